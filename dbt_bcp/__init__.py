@@ -1,0 +1,1 @@
+"""Backwards constraint propagation and schema-change simulation for dbt projects."""

@@ -1,0 +1,1 @@
+"""Edits to the user's YAML and SQL that leave every other byte alone."""

@@ -1,0 +1,1 @@
+"""Relation and axiom nodes, and the lowering of SQL into them."""

@@ -1,0 +1,146 @@
+"""Everything that is known about how warehouses differ, in one table.
+
+sqlglot itself marks how `concat`, `greatest` and `least` treat NULL and whether `/` truncates, as
+flags on the calls that it parses; `Call.flag` reads them.
+"""
+
+from __future__ import annotations
+
+from functools import cache, cached_property
+
+import sqlglot
+from msgspec import Struct
+from sqlglot import exp
+from sqlglot.dialects.dialect import NormalizationStrategy
+
+from dbt_bcp.errors import BcpError
+
+
+class Dialect(Struct, frozen=True, dict=True):
+    name: str  # sqlglot's
+    # A select item can use the alias of an earlier one.
+    lateral_aliases: bool = False
+    # An alias hides an input column of the same name, in every clause.
+    aliases_shadow: bool = False
+    # A function in the select list can return several rows, or none.
+    select_list_expands: bool = False
+    # A cast that fails gives NULL rather than an error.
+    lenient_casts: bool = False
+    # Strings that differ, in case or trailing blanks, may compare as equal.
+    loose_collation: bool = False
+    # The empty string is NULL.
+    empty_string_is_null: bool = False
+    # An outer join pads with each type's default value rather than NULL.
+    pads_with_defaults: bool = False
+    # A subquery can read the columns of a query two or more levels out.
+    deep_correlation: bool = False
+    # A subquery can read the columns of the query around it.
+    correlation: bool = True
+
+    @cached_property
+    def sqlglot(self) -> sqlglot.Dialect:
+        return sqlglot.Dialect.get_or_raise(self.name)
+
+    def normalize(self, name: str, quoted: bool = False) -> str:
+        """The spelling under which the warehouse compares this identifier."""
+        fold, folds_quoted = _FOLDING[self.sqlglot.normalization_strategy]
+        return name if quoted and not folds_quoted else fold(name)
+
+    def name_of(self, identifier: exp.Expr) -> str:
+        return self.normalize(identifier.name, bool(identifier.args.get("quoted")))
+
+    def identifier(self, name: str) -> exp.Identifier:
+        """A normalized name as a person would write it: bare and in lower case, if that works."""
+        is_plain = name.isascii() and name.isidentifier() and name.upper() not in self._reserved
+        if is_plain and self.normalize(name.lower()) == name:
+            return exp.Identifier(this=name.lower(), quoted=False)
+        return exp.Identifier(this=name, quoted=not is_plain or self.normalize(name) != name)
+
+    @cached_property
+    def _reserved(self) -> frozenset[str]:
+        usable = self.sqlglot.parser_class.ID_VAR_TOKENS
+        keywords = self.sqlglot.tokenizer_class.KEYWORDS
+        return _RESERVED.union(
+            (word for word, token in keywords.items() if token not in usable),
+            (word.upper() for word in self.sqlglot.generator_class.RESERVED_KEYWORDS),
+        )
+
+
+_FOLDING = {
+    NormalizationStrategy.LOWERCASE: (str.lower, False),
+    NormalizationStrategy.UPPERCASE: (str.upper, False),
+    NormalizationStrategy.CASE_SENSITIVE: (str, False),
+    NormalizationStrategy.CASE_INSENSITIVE: (str.lower, True),
+    NormalizationStrategy.CASE_INSENSITIVE_UPPERCASE: (str.upper, True),
+}
+
+# Reserved in standard SQL, though sqlglot's parser takes them as names.
+_RESERVED = frozenset(
+    """ALL ANY ARRAY ASC BOTH CASE CAST CHECK COLLATE COLUMN CONSTRAINT CURRENT CURRENT_DATE
+    CURRENT_ROLE CURRENT_TIME CURRENT_TIMESTAMP CURRENT_USER DEFAULT DESC DO END EXISTS FALSE
+    FOREIGN FULL GRANT GROUP IS LEADING LEFT LIMIT LOCALTIME LOCALTIMESTAMP NATURAL OFFSET ONLY
+    ORDER PRIMARY REFERENCES RIGHT ROW ROWS SESSION_USER SET SOME START TABLE TO TRAILING TRUE
+    UNIQUE UPDATE USER WINDOW""".split()  # noqa: SIM905
+)
+
+_DIALECTS = {
+    dialect.name: dialect
+    for dialect in (
+        Dialect("bigquery"),
+        Dialect(
+            "clickhouse",
+            lateral_aliases=True,
+            aliases_shadow=True,
+            select_list_expands=True,
+            pads_with_defaults=True,
+            correlation=False,
+        ),
+        Dialect("databricks", lateral_aliases=True, select_list_expands=True, lenient_casts=True),
+        Dialect("doris", lenient_casts=True),
+        Dialect("duckdb", lateral_aliases=True, select_list_expands=True, deep_correlation=True),
+        Dialect("fabric", loose_collation=True, deep_correlation=True),
+        Dialect("hive", select_list_expands=True, lenient_casts=True),
+        Dialect("materialize", select_list_expands=True, deep_correlation=True),
+        Dialect("mysql", lenient_casts=True, loose_collation=True, deep_correlation=True),
+        Dialect("oracle", empty_string_is_null=True),
+        Dialect("postgres", select_list_expands=True, deep_correlation=True),
+        Dialect("redshift", lateral_aliases=True),
+        Dialect("risingwave", select_list_expands=True),
+        Dialect("singlestore", lenient_casts=True, loose_collation=True),
+        Dialect("snowflake", lateral_aliases=True),
+        Dialect("spark", lateral_aliases=True, select_list_expands=True, lenient_casts=True),
+        Dialect("sqlite", deep_correlation=True),
+        Dialect("starrocks", lenient_casts=True),
+        Dialect("teradata", lateral_aliases=True, loose_collation=True),
+        Dialect("tsql", loose_collation=True, deep_correlation=True),
+    )
+}
+
+# Adapters whose name is not their dialect's.
+_ADAPTERS = {
+    "alloydb": "postgres",
+    "cockroachdb": "postgres",
+    "fabricspark": "spark",
+    "glue": "spark",
+    "greenplum": "postgres",
+    "impala": "hive",
+    "mariadb": "mysql",
+    "motherduck": "duckdb",
+    "sqlserver": "tsql",
+    "synapse": "tsql",
+    "tidb": "mysql",
+    "timescaledb": "postgres",
+    "vertica": "postgres",
+}
+
+
+@cache
+def dialect_named(name: str) -> Dialect:
+    """The dialect of a dbt adapter, or one that sqlglot knows by that name."""
+    key = _ADAPTERS.get(name.lower(), name.lower())
+    if not key.isidentifier() or sqlglot.Dialect.get(key) is None:
+        raise BcpError(
+            f"no SQL dialect is known for {name!r}. Pass the closest one with --dialect, "
+            "such as postgres, snowflake, bigquery, spark or trino"
+        )
+    return _DIALECTS.get(key) or Dialect(key)

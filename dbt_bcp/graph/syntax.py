@@ -1,0 +1,234 @@
+"""sqlglot trees as terms, and terms as sqlglot trees."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from sqlglot import exp
+
+from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.terms import (
+    FALSE,
+    NULL,
+    TRUE,
+    Bound,
+    Call,
+    Column,
+    Exists,
+    Literal,
+    Term,
+    Unknown,
+    Variable,
+    all_of,
+    any_of,
+    call,
+    is_null,
+)
+from dbt_bcp.graph.types import sql_type
+
+Reader = Callable[[exp.Expr], Term | None]
+Writer = Callable[[Term], exp.Expr | None]
+
+_BINARY = ("EQ", "NEQ", "LT", "LTE", "GT", "GTE", "NullSafeEQ", "Add", "Sub", "Mul", "Nullif")
+# Children that are part of an operator's spelling, not values.
+_CONSTANTS = (exp.DataType, exp.Var, exp.Identifier, exp.JSONPath, exp.Star, exp.WindowSpec)
+
+
+def to_term(node: exp.Expr, special: Reader = lambda _: None) -> Term:
+    """Convert a tree. `special` has the first word on each node: it resolves names, for one.
+
+    >>> import sqlglot
+    >>> to_term(sqlglot.parse_one("a between 1 and 2")).op
+    'And'
+    """
+    found = special(node)
+    return found if found is not None else to_term_below(node, special)
+
+
+def to_term_below(node: exp.Expr, special: Reader) -> Term:
+    """As `to_term`, without asking `special` about the node itself."""
+
+    def term(child: exp.Expr) -> Term:
+        return to_term(child, special)
+
+    op, args = type(node).__name__, node.args
+    match node:
+        case exp.Paren():
+            return term(node.this)
+        case exp.Literal():
+            return Literal("string" if node.is_string else "number", str(node.this))
+        case exp.Null():
+            return NULL
+        case exp.Boolean():
+            return TRUE if node.this else FALSE
+        case exp.Neg():
+            return _negative(term(node.this))
+        case exp.Not():
+            return call("Not", term(node.this))
+        case exp.And():
+            return all_of([term(operand) for operand in node.flatten(unnest=False)])
+        case exp.Or():
+            return any_of([term(operand) for operand in node.flatten(unnest=False)])
+        case exp.Is() if isinstance(node.expression, (exp.Null, exp.Boolean)):
+            subject, value = term(node.this), term(node.expression)
+            test = is_null(subject) if value == NULL else call("NullSafeEQ", subject, value)
+            return call("Not", test) if args.get("negate") else test
+        case exp.NullSafeNEQ():
+            return call("Not", call("NullSafeEQ", term(node.this), term(node.expression)))
+        case exp.Between() if not args.get("symmetric"):
+            subject = term(node.this)
+            low, high = term(args["low"]), term(args["high"])
+            return all_of([call("GTE", subject, low), call("LTE", subject, high)])
+        case exp.In() if node.expressions and not isinstance(node.this, exp.Tuple):
+            return call("In", term(node.this), *map(term, node.expressions))
+        case exp.Coalesce():
+            return call("Coalesce", term(node.this), *map(term, node.expressions))
+        case exp.If():
+            otherwise = term(args["false"]) if args.get("false") else NULL
+            return call("Case", term(node.this), term(args["true"]), otherwise)
+        case exp.Case():
+            return _case(node, term)
+    if op in _BINARY:
+        return call(op, term(node.this), term(node.expression))
+    return _any_call(node, term)
+
+
+def _negative(operand: Term) -> Term:
+    if isinstance(operand, Literal) and operand.kind == "number":
+        text = operand.text
+        return Literal("number", text[1:] if text.startswith("-") else f"-{text}")
+    return call("Neg", operand)
+
+
+def _case(node: exp.Case, term: Callable[[exp.Expr], Term]) -> Term:
+    subject = term(node.this) if node.this else None
+    parts: list[Term] = []
+    for branch in node.args["ifs"]:
+        when = term(branch.this)
+        parts += [when if subject is None else call("EQ", subject, when), term(branch.args["true"])]
+    default = node.args.get("default")
+    return call("Case", *parts, term(default) if default else NULL)
+
+
+def _any_call(node: exp.Expr, term: Callable[[exp.Expr], Term]) -> Call:
+    args: list[Term] = []
+    form: list[tuple[str, str, Any]] = []
+    for key, value in node.args.items():
+        if value is None or (isinstance(value, list) and not value):
+            continue
+        if isinstance(value, exp.Expr) and not isinstance(value, _CONSTANTS):
+            args.append(term(value))
+            form.append((key, "one", 1))
+        elif isinstance(value, list) and all(isinstance(item, exp.Expr) for item in value):
+            args += map(term, value)
+            form.append((key, "many", len(value)))
+        else:
+            form.append((key, "constant", _frozen(value)))
+    target = node.args.get("to") if isinstance(node, exp.Cast) else None
+    is_plain = isinstance(target, exp.DataType) and isinstance(target.this, exp.DType)
+    kind = sql_type(target) if target is not None and is_plain else None
+    return Call(type(node).__name__, tuple(args), tuple(form), kind)
+
+
+def _frozen(value: Any) -> Any:
+    if isinstance(value, exp.Expr):
+        form = tuple((k, "constant", _frozen(v)) for k, v in value.args.items() if v is not None)
+        return Call(type(value).__name__, (), form)
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+
+
+def _thawed(value: Any) -> Any:
+    if isinstance(value, Call):
+        return getattr(exp, value.op)(**{key: _thawed(item) for key, _, item in value.form})
+    return [_thawed(item) for item in value] if isinstance(value, tuple) else value
+
+
+def to_tree(term: Term, dialect: Dialect, special: Writer = lambda _: None) -> exp.Expr:
+    """Convert back. `special` has the first word: it qualifies columns and spells out EXISTS."""
+    found = special(term)
+    if found is not None:
+        return found
+    match term:
+        case Column() | Bound():
+            return exp.Column(this=dialect.identifier(term.name))
+        case Literal():
+            return _literal(term)
+        case Variable():
+            return _literal(term.value)
+        case Call():
+            return _call(term, [to_tree(arg, dialect, special) for arg in term.args])
+        case Exists():
+            rows = exp.select("1").from_(exp.table_(term.node.rpartition(".")[2], quoted=False))
+            return exp.Exists(this=rows.where(to_tree(term.predicate, dialect, special)))
+        case Unknown():
+            return exp.Var(this=term.text)
+    return exp.Var(this="(subquery)")
+
+
+def to_sql(term: Term, dialect: Dialect) -> str:
+    """A term for people to read. It is not meant to run: columns are bare, for one."""
+    return to_tree(term, dialect).sql(dialect.sqlglot, copy=False)
+
+
+def _literal(term: Literal) -> exp.Expr:
+    if term.kind == "null":
+        return exp.Null()
+    if term.kind == "boolean":
+        return exp.Boolean(this=term == TRUE)
+    if term.kind == "number" and term.text.startswith("-"):
+        return exp.Neg(this=exp.Literal(this=term.text[1:], is_string=False))
+    return exp.Literal(this=term.text, is_string=term.kind == "string")
+
+
+def _call(term: Call, args: list[exp.Expr]) -> exp.Expr:
+    match term.op:
+        case "And":
+            return exp.and_(*args, copy=False)
+        case "Or":
+            return exp.or_(*args, copy=False)
+        case "Not":
+            return exp.Not(this=args[0] if isinstance(args[0], _NEGATED_BARE) else _tight(args[0]))
+        case "Neg":
+            return exp.Neg(this=_tight(args[0]))
+        case "IsNull":
+            return exp.Is(this=_tight(args[0]), expression=exp.Null())
+        case "In" if not term.form:
+            return exp.In(this=_tight(args[0]), expressions=args[1:])
+        case "Coalesce":
+            return exp.Coalesce(this=args[0], expressions=args[1:])
+        case "Case":
+            ifs = [exp.If(this=w, true=t) for w, t in zip(args[:-1:2], args[1::2], strict=True)]
+            return exp.Case(ifs=ifs, default=None if term.args[-1] == NULL else args[-1])
+    cls = getattr(exp, term.op)
+    if issubclass(cls, _INFIX):
+        args = [_operand(cls, arg) for arg in args]
+    if term.op in _BINARY:
+        return cls(this=args[0], expression=args[1])  # type: ignore[no-any-return]
+    rest = iter(args)
+    slots = {
+        "one": lambda _: next(rest),
+        "many": lambda count: [next(rest) for _ in range(count)],
+        "constant": _thawed,
+    }
+    return cls(**{key: slots[slot](value) for key, slot, value in term.form})  # type: ignore[no-any-return,no-untyped-call]
+
+
+_INFIX = (exp.Binary, exp.Unary, exp.Between, exp.In, exp.AtTimeZone, exp.Bracket, exp.Interval)
+_LOOSE = (exp.Binary, exp.Unary, exp.Between, exp.In, exp.AtTimeZone)
+_NEGATED_BARE = (exp.Is, exp.In)
+_ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Neg)
+_COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE)
+
+
+def _operand(parent: type[exp.Expr], child: exp.Expr) -> exp.Expr:
+    if parent in _COMPARISONS and isinstance(child, _ARITHMETIC):
+        return child
+    # `x like y escape z` is one construct, not an operator on another's result.
+    return child if parent in (exp.Escape, exp.Kwarg, exp.PropertyEQ) else _tight(child)
+
+
+def _tight(node: exp.Expr) -> exp.Expr:
+    """sqlglot prints a tree without regard to precedence, so operators need their brackets."""
+    is_loose = isinstance(node, _LOOSE) and not isinstance(node, (exp.Paren, exp.Dot))
+    return exp.Paren(this=node) if is_loose else node

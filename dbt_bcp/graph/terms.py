@@ -1,0 +1,296 @@
+"""Scalar expressions as frozen values.
+
+sqlglot's trees are mutable and know their parents, so each substitution would copy one and each
+comparison walk one. Terms share their parts and remember their hashes. `syntax.py` converts both
+ways without loss.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+from typing import Literal as OneOf
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dbt_bcp.graph.types import SqlType
+
+if TYPE_CHECKING:
+    from dbt_bcp.graph.axioms import Axiom
+
+ROW = ""
+"""The owner of a relation's columns as its readers see them, by name."""
+
+
+class Term(Struct, frozen=True, cache_hash=True, dict=True):
+    @property
+    def parts(self) -> tuple[Term, ...]:
+        return ()
+
+    def with_parts(self, parts: tuple[Term, ...]) -> Term:
+        return self
+
+    @cached_property
+    def columns(self) -> frozenset[Column]:
+        """The free columns that it reads."""
+        return frozenset().union(*(part.columns for part in self.parts))
+
+    @cached_property
+    def size(self) -> int:
+        return 1 + sum(part.size for part in self.parts)
+
+    @cached_property
+    def unknown(self) -> Unknown | None:
+        """The first part that no rule can hold."""
+        return next((part.unknown for part in self.parts if part.unknown), None)
+
+    @cached_property
+    def has_subquery(self) -> bool:
+        return any(part.has_subquery for part in self.parts)
+
+
+class Column(Term, frozen=True, cache_hash=True):
+    """A column's identity: the axiom that defines it, and its name there.
+
+    Since that is a plain value, an open relation can give out a column that nobody listed.
+    """
+
+    owner: str
+    name: str  # normalized as the dialect would
+    type: SqlType | None = None
+
+    @property
+    def columns(self) -> frozenset[Column]:
+        return frozenset((self,))
+
+
+class Literal(Term, frozen=True, cache_hash=True):
+    kind: OneOf["null", "boolean", "number", "string"]
+    text: str  # a number may be negative
+
+
+class Variable(Term, frozen=True, cache_hash=True):
+    """A literal that a `var()` produced. Nothing is concluded from its present value."""
+
+    jinja: str  # the whole SQL literal as written, such as `'{{ var("start") }}'`
+    value: Literal
+
+
+class Call(Term, frozen=True, cache_hash=True):
+    """An operator or function, named after its sqlglot class.
+
+    These have no `form`, and their arguments in this order:
+
+        And, Or, Coalesce   any number         Not, IsNull, Neg    one
+        EQ, NEQ, LT, LTE, GT, GTE, NullSafeEQ, Add, Sub, Mul, Nullif    two
+        In      the subject, then the values   Case    when, then, ..., else
+
+    For the rest, `form` says where sqlglot keeps each argument, and holds its flags. A function
+    that the user declares without a definition is an `Anonymous`.
+    """
+
+    op: str
+    args: tuple[Term, ...]
+    form: tuple[tuple[str, str, Any], ...] = ()
+    type: SqlType | None = None  # the target of a Cast or TryCast
+
+    @property
+    def parts(self) -> tuple[Term, ...]:
+        return self.args
+
+    def with_parts(self, parts: tuple[Term, ...]) -> Term:
+        return Call(self.op, parts, self.form, self.type)
+
+    def flag(self, key: str) -> Any:
+        """A constant that sqlglot keeps beside the arguments, such as Concat's `coalesce`."""
+        return next((v for k, slot, v in self.form if k == key and slot == "constant"), None)
+
+
+UnknownKind = OneOf[
+    "volatile",  # random(), current_date
+    "function",  # declared by neither sqlglot nor the user
+    "environment",  # a literal or condition from the run or the target
+    "placeholder",  # the NULL that an introspecting macro puts for a missing column
+    "ambiguous",  # a name that several inputs may have; `args` are the candidates
+    "missing",  # a name that no input has
+    "subquery",  # a scalar subquery, or an EXISTS that cannot be restated
+    "coercion",  # an implicit cast that cannot be written down
+    "construct",  # anything else
+]
+
+
+class Unknown(Term, frozen=True, cache_hash=True):
+    """A value that no rule can hold. `args` is what it is computed from."""
+
+    kind: UnknownKind
+    text: str  # as a person would name it
+    site: str  # keeps two calls of random() apart
+    args: tuple[Term, ...] = ()
+    never_null: bool = False
+
+    @property
+    def parts(self) -> tuple[Term, ...]:
+        return self.args
+
+    def with_parts(self, parts: tuple[Term, ...]) -> Term:
+        return replace(self, args=parts)
+
+    @property
+    def unknown(self) -> Unknown:
+        return self
+
+
+class Subquery(Term, frozen=True, cache_hash=True):
+    """Whether `plan` has a row on which `predicate` is TRUE. Both may read outer columns."""
+
+    plan: Axiom
+    predicate: Term
+
+    @property
+    def parts(self) -> tuple[Term, ...]:
+        return (self.predicate,)
+
+    def with_parts(self, parts: tuple[Term, ...]) -> Term:
+        return Subquery(self.plan, parts[0])
+
+    @property
+    def has_subquery(self) -> bool:
+        return True
+
+
+class Bound(Term, frozen=True, cache_hash=True):
+    """A column of the row that an enclosing `Exists` ranges over; depth 0 is the innermost."""
+
+    depth: int
+    name: str
+    type: SqlType | None = None
+
+
+class Exists(Term, frozen=True, cache_hash=True):
+    """Whether a dbt node has `at_least` rows on which `predicate` is TRUE. Never NULL."""
+
+    node: str
+    predicate: Term
+    at_least: int = 1
+
+    @property
+    def parts(self) -> tuple[Term, ...]:
+        return (self.predicate,)
+
+    def with_parts(self, parts: tuple[Term, ...]) -> Term:
+        return Exists(self.node, parts[0], self.at_least)
+
+
+NULL = Literal("null", "NULL")
+TRUE = Literal("boolean", "TRUE")
+FALSE = Literal("boolean", "FALSE")
+
+
+def call(op: str, *args: Term) -> Call:
+    return Call(op, args)
+
+
+def number(value: object) -> Literal:
+    return Literal("number", str(value))
+
+
+def string(text: str) -> Literal:
+    return Literal("string", text)
+
+
+def is_null(term: Term) -> Call:
+    return Call("IsNull", (term,))
+
+
+def is_not_null(term: Term) -> Call:
+    return Call("Not", (is_null(term),))
+
+
+def conjuncts(term: Term) -> tuple[Term, ...]:
+    return _operands("And", TRUE, term)
+
+
+def disjuncts(term: Term) -> tuple[Term, ...]:
+    return _operands("Or", FALSE, term)
+
+
+def all_of(terms: Iterable[Term]) -> Term:
+    """The conjunction, flat and in order: an earlier conjunct may protect a later one."""
+    return _connect("And", TRUE, FALSE, terms)
+
+
+def any_of(terms: Iterable[Term]) -> Term:
+    return _connect("Or", FALSE, TRUE, terms)
+
+
+def _operands(op: str, neutral: Term, term: Term) -> tuple[Term, ...]:
+    if isinstance(term, Call) and term.op == op:
+        return term.args
+    return () if term == neutral else (term,)
+
+
+def _connect(op: str, neutral: Term, absorbing: Term, terms: Iterable[Term]) -> Term:
+    operands = dict.fromkeys(part for term in terms for part in _operands(op, neutral, term))
+    if absorbing in operands:
+        return absorbing
+    return Call(op, tuple(operands)) if len(operands) > 1 else next(iter(operands), neutral)
+
+
+def walk(term: Term) -> Iterator[Term]:
+    """The term and all its parts, parents first."""
+    stack = [term]
+    while stack:
+        yield (top := stack.pop())
+        stack.extend(reversed(top.parts))
+
+
+def rewrite(term: Term, replacement: Callable[[Term], Term | None]) -> Term:
+    """Replace the outermost parts for which `replacement` has an answer."""
+    found = replacement(term)
+    if found is not None:
+        return found
+    old = term.parts
+    new = tuple([rewrite(part, replacement) for part in old])
+    return term if new == old else term.with_parts(new)
+
+
+def substitute(term: Term, value_of: Callable[[Column], Term | None]) -> Term:
+    """Replace free columns, all at once."""
+    return rewrite(term, lambda part: value_of(part) if isinstance(part, Column) else None)
+
+
+def replace_terms(term: Term, replacements: Mapping[Term, Term]) -> Term:
+    return rewrite(term, replacements.get)
+
+
+def exists(node: str, predicate: Term, owner: str, at_least: int = 1) -> Exists:
+    """Quantify over `node`, whose columns `predicate` reads as those of `owner`."""
+
+    def bind(term: Term, depth: int) -> Term | None:
+        if isinstance(term, Column) and term.owner == owner:
+            return Bound(depth, term.name, term.type)
+        return None
+
+    return Exists(node, _rewrite_at_depth(predicate, bind, 0), at_least)
+
+
+def opened(term: Exists, owner: str) -> Term:
+    """The inverse of `exists`: its predicate, with the node's columns as those of `owner`."""
+
+    def free(part: Term, depth: int) -> Term | None:
+        if isinstance(part, Bound) and part.depth == depth:
+            return Column(owner, part.name, part.type)
+        return None
+
+    return _rewrite_at_depth(term.predicate, free, 0)
+
+
+def _rewrite_at_depth(term: Term, leaf: Callable[[Term, int], Term | None], depth: int) -> Term:
+    def replacement(part: Term) -> Term | None:
+        if isinstance(part, Exists):
+            return part.with_parts((_rewrite_at_depth(part.predicate, leaf, depth + 1),))
+        return leaf(part, depth)
+
+    return rewrite(term, replacement)

@@ -1,0 +1,1 @@
+"""A dbt project's artifacts and config, typed. dbt's versions end here."""

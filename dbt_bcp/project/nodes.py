@@ -1,0 +1,125 @@
+"""What a dbt project consists of, whichever version of dbt described it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from msgspec import Struct
+
+Severity = Literal["warn", "error"]
+ResourceType = Literal["source", "seed", "model", "snapshot"]
+
+GENERATED_TAG = "dbt_bcp"
+
+
+class DeclaredColumn(Struct, frozen=True):
+    """A column as YAML lists it: a hint, often incomplete and sometimes stale."""
+
+    name: str
+    data_type: str | None = None
+    quote: bool = False
+    meta: Mapping[str, Any] = {}
+
+
+class CatalogEntry(Struct, frozen=True):
+    """What the warehouse held when the catalog was made."""
+
+    columns: tuple[tuple[str, str], ...]  # (name, type), in table order
+    rows: int | None = None
+    bytes: int | None = None
+
+
+class Constraint(Struct, frozen=True):
+    """A model or column constraint."""
+
+    type: str  # not_null, unique, primary_key, foreign_key, check or custom
+    columns: tuple[str, ...]
+    enforced: bool  # the contract is enforced, and the adapter rejects rows that violate it
+    name: str | None = None
+    expression: str | None = None
+    to: str | None = None  # unique_id of a foreign key's parent
+    to_columns: tuple[str, ...] = ()
+
+
+class Node(Struct, frozen=True, kw_only=True):
+    """A source table, seed, model or snapshot."""
+
+    unique_id: str
+    resource_type: ResourceType
+    name: str
+    package: str
+    path: str = ""  # the SQL or CSV file, or a source's YAML file, relative to its package
+    yaml_path: str | None = None  # the file that describes it, relative to `yaml_package`
+    yaml_package: str | None = None
+    fqn: tuple[str, ...] = ()
+    source_name: str | None = None
+    version: str | None = None
+    latest_version: str | None = None
+    relation_name: str | None = None
+    database: str | None = None
+    schema: str | None = None
+    identifier: str = ""  # a source's identifier or a model's alias
+    materialized: str | None = None
+    language: str = "sql"
+    raw_code: str = ""
+    compiled_code: str | None = None
+    depends_on: tuple[str, ...] = ()
+    macros: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    meta: Mapping[str, Any] = {}
+    config: Mapping[str, Any] = {}
+    columns: tuple[DeclaredColumn, ...] = ()
+    catalog: CatalogEntry | None = None
+    contract_enforced: bool = False
+    constraints: tuple[Constraint, ...] = ()
+    loaded_at_field: str | None = None
+
+    @property
+    def label(self) -> str:
+        """The name that people use: `shop.orders`, `stg_orders` or `dim_orders.v2`."""
+        if self.source_name:
+            return f"{self.source_name}.{self.name}"
+        return f"{self.name}.v{self.version}" if self.version else self.name
+
+    @property
+    def is_raw(self) -> bool:
+        """Whether its rows come from outside the project's SQL."""
+        return self.resource_type in ("source", "seed")
+
+    @property
+    def keeps_history(self) -> bool:
+        """Whether it may hold rows from earlier runs. A custom materialization may."""
+        return not self.is_raw and self.materialized not in _REBUILT_WHOLE
+
+
+_REBUILT_WHOLE = ("view", "table", "ephemeral", "materialized_view", "dynamic_table", "external")
+
+
+class DataTest(Struct, frozen=True, kw_only=True):
+    """An enabled generic or singular test."""
+
+    unique_id: str
+    name: str
+    package: str
+    path: str = ""
+    fqn: tuple[str, ...] = ()
+    generic: str | None = None  # `not_null`; None for a singular test
+    namespace: str | None = None  # `dbt_utils`
+    overridden: bool = False  # the project replaces the macro, so the name says nothing
+    arguments: Mapping[str, Any] = {}  # unrendered, without `model` and `column_name`
+    column_name: str | None = None  # may be quoted, or an expression
+    subject: str | None = None  # unique_id of the node that a generic test is attached to
+    where: str | None = None  # None for a singular test, where dbt ignores it
+    severity: Severity = "error"
+    has_threshold: bool = False  # `error_if`, `warn_if` or `fail_calc` is not the default
+    raw_code: str = ""
+    compiled_code: str | None = None
+    depends_on: tuple[str, ...] = ()
+    macros: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    meta: Mapping[str, Any] = {}
+
+    @property
+    def is_generated(self) -> bool:
+        return GENERATED_TAG in self.tags

@@ -1,0 +1,1 @@
+"""Backwards constraint propagation: from the tests on marts to their earliest points."""

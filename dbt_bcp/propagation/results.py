@@ -1,0 +1,76 @@
+"""What propagation is asked for, and what it finds."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from msgspec import Struct
+
+from dbt_bcp.project.nodes import Severity
+from dbt_bcp.rules.rule import Rule, Strength
+
+Status = Literal["moved", "partial", "kept", "proven", "covered", "contradiction", "unsupported"]
+
+
+class Options(Struct, frozen=True, kw_only=True):
+    selected: frozenset[str] | None = None  # unique_ids of the origins; None for all
+    stop_at: Literal["sources", "staging"] = "sources"
+    severity: Severity = "error"  # the highest that a generated test gets
+    only_new: bool = False
+    strict: bool = False
+
+
+class DerivedRule(Struct, frozen=True, kw_only=True):
+    """A rule at its earliest point, minimised. Each becomes one generated test."""
+
+    node: str  # unique_id of the source, seed, model or snapshot that it tests
+    rule: Rule
+    severity: Severity
+    strength: Strength  # the weakest, over its origins
+    origins: tuple[str, ...]  # unique_ids of the tests that it came from
+    catches: tuple[str, ...] = ()  # tests whose own rule was omitted because this one implies it
+    assumes: tuple[str, ...] = ()  # existing tests that let a guard be dropped
+    is_repeat: bool = False  # it only repeats a test on a staging view
+    window: str | None = None  # the `where` that the config sets for this source, as Jinja SQL
+
+
+class Stop(Struct, frozen=True):
+    """Where a rule could go no further."""
+
+    node: str
+    operation: str  # "aggregate", "left join", "incremental model"
+    reason: str  # a phrase that completes "stops in <node>: "
+
+
+class Outcome(Struct, frozen=True, kw_only=True):
+    """What became of one test, constraint or configured rule."""
+
+    unique_id: str
+    name: str
+    subjects: tuple[str, ...]  # the nodes that it tests
+    severity: Severity
+    status: Status
+    reason: str
+    cites: tuple[str, ...] = ()  # the existing tests that this status rests on
+    stops: tuple[Stop, ...] = ()
+    is_sufficient: bool = False  # it passes whenever the derived rules and the cited tests do
+    is_redundant: bool = False  # removing it would lose no protection, at its severity
+
+
+class Derivation(Struct, frozen=True, kw_only=True):
+    """One rule on the way upstream, and what it became next."""
+
+    node: str  # the dbt node that it is at, or inside
+    operation: str | None  # the axiom that it is about to cross; None at the node's edge
+    rule: Rule
+    strength: Strength  # relative to the origin
+    end: Literal["tested", "stopped", "proven", "covered"] | None = None
+    note: str = ""
+    upstream: tuple[Derivation, ...] = ()
+
+
+class Propagation(Struct, frozen=True, kw_only=True):
+    outcomes: tuple[Outcome, ...]
+    rules: tuple[DerivedRule, ...]
+    opaque: tuple[tuple[str, str], ...]  # (unique_id, reason)
+    doubts: tuple[str, ...] = ()  # what makes this manifest less than trustworthy
