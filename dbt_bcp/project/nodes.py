@@ -74,6 +74,8 @@ class Node(Struct, frozen=True, kw_only=True):
     contract_enforced: bool = False
     constraints: tuple[Constraint, ...] = ()
     loaded_at_field: str | None = None
+    checksum: str | None = None  # SHA-256 of its file
+    injected_ctes: tuple[str, ...] = ()  # the ephemeral models that dbt put into `compiled_code`
 
     @property
     def label(self) -> str:
@@ -119,6 +121,8 @@ class DataTest(Struct, frozen=True, kw_only=True):
     macros: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     meta: Mapping[str, Any] = {}
+    raw_where: str | None = None  # `where` before dbt rendered its Jinja, if the manifest has it
+    injected_ctes: tuple[str, ...] = ()
 
     @property
     def is_generated(self) -> bool:

@@ -1,0 +1,68 @@
+"""Whether a manifest still describes the project's files."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator
+
+from dbt_bcp.project.nodes import DataTest, Node
+from dbt_bcp.project.project import Project
+from dbt_bcp.project.resources import Macro
+
+
+def is_unchanged(resource: Node | DataTest | Macro, content: bytes) -> bool:
+    """Whether a file's content is what dbt compiled. Line ends and a BOM make no difference."""
+    if isinstance(resource, Node) and resource.checksum in (
+        hashlib.sha256(content.strip()).hexdigest(),
+        hashlib.sha256(content).hexdigest(),
+    ):
+        return True
+    current = _plain(content.decode(errors="replace"))
+    if isinstance(resource, Macro):
+        return _plain(resource.code) in current
+    if isinstance(resource, Node) and resource.resource_type == "snapshot":
+        return _plain(resource.raw_code) in current  # one block of its file
+    return _plain(resource.raw_code) == current
+
+
+def changed_files(project: Project) -> list[str]:
+    """The root project's code files that were edited, removed or added since the compile."""
+    if project.root is None:
+        return []
+    known, changed = set(), set()
+    for resource in _with_code(project):
+        known.add(resource.path)
+        path = project.root / resource.path
+        try:
+            if not path.is_file() or not is_unchanged(resource, path.read_bytes()):
+                changed.add(resource.path)
+        except (OSError, ValueError):
+            changed.add(resource.path)
+    return sorted(changed.union(_new_models(project, known)))
+
+
+def _with_code(project: Project) -> Iterator[Node | DataTest | Macro]:
+    singular = (t for t in project.tests.values() if not t.generic and not t.is_generated)
+    resources: list[Node | DataTest | Macro] = [*project.nodes.values(), *singular]
+    for resource in (*resources, *project.macros.values()):
+        if resource.package == project.name and resource.path.endswith((".sql", ".py")):
+            yield resource
+
+
+def _new_models(project: Project, known: set[str]) -> Iterator[str]:
+    """An unknown file that is older than the manifest is disabled, or in `.dbtignore`."""
+    if project.root is None or project.manifest_path is None:
+        return
+    compiled_at = project.manifest_path.stat().st_mtime
+    for folder in project.model_paths:
+        for path in (project.root / folder).rglob("*"):
+            if path.suffix in (".sql", ".py") and path.is_relative_to(project.root):
+                relative = path.relative_to(project.root).as_posix()
+                if relative in known or path.name.startswith((".", "#", "~")):
+                    continue
+                if path.is_file() and path.stat().st_mtime > compiled_at:
+                    yield relative
+
+
+def _plain(code: str) -> str:
+    return code.lstrip("\ufeff").replace("\r\n", "\n").strip()

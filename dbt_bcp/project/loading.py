@@ -1,0 +1,226 @@
+"""Finds a project's artifacts and config, and reads them into a `Project`."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
+from pathlib import Path
+
+from msgspec import structs
+
+from dbt_bcp.errors import BcpError
+from dbt_bcp.project import manifest_resources as resources
+from dbt_bcp.project.artifacts import RawManifest, decode, mapping, text
+from dbt_bcp.project.catalog import read_catalog
+from dbt_bcp.project.config import META_PREFIX, Config, Overrides, find_config, load_config
+from dbt_bcp.project.freshness import changed_files
+from dbt_bcp.project.manifest_nodes import read_nodes
+from dbt_bcp.project.manifest_tests import Dispatch, read_tests
+from dbt_bcp.project.names import did_you_mean
+from dbt_bcp.project.nodes import DataTest, Node
+from dbt_bcp.project.project import Project
+from dbt_bcp.project.project_file import ProjectFile, enclosing_root, read_project_file
+
+OLDEST_SCHEMA, NEWEST_SCHEMA = 6, 12
+
+_COMPILE = "Run `dbt compile`."
+_EMPTY_INPUT = "where false limit 0)"
+
+
+def load_project(
+    project_dir: Path | str | None = None,
+    target_path: Path | str | None = None,
+    manifest: Path | str | None = None,
+    catalog: Path | str | None = None,
+    dialect: str | None = None,
+    config: Path | str | Config | None = None,
+) -> Project:
+    """Reads the project in `project_dir`, or the one that `manifest` describes.
+
+    A catalog is looked for only beside a manifest that was itself looked for. A `Config` is taken
+    as it is, so that an earlier state can be read with today's; a file's names must all exist.
+    """
+    project_dir = project_dir or os.environ.get("DBT_PROJECT_DIR")
+    file = read_project_file(Path(project_dir)) if project_dir else None
+    if manifest:
+        manifest_path = Path(manifest)
+        if manifest_path.is_dir():
+            manifest_path /= "manifest.json"
+    else:
+        file = file or _current_project()
+        target = file.root / (target_path or os.environ.get("DBT_TARGET_PATH") or file.target_path)
+        manifest_path = target / "manifest.json"
+        if not catalog and (target / "catalog.json").exists():
+            catalog = target / "catalog.json"
+
+    raw = decode(manifest_path, RawManifest, _COMPILE)
+    warnings = list(_check_schema(raw, manifest_path))
+    name = _root_package(raw) or (file and file.name) or ""
+    file = file or _project_around(manifest_path, name)
+    if file and file.name and file.name != name:
+        raise BcpError(
+            f"{manifest_path} describes the project {name!r}, but {file.root} holds "
+            f"{file.name!r}. Run `dbt compile` there, or check --project-dir."
+        )
+
+    config_path = None
+    if not isinstance(config, Config):
+        config_path = Path(config) if config else find_config(file.root) if file else None
+        config = load_config(config_path) if config_path else Config()
+    metadata = mapping(raw.metadata)
+    adapter = (text(metadata.get("adapter_type")) or "").lower()
+    dialect = dialect or config.dialect or adapter
+    if not dialect:
+        raise BcpError(f"{manifest_path} names no adapter. Pass --dialect.")
+
+    nodes = read_nodes(raw, read_catalog(Path(catalog)) if catalog else {}, adapter)
+    macros = resources.read_macros(raw)
+    version = re.findall(r"\d+", text(metadata.get("dbt_version")) or "")
+    project = Project(
+        name=name,
+        root=file.root if file else None,
+        target_path=manifest_path.parent,
+        manifest_path=manifest_path,
+        catalog_path=Path(catalog) if catalog else None,
+        config_path=config_path,
+        adapter=adapter,
+        dialect=dialect.lower(),
+        dbt_version=tuple(map(int, version[:3])),
+        nodes=nodes,
+        tests=read_tests(raw, nodes, Dispatch(macros, name, adapter)),
+        macros=macros,
+        exposures=resources.read_exposures(raw),
+        unit_tests=resources.read_unit_tests(raw, nodes),
+        semantic_models=resources.read_semantic_models(raw, nodes),
+        metrics=resources.read_metrics(raw),
+        config=config,
+        **(file.fields if file else {}),
+    )
+    warnings += _check_compiled(project)
+    warnings += _check_meta(project)
+    if config_path:
+        _check_names(project)
+    if changed := changed_files(project):
+        warnings.append(
+            f"{manifest_path} is older than the models: {_some(changed)} changed since. {_COMPILE}"
+        )
+    return structs.replace(project, warnings=tuple(warnings))
+
+
+def _current_project() -> ProjectFile:
+    root = enclosing_root(Path.cwd())
+    if root is None:
+        raise BcpError(
+            f"There is no dbt_project.yml in {Path.cwd()} or above it. "
+            "Run this in a dbt project, or pass --project-dir or --manifest."
+        )
+    return read_project_file(root)
+
+
+def _project_around(manifest_path: Path, name: str) -> ProjectFile | None:
+    root = enclosing_root(manifest_path.parent)
+    file = read_project_file(root) if root else None
+    return file if file and file.name == name else None
+
+
+def _root_package(manifest: RawManifest) -> str | None:
+    """Before dbt 1.6 a manifest has only the MD5 of the project's name."""
+    metadata = mapping(manifest.metadata)
+    if name := text(metadata.get("project_name")):
+        return name
+    parts = (manifest.nodes, manifest.sources, manifest.macros)
+    for package in {str(entry.package_name) for part in parts if part for entry in part.values()}:
+        digest = hashlib.md5(package.encode(), usedforsecurity=False).hexdigest()
+        if digest == metadata.get("project_id"):
+            return package
+    return None
+
+
+def _check_schema(manifest: RawManifest, path: Path) -> Iterator[str]:
+    url = text(mapping(manifest.metadata).get("dbt_schema_version")) or ""
+    match = re.search(r"manifest/v(\d+)", url)
+    if match is None or manifest.nodes is None:
+        raise BcpError(f"{path} is not a dbt manifest. Pass the manifest.json of `dbt compile`.")
+    if int(match[1]) < OLDEST_SCHEMA:
+        raise BcpError(
+            f"{path} is a v{match[1]} manifest, and the oldest that can be read is "
+            f"v{OLDEST_SCHEMA}. Run `dbt compile` with dbt 1.2 or later."
+        )
+    if int(match[1]) > NEWEST_SCHEMA:
+        yield f"{path} is a v{match[1]} manifest, read as v{NEWEST_SCHEMA}. Upgrade dbt-bcp."
+
+
+def _check_compiled(project: Project) -> Iterator[str]:
+    path = project.manifest_path
+    # A model of another project, in dbt Mesh, has no code at all.
+    models = [node for node in project.nodes.values() if not node.is_raw and node.raw_code]
+    missing = sorted(model.label for model in models if model.compiled_code is None)
+    if models and len(missing) == len(models):
+        raise BcpError(
+            f"{path} has no compiled SQL, as after `dbt parse`, `dbt ls` or a failed compile. "
+            + _COMPILE
+        )
+    for model in models:
+        if _EMPTY_INPUT in (model.compiled_code or "") and _EMPTY_INPUT not in model.raw_code:
+            inputs = (project.nodes[parent] for parent in project.parents(model.unique_id))
+            if any(f"{n.relation_name} {_EMPTY_INPUT}" in str(model.compiled_code) for n in inputs):
+                raise BcpError(
+                    f"{path} was compiled with --empty, so its models read no rows. "
+                    "Run `dbt compile` without it."
+                )
+    tests = [t for t in project.tests.values() if t.compiled_code is None and not t.is_generated]
+    lacking = [f"{len(missing)} of {len(models)} models ({_some(missing)})"] if missing else []
+    lacking += [f"{len(tests)} of {len(project.tests)} tests"] if tests else []
+    if lacking:
+        yield (
+            f"{path} is only partly compiled: there is no SQL for {' and '.join(lacking)}. "
+            "Run `dbt compile` without --select."
+        )
+
+
+def _check_meta(project: Project) -> Iterator[str]:
+    """Refuses a wrong value, and warns of a key that is nearly one of the settings."""
+    known = Overrides.__struct_fields__
+    owners: list[Node | DataTest] = [*project.nodes.values(), *project.tests.values()]
+    for owner in owners:
+        for key in owner.meta:
+            if not key.startswith(META_PREFIX):
+                continue
+            setting = key.removeprefix(META_PREFIX)
+            if setting in known:
+                project.settings(owner.unique_id)
+            elif close := get_close_matches(setting, known, n=1, cutoff=0.8):
+                yield (
+                    f"The meta key {key!r} of {owner.name} has no effect. "
+                    f"Did you mean {META_PREFIX + close[0]!r}?"
+                )
+
+
+def _check_names(project: Project) -> None:
+    config = project.config
+    sources = [node for node in project.nodes.values() if node.source_name]
+    models = [node for node in project.nodes.values() if not node.source_name]
+    sections = (
+        ("sources", config.sources, {n for s in sources for n in (str(s.source_name), s.label)}),
+        ("models", config.models, {name for m in models for name in (m.name, m.label)}),
+        ("tests", config.tests, {test.name for test in project.tests.values()}),
+    )
+    for section, entries, names in sections:
+        for name in entries:
+            if name not in names:
+                hint = did_you_mean(name, names) or " Remove it, or run `dbt compile`."
+                raise BcpError(
+                    f"{project.config_path}: {section}: the project has no {name!r}.{hint}"
+                )
+    for rule in config.rules:
+        try:
+            project.find_node(rule.model)
+        except BcpError as error:
+            raise BcpError(f"{project.config_path}: rule {rule.name!r}: {error}") from None
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")

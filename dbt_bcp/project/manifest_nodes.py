@@ -1,0 +1,154 @@
+"""A manifest's sources, seeds, models and snapshots."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from msgspec import structs
+
+from dbt_bcp.project.artifacts import (
+    DependsOn,
+    RawColumn,
+    RawManifest,
+    RawNode,
+    distinct,
+    is_enabled,
+    mapping,
+    mappings,
+    posix,
+    text,
+    texts,
+)
+from dbt_bcp.project.nodes import CatalogEntry, Constraint, DeclaredColumn, Node
+from dbt_bcp.project.references import resolve_reference
+
+_EVERY_CONSTRAINT = ("not_null", "unique", "primary_key", "foreign_key", "check")
+
+# What a table refuses to hold. Spark and Databricks check only after the table is built.
+_ENFORCED = {
+    "postgres": _EVERY_CONSTRAINT,
+    "duckdb": _EVERY_CONSTRAINT,
+    "redshift": ("not_null",),
+    "snowflake": ("not_null",),
+    "bigquery": ("not_null",),
+}
+
+
+def read_nodes(
+    manifest: RawManifest, catalog: Mapping[str, CatalogEntry], adapter: str
+) -> dict[str, Node]:
+    entries = {
+        unique_id: raw
+        for unique_id, raw in {**(manifest.sources or {}), **(manifest.nodes or {})}.items()
+        if raw.resource_type in ("source", "seed", "model", "snapshot") and is_enabled(raw.config)
+    }
+    nodes = {
+        unique_id: _node(unique_id, raw, catalog.get(unique_id))
+        for unique_id, raw in entries.items()
+    }
+    for unique_id, raw in entries.items():
+        if constraints := _constraints(raw, nodes[unique_id], nodes, adapter):
+            nodes[unique_id] = structs.replace(nodes[unique_id], constraints=constraints)
+    return nodes
+
+
+def code(raw: RawNode) -> tuple[str, str | None]:
+    """The raw and the compiled code, under their names before and after dbt 1.3."""
+    return text(raw.raw_code or raw.raw_sql) or "", text(raw.compiled_code or raw.compiled_sql)
+
+
+def injected_ctes(raw: RawNode) -> tuple[str, ...]:
+    return distinct([cte.id for cte in raw.extra_ctes or ()])
+
+
+def _node(unique_id: str, raw: RawNode, catalog: CatalogEntry | None) -> Node:
+    config, depends_on = mapping(raw.config), raw.depends_on or DependsOn()
+    name, package = text(raw.name) or unique_id, text(raw.package_name) or ""
+    path = posix(raw.original_file_path)
+    raw_code, compiled_code = code(raw)
+    yaml_package, _, yaml_path = posix(raw.patch_path).rpartition("://")
+    if path.endswith((".yml", ".yaml")):  # a source, or a snapshot defined in YAML
+        yaml_package, yaml_path = package, path
+    return Node(
+        unique_id=unique_id,
+        resource_type=raw.resource_type,
+        name=name,
+        package=package,
+        path=path,
+        yaml_path=yaml_path or None,
+        yaml_package=(yaml_package or package) if yaml_path else None,
+        fqn=texts(raw.fqn),
+        source_name=text(raw.source_name),
+        version=text(raw.version),
+        latest_version=text(raw.latest_version),
+        relation_name=text(raw.relation_name),
+        database=text(raw.database),
+        schema=text(raw.schema),
+        identifier=text(raw.identifier or raw.alias) or name,
+        materialized=text(config.get("materialized")),
+        language=text(raw.language) or "sql",
+        raw_code=raw_code,
+        compiled_code=compiled_code,
+        depends_on=distinct(depends_on.nodes),
+        macros=distinct(depends_on.macros),
+        tags=distinct(raw.tags, config.get("tags")),
+        meta={**mapping(raw.source_meta), **mapping(config.get("meta")), **mapping(raw.meta)},
+        config=config,
+        columns=tuple(
+            DeclaredColumn(
+                name,
+                text(column.data_type),
+                column.quote is True,
+                {**mapping(mapping(column.config).get("meta")), **mapping(column.meta)},
+            )
+            for name, column in _columns(raw)
+        ),
+        catalog=catalog,
+        contract_enforced=mapping(raw.contract or config.get("contract")).get("enforced") is True,
+        loaded_at_field=text(raw.loaded_at_field or config.get("loaded_at_field")),
+        checksum=text(mapping(raw.checksum).get("checksum")),
+        injected_ctes=injected_ctes(raw),
+    )
+
+
+def _columns(raw: RawNode) -> list[tuple[str, RawColumn]]:
+    if isinstance(raw.columns, dict):
+        return [(text(column.name) or key, column) for key, column in raw.columns.items()]
+    return [(name, column) for column in raw.columns or () if (name := text(column.name))]
+
+
+def _constraints(
+    raw: RawNode, node: Node, nodes: Mapping[str, Node], adapter: str
+) -> tuple[Constraint, ...]:
+    if node.resource_type != "model":
+        return ()
+    stated = [(entry, texts(entry.get("columns"))) for entry in mappings(raw.constraints)]
+    stated += [
+        (entry, (name,))
+        for name, column in _columns(raw)
+        if column.constraints
+        for entry in mappings(column.constraints)
+    ]
+    applied = node.contract_enforced and node.materialized in ("table", "incremental")
+    enforced = _ENFORCED.get(adapter, ()) if applied and node.language == "sql" else ()
+    return tuple(
+        Constraint(
+            type=text(entry.get("type")) or "custom",
+            columns=columns,
+            enforced=entry.get("type") in enforced,
+            name=text(entry.get("name")),
+            expression=text(entry.get("expression")),
+            to=_parent(text(entry.get("to")), node, nodes),
+            to_columns=texts(entry.get("to_columns")),
+        )
+        for entry, columns in stated
+    )
+
+
+def _parent(to: str | None, child: Node, nodes: Mapping[str, Node]) -> str | None:
+    """A foreign key's `to` is a `ref()` until the model is compiled, and then a relation."""
+    if to is None:
+        return None
+    candidates = [nodes[parent] for parent in child.depends_on if parent in nodes]
+    named = (node.unique_id for node in (*candidates, child) if node.relation_name == to)
+    return next(named, None) or resolve_reference(to, candidates or nodes.values())

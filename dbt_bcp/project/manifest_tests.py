@@ -1,0 +1,138 @@
+"""A manifest's data tests."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from dbt_bcp.project.artifacts import (
+    DependsOn,
+    Json,
+    RawManifest,
+    RawNode,
+    distinct,
+    is_enabled,
+    mapping,
+    posix,
+    text,
+    texts,
+)
+from dbt_bcp.project.manifest_nodes import code, injected_ctes
+from dbt_bcp.project.nodes import DataTest, Node
+from dbt_bcp.project.references import resolve_reference
+from dbt_bcp.project.resources import Macro
+
+_BUILT_IN = ("not_null", "unique", "accepted_values", "relationships")
+_ANY_FAILURE = ("!=0", "<>0", ">0", ">=1")
+_PARENT_ADAPTERS = {
+    "redshift": "postgres",
+    "databricks": "spark",
+    "sqlserver": "fabric",
+    "synapse": "fabric",
+}
+
+
+class Dispatch:
+    """Tells whether a macro's name still means what its own package defined."""
+
+    def __init__(self, macros: Mapping[str, Macro], root: str, adapter: str) -> None:
+        self._macros = macros
+        self._root = root
+        self._prefixes = (adapter, _PARENT_ADAPTERS.get(adapter, adapter), "default")
+        self._internal = {"dbt", *(f"dbt_{prefix}" for prefix in self._prefixes[:2])}
+
+    def is_replaced(self, name: str, package: str, called: tuple[str, ...]) -> bool:
+        """`called` holds the macros that dbt resolved for the caller."""
+        variants = [f"{prefix}__{name}" for prefix in self._prefixes]
+        entries = [m for m in map(self._macros.get, called) if m and m.name == name]
+        dispatched = [
+            macro
+            for entry in entries
+            for macro in map(self._macros.get, entry.macros)
+            if macro and macro.name in variants
+        ]
+        if not dispatched:  # not recorded: by default dbt looks in the root project first
+            found = (self._macros.get(f"macro.{self._root}.{variant}") for variant in variants)
+            dispatched = [macro for macro in found if macro]
+        if not entries and package == "dbt":
+            entries = [m for m in [self._macros.get(f"macro.{self._root}.{name}")] if m]
+        trusted = {package, *self._internal}
+        return any(macro.package not in trusted for macro in (*entries, *dispatched))
+
+
+def read_tests(
+    manifest: RawManifest, nodes: Mapping[str, Node], dispatch: Dispatch
+) -> dict[str, DataTest]:
+    return {
+        unique_id: _test(unique_id, raw, nodes, dispatch)
+        for unique_id, raw in (manifest.nodes or {}).items()
+        if raw.resource_type == "test" and is_enabled(raw.config)
+    }
+
+
+def _test(unique_id: str, raw: RawNode, nodes: Mapping[str, Node], dispatch: Dispatch) -> DataTest:
+    config, metadata = mapping(raw.config), mapping(raw.test_metadata)
+    arguments = dict(mapping(metadata.get("kwargs")))
+    model, column = text(arguments.pop("model", None)), arguments.pop("column_name", None)
+    depends_on = raw.depends_on or DependsOn()
+    parents, macros = distinct(depends_on.nodes), distinct(depends_on.macros)
+    generic, namespace = text(metadata.get("name")), text(metadata.get("namespace"))
+    if namespace == "dbt":
+        namespace = None
+    raw_code, compiled_code = code(raw)
+    where = text(config.get("where")) if generic else None
+
+    overridden = False
+    if generic and (namespace or generic in _BUILT_IN):
+        # A replaced `get_where_subquery` matters only where it wrapped the relation.
+        wrapped = where or re.search(r"(?i)\bfrom\s*\(", compiled_code or "from (")
+        overridden = dispatch.is_replaced(f"test_{generic}", namespace or "dbt", macros) or bool(
+            wrapped and dispatch.is_replaced("get_where_subquery", "dbt", macros)
+        )
+    return DataTest(
+        unique_id=unique_id,
+        name=text(raw.name) or unique_id,
+        package=text(raw.package_name) or "",
+        path=posix(raw.original_file_path),
+        fqn=texts(raw.fqn),
+        generic=generic,
+        namespace=namespace,
+        overridden=overridden,
+        arguments=arguments,
+        column_name=text(column) or text(raw.column_name),
+        subject=_subject(raw, model, [nodes[p] for p in parents if p in nodes])
+        if generic
+        else None,
+        where=where,
+        raw_where=text(mapping(raw.unrendered_config).get("where")) if where else None,
+        severity="warn" if str(config.get("severity")).strip().lower() == "warn" else "error",
+        has_threshold=_has_threshold(config),
+        raw_code=raw_code,
+        compiled_code=compiled_code,
+        depends_on=parents,
+        macros=macros,
+        tags=distinct(raw.tags, config.get("tags")),
+        meta={**mapping(config.get("meta")), **mapping(raw.meta)},
+        injected_ctes=injected_ctes(raw),
+    )
+
+
+def _subject(raw: RawNode, model: str | None, parents: list[Node]) -> str | None:
+    """Source tests, and all tests before dbt 1.5, have no `attached_node`."""
+    if any(parent.unique_id == raw.attached_node for parent in parents):
+        return text(raw.attached_node)
+    if model:
+        return resolve_reference(model, parents)
+    return parents[0].unique_id if len(parents) == 1 else None
+
+
+def _has_threshold(config: Json) -> bool:
+    def setting(key: str, default: str) -> str:
+        return "".join((text(config.get(key)) or default).lower().split())
+
+    return (
+        setting("error_if", "!=0") not in _ANY_FAILURE
+        or setting("warn_if", "!=0") not in _ANY_FAILURE
+        or setting("fail_calc", "count(*)") != "count(*)"
+        or setting("limit", "") == "0"
+    )

@@ -1,0 +1,175 @@
+"""A dbt project as the rest of dbt-bcp sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, structs
+
+from dbt_bcp.errors import BcpError
+from dbt_bcp.project.config import Config, Overrides, Settings
+from dbt_bcp.project.names import did_you_mean
+from dbt_bcp.project.nodes import DataTest, Node
+from dbt_bcp.project.resources import Exposure, Macro, Metric, Resource, SemanticModel, UnitTest
+
+
+class Project(Struct, frozen=True, kw_only=True, dict=True):
+    """The enabled resources, by unique_id, and the settings that apply to them."""
+
+    name: str = "project"
+    root: Path | None = None  # resolved; None for a manifest with no project around it
+    target_path: Path | None = None
+    manifest_path: Path | None = None
+    catalog_path: Path | None = None
+    config_path: Path | None = None
+    adapter: str = "duckdb"
+    dialect: str = "duckdb"
+    dbt_version: tuple[int, ...] = (1, 11, 0)
+    nodes: Mapping[str, Node] = {}
+    tests: Mapping[str, DataTest] = {}
+    macros: Mapping[str, Macro] = {}
+    exposures: Mapping[str, Exposure] = {}
+    unit_tests: Mapping[str, UnitTest] = {}
+    semantic_models: Mapping[str, SemanticModel] = {}
+    metrics: Mapping[str, Metric] = {}
+    config: Config = Config()
+    warnings: tuple[str, ...] = ()
+
+    # From dbt_project.yml. Paths are relative to the root.
+    model_paths: tuple[str, ...] = ("models",)
+    macro_paths: tuple[str, ...] = ("macros",)
+    test_paths: tuple[str, ...] = ("tests",)
+    seed_paths: tuple[str, ...] = ("seeds",)
+    snapshot_paths: tuple[str, ...] = ("snapshots",)
+    packages_path: str = "dbt_packages"
+    require_generic_test_arguments_property: bool | None = None  # None where it is not set
+    vars: Mapping[str, Any] = {}
+
+    @property
+    def nests_test_arguments(self) -> bool:
+        """Whether a generic test's arguments belong under `arguments:`."""
+        flag = self.require_generic_test_arguments_property
+        if self.dbt_version >= (2,):
+            return True
+        if self.dbt_version < (1, 10, 5):
+            return False
+        return self.dbt_version >= (1, 10, 8) if flag is None else flag
+
+    def is_installed(self, package: str | None) -> bool:
+        """Whether a package is a dependency, whose files are not the user's to edit."""
+        return package is not None and package != self.name
+
+    def resources(self) -> Iterator[Node | DataTest | Resource]:
+        """Everything that can depend on a node."""
+        yield from self.nodes.values()
+        yield from self.tests.values()
+        yield from self.unit_tests.values()
+        yield from self.semantic_models.values()
+        yield from self.metrics.values()
+        yield from self.exposures.values()
+
+    def parents(self, unique_id: str) -> tuple[str, ...]:
+        """The nodes that a node, a test or another resource depends on."""
+        return tuple(p for p in self._depends_on.get(unique_id, ()) if p in self.nodes)
+
+    def children(self, unique_id: str) -> tuple[str, ...]:
+        """The nodes that depend on a node."""
+        return tuple(child for child in self.dependents(unique_id) if child in self.nodes)
+
+    def dependents(self, unique_id: str) -> tuple[str, ...]:
+        """The resources of every kind that depend on one directly."""
+        return tuple(self._dependents.get(unique_id, ()))
+
+    def ancestors(self, *unique_ids: str) -> frozenset[str]:
+        return reach(unique_ids, self.parents)
+
+    def descendants(self, *unique_ids: str) -> frozenset[str]:
+        return reach(unique_ids, self.children)
+
+    def find_node(self, label: str) -> Node:
+        """The node with a unique_id, a label, or a label behind its package's name.
+
+        A versioned model's bare name is its latest version. Letter case counts only where it
+        tells two nodes apart.
+        """
+        found = self._labels.get(label) or [
+            node
+            for known, nodes in self._labels.items()
+            if known.casefold() == label.casefold()
+            for node in nodes
+        ]
+        if not found:
+            hint = did_you_mean(label, (node.label for node in self.nodes.values()))
+            raise BcpError(f"No enabled source, seed, model or snapshot is named {label!r}.{hint}")
+        own = [node for node in found if node.package == self.name] or found
+        if len(own) > 1:
+            choices = " or ".join(sorted(node.unique_id for node in own))
+            raise BcpError(f"{label!r} is ambiguous. Write {choices}.")
+        return own[0]
+
+    def settings(self, unique_id: str) -> Settings:
+        """A node's or a test's settings: its source's, then its `meta`, then its own entry."""
+        layers: list[Overrides | None] = []
+        if test := self.tests.get(unique_id):
+            layers = [_meta(test), self.config.tests.get(test.name)]
+        elif node := self.nodes.get(unique_id):
+            if node.source_name:
+                entries = self.config.sources
+                layers = [entries.get(node.source_name), _meta(node), entries.get(node.label)]
+            else:
+                entries = self.config.models
+                layers = [_meta(node), entries.get(node.name), entries.get(node.label)]
+        stated = {
+            name: value
+            for layer in layers
+            if layer is not None
+            for name, value in structs.asdict(layer).items()
+            if value is not None
+        }
+        return Settings(**stated)
+
+    @cached_property
+    def _depends_on(self) -> dict[str, tuple[str, ...]]:
+        return {resource.unique_id: resource.depends_on for resource in self.resources()}
+
+    @cached_property
+    def _dependents(self) -> dict[str, list[str]]:
+        dependents: dict[str, list[str]] = {}
+        for child, parents in self._depends_on.items():
+            for parent in parents:
+                dependents.setdefault(parent, []).append(child)
+        return dependents
+
+    @cached_property
+    def _labels(self) -> dict[str, list[Node]]:
+        labels: dict[str, list[Node]] = {}
+        for node in self.nodes.values():
+            names = {node.label}
+            if node.version and node.version == node.latest_version:
+                names.add(node.name)
+            for name in (node.unique_id, *names, *(f"{node.package}.{name}" for name in names)):
+                labels.setdefault(name, []).append(node)
+        return labels
+
+
+def reach(
+    starts: Iterable[str], step: Callable[[str], Iterable[str]], depth: int | None = None
+) -> frozenset[str]:
+    """All that lies one to `depth` steps from the starts."""
+    found: set[str] = set()
+    frontier = set(starts)
+    while frontier and depth != 0:
+        frontier = {following for item in frontier for following in step(item)} - found
+        found |= frontier
+        depth = None if depth is None else depth - 1
+    return frozenset(found)
+
+
+def _meta(resource: Node | DataTest) -> Overrides | None:
+    if not resource.meta:
+        return None
+    path = getattr(resource, "yaml_path", None) or resource.path
+    return Overrides.from_meta(resource.meta, f"{path}, in the meta of {resource.name}")

@@ -1,0 +1,63 @@
+"""`dbt_project.yml`: where the project is, and where it keeps its files."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from dbt_bcp.errors import BcpError
+from dbt_bcp.project.artifacts import Json, mapping, posix, text, texts
+from dbt_bcp.project.files import read_yaml
+
+PROJECT_FILE = "dbt_project.yml"
+
+_ENV_VAR = re.compile(
+    r"""\{\{\s*env_var\(\s*(['"])(?P<name>\w+)\1\s*(?:,\s*(['"])(?P<default>.*?)\3\s*)?\)"""
+    r"\s*(?:\|\s*as_\w+\s*)?\}\}"
+)
+
+
+class ProjectFile(Struct, frozen=True):
+    root: Path
+    name: str | None
+    target_path: str
+    fields: Json  # the fields of `Project` that the file sets
+
+
+def enclosing_root(start: Path) -> Path | None:
+    """The nearest folder with a `dbt_project.yml`, looking upwards as dbt does."""
+    start = start.resolve()
+    return next((f for f in (start, *start.parents) if (f / PROJECT_FILE).is_file()), None)
+
+
+def read_project_file(root: Path) -> ProjectFile:
+    path = root / PROJECT_FILE
+    if not path.is_file():
+        raise BcpError(f"{path} does not exist. Point --project-dir at a dbt project.")
+    data = read_yaml(path, unique_keys=False)
+    if not isinstance(data, dict):
+        raise BcpError(f"{path} does not describe a dbt project. Check it with `dbt debug`.")
+    fields: dict[str, Any] = {"vars": mapping(data.get("vars"))}
+    for kind in ("model", "macro", "test", "seed", "snapshot"):
+        if paths := texts(data.get(f"{kind}-paths")):
+            fields[f"{kind}_paths"] = tuple(posix(_rendered(path)) for path in paths)
+    if packages := _rendered(data.get("packages-install-path")):
+        fields["packages_path"] = posix(packages)
+    flag = "require_generic_test_arguments_property"
+    if value := _rendered(mapping(data.get("flags")).get(flag)):
+        fields[flag] = value.lower() == "true"
+    target_path = _rendered(data.get("target-path")) or "target"
+    return ProjectFile(root.resolve(), _rendered(data.get("name")), target_path, fields)
+
+
+def _rendered(value: object) -> str | None:
+    """Fills in `env_var()`, the only Jinja that is common in these settings."""
+
+    def lookup(call: re.Match[str]) -> str:
+        return os.environ.get(call["name"], call["default"] or "")
+
+    return _ENV_VAR.sub(lookup, text(value) or "") or None

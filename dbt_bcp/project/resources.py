@@ -1,0 +1,86 @@
+"""The resources that are neither relations nor data tests. Paths are relative to the package."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from msgspec import Struct
+
+
+class Macro(Struct, frozen=True, kw_only=True):
+    unique_id: str
+    name: str
+    package: str
+    path: str = ""
+    code: str = ""  # with its `{% macro %}` and `{% endmacro %}` tags
+    macros: tuple[str, ...] = ()  # those that dbt saw it call, after dispatch
+
+
+class Owner(Struct, frozen=True):
+    name: str | None = None
+    emails: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return self.name or ", ".join(self.emails)
+
+
+class Resource(Struct, frozen=True, kw_only=True):
+    """Something declared in YAML that reads nodes."""
+
+    unique_id: str
+    name: str
+    package: str
+    path: str = ""
+    fqn: tuple[str, ...] = ()
+    depends_on: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    meta: Mapping[str, Any] = {}
+
+
+class Exposure(Resource, frozen=True, kw_only=True):
+    type: str = "dashboard"
+    label: str | None = None
+    url: str | None = None
+    owner: Owner = Owner()
+
+
+class Fixture(Struct, frozen=True, kw_only=True):
+    """The rows that a unit test gives as one input, or expects."""
+
+    node: str | None  # unique_id of the relation that it stands for
+    input: str | None = None  # as written: `ref('orders')`; None for the expected rows
+    format: str = "dict"  # dict, csv or sql
+    columns: tuple[str, ...] = ()  # empty for SQL
+    sql: str | None = None
+    file: str | None = None  # the name of a fixture file, where the rows are not inline
+
+
+class UnitTest(Resource, frozen=True, kw_only=True):
+    model: str | None = None  # unique_id
+    given: tuple[Fixture, ...] = ()
+    expect: Fixture | None = None
+
+
+class SemanticElement(Struct, frozen=True):
+    kind: Literal["entity", "dimension", "measure"]
+    name: str
+    expr: str | None = None
+
+    @property
+    def sql(self) -> str:
+        """The expression over the model's columns. Without `expr`, the name is the column."""
+        return self.expr or self.name
+
+
+class SemanticModel(Resource, frozen=True, kw_only=True):
+    model: str | None = None  # unique_id
+    elements: tuple[SemanticElement, ...] = ()
+    time_dimension: str | None = None  # the default `agg_time_dimension`
+
+
+class Metric(Resource, frozen=True, kw_only=True):
+    type: str | None = None
+    measures: tuple[str, ...] = ()  # names, in the semantic models that it depends on
+    expressions: tuple[str, ...] = ()  # SQL that reads the model's own columns, with no measure
+    filters: tuple[str, ...] = ()  # Jinja, such as `{{ Dimension('order__status') }} = 'paid'`
