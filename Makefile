@@ -1,0 +1,50 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+LOCK := requirements.lock
+PYTEST := $(BIN)/python -m pytest $(PYTEST_ARGS)
+
+export DO_NOT_TRACK := 1
+
+.PHONY: help demo lint test test-postgres test-spark test-browser lock
+.NOTPARALLEL:
+.DELETE_ON_ERROR:
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-15s %s\n", $$1, $$2 }' Makefile
+
+demo: $(VENV)/.has-duckdb ## Run dbt-bcp on a copy of the sample project
+	@$(BIN)/python scripts/demo.py
+
+lint: $(VENV)/.has-dev ## Check style, types and layers
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+test: $(VENV)/.has-duckdb $(VENV)/.has-dev ## Run the tests that need only Python
+	$(PYTEST) -n auto --dist loadfile -m "not (postgres or spark or browser)"
+
+test-postgres: $(VENV)/.has-duckdb $(VENV)/.has-dev $(VENV)/.has-postgres ## Run the PostgreSQL tests
+	$(PYTEST) -m postgres
+
+test-spark: $(VENV)/.has-duckdb $(VENV)/.has-dev $(VENV)/.has-spark ## Run the Spark tests (slow)
+	$(PYTEST) -m spark
+
+test-browser: $(VENV)/.has-duckdb $(VENV)/.has-dev ## Run the web page's tests in Chromium
+	$(PYTEST) -m browser
+
+lock: ## Bring the lock file in line with pyproject.toml (needs uv)
+	uv pip compile pyproject.toml --quiet --all-extras --universal --python-version 3.10 \
+		--no-annotate --custom-compile-command "make lock" --output-file $(LOCK)
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+# One stamp for each extra, so that a target installs only what it needs, at the locked versions.
+# uv is much faster where there is one; pip always works.
+$(VENV)/.has-%: pyproject.toml $(LOCK) | $(BIN)/python
+	@echo "Installing dbt-bcp[$*] into $(VENV)"
+	@uv pip install --quiet --python $(BIN)/python -c $(LOCK) -e ".[$*]" 2>/dev/null \
+		|| $(BIN)/python -m pip install --quiet --no-compile -c $(LOCK) -e ".[$*]"
+	@touch $@
