@@ -1,0 +1,152 @@
+"""The type of a term, where every warehouse agrees on its family."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+from dbt_bcp.graph.terms import NULL, Bound, Call, Column, Exists, Literal, Subquery, Term, Variable
+from dbt_bcp.graph.types import BIGINT, BOOLEAN, TEXT, SqlType
+
+_INT = SqlType("integer", "INT")
+_DECIMAL = SqlType("decimal", "DECIMAL")
+_DOUBLE = SqlType("float", "DOUBLE")
+_DATE = SqlType("date", "DATE")
+_NARROW_INTEGERS = ("TINYINT", "SMALLINT", "MEDIUMINT", "INT")
+
+_FIXED = {
+    op: kind
+    for kind, ops in (
+        (BOOLEAN, "And Or Not IsNull EQ NEQ LT LTE GT GTE NullSafeEQ In Between Like ILike"),
+        (BOOLEAN, "SimilarTo RegexpLike RegexpILike RegexpFullMatch StartsWith EndsWith"),
+        (BOOLEAN, "LogicalAnd LogicalOr"),
+        (BIGINT, "Count CountIf RowNumber Rank DenseRank Ntile"),
+        (_INT, "Length StrPosition Year Quarter Month Day"),
+        (TEXT, "MD5 Initcap TimeToStr ToChar"),
+        (_DATE, "CurrentDate"),
+        (SqlType("other", "INTERVAL"), "Interval"),
+    )
+    for op in ops.split()
+}
+# These also take bytes, lists or ranges, and then return them.
+_TEXT_TO_TEXT = frozenset(
+    {"Lower", "Upper", "Trim", "Substring", "Left", "Right", "Replace", "SplitPart", "Pad"}
+)
+_AS_FIRST_ARGUMENT = frozenset({"Min", "Max", "AnyValue", "Window", "Filter"})
+
+
+@lru_cache(maxsize=1 << 14)
+def type_of(term: Term) -> SqlType | None:
+    """None when unsure. The name of a computed type is approximate, and it may lack parameters.
+
+    >>> from dbt_bcp.graph.terms import call, number
+    >>> type_of(call("Add", number(1), number("0.5"))).family
+    'decimal'
+    """
+    match term:
+        case Column() | Bound():
+            return term.type
+        case Literal():
+            return _of_literal(term)
+        case Variable():  # a whole number today may have a fraction tomorrow
+            return None if term.value.kind == "number" else _of_literal(term.value)
+        case Exists() | Subquery():
+            return BOOLEAN
+        case Call():
+            return term.type or _FIXED.get(term.op) or (_of_call(term) if term.args else None)
+    return None
+
+
+def is_quoted(term: Term) -> bool:
+    """Whether it is a string constant, which takes on the type of whatever it meets."""
+    value = term.value if isinstance(term, Variable) else term
+    return isinstance(value, Literal) and value.kind == "string"
+
+
+def _of_literal(term: Literal) -> SqlType | None:
+    if term.kind != "number":
+        return {"boolean": BOOLEAN, "string": TEXT}.get(term.kind)
+    digits = term.text.lstrip("-")
+    if digits.isdecimal():
+        return _INT if len(digits) < 10 else BIGINT if len(digits) < 19 else _DECIMAL
+    if digits.replace(".", "", 1).isdecimal():
+        return _DECIMAL
+    return _DOUBLE if "e" in digits.lower() else None
+
+
+def _of_call(term: Call) -> SqlType | None:
+    first = type_of(term.args[0])
+    match term.op:
+        case "Coalesce" | "Greatest" | "Least":
+            return _common(term.args)
+        case "Case":
+            return _common((*term.args[1::2], term.args[-1]))
+        case "Nullif":  # some warehouses widen the first argument to the second's type
+            common = _common(term.args)
+            return common if common and first and common.family == first.family else None
+        case "Add" | "Sub" | "Mul" | "Mod" | "Neg" | "Abs":
+            return _widest_number(map(type_of, term.args))
+        case "Div" | "IntDiv":
+            return _of_quotient(term)
+        case "Round" | "Floor" | "Ceil":  # of an integer, some give a float
+            return _widest_number([first]) if first and first.family != "integer" else None
+        case "Sum" if first and first.family == "integer":
+            # Postgres sums bigints to a numeric, whose division does not truncate.
+            return BIGINT if first.name in _NARROW_INTEGERS else None
+        case "Sum":
+            return _widest_number([first])
+        case "Concat" | "ConcatWs" | "DPipe":
+            return TEXT if all(map(_is_text, term.args)) else None
+        case "Date" if len(term.args) == 1:
+            return _DATE
+        case "TimestampTrunc" | "DateTrunc":  # of a date, some give a timestamp
+            return first if first and first.family == "timestamp" else None
+    if term.op in _TEXT_TO_TEXT:
+        return TEXT if _is_text(term.args[0]) else None
+    return first if term.op in _AS_FIRST_ARGUMENT else None
+
+
+def _is_text(term: Term) -> bool:
+    kind = type_of(term)
+    return kind is not None and kind.family == "text"
+
+
+def _of_quotient(term: Call) -> SqlType | None:
+    widest = _widest_number(map(type_of, term.args))
+    if widest is None:
+        return None
+    if term.op == "IntDiv":
+        return widest if widest.family == "integer" else None
+    # An exact quotient is a float in some warehouses and a decimal in others.
+    return widest if widest.family == "float" or term.flag("typed") else None
+
+
+def _common(terms: Iterable[Term]) -> SqlType | None:
+    values = [term for term in terms if term != NULL]
+    kinds = list(dict.fromkeys(type_of(term) for term in values if not is_quoted(term)))
+    if any(map(is_quoted, values)):
+        if all(kind and kind.family == "text" for kind in kinds):
+            return TEXT
+        if not all(kind and kind.family in ("date", "timestamp") for kind in kinds):
+            return None
+    if len(kinds) == 1:
+        return kinds[0]
+    if kinds and all(kind and kind.family == "text" for kind in kinds):
+        return TEXT
+    return _widest_number(kinds)
+
+
+def _widest_number(operands: Iterable[SqlType | None]) -> SqlType | None:
+    kinds = []
+    for kind in operands:
+        if kind is None or not kind.is_number:
+            return None
+        kinds.append(kind)
+    floats = {kind for kind in kinds if kind.family == "float"}
+    if floats:
+        return floats.pop() if len(floats) == 1 else _DOUBLE
+    if any(kind.family == "decimal" for kind in kinds):
+        return _DECIMAL
+    if not kinds:
+        return None
+    return _INT if all(kind.name in _NARROW_INTEGERS for kind in kinds) else BIGINT
