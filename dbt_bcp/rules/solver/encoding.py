@@ -1,0 +1,297 @@
+"""SQL predicates restated over numbers and NULL, so that every real row gives a solution.
+
+Booleans become 0 and 1, dates become days, and strings become constants of unknown value.
+Whatever is not modelled exactly becomes a fresh column, tied to the others by a few laws.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from datetime import datetime, timedelta
+from itertools import combinations
+
+from msgspec import Struct
+from sqlglot import exp
+
+from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.inference import is_quoted, type_of
+from dbt_bcp.graph.terms import (
+    FALSE,
+    NULL,
+    TRUE,
+    Call,
+    Column,
+    Exists,
+    Literal,
+    Subquery,
+    Term,
+    Unknown,
+    Variable,
+    all_of,
+    any_of,
+    call,
+    is_not_null,
+    is_null,
+    number,
+    substitute,
+    walk,
+)
+from dbt_bcp.graph.types import BOOLEAN, SqlType
+from dbt_bcp.rules.solver import quantifiers, values
+from dbt_bcp.rules.solver.evaluation import COMPARISONS
+from dbt_bcp.rules.solver.quantifiers import implication, is_true
+from dbt_bcp.rules.solver.values import family_of, number_in
+
+_FRESH = "\0fresh"
+_ZERO = number(0)
+_DAY = 86_400
+_MOST_PEERS = 12  # laws relate pairs, so their number is quadratic
+
+# NULL if an argument is, and otherwise not.
+_TOTAL = frozenset({"Add", "Sub", "Mul", "Lower", "Upper", "Length", "Like", "ILike", "MD5"})
+_TOTAL_OF_ONE = frozenset({"Neg", "Abs", "Trim", "Round", "Floor", "Ceil"})
+# NULL if the first argument is.
+_STRICT = _TOTAL_OF_ONE | {"Cast", "TryCast", "Substring", "DateTrunc", "TimestampTrunc"}
+_DIVISIONS = frozenset({"Div", "IntDiv", "Mod"})
+# These change what the operator around them means.
+_MODIFIERS = frozenset({"Any", "All", "Tuple", "Collate"})
+_DOMAINS = {"integer": "number", "decimal": "number", "float": "number", "timestamp": "date"}
+
+
+class Problem(Struct, frozen=True):
+    """Can all of `conditions` and `facts` be TRUE?"""
+
+    conditions: tuple[Term, ...]
+    facts: tuple[Term, ...]
+    constants: tuple[Column, ...]  # never NULL
+    distinct: tuple[tuple[Column, ...], ...]
+
+
+def encode(terms: Sequence[Term], facts: Sequence[Sequence[Term]], dialect: Dialect) -> Problem:
+    encoder = _Encoder(dialect)
+    conditions = [encoder.value(term) for term in terms]
+    obeyed = [call("Not", is_true(encoder.value(all_of(fact)))) for fact in facts]
+    encoder.relate_quantifiers()
+    encoder.relate_calls()
+    return Problem(
+        (*conditions, *encoder.laws), tuple(obeyed), tuple(encoder.constants), encoder.distinct()
+    )
+
+
+class _Encoder:
+    def __init__(self, dialect: Dialect) -> None:
+        self.dialect = dialect
+        self.laws: list[Term] = []
+        self.constants: dict[Column, None] = {}
+        self._fresh: dict[Hashable, Column] = {}
+        self._encoded: dict[Term, Term] = {}
+        self._strings: defaultdict[str, dict[str, Column]] = defaultdict(dict)
+        self._quantifiers: list[Exists] = []
+        self._calls: list[Call] = []
+
+    def value(self, term: Term, family: str | None = "text") -> Term:
+        """`family` is that of the type to which a string constant is coerced here."""
+        if isinstance(term, Column):
+            return term
+        if isinstance(term, Variable):
+            return self._constant((term, is_quoted(term) and family))
+        if isinstance(term, Literal) and term.kind == "string":
+            return self._string(term.text, family)
+        if isinstance(term, Literal) and (term.kind != "number" or number_in(term) is not None):
+            return term
+        if term not in self._encoded:
+            exact = self._exact(term) if isinstance(term, Call) else None
+            self._encoded[term] = self._opaque(term) if exact is None else exact
+        return self._encoded[term]
+
+    def relate_quantifiers(self) -> None:
+        """Each round opens one level of nesting."""
+        while tests := self._quantifiers[:_MOST_PEERS]:
+            self._quantifiers = []
+            laws = quantifiers.laws(tests, f"\0witness {len(self._fresh)} ")
+            self.laws += [self.value(law) for law in laws]
+
+    def relate_calls(self) -> None:
+        """One expression has one value on equal columns."""
+        shapes: defaultdict[Term, list[tuple[Call, list[Column]]]] = defaultdict(list)
+        for term in filter(self._is_function_of_columns, self._calls):
+            shape = substitute(term, lambda column: Column("", "", column.type))
+            shapes[shape].append((term, [part for part in walk(term) if isinstance(part, Column)]))
+        for peers in shapes.values():
+            for (f, xs), (g, ys) in combinations(peers[:_MOST_PEERS], 2):
+                equal = all_of(call("NullSafeEQ", x, y) for x, y in zip(xs, ys, strict=True))
+                same = call("NullSafeEQ", self._fresh[f], self._fresh[g])
+                self.laws.append(implication(equal, same))
+
+    def distinct(self) -> tuple[tuple[Column, ...], ...]:
+        if self.dialect.loose_collation:
+            return ()
+        words = tuple(self._strings["word"].values())
+        kinds = [tuple(group.values()) for kind, group in self._strings.items() if kind != "word"]
+        return tuple(group for kind in kinds or [()] if len(group := words + kind) > 1)
+
+    def _column(self, key: Hashable, kind: SqlType | None = None) -> Column:
+        return self._fresh.setdefault(key, Column(_FRESH, str(len(self._fresh)), kind))
+
+    def _constant(self, key: Hashable) -> Column:
+        self.constants[column := self._column(key)] = None
+        return column
+
+    def _string(self, text: str, family: str | None) -> Term:
+        if not text and self.dialect.empty_string_is_null:
+            return NULL
+        # ISO dates are in the same order whether the other side is text or a date.
+        is_time = family in (None, "date", "timestamp")
+        if is_time and (moment := values.moment_in(text, with_time=family == "timestamp")):
+            return _days(moment)
+        kind, meaning = values.reading(text)
+        if kind == "integer" and family in ("integer", "decimal", "float"):
+            return number(text)
+        if kind == "word":
+            family = None
+        elif family == "text":
+            kind, meaning = "text", text.rstrip()
+        else:
+            kind = f"{family} {kind}"
+        column = self._constant((text, family))
+        self._strings[kind].setdefault(meaning, column)
+        return column
+
+    def _alike(self, terms: Sequence[Term]) -> list[Term] | None:
+        """Values that SQL brings to one type, unless that conversion may change them."""
+        parts = (part for term in terms if isinstance(term, Call) for part in walk(term))
+        if any(isinstance(part, Call) and part.op in _MODIFIERS for part in parts):
+            return None
+        families = {family_of(term) for term in terms if term != NULL and not is_quoted(term)}
+        if len({_DOMAINS.get(family, family) for family in families if family}) > 1:
+            return None
+        if "variant" in families:
+            return None
+        family = "text" if not families else families.pop() if len(families) == 1 else None
+        return [self.value(term, family) for term in terms]
+
+    def _exact(self, term: Call) -> Term | None:
+        op, args = term.op, term.args
+        if op in ("And", "Or", "Not", "IsNull"):
+            return call(op, *map(self.value, args))
+        if op in COMPARISONS or op in ("NullSafeEQ", "In", "Coalesce", "Nullif"):
+            return None if term.form else self._comparison(term)
+        if op == "Case":
+            if (results := self._alike((*args[1::2], args[-1]))) is None:
+                return None
+            branches = zip(map(self.value, args[:-1:2]), results[:-1], strict=True)
+            return call(op, *(part for branch in branches for part in branch), results[-1])
+        if moment := values.cast_moment(term):
+            return _days(moment)
+        if op == "Cast" and (args[0] == NULL or values.is_lossless(term)):
+            return self.value(args[0])
+        if all(_may_be_number(arg) for arg in args):
+            return self._arithmetic(term)
+        return None
+
+    def _comparison(self, term: Call) -> Term | None:
+        operands = self._alike(term.args)
+        if operands is None:
+            return None
+        if term.op in ("EQ", "NEQ", "NullSafeEQ", "In") and {TRUE, FALSE} & set(operands):
+            # Nothing else says that a column of unknown type has only two values.
+            operands = [call("Not", call("Not", operand)) for operand in operands]
+        return call(term.op, *operands)
+
+    def _arithmetic(self, term: Call) -> Term | None:
+        op, args = term.op, term.args
+        has_constant = any(number_in(arg) is not None for arg in args)
+        if op == "Add" and self.dialect.loose_collation and not any(map(type_of, args)):
+            return None  # T-SQL joins strings with `+`
+        if op in ("Add", "Sub", "Neg", "Abs") or (op == "Mul" and has_constant):
+            return call(op, *map(self.value, args))
+        if op in ("Greatest", "Least") and len(args) <= 4:
+            return self._extreme(term)
+        if op not in ("Div", "IntDiv") or not number_in(args[1]):
+            return None
+        ratio, mode = call("Ratio", *map(self.value, args)), values.truncates(term)
+        if mode == "always":
+            return call("Whole", ratio)
+        if self.dialect.name in values.COARSE_QUOTIENTS:
+            return None
+        if mode == "never":
+            return ratio
+        return call("Case", self._column(("truncates", term), BOOLEAN), call("Whole", ratio), ratio)
+
+    def _extreme(self, term: Call) -> Term | None:
+        operands = self._alike(term.args)
+        if operands is None:
+            return None
+        best, *others = operands
+        beats = "GTE" if term.op == "Greatest" else "LTE"
+        for other in others:
+            fallback = call("Coalesce", best, other) if term.flag("ignore_nulls") else NULL
+            best = call(
+                "Case", call(beats, best, other), best, call(beats, other, best), other, fallback
+            )
+        return best
+
+    def _opaque(self, term: Term) -> Column:
+        column = self._column(term, type_of(term))
+        if isinstance(term, Exists | Subquery) or (isinstance(term, Unknown) and term.never_null):
+            self.laws.append(is_not_null(column))
+        if isinstance(term, Exists):
+            self._quantifiers.append(term)
+        if isinstance(term, Call) and term.args:
+            self._calls.append(term)
+            self.laws += self._call_laws(term, column)
+        return column
+
+    def _call_laws(self, term: Call, result: Column) -> list[Term]:
+        op = term.op
+        is_strict = op in _TOTAL or op in _DIVISIONS or op in COMPARISONS
+        if not is_strict and op not in _STRICT:
+            return []
+        if any(isinstance(arg, Call) and arg.op in _MODIFIERS for arg in term.args):
+            return []
+        if op in ("Cast", "TryCast") and (len(term.args) > 1 or family_of(term) == "variant"):
+            return []
+        args = [self.value(arg) for arg in (term.args if is_strict else term.args[:1])]
+        has_null = any_of(map(is_null, args))
+        laws = [implication(has_null, is_null(result))]
+        if self._is_total(term):
+            laws.append(implication(is_null(result), has_null))
+        if op in ("Mul", "Div") and all(map(_may_be_number, term.args)):
+            usable = call("GTE" if op == "Mul" else "GT", args[1], _ZERO)
+            both = all_of([call("GTE", args[0], _ZERO), usable])
+            laws.append(implication(both, call("GTE", result, _ZERO)))
+        if op == "Length":
+            laws.append(call("Not", is_true(call("LT", result, _ZERO))))
+        return laws
+
+    def _is_total(self, term: Call) -> bool:
+        families = set(map(family_of, term.args))
+        # A failed conversion, a JSON null or an empty string can each turn into NULL.
+        if self.dialect.lenient_casts or self.dialect.empty_string_is_null or "variant" in families:
+            return False
+        if term.op == "Cast":
+            return not families & {None, "other"}
+        has_plain_options = all(number_in(arg) is not None for arg in term.args[1:])
+        return term.op in _TOTAL or (term.op in _TOTAL_OF_ONE and has_plain_options)
+
+    def _is_function_of_columns(self, term: Call) -> bool:
+        if term.unknown or term.has_subquery:
+            return False
+        if self.dialect.loose_collation and not all(
+            column.type and column.type.is_number for column in term.columns
+        ):
+            return False
+        classes = (getattr(exp, part.op, object) for part in walk(term) if isinstance(part, Call))
+        return not any(issubclass(cls, exp.AggFunc | exp.Window) for cls in classes)
+
+
+def _may_be_number(term: Term) -> bool:
+    return family_of(term) in (None, "integer", "decimal", "float")
+
+
+def _days(moment: datetime) -> Term:
+    """In days, since a column of unknown type to which 1 is added may be a date."""
+    seconds = (moment - datetime.min) // timedelta(seconds=1)
+    days, rest = divmod(seconds, _DAY)
+    return call("Ratio", number(seconds), number(_DAY)) if rest else number(days)
