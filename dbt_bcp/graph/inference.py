@@ -32,7 +32,6 @@ _FIXED = {
 _TEXT_TO_TEXT = frozenset(
     {"Lower", "Upper", "Trim", "Substring", "Left", "Right", "Replace", "SplitPart", "Pad"}
 )
-_AS_FIRST_ARGUMENT = frozenset({"Min", "Max", "AnyValue", "Window", "Filter"})
 
 
 @lru_cache(maxsize=1 << 14)
@@ -97,13 +96,15 @@ def _of_call(term: Call) -> SqlType | None:
             return _widest_number([first])
         case "Concat" | "ConcatWs" | "DPipe":
             return TEXT if all(map(_is_text, term.args)) else None
+        case "Min" | "Max" | "AnyValue" if len(term.args) == 1:
+            return first
+        case "Window" | "Filter":
+            return first
         case "Date" if len(term.args) == 1:
             return _DATE
         case "TimestampTrunc" | "DateTrunc":  # of a date, some give a timestamp
             return first if first and first.family == "timestamp" else None
-    if term.op in _TEXT_TO_TEXT:
-        return TEXT if _is_text(term.args[0]) else None
-    return first if term.op in _AS_FIRST_ARGUMENT else None
+    return TEXT if term.op in _TEXT_TO_TEXT and _is_text(term.args[0]) else None
 
 
 def _is_text(term: Term) -> bool:

@@ -194,8 +194,8 @@ class _Encoder:
         operands = self._alike(term.args)
         if operands is None:
             return None
-        if term.op in ("EQ", "NEQ", "NullSafeEQ", "In") and {TRUE, FALSE} & set(operands):
-            # Nothing else says that a column of unknown type has only two values.
+        if term.op == "NullSafeEQ" and {TRUE, FALSE} & set(operands):
+            # IS TRUE reads a value of any type as a boolean.
             operands = [call("Not", call("Not", operand)) for operand in operands]
         return call(term.op, *operands)
 
@@ -208,13 +208,14 @@ class _Encoder:
             return call(op, *map(self.value, args))
         if op in ("Greatest", "Least") and len(args) <= 4:
             return self._extreme(term)
-        if op not in ("Div", "IntDiv") or not number_in(args[1]):
+        if op not in ("Div", "IntDiv") or not (divisor := number_in(args[1])):
             return None
         ratio, mode = call("Ratio", *map(self.value, args)), values.truncates(term)
         if mode == "always":
             return call("Whole", ratio)
-        if self.dialect.name in values.COARSE_QUOTIENTS:
-            return None
+        digits = values.quotient_digits(term, self.dialect)
+        if digits is not None and abs(divisor) > 10**digits:
+            return None  # a small quotient is rounded to 0
         if mode == "never":
             return ratio
         return call("Case", self._column(("truncates", term), BOOLEAN), call("Whole", ratio), ratio)
@@ -267,11 +268,13 @@ class _Encoder:
 
     def _is_total(self, term: Call) -> bool:
         families = set(map(family_of, term.args))
-        # A failed conversion, a JSON null or an empty string can each turn into NULL.
-        if self.dialect.lenient_casts or self.dialect.empty_string_is_null or "variant" in families:
+        # A failed conversion, an empty string, a JSON null or an open range can each give NULL.
+        if self.dialect.lenient_casts or self.dialect.empty_string_is_null:
+            return False
+        if families & {"variant", "other"}:
             return False
         if term.op == "Cast":
-            return not families & {None, "other"}
+            return None not in families
         has_plain_options = all(number_in(arg) is not None for arg in term.args[1:])
         return term.op in _TOTAL or (term.op in _TOTAL_OF_ONE and has_plain_options)
 

@@ -55,6 +55,7 @@ _ON_ONE_STRING: Mapping[str, Callable[[str], Value]] = {
     "Length": lambda text: len(text) if text == text.rstrip() else OPEN,
     "Trim": lambda text: text if text == text.strip() else OPEN,
 }
+_STRICT = {*_ON_NUMBERS, *_ON_ONE_NUMBER, *_ON_ONE_STRING, "Div", "IntDiv", "Round", "Cast"}
 
 
 def evaluate(term: Term, row: Mapping[Column, Value]) -> Value:
@@ -83,6 +84,8 @@ def _call(term: Call, row: Mapping[Column, Value]) -> Value:
     if op in ("And", "Or"):
         return _connect(values, decisive=op == "Or")
     if op in COMPARISONS:
+        if str in map(type, values) and "timestamp" in map(family_of, term.args):
+            values = [_moment(value, with_time=True) or value for value in values]
         return _compare(op, *values)
     if op == "In" and not term.form:
         return _connect([_compare("EQ", values[0], value) for value in values[1:]], decisive=True)
@@ -100,12 +103,8 @@ def _call(term: Call, row: Mapping[Column, Value]) -> Value:
     if op in ("Greatest", "Least") and term.flag("ignore_nulls"):
         values = [value for value in values if value is not None] or [None]
     if None in values:
-        is_strict = op in _ON_NUMBERS or op in _ON_ONE_STRING or op in _OTHER_STRICT
-        return None if is_strict else OPEN
+        return None if op in _STRICT else OPEN
     return _function(term, values)
-
-
-_OTHER_STRICT = frozenset({"Div", "IntDiv", "Round", "Floor", "Ceil", "Cast", "TryCast"})
 
 
 def _connect(values: list[Value], decisive: bool) -> Value:
@@ -134,9 +133,9 @@ def _compare(op: str, left: Value, right: Value) -> Value:
     return OPEN
 
 
-def _moment(value: Value) -> datetime | None:
+def _moment(value: Value, with_time: bool = False) -> datetime | None:
     if isinstance(value, str):
-        return moment_in(value, with_time=False)
+        return moment_in(value, with_time)
     return value if isinstance(value, datetime) else None
 
 

@@ -21,12 +21,13 @@ from dbt_bcp.graph.inference import type_of
 from dbt_bcp.graph.terms import Call, Term, call
 from dbt_bcp.rules.solver.evaluation import COMPARISONS
 from dbt_bcp.rules.solver.values import (
-    COARSE_QUOTIENTS,
+    FLOAT_LITERALS,
     Number,
     decimal_literal,
     family_of,
     is_lossless,
     number_in,
+    quotient_digits,
 )
 
 MIRRORED = {"EQ": "EQ", "NEQ": "NEQ", "LT": "GT", "LTE": "GTE", "GT": "LT", "GTE": "LTE"}
@@ -40,9 +41,6 @@ _OPERATORS: Mapping[str, Callable[..., Any]] = {
     "Neg": operator.neg,
     "Cast": operator.pos,
 }
-_FLOAT_LITERALS = frozenset({"bigquery", "clickhouse", "sqlite"})  # 0.1 is a float
-_FINE_QUOTIENTS = frozenset({"bigquery", "duckdb", "postgres", "sqlite"})  # 15 digits or more
-_QUOTIENT_DIGITS = 4  # the fewest that any other dialect adds to the dividend's scale
 _HAIR = Fraction(1, 10**60)
 
 
@@ -68,7 +66,7 @@ def solve(op: str, expression: Term, constant: Term, dialect: Dialect) -> Term |
     if _rounds_quotients(steps, target, dialect):
         return None
     ways = [
-        _Arithmetic(family, *options, dialect.name in _FLOAT_LITERALS)
+        _Arithmetic(family, *options, dialect.name in FLOAT_LITERALS)
         for family in ([kind.family] if kind else ["integer", "decimal", "float"])
         for options in product((False, True), repeat=2)
     ]
@@ -77,13 +75,19 @@ def solve(op: str, expression: Term, constant: Term, dialect: Dialect) -> Term |
     if kind and kind.family == "float" and (kind.name != "DOUBLE" or not rises):
         return None
 
-    def holds(value: Any, way: _Arithmetic) -> bool:
-        return _compare(op, _run(steps, value, way), _constant(constant, way))
+    def holds(test: str, value: Any, way: _Arithmetic) -> bool:
+        """The original comparison, with `test` as it reads on the subject's side."""
+        result = _run(steps, value, way)
+        return _compare(test if rises else MIRRORED[test], result, _constant(constant, way))
 
-    for new_op, bound in _proposals(op if rises else MIRRORED[op], steps, target, holds):
+    op = op if rises else MIRRORED[op]
+    for new_op, bound in _proposals(op, steps, target, holds):
+        # An equality is exact if what lies below it and what lies above it both are.
+        pairs = [("LT", "LT"), ("GT", "GT")] if op in ("EQ", "NEQ") else [(op, new_op)]
         literal = decimal_literal(bound)
         if literal and all(
-            holds(value, way) == _compare(new_op, value, _constant(literal, way))
+            holds(old, value, way) == _compare(new, value, _constant(literal, way))
+            for old, new in pairs
             for way in ways
             for value in _neighbours(bound, way, steps)
         ):
@@ -106,33 +110,28 @@ def _operand(step: Call) -> Term | None:
 def _rounds_quotients(steps: list[Call], target: Number, dialect: Dialect) -> bool:
     """Whether a division to a fixed number of decimals may move a value across the target."""
     for step in steps:
-        if (
-            step.op != "Div"
-            or dialect.name in _FINE_QUOTIENTS
-            or (type_of(step) is not None and (family_of(step) != "decimal"))
-        ):
-            continue
-        if dialect.name in COARSE_QUOTIENTS or step is not steps[-1]:
-            return True
-        divisor = number_in(step.args[1]) or 1
-        return abs(divisor.numerator) * target.denominator > 10**_QUOTIENT_DIGITS
+        digits = quotient_digits(step, dialect) if step.op == "Div" else None
+        if digits is not None:
+            fineness = abs((number_in(step.args[1]) or 1).numerator) * target.denominator
+            return step is not steps[-1] or fineness > 10**digits
     return False
 
 
 def _proposals(
-    op: str, steps: list[Call], target: Number, holds: Callable[[Any, _Arithmetic], bool]
+    op: str, steps: list[Call], target: Number, holds: Callable[[str, Any, _Arithmetic], bool]
 ) -> Iterator[tuple[str, Number]]:
     yield op, _real_solution(steps, target)
     if op in ("EQ", "NEQ"):
         return
     # Among integers, find the first at which the answer changes.
     way = _Arithmetic("integer", False, False, False)
+    is_lower_bound = op in ("GT", "GTE")
     low, high = -(2**63), 2**63
     while high - low > 1:
         middle = (low + high) // 2
-        low, high = (low, middle) if holds(middle, way) == (op in ("GT", "GTE")) else (middle, high)
-    yield "GTE" if op in ("GT", "GTE") else "LT", high
-    yield "GT" if op in ("GT", "GTE") else "LTE", low
+        low, high = (low, middle) if holds(op, middle, way) == is_lower_bound else (middle, high)
+    yield "GTE" if is_lower_bound else "LT", high
+    yield "GT" if is_lower_bound else "LTE", low
 
 
 def _real_solution(steps: list[Call], target: Number) -> Fraction:

@@ -9,14 +9,20 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import Literal as OneOf
 
+from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.inference import type_of
 from dbt_bcp.graph.terms import Call, Literal, Term, number
 from dbt_bcp.graph.types import SqlType
 
 Number = int | Fraction
 
-COARSE_QUOTIENTS = frozenset({"athena", "clickhouse", "presto", "teradata", "trino"})
-"""Dialects that round the quotient of a decimal to the scale of its operands."""
+FLOAT_LITERALS = frozenset({"bigquery", "clickhouse", "sqlite"})  # 0.1 is a float
+# How many decimals a quotient has beyond its dividend's, at least. None is a float's precision.
+_QUOTIENT_DIGITS: dict[str, int | None] = {
+    **dict.fromkeys(("bigquery", "duckdb", "postgres", "sqlite")),
+    **dict.fromkeys(("athena", "clickhouse", "presto", "teradata", "trino"), 0),
+}
+_USUAL_QUOTIENT_DIGITS = 4
 
 _NUMBER = re.compile(r"-?(\d{1,400}\.?\d{0,400}|\.\d{1,400})([eE][-+]?\d{1,2})?", re.ASCII)
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?", re.ASCII)
@@ -109,6 +115,13 @@ def truncates(division: Call) -> OneOf["always", "never", "maybe"]:
     if division.op == "Div" and (not division.flag("typed") or families & {"decimal", "float"}):
         return "never"
     return "always" if families == {"integer"} else "maybe"
+
+
+def quotient_digits(division: Call, dialect: Dialect) -> int | None:
+    """The decimals that a division adds before it rounds; None if it does not round to a scale."""
+    if family_of(division) in ("integer", "float"):
+        return None
+    return _QUOTIENT_DIGITS.get(dialect.name, _USUAL_QUOTIENT_DIGITS)
 
 
 def is_lossless(cast: Call) -> bool:
