@@ -1,0 +1,62 @@
+"""The config that marks a test as the tool's own, and says where it came from."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import Struct
+
+from dbt_bcp.project.nodes import GENERATED_TAG, Severity
+from dbt_bcp.project.project import Project
+
+ORIGINS = "dbt_bcp_origins"
+CATCHES = "dbt_bcp_catches"
+
+
+class Stamp(Struct, frozen=True):
+    severity: Severity
+    origins: tuple[str, ...]  # names of tests, sorted
+    catches: tuple[str, ...] = ()
+
+    @property
+    def config(self) -> dict[str, Any]:
+        meta = {ORIGINS: list(self.origins)}
+        if self.catches:
+            meta[CATCHES] = list(self.catches)
+        return {"severity": self.severity, "tags": [GENERATED_TAG], "meta": meta}
+
+    def joined(self, other: Stamp | None) -> Stamp:
+        if other is None:
+            return self
+        origins = {*self.origins, *other.origins}
+        return Stamp(
+            "error" if "error" in (self.severity, other.severity) else "warn",
+            tuple(sorted(origins)),
+            tuple(sorted({*self.catches, *other.catches} - origins)),
+        )
+
+    def outside(self, owned: frozenset[str] | None, project: Project) -> Stamp | None:
+        """What is left of it for the origins that this run does not speak for."""
+        if owned is None or not (origins := tuple(o for o in self.origins if o not in owned)):
+            return None
+        severity = self.severity
+        if origins != self.origins:  # the origin that made it an error may be the one that left
+            severities = {t.name: t.severity for t in project.tests.values() if t.name in origins}
+            if all(severities.get(name) == "warn" for name in origins):
+                severity = "warn"
+        return Stamp(severity, origins, tuple(name for name in self.catches if name not in owned))
+
+
+def stamp_in(config: Any) -> Stamp | None:
+    """A test is the tool's only if it has both the tag and a list of origins."""
+    if not isinstance(config, Mapping) or not isinstance(meta := config.get("meta"), Mapping):
+        return None
+    if GENERATED_TAG not in _names(config.get("tags")) or ORIGINS not in meta:
+        return None
+    severity: Severity = "warn" if str(config.get("severity")).lower() == "warn" else "error"
+    return Stamp(severity, _names(meta[ORIGINS]), _names(meta.get(CATCHES)))
+
+
+def _names(value: Any) -> tuple[str, ...]:
+    return tuple(map(str, value if isinstance(value, list) else [value] if value else []))

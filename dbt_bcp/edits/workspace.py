@@ -1,0 +1,95 @@
+"""A project's files with changes that are not yet on disk."""
+
+from __future__ import annotations
+
+import codecs
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from dbt_bcp.edits.files import FileEdit, read
+from dbt_bcp.edits.yaml_edit import Change, edited
+from dbt_bcp.edits.yaml_tree import YamlFile
+from dbt_bcp.errors import BcpError
+from dbt_bcp.project.paths import safe_path
+from dbt_bcp.project.project import Project
+
+
+class Workspace:
+    """Files go by their real path relative to the root, so that two links to one are one."""
+
+    def __init__(self, project: Project) -> None:
+        if project.root is None:
+            raise BcpError(
+                f"No dbt project was found around {project.manifest_path}, so there are no files "
+                "to compare or write. Pass --project-dir"
+            )
+        self._project, self._root = project, project.root.resolve()
+        self._before: dict[str, bytes | None] = {}
+        self._after: dict[str, bytes | None] = {}
+        self._parsed: dict[str, YamlFile] = {}
+
+    def name(self, relative: str) -> str:
+        return safe_path(self._project, relative).relative_to(self._root).as_posix()
+
+    def names(self, folders: Iterable[str], *suffixes: str) -> list[str]:
+        """The files under these folders that may be edited."""
+        found = set()
+        target = self._project.target_path or self._root / "target"
+        for folder in folders:
+            try:
+                paths = [p for end in suffixes for p in (self._root / folder).rglob(f"[!.]*{end}")]
+            except (OSError, ValueError):
+                continue
+            for path in paths:
+                if path.is_file() and not path.is_relative_to(target):
+                    try:
+                        found.add(self.name(os.path.relpath(path, self._root)))
+                    except BcpError:  # outside the project, or in a package
+                        continue
+        return sorted(found)
+
+    def content(self, name: str) -> bytes | None:
+        if name not in self._after:
+            self._before[name] = self._after[name] = read(self._root / name)
+        return self._after[name]
+
+    def mentions(self, name: str, word: str) -> bool:
+        return word.encode() in (self.content(name) or b"")
+
+    def text(self, name: str) -> str:
+        """With LF for CRLF, and no BOM."""
+        return (self.content(name) or b"").decode("utf-8-sig", "replace").replace("\r\n", "\n")
+
+    def write(self, name: str, text: str) -> None:
+        """A file that exists keeps its BOM and its line ends, which git may have chosen."""
+        old = self.content(name)
+        if old is None or text.rstrip() != self.text(name).rstrip():
+            bom = codecs.BOM_UTF8 if (old or b"").startswith(codecs.BOM_UTF8) else b""
+            is_crlf = b"\r\n" in (old or b"")
+            self._set(name, bom + (text.replace("\n", "\r\n") if is_crlf else text).encode())
+
+    def delete(self, name: str) -> None:
+        self._set(name, None)
+
+    def yaml(self, name: str) -> YamlFile:
+        if name not in self._parsed:
+            self._parsed[name] = YamlFile.parse(self.content(name) or b"", name)
+        return self._parsed[name]
+
+    def edit(self, name: str, changes: Iterable[Change]) -> None:
+        file = edited(self.yaml(name), changes)
+        self._set(name, file.content)
+        self._parsed[name] = file
+
+    def edits(self) -> tuple[FileEdit, ...]:
+        return tuple(
+            FileEdit(Path(name), self._before[name], after)
+            for name, after in sorted(self._after.items())
+            if after != self._before[name]
+        )
+
+    def _set(self, name: str, content: bytes | None) -> None:
+        self.content(name)
+        self._after[name] = content
+        self._parsed.pop(name, None)

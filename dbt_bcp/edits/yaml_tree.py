@@ -1,0 +1,197 @@
+"""A YAML file's data, and where in its text each part stands."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, Literal
+
+import yaml
+from msgspec import Struct
+
+from dbt_bcp.errors import BcpError
+
+KeyPath = tuple[str | int, ...]
+"""The index of a document, then keys and indexes."""
+
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # as dbt chooses
+_BLANK = re.compile(r"(?:\s|#[^\r\n]*)*")
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\n|\r|\Z)")
+
+
+class Span(Struct, frozen=True):
+    """One node. Unlike in PyYAML's composed tree, an alias is a node in its own place."""
+
+    kind: Literal["scalar", "alias", "sequence", "mapping"]
+    start: int
+    end: int  # after its last character, before any comment
+    anchor: str | None = None
+    style: str = ""  # `flow`, or a scalar's quote or block indicator
+    value: str = ""
+    children: tuple[Child, ...] = ()
+
+
+class Child(Struct, frozen=True):
+    """An item of a sequence or a pair of a mapping."""
+
+    start: int  # of its key, or of its dash in a block sequence
+    key: Span | None
+    value: Span
+
+    @property
+    def end(self) -> int:
+        return self.value.end
+
+
+class YamlFile(Struct, frozen=True, dict=True):
+    name: str  # for messages
+    text: str
+    bom: bytes = b""
+
+    @classmethod
+    def parse(cls, content: bytes, name: str) -> YamlFile:
+        bom = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
+        try:
+            file = cls(name, content[len(bom) :].decode(), bom)
+            _ = file.documents
+        except UnicodeDecodeError as error:
+            raise BcpError(f"{name} is not UTF-8, which dbt needs. Save it as UTF-8") from error
+        except (yaml.YAMLError, ValueError) as error:
+            cause = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
+            raise BcpError(f"{name} is not valid YAML: {cause}. Correct it") from error
+        return file
+
+    @property
+    def content(self) -> bytes:
+        return self.bom + self.text.encode()
+
+    @cached_property
+    def documents(self) -> list[Any]:
+        return list(yaml.load_all(self.text, _LOADER))
+
+    @cached_property
+    def roots(self) -> tuple[Span, ...]:
+        events = iter(self._events)
+        return tuple(
+            _span(next(events), events, self.text)
+            for event in events
+            if isinstance(event, yaml.DocumentStartEvent)
+        )
+
+    @cached_property
+    def _events(self) -> list[Any]:
+        return list(yaml.parse(self.text, _LOADER))
+
+    @cached_property
+    def _aliased(self) -> frozenset[str | None]:
+        return frozenset(e.anchor for e in self._events if isinstance(e, yaml.AliasEvent))
+
+    def get(self, path: KeyPath) -> Any:
+        """The data there, with aliases and merges expanded, or None."""
+        data: Any = self.documents
+        for step in path:
+            if isinstance(data, dict):
+                data = data.get(step)
+            elif isinstance(data, list) and isinstance(step, int) and step < len(data):
+                data = data[step]
+            else:
+                return None
+        return data
+
+    def entries(self, path: KeyPath) -> Iterator[tuple[KeyPath, dict[Any, Any]]]:
+        """The mappings in the list there."""
+        items = self.get(path)
+        for index, item in enumerate(items if isinstance(items, list) else ()):
+            if isinstance(item, dict):
+                yield (*path, index), item
+
+    def child(self, path: KeyPath) -> Child | None:
+        """Where that is written, unless a change there would show in another place too."""
+        assert isinstance(path[0], int)
+        found: Child | None = Child(0, None, self.roots[path[0]])
+        for step in path[1:]:
+            if found is None or self._is_shared(found.value):
+                return None
+            found = _step(found.value, step)
+        return found
+
+    def own(self, path: KeyPath) -> Span | None:
+        """The node there, if its content can change without anything else changing."""
+        found = self.child(path)
+        return None if found is None or self._is_shared(found.value) else found.value
+
+    def _is_shared(self, span: Span) -> bool:
+        return span.anchor in self._aliased
+
+    def comment(self, path: KeyPath) -> str:
+        """The comment on the line on which that starts, if nothing but one pair precedes it."""
+        found = self.child(path)
+        if found is None or not found.value.children:
+            return ""
+        end = found.value.children[0].end
+        return self.text[end : self.line_end(end)].strip().removeprefix("#").strip()
+
+    def line_start(self, index: int) -> int:
+        start = self.text.rfind("\n", 0, index) + 1
+        return max(start, self.text.rfind("\r", start, index) + 1)
+
+    def line_end(self, index: int) -> int:
+        """After the line break, if there is one."""
+        found = _LINE.match(self.text, index)
+        assert found
+        return found.end()
+
+    def column(self, index: int) -> int:
+        return index - self.line_start(index)
+
+
+def _step(span: Span, step: str | int) -> Child | None:
+    if span.kind == "sequence":
+        return span.children[step] if isinstance(step, int) and step < len(span.children) else None
+    # Of two equal keys, the last counts.
+    return next((c for c in reversed(span.children) if c.key and c.key.value == step), None)
+
+
+def skip_blank(text: str, index: int) -> int:
+    """Past white space and comments."""
+    found = _BLANK.match(text, index)
+    assert found
+    return found.end()
+
+
+def _span(event: Any, events: Iterator[Any], text: str) -> Span:
+    start, end = event.start_mark.index, event.end_mark.index
+    if isinstance(event, yaml.AliasEvent):
+        return Span("alias", start, end, event.anchor)
+    if isinstance(event, yaml.ScalarEvent):
+        if event.style in ("|", ">"):
+            end = start + len(_without_spare_lines(text[start:end]))
+        return Span("scalar", start, end, event.anchor, event.style or "", event.value)
+    is_mapping = isinstance(event, yaml.MappingStartEvent)
+    children: list[Child] = []
+    while not isinstance(inner := next(events), yaml.CollectionEndEvent):
+        first = _span(inner, events, text)
+        if is_mapping:
+            children.append(Child(first.start, first, _span(next(events), events, text)))
+        elif event.flow_style:
+            children.append(Child(first.start, None, first))
+        elif children:
+            children.append(Child(skip_blank(text, children[-1].end), None, first))
+        else:  # the event of a sequence that is not indented ends after its dash
+            children.append(Child(end if text[end] == "-" else end - 1, None, first))
+    end = inner.end_mark.index if event.flow_style else children[-1].end  # type: ignore[union-attr]
+    style = "flow" if event.flow_style else ""
+    kind: Literal["mapping", "sequence"] = "mapping" if is_mapping else "sequence"
+    return Span(kind, start, end, event.anchor, style, children=tuple(children))
+
+
+def _without_spare_lines(block: str) -> str:
+    """A block scalar up to its last line break. Blank lines after it count only under `+`."""
+    header = re.match(r"[^|>]*[|>][0-9+-]*", block)
+    if header and "+" in header[0]:
+        return re.sub(r"(\r\n|\n|\r) *\Z", "", block)
+    body = re.search(r"[\r\n]( *)[^ \r\n]", block)
+    indent = len(body[1]) if body else 0
+    return re.sub(rf"(?:(?:\r\n|\n|\r) {{0,{indent}}})+\Z", "", block)

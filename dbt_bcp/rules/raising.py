@@ -1,0 +1,262 @@
+"""Expressions that can raise, and how to keep them from rows that the pipeline never shows them.
+
+SQL promises no order for AND and OR, only for CASE. Even CASE does not protect a subquery, which
+an engine may turn into a join over all outer rows, so conditions are repeated inside it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from itertools import count
+
+from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.terms import (
+    FALSE,
+    NULL,
+    TRUE,
+    Bound,
+    Call,
+    Column,
+    Exists,
+    Literal,
+    Subquery,
+    Term,
+    Unknown,
+    all_of,
+    any_of,
+    call,
+    conjuncts,
+    exists,
+    number,
+    opened,
+    walk,
+)
+from dbt_bcp.graph.types import SqlType
+
+Conditions = tuple[Term, ...]
+
+COMPARISONS = frozenset(("EQ", "NEQ", "LT", "LTE", "GT", "GTE", "NullSafeEQ", "In"))
+_ARITHMETIC = frozenset(("Add", "Sub", "Mul", "Neg", "Abs", "Sign", "Round", "Floor", "Ceil"))
+# Total on arguments of the right type. As in proofs, overflow is ignored.
+_TOTAL = _ARITHMETIC.union(
+    COMPARISONS,
+    """And Or Not IsNull Case Coalesce Nullif Greatest Least TryCast SafeDivide Lower Upper
+    Initcap Trim Length Concat ConcatWs DPipe Replace Reverse StartsWith EndsWith Contains
+    StrPosition MD5 MD5Digest SHA Hex LowerHex Year Quarter Month Week Day DayOfWeek DayOfMonth
+    DayOfYear Extract DateTrunc TimestampTrunc DatetimeTrunc DateDiff DateAdd DateSub
+    Interval""".split(),  # noqa: SIM905
+)
+# Total in their first argument: a bad pattern or length is bad on every row.
+_TOTAL_IN_SUBJECT = frozenset(
+    ("Like", "ILike", "RegexpLike", "RegexpILike", "RegexpFullMatch", "RegexpReplace",
+     "RegexpExtract", "Substring", "Left", "Right", "SplitPart", "Escape")
+)  # fmt: skip
+_DIVISIONS = frozenset(("Div", "IntDiv", "Mod"))
+# Here a predicate is no value, so CASE cannot return one.
+_WITHOUT_BOOLEANS = frozenset(("tsql", "fabric", "oracle", "teradata"))
+
+
+def can_raise(term: Term) -> bool:
+    """Whether evaluating it may be an error on some row. What is not known to be safe, may.
+
+    >>> from dbt_bcp.graph.terms import ROW
+    >>> x = Column(ROW, "x")
+    >>> can_raise(call("Div", x, number(7))), can_raise(call("Div", number(7), x))
+    (False, True)
+    """
+    return any(map(_is_partial, walk(term)))
+
+
+def _raises_outside_subqueries(term: Term) -> bool:
+    if isinstance(term, Exists):
+        return False
+    return _is_partial(term) or any(map(_raises_outside_subqueries, term.parts))
+
+
+def _is_partial(term: Term) -> bool:
+    if not isinstance(term, Call):
+        return isinstance(term, (Unknown, Subquery))
+    if term.op in _TOTAL:
+        return _converts_text(term)
+    if term.op in _TOTAL_IN_SUBJECT:
+        return not all(map(is_constant, term.args[1:]))
+    if term.op in _DIVISIONS:
+        return _converts_text(term) or not _is_nonzero(term.args[-1])
+    if term.op == "Cast":
+        return not is_constant(term) and not _always_fits(_type_of(term.args[0]), term.type)
+    return True
+
+
+def is_constant(term: Term) -> bool:
+    return not any(isinstance(part, (Column, Bound, Exists, Unknown)) for part in walk(term))
+
+
+def _is_nonzero(term: Term) -> bool:
+    if isinstance(term, Literal) and term.kind == "number":
+        return any(digit in "123456789" for digit in term.text.lower().partition("e")[0])
+    return False
+
+
+def _type_of(term: Term) -> SqlType | None:
+    return term.type if isinstance(term, (Column, Bound, Call)) else None
+
+
+def _always_fits(source: SqlType | None, target: SqlType | None) -> bool:
+    if target is None:
+        return False
+    if source == target or (target.family == "text" and not target.parameters):
+        return True
+    if source is None:
+        return False
+    if source.is_number:
+        return target.name == "DOUBLE" or (source.family, target.name) == ("integer", "BIGINT")
+    return {source.family, target.family} <= {"date", "timestamp"}
+
+
+def _converts_text(term: Call) -> bool:
+    """`code = 5` hides a cast, if `code` is text."""
+    families = {kind.family for arg in term.args if (kind := _type_of(arg))}
+    if "text" not in families:
+        return False
+    if term.op in _ARITHMETIC or term.op in _DIVISIONS:
+        return True
+    has_other = len(families) > 1 or any(
+        isinstance(arg, Literal) and arg.kind in ("number", "boolean") for arg in term.args
+    )
+    return has_other and (term.op in COMPARISONS or term.op in ("Coalesce", "Nullif"))
+
+
+def in_order(terms: Iterable[Term], dialect: Dialect) -> Term:
+    """A predicate that is TRUE where all the terms are, and raises only if they would in order."""
+    return _Sequencer(dialect).conjunction(conjuncts(all_of(terms)), (), (), None)
+
+
+def value_in_order(term: Term, guard: Conditions, dialect: Dialect) -> Term:
+    """The same for a value, which is only needed on rows that pass `guard`."""
+    return _Sequencer(dialect).value(term, conjuncts(in_order(guard, dialect)))
+
+
+class _Sequencer:
+    """`given` is always the conditions, already safe, without which a term's value is not used."""
+
+    def __init__(self, dialect: Dialect) -> None:
+        self._dialect = dialect
+        self._owners = (f"exists {index}" for index in count())
+
+    def conjunction(
+        self, terms: Conditions, given: Conditions, unchecked: Conditions, inner: str | None
+    ) -> Term:
+        """`unchecked` were tested outside this subquery, whose own columns belong to `inner`."""
+        done: list[Term] = []
+        for term in terms:
+            before = (*unchecked, *done)
+            safe = self._predicate(term, (*given, *done))
+            if not before or not self._needs_case(term):
+                done.append(safe)
+            elif inner and (key := _join_key(safe, before, inner)):
+                done.append(key)
+            else:
+                # Without its equalities in plain sight, a subquery is run once for each row.
+                joins = [part for part in done if inner and _is_join(part, inner)]
+                done = [*joins, self._after(all_of(before), safe)]
+        return all_of(done)
+
+    def _needs_case(self, term: Term) -> bool:
+        if self._dialect.deep_correlation:
+            return _raises_outside_subqueries(term)
+        return can_raise(term)
+
+    def _after(self, condition: Term, predicate: Term) -> Term:
+        if self._dialect.name in _WITHOUT_BOOLEANS:
+            flag = call("Case", predicate, number(1), NULL)
+            return call("EQ", call("Case", condition, flag, NULL), number(1))
+        return call("Case", condition, predicate, NULL)
+
+    def _predicate(self, term: Term, given: Conditions) -> Term:
+        """Where it only matters whether the term is TRUE."""
+        if not (isinstance(term, Call) and term.op in ("And", "Or") and can_raise(term)):
+            return self.value(term, given)
+        if term.op == "And":
+            return self.conjunction(term.args, given, (), None)
+        done = self._predicate(term.args[0], given)
+        for operand in term.args[1:]:
+            safe = self._predicate(operand, (*given, _is_not_true(done)))
+            if self._needs_case(operand):
+                one = number(1)
+                done = call("EQ", call("Case", done, one, safe, one, NULL), one)
+            else:
+                done = any_of((done, safe))
+        return done
+
+    def value(self, term: Term, given: Conditions) -> Term:
+        """Where FALSE and NULL differ."""
+        if not can_raise(term):
+            return term
+        match term:
+            case Exists():
+                return self._subquery(term, given)
+            case Call(op="And" | "Or"):
+                return self._connective(term, given)
+            case Call(op="Case"):
+                return self._case(term, given)
+        return term.with_parts(tuple(self.value(part, given) for part in term.parts))
+
+    def _connective(self, term: Call, given: Conditions) -> Term:
+        done = self.value(term.args[0], given)
+        for operand in term.args[1:]:
+            settled, result = (done, TRUE) if term.op == "Or" else (call("Not", done), FALSE)
+            done = call(term.op, done, self.value(operand, (*given, _is_not_true(settled))))
+            if self._needs_case(operand):
+                done = call("Case", settled, result, done)
+        return done
+
+    def _case(self, term: Call, given: Conditions) -> Term:
+        parts: list[Term] = []
+        for when, then in zip(term.args[:-1:2], term.args[1::2], strict=True):
+            condition = self._predicate(when, given)
+            parts += [condition, self.value(then, (*given, condition))]
+            given = (*given, _is_not_true(condition))
+        return term.with_parts((*parts, self.value(term.args[-1], given)))
+
+    def _subquery(self, term: Exists, given: Conditions) -> Term:
+        owner = next(self._owners)
+        terms = conjuncts(opened(term, owner))
+        if self._dialect.deep_correlation:
+            predicate = self.conjunction(terms, given, given, owner)
+        else:
+            flat = tuple(part for part in given if not has_exists(part))
+            predicate = self.conjunction(terms, (), flat, owner)
+        return exists(term.node, predicate, owner, term.at_least)
+
+
+def has_exists(term: Term) -> bool:
+    return any(isinstance(part, Exists) for part in walk(term))
+
+
+def _is_not_true(term: Term) -> Term:
+    return call("EQ", call("Case", term, number(1), number(0)), number(0))
+
+
+def _side(term: Term, inner: str) -> set[bool]:
+    return {column.owner == inner for column in term.columns}
+
+
+def _is_join(term: Term, inner: str) -> bool:
+    """Whether it equates something of the subquery's with something from outside."""
+    if not (isinstance(term, Call) and term.op in ("EQ", "NullSafeEQ")):
+        return False
+    return [_side(arg, inner) for arg in term.args] in ([{True}, {False}], [{False}, {True}])
+
+
+def _join_key(term: Term, before: Conditions, inner: str) -> Term | None:
+    """Protect each operand of a join's equality by its own side's conditions, to keep it one."""
+    if not (isinstance(term, Call) and term.op == "EQ" and _is_join(term, inner)):
+        return None
+    if _is_partial(term) or any(len(_side(part, inner)) > 1 for part in before):
+        return None
+
+    def protected(operand: Term) -> Term:
+        own = [part for part in before if _side(part, inner) <= _side(operand, inner)]
+        return call("Case", all_of(own), operand, NULL) if own and can_raise(operand) else operand
+
+    return term.with_parts(tuple(map(protected, term.args)))

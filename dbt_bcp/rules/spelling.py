@@ -1,0 +1,76 @@
+"""Terms in SQL as an analyst types it: lower case, `is not null` and `not in`."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+from sqlglot.dialects.dialect import NormalizationStrategy
+from sqlglot.errors import ErrorLevel, TokenError
+
+from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.syntax import Writer, to_tree
+from dbt_bcp.graph.terms import Call, Term
+
+_KEYWORDS = frozenset(
+    """AND AS CASE CAST ELSE END EXISTS FALSE FROM IN IS LIKE NOT NULL OR SELECT THEN TRUE WHEN
+    WHERE""".split()  # noqa: SIM905
+)
+_NAMES = (exp.Identifier, exp.Anonymous, exp.JSONPathKey)
+
+
+def spelled(term: Term, dialect: Dialect, special: Writer) -> str:
+    """`special` has the first word on each part, and may answer with `verbatim` text."""
+
+    def write(part: Term) -> exp.Expr | None:
+        found = special(part)
+        if found is not None:
+            return found
+        match part:
+            case Call(op="Not", args=(Call(op="IsNull" | "In" | "NullSafeEQ") as positive,)):
+                return _negated(to_tree(positive, dialect, write), dialect)
+        return None
+
+    tree = to_tree(term, dialect, write)
+    return _lower_case(_sql(tree, dialect), tree, dialect)
+
+
+def verbatim(text: str) -> exp.Expr:
+    return exp.Var(this=text)
+
+
+def _sql(tree: exp.Expr, dialect: Dialect) -> str:
+    return tree.sql(dialect.sqlglot, normalize_functions=False, unsupported_level=ErrorLevel.IGNORE)
+
+
+def _negated(tree: exp.Expr, dialect: Dialect) -> exp.Expr:
+    if isinstance(tree, exp.NullSafeEQ):
+        return exp.NullSafeNEQ(this=tree.this, expression=tree.expression)
+    if isinstance(tree, exp.Is):
+        return exp.Is(this=tree.this, expression=verbatim("NOT NULL"))
+    if isinstance(tree, exp.In) and tree.expressions:
+        subject = exp.Var(this=_lower_case(_sql(tree.this, dialect), tree.this, dialect) + " NOT")
+        return exp.In(this=subject, expressions=tree.expressions)
+    return exp.Not(this=exp.Paren(this=tree))
+
+
+def _lower_case(sql: str, tree: exp.Expr, dialect: Dialect) -> str:
+    """Only what sqlglot put in capitals: the user's names keep their case."""
+    try:
+        tokens = dialect.sqlglot.tokenize(sql)
+    except TokenError:  # words for people need not be SQL
+        return sql
+    kept = {node.name for node in tree.find_all(*_NAMES)}
+    for text in (node.name for node in tree.find_all(exp.Var)):
+        if not text.isupper():  # already spelled
+            kept.update(word for word in _words(text) if word not in _KEYWORDS)
+    minds_case = dialect.sqlglot.normalization_strategy == NormalizationStrategy.CASE_SENSITIVE
+    letters = list(sql)
+    for token in tokens:
+        word = sql[token.start : token.end + 1]
+        is_word = word.isascii() and word.isupper() and all(map(str.isidentifier, word.split()))
+        if is_word and word not in kept and (word in _KEYWORDS or not minds_case):
+            letters[token.start : token.end + 1] = word.lower()
+    return "".join(letters)
+
+
+def _words(text: str) -> list[str]:
+    return "".join(letter if letter.isalnum() or letter == "_" else " " for letter in text).split()
