@@ -1,7 +1,7 @@
 """Everything that is known about how warehouses differ, in one table.
 
-sqlglot itself marks how `concat`, `greatest` and `least` treat NULL and whether `/` truncates, as
-flags on the calls that it parses; `Call.flag` reads them.
+sqlglot itself marks how `concat` treats NULL and whether `/` truncates, as flags on the calls that
+it parses; `Call.flag` reads them.
 """
 
 from __future__ import annotations
@@ -16,12 +16,14 @@ from sqlglot.dialects.dialect import NormalizationStrategy
 from dbt_bcp.errors import BcpError
 
 
-class Dialect(Struct, frozen=True, dict=True):
+class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
     name: str  # sqlglot's
-    # A select item can use the alias of an earlier one.
-    lateral_aliases: bool = False
-    # An alias hides an input column of the same name, in every clause.
-    aliases_shadow: bool = False
+    # Besides GROUP BY and the clauses after it, these can use the select list's aliases.
+    alias_clauses: tuple[str, ...] = ()
+    # In these clauses an alias hides an input column of the same name.
+    aliases_shadow: tuple[str, ...] = ()
+    # A star lists the columns of USING first, rather than where the left side has them.
+    using_first: bool = True
     # A function in the select list can return several rows, or none.
     select_list_expands: bool = False
     # A cast that fails gives NULL rather than an error.
@@ -36,6 +38,19 @@ class Dialect(Struct, frozen=True, dict=True):
     deep_correlation: bool = False
     # A subquery can read the columns of the query around it.
     correlation: bool = True
+
+    @property
+    def extremes_skip_nulls(self) -> bool | None:
+        """Whether `greatest` and `least` ignore a NULL argument; None where that varies."""
+        if self.name in ("databricks", "duckdb", "postgres", "redshift", "spark", "tsql"):
+            return True
+        strict = ("athena", "bigquery", "mysql", "oracle", "presto", "snowflake", "trino")
+        return False if self.name in strict else None
+
+    @property
+    def scalar_functions(self) -> list[str]:
+        """Deterministic scalar built-ins that sqlglot has no class for."""
+        return f"{_SCALAR_FUNCTIONS.get(self.name, '')} {_SCALAR_FUNCTIONS['']}".split()
 
     @cached_property
     def sqlglot(self) -> sqlglot.Dialect:
@@ -83,37 +98,45 @@ _RESERVED = frozenset(
     UNIQUE UPDATE USER WINDOW""".split()  # noqa: SIM905
 )
 
+_ANYWHERE = ("select", "where", "join")
 _DIALECTS = {
     dialect.name: dialect
     for dialect in (
-        Dialect("bigquery"),
+        Dialect("bigquery", aliases_shadow=("group by", "having")),
         Dialect(
             "clickhouse",
-            lateral_aliases=True,
-            aliases_shadow=True,
+            alias_clauses=_ANYWHERE,
+            aliases_shadow=(*_ANYWHERE, "group by", "having", "qualify", "window"),
+            using_first=False,
             select_list_expands=True,
             pads_with_defaults=True,
             correlation=False,
         ),
-        Dialect("databricks", lateral_aliases=True, select_list_expands=True, lenient_casts=True),
+        Dialect("databricks", ("select",), select_list_expands=True, lenient_casts=True),
         Dialect("doris", lenient_casts=True),
-        Dialect("duckdb", lateral_aliases=True, select_list_expands=True, deep_correlation=True),
+        Dialect(
+            "duckdb", _ANYWHERE, using_first=False, select_list_expands=True, deep_correlation=True
+        ),
         Dialect("fabric", loose_collation=True, deep_correlation=True),
         Dialect("hive", select_list_expands=True, lenient_casts=True),
         Dialect("materialize", select_list_expands=True, deep_correlation=True),
         Dialect("mysql", lenient_casts=True, loose_collation=True, deep_correlation=True),
         Dialect("oracle", empty_string_is_null=True),
         Dialect("postgres", select_list_expands=True, deep_correlation=True),
-        Dialect("redshift", lateral_aliases=True),
+        Dialect("redshift", _ANYWHERE),
         Dialect("risingwave", select_list_expands=True),
         Dialect("singlestore", lenient_casts=True, loose_collation=True),
-        Dialect("snowflake", lateral_aliases=True),
-        Dialect("spark", lateral_aliases=True, select_list_expands=True, lenient_casts=True),
-        Dialect("sqlite", deep_correlation=True),
+        Dialect("snowflake", _ANYWHERE),
+        Dialect("spark", ("select",), select_list_expands=True, lenient_casts=True),
+        Dialect("sqlite", ("where",), using_first=False, deep_correlation=True),
         Dialect("starrocks", lenient_casts=True),
-        Dialect("teradata", lateral_aliases=True, loose_collation=True),
+        Dialect("teradata", _ANYWHERE, loose_collation=True),
         Dialect("tsql", loose_collation=True, deep_correlation=True),
     )
+}
+
+_SCALAR_FUNCTIONS = {
+    "": "",
 }
 
 # Adapters whose name is not their dialect's.

@@ -25,7 +25,7 @@ from dbt_bcp.graph.terms import (
     call,
     is_null,
 )
-from dbt_bcp.graph.types import sql_type
+from dbt_bcp.graph.types import SqlType, sql_type
 
 Reader = Callable[[exp.Expr], Term | None]
 Writer = Callable[[Term], exp.Expr | None]
@@ -92,6 +92,12 @@ def to_term_below(node: exp.Expr, special: Reader) -> Term:
     if op in _BINARY:
         return call(op, term(node.this), term(node.expression))
     return _any_call(node, term)
+
+
+def cast(term: Term, target: SqlType) -> Term:
+    sizes = [exp.DataTypeParam(this=exp.Literal.number(size)) for size in target.parameters]
+    to = exp.DataType(this=exp.DType[target.name], expressions=sizes or None)
+    return Call("Cast", (term,), (("this", "one", 1), ("to", "constant", _frozen(to))), target)
 
 
 def _negative(operand: Term) -> Term:

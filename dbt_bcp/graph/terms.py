@@ -117,6 +117,9 @@ UnknownKind = OneOf[
     "missing",  # a name that no input has
     "subquery",  # a scalar subquery, or an EXISTS that cannot be restated
     "coercion",  # an implicit cast that cannot be written down
+    "aggregate",  # an aggregate or window call that no axiom has taken over
+    "window",
+    "expansion",  # unnest() in a select list, likewise
     "construct",  # anything else
 ]
 
@@ -129,6 +132,7 @@ class Unknown(Term, frozen=True, cache_hash=True):
     site: str  # keeps two calls of random() apart
     args: tuple[Term, ...] = ()
     never_null: bool = False
+    plan: Axiom | None = None  # of a scalar subquery
 
     @property
     def parts(self) -> tuple[Term, ...]:

@@ -1,0 +1,7 @@
+"""`python -m dbt_bcp`."""
+
+import sys
+
+from dbt_bcp.cli import main
+
+sys.exit(main())

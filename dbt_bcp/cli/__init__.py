@@ -1,0 +1,63 @@
+"""The `dbt-bcp` command.
+
+Each command is a module here with `add_arguments(parser)` and `run(arguments) -> int`. It imports
+its job inside `run`, so that `--help` stays instant.
+"""
+
+from __future__ import annotations
+
+import argparse
+import gc
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from dbt_bcp.errors import BcpError
+from dbt_bcp.version import VERSION
+
+_COMMANDS = {
+    "propagate": "push tests back to the sources; preview, write or verify the generated tests",
+    "explain": "show how one test's rules were derived, step by step",
+    "simulate": "show what a schema change would break, and rewrite the models for it",
+    "impact": "the same, for the difference between two compiled states",
+    "comment": "post or update that report on a pull request",
+    "check": "run the derived rules in the warehouse and call the handlers",
+    "history": "show recorded checks, and when each rule began to fail",
+    "metrics": "rank the source columns and models whose change would hurt most",
+    "graph": "export the graph of models, columns or axioms",
+    "serve": "serve the API and the web page",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns the exit status: 0 if fine, 1 for findings, 2 for bad input or usage."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    arguments = _parser(words[:1]).parse_args(words)
+    gc.set_threshold(200_000, 50, 50)  # a run builds many small objects and frees few
+    try:
+        return int(arguments.run(arguments))
+    except BcpError as error:
+        print(f"dbt-bcp: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # the reader, such as `head`, has what it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+
+
+def _parser(chosen: Sequence[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="dbt-bcp",
+        description="Push dbt tests back to the sources, and try schema changes before they happen.",
+    )
+    parser.add_argument("--version", action="version", version=f"dbt-bcp {VERSION}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name in chosen:
+            module = import_module(f"{__name__}.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser

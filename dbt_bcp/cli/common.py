@@ -1,0 +1,52 @@
+"""The arguments that every command takes, and the streams that it writes to."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from dbt_bcp.api.analysis import Analysis
+
+
+def add_project_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("project")
+    group.add_argument("--project-dir", metavar="DIR", help="the dbt project (default: here)")
+    group.add_argument("--target-path", metavar="DIR", help="where dbt wrote its artifacts")
+    group.add_argument("--manifest", metavar="FILE", help="a manifest.json, instead of a project")
+    group.add_argument("--catalog", metavar="FILE", help="a catalog.json")
+    group.add_argument("--config", metavar="FILE", help="default: dbt_bcp.yml in the project")
+    group.add_argument("--dialect", metavar="NAME", help="the SQL dialect (default: the adapter's)")
+
+
+def add_format_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--format", choices=("text", "json", "markdown"), default="text")
+
+
+def load_analysis(arguments: argparse.Namespace) -> Analysis:
+    from dbt_bcp.api.analysis import load
+
+    analysis = load(
+        arguments.project_dir,
+        target_path=arguments.target_path,
+        manifest=arguments.manifest,
+        catalog=arguments.catalog,
+        dialect=arguments.dialect,
+        config=arguments.config,
+    )
+    for warning in analysis.warnings:
+        warn(warning)
+    return analysis
+
+
+def warn(message: str) -> None:
+    print(f"warning: {message}", file=sys.stderr)
+
+
+def emit(report: str) -> None:
+    """Write UTF-8 whatever the locale, and leave the line ends of a patch alone."""
+    sys.stdout.flush()
+    text = report if not report or report.endswith("\n") else f"{report}\n"
+    sys.stdout.buffer.write(text.encode("utf-8", "surrogateescape"))
+    sys.stdout.buffer.flush()

@@ -1,0 +1,231 @@
+"""The graph's nodes: relations, and the operations between them.
+
+An axiom defines the columns that carry its `id` as their owner. Most let their inputs' columns
+pass through as they are, so a filter or a join needs no mappings, and no list of columns either.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from dbt_bcp.graph.schema import Schema
+from dbt_bcp.graph.terms import Column, Term, Unknown
+from dbt_bcp.graph.uses import Use
+
+RelationKind = Literal["source", "seed", "model", "snapshot", "test", "cte", "subquery", "external"]
+JoinKind = Literal["inner", "left", "full", "cross", "semi", "anti"]
+SetKind = Literal["union", "except", "intersect"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Relation:
+    """A dbt node, a named result inside one, or a table that the project does not declare."""
+
+    id: str  # a dbt node's unique_id
+    kind: RelationKind
+    name: str
+    schema: Schema  # its names, for the columns of `root`; without a root, for its own
+    root: Axiom | None = None
+    # The rest is set on dbt nodes, and covers their CTEs and subqueries.
+    axioms: tuple[Axiom, ...] = ()  # inputs first
+    uses: tuple[Use, ...] = ()
+    faults: tuple[str, ...] = ()  # why the SQL cannot bind, other than by a use
+    placeholders: tuple[str, ...] = ()  # columns that an introspecting macro filled with NULL
+    variables: tuple[str, ...] = ()  # the `var()`s that shaped the SQL and cannot be kept
+
+    @property
+    def is_node(self) -> bool:
+        return self.kind in ("source", "seed", "model", "snapshot")
+
+    @property
+    def opaque(self) -> str | None:
+        """Why some of it is not understood, if so."""
+        reasons = (a.reason for a in self.axioms if isinstance(a, Opaque) and not a.is_deliberate)
+        return next(reasons, None)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Axiom:
+    id: str  # `<unique_id>#<number>`
+
+    @property
+    def node(self) -> str:
+        """The dbt node whose SQL it is part of."""
+        return self.id.rpartition("#")[0]
+
+    @property
+    def operation(self) -> str:
+        return type(self).__name__.lower()
+
+    @property
+    def inputs(self) -> tuple[Axiom, ...]:
+        """Its input ports, in order."""
+        return ()
+
+    @cached_property
+    def owners(self) -> frozenset[str]:
+        """The axioms whose columns it may put out. Any other column is an outer query's."""
+        return frozenset((self.id,)).union(*(port.owners for port in self.inputs))
+
+    def reads(self, term: Term) -> bool:
+        """Whether the term needs a column that this axiom puts out."""
+        return any(column.owner in self.owners for column in term.columns)
+
+    def defines(self, term: Term) -> bool:
+        """Whether the term needs a column that this very axiom defines."""
+        return any(column.owner == self.id for column in term.columns)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Unary(Axiom):
+    input: Axiom
+
+    @property
+    def inputs(self) -> tuple[Axiom, ...]:
+        return (self.input,)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scan(Axiom):
+    """Reads a relation. Each scan has columns of its own, so a self-join has two sets."""
+
+    relation: Relation
+
+    def column(self, column: Column) -> Term:
+        return self.relation.schema.column(column.name)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Values(Axiom):
+    """A scan of constant rows. A select without FROM reads one row of no columns."""
+
+    rows: tuple[Mapping[str, Term], ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Project(Unary):
+    mappings: Mapping[str, Term]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Filter(Unary):
+    predicate: Term
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Join(Axiom):
+    """A right join is a left join with its ports swapped."""
+
+    kind: JoinKind
+    left: Axiom
+    right: Axiom
+    on: Term
+    is_lateral: bool = False  # the right side reads the left's columns
+
+    @property
+    def operation(self) -> str:
+        return f"{self.kind} join"
+
+    @property
+    def inputs(self) -> tuple[Axiom, ...]:
+        return (self.left, self.right)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Aggregate(Unary):
+    keys: Mapping[str, Term]
+    measures: Mapping[str, Term]
+    has_grouping_sets: bool = False
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Window(Unary):
+    """Adds one column. DISTINCT ON is a `row_number` and a filter."""
+
+    column: Column
+    function: Term
+    partition: tuple[Term, ...]
+    order: tuple[Term, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Distinct(Unary):
+    schema: Schema  # the columns that it compares
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SetOperation(Axiom):
+    """Without ALL, a `Distinct` follows."""
+
+    kind: SetKind
+    branches: tuple[Axiom, ...]
+    schemas: tuple[Schema, ...]
+    # For each branch, what it gives for each known column, implicit casts included.
+    mappings: tuple[Mapping[str, Term], ...]
+    # For each branch, whether its open columns are known to line up with the first branch's.
+    aligned: tuple[bool, ...]
+    keeps_duplicates: bool = True
+    by_name: bool = False
+
+    @property
+    def operation(self) -> str:
+        return self.kind
+
+    @property
+    def inputs(self) -> tuple[Axiom, ...]:
+        return self.branches
+
+    @cached_property
+    def owners(self) -> frozenset[str]:
+        return frozenset((self.id,))
+
+    def column(self, port: int, column: Column) -> Term:
+        """What one branch gives for one of its columns."""
+        if column.name in self.mappings[port]:
+            return self.mappings[port][column.name]
+        if self.aligned[port]:
+            return self.schemas[port].column(column.name)
+        return Unknown("ambiguous", column.name, self.id)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sort(Unary):
+    """ORDER BY, LIMIT, or a sample."""
+
+    keys: tuple[Term, ...]
+    is_limited: bool
+
+    @property
+    def operation(self) -> str:
+        return "limit" if self.is_limited else "sort"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Expand(Unary):
+    """Unnest, flatten, a table function or a pivot. Its own columns come from `arguments`."""
+
+    name: str
+    arguments: tuple[Term, ...]
+    # How many rows each input row gives. A pivot merges rows instead.
+    rows: Literal["one", "some", "any", "merged"]
+
+    @property
+    def operation(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Opaque(Axiom):
+    """Stops rules and facts."""
+
+    ports: tuple[Axiom, ...]
+    reason: str
+    # The SQL is understood and its columns pass through, but it holds only for this compile.
+    is_deliberate: bool = False
+
+    @property
+    def inputs(self) -> tuple[Axiom, ...]:
+        return self.ports

@@ -1,0 +1,92 @@
+"""Which functions a rule may call: those that sqlglot knows to be pure, and the user's own."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+import sqlglot
+from msgspec import Struct
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from dbt_bcp.errors import BcpError
+from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.syntax import to_term, to_term_below
+from dbt_bcp.graph.terms import ROW, Column, Term, Unknown, substitute
+from dbt_bcp.project.config import Function
+
+_VOLATILE_PREFIXES = ("Current", "Localtime", "Utc", "Rand", "Seq", "AI", "ML")
+_VOLATILE = frozenset(
+    """Uuid NextValueFor Systimestamp SessionUser SessionParameter Parameter Placeholder Normal
+    Uniform Zipf Shuffle Predict GenerateEmbedding GenerateText""".split()  # noqa: SIM905
+)
+_NOT_VOLATILE = frozenset({"Sequence", "SequenceProperties"})
+# Without an argument, these read the clock.
+_CLOCKS = (exp.UnixToTime, exp.StrToUnix, exp.TimeToUnix, exp.Date, exp.Time, exp.Datetime)
+_RELATIVE_DATES = frozenset({"now", "today", "tomorrow", "yesterday"})
+
+NILADIC = frozenset(
+    {"sysdate", "systimestamp", "rownum", "rowid", "localtime", "localtimestamp", "session_user"}
+    | {f"current_{what}" for what in ("date", "time", "timestamp", "user", "role", "schema")}
+)
+"""Volatile functions that some dialects' parsers take for columns."""
+
+
+class Definition(Struct, frozen=True):
+    """A deterministic scalar function that the user declares."""
+
+    parameters: tuple[str, ...] = ()
+    body: Term | None = None  # over the parameters, as columns of ROW
+
+    def applied_to(self, arguments: Sequence[Term]) -> Term | None:
+        if self.body is None or len(arguments) != len(self.parameters):
+            return None
+        values = dict(zip(self.parameters, arguments, strict=True))
+        return substitute(self.body, lambda column: values[column.name])
+
+
+def is_volatile(node: exp.Expr) -> bool:
+    if isinstance(node, exp.Cast):
+        return bool(node.this.is_string and node.this.name.lower() in _RELATIVE_DATES)
+    return _is_volatile(type(node).__name__) or (isinstance(node, _CLOCKS) and not node.this)
+
+
+@cache
+def _is_volatile(name: str) -> bool:
+    return name in _VOLATILE or (name.startswith(_VOLATILE_PREFIXES) and name not in _NOT_VOLATILE)
+
+
+def definitions(functions: Mapping[str, Function], dialect: Dialect) -> dict[str, Definition]:
+    """The config's functions by their lower-case name, and the dialect's plain built-ins."""
+    declared = dict.fromkeys(dialect.scalar_functions, Definition())
+    for name, function in functions.items():
+        declared[name.lower().rpartition(".")[2]] = _definition(name, function, dialect)
+    return declared
+
+
+def _definition(name: str, function: Function, dialect: Dialect) -> Definition:
+    parameters = tuple(parameter.lower() for parameter in function.parameters)
+    if function.definition is None:
+        return Definition(parameters)
+
+    def special(node: exp.Expr) -> Term | None:
+        if isinstance(node, exp.Column):
+            if node.table or node.name.lower() not in parameters:
+                raise BcpError(
+                    f"dbt_bcp.yml: the definition of {name} reads {node.sql()}, "
+                    "which is not one of its parameters"
+                )
+            return Column(ROW, node.name.lower())
+        if is_volatile(node):
+            return Unknown("volatile", f"{name}()", name, to_term_below(node, special).parts)
+        if isinstance(node, (exp.Query, exp.AggFunc, exp.Window, exp.Explode)):
+            raise BcpError(f"dbt_bcp.yml: the definition of {name} must be a scalar expression")
+        return None
+
+    try:
+        tree = sqlglot.parse_one(function.definition, read=dialect.sqlglot)
+    except SqlglotError as error:
+        message = f"dbt_bcp.yml: the definition of {name} is not valid {dialect.name} SQL"
+        raise BcpError(message) from error
+    return Definition(parameters, to_term(tree, special))

@@ -1,0 +1,189 @@
+"""The project as one graph of relation and axiom nodes, lowered as far as it is asked for."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+
+from sqlglot import exp
+from sqlglot.errors import ParseError, SqlglotError
+
+from dbt_bcp.graph.axioms import Filter, Opaque, Relation, RelationKind
+from dbt_bcp.graph.dialects import dialect_named
+from dbt_bcp.graph.functions import definitions
+from dbt_bcp.graph.lowering.context import Context, NotUnderstoodError, Plan
+from dbt_bcp.graph.lowering.expressions import Expressions
+from dbt_bcp.graph.lowering.queries import lower_query
+from dbt_bcp.graph.lowering.scope import Scope
+from dbt_bcp.graph.schema import Field, Rest, Schema
+from dbt_bcp.graph.tables import Tables
+from dbt_bcp.graph.terms import ROW, Column, Term, Unknown
+from dbt_bcp.graph.types import parse_type
+from dbt_bcp.project.nodes import DataTest, Node
+from dbt_bcp.project.project import Project
+from dbt_bcp.project.provenance import Provenance, provenance
+
+# What sqlglot cannot parse is reported as opaque; its own warnings would repeat that.
+logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
+
+MAX_SQL_CHARACTERS = 5_000_000
+_EPHEMERAL_PREFIX = "__dbt__cte__"
+
+
+class Graph:
+    """Lowering a node lowers its ancestors first, by recursion: see `with_deep_stack`."""
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.dialect = dialect_named(project.dialect)
+        self._functions = definitions(project.config.functions, self.dialect)
+        self._tables = Tables(project, self.dialect)
+        self._relations: dict[str, Relation] = {}
+        self._in_progress: set[str] = set()
+
+    def relation(self, unique_id: str) -> Relation:
+        """The relation of a source, seed, model or snapshot, or the query of a test."""
+        if unique_id not in self._relations:
+            self._in_progress.add(unique_id)
+            try:
+                self._relations[unique_id] = self._lowered(unique_id)
+            finally:
+                self._in_progress.discard(unique_id)
+        return self._relations[unique_id]
+
+    def expression(self, tree: exp.Expr, unique_id: str, reader: str) -> Term:
+        """An expression that `reader`, such as a test, states over a node's columns."""
+        test = self.project.tests.get(reader)
+        context = self._context(reader, "", test.depends_on if test else (), Provenance())
+        relation, node = self.relation(unique_id), self.project.nodes[unique_id]
+        schema = relation.schema.owned_by(ROW)
+        scope = Scope(reader, tables={self.dialect.normalize(node.identifier): schema}, star=schema)
+        return Expressions(context, {}, scope, "where")(tree)
+
+    def stored_schema(self, node: Node) -> Schema:
+        """What the catalog and the YAML say of a node's table."""
+        uid, dialect = node.unique_id, self.dialect
+        hints = frozenset(dialect.normalize(column.name, column.quote) for column in node.columns)
+        fields = [
+            Field(name, Column(uid, name, parse_type(data_type, dialect.name)))
+            for stored, data_type in (node.catalog.columns if node.catalog else ())
+            if (name := dialect.normalize(stored, quoted=True))
+        ]
+        return Schema((*fields, Rest(uid, uid, hints=hints, is_fallback=bool(fields))))
+
+    def _lowered(self, unique_id: str) -> Relation:
+        if test := self.project.tests.get(unique_id):
+            return self._query(test, "test", test.name)
+        node = self.project.nodes[unique_id]
+        if node.is_raw:
+            return Relation(unique_id, node.resource_type, node.label, self.stored_schema(node))
+        relation = self._query(node, node.resource_type, node.label)
+        if node.resource_type == "snapshot":
+            return replace(relation, schema=self._with_snapshot_columns(node, relation.schema))
+        return relation
+
+    def _with_snapshot_columns(self, node: Node, schema: Schema) -> Schema:
+        renames = node.config.get("snapshot_meta_column_names") or {}
+        defaults = ["dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to"]
+        defaults += ["dbt_is_deleted"] * (node.config.get("hard_deletes") == "new_record")
+        names = [self.dialect.normalize(renames.get(name) or name) for name in defaults]
+        added = [Field(name, Column(node.unique_id, name)) for name in names]
+        return Schema((*schema.entries, *added))
+
+    def _query(self, resource: Node | DataTest, kind: RelationKind, name: str) -> Relation:
+        uid, sql = resource.unique_id, resource.compiled_code or ""
+        origin = provenance(resource, self.project)
+        context = self._context(uid, sql, resource.depends_on, origin)
+        try:
+            plan = context.query(self._parsed(resource), {}, None)
+        except NotUnderstoodError as error:
+            plan = self._opaque(context, resource, str(error))
+        except (AttributeError, IndexError, KeyError, TypeError, ValueError, RecursionError):
+            # sqlglot accepts more shapes than any warehouse does; one must not stop the run.
+            plan = self._opaque(context, resource, "its SQL has a shape that is not understood")
+        for span in origin.spans:
+            if span.kind == "environment" and span.start == span.end:
+                unseen = Unknown("environment", span.label, context.new_id())
+                plan = Plan(context.add(Filter(context.new_id(), plan.axiom, unseen)), plan.schema)
+        flagged = [s.label for s in origin.spans if s.kind == "variable" and s.jinja is None]
+        return Relation(
+            uid,
+            kind,
+            name,
+            plan.schema,
+            plan.axiom,
+            tuple(context.axioms),
+            tuple(context.uses),
+            tuple(context.faults),
+            tuple(context.placeholders),
+            tuple(dict.fromkeys([*origin.variables, *flagged])),
+        )
+
+    def _parsed(self, resource: Node | DataTest) -> exp.Expr:
+        if isinstance(resource, Node) and resource.language != "sql":
+            raise NotUnderstoodError(f"it is a {resource.language.title()} model")
+        sql = resource.compiled_code
+        if not sql or sql.isspace():
+            raise NotUnderstoodError("the manifest has no compiled SQL for it")
+        if len(sql) > MAX_SQL_CHARACTERS:
+            raise NotUnderstoodError(f"its SQL is over {MAX_SQL_CHARACTERS:,} characters long")
+        try:
+            trees = self.dialect.sqlglot.parse(sql)
+        except SqlglotError as error:
+            raise NotUnderstoodError(f"its SQL does not parse{_place(error)}") from error
+        statements = [t for t in trees if t is not None and not isinstance(t, exp.Semicolon)]
+        if len(statements) != 1:
+            raise NotUnderstoodError(f"its SQL has {len(statements)} statements")
+        return statements[0]
+
+    def _opaque(self, context: Context, resource: Node | DataTest, reason: str) -> Plan:
+        del context.axioms[:], context.uses[:], context.faults[:]
+        parents = [
+            uid for uid in self.project.parents(context.node) if uid not in self._in_progress
+        ]
+        inputs = tuple(context.scan(self.relation(uid)).axiom for uid in parents)
+        axiom = context.add(Opaque(context.new_id(), inputs, reason))
+        if isinstance(resource, DataTest):
+            return Plan(axiom, Schema())
+        return Plan(axiom, self.stored_schema(resource).owned_by(axiom.id))
+
+    def _context(
+        self, unique_id: str, sql: str, depends_on: tuple[str, ...], origin: Provenance
+    ) -> Context:
+        def find_table(table: exp.Table) -> Relation:
+            node = self._tables.find(table, depends_on)
+            if node is not None and node.unique_id not in self._in_progress:
+                return self.relation(node.unique_id)
+            name = ".".join(self._tables.name_of(table))
+            uid = f"external.{name}"
+            return Relation(uid, "external", name, Schema((Rest(uid, uid),)))
+
+        ephemeral = self._ephemeral_finder(unique_id)
+        functions = self._functions
+        return Context(
+            unique_id, sql, self.dialect, functions, origin, find_table, ephemeral, lower_query
+        )
+
+    def _ephemeral_finder(self, unique_id: str) -> Callable[[str], Relation | None]:
+        """dbt pastes an ephemeral model into its readers as a CTE; the graph has it once."""
+
+        def find(cte: str) -> Relation | None:
+            if not cte.startswith(_EPHEMERAL_PREFIX):
+                return None
+            resource = self.project.nodes.get(unique_id) or self.project.tests.get(unique_id)
+            for uid in (*resource.depends_on, *resource.injected_ctes) if resource else ():
+                node = self.project.nodes.get(uid)
+                if node and node.materialized == "ephemeral" and node.compiled_code:
+                    if cte.removeprefix(_EPHEMERAL_PREFIX) in (node.identifier, node.name):
+                        return self.relation(uid)
+            return None
+
+        return find
+
+
+def _place(error: SqlglotError) -> str:
+    if not isinstance(error, ParseError) or not error.errors:
+        return ""
+    first = error.errors[0]
+    return f" at line {first['line']} of the compiled code, near {first['highlight'][:40]!r}"

@@ -1,0 +1,90 @@
+"""What is collected and consulted while one node's SQL is lowered."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from sqlglot import exp
+
+from dbt_bcp.graph.axioms import Axiom, Opaque, Relation, Scan
+from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.functions import Definition
+from dbt_bcp.graph.schema import Schema
+from dbt_bcp.graph.uses import Use
+from dbt_bcp.project.provenance import Provenance, Span
+
+if TYPE_CHECKING:
+    from dbt_bcp.graph.lowering.scope import Scope
+
+A = TypeVar("A", bound=Axiom)
+Ctes = Mapping[str, Relation]
+
+
+class NotUnderstoodError(Exception):
+    """Makes the innermost query opaque."""
+
+
+class Plan(NamedTuple):
+    """A lowered query or table."""
+
+    axiom: Axiom
+    schema: Schema
+
+
+@dataclass
+class Context:
+    node: str
+    sql: str
+    dialect: Dialect
+    functions: Mapping[str, Definition]
+    provenance: Provenance
+    find_table: Callable[[exp.Table], Relation]
+    find_ephemeral: Callable[[str], Relation | None]  # by the name of its injected CTE
+    lower_query: Callable[[Context, exp.Expr, Ctes, Scope | None], Plan]
+    axioms: list[Axiom] = field(default_factory=list)
+    uses: list[Use] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+    placeholders: list[str] = field(default_factory=list)
+    _ids: int = 0
+
+    def new_id(self) -> str:
+        self._ids += 1
+        return f"{self.node}#{self._ids}"
+
+    def add(self, axiom: A) -> A:
+        self.axioms.append(axiom)
+        return axiom
+
+    def query(self, query: exp.Expr, ctes: Ctes, outer: Scope | None) -> Plan:
+        return self.lower_query(self, query, ctes, outer)
+
+    def find_cte(self, table: exp.Table, ctes: Ctes) -> Relation | None:
+        if table.db or not isinstance(table.this, exp.Identifier):
+            return None
+        return ctes.get(self.dialect.name_of(table.this)) or self.find_ephemeral(table.name)
+
+    def scan(self, relation: Relation) -> Plan:
+        scan = self.add(Scan(self.new_id(), relation))
+        return Plan(scan, relation.schema.owned_by(scan.id))
+
+    def barrier(self, axiom: Axiom, reason: str) -> Axiom:
+        return self.add(Opaque(self.new_id(), (axiom,), reason, is_deliberate=True))
+
+    def span_at(self, node: exp.Expr) -> Span | None:
+        """The Jinja from the run, the target or a `var()` that produced a name or a literal."""
+        if not self.provenance.spans:
+            return None
+        start, end = place_of(node)
+        found = [s for s in self.provenance.spans if s.start < end and start < s.end > s.start]
+        if len(found) > 1:
+            return Span(start, end, "environment", found[0].label, None)
+        return found[0] if found else None
+
+
+def place_of(node: exp.Expr) -> tuple[int, int]:
+    """Where a name, a star or a literal stands in the SQL."""
+    meta = node.meta
+    start = meta.get("start")
+    return (-1, -1) if start is None else (start, meta["end"] + 1)

@@ -1,0 +1,284 @@
+"""Scalar expressions become terms. Aggregates and windows are marked for the select to take."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from sqlglot import exp
+
+from dbt_bcp.graph.functions import NILADIC, is_volatile
+from dbt_bcp.graph.lowering.context import Context, Ctes, Plan, place_of
+from dbt_bcp.graph.lowering.scope import Resolution, Scope, among
+from dbt_bcp.graph.schema import Schema
+from dbt_bcp.graph.syntax import to_term, to_term_below
+from dbt_bcp.graph.terms import (
+    FALSE,
+    NULL,
+    TRUE,
+    Call,
+    Column,
+    Literal,
+    Subquery,
+    Term,
+    Unknown,
+    UnknownKind,
+    Variable,
+    all_of,
+    any_of,
+    call,
+    is_null,
+)
+from dbt_bcp.graph.uses import Binding, Clause, Use
+
+_AGGREGATE_WRAPPERS = (exp.Filter, exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls)
+_EXPANSIONS = (exp.Explode, exp.Unnest, exp.ExplodingGenerateSeries, exp.Inline)
+_TEXTS = (exp.Literal, exp.RawString, exp.National, exp.ByteString, exp.UnicodeString)
+
+
+@dataclass(frozen=True)
+class Expressions:
+    """Lowers the expressions of one clause."""
+
+    context: Context
+    ctes: Ctes
+    scope: Scope
+    clause: Clause
+    aliases: Mapping[str, Term] = field(default_factory=dict)
+    windows: Mapping[str, exp.Window] = field(default_factory=dict)
+    item: str | None = None
+
+    def __call__(self, node: exp.Expr) -> Term:
+        return to_term(node, self._special)
+
+    def record(
+        self, node: exp.Expr, name: str, found: Resolution, table: str | None = None
+    ) -> None:
+        """Note a use of `name`, which `node` spells."""
+        columns = tuple(c for term in found.terms for c in sorted(term.columns, key=_column_order))
+        start, end = place_of(node)
+        use = Use(
+            name,
+            found.binding,
+            columns,
+            self.clause,
+            start,
+            end,
+            self.scope.query,
+            self.item,
+            table,
+        )
+        self.context.uses.append(use)
+
+    def member(self, schema: Schema, identifier: exp.Expr, table: str | None = None) -> Term:
+        """The column that an identifier names in one schema."""
+        name = self.context.dialect.name_of(identifier)
+        known = schema.known(name)
+        found = Resolution("column", known[:1]) if known else among(schema.candidates(name))
+        return self._bound(identifier, name, found, table)
+
+    def star(self, node: exp.Expr, schema: Schema, table: str | None = None) -> tuple[Term, ...]:
+        terms = tuple(field.term for field in schema.fields)
+        self.record(node, "*", Resolution("star", terms), table)
+        return (*terms, *(Column(rest.owner, "*") for rest in schema.rests if not rest.is_fallback))
+
+    def _special(self, node: exp.Expr) -> Term | None:
+        if isinstance(node, exp.Column):
+            return self._column(node)
+        if isinstance(node, _TEXTS):
+            return self._literal(node)
+        if isinstance(node, exp.Exists) and isinstance(node.this, exp.Query):
+            return Subquery(self._subquery(node.this, is_correlated=True).axiom, TRUE)
+        if isinstance(node, exp.In) and node.args.get("query"):
+            return self._in(node.this, node.args["query"])
+        if isinstance(node, exp.Query):
+            plan = self._subquery(node, is_correlated=True)
+            values = tuple(field.term for field in plan.schema.fields)
+            return Unknown("subquery", "a subquery", self.context.new_id(), values, plan=plan.axiom)
+        if isinstance(node, exp.Window):
+            return self._window(node)
+        if _is_aggregate(node):
+            inside = replace(self, aliases={}) if self.clause == "having" else self
+            return Unknown("aggregate", "an aggregate", "", (inside._function(node),))
+        return self._other(node)
+
+    def _other(self, node: exp.Expr) -> Term | None:
+        if isinstance(node, exp.Anonymous):
+            return self._anonymous(node, node)
+        if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Anonymous):
+            return self._anonymous(node, node.expression)
+        if isinstance(node, _EXPANSIONS):
+            return self._unknown("expansion", node, node.key)
+        if is_volatile(node):
+            name = node.sql(self.context.dialect.sqlglot).lower()
+            return self._unknown("volatile", node, name, never_null=not node.this)
+        if isinstance(node, exp.Columns):
+            columns = self.star(node, self.scope.star)
+            return Unknown("construct", "columns()", self.context.new_id(), columns)
+        if isinstance(node, (exp.Collate, exp.Any, exp.All)):
+            return self._unknown("construct", node, node.key.upper())
+        if isinstance(node, exp.Func) and isinstance(node.this, exp.Star):
+            return self._whole_row(node.this, self.scope.star)
+        return None
+
+    def _unknown(
+        self, kind: UnknownKind, node: exp.Expr, text: str, never_null: bool = False
+    ) -> Unknown:
+        parts = to_term_below(node, self._special).parts
+        return Unknown(kind, text, self.context.new_id(), parts, never_null)
+
+    def _anonymous(self, node: exp.Expr, function: exp.Anonymous) -> Term:
+        arguments = tuple(map(self, function.expressions))
+        definition = self.context.functions.get(function.name.lower())
+        if definition is None:
+            return Unknown("function", f"{function.name}()", self.context.new_id(), arguments)
+        spelled = function.name if node is function else f"{node.this.sql()}.{function.name}"
+        form = (("this", "constant", spelled), ("expressions", "many", len(arguments)))
+        return definition.applied_to(arguments) or Call("Anonymous", arguments, form)
+
+    def _literal(self, node: exp.Expr) -> Term | None:
+        span = self.context.span_at(node)
+        if span is None:
+            return None
+        value = to_term_below(node, self._special)
+        start, end = place_of(node)
+        if span.kind == "variable":
+            if span.jinja is None:
+                return value
+            is_inside = start <= span.start and span.end <= end
+            around = self.context.sql[start : span.start], self.context.sql[span.end : end]
+            if is_inside and isinstance(value, Literal) and "{" not in "".join(around):
+                return Variable(span.jinja.join(around), value)
+        return Unknown("environment", span.label, self.context.new_id(), never_null=True)
+
+    def _column(self, node: exp.Column) -> Term:
+        parts, dialect = node.parts, self.context.dialect
+        names = [dialect.name_of(part) for part in parts]
+        for index, table in enumerate(names[:-1]):
+            if (schema := self.scope.table(table)) is not None:
+                if isinstance(parts[index + 1], exp.Star):
+                    return self._whole_row(parts[index + 1], schema)
+                self.scope.attested.add(names[index + 1])
+                return _fields(self.member(schema, parts[index + 1], table), parts[index + 2 :])
+        name = names[0]
+        if len(parts) == 1 and not self.scope.star.known(name) and name not in self.aliases:
+            if name.lower() in NILADIC and not parts[0].args.get("quoted"):
+                return Unknown("volatile", name.lower(), self.context.new_id(), never_null=True)
+            if name in self.scope.tables and _takes_a_row(node.parent):
+                return self._whole_row(parts[0], self.scope.tables[name])
+        is_item = isinstance(node.parent, (exp.Alias, exp.Select, exp.Ordered))
+        found = self.scope.resolve(name, self.clause, self.aliases, is_item, dialect)
+        return _fields(self._bound(parts[0], name, found), parts[1:])
+
+    def _bound(
+        self, identifier: exp.Expr, name: str, found: Resolution, table: str | None = None
+    ) -> Term:
+        self.record(identifier, name, found, table)
+        span = self.context.span_at(identifier)
+        if span is not None and span.kind == "environment":
+            return Unknown("environment", span.label, self.context.new_id(), found.terms)
+        if found.binding in ("column", "alias"):
+            return found.terms[0]
+        return Unknown(_UNBOUND[found.binding], name, self.scope.query, found.terms)
+
+    def _whole_row(self, node: exp.Expr, schema: Schema) -> Term:
+        return Unknown("construct", "a whole row", self.context.new_id(), self.star(node, schema))
+
+    def _function(self, node: exp.Expr) -> Term:
+        """An aggregate or window function itself, under its FILTER or IGNORE NULLS."""
+        own = _unwrapped(node)
+        layers = [own]
+        while layers[-1] is not node:
+            layers.append(layers[-1].parent or node)
+
+        def special(part: exp.Expr) -> Term | None:
+            return None if any(part is layer for layer in layers) else self._special(part)
+
+        return to_term_below(node, special)
+
+    def _window(self, node: exp.Window) -> Term:
+        inside = replace(self, clause="window") if self.clause == "select" else self
+        partition: list[exp.Expr] = []
+        order: list[exp.Expr] = []
+        seen: set[str] = set()
+        spec: exp.Window | None = node
+        while spec is not None:
+            partition += spec.args.get("partition_by") or []
+            order += spec.args["order"].expressions if spec.args.get("order") else []
+            base = spec.alias.lower()
+            spec = None if base in seen else self.windows.get(base)
+            seen.add(base)
+        args = (
+            self._function(node.this),
+            call("Tuple", *map(inside, partition)),
+            call("Tuple", *map(inside, order)),
+        )
+        return Unknown("window", "a window function", self.context.new_id(), args)
+
+    def _subquery(self, query: exp.Expr, is_correlated: bool) -> Plan:
+        """Lower a subquery, noting whether it must be reading outer columns by bare names."""
+        qualifiers = {self.context.dialect.name_of(c.parts[-2]) for c in _qualified(query)}
+        outer = {alias for scope in self.scope.enclosing() for alias in scope.tables}
+        own = {table.alias_or_name.lower() for table in query.find_all(exp.Table)}
+        is_explicit = any(name in outer and name.lower() not in own for name in qualifiers)
+        door = Scope(self.scope.query, self.scope, is_qualified_only=True)
+        door.may_hide_outer_names = is_correlated and not is_explicit
+        return self.context.query(query, self.ctes, door)
+
+    def _in(self, subject: exp.Expr, query: exp.Expr) -> Term:
+        """`x in (select y)` is TRUE on a match, else NULL if a comparison is, else FALSE."""
+        values = [*map(self, subject.expressions if isinstance(subject, exp.Tuple) else [subject])]
+        plan = self._subquery(query, is_correlated=False)
+        columns = [field.term for field in plan.schema.fields]
+        if plan.schema.is_open or len(columns) != len(values):
+            args = (*values, *columns)
+            return Unknown("subquery", "a subquery", self.context.new_id(), args, plan=plan.axiom)
+        pairs = list(zip(columns, values, strict=True))
+        match = all_of(call("EQ", y, x) for y, x in pairs)
+        if len(pairs) == 1:
+            doubt = any_of(map(is_null, pairs[0]))
+        else:
+            doubt = all_of(any_of([call("EQ", y, x), is_null(y), is_null(x)]) for y, x in pairs)
+        found, unsure = Subquery(plan.axiom, match), Subquery(plan.axiom, doubt)
+        return call("Case", found, TRUE, unsure, NULL, FALSE)
+
+
+_UNBOUND: dict[Binding, UnknownKind] = {
+    "ambiguous": "ambiguous",
+    "conflict": "ambiguous",
+    "missing": "missing",
+}
+
+
+def _column_order(column: Column) -> tuple[str, str]:
+    return column.owner, column.name
+
+
+def _qualified(query: exp.Expr) -> list[exp.Column]:
+    return [column for column in query.find_all(exp.Column) if column.table]
+
+
+def _takes_a_row(parent: exp.Expr | None) -> bool:
+    """Whether a bare table alias here is likelier the whole row than a column of that name."""
+    row_functions = (exp.ArrayAgg, exp.Anonymous, exp.JSONFormat, exp.FarmFingerprint)
+    return isinstance(parent, (*row_functions, exp.Order, exp.Limit))
+
+
+def _unwrapped(node: exp.Expr) -> exp.Expr:
+    while isinstance(node, _AGGREGATE_WRAPPERS):
+        node = node.this
+    return node
+
+
+def _is_aggregate(node: exp.Expr) -> bool:
+    return isinstance(node, (exp.Filter, exp.WithinGroup, exp.Grouping)) or isinstance(
+        _unwrapped(node), exp.AggFunc
+    )
+
+
+def _fields(term: Term, path: Sequence[exp.Expr]) -> Term:
+    """Fields of a struct column."""
+    for part in path:
+        dot = exp.Dot(this=exp.Null(), expression=part.copy())
+        term = to_term(dot).with_parts((term,))
+    return term

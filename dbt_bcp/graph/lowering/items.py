@@ -1,0 +1,122 @@
+"""The select list: its names, its stars and the aliases that it defines."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from sqlglot import exp
+
+from dbt_bcp.graph.axioms import Axiom, Expand
+from dbt_bcp.graph.lowering.context import NotUnderstoodError
+from dbt_bcp.graph.lowering.expressions import Expressions
+from dbt_bcp.graph.schema import Field, Rest, Schema
+from dbt_bcp.graph.terms import Term, Unknown
+
+
+def lower_items(
+    term: Expressions, select: exp.Select, axiom: Axiom
+) -> tuple[Axiom, Schema, dict[str, Term]]:
+    """The input (a struct's star expands it), the output over that input, and the aliases."""
+    context = term.context
+    if select.args.get("kind"):
+        raise NotUnderstoodError(f"SELECT AS {select.args['kind']}")
+    aliases: dict[str, Term] = {}
+    if "select" in context.dialect.alias_clauses:
+        term = replace(term, aliases=aliases)
+    entries: list[Field | Rest] = []
+    for position, item in enumerate(select.expressions):
+        if (schema := _star(term, item)) is not None:
+            entries += schema.entries
+        elif _is_several_columns(item):
+            owner, arguments = context.new_id(), (term(_without_star(item)),)
+            rows = "any" if item.find(exp.Explode, exp.Inline) else "one"
+            axiom = context.add(Expand(owner, axiom, "a struct's star", arguments, rows))
+            entries.append(Rest(owner, owner))
+        else:
+            name = _name(term, item) or f"_col{position}"
+            value = _value(replace(term, item=name), item.unalias(), name)
+            entries.append(Field(name, value, is_item=True))
+            aliases.setdefault(name, value)
+    excluded = [context.dialect.name_of(c.this) for c in select.args.get("exclude") or ()]
+    schema = Schema(tuple(entries))
+    return axiom, schema.without(excluded) if excluded else schema, aliases
+
+
+def _name(term: Expressions, item: exp.Expr) -> str | None:
+    if isinstance(item, exp.Alias):
+        return term.context.dialect.name_of(item.args["alias"])
+    # PostgreSQL names a cast after its operand; elsewhere the result's name cannot be typed.
+    while isinstance(item, (exp.Paren, exp.Cast)):
+        item = item.this
+    if isinstance(item, exp.Dot):
+        item = item.expression
+    identifier = item.this if isinstance(item, exp.Column) else item
+    is_named = isinstance(identifier, exp.Identifier)
+    return term.context.dialect.name_of(identifier) if is_named else None
+
+
+def _value(term: Expressions, node: exp.Expr, name: str) -> Term:
+    operand = node.this if isinstance(node, exp.Cast) else node
+    if term.context.provenance.introspects and isinstance(operand, exp.Null):
+        term.context.placeholders.append(name)
+        return Unknown("placeholder", name, term.context.new_id())
+    return term(node)
+
+
+def _is_several_columns(item: exp.Expr) -> bool:
+    return item.is_star or isinstance(item, (exp.Aliases, exp.Inline)) or _has_columns(item)
+
+
+def _has_columns(item: exp.Expr) -> bool:
+    """DuckDB's `columns('regex')` makes one item of each column that it matches."""
+    return isinstance(item.unalias(), exp.Columns) or isinstance(item.args.get("this"), exp.Columns)
+
+
+def _without_star(item: exp.Expr) -> exp.Expr:
+    if isinstance(item, exp.Column):
+        return exp.column(*reversed([part.copy() for part in item.parts[:-1]]))  # type: ignore[no-any-return,call-overload]
+    return item.this if isinstance(item, (exp.Dot, exp.Aliases)) else item
+
+
+def _star(term: Expressions, item: exp.Expr) -> Schema | None:
+    """The columns of `*` or `t.*`, after its EXCLUDE, REPLACE and RENAME."""
+    dialect, table = term.context.dialect, None
+    if isinstance(item, exp.Star):
+        star, whole = item, term.scope.star
+    elif isinstance(item, exp.Column) and isinstance(item.this, exp.Star):
+        table = dialect.name_of(item.args["table"])
+        if (found := term.scope.table(table)) is None:
+            return None
+        star, whole = item.this, found
+    else:
+        return None
+    if star.args.get("ilike"):
+        raise NotUnderstoodError("a star with ILIKE")
+    schema = whole
+    for column in star.args.get("except_") or ():
+        name = dialect.name_of(column.this if isinstance(column, exp.Column) else column)
+        if column.args.get("table"):
+            schema = _without_column(schema, name, term(column))
+        else:
+            term.member(whole, column.this if isinstance(column, exp.Column) else column)
+            schema = schema.without({name})
+    for alias in star.args.get("replace") or ():
+        name = dialect.name_of(alias.args["alias"])
+        term.member(whole, alias.args["alias"])
+        schema = schema.replacing(name, name, replace(term, item=name)(alias.this), is_item=True)
+    for alias in star.args.get("rename") or ():
+        name, new_name = dialect.name_of(alias.this.this), dialect.name_of(alias.args["alias"])
+        value = replace(term, item=new_name).member(whole, alias.this.this)
+        schema = schema.replacing(name, new_name, value, is_item=True)
+    term.star(star, schema, table)
+    return schema
+
+
+def _without_column(schema: Schema, name: str, column: Term) -> Schema:
+    """Drop one table's column of that name, and keep the other tables'."""
+    owners = {part.owner for part in column.columns}
+    entries: list[Field | Rest] = []
+    for entry in schema.entries:
+        is_its = entry.term == column if isinstance(entry, Field) else entry.owner in owners
+        entries += Schema((entry,)).without({name}).entries if is_its else (entry,)
+    return Schema(tuple(entries))

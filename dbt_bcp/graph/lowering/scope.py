@@ -1,0 +1,109 @@
+"""Name resolution: which column a name means, when some inputs' columns are unknown."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.schema import Schema
+from dbt_bcp.graph.terms import Column, Term, Unknown, walk
+from dbt_bcp.graph.uses import Binding, Clause
+
+
+class Resolution(NamedTuple):
+    binding: Binding
+    terms: tuple[Term, ...]
+
+
+@dataclass
+class Scope:
+    """What one SELECT can see. It grows as the FROM clause is lowered."""
+
+    query: str
+    outer: Scope | None = None
+    tables: dict[str, Schema] = field(default_factory=dict)
+    star: Schema = field(default_factory=Schema)  # every input column, USING's merged
+    # Names that have bound to an open input where no alias could have been meant.
+    attested: set[str] = field(default_factory=set)
+    # A subquery in FROM sees its neighbours by qualified names only, unless it is LATERAL.
+    is_qualified_only: bool = False
+    # A subquery that is correlated, but qualifies no outer column, must name one without.
+    may_hide_outer_names: bool = False
+    was_read: bool = False
+
+    def enclosing(self) -> Iterator[Scope]:
+        scope: Scope | None = self
+        while scope is not None:
+            yield scope
+            scope = scope.outer
+
+    def table(self, alias: str) -> Schema | None:
+        for scope in self.enclosing():
+            if alias in scope.tables:
+                scope.was_read = True
+                return scope.tables[alias]
+        return None
+
+    def resolve(
+        self,
+        name: str,
+        clause: Clause,
+        aliases: Mapping[str, Term],
+        is_item: bool,
+        dialect: Dialect,
+    ) -> Resolution:
+        """Resolve an unqualified name. `is_item` says that it is a whole item of its clause."""
+        alias = aliases.get(name)
+        if alias is not None and (found := self._alias(name, alias, clause, is_item, dialect)):
+            return found
+        outer = [scope for scope in self.enclosing() if not scope.is_qualified_only][1:]
+        for depth, scope in enumerate([self, *outer]):
+            if known := scope.star.known(name):
+                scope.was_read = True
+                return Resolution("column" if len(known) == 1 else "conflict", known)
+            if possible := scope.star.possible(name):
+                scope.was_read = True
+                if clause != "select":
+                    possible += scope._rivals(name, outer[depth:])
+                scope.attested.add(name)
+                return among(possible)
+        return among(self.star.possible(name, stale=True))
+
+    def _rivals(self, name: str, outer: list[Scope]) -> tuple[Term, ...]:
+        """The outer columns that a name may mean, if this scope's open inputs lack it."""
+        if name in self.attested or self.star.is_hinted(name) or not self.may_hide_outer_names:
+            return ()
+        return tuple(t for s in outer for t in s.star.known(name) or s.star.possible(name))
+
+    def _alias(
+        self, name: str, alias: Term, clause: Clause, is_item: bool, dialect: Dialect
+    ) -> Resolution | None:
+        """The alias, if it wins over an input column of that name."""
+        inputs = self.star.known(name) or self.star.possible(name)
+        if alias in inputs:
+            return Resolution("column", (alias,))
+        shadows = clause in dialect.aliases_shadow or (clause == "order by" and is_item)
+        if not inputs or shadows or (clause == "having" and _is_aggregated(alias)):
+            return Resolution("alias", (alias,))
+        if self.star.known(name) or name in self.attested or self.star.is_hinted(name):
+            return None
+        # An open input may have the name too. The alias is assumed not to collide, except in
+        # the two shapes where a collision is the likelier reading.
+        is_rename = isinstance(alias, Column)
+        if clause == "select" and is_item:
+            return None if is_rename else Resolution("ambiguous", (alias, *inputs))
+        if clause == "where" and is_rename and not any(rest.hints for rest in self.star.rests):
+            return Resolution("ambiguous", (alias, *inputs))
+        return Resolution("alias", (alias,))
+
+
+def among(candidates: tuple[Term, ...]) -> Resolution:
+    if not candidates:
+        return Resolution("missing", ())
+    return Resolution("column" if len(candidates) == 1 else "ambiguous", candidates)
+
+
+def _is_aggregated(term: Term) -> bool:
+    return any(isinstance(part, Unknown) and part.kind == "aggregate" for part in walk(term))

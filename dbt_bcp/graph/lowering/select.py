@@ -1,0 +1,154 @@
+"""One SELECT, clause by clause in the order in which SQL evaluates them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from sqlglot import exp
+
+from dbt_bcp.graph.axioms import Axiom, Distinct, Filter, Project, Sort
+from dbt_bcp.graph.inference import type_of
+from dbt_bcp.graph.lowering.context import Context, Ctes, NotUnderstoodError, Plan
+from dbt_bcp.graph.lowering.expressions import Expressions
+from dbt_bcp.graph.lowering.from_clause import lower_from
+from dbt_bcp.graph.lowering.items import lower_items
+from dbt_bcp.graph.lowering.scope import Scope
+from dbt_bcp.graph.lowering.stages import Stages, has_marker
+from dbt_bcp.graph.schema import Field, Rest, Schema
+from dbt_bcp.graph.terms import TRUE, Column, Term, Unknown, all_of, call, number
+from dbt_bcp.graph.uses import Clause
+
+_NOT_UNDERSTOOD = {"connect": "CONNECT BY", "match": "MATCH_RECOGNIZE", "into": "SELECT INTO"}
+_SEE_ALIASES = ("group by", "having", "qualify", "order by")
+
+
+def lower_select(context: Context, select: exp.Select, ctes: Ctes, outer: Scope | None) -> Plan:
+    for key, construct in _NOT_UNDERSTOOD.items():
+        if select.args.get(key):
+            raise NotUnderstoodError(construct)
+    scope = Scope(context.new_id(), outer)
+    scope.may_hide_outer_names = outer is not None and outer.may_hide_outer_names
+    axiom = lower_from(context, select, ctes, scope)
+    windows = {window.name.lower(): window for window in select.args.get("windows") or ()}
+    base = Expressions(context, ctes, scope, "select", windows=windows)
+    axiom, items, aliases = lower_items(base, select, axiom)
+
+    def reader(clause: Clause) -> Expressions:
+        sees_aliases = clause in _SEE_ALIASES or clause in context.dialect.alias_clauses
+        return replace(base, clause=clause, aliases=aliases if sees_aliases else {})
+
+    def condition(clause: Clause, *keys: str) -> Term:
+        return all_of(reader(clause)(select.args[k].this) for k in keys if select.args.get(k))
+
+    axiom = _filtered(context, axiom, condition("where", "prewhere", "where"))
+    group = select.args.get("group")
+    keys = _group_keys(reader("group by"), group, items) if group else []
+    having, qualify = condition("having", "having"), condition("qualify", "qualify")
+    order = sort_keys(reader("order by"), select, items)
+    first_row = _distinct_on(reader("order by"), select, items, order)
+
+    stages = Stages(context, axiom)
+    terms = [field.term for field in items.fields] + [having, qualify, first_row, *order]
+    if group or having != TRUE or any(has_marker(term, "aggregate") for term in terms):
+        if items.is_open:
+            raise NotUnderstoodError("GROUP BY over a star whose columns are unknown")
+        stages.aggregate(keys, terms, group is not None and _has_grouping_sets(group))
+        items = Schema(items.fields)
+    stages.axiom = _filtered(context, stages.axiom, stages.lifted(having))
+    stages.windows(terms)
+    stages.axiom = _filtered(context, stages.axiom, stages.lifted(qualify))
+    stages.expansions(terms)
+    stages.axiom = _filtered(context, stages.axiom, stages.lifted(first_row))
+
+    plan = _projected(context, stages, items)
+    if select.args.get("distinct") and first_row == TRUE:
+        plan = plan._replace(axiom=context.add(Distinct(context.new_id(), *plan)))
+    return sorted_plan(context, plan, select, tuple(map(stages.lifted, order)))
+
+
+def sort_keys(term: Expressions, query: exp.Expr, items: Schema) -> list[Term]:
+    order = query.args.get("order")
+    keys = [ordered.this for ordered in order.expressions] if order else []
+    if any(isinstance(key, exp.Var) for key in keys):  # ORDER BY ALL
+        return [field.term for field in items.fields]
+    return [_key(term, key, items) for key in keys]
+
+
+def sorted_plan(context: Context, plan: Plan, query: exp.Expr, keys: tuple[Term, ...]) -> Plan:
+    limit = query.args.get("limit")
+    is_limited = bool(limit or query.args.get("offset") or query.args.get("sample"))
+    axiom = plan.axiom
+    if keys or is_limited:
+        axiom = context.add(Sort(context.new_id(), axiom, keys, is_limited))
+    if limit is not None and limit.expression == exp.Literal.number(0):
+        axiom = context.barrier(axiom, "it was compiled to be empty (limit 0)")
+    return Plan(axiom, plan.schema)
+
+
+def _filtered(context: Context, axiom: Axiom, predicate: Term) -> Axiom:
+    if predicate == TRUE:
+        return axiom
+    axiom = context.add(Filter(context.new_id(), axiom, predicate))
+    if context.provenance.introspects and not predicate.columns and not predicate.has_subquery:
+        return context.barrier(axiom, "its filter depends on what the warehouse held at compile")
+    return axiom
+
+
+def _key(term: Expressions, node: exp.Expr, items: Schema) -> Term:
+    """An item of GROUP BY or ORDER BY, which may be an ordinal."""
+    if not (isinstance(node, exp.Literal) and node.is_int):
+        return term(node)
+    position = int(node.name)
+    if 0 < position <= len(items.leading):
+        return items.leading[position - 1].term
+    if not items.is_open:
+        term.context.faults.append(f"{term.clause.upper()} {position} is not in the select list")
+    return Unknown("ambiguous", f"column {position}", term.context.new_id())
+
+
+def _group_keys(term: Expressions, group: exp.Expr, items: Schema) -> list[Term]:
+    if group.args.get("all") and not group.expressions:
+        terms = [field.term for field in items.fields]
+        return [t for t in terms if t.columns and not has_marker(t, "aggregate", "window")]
+
+    def flattened(node: exp.Expr) -> list[exp.Expr]:
+        if isinstance(node, exp.Paren):
+            return flattened(node.this)
+        if isinstance(node, (exp.Group, exp.Tuple, *_GROUPING_SETS)):
+            return [leaf for child in node.iter_expressions() for leaf in flattened(child)]
+        return [node]
+
+    return [_key(term, node, items) for node in flattened(group)]
+
+
+_GROUPING_SETS = (exp.Rollup, exp.Cube, exp.GroupingSets)
+
+
+def _has_grouping_sets(group: exp.Expr) -> bool:
+    return bool(group.args.get("totals")) or group.find(*_GROUPING_SETS) is not None
+
+
+def _distinct_on(term: Expressions, select: exp.Select, items: Schema, order: list[Term]) -> Term:
+    """DISTINCT ON (k) keeps the rows for which `row_number() over (partition by k) = 1`."""
+    on = select.args["distinct"].args.get("on") if select.args.get("distinct") else None
+    if on is None:
+        return TRUE
+    nodes = on.expressions if isinstance(on, exp.Tuple) else [on]
+    keys = [_key(term, exp.Ordered(this=node.copy()).this, items) for node in nodes]
+    args = (call("RowNumber"), call("Tuple", *keys), call("Tuple", *order))
+    return call("EQ", Unknown("window", "DISTINCT ON", term.context.new_id(), args), number(1))
+
+
+def _projected(context: Context, stages: Stages, items: Schema) -> Plan:
+    """Give each item of the select list a column of its own; a star's columns pass through."""
+    owner = context.new_id()
+    mappings: dict[str, Term] = {}
+    entries: list[Field | Rest] = []
+    for entry in items.entries:
+        if isinstance(entry, Field) and (entry.is_item or stages.is_grouped):
+            key = entry.name if entry.name not in mappings else f"{entry.name}:{len(mappings)}"
+            mappings[key] = stages.lifted(entry.term)
+            entry = Field(entry.name, Column(owner, key, type_of(mappings[key])), entry.floats)
+        entries.append(entry)
+    axiom = context.add(Project(owner, stages.axiom, mappings)) if mappings else stages.axiom
+    return Plan(axiom, Schema(tuple(entries)))

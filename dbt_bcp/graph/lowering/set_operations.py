@@ -1,0 +1,174 @@
+"""UNION, EXCEPT and INTERSECT: branches line up by position, and share one type a column."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from dbt_bcp.graph.axioms import Distinct, SetKind, SetOperation
+from dbt_bcp.graph.inference import type_of
+from dbt_bcp.graph.lowering.context import Context, Ctes, Plan
+from dbt_bcp.graph.lowering.scope import Scope
+from dbt_bcp.graph.schema import Field, Rest, Schema
+from dbt_bcp.graph.syntax import cast
+from dbt_bcp.graph.terms import NULL, Column, Literal, Term, Unknown
+from dbt_bcp.graph.types import SqlType
+
+
+def lower_set_operation(
+    context: Context, query: exp.SetOperation, ctes: Ctes, outer: Scope | None
+) -> Plan:
+    query = _with_precedence(query)
+    plans = [context.query(branch, ctes, outer) for branch in _branches(query)]
+    schemas = tuple(plan.schema for plan in plans)
+    by_name, is_distinct = bool(query.args.get("by_name")), bool(query.args.get("distinct"))
+    owner = context.new_id()
+    if by_name:
+        entries, columns = _by_name(schemas, owner)
+    else:
+        entries, columns = _by_position(schemas, owner)
+        if len({len(schema.fields) for schema in schemas if not schema.is_open}) > 1:
+            context.faults.append(f"the branches of a {query.key.upper()} differ in width")
+    types = {key: _common_type(terms) for key, terms in columns.items()}
+    mappings = tuple(
+        {key: _coerced(terms[port], types[key], owner) for key, terms in columns.items()}
+        for port in range(len(plans))
+    )
+    aligned = tuple(not by_name and _rests_align(schemas[0], schema) for schema in schemas)
+    branches = tuple(plan.axiom for plan in plans)
+    kind = _KINDS[type(query)]
+    axiom = context.add(
+        SetOperation(owner, kind, branches, schemas, mappings, aligned, not is_distinct, by_name)
+    )
+    schema = Schema(
+        tuple(
+            Field(entry[0], Column(owner, entry[1], types[entry[1]]), entry[2])
+            if isinstance(entry, tuple)
+            else entry
+            for entry in entries
+        )
+    )
+    if is_distinct:
+        return Plan(context.add(Distinct(context.new_id(), axiom, schema)), schema)
+    return Plan(axiom, schema)
+
+
+_KINDS: dict[type[exp.Expr], SetKind] = {
+    exp.Union: "union",
+    exp.Except: "except",
+    exp.Intersect: "intersect",
+}
+_MODIFIERS = ("with_", "order", "limit", "offset")
+
+# A column of the result as (name, key, floats), and what each branch gives for each key.
+_Layout = tuple[list[tuple[str, str, bool] | Rest], dict[str, list[Term]]]
+
+
+def _with_precedence(query: exp.SetOperation) -> exp.SetOperation:
+    """sqlglot reads `a union b intersect c` from left to right, but INTERSECT binds tighter."""
+    if not isinstance(query, exp.Intersect) or not isinstance(query.this, exp.SetOperation):
+        return query
+    left = _with_precedence(query.this)
+    if isinstance(left, exp.Intersect):
+        return query
+    distinct = query.args.get("distinct")
+    right = exp.Intersect(this=left.expression, expression=query.expression, distinct=distinct)
+    flags = {key: left.args.get(key) for key in ("distinct", "by_name")}
+    return type(left)(this=left.this, expression=right, **flags)
+
+
+def _branches(query: exp.SetOperation) -> list[exp.Expr]:
+    """A chain of unions of one kind is one operation, however long."""
+    branches = [query.expression]
+    left = query.this
+    while (
+        isinstance(query, exp.Union)
+        and isinstance(left, exp.Union)
+        and all(left.args.get(key) == query.args.get(key) for key in ("distinct", "by_name"))
+        and not any(left.args.get(key) for key in _MODIFIERS)
+    ):
+        branches.append(left.expression)
+        left = left.this
+    return [left, *reversed(branches)]
+
+
+def _by_position(schemas: Sequence[Schema], owner: str) -> _Layout:
+    first = schemas[0]
+    entries: list[tuple[str, str, bool] | Rest] = []
+    columns: dict[str, list[Term]] = {}
+    for index, entry in enumerate(first.layout):
+        if isinstance(entry, Rest):
+            entries.append(Rest(owner, entry.table, entry.hidden, entry.hints))
+            continue
+        key = entry.name if entry.name not in columns else f"{entry.name}:{index}"
+        entries.append((entry.name, key, entry.floats))
+        columns[key] = [
+            _counterpart(first, index, schema) or Unknown("ambiguous", entry.name, owner)
+            for schema in schemas
+        ]
+    return entries, columns
+
+
+def _counterpart(first: Schema, index: int, other: Schema) -> Term | None:
+    """The column of `other` in the position of one of `first`, if that can be told."""
+    from_right = len(first.layout) - 1 - index
+    if index < min(len(first.leading), len(other.leading)):
+        return other.leading[index].term
+    if from_right < min(len(first.trailing), len(other.trailing)):
+        return other.trailing[from_right].term
+    if _shape(first) == _shape(other) and isinstance(entry := other.layout[index], Field):
+        return entry.term
+    return None
+
+
+def _shape(schema: Schema) -> list[object]:
+    return [
+        (entry.table, entry.hidden) if isinstance(entry, Rest) else entry.floats and entry.name
+        for entry in schema.layout
+    ]
+
+
+def _rests_align(first: Schema, other: Schema) -> bool:
+    """Stars line up only where they are the same table's: other tables may differ in order."""
+    return _shape(first) == _shape(other)
+
+
+def _by_name(schemas: Sequence[Schema], owner: str) -> _Layout:
+    def column(schema: Schema, name: str) -> Term:
+        if schema.known(name):
+            return schema.column(name)
+        possible = schema.possible(name)
+        return Unknown("ambiguous", name, owner, possible) if possible else NULL
+
+    names = dict.fromkeys(field.name for schema in schemas for field in schema.fields)
+    rests = [Rest(owner, owner)] if any(schema.is_open for schema in schemas) else []
+    entries: list[tuple[str, str, bool] | Rest] = [(name, name, bool(rests)) for name in names]
+    columns = {name: [column(schema, name) for schema in schemas] for name in names}
+    return [*entries, *rests], columns
+
+
+_WIDENING = ("boolean", "integer", "decimal", "float", "date", "timestamp", "text")
+
+
+def _common_type(terms: Sequence[Term]) -> SqlType | None:
+    types = [kind for term in terms if (kind := type_of(term))]
+    if not types or any(kind.family not in _WIDENING for kind in types):
+        return None
+    return max(types, key=lambda kind: (_WIDENING.index(kind.family), kind.parameters[::-1]))
+
+
+def _coerced(term: Term, target: SqlType | None, owner: str) -> Term:
+    own = type_of(term)
+    if own is None or target is None or own.family == target.family or isinstance(term, Unknown):
+        return term
+    if target.family in ("float", "timestamp") or (own.family, target.family) == (
+        "integer",
+        "text",
+    ):
+        return cast(term, target)
+    if own.family == "integer" and target.family == "decimal":
+        return cast(term, SqlType("decimal", "DECIMAL", (38, *target.parameters[1:2])))
+    return Unknown(
+        "coercion", f"a cast to {target.name}", owner, (term,), isinstance(term, Literal)
+    )

@@ -1,0 +1,85 @@
+"""Takes the aggregates, windows and expansions out of a SELECT's terms, and makes them axioms."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from dbt_bcp.graph.axioms import Aggregate, Axiom, Expand, Window
+from dbt_bcp.graph.inference import type_of
+from dbt_bcp.graph.lowering.context import Context
+from dbt_bcp.graph.terms import Call, Column, Term, Unknown, UnknownKind, rewrite, walk
+
+
+def has_marker(term: Term, *kinds: UnknownKind) -> bool:
+    return any(_markers([term], *kinds))
+
+
+def _markers(terms: Iterable[Term], *kinds: UnknownKind) -> Iterator[Unknown]:
+    for term in terms:
+        if term.unknown:
+            yield from (t for t in walk(term) if isinstance(t, Unknown) and t.kind in kinds)
+
+
+class Stages:
+    def __init__(self, context: Context, axiom: Axiom) -> None:
+        self.context = context
+        self.axiom = axiom
+        self.is_grouped = False
+        self._columns: dict[Term, Term] = {}
+
+    def lifted(self, term: Term) -> Term:
+        """The term over the columns that the stages so far put out."""
+        return rewrite(term, self._columns.get) if self._columns else term
+
+    def aggregate(self, keys: list[Term], terms: list[Term], has_grouping_sets: bool) -> None:
+        owner, below = self.context.new_id(), self.axiom
+        measures: dict[str, Term] = {}
+
+        def define(mappings: dict[str, Term], prefix: str, original: Term, value: Term) -> Term:
+            name = value.name if isinstance(value, Column) else f"{prefix}{len(mappings) + 1}"
+            name = name if name not in mappings else f"{name}:{len(mappings)}"
+            mappings[name] = value
+            self._columns[original] = Column(owner, name, type_of(value))
+            return self._columns[original]
+
+        def measure(term: Term) -> Term | None:
+            if term in self._columns:
+                return self._columns[term]
+            if isinstance(term, Unknown) and term.kind == "aggregate":
+                return define(measures, "measure:", term, term.args[0])
+            if isinstance(term, Column) and below.reads(term):
+                # Allowed where the keys determine it, or where any row's value will do.
+                return define(measures, "measure:", term, Call("AnyValue", (term,), _ONE))
+            return None
+
+        groups: dict[str, Term] = {}
+        for key in dict.fromkeys(keys):
+            define(groups, "key:", key, key)
+            if not key.columns and not has_grouping_sets:
+                del self._columns[key]  # a constant means the same in every other term
+        for term in terms:
+            rewrite(term, measure)
+        self.axiom = self.context.add(Aggregate(owner, below, groups, measures, has_grouping_sets))
+        self.is_grouped = True
+
+    def windows(self, terms: list[Term]) -> None:
+        for marker in reversed([*_markers(terms, "window")]):
+            if marker not in self._columns:
+                function, partition, order = marker.args
+                function = function.with_parts(tuple(map(self.lifted, function.parts)))
+                owner = self.context.new_id()
+                column = self._columns[marker] = Column(owner, "window", type_of(function))
+                keys = [tuple(map(self.lifted, terms.parts)) for terms in (partition, order)]
+                self.axiom = self.context.add(Window(owner, self.axiom, column, function, *keys))
+
+    def expansions(self, terms: list[Term]) -> None:
+        """A function that nobody declares may return many rows, where the dialect allows that."""
+        may_expand = self.context.dialect.select_list_expands
+        kinds: list[UnknownKind] = ["expansion", "function"] if may_expand else ["expansion"]
+        for marker in reversed([*_markers(map(self.lifted, terms), *kinds)]):
+            owner = self.context.new_id()
+            expand = Expand(owner, self.axiom, marker.text, marker.args, "any")
+            self.axiom = self.context.add(expand)
+
+
+_ONE = (("this", "one", 1),)

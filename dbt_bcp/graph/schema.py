@@ -1,0 +1,146 @@
+"""The names under which a relation offers its columns.
+
+Without a catalog a source's columns are unknown, and `select *` carries that ignorance along. So
+a schema is a list of `Field`s, which are known, and `Rest`s, which stand for whatever else an open
+table has:
+
+    select o.*, 1 as one from orders o      Rest(orders), Field(one)
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from functools import cached_property
+from itertools import takewhile
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dbt_bcp.graph.inference import type_of
+from dbt_bcp.graph.terms import Column, Term, Unknown
+
+
+class Field(Struct, frozen=True):
+    name: str
+    term: Term
+    floats: bool = False  # picked out of a Rest, so its position is unknown
+    is_item: bool = False  # an item of the select list being lowered, rather than part of a star
+
+
+class Rest(Struct, frozen=True):
+    """Any column of `owner` that is asked for, except the `hidden` ones."""
+
+    owner: str
+    table: str  # the open relation that these columns come from
+    hidden: frozenset[str] = frozenset()
+    hints: frozenset[str] = frozenset()  # the columns that YAML lists
+    # The catalog lists the table, but may be stale: a name that binds nowhere else binds here.
+    is_fallback: bool = False
+
+
+class Schema(Struct, frozen=True, dict=True):
+    entries: tuple[Field | Rest, ...] = ()
+
+    @cached_property
+    def fields(self) -> tuple[Field, ...]:
+        return tuple(entry for entry in self.entries if isinstance(entry, Field))
+
+    @cached_property
+    def rests(self) -> tuple[Rest, ...]:
+        return tuple(entry for entry in self.entries if isinstance(entry, Rest))
+
+    @cached_property
+    def is_open(self) -> bool:
+        return any(not rest.is_fallback for rest in self.rests)
+
+    @cached_property
+    def _terms(self) -> dict[str, tuple[Term, ...]]:
+        terms: dict[str, tuple[Term, ...]] = {}
+        for field in self.fields:
+            if field.term not in (found := terms.get(field.name, ())):
+                terms[field.name] = (*found, field.term)
+        return terms
+
+    def known(self, name: str) -> tuple[Term, ...]:
+        """The columns that certainly have this name."""
+        return self._terms.get(name, ())
+
+    def possible(self, name: str, *, stale: bool = False) -> tuple[Term, ...]:
+        """The columns that may have it; with `stale`, also if the catalog is out of date."""
+        rests = (r for r in self.rests if name not in r.hidden and (stale or not r.is_fallback))
+        return tuple(dict.fromkeys(Column(rest.owner, name) for rest in rests))
+
+    def candidates(self, name: str) -> tuple[Term, ...]:
+        return self.known(name) or self.possible(name) or self.possible(name, stale=True)
+
+    def is_hinted(self, name: str) -> bool:
+        return any(name in rest.hints and name not in rest.hidden for rest in self.rests)
+
+    def column(self, name: str) -> Term:
+        """What a reader of this relation gets for a name. Of several known ones, the first."""
+        found = self.candidates(name)
+        if len(found) == 1 or self.known(name):
+            return found[0]
+        return Unknown("ambiguous" if found else "missing", name, "", found)
+
+    def owned_by(self, owner: str) -> Schema:
+        """The same names, for the columns of an axiom that reads this relation."""
+        return Schema(
+            tuple(
+                Field(entry.name, self.reference(owner, entry.name), entry.floats)
+                if isinstance(entry, Field)
+                else replace(entry, owner=owner)
+                for entry in self.entries
+            )
+        )
+
+    def reference(self, owner: str, name: str) -> Column:
+        """The column of that name, as `owner` passes it on."""
+        known = self.known(name)
+        return Column(owner, name, type_of(known[0]) if known else None)
+
+    def without(self, names: Collection[str]) -> Schema:
+        return Schema(
+            tuple(
+                entry if isinstance(entry, Field) else _hiding(entry, names)
+                for entry in self.entries
+                if isinstance(entry, Rest) or entry.name not in names
+            )
+        )
+
+    def replacing(self, name: str, new_name: str, term: Term, is_item: bool = False) -> Schema:
+        """Put another column in the place of the one with this name."""
+        if not self.known(name):
+            return Schema((*self.without({name}).entries, Field(new_name, term, True, is_item)))
+        return Schema(
+            tuple(
+                Field(new_name, term, entry.floats, is_item)
+                if isinstance(entry, Field) and entry.name == name
+                else entry
+                for entry in self.entries
+            )
+        )
+
+    @cached_property
+    def layout(self) -> tuple[Field | Rest, ...]:
+        """The entries that take up positions."""
+        return tuple(e for e in self.entries if isinstance(e, Field) or not e.is_fallback)
+
+    @cached_property
+    def leading(self) -> tuple[Field, ...]:
+        """The fields whose position from the left is known."""
+        return _placed(self.layout)
+
+    @cached_property
+    def trailing(self) -> tuple[Field, ...]:
+        """The fields whose position from the right is known, last first."""
+        return _placed(reversed(self.layout))
+
+
+def _hiding(rest: Rest, names: Collection[str]) -> Rest:
+    return replace(rest, hidden=rest.hidden.union(names))
+
+
+def _placed(entries: Iterable[Field | Rest]) -> tuple[Field, ...]:
+    run = takewhile(lambda entry: isinstance(entry, Field) and not entry.floats, entries)
+    return tuple(entry for entry in run if isinstance(entry, Field))

@@ -1,0 +1,78 @@
+"""Which dbt node a table name in compiled SQL means."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.project.nodes import Node
+from dbt_bcp.project.project import Project
+
+Name = tuple[str, ...]
+
+
+class Tables:
+    def __init__(self, project: Project, dialect: Dialect) -> None:
+        self._project, self._dialect = project, dialect
+        self._names: dict[str, Name] = {}
+
+    def find(self, table: exp.Table, depends_on: Iterable[str]) -> Node | None:
+        """`depends_on` comes first, since a seed and a source often share one table."""
+        name = self.name_of(table)
+        parents = [self._project.nodes[uid] for uid in depends_on if uid in self._project.nodes]
+        return self._best(name, parents) or self._hard_coded(name)
+
+    def name_of(self, table: exp.Expr) -> Name:
+        if isinstance(table, exp.Table) and not isinstance(table.this, exp.Func):
+            return tuple(part.name for part in table.parts)
+        return ((table.this if isinstance(table, exp.Table) else table).sql(self._dialect.sqlglot),)
+
+    def _hard_coded(self, name: Name) -> Node | None:
+        # A bare name depends on the connection's search path.
+        return self._best(name, self._by_identifier.get(name[-1].lower(), ())) if name[1:] else None
+
+    def _best(self, name: Name, nodes: Iterable[Node]) -> Node | None:
+        folded = _folded(name)
+        found = [
+            node
+            for node in nodes
+            if (own := _folded(self._name(node))) and own[-len(name) :] == folded[-len(own) :]
+        ]
+        return min(found, key=lambda n: (self._name(n) != name, not n.source_name), default=None)
+
+    def _name(self, node: Node) -> Name:
+        if node.unique_id not in self._names:
+            self._names[node.unique_id] = self._parsed_name(node)
+        return self._names[node.unique_id]
+
+    def _parsed_name(self, node: Node) -> Name:
+        parts = tuple(filter(None, (node.database, node.schema, node.identifier)))
+        text = node.relation_name
+        if node.materialized == "ephemeral":
+            return ()
+        if text is None or text.translate(_UNQUOTE) == ".".join(parts):
+            return parts
+        try:  # it may be a file's path, or a call of read_csv()
+            query = sqlglot.parse_one(f"select 1 from {text}", read=self._dialect.sqlglot)
+        except SqlglotError:
+            return parts
+        return self.name_of(query.args["from_"].this)
+
+    @cached_property
+    def _by_identifier(self) -> dict[str, list[Node]]:
+        nodes: dict[str, list[Node]] = {}
+        for node in self._project.nodes.values():
+            nodes.setdefault(node.identifier.lower(), []).append(node)
+        return nodes
+
+
+_UNQUOTE = str.maketrans("", "", '"`')
+
+
+def _folded(name: Name) -> Name:
+    return tuple(part.lower() for part in name)

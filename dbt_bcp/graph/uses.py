@@ -1,0 +1,33 @@
+"""A record of each place where SQL names a column."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from msgspec import Struct
+
+from dbt_bcp.graph.terms import Column
+
+Clause = Literal["select", "where", "join", "group by", "having", "qualify", "order by", "window"]
+
+Binding = Literal[
+    "column",  # one input column
+    "alias",  # an item of the select list
+    "ambiguous",  # one of several open inputs, or an alias that may collide with a column
+    "conflict",  # several known columns: the warehouse rejects the query
+    "missing",  # nothing
+    "star",  # every column of some inputs; `columns` has the known ones
+    "opaque",  # named in SQL that is not understood; `columns` has the candidates
+]
+
+
+class Use(Struct, frozen=True):
+    name: str  # normalized; `*` for a star
+    binding: Binding
+    columns: tuple[Column, ...]
+    clause: Clause
+    start: int  # the name's place in the compiled SQL, half open; -1 where it has none
+    end: int
+    query: str  # identifies the SELECT that holds it
+    item: str | None = None  # the output column that it is part of, in the select list
+    qualifier: str | None = None

@@ -1,0 +1,62 @@
+"""Room for recursion as deep as a project is: a thousand models in a chain, or a long union."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Callable
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_STACK_BYTES = 255 << 20  # Windows allows just under 256 MB
+_FRAMES = 150_000  # low enough that the limit comes before the stack ends
+
+
+class _DeepThread(threading.Thread):
+    lock = threading.Lock()
+    running = 0
+    usual_limit = 0
+
+
+def with_deep_stack(work: Callable[[], T]) -> T:
+    """Run `work` on a thread with a large stack. Only the pages that it touches cost memory."""
+    if isinstance(threading.current_thread(), _DeepThread):
+        return work()
+    results: list[T] = []
+    errors: list[BaseException] = []
+
+    def run() -> None:
+        try:
+            results.append(work())
+        except BaseException as error:
+            errors.append(error)
+        finally:
+            _leave()
+
+    thread = _DeepThread(target=run, daemon=True)
+    _enter(thread)
+    thread.join()
+    if errors:
+        raise errors[0]
+    return results[0]
+
+
+def _enter(thread: _DeepThread) -> None:
+    with _DeepThread.lock:
+        if not _DeepThread.running:  # the limit is the whole process's, so it is put back after
+            _DeepThread.usual_limit = sys.getrecursionlimit()
+            sys.setrecursionlimit(max(_DeepThread.usual_limit, _FRAMES))
+        _DeepThread.running += 1
+        usual = threading.stack_size(_STACK_BYTES)
+        try:
+            thread.start()
+        finally:
+            threading.stack_size(usual)
+
+
+def _leave() -> None:
+    with _DeepThread.lock:
+        _DeepThread.running -= 1
+        if not _DeepThread.running:
+            sys.setrecursionlimit(_DeepThread.usual_limit)
