@@ -108,7 +108,7 @@ def _candidates(
         found = [True, False]
     elif family == "text":
         lengths = [value for value in seen if type(value) is int and 0 <= value < 300]
-        found = [*texts, "other", "another", *("x" * n for n in map(abs, numbers_around(lengths)))]
+        found = [*texts, "other", "another", *("x" * int(n) for n in numbers_around(lengths))]
     elif family in ("date", "timestamp"):
         moments = [moment_in(text, with_time=family == "timestamp") for text in texts]
         moments += [value for value in seen if isinstance(value, datetime)]

@@ -155,8 +155,22 @@ def _is_leaf(term: Term) -> bool:
     return isinstance(term, Column | Literal | Variable)
 
 
+def _tests_one_column(term: Term) -> bool:
+    """Whether it is like `x is null`, `x > 1` or `x not in ('a', 'b')`, which some row passes."""
+    if isinstance(term, Call) and term.op == "Not":
+        return _tests_one_column(term.args[0])
+    if not isinstance(term, Call) or term.op not in ("IsNull", "In", *COMPARISONS):
+        return isinstance(term, Column)
+    subject, *constants = term.args
+    is_plain = isinstance(subject, Column) and family_of(subject) != "boolean"
+    kinds = {part.kind if isinstance(part, Literal) else None for part in constants}
+    return is_plain and kinds <= {"number", "string"}
+
+
 @lru_cache(maxsize=_MEMORY)
 def _is_contradictory(terms: Terms, dialect: Dialect) -> bool:
+    if len(terms) == 1 and _tests_one_column(terms[0]):
+        return False
     evident = _evident(terms)
     if any(term in (FALSE, NULL) or call("Not", term) in evident for term in terms):
         return True

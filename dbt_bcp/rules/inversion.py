@@ -147,7 +147,9 @@ def _folded(term: Term) -> Term:
         else number_in(part) is not None
         for part in parts
     )
-    value = evaluate(term, {}) if is_arithmetic and len(parts) > 1 else OPEN
+    if not is_arithmetic or len(parts) == 1:
+        return term
+    value = evaluate(term, {})
     return term if value is OPEN else decimal_literal(value) or term
 
 

@@ -41,7 +41,8 @@ _OPERATORS: Mapping[str, Callable[..., Any]] = {
     "Neg": operator.neg,
     "Cast": operator.pos,
 }
-_HAIR = Fraction(1, 10**60)
+_HAIR = Fraction(1, 10**60)  # finer than any decimal
+_TINY = 1e-200  # stands for the float next to 0: underflow is ignored, like overflow
 
 
 class _Arithmetic(Struct, frozen=True):
@@ -66,9 +67,9 @@ def solve(op: str, expression: Term, constant: Term, dialect: Dialect) -> Term |
     if _rounds_quotients(steps, target, dialect):
         return None
     ways = [
-        _Arithmetic(family, *options, dialect.name in FLOAT_LITERALS)
+        _Arithmetic(family, in_floats, truncating, dialect.name in FLOAT_LITERALS)
         for family in ([kind.family] if kind else ["integer", "decimal", "float"])
-        for options in product((False, True), repeat=2)
+        for in_floats, truncating in product((False, True), repeat=2)
     ]
     rises = _run_exactly(steps, 1) > _run_exactly(steps, 0)
     # NaN is greater than every number, and so is its negative.
@@ -169,7 +170,7 @@ def _divide(step: Call, dividend: Any, divisor: Any, way: _Arithmetic) -> Any:
     if kinds == {int} and (step.op == "IntDiv" or step.flag("typed")):
         return math.trunc(Fraction(dividend, divisor))
     if float in kinds or way.divides_in_floats:
-        quotient = float(dividend) / float(divisor)
+        quotient: Any = float(dividend) / float(divisor)
     else:
         quotient = Fraction(dividend, divisor)
     return math.trunc(quotient) if step.op == "IntDiv" and way.truncates_fractions else quotient
@@ -193,9 +194,8 @@ def _neighbours(bound: Number, way: _Arithmetic, steps: list[Call]) -> list[Any]
     if way.subject == "integer":
         return list(range(math.floor(bound) - 1, math.ceil(bound) + 2))
     point = float(bound)
-    gap = max(math.ulp(point), 1e-200)  # underflow is ignored, like overflow
-    below = math.nextafter(point, -math.inf) if point else -gap
-    above = math.nextafter(point, math.inf) if point else gap
+    below = math.nextafter(point, -math.inf) if point else -_TINY
+    above = math.nextafter(point, math.inf) if point else _TINY
     if way.subject == "float":
         return [below, point, above]
     floats = way.divides_in_floats or way.float_literals

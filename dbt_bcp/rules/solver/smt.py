@@ -76,7 +76,7 @@ class _Script:
     def __init__(self, problem: Problem) -> None:
         self.lines: list[str] = []
         self.names: dict[Column, str] = {}
-        self._values = {
+        self._values: dict[Term, _Nullable] = {
             NULL: _number("true", "0.0"),
             TRUE: _truth("false", "true"),
             FALSE: _truth("false", "false"),
