@@ -1,0 +1,118 @@
+"""The engine's answer as plain data, with what each generated test costs and stops."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from dbt_bcp.edits import generated_test
+from dbt_bcp.graph.terms import Exists, walk
+from dbt_bcp.project.project import Project
+from dbt_bcp.propagation import results
+from dbt_bcp.reports.propagation import Findings, GeneratedTest, Opaque, Outcome, Scan, Stop
+
+
+def findings_of(
+    project: Project,
+    propagation: results.Propagation,
+    tests: Sequence[generated_test.GeneratedTest],
+) -> Findings:
+    generated = tuple(_generated(project, propagation, tests))
+    caught_by = defaultdict(list)
+    for test in generated:
+        for origin in dict.fromkeys((*test.origins, *test.catches)):
+            caught_by[origin].append(test.name)
+    labels = {unique_id: node.label for unique_id, node in project.nodes.items()}
+    labels |= {unique_id: test.name for unique_id, test in project.tests.items()}
+    labels |= {outcome.unique_id: outcome.name for outcome in propagation.outcomes}
+    return Findings(
+        tests=tuple(_outcome(o, caught_by[o.unique_id]) for o in propagation.outcomes),
+        generated=generated,
+        scans=_scans(project, generated),
+        opaque=tuple(Opaque(unique_id=node, reason=why) for node, why in propagation.opaque),
+        doubts=propagation.doubts,
+        labels=labels,
+    )
+
+
+def _outcome(outcome: results.Outcome, caught_by: Sequence[str]) -> Outcome:
+    return Outcome(
+        unique_id=outcome.unique_id,
+        name=outcome.name,
+        nodes=outcome.subjects,
+        severity=outcome.severity,
+        status=outcome.status,
+        reason=outcome.reason,
+        cites=outcome.cites,
+        stops=tuple(
+            Stop(node=s.node, operation=s.operation, reason=s.reason) for s in outcome.stops
+        ),
+        caught_by=tuple(caught_by),
+        is_sufficient=outcome.is_sufficient,
+        is_redundant=outcome.is_redundant,
+    )
+
+
+def _generated(
+    project: Project,
+    propagation: results.Propagation,
+    tests: Sequence[generated_test.GeneratedTest],
+) -> Iterator[GeneratedTest]:
+    subjects = {outcome.unique_id: outcome.subjects for outcome in propagation.outcomes}
+    descendants = cache(project.descendants)
+
+    def is_built(unique_id: str) -> bool:
+        node = project.nodes[unique_id]
+        return not node.is_raw and node.materialized != "ephemeral"
+
+    for test in tests:
+        derived = test.derived
+        parts = (part for term in derived.rule.terms for part in walk(term))
+        reads = tuple(
+            dict.fromkeys([derived.node, *(p.node for p in parts if isinstance(p, Exists))])
+        )
+        # dbt holds back only what descends from all of a test's parents, and nothing for a warning.
+        below = frozenset.intersection(*map(descendants, reads))
+        skips = frozenset(filter(is_built, below if derived.severity == "error" else ()))
+        protected = {n for o in (*derived.origins, *derived.catches) for n in subjects.get(o, ())}
+        yield GeneratedTest(
+            name=test.name,
+            node=derived.node,
+            rule=test.words,
+            kind=test.kind,
+            column=test.column,
+            severity=derived.severity,
+            strength=derived.strength,
+            origins=derived.origins,
+            catches=derived.catches,
+            assumes=derived.assumes,
+            is_repeat=derived.is_repeat,
+            window=derived.window,
+            reads=reads,
+            skips=tuple(sorted(skips)),
+            still_builds=tuple(sorted(filter(is_built, protected - skips))),
+            path=test.path,
+            sql=test.sql,
+        )
+
+
+def _scans(project: Project, generated: Sequence[GeneratedTest]) -> tuple[Scan, ...]:
+    """The most costly first."""
+    counts = Counter(node for test in generated for node in test.reads)
+    windowed = Counter(test.node for test in generated if test.window)
+    scans = []
+    for node, count in counts.items():
+        entry = project.nodes[node].catalog
+        rows, size = (entry.rows, entry.bytes) if entry else (None, None)
+        scans.append(Scan(node=node, tests=count, windowed=windowed[node], rows=rows, bytes=size))
+
+    def cost(scan: Scan) -> tuple[int, int, int, str]:
+        return (
+            -scan.tests * (scan.bytes or 0),
+            -scan.tests * (scan.rows or 0),
+            -scan.tests,
+            scan.node,
+        )
+
+    return tuple(sorted(scans, key=cost))

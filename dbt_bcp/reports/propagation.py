@@ -1,0 +1,94 @@
+"""What a run of `propagate` found, as plain data. It is also the shape of the JSON report."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from msgspec import Struct
+
+from dbt_bcp.project.nodes import Severity
+from dbt_bcp.propagation.results import Status
+from dbt_bcp.rules.rule import Strength
+
+
+class Stop(Struct, frozen=True, kw_only=True):
+    """Where a rule could go no further."""
+
+    node: str
+    operation: str
+    reason: str
+
+
+class Outcome(Struct, frozen=True, kw_only=True):
+    """What became of one test, model constraint or configured rule."""
+
+    unique_id: str
+    name: str
+    nodes: tuple[str, ...]  # those that it tests
+    severity: Severity
+    status: Status
+    reason: str
+    cites: tuple[str, ...]  # the existing tests that the status rests on
+    stops: tuple[Stop, ...]
+    caught_by: tuple[str, ...]  # names of generated tests
+    is_sufficient: bool  # it passes whenever those and the cited tests do
+    is_redundant: bool  # removing it would lose no protection, at its severity
+
+
+class GeneratedTest(Struct, frozen=True, kw_only=True):
+    """A rule at its earliest point, as a dbt test. Other tests and nodes go by unique_id."""
+
+    name: str
+    node: str
+    rule: str  # in words
+    kind: str  # the name of a generic test, or `singular`
+    column: str | None
+    severity: Severity
+    strength: Strength
+    origins: tuple[str, ...]
+    catches: tuple[str, ...]  # tests whose own rule is left out because this one implies it
+    assumes: tuple[str, ...]  # existing tests that let a guard be dropped
+    is_repeat: bool  # it only repeats a test on a staging view
+    window: str | None
+    reads: tuple[str, ...]
+    skips: tuple[str, ...]  # what `dbt build` does not build when it fails
+    still_builds: tuple[str, ...]  # the models of its origins that it does not stop
+    path: str
+    sql: str  # the query that finds its failures, as Jinja
+
+
+class Scan(Struct, frozen=True, kw_only=True):
+    """How many generated tests read a table, and its size if the catalog has it."""
+
+    node: str
+    tests: int
+    windowed: int  # how many of them read only the configured window
+    rows: int | None
+    bytes: int | None
+
+
+class Opaque(Struct, frozen=True, kw_only=True):
+    unique_id: str
+    reason: str
+
+
+class FileChange(Struct, frozen=True, kw_only=True):
+    path: str  # relative to the project
+    change: Literal["create", "update", "delete"]
+
+
+class Findings(Struct, frozen=True, kw_only=True):
+    tests: tuple[Outcome, ...]
+    generated: tuple[GeneratedTest, ...]
+    scans: tuple[Scan, ...]
+    opaque: tuple[Opaque, ...]
+    doubts: tuple[str, ...]
+    labels: dict[str, str]  # the everyday name for each unique_id above
+
+    @property
+    def contradictions(self) -> tuple[Outcome, ...]:
+        return tuple(test for test in self.tests if test.status == "contradiction")
+
+    @property
+    def redundant(self) -> tuple[Outcome, ...]:
+        return tuple(test for test in self.tests if test.is_redundant)
