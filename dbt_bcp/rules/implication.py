@@ -103,7 +103,7 @@ def _refute(terms: Terms, facts: tuple[Terms, ...], dialect: Dialect) -> frozens
         if evident.issuperset(fact):
             return frozenset({index})
     for group, indexes in _groups(terms, facts):
-        if indexes and (core := _needed(group, tuple(facts[i] for i in indexes), dialect)):
+        if indexes and (core := _core(group, tuple(facts[i] for i in indexes), dialect)):
             return frozenset(indexes[i] for i in core)
     return None
 
@@ -178,16 +178,6 @@ def _is_contradictory(terms: Terms, dialect: Dialect) -> bool:
 
 
 @lru_cache(maxsize=_MEMORY)
-def _needed(terms: Terms, facts: tuple[Terms, ...], dialect: Dialect) -> tuple[int, ...]:
-    """Facts that refute terms which are not contradictory in themselves; empty if none do."""
-    needed = sorted(_core(terms, facts, dialect) or ())
-    for spare in reversed(needed.copy()):
-        rest = [index for index in needed if index != spare]
-        if rest and _core(terms, tuple(facts[index] for index in rest), dialect) is not None:
-            needed = rest
-    return tuple(needed)
-
-
 def _core(terms: Terms, facts: tuple[Terms, ...], dialect: Dialect) -> frozenset[int] | None:
     problem = encode(terms, facts, dialect)
     return None if _has_plain_solution(problem) else smt.unsatisfiable_core(problem)

@@ -20,17 +20,24 @@ _OPERATORS = {"Add": "+", "Sub": "-", "Neg": "-", "Mul": "*", "Ratio": "/"}
 
 
 def unsatisfiable_core(problem: Problem) -> frozenset[int] | None:
-    """Facts that leave the problem no solution; None if it has one, or z3 cannot tell."""
-    verdict, solver, _ = _check(problem)
-    if verdict != "unsat":
+    """A minimal set of facts that leaves no solution; None if there is one, or z3 cannot tell."""
+    solver, facts = _load(_Script(problem), len(problem.facts))
+    if str(solver.check(*facts)) != "unsat":
         return None
-    return frozenset(int(fact.decl().name().removeprefix("fact")) for fact in solver.unsat_core())
+    core = {fact.decl().name() for fact in solver.unsat_core()}
+    needed = {index: fact for index, fact in enumerate(facts) if f"fact{index}" in core}
+    for spare in sorted(needed, reverse=True):
+        rest = {index: fact for index, fact in needed.items() if index != spare}
+        if str(solver.check(*rest.values())) == "unsat":
+            needed = rest
+    return frozenset(needed)
 
 
 def solution(problem: Problem) -> dict[Column, Number]:
     """The columns' values in some solution, whether or not they are NULL in it."""
-    verdict, solver, script = _check(problem)
-    if verdict != "sat":
+    script = _Script(problem)
+    solver, facts = _load(script, len(problem.facts))
+    if str(solver.check(*facts)) != "sat":
         return {}
     model = solver.model()
     columns = {name: column for column, name in script.names.items()}
@@ -41,17 +48,16 @@ def solution(problem: Problem) -> dict[Column, Number]:
     }
 
 
-def _check(problem: Problem) -> tuple[str, Any, _Script]:
+def _load(script: _Script, facts: int) -> tuple[Any, list[Any]]:
+    """A solver, and the switch that turns each fact on."""
     import z3
 
-    script = _Script(problem)
     context = z3.Context()
     solver = z3.SimpleSolver(ctx=context)
     solver.set("rlimit", _STEPS)
     solver.set("ctrl_c", False)  # z3 would take over the process's signal handler
     solver.from_string("\n".join(script.lines))
-    facts = [z3.Bool(f"fact{index}", context) for index in range(len(problem.facts))]
-    return str(solver.check(*facts)), solver, script
+    return solver, [z3.Bool(f"fact{index}", context) for index in range(facts)]
 
 
 class _Nullable(NamedTuple):
