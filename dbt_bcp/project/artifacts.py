@@ -65,7 +65,6 @@ class RawNode(Struct, gc=False):
     meta: Any = None
     source_meta: Any = None
     config: Any = None
-    unrendered_config: Any = None
     columns: dict[str, RawColumn] | list[RawColumn] | None = None
     contract: Any = None
     constraints: Any = None

@@ -28,7 +28,8 @@ class Excerpt:
         self._starts: list[int] = []  # of each kept run, in the excerpt
         self._origins: list[int] = []  # and in the whole
         returns = [match.span() for match in re.finditer(r"\r(?=\n)", whole)]
-        runs, cursor, length = [], 0, 0
+        runs: list[str] = []
+        cursor = length = 0
         for start, end in (*sorted([*cuts, *returns]), (len(whole), len(whole))):
             if start > cursor or not runs:
                 self._starts.append(length)

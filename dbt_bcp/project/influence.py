@@ -31,26 +31,31 @@ Influences = frozenset[Influence]
 NONE: Influences = frozenset()
 CHOICE = Influence("choice")
 INTROSPECTION = Influence("introspection")
+MAYBE = Influence("environment")
+MAX_CALL_DEPTH = 30
 
 _ENVIRONMENT = re.compile(
     r"(?<![\w.])(?:run_started_at|invocation_id|invocation_args_dict|thread_id|selected_resources"
     r"|this|dbt_metadata_envs|flags\.\w+|model\.batch|target\.(?!type\b)\w+|target(?=\[)"
     r"|(?:dbt\.)?(?:env_var|is_incremental|run_query|load_result|get_column_values)(?=\()"
     r"|adapter\.execute)(?!\w|=[^=])"
-    r"|(?<=\.)(?:now|utcnow|today)(?=\(\))|(?<=\|)random\b|(?<=\.)(?:database|schema)\b"
+    r"|(?<=\|)random\b|(?<=\.)(?:database|schema)\b"
 )
+_CLOCK = re.compile(r"(\w*)\.(now|utcnow|today)\(")
 _INTROSPECTING = (
     "get_columns_in_relation|get_columns_in_query|get_column_schema_from_query|get_missing_columns"
     "|get_relation|load_relation|load_cached_relation|list_relations_without_caching"
     "|check_schema_exists"
 )
-_INTROSPECTS = re.compile(rf"\b(?:{_INTROSPECTING})\(")
+_INTROSPECTS = re.compile(rf"\b(?:{_INTROSPECTING})\s*\(")
 # The same on text that has not been lexed: quick, and true wherever the above could be.
 _MENTION = re.compile(
     r"\b(?:run_started_at|invocation_|thread_id|selected_resources|this\b|dbt_metadata_envs|flags\b"
     r"|batch\b|target\b(?!\.type)|env_var|is_incremental|run_query|load_result|get_column_values"
-    rf"|execute\s*\(|now\b|utcnow|today\b|random\b|database\b|schema\b|var\s*\(|{_INTROSPECTING})"
+    r"""|execute\s*\(|now\b|utcnow|today\b|random\b)|[.[]\s*['"]?(?:database|schema)\b"""
 )
+_VAR = re.compile(r"""\bvar\s*\(\s*(?:name\s*=\s*)?['"]([^'"]+)""")
+_CONFIG = re.compile(r"\{\{-?\s*config\s*\(")
 _TAG = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
 # These are known by name: how dbt implements them says nothing more.
 _PRIMITIVE = re.compile(rf"is_incremental|run_query|statement|ref|source|{_INTROSPECTING}")
@@ -60,13 +65,20 @@ _CHANGES_ROWS = re.compile(
 _MUTATORS = ("append", "extend", "insert", "update", "add", "pop", "remove", "setdefault", "clear")
 
 
-def mentions_context(code: str) -> bool:
-    """A quick test that is true of all code that reads the environment, a var or the warehouse."""
+def skim(code: str) -> Influences:
+    """What code may read by itself, found without lexing it. `MAYBE` calls for a closer look."""
     tags = _TAG.findall(code)
     # A quote left open means that a string held the `}}`, and the tag goes on.
-    if any(tag.count("'") % 2 or tag.count('"') % 2 or "{" in tag[2:] for tag in tags):
-        tags = [code]
-    return _MENTION.search(" ".join(tags)) is not None
+    if any(tag.count("'") % 2 or tag.count('"') % 2 or "{" + tag[1] in tag[2:] for tag in tags):
+        text = code
+    else:
+        text = " ".join(tag for tag in tags if not _CONFIG.match(tag))
+    found = {Influence("variable", name) for name in _VAR.findall(text)}
+    if _INTROSPECTS.search(text):
+        found.add(INTROSPECTION)
+    if _MENTION.search(text):
+        found.add(MAYBE)
+    return frozenset(found)
 
 
 def has_sql(text: str) -> bool:
@@ -92,8 +104,6 @@ class Macros:
         for macro in macros.values():
             self._named.setdefault(macro.name, []).append(macro)
         self._closures: dict[str, list[Macro]] = {}
-        self._mentions: dict[str, bool] = {}
-        self._reaches: dict[str, bool] = {}
         self._results: dict[str, Influences] = {}
         self._open: list[str] = []
 
@@ -110,16 +120,19 @@ class Macros:
             self._closures[unique_id] = list(found.values())
         return self._closures[unique_id]
 
-    def reads_context(self, unique_id: str) -> bool:
-        """The quick test, on a macro and all that it calls."""
-        if unique_id not in self._reaches:
-            self._reaches[unique_id] = any(map(self._mentions_context, self.closure(unique_id)))
-        return self._reaches[unique_id]
+    def text(self, known: tuple[str, ...]) -> str:
+        """The code of some macros and of all that they call."""
+        return " ".join(macro.code for unique_id in known for macro in self.closure(unique_id))
+
+    def skim(self, code: str, known: tuple[str, ...]) -> Influences:
+        """The quick look at some code, with the results of the macros that dbt saw it call."""
+        callees = filter(None, map(self._macros.get, known))
+        return skim(code).union(*(self.result(m) for m in callees if not _is_primitive(m.name)))
 
     def called(self, tokens: tuple[str, ...], known: tuple[str, ...]) -> Iterator[Macro]:
         """The macros that an expression calls. dbt saw its owner call those in `known`."""
         for index, token in enumerate(tokens[:-1]):
-            if tokens[index + 1] != "(" or _PRIMITIVE.fullmatch(token):
+            if tokens[index + 1] != "(" or _is_primitive(token):
                 continue
             if token == "dispatch":
                 name = next((t[1:-1] for t in tokens[index:] if t[0] in "'\""), "")
@@ -138,27 +151,34 @@ class Macros:
 
     def result(self, macro: Macro) -> Influences:
         key = macro.unique_id
-        if key in self._results or key in self._open or not self.reads_context(key):
+        if key in self._results or key in self._open:
             return self._results.get(key, NONE)
-        parts = parse_template(Excerpt(macro.code).text)
-        if parts is None or len(self._open) > 30:
-            return frozenset([Influence("environment", macro.name), CHOICE])
-        for part in parts:
-            if isinstance(part, Block) and part.tag.keyword in ("macro", "test"):
-                defaults = Tag(0, 0, "", part.tag.tokens[1:])
-                parts = (defaults, *part.branches[0].body)
+        unknown = frozenset([Influence("environment", macro.name), CHOICE])
+        if len(self._open) > MAX_CALL_DEPTH:
+            return unknown
         self._open.append(key)
-        result = Flow(parts, self, macro.macros).output
+        result = self.skim(macro.code, macro.macros)
+        if labels(result, "environment"):
+            parts = _body(macro)
+            result = unknown if parts is None else Flow(parts, self, macro.macros).output
         self._open.pop()
         # Inside a cycle of calls, the result lacks what the open callers add.
         if not any(callee.unique_id in self._open for callee in self.closure(key)):
             self._results[key] = result
         return result
 
-    def _mentions_context(self, macro: Macro) -> bool:
-        if macro.unique_id not in self._mentions:
-            self._mentions[macro.unique_id] = mentions_context(macro.code)
-        return self._mentions[macro.unique_id]
+
+def _body(macro: Macro) -> tuple[Part, ...] | None:
+    """A macro's parts, after one that stands for its parameters' defaults."""
+    parts = parse_template(Excerpt(macro.code).text)
+    for part in parts or ():
+        if isinstance(part, Block) and part.tag.keyword in ("macro", "test"):
+            return (Tag(0, 0, "", part.tag.tokens[1:]), *part.branches[0].body)
+    return parts
+
+
+def _is_primitive(name: str) -> bool:
+    return _PRIMITIVE.fullmatch(name) is not None
 
 
 class Flow:
@@ -247,7 +267,7 @@ class Flow:
             self._direct[tag] = self._read(tag)
         direct, names = self._direct[tag]
         found = direct.union(*(self._names.get(name, NONE) for name in names))
-        if INTROSPECTION in direct and any(_PRIMITIVE.fullmatch(name) for name in tag.tokens):
+        if INTROSPECTION in direct and any(map(_is_primitive, tag.tokens)):
             # Where a relation is looked for is not part of what is found out about it.
             if not any(name in tag.tokens for name in ("is_incremental", "run_query", "this")):
                 return frozenset(i for i in found if i.kind in ("introspection", "variable"))
@@ -260,15 +280,18 @@ class Flow:
         tokens = tag.tokens
         if tag.keyword == "set":
             tokens = tokens[tokens.index("=") + 1 :] if "=" in tokens else tokens[1:]
-        code = _code(tokens)
-        found = {Influence("environment", match[0]) for match in _ENVIRONMENT.finditer(code)}
-        if _INTROSPECTS.search(code):
+        called = list(self._macros.called(tokens, self._known))
+        spaced = " ".join(tokens)
+        found = {Influence("variable", name) for name in _VAR.findall(spaced)}
+        found.update(*map(self._macros.result, called))
+        if _INTROSPECTS.search(spaced):
             found.add(INTROSPECTION)
-        for name, bracket, argument in zip(tokens, tokens[1:], tokens[2:], strict=False):
-            if (name, bracket) == ("var", "(") and argument[0] in "'\"":
-                found.add(Influence("variable", argument[1:-1]))
-        for macro in self._macros.called(tokens, self._known):
-            found |= self._macros.result(macro)
+        if _MENTION.search(spaced):
+            code = _code(tokens)
+            packages = {macro.package for macro in called}  # `dbt_date.now()` prints SQL
+            read = _ENVIRONMENT.findall(code)
+            read += [method for owner, method in _CLOCK.findall(code) if owner not in packages]
+            found.update(Influence("environment", label) for label in read)
         names = [
             token
             for before, token, after in zip(("", *tokens), tokens, (*tokens[1:], ""), strict=False)

@@ -23,6 +23,7 @@ from dbt_bcp.project.names import did_you_mean
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.project_file import ProjectFile, enclosing_root, read_project_file
+from dbt_bcp.project.raw_where import with_raw_wheres
 
 OLDEST_SCHEMA, NEWEST_SCHEMA = 6, 12
 
@@ -107,7 +108,7 @@ def load_project(
         warnings.append(
             f"{manifest_path} is older than the models: {_some(changed)} changed since. {_COMPILE}"
         )
-    return structs.replace(project, warnings=tuple(warnings))
+    return structs.replace(project, tests=with_raw_wheres(project), warnings=tuple(warnings))
 
 
 def _current_project() -> ProjectFile:

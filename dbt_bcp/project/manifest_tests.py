@@ -104,7 +104,6 @@ def _test(unique_id: str, raw: RawNode, nodes: Mapping[str, Node], dispatch: Dis
         if generic
         else None,
         where=where,
-        raw_where=text(mapping(raw.unrendered_config).get("where")) if where else None,
         severity="warn" if str(config.get("severity")).strip().lower() == "warn" else "error",
         has_threshold=_has_threshold(config),
         raw_code=raw_code,

@@ -125,7 +125,7 @@ def _link_block(block: Block, entry: _State, spellings: Spellings) -> _State:
     entry.exit = exit_ = _State()
     for branch in block.branches:
         start = entry.then(_State())
-        end = _link(branch.body, start, spellings)
+        end = _link(branch.body, start, spellings).then(_State())
         end.then(exit_)
         if branch.tag.keyword == "for":
             end.then(start)

@@ -13,7 +13,7 @@ def nearest(name: str, candidates: Iterable[str], limit: int = 3) -> list[str]:
     ['shop.orders']
     """
     spellings: dict[str, list[str]] = {}
-    for candidate in sorted(set(candidates)):
+    for candidate in sorted(set(candidates), key=lambda candidate: (len(candidate), candidate)):
         folded = candidate.casefold()
         for spelling in {folded, folded.rpartition(".")[2]}:
             spellings.setdefault(spelling, []).append(candidate)

@@ -121,7 +121,7 @@ class DataTest(Struct, frozen=True, kw_only=True):
     macros: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     meta: Mapping[str, Any] = {}
-    raw_where: str | None = None  # `where` before dbt rendered its Jinja, if the manifest has it
+    raw_where: str | None = None  # `where` as written, if it holds Jinja and its file was found
     injected_ctes: tuple[str, ...] = ()
 
     @property

@@ -3,53 +3,33 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
-from typing import Literal
+from collections.abc import Iterator
 
-from msgspec import Struct, structs
+from msgspec import structs
 
-from dbt_bcp.project.excerpt import SQL_COMMENT, SQL_STRING, Excerpt, injected_bodies, injections
+from dbt_bcp.project.excerpt import Excerpt, injected_bodies, injections
 from dbt_bcp.project.influence import (
     CHOICE,
     INTROSPECTION,
     NONE,
     Flow,
-    Influence,
-    Influences,
     Macros,
-    filters,
-    has_sql,
-    holds_sql,
     labels,
-    mentions_context,
+    skim,
 )
-from dbt_bcp.project.jinja import Block, Part, Tag, Text, parse_template, walk
-from dbt_bcp.project.matching import Stretch
+from dbt_bcp.project.jinja import Part, Tag, parse_template, walk
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
-from dbt_bcp.project.template import Alignment, relation_names
-from dbt_bcp.project.variables import argument_templates, is_visible_to_root, plain_variables
+from dbt_bcp.project.template import relation_names
+from dbt_bcp.project.tracing import LITERAL, Provenance, Span, Tracing
+from dbt_bcp.project.variables import (
+    argument_templates,
+    expected_text,
+    may_print_variable,
+    plain_variables,
+)
 
-_LITERAL = re.compile(rf"""{SQL_COMMENT}|"[^"\n]*"|({SQL_STRING}|\b\d+(?:\.\d+)?\b)""")
-_QUOTED_RELATION = re.compile(r"'\{\{-?\s*(?:ref|source)\b")
-_QUERY = re.compile(r"(?i)\bselect\b")
-
-
-class Span(Struct, frozen=True):
-    """A half-open range of `compiled_code`. An empty one marks SQL that another run would add."""
-
-    start: int
-    end: int
-    kind: Literal["environment", "variable"]
-    label: str  # what it depends on: `run_started_at`, `target.name`, or a var's name
-    jinja: str | None = None  # a tag that gives the same text in a test of the root project
-
-
-class Provenance(Struct, frozen=True):
-    spans: tuple[Span, ...] = ()
-    introspects: bool = False  # the SQL depends on the columns or tables that the warehouse had
-    variables: tuple[str, ...] = ()  # vars that shaped the SQL in a way that cannot be kept
-
+__all__ = ["Provenance", "Span", "provenance"]
 
 _PLAIN = Provenance()
 
@@ -73,22 +53,58 @@ def _own(resource: Node | DataTest, project: Project, macros: Macros) -> Iterato
     names = {}
     if isinstance(resource, DataTest) and resource.generic:
         raw = raw or "{{ test(**_dbt_generic_test_kwargs) }}"
-        if templates := list(filter(mentions_context, argument_templates(resource.arguments))):
-            flow = Flow(parse_template(" ".join(templates)) or (), macros, resource.macros)
-            names["_dbt_generic_test_kwargs"] = flow.output | {CHOICE}
-        if resource.where and mentions_context(resource.raw_where or ""):
-            where = _Analysis(resource, project, macros, resource.raw_where or "", resource.where)
-            for place in re.finditer(re.escape(resource.where), compiled):
-                yield _shifted(where.run({}), place.start())
+        if resource.where and resource.raw_where:
+            where = Tracing(resource, project, macros, resource.raw_where, resource.where).run({})
+            for place in re.finditer(re.escape(f" where {resource.where})"), compiled):
+                yield _shifted(where, place.start() + len(" where "))
+        passed = NONE
+        for template in filter(skim, argument_templates(resource.arguments)):
+            parts = parse_template(Excerpt(template).text) or ()
+            if spans := _argument_spans(parts, resource, project, macros):
+                yield Provenance(spans)
+            else:
+                passed |= Flow(parts, macros, resource.macros).output | {CHOICE}
+        names = {"_dbt_generic_test_kwargs": passed} if passed else {}
     elif "(select * from " in compiled:
         yield from _batch_windows(resource, project)
-    if (
-        names
-        or mentions_context(raw)
-        or any(map(macros.reads_context, resource.macros))
-        or _QUOTED_RELATION.search(raw)
-    ):
-        yield _Analysis(resource, project, macros, raw, compiled).run(names)
+
+    skimmed = macros.skim(raw, resource.macros)
+    if "'" in compiled:
+        yield from _named_relations(resource, project)
+    if names or labels(skimmed, "environment") or may_print_variable(raw):
+        yield Tracing(resource, project, macros, raw, compiled).run(names)
+    elif skimmed:
+        yield Provenance((), INTROSPECTION in skimmed, tuple(labels(skimmed, "variable")))
+
+
+def _argument_spans(
+    parts: tuple[Part, ...], test: DataTest, project: Project, macros: Macros
+) -> tuple[Span, ...]:
+    """A test's macro pastes an argument anywhere, so a var in it is found by its value alone."""
+    plain, spans = plain_variables(parts), []
+    for tag in (part for part in walk(parts) if isinstance(part, Tag)):
+        value = expected_text(plain[tag], project) if tag in plain else None
+        if value is None or project.is_installed(test.package):
+            return ()
+        word = re.compile(rf"(?<![\w.]){re.escape(value)}(?![\w.])")
+        places = list(word.finditer(test.compiled_code or ""))
+        if len(places) != 1 or word.search(f"{macros.text(test.macros)} {test.where}"):
+            return ()
+        spans.append(Span(*places[0].span(), "variable", plain[tag].name, plain[tag].jinja))
+    return tuple(spans)
+
+
+def _named_relations(resource: Node | DataTest, project: Project) -> Iterator[Provenance]:
+    """String literals that hold a relation's name, as `union_relations` writes them."""
+    compiled = resource.compiled_code or ""
+    if names := [
+        name
+        for name in relation_names(resource, project)
+        if f"'{name}" in compiled and f"'{name}" not in resource.raw_code
+    ]:
+        for literal in LITERAL.finditer(compiled):
+            if literal[1] and literal[1].startswith(tuple(f"'{name}" for name in names)):
+                yield Provenance((Span(*literal.span(), "environment", "a relation's name"),))
 
 
 def _batch_windows(resource: Node | DataTest, project: Project) -> Iterator[Provenance]:
@@ -149,118 +165,3 @@ def _combine(found: list[Provenance], compiled: str) -> Provenance:
         any(each.introspects for each in found),
         tuple(sorted({name for each in found for name in each.variables})),
     )
-
-
-class _Analysis:
-    """Lays the influences on one template over its output."""
-
-    def __init__(
-        self, resource: Node | DataTest, project: Project, macros: Macros, raw: str, compiled: str
-    ) -> None:
-        self.resource, self.project, self.macros = resource, project, macros
-        self.raw, self.compiled = raw, compiled
-        self.relations = relation_names(resource, project)
-        self.variables: set[str] = set()
-
-    def run(self, names: dict[str, Influences]) -> Provenance:
-        source = Excerpt(self.raw).text
-        parts = parse_template(source)
-        if parts is None:
-            return Provenance((Span(0, len(self.compiled), "environment", "unreadable Jinja"),))
-        output = Flow(parts, self.macros, self.resource.macros, names).output
-        introspects = INTROSPECTION in output
-        spans = list(self._named_relations()) if introspects or "'{{" in source else []
-        if not labels(output, "environment") and not plain_variables(parts):
-            return Provenance(tuple(spans), introspects, tuple(labels(output, "variable")))
-
-        self.alignment = alignment = Alignment(self.raw, self.compiled, self.relations)
-        self.flow = Flow(alignment.parts, self.macros, self.resource.macros, names)
-        self.plain = plain_variables(alignment.parts)
-        for stretch in alignment.stretches:
-            spans += self._spans(stretch)
-        spans += self._omissions()
-        return Provenance(tuple(spans), introspects, tuple(self.variables))
-
-    def _spans(self, stretch: Stretch) -> Iterator[Span]:
-        text = self.alignment.output.text[stretch.start : stretch.end]
-        parts = [p for p in stretch.parts if isinstance(p, Tag) or has_sql(p.text)]
-        control = NONE.union(*(self.flow.control.get(part, NONE) for part in parts))
-        value = NONE.union(*(self.flow.value.get(part, NONE) for part in parts))
-        self.variables.update(labels(control, "variable"))
-        if stretch.certain and text in self.relations and not _label(control | value):
-            return  # a var that holds a `ref()`
-        plain = self.plain.get(parts[0]) if stretch.certain and parts else None
-        if plain and text and not _label(control):
-            keep = is_visible_to_root(plain.name, self.resource.package, self.project)
-            self.variables.update(() if keep else (plain.name,))
-            start, end = self.alignment.output.to_whole(stretch.start, stretch.end)
-            yield Span(start, end, "variable", plain.name, plain.jinja if keep else None)
-            return
-        self.variables.update(labels(value, "variable"))
-        label = _label(control) or _label(value)
-        if label is None:
-            return
-        start = stretch.start + len(text) - len(text.lstrip())
-        if _QUERY.search(text) and not _label(control) and CHOICE not in value:
-            known = self._written_literals()
-            for literal in _LITERAL.finditer(text):
-                if literal[1] and (literal[1] not in known or literal[1][0] != "'"):
-                    low, high = literal.span()
-                    yield self._environment(stretch.start + low, stretch.start + high, label)
-        elif text.strip():
-            yield self._environment(start, start + len(text.strip()), label)
-        quoted = self.alignment.output.text[: stretch.start].endswith("'")
-        lacking = any(sql not in text for sql in labels(value, "filter"))
-        if _label(value) and (lacking or not has_sql(text)):
-            if quoted and not text:  # an empty value is still part of its literal
-                yield self._environment(start - 1, start, label)
-            else:
-                yield self._environment(stretch.end, stretch.end, label)
-
-    def _omissions(self) -> Iterator[Span]:
-        """The blocks where another environment would have other SQL than this one has."""
-        stretches, text = self.alignment.stretches, self.alignment.output.text
-        printed = {
-            stretch.parts[0]
-            for stretch in stretches
-            if stretch.certain and stretch.parts and has_sql(text[stretch.start : stretch.end])
-        }
-        places = {block: stretch.start for stretch in stretches for block in stretch.entered}
-        if not self.alignment.matched:
-            places = {part: len(text) for part in self.flow.value if isinstance(part, Block)}
-        for block, at in places.items():
-            condition = self.flow.value.get(block, NONE)
-            if not holds_sql((block,)):
-                continue
-            self.variables.update(labels(condition, "variable"))
-            skipped = [b.body for b in block.branches if printed.isdisjoint(walk(b.body))]
-            if (label := _label(condition)) and (
-                len(skipped) == len(block.branches) or any(map(_may_filter, skipped))
-            ):
-                yield self._environment(at, at, label)
-
-    def _named_relations(self) -> Iterator[Span]:
-        """String literals that hold a relation's name, as `union_relations` writes them."""
-        if any(f"'{name}" in self.compiled for name in self.relations):
-            for literal in _LITERAL.finditer(self.compiled):
-                if literal[1] and any(name in literal[1] for name in self.relations):
-                    yield Span(*literal.span(), "environment", "a relation's name")
-
-    def _written_literals(self) -> set[str]:
-        """The strings in the SQL of the template and its macros, as against in their tags."""
-        called = (m for known in self.resource.macros for m in self.macros.closure(known))
-        code = " ".join([self.raw, *(macro.code for macro in called)])
-        return set(re.findall(SQL_STRING, re.sub(r"(?s)\{[{%#].*?[}%#]\}", "\0", code)))
-
-    def _environment(self, start: int, end: int, label: str) -> Span:
-        return Span(*self.alignment.output.to_whole(start, end), "environment", label)
-
-
-def _label(influences: Iterable[Influence]) -> str | None:
-    """The most telling of the environment's influences: `schema` says less than `target.name`."""
-    found = labels(influences, "environment")
-    return min(found, key=lambda label: label in ("this", "database", "schema"), default=None)
-
-
-def _may_filter(parts: tuple[Part, ...]) -> bool:
-    return any(filters(part.text) for part in walk(parts) if isinstance(part, Text))

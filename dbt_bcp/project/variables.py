@@ -8,17 +8,32 @@ from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 
-from dbt_bcp.project.artifacts import mapping
+from dbt_bcp.project.artifacts import mapping, text
 from dbt_bcp.project.jinja import Part, Tag, Text, walk
 from dbt_bcp.project.project import Project
 
 _CONSTANTS = ("true", "false", "none", "default")
+_PRINTED = re.compile(r"(?:\{\{|\{%[-+]?\s*set\s+\w+\s*=)[-+]?\s*var\s*\(")
 _BARE_CALL = re.compile(r"\s*(env_var|var)\s*\(.+\)\s*")
 
 
 class Variable(Struct, frozen=True):
     name: str
     jinja: str
+    default: str
+
+
+def may_print_variable(code: str) -> bool:
+    """A quick test that is true wherever `plain_variables` finds any."""
+    return _PRINTED.search(code) is not None
+
+
+def expected_text(variable: Variable, project: Project) -> str | None:
+    """What a var prints in the root project, if it is a scalar and `--vars` did not set it."""
+    for scope in (mapping(project.vars.get(project.name)), project.vars):
+        if variable.name in scope:
+            return text(scope[variable.name])
+    return variable.default.strip("'\"") or None
 
 
 def plain_variables(parts: tuple[Part, ...]) -> dict[Text | Tag, Variable]:
@@ -74,7 +89,9 @@ def _variable(tokens: tuple[str, ...]) -> Variable | None:
     ):
         return None
     call = "".join(", " if token == "," else token for token in tokens)
-    return Variable(tokens[2][1:-1], "{{ " + call + " }}")
+    return Variable(
+        tokens[2][1:-1], "{{ " + call + " }}", "".join(rest[1:]).removeprefix("default=")
+    )
 
 
 def _bound(tag: Tag) -> tuple[str, ...]:
