@@ -98,11 +98,20 @@ def labels(influences: Iterable[Influence], kind: str) -> list[str]:
 class Macros:
     """What each macro's result depends on, found once."""
 
-    def __init__(self, macros: Mapping[str, Macro], adapter: str) -> None:
+    def __init__(
+        self, macros: Mapping[str, Macro], adapter: str, variables: Mapping[str, object]
+    ) -> None:
         self._macros, self._adapter = macros, adapter
         self._named: dict[str, list[Macro]] = {}
         for macro in macros.values():
             self._named.setdefault(macro.name, []).append(macro)
+        scopes = [variables, *(scope for scope in variables.values() if isinstance(scope, dict))]
+        self._unsteady = {  # vars such as `start: "{{ env_var('START') }}"`
+            name
+            for scope in scopes
+            for name, value in scope.items()
+            if isinstance(value, (str, list)) and MAYBE in skim(str(value))
+        }
         self._closures: dict[str, list[Macro]] = {}
         self._results: dict[str, Influences] = {}
         self._open: list[str] = []
@@ -127,7 +136,13 @@ class Macros:
     def skim(self, code: str, known: tuple[str, ...]) -> Influences:
         """The quick look at some code, with the results of the macros that dbt saw it call."""
         callees = filter(None, map(self._macros.get, known))
-        return skim(code).union(*(self.result(m) for m in callees if not _is_primitive(m.name)))
+        own = self.with_values(skim(code))
+        return own.union(*(self.result(m) for m in callees if not _is_primitive(m.name)))
+
+    def with_values(self, found: Influences) -> Influences:
+        """Adds the environment, for each var that the project sets from it."""
+        names = self._unsteady.intersection(labels(found, "variable"))
+        return found | {Influence("environment", f"var('{name}')") for name in names}
 
     def called(self, tokens: tuple[str, ...], known: tuple[str, ...]) -> Iterator[Macro]:
         """The macros that an expression calls. dbt saw its owner call those in `known`."""
@@ -297,7 +312,7 @@ class Flow:
             for before, token, after in zip(("", *tokens), tokens, (*tokens[1:], ""), strict=False)
             if before != "." and after != "=" and token.isidentifier()
         ]
-        return frozenset(found), names
+        return self._macros.with_values(frozenset(found)), names
 
 
 def holds_sql(parts: tuple[Part, ...]) -> bool:

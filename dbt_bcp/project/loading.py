@@ -72,7 +72,7 @@ def load_project(
         config_path = Path(config) if config else find_config(file.root) if file else None
         config = load_config(config_path) if config_path else Config()
     metadata = mapping(raw.metadata)
-    adapter = (text(metadata.get("adapter_type")) or "").lower()
+    adapter = (text(metadata.get("adapter_type")) or "").strip().lower()
     dialect = dialect or config.dialect or adapter
     if not dialect:
         raise BcpError(f"{manifest_path} names no adapter. Pass --dialect.")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from msgspec import structs
 
-from dbt_bcp.project.excerpt import Excerpt, injected_bodies, injections
+from dbt_bcp.project.excerpt import CTE_PREFIX, Excerpt, injected_bodies, injections
 from dbt_bcp.project.influence import (
     CHOICE,
     INTROSPECTION,
@@ -39,7 +39,7 @@ def provenance(resource: Node | DataTest, project: Project) -> Provenance:
     if not resource.compiled_code or getattr(resource, "language", "sql") != "sql":
         return _PLAIN
     if Macros not in project.memo:
-        project.memo[Macros] = Macros(project.macros, project.adapter)
+        project.memo[Macros] = Macros(project.macros, project.adapter, project.vars)
     key = (Provenance, resource.unique_id, resource.raw_code, resource.compiled_code)
     if key not in project.memo:
         found = [*_own(resource, project, project.memo[Macros]), *_inherited(resource, project)]
@@ -120,7 +120,7 @@ def _batch_windows(resource: Node | DataTest, project: Project) -> Iterator[Prov
 def _inherited(resource: Node | DataTest, project: Project) -> Iterator[Provenance]:
     """What the inlined ephemeral models bring along."""
     compiled, bodies = resource.compiled_code or "", None
-    for node in filter(None, map(project.nodes.get, resource.injected_ctes)):
+    for node in _inlined(resource, project):
         found = provenance(node, project)
         if found.spans:
             bodies = injected_bodies(compiled) if bodies is None else bodies
@@ -141,6 +141,16 @@ def _inherited(resource: Node | DataTest, project: Project) -> Iterator[Provenan
                     spans.append(structs.replace(span, start=low, end=high))
             found = _shifted(structs.replace(found, spans=tuple(spans)), start)
         yield found
+
+
+def _inlined(resource: Node | DataTest, project: Project) -> list[Node]:
+    compiled = resource.compiled_code or ""
+    if resource.injected_ctes or CTE_PREFIX not in compiled:
+        return [project.nodes[i] for i in resource.injected_ctes if i in project.nodes]
+    # dbt 2.0 does not list them.
+    others = sorted(project.ancestors(resource.unique_id) - {resource.unique_id})
+    ephemeral = (n for n in map(project.nodes.__getitem__, others) if n.materialized == "ephemeral")
+    return [node for node in ephemeral if f"{CTE_PREFIX}{node.identifier} as (" in compiled]
 
 
 def _shifted(found: Provenance, offset: int) -> Provenance:

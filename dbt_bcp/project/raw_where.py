@@ -35,7 +35,7 @@ def with_raw_wheres(project: Project) -> dict[str, DataTest]:
         paths = filter(None, (readable_path(project, *place) for place in places))
         written = [entry for path in paths for entry in read(path)]
         subject = project.nodes.get(test.subject or "")
-        names = {test.name, test.column_name, subject and subject.name}
+        names = {test.name, test.column_name or "", subject.name if subject else ""}
         fitting = [
             entry
             for entry in written

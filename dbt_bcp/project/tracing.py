@@ -93,8 +93,8 @@ class Tracing:
         if stretch.certain and text in self.relations and not _label(control | value):
             return  # a var that holds a `ref()`
         plain = self.plain.get(parts[0]) if stretch.certain and parts else None
-        if plain and text and not _label(control):
-            keep = is_visible_to_root(plain.name, self.resource.package, self.project)
+        keep = plain and is_visible_to_root(plain.name, self.resource.package, self.project)
+        if plain and text and not _label(control if keep else control | value):
             self.variables.update(() if keep else (plain.name,))
             start, end = self.alignment.output.to_whole(stretch.start, stretch.end)
             yield Span(start, end, "variable", plain.name, plain.jinja if keep else None)
