@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from dbt_bcp.edits.files import FileEdit, read
@@ -34,20 +35,23 @@ class Workspace:
 
     def names(self, folders: Iterable[str], *suffixes: str) -> list[str]:
         """The files under these folders that may be edited."""
-        found = set()
         target = self._project.target_path or self._root / "target"
-        for folder in folders:
-            try:
-                paths = [p for end in suffixes for p in (self._root / folder).rglob(f"[!.]*{end}")]
-            except (OSError, ValueError):
-                continue
-            for path in paths:
-                if path.is_file() and not path.is_relative_to(target):
-                    try:
-                        found.add(self.name(os.path.relpath(path, self._root)))
-                    except BcpError:  # outside the project, or in a package
-                        continue
-        return sorted(found)
+        return self.editable(
+            os.path.relpath(path, self._root)
+            for folder in folders
+            if (top := (self._root / folder).resolve()).is_relative_to(self._root)
+            for suffix in suffixes
+            for path in top.rglob(f"[!.]*{suffix}")
+            if not path.is_relative_to(target)
+        )
+
+    def editable(self, paths: Iterable[str]) -> list[str]:
+        """Those that are files, within the project and in no installed package."""
+        names = set()
+        for path in set(paths):
+            with suppress(BcpError):
+                names.add(self.name(path))
+        return sorted(name for name in names if (self._root / name).is_file())
 
     def content(self, name: str) -> bytes | None:
         if name not in self._after:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -66,7 +67,13 @@ class _Planner:
         self._files = files = Workspace(project)
         folders = (*project.model_paths, *project.seed_paths, *project.snapshot_paths)
         folders += (*project.test_paths, *project.macro_paths)
-        self._yaml = files.names(folders, ".yml", ".yaml")
+        # The manifest also knows the files behind a link to a folder.
+        declared = [
+            node.yaml_path
+            for node in project.nodes.values()
+            if node.yaml_path and not project.is_installed(node.yaml_package)
+        ]
+        self._yaml = files.editable([*declared, *files.names(folders, ".yml", ".yaml")])
         self._stamped = [name for name in self._yaml if files.mentions(name, ORIGINS)]
         self._singular = {
             name: stamp
@@ -100,8 +107,8 @@ class _Planner:
         """The file with the node's entry, which may have moved since dbt last looked."""
         files = self._files
         declared = [files.name(node.yaml_path)] if node.yaml_path else []
-        for name in (*declared, *self._yaml):
-            if files.mentions(name, node.name) and entry_of(files.yaml(name), node):
+        for name in chain(declared, (n for n in self._yaml if files.mentions(n, node.name))):
+            if entry_of(files.yaml(name), node):
                 return name
         if node.source_name or node.version or not all(n.endswith(OWN_YAML) for n in declared):
             if declared and files.content(declared[0]) is None:

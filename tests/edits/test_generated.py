@@ -252,3 +252,15 @@ def test_without_a_root_there_is_a_preview_but_no_plan():
     assert "fails_when: n < 0" in yaml_of(tests[0], project)
     with pytest.raises(BcpError, match="--project-dir"):
         plan_writes(project, tests)
+
+
+def test_a_file_behind_a_linked_folder(tmp_path):
+    linked = {"orders": {"yaml_path": "models/link/sources.yml"}}
+    project = project_in(tmp_path, overrides=linked)
+    (tmp_path / "common").mkdir()
+    (tmp_path / SOURCES).rename(tmp_path / "common/sources.yml")
+    (tmp_path / "models/link").symlink_to("../common")
+    write(project, [derived(project, "raw.orders", "n < 0")])
+    assert (tmp_path / "macros/dbt_bcp_tests.sql").exists()
+    write(project, [])
+    assert (tmp_path / "common/sources.yml").read_text() == PLAIN

@@ -28,7 +28,8 @@ FILES = {
     "models/windows.yaml": (
         b"\xef\xbb\xbfsources:\r\n- name: raw\r\n  schema: main\r\n  tables:\r\n"
         b"  - name: texts\r\n  - {name: flow, columns: [{name: id, tests: [unique]}]}\r\n"
-        b"  - name: plain\r\n    columns:\r\n    - name: CODE\r\n      description: |\r\n        Text"
+        b"  - name: plain\r\n    columns:\r\n    - name: CODE\r\n"
+        b"      description: |\r\n        Text"
     ),
     "models/anchors.yml": """
         sources:

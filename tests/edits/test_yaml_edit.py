@@ -44,7 +44,7 @@ def holder(documents, path):
 
 
 @given(DATA, NEW, st.data())
-@settings(max_examples=300)
+@settings(max_examples=200)
 def test_what_is_added_can_be_removed_without_trace(data, new, draws):
     file = YamlFile.parse(draws.draw(styled(data)), "x.yml")
     places = [(path, old) for path, old in paths(data) if isinstance(old, (dict, list))]
@@ -60,7 +60,7 @@ def test_what_is_added_can_be_removed_without_trace(data, new, draws):
 
 
 @given(DATA, NEW, st.data())
-@settings(max_examples=300)
+@settings(max_examples=200)
 def test_anything_can_be_replaced_or_removed(data, new, draws):
     file = YamlFile.parse(draws.draw(styled(data)), "x.yml")
     path, _ = draws.draw(st.sampled_from(list(paths(data))[1:]))

@@ -135,8 +135,8 @@ def test_queries_parse_in_other_dialects(dialect):
         )
 
 
-AWKWARD = ["it's", "{{ x }}", "{% if %}", "{# c", "a{", "{{{", "{% endraw %}", "a\\", "\r\n", "NULL",
-           "bcphole0_", "env_var('X')", 'say "A"', "é😀"]  # fmt: skip
+AWKWARD = ["it's", "{{ x }}", "{% if %}", "{# c", "a{", "{{{", "{% endraw %}", "a\\", "\r\n",
+           "NULL", "bcphole0_", "env_var('X')", 'say "A"', "é😀"]  # fmt: skip
 
 
 @pytest.mark.parametrize("text", AWKWARD)
