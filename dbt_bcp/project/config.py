@@ -13,6 +13,7 @@ from msgspec import Struct
 from dbt_bcp.errors import BcpError
 from dbt_bcp.project.files import read_yaml
 from dbt_bcp.project.nodes import Severity
+from dbt_bcp.project.policies import PolicyConfig
 from dbt_bcp.project.typed import typed
 
 CONFIG_NAME = "dbt_bcp.yml"
@@ -128,6 +129,7 @@ class Config(Struct, frozen=True, kw_only=True):
     tests: Mapping[str, Overrides] = {}
     functions: Mapping[str, Function] = {}
     rules: tuple[TargetRule, ...] = ()
+    policies: PolicyConfig = PolicyConfig()
 
     def __post_init__(self) -> None:
         names = [rule.name for rule in self.rules]

@@ -42,7 +42,8 @@ def _build(kind: Any, value: Any, key: str) -> Any:
     if origin is Literal:
         choice = str(value).lower()
         if choice not in arguments:
-            raise _InvalidError(key, f"{value!r} is not one of {', '.join(arguments)}.")
+            hint = did_you_mean(choice, arguments)
+            raise _InvalidError(key, f"{value!r} is not one of {', '.join(arguments)}.{hint}")
         return choice
     if origin is tuple:
         items = value if isinstance(value, list) else [value]

@@ -1,0 +1,1 @@
+"""Schema changes: what they reach, and what each model wants done about them."""

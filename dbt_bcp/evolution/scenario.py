@@ -1,0 +1,119 @@
+"""A scenario: events, the policies to try them under, and the answers given so far.
+
+version: 1
+events:
+  - drop: shop.orders.amount
+  - {rename: shop.orders.status, to: state}
+  - {drop_constraint: shop.orders, constraint: unique, columns: [id]}
+policy: propagate
+policies:
+  models: {fct_orders: {on_drop: block}}
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from dbt_bcp.errors import BcpError
+from dbt_bcp.evolution.events import EVENTS, ColumnEvent, Event
+from dbt_bcp.evolution.impact import Choice
+from dbt_bcp.project.files import read_yaml
+from dbt_bcp.project.names import did_you_mean
+from dbt_bcp.project.policies import Policy, PolicyConfig
+from dbt_bcp.project.typed import typed
+
+VERSION = 1
+
+_COLUMN = re.compile(r'(.+?)\.("[^"]+"|`[^`]+`|[^."`]+)')
+
+
+class Scenario(Struct, frozen=True, kw_only=True):
+    events: tuple[Event, ...] = ()
+    name: str | None = None
+    policy: Policy | None = None  # where nothing else states one, as `--policy`
+    policies: PolicyConfig = PolicyConfig()  # each wins over the project's at the same level
+    answers: Mapping[str, Choice] = {}  # by `Decision.key`
+
+
+def load_scenario(path: str | Path) -> Scenario:
+    return parse_scenario(read_yaml(Path(path)), path)
+
+
+def parse_scenario(data: object, origin: object = "the scenario") -> Scenario:
+    """The scenario that plain YAML or JSON data describes."""
+    if not isinstance(data, dict) or not isinstance(data.get("events"), list):
+        raise BcpError(
+            f"{origin}: expected a list under `events`, such as `- drop: shop.orders.id`."
+        )
+    if data.get("version", VERSION) != VERSION:
+        raise BcpError(
+            f"{origin}: version {data['version']!r} is not known. This dbt-bcp reads version "
+            f"{VERSION}; upgrade it, or correct the file."
+        )
+    rest = {key: value for key, value in data.items() if key not in ("version", "events")}
+    events = (
+        parse_event(entry, f"{origin}: events[{index}]")
+        for index, entry in enumerate(data["events"])
+    )
+    return msgspec.structs.replace(typed(Scenario, rest, origin), events=tuple(events))
+
+
+def parse_event(entry: object, origin: object) -> Event:
+    """One item of `events`.
+
+    >>> str(parse_event({"rename": "shop.orders.status", "to": "state"}, "here"))
+    'rename shop.orders.status to state'
+    """
+    fields = dict(entry) if isinstance(entry, dict) else {}
+    tags = [key for key in fields if key in EVENTS]
+    if len(tags) != 1:
+        hint = "" if tags else did_you_mean(str(next(iter(fields), entry)), EVENTS)
+        raise BcpError(f"{origin}: give exactly one of {', '.join(EVENTS)}.{hint}")
+    kind, target = EVENTS[tags[0]], fields.pop(tags[0])
+    fields["node"] = target
+    if issubclass(kind, ColumnEvent):
+        match = _COLUMN.fullmatch(target.strip()) if isinstance(target, str) else None
+        if match is None:
+            raise BcpError(
+                f"{origin}: {target!r} names no column. Write SOURCE.TABLE.COLUMN or MODEL.COLUMN."
+            )
+        fields["node"], fields["column"] = match.groups()
+    return typed(kind, fields, origin)
+
+
+def event_data(event: Event) -> dict[str, Any]:
+    """The inverse of `parse_event`."""
+    fields = msgspec.json.decode(msgspec.json.encode(event))
+    extra = {k: v for k, v in fields.items() if v and k not in ("event", "node", "column")}
+    return {event.tag: event.target, **extra}
+
+
+def scenario_data(scenario: Scenario) -> dict[str, Any]:
+    """The inverse of `parse_scenario`."""
+    data = {
+        "version": VERSION,
+        "name": scenario.name,
+        "events": [event_data(event) for event in scenario.events],
+        "policy": scenario.policy,
+        "policies": _stated(msgspec.to_builtins(scenario.policies)),
+        "answers": dict(scenario.answers),
+    }
+    return {key: value for key, value in data.items() if value or key == "events"}
+
+
+def dump_scenario(scenario: Scenario) -> str:
+    import yaml
+
+    return yaml.safe_dump(scenario_data(scenario), sort_keys=False, allow_unicode=True)
+
+
+def _stated(data: Any) -> Any:
+    if not isinstance(data, dict):
+        return data
+    return {key: kept for key, value in data.items() if (kept := _stated(value))}
