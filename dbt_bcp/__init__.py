@@ -1,10 +1,4 @@
-"""Backwards constraint propagation and schema-change simulation for dbt projects.
-
-import dbt_bcp
-
-result = dbt_bcp.propagate(dbt_bcp.load("path/to/project"))
-result.write()
-"""
+"""Backwards constraint propagation and schema-change simulation for dbt projects."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -13,21 +7,37 @@ from typing import TYPE_CHECKING
 _EXPORTS = {
     "Analysis": "api.analysis",
     "load": "api.analysis",
+    "explain": "api.explain",
     "PropagationResult": "api.propagate",
     "propagate": "api.propagate",
     "BcpError": "errors",
+    "Derivation": "reports.derivation",
+    "Explanation": "reports.derivation",
+    "Step": "reports.derivation",
+    "FileChange": "reports.propagation",
     "GeneratedTest": "reports.propagation",
+    "Opaque": "reports.propagation",
     "Outcome": "reports.propagation",
+    "Scan": "reports.propagation",
+    "Stop": "reports.propagation",
 }
 
 if TYPE_CHECKING:  # the same names, for type checkers and editors
     from dbt_bcp.api.analysis import Analysis as Analysis
     from dbt_bcp.api.analysis import load as load
+    from dbt_bcp.api.explain import explain as explain
     from dbt_bcp.api.propagate import PropagationResult as PropagationResult
     from dbt_bcp.api.propagate import propagate as propagate
     from dbt_bcp.errors import BcpError as BcpError
+    from dbt_bcp.reports.derivation import Derivation as Derivation
+    from dbt_bcp.reports.derivation import Explanation as Explanation
+    from dbt_bcp.reports.derivation import Step as Step
+    from dbt_bcp.reports.propagation import FileChange as FileChange
     from dbt_bcp.reports.propagation import GeneratedTest as GeneratedTest
+    from dbt_bcp.reports.propagation import Opaque as Opaque
     from dbt_bcp.reports.propagation import Outcome as Outcome
+    from dbt_bcp.reports.propagation import Scan as Scan
+    from dbt_bcp.reports.propagation import Stop as Stop
 else:
     __all__ = sorted(_EXPORTS)
 

@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Literal
 
 from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.api.findings import findings_of
+from dbt_bcp.api.options import Selectors, StopAt, options_for, selection, words
 from dbt_bcp.edits.files import FileEdit, apply_edits, unified_diff
 from dbt_bcp.edits.generated import generated_tests, plan_writes
 from dbt_bcp.errors import BcpError
+from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.nodes import Severity
 from dbt_bcp.project.project import Project
-from dbt_bcp.project.selection import select_tests
-from dbt_bcp.propagation.results import Options, Propagation
-from dbt_bcp.reports.propagation import FileChange, GeneratedTest, Opaque, Outcome, Scan
+from dbt_bcp.propagation.propagate import propagate as derive
+from dbt_bcp.propagation.results import Propagation
+from dbt_bcp.reports.outline import Format, rendered
+from dbt_bcp.reports.propagation import FileChange, Files
 from dbt_bcp.reports.propagation_json import as_json
-from dbt_bcp.stack import with_deep_stack
-
-StopAt = Literal["sources", "staging"]
+from dbt_bcp.reports.propagation_outline import outline
+from dbt_bcp.reports.text import listed
 
 
 class PropagationResult:
@@ -31,66 +31,95 @@ class PropagationResult:
     ) -> None:
         self._project, self._owned = project, owned
         self._generated = generated_tests(project, propagation)
-        self._findings = findings_of(project, propagation, self._generated)
-
-    @property
-    def tests(self) -> tuple[Outcome, ...]:
-        """One outcome for each selected test, model constraint and configured rule."""
-        return self._findings.tests
-
-    @property
-    def generated(self) -> tuple[GeneratedTest, ...]:
-        return self._findings.generated
-
-    @property
-    def contradictions(self) -> tuple[Outcome, ...]:
-        return self._findings.contradictions
-
-    def write(self) -> tuple[FileChange, ...]:
-        """Bring the generated tests up to date, in all files or none. Returns what changed."""
-        edits = self._edits()
-        apply_edits(edits, self._root)
-        return _changes(edits)
+        self._findings = findings = findings_of(project, propagation, self._generated)
+        self._files: Files | None = None
+        self.tests = findings.tests
+        self.generated = findings.generated
+        self.contradictions = findings.contradictions
+        self.redundant = findings.redundant
+        self.scans = findings.scans
+        self.opaque = findings.opaque
+        self.doubts = findings.doubts
 
     def changes(self) -> tuple[FileChange, ...]:
+        """What `write` would do to the files as they are now."""
         return _changes(self._edits())
 
+    def is_up_to_date(self) -> bool:
+        return not self.changes()
+
     def diff(self) -> str:
+        """The same as a patch, for `git apply` in the project's folder."""
         return unified_diff(self._edits(), self._root)
 
-    def json(self, files=None) -> str:
-        return as_json(self._findings, files)
+    def write(self) -> tuple[FileChange, ...]:
+        """Bring the generated tests up to date, in all files or in none."""
+        edits = self._edits()
+        apply_edits(edits, self._root)
+        self._files = Files(_changes(edits), is_written=True)
+        return self._files.changes
+
+    def report(self, format: Format = "text", *, verbose: bool = False) -> str:
+        """What the command prints. It names the files that were last compared or written."""
+        if format == "json":
+            return as_json(self._findings, self._files)
+        return rendered(outline(self._findings, self._files, verbose), format)
 
     @property
     def _root(self) -> Path:
-        assert self._project.root
+        assert self._project.root is not None  # or no edits could have been planned
         return self._project.root
 
     def _edits(self) -> tuple[FileEdit, ...]:
-        return plan_writes(self._project, self._generated, self._owned)
+        # Without its SQL a test derives less, and a write would remove what it had derived.
+        if missing := sorted(self._uncompiled()):
+            raise BcpError(
+                f"{self._project.manifest_path} has no compiled SQL for {listed(missing, 3)}, so "
+                "the generated tests cannot be compared or written. Run `dbt compile` without "
+                "--select, or select here only tests that were compiled with all their ancestors."
+            )
+        edits = plan_writes(self._project, self._generated, self._owned)
+        self._files = Files(_changes(edits), is_written=False)
+        return edits
+
+    def _uncompiled(self) -> Iterator[str]:
+        project, needed = self._project, set[str]()
+        for outcome in self.tests:
+            needed.update(outcome.nodes, project.parents(outcome.unique_id))
+            test = project.tests.get(outcome.unique_id)
+            if test and test.compiled_code is None and outcome.status == "unsupported":
+                yield test.name
+        for unique_id in needed | project.ancestors(*needed):
+            node = project.nodes[unique_id]
+            if node.raw_code and node.compiled_code is None and not node.is_raw:
+                yield node.label
 
 
 def propagate(
     analysis: Analysis,
     *,
-    select: str | Sequence[str] | None = None,
-    exclude: str | Sequence[str] | None = None,
+    select: Selectors | None = None,
+    exclude: Selectors | None = None,
     stop_at: StopAt | None = None,
     severity: Severity | None = None,
     only_new: bool | None = None,
     strict: bool | None = None,
 ) -> PropagationResult:
-    from dbt_bcp.propagation.propagate import propagate as derive
+    """Derive the earliest tests. An option left at None takes its value from `dbt_bcp.yml`.
 
-    options = Options(
-        stop_at=stop_at or "sources",
-        severity=severity or "error",
-        only_new=bool(only_new),
-        strict=bool(strict),
-    )
-    return analysis._run(
-        lambda graph: PropagationResult(graph.project, derive(graph, options), None)
-    )
+    With `select` or `exclude`, what was generated for other tests is left as it is.
+    """
+
+    def work(graph: Graph) -> PropagationResult:
+        project = graph.project
+        selected = selection(project, select, exclude)
+        options = options_for(project, selected, stop_at, severity, only_new, strict)
+        propagation = derive(graph, options)
+        is_partial = words(select or ()) or words(exclude or ())
+        owned = frozenset(outcome.name for outcome in propagation.outcomes) if is_partial else None
+        return PropagationResult(project, propagation, owned)
+
+    return analysis._run(work)
 
 
 def _changes(edits: Iterable[FileEdit]) -> tuple[FileChange, ...]:

@@ -3,29 +3,72 @@
 from __future__ import annotations
 
 import argparse
+import sys
 
-from dbt_bcp.cli.common import add_format_argument, add_project_arguments, emit, load_analysis
+from dbt_bcp.cli.common import add_format_argument, add_project_arguments, emit, load_analysis, warn
+from dbt_bcp.errors import BcpError
+from dbt_bcp.reports.text import visible, visible_lines
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--write", action="store_true")
-    parser.add_argument("--strict", action="store_true")
-    parser.add_argument("--only-new", action="store_true")
-    parser.add_argument("--stop-at", choices=("sources", "staging"))
-    parser.add_argument("--severity", choices=("warn", "error"))
+    action = parser.add_mutually_exclusive_group().add_argument
+    action("--write", action="store_true", help="add, update and remove the generated tests")
+    action("--check", action="store_true", help="exit 1 if --write would change a file")
+    action("--diff", action="store_true", help="print what --write would change, as a patch")
     add_format_argument(parser)
+    parser.add_argument("-v", "--verbose", action="store_true", help="list everything")
+
+    tests = parser.add_argument_group("which tests to propagate, in dbt's selection syntax")
+    for flags, text in ((("-s", "--select"), "only these"), (("--exclude",), "not these")):
+        tests.add_argument(*flags, nargs="+", action="extend", metavar="SELECTOR", help=text)
+    add_rule_arguments(parser)
     add_project_arguments(parser)
+
+
+def add_rule_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("which rules to derive (defaults: dbt_bcp.yml)").add_argument
+    add("--stop-at", choices=("sources", "staging"), help="the earliest nodes that get tests")
+    add(
+        "--severity",
+        choices=("warn", "error"),
+        help="the highest for a generated test; a failing `error` skips all below its table",
+    )
+    add(
+        "--only-new",
+        action=argparse.BooleanOptionalAction,
+        help="leave out rules that only repeat a test on a staging view",
+    )
+    add(
+        "--strict",
+        action=argparse.BooleanOptionalAction,
+        help="drop guards; rules that can then fail on harmless rows are warnings",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
     from dbt_bcp.api.propagate import propagate
 
+    if arguments.diff and arguments.format != "text":
+        raise BcpError(
+            f"--diff prints a patch, not {arguments.format}. "
+            "Leave out --format, or use --check to list the files."
+        )
     result = propagate(
         load_analysis(arguments),
+        select=arguments.select,
+        exclude=arguments.exclude,
         stop_at=arguments.stop_at,
         severity=arguments.severity,
         only_new=arguments.only_new,
         strict=arguments.strict,
     )
-    emit(result.json(result.write() if arguments.write else None))
-    return 1 if result.contradictions else 0
+    if arguments.write:
+        result.write()
+    is_stale = arguments.check and not result.is_up_to_date()
+    if arguments.diff:
+        emit(visible_lines(result.diff()) if sys.stdout.isatty() else result.diff())
+        for test in result.contradictions:
+            warn(visible(f"{test.name} is a contradiction: {test.reason}"))
+    else:
+        emit(result.report(arguments.format, verbose=arguments.verbose))
+    return 1 if is_stale or result.contradictions else 0

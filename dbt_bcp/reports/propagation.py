@@ -77,13 +77,20 @@ class FileChange(Struct, frozen=True, kw_only=True):
     change: Literal["create", "update", "delete"]
 
 
+class Files(Struct, frozen=True):
+    """How the project's files differ from the generated tests, or did until they were written."""
+
+    changes: tuple[FileChange, ...]
+    is_written: bool
+
+
 class Findings(Struct, frozen=True, kw_only=True):
     tests: tuple[Outcome, ...]
     generated: tuple[GeneratedTest, ...]
     scans: tuple[Scan, ...]
     opaque: tuple[Opaque, ...]
     doubts: tuple[str, ...]
-    labels: dict[str, str]  # the everyday name for each unique_id above
+    labels: dict[str, str]  # the everyday name of each node and test, by unique_id
 
     @property
     def contradictions(self) -> tuple[Outcome, ...]:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import json
 
-from msgspec import json
+from msgspec import to_builtins
 
-from dbt_bcp.reports.propagation import FileChange, Findings
+from dbt_bcp.reports.propagation import Files, Findings
 
 
-def as_json(findings: Findings, files: Sequence[FileChange] | None = None) -> str:
+def as_json(findings: Findings, files: Files | None) -> str:
     report = {
         "version": 1,
         "tests": findings.tests,
@@ -19,6 +19,7 @@ def as_json(findings: Findings, files: Sequence[FileChange] | None = None) -> st
         "scans": findings.scans,
         "opaque": findings.opaque,
         "doubts": findings.doubts,
-        "files": files,
+        "files": files and files.changes,
+        "written": bool(files and files.is_written),
     }
-    return json.format(json.encode(report)).decode()
+    return json.dumps(to_builtins(report), indent=2)

@@ -1,0 +1,144 @@
+"""How a test's rules were derived."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from msgspec import structs
+
+from dbt_bcp.api.analysis import Analysis
+from dbt_bcp.api.findings import findings_of
+from dbt_bcp.api.options import StopAt, options_for, selection
+from dbt_bcp.edits.generated import generated_tests
+from dbt_bcp.errors import BcpError
+from dbt_bcp.graph.graph import Graph
+from dbt_bcp.graph.terms import all_of, is_not_null
+from dbt_bcp.project.names import did_you_mean
+from dbt_bcp.project.nodes import Node, Severity
+from dbt_bcp.project.project import Project
+from dbt_bcp.propagation import results
+from dbt_bcp.propagation.explain import explain as derivations
+from dbt_bcp.propagation.propagate import propagate
+from dbt_bcp.reports.derivation import Derivation, Explanation, Step
+from dbt_bcp.rules.example import example_row
+from dbt_bcp.rules.origins import Origin, origins
+from dbt_bcp.rules.rule import KeyRule, Rule
+from dbt_bcp.rules.words import describe, describe_term
+
+
+def explain(
+    analysis: Analysis,
+    target: str,
+    *,
+    stop_at: StopAt | None = None,
+    severity: Severity | None = None,
+    only_new: bool | None = None,
+    strict: bool | None = None,
+) -> Explanation:
+    """`target` is a test's name or unique_id, a generated test's name, a column or a table."""
+
+    def work(graph: Graph) -> Explanation:
+        project = graph.project
+        configured = selection(project, None, None)
+        options = options_for(project, configured, stop_at, severity, only_new, strict)
+        options = structs.replace(options, selected=_find(graph, options, target))
+        propagation = propagate(graph, options)
+        found = findings_of(project, propagation, generated_tests(project, propagation))
+        explained = (
+            Derivation(
+                test=test,
+                steps=tuple(_step(d, graph) for d in derivations(graph, options, test.unique_id)),
+                generated=tuple(made for made in found.generated if made.name in test.caught_by),
+            )
+            for test in found.tests
+        )
+        return Explanation(derivations=tuple(explained), labels=found.labels)
+
+    return analysis._run(work)
+
+
+def _find(graph: Graph, options: results.Options, target: str) -> frozenset[str]:
+    """The origins with this name, or on this column; else those whose rules end there."""
+    project, known = graph.project, origins(graph.project)
+    named = [o for o in known if target in (o.unique_id, o.name)]
+    named = named or [o for o in known if target.casefold() == o.name.casefold()]
+    node, column = _place(project, target)
+    if node and not named:
+        named = [o for o in known if node.unique_id in o.subjects and _has(o.columns, column)]
+    if named:
+        return frozenset(origin.unique_id for origin in named)
+
+    generated = generated_tests(project, propagate(graph, options))
+    name = project.tests[target].name if target in project.tests else target
+    ended = [test.derived for test in generated if test.name == name] or [
+        test.derived
+        for test in generated
+        if test.node is node and _has(_columns(test.derived.rule), column)
+    ]
+    if ended:
+        return frozenset(origin for derived in ended for origin in derived.origins)
+    raise BcpError(_unknown(project, target, node, known, [test.name for test in generated]))
+
+
+def _place(project: Project, target: str) -> tuple[Node | None, str | None]:
+    """A node's label may hold dots, and so may a column's name."""
+    parts = target.split(".")
+    for end in range(len(parts), 0, -1):
+        with suppress(BcpError):
+            return project.find_node(".".join(parts[:end])), ".".join(parts[end:]) or None
+    return None, None
+
+
+def _columns(rule: Rule) -> list[str]:
+    return [column.name for term in rule.terms for column in term.columns]
+
+
+def _has(columns: Sequence[str], column: str | None) -> bool:
+    return column is None or _plain(column) in map(_plain, columns)
+
+
+def _plain(column: str) -> str:
+    return column.strip('"`[]').casefold()
+
+
+def _unknown(
+    project: Project, target: str, node: Node | None, known: Sequence[Origin], generated: list[str]
+) -> str:
+    columns = [
+        f"{project.nodes[subject].label}.{column}"
+        for origin in known
+        for subject in origin.subjects
+        for column in origin.columns
+        if node is None or subject == node.unique_id
+    ]
+    if node:
+        hint = did_you_mean(target, columns)
+        return f"No test is on {target!r}, and no rule ends there.{hint}"
+    if any(t.is_generated and target in (t.name, t.unique_id) for t in project.tests.values()):
+        return f"These options do not generate {target!r}. Pass those that it was written with."
+    names = [*(origin.name for origin in known), *generated, *columns]
+    names += (table.label for table in project.nodes.values())
+    hint = did_you_mean(target, names) or " `dbt-bcp propagate --verbose` lists the tests."
+    return f"No test, table or column is named {target!r}.{hint}"
+
+
+def _step(derivation: results.Derivation, graph: Graph) -> Step:
+    project, rule = graph.project, derivation.rule
+    row = example_row(rule, graph.dialect) if derivation.end == "tested" else None
+    # That `unique` ignores NULL is part of the rule, to a reader, and no guard.
+    implied = [is_not_null(*rule.key)] if isinstance(rule, KeyRule) and len(rule.key) == 1 else []
+    guard = [term for term in rule.guard if term not in implied]
+    bare = structs.replace(rule, guard=tuple(term for term in rule.guard if term in implied))
+    return Step(
+        node=derivation.node,
+        operation=derivation.operation,
+        rule=describe(bare, project),
+        guard=describe_term(all_of(guard), project) if guard else None,
+        strength=derivation.strength,
+        end=derivation.end,
+        note=derivation.note,
+        example={column: describe_term(v, project) for column, v in row.items()} if row else None,
+        is_key=isinstance(rule, KeyRule),
+        upstream=tuple(_step(step, graph) for step in derivation.upstream),
+    )

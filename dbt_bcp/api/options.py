@@ -1,0 +1,68 @@
+"""The options of `propagate` and `explain`: what the caller says, or else what the config does."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal, get_args
+
+from dbt_bcp.errors import BcpError
+from dbt_bcp.project.nodes import Severity
+from dbt_bcp.project.project import Project
+from dbt_bcp.project.selection import select_tests
+from dbt_bcp.propagation.results import Options
+from dbt_bcp.rules.origins import origins
+
+StopAt = Literal["sources", "staging"]
+Selectors = str | Sequence[str]
+
+
+def options_for(
+    project: Project,
+    selected: frozenset[str] | None,
+    stop_at: StopAt | None,
+    severity: Severity | None,
+    only_new: bool | None,
+    strict: bool | None,
+) -> Options:
+    for name, value, kind in (("stop_at", stop_at, StopAt), ("severity", severity, Severity)):
+        if value is not None and value not in get_args(kind):
+            choices = " or ".join(map(repr, get_args(kind)))
+            raise BcpError(f"{name} cannot be {value!r}. Pass {choices}.")
+    defaults = project.config.propagate
+    return Options(
+        selected=selected,
+        stop_at=stop_at or defaults.stop_at,
+        severity=severity or defaults.severity or "error",
+        only_new=defaults.only_new if only_new is None else only_new,
+        strict=defaults.strict if strict is None else strict,
+    )
+
+
+def selection(
+    project: Project, select: Selectors | None, exclude: Selectors | None
+) -> frozenset[str] | None:
+    """The ids of the selected origins; None for all."""
+    defaults = project.config.propagate
+    select = defaults.select if select is None else words(select)
+    exclude = defaults.exclude if exclude is None else words(exclude)
+    if not select and not exclude:
+        return None
+    everything = origins(project)
+    # dbt's selectors do not know constraints and configured rules. They go by name, or by node.
+    others = {o.unique_id: o for o in everything if o.unique_id not in project.tests}
+
+    def matches(selectors: Sequence[str]) -> set[str]:
+        wanted, found = set(words(selectors)), set[str]()
+        for origin in others.values():
+            if names := {origin.name, origin.unique_id}.intersection(words(selectors)):
+                found.add(origin.unique_id)
+                wanted -= names
+        chosen = select_tests(project, sorted(wanted)) if wanted else frozenset()
+        return found.union(chosen, (i for i, o in others.items() if chosen & {*o.subjects}))
+
+    ids = {origin.unique_id for origin in everything}
+    return frozenset((ids & matches(select) if select else ids) - matches(exclude))
+
+
+def words(selectors: Selectors) -> list[str]:
+    return (selectors if isinstance(selectors, str) else " ".join(selectors)).split()

@@ -1,0 +1,35 @@
+"""`dbt-bcp explain`."""
+
+from __future__ import annotations
+
+import argparse
+
+from dbt_bcp.cli.common import add_format_argument, add_project_arguments, emit, load_analysis
+from dbt_bcp.cli.propagate import add_rule_arguments
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "target",
+        metavar="TEST | MODEL.COLUMN",
+        help="a test, yours or a generated one; or a column or a table, for all its tests",
+    )
+    add_format_argument(parser)
+    parser.add_argument("-v", "--verbose", action="store_true", help="show every operation")
+    add_rule_arguments(parser)
+    add_project_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from dbt_bcp.api.explain import explain
+
+    explanation = explain(
+        load_analysis(arguments),
+        arguments.target,
+        stop_at=arguments.stop_at,
+        severity=arguments.severity,
+        only_new=arguments.only_new,
+        strict=arguments.strict,
+    )
+    emit(explanation.report(arguments.format, verbose=arguments.verbose))
+    return 0

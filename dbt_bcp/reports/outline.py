@@ -1,0 +1,78 @@
+"""A report as nested lines, written once and shown as text or as Markdown."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from dbt_bcp.errors import BcpError
+from dbt_bcp.reports import markdown
+from dbt_bcp.reports.text import visible
+
+Format = Literal["text", "json", "markdown"]
+
+WIDTH = 100
+_DEEPEST = 20  # further levels are not indented further
+
+
+class Code(str):
+    """SQL or a name, as opposed to prose."""
+
+
+class Line(Struct, frozen=True):
+    parts: tuple[str, ...]
+    below: tuple[Line, ...] = ()
+
+
+def line(*parts: str, below: Iterable[Line] = ()) -> Line:
+    return Line(tuple(filter(None, parts)), tuple(below))
+
+
+def rendered(sections: Iterable[Sequence[Line]], format: Format) -> str:
+    if format == "markdown":
+        return _as_markdown(sections)
+    if format != "text":
+        raise BcpError(f"There is no format {format!r}. Pass 'text', 'json' or 'markdown'.")
+    return "\n\n".join("\n".join(_text(section, 0)) for section in sections if section)
+
+
+def _text(lines: Sequence[Line], depth: int) -> Iterator[str]:
+    indent = "  " * min(depth, _DEEPEST)
+    for item in lines:
+        yield textwrap.fill(
+            visible("".join(item.parts)),
+            WIDTH,
+            initial_indent=indent,
+            subsequent_indent=f"{indent}    ",
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        yield from _text(item.below, depth + 1)
+
+
+def _as_markdown(sections: Iterable[Sequence[Line]]) -> str:
+    blocks = []
+    for section in sections:
+        for item in section:
+            blocks.append(f"### {_inline(item)}" if item.below else _inline(item))
+            blocks.append("\n".join(_bullets(item.below, 0)))
+    return markdown.blocks(*blocks)
+
+
+def _bullets(lines: Sequence[Line], depth: int) -> Iterator[str]:
+    for item in lines:
+        yield f"{'  ' * depth}- {_inline(item)}"
+        yield from _bullets(item.below, depth + 1)
+
+
+def _inline(item: Line) -> str:
+    def written(part: str) -> str:
+        if isinstance(part, Code):
+            return markdown.code(visible(part))
+        before, after = " " * part.startswith(" "), " " * part.endswith(" ")
+        return f"{before}{markdown.text(visible(part))}{after}"
+
+    return "".join(map(written, item.parts)).strip()
