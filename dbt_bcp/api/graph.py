@@ -1,0 +1,96 @@
+"""The project's graph, or a part of it, as plain nodes and edges."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import get_args
+
+from dbt_bcp.api.analysis import Analysis
+from dbt_bcp.errors import BcpError
+from dbt_bcp.graph.graph import Graph
+from dbt_bcp.graph.lineage import Place, lineage
+from dbt_bcp.project.names import did_you_mean
+from dbt_bcp.project.project import Project, reach
+from dbt_bcp.project.selection import select_tests
+from dbt_bcp.reports import graph_views as views
+from dbt_bcp.reports.graph_formats import GraphFormat, format_graph
+from dbt_bcp.reports.graph_views import Direction, GraphEdge, GraphNode, GraphView, Level
+
+__all__ = ["GraphEdge", "GraphFormat", "GraphNode", "GraphView", "format_graph", "graph_view"]
+
+
+def graph_view(
+    analysis: Analysis,
+    level: Level = "model",
+    *,
+    select: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    around: str | None = None,
+    direction: Direction = "both",
+    depth: int | None = None,
+    tests: bool = False,
+) -> GraphView:
+    """The selected nodes, with their exposures, semantic models and metrics, and their `tests`.
+
+    `around` narrows that to what lies within `depth` steps of a node, or of `NODE.COLUMN`. It also
+    takes the `id` of a node or a column in an earlier view.
+    """
+    if level not in get_args(Level):
+        raise BcpError(f"There is no level {level!r}. Choose model, column or axiom.")
+    if direction not in get_args(Direction):
+        raise BcpError(f"There is no direction {direction!r}. Choose upstream, downstream or both.")
+    if depth is not None and depth < 0:
+        raise BcpError(f"The depth is {depth}. Give 0 or more steps.")
+
+    def work(graph: Graph) -> GraphView:
+        project = graph.project
+        chosen = _chosen(project, select, exclude, tests)
+        start = None if around is None else _find(graph, around)
+        if start and (start.column is not None or level == "column"):
+            starts = views.places_of(graph, [start.node]) if start.column is None else {start}
+            near = views.places_around(graph, starts, direction, depth)
+            if level == "column":
+                return views.column_view(graph, {p for p in near if p.node in chosen})
+            chosen &= {place.node for place in near}
+        elif start:
+            chosen &= views.resources_around(project, start.node, direction, depth)
+        if level == "column":
+            return views.column_view(graph, views.places_of(graph, chosen))
+        return (
+            views.model_view(project, chosen)
+            if level == "model"
+            else views.axiom_view(graph, chosen)
+        )
+
+    return analysis._run(work)
+
+
+def _chosen(
+    project: Project, select: Sequence[str], exclude: Sequence[str], tests: bool
+) -> frozenset[str]:
+    selected = select_tests(project, select, exclude)
+    nodes = selected.intersection(project.nodes)
+    readers = {*project.exposures, *project.semantic_models, *project.metrics}
+    readers.update(project.unit_tests if tests else ())
+    outside = reach(nodes, lambda uid: readers.intersection(project.dependents(uid)))
+    return (selected if tests else nodes) | outside
+
+
+def _find(graph: Graph, name: str) -> Place:
+    project = graph.project
+    if any(resource.unique_id == name for resource in project.resources()):
+        return Place(name)
+    try:
+        return Place(project.find_node(name).unique_id)
+    except BcpError as error:
+        label, _, column = name.partition("::") if "::" in name else name.rpartition(".")
+        try:
+            node = project.find_node(label)
+        except BcpError:
+            raise error from None
+    known = [*lineage(graph).columns[node.unique_id]]
+    for spelling in (column, graph.dialect.normalize(column)):
+        if spelling in (*known, "*"):
+            return Place(node.unique_id, spelling)
+    hint = did_you_mean(column, known)
+    raise BcpError(f"No catalog, YAML or SQL names a column {column!r} of {node.label}.{hint}")

@@ -1,0 +1,86 @@
+"""The source columns that no model names, and how far that can be trusted."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct
+
+from dbt_bcp.graph.graph import Graph
+from dbt_bcp.graph.lineage import Lineage, Place, lineage
+from dbt_bcp.project.project import Project
+
+Verdict = Literal["unused", "tested", "exposed", "possible"]
+
+
+class UnnamedColumn(Struct, frozen=True, kw_only=True):
+    """Only `unused` says that nothing in the project needs the column.
+
+    `exposed`: stars carry it into a model that is there to be read from outside.
+    `possible`: something that is not understood may read it. `tested`: only tests read it.
+    """
+
+    unique_id: str
+    label: str
+    column: str
+    verdict: Verdict
+    because: tuple[str, ...]  # labels; for `unused`, the models that stars carry it into
+
+
+def unnamed_columns(graph: Graph, places: Iterable[Place]) -> tuple[UnnamedColumn, ...]:
+    found = (_judge(graph.project, lineage(graph), place) for place in places)
+    return tuple(column for column in found if column)
+
+
+def _judge(project: Project, lines: Lineage, start: Place) -> UnnamedColumn | None:
+    carriers: set[str] = set()
+    reasons: dict[Verdict, set[str]] = {"exposed": set(), "possible": set(), "tested": set()}
+    pending, seen = [(start, True)], {(start, True)}
+    while pending:
+        place, arrived = pending.pop()
+        if _is_exposed(project, place.node):
+            reasons["exposed" if arrived else "possible"].add(place.node)
+        for link in lines.links_from.get(place, ()):
+            target, is_certain = link.target, arrived and link.is_certain
+            if target.column is not None:
+                carriers.add(target.node)
+                # Behind an opaque model every column is possible; it alone is named.
+                if not is_certain and link.source.column == "*":
+                    reasons["possible"].add(target.node)
+                elif (target, is_certain) not in seen:
+                    seen.add((target, is_certain))
+                    pending.append((target, is_certain))
+            elif not is_certain:
+                reasons["possible"].add(target.node)
+            elif link.kind == "test":
+                reasons["tested"].add(target.node)
+            else:
+                return None
+    unused: tuple[Verdict, set[str]] = "unused", carriers - {start.node}
+    verdict, because = next((reason for reason in reasons.items() if reason[1]), unused)
+    return UnnamedColumn(
+        unique_id=start.node,
+        label=project.nodes[start.node].label,
+        column=start.column or "",
+        verdict=verdict,
+        because=tuple(sorted(_label(project, uid) for uid in because)),
+    )
+
+
+def _is_exposed(project: Project, uid: str) -> bool:
+    node = project.nodes[uid]
+    if any(reader in project.exposures for reader in project.dependents(uid)):
+        return True
+    if node.is_raw or node.materialized == "ephemeral":
+        return False
+    # A table is stored to be queried. Only a view that other models read is taken for a step.
+    is_step = node.materialized == "view" and any(child != uid for child in project.children(uid))
+    return not is_step or node.config.get("access") == "public"
+
+
+def _label(project: Project, uid: str) -> str:
+    if node := project.nodes.get(uid):
+        return node.label
+    test = project.tests.get(uid) or project.unit_tests.get(uid)
+    return test.name if test else uid

@@ -1,0 +1,277 @@
+"""Column lineage for a whole project: which columns there are, and what reads each.
+
+A column is known if the catalog, the YAML or any SQL names it. A name that a mart asks of
+`select *` is therefore known all the way back to the source, and from there behind every star.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from dbt_bcp.graph.axioms import Project, Scan, SetOperation
+from dbt_bcp.graph.graph import Graph
+from dbt_bcp.graph.terms import Column
+from dbt_bcp.graph.tracing import ANY, Input, Tracer, every_column
+from dbt_bcp.project.nodes import DataTest, Node
+
+ROW_KINDS = (
+    *("where", "join", "group by", "having", "qualify", "order by"),
+    *("distinct", "set operation", "expand", "opaque", "jinja"),
+)
+"""The kinds of link through which a column decides which rows its reader has."""
+
+_COLUMN_CONFIGS = (
+    *("unique_key", "check_cols", "updated_at", "event_time", "partition_by", "partitioned_by"),
+    *("cluster_by", "clustered_by", "liquid_clustered_by", "order_by", "sort", "dist", "indexes"),
+    *("merge_update_columns", "merge_exclude_columns", "incremental_predicates", "freshness"),
+)
+_ONE_COLUMN_TESTS = ("not_null", "unique", "accepted_values")
+_WORD = re.compile(r"""[\w$]+""")
+_QUOTED = re.compile(r""""([^"]+)"|`([^`]+)`|\[([^\]]+)\]""")
+
+
+class Place(NamedTuple):
+    """A column, or without one a whole resource."""
+
+    node: str
+    column: str | None = None
+
+
+class Link(NamedTuple):
+    """A read of `source`.
+
+    Into a column, `kind` is `value`, `window`, or `member` for the link to its relation's `ANY`.
+    Into a resource it is one of `ROW_KINDS`, `select`, `position`, `test`, `config` or `semantic`.
+    """
+
+    source: Place
+    target: Place
+    kind: str
+    is_certain: bool = True
+
+
+def lineage(graph: Graph) -> Lineage:
+    memo = graph.project.memo
+    if Lineage not in memo:
+        memo[Lineage] = Lineage(graph)
+    found: Lineage = memo[Lineage]
+    return found
+
+
+class Lineage:
+    def __init__(self, graph: Graph) -> None:
+        self._graph, self._project = graph, graph.project
+        self._tracers = {uid: Tracer(graph.relation(uid)) for uid in self._project.nodes}
+        self._inputs: dict[str, dict[str, frozenset[Input]]] = {uid: {} for uid in self._tracers}
+        self._star_readers: dict[str, list[str]] = defaultdict(list)
+        for uid, tracer in self._tracers.items():
+            rests = tracer.terms(Column(rest.owner, ANY) for rest in tracer.relation.schema.rests)
+            for parent in sorted({found.node for found in rests}):
+                self._star_readers[parent].append(uid)
+        self._doubts: list[list[Input]] = []
+        self._reads = [read for uid in self._tracers for read in self._sql_reads(uid)]
+        self._reads += [read for test in self._project.tests.values() for read in self._test(test)]
+        self._discover()
+
+    @property
+    def columns(self) -> Mapping[str, Iterable[str]]:
+        """The known columns of each node."""
+        return self._inputs
+
+    @cached_property
+    def links_from(self) -> Mapping[Place, list[Link]]:
+        links: dict[Place, list[Link]] = {}
+        for link in self.links:
+            links.setdefault(link.source, []).append(link)
+        return links
+
+    @cached_property
+    def links(self) -> tuple[Link, ...]:
+        found = {
+            Link(Place(i.node, i.column), target, kind, i.is_certain)
+            for target, kind, i in self._all_reads()
+            if i.column == ANY or i.column in self._inputs[i.node]
+        }
+        found -= {link._replace(is_certain=False) for link in found if link.is_certain}
+        for whole in {link.source for link in found if link.source.column == ANY}:
+            found.update(
+                Link(Place(whole.node, name), whole, "member") for name in self._inputs[whole.node]
+            )
+        return tuple(sorted(found, key=_link_order))
+
+    def _all_reads(self) -> Iterator[tuple[Place, str, Input]]:
+        for uid, columns in self._inputs.items():
+            for name, inputs in columns.items():
+                target = Place(uid, name)
+                yield from ((target, "value" if i.is_value else "window", i) for i in inputs)
+        for uid, kind, read in (*self._reads, *self._mentions()):
+            yield from ((Place(uid), kind, found) for found in read)
+
+    def _discover(self) -> None:
+        for uid, node in self._project.nodes.items():
+            schema = self._tracers[uid].relation.schema
+            stored = self._graph.stored_schema(node)
+            listed = [*(f.name for f in stored.fields), *sorted(stored.rests[0].hints)]
+            names = [*(f.name for f in schema.fields), *filter(schema.candidates, listed)]
+            self._know(Input(uid, name) for name in names)
+        for _, _, inputs in self._reads:
+            self._know(self._attested(inputs))
+        while self._doubts:  # a name that several inputs may have, and none is known to
+            rivals = self._doubts.pop()
+            if not any(rival.column in self._inputs[rival.node] for rival in rivals):
+                self._know(rivals)
+
+    def _know(self, columns: Iterable[Input]) -> None:
+        pending = list(columns)[::-1]
+        while pending:
+            uid, name, _, _ = pending.pop()
+            tracer = self._tracers[uid]
+            if name in self._inputs[uid] or not tracer.relation.schema.candidates(name):
+                continue
+            inputs = self._inputs[uid][name] = tracer.output(name)
+            pending += self._attested(inputs)
+            for reader in self._star_readers.get(uid, ()):
+                if any(found[:2] == (uid, name) for found in self._tracers[reader].output(name)):
+                    pending.append(Input(reader, name))
+
+    def _attested(self, inputs: Iterable[Input]) -> list[Input]:
+        """The inputs that certainly exist. The others wait until all those are known."""
+        named = sorted(found for found in inputs if found.column != ANY)
+        rivals: dict[str, list[Input]] = {}
+        for found in named:
+            if not found.is_certain:
+                rivals.setdefault(found.column, []).append(found)
+        self._doubts += rivals.values()
+        return [found for found in named if found.is_certain]
+
+    def _sql_reads(self, uid: str) -> Iterator[tuple[str, str, frozenset[Input]]]:
+        tracer = self._tracers[uid]
+        relation = tracer.relation
+        for clause, inputs in tracer.row_inputs():
+            yield uid, clause, inputs
+        yield uid, "select", _named(tracer, ("select", "window"))
+        for axiom in relation.axioms:
+            if isinstance(axiom, Project):  # a whole row reads columns without naming them
+                yield uid, "select", tracer.terms(axiom.mappings.values())
+            elif isinstance(axiom, SetOperation) and not axiom.by_name:
+                terms = (term for schema in axiom.schemas for term in every_column(schema))
+                yield uid, "position", tracer.terms(terms)
+        # A macro, a hook or a branch that this compile skipped may read anything of these.
+        scanned = {axiom.relation for axiom in relation.axioms if isinstance(axiom, Scan)}
+        keyed = {constraint.to for constraint in self._project.nodes[uid].constraints}
+        unread = set(self._project.parents(uid)) - {read.id for read in scanned} - keyed - {uid}
+        yield uid, "jinja", frozenset(Input(parent, ANY, False) for parent in unread)
+        # A table's bare name means whichever one the connection's search path finds.
+        for bare in {read.name.casefold() for read in scanned if read.kind == "external"}:
+            tables = self._by_identifier.get(bare, ())
+            yield uid, "opaque", frozenset(Input(t, ANY, False) for t in tables if t != uid)
+
+    @cached_property
+    def _by_identifier(self) -> dict[str, list[str]]:
+        tables: dict[str, list[str]] = {}
+        for uid, node in self._project.nodes.items():
+            tables.setdefault(node.identifier.casefold(), []).append(uid)
+        return tables
+
+    def _test(self, test: DataTest) -> Iterator[tuple[str, str, frozenset[Input]]]:
+        uid, name = test.unique_id, test.column_name or ""
+        quoted = _QUOTED.fullmatch(name)
+        if test.subject in self._tracers and (quoted or name.isidentifier()):
+            column = self._graph.dialect.normalize(name[1:-1] if quoted else name, bool(quoted))
+            yield uid, "test", frozenset((Input(test.subject, column),))
+            if test.generic in _ONE_COLUMN_TESTS and not (test.where or test.overridden):
+                return
+        tracer = Tracer(self._graph.relation(uid))
+        yield uid, "test", _named(tracer).union(*(inputs for _, inputs in tracer.row_inputs()))
+
+    def _mentions(self) -> Iterator[tuple[str, str, Iterable[Input]]]:
+        """Columns that are named outside the compiled SQL, found by their names alone."""
+        project = self._project
+        for uid, node in project.nodes.items():
+            configs = [node.config.get(key) for key in _COLUMN_CONFIGS]
+            constraints = [(c.columns, c.expression) for c in node.constraints]
+            yield (
+                uid,
+                "config",
+                self._mentioned([uid], [configs, constraints, node.loaded_at_field]),
+            )
+            for constraint in node.constraints:
+                yield uid, "config", self._mentioned([constraint.to], constraint.to_columns)
+            if node.contract_enforced or node.config.get("check_cols") == "all":
+                yield uid, "config", [Input(uid, name) for name in self._inputs[uid]]
+            unseen = self._mentioned((*project.parents(uid), uid), self._uncompiled_words(node))
+            yield uid, "jinja", [found._replace(is_certain=False) for found in unseen]
+        for uid, test in project.tests.items():
+            if test.generic and test.generic not in (*_ONE_COLUMN_TESTS, "relationships"):
+                yield uid, "test", self._mentioned([test.subject], test.arguments)
+        for uid, unit_test in project.unit_tests.items():
+            for fixture in filter(None, (*unit_test.given, unit_test.expect)):
+                yield uid, "test", self._mentioned([fixture.node], [fixture.columns, fixture.sql])
+        for uid, semantic in project.semantic_models.items():
+            texts = [element.sql for element in semantic.elements]
+            texts += [
+                text
+                for reader in project.dependents(uid)
+                if reader in project.metrics
+                for text in project.metrics[reader].expressions
+            ]
+            yield uid, "semantic", self._mentioned([semantic.model], texts)
+
+    def _uncompiled_words(self, node: Node) -> set[str]:
+        """Such as those of an `is_incremental()` branch, of its package's macros and of hooks."""
+        macros, texts = self._project.macros, [node.raw_code]
+        pending, seen = list(node.macros), set(node.macros)
+        # With the missing column in place, an introspecting macro would have read it.
+        filled = self._tracers[node.unique_id].relation.placeholders
+        while pending:
+            macro = macros.get(pending.pop())
+            if macro and (macro.package in (node.package, self._project.name)):
+                texts.append(macro.code)
+                pending += set(macro.macros) - seen
+                seen.update(macro.macros)
+        branching = [text for text in texts if re.search(r"\bif\b", text) and "{" in text]
+        hooks = [node.config.get(key) for key in ("pre-hook", "post-hook", "pre_hook", "post_hook")]
+        unseen = _words(branching) - _words(node.compiled_code) if branching else set()
+        if filled:  # a placeholder may have another name than its column
+            unseen |= _words([filled]) | (_words(texts) - _words(node.compiled_code))
+        return unseen | _words(hooks)
+
+    def _mentioned(self, nodes: Iterable[str | None], value: object) -> list[Input]:
+        words = _words(value)
+        return [
+            Input(uid, name)
+            for uid in (nodes if words else ())
+            if uid in self._inputs
+            for name in self._inputs[uid]
+            if name.casefold() in words
+        ]
+
+
+def _named(tracer: Tracer, clauses: tuple[str, ...] | None = None) -> frozenset[Input]:
+    found: set[Input] = set()
+    for use in tracer.relation.uses:
+        if use.binding != "star" and (clauses is None or use.clause in clauses):
+            inputs = tracer.terms(use.columns)
+            is_doubtful = use.binding in ("ambiguous", "opaque") and len(use.columns) > 1
+            found.update((i._replace(is_certain=False) for i in inputs) if is_doubtful else inputs)
+    return frozenset(found)
+
+
+def _words(value: object) -> set[str]:
+    if isinstance(value, str):
+        text = value.casefold()
+        return {text, *_WORD.findall(text), *map("".join, _QUOTED.findall(text))}
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    if isinstance(value, (list, tuple, set)):
+        return {word for item in value for word in _words(item)}
+    return set()
+
+
+def _link_order(link: Link) -> tuple[str, ...]:
+    source, target = link.source, link.target
+    return target.node, target.column or "", source.node, source.column or "", link.kind

@@ -1,0 +1,181 @@
+"""Follows the columns inside one node's SQL back to the dbt nodes that it reads."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from dbt_bcp.graph.axioms import (
+    Aggregate,
+    Axiom,
+    Distinct,
+    Expand,
+    Filter,
+    Join,
+    Opaque,
+    Project,
+    Relation,
+    Scan,
+    SetOperation,
+    Sort,
+    Values,
+    Window,
+)
+from dbt_bcp.graph.schema import Schema
+from dbt_bcp.graph.terms import Column, Term, Unknown
+
+ANY = "*"
+"""Stands for every column of a relation, the ones that nobody lists included."""
+
+
+class Input(NamedTuple):
+    node: str
+    column: str
+    is_certain: bool = True
+    is_value: bool = True  # rather than a key that partitions or orders a window
+
+
+Inputs = frozenset[Input]
+_NONE: Inputs = frozenset()
+
+
+def clause_of(axiom: Axiom) -> str:
+    """The clause in which a person would look for an operation."""
+    if isinstance(axiom, Filter):
+        below = axiom.input
+        if isinstance(below, Window) or (isinstance(below, Filter) and clause_of(below) != "where"):
+            return "qualify"
+        return "having" if isinstance(below, Aggregate) else "where"
+    return _CLAUSES.get(type(axiom), "select")
+
+
+_CLAUSES: dict[type[Axiom], str] = {
+    Join: "join",
+    Aggregate: "group by",
+    Distinct: "distinct",
+    SetOperation: "set operation",
+    Sort: "order by",
+    Expand: "expand",
+    Window: "window",
+    Opaque: "opaque",
+}
+
+
+def terms_of(axiom: Axiom) -> tuple[Term, ...]:
+    """The expressions that an axiom evaluates."""
+    match axiom:
+        case Project():
+            return tuple(axiom.mappings.values())
+        case Filter():
+            return (axiom.predicate,)
+        case Join():
+            return (axiom.on,)
+        case Aggregate():
+            return (*axiom.keys.values(), *axiom.measures.values())
+        case Window():
+            return (axiom.function, *axiom.partition, *axiom.order)
+        case Sort():
+            return axiom.keys
+        case Expand():
+            return axiom.arguments
+    return ()
+
+
+def every_column(schema: Schema) -> list[Term]:
+    return [*(f.term for f in schema.fields), *(Column(r.owner, ANY) for r in schema.rests)]
+
+
+class Tracer:
+    def __init__(self, relation: Relation) -> None:
+        self.relation = relation
+        self._axioms = {axiom.id: axiom for axiom in relation.axioms}
+        self._traced: dict[tuple[str, str], Inputs] = {}
+
+    def output(self, name: str) -> Inputs:
+        """What one of the node's own columns is computed from."""
+        return self.term(self.relation.schema.column(name))
+
+    def term(self, term: Term) -> Inputs:
+        if isinstance(term, Column):
+            key = term.owner, term.name
+            if key not in self._traced:
+                self._traced[key] = self._column(term)
+            return self._traced[key]
+        if not term.unknown:
+            return self.terms(term.columns)
+        found = self.terms(term.parts)
+        return _doubted(found) if isinstance(term, Unknown) and term.kind == "ambiguous" else found
+
+    def terms(self, terms: Iterable[Term]) -> Inputs:
+        return _NONE.union(*map(self.term, terms))
+
+    def row_inputs(self) -> Iterator[tuple[str, Inputs]]:
+        """The columns that decide which rows there are, by clause."""
+        for axiom in self.relation.axioms:
+            if found := self._deciding(axiom):
+                yield clause_of(axiom), found
+
+    def _deciding(self, axiom: Axiom) -> Inputs:
+        match axiom:
+            case Filter() | Join() | Sort():
+                return self.terms(terms_of(axiom))
+            case Aggregate():
+                return self.terms(axiom.keys.values())
+            case Distinct():
+                return self.terms(every_column(axiom.schema))
+            case SetOperation() if axiom.kind != "union":
+                return self.terms(t for schema in axiom.schemas for t in every_column(schema))
+            case Expand() if axiom.rows != "one":
+                return self.terms(axiom.arguments)
+            case Opaque() if not axiom.is_deliberate:
+                return self._unseen(axiom)
+        return _NONE
+
+    def _column(self, column: Column) -> Inputs:
+        axiom, name = self._axioms.get(column.owner), column.name
+        match axiom:
+            case Scan():
+                return self._scanned(axiom.relation, name)
+            case Project():
+                return self.term(axiom.mappings[name])
+            case Aggregate():
+                return self.term(axiom.keys.get(name) or axiom.measures[name])
+            case Window():
+                keys = self.terms((*axiom.partition, *axiom.order))
+                return self.term(axiom.function) | {key._replace(is_value=False) for key in keys}
+            case SetOperation():
+                ports = len(axiom.branches) if axiom.kind == "union" else 1
+                return _NONE.union(*(self._branch(axiom, port, column) for port in range(ports)))
+            case Expand():
+                return self.terms(axiom.arguments)
+            case Values():
+                return self.terms(row[name] for row in axiom.rows if name in row)
+            case Opaque():
+                return self._unseen(axiom)
+        return _NONE
+
+    def _scanned(self, relation: Relation, name: str) -> Inputs:
+        if relation.kind not in ("cte", "subquery"):
+            return frozenset((Input(relation.id, name),)) if relation.is_node else _NONE
+        if name == ANY:
+            return self.terms(Column(rest.owner, ANY) for rest in relation.schema.rests)
+        return self.term(relation.schema.column(name))
+
+    def _branch(self, axiom: SetOperation, port: int, column: Column) -> Inputs:
+        schema = axiom.schemas[port]
+        if column.name == ANY:
+            return self.terms(Column(rest.owner, ANY) for rest in schema.rests)
+        term = axiom.column(port, column)
+        if not isinstance(term, Unknown) or term.kind != "ambiguous" or term.args:
+            return self.term(term)
+        # Stars whose order is unknown: most often the columns of one name line up.
+        return _doubted(self.terms(schema.candidates(column.name) or every_column(schema)))
+
+    def _unseen(self, axiom: Opaque) -> Inputs:
+        read = [port.relation for port in axiom.ports if isinstance(port, Scan)]
+        inner = [t for r in read if r.kind in ("cte", "subquery") for t in every_column(r.schema)]
+        return _doubted(self.terms(inner) | {Input(r.id, ANY) for r in read if r.is_node})
+
+
+def _doubted(inputs: Inputs) -> Inputs:
+    return frozenset(found._replace(is_certain=False) for found in inputs)
