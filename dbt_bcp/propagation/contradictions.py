@@ -1,0 +1,58 @@
+"""Tests that cannot pass: alone, given the SQL upstream, or together."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.terms import Term, all_of
+from dbt_bcp.propagation.facts import Facts, Proof
+from dbt_bcp.propagation.projection import Projection
+from dbt_bcp.propagation.steps.step import Branch, Goal, Step
+from dbt_bcp.rules.implication import refute
+from dbt_bcp.rules.logic import not_true
+from dbt_bcp.rules.rule import RowRule, Rule
+
+
+def always_violated(goal: Goal, projection: Projection, facts: Facts) -> Proof | None:
+    """Why every row that reaches a test violates it: its opposite is a fact."""
+    place, rule = goal
+    dialect = projection.dialect
+    if not isinstance(rule, RowRule):
+        return None
+    opposite = RowRule((not_true(all_of(rule.violation), dialect),), rule.guard)
+    step = Step(tuple(projection.branches(Branch(Goal(place, opposite)))))
+    proof = facts.of_origin(step, goal) if step.branches else None
+    only_asserts_emptiness = proof is not None and refute(opposite.terms, (), dialect) is not None
+    return None if only_asserts_emptiness else proof
+
+
+def clashes(rules: Iterable[tuple[str, Rule]], dialect: Dialect) -> Mapping[str, tuple[str, ...]]:
+    """For each of one node's tests, the others together with which no row can satisfy it."""
+    rows = [(t, rule.terms) for t, rule in rules if isinstance(rule, RowRule) and rule.violation]
+    found: dict[str, tuple[str, ...]] = {}
+    for group in _by_column(rows):
+        group = [row for row in group if not _cannot_pass([row], dialect)]
+        if _cannot_pass(group, dialect):
+            for row in [*group]:  # leave out the bystanders
+                if _cannot_pass(rest := [other for other in group if other != row], dialect):
+                    group = rest
+            tests = {test for test, _ in group}
+            found |= {test: tuple(sorted(tests - {test})) for test in tests if len(tests) > 1}
+    return found
+
+
+_Rows = Sequence[tuple[str, tuple[Term, ...]]]
+
+
+def _by_column(rows: _Rows) -> list[_Rows]:
+    groups: dict[Term, list[tuple[str, tuple[Term, ...]]]] = {}
+    for row in rows:
+        for column in sorted(all_of(row[1]).columns, key=lambda column: column.name):
+            groups.setdefault(column, []).append(row)
+    return [group for group in groups.values() if len({test for test, _ in group}) > 1]
+
+
+def _cannot_pass(rows: _Rows, dialect: Dialect) -> bool:
+    passes = [not_true(all_of(terms), dialect) for _, terms in rows]
+    return bool(rows) and refute(passes, (), dialect) is not None

@@ -1,0 +1,186 @@
+"""Gives one origin its status, and the rules that stand in for it upstream."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from dbt_bcp.graph.graph import Graph
+from dbt_bcp.propagation import reasons
+from dbt_bcp.propagation.contradictions import always_violated
+from dbt_bcp.propagation.facts import Facts, Proof
+from dbt_bcp.propagation.hosts import Hosts, subqueries
+from dbt_bcp.propagation.minimising import with_guards_joined
+from dbt_bcp.propagation.placing import Placement, node_of, placement, stops, visits
+from dbt_bcp.propagation.projection import Projection, TooManyPathsError
+from dbt_bcp.propagation.results import DerivedRule, Options, Outcome, Status, Stop
+from dbt_bcp.propagation.statements import Statement, Statements
+from dbt_bcp.propagation.steps.step import Goal
+from dbt_bcp.propagation.tracing import Trace, Tracer
+from dbt_bcp.rules.origins import Origin, origins
+from dbt_bcp.rules.rule import RowRule
+
+
+class Verdict(NamedTuple):
+    outcome: Outcome
+    rules: tuple[DerivedRule, ...] = ()
+    crossed: tuple[str, ...] = ()  # the nodes whose SQL the status rests on
+
+
+class Judge:
+    def __init__(self, graph: Graph, options: Options) -> None:
+        self.graph, self.project, self.options = graph, graph.project, options
+        self.origins = origins(graph.project)
+        self.names = {origin.unique_id: origin.name for origin in self.origins}
+        self.projection = Projection(graph, Hosts(graph.project, options))
+        self.statements = Statements(self.projection, self.origins)
+        self.facts = Facts(self.projection, self.statements.facts_at)
+        self._sql_facts = Facts(self.projection, lambda _: ())
+        self._tracer = Tracer(self.projection, self.facts, options.strict)
+
+    def verdict(self, origin: Origin) -> Verdict:
+        if reason := self._reason_to_stay(origin):
+            return _verdict(origin, "kept", reason)
+        self.projection.start_test()
+        statement = self.statements.of(origin)
+        if statement.unsupported:
+            return _verdict(origin, "unsupported", statement.unsupported)
+        try:
+            return self._settled(origin, statement) or self._moved(origin)
+        except TooManyPathsError:
+            return _verdict(origin, "kept", "too many paths lead upstream, each with its own rule")
+
+    def trace(self, origin: Origin) -> Trace:
+        statement = self.statements.of(origin)
+        goal = self._goal(origin, statement)
+        return self._tracer.origin(statement.step, goal, is_tested_there=origin.kind != "rule")
+
+    def _goal(self, origin: Origin, statement: Statement) -> Goal:
+        return statement.whole or Goal(self.graph.relation(origin.subjects[0]), RowRule(()))
+
+    def _reason_to_stay(self, origin: Origin) -> str | None:
+        subjects = [self.project.nodes[uid] for uid in origin.subjects]
+        if self.project.settings(origin.unique_id).ignore:
+            return "it has opted out"
+        if origin.kind == "rule" or not subjects:
+            return None
+        if all(node.is_raw for node in subjects):
+            return f"it is at {subjects[0].label} already"
+        if origin.test.has_threshold:
+            return "it has a threshold, and a count of rows does not carry upstream"
+        crosses = self.projection.hosts.crosses_history
+        if all(node.keeps_history and not crosses(node.unique_id) for node in subjects):
+            kind = (
+                "a snapshot"
+                if subjects[0].resource_type == "snapshot"
+                else subjects[0].materialized
+            )
+            return f"{subjects[0].label} is {kind}: it keeps rows from earlier runs"
+        return None
+
+    def _settled(self, origin: Origin, statement: Statement) -> Verdict | None:
+        """The verdict on a test that cannot fail, or cannot pass."""
+        goal = self._goal(origin, statement)
+        if proof := self.facts.of_origin(statement.step, goal):
+            plain = self._sql_facts.of_origin(statement.step, goal) if proof.cites else None
+            return self._proven(origin, plain or proof)
+        if statement.whole and (proof := always_violated(goal, self.projection, self.facts)):
+            reason = reasons.contradiction(proof, self.project, self.names)
+            return _verdict(origin, "contradiction", reason, proof.cites)
+        return None
+
+    def _proven(self, origin: Origin, proof: Proof) -> Verdict:
+        status: Status = "covered" if proof.cites else "proven"
+        verdict = _verdict(
+            origin, status, reasons.proof(proof, self.project, self.names), proof.cites
+        )
+        return verdict._replace(crossed=(node_of(proof.place),) if proof.place else ())
+
+    def _moved(self, origin: Origin) -> Verdict:
+        root = self.trace(origin)
+        found = [*visits(root)]
+        halts = [stop for trace, _ in found for stop in stops(trace, self.projection)]
+        cites = {test for trace, _ in found for test in trace.cites}
+        placements, is_complete = [], root.is_complete
+        for trace, way in found:
+            if trace.is_tested:
+                placed = placement(trace, way, self.projection, self.options.strict)
+                objection = self._objection(origin, placed)
+                placements += [] if objection else [placed]
+                if objection or self.projection.hosts.window(placed.node):
+                    is_complete = False
+                    halts.append(Stop(placed.node, "test", objection or "it is tested in a window"))
+        if is_complete and not placements:
+            return self._proven(origin, Proof(frozenset(cites)))
+        placements = with_guards_joined(placements, self.graph.dialect)
+        rules = tuple(self._derived(origin, placed) for placed in placements)
+        upstream = [
+            placed
+            for placed in placements
+            if placed.node not in origin.subjects[:1] or origin.kind != "rule"
+        ]
+        is_exact = (
+            is_complete and upstream == placements and all(p.way.is_necessary for p in placements)
+        )
+        status: Status = "moved" if is_exact else "partial" if upstream else "kept"
+        outcome = Outcome(
+            unique_id=origin.unique_id,
+            name=origin.name,
+            subjects=origin.subjects,
+            severity=origin.severity,
+            status=status,
+            reason=reasons.movement(status, is_complete, placements, halts, self.project),
+            cites=tuple(sorted(cites)) if placements else (),
+            stops=tuple(dict.fromkeys(halts)),
+            is_sufficient=is_complete,
+            is_redundant=is_exact and all(rule.severity == origin.severity for rule in rules),
+        )
+        crossed = dict.fromkeys(node_of(trace.goal.place) for trace, _ in found if trace.upstream)
+        return Verdict(outcome, rules, tuple(crossed) if rules else ())
+
+    def _objection(self, origin: Origin, placed: Placement) -> str | None:
+        if self.options.only_new and self._is_repeat(origin, placed):
+            return "a test there would only repeat this one"
+        for read in {exists.node for exists in subqueries(*placed.rule.terms)}:
+            if not self._is_before(read, origin.subjects) and origin.kind != "rule":
+                return f"a test there would have to wait for {self.project.nodes[read].label}"
+        return None
+
+    def _is_before(self, node: str, subjects: tuple[str, ...]) -> bool:
+        """Whether a test that reads this node can run before the tested nodes are all built."""
+        if self.project.nodes[node].is_raw:
+            return True
+        return not set(subjects) <= {node, *self.project.ancestors(node)}
+
+    def _is_repeat(self, origin: Origin, placed: Placement) -> bool:
+        is_staging = all(map(self.projection.hosts.is_staging_view, origin.subjects))
+        return origin.kind == "test" and is_staging and self.project.nodes[placed.node].is_raw
+
+    def _derived(self, origin: Origin, placed: Placement) -> DerivedRule:
+        is_error = origin.severity == self.options.severity == "error" and placed.way.is_necessary
+        return DerivedRule(
+            node=placed.node,
+            rule=placed.rule,
+            severity="error" if is_error else "warn",
+            strength=placed.way.strength,
+            origins=(origin.unique_id,),
+            assumes=tuple(sorted(placed.way.assumes)),
+            is_repeat=self._is_repeat(origin, placed),
+            window=self.projection.hosts.window(placed.node),
+        )
+
+
+def _verdict(origin: Origin, status: Status, reason: str, cites: Iterable[str] = ()) -> Verdict:
+    cannot_fail = status in ("proven", "covered")
+    outcome = Outcome(
+        unique_id=origin.unique_id,
+        name=origin.name,
+        subjects=origin.subjects,
+        severity=origin.severity,
+        status=status,
+        reason=reason,
+        cites=tuple(sorted(cites)),
+        is_sufficient=cannot_fail,
+        is_redundant=cannot_fail,
+    )
+    return Verdict(outcome)

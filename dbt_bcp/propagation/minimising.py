@@ -1,0 +1,114 @@
+"""The fewest rules that catch as much: equivalent ones merge, and implied ones are omitted."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import get_args
+
+from msgspec.structs import replace
+
+from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.terms import all_of, any_of
+from dbt_bcp.propagation.hosts import subqueries
+from dbt_bcp.propagation.placing import Placement
+from dbt_bcp.propagation.results import DerivedRule
+from dbt_bcp.rules.implication import implies, refute
+from dbt_bcp.rules.logic import not_true
+from dbt_bcp.rules.raising import can_raise
+from dbt_bcp.rules.rule import KeyRule, RowRule, Rule, Strength
+
+_MOST_ALTERNATIVES = 4
+
+
+def with_guards_joined(placements: Iterable[Placement], dialect: Dialect) -> list[Placement]:
+    """One test's row rules that differ only in their guards, as after a diamond, become one."""
+    groups: dict[object, list[Placement]] = {}
+    for placement in dict.fromkeys(placements):
+        node, rule, way = placement
+        is_plain = not any(map(can_raise, rule.terms)) and not any(subqueries(*rule.guard))
+        key = (node, rule.violation, way) if isinstance(rule, RowRule) and is_plain else placement
+        groups.setdefault(key, []).append(placement)
+    return [joined for group in groups.values() for joined in _joined(group, dialect)]
+
+
+def _joined(group: list[Placement], dialect: Dialect) -> list[Placement]:
+    node, rule, way = group[0]
+    if not 1 < len(group) <= _MOST_ALTERNATIVES or not isinstance(rule, RowRule):
+        return group
+    common = tuple(term for term in rule.guard if all(term in p.rule.guard for p in group))
+    either = any_of(all_of(t for t in p.rule.guard if t not in common) for p in group)
+    is_always = refute([*common, not_true(either, dialect)], (), dialect) is not None
+    return [
+        Placement(node, RowRule(rule.violation, common if is_always else (*common, either)), way)
+    ]
+
+
+def minimised(rules: Iterable[DerivedRule], dialect: Dialect) -> tuple[DerivedRule, ...]:
+    by_node: dict[str, dict[object, DerivedRule]] = {}
+    for derived in rules:
+        here, key = by_node.setdefault(derived.node, {}), _identity(derived.rule)
+        here[key] = _merged(here[key], derived) if key in here else derived
+    return tuple(
+        r for node in sorted(by_node) for r in _reduced([*by_node[node].values()], dialect)
+    )
+
+
+def _identity(rule: Rule) -> object:
+    if isinstance(rule, KeyRule):
+        return frozenset(rule.key), frozenset(rule.guard)
+    return frozenset(rule.terms)
+
+
+def _reduced(rules: Sequence[DerivedRule], dialect: Dialect) -> list[DerivedRule]:
+    """Shorter rules come first, so of two equivalent ones the shorter stays."""
+    kept: list[DerivedRule] = []
+    for new in sorted(rules, key=lambda derived: sum(term.size for term in derived.rule.terms)):
+        for old in [*kept]:
+            covers, is_covered = _implies(new, old, dialect), _implies(old, new, dialect)
+            if covers and is_covered:
+                new = _merged(old, new)
+            elif is_covered and _is_as_severe(old, new):
+                new = _catching(old, new)
+            elif covers and _is_as_severe(new, old):
+                new = _catching(new, old)
+            else:
+                continue
+            kept.remove(old)
+        kept.append(new)
+    return kept
+
+
+def _implies(stronger: DerivedRule, weaker: DerivedRule, dialect: Dialect) -> bool:
+    # A rule about another column is no stronger, whatever the solver would take to say so.
+    needed, given = (all_of(derived.rule.terms).columns for derived in (stronger, weaker))
+    is_alike = type(stronger.rule) is type(weaker.rule) and needed <= given
+    return is_alike and implies(stronger.rule, weaker.rule, dialect)
+
+
+def _is_as_severe(one: DerivedRule, other: DerivedRule) -> bool:
+    return one.severity == "error" or other.severity == "warn"
+
+
+def _merged(first: DerivedRule, second: DerivedRule) -> DerivedRule:
+    origins = {*first.origins, *second.origins}
+    return replace(
+        first,
+        severity=first.severity if _is_as_severe(first, second) else second.severity,
+        strength=_weakest(first.strength, second.strength),
+        origins=tuple(sorted(origins)),
+        catches=tuple(sorted({*first.catches, *second.catches} - origins)),
+        assumes=tuple(sorted({*first.assumes, *second.assumes})),
+        is_repeat=first.is_repeat and second.is_repeat,
+    )
+
+
+def _catching(stronger: DerivedRule, weaker: DerivedRule) -> DerivedRule:
+    caught = {*stronger.catches, *weaker.origins, *weaker.catches} - {*stronger.origins}
+    is_repeat = stronger.is_repeat and weaker.is_repeat
+    return replace(stronger, catches=tuple(sorted(caught)), is_repeat=is_repeat)
+
+
+def _weakest(first: Strength, second: Strength) -> Strength:
+    if {first, second} == {"necessary", "sufficient"}:
+        return "neither"
+    return max(first, second, key=get_args(Strength).index)

@@ -1,0 +1,98 @@
+"""Reads a trace off: which rules it puts where, how strong each is, and where the rest stopped."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from dbt_bcp.graph.axioms import Axiom, Relation
+from dbt_bcp.graph.terms import conjuncts, is_not_null
+from dbt_bcp.propagation.projection import Projection
+from dbt_bcp.propagation.results import Stop
+from dbt_bcp.propagation.steps.step import Branch, with_guard
+from dbt_bcp.propagation.tracing import Trace
+from dbt_bcp.rules.logic import not_null
+from dbt_bcp.rules.nulls import non_null_when_true
+from dbt_bcp.rules.polish import polish
+from dbt_bcp.rules.raising import can_raise
+from dbt_bcp.rules.rule import KeyRule, Rule, Strength
+
+
+class Way(NamedTuple):
+    """What is true of all the steps from the origin to a goal."""
+
+    is_necessary: bool = True
+    is_sufficient: bool = True
+    assumes: frozenset[str] = frozenset()
+
+    @property
+    def strength(self) -> Strength:
+        if self.is_necessary:
+            return "exact" if self.is_sufficient else "necessary"
+        return "sufficient" if self.is_sufficient else "neither"
+
+    def along(self, trace: Trace, branch: Branch) -> Way:
+        return Way(
+            self.is_necessary and branch.role == "necessary",
+            self.is_sufficient and trace.is_sufficient,
+            self.assumes | trace.assumes,
+        )
+
+
+class Placement(NamedTuple):
+    node: str
+    rule: Rule
+    way: Way
+
+
+def visits(root: Trace) -> Iterator[tuple[Trace, Way]]:
+    """Each trace once for each way of getting there, downstream first."""
+    stack, seen = [(root, Way())], set()
+    while stack:
+        if (visit := stack.pop()) not in seen:
+            seen.add(visit)
+            yield visit
+            trace, way = visit
+            stack += [(child, way.along(trace, branch)) for branch, child in trace.upstream[::-1]]
+
+
+def placement(trace: Trace, way: Way, projection: Projection, is_strict: bool) -> Placement:
+    place, rule = trace.goal
+    if is_strict and (bare := _unguarded(rule, projection)) != rule:
+        rule, way = bare, way._replace(is_necessary=False)
+    is_whole = projection.hosts.window(place.id) is None
+    way = Way(way.is_necessary, way.is_sufficient and is_whole, way.assumes | trace.assumes)
+    return Placement(place.id, polish(rule, projection.dialect, projection.functions), way)
+
+
+def _unguarded(rule: Rule, projection: Projection) -> Rule:
+    """The paper's rule. It keeps the guards that protect an expression, or excuse NULL keys."""
+    core = rule.key if isinstance(rule, KeyRule) else rule.violation
+    if not core or any(map(can_raise, core)):
+        return rule
+    if not isinstance(rule, KeyRule):
+        return with_guard(rule, ())
+    present = {t for term in rule.guard for t in non_null_when_true(term, projection.dialect)}
+    excuses = [is_not_null(key) for key in core if key in present]
+    stated = {t for key in core for t in conjuncts(not_null(key, projection.dialect))}
+    kept = dict.fromkeys([*(term for term in rule.guard if term in stated), *excuses])
+    return with_guard(rule, kept)
+
+
+def stops(trace: Trace, projection: Projection) -> Iterator[Stop]:
+    place = trace.goal.place
+    for reason in trace.stops:
+        yield Stop(node_of(place), operation_of(place, projection), reason)
+
+
+def node_of(place: Axiom | Relation) -> str:
+    return place.node if isinstance(place, Axiom) else place.id
+
+
+def operation_of(place: Axiom | Relation, projection: Projection) -> str:
+    if isinstance(place, Axiom):
+        return place.operation
+    node = projection.graph.project.nodes.get(place.id)
+    if node is not None and node.resource_type == "model" and node.keeps_history:
+        return f"{node.materialized} model"
+    return place.kind

@@ -1,0 +1,246 @@
+"""The steps that lead upstream from a goal, with their rules in normal form."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from dbt_bcp.graph import axioms
+from dbt_bcp.graph.axioms import Axiom, Join, Relation, Values
+from dbt_bcp.graph.graph import Graph
+from dbt_bcp.graph.terms import (
+    ROW,
+    TRUE,
+    Column,
+    Subquery,
+    Term,
+    Unknown,
+    UnknownKind,
+    all_of,
+    any_of,
+    call,
+    conjuncts,
+    exists,
+    rewrite,
+    substitute,
+    walk,
+)
+from dbt_bcp.propagation.hosts import Hosts, is_decorrelatable, subqueries
+from dbt_bcp.propagation.steps import groups, joins, rowwise, sets
+from dbt_bcp.propagation.steps.join_keys import join_key
+from dbt_bcp.propagation.steps.step import Branch, Context, Goal, Step, dead_end, through, without
+from dbt_bcp.rules.inversion import invertibles
+from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
+from dbt_bcp.rules.simplify import simplify, split
+
+# Copying a model's whole query into a test is not propagation. Sizes count a term's nodes.
+_MOST_SUBQUERIES, _LARGEST_GUARD, _LARGEST_TERM = 4, 150, 1500
+_MOST_INNER_SUBQUERIES, _LARGEST_SUBQUERY = 3, 70
+_MOST_RULES_AT_ONE_PLACE = 96
+
+_OUTER = "?"  # owns the outer columns of a subquery, so that equal subqueries are solved once
+
+_UNKNOWN: dict[UnknownKind, str] = {
+    "volatile": "it depends on {}, which differs from run to run",
+    "function": "it depends on {}, which neither sqlglot nor dbt_bcp.yml declares",
+    "environment": "it depends on {}, which differs between runs or targets",
+    "placeholder": "{} is a NULL placeholder: a macro did not find that column at compile time",
+    "ambiguous": "without a catalog it is not clear which input gives {}",
+    "missing": "no input has a column {}",
+}
+
+
+class TooManyPathsError(Exception):
+    """One test has reached one place by very many paths, each with a rule of its own."""
+
+
+def _join(axiom: Join, rule: Rule, context: Context) -> Iterator[Step]:
+    if axiom.kind in ("semi", "anti"):
+        return joins.filtering_join(axiom, rule, context)
+    if isinstance(rule, KeyRule):
+        return join_key(axiom, rule, context)
+    return joins.join_row(axiom, rule, context)
+
+
+_STEPS: dict[type[Axiom], Callable[[Any, Rule, Context], Iterator[Step]]] = {
+    axioms.Scan: rowwise.scan,
+    axioms.Values: rowwise.values,
+    axioms.Project: rowwise.project,
+    axioms.Filter: rowwise.filter_,
+    axioms.Sort: rowwise.sort,
+    axioms.Expand: rowwise.expand,
+    axioms.Opaque: rowwise.opaque,
+    axioms.Join: _join,
+    axioms.Distinct: sets.distinct,
+    axioms.SetOperation: sets.set_operation,
+    axioms.Aggregate: groups.aggregate,
+    axioms.Window: groups.window,
+}
+
+
+class Projection:
+    """Each goal is projected once, however many tests and diamonds lead to it."""
+
+    def __init__(self, graph: Graph, hosts: Hosts) -> None:
+        self.graph, self.hosts, self.dialect = graph, hosts, graph.dialect
+        self.functions = invertibles(graph.project.config.functions, graph.dialect)
+        self._steps: dict[Goal, tuple[list[Step], Iterator[Step]]] = {}
+        self._witnesses: dict[Goal, Term | None] = {}
+        self._visits: dict[Axiom | Relation, int] = {}
+
+    def start_test(self) -> None:
+        """Each test gets the same allowance of rules at one place."""
+        self._visits.clear()
+
+    def steps(self, goal: Goal) -> Iterator[Step]:
+        """Alternatives, best first. Later ones are worked out only if they are asked for."""
+        if goal not in self._steps:
+            visits = self._visits[goal.place] = self._visits.get(goal.place, 0) + 1
+            if visits > _MOST_RULES_AT_ONE_PLACE:
+                raise TooManyPathsError
+            self._steps[goal] = [], map(self._normal, self._raw_steps(goal))
+        found, more = self._steps[goal]
+        index = 0
+        while True:
+            if index == len(found):
+                try:
+                    found.append(next(more))
+                except StopIteration:
+                    return
+                except TooManyPathsError:
+                    del self._steps[goal]  # the interrupted generator is spent
+                    raise
+            yield found[index]
+            index += 1
+
+    def branches(self, branch: Branch) -> list[Branch]:
+        """A branch in normal form: none if it cannot be violated, several for a disjunction."""
+        place, rule = branch.goal
+        if any(term.has_subquery for term in rule.terms):
+            rule = rule.map(self._restated)
+        simplified = simplify(rule, self.dialect)
+        if simplified is None:
+            return []
+        rules = split(simplified, self.dialect) if isinstance(simplified, RowRule) else [simplified]
+        return [_bounded(branch._replace(goal=Goal(place, rule))) for rule in rules]
+
+    def exists(self, axiom: Axiom, terms: Iterable[Term], at_least: int = 1) -> Term:
+        terms = [self._restated(term) for term in terms]
+        outer = {c: None for t in terms for c in _in_order(t) if not axiom.reads(c)}
+        names = {c: Column(_OUTER, str(index), c.type) for index, c in enumerate(outer)}
+        tied = tuple(substitute(t, names.get) for t in terms if not t.columns.isdisjoint(outer))
+        free = tuple(t for t in terms if t.columns.isdisjoint(outer))
+        rule = RowRule(tied, free) if at_least == 1 else KeyRule((), free + tied)
+        found = self._witness_of(self.branches(Branch(Goal(axiom, rule))))
+        if found is None:
+            unknown = next((term.unknown for term in terms if term.unknown), None)
+            return unknown or Unknown(
+                "subquery", _UNMATCHABLE, f"{axiom.id} {hash(rule)}", (*outer,), True
+            )
+        originals: dict[Column, Term] = {name: column for column, name in names.items()}
+        return substitute(found, originals.get)
+
+    def _raw_steps(self, goal: Goal) -> Iterator[Step]:
+        place, rule = goal
+        if isinstance(place, Axiom):
+            return _STEPS[type(place)](place, rule, self)
+        if place.root is None:
+            return iter(())
+        inside = Branch(Goal(place.root, through(rule, ROW, lambda c: place.schema.column(c.name))))
+        if not self.graph.project.nodes[place.id].keeps_history:
+            return iter([Step((inside,))])
+        note = "it keeps rows from earlier runs"
+        if self.hosts.crosses_history(place.id):
+            return iter([Step((inside.weakened("advised", note),), False, note)])
+        return iter([dead_end(note)])
+
+    def _normal(self, step: Step) -> Step:
+        branches = (normal for branch in step.branches for normal in self.branches(branch))
+        return Step(tuple(dict.fromkeys(branches)), step.is_sufficient, step.note)
+
+    def _restated(self, term: Term) -> Term:
+        def replacement(part: Term) -> Term | None:
+            if isinstance(part, Subquery):
+                return self.exists(part.plan, conjuncts(part.predicate))
+            return None if part.has_subquery else part
+
+        return rewrite(term, replacement)
+
+    def _witness_of(self, branches: Iterable[Branch]) -> Term | None:
+        found = []
+        for branch in branches:
+            witness = self._witness(branch.goal) if branch.role == "necessary" else None
+            if witness is None:
+                return None
+            found.append(witness)
+        whole = any_of(found)
+        return whole if self._is_small(whole) else None
+
+    def _witness(self, goal: Goal) -> Term | None:
+        """A predicate that is TRUE exactly when the goal is violated, as far upstream as can be."""
+        if goal not in self._witnesses:
+            self._witnesses[goal] = self._upstream_witness(goal) or self._witness_here(goal)
+        return self._witnesses[goal]
+
+    def _upstream_witness(self, goal: Goal) -> Term | None:
+        exact = (step for step in self.steps(goal) if step.is_exact)
+        return next(filter(None, (self._witness_of(step.branches) for step in exact)), None)
+
+    def _witness_here(self, goal: Goal) -> Term | None:
+        place, rule = goal
+        if isinstance(rule, KeyRule) and (rule.key or isinstance(place, Values)):
+            return None
+        if isinstance(place, Values):
+            rows = (through(rule, place.id, lambda c, row=row: row[c.name]) for row in place.rows)
+            found = any_of(all_of(row.terms) for row in rows)
+            return None if found.unknown else _two_valued(found)
+        if isinstance(place, Relation) and self.hosts.is_readable(place.id):
+            return exists(place.id, all_of(rule.terms), ROW, 1 + isinstance(rule, KeyRule))
+        return None
+
+    def _is_small(self, witness: Term) -> bool:
+        found = [*subqueries(witness)]
+        if (
+            not self.dialect.deep_correlation
+            and found[1:]
+            and not all(map(is_decorrelatable, found))
+        ):
+            return False
+        is_single = len(found) == 1 and witness.size <= _LARGEST_GUARD
+        return is_single or (
+            len(found) <= _MOST_INNER_SUBQUERIES and witness.size <= _LARGEST_SUBQUERY
+        )
+
+
+_UNMATCHABLE = "which rows have a match"
+
+
+def _two_valued(term: Term) -> Term:
+    """EXISTS is never NULL, and may be negated."""
+    return call("NullSafeEQ", term, TRUE)
+
+
+def _in_order(term: Term) -> Iterator[Column]:
+    return (part for part in walk(term) if isinstance(part, Column))
+
+
+def _bounded(branch: Branch) -> Branch:
+    """Without what no rule can hold, and without a guard too large to read."""
+    rule = branch.goal.rule
+    if unknown := next((term.unknown for term in reversed(rule.terms) if term.unknown), None):
+        branch = without(branch, lambda term: term.unknown is not None, _describe(unknown))
+    guard = branch.goal.rule.guard
+    if sum(term.size for term in guard) > _LARGEST_GUARD or _count(guard) > _MOST_SUBQUERIES:
+        large = {term for term in guard if term.size > 3}
+        branch = without(branch, large.__contains__, "its guard would repeat too much of the model")
+    return without(branch, lambda term: term.size > _LARGEST_TERM, "its expression is too large")
+
+
+def _count(terms: tuple[Term, ...]) -> int:
+    return sum(1 for _ in subqueries(*terms))
+
+
+def _describe(unknown: Unknown) -> str:
+    if unknown.text == _UNMATCHABLE:
+        return "its guard needs a match in rows that no dbt node holds"
+    return _UNKNOWN.get(unknown.kind, "it depends on {}").format(unknown.text)

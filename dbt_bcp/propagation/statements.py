@@ -1,0 +1,92 @@
+"""What each origin states, as goals at the edges of the nodes that it tests."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from dbt_bcp.graph.axioms import Relation, Scan
+from dbt_bcp.propagation.facts import Stated
+from dbt_bcp.propagation.projection import Projection, TooManyPathsError
+from dbt_bcp.propagation.steps.step import Branch, Goal, Step
+from dbt_bcp.rules.origins import Origin
+from dbt_bcp.rules.reading import read_by_name
+from dbt_bcp.rules.rule import RowRule, Rule
+
+
+class Statement(NamedTuple):
+    step: Step = Step()  # its branches are at the edges of dbt nodes
+    whole: Goal | None = None  # the rule before it was split or simplified, if it is one rule
+    unsupported: str | None = None
+
+
+class Statements:
+    def __init__(self, projection: Projection, origins: tuple[Origin, ...]) -> None:
+        self._projection, self._graph = projection, projection.graph
+        self._statements: dict[str, Statement] = {}
+        self._stated: dict[str, Stated] = {}
+        self._on: dict[str, list[Origin]] = {}
+        for origin in origins:
+            for subject in origin.subjects:
+                self._on.setdefault(subject, []).append(origin)
+
+    def of(self, origin: Origin) -> Statement:
+        if origin.unique_id not in self._statements:
+            try:
+                statement = self._read(origin)
+            except TooManyPathsError:
+                statement = Statement(unsupported="its SQL has too many paths")
+            self._statements[origin.unique_id] = statement
+        return self._statements[origin.unique_id]
+
+    def facts_at(self, node: str) -> Stated:
+        if node not in self._stated:
+            self._stated[node] = [(o.unique_id, r) for o, r in self.rules_at(node) if o.gives_facts]
+        return self._stated[node]
+
+    def rules_at(self, node: str) -> list[tuple[Origin, Rule]]:
+        """The rules that a node's rows satisfy if its tests pass."""
+        return [
+            (origin, branch.goal.rule)
+            for origin in self._on.get(node, ())
+            if not origin.test.has_threshold
+            for branch in self.of(origin).step.branches
+            if branch.role == "necessary" and branch.goal.place.id == node
+        ]
+
+    def _read(self, origin: Origin) -> Statement:
+        if not origin.subjects:
+            return Statement(unsupported="it tests no source, seed, model or snapshot")
+        rule = read_by_name(origin.test, self._graph)
+        if rule is not None:
+            return self._from_rule(Goal(self._graph.relation(origin.subjects[0]), rule))
+        if origin.kind != "test":
+            return Statement(unsupported="its SQL does not parse")
+        query = self._graph.relation(origin.unique_id)
+        if query.root is None or query.opaque:
+            return Statement(unsupported=query.opaque)
+        if not any(isinstance(a, Scan) and a.relation.is_node for a in query.axioms):
+            return Statement(unsupported="it checks the schema or the metadata, not rows")
+        step = self._from_query(Branch(Goal(query.root, RowRule(()))))
+        if step.is_exact:
+            return Statement(step, step.branches[0].goal if len(step.branches) == 1 else None)
+        if any(branch.role == "necessary" for branch in step.branches):
+            return Statement(step)
+        why = next((branch.loss for branch in step.branches if branch.loss), step.note)
+        return Statement(unsupported=f"its SQL is neither a row rule nor a key rule: {why}")
+
+    def _from_rule(self, goal: Goal) -> Statement:
+        unknowns = [term.unknown for term in goal.rule.terms if term.unknown]
+        if missing := [unknown.text for unknown in unknowns if unknown.kind == "missing"]:
+            return Statement(unsupported=f"{goal.place.name} has no column {missing[0]}")
+        step = Step(tuple(self._projection.branches(Branch(goal))))
+        return Statement(step, None if unknowns else goal)
+
+    def _from_query(self, branch: Branch) -> Step:
+        """A test's query is lowered like a model; any row of it is a violation."""
+        if isinstance(branch.goal.place, Relation):
+            return Step((branch,))
+        first = next(self._projection.steps(branch.goal))
+        steps = [self._from_query(b.weakened(branch.role, branch.loss)) for b in first.branches]
+        gaps = [step.note for step in (first, *steps) if not step.is_sufficient]
+        branches = dict.fromkeys(found for step in steps for found in step.branches)
+        return Step(tuple(branches), not gaps, next(iter(gaps), ""))

@@ -1,0 +1,255 @@
+"""Aggregates and windows: rules that read only what a group's rows share, and the paper's min and max."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from dbt_bcp.graph.axioms import Aggregate, Values, Window
+from dbt_bcp.graph.terms import (
+    TRUE,
+    Call,
+    Column,
+    Term,
+    all_of,
+    call,
+    is_not_null,
+    is_null,
+    number,
+    replace_terms,
+)
+from dbt_bcp.propagation.steps.step import (
+    Branch,
+    Context,
+    Goal,
+    Step,
+    dead_end,
+    exact,
+    guarded,
+    proof,
+    through,
+    without,
+)
+from dbt_bcp.rules.implication import refute
+from dbt_bcp.rules.inversion import invert
+from dbt_bcp.rules.keys import determines, fixed_by, injective_core
+from dbt_bcp.rules.nulls import non_null_when_true, number_of
+from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
+from dbt_bcp.rules.simplify import simplify
+
+_RANKS = ("RowNumber", "Rank", "DenseRank")
+_COUNTS = ("Count", "CountIf", "ApproxDistinct")
+_PICK_A_VALUE = ("Min", "Max", "AnyValue", "LogicalAnd", "LogicalOr", "First", "Last")
+_NULL_IF_ALL_ARE = ("Sum", "Avg", "Median")
+
+
+def aggregate(axiom: Aggregate, rule: Rule, context: Context) -> Iterator[Step]:
+    if axiom.has_grouping_sets:
+        yield _grouping_sets(axiom, rule, context)
+    elif isinstance(rule, KeyRule):
+        yield _aggregate_key(axiom, rule)
+    else:
+        yield _aggregate_row(axiom, rule, context)
+
+
+def _measures(axiom: Aggregate, *terms: Term) -> list[Column]:
+    columns = (c for term in terms for c in term.columns if c.owner == axiom.id)
+    return sorted({c for c in columns if c.name in axiom.measures}, key=lambda c: c.name)
+
+
+def _on_input(axiom: Aggregate, rule: Rule) -> Branch:
+    """What the rule says of group keys; the rest is lost."""
+    grouped = through(rule, axiom.id, lambda column: axiom.keys.get(column.name, column))
+    functions = (_function_of(axiom.measures[c.name]) for c in _measures(axiom, *rule.terms))
+    loss = f"it reads {' and '.join(dict.fromkeys(functions))} of many rows"
+    return without(Branch(Goal(axiom.input, grouped)), axiom.defines, loss)
+
+
+def _function_of(measure: Term) -> str:
+    while isinstance(measure, Call) and measure.op in ("Filter", "IgnoreNulls", "WithinGroup"):
+        measure = measure.args[0]
+    simple = (*_COUNTS[:1], *_PICK_A_VALUE[:2], *_NULL_IF_ALL_ARE)
+    return (
+        f"a {measure.op.lower()}"
+        if isinstance(measure, Call) and measure.op in simple
+        else "an aggregate"
+    )
+
+
+def _aggregate_key(axiom: Aggregate, rule: KeyRule) -> Step:
+    grouped = through(rule, axiom.id, lambda column: axiom.keys.get(column.name, column))
+    assert isinstance(grouped, KeyRule)
+    known = [*grouped.key, *fixed_by(grouped.guard)]
+    # A volatile key is covered only by its own column.
+    own = {term.name for term in rule.key if isinstance(term, Column) and term.owner == axiom.id}
+    if all(name in own or determines(known, key) for name, key in axiom.keys.items()):
+        return proof("GROUP BY leaves one row for each key" if axiom.keys else "it has one row")
+    loss = "it groups by more than the key, and merges rows"
+    return Step((_on_input(axiom, rule).weakened("sufficient", loss),))
+
+
+def _aggregate_row(axiom: Aggregate, given: RowRule, context: Context) -> Step:
+    measures = _measures(axiom, *given.terms)
+    bounds = [bound for column in measures for bound in _count_bounds(axiom, column)]
+    if bounds and _is_impossible(given, bounds, context):
+        return proof("a count is never NULL or negative")
+    if not measures and not axiom.keys:  # its one row is there even when the input is empty
+        return exact(Values(f"{axiom.node}#one", ({},)), given)
+    if len(measures) == 1 and (step := _by_one_row(axiom, given, measures[0], context)):
+        return step
+    if not axiom.keys:
+        return dead_end(_on_input(axiom, given).loss)
+    read = _measures(axiom, *given.violation)
+    witness = _by_witness(axiom, given, read[0]) if len(read) == 1 else None
+    return Step((witness or _on_input(axiom, given),))
+
+
+def _count_bounds(axiom: Aggregate, column: Column) -> list[Term]:
+    function, condition = _unfiltered(axiom.measures[column.name])
+    if not isinstance(function, Call) or function.op != "Count":
+        return []
+    least = bool(axiom.keys) and not function.args and condition == TRUE
+    return [call("GTE", column, number(int(least)))]
+
+
+def _is_impossible(rule: Rule, known: list[Term], context: Context) -> bool:
+    simplified = simplify(guarded(rule, known), context.dialect)
+    if simplified is None:
+        return True
+    terms = simplified.terms if isinstance(simplified, RowRule) else simplified.guard
+    return refute(terms, (), context.dialect) is not None
+
+
+def _unfiltered(measure: Term) -> tuple[Term, Term]:
+    """An aggregate function, and the condition of its FILTER."""
+    match measure:
+        case Call("Filter", (function, Call("Where", (condition,)))):
+            return function, condition
+    return measure, TRUE
+
+
+def _by_one_row(axiom: Aggregate, rule: RowRule, column: Column, context: Context) -> Step | None:
+    """Exact steps: one row makes a minimum too small, and two make a count exceed one."""
+    tests = [t for t in rule.terms if column in t.columns and t != is_not_null(column)]
+    function, condition = _unfiltered(axiom.measures[column.name])
+    if len(set(tests)) != 1 or not isinstance(function, Call) or len(function.args) > 1:
+        return None
+    if any(isinstance(arg, Call) and arg.op == "Distinct" for arg in function.args):
+        return None
+    test = (
+        invert(tests[0], context.dialect, context.functions)
+        if function.op in ("Min", "Max")
+        else tests[0]
+    )
+    if function.op == "Count":
+        counted = [condition, *map(is_not_null, function.args)]
+        others = [term for term in rule.terms if column not in term.columns]
+        kinds: dict[int, Rule] = {
+            1: RowRule((), (*counted, *others)),
+            2: KeyRule(tuple(axiom.keys.values()), (*counted, *others)),
+        }
+        least = _least_count(test, column, bool(axiom.keys) and counted == [TRUE])
+        return Step((_on_input(axiom, kinds[least]),)) if least in kinds and least else None
+    if not _one_row_decides(function.op, test, column):
+        return None
+    tested = rule.map(
+        lambda t: replace_terms(test if t in tests else t, {column: function.args[0]})
+    )
+    return Step((_on_input(axiom, guarded(tested, [condition])),))
+
+
+def _one_row_decides(op: str, test: Term, column: Column) -> bool:
+    match op, test:
+        case ("Min", Call("LT" | "LTE", (x, bound))) | ("Max", Call("GT" | "GTE", (x, bound))):
+            return x == column and column not in bound.columns
+        case ("Min", Call("GT" | "GTE", (bound, x))) | ("Max", Call("LT" | "LTE", (bound, x))):
+            return x == column and column not in bound.columns
+    return (op, test) in (("LogicalOr", column), ("LogicalAnd", call("Not", column)))
+
+
+def _least_count(test: Term, column: Column, is_positive: bool) -> int | None:
+    """n, if the test says that a whole number is at least n."""
+    if not isinstance(test, Call) or test.args[:1] != (column,) or len(test.args) != 2:
+        return None
+    bound = number_of(test.args[1])
+    if bound is None or bound != int(bound):
+        return None
+    if test.op == "NEQ":
+        return int(bound) + 1 if bound == int(is_positive) else None
+    return {"GT": int(bound) + 1, "GTE": int(bound)}.get(test.op)
+
+
+def _by_witness(axiom: Aggregate, rule: RowRule, column: Column) -> Branch | None:
+    """Sufficient steps: a group that violates the rule has a row that does."""
+    function = axiom.measures[column.name]
+    if not isinstance(function, Call) or len(function.args) != 1:
+        return None
+    (argument,) = function.args
+    if isinstance(argument, Call) and argument.op in ("Distinct", "Order"):
+        return None
+    loss = f"it reads {_function_of(function)} of many rows, which may hide a bad one"
+    if function.op in _PICK_A_VALUE:
+        witness = rule.map(lambda term: replace_terms(term, {column: argument}))
+    elif function.op in _NULL_IF_ALL_ARE and is_null(column) in rule.violation:
+        witness = rule.map(lambda term: is_null(argument) if term == is_null(column) else term)
+    else:
+        return None
+    return _on_input(axiom, witness).weakened("sufficient", loss)
+
+
+def _grouping_sets(axiom: Aggregate, rule: Rule, context: Context) -> Step:
+    """A subtotal's keys are NULL, but a key that is not NULL is some input row's."""
+    columns = {c for term in rule.terms for c in term.columns if axiom.reads(c)}
+    present = {t for term in rule.terms for t in non_null_when_true(term, context.dialect)}
+    if (
+        isinstance(rule, KeyRule)
+        or not columns
+        or not columns <= present
+        or _measures(axiom, *columns)
+    ):
+        return dead_end("its grouping sets add subtotal rows")
+    branch = _on_input(axiom, rule)
+    loss = "no grouping set need hold all these keys"
+    return Step((branch if len(columns) == 1 else branch.weakened("sufficient", loss),))
+
+
+def window(axiom: Window, rule: Rule, context: Context) -> Iterator[Step]:
+    column, op = axiom.column, axiom.function.op if isinstance(axiom.function, Call) else ""
+    if not any(map(axiom.defines, rule.terms)):
+        yield exact(axiom.input, rule)
+        return
+    least = 1 if op in _RANKS else 0 if op == "Count" else None
+    if least is not None and _is_impossible(rule, [call("GTE", column, number(least))], context):
+        yield proof("a rank or a count is never NULL, and has a least value")
+        return
+    is_rank = op in _RANKS
+    loss = "it keeps only some rows of each partition" if is_rank else "it reads a window function"
+    rest = without(Branch(Goal(axiom.input, rule)), axiom.defines, loss)
+    if isinstance(rule, KeyRule):
+        yield _window_key(axiom, rule, op) or Step((rest,))
+        return
+    tests = [term for term in rule.terms if axiom.defines(term)]
+    outer = [c for term in rule.terms for c in term.columns if not axiom.reads(c)]
+    is_shared = all(
+        determines([*map(injective_core, axiom.partition), *axiom.partition, *outer], t)
+        for t in rest.goal.rule.terms
+    )
+    if is_rank and is_shared and _holds_for_first(tests, column, context):
+        yield exact(axiom.input, rest.goal.rule)  # every partition has a first row
+    elif op == "RowNumber" and is_shared and [_least_count(t, column, True) for t in tests] == [2]:
+        yield exact(axiom.input, KeyRule(axiom.partition, rest.goal.rule.terms))
+    else:
+        yield Step((rest,))
+
+
+def _holds_for_first(tests: list[Term], column: Column, context: Context) -> bool:
+    first = RowRule((replace_terms(all_of(tests), {column: number(1)}),))
+    return simplify(first, context.dialect) == RowRule(())
+
+
+def _window_key(axiom: Window, rule: KeyRule, op: str) -> Step | None:
+    known = [*rule.key, *fixed_by(rule.guard)]
+    first_only = (call("LTE", axiom.column, number(1)), call("LT", axiom.column, number(2)))
+    is_numbered = axiom.column in known or any(term in first_only for term in rule.guard)
+    if op == "RowNumber" and is_numbered and all(determines(known, t) for t in axiom.partition):
+        return proof("row_number() leaves one row for each key")
+    return None

@@ -1,0 +1,145 @@
+"""Row rules through joins. The rule follows one side; the other becomes an EXISTS in its guard."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from dbt_bcp.graph.axioms import Axiom, Join
+from dbt_bcp.graph.inference import type_of
+from dbt_bcp.graph.syntax import cast
+from dbt_bcp.graph.terms import (
+    NULL,
+    Call,
+    Column,
+    Term,
+    Unknown,
+    all_of,
+    any_of,
+    call,
+    conjuncts,
+    is_not_null,
+    is_null,
+    replace_terms,
+    substitute,
+)
+from dbt_bcp.propagation.steps.step import Branch, Context, Goal, Step, exact, guarded
+from dbt_bcp.rules.rule import RowRule, Rule
+from dbt_bcp.rules.simplify import simplify
+
+
+class Side(NamedTuple):
+    """A join as seen from one of its inputs."""
+
+    own: Axiom
+    other: Axiom
+
+    def reaching(self, terms: Iterable[Term], context: Context) -> tuple[Term, ...]:
+        """When one of its rows has a partner with which it makes all the terms TRUE."""
+        terms = tuple(terms)
+        match = context.exists(self.other, [term for term in terms if self.other.reads(term)])
+        return (match, *(term for term in terms if not self.other.reads(term)))
+
+    def padded(self, term: Term, context: Context) -> Term:
+        """The term on one of its rows that found no partner."""
+
+        def padding(column: Column) -> Term | None:
+            if column.owner not in self.other.owners:
+                return None
+            if context.dialect.pads_with_defaults:
+                return Unknown(
+                    "construct", "an outer join's default value", column.owner + column.name
+                )
+            is_plain = column.type is not None and column.type.family not in ("other", "variant")
+            return cast(NULL, column.type) if column.type and is_plain else NULL
+
+        return substitute(term, padding)
+
+    def equality(self, term: Term) -> tuple[Term, Term] | None:
+        """`own = other`, where each operand reads only its side."""
+        if isinstance(term, Call) and term.op == "EQ" and not term.unknown:
+            for a, b in (term.args, term.args[::-1]):
+                if self.only_own(a) and self.swapped().only_own(b):
+                    return a, b
+        return None
+
+    def equalities(self, terms: Iterable[Term]) -> list[tuple[Term, Term]]:
+        return [pair for term in terms if (pair := self.equality(term))]
+
+    def only_own(self, term: Term) -> bool:
+        return self.own.reads(term) and not self.other.reads(term)
+
+    def swapped(self) -> Side:
+        return Side(self.other, self.own)
+
+
+def filtering_join(join: Join, rule: Rule, context: Context) -> Iterator[Step]:
+    """Semi and anti joins filter, and never fan out."""
+    match = context.exists(join.right, conjuncts(join.on))
+    yield exact(join.left, guarded(rule, [match if join.kind == "semi" else call("Not", match)]))
+
+
+def join_row(join: Join, rule: RowRule, context: Context) -> Iterator[Step]:
+    left = Side(join.left, join.right)
+    kept = {"left": [left], "full": [left, left.swapped()]}.get(join.kind, [])
+    for side in kept:
+        if not any(map(side.other.reads, rule.terms)):  # matched or not, its rows all arrive
+            rest = [_padded(join, other, rule, context) for other in kept if other != side]
+            yield Step((Branch(Goal(side.own, rule)), *(b for found in rest for b in found)))
+            return
+    padded = tuple(branch for side in kept for branch in _padded(join, side, rule, context))
+    matched = simplify(guarded(rule, conjuncts(join.on)), context.dialect)
+    if not isinstance(matched, RowRule):
+        yield Step(padded, note="the join discards the bad rows")
+        return
+    for branch in _matched(join, matched, context):
+        yield Step((branch, *padded))
+
+
+def _matched(join: Join, rule: RowRule, context: Context) -> Iterator[Branch]:
+    """Equivalent ways to rule out the bad pairs of rows, the most natural first."""
+    left = Side(join.left, join.right)
+    sides = [left] if join.is_lateral else [left, left.swapped()]
+    focus = rule.violation or tuple(t for t in rule.guard if t not in conjuncts(join.on))
+    direct = [side for side in sides if not any(map(side.other.reads, focus))]
+    for side in direct:
+        yield _followed(side, rule, context)
+    others = [side for side in sides if side not in direct]
+    for side in others:
+        # The paper's closure: an equality carries the rule over to the other side's column.
+        pairs = side.equalities(rule.terms)
+        carried = [replace_terms(term, {b: a for a, b in pairs}) for term in rule.violation]
+        if rule.violation and not any(map(side.other.reads, carried)):
+            used = [(a, b) for a, b in pairs if b.columns & all_of(rule.violation).columns]
+            if all(type_of(a) == type_of(b) for a, b in used):
+                equal = tuple(call("EQ", a, b) for a, b in used)
+                branch = _followed(side, RowRule(tuple(carried), equal + rule.guard), context)
+                is_typed = all(type_of(a) is not None for a, _ in used)
+                yield branch if is_typed else branch.weakened("proof", "")
+    if not direct:
+        yield from (_followed(side, rule, context) for side in others)
+
+
+def _followed(side: Side, rule: RowRule, context: Context) -> Branch:
+    if not any(map(side.other.reads, rule.violation)):
+        return Branch(Goal(side.own, RowRule(rule.violation, side.reaching(rule.guard, context))))
+    match, *_ = side.reaching(rule.terms, context)
+    guard, violation = (
+        [t for t in terms if not side.other.reads(t)] for terms in (rule.guard, rule.violation)
+    )
+    return Branch(Goal(side.own, RowRule((*violation, match), tuple(guard))))
+
+
+def _padded(join: Join, side: Side, rule: RowRule, context: Context) -> list[Branch]:
+    """The rule on the rows of one side that have no partner."""
+    padded = simplify(rule.map(lambda term: side.padded(term, context)), context.dialect)
+    if not isinstance(padded, RowRule):
+        return []
+    on = conjuncts(join.on)
+    unmatched = call("Not", all_of(side.reaching(on, context)))
+    if padded.violation:
+        return [Branch(Goal(side.own, guarded(padded, [unmatched])))]
+    # Any such row violates the rule, so each needs a match: not_null plus relationships.
+    keys = [own for own, _ in side.equalities(on)]
+    ways = [[any_of(map(is_null, keys))], [*map(is_not_null, keys), unmatched]]
+    return [Branch(Goal(side.own, RowRule(tuple(way), padded.guard))) for way in ways]

@@ -1,0 +1,109 @@
+"""DISTINCT and the set operations."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+from dbt_bcp.graph.axioms import Axiom, Distinct, Project, SetOperation, Sort
+from dbt_bcp.graph.terms import Literal, Term, Unknown, call, substitute
+from dbt_bcp.propagation.steps.step import (
+    Branch,
+    Context,
+    Goal,
+    Step,
+    exact,
+    guarded,
+    proof,
+    sufficient,
+    through,
+)
+from dbt_bcp.rules.keys import determines, fixed_by
+from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
+from dbt_bcp.rules.simplify import simplify
+
+
+def distinct(axiom: Distinct, rule: Rule, _: Context) -> Iterator[Step]:
+    if isinstance(rule, RowRule):
+        yield exact(axiom.input, rule)
+        return
+    known = [*rule.key, *fixed_by(rule.guard)]
+    known += [_defined(axiom.input, term) for term in known]
+    columns = [field.term for field in axiom.schema.fields]
+    if not axiom.schema.is_open and all(
+        determines(known, column) or determines(known, _defined(axiom.input, column))
+        for column in columns
+    ):
+        yield proof("DISTINCT leaves one row for each key")
+    else:
+        yield sufficient(axiom.input, rule, "DISTINCT merges equal rows")
+
+
+def set_operation(axiom: SetOperation, rule: Rule, context: Context) -> Iterator[Step]:
+    rules = [through(rule, axiom.id, partial(axiom.column, n)) for n in range(len(axiom.branches))]
+    if axiom.kind == "union":
+        yield _union(axiom, rules, context)
+        return
+    if isinstance(rule, RowRule):
+        match = _equal_row(axiom, context)
+        step = exact(
+            axiom.branches[0],
+            guarded(rules[0], [match if axiom.kind == "intersect" else call("Not", match)]),
+        )
+        if axiom.kind == "intersect" or not axiom.keeps_duplicates:
+            yield step
+        else:
+            yield Step(step.branches, False, "EXCEPT ALL removes only as many rows as it finds")
+    ports = (0, 1) if axiom.kind == "intersect" else (0,)
+    for port in ports:
+        yield sufficient(axiom.branches[port], rules[port], f"{axiom.kind.upper()} removes rows")
+
+
+def _union(axiom: SetOperation, rules: list[Rule], context: Context) -> Step:
+    live = [
+        Goal(branch, rule)
+        for branch, rule in zip(axiom.branches, rules, strict=True)
+        if simplify(rule, context.dialect) is not None
+    ]
+    is_sufficient = isinstance(rules[0], RowRule) or len(live) < 2 or _are_disjoint(live, context)
+    return Step(tuple(map(Branch, live)), is_sufficient, "the union's branches may share a key")
+
+
+def _are_disjoint(goals: list[Goal], context: Context) -> bool:
+    """Whether some part of the key is another constant in each branch."""
+    keys = [
+        [_defined(goal.place, term) for term in goal.rule.key]
+        for goal in goals
+        if isinstance(goal.rule, KeyRule) and isinstance(goal.place, Axiom)
+    ]
+    if len({len(key) for key in keys}) > 1:
+        return False
+    return any(
+        all(isinstance(term, Literal) and term.kind == "string" for term in terms)
+        and len({_compared(term, context) for term in terms}) == len(terms)
+        for terms in zip(*keys, strict=True)
+    )
+
+
+def _compared(term: Term, context: Context) -> object:
+    if context.dialect.loose_collation and isinstance(term, Literal):
+        return term.text.casefold().rstrip()
+    return term
+
+
+def _defined(axiom: Axiom, term: Term) -> Term:
+    """A term over the select list that ends at `axiom`, as that list computes it."""
+    while isinstance(axiom, (Distinct, Sort)):
+        axiom = axiom.input
+    if not isinstance(axiom, Project):
+        return term
+    project = axiom
+    return substitute(term, lambda c: project.mappings[c.name] if c.owner == project.id else None)
+
+
+def _equal_row(axiom: SetOperation, context: Context) -> Term:
+    """Whether the second branch has a row equal to this one of the first, NULLs included."""
+    if any(schema.is_open for schema in axiom.schemas):
+        return Unknown("ambiguous", "*", axiom.id)
+    left, right = axiom.mappings
+    return context.exists(axiom.branches[1], [call("NullSafeEQ", right[c], left[c]) for c in left])

@@ -1,0 +1,104 @@
+"""What a step is made of."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Literal, NamedTuple, Protocol
+
+from dbt_bcp.graph.axioms import Axiom, Relation
+from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.terms import Column, Term, substitute
+from dbt_bcp.rules.inversion import Invertible
+from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
+
+Role = Literal[
+    "necessary",  # a violation of the branch is a violation downstream
+    "advised",  # not so, but the user asked for it as a warning
+    "sufficient",  # not so; --strict writes it
+    "proof",  # not so, and nobody would want it as a test: it only serves proofs
+]
+_WEAKER: tuple[Role, ...] = ("necessary", "advised", "sufficient", "proof")
+
+
+class Goal(NamedTuple):
+    """A rule on an axiom's output, or at a dbt node's edge."""
+
+    place: Axiom | Relation
+    rule: Rule
+
+
+class Branch(NamedTuple):
+    goal: Goal
+    role: Role = "necessary"
+    loss: str = ""  # why it is not necessary
+
+    def weakened(self, role: Role, loss: str) -> Branch:
+        if _WEAKER.index(role) <= _WEAKER.index(self.role):
+            return self
+        return Branch(self.goal, role, loss)
+
+
+class Step(NamedTuple):
+    """With no branches, a sufficient step is a proof and any other is a dead end."""
+
+    branches: tuple[Branch, ...] = ()
+    is_sufficient: bool = True  # every violation downstream violates some branch
+    note: str = ""  # why it is a proof, or why it is not sufficient
+
+    @property
+    def is_exact(self) -> bool:
+        return self.is_sufficient and all(branch.role == "necessary" for branch in self.branches)
+
+
+class Context(Protocol):
+    """What a step may ask of its surroundings."""
+
+    dialect: Dialect
+    functions: Mapping[str, Invertible]
+
+    def exists(self, axiom: Axiom, terms: Iterable[Term], at_least: int = 1) -> Term:
+        """Whether `axiom` has such rows, said in terms of dbt nodes; else an `Unknown`."""
+
+
+def exact(axiom: Axiom, rule: Rule) -> Step:
+    return Step((Branch(Goal(axiom, rule)),))
+
+
+def sufficient(axiom: Axiom, rule: Rule, loss: str, role: Role = "sufficient") -> Step:
+    return Step((Branch(Goal(axiom, rule), role, loss),))
+
+
+def proof(note: str) -> Step:
+    return Step((), True, note)
+
+
+def dead_end(note: str) -> Step:
+    return Step((), False, note)
+
+
+def guarded(rule: Rule, terms: Iterable[Term]) -> Rule:
+    """Upstream conditions go first, as the pipeline evaluates them first."""
+    return with_guard(rule, (*terms, *rule.guard))
+
+
+def with_guard(rule: Rule, guard: Iterable[Term]) -> Rule:
+    if isinstance(rule, KeyRule):
+        return KeyRule(rule.key, tuple(guard))
+    return RowRule(rule.violation, tuple(guard))
+
+
+def through(rule: Rule, owner: str, value_of: Callable[[Column], Term]) -> Rule:
+    """Substitute what an axiom computes for the columns that it defines."""
+    return rule.map(lambda t: substitute(t, lambda c: value_of(c) if c.owner == owner else None))
+
+
+def without(branch: Branch, is_lost: Callable[[Term], bool], loss: str) -> Branch:
+    """Drop the terms that cannot go on. That asks more of the input, so it stays sufficient."""
+    place, rule = branch.goal
+    core = rule.key if isinstance(rule, KeyRule) else rule.violation
+    kept = tuple(term for term in core if not is_lost(term))
+    guard = tuple(term for term in rule.guard if not is_lost(term))
+    if len(kept) + len(guard) == len(rule.terms):
+        return branch
+    weaker = Branch(Goal(place, type(rule)(kept, guard)), branch.role, branch.loss)
+    return weaker.weakened("sufficient" if len(kept) == len(core) else "proof", loss)

@@ -1,0 +1,139 @@
+"""Moves a rule upstream as far as it goes. The result is a DAG that tests with equal rules share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from dbt_bcp.graph.axioms import Relation
+from dbt_bcp.graph.terms import Call, Column, Exists, Term, conjuncts, is_not_null
+from dbt_bcp.propagation.facts import Facts, Proof
+from dbt_bcp.propagation.hosts import can_run, subqueries
+from dbt_bcp.propagation.projection import Projection
+from dbt_bcp.propagation.steps.step import Branch, Goal, Step, with_guard
+from dbt_bcp.rules.raising import can_raise
+from dbt_bcp.rules.rule import RowRule
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    goal: Goal
+    upstream: tuple[tuple[Branch, Trace], ...] = ()
+    proof: Proof | None = None
+    is_tested: bool = False  # this is an earliest point
+    is_sufficient: bool = True  # nothing was lost in the step from here
+    stops: tuple[str, ...] = ()  # why some of it goes no further
+    assumes: frozenset[str] = frozenset()  # the tests that let it drop a guard here
+
+    # Summaries of all that lies upstream, this goal included.
+    is_complete: bool = False  # every violation is caught, or cannot happen
+    has_tests: bool = False
+
+    @property
+    def cites(self) -> frozenset[str]:
+        return self.assumes | self.proof.cites if self.proof else self.assumes
+
+
+class Tracer:
+    def __init__(self, projection: Projection, facts: Facts, is_strict: bool) -> None:
+        self._projection, self._facts, self._is_strict = projection, facts, is_strict
+        self._traces: dict[Goal, Trace] = {}
+
+    def origin(self, step: Step, goal: Goal, is_tested_there: bool) -> Trace:
+        """The trace of an origin. A test cannot cover itself, nor move to where it stands."""
+        if is_tested_there:
+            return self._by(step, goal, self.upstream, self._facts.upstream)
+        return self._by(step, goal, self.trace, self._facts.proof)
+
+    def trace(self, goal: Goal) -> Trace:
+        if goal not in self._traces:
+            is_edge = isinstance(goal.place, Relation)
+            self._traces[goal] = self._at_edge(goal) if is_edge else self.upstream(goal)
+        return self._traces[goal]
+
+    def upstream(self, goal: Goal) -> Trace:
+        """The best of the goal's steps. The goal itself is not offered as a place to test."""
+        best = Trace(goal)
+        for number, step in enumerate(self._projection.steps(goal)):
+            trace = self._by(step, goal, self.trace, self._facts.proof)
+            if not trace.is_complete and (proof := self._facts.upstream(goal)):
+                return Trace(goal, proof=proof, is_complete=True)
+            if number == 0 or _merit(trace) > _merit(best):
+                best = trace
+            if best.is_complete:
+                break
+        return best
+
+    def _at_edge(self, goal: Goal) -> Trace:
+        if proof := self._facts.proof(goal):
+            return Trace(goal, proof=proof, is_complete=True)
+        goal, assumes = self._without_known_guards(goal)
+        trace = replace(self.upstream(goal), assumes=assumes)
+        if trace.is_complete:
+            return trace
+        refusal = self._projection.hosts.refusal(goal.place.id)
+        if refusal is None and not can_run(goal.rule, self._projection.dialect):
+            refusal = "this warehouse cannot run the subquery that its guard needs"
+        if refusal is not None:
+            return replace(trace, stops=(*trace.stops, refusal))
+        return replace(trace, is_tested=True, is_complete=True, has_tests=True)
+
+    def _by(
+        self,
+        step: Step,
+        goal: Goal,
+        follow: Callable[[Goal], Trace],
+        prove: Callable[[Goal], Proof | None],
+    ) -> Trace:
+        upstream: list[tuple[Branch, Trace]] = []
+        stops = [] if step.is_sufficient else [step.note]
+        for branch in step.branches:
+            if branch.role != "necessary" and (proof := prove(branch.goal)):
+                upstream.append((branch, Trace(branch.goal, proof=proof, is_complete=True)))
+            elif self._follows(branch):
+                upstream.append((branch, follow(branch.goal)))
+            else:
+                stops.append(branch.loss)
+        traces = [trace for _, trace in upstream]
+        is_complete = not stops and all(trace.is_complete for trace in traces)
+        return Trace(
+            goal,
+            tuple(upstream),
+            Proof(place=goal.place, note=step.note) if is_complete and not upstream else None,
+            is_sufficient=not stops,
+            stops=tuple(dict.fromkeys(filter(None, stops))),
+            is_complete=is_complete,
+            has_tests=any(trace.has_tests for trace in traces),
+        )
+
+    def _follows(self, branch: Branch) -> bool:
+        if branch.role == "sufficient":
+            # The guard that was lost may have been what protected a cast.
+            return self._is_strict and not any(map(can_raise, branch.goal.rule.terms))
+        return branch.role != "proof"
+
+    def _without_known_guards(self, goal: Goal) -> tuple[Goal, frozenset[str]]:
+        """Drop each EXISTS whose match is known, or say instead that its key is not NULL."""
+        place, rule = goal
+        assumes: frozenset[str] = frozenset()
+        for term in [term for term in rule.guard if any(subqueries(term))]:
+            rest = [other for other in rule.guard if other != term]
+            scope = [*rest, *(rule.violation if isinstance(rule, RowRule) else ())]
+            for extra in dict.fromkeys([(), _needed_by(term)]):
+                if proof := self._facts.always(Goal(place, RowRule((), (*scope, *extra))), term):
+                    rule = with_guard(rule, dict.fromkeys([*extra, *rest]))
+                    assumes |= proof.cites
+                    break
+        return Goal(place, rule), assumes
+
+
+def _needed_by(term: Term) -> tuple[Term, ...]:
+    """A match on an equality implies that the outer column is not NULL."""
+    if not isinstance(term, Exists):
+        return ()
+    equalities = [t for t in conjuncts(term.predicate) if isinstance(t, Call) and t.op == "EQ"]
+    return tuple(is_not_null(x) for t in equalities for x in t.args if isinstance(x, Column))
+
+
+def _merit(trace: Trace) -> tuple[bool, bool]:
+    return trace.is_complete, trace.has_tests

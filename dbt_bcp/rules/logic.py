@@ -1,0 +1,249 @@
+"""SQL's three-valued logic, reduced to the question that a rule asks: is this TRUE?
+
+`true(p)`, `false(p)` and `null(x)` each give a term in negation normal form that is TRUE exactly
+when the answer is yes. For `amount - discount`:
+
+    null    amount is null or discount is null
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.terms import (
+    FALSE,
+    NULL,
+    TRUE,
+    Call,
+    Exists,
+    Literal,
+    Subquery,
+    Term,
+    all_of,
+    any_of,
+    call,
+    is_not_null,
+    is_null,
+)
+from dbt_bcp.rules import nulls
+from dbt_bcp.rules.nulls import COMPARISONS, number_of
+
+NEGATED = {"EQ": "NEQ", "NEQ": "EQ", "LT": "GTE", "GTE": "LT", "GT": "LTE", "LTE": "GT"}
+MIRRORED = {"EQ": "EQ", "NEQ": "NEQ", "LT": "GT", "GT": "LT", "LTE": "GTE", "GTE": "LTE"}
+_HOLDS: dict[str, Callable[[Any, Any], bool]] = {
+    "EQ": operator.eq,
+    "NEQ": operator.ne,
+    "LT": operator.lt,
+    "LTE": operator.le,
+    "GT": operator.gt,
+    "GTE": operator.ge,
+}
+_remembered = lru_cache(maxsize=1 << 16)
+
+
+@_remembered
+def true(term: Term, dialect: Dialect) -> Term:
+    return _when(term, True, dialect)
+
+
+@_remembered
+def false(term: Term, dialect: Dialect) -> Term:
+    return _when(term, False, dialect)
+
+
+def not_true(term: Term, dialect: Dialect) -> Term:
+    match term:
+        case Call("And", args):
+            return any_of(not_true(arg, dialect) for arg in args)
+        case Call("Or", args):
+            return all_of(not_true(arg, dialect) for arg in args)
+    return any_of([null(term, dialect), false(term, dialect)])
+
+
+def null(term: Term, dialect: Dialect) -> Term:
+    return _nullness(value(term, dialect), True, dialect)
+
+
+def not_null(term: Term, dialect: Dialect) -> Term:
+    return _nullness(value(term, dialect), False, dialect)
+
+
+@_remembered
+def value(term: Term, dialect: Dialect) -> Term:
+    """The same value, with what NULL and constant conditions decide folded away."""
+    if not isinstance(term, Call):
+        is_empty = dialect.empty_string_is_null and term == Literal("string", "")
+        return NULL if is_empty else term
+    args = tuple([value(arg, dialect) for arg in term.args])
+    if NULL in args and nulls.passes_null(term, dialect) and term.type is None:
+        return NULL
+    if term.op == "Coalesce" and (present := [arg for arg in args if arg != NULL]) != [*args]:
+        return call("Coalesce", *present) if present[1:] else next(iter(present), NULL)
+    return term if args == term.args else term.with_parts(args)
+
+
+def _when(term: Term, wanted: bool, dialect: Dialect) -> Term:
+    def same(part: Term) -> Term:
+        return (true if wanted else false)(part, dialect)
+
+    match term:
+        case Call("And" | "Or" as op, args):
+            return (all_of if (op == "And") == wanted else any_of)(map(same, args))
+        case Call("Not", (arg,)):
+            return (false if wanted else true)(arg, dialect)
+        case Call("IsNull", (arg,)):
+            return _nullness(value(arg, dialect), wanted, dialect)
+        case Call(op, (left, right)) if op in COMPARISONS:
+            left, right = value(left, dialect), value(right, dialect)
+            return _compare(op if wanted else NEGATED[op], left, right, dialect)
+        case Call("In", (subject, *values), ()):
+            return _member(value(subject, dialect), values, wanted, dialect)
+        case Call("NullSafeEQ", (left, right)):
+            return _not_distinct(value(left, dialect), value(right, dialect), wanted, dialect)
+        case Call("Case" | "Coalesce"):
+            return _by_branch(term, same, dialect)
+        case Exists() | Subquery():
+            predicate = true(term.predicate, dialect)
+            if predicate == FALSE:
+                return _truth(not wanted)
+            term = term.with_parts((predicate,))
+    term = value(term, dialect)
+    if term in (TRUE, FALSE) or _is_null_constant(term):
+        return _truth(term == _truth(wanted))
+    return term if wanted else call("Not", term)
+
+
+def _nullness(term: Term, wanted: bool, dialect: Dialect) -> Term:
+    def same(part: Term) -> Term:
+        return _nullness(part, wanted, dialect)
+
+    some, every = (any_of, all_of) if wanted else (all_of, any_of)
+    if _is_null_constant(term):
+        return _truth(wanted)
+    if nulls.is_never_null(term):
+        return _truth(not wanted)
+    if nulls.is_strict(term, dialect):
+        return some(map(same, term.parts))
+    if nulls.skips_nulls(term, dialect):
+        return every(map(same, term.parts))
+    match term:
+        case Call("Case"):
+            return _by_branch(term, same, dialect)
+        case Call("Nullif", (left, right)):
+            equal = call("EQ", left, right)
+            return some([same(left), (true if wanted else not_true)(equal, dialect)])
+        case Call("In", (subject, *values), ()) if all(map(nulls.is_never_null, values)):
+            return same(subject)
+        case Call("And" | "Or", args) if all(same(arg) == _truth(not wanted) for arg in args):
+            return _truth(not wanted)
+    return is_null(term) if wanted else is_not_null(term)
+
+
+def _compare(op: str, left: Term, right: Term, dialect: Dialect) -> Term:
+    if _is_null_constant(left) or _is_null_constant(right):
+        return FALSE
+    if isinstance(left, Literal) and not isinstance(right, Literal):
+        op, left, right = MIRRORED[op], right, left
+    if isinstance(left, Literal) and isinstance(right, Literal):
+        verdict = _fold(op, left, right, dialect)
+        return call(op, left, right) if verdict is None else _truth(verdict)
+    if left == right and not left.unknown:
+        return not_null(left, dialect) if op in ("EQ", "LTE", "GTE") else FALSE
+    if op in ("EQ", "NEQ") and right in (TRUE, FALSE) and _is_predicate(left):
+        return (true if (right == TRUE) == (op == "EQ") else false)(left, dialect)
+    if isinstance(right, Literal) and _has_constant_branch(left):
+        return _by_branch(left, lambda branch: _compare(op, branch, right, dialect), dialect)
+    return call(op, left, right)
+
+
+def _member(subject: Term, values: list[Term], wanted: bool, dialect: Dialect) -> Term:
+    values = [*dict.fromkeys(value(item, dialect) for item in values)]
+    if _is_null_constant(subject) or (NULL in values and not wanted):
+        return FALSE
+    values = [item for item in values if item != NULL]
+    if len(values) < 2 or isinstance(subject, Literal):
+        op, connect = ("EQ", any_of) if wanted else ("NEQ", all_of)
+        return connect(_compare(op, subject, item, dialect) for item in values)
+    if all(isinstance(item, Literal) for item in values) and _has_constant_branch(subject):
+        return _by_branch(subject, lambda b: _member(b, values, wanted, dialect), dialect)
+    test = call("In", subject, *values)
+    return test if wanted else call("Not", test)
+
+
+def _not_distinct(left: Term, right: Term, wanted: bool, dialect: Dialect) -> Term:
+    if isinstance(left, Literal):
+        left, right = right, left
+    if right == NULL:
+        return _nullness(left, wanted, dialect)
+    if isinstance(right, Literal):
+        test = {TRUE: left, FALSE: call("Not", left)}.get(right, call("EQ", left, right))
+        return (true if wanted else not_true)(test, dialect)
+    if left == right and not left.unknown:
+        return _truth(wanted)
+    test = call("NullSafeEQ", left, right)
+    return test if wanted else call("Not", test)
+
+
+def _by_branch(term: Term, ask: Callable[[Term], Term], dialect: Dialect) -> Term:
+    """Ask a question of a CASE or COALESCE by asking it of the branch that is taken."""
+    *branches, otherwise = term.parts
+    if isinstance(term, Call) and term.op == "Coalesce":
+        branches = [part for branch in branches for part in (is_not_null(branch), branch)]
+    answer = ask(otherwise)
+    for condition, branch in reversed([*zip(branches[::2], branches[1::2], strict=True)]):
+        own = ask(branch)
+        if own != answer or own not in (TRUE, FALSE):
+            taken = all_of([true(condition, dialect), own])
+            answer = any_of([taken, all_of([not_true(condition, dialect), answer])])
+    return answer
+
+
+def _has_constant_branch(term: Term) -> bool:
+    """Whether comparing branch by branch decides something, and keeps each branch's type."""
+    if not isinstance(term, Call) or term.op not in ("Case", "Coalesce"):
+        return False
+    branches = term.args if term.op == "Coalesce" else (*term.args[1:-1:2], term.args[-1])
+    literals = [branch for branch in branches if isinstance(branch, Literal)]
+    if len(literals) == len(branches):
+        return True
+    # Beside a column, '2024-1-1' or '01' may be a date or a number.
+    return bool(literals) and not any(x.kind == "string" and x.text[:1].isdigit() for x in literals)
+
+
+def _fold(op: str, left: Literal, right: Literal, dialect: Dialect) -> bool | None:
+    kinds = {left.kind, right.kind}
+    if "number" in kinds:
+        # accepted_values quotes its numbers.
+        a, b = (
+            number_of(Literal("number", x.text) if x.text.isdecimal() else x) for x in (left, right)
+        )
+        return None if a is None or b is None else _HOLDS[op](a, b)
+    if op not in ("EQ", "NEQ"):
+        return None
+    if "boolean" in kinds:
+        texts = left.text.upper(), right.text.upper()
+        return _HOLDS[op](*texts) if set(texts) <= {"TRUE", "FALSE"} else None
+    is_close = left.text.casefold().rstrip() == right.text.casefold().rstrip()
+    if dialect.loose_collation and is_close and left != right:
+        return None
+    return _HOLDS[op](left.text, right.text)
+
+
+def _is_predicate(term: Term) -> bool:
+    ops = ("And", "Or", "Not", "IsNull", "In", "NullSafeEQ", *COMPARISONS)
+    return isinstance(term, (Exists, Subquery)) or (isinstance(term, Call) and term.op in ops)
+
+
+def _is_null_constant(term: Term) -> bool:
+    """A cast keeps its NULL in `value`, because the type matters to the expression around it."""
+    if isinstance(term, Call) and term.op in ("Cast", "TryCast"):
+        return _is_null_constant(term.args[0])
+    return term == NULL
+
+
+def _truth(holds: bool) -> Term:
+    return TRUE if holds else FALSE

@@ -1,0 +1,124 @@
+"""Everything that states a rule: data tests, model constraints and the config's target rules."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from dbt_bcp.project.config import TargetRule
+from dbt_bcp.project.nodes import Constraint, DataTest, Node, Severity
+from dbt_bcp.project.project import Project
+
+
+class Origin(Struct, frozen=True, kw_only=True):
+    unique_id: str
+    kind: Literal["test", "constraint", "rule"]
+    name: str
+    subjects: tuple[str, ...]  # the nodes that it tests
+    columns: tuple[str, ...]  # as written
+    severity: Severity
+    gives_facts: bool  # dbt stops when it is violated, so downstream nodes may rely on it
+    test: DataTest  # a constraint or a target rule is restated as the test that checks it
+
+
+def origins(project: Project) -> tuple[Origin, ...]:
+    """All of them, by unique_id. Generated tests are not origins."""
+    found = [_of_test(test, project) for test in project.tests.values() if not test.is_generated]
+    found += [origin for node in project.nodes.values() for origin in _of_constraints(node)]
+    found += [_of_rule(rule, project) for rule in project.config.rules]
+    return tuple(sorted({o.unique_id: o for o in found}.values(), key=lambda o: o.unique_id))
+
+
+def _of_test(test: DataTest, project: Project) -> Origin:
+    parents = tuple(uid for uid in test.depends_on if uid in project.nodes)
+    listed = test.arguments.get("combination_of_columns") or test.arguments.get("column_list")
+    columns = [test.column_name] if test.column_name else listed if isinstance(listed, list) else []
+    return Origin(
+        unique_id=test.unique_id,
+        kind="test",
+        name=test.name,
+        subjects=(test.subject,) if test.subject in project.nodes and test.subject else parents,
+        columns=tuple(map(str, columns)),
+        severity=test.severity,
+        gives_facts=test.severity == "error" and not test.has_threshold,
+        test=test,
+    )
+
+
+def _of_constraints(node: Node) -> Iterator[Origin]:
+    for number, constraint in enumerate(node.constraints):
+        for generic, columns, arguments in _tests_for(constraint):
+            suffix = "_".join(columns) or constraint.name or str(number)
+            name = f"{node.name}_{suffix}_{generic}_constraint"
+            # One that the warehouse ignores has never stopped a build, so neither do its rules.
+            severity: Severity = "error" if constraint.enforced else "warn"
+            uid = f"constraint.{node.unique_id}.{generic}.{suffix}"
+            test = _restated(uid, name, node, generic, arguments, severity=severity)
+            yield _origin(test, "constraint", columns, constraint.enforced)
+
+
+def _tests_for(constraint: Constraint) -> Iterator[tuple[str, tuple[str, ...], dict[str, object]]]:
+    columns = constraint.columns
+    if constraint.type in ("not_null", "primary_key"):
+        yield from (("not_null", (column,), {"columns": [column]}) for column in columns)
+    if constraint.type in ("unique", "primary_key") and columns:
+        yield "unique", columns, {"columns": [*columns]}
+    if constraint.type == "check" and constraint.expression:
+        yield "check", columns, {"expression": constraint.expression}
+    if constraint.type == "foreign_key" and constraint.to and columns:
+        target = {"to": constraint.to, "to_columns": [*constraint.to_columns]}
+        yield "foreign_key", columns, {"columns": [*columns], **target}
+
+
+def _of_rule(rule: TargetRule, project: Project) -> Origin:
+    node = project.find_node(rule.model)
+    arguments: dict[str, object] = (
+        {"expression": rule.holds} if rule.holds else {"columns": [*rule.unique]}
+    )
+    generic, uid = "check" if rule.holds else "unique", f"rule.{project.name}.{rule.name}"
+    test = _restated(uid, rule.name, node, generic, arguments, rule.severity, rule.where)
+    return _origin(test, "rule", rule.unique, gives_facts=False)
+
+
+SQL_CONSTRAINT = "sql"
+"""The namespace of restated tests, which have the semantics of SQL's own constraints."""
+
+
+def _restated(
+    unique_id: str,
+    name: str,
+    node: Node,
+    generic: str,
+    arguments: dict[str, object],
+    severity: Severity,
+    where: str | None = None,
+) -> DataTest:
+    return DataTest(
+        unique_id=unique_id,
+        name=name,
+        package=node.package,
+        generic=generic,
+        namespace=SQL_CONSTRAINT,
+        arguments=arguments,
+        subject=node.unique_id,
+        where=where,
+        severity=severity,
+        depends_on=(node.unique_id,),
+    )
+
+
+def _origin(
+    test: DataTest, kind: Literal["constraint", "rule"], columns: tuple[str, ...], gives_facts: bool
+) -> Origin:
+    return Origin(
+        unique_id=test.unique_id,
+        kind=kind,
+        name=test.name,
+        subjects=test.depends_on,
+        columns=columns,
+        severity=test.severity,
+        gives_facts=gives_facts,
+        test=test,
+    )
