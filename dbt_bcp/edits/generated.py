@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import count
 from typing import Any
 
-from dbt_bcp.edits.generated_test import GeneratedTest, path_for, tests_key, yaml_data
+from dbt_bcp.edits.forms import GeneratedTest, path_for, tests_key, yaml_data
 from dbt_bcp.edits.placement import column_entry
 from dbt_bcp.edits.singular import singular_text
 from dbt_bcp.edits.stamp import Stamp

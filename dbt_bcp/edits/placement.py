@@ -8,7 +8,7 @@ from msgspec import Struct
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from dbt_bcp.edits.generated_test import GeneratedTest, yaml_data
+from dbt_bcp.edits.forms import GeneratedTest, yaml_data
 from dbt_bcp.edits.properties import TEST_KEYS, inherits_tests, is_version, quotes_columns
 from dbt_bcp.edits.yaml_style import flow
 from dbt_bcp.edits.yaml_tree import KeyPath, YamlFile

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from dbt_bcp.edits.generated_test import GeneratedTest
+from dbt_bcp.edits.forms import GeneratedTest
 from dbt_bcp.edits.stamp import Stamp, stamp_in
 from dbt_bcp.rules.jinja import escaped, literal
 

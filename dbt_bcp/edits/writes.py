@@ -11,7 +11,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from dbt_bcp.edits.files import FileEdit
-from dbt_bcp.edits.generated_test import (
+from dbt_bcp.edits.forms import (
     OWN_YAML,
     GeneratedTest,
     own_yaml_path,

@@ -190,11 +190,17 @@ def _insertion(file: YamlFile, at: int, lines: str, style: Style) -> _Splice:
     return _Splice(at, at, lines)
 
 
-def _ends_in_open_block(file: YamlFile, span: Span) -> bool:
+def _last_block_header(file: YamlFile, span: Span) -> str:
+    """Such as `|` or `>-`, if the node ends in a block scalar."""
     while span.children and not span.style:
         span = span.children[-1].value
-    is_block = span.style in ("|", ">") and not re.match(r"[|>]\d?-", file.text[span.start :])
-    return is_block and span.end == len(file.text)
+    header = re.search(r"[|>][0-9+-]*", file.text[span.start : span.end])
+    return header[0] if header and span.style in ("|", ">") else ""
+
+
+def _ends_in_open_block(file: YamlFile, span: Span) -> bool:
+    header = _last_block_header(file, span)
+    return bool(header) and "-" not in header and span.end == len(file.text)
 
 
 def _after_deeper_comments(file: YamlFile, end: int, column: int) -> int:
@@ -257,6 +263,10 @@ def _removal(file: YamlFile, holder: Child, doomed: Sequence[Child]) -> Iterator
     else:
         for child in doomed:
             start, end = file.line_start(child.start), file.line_end(child.end)
+            above = [other.value for other in kept if other.start < child.start]
+            if above and "+" in _last_block_header(file, above[-1]):  # it would take blank lines in
+                while end < len(file.text) and file.text[end : file.line_end(end)].isspace():
+                    end = file.line_end(end)
             if not file.text[start : child.start].strip():
                 yield _Splice(start, end, "")
             elif "#" in file.text[child.end : kept[0].start]:  # it follows a dash

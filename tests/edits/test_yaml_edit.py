@@ -93,6 +93,7 @@ def test_anything_can_be_replaced_or_removed(data, new, draws):
         ("a: [1,  # one\n  2]\n", [Remove((0, "a", 1))], "a: [1  # one\n  ]\n"),
         ("- a: 1\n  b: 2\n  c: 3\n", [Remove((0, 0, "a")), Remove((0, 0, "b"))], "- c: 3\n"),
         ("a:\n  - 1\n", [Remove((0, "a", 0)), Append((0, "a"), [2])], "a:\n  - 2\n"),
+        ("a: |+\n  x\n\nb: 1\n\nc: 2\n", [Remove((0, "b"))], "a: |+\n  x\n\nc: 2\n"),
         ("a: 1\n---\na: 2\n", [Replace((1, "a"), 3)], "a: 1\n---\na: 3\n"),
         ("a: &unused\n  - 1\n", [Append((0, "a"), [2])], "a: &unused\n  - 1\n  - 2\n"),
         ("a: &x 1\n", [Replace((0, "a"), 2)], "a: 2\n"),
