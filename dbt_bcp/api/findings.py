@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from dbt_bcp.edits import generated_test
+from dbt_bcp.edits import generated as edits
 from dbt_bcp.graph.terms import Exists, walk
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation import results
@@ -16,7 +16,7 @@ from dbt_bcp.reports.propagation import Findings, GeneratedTest, Opaque, Outcome
 def findings_of(
     project: Project,
     propagation: results.Propagation,
-    tests: Sequence[generated_test.GeneratedTest],
+    tests: Sequence[edits.GeneratedTest],
 ) -> Findings:
     generated = tuple(_generated(project, propagation, tests))
     caught_by = defaultdict(list)
@@ -57,7 +57,7 @@ def _outcome(outcome: results.Outcome, caught_by: Sequence[str]) -> Outcome:
 def _generated(
     project: Project,
     propagation: results.Propagation,
-    tests: Sequence[generated_test.GeneratedTest],
+    tests: Sequence[edits.GeneratedTest],
 ) -> Iterator[GeneratedTest]:
     subjects = {outcome.unique_id: outcome.subjects for outcome in propagation.outcomes}
     descendants = cache(project.descendants)
