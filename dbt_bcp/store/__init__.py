@@ -1,0 +1,1 @@
+"""The DuckDB file that keeps analyses, check runs, exceptions and saved scenarios."""

@@ -1,0 +1,138 @@
+"""The store's file: made whole or not at all, inspected before it is written, and never held."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+from duckdb import DuckDBPyConnection as Connection
+
+from dbt_bcp.errors import BcpError
+from dbt_bcp.store.locking import Patience, turn
+
+_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
+    "storage_compatibility_version": "v1.0.0",  # what every DuckDB since can open
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "threads": 1,
+}
+# How DuckDB says, on POSIX and on Windows, that another process or connection has the file.
+_BUSY = re.compile("set lock on file|used by another process|already open|different configuration")
+
+
+class Database:
+    def __init__(self, path: Path, migrations: Sequence[str], timeout: float) -> None:
+        self._path, self._migrations, self._timeout = path, migrations, timeout
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """A missing store reads as an empty one."""
+        patience = Patience(self._path, self._timeout)
+        with self._refusals():
+            if not self._path.exists():
+                with duckdb.connect(config=_SETTINGS) as empty:
+                    self._migrate(empty, 0)
+                    yield empty
+                return
+            with turn(self._path, patience, is_writer=False), self._open(patience) as connection:
+                if self._version(connection) == len(self._migrations):
+                    yield connection
+                    return
+        with self.writing() as migrated:
+            yield migrated
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        """One transaction. Closing the connection without the commit undoes it."""
+        patience = Patience(self._path, self._timeout)
+        with self._refusals():
+            self._make_folder()
+            with turn(self._path, patience, is_writer=True):
+                if not self._path.exists():
+                    self._create()
+                self._inspect(patience)
+                with self._open(patience, read_only=False) as connection:
+                    connection.begin()
+                    self._migrate(connection, self._version(connection))
+                    yield connection
+                    connection.commit()
+
+    def _open(self, patience: Patience, read_only: bool = True) -> Connection:
+        while True:
+            try:
+                return duckdb.connect(str(self._path), read_only=read_only, config=_SETTINGS)
+            except duckdb.Error as error:
+                if not _BUSY.search(str(error)):
+                    raise
+            patience.pause()
+
+    def _inspect(self, patience: Patience) -> None:
+        """Merely opening a file to write can change it. Reading a block verifies its checksum."""
+        with self._open(patience) as connection:
+            self._version(connection)
+            for (table,) in connection.execute("select table_name from duckdb_tables()").fetchall():
+                if re.fullmatch(r"[a-z_]+", table):
+                    with suppress(duckdb.CatalogException):  # the user's own, in another schema
+                        connection.execute(f'select max(hash(t)) from "{table}" t').fetchall()
+
+    def _version(self, connection: Connection) -> int:
+        try:
+            ((version,),) = connection.execute("select max(version) from dbt_bcp_format").fetchall()
+        except duckdb.CatalogException:
+            version = None
+        if not isinstance(version, int) or version < 1:
+            raise BcpError(f"{self._path} is not a dbt-bcp store. Pass another file as --store.")
+        if version > len(self._migrations):
+            raise BcpError(
+                f"{self._path} has format version {version}, and this dbt-bcp reads up to "
+                f"{len(self._migrations)}. Upgrade dbt-bcp, or pass another file as --store."
+            )
+        return version
+
+    def _migrate(self, connection: Connection, version: int) -> None:
+        for reached, migration in enumerate(self._migrations[version:], version + 1):
+            connection.execute(migration)
+            connection.execute(f"update dbt_bcp_format set version = {reached}")
+
+    def _make_folder(self) -> None:
+        folder = self._path.parent
+        if not folder.exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            # It will hold rows from the warehouse, which do not belong in a repository.
+            (folder / ".gitignore").write_text(f".gitignore\n{self._path.name}*\n", "utf-8")
+
+    def _create(self) -> None:
+        with TemporaryDirectory(dir=self._path.parent, prefix=f"{self._path.name}.") as folder:
+            draft = Path(folder, "draft.duckdb")
+            with duckdb.connect(str(draft), config=_SETTINGS) as connection:
+                connection.begin()
+                self._migrate(connection, 0)
+                connection.commit()
+            if not self._path.exists():  # a deleted store's log must not be replayed on this one
+                Path(f"{self._path}.wal").unlink(missing_ok=True)
+            try:
+                os.link(draft, self._path)  # unlike a rename, it never replaces another's file
+            except OSError:
+                if not self._path.exists():
+                    draft.rename(self._path)
+
+    @contextmanager
+    def _refusals(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise BcpError(
+                f"{self._path} cannot be used: {error.strerror or error}. "
+                "Pass another file as --store."
+            ) from None
+        except (duckdb.Error, UnicodeDecodeError) as error:
+            raise BcpError(
+                f"{self._path} is damaged or cannot be used, and is left as it is: "
+                f"{str(error).splitlines()[0].rstrip('.')}. "
+                "Move it aside to start a new store, or pass another file as --store."
+            ) from None

@@ -1,0 +1,60 @@
+"""What goes into the store and comes out of it, besides `rules.verdicts`."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Generic, TypeVar
+
+from msgspec import Struct
+
+T = TypeVar("T")
+
+
+class Page(Struct, Generic[T], frozen=True):
+    items: tuple[T, ...]
+    total: int  # on all pages
+    offset: int = 0
+
+
+class StoredNode(Struct, frozen=True, kw_only=True):
+    unique_id: str
+    label: str
+    resource_type: str
+
+
+class StoredEdge(Struct, frozen=True, kw_only=True):
+    parent: str
+    child: str
+
+
+class StoredRule(Struct, frozen=True, kw_only=True):
+    name: str
+    node: str
+    rule: str
+    severity: str
+    strength: str
+    origins: tuple[str, ...]
+    sql: str
+
+
+class StoredStatus(Struct, frozen=True, kw_only=True):
+    unique_id: str
+    name: str
+    status: str
+    reason: str
+
+
+class StoredAnalysis(Struct, frozen=True, kw_only=True):
+    """A project's graph, and what propagation made of its tests. Equal ones are stored once."""
+
+    project: str
+    nodes: tuple[StoredNode, ...] = ()
+    edges: tuple[StoredEdge, ...] = ()
+    rules: tuple[StoredRule, ...] = ()
+    statuses: tuple[StoredStatus, ...] = ()
+
+
+class Scenario(Struct, frozen=True, kw_only=True):
+    name: str
+    document: str  # kept as it was given
+    saved_at: datetime
