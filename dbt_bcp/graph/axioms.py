@@ -7,10 +7,11 @@ pass through as they are, so a filter or a join needs no mappings, and no list o
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+from dbt_bcp.graph.layout import Layout
 from dbt_bcp.graph.schema import Schema
 from dbt_bcp.graph.terms import Column, Term, Unknown
 from dbt_bcp.graph.uses import Use
@@ -35,6 +36,7 @@ class Relation:
     faults: tuple[str, ...] = ()  # why the SQL cannot bind, other than by a use
     placeholders: tuple[str, ...] = ()  # columns that an introspecting macro filled with NULL
     variables: tuple[str, ...] = ()  # the `var()`s that shaped the SQL and cannot be kept
+    layout: Layout = field(default_factory=Layout)
 
     @property
     def is_node(self) -> bool:

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
+from msgspec import structs
 from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
 
 from dbt_bcp.graph.axioms import Filter, Opaque, Relation, RelationKind
 from dbt_bcp.graph.dialects import dialect_named
 from dbt_bcp.graph.functions import definitions
+from dbt_bcp.graph.layout import Layout
 from dbt_bcp.graph.lowering.context import Context, NotUnderstoodError, Plan
 from dbt_bcp.graph.lowering.expressions import Expressions
-from dbt_bcp.graph.lowering.queries import lower_query
+from dbt_bcp.graph.lowering.queries import lower_query, record_words
 from dbt_bcp.graph.lowering.scope import Scope
 from dbt_bcp.graph.schema import Field, Rest, Schema
 from dbt_bcp.graph.tables import Tables
@@ -72,10 +74,16 @@ class Graph:
         ]
         return Schema((*fields, Rest(uid, uid, hints=hints, is_fallback=bool(fields))))
 
+    def _resource(self, unique_id: str) -> Node | DataTest:
+        return self.project.tests.get(unique_id) or self.project.nodes[unique_id]
+
+    def _provenance(self, resource: Node | DataTest) -> Provenance:
+        return provenance(resource, self.project)
+
     def _lowered(self, unique_id: str) -> Relation:
-        if test := self.project.tests.get(unique_id):
-            return self._query(test, "test", test.name)
-        node = self.project.nodes[unique_id]
+        node = self._resource(unique_id)
+        if isinstance(node, DataTest):
+            return self._query(node, "test", node.name)
         if node.is_raw:
             return Relation(unique_id, node.resource_type, node.label, self.stored_schema(node))
         relation = self._query(node, node.resource_type, node.label)
@@ -93,7 +101,7 @@ class Graph:
 
     def _query(self, resource: Node | DataTest, kind: RelationKind, name: str) -> Relation:
         uid, sql = resource.unique_id, resource.compiled_code or ""
-        origin = provenance(resource, self.project)
+        origin = self._provenance(resource)
         context = self._context(uid, sql, resource.depends_on, origin)
         try:
             plan = context.query(self._parsed(resource), {}, None)
@@ -118,6 +126,7 @@ class Graph:
             tuple(context.faults),
             tuple(context.placeholders),
             tuple(dict.fromkeys([*origin.variables, *flagged])),
+            context.layout,
         )
 
     def _parsed(self, resource: Node | DataTest) -> exp.Expr:
@@ -142,8 +151,11 @@ class Graph:
         parents = [
             uid for uid in self.project.parents(context.node) if uid not in self._in_progress
         ]
-        inputs = tuple(context.scan(self.relation(uid)).axiom for uid in parents)
-        axiom = context.add(Opaque(context.new_id(), inputs, reason))
+        context.layout = Layout()
+        inputs = [context.scan(self.relation(uid)) for uid in parents]
+        axiom = context.add(Opaque(context.new_id(), tuple(plan.axiom for plan in inputs), reason))
+        if getattr(resource, "language", "sql") == "sql" and len(context.sql) <= MAX_SQL_CHARACTERS:
+            record_words(context, inputs, axiom.id)
         if isinstance(resource, DataTest):
             return Plan(axiom, Schema())
         return Plan(axiom, self.stored_schema(resource).owned_by(axiom.id))
@@ -180,6 +192,38 @@ class Graph:
             return None
 
         return find
+
+
+class AlteredGraph(Graph):
+    """The graph if some relations had other columns, or some nodes other SQL.
+
+    Only the nodes in `again` are lowered anew. `alter` has the last word on every relation.
+    """
+
+    def __init__(
+        self,
+        base: Graph,
+        alter: Callable[[Relation], Relation],
+        again: Collection[str],
+        sql: Mapping[str, str] | None = None,
+    ) -> None:
+        self.project, self.dialect = base.project, base.dialect
+        self._functions, self._tables = base._functions, base._tables
+        self._relations, self._in_progress = {}, set()
+        self._base, self._alter, self._again, self._sql = base, alter, again, sql or {}
+
+    def _lowered(self, unique_id: str) -> Relation:
+        lower = super()._lowered if unique_id in self._again else self._base.relation
+        return self._alter(lower(unique_id))
+
+    def _resource(self, unique_id: str) -> Node | DataTest:
+        resource = super()._resource(unique_id)
+        sql = self._sql.get(unique_id)
+        return resource if sql is None else structs.replace(resource, compiled_code=sql)
+
+    def _provenance(self, resource: Node | DataTest) -> Provenance:
+        found = super()._provenance(super()._resource(resource.unique_id))
+        return structs.replace(found, spans=()) if resource.unique_id in self._sql else found
 
 
 def _place(error: SqlglotError) -> str:

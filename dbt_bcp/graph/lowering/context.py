@@ -11,6 +11,7 @@ from sqlglot import exp
 from dbt_bcp.graph.axioms import Axiom, Opaque, Relation, Scan
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.functions import Definition
+from dbt_bcp.graph.layout import Layout
 from dbt_bcp.graph.schema import Schema
 from dbt_bcp.graph.uses import Use
 from dbt_bcp.project.provenance import Provenance, Span
@@ -47,6 +48,7 @@ class Context:
     uses: list[Use] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     placeholders: list[str] = field(default_factory=list)
+    layout: Layout = field(default_factory=Layout)
     _ids: int = 0
 
     def new_id(self) -> str:

@@ -8,7 +8,8 @@ from itertools import zip_longest
 from sqlglot import exp
 
 from dbt_bcp.graph.axioms import Axiom, Expand, Join, JoinKind, Relation, Sort, Values
-from dbt_bcp.graph.lowering.context import Context, Ctes, NotUnderstoodError, Plan
+from dbt_bcp.graph.layout import ColumnList, TableUse
+from dbt_bcp.graph.lowering.context import Context, Ctes, NotUnderstoodError, Plan, place_of
 from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.lowering.scope import Scope
 from dbt_bcp.graph.schema import Field, Rest, Schema
@@ -39,6 +40,8 @@ def renamed(context: Context, schema: Schema, alias: exp.Expr | None) -> Schema:
     if not columns:
         return schema
     names = [context.dialect.name_of(column) for column in columns]
+    listed = tuple((name, *place_of(column)) for name, column in zip(names, columns, strict=True))
+    context.layout.column_lists.append(ColumnList(listed, schema))
     placed = schema.leading[: len(names)]
     fields = [
         Field(name, field.term if field else Unknown("ambiguous", name, context.new_id()))
@@ -114,7 +117,9 @@ class FromClause:
     def _table(self, node: exp.Table) -> Plan:
         if cte := self.context.find_cte(node, self.term.ctes):
             return self.context.scan(cte)
-        plan = self.context.scan(self.context.find_table(node))
+        relation = self.context.find_table(node)
+        self.context.layout.tables.append(TableUse(relation.id, *place_of(node.this or node)))
+        plan = self.context.scan(relation)
         span = self.context.span_at(node.this)
         if span is not None and span.kind == "environment":
             reason = f"the table it reads depends on {span.label}"

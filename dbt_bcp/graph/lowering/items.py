@@ -7,14 +7,15 @@ from dataclasses import replace
 from sqlglot import exp
 
 from dbt_bcp.graph.axioms import Axiom, Expand
-from dbt_bcp.graph.lowering.context import NotUnderstoodError
+from dbt_bcp.graph.layout import Item, Select, Star
+from dbt_bcp.graph.lowering.context import NotUnderstoodError, place_of
 from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.schema import Field, Rest, Schema
 from dbt_bcp.graph.terms import Term, Unknown
 
 
 def lower_items(
-    term: Expressions, select: exp.Select, axiom: Axiom
+    term: Expressions, select: exp.Select, axiom: Axiom, written: Select
 ) -> tuple[Axiom, Schema, dict[str, Term]]:
     """The input (a struct's star expands it), the output over that input, and the aliases."""
     context = term.context
@@ -25,7 +26,7 @@ def lower_items(
         term = replace(term, aliases=aliases)
     entries: list[Field | Rest] = []
     for position, item in enumerate(select.expressions):
-        if (schema := _star(term, item)) is not None:
+        if (schema := _star(term, item, position, written)) is not None:
             entries += schema.entries
         elif _is_several_columns(item):
             owner, arguments = context.new_id(), (term(_without_star(item)),)
@@ -33,26 +34,30 @@ def lower_items(
             axiom = context.add(Expand(owner, axiom, "a struct's star", arguments, rows))
             entries.append(Rest(owner, owner))
         else:
-            name = _name(term, item) or f"_col{position}"
+            identifier = _naming(item)
+            name = context.dialect.name_of(identifier) if identifier else f"_col{position}"
             value = _value(replace(term, item=name), item.unalias(), name)
             entries.append(Field(name, value, is_item=True))
             aliases.setdefault(name, value)
+            place = place_of(identifier or item)
+            written.items.append(Item(position, name, value, *place, isinstance(item, exp.Alias)))
     excluded = [context.dialect.name_of(c.this) for c in select.args.get("exclude") or ()]
     schema = Schema(tuple(entries))
     return axiom, schema.without(excluded) if excluded else schema, aliases
 
 
-def _name(term: Expressions, item: exp.Expr) -> str | None:
+def _naming(item: exp.Expr) -> exp.Expr | None:
+    """The identifier that gives an item its name."""
     if isinstance(item, exp.Alias):
-        return term.context.dialect.name_of(item.args["alias"])
+        alias: exp.Expr = item.args["alias"]
+        return alias
     # PostgreSQL names a cast after its operand; elsewhere the result's name cannot be typed.
     while isinstance(item, (exp.Paren, exp.Cast)):
         item = item.this
     if isinstance(item, exp.Dot):
         item = item.expression
     identifier = item.this if isinstance(item, exp.Column) else item
-    is_named = isinstance(identifier, exp.Identifier)
-    return term.context.dialect.name_of(identifier) if is_named else None
+    return identifier if isinstance(identifier, exp.Identifier) else None
 
 
 def _value(term: Expressions, node: exp.Expr, name: str) -> Term:
@@ -78,7 +83,7 @@ def _without_star(item: exp.Expr) -> exp.Expr:
     return item.this if isinstance(item, (exp.Dot, exp.Aliases)) else item
 
 
-def _star(term: Expressions, item: exp.Expr) -> Schema | None:
+def _star(term: Expressions, item: exp.Expr, position: int, written: Select) -> Schema | None:
     """The columns of `*` or `t.*`, after its EXCLUDE, REPLACE and RENAME."""
     dialect, table = term.context.dialect, None
     if isinstance(item, exp.Star):
@@ -103,12 +108,18 @@ def _star(term: Expressions, item: exp.Expr) -> Schema | None:
     for alias in star.args.get("replace") or ():
         name = dialect.name_of(alias.args["alias"])
         term.member(whole, alias.args["alias"])
-        schema = schema.replacing(name, name, replace(term, item=name)(alias.this), is_item=True)
+        value = replace(term, item=name)(alias.this)
+        schema = schema.replacing(name, name, value, is_item=True)
+        place = place_of(alias.args["alias"])
+        written.items.append(Item(position, name, value, *place, False, is_modifier=True))
     for alias in star.args.get("rename") or ():
         name, new_name = dialect.name_of(alias.this.this), dialect.name_of(alias.args["alias"])
         value = replace(term, item=new_name).member(whole, alias.this.this)
         schema = schema.replacing(name, new_name, value, is_item=True)
+        place = place_of(alias.args["alias"])
+        written.items.append(Item(position, new_name, value, *place, True, is_modifier=True))
     term.star(star, schema, table)
+    written.stars.append(Star(position, schema, place_of(star)[0], table))
     return schema
 
 

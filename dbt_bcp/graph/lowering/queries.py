@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from sqlglot import exp
+from sqlglot.errors import SqlglotError
+from sqlglot.tokens import TokenType
 
 from dbt_bcp.graph.axioms import Opaque, Relation
 from dbt_bcp.graph.lowering.context import Context, Ctes, NotUnderstoodError, Plan
@@ -13,6 +17,8 @@ from dbt_bcp.graph.lowering.select import lower_select, sort_keys, sorted_plan
 from dbt_bcp.graph.lowering.set_operations import lower_set_operation
 from dbt_bcp.graph.schema import Field, Rest, Schema
 from dbt_bcp.graph.terms import Column
+from dbt_bcp.graph.uses import Use
+from dbt_bcp.project.excerpt import injected_bodies
 
 
 def lower_query(context: Context, query: exp.Expr, ctes: Ctes, outer: Scope | None) -> Plan:
@@ -111,3 +117,33 @@ def _opaque(context: Context, query: exp.Expr, ctes: Ctes, reason: str) -> Plan:
         return Plan(axiom, Schema((Rest(owner, owner),)))
     names = [dialect.name_of(item.args.get("alias") or item.this) for item in items]
     return Plan(axiom, Schema(tuple(Field(name, Column(owner, name)) for name in names)))
+
+
+def record_words(context: Context, inputs: Sequence[Plan], owner: str) -> None:
+    """In SQL that does not parse, a word that can be a column is a use of whichever input has it."""
+    dialect = context.dialect
+    try:
+        tokens = dialect.sqlglot.tokenize(context.sql)
+    except SqlglotError:
+        return
+    names = dialect.sqlglot.parser_class.ID_VAR_TOKENS
+    injected = injected_bodies(context.sql).values()
+    kinds = [None, *(token.token_type for token in tokens), None]
+    is_table = False
+    for before, token, after in zip(kinds, tokens, kinds[2:], strict=False):
+        is_table = before in (TokenType.FROM, TokenType.JOIN) or (
+            is_table and TokenType.DOT in (before, token.token_type)
+        )
+        is_quoted = token.token_type == TokenType.IDENTIFIER
+        if (
+            (is_quoted or token.token_type in names)
+            and not (is_table or before == TokenType.ALIAS)
+            and after not in (TokenType.DOT, TokenType.L_PAREN)
+            and not any(start <= token.start < end for start, end in injected)
+        ):
+            name = dialect.normalize(token.text, is_quoted)
+            found = [t for plan in inputs for t in plan.schema.known(name)]
+            found = found or [t for plan in inputs for t in plan.schema.possible(name)]
+            if columns := tuple(term for term in found if isinstance(term, Column)):
+                place = token.start, token.end + 1
+                context.uses.append(Use(name, "opaque", columns, "select", *place, owner))

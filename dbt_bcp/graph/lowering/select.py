@@ -8,7 +8,8 @@ from sqlglot import exp
 
 from dbt_bcp.graph.axioms import Axiom, Distinct, Filter, Project, Sort
 from dbt_bcp.graph.inference import type_of
-from dbt_bcp.graph.lowering.context import Context, Ctes, NotUnderstoodError, Plan
+from dbt_bcp.graph.layout import Ordinal, Select
+from dbt_bcp.graph.lowering.context import Context, Ctes, NotUnderstoodError, Plan, place_of
 from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.lowering.from_clause import lower_from
 from dbt_bcp.graph.lowering.items import lower_items
@@ -30,8 +31,9 @@ def lower_select(context: Context, select: exp.Select, ctes: Ctes, outer: Scope 
     scope.may_hide_outer_names = outer is not None and outer.may_hide_outer_names
     axiom = lower_from(context, select, ctes, scope)
     windows = {window.name.lower(): window for window in select.args.get("windows") or ()}
-    base = Expressions(context, ctes, scope, "select", windows=windows)
-    axiom, items, aliases = lower_items(base, select, axiom)
+    written = Select(id=scope.query, width=len(select.expressions), tables=scope.tables)
+    base = Expressions(context, ctes, scope, "select", windows=windows, select=written)
+    axiom, items, aliases = lower_items(base, select, axiom, written)
 
     def reader(clause: Clause) -> Expressions:
         sees_aliases = clause in _SEE_ALIASES or clause in context.dialect.alias_clauses
@@ -61,9 +63,14 @@ def lower_select(context: Context, select: exp.Select, ctes: Ctes, outer: Scope 
     stages.axiom = _filtered(context, stages.axiom, stages.lifted(first_row))
 
     plan = _projected(context, stages, items)
+    written.project = plan.axiom.id if plan.axiom is not stages.axiom else ""
     if select.args.get("distinct") and first_row == TRUE:
         plan = plan._replace(axiom=context.add(Distinct(context.new_id(), *plan)))
-    return sorted_plan(context, plan, select, tuple(map(stages.lifted, order)))
+    plan = sorted_plan(context, plan, select, tuple(map(stages.lifted, order)))
+    written.root, written.schema = plan.axiom.id, plan.schema
+    written.lists_keys = group is not None and not group.args.get("all")
+    context.layout.selects.append(written)
+    return plan
 
 
 def sort_keys(term: Expressions, query: exp.Expr, items: Schema) -> list[Term]:
@@ -99,6 +106,10 @@ def _key(term: Expressions, node: exp.Expr, items: Schema) -> Term:
     if not (isinstance(node, exp.Literal) and node.is_int):
         return term(node)
     position = int(node.name)
+    if term.select is not None:
+        term.select.ordinals.append(Ordinal(position, *place_of(node), term.clause))
+    else:
+        term.context.layout.ordinals.append(Ordinal(position, *place_of(node), term.clause))
     if 0 < position <= len(items.leading):
         return items.leading[position - 1].term
     if not items.is_open:

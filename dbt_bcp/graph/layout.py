@@ -1,0 +1,71 @@
+"""How a node's SQL is written, as far as editing it needs to know. Places are as in `Use`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from dbt_bcp.graph.schema import Schema
+from dbt_bcp.graph.terms import Term
+
+
+class Item(Struct, frozen=True):
+    """An item of a select list, or of a star's REPLACE or RENAME."""
+
+    index: int
+    name: str
+    term: Term  # over the select's inputs
+    start: int  # of the identifier that gives it its name
+    end: int
+    is_aliased: bool
+    is_modifier: bool = False
+
+
+class Star(Struct, frozen=True):
+    index: int
+    schema: Schema  # over the select's inputs, after EXCLUDE, REPLACE and RENAME
+    start: int
+    qualifier: str | None
+
+
+class Ordinal(Struct, frozen=True):
+    position: int  # from 1
+    start: int
+    end: int
+    clause: str
+
+
+class Select(Struct, kw_only=True):
+    """Filled in while it is lowered."""
+
+    id: str  # as in `Use.query`
+    width: int  # how many items its list has
+    tables: Mapping[str, Schema]  # its inputs, by alias
+    items: list[Item] = []
+    stars: list[Star] = []
+    ordinals: list[Ordinal] = []
+    lists_keys: bool = False  # it has a GROUP BY, other than GROUP BY ALL
+    project: str = ""  # the axiom that owns its items' columns
+    root: str = ""  # its last axiom
+    schema: Schema = Schema()
+
+
+class ColumnList(Struct, frozen=True):
+    """The names in `as t(a, b)`, which go by position."""
+
+    names: tuple[tuple[str, int, int], ...]  # with their places
+    schema: Schema  # before it
+
+
+class TableUse(Struct, frozen=True):
+    relation: str  # the id of a dbt node or of an external table
+    start: int  # of the last part of its name
+    end: int
+
+
+class Layout(Struct, kw_only=True):
+    selects: list[Select] = []
+    ordinals: list[Ordinal] = []  # those after a set operation, which are no select's
+    column_lists: list[ColumnList] = []
+    tables: list[TableUse] = []
