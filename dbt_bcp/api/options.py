@@ -61,7 +61,10 @@ def selection(
         return found.union(chosen, (i for i, o in others.items() if chosen & {*o.subjects}))
 
     ids = {origin.unique_id for origin in everything}
-    return frozenset((ids & matches(select) if select else ids) - matches(exclude))
+    ids = (ids & matches(select) if select else ids) - matches(exclude)
+    # Generated tests know their origins by name, so namesakes go together.
+    names = {origin.name for origin in everything if origin.unique_id in ids}
+    return frozenset(origin.unique_id for origin in everything if origin.name in names)
 
 
 def words(selectors: Selectors) -> list[str]:

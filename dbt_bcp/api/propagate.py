@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+
+from msgspec import structs
 
 from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.api.findings import findings_of
 from dbt_bcp.api.options import Selectors, StopAt, options_for, selection, words
 from dbt_bcp.edits.files import FileEdit, apply_edits, unified_diff
 from dbt_bcp.edits.generated import generated_tests, plan_writes
+from dbt_bcp.edits.stamp import stamp_in
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.nodes import Severity
@@ -21,16 +25,25 @@ from dbt_bcp.reports.propagation import FileChange, Files
 from dbt_bcp.reports.propagation_json import as_json
 from dbt_bcp.reports.propagation_outline import outline
 from dbt_bcp.reports.text import listed
+from dbt_bcp.rules.origins import origins
 
 
 class PropagationResult:
     """What became of each test, and the tests to generate. Only `write` changes a file."""
 
     def __init__(
-        self, project: Project, propagation: Propagation, owned: frozenset[str] | None
+        self, project: Project, propagation: Propagation, only: frozenset[str] | None
     ) -> None:
-        self._project, self._owned = project, owned
-        self._generated = generated_tests(project, propagation)
+        """`only` holds the origins that this run speaks for, if not all."""
+        self._project = project
+        self._generated = [
+            test
+            for test in generated_tests(project, propagation)
+            if only is None or not only.isdisjoint((*test.derived.origins, *test.derived.catches))
+        ]
+        outcomes = tuple(o for o in propagation.outcomes if only is None or o.unique_id in only)
+        self._owned = None if only is None else frozenset(outcome.name for outcome in outcomes)
+        propagation = structs.replace(propagation, outcomes=outcomes)
         self._findings = findings = findings_of(project, propagation, self._generated)
         self._files: Files | None = None
         self.tests = findings.tests
@@ -113,13 +126,26 @@ def propagate(
     def work(graph: Graph) -> PropagationResult:
         project = graph.project
         selected = selection(project, select, exclude)
-        options = options_for(project, selected, stop_at, severity, only_new, strict)
-        propagation = derive(graph, options)
-        is_partial = words(select or ()) or words(exclude or ())
-        owned = frozenset(outcome.name for outcome in propagation.outcomes) if is_partial else None
-        return PropagationResult(project, propagation, owned)
+        is_partial = bool(words(select or ()) or words(exclude or ()))
+        run = _with_companions(project, selected) if selected and is_partial else selected
+        propagation = derive(graph, options_for(project, run, stop_at, severity, only_new, strict))
+        return PropagationResult(project, propagation, selected if is_partial else None)
 
     return analysis._run(work)
+
+
+def _with_companions(project: Project, selected: frozenset[str]) -> frozenset[str]:
+    """Origins that share a generated test are minimised together, as when it was written."""
+    ids = defaultdict(list)
+    for origin in origins(project):
+        ids[origin.name].append(origin.unique_id)
+    found = set(selected)
+    for test in project.tests.values():
+        if stamp := stamp_in({"tags": list(test.tags), "meta": test.meta}):
+            sharing = [i for name in (*stamp.origins, *stamp.catches) for i in ids[name]]
+            if not selected.isdisjoint(sharing):
+                found.update(sharing)
+    return frozenset(found)
 
 
 def _changes(edits: Iterable[FileEdit]) -> tuple[FileChange, ...]:

@@ -33,6 +33,7 @@ class Step(Struct, frozen=True, kw_only=True):
     note: str
     example: dict[str, str] | None  # SQL values by column: a row that breaks a tested rule
     is_key: bool  # it takes two such rows to break it
+    reads: tuple[str, ...]  # other nodes, whose rows the example takes as given
     upstream: tuple[Step, ...]
 
 
@@ -86,12 +87,14 @@ class _Outline:
     def _step(self, step: Step, forks: list[Line]) -> Line:
         self.strengths.add(step.strength)
         details = [line("guard: ", Code(step.guard))] if step.guard else []
-        if step.end or step.note:
-            details.append(line(": ".join(filter(None, (step.end, step.note)))))
+        end = f"{step.end} here" if step.end in ("tested", "stopped") else step.end
+        if end or step.note:
+            details.append(line(": ".join(filter(None, (end, step.note)))))
         if step.example:
             values = ", ".join(f"{column} = {value}" for column, value in step.example.items())
             rows = "two rows" if step.is_key else "a row"
-            details.append(line(f"broken by {rows} with ", Code(values)))
+            given = f", depending on {self._names(step.reads)}" if step.reads else ""
+            details.append(line(f"broken by {rows} with ", Code(values), given))
         return line(
             Code(self._labels.get(step.node, step.node)),
             f", {step.operation}: " if step.operation else ": ",

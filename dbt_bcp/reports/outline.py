@@ -10,11 +10,12 @@ from msgspec import Struct
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.reports import markdown
-from dbt_bcp.reports.text import visible
+from dbt_bcp.reports.text import cut, visible
 
 Format = Literal["text", "json", "markdown"]
 
 WIDTH = 100
+_ASIDE = 64  # the column at which a short aside starts
 _DEEPEST = 20  # further levels are not indented further
 
 
@@ -25,10 +26,11 @@ class Code(str):
 class Line(Struct, frozen=True):
     parts: tuple[str, ...]
     below: tuple[Line, ...] = ()
+    aside: str = ""  # a second column; as text, a line that has one is cut to fit, not wrapped
 
 
-def line(*parts: str, below: Iterable[Line] = ()) -> Line:
-    return Line(tuple(filter(None, parts)), tuple(below))
+def line(*parts: str, below: Iterable[Line] = (), aside: str = "") -> Line:
+    return Line(tuple(filter(None, parts)), tuple(below), aside)
 
 
 def rendered(sections: Iterable[Sequence[Line]], format: Format) -> str:
@@ -42,14 +44,20 @@ def rendered(sections: Iterable[Sequence[Line]], format: Format) -> str:
 def _text(lines: Sequence[Line], depth: int) -> Iterator[str]:
     indent = "  " * min(depth, _DEEPEST)
     for item in lines:
-        yield textwrap.fill(
-            visible("".join(item.parts)),
-            WIDTH,
-            initial_indent=indent,
-            subsequent_indent=f"{indent}    ",
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
+        text = visible("".join(item.parts))
+        if item.aside:
+            aside = cut(visible(item.aside), WIDTH * 2 // 3)
+            room = min(_ASIDE, WIDTH - len(aside)) - 2
+            yield f"{indent}{cut(text, room - len(indent))}".ljust(room) + f"  {aside}"
+        else:
+            yield textwrap.fill(
+                text,
+                WIDTH,
+                initial_indent=indent,
+                subsequent_indent=f"{indent}    ",
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
         yield from _text(item.below, depth + 1)
 
 
@@ -75,4 +83,4 @@ def _inline(item: Line) -> str:
         before, after = " " * part.startswith(" "), " " * part.endswith(" ")
         return f"{before}{markdown.text(visible(part))}{after}"
 
-    return "".join(map(written, item.parts)).strip()
+    return "".join(map(written, (*item.parts, item.aside and f" {item.aside}"))).strip()

@@ -9,10 +9,10 @@ from typing import get_args
 from dbt_bcp.propagation.results import Status
 from dbt_bcp.reports.outline import Code, Line, line
 from dbt_bcp.reports.propagation import Files, Findings, GeneratedTest, Outcome, Scan
-from dbt_bcp.reports.text import counted, listed, size
+from dbt_bcp.reports.text import counted, cut, listed, size
 
 # How much is listed without --verbose.
-_NEW_TESTS, _TESTS_OF_A_TABLE, _ITEMS, _NAMES = 24, 8, 6, 2
+_NEW_TESTS, _TESTS_OF_A_TABLE, _ITEMS, _NAMES, _NAME_WIDTH = 30, 8, 6, 2, 36
 
 
 def outline(findings: Findings, files: Files | None, verbose: bool) -> list[list[Line]]:
@@ -22,38 +22,43 @@ def outline(findings: Findings, files: Files | None, verbose: bool) -> list[list
 class _Outline:
     def __init__(self, findings: Findings, verbose: bool) -> None:
         self._findings, self._verbose = findings, verbose
+        self._tested = {test.unique_id: test.nodes for test in findings.tests}
 
     def sections(self, files: Files | None) -> list[list[Line]]:
         found = self._findings
         new = [test for test in found.generated if not test.is_repeat]
         repeats = [test for test in found.generated if test.is_repeat]
+        opaque = (line(Code(self._label(o.unique_id)), f": {o.reason}") for o in found.opaque)
         return [
             [self._summary()],
             self._list("Contradictions", map(self._with_reason, found.contradictions)),
             self._list("Doubts about this manifest", map(line, found.doubts)),
             self._generated("New protection", new),
-            self._list("Still needed where they are", self._stayed()),
-            self._list(
-                "Not understood",
-                (line(Code(self._label(o.unique_id)), f": {o.reason}") for o in found.opaque),
-            ),
-            *self._rest(repeats),
-            self._files(files),
+            [
+                *self._list("Still built after a failure", self._not_stopped()),
+                *self._list("Still needed where they are", self._stayed()),
+                *self._list("Not understood", opaque),
+                *self._rest(repeats),
+                *self._files(files),
+            ],
         ]
 
     def _summary(self) -> Line:
         tests = self._findings.tests
         if not tests:
             return line("There are no tests to propagate.")
-        counts = Counter(test.status for test in tests)
-        shares = ", ".join(f"{counts[s]:,} {s}" for s in get_args(Status) if counts[s])
-        return line(f"{counted(len(tests), 'test')}: {shares}.")
+        counts = Counter(test.status for test in tests if not _began_at_a_source(test))
+        at_sources = len(tests) - counts.total()
+        shares = [f"{counts[s]:,} {s}" for s in get_args(Status) if counts[s]]
+        if at_sources:
+            shares.append(f"{at_sources:,} at a source already")
+        return line(f"{counted(len(tests), 'test')}: {', '.join(shares)}.")
 
     def _generated(self, title: str, tests: Sequence[GeneratedTest]) -> list[Line]:
         by_node = defaultdict(list)
         for test in tests:
             by_node[test.node].append(test)
-        groups = sorted(by_node.values(), key=lambda g: self._label(g[0].node))
+        groups = sorted(by_node.values(), key=lambda g: (not _is_raw(g[0].node), g[0].node))
         if not self._verbose and len(tests) > _NEW_TESTS:  # those that protect most come first
             groups.sort(key=lambda group: -len({o for test in group for o in test.origins}))
         lines, shown = [], 0
@@ -69,75 +74,83 @@ class _Outline:
     def _table(self, tests: Sequence[GeneratedTest]) -> Line:
         """The heading says what a failure stops; a test that stops less says so itself."""
         usual = max(tests, key=lambda test: (len(test.skips), test.severity == "error"))
-        return line(
-            Code(self._label(usual.node)),
-            f" ({self._effect(usual)})",
-            below=(self._test(test, usual) for test in tests),
-        )
+        name = Code(self._label(usual.node))
+        if self._verbose:
+            return line(name, below=map(self._details, tests))
+        rows = (self._row(test, usual) for test in tests)
+        return line(name, f": a failure {self._effect(usual)}", below=rows)
 
     def _effect(self, test: GeneratedTest) -> str:
         if test.severity == "warn":
-            return "warns, and stops nothing"
-        if not test.skips:
-            return "fails, but stops no model"
-        return f"stops {self._names(test.skips, 3)}"
+            return "only warns"
+        protected = {node for origin in test.origins for node in self._tested.get(origin, ())}
+        skips = sorted(test.skips, key=lambda node: node not in protected)
+        return f"stops {self._names(skips) or 'no model'}"
 
-    def _test(self, test: GeneratedTest, usual: GeneratedTest) -> Line:
-        notes = []
-        if (test.severity, test.skips) != (usual.severity, usual.skips):
-            notes.append(self._effect(test))
-        if test.still_builds and test.severity == "error":
-            notes.append(f"does not stop {self._names(test.still_builds)}")
+    def _row(self, test: GeneratedTest, usual: GeneratedTest) -> Line:
+        first, *others = test.origins
+        aside = f"from {cut(self._label(first), _NAME_WIDTH)}{f' +{len(others)}' * bool(others)}"
         if test.strength in ("sufficient", "neither"):
-            notes.append("may flag harmless rows")
-        details = []
-        if self._verbose:
-            details.append(line(Code(test.name), f", {test.strength}, in ", Code(test.path)))
-            if test.window:
-                details.append(line("reads only rows where ", Code(test.window)))
-            if test.catches:
-                details.append(line(f"also catches {self._names(test.catches)}"))
-            if test.assumes:
-                details.append(line(f"relies on {self._names(test.assumes)}"))
-        return line(
-            Code(test.rule),
-            f", for {self._names(test.origins, 1)}",
-            f" ({'; '.join(notes)})" if notes else "",
-            below=details,
-        )
+            aside += " (strict)"
+        elif test.severity != usual.severity:
+            aside += " (warns)"
+        elif test.skips != usual.skips:
+            aside += f" (stops {len(test.skips) or 'none'})"
+        return line(Code(test.rule), aside=aside)
+
+    def _details(self, test: GeneratedTest) -> Line:
+        details = [
+            line(f"from {self._names(test.origins)} ({test.strength})"),
+            line(f"a failure {self._effect(test)}"),
+            line(Code(test.name), " in ", Code(test.path)),
+        ]
+        if test.window:
+            details.append(line("reads only the rows where ", Code(test.window)))
+        for verb, tests in (("also catches", test.catches), ("relies on", test.assumes)):
+            if tests:
+                details.append(line(f"{verb} {self._names(tests)}"))
+        return line(Code(test.rule), below=details)
+
+    def _not_stopped(self) -> Iterator[Line]:
+        for test in self._findings.generated:
+            if test.severity == "error" and test.still_builds:
+                yield line(
+                    f"{self._names(test.still_builds)}: dbt stops only what is below all of "
+                    f"{self._names(test.reads, 3)}"
+                )
 
     def _stayed(self) -> Iterator[Line]:
         for status in ("unsupported", "kept", "partial"):
             alike = defaultdict(list)
             for test in self._findings.tests:
-                if test.status == status:
+                if test.status == status and not _began_at_a_source(test):
                     alike[test.reason].append(test.unique_id)
             for reason, ids in sorted(alike.items(), key=lambda item: -len(item[1])):
                 yield line(f"{self._names(ids, 1)} ({status}): {reason}")
 
-    def _rest(self, repeats: Sequence[GeneratedTest]) -> list[list[Line]]:
+    def _rest(self, repeats: Sequence[GeneratedTest]) -> list[Line]:
         found = self._findings
         safe = [test for test in found.tests if test.status in ("proven", "covered")]
         redundant = [test.unique_id for test in found.redundant]
         scans = f"Scans added: {sum(scan.tests for scan in found.scans):,}"
         if self._verbose:
+            sources = (line(Code(test.name)) for test in found.tests if _began_at_a_source(test))
             return [
-                self._generated("Repeats of tests on staging views", repeats),
-                self._list("Cannot fail", map(self._with_reason, safe)),
-                self._list("Redundant", (line(Code(self._label(i))) for i in redundant)),
-                self._list(scans, (line(self._scan(scan)) for scan in found.scans)),
+                *self._list("At a source already", sources),
+                *self._generated("Repeats of staging tests", repeats),
+                *self._list("Proven or covered", map(self._with_reason, safe)),
+                *self._list("Redundant", (line(Code(self._label(i))) for i in redundant)),
+                *self._list(scans, (line(self._scan(scan)) for scan in found.scans)),
             ]
         lines = []
         if repeats:
             where = self._names(dict.fromkeys(test.node for test in repeats))
             lines.append(f"Repeats of staging tests: {len(repeats):,}, on {where}")
-        if safe:
-            lines.append(f"Cannot fail: {self._names(test.unique_id for test in safe)}")
         if redundant:
-            lines.append(f"Redundant: {self._names(redundant)}")
+            lines.append(f"Redundant, once the generated tests run: {self._names(redundant)}")
         if found.scans:
             lines.append(f"{scans}, of {listed(list(map(self._scan, found.scans)), _NAMES)}")
-        return [[line(text) for text in lines]]
+        return [line(text) for text in lines]
 
     def _scan(self, scan: Scan) -> str:
         sizes = [counted(scan.rows, "row")] if scan.rows is not None else []
@@ -169,7 +182,7 @@ class _Outline:
         return line(Code(test.name), f": {test.reason}")
 
     def _list(self, title: str, items: Iterable[Line]) -> list[Line]:
-        lines = list(items)
+        lines = list(dict.fromkeys(items))
         if not self._verbose and len(lines) > _ITEMS + 1:
             lines[_ITEMS:] = _more(len(lines) - _ITEMS)
         return [line(title, below=lines)] if lines else []
@@ -179,6 +192,14 @@ class _Outline:
 
     def _label(self, unique_id: str) -> str:
         return self._findings.labels.get(unique_id, unique_id)
+
+
+def _is_raw(unique_id: str) -> bool:
+    return unique_id.startswith(("source.", "seed."))
+
+
+def _began_at_a_source(test: Outcome) -> bool:
+    return test.status == "kept" and bool(test.nodes) and all(map(_is_raw, test.nodes))
 
 
 def _more(count: int) -> list[Line]:

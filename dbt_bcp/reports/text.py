@@ -24,6 +24,18 @@ def visible_lines(value: str) -> str:
     return "".join(part if index % 2 else visible(part) for index, part in enumerate(parts))
 
 
+def cut(value: str, width: int) -> str:
+    """Shortened between words if it can be, so that no number loses its last digits.
+
+    >>> cut("total >= 1000", 12), cut("total >= 1000", 13)
+    ('total >= …', 'total >= 1000')
+    """
+    if len(value) <= width:
+        return value
+    whole_words = value[: width - 1].rpartition(" ")[0]
+    return f"{whole_words} …" if whole_words.strip() else f"{value[: width - 1]}…"
+
+
 def counted(count: int, noun: str) -> str:
     """
     >>> counted(1, "test"), counted(1200, "row")
