@@ -52,7 +52,8 @@ class _Outline:
         shares = [f"{counts[s]:,} {s}" for s in get_args(Status) if counts[s]]
         if at_sources:
             shares.append(f"{at_sources:,} at a source already")
-        return line(f"{counted(len(tests), 'test')}: {', '.join(shares)}.")
+        nothing = "" if self._findings.generated else " There is no test to generate."
+        return line(f"{counted(len(tests), 'test')}: {', '.join(shares)}.{nothing}")
 
     def _generated(self, title: str, tests: Sequence[GeneratedTest]) -> list[Line]:
         by_node = defaultdict(list)

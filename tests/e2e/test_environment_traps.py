@@ -1,0 +1,188 @@
+"""Compiled SQL is one environment's, at one moment. The generated tests must outlive both."""
+
+import json
+from types import SimpleNamespace
+
+import duckdb
+import pytest
+
+from tests.dbt_runner import write_project
+
+FILES = {
+    "models/sources.yml": """
+        sources:
+          - name: raw
+            schema: raw
+            tables:
+              - name: events
+                columns: [{name: id, data_tests: [unique]}]
+              - name: people
+                columns: [{name: id, data_tests: [unique]}]
+              - name: shipments
+              - name: payments
+              - name: accounts
+    """,
+    "models/event_log.sql": """
+        {{ config(materialized='incremental') }}
+        select id, amount, batch from {{ source('raw', 'events') }}
+        {% if is_incremental() %} where batch > (select max(batch) from {{ this }}) {% endif %}
+    """,
+    "models/event_report.sql": "select id, amount as total from {{ ref('event_log') }}",
+    "snapshots/people_history.sql": """
+        {% snapshot people_history %}
+        {{ config(target_schema='main', unique_key='id', strategy='check', check_cols='all') }}
+        select id, city from {{ source('raw', 'people') }}
+        {% endsnapshot %}
+    """,
+    "models/due_shipments.sql": """
+        select id, carrier from {{ source('raw', 'shipments') }}
+        where due_at <= '{{ run_started_at.strftime("%Y-%m-%d %H:%M:%S.%f") }}'
+    """,
+    "models/large_payments.sql": """
+        select id, approver from {{ source('raw', 'payments') }}
+        where amount >= {{ var('large', 100) }}
+    """,
+    "macros/filled.sql": """
+        {% macro filled(relation, names) %}
+          {% set present = adapter.get_columns_in_relation(relation) | map(attribute='name') | list
+             if execute else [] %}
+          {% for name in names %}
+            {{ name if name in present else 'cast(null as text) as ' ~ name }}
+            {{ ',' if not loop.last }}
+          {% endfor %}
+        {% endmacro %}
+    """,
+    "models/accounts.sql": """
+        select {{ filled(source('raw', 'accounts'), ['id', 'plan']) }}
+        from {{ source('raw', 'accounts') }}
+    """,
+    "models/schema.yml": """
+        models:
+          - name: event_log
+            columns:
+              - name: id
+                data_tests: [{unique: {name: log_id, config: {severity: warn}}}]
+              - name: batch
+                data_tests: [{not_null: {name: log_batch}}]
+          - name: event_report
+            columns: [{name: total, data_tests: [{not_null: {name: report_total}}]}]
+          - name: due_shipments
+            columns: [{name: carrier, data_tests: [{not_null: {name: due_carrier}}]}]
+          - name: large_payments
+            columns:
+              - name: approver
+                data_tests: [{not_null: {name: large_approver, config: {severity: warn}}}]
+          - name: accounts
+            columns:
+              - name: id
+                data_tests: [{not_null: {name: account_id}}]
+              - name: plan
+                data_tests:
+                  - accepted_values: {name: account_plan, arguments: {values: [free, paid]}}
+        snapshots:
+          - name: people_history
+            columns:
+              - name: id
+                data_tests: [{unique: {name: history_id, config: {severity: warn}}}]
+    """,
+}
+
+FIRST_DAY = """
+    create schema raw;
+    create table raw.events as select 1 as id, 10 as amount, 1 as batch;
+    create table raw.people as select 1 as id, 'north' as city;
+    create table raw.shipments as
+        select 1 as id, cast(null as text) as carrier, timestamp '2999-01-01' as due_at;
+    create table raw.payments as select 1 as id, 50 as amount, cast(null as text) as approver;
+    create table raw.accounts as select 'a' as id, 'free' as plan;
+"""
+
+# An id comes again, and two bad rows arrive that the incremental filter never lets in.
+SECOND_DAY = """
+    delete from raw.events;
+    insert into raw.events values (1, 20, 2), (2, null, 1), (3, 30, null);
+    update raw.people set city = 'south';
+"""
+
+
+@pytest.fixture(scope="module")
+def story(tmp_path_factory):
+    """Tests are written from a compile against an empty warehouse; then two days' builds run."""
+    project = write_project(tmp_path_factory.mktemp("traps"), FILES)
+
+    def propagate(*options):
+        report = json.loads(project.bcp("propagate", "--format", "json", *options).stdout)
+        return SimpleNamespace(
+            status={test["name"]: test["status"] for test in report["tests"]},
+            reason={test["name"]: test["reason"] for test in report["tests"]},
+            made={
+                test["name"]: [t for t in report["generated"] if t["name"] in test["caught_by"]]
+                for test in report["tests"]
+            },
+            doubts=report["doubts"],
+        )
+
+    duckdb.connect(str(project.root / "warehouse.duckdb")).close()
+    project.dbt("compile")
+    strict, written = propagate("--strict"), propagate("--write")
+    project.sql(FIRST_DAY)
+    first = project.dbt("build", "--warn-error")
+    project.sql(SECOND_DAY)
+    second = project.dbt("build", "--vars", "{large: 10}")
+    return SimpleNamespace(
+        strict=strict, written=written, first=first, second=second, later=propagate()
+    )
+
+
+def test_no_generated_test_raises_a_false_alarm(story):
+    generated = {test["name"] for tests in story.written.made.values() for test in tests}
+    (by_var,) = story.written.made["large_approver"]
+    assert generated <= story.first.names("pass")
+    assert generated - {by_var["name"]} <= story.second.names("pass")
+
+
+@pytest.mark.parametrize("test", ["log_id", "history_id"])
+def test_a_unique_source_says_nothing_of_history(story, test):
+    assert test in story.first.names("pass") & story.second.names("warn")
+    assert story.written.status[test] == story.later.status[test] == "kept"
+
+
+def test_rules_move_back_as_far_as_an_incremental_model_and_no_further(story):
+    assert {"report_total", "log_batch"} <= story.second.names("pass")
+    for run in (story.written, story.later):  # without the incremental filter, and with it
+        assert [test["node"] for test in run.made["report_total"]] == ["model.p.event_log"]
+        assert run.made["log_batch"] == []
+        assert "event_log" in run.reason["log_batch"]
+
+
+def test_strict_crosses_history_with_warnings(story):
+    made = [(test["node"], test["severity"]) for test in story.strict.made["log_batch"]]
+    assert made == [("source.p.raw.events", "warn")]
+
+
+def test_the_time_of_one_run_is_not_frozen_into_a_test(story):
+    for run in (story.written, story.later):
+        assert run.status["due_carrier"] == "kept"
+        assert run.made["due_carrier"] == []
+    assert "run_started_at" in story.written.reason["due_carrier"]
+
+
+def test_a_var_stays_a_var(story):
+    (made,) = story.written.made["large_approver"]
+    both = {made["name"], "large_approver"}
+    assert made["node"] == "source.p.raw.payments"
+    assert both <= story.first.names("pass")
+    assert both <= story.second.names("warn")
+    assert [test["name"] for test in story.later.made["large_approver"]] == [made["name"]]
+
+
+def test_nothing_is_concluded_from_placeholders_for_missing_columns(story):
+    for test in ("account_id", "account_plan"):
+        assert story.written.status[test] == "kept"
+        assert story.written.made[test] == []
+        assert test in story.first.names("pass")
+    assert any("accounts" in doubt for doubt in story.written.doubts)
+
+
+def test_those_rules_move_once_the_table_exists(story):
+    assert [test["node"] for test in story.later.made["account_id"]] == ["source.p.raw.accounts"]
