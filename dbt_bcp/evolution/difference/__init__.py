@@ -1,0 +1,1 @@
+"""The difference between two compiled states of a project, as events."""

@@ -1,0 +1,59 @@
+"""One copy of each term, shared by two states.
+
+Equal terms are then one object, so even a chain of CTEs that each read the last twice is compared
+at once.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from dbt_bcp.graph.terms import Call, Literal, Term
+
+# A value that also depends on where it is computed: `count(*)`, or one side of a self-join.
+IN_CONTEXT = "InContext"
+_COMMUTATIVE = ("And", "Or", "EQ", "NEQ", "NullSafeEQ", "Mul")
+_MIRRORED = {"GT": "LT", "GTE": "LTE"}
+
+
+class Terms:
+    def __init__(self) -> None:
+        self._copies: dict[Term, Term] = {}
+        self._numbers: dict[Term, int] = {}
+        self._plain: dict[Term, Term] = {}
+
+    def one(self, term: Term) -> Term:
+        """Of `a = b` and `b = a`, the copy is the one that came first."""
+        key = term
+        if isinstance(term, Call):
+            op, args = term.op, term.args
+            if op in _COMMUTATIVE:
+                args = self.ordered(args)
+            elif op == "In" and not term.form:
+                args = (args[0], *self.ordered(args[1:]))
+            elif op in _MIRRORED:
+                op, args = _MIRRORED[op], args[::-1]
+            form = term.form if op != "Anonymous" else ((str(term.flag("this")).lower(), "", 0),)
+            key = Call(op, args, tuple(sorted(entry for entry in form if entry[2] is not False)))
+        copy = self._copies.setdefault(key, term)
+        self._numbers.setdefault(copy, len(self._numbers))
+        return copy
+
+    def ordered(self, terms: Iterable[Term]) -> tuple[Term, ...]:
+        return tuple(sorted(terms, key=self._numbers.__getitem__))
+
+    def make(self, op: str, *parts: Term | str) -> Term:
+        args = (self.one(Literal("string", p)) if isinstance(p, str) else p for p in parts)
+        return self.one(Call(op, tuple(args)))
+
+    def set_of(self, terms: Iterable[Term]) -> Term:
+        return self.make("Tuple", *self.ordered(set(terms)))
+
+    def plain(self, term: Term) -> Term:
+        """The expression alone, as a person wrote it."""
+        if term not in self._plain:
+            if isinstance(term, Call) and term.op == IN_CONTEXT:
+                self._plain[term] = self.plain(term.args[0])
+            else:
+                self._plain[term] = self.one(term.with_parts(tuple(map(self.plain, term.parts))))
+        return self._plain[term]

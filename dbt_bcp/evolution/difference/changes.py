@@ -1,0 +1,133 @@
+"""What a comparison finds."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Literal
+
+from msgspec import Struct
+
+from dbt_bcp.evolution.events import (
+    AddColumn,
+    ChangeRows,
+    DropColumn,
+    Event,
+    RenameColumn,
+    RetypeColumn,
+)
+from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.project.nodes import Node
+
+Action = Literal["add", "drop", "rename", "retype", "change"]
+Evidence = Literal["sql", "catalog", "yaml", "file", "stated"]
+
+
+class Change(Struct, frozen=True, kw_only=True):
+    """Something that was done to one node. What merely follows from it is an impact."""
+
+    unique_id: str
+    name: str
+    action: Action
+    # column, star, test, contract, constraint, config, jinja, rows, a resource type or a clause
+    part: str
+    column: str | None = None
+    before: str | None = None  # a name, a type or SQL
+    after: str | None = None
+    evidence: Evidence = "sql"
+    is_guess: bool = False
+    event: Event | None = None  # None where no other node can notice it
+
+
+class Moves(Struct, frozen=True):
+    """How a node's list of columns differs, by normalized name."""
+
+    dropped: tuple[str, ...] = ()
+    added: tuple[str, ...] = ()
+    renamed: Mapping[str, str] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self.dropped or self.added or self.renamed)
+
+    def __add__(self, other: Moves) -> Moves:
+        dropped, added = self.dropped + other.dropped, self.added + other.added
+        return Moves(dropped, added, {**self.renamed, **other.renamed})
+
+
+def action_of(before: str | None, after: str | None) -> Action:
+    return "change" if bool(before) == bool(after) else "add" if after else "drop"
+
+
+class Changes:
+    """Collects the changes to one node."""
+
+    def __init__(self, node: Node, dialect: Dialect) -> None:
+        self.node, self.found, self._dialect = node, list[Change](), dialect
+
+    def add(
+        self,
+        action: Action,
+        part: str,
+        event: Event | None = None,
+        *,
+        column: str | None = None,
+        before: str | None = None,
+        after: str | None = None,
+        evidence: Evidence = "sql",
+        is_guess: bool = False,
+    ) -> None:
+        change = Change(
+            unique_id=self.node.unique_id,
+            name=self.node.label,
+            action=action,
+            part=part,
+            column=column and self.spelled(column),
+            before=before,
+            after=after,
+            evidence=evidence,
+            is_guess=is_guess,
+            event=event,
+        )
+        self.found.append(change)
+
+    def spelled(self, column: str) -> str:
+        """As events name a column."""
+        identifier = self._dialect.identifier(column)
+        return f'"{identifier.name}"' if identifier.quoted else identifier.name
+
+    def moved(self, moves: Moves, evidence: Evidence, is_guess: bool = False) -> None:
+        uid, spelled = self.node.unique_id, self.spelled
+        for name in moves.dropped:
+            self.add(
+                "drop", "column", DropColumn(uid, spelled(name)), column=name, evidence=evidence
+            )
+        for name, to in moves.renamed.items():
+            event = RenameColumn(uid, spelled(name), spelled(to))
+            self.add(
+                "rename",
+                "column",
+                event,
+                column=name,
+                after=event.to,
+                evidence=evidence,
+                is_guess=is_guess,
+            )
+        for name in moves.added:
+            self.add("add", "column", AddColumn(uid, spelled(name)), column=name, evidence=evidence)
+
+    def retyped(self, name: str, before: str | None, after: str, evidence: Evidence) -> None:
+        event = RetypeColumn(self.node.unique_id, self.spelled(name), after, before)
+        self.add(
+            "retype", "column", event, column=name, before=before, after=after, evidence=evidence
+        )
+
+    def rows(
+        self,
+        part: str,
+        before: str | None = None,
+        after: str | None = None,
+        evidence: Evidence = "sql",
+    ) -> None:
+        event = ChangeRows(self.node.unique_id, None if part == "rows" else part)
+        self.add(
+            action_of(before, after), part, event, before=before, after=after, evidence=evidence
+        )

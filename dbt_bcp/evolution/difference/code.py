@@ -1,0 +1,95 @@
+"""Whether anyone edited the code that a node is compiled from."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterable
+
+from dbt_bcp.project.excerpt import SQL_COMMENT, SQL_STRING
+from dbt_bcp.project.jinja import Block, Text, parse_template, walk
+from dbt_bcp.project.nodes import DataTest, Node
+from dbt_bcp.project.project import Project, reach
+
+_TOKEN = re.compile(rf'(?s:\{{#.*?#\}})|({SQL_COMMENT})|({SQL_STRING}|"[^"\n]*"|\w+|\S)')
+
+
+def tokens(code: str) -> tuple[str, ...]:
+    """Jinja SQL without its layout and comments. A comment that holds Jinja is run, so it stays.
+
+    >>> tokens("a  -- b\\n+ 'c -- d' {# e #}")
+    ('a', '+', "'c -- d'")
+    """
+    found = _TOKEN.finditer(code.lstrip("\ufeff").replace("\r\n", "\n"))
+    kept = (match[2] or (match[1] if "{" in (match[1] or "") else "") for match in found)
+    return tuple(filter(None, kept))
+
+
+class Edits:
+    def __init__(self, base: Project, head: Project) -> None:
+        self._base, self._head = base, head
+        edited = {
+            uid
+            for uid in base.macros.keys() & head.macros.keys()
+            if _differ(base.macros[uid].code, head.macros[uid].code)
+        }
+        # dbt's own macros differ with the version that each environment has installed.
+        self._macros = {
+            uid
+            for uid in edited | (base.macros.keys() ^ head.macros.keys())
+            if uid.split(".")[1] not in ("dbt", f"dbt_{head.adapter}")
+        }
+
+    def touch(self, old: Node | DataTest, new: Node | DataTest) -> bool:
+        """Whether its file, or a macro that it calls, was edited."""
+        if isinstance(new, Node) and new.language == "python":
+            return _python(old.raw_code) != _python(new.raw_code)
+        return _differ(old.raw_code, new.raw_code) or self.touch_macros(old, new)
+
+    def touch_macros(self, old: Node | DataTest, new: Node | DataTest) -> bool:
+        called = (_called(self._base, old), _called(self._head, new)) if self._macros else ()
+        return any(not self._macros.isdisjoint(macros) for macros in called)
+
+
+def portable_sql(node: Node, project: Project) -> str:
+    """Its compiled SQL, with ids for the relation names that differ from target to target."""
+    sql = node.compiled_code or ""
+    relations = [node, *(project.nodes[uid] for uid in _read(project, node))]
+    for relation in sorted(relations, key=lambda n: -len(n.relation_name or "")):
+        if relation.relation_name:
+            sql = sql.replace(relation.relation_name, relation.unique_id)
+    return sql
+
+
+def logic(node: Node) -> list[tuple[str, ...]]:
+    """Its Jinja and the SQL in its blocks, of which one compile may show only some."""
+    found = []
+    for top in parse_template(node.raw_code.replace("\r\n", "\n")) or ():
+        for part in walk((top,)):
+            if isinstance(part, Text):
+                found.append(tokens(part.text.lower()) if isinstance(top, Block) else ())
+            elif not part.is_silent and part.callee not in ("ref", "source"):
+                found.append(tuple(token.strip("'\"") for token in (part.keyword, *part.tokens)))
+    return list(filter(None, found))
+
+
+def _read(project: Project, node: Node) -> Iterable[str]:
+    return {p for uid in (node.unique_id, *node.injected_ctes) for p in project.parents(uid)}
+
+
+def _called(project: Project, resource: Node | DataTest) -> frozenset[str]:
+    def calls(uid: str) -> tuple[str, ...]:
+        return project.macros[uid].macros if uid in project.macros else ()
+
+    return reach(resource.macros, calls).union(resource.macros)
+
+
+def _differ(old: str, new: str) -> bool:
+    return old != new and tokens(old) != tokens(new)
+
+
+def _python(code: str) -> str:
+    try:
+        return ast.dump(ast.parse(code))
+    except (SyntaxError, ValueError):
+        return code
