@@ -136,7 +136,13 @@ _DIALECTS = {
 }
 
 _SCALAR_FUNCTIONS = {
-    "": "",
+    "": "btrim json_value regexp_substr strpos to_date to_timestamp",
+    "clickhouse": """arraystringconcat empty ifnotfinite jsonextract jsonextractarrayraw
+        jsonextractbool jsonextractfloat jsonextractint jsonextractraw multiif notempty replaceall
+        replaceregexpall todate todatetime tofloat64 toint32 toint64 tolowcardinality tostring
+        touint32 touint64 touuid""",
+    "duckdb": "hash list_extract list_position strip_accents to_days",
+    "postgres": "date_bin hashtext jsonb_build_object jsonb_extract_path_text jsonb_typeof",
 }
 
 # Adapters whose name is not their dialect's.

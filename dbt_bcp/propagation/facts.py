@@ -133,7 +133,7 @@ class Facts:
 
 def _discards(axiom: Filter | Join, rule: Rule) -> bool:
     """Whether its condition reads what a row rule is about."""
-    if isinstance(axiom, Join) and axiom.kind in ("left", "full") or isinstance(rule, KeyRule):
+    if isinstance(rule, KeyRule) or (isinstance(axiom, Join) and axiom.kind in ("left", "full")):
         return False
     condition = axiom.on if isinstance(axiom, Join) else axiom.predicate
     return not condition.columns.isdisjoint(all_of(rule.violation).columns)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from dbt_bcp.graph.axioms import Axiom
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.facts import Proof
 from dbt_bcp.propagation.placing import Placement, node_of
@@ -16,7 +17,7 @@ def proof(found: Proof, project: Project, names: Mapping[str, str]) -> str:
     if found.cites:
         return f"guaranteed by {listed(names[test] for test in found.cites)}"
     if axiom := found.discarded_by:
-        return f"the {axiom.operation} in {_label(axiom.node, project)} discards the rows that would fail"
+        return f"{_operation(axiom, project)} discards the rows that would fail"
     if found.place is None:
         return "the SQL upstream guarantees it"
     where = _label(node_of(found.place), project)
@@ -27,7 +28,7 @@ def contradiction(found: Proof, project: Project, names: Mapping[str, str]) -> s
     if found.cites:
         return f"every row that passes {listed(names[test] for test in found.cites)} violates it"
     if axiom := found.discarded_by:
-        return f"every row that passes the {axiom.operation} in {_label(axiom.node, project)} violates it"
+        return f"every row that passes {_operation(axiom, project)} violates it"
     where = f" from {_label(node_of(found.place), project)}" if found.place else ""
     return f"every row that arrives{where} violates it"
 
@@ -73,6 +74,10 @@ def listed(names: Iterable[str]) -> str:
     if len(found) > _MOST_NAMES:
         found[_MOST_NAMES - 1 :] = [f"{len(found) - _MOST_NAMES + 1} more"]
     return " and ".join(filter(None, [", ".join(found[:-1]), *found[-1:]]))
+
+
+def _operation(axiom: Axiom, project: Project) -> str:
+    return f"the {axiom.operation} in {_label(axiom.node, project)}"
 
 
 def _label(unique_id: str, project: Project) -> str:

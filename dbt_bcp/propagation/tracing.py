@@ -1,4 +1,4 @@
-"""Moves a rule upstream as far as it goes. The result is a DAG that tests with equal rules share."""
+"""Moves a rule upstream as far as it goes. The result is a DAG, which equal rules share."""
 
 from __future__ import annotations
 
@@ -6,13 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from dbt_bcp.graph.axioms import Relation
-from dbt_bcp.graph.terms import Call, Column, Exists, Term, conjuncts, is_not_null
 from dbt_bcp.propagation.facts import Facts, Proof
-from dbt_bcp.propagation.hosts import can_run, subqueries
+from dbt_bcp.propagation.hosts import can_run
+from dbt_bcp.propagation.matches import without_known_matches
 from dbt_bcp.propagation.projection import Projection
-from dbt_bcp.propagation.steps.step import Branch, Goal, Step, with_guard
+from dbt_bcp.propagation.steps.step import Branch, Goal, Step
 from dbt_bcp.rules.raising import can_raise
-from dbt_bcp.rules.rule import RowRule
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +66,7 @@ class Tracer:
     def _at_edge(self, goal: Goal) -> Trace:
         if proof := self._facts.proof(goal):
             return Trace(goal, proof=proof, is_complete=True)
-        goal, assumes = self._without_known_guards(goal)
+        goal, assumes = without_known_matches(goal, self._facts, self._projection.dialect)
         trace = replace(self.upstream(goal), assumes=assumes)
         if trace.is_complete:
             return trace
@@ -111,28 +110,6 @@ class Tracer:
             # The guard that was lost may have been what protected a cast.
             return self._is_strict and not any(map(can_raise, branch.goal.rule.terms))
         return branch.role != "proof"
-
-    def _without_known_guards(self, goal: Goal) -> tuple[Goal, frozenset[str]]:
-        """Drop each EXISTS whose match is known, or say instead that its key is not NULL."""
-        place, rule = goal
-        assumes: frozenset[str] = frozenset()
-        for term in [term for term in rule.guard if any(subqueries(term))]:
-            rest = [other for other in rule.guard if other != term]
-            scope = [*rest, *(rule.violation if isinstance(rule, RowRule) else ())]
-            for extra in dict.fromkeys([(), _needed_by(term)]):
-                if proof := self._facts.always(Goal(place, RowRule((), (*scope, *extra))), term):
-                    rule = with_guard(rule, dict.fromkeys([*extra, *rest]))
-                    assumes |= proof.cites
-                    break
-        return Goal(place, rule), assumes
-
-
-def _needed_by(term: Term) -> tuple[Term, ...]:
-    """A match on an equality implies that the outer column is not NULL."""
-    if not isinstance(term, Exists):
-        return ()
-    equalities = [t for t in conjuncts(term.predicate) if isinstance(t, Call) and t.op == "EQ"]
-    return tuple(is_not_null(x) for t in equalities for x in t.args if isinstance(x, Column))
 
 
 def _merit(trace: Trace) -> tuple[bool, bool]:

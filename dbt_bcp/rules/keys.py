@@ -84,3 +84,9 @@ def _is_lossless(source: SqlType | None, target: SqlType | None) -> bool:
     if source.family == "integer":  # an overflow is an error, not a collision
         return target.family in ("integer", "decimal")
     return source == target or (source.family, target.family) == ("date", "timestamp")
+
+
+def is_interchangeable(one: Term, other: Term) -> bool:
+    """Whether `one = other` makes them the same value: 1 equals both '1' and '01'."""
+    kinds = type_of(one), type_of(other)
+    return kinds[0] is None or kinds[1] is None or kinds[0].family == kinds[1].family

@@ -8,9 +8,9 @@ from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.terms import Call, Column, Literal, Term, call, is_not_null
 from dbt_bcp.rules.inversion import Invertible, invert
 from dbt_bcp.rules.nulls import non_null_when_true
+from dbt_bcp.rules.raising import can_raise
 from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
 from dbt_bcp.rules.simplify import simplify
-from dbt_bcp.rules.raising import can_raise
 
 
 def polish(rule: Rule, dialect: Dialect, functions: Mapping[str, Invertible]) -> Rule:

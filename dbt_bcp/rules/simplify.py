@@ -24,8 +24,8 @@ from dbt_bcp.graph.terms import (
 from dbt_bcp.rules.keys import fixed_by, injective_core, is_constant
 from dbt_bcp.rules.logic import false, not_true, true, value
 from dbt_bcp.rules.nulls import COMPARISONS, non_null_when_true
-from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
 from dbt_bcp.rules.raising import can_raise
+from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
 
 _MOST_CASES = 4
 
@@ -118,7 +118,7 @@ class _Context:
     def reduced(self, conjunct: Term) -> Term:
         if _is(conjunct, "Or"):
             conjunct = any_of(map(self._nested, conjunct.parts))
-        elif _is(conjunct, "IsNull") and conjunct.parts[0] in self.nulls:
+        elif _is_null_test_of_column(conjunct):
             return conjunct
         return true(self._inside(conjunct), self.dialect)
 
@@ -134,7 +134,7 @@ class _Context:
             if isinstance(term, Exists):
                 body = _conjunction([[rewrite(term.predicate, replacement)]], self.dialect)
                 return FALSE if body is None else term.with_parts((all_of(body[0]),))
-            if term is not conjunct and _is_null_test_of_column(term):
+            if _is_null_test_of_column(term):
                 return self.verdicts.get(term, term)
             if _compares_a_null(term, self.nulls):
                 return NULL

@@ -1,4 +1,4 @@
-"""Aggregates and windows: rules that read only what a group's rows share, and the paper's min and max."""
+"""Aggregates and windows: rules on what a group's rows share, and the paper's min and max."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from dbt_bcp.graph.terms import (
     number,
     replace_terms,
 )
+from dbt_bcp.propagation.steps.dependencies import determined
 from dbt_bcp.propagation.steps.step import (
     Branch,
     Context,
@@ -46,7 +47,7 @@ def aggregate(axiom: Aggregate, rule: Rule, context: Context) -> Iterator[Step]:
     if axiom.has_grouping_sets:
         yield _grouping_sets(axiom, rule, context)
     elif isinstance(rule, KeyRule):
-        yield _aggregate_key(axiom, rule)
+        yield from _aggregate_key(axiom, rule)
     else:
         yield _aggregate_row(axiom, rule, context)
 
@@ -75,16 +76,15 @@ def _function_of(measure: Term) -> str:
     )
 
 
-def _aggregate_key(axiom: Aggregate, rule: KeyRule) -> Step:
+def _aggregate_key(axiom: Aggregate, rule: KeyRule) -> Iterator[Step]:
     grouped = through(rule, axiom.id, lambda column: axiom.keys.get(column.name, column))
     assert isinstance(grouped, KeyRule)
-    known = [*grouped.key, *fixed_by(grouped.guard)]
+    known = [term for term in (*grouped.key, *fixed_by(grouped.guard)) if not axiom.defines(term)]
     # A volatile key is covered only by its own column.
     own = {term.name for term in rule.key if isinstance(term, Column) and term.owner == axiom.id}
-    if all(name in own or determines(known, key) for name, key in axiom.keys.items()):
-        return proof("GROUP BY leaves one row for each key" if axiom.keys else "it has one row")
-    loss = "it groups by more than the key, and merges rows"
-    return Step((_on_input(axiom, rule).weakened("sufficient", loss),))
+    rest = [key for name, key in axiom.keys.items() if name not in own]
+    note = "GROUP BY leaves one row for each key" if axiom.keys else "it has one row"
+    yield from determined(axiom.input, known, rest, note, "it groups by more than the key")
 
 
 def _aggregate_row(axiom: Aggregate, given: RowRule, context: Context) -> Step:

@@ -7,6 +7,7 @@ from functools import partial
 
 from dbt_bcp.graph.axioms import Axiom, Distinct, Project, SetOperation, Sort
 from dbt_bcp.graph.terms import Literal, Term, Unknown, call, substitute
+from dbt_bcp.propagation.steps.dependencies import determined
 from dbt_bcp.propagation.steps.step import (
     Branch,
     Context,
@@ -14,11 +15,10 @@ from dbt_bcp.propagation.steps.step import (
     Step,
     exact,
     guarded,
-    proof,
     sufficient,
     through,
 )
-from dbt_bcp.rules.keys import determines, fixed_by
+from dbt_bcp.rules.keys import fixed_by
 from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
 from dbt_bcp.rules.simplify import simplify
 
@@ -27,16 +27,13 @@ def distinct(axiom: Distinct, rule: Rule, _: Context) -> Iterator[Step]:
     if isinstance(rule, RowRule):
         yield exact(axiom.input, rule)
         return
-    known = [*rule.key, *fixed_by(rule.guard)]
-    known += [_defined(axiom.input, term) for term in known]
-    columns = [field.term for field in axiom.schema.fields]
-    if not axiom.schema.is_open and all(
-        determines(known, column) or determines(known, _defined(axiom.input, column))
-        for column in columns
-    ):
-        yield proof("DISTINCT leaves one row for each key")
-    else:
-        yield sufficient(axiom.input, rule, "DISTINCT merges equal rows")
+    known, loss = [*rule.key, *fixed_by(rule.guard)], "DISTINCT merges equal rows"
+    if not axiom.schema.is_open:
+        columns = [field.term for field in axiom.schema.fields]
+        yield from determined(
+            axiom.input, known, columns, "DISTINCT leaves one row for each key", loss
+        )
+    yield sufficient(axiom.input, rule, loss, "proof")
 
 
 def set_operation(axiom: SetOperation, rule: Rule, context: Context) -> Iterator[Step]:
@@ -56,7 +53,10 @@ def set_operation(axiom: SetOperation, rule: Rule, context: Context) -> Iterator
             yield Step(step.branches, False, "EXCEPT ALL removes only as many rows as it finds")
     ports = (0, 1) if axiom.kind == "intersect" else (0,)
     for port in ports:
-        yield sufficient(axiom.branches[port], rules[port], f"{axiom.kind.upper()} removes rows")
+        loss, is_row = f"{axiom.kind.upper()} removes rows", isinstance(rule, RowRule)
+        yield sufficient(
+            axiom.branches[port], rules[port], loss, "sufficient" if is_row else "proof"
+        )
 
 
 def _union(axiom: SetOperation, rules: list[Rule], context: Context) -> Step:

@@ -1,0 +1,78 @@
+"""Takes out of a guard each EXISTS whose match is known."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.terms import (
+    ROW,
+    Call,
+    Column,
+    Exists,
+    Term,
+    all_of,
+    conjuncts,
+    exists,
+    is_not_null,
+    opened,
+)
+from dbt_bcp.propagation.facts import Facts
+from dbt_bcp.propagation.hosts import subqueries
+from dbt_bcp.propagation.steps.step import Goal, with_guard
+from dbt_bcp.rules.implication import refute
+from dbt_bcp.rules.logic import not_true
+from dbt_bcp.rules.rule import RowRule
+
+Rows = Sequence[tuple[str, str]]  # the rows at hand, each as its node and its columns' owner
+
+
+def without_known_matches(
+    goal: Goal, facts: Facts, dialect: Dialect
+) -> tuple[Goal, frozenset[str]]:
+    """An equivalent goal at a node's edge, and the existing tests that make it so."""
+    place, rule = goal
+    if not any(subqueries(*rule.guard)):
+        return goal, frozenset()
+    rule = with_guard(rule, _unwitnessed(rule.guard, (), [(place.id, ROW)], dialect))
+    assumes: frozenset[str] = frozenset()
+    for term in [term for term in rule.guard if any(subqueries(term))]:
+        rest = [other for other in rule.guard if other != term]
+        scope = [*rest, *(rule.violation if isinstance(rule, RowRule) else ())]
+        # A relationships test knows a match only for the rows whose key is not NULL.
+        for extra in dict.fromkeys([(), _keys_present(term)]):
+            if proof := facts.always(Goal(place, RowRule((), (*scope, *extra))), term):
+                rule = with_guard(rule, dict.fromkeys([*extra, *rest]))
+                assumes |= proof.cites
+                break
+    return Goal(place, rule), assumes
+
+
+def _keys_present(term: Term) -> tuple[Term, ...]:
+    if not isinstance(term, Exists):
+        return ()
+    equalities = [t for t in conjuncts(term.predicate) if isinstance(t, Call) and t.op == "EQ"]
+    return tuple(is_not_null(x) for t in equalities for x in t.args if isinstance(x, Column))
+
+
+def _unwitnessed(
+    terms: Sequence[Term], around: Sequence[Term], rows: Rows, dialect: Dialect
+) -> list[Term]:
+    """Without the nested EXISTS that a row already at hand satisfies, as after a self-join."""
+    plain = [*around, *(term for term in terms if not any(subqueries(term)))]
+    kept = []
+    for term in terms:
+        if not isinstance(term, Exists) or term.at_least > 1:
+            kept.append(term)
+            continue
+        owner = f"row {len(rows)}"
+        body = _unwitnessed(
+            conjuncts(opened(term, owner)), plain, [*rows, (term.node, owner)], dialect
+        )
+        term = exists(term.node, all_of(body), owner)
+        witnesses = (opened(term, own) for node, own in rows if node == term.node)
+        if not any(
+            refute([*plain, not_true(w, dialect)], (), dialect) is not None for w in witnesses
+        ):
+            kept.append(term)
+    return kept
