@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.project.files import read_yaml
+from dbt_bcp.project.handlers import HandlerConfig
 from dbt_bcp.project.nodes import Severity
 from dbt_bcp.project.policies import PolicyConfig
 from dbt_bcp.project.typed import typed
@@ -130,6 +131,7 @@ class Config(Struct, frozen=True, kw_only=True):
     functions: Mapping[str, Function] = {}
     rules: tuple[TargetRule, ...] = ()
     policies: PolicyConfig = PolicyConfig()
+    handlers: HandlerConfig = HandlerConfig()
 
     def __post_init__(self) -> None:
         names = [rule.name for rule in self.rules]

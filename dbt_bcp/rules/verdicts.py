@@ -28,6 +28,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     message: str | None = None  # why it could not run, or was skipped
     row_window: str | None = None
     tests: tuple[str, ...] = ()  # names of the tests that a violation threatens
+    models: tuple[str, ...] = ()  # of the models that those test
     exposures: tuple[str, ...] = ()  # and of the exposures below them
     handlers: tuple[str, ...] = ()  # those that were called
     handler_errors: tuple[str, ...] = ()

@@ -72,6 +72,7 @@ MIGRATIONS: tuple[str, ...] = (
         message varchar,
         row_window varchar,
         tests varchar[] not null,
+        models varchar[] not null,
         exposures varchar[] not null,
         handlers varchar[] not null,
         handler_errors varchar[] not null,

@@ -99,6 +99,17 @@ class Store:
             insert(connection, "exceptions", rows, run_id=run_id)
         return run, dated
 
+    def add_handler_errors(self, run: Run, verdicts: Sequence[Verdict]) -> None:
+        """Callables are called once a run is safely stored, so what they raise is added to it."""
+        results = "update results set handler_errors = ? where run_id = ? and name = ?"
+        with self._database.writing() as connection:
+            scalar(
+                connection, "update runs set outcome = ? where run_id = ?", run.outcome, run.run_id
+            )
+            for verdict in verdicts:
+                if errors := [storable(error) for error in verdict.handler_errors]:
+                    scalar(connection, results, errors, run.run_id, verdict.name)
+
     def runs(
         self, *, target: str | None = None, limit: int | None = None, offset: int = 0
     ) -> Page[Run]:

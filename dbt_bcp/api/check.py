@@ -1,0 +1,210 @@
+"""Running the derived rules in the warehouse."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from dbt_bcp.api.analysis import Analysis
+from dbt_bcp.api.check_plan import CheckPlan, plan_checks
+from dbt_bcp.api.options import Selectors, StopAt
+from dbt_bcp.api.store import open_store
+from dbt_bcp.checks.answers import Answer
+from dbt_bcp.checks.callables import Callback, Violation
+from dbt_bcp.checks.dbt import Dbt, DbtOptions
+from dbt_bcp.checks.handlers import Handlers
+from dbt_bcp.checks.session import Progress, Session
+from dbt_bcp.errors import BcpError
+from dbt_bcp.project.handlers import is_callable
+from dbt_bcp.project.nodes import Severity
+from dbt_bcp.reports.check import CheckFindings, check_report
+from dbt_bcp.reports.outline import Format
+from dbt_bcp.rules.verdicts import Row, Run, RunOutcome, Verdict
+from dbt_bcp.store.store import Store
+
+
+class CheckResult:
+    """A finished run. Its handlers have been called, and `run.outcome` says what they decided."""
+
+    def __init__(self, findings: CheckFindings) -> None:
+        self._findings = findings
+        self.run = findings.run
+        self.verdicts = findings.verdicts
+        self.rows = findings.rows
+        self.store_error = findings.store_error
+
+    @property
+    def violations(self) -> tuple[Verdict, ...]:
+        return tuple(verdict for verdict in self.verdicts if verdict.status == "fail")
+
+    @property
+    def exit_status(self) -> int:
+        return {"aborted": 1, "error": 2}.get(self.run.outcome, 0)
+
+    def report(self, format: Format = "text", *, verbose: bool = False) -> str:
+        return check_report(self._findings, format, verbose)
+
+
+def check(
+    analysis: Analysis,
+    *,
+    select: Selectors | None = None,
+    exclude: Selectors | None = None,
+    stop_at: StopAt | None = None,
+    severity: Severity | None = None,
+    only_new: bool | None = None,
+    strict: bool | None = None,
+    dbt: str | Path | None = None,
+    profiles_dir: str | Path | None = None,
+    profile: str | None = None,
+    target: str | None = None,
+    vars: str | Mapping[str, Any] | None = None,
+    threads: int | None = None,
+    store: str | Path | bool = True,
+    progress: Progress | None = None,
+) -> CheckResult:
+    """Run the rules that `propagate` derives through dbt, store the run, and call the handlers.
+
+    `store` is a file, True for the project's own, or False for none. Raises `BcpError` only
+    before any rule has run; after that, whatever goes wrong is part of the result.
+    """
+    project = analysis._project
+    if (root := project.root) is None:
+        raise BcpError(
+            f"There is no dbt project around {project.manifest_path}, and checks run through dbt. "
+            "Pass --project-dir."
+        )
+    options = DbtOptions(
+        executable=str(dbt) if dbt else None,
+        profiles_dir=str(profiles_dir) if profiles_dir else None,
+        profile=profile,
+        target=target,
+        vars=json.dumps(dict(vars), default=str) if isinstance(vars, Mapping) else vars,
+        threads=threads,
+    )
+    session = Session(project, root, Dbt(options, root), progress or (lambda done, total: None))
+    history = open_store(analysis, None if store is True else store) if store else None
+    if history:
+        history.verify()
+    started_at, began = datetime.now(timezone.utc), time.monotonic()
+    plan = analysis._run(
+        lambda graph: plan_checks(graph, select, exclude, stop_at, severity, only_new, strict)
+    )
+    handlers = {check.name: check.handlers for check in plan.checks}
+    named = {name for each in handlers.values() for name in each.names if is_callable(name)}
+    callbacks = {name: Callback(name, project, root) for name in sorted(named)}
+
+    session.run(plan.checks)
+
+    answers = session.answers
+    verdicts = tuple(_answered(v, answers[v.name], handlers[v.name]) for v in plan.verdicts)
+    counts = Counter(verdict.status for verdict in verdicts)
+    findings = CheckFindings(
+        run=Run(
+            project=project.name,
+            target=session.target,
+            started_at=started_at,
+            seconds=round(time.monotonic() - began, 3),
+            selection=plan.selection,
+            outcome=_outcome(verdicts),
+            passed=counts["pass"],
+            failed=counts["fail"],
+            errors=counts["error"],
+            skipped=counts["skipped"],
+        ),
+        verdicts=verdicts,
+        rows={
+            name: tuple(map(handlers[name].masked, answer.rows))
+            for name, answer in answers.items()
+            if answer.rows
+        },
+        unchecked=plan.unchecked,
+        dbt_starts=session.starts,
+        dbt_startup_seconds=round(session.startup_seconds, 3),
+    )
+    # Stored first, so that a callable which hangs or ends the process loses nothing.
+    if history and verdicts:
+        findings = _stored(findings, plan, history)
+    return CheckResult(_called(findings, callbacks, history))
+
+
+def _answered(verdict: Verdict, answer: Answer, handlers: Handlers) -> Verdict:
+    if answer.failures is None:
+        if answer.skipped:
+            return replace(verdict, status="skipped", message=answer.skipped)
+        return replace(verdict, status="error", message=handlers.discreet(answer.error or ""))
+    if answer.failures == 0:
+        return replace(verdict, status="pass", failures=0)
+    errors = {"sample": answer.sample_error, "quarantine": answer.quarantine_error}
+    return replace(
+        verdict,
+        status="fail",
+        failures=answer.failures,
+        handlers=handlers.names,
+        handler_errors=tuple(
+            f"the {step} failed: {handlers.discreet(error)}"
+            for step, error in errors.items()
+            if error
+        ),
+        quarantine=answer.quarantine,
+    )
+
+
+def _outcome(verdicts: Sequence[Verdict], store_error: str | None = None) -> RunOutcome:
+    if any("abort" in verdict.handlers for verdict in verdicts):
+        return "aborted"
+    if store_error or any(v.status == "error" or v.handler_errors for v in verdicts):
+        return "error"
+    return "warned" if any(v.status in ("fail", "skipped") for v in verdicts) else "passed"
+
+
+def _stored(findings: CheckFindings, plan: CheckPlan, store: Store) -> CheckFindings:
+    recorded: dict[str, Sequence[Row]] = {
+        verdict.name: findings.rows.get(verdict.name, ())
+        for verdict in findings.verdicts
+        if "record" in verdict.handlers
+    }
+    try:
+        run, verdicts = store.add_run(plan.analysis, findings.run, findings.verdicts, recorded)
+    except BcpError as error:
+        return _revised(findings, store_error=str(error))
+    return replace(findings, run=run, verdicts=verdicts)
+
+
+def _called(
+    findings: CheckFindings, callbacks: Mapping[str, Callback], store: Store | None
+) -> CheckFindings:
+    def call(verdict: Verdict) -> Verdict:
+        rows = findings.rows.get(verdict.name, ())
+        raised = (
+            callbacks[name](
+                Violation(verdict=verdict, rows=tuple(map(dict, rows)), run=findings.run)
+            )
+            for name in verdict.handlers
+            if name in callbacks
+        )
+        return replace(verdict, handler_errors=(*verdict.handler_errors, *filter(None, raised)))
+
+    verdicts = tuple(map(call, findings.verdicts))
+    if verdicts == findings.verdicts:
+        return findings
+    findings = _revised(findings, verdicts=verdicts)
+    try:
+        if store and findings.run.run_id is not None:
+            store.add_handler_errors(findings.run, verdicts)
+    except BcpError as error:
+        return _revised(findings, store_error=str(error))
+    return findings
+
+
+def _revised(findings: CheckFindings, **changes: Any) -> CheckFindings:
+    findings = replace(findings, **changes)
+    outcome = _outcome(findings.verdicts, findings.store_error)
+    return replace(findings, run=replace(findings.run, outcome=outcome))

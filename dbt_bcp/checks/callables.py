@@ -1,0 +1,72 @@
+"""Handlers written in Python."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from pkgutil import resolve_name
+
+from msgspec import Struct
+
+from dbt_bcp.errors import BcpError
+from dbt_bcp.project.config import CONFIG_NAME, find_config
+from dbt_bcp.project.project import Project
+from dbt_bcp.rules.verdicts import Row, Run, Verdict
+
+
+class Violation(Struct, frozen=True, kw_only=True):
+    """What a callable is given."""
+
+    verdict: Verdict
+    rows: tuple[Row, ...]  # the sample, masked
+    run: Run
+
+
+class Callback:
+    """A `module:function`, from the project's folder or from an installed package."""
+
+    def __init__(self, name: str, project: Project, root: Path) -> None:
+        path, own = project.config_path, find_config(root)
+        if path is None or own is None or path.resolve() != own.resolve():
+            raise BcpError(
+                f"{path}: only the project's own {CONFIG_NAME} can name a callable. "
+                f"Move {name!r} to {root / CONFIG_NAME}."
+            )
+        self._name, self._root = name, root
+        try:
+            with self._surroundings():
+                self._function: Callable[[Violation], object] = resolve_name(name)
+            if not callable(self._function):
+                raise TypeError("it is not callable")
+        except (Exception, SystemExit) as error:
+            raise BcpError(
+                f"{path}: the handler {name!r} cannot be loaded ({_described(error)}). "
+                "Name a function in the project's folder or in an installed package."
+            ) from None
+
+    def __call__(self, violation: Violation) -> str | None:
+        """Returns what it raised, if anything."""
+        try:
+            with self._surroundings():
+                self._function(violation)
+        except (Exception, SystemExit) as error:
+            return f"{self._name} raised {_described(error)}"
+        return None
+
+    @contextmanager
+    def _surroundings(self) -> Iterator[None]:
+        """It leaves no bytecode in the project, and what it prints stays out of the report."""
+        path, wrote_none = sys.path[:], sys.dont_write_bytecode
+        sys.path.insert(0, str(self._root))
+        sys.dont_write_bytecode = True
+        try:
+            with redirect_stdout(sys.stderr):
+                yield
+        finally:
+            sys.path[:], sys.dont_write_bytecode = path, wrote_none
+
+
+def _described(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".removesuffix(": ")

@@ -1,0 +1,172 @@
+"""Rules as jobs: the queries that `jobs.sql` runs on one connection, one after another.
+
+The row rules of a table share a scan, which counts the violations of each. A rule that reads
+another table is only screened there, by its conjuncts that do not. Its join runs if some row
+passes the screen, and as a query of its own, since warehouses plan a subquery well only in WHERE.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dbt_bcp.checks.handlers import Handlers
+from dbt_bcp.graph.terms import Exists, Term, walk
+from dbt_bcp.project.nodes import Node
+from dbt_bcp.project.project import Project, reach
+from dbt_bcp.propagation.results import DerivedRule
+from dbt_bcp.rules.raising import can_raise, has_exists
+from dbt_bcp.rules.rule import KeyRule
+from dbt_bcp.rules.sql import alias_for, key_sql, predicate_sql, query_sql, relation_sql
+
+KEY_PREFIX = "bcp_key_"  # of the columns that `_repeated_rows` adds
+_WIDEST_SCAN = 200
+
+
+class Check(Struct, frozen=True, kw_only=True):
+    """A rule to run."""
+
+    name: str
+    derived: DerivedRule
+    handlers: Handlers
+
+
+class Task(Struct, frozen=True, kw_only=True):
+    """One rule's part of a job. SQL is Jinja here, until dbt has rendered it."""
+
+    name: str
+    screen: str | None  # the condition whose rows the shared scan counts
+    count: str | None  # a query, unless that number is the answer
+    rows: str  # a query for the violating rows
+    order: str = ""  # an ORDER BY for the sample
+    sample: int
+    quarantine: bool
+
+
+class Ceiling(Struct, frozen=True, kw_only=True):
+    label: str
+    table: str
+    rows: int
+
+
+class Ephemeral(Struct, frozen=True, kw_only=True):
+    table: str  # which renders as the name of a CTE
+    path: str  # where dbt writes its compiled SQL, in the target folder
+
+
+class Job(Struct, frozen=True, kw_only=True):
+    table: str  # what follows `from`
+    ceilings: tuple[Ceiling, ...]
+    ephemerals: tuple[Ephemeral, ...]
+    ctes: str = ""  # their WITH clause, once dbt has compiled them
+    tasks: tuple[Task, ...] = ()
+
+
+def jobs_for(project: Project, checks: Sequence[Check]) -> list[Job]:
+    """Shared scans come first."""
+    scans: dict[Job, list[Task]] = defaultdict(list)
+    others = []
+    for check in checks:
+        job, task = _empty_job(project, check.derived), _task(project, check)
+        if task.screen:
+            scans[job].append(task)
+        else:
+            others.append(replace(job, tasks=(task,)))
+    shared = [
+        replace(job, tasks=tuple(tasks[start : start + _WIDEST_SCAN]))
+        for job, tasks in scans.items()
+        for start in range(0, len(tasks), _WIDEST_SCAN)
+    ]
+    return shared + others
+
+
+def with_ctes(job: Job, target: Path) -> Job:
+    """Defines the job's ephemeral models by the SQL that dbt has compiled into `target`."""
+    files = ((model.table, target / model.path) for model in job.ephemerals)
+    ctes = [f"{name} as (\n{file.read_text('utf-8')}\n)" for name, file in files if file.exists()]
+    return replace(job, ctes=f"with {', '.join(ctes)}\n") if ctes else job
+
+
+def _empty_job(project: Project, derived: DerivedRule) -> Job:
+    parts = (part for term in derived.rule.terms for part in walk(term))
+    read = {derived.node, *(part.node for part in parts if isinstance(part, Exists))}
+    table = relation_sql(project.nodes[derived.node], project, derived.window)
+    return Job(
+        table=f"{table} windowed" if derived.window else table,
+        ceilings=tuple(_ceilings(project, read)),
+        ephemerals=tuple(
+            Ephemeral(
+                table=relation_sql(node, project), path=f"compiled/{node.package}/{node.path}"
+            )
+            for node in map(project.nodes.__getitem__, sorted(read))
+            if node.materialized == "ephemeral"
+        ),
+    )
+
+
+def _task(project: Project, check: Check) -> Task:
+    node, rule, window = project.nodes[check.derived.node], check.derived.rule, check.derived.window
+    rows = query_sql(node, rule, project, window)
+    count: str | None = f"select count(*) as failures from (\n{rows}\n) violations"
+    screen, order = None, ""
+    if isinstance(rule, KeyRule):
+        rows, order = _repeated_rows(project, node, rule, window)
+    elif not any(map(has_exists, rule.terms)):
+        screen, count = predicate_sql(rule.terms, project), None
+    elif any(map(_is_plain, rule.violation)):
+        screen = predicate_sql(filter(_is_plain, rule.terms), project)
+    return Task(
+        name=check.name,
+        screen=screen,
+        count=count,
+        rows=rows,
+        order=order,
+        sample=check.handlers.sample,
+        quarantine="quarantine" in check.handlers.names,
+    )
+
+
+def _is_plain(term: Term) -> bool:
+    """Whether it can be evaluated on any row, with no other table or conjunct."""
+    return not has_exists(term) and not can_raise(term)
+
+
+def _repeated_rows(
+    project: Project, node: Node, rule: KeyRule, window: str | None
+) -> tuple[str, str]:
+    """The whole rows behind the values that repeat, and an order that puts them side by side."""
+    alias = alias_for(node, [rule])
+    parts = key_sql(rule, project, alias)
+    names = [f"{KEY_PREFIX}{number}" for number, _ in enumerate(parts.key, 1)]
+    values = "".join(f", {sql} as {name}" for sql, name in zip(parts.key, names, strict=True))
+    key = ", ".join(names)
+    rows = f"""select * from (
+    select keyed.*, count(*) over ({f"partition by {key}" if key else ""}) as {KEY_PREFIX}rows
+    from (
+        select {alias}.*{values}
+        from {relation_sql(node, project, window)} {alias}
+        where {parts.among or "1 = 1"}
+    ) keyed
+) counted
+where {KEY_PREFIX}rows > 1"""
+    return rows, f"order by {key}" if key else ""
+
+
+def _ceilings(project: Project, read: set[str]) -> Iterator[Ceiling]:
+    """Propagation keeps rules off tables that the catalog shows to be too large. These are the
+    tables with a ceiling whose size it lacks. A view is as large as the tables under it.
+    """
+
+    def under(unique_id: str) -> tuple[str, ...]:
+        is_stored = project.nodes[unique_id].materialized not in ("view", "ephemeral")
+        return () if is_stored else project.parents(unique_id)
+
+    for unique_id in sorted(read | reach(read, under)):
+        node, most = project.nodes[unique_id], project.settings(unique_id).max_rows
+        is_sized = node.catalog is not None and node.catalog.rows is not None
+        if most is not None and not is_sized and node.materialized != "ephemeral":
+            yield Ceiling(label=node.label, table=relation_sql(node, project), rows=int(most))

@@ -1,0 +1,101 @@
+{#- What runs inside dbt, on any adapter. `jobs.py` says what a job is. -#}
+
+{#- As hexadecimal, since dbt blanks out whatever equals one of the user's secrets in a log line. -#}
+{% macro bcp_say(event) %}
+    {% do log("dbt-bcp:" ~ tojson(event).encode().hex(":"), info=true) %}
+{% endmacro %}
+
+
+{% macro bcp_fetch(sql, into) %}
+    {% do into.update(table=adapter.execute(sql, auto_begin=true, fetch=true)[1]) %}
+    {% do adapter.commit() %}
+{% endmacro %}
+
+
+{% macro bcp_run(job, quarantine_schema) %}
+    {% do bcp_say({"event": "began"}) %}
+    {% set got = {} %}
+    {% for ceiling in job.ceilings if not got.too_large %}
+        {% set rows = get_limit_subquery_sql("select 1 as one from " ~ ceiling.table, ceiling.rows + 1) %}
+        {% do bcp_fetch("select count(*) as n from (" ~ rows ~ "\n) bounded", got) %}
+        {% if got.table.rows[0][0] > ceiling.rows %}
+            {% do got.update(too_large=true) %}
+            {% for task in job.tasks %}
+                {% do bcp_say({"event": "skipped", "name": task.name, "ceiling": ceiling}) %}
+            {% endfor %}
+        {% endif %}
+    {% endfor %}
+
+    {% if not got.too_large %}
+        {% if job.tasks[0].screen %}
+            {% set scan %}
+select
+{%- for task in job.tasks %}
+    count(case when {{ task.screen }} then 1 end) as rule_{{ loop.index }}{{ "," if not loop.last }}
+{%- endfor %}
+from {{ job.table }}
+            {%- endset %}
+            {% do bcp_fetch(job.ctes ~ scan, got) %}
+            {% do got.update(screened=got.table.rows[0]) %}
+        {% endif %}
+        {% for task in job.tasks %}
+            {% set screened = got.screened[loop.index0] if task.screen else none %}
+            {% do bcp_finish(task, job.ctes, screened, quarantine_schema) %}
+        {% endfor %}
+    {% endif %}
+{% endmacro %}
+
+
+{% macro bcp_finish(task, ctes, screened, quarantine_schema) %}
+    {% set got = {} %}
+    {% set is_counted = not task["count"] or screened == 0 %}
+    {% if not is_counted %}
+        {% do bcp_fetch(ctes ~ task["count"], got) %}
+    {% endif %}
+    {#- Anything but a number must be an error, where the `int` filter alone would make it a pass. -#}
+    {% set failures = ((screened if is_counted else got.table.rows[0][0]) + 0) | int %}
+    {% do bcp_say({"event": "counted", "name": task.name, "failures": failures}) %}
+    {% if failures and task.sample %}
+        {% do bcp_sample(task, ctes) %}
+    {% endif %}
+    {% if failures and task.quarantine %}
+        {% do bcp_quarantine(task, ctes, quarantine_schema or target.schema ~ "_quarantine") %}
+    {% endif %}
+{% endmacro %}
+
+
+{% macro bcp_sample(task, ctes) %}
+    {% set got, rows = {}, [] %}
+    {% set sql = get_limit_subquery_sql(task.rows ~ "\n" ~ task.order, task.sample) %}
+    {% do bcp_fetch(ctes ~ sql, got) %}
+    {% for row in got.table.rows %}
+        {% set values = [] %}
+        {% for value in row %}
+            {% set is_plain = value is none or value is boolean or value is integer %}
+            {% do values.append(value if is_plain else value | string | truncate(1000, true)) %}
+        {% endfor %}
+        {% do rows.append(values) %}
+    {% endfor %}
+    {% set columns = got.table.column_names | list %}
+    {% do bcp_say({"event": "sampled", "name": task.name, "columns": columns, "rows": rows}) %}
+{% endmacro %}
+
+
+{% macro bcp_quarantine(task, ctes, schema) %}
+    {% set copy = api.Relation.create(
+        database=target.database or none, schema=schema, identifier=task.name, type="table"
+    ) %}
+    {% if not adapter.check_schema_exists(copy.database, schema) %}
+        {% do adapter.create_schema(copy) %}
+    {% endif %}
+    {% set rows %}
+{{ ctes }}select violating.*, {{ dbt.current_timestamp() }} as bcp_quarantined_at
+from (
+{{ task.rows }}
+) violating
+    {%- endset %}
+    {% do adapter.execute("drop table if exists " ~ copy, auto_begin=true) %}
+    {% do adapter.execute(create_table_as(false, copy, rows), auto_begin=true) %}
+    {% do adapter.commit() %}
+    {% do bcp_say({"event": "quarantined", "name": task.name, "table": copy | string}) %}
+{% endmacro %}

@@ -1,0 +1,179 @@
+"""Running jobs with as few starts of dbt as will do, since starting it is most of the cost.
+
+1. `dbt compile --inline`, in the user's project. Only there do `ref()`, `source()` and `var()` mean
+   what they do in a test. It runs no hooks, and reuses a copy of the parse cache. It renders every
+   job and then runs them, which is usually the end.
+2. Jinja cannot catch an error, and has no threads. So what is left, after an error or because it
+   would take long, becomes `dbt test` in a scratch project, one test a job.
+3. A job that fails there is split, and its parts are run likewise.
+"""
+
+from __future__ import annotations
+
+import json
+import shutil
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from importlib.resources import files
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import msgspec
+
+from dbt_bcp.checks.answers import Answer, cause, split, unfinished
+from dbt_bcp.checks.dbt import Dbt
+from dbt_bcp.checks.jobs import Check, Job, jobs_for, with_ctes
+from dbt_bcp.errors import BcpError
+from dbt_bcp.project.project import Project
+
+Progress = Callable[[int, int], None]  # the rules that have an answer, and all
+
+RESTART_SECONDS = 20  # the saving that is worth another start of dbt
+LARGEST_PLAN = 400_000  # characters; a process's environment holds 1 MB on macOS
+_LARGEST_VARIABLE = 30_000  # and one variable 32 KB on Windows
+
+
+class Session:
+    def __init__(self, project: Project, root: Path, dbt: Dbt, progress: Progress) -> None:
+        self._project, self._root, self._dbt, self._progress = project, root, dbt, progress
+        self._profile = self.target = ""
+        self._rendered: list[Job] = []
+        self._settled: set[str] = set()
+        self._starting_since: float | None = None
+        self.answers: dict[str, Answer] = {}
+        self.starts = 0
+        self.startup_seconds = 0.0  # from each start of dbt until it is first heard from
+
+    def run(self, checks: Sequence[Check]) -> None:
+        """Raises `BcpError` if dbt cannot read the project, or cannot connect."""
+        self.answers = {check.name: Answer() for check in checks}
+        self._progress(0, len(checks))
+        with TemporaryDirectory(prefix="dbt_bcp_") as folder:
+            scratch, left = Path(folder), list[Job]()
+            self._copy_parse_cache(scratch)
+            for batch in _batches(jobs_for(self._project, checks)):
+                # dbt compiles the ephemeral models only after it has rendered the inline query.
+                runs = not left and not any(job.ephemerals for job in batch)
+                rendered, has_failed = self._run_inline(batch, scratch, runs)
+                jobs = [with_ctes(job, scratch / "target") for job in rendered]
+                rest = [job for each in jobs if (job := unfinished(each, self.answers))]
+                left += [*split(rest[0]), *rest[1:]] if rest and has_failed else rest
+            attempt = 0
+            while left:
+                attempt += 1
+                left = list(self._run_apart(left, scratch / f"attempt_{attempt}"))
+
+    def _copy_parse_cache(self, scratch: Path) -> None:
+        (scratch / "target").mkdir()
+        for folder in filter(None, (self._project.target_path, self._root / "target")):
+            with suppress(OSError):
+                shutil.copy(folder / "partial_parse.msgpack", scratch / "target")
+                return
+
+    def _run_inline(self, jobs: Sequence[Job], scratch: Path, runs: bool) -> tuple[list[Job], bool]:
+        """Returns the jobs as rendered, and whether one of them failed."""
+        plan = _json(
+            {
+                "jobs": jobs,
+                "runs": runs,
+                "restart_seconds": RESTART_SECONDS,
+                "quarantine_schema": self._project.config.handlers.quarantine_schema,
+            }
+        )
+        parts = [plan[i : i + _LARGEST_VARIABLE] for i in range(0, len(plan), _LARGEST_VARIABLE)]
+        environment = {f"BCP_PLAN_{index}": part for index, part in enumerate(parts)}
+        environment["BCP_PLAN_PARTS"] = str(len(parts))
+        # In a variable too, since a Windows command line is short and cannot hold a line end.
+        environment["BCP_SCRIPT"] = _script("jobs.sql") + _script("inline.sql")
+        arguments = ["compile", "--no-write-json", "--inline", "{{render(env_var('BCP_SCRIPT'))}}"]
+        self._rendered = []
+        complaint = self._start(arguments, self._root, scratch, environment)
+        if not self._rendered or (complaint and not runs):
+            raise BcpError(
+                f"dbt could not run the rules of {self._root}: "
+                f"{cause(complaint or 'it printed no results').rstrip('.')}. "
+                "Try `dbt debug` and `dbt compile` there, with the same options."
+            )
+        return self._rendered, complaint is not None
+
+    def _run_apart(self, jobs: Sequence[Job], folder: Path) -> Iterator[Job]:
+        """Yields the parts of the jobs that failed."""
+        schema = self._project.config.handlers.quarantine_schema
+        settings = {"name": "dbt_bcp_check", "profile": self._profile, "config-version": 2}
+        contents = {"dbt_project.yml": _json(settings), "macros/jobs.sql": _script("jobs.sql")}
+        for index, job in enumerate(jobs):
+            contents[f"tests/job_{index}.sql"] = (
+                f"{{% if execute %}}{{% do bcp_run(*fromjson({_json([job, schema])!r})) %}}"
+                "{% endif %}\nselect * from (select 1 as one) no_rows where 1 = 0\n"
+            )
+        for name, text in contents.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(text, "utf-8")
+        complaint = self._start(["test", "--write-json", "--no-defer"], folder, folder, {})
+        messages = _messages(folder / "target" / "run_results.json")
+        for index, job in enumerate(jobs):
+            if (rest := unfinished(job, self.answers)) is None:
+                continue
+            message = messages.get(f"test.dbt_bcp_check.job_{index}")
+            if message and len(list(split(job))) > 1:
+                yield from split(rest)
+            else:
+                for task in rest.tasks:
+                    reason = cause(message or complaint or "dbt printed no result")
+                    self.answers[task.name].blame(task, reason)
+                    self._settle(task.name)
+
+    def _start(
+        self, arguments: list[str], project_dir: Path, scratch: Path, environment: dict[str, str]
+    ) -> str | None:
+        self.starts += 1
+        self._starting_since = time.monotonic()
+        return self._dbt.run(arguments, project_dir, scratch, self._hear, environment)
+
+    def _hear(self, event: dict[str, Any]) -> None:
+        if self._starting_since is not None:
+            self.startup_seconds += time.monotonic() - self._starting_since
+            self._starting_since = None
+        if event["event"] == "rendered":
+            self._profile, self.target = event["profile"], event["target"]
+            self._rendered = msgspec.convert(event["jobs"], list[Job])
+        elif "name" in event:
+            self.answers[event["name"]].hear(event)
+            self._settle(event["name"])
+
+    def _settle(self, name: str) -> None:
+        if name not in self._settled:
+            self._settled.add(name)
+            self._progress(len(self._settled), len(self.answers))
+
+
+def _batches(jobs: Sequence[Job]) -> Iterator[list[Job]]:
+    batch, size = list[Job](), 0
+    for job in jobs:
+        length = len(_json(job))
+        if batch and size + length > LARGEST_PLAN:
+            yield batch
+            batch, size = [], 0
+        batch.append(job)
+        size += length
+    if batch:
+        yield batch
+
+
+def _messages(run_results: Path) -> dict[str, str | None]:
+    try:
+        results = json.loads(run_results.read_bytes())["results"]
+    except (OSError, ValueError):
+        return {}
+    return {result["unique_id"]: result["message"] for result in results}
+
+
+def _script(name: str) -> str:
+    return files("dbt_bcp.checks").joinpath(name).read_text("utf-8")
+
+
+def _json(value: object) -> str:
+    """In ASCII, which any environment and any Jinja string can hold."""
+    return json.dumps(msgspec.to_builtins(value), separators=(",", ":"))

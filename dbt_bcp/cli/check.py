@@ -1,0 +1,75 @@
+"""`dbt-bcp check`."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+
+from dbt_bcp.cli.common import add_format_argument, add_project_arguments, emit, load_analysis, warn
+from dbt_bcp.cli.history import add_store_argument, whole_number
+from dbt_bcp.cli.propagate import add_rule_arguments
+from dbt_bcp.reports.text import counted, visible
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_format_argument(parser)
+    parser.add_argument("-v", "--verbose", action="store_true", help="list everything")
+    parser.add_argument("-q", "--quiet", action="store_true", help="show no progress")
+    store = parser.add_mutually_exclusive_group()
+    add_store_argument(store)
+    store.add_argument("--no-store", action="store_true", help="keep no record of this run")
+
+    rules = parser.add_argument_group(
+        "which rules to run: by name, table or origin, as dbt selects"
+    )
+    for flags, text in ((("-s", "--select"), "only these"), (("--exclude",), "not these")):
+        rules.add_argument(*flags, nargs="+", action="extend", metavar="SELECTOR", help=text)
+
+    add = parser.add_argument_group("dbt").add_argument
+    add("--dbt", metavar="PROGRAM", help="default: the dbt on the PATH")
+    add("--profiles-dir", metavar="DIR", help="where profiles.yml is")
+    add("--profile", metavar="NAME", help="default: the project's")
+    add("-t", "--target", metavar="NAME", help="default: the profile's")
+    add("--vars", metavar="YAML", help="values for var()")
+    add("--threads", type=whole_number(1), metavar="N", help="default: the target's")
+    add_rule_arguments(parser)
+    add_project_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from dbt_bcp.api.check import check
+    from dbt_bcp.reports.check import amount
+
+    result = check(
+        load_analysis(arguments),
+        select=arguments.select,
+        exclude=arguments.exclude,
+        stop_at=arguments.stop_at,
+        severity=arguments.severity,
+        only_new=arguments.only_new,
+        strict=arguments.strict,
+        dbt=arguments.dbt,
+        profiles_dir=arguments.profiles_dir,
+        profile=arguments.profile,
+        target=arguments.target,
+        vars=arguments.vars,
+        threads=arguments.threads,
+        store=False if arguments.no_store else arguments.store or True,
+        progress=None if arguments.quiet else _show_progress,
+    )
+    for verdict in result.violations:
+        if "warn" in verdict.handlers:
+            warn(visible(f"{verdict.label} has {amount(verdict)} against: {verdict.rule}"))
+    emit(result.report(arguments.format, verbose=arguments.verbose))
+    return result.exit_status
+
+
+def _show_progress(done: int, total: int) -> None:
+    """One line that counts up on a terminal; in a log, a line for each quarter."""
+    if done == 0:
+        print(f"Starting dbt to check {counted(total, 'rule')}", file=sys.stderr, flush=True)
+    elif sys.stderr.isatty():
+        end = "\n" if done == total else ""
+        print(f"\rChecked {done:,} of {total:,}", end=end, file=sys.stderr, flush=True)
+    elif done * 4 // total > (done - 1) * 4 // total:
+        print(f"Checked {done:,} of {total:,}", file=sys.stderr, flush=True)

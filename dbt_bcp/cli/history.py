@@ -1,0 +1,63 @@
+"""`dbt-bcp history`."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from collections.abc import Callable
+from datetime import timedelta
+
+from dbt_bcp.cli.common import add_format_argument, emit
+from dbt_bcp.errors import BcpError
+from dbt_bcp.reports.text import counted
+
+_CENTURY = 36_500  # days
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add_format_argument(parser)
+    add("-v", "--verbose", action="store_true", help="list everything")
+    add("--limit", type=whole_number(1), default=10, metavar="N", help="runs to list (default: 10)")
+    one = parser.add_mutually_exclusive_group().add_argument
+    one("-t", "--target", metavar="NAME", help="only the runs on this dbt target")
+    one("--run", dest="run_id", type=whole_number(1), metavar="ID", help="show one run's report")
+    one("--prune", action="store_true", help="remove old runs")
+    add("--keep", type=whole_number(0), metavar="N", help="prune all but each target's latest N")
+    add("--older-than", type=whole_number(0), metavar="DAYS", help="prune only runs this old")
+    add("--project-dir", metavar="DIR", help="the dbt project (default: here)")
+    add_store_argument(parser)
+
+
+def add_store_argument(parser: argparse._ActionsContainer) -> None:
+    text = "default: .dbt_bcp/store.duckdb in the project"
+    parser.add_argument("--store", metavar="FILE", help=text)
+
+
+def whole_number(least: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not text.isdecimal() or int(text) < least:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of {least} or more")
+        return int(text)
+
+    return parse
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from dbt_bcp.api.history import history, prune_history, run_report
+
+    folder, store, days = arguments.project_dir, arguments.store, arguments.older_than
+    format, verbose = arguments.format, arguments.verbose
+    if arguments.prune == (arguments.keep is None and days is None):
+        raise BcpError("--prune goes with --keep, --older-than or both. Pass them together.")
+    if arguments.prune:
+        age = None if days is None else timedelta(days=min(days, _CENTURY))
+        count = prune_history(folder, store=store, keep=arguments.keep, older_than=age)
+        as_json = json.dumps({"version": 1, "pruned": count})
+        emit(as_json if format == "json" else f"Pruned {counted(count, 'run')}.")
+    elif arguments.run_id is not None:
+        emit(run_report(arguments.run_id, folder, store=store, format=format, verbose=verbose))
+    else:
+        found = history(folder, store=store, target=arguments.target, limit=arguments.limit)
+        emit(found.report(format, verbose=verbose))
+    return 0
