@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.reports import markdown
-from dbt_bcp.reports.text import cut, visible
+from dbt_bcp.reports.text import cut, cut_middle, visible
 
 Format = Literal["text", "json", "markdown"]
 
@@ -46,7 +46,7 @@ def _text(lines: Sequence[Line], depth: int) -> Iterator[str]:
     for item in lines:
         text = visible("".join(item.parts))
         if item.aside:
-            aside = cut(visible(item.aside), WIDTH * 2 // 3)
+            aside = cut_middle(visible(item.aside), WIDTH // 2)
             room = min(_ASIDE, WIDTH - len(aside)) - 2
             yield f"{indent}{cut(text, room - len(indent))}".ljust(room) + f"  {aside}"
         else:

@@ -9,10 +9,10 @@ from typing import get_args
 from dbt_bcp.propagation.results import Status
 from dbt_bcp.reports.outline import Code, Line, line
 from dbt_bcp.reports.propagation import Files, Findings, GeneratedTest, Outcome, Scan
-from dbt_bcp.reports.text import counted, cut, listed, size
+from dbt_bcp.reports.text import counted, listed, size
 
 # How much is listed without --verbose.
-_NEW_TESTS, _TESTS_OF_A_TABLE, _ITEMS, _NAMES, _NAME_WIDTH = 30, 8, 6, 2, 36
+_NEW_TESTS, _TESTS_OF_A_TABLE, _ITEMS, _NAMES = 30, 8, 6, 2
 
 
 def outline(findings: Findings, files: Files | None, verbose: bool) -> list[list[Line]]:
@@ -36,7 +36,7 @@ class _Outline:
             self._generated("New protection", new),
             [
                 *self._list("Still built after a failure", self._not_stopped()),
-                *self._list("Still needed where they are", self._stayed()),
+                *self._list("Still needed", self._stayed()),
                 *self._list("Not understood", opaque),
                 *self._rest(repeats),
                 *self._files(files),
@@ -90,7 +90,7 @@ class _Outline:
 
     def _row(self, test: GeneratedTest, usual: GeneratedTest) -> Line:
         first, *others = test.origins
-        aside = f"from {cut(self._label(first), _NAME_WIDTH)}{f' +{len(others)}' * bool(others)}"
+        aside = f"from {self._label(first)}{f' +{len(others)}' * bool(others)}"
         if test.strength in ("sufficient", "neither"):
             aside += " (strict)"
         elif test.severity != usual.severity:
@@ -115,9 +115,10 @@ class _Outline:
     def _not_stopped(self) -> Iterator[Line]:
         for test in self._findings.generated:
             if test.severity == "error" and test.still_builds:
+                both = {1: "", 2: "both "}.get(len(test.reads), "all of ")
                 yield line(
-                    f"{self._names(test.still_builds)}: dbt stops only what is below all of "
-                    f"{self._names(test.reads, 3)}"
+                    f"{self._names(test.still_builds)} (not below {both}"
+                    f"{self._names(test.reads, 3)})"
                 )
 
     def _stayed(self) -> Iterator[Line]:
@@ -186,6 +187,8 @@ class _Outline:
         lines = list(dict.fromkeys(items))
         if not self._verbose and len(lines) > _ITEMS + 1:
             lines[_ITEMS:] = _more(len(lines) - _ITEMS)
+        if not self._verbose and len(lines) == 1:
+            return [line(f"{title}: ", *lines[0].parts)]
         return [line(title, below=lines)] if lines else []
 
     def _names(self, unique_ids: Iterable[str], limit: int = _NAMES) -> str:

@@ -36,6 +36,16 @@ def cut(value: str, width: int) -> str:
     return f"{whole_words} …" if whole_words.strip() else f"{value[: width - 1]}…"
 
 
+def cut_middle(value: str, width: int) -> str:
+    """For dbt's long test names, which differ mostly at their ends.
+
+    >>> cut_middle("not_null_fct_orders_order_id", 21)
+    'not_nul…ders_order_id'
+    """
+    head = width // 3
+    return value if len(value) <= width else f"{value[:head]}…{value[head + 1 - width :]}"
+
+
 def counted(count: int, noun: str) -> str:
     """
     >>> counted(1, "test"), counted(1200, "row")

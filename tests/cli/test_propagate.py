@@ -159,6 +159,24 @@ def test_scans_have_the_sizes_in_the_catalog(sample_with_catalog):
     out = bcp(sample_with_catalog, "propagate", "-s", TOTAL).out
     assert "Scans added: 1, of shop.orders x1 (2,500,000 rows, 3.2 GB)" in out
 
+    sample_with_catalog.write({"dbt_bcp.yml": "sources: {shop: {max_bytes: 1 GB}}"})
+    found = report(sample_with_catalog, "-s", TOTAL)
+    assert (found["scans"], found["tests"][0]["status"]) == ([], "kept")
+
+
+def test_an_opt_out_in_meta(sample):
+    with edited_manifest(sample) as manifest:
+        (test,) = (node for node in manifest["nodes"].values() if node["name"] == TOTAL)
+        test["meta"] = test["config"]["meta"] = {"dbt_bcp_ignore": True}
+    found = report(sample, "-s", TOTAL, QUANTITY)
+    assert [test["rule"] for test in found["generated"]] == ["quantity >= 1"]
+
+
+def test_a_window_is_written_into_the_test(sample):
+    sample.write({"dbt_bcp.yml": "sources: {shop.orders: {where: id > 12345}}"})
+    assert "1 in a window" in bcp(sample, "propagate", "--write", "-s", TOTAL).out
+    assert "id > 12345" in (sample.root / "models/staging/_sources.yml").read_text()
+
 
 def test_a_contradiction_is_a_finding(sample):
     rule = "{name: only_cancelled, model: fct_orders, holds: status = 'cancelled'}"

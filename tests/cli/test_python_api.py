@@ -70,17 +70,10 @@ def test_a_test_with_two_parents_says_which_model_it_leaves_building():
     result = dbt_bcp.propagate(analysis)
     (test,) = result.generated
     assert (test.skips, test.still_builds) == ((), ("model.shop.items",))
-    assert "Still built after a failure\n  items: " in result.report()
-
-
-def test_a_window_shows_in_the_scans():
-    config = {"sources": {"raw.orders": {"where": "day > 7"}}}
-    tests = [generic("not_null", "mart", "n")]
-    result = dbt_bcp.propagate(
-        analysis_of({"mart": "select * from @orders"}, {"orders": None}, tests, config=config)
+    assert (
+        "Still built after a failure: items (not below both raw.lines and raw.heads)"
+        in result.report()
     )
-    assert result.generated[0].window == "day > 7"
-    assert "raw.orders x1 (1 in a window)" in result.report()
 
 
 def test_a_selection_keeps_a_test_that_it_shares_with_another_origin(tmp_path):
