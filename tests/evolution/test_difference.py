@@ -183,6 +183,11 @@ def test_another_way_to_write_the_same_is_no_change(before, after, sources):
             "select x from @a union select z from @b",
             "change set operation m: union all > union; add distinct m:  > (x, z)",
         ),
+        (
+            "select x from (select x from @a order by y limit 2) t order by x desc limit 1",
+            "select x from (select x from @a order by y desc limit 2) t order by x limit 1",
+            "change rows m",
+        ),
         ("select 1 as v from @a", "select 1 as v from @b", "change from m: raw.a > raw.b"),
         ("select x from @a connect by y", "select x from @a connect by id", "change rows m"),
     ],
@@ -223,6 +228,21 @@ def test_what_a_model_inherits_or_repairs_is_not_its_change(sources):
     assert changes(state(base, sources), state(head, sources)) == [
         *("drop column s y", "rename column s x:  > w", "add column edited one")
     ]
+
+
+def test_another_order_of_columns_matters_to_a_union_of_stars():
+    def models(columns, reader):
+        return state({"s": f"select {columns} from @a", "t": "select * from @s", "u": reader})
+
+    named, starred = (f"select {c} from @t union all select id, z from @b" for c in ("x, y", "*"))
+    assert changes(models("x, y", named), models("y, x", named)) == []
+    found = difference(models("x, y", starred), models("y, x", starred)).changes
+    assert [(change.name, change.column) for change in found] == [("u", "x"), ("u", "y")]
+
+
+def test_a_value_that_lands_behind_an_open_star_is_a_change_to_the_rows():
+    pair = (state(f"select * from @a union all select 1, {n}, 3", OPEN) for n in (1, 2))
+    assert [change.part for change in difference(*pair).changes] == ["set operation"]
 
 
 def test_ctes_that_each_read_the_last_twice_are_compared_at_once():

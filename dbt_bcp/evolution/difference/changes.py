@@ -44,13 +44,15 @@ class Moves(Struct, frozen=True):
     dropped: tuple[str, ...] = ()
     added: tuple[str, ...] = ()
     renamed: Mapping[str, str] = {}
+    is_reordered: bool = False  # which only a union of stars can notice
 
     def __bool__(self) -> bool:
-        return bool(self.dropped or self.added or self.renamed)
+        return bool(self.dropped or self.added or self.renamed or self.is_reordered)
 
     def __add__(self, other: Moves) -> Moves:
         dropped, added = self.dropped + other.dropped, self.added + other.added
-        return Moves(dropped, added, {**self.renamed, **other.renamed})
+        renamed = {**self.renamed, **other.renamed}
+        return Moves(dropped, added, renamed, self.is_reordered or other.is_reordered)
 
 
 def action_of(before: str | None, after: str | None) -> Action:

@@ -15,6 +15,7 @@ from dbt_bcp.evolution.difference.stored import compare_stored
 from dbt_bcp.evolution.difference.tables import renamed_nodes, vanished_sources
 from dbt_bcp.evolution.events import DropTable, RenameColumn, RenameTable
 from dbt_bcp.evolution.impact import Unanalysed
+from dbt_bcp.graph.axioms import SetOperation
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.lineage import lineage
 from dbt_bcp.project.names import did_you_mean
@@ -33,6 +34,7 @@ class Difference(Struct, frozen=True, kw_only=True):
     unanalysed: tuple[Unanalysed, ...]
     notes: tuple[str, ...]
     tests: Mapping[str, str]  # the unique_id in the head of each base test that is still there
+    predecessors: Mapping[str, str]  # the unique_id in the base of each renamed node
     # Both states, each knowing of its sources what only the other's catalog told.
     base: Graph
     head: Graph
@@ -85,6 +87,7 @@ class _Comparison:
             unanalysed=tuple(self._unanalysed),
             notes=tuple(self._notes),
             tests={old.unique_id: new.unique_id for old, new in pairs.kept},
+            predecessors={new: old for old, new in self._successors.items()},
             base=self._base,
             head=self._head,
         )
@@ -177,11 +180,7 @@ class _Comparison:
     def _model(self, old: Node, changes: Changes, inputs: Inputs) -> Moves:
         new, uid = changes.node, changes.node.unique_id
         is_edited = self._edits.touch(old, new) or uid in self._stated
-        # An unchanged `ref()` leads elsewhere when a model gets a new latest version.
-        is_rewired = set(map(self._successor, old.depends_on)) - set(new.depends_on) and any(
-            self._head.project.nodes[parent].version for parent in inputs.moves
-        )
-        if not (is_edited or is_rewired):
+        if not (is_edited or self._is_rewired(old, new, inputs)):
             if self._drifts(old, new, inputs):
                 self._drift.append(uid)
             return (
@@ -203,6 +202,16 @@ class _Comparison:
             reason = "without a catalog, not every column that its star gave is known"
             self._unanalysed.append(Unanalysed(uid, new.label, reason))
         return moves
+
+    def _is_rewired(self, old: Node, new: Node, inputs: Inputs) -> bool:
+        """Whether the same code now reads another version of a model, or lines up other columns."""
+        nodes = self._head.project.nodes
+        lost = set(map(self._successor, old.depends_on)) - set(new.depends_on)
+        if lost and any(nodes[parent].version for parent in inputs.moves):
+            return True
+        return any(moves.is_reordered for moves in inputs.moves.values()) and any(
+            isinstance(axiom, SetOperation) for axiom in self._head.relation(new.unique_id).axioms
+        )
 
     def _hides_an_edit(self, old: Node, new: Node) -> bool:
         """Whether Jinja was edited that another run or target would compile differently."""

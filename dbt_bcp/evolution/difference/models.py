@@ -51,6 +51,7 @@ def inherited(relation: Relation, moves: Mapping[str, Moves]) -> Moves:
             tuple(name for name in theirs.dropped if name not in named),
             tuple(name for name in theirs.added if name not in named),
             {name: to for name, to in theirs.renamed.items() if not {name, to} & named},
+            theirs.is_reordered,
         )
     return found
 
@@ -79,7 +80,13 @@ class ModelComparison:
             moves += Moves(renamed=renamed)
         if rows_differ:
             self._rows(is_blind)
-        return moves
+        before = [moves.renamed.get(field.name, field.name) for field in schemas[0].fields]
+        after = [field.name for field in schemas[1].fields]
+        kept = (
+            [name for name in before if name in after],
+            [name for name in after if name in before],
+        )
+        return moves + Moves(is_reordered=kept[0] != kept[1])
 
     def _shape(self, graph: Graph, node: Node, relation: Relation) -> Shape:
         moves = self._inputs.moves

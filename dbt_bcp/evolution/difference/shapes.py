@@ -68,7 +68,7 @@ class Shape:
             if isinstance(axiom, axioms.Join):
                 self._mark(axiom)
         assert relation.root is not None
-        extra = terms.set_of(terms.make("Residue", *entry) for entry in residue.rows)
+        extra = terms.make("Tuple", *(terms.make("Residue", *entry) for entry in residue.rows))
         self.rows = terms.make("Rows", self._whole(relation.root), extra)
 
     def column(self, name: str) -> Term:
@@ -215,7 +215,11 @@ class Shape:
             case axioms.Distinct():
                 return "", unordered(self._all(axiom.schema))
             case axioms.SetOperation():
-                compared = axiom.schemas if axiom.kind != "union" else ()
+                compared = axiom.schemas
+                if axiom.kind == "union":  # but for values that land in columns without a name
+                    is_nameless = compared[0].is_open and not axiom.by_name
+                    pairs = zip(compared, axiom.aligned, strict=True)
+                    compared = tuple(s for s, is_aligned in pairs if is_nameless and not is_aligned)
                 words = f"{axiom.kind}{' all' * axiom.keeps_duplicates}"
                 return words, tuple(value for schema in compared for value in self._all(schema))
             case axioms.Sort():
