@@ -9,11 +9,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from dbt_bcp.checks.ephemerals import Ephemeral, ephemerals_of
 from dbt_bcp.checks.handlers import Handlers
 from dbt_bcp.graph.terms import Exists, Term, walk
 from dbt_bcp.project.nodes import Node
@@ -53,16 +53,10 @@ class Ceiling(Struct, frozen=True, kw_only=True):
     rows: int
 
 
-class Ephemeral(Struct, frozen=True, kw_only=True):
-    table: str  # which renders as the name of a CTE
-    path: str  # where dbt writes its compiled SQL, in the target folder
-
-
 class Job(Struct, frozen=True, kw_only=True):
     table: str  # what follows `from`
     ceilings: tuple[Ceiling, ...]
     ephemerals: tuple[Ephemeral, ...]
-    ctes: str = ""  # their WITH clause, once dbt has compiled them
     tasks: tuple[Task, ...] = ()
 
 
@@ -84,13 +78,6 @@ def jobs_for(project: Project, checks: Sequence[Check]) -> list[Job]:
     return shared + others
 
 
-def with_ctes(job: Job, target: Path) -> Job:
-    """Defines the job's ephemeral models by the SQL that dbt has compiled into `target`."""
-    files = ((model.table, target / model.path) for model in job.ephemerals)
-    ctes = [f"{name} as (\n{file.read_text('utf-8')}\n)" for name, file in files if file.exists()]
-    return replace(job, ctes=f"with {', '.join(ctes)}\n") if ctes else job
-
-
 def _empty_job(project: Project, derived: DerivedRule) -> Job:
     parts = (part for term in derived.rule.terms for part in walk(term))
     read = {derived.node, *(part.node for part in parts if isinstance(part, Exists))}
@@ -98,13 +85,7 @@ def _empty_job(project: Project, derived: DerivedRule) -> Job:
     return Job(
         table=f"{table} windowed" if derived.window else table,
         ceilings=tuple(_ceilings(project, read)),
-        ephemerals=tuple(
-            Ephemeral(
-                table=relation_sql(node, project), path=f"compiled/{node.package}/{node.path}"
-            )
-            for node in map(project.nodes.__getitem__, sorted(read))
-            if node.materialized == "ephemeral"
-        ),
+        ephemerals=ephemerals_of(project, read),
     )
 
 

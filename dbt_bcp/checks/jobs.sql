@@ -27,6 +27,12 @@
     {% endfor %}
 
     {% if not got.too_large %}
+        {% set ctes %}
+{%- for model in job.ephemerals if model.sql %}{{ "with" if loop.first else "," }} {{ model.table }} as (
+{{ model.sql }}
+)
+{% endfor %}
+        {%- endset %}
         {% if job.tasks[0].screen %}
             {% set scan %}
 select
@@ -35,12 +41,12 @@ select
 {%- endfor %}
 from {{ job.table }}
             {%- endset %}
-            {% do bcp_fetch(job.ctes ~ scan, got) %}
+            {% do bcp_fetch(ctes ~ scan, got) %}
             {% do got.update(screened=got.table.rows[0]) %}
         {% endif %}
         {% for task in job.tasks %}
             {% set screened = got.screened[loop.index0] if task.screen else none %}
-            {% do bcp_finish(task, job.ctes, screened, quarantine_schema) %}
+            {% do bcp_finish(task, ctes, screened, quarantine_schema) %}
         {% endfor %}
     {% endif %}
 {% endmacro %}

@@ -21,10 +21,12 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from dbt_bcp.checks.answers import Answer, cause, split, unfinished
 from dbt_bcp.checks.dbt import Dbt
-from dbt_bcp.checks.jobs import Check, Job, jobs_for, with_ctes
+from dbt_bcp.checks.ephemerals import compiled
+from dbt_bcp.checks.jobs import Check, Job, jobs_for
 from dbt_bcp.errors import BcpError
 from dbt_bcp.project.project import Project
 
@@ -54,10 +56,9 @@ class Session:
             scratch, left = Path(folder), list[Job]()
             self._copy_parse_cache(scratch)
             for batch in _batches(jobs_for(self._project, checks)):
-                # dbt compiles the ephemeral models only after it has rendered the inline query.
-                runs = not left and not any(job.ephemerals for job in batch)
+                runs = not left and all(e.sql for job in batch for e in job.ephemerals)
                 rendered, has_failed = self._run_inline(batch, scratch, runs)
-                jobs = [with_ctes(job, scratch / "target") for job in rendered]
+                jobs = [_with_compiled(job, scratch / "target") for job in rendered]
                 rest = [job for each in jobs if (job := unfinished(each, self.answers))]
                 left += [*split(rest[0]), *rest[1:]] if rest and has_failed else rest
             attempt = 0
@@ -147,6 +148,10 @@ class Session:
         if name not in self._settled:
             self._settled.add(name)
             self._progress(len(self._settled), len(self.answers))
+
+
+def _with_compiled(job: Job, target: Path) -> Job:
+    return replace(job, ephemerals=tuple(compiled(model, target) for model in job.ephemerals))
 
 
 def _batches(jobs: Sequence[Job]) -> Iterator[list[Job]]:
