@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from dbt_bcp.errors import BcpError
+from dbt_bcp.reports.text import visible_lines
 from dbt_bcp.version import VERSION
 
 _COMMANDS = {
@@ -38,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return int(arguments.run(arguments))
     except BcpError as error:
-        print(f"dbt-bcp: {error}", file=sys.stderr)
+        print(f"dbt-bcp: {visible_lines(str(error))}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130
@@ -50,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _parser(chosen: Sequence[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="dbt-bcp",
-        description="Push dbt tests back to the sources, and try schema changes before they happen.",
+        description="Push dbt tests back to the sources, and try out schema changes.",
     )
     parser.add_argument("--version", action="version", version=f"dbt-bcp {VERSION}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)

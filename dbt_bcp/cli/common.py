@@ -6,6 +6,8 @@ import argparse
 import sys
 from typing import TYPE_CHECKING
 
+from dbt_bcp.reports.text import visible_lines
+
 if TYPE_CHECKING:
     from dbt_bcp.api.analysis import Analysis
 
@@ -41,7 +43,7 @@ def load_analysis(arguments: argparse.Namespace) -> Analysis:
 
 
 def warn(message: str) -> None:
-    print(f"warning: {message}", file=sys.stderr)
+    print(f"warning: {visible_lines(message)}", file=sys.stderr)
 
 
 def emit(report: str) -> None:

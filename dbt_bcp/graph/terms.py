@@ -8,8 +8,7 @@ ways without loss.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from typing import Literal as OneOf
 
 from msgspec import Struct
@@ -24,6 +23,21 @@ ROW = ""
 """The owner of a relation's columns as its readers see them, by name."""
 
 
+T = TypeVar("T")
+_NO_COLUMNS: frozenset[Column] = frozenset()
+
+
+class _Cached(Generic[T]):
+    """`functools.cached_property` takes a lock before Python 3.12, which tripled its cost."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self._compute, self._name = compute, compute.__name__
+
+    def __get__(self, term: Term, _: object = None) -> T:
+        value = term.__dict__[self._name] = self._compute(term)
+        return value
+
+
 class Term(Struct, frozen=True, cache_hash=True, dict=True):
     @property
     def parts(self) -> tuple[Term, ...]:
@@ -32,23 +46,34 @@ class Term(Struct, frozen=True, cache_hash=True, dict=True):
     def with_parts(self, parts: tuple[Term, ...]) -> Term:
         return self
 
-    @cached_property
+    @_Cached
     def columns(self) -> frozenset[Column]:
         """The free columns that it reads."""
-        return frozenset().union(*(part.columns for part in self.parts))
+        if isinstance(self, Column):
+            return frozenset((self,))
+        return _NO_COLUMNS.union(*[part.columns for part in self.parts])
 
-    @cached_property
+    @_Cached
     def size(self) -> int:
-        return 1 + sum(part.size for part in self.parts)
+        return 1 + sum([part.size for part in self.parts])
 
-    @cached_property
+    @_Cached
     def unknown(self) -> Unknown | None:
         """The first part that no rule can hold."""
-        return next((part.unknown for part in self.parts if part.unknown), None)
+        if isinstance(self, Unknown):
+            return self
+        for part in self.parts:
+            if part.unknown:
+                return part.unknown
+        return None
 
-    @cached_property
+    @_Cached
     def has_subquery(self) -> bool:
-        return any(part.has_subquery for part in self.parts)
+        return isinstance(self, Subquery) or True in [part.has_subquery for part in self.parts]
+
+    @_Cached
+    def exists_count(self) -> int:
+        return isinstance(self, Exists) + sum([part.exists_count for part in self.parts])
 
 
 class Column(Term, frozen=True, cache_hash=True):
@@ -60,10 +85,6 @@ class Column(Term, frozen=True, cache_hash=True):
     owner: str
     name: str  # normalized as the dialect would
     type: SqlType | None = None
-
-    @property
-    def columns(self) -> frozenset[Column]:
-        return frozenset((self,))
 
 
 class Literal(Term, frozen=True, cache_hash=True):
@@ -141,10 +162,6 @@ class Unknown(Term, frozen=True, cache_hash=True):
     def with_parts(self, parts: tuple[Term, ...]) -> Term:
         return replace(self, args=parts)
 
-    @property
-    def unknown(self) -> Unknown:
-        return self
-
 
 class Subquery(Term, frozen=True, cache_hash=True):
     """Whether `plan` has a row on which `predicate` is TRUE. Both may read outer columns."""
@@ -158,10 +175,6 @@ class Subquery(Term, frozen=True, cache_hash=True):
 
     def with_parts(self, parts: tuple[Term, ...]) -> Term:
         return Subquery(self.plan, parts[0])
-
-    @property
-    def has_subquery(self) -> bool:
-        return True
 
 
 class Bound(Term, frozen=True, cache_hash=True):
@@ -230,13 +243,13 @@ def any_of(terms: Iterable[Term]) -> Term:
 
 
 def _operands(op: str, neutral: Term, term: Term) -> tuple[Term, ...]:
-    if isinstance(term, Call) and term.op == op:
-        return term.args
+    if isinstance(term, Call):
+        return term.args if term.op == op else (term,)
     return () if term == neutral else (term,)
 
 
 def _connect(op: str, neutral: Term, absorbing: Term, terms: Iterable[Term]) -> Term:
-    operands = dict.fromkeys(part for term in terms for part in _operands(op, neutral, term))
+    operands = {part: None for term in terms for part in _operands(op, neutral, term)}
     if absorbing in operands:
         return absorbing
     return Call(op, tuple(operands)) if len(operands) > 1 else next(iter(operands), neutral)
@@ -262,7 +275,13 @@ def rewrite(term: Term, replacement: Callable[[Term], Term | None]) -> Term:
 
 def substitute(term: Term, value_of: Callable[[Column], Term | None]) -> Term:
     """Replace free columns, all at once."""
-    return rewrite(term, lambda part: value_of(part) if isinstance(part, Column) else None)
+    if isinstance(term, Column):
+        return value_of(term) or term
+    if not term.columns:
+        return term
+    old = term.parts
+    new = tuple([substitute(part, value_of) for part in old])
+    return term if new == old else term.with_parts(new)
 
 
 def replace_terms(term: Term, replacements: Mapping[Term, Term]) -> Term:

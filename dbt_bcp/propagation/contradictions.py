@@ -12,6 +12,7 @@ from dbt_bcp.propagation.steps.step import Branch, Goal, Step
 from dbt_bcp.rules.implication import refute
 from dbt_bcp.rules.logic import not_true
 from dbt_bcp.rules.rule import RowRule, Rule
+from dbt_bcp.rules.solver.relevance import is_null_test, null_tests
 
 
 def always_violated(goal: Goal, projection: Projection, facts: Facts) -> Proof | None:
@@ -30,8 +31,12 @@ def always_violated(goal: Goal, projection: Projection, facts: Facts) -> Proof |
 def clashes(rules: Iterable[tuple[str, Rule]], dialect: Dialect) -> Mapping[str, tuple[str, ...]]:
     """For each of one node's tests, the others together with which no row can satisfy it."""
     rows = [(t, rule.terms) for t, rule in rules if isinstance(rule, RowRule) and rule.violation]
+    rows = [(test, terms) for test, terms in rows if not all_of(terms).exists_count]
     found: dict[str, tuple[str, ...]] = {}
     for group in _by_column(rows):
+        demands = [terms for _, terms in group if not is_null_test(terms[-1])]
+        if len(demands) < 2 and not any(null_tests(terms[-1]) for terms in demands):
+            continue  # `not_null` and one demand on the value
         group = [row for row in group if not _cannot_pass([row], dialect)]
         if _cannot_pass(group, dialect):
             for row in [*group]:  # leave out the bystanders

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from dbt_bcp.graph.axioms import Axiom, Filter, Join, Relation
 from dbt_bcp.graph.terms import ROW, Call, Exists, Term, all_of, opened
+from dbt_bcp.propagation.hosts import subqueries
 from dbt_bcp.propagation.projection import Projection
 from dbt_bcp.propagation.steps.step import Branch, Goal, Step
 from dbt_bcp.rules.implication import refute
@@ -41,19 +42,14 @@ class Facts:
     def proof(self, goal: Goal) -> Proof | None:
         """Why the goal cannot be violated, if that can be shown."""
         if goal not in self._proofs:
-            self._proofs[goal] = self._at_edge(goal) or self.upstream(goal)
+            self._proofs[goal] = self.at_edge(goal) or self.upstream(goal)
         return self._proofs[goal]
 
     def upstream(self, goal: Goal) -> Proof | None:
         """The same, without the tests on the goal's own node."""
         place, rule = goal
-        if isinstance(place, Relation) and isinstance(rule, RowRule):
-            # Without its guard the rule is the same along every path, so diamonds share it.
-            bare = RowRule(rule.violation)
-            if rule.guard and rule.violation and (found := self.upstream(Goal(place, bare))):
-                return found
-            if self._matches_itself(place, rule):
-                return Proof(place=place, note="each row is its own match")
+        if isinstance(place, Relation) and self._matches_itself(place, rule):
+            return Proof(place=place, note="each row is its own match")
         is_exact = False
         for step in self._projection.steps(goal):
             if step.is_sufficient and (found := self._by(step, goal, self.proof)):
@@ -67,6 +63,12 @@ class Facts:
 
     def of_origin(self, step: Step, goal: Goal) -> Proof | None:
         return self._by(step, goal, self.upstream) if step.is_sufficient else None
+
+    def may_know_match(self, relation: Relation, term: Term) -> bool:
+        """A quick look: whether the node's tests, or its own rows, say anything of such a match."""
+        stated = (t for _, fact in self._stated(relation.id) for t in fact.terms)
+        known = {relation.id, *(found.node for found in subqueries(*stated))}
+        return any(found.node in known for found in subqueries(term))
 
     def _by(self, step: Step, goal: Goal, prove: Callable[[Goal], Proof | None]) -> Proof | None:
         proofs = []
@@ -82,7 +84,8 @@ class Facts:
         cites = frozenset().union(*(found.cites for found in proofs))
         return Proof(cites, first.place, first.note, discarded_by)
 
-    def _at_edge(self, goal: Goal) -> Proof | None:
+    def at_edge(self, goal: Goal) -> Proof | None:
+        """By the tests on the goal's own node alone."""
         place, rule = goal
         stated = self._stated(place.id) if isinstance(place, Relation) else ()
         if not stated:
@@ -107,15 +110,22 @@ class Facts:
             cites |= found.cites
         return Proof(frozenset(cites), goal.place)
 
-    def always(self, rows: Goal, term: Term) -> Proof | None:
+    def always(self, rows: Goal, term: Term, *, looks_upstream: bool = True) -> Proof | None:
         """Why a term is TRUE on every row that makes all the terms of a row rule TRUE."""
         if term in rows.rule.terms:
             return Proof()
         otherwise = RowRule((not_true(term, self._dialect),), rows.rule.terms)
         step = Step(tuple(self._projection.branches(Branch(Goal(rows.place, otherwise)))))
-        return self._by(step, Goal(rows.place, otherwise), self.proof)
+        return self._by(
+            step, Goal(rows.place, otherwise), self.proof if looks_upstream else self._here
+        )
 
-    def _matches_itself(self, relation: Relation, rule: RowRule) -> bool:
+    def _here(self, goal: Goal) -> Proof | None:
+        place = goal.place
+        is_own_match = isinstance(place, Relation) and self._matches_itself(place, goal.rule)
+        return Proof(place=place) if is_own_match else self.at_edge(goal)
+
+    def _matches_itself(self, relation: Relation, rule: Rule) -> bool:
         """A row cannot lack a match in its own table if it is one."""
         own = [
             not_true(opened(term.args[0], ROW), self._dialect)
@@ -125,7 +135,7 @@ class Facts:
             and isinstance(term.args[0], Exists)
             and (term.args[0].node, term.args[0].at_least) == (relation.id, 1)
         ]
-        if not own:
+        if not own or isinstance(rule, KeyRule):
             return False
         both = simplify(RowRule((*rule.violation, *own), rule.guard), self._dialect)
         return both is None or refute(both.terms, (), self._dialect) is not None

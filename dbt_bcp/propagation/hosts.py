@@ -80,7 +80,7 @@ class Hosts:
 
 
 def subqueries(*terms: Term) -> Iterator[Exists]:
-    return (part for term in terms for part in walk(term) if isinstance(part, Exists))
+    return (part for t in terms if t.exists_count for part in walk(t) if isinstance(part, Exists))
 
 
 def can_run(rule: Rule, dialect: Dialect) -> bool:

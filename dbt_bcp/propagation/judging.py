@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
 from dbt_bcp.graph.graph import Graph
+from dbt_bcp.graph.terms import all_of
 from dbt_bcp.propagation import reasons
 from dbt_bcp.propagation.contradictions import always_violated
 from dbt_bcp.propagation.facts import Facts, Proof
 from dbt_bcp.propagation.hosts import Hosts, subqueries
 from dbt_bcp.propagation.minimising import with_guards_joined
 from dbt_bcp.propagation.placing import Placement, node_of, placement, stops, visits
-from dbt_bcp.propagation.projection import Projection, TooManyPathsError
+from dbt_bcp.propagation.projection import LeanProjection, Projection, TooManyPathsError
 from dbt_bcp.propagation.results import DerivedRule, Options, Outcome, Status, Stop
 from dbt_bcp.propagation.statements import Statement, Statements
 from dbt_bcp.propagation.steps.step import Goal
@@ -36,18 +38,27 @@ class Judge:
         self.statements = Statements(self.projection, self.origins)
         self.facts = Facts(self.projection, self.statements.facts_at)
         self._sql_facts = Facts(self.projection, lambda _: ())
-        self._tracer = Tracer(self.projection, self.facts, options.strict)
+        self._lean = LeanProjection(self.projection)
+        self._lean_facts = Facts(self._lean, self.statements.facts_at)
+        self._tracer = Tracer(self.projection, self.facts, self._lean_facts, options.strict)
 
     def verdict(self, origin: Origin) -> Verdict:
         if reason := self._reason_to_stay(origin):
             return _verdict(origin, "kept", reason)
         self.projection.start_test()
+        self._lean.start_test()
         statement = self.statements.of(origin)
         if statement.unsupported:
             return _verdict(origin, "unsupported", statement.unsupported)
         try:
-            return self._settled(origin, statement) or self._moved(origin)
+            return self._judged(origin, statement)
         except TooManyPathsError:
+            self._lean.start_test()
+            with suppress(TooManyPathsError):
+                if proof := self._lean_facts.of_origin(
+                    statement.step, self._goal(origin, statement)
+                ):
+                    return self._proven(origin, proof)
             return _verdict(origin, "kept", "too many paths lead upstream, each with its own rule")
 
     def trace(self, origin: Origin) -> Trace:
@@ -78,16 +89,27 @@ class Judge:
             return f"{subjects[0].label} is {kind}: it keeps rows from earlier runs"
         return None
 
-    def _settled(self, origin: Origin, statement: Statement) -> Verdict | None:
-        """The verdict on a test that cannot fail, or cannot pass."""
+    def _judged(self, origin: Origin, statement: Statement) -> Verdict:
         goal = self._goal(origin, statement)
         if proof := self.facts.of_origin(statement.step, goal):
             plain = self._sql_facts.of_origin(statement.step, goal) if proof.cites else None
             return self._proven(origin, plain or proof)
-        if statement.whole and (proof := always_violated(goal, self.projection, self.facts)):
+        verdict = self._moved(origin)
+        if statement.whole is None or any(map(self._is_up_to_the_data, verdict.rules)):
+            return verdict
+        if proof := always_violated(goal, self._lean, self._lean_facts):
             reason = reasons.contradiction(proof, self.project, self.names)
             return _verdict(origin, "contradiction", reason, proof.cites)
-        return None
+        return verdict
+
+    def _is_up_to_the_data(self, derived: DerivedRule) -> bool:
+        """Whether a source's rows are free to satisfy a rule, so that it is no contradiction."""
+        rule, stated = derived.rule, self.statements.facts_at(derived.node)
+        if not self.project.nodes[derived.node].is_raw or not isinstance(rule, RowRule):
+            return False
+        others = [*rule.guard, *(term for _, fact in stated for term in fact.terms)]
+        bound = all_of(term for term in others if not term.exists_count).columns
+        return len(rule.violation) == 1 and not all_of(rule.violation).columns & bound
 
     def _proven(self, origin: Origin, proof: Proof) -> Verdict:
         status: Status = "covered" if proof.cites else "proven"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.terms import (
     ROW,
@@ -22,29 +23,50 @@ from dbt_bcp.propagation.hosts import subqueries
 from dbt_bcp.propagation.steps.step import Goal, with_guard
 from dbt_bcp.rules.implication import refute
 from dbt_bcp.rules.logic import not_true
-from dbt_bcp.rules.rule import RowRule
+from dbt_bcp.rules.rule import KeyRule, RowRule
 
 Rows = Sequence[tuple[str, str]]  # the rows at hand, each as its node and its columns' owner
 
 
 def without_known_matches(
-    goal: Goal, facts: Facts, dialect: Dialect
+    goal: Goal, facts: Facts, dialect: Dialect, *, looks_upstream: bool
 ) -> tuple[Goal, frozenset[str]]:
     """An equivalent goal at a node's edge, and the existing tests that make it so."""
     place, rule = goal
-    if not any(subqueries(*rule.guard)):
-        return goal, frozenset()
-    rule = with_guard(rule, _unwitnessed(rule.guard, (), [(place.id, ROW)], dialect))
     assumes: frozenset[str] = frozenset()
-    for term in [term for term in rule.guard if any(subqueries(term))]:
+    assert isinstance(place, Relation)
+    nested = (inner for term in rule.guard for inner in subqueries(*term.parts))
+    if any(found.node == place.id for found in nested):
+        rule = with_guard(rule, _unwitnessed(rule.guard, (), [(place.id, ROW)], dialect))
+    for term in [term for term in rule.guard if term.exists_count]:
+        if not looks_upstream and not facts.may_know_match(place, term):
+            continue
         rest = [other for other in rule.guard if other != term]
         scope = [*rest, *(rule.violation if isinstance(rule, RowRule) else ())]
         # A relationships test knows a match only for the rows whose key is not NULL.
-        for extra in dict.fromkeys([(), _keys_present(term)]):
-            if proof := facts.always(Goal(place, RowRule((), (*scope, *extra))), term):
-                rule = with_guard(rule, dict.fromkeys([*extra, *rest]))
-                assumes |= proof.cites
-                break
+        present = _keys_present(term)
+        rows = Goal(place, RowRule((), (*scope, *present)))
+        if proof := facts.always(rows, term, looks_upstream=looks_upstream):
+            rule, assumes = (
+                with_guard(rule, dict.fromkeys([*present, *rest])),
+                assumes | proof.cites,
+            )
+    return Goal(place, rule), assumes
+
+
+def without_known_presence(goal: Goal, facts: Facts) -> tuple[Goal, frozenset[str]]:
+    """Without the `x is not null` guards that a test on the node makes idle."""
+    place, rule = goal
+    assumes: frozenset[str] = frozenset()
+    own = all_of(rule.key if isinstance(rule, KeyRule) else rule.violation).columns
+    for term in rule.guard:
+        match term:
+            case Call("Not", (Call("IsNull", (Column() as column,)) as absent,)) if (
+                column not in own
+            ):
+                if proof := facts.at_edge(Goal(place, RowRule((absent,)))):
+                    rule = with_guard(rule, (other for other in rule.guard if other != term))
+                    assumes |= proof.cites
     return Goal(place, rule), assumes
 
 
@@ -59,7 +81,7 @@ def _unwitnessed(
     terms: Sequence[Term], around: Sequence[Term], rows: Rows, dialect: Dialect
 ) -> list[Term]:
     """Without the nested EXISTS that a row already at hand satisfies, as after a self-join."""
-    plain = [*around, *(term for term in terms if not any(subqueries(term)))]
+    plain = [*around, *(term for term in terms if not term.exists_count)]
     kept = []
     for term in terms:
         if not isinstance(term, Exists) or term.at_least > 1:

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.terms import all_of, any_of
-from dbt_bcp.propagation.hosts import subqueries
 from dbt_bcp.propagation.placing import Placement
 from dbt_bcp.propagation.results import DerivedRule
 from dbt_bcp.rules.implication import implies, refute
@@ -25,7 +24,7 @@ def with_guards_joined(placements: Iterable[Placement], dialect: Dialect) -> lis
     groups: dict[object, list[Placement]] = {}
     for placement in dict.fromkeys(placements):
         node, rule, way = placement
-        is_plain = not any(map(can_raise, rule.terms)) and not any(subqueries(*rule.guard))
+        is_plain = not any(map(can_raise, rule.terms)) and not all_of(rule.guard).exists_count
         key = (node, rule.violation, way) if isinstance(rule, RowRule) and is_plain else placement
         groups.setdefault(key, []).append(placement)
     return [joined for group in groups.values() for joined in _joined(group, dialect)]
@@ -62,8 +61,10 @@ def _identity(rule: Rule) -> object:
 def _reduced(rules: Sequence[DerivedRule], dialect: Dialect) -> list[DerivedRule]:
     """Shorter rules come first, so of two equivalent ones the shorter stays."""
     kept: list[DerivedRule] = []
+    columns = {derived.rule: all_of(derived.rule.terms).columns for derived in rules}
     for new in sorted(rules, key=lambda derived: sum(term.size for term in derived.rule.terms)):
-        for old in [*kept]:
+        own = columns[new.rule]
+        for old in [old for old in kept if not own or not own.isdisjoint(columns[old.rule])]:
             covers, is_covered = _implies(new, old, dialect), _implies(old, new, dialect)
             if covers and is_covered:
                 new = _merged(old, new)
@@ -80,9 +81,13 @@ def _reduced(rules: Sequence[DerivedRule], dialect: Dialect) -> list[DerivedRule
 
 def _implies(stronger: DerivedRule, weaker: DerivedRule, dialect: Dialect) -> bool:
     # A rule about another column is no stronger, whatever the solver would take to say so.
-    needed, given = (all_of(derived.rule.terms).columns for derived in (stronger, weaker))
-    is_alike = type(stronger.rule) is type(weaker.rule) and needed <= given
-    return is_alike and implies(stronger.rule, weaker.rule, dialect)
+    one, other = stronger.rule, weaker.rule
+    if isinstance(one, RowRule) and isinstance(other, RowRule):
+        is_alike = all_of(one.violation).columns <= all_of(other.violation).columns
+    else:
+        is_alike = type(one) is type(other)
+    is_within = all_of(one.terms).columns <= all_of(other.terms).columns
+    return is_alike and is_within and implies(one, other, dialect)
 
 
 def _is_as_severe(one: DerivedRule, other: DerivedRule) -> bool:

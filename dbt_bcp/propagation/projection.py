@@ -63,9 +63,9 @@ def _join(axiom: Join, rule: Rule, context: Context) -> Iterator[Step]:
 
 
 _STEPS: dict[type[Axiom], Callable[[Any, Rule, Context], Iterator[Step]]] = {
-    axioms.Scan: rowwise.scan,
+    axioms.Scan: rowwise.mapping,
     axioms.Values: rowwise.values,
-    axioms.Project: rowwise.project,
+    axioms.Project: rowwise.mapping,
     axioms.Filter: rowwise.filter_,
     axioms.Sort: rowwise.sort,
     axioms.Expand: rowwise.expand,
@@ -86,6 +86,7 @@ class Projection:
         self.functions = invertibles(graph.project.config.functions, graph.dialect)
         self._steps: dict[Goal, tuple[list[Step], Iterator[Step]]] = {}
         self._witnesses: dict[Goal, Term | None] = {}
+        self._subqueries: dict[tuple[Axiom, tuple[Term, ...], int], Term] = {}
         self._visits: dict[Axiom | Relation, int] = {}
 
     def start_test(self) -> None:
@@ -125,7 +126,12 @@ class Projection:
         return [_bounded(branch._replace(goal=Goal(place, rule))) for rule in rules]
 
     def exists(self, axiom: Axiom, terms: Iterable[Term], at_least: int = 1) -> Term:
-        terms = [self._restated(term) for term in terms]
+        key = axiom, tuple(terms), at_least
+        if key not in self._subqueries:
+            self._subqueries[key] = self._exists(axiom, [*map(self._restated, key[1])], at_least)
+        return self._subqueries[key]
+
+    def _exists(self, axiom: Axiom, terms: list[Term], at_least: int) -> Term:
         outer = {c: None for t in terms for c in _in_order(t) if not axiom.reads(c)}
         names = {c: Column(_OUTER, str(index), c.type) for index, c in enumerate(outer)}
         tied = tuple(substitute(t, names.get) for t in terms if not t.columns.isdisjoint(outer))
@@ -146,7 +152,7 @@ class Projection:
             return _STEPS[type(place)](place, rule, self)
         if place.root is None:
             return iter(())
-        inside = Branch(Goal(place.root, through(rule, ROW, lambda c: place.schema.column(c.name))))
+        inside = Branch(rowwise.mapped(place, rule))
         if not self.graph.project.nodes[place.id].keeps_history:
             return iter([Step((inside,))])
         note = "it keeps rows from earlier runs"
@@ -199,17 +205,11 @@ class Projection:
         return None
 
     def _is_small(self, witness: Term) -> bool:
-        found = [*subqueries(witness)]
-        if (
-            not self.dialect.deep_correlation
-            and found[1:]
-            and not all(map(is_decorrelatable, found))
-        ):
+        if witness.exists_count <= 1:
+            return witness.size <= _LARGEST_GUARD
+        if witness.exists_count > _MOST_INNER_SUBQUERIES or witness.size > _LARGEST_SUBQUERY:
             return False
-        is_single = len(found) == 1 and witness.size <= _LARGEST_GUARD
-        return is_single or (
-            len(found) <= _MOST_INNER_SUBQUERIES and witness.size <= _LARGEST_SUBQUERY
-        )
+        return self.dialect.deep_correlation or all(map(is_decorrelatable, subqueries(witness)))
 
 
 _UNMATCHABLE = "which rows have a match"
@@ -226,18 +226,39 @@ def _in_order(term: Term) -> Iterator[Column]:
 
 def _bounded(branch: Branch) -> Branch:
     """Without what no rule can hold, and without a guard too large to read."""
-    rule = branch.goal.rule
-    if unknown := next((term.unknown for term in reversed(rule.terms) if term.unknown), None):
-        branch = without(branch, lambda term: term.unknown is not None, _describe(unknown))
-    guard = branch.goal.rule.guard
-    if sum(term.size for term in guard) > _LARGEST_GUARD or _count(guard) > _MOST_SUBQUERIES:
-        large = {term for term in guard if term.size > 3}
+    terms = branch.goal.rule.terms
+    if unknowns := [term.unknown for term in terms if term.unknown]:
+        branch = without(branch, lambda term: term.unknown is not None, _describe(unknowns[-1]))
+    if sum([term.size for term in terms]) <= _LARGEST_SUBQUERY // 2:
+        return branch
+    guard = all_of(branch.goal.rule.guard)
+    if guard.size > _LARGEST_GUARD or guard.exists_count > _MOST_SUBQUERIES:
+        large = {term for term in conjuncts(guard) if term.size > 3}
         branch = without(branch, large.__contains__, "its guard would repeat too much of the model")
     return without(branch, lambda term: term.size > _LARGEST_TERM, "its expression is too large")
 
 
-def _count(terms: tuple[Term, ...]) -> int:
-    return sum(1 for _ in subqueries(*terms))
+class LeanProjection(Projection):
+    """For proofs alone: a row rule keeps only the guards on its own columns, as few rules do.
+
+    Dropping a guard is always sufficient. It makes a rule the same along many paths, and small.
+    """
+
+    def __init__(self, full: Projection) -> None:
+        super().__init__(full.graph, full.hosts)
+        self._full = full
+
+    def exists(self, axiom: Axiom, terms: Iterable[Term], at_least: int = 1) -> Term:
+        return self._full.exists(axiom, terms, at_least)
+
+    def branches(self, branch: Branch) -> list[Branch]:
+        place, rule = branch.goal
+        if isinstance(rule, RowRule) and rule.guard and rule.violation:
+            own = all_of(rule.violation)
+            guard = (t for t in rule.guard if t.exists_count <= own.exists_count * 2)
+            guard = (t for t in guard if not t.columns.isdisjoint(own.columns))
+            branch = branch._replace(goal=Goal(place, RowRule(rule.violation, tuple(guard))))
+        return super().branches(branch)
 
 
 def _describe(unknown: Unknown) -> str:

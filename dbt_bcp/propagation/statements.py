@@ -12,6 +12,14 @@ from dbt_bcp.rules.origins import Origin
 from dbt_bcp.rules.reading import read_by_name
 from dbt_bcp.rules.rule import RowRule, Rule
 
+_NO_ROWS = "it checks the schema or the metadata, not rows"
+_SCHEMA_TESTS = (
+    "expect_column_to_exist",
+    "expect_column_values_to_be_of_type",
+    "expect_column_values_to_be_in_type_list",
+    "expect_table_column",
+)
+
 
 class Statement(NamedTuple):
     step: Step = Step()  # its branches are at the edges of dbt nodes
@@ -56,6 +64,8 @@ class Statements:
     def _read(self, origin: Origin) -> Statement:
         if not origin.subjects:
             return Statement(unsupported="it tests no source, seed, model or snapshot")
+        if (origin.test.generic or "").startswith(_SCHEMA_TESTS):
+            return Statement(unsupported=_NO_ROWS)
         rule = read_by_name(origin.test, self._graph)
         if rule is not None:
             return self._from_rule(Goal(self._graph.relation(origin.subjects[0]), rule))
@@ -65,7 +75,7 @@ class Statements:
         if query.root is None or query.opaque:
             return Statement(unsupported=query.opaque)
         if not any(isinstance(a, Scan) and a.relation.is_node for a in query.axioms):
-            return Statement(unsupported="it checks the schema or the metadata, not rows")
+            return Statement(unsupported=_NO_ROWS)
         step = self._from_query(Branch(Goal(query.root, RowRule(()))))
         if step.is_exact:
             return Statement(step, step.branches[0].goal if len(step.branches) == 1 else None)

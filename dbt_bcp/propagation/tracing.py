@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.propagation.facts import Facts, Proof
 from dbt_bcp.propagation.hosts import can_run
-from dbt_bcp.propagation.matches import without_known_matches
+from dbt_bcp.propagation.matches import without_known_matches, without_known_presence
 from dbt_bcp.propagation.projection import Projection
 from dbt_bcp.propagation.steps.step import Branch, Goal, Step
 from dbt_bcp.rules.raising import can_raise
@@ -34,7 +34,10 @@ class Trace:
 
 
 class Tracer:
-    def __init__(self, projection: Projection, facts: Facts, is_strict: bool) -> None:
+    def __init__(
+        self, projection: Projection, facts: Facts, lean_facts: Facts, is_strict: bool
+    ) -> None:
+        self._lean_facts = lean_facts
         self._projection, self._facts, self._is_strict = projection, facts, is_strict
         self._traces: dict[Goal, Trace] = {}
 
@@ -66,16 +69,27 @@ class Tracer:
     def _at_edge(self, goal: Goal) -> Trace:
         if proof := self._facts.proof(goal):
             return Trace(goal, proof=proof, is_complete=True)
-        goal, assumes = without_known_matches(goal, self._facts, self._projection.dialect)
-        trace = replace(self.upstream(goal), assumes=assumes)
+        goal, assumes = self._tidied(goal, self._facts, looks_upstream=False)
+        trace = self.upstream(goal)
         if trace.is_complete:
-            return trace
+            return replace(trace, assumes=assumes) if assumes else trace
+        # The rule ends here, so it will not meet the tests further up that know its matches.
+        goal, more = self._tidied(goal, self._lean_facts, looks_upstream=True)
+        trace = replace(trace, goal=goal, assumes=assumes | more)
         refusal = self._projection.hosts.refusal(goal.place.id)
         if refusal is None and not can_run(goal.rule, self._projection.dialect):
             refusal = "this warehouse cannot run the subquery that its guard needs"
         if refusal is not None:
             return replace(trace, stops=(*trace.stops, refusal))
         return replace(trace, is_tested=True, is_complete=True, has_tests=True)
+
+    def _tidied(
+        self, goal: Goal, facts: Facts, looks_upstream: bool
+    ) -> tuple[Goal, frozenset[str]]:
+        dialect = self._projection.dialect
+        goal, matched = without_known_matches(goal, facts, dialect, looks_upstream=looks_upstream)
+        goal, present = without_known_presence(goal, facts)
+        return goal, matched | present
 
     def _by(
         self,

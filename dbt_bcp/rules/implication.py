@@ -34,6 +34,7 @@ from dbt_bcp.rules.solver import smt
 from dbt_bcp.rules.solver.encoding import Problem, encode
 from dbt_bcp.rules.solver.evaluation import COMPARISONS, Value
 from dbt_bcp.rules.solver.quantifiers import is_true
+from dbt_bcp.rules.solver.relevance import is_null_test, null_tests, worth_asking
 from dbt_bcp.rules.solver.search import Row, numbers_around, search
 from dbt_bcp.rules.solver.values import Number, family_of, number_in
 
@@ -51,7 +52,9 @@ def refute(
     Returns the indexes of the facts that it took, none of them superfluous. None means that there
     is such a row, or may be.
     """
-    return _refute(tuple(terms), tuple(facts), dialect)
+    terms, usable = worth_asking(conjuncts(all_of(terms)), facts, dialect)
+    found = _refute(terms, tuple(facts[index] for index in usable), dialect)
+    return found and frozenset(usable[index] for index in found)
 
 
 @lru_cache(maxsize=_MEMORY)
@@ -93,7 +96,6 @@ def _determines(rule: KeyRule, term: Term, dialect: Dialect) -> bool:
 
 @lru_cache(maxsize=_MEMORY)
 def _refute(terms: Terms, facts: tuple[Terms, ...], dialect: Dialect) -> frozenset[int] | None:
-    terms = conjuncts(all_of(terms))
     if any(_is_contradictory(group, dialect) for group, _ in _groups(terms, ())):
         return frozenset()
     if not facts:
@@ -167,9 +169,15 @@ def _tests_one_column(term: Term) -> bool:
     return is_plain and kinds <= {"number", "string"}
 
 
+def _agree_on_sight(tests: Terms) -> bool:
+    """Whether tests of one column are one test, or one that needs a value and `is not null`."""
+    values = [test for test in tests if not null_tests(test)]
+    return len(tests) == 1 or (len(values) == 1 and not any(map(is_null_test, tests)))
+
+
 @lru_cache(maxsize=_MEMORY)
 def _is_contradictory(terms: Terms, dialect: Dialect) -> bool:
-    if len(terms) == 1 and _tests_one_column(terms[0]):
+    if all(map(_tests_one_column, terms)) and _agree_on_sight(terms):
         return False
     evident = _evident(terms)
     if any(term in (FALSE, NULL) or call("Not", term) in evident for term in terms):

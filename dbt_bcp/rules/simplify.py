@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from dbt_bcp.graph.dialects import Dialect
@@ -16,9 +16,11 @@ from dbt_bcp.graph.terms import (
     Term,
     all_of,
     any_of,
+    call,
     conjuncts,
     disjuncts,
-    is_not_null,
+    is_null,
+    replace_terms,
     rewrite,
 )
 from dbt_bcp.rules.keys import fixed_by, injective_core, is_constant
@@ -28,9 +30,10 @@ from dbt_bcp.rules.raising import can_raise
 from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
 
 _MOST_CASES = 4
+_remembered = lru_cache(maxsize=1 << 16)
 
 
-@lru_cache(maxsize=1 << 16)
+@_remembered
 def simplify(rule: Rule, dialect: Dialect) -> Rule | None:
     """An equivalent rule in negation normal form, or None if no row can violate it."""
     groups = [rule.guard, rule.violation] if isinstance(rule, RowRule) else [rule.guard]
@@ -49,6 +52,8 @@ def simplify(rule: Rule, dialect: Dialect) -> Rule | None:
 
 def split(rule: RowRule, dialect: Dialect) -> list[RowRule]:
     """One rule for each way to violate a simplified rule, unless there are too many."""
+    if not any(_is(conjunct, "Or") for conjunct in rule.violation):
+        return [rule]
     cases: list[tuple[Term, ...]] = [()]
     for conjunct in rule.violation:
         options = _options(conjunct, dialect)
@@ -87,60 +92,88 @@ def _conjunction(
     groups: Sequence[Iterable[Term]], dialect: Dialect
 ) -> list[tuple[Term, ...]] | None:
     """Simplify the groups' conjuncts as one conjunction, and keep each in its group."""
-    current = [conjuncts(all_of(true(term, dialect) for term in group)) for group in groups]
+    current = [conjuncts(all_of([_alone(term, dialect) for term in group])) for group in groups]
     while True:
         terms = [term for group in current for term in group]
-        if FALSE in terms or (context := _Context.of(terms, dialect)) is None:
+        if FALSE in terms:
             return None
-        reduced = [conjuncts(all_of(map(context.reduced, group))) for group in current]
-        if reduced == current:
+        if len(terms) < 2:
             return current
-        current = reduced
-
-
-class _Context:
-    """What the conjuncts say of a row: the atoms that are TRUE on it, and those that are not."""
-
-    def __init__(self, verdicts: dict[Term, Term], nulls: set[Term], dialect: Dialect) -> None:
-        self.verdicts, self.nulls, self.dialect = verdicts, nulls, dialect
-
-    @classmethod
-    def of(cls, terms: list[Term], dialect: Dialect) -> _Context | None:
-        atoms = [term for term in terms if not _is(term, "Or")]
-        known = [*atoms, *(is_not_null(t) for a in atoms for t in non_null_when_true(a, dialect))]
-        refuted = [term.parts[0] if _is(term, "Not") else false(term, dialect) for term in known]
-        verdicts = dict.fromkeys(known, TRUE)
-        if any(term in verdicts for term in refuted):
+        verdicts = {atom: TRUE for term in terms for atom in _implied(term, dialect)[0]}
+        refuted = [atom for term in terms for atom in _implied(term, dialect)[1]]
+        if not verdicts.keys().isdisjoint(refuted):
             return None
-        nulls = {term.parts[0] for term in atoms if _is(term, "IsNull")}
-        return cls(verdicts | dict.fromkeys(refuted, FALSE), nulls, dialect)
+        verdicts.update(dict.fromkeys(refuted, FALSE))
+        reduced = {term: _reduced(term, verdicts, dialect) for term in terms}
+        if all(old == new for old, new in reduced.items()):
+            return current
+        current = [conjuncts(all_of([reduced[term] for term in group])) for group in current]
 
-    def reduced(self, conjunct: Term) -> Term:
-        if _is(conjunct, "Or"):
-            conjunct = any_of(map(self._nested, conjunct.parts))
-        elif _is_null_test_of_column(conjunct):
-            return conjunct
-        return true(self._inside(conjunct), self.dialect)
 
-    def _nested(self, term: Term) -> Term:
+@_remembered
+def _alone(term: Term, dialect: Dialect) -> Term:
+    """One conjunct in normal form, and likewise the body of each EXISTS in it."""
+
+    def replacement(part: Term) -> Term | None:
+        if not isinstance(part, Exists):
+            return None if part.exists_count else part
+        body = _body(part.predicate, dialect)
+        return FALSE if body == FALSE else part.with_parts((body,))
+
+    return true(rewrite(term, replacement), dialect)
+
+
+@_remembered
+def _body(predicate: Term, dialect: Dialect) -> Term:
+    body = _conjunction([conjuncts(predicate)], dialect)
+    return FALSE if body is None else all_of(body[0])
+
+
+@_remembered
+def _implied(conjunct: Term, dialect: Dialect) -> tuple[list[Term], list[Term]]:
+    """The atoms that are TRUE on a row that passes the conjunct, and some that are not."""
+    if _is(conjunct, "Or"):
+        return [], []
+    present = [
+        is_null(term) for term in non_null_when_true(conjunct, dialect) if term is not conjunct
+    ]
+    opposite = conjunct.parts[0] if _is(conjunct, "Not") else false(conjunct, dialect)
+    return [conjunct, *(call("Not", test) for test in present)], [opposite, *present]
+
+
+def _reduced(conjunct: Term, verdicts: Mapping[Term, Term], dialect: Dialect) -> Term:
+    """Apply what is known to its branches, and what is known of free columns at any depth."""
+
+    def nested(term: Term) -> Term:
         if _is(term, "And") or _is(term, "Or"):
-            return (all_of if _is(term, "And") else any_of)(map(self._nested, term.parts))
-        return self.verdicts.get(term, term)
+            return (all_of if _is(term, "And") else any_of)(map(nested, term.parts))
+        return verdicts.get(term, term)
 
-    def _inside(self, conjunct: Term) -> Term:
-        """Apply what is known of free columns, also under EXISTS, and simplify there in turn."""
+    if _is_null_test_of_column(conjunct):
+        return conjunct
+    reduced = nested(conjunct) if _is(conjunct, "Or") else conjunct
+    decided = {
+        part: verdict if part == test else NULL
+        for part, test in _null_sensitive(reduced)
+        if (verdict := verdicts.get(test)) and (part == test or verdict == TRUE)
+    }
+    reduced = replace_terms(reduced, decided) if decided else reduced
+    return conjunct if reduced is conjunct else _alone(reduced, dialect)
 
-        def replacement(term: Term) -> Term | None:
-            if isinstance(term, Exists):
-                body = _conjunction([[rewrite(term.predicate, replacement)]], self.dialect)
-                return FALSE if body is None else term.with_parts((all_of(body[0]),))
-            if _is_null_test_of_column(term):
-                return self.verdicts.get(term, term)
-            if _compares_a_null(term, self.nulls):
-                return NULL
-            return None
 
-        return rewrite(conjunct, replacement)
+@_remembered
+def _null_sensitive(term: Term) -> list[tuple[Term, Term]]:
+    """Its null tests and comparisons of free columns, each with the null test that decides it.
+
+    Only these are replaced: elsewhere a bare NULL would lose the column's type.
+    """
+    if not term.columns:
+        return []
+    found = [pair for part in term.parts if part.parts for pair in _null_sensitive(part)]
+    if isinstance(term, Call) and (term.op in COMPARISONS or term.op in ("In", "IsNull")):
+        operands = term.args[:1] if term.op == "In" else term.args
+        found += [(term, is_null(operand)) for operand in operands if isinstance(operand, Column)]
+    return found
 
 
 def _is(term: Term, op: str) -> bool:
@@ -150,11 +183,3 @@ def _is(term: Term, op: str) -> bool:
 def _is_null_test_of_column(term: Term) -> bool:
     test = term.parts[0] if _is(term, "Not") else term
     return _is(test, "IsNull") and isinstance(test.parts[0], Column)
-
-
-def _compares_a_null(term: Term, nulls: set[Term]) -> bool:
-    """Only a comparison is replaced: elsewhere a bare NULL would lose the column's type."""
-    if not nulls or not isinstance(term, Call):
-        return False
-    operands = term.args[:1] if term.op == "In" else term.args if term.op in COMPARISONS else ()
-    return any(isinstance(operand, Column) and operand in nulls for operand in operands)

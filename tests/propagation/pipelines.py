@@ -295,7 +295,7 @@ class _Sql:
         return self.pick(
             f"select * from {left} order by a, b, s limit 2",
             f"select * from {left} order by b",
-            f"select t.a, unnest(range(t.b)) as b, t.s from {left} t",
+            f"select t.a, unnest(range(t.b::integer)) as b, t.s from {left} t",
             f"select t.a, u.n as b, t.s from {left} t, unnest([t.b, 1]) u(n)",
             f"select * from {left} union all select 1, null, 'x'",
             f"select t.a, v.n as b, t.s from {left} t left join (values (1, 2), (2, null)) v(k, n) on t.b = v.k",

@@ -2,10 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
-from dbt_bcp.graph.axioms import Expand, Filter, Opaque, Project, Scan, Sort, Values
-from dbt_bcp.graph.terms import ROW, Column, conjuncts
+from dbt_bcp.graph.axioms import (
+    Axiom,
+    Expand,
+    Filter,
+    Opaque,
+    Project,
+    Relation,
+    Scan,
+    Sort,
+    Values,
+)
+from dbt_bcp.graph.terms import ROW, Column, Term, conjuncts, substitute
 from dbt_bcp.propagation.steps.step import (
     Branch,
     Context,
@@ -23,19 +34,42 @@ from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
 from dbt_bcp.rules.simplify import simplify
 
 
-def scan(axiom: Scan, rule: Rule, _: Context) -> Iterator[Step]:
-    relation = axiom.relation
-    if relation.is_node:
-        at_edge = through(rule, axiom.id, lambda column: _at_edge(axiom, column))
-        yield Step((Branch(Goal(relation, at_edge)),))
-    elif relation.root is not None:
-        yield exact(relation.root, through(rule, axiom.id, axiom.column))
+def mapping(axiom: Scan | Project, rule: Rule, _: Context) -> Iterator[Step]:
+    """Most axioms only compute or rename, so a whole run of them is crossed in one step."""
+    if isinstance(axiom, Scan) and axiom.relation.kind == "external":
+        yield dead_end(f"it reads {axiom.relation.name}, which is neither a ref() nor a source()")
     else:
-        yield dead_end(f"it reads {relation.name}, which is neither a ref() nor a source()")
+        yield Step((Branch(mapped(axiom, rule)),))
 
 
-def _at_edge(axiom: Scan, column: Column) -> Column:
-    return Column(ROW, column.name, column.type)
+def mapped(start: Axiom | Relation, rule: Rule) -> Goal:
+    """The rule below the scans and projections that begin at `start`."""
+    values: dict[Column, Term] = {column: column for term in rule.terms for column in term.columns}
+    place = start
+    while link := _link(place, place is start):
+        owner, value_of, place = link
+        own = partial(_own, owner, value_of)
+        values = {column: substitute(value, own) for column, value in values.items()}
+    return Goal(place, rule.map(lambda term: substitute(term, values.get)))
+
+
+def _own(owner: str, value_of: Callable[[Column], Term], column: Column) -> Term | None:
+    return value_of(column) if column.owner == owner else None
+
+
+def _link(
+    place: Axiom | Relation, is_start: bool
+) -> tuple[str, Callable[[Column], Term], Axiom | Relation] | None:
+    """The owner of the columns that a place defines, their definitions, and its input."""
+    if isinstance(place, Project):
+        return place.id, lambda column: place.mappings[column.name], place.input
+    if isinstance(place, Scan) and place.relation.is_node:
+        return place.id, lambda column: Column(ROW, column.name, column.type), place.relation
+    if isinstance(place, Scan) and place.relation.root:
+        return place.id, place.column, place.relation.root
+    if isinstance(place, Relation) and place.root and is_start:
+        return ROW, lambda column: place.schema.column(column.name), place.root
+    return None
 
 
 def values(axiom: Values, rule: Rule, context: Context) -> Iterator[Step]:
@@ -50,10 +84,6 @@ def values(axiom: Values, rule: Rule, context: Context) -> Iterator[Step]:
         yield proof("its constant rows satisfy the rule")
     else:
         yield dead_end("its rows are constants, not data")
-
-
-def project(axiom: Project, rule: Rule, _: Context) -> Iterator[Step]:
-    yield exact(axiom.input, through(rule, axiom.id, lambda column: axiom.mappings[column.name]))
 
 
 def filter_(axiom: Filter, rule: Rule, _: Context) -> Iterator[Step]:
