@@ -2,10 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
 from dbt_bcp.api.analysis import Analysis
-from dbt_bcp.evolution.impact import Simulation
+from dbt_bcp.edits.evolution import edit_files
+from dbt_bcp.edits.files import apply_edits, unified_diff
+from dbt_bcp.errors import BcpError
+from dbt_bcp.evolution.facts import removed_facts
+from dbt_bcp.evolution.impact import Choice, Decision, LostCover, Simulation
+from dbt_bcp.evolution.ledger import Plan
 from dbt_bcp.evolution.scenario import Scenario
+from dbt_bcp.evolution.simulation import run
 from dbt_bcp.graph.graph import Graph
+from dbt_bcp.project.policies import NodePolicies, PolicyConfig, Reactions
+from dbt_bcp.reports.impact import simulation_text
+from dbt_bcp.reports.impact_json import simulation_json
+from dbt_bcp.reports.outline import Format
 
 
 def simulate(
@@ -19,8 +33,62 @@ def simulate(
     """
 
     def work(graph: Graph) -> Simulation:
-        from dbt_bcp.evolution.simulation import run
-
-        return run(graph, scenario, happened=happened).simulation
+        project = graph.project
+        plan = run(graph, scenario, happened=happened)
+        simulation, edits = edit_files(project, graph.dialect, plan)
+        if not happened:
+            simulation = replace(simulation, lost_cover=tuple(_lost_cover(graph, plan)))
+        if project.root is None:
+            if apply:
+                raise BcpError(
+                    f"No dbt project was found around {project.manifest_path}, so there are no "
+                    "files to edit. Pass --project-dir."
+                )
+            return simulation
+        is_applied = apply and simulation.can_apply
+        if is_applied:
+            apply_edits(edits, project.root)
+        files = tuple(edit.path.as_posix() for edit in edits)
+        patch = unified_diff(edits, project.root)
+        return replace(simulation, patch=patch, files=files, applied=is_applied)
 
     return analysis._run(work)
+
+
+def format_simulation(
+    simulation: Simulation, format: Format = "text", *, verbose: bool = False
+) -> str:
+    """What the command prints."""
+    if format == "markdown":
+        from dbt_bcp.reports.markdown_impact import simulation_markdown
+
+        return simulation_markdown(simulation)
+    return simulation_json(simulation) if format == "json" else simulation_text(simulation, verbose)
+
+
+def as_policy(analysis: Analysis, decision: Decision, choice: Choice) -> PolicyConfig | None:
+    """The policy that would give this answer from now on, where a config can state one."""
+    project, stated = analysis._project, {f"on_{decision.kind}": choice}
+    if decision.changes_rows and choice == "propagate":
+        return None  # this is asked under `propagate` too
+    if decision.unique_id in project.exposures:
+        return PolicyConfig(exposures={decision.name: Reactions(**stated)})
+    if (node := project.nodes.get(decision.unique_id)) is None:
+        return None
+    entry = {node.label: NodePolicies(**stated)}  # type: ignore[arg-type]
+    return PolicyConfig(sources=entry) if node.source_name else PolicyConfig(models=entry)
+
+
+def _lost_cover(graph: Graph, plan: Plan) -> Iterator[LostCover]:
+    """The tests that propagation calls covered on the strength of a fact that an event removes."""
+    project = graph.project
+    for event, facts, tests in removed_facts(project, plan):
+        from dbt_bcp.propagation.propagate import propagate  # slow to import, and seldom needed
+        from dbt_bcp.propagation.results import Options
+
+        for outcome in propagate(graph, Options(selected=tests)).outcomes:
+            for fact in facts.intersection(outcome.cites) if outcome.status == "covered" else ():
+                name = project.tests[fact].name
+                yield LostCover(
+                    event=event, unique_id=outcome.unique_id, name=outcome.name, fact=name
+                )

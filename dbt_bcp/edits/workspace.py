@@ -73,6 +73,9 @@ class Workspace:
             is_crlf = b"\r\n" in (old or b"")
             self._set(name, bom + (text.replace("\n", "\r\n") if is_crlf else text).encode())
 
+    def overwrite(self, name: str, content: bytes) -> None:
+        self._set(name, content)
+
     def delete(self, name: str) -> None:
         self._set(name, None)
 

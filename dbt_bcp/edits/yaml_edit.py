@@ -39,7 +39,14 @@ class Remove(Struct, frozen=True):
     path: KeyPath
 
 
-Change = Append | Replace | Remove
+class Rename(Struct, frozen=True):
+    """Give the pair at `path` another key."""
+
+    path: KeyPath
+    key: str
+
+
+Change = Append | Replace | Remove | Rename
 
 
 class _Splice(NamedTuple):
@@ -57,9 +64,28 @@ def edited(file: YamlFile, changes: Iterable[Change]) -> YamlFile:
     """
     changes = list(changes)
     # Additions move nothing that exists, and go first so that a refilled list is never empty.
-    file, shifted = _added(file, [change for change in changes if not isinstance(change, Remove)])
+    file, shifted = _added(file, [c for c in changes if isinstance(c, (Append, Replace))])
+    file = _rekeyed(
+        file, {_shift(c.path, shifted): c.key for c in changes if isinstance(c, Rename)}
+    )
     removed = [change.path for change in changes if isinstance(change, Remove)]
     return _removed(file, [_shift(path, shifted) for path in removed])
+
+
+def _rekeyed(file: YamlFile, keys: dict[KeyPath, str]) -> YamlFile:
+    if not keys:
+        return file
+    expected, splices = plain_data(file.documents), []
+    holders = {path[:-1]: _holder(expected, path) for path in keys}
+    for parent, holder in holders.items():
+        pairs = [(keys.get((*parent, key), key), value) for key, value in holder.items()]
+        holder.clear()
+        holder.update(pairs)
+    for path, key in keys.items():
+        old = _located(file, path, whole=False).key
+        assert old is not None
+        splices.append(_Splice(old.start, old.end, scalar(key, True, old.style)))
+    return _verified(file, splices, expected)
 
 
 def _added(file: YamlFile, changes: list[Append | Replace]) -> tuple[YamlFile, dict[KeyPath, int]]:
@@ -232,6 +258,9 @@ def _replacement(
             lines = style.text(style.lines_below(value, file.column(child.start)))
             yield _insertion(file, file.line_end(span.end), lines, style)
             return
+    if isinstance(value, str) and (inside := _in_block_scalar(file, span, value)) is not None:
+        yield from inside
+        return
     quote = span.style if span.style in ("'", '"') else ""
     text = flow(value) if is_collection else scalar(value, in_flow, quote)
     if span.children and not span.style and child.key:
@@ -239,6 +268,18 @@ def _replacement(
     else:
         is_bare = is_empty and file.text[span.start - 1 : span.start] in (":", "-")
         yield _Splice(span.start, span.end, " " * is_bare + text)
+
+
+def _in_block_scalar(file: YamlFile, span: Span, value: str) -> list[_Splice] | None:
+    """A block keeps its layout if the new text has as many lines or, if folded, as many words."""
+    if span.style not in ("|", ">"):
+        return None
+    piece = re.compile(r"\S(?:[^\r\n]*\S)?" if span.style == "|" else r"\S+")
+    written = list(piece.finditer(file.text, file.line_end(span.start), span.end))
+    new = piece.findall(value)
+    if len(written) != len(new) or piece.split(value) != piece.split(span.value):
+        return None
+    return [_Splice(*old.span(), text) for old, text in zip(written, new, strict=True)]
 
 
 def _emptied(file: YamlFile, holder: Child, text: str) -> Iterator[_Splice]:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution.impact import Level
+from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.config import CONFIG_NAME, META_PREFIX, Overrides
 from dbt_bcp.project.names import did_you_mean
 from dbt_bcp.project.nodes import DataTest, Node
@@ -101,6 +102,28 @@ class Policies:
                 return ruling
             return _first(kind, self._folders(holder)) or _CONTRACT
         return ruling
+
+    def check_columns(self, graph: Graph) -> None:
+        """Raises `BcpError` for a policy on a column that its node certainly lacks."""
+        for config, origin in self.configs:
+            for section in ("sources", "models"):
+                for key, entry in getattr(config, section).items():
+                    nodes = (
+                        [
+                            n
+                            for n in self._project.nodes.values()
+                            if key in (n.label, n.name, n.source_name)
+                        ]
+                        if entry.columns
+                        else []
+                    )
+                    schemas = [graph.relation(node.unique_id).schema for node in nodes]
+                    known = [field.name for schema in schemas for field in schema.fields]
+                    for name in () if any(s.is_open for s in schemas) else entry.columns:
+                        if _folded(name) not in map(_folded, known):
+                            hint = did_you_mean(name, known) or " Correct or remove it."
+                            place = f"policies.{section}.{key}.columns"
+                            raise BcpError(f"{origin}: {place}: {name!r} names nothing.{hint}")
 
     def _chain(
         self,

@@ -20,7 +20,7 @@ from dbt_bcp.graph.lowering.queries import lower_query, record_words
 from dbt_bcp.graph.lowering.scope import Scope
 from dbt_bcp.graph.schema import Field, Rest, Schema
 from dbt_bcp.graph.tables import Tables
-from dbt_bcp.graph.terms import ROW, Column, Term, Unknown
+from dbt_bcp.graph.terms import Column, Term, Unknown
 from dbt_bcp.graph.types import parse_type
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
@@ -59,7 +59,7 @@ class Graph:
         test = self.project.tests.get(reader)
         context = self._context(reader, "", test.depends_on if test else (), Provenance())
         relation, node = self.relation(unique_id), self.project.nodes[unique_id]
-        schema = relation.schema.owned_by(ROW)
+        schema = relation.schema.as_row
         scope = Scope(reader, tables={self.dialect.normalize(node.identifier): schema}, star=schema)
         return Expressions(context, {}, scope, "where")(tree)
 

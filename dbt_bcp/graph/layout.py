@@ -34,6 +34,7 @@ class Ordinal(Struct, frozen=True):
     start: int
     end: int
     clause: str
+    schema: Schema  # the columns that it counts
 
 
 class Select(Struct, kw_only=True):
@@ -44,7 +45,6 @@ class Select(Struct, kw_only=True):
     tables: Mapping[str, Schema]  # its inputs, by alias
     items: list[Item] = []
     stars: list[Star] = []
-    ordinals: list[Ordinal] = []
     lists_keys: bool = False  # it has a GROUP BY, other than GROUP BY ALL
     project: str = ""  # the axiom that owns its items' columns
     root: str = ""  # its last axiom
@@ -66,6 +66,6 @@ class TableUse(Struct, frozen=True):
 
 class Layout(Struct, kw_only=True):
     selects: list[Select] = []
-    ordinals: list[Ordinal] = []  # those after a set operation, which are no select's
+    ordinals: list[Ordinal] = []
     column_lists: list[ColumnList] = []
     tables: list[TableUse] = []

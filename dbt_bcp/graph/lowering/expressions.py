@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from sqlglot import exp
 
 from dbt_bcp.graph.functions import NILADIC, is_volatile
-from dbt_bcp.graph.layout import Select
 from dbt_bcp.graph.lowering.context import Context, Ctes, Plan, place_of
 from dbt_bcp.graph.lowering.scope import Resolution, Scope, among
 from dbt_bcp.graph.schema import Schema
@@ -48,7 +47,6 @@ class Expressions:
     aliases: Mapping[str, Term] = field(default_factory=dict)
     windows: Mapping[str, exp.Window] = field(default_factory=dict)
     item: str | None = None
-    select: Select | None = None
 
     def __call__(self, node: exp.Expr) -> Term:
         return to_term(node, self._special)

@@ -120,7 +120,7 @@ def _opaque(context: Context, query: exp.Expr, ctes: Ctes, reason: str) -> Plan:
 
 
 def record_words(context: Context, inputs: Sequence[Plan], owner: str) -> None:
-    """In SQL that does not parse, a word that can be a column is a use of whichever input has it."""
+    """In SQL that does not parse, a word that can be a column is a use of the inputs with it."""
     dialect = context.dialect
     try:
         tokens = dialect.sqlglot.tokenize(context.sql)

@@ -32,7 +32,7 @@ def lower_select(context: Context, select: exp.Select, ctes: Ctes, outer: Scope 
     axiom = lower_from(context, select, ctes, scope)
     windows = {window.name.lower(): window for window in select.args.get("windows") or ()}
     written = Select(id=scope.query, width=len(select.expressions), tables=scope.tables)
-    base = Expressions(context, ctes, scope, "select", windows=windows, select=written)
+    base = Expressions(context, ctes, scope, "select", windows=windows)
     axiom, items, aliases = lower_items(base, select, axiom, written)
 
     def reader(clause: Clause) -> Expressions:
@@ -106,10 +106,7 @@ def _key(term: Expressions, node: exp.Expr, items: Schema) -> Term:
     if not (isinstance(node, exp.Literal) and node.is_int):
         return term(node)
     position = int(node.name)
-    if term.select is not None:
-        term.select.ordinals.append(Ordinal(position, *place_of(node), term.clause))
-    else:
-        term.context.layout.ordinals.append(Ordinal(position, *place_of(node), term.clause))
+    term.context.layout.ordinals.append(Ordinal(position, *place_of(node), term.clause, items))
     if 0 < position <= len(items.leading):
         return items.leading[position - 1].term
     if not items.is_open:

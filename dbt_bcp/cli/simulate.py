@@ -1,0 +1,148 @@
+"""`dbt-bcp simulate`."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from functools import partial
+from typing import TYPE_CHECKING
+
+from dbt_bcp.cli.common import add_format_argument, add_project_arguments, emit, load_analysis, warn
+from dbt_bcp.errors import BcpError
+from dbt_bcp.reports.text import visible, visible_lines
+
+if TYPE_CHECKING:
+    from dbt_bcp.api.analysis import Analysis
+    from dbt_bcp.evolution.events import Event
+    from dbt_bcp.evolution.impact import Choice, Decision
+    from dbt_bcp.evolution.scenario import Scenario
+
+# Each flag's form, the key that takes what follows `=`, and its help.
+_EVENTS = {
+    "drop": ("NODE.COLUMN", None, "drop a column"),
+    "rename": ("NODE.COLUMN=NEW", "to", "rename a column"),
+    "add": ("NODE.COLUMN[=TYPE]", "type", "add a column"),
+    "retype": ("NODE.COLUMN=TYPE", "to", "give a column another type"),
+    "drop_table": ("NODE", None, "drop a table"),
+    "rename_table": ("NODE=NEW", "to", "rename a table"),
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    events = parser.add_argument_group(
+        "events; each flag repeats, and NODE is SOURCE.TABLE or MODEL"
+    )
+    for tag, (form, _, text) in _EVENTS.items():
+        tagged = partial(lambda tag, value: (tag, value), tag)
+        events.add_argument(
+            _flag(tag), dest="events", action="append", type=tagged, metavar=form, help=text
+        )
+    events.add_argument(
+        "--scenario", metavar="FILE", help="a YAML file of events, conditions and constraints too"
+    )
+    add = parser.add_argument
+    add(
+        "--policy",
+        type=str.lower,
+        metavar="propagate|block|prompt",
+        help="where the project states none",
+    )
+    add("--answer", action="append", metavar="KEY=propagate|block", help="settle an open decision")
+    add("--no-input", action="store_true", help="never ask, even on a terminal")
+    action = parser.add_mutually_exclusive_group().add_argument
+    action("--diff", action="store_true", help="print the edits as a patch for `git apply`")
+    action("--apply", action="store_true", help="make the edits")
+    add_format_argument(parser)
+    add("-v", "--verbose", action="store_true", help="list everything")
+    add_project_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from dbt_bcp.api.simulate import format_simulation, simulate
+
+    scenario, analysis = _scenario(arguments), load_analysis(arguments)
+    if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty() and not arguments.no_input:
+        scenario = _answered(analysis, scenario)
+    simulation = simulate(analysis, scenario, apply=arguments.apply)
+    report = format_simulation(simulation, arguments.format, verbose=arguments.verbose)
+    if arguments.diff and arguments.format == "text":  # the other formats hold the patch
+        if analysis._project.root is None:
+            warn(
+                "there is no dbt project around this manifest, and so no patch. Pass --project-dir."
+            )
+        print(report, file=sys.stderr)
+        emit(visible_lines(simulation.patch) if sys.stdout.isatty() else simulation.patch)
+    else:
+        emit(report)
+    return int(simulation.has_findings or (arguments.apply and not simulation.applied))
+
+
+def _flag(tag: str) -> str:
+    return f"--{tag.replace('_', '-')}"
+
+
+def _scenario(arguments: argparse.Namespace) -> Scenario:
+    from msgspec.structs import replace
+
+    from dbt_bcp.evolution.scenario import Scenario, load_scenario
+    from dbt_bcp.project.typed import typed
+
+    scenario = load_scenario(arguments.scenario) if arguments.scenario else Scenario()
+    events = (*scenario.events, *(_event(*pair) for pair in arguments.events or ()))
+    if not events:
+        raise BcpError("Name an event, such as --drop shop.orders.amount, or pass --scenario FILE.")
+    answers = dict(answer.rpartition("=")[::2] for answer in arguments.answer or ())
+    stated = typed(Scenario, {"policy": arguments.policy, "answers": answers}, "The command line")
+    policy, answered = stated.policy or scenario.policy, {**scenario.answers, **stated.answers}
+    return replace(scenario, events=events, policy=policy, answers=answered)
+
+
+def _event(tag: str, text: str) -> Event:
+    from dbt_bcp.evolution.scenario import parse_event
+
+    form, key, _ = _EVENTS[tag]
+    target, _, value = text.partition("=") if key else (text, "", "")
+    if not value.strip() and key == "to":
+        raise BcpError(f"{_flag(tag)} {text}: write {form}.")
+    return parse_event({tag: target.strip(), **({key: value.strip()} if value else {})}, _flag(tag))
+
+
+def _answered(analysis: Analysis, scenario: Scenario) -> Scenario:
+    """Ask for each open decision, upstream first, since an answer may settle those behind it."""
+    from msgspec.structs import replace
+
+    from dbt_bcp.api.policies import set_policies
+    from dbt_bcp.api.simulate import as_policy, simulate
+
+    while decisions := simulate(analysis, scenario).decisions:
+        if (choice := _ask(decisions[0])) is None:
+            break
+        scenario = replace(scenario, answers={**scenario.answers, decisions[0].key: choice})
+        policy = as_policy(analysis, decisions[0], choice)
+        if (
+            policy
+            and analysis._project.root
+            and _reply("Remember this as its policy? [y/N] ") in ("y", "yes")
+        ):
+            print(f"Saved in {set_policies(analysis, policy, write=True).file}.", file=sys.stderr)
+    return scenario
+
+
+def _ask(decision: Decision) -> Choice | None:
+    lines = (
+        decision.question,
+        f"  propagate: {decision.if_propagated}",
+        f"  block: {decision.if_blocked}",
+    )
+    print("", *map(visible, lines), sep="\n", file=sys.stderr)
+    choices: tuple[Choice, ...] = ("propagate", "block")
+    while reply := _reply("[p]ropagate, [b]lock, or Enter to leave it open: "):
+        for choice in choices:
+            if choice.startswith(reply):
+                return choice
+    return None
+
+
+def _reply(question: str) -> str:
+    print(question, end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower()

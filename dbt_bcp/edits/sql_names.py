@@ -1,0 +1,45 @@
+"""Column names in the pieces of SQL that YAML holds: test arguments, expressions and configs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+
+from sqlglot.errors import SqlglotError
+from sqlglot.tokens import TokenType
+
+from dbt_bcp.evolution.messages import Change
+from dbt_bcp.evolution.rewriting.splices import Splice, spliced
+from dbt_bcp.graph.dialects import Dialect
+
+_JINJA = re.compile(r"(?s)\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}")
+_NO_NAMES = (TokenType.STRING, TokenType.NUMBER, TokenType.NATIONAL_STRING, TokenType.RAW_STRING)
+
+
+def names_in(sql: str, dialect: Dialect, aliases: bool = False) -> Iterator[tuple[str, int, int]]:
+    """Each word that can be a column, normalized, with its place. Jinja is passed over."""
+    plain = _JINJA.sub(lambda match: "0".ljust(len(match[0])), sql)
+    try:
+        tokens = dialect.sqlglot.tokenize(plain)
+    except SqlglotError:
+        return
+    kinds = [None, *(token.token_type for token in tokens), None]
+    for before, token, after in zip(kinds, tokens, kinds[2:], strict=False):
+        is_type = before == TokenType.DCOLON or (before == TokenType.ALIAS and not aliases)
+        if token.token_type in _NO_NAMES or is_type:
+            continue
+        if after not in (TokenType.DOT, TokenType.L_PAREN, TokenType.STRING):
+            is_quoted = token.token_type == TokenType.IDENTIFIER
+            yield dialect.normalize(token.text, is_quoted), token.start, token.end + 1
+
+
+def with_new_names(
+    sql: str, renames: Mapping[str, Change], dialect: Dialect, aliases: bool = False
+) -> str:
+    splices = []
+    for name, start, end in names_in(sql, dialect, aliases):
+        if change := renames.get(name):
+            is_quoted = sql[start] in '"`' and change.spelling.isidentifier()
+            new = f"{sql[start]}{change.new_name}{sql[start]}" if is_quoted else change.spelling
+            splices.append(Splice(start, end, new))
+    return spliced(sql, splices)

@@ -1,0 +1,191 @@
+"""What reads a node without being a query: unit tests, the semantic layer and exposures."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+
+from dbt_bcp.evolution import events as ev
+from dbt_bcp.evolution.changes import normalized
+from dbt_bcp.evolution.definitions import mentions
+from dbt_bcp.evolution.findings import Finding, became, sure
+from dbt_bcp.evolution.impact import Step
+from dbt_bcp.evolution.messages import UNBOUND, Change, Mark, Message, strongest
+from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.project.nodes import DataTest
+from dbt_bcp.project.project import Project
+from dbt_bcp.project.resources import Exposure, Metric, Resource, SemanticModel, UnitTest
+
+Sent = Mapping[str, Message]  # by the node that sent it
+
+_STATED_BY = {
+    "not_null": ("not_null",),
+    "unique": ("unique", "unique_combination_of_columns"),
+    "primary_key": ("not_null", "unique", "unique_combination_of_columns"),
+    "foreign_key": ("relationships", "relationships_where"),
+    "accepted_values": ("accepted_values",),
+}
+
+
+def dependent_findings(
+    project: Project, change: Change, sent: Sent
+) -> Iterator[tuple[Resource, list[Finding]]]:
+    for unit_test in project.unit_tests.values():
+        yield unit_test, list(_unit_test(unit_test, change, sent))
+    reached: dict[str, list[Finding]] = {}
+    for semantic in project.semantic_models.values():
+        reached[semantic.unique_id] = list(_semantic_model(semantic, change, sent))
+        yield semantic, reached[semantic.unique_id]
+    for metric in _inputs_first(project):
+        reached[metric.unique_id] = list(_metric(metric, change, sent, reached, project))[:1]
+        yield metric, reached[metric.unique_id]
+    for exposure in project.exposures.values():
+        yield exposure, list(_exposure(exposure, change, sent, reached))
+
+
+def states_the_constraint(test: DataTest, change: Change, dialect: Dialect) -> bool:
+    event = change.event
+    if not isinstance(event, ev.ConstraintEvent) or test.subject != change.node.unique_id:
+        return False
+    others = {name for names in _STATED_BY.values() for name in names}
+    is_kind = test.generic in _STATED_BY.get(event.constraint, ()) or (
+        event.constraint == "check" and test.generic not in others
+    )
+    listed = test.arguments.get("combination_of_columns") or [test.column_name or ""]
+    tested = {normalized(str(name), dialect) for name in listed}
+    wanted = {normalized(name, dialect) for name in event.columns}
+    if event.constraint == "check" and not test.column_name:
+        return is_kind and all(mentions(test.arguments, name) for name in wanted)
+    return is_kind and (tested <= wanted if test.generic == "not_null" else tested == wanted)
+
+
+def _unit_test(test: UnitTest, change: Change, sent: Sent) -> Iterator[Finding]:
+    for fixture in filter(None, (*test.given, test.expect)):
+        clause = "expect" if fixture is test.expect else "given"
+        for name, mark in sent.get(fixture.node or "", Message()).having(*UNBOUND).items():
+            if mentions([fixture.columns, fixture.sql], name):
+                reason = f"its fixture has {mark.path[-1]}, which {became(mark, change)}"
+                yield _unbound(mark, reason, name, clause)
+
+
+def _semantic_model(semantic: SemanticModel, change: Change, sent: Sent) -> Iterator[Finding]:
+    message = sent.get(semantic.model or "", Message())
+    for element in semantic.elements:
+        read = {name: mark for name, mark in message.columns.items() if mentions(element.sql, name)}
+        mark = strongest(mark for mark in read.values() if mark.fate != "added")
+        if mark and mark.fate in UNBOUND:
+            reason = f"{mark.path[-1]} {became(mark, change)}"
+            yield _unbound(mark, reason, element.name, element.kind)
+        elif mark:
+            reason = f"{mark.path[-1]} {became(mark, change)}"
+            yield _changed(mark, reason, element.name, element.kind)
+    if mark := message.rows or message.others:
+        yield _changed(mark, f"the rows of {mark.path[-1].name} change")
+
+
+def _metric(
+    metric: Metric,
+    change: Change,
+    sent: Sent,
+    reached: Mapping[str, list[Finding]],
+    project: Project,
+) -> Iterator[Finding]:
+    """The worst first. A rename is absorbed by the semantic model, whose names stay."""
+    found = []
+    filtered = {name for text in metric.filters for name in re.findall(r"__(\w+?)['\"]", text)}
+    models = [
+        project.semantic_models[p].model for p in metric.depends_on if p in project.semantic_models
+    ]
+    for parent in (*metric.depends_on, *models):
+        for name, mark in sent.get(parent or "", Message()).having(*UNBOUND).items():
+            if mentions(metric.expressions, name):
+                found.append(
+                    _unbound(mark, f"{mark.path[-1]} {became(mark, change)}", name, "expr")
+                )
+    for uid, findings in reached.items():
+        semantic = project.semantic_models.get(uid)
+        needed = {*metric.measures, semantic.time_dimension} if semantic else set()
+        for finding in findings:
+            is_input = uid in metric.depends_on and (
+                semantic is None or finding.column is None or finding.column in needed
+            )
+            if (
+                is_input or (semantic and finding.column in filtered)
+            ) and finding.mark.fate != "renamed":
+                name = (semantic or project.metrics[uid]).name
+                step = Step(uid, name, finding.column if semantic else None)
+                advice = f"remove it, or define it without {step}"
+                found.append(
+                    Finding(
+                        mark=finding.mark.through(step),
+                        effect=finding.effect,
+                        reason=f"it is built on {step}",
+                        instruction=advice if finding.effect == "breaks" else None,
+                    )
+                )
+    yield from sorted(found, key=lambda finding: finding.effect != "breaks")
+
+
+def _inputs_first(project: Project) -> list[Metric]:
+    order: dict[str, Metric] = {}
+    seen: set[str] = set()
+
+    def visit(uid: str) -> None:
+        if uid in project.metrics and uid not in seen:
+            seen.add(uid)
+            for parent in project.metrics[uid].depends_on:
+                visit(parent)
+            order[uid] = project.metrics[uid]
+
+    for uid in project.metrics:
+        visit(uid)
+    return list(order.values())
+
+
+def _exposure(
+    exposure: Exposure, change: Change, sent: Sent, reached: Mapping[str, list[Finding]]
+) -> Iterator[Finding]:
+    """Which columns it reads is unknown, so only other rows are certain to show in it."""
+    for parent in exposure.depends_on:
+        message = sent.get(parent, Message())
+        if parent == change.node.unique_id and change.event.kind.endswith("_table"):
+            mark = Mark("dropped", (Step(parent, change.node.label),))
+            advice = f"adapt it to `{change.event}`"
+            yield Finding(
+                mark=mark,
+                effect="breaks",
+                reason=f"it reads {change.node.label}",
+                instruction=advice,
+            )
+        elif message.rows:
+            yield _changed(message.rows, f"the rows of {message.rows.path[-1].name} change")
+        elif mark := strongest(m for m in message.marks if m.fate != "added"):
+            reason = f"it may read {mark.path[-1]}, which {became(mark, change)}"
+            yield Finding(mark=mark, effect="possible", reason=reason)
+        for finding in reached.get(parent, ()):
+            if finding.mark.fate != "renamed":
+                yield Finding(
+                    mark=finding.mark,
+                    effect=finding.effect,
+                    reason="it reads a metric that is affected",
+                )
+
+
+def _unbound(mark: Mark, reason: str, column: str, clause: str) -> Finding:
+    return Finding(
+        mark=mark,
+        effect=sure(mark, "breaks"),
+        reason=reason,
+        column=column,
+        clause=clause,
+        needs_edit=mark.is_certain,
+        in_yaml=True,
+    )
+
+
+def _changed(
+    mark: Mark, reason: str, column: str | None = None, clause: str | None = None
+) -> Finding:
+    return Finding(
+        mark=mark, effect=sure(mark, "changes"), reason=reason, column=column, clause=clause
+    )

@@ -1,0 +1,297 @@
+"""The places in one node's SQL that one event reaches."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+
+from msgspec import Struct
+
+from dbt_bcp.evolution.flow import Flow
+from dbt_bcp.evolution.impact import Effect
+from dbt_bcp.evolution.messages import UNBOUND, Change, Mark, Message, strongest
+from dbt_bcp.evolution.retyping import rejects
+from dbt_bcp.evolution.rewriting.splices import Splice
+from dbt_bcp.evolution.rewriting.verification import origins
+from dbt_bcp.graph.axioms import Aggregate, Relation, Scan, SetOperation
+from dbt_bcp.graph.schema import Schema
+from dbt_bcp.graph.terms import Call, Column, walk
+from dbt_bcp.graph.tracing import Tracer, clause_of, terms_of
+from dbt_bcp.graph.uses import Use
+
+_SELECTING = ("select", "window")
+_NO_MESSAGE = Message()
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    mark: Mark  # as it arrives
+    effect: Effect
+    reason: str
+    column: str | None = None
+    clause: str | None = None
+    start: int = -1  # in the compiled SQL
+    line: int | None = None  # in `raw_code`, for what the compiled SQL lacks
+    is_silent: bool = False
+    needs_edit: bool = False
+    changes_rows: bool = False  # if the column is removed from it
+    instruction: str | None = None  # where only a person can adapt it
+    in_yaml: bool = False
+    edits: tuple[Splice, ...] = ()  # of `raw_code`, outside its SQL
+
+
+def sure(mark: Mark, effect: Effect) -> Effect:
+    return effect if mark.is_certain else "possible"
+
+
+def became(mark: Mark, change: Change) -> str:
+    """What happens to a column, to follow its name."""
+    verb = {
+        "dropped": "is dropped",
+        "renamed": f"is renamed to {change.spelling}",
+        "added": "is added",
+        "null": "goes silently NULL",
+        "retyped": f"becomes {change.spelling}" if len(mark.path) == 1 else "gets another type",
+        "differs": "gets other values",
+    }[mark.fate]
+    head, _, rest = verb.partition(" ")
+    infinitive = {"is": "be", "goes": "go", "becomes": "become", "gets": "get"}[head]
+    return verb if mark.is_certain else f"may {infinitive} {rest}"
+
+
+class Findings:
+    """`unedited` lowers the same SQL against the inputs as the events leave them."""
+
+    def __init__(
+        self,
+        flow: Flow,
+        siblings: Sequence[Flow],
+        generated: Collection[Use],
+        unedited: Callable[[], Relation],
+        dialect: str,
+    ) -> None:
+        self._flow, self._siblings, self._generated = flow, siblings, generated
+        self._unedited, self._dialect = unedited, dialect
+        self._relation, self._change = flow.relation, flow.change
+        marks = ((use, flow.use(use)) for use in flow.relation.uses)
+        self._uses = [(use, mark) for use, mark in marks if mark]
+
+    def __iter__(self) -> Iterator[Finding]:
+        found = [*self._unbound(), *self._positions(), *self._type_errors()]
+        yield from found
+        if self._relation.kind != "test":
+            yield from self._columns({f.column for f in found if f.clause in _SELECTING})
+        yield from self._rows({finding.clause for finding in found})
+
+    def _unbound(self) -> Iterator[Finding]:
+        for use, mark in self._uses:
+            if mark.fate not in UNBOUND or use in self._generated:
+                continue
+            effect, reason = sure(mark, "breaks"), f"{use.name} {became(mark, self._change)}"
+            if mark.is_certain and self._rebinds(use):
+                effect, reason = "changes", f"{reason}, and the name then means another column"
+            is_lost = mark.fate == "dropped" and use.clause not in _SELECTING
+            doubt = f"check whether {use.name} is the column of `{self._change.event}`"
+            yield Finding(
+                mark=mark,
+                effect=effect,
+                reason=reason,
+                column=use.item or use.name,
+                clause=use.clause,
+                start=use.start,
+                needs_edit=True,
+                changes_rows=is_lost and use.clause != "order by",
+                instruction=None if mark.is_certain else doubt,
+            )
+
+    def _rebinds(self, use: Use) -> bool:
+        """Whether an outer query or an alias has the name too, so that nothing fails."""
+        rivals = (u for u in self._relation.uses if u.name == use.name and not self._flow.use(u))
+        selects = self._relation.layout.selects
+        if use.qualifier or not (
+            any(rivals)
+            or any(i.is_aliased and i.name == use.name for s in selects for i in s.items)
+            or any(self._has_its_own(axiom, use.name) for axiom in self._relation.axioms)
+        ):
+            return False
+        after = self._unedited()
+        now = next((u for u in after.uses if (u.start, u.name) == (use.start, use.name)), None)
+        if now is None or now.binding not in ("column", "alias") or use.binding == "alias":
+            return False
+        if now.binding == "alias":
+            return True
+        if origins(Tracer(after), now) <= origins(Tracer(self._relation), use):
+            return False
+        owner = next((a for a in after.axioms if a.id == now.columns[0].owner), None)
+        is_named = any(u.qualifier and u.columns == now.columns for u in after.uses)
+        return is_named or self._has_its_own(owner, use.name)
+
+    def _has_its_own(self, axiom: object, name: str) -> bool:
+        return (
+            isinstance(axiom, Scan)
+            and bool(axiom.relation.schema.known(name) or axiom.relation.schema.is_hinted(name))
+            and name not in self._flow.inbox.get(axiom.relation.id, _NO_MESSAGE).columns
+        )
+
+    def _positions(self) -> Iterator[Finding]:
+        """What goes by position, and so minds a column that comes or goes behind a star."""
+        layout = self._relation.layout
+        for axiom in self._relation.axioms:
+            if isinstance(axiom, SetOperation) and not axiom.by_name:
+                moved = [_moved(self._flow, schema) for schema in axiom.schemas]
+                widths = {
+                    sum(_growth(f, schema) for f in self._siblings) for schema in axiom.schemas
+                }
+                if len(widths) > 1 and (found := next(filter(None, moved), None)):
+                    yield self._uneven(axiom, found)
+        for select in layout.selects:
+            for star in select.stars if select.lists_keys else ():
+                for name, mark in self._flow.marked(star.schema).items():
+                    if mark.fate == "added":
+                        reason = f"{name} is added behind *, and is not grouped by"
+                        advice = f"add {name} to the GROUP BY, or list the columns"
+                        yield self._at(mark, "breaks", reason, "group by", star.start, advice)
+        counted = [(o.schema, o.position, o.clause, o.start) for o in layout.ordinals]
+        counted += [(c.schema, len(c.names), "from", c.names[0][1]) for c in layout.column_lists]
+        for schema, position, clause, start in counted:
+            is_known = position <= len(schema.leading)
+            counts = Schema(schema.leading[:position]) if is_known else schema
+            stars = Schema(tuple(e for e in counts.entries if not getattr(e, "is_item", False)))
+            for name, mark in _moved(self._flow, stars).items():
+                if self._is_starred(name):
+                    reason = f"{name} {became(mark, self._change)}, which shifts the positions"
+                    advice = None if is_known else f"check the positions after {name}"
+                    mark = mark if is_known else mark.doubted()
+                    yield self._at(mark, "changes", reason, clause, start, advice)
+
+    def _is_starred(self, name: str) -> bool:
+        stars = (star for select in self._relation.layout.selects for star in select.stars)
+        return any(name in _moved(self._flow, star.schema) for star in stars)
+
+    def _uneven(self, axiom: SetOperation, moved: Mapping[str, Mark]) -> Finding:
+        name, mark = next(iter(moved.items()))
+        is_named = any(use.item == name for use, _ in self._uses)
+        reason = f"{name} {became(mark, self._change)} in only some branches of the {axiom.kind}"
+        advice = f"give every branch of the {axiom.kind} the same columns"
+        return Finding(
+            mark=mark,
+            effect=sure(mark, "breaks"),
+            reason=reason,
+            column=name,
+            clause="set operation",
+            start=self._source_of(name),
+            needs_edit=True,
+            changes_rows=mark.fate == "dropped",
+            instruction=None if is_named else advice,
+        )
+
+    def _at(
+        self, mark: Mark, effect: Effect, reason: str, clause: str, start: int, advice: str | None
+    ) -> Finding:
+        return Finding(
+            mark=mark,
+            effect=sure(mark, effect),
+            reason=reason,
+            clause=clause,
+            start=start,
+            needs_edit=True,
+            instruction=advice,
+        )
+
+    def _type_errors(self) -> Iterator[Finding]:
+        retyped = [(use, mark) for use, mark in self._uses if mark.fate == "retyped"]
+        for axiom in self._relation.axioms if retyped else ():
+            for call in (t for term in terms_of(axiom) for t in walk(term) if isinstance(t, Call)):
+                for operand in (arg for arg in call.args if isinstance(arg, Column)):
+                    mark = self._flow.column(operand)
+                    if (
+                        not mark
+                        or mark.fate != "retyped"
+                        or operand.type not in (None, self._change.old_type)
+                    ):
+                        continue
+                    if rejects(call, operand, self._change.new_type, self._dialect):
+                        clause = "select" if isinstance(axiom, Aggregate) else clause_of(axiom)
+                        uses = [u for u, _ in retyped if operand in u.columns] or [retyped[0][0]]
+                        use = next((u for u in uses if u.clause == clause), uses[0])
+                        reason = f"{use.name} {became(mark, self._change)}, which {call.op.lower()} does not take"
+                        advice = (
+                            f"cast {use.name}, or adapt the expression to {self._change.spelling}"
+                        )
+                        yield self._at(mark, "breaks", reason, use.clause, use.start, advice)
+
+    def _columns(self, explained: Collection[str | None]) -> Iterator[Finding]:
+        output = self._flow.output
+        for name, mark in output.columns.items():
+            if name not in explained:
+                yield Finding(
+                    mark=mark,
+                    effect=sure(mark, "changes"),
+                    reason=f"{name} {became(mark, self._change)}",
+                    column=name,
+                    clause="select",
+                    start=self._source_of(name),
+                    is_silent=mark.fate == "null",
+                )
+        if output.others and not output.columns and not output.rows:
+            yield Finding(mark=output.others, effect="possible", reason="its columns may differ")
+
+    def _source_of(self, name: str) -> int:
+        """The item or the star by which a column first comes in."""
+        named = (use.start for use, _ in self._uses if use.item == name)
+        selects = self._relation.layout.selects
+        items = (item.start for select in selects for item in select.items if item.name == name)
+        stars = (
+            s.start
+            for select in selects
+            for s in select.stars
+            if name in self._flow.marked(s.schema)
+        )
+        return next((start for each in (named, stars, items) for start in each if start >= 0), -1)
+
+    def _rows(self, explained: Collection[str | None]) -> Iterator[Finding]:
+        root = self._relation.root
+        if root is None or self._flow.rows(root) is None:
+            return
+        causes: dict[str, list[Mark]] = {}
+        for axiom in self._relation.axioms:
+            is_inner = isinstance(axiom, Scan) and not axiom.relation.is_node
+            if not is_inner and (mark := self._flow.own_rows(axiom)):
+                clause = "from" if isinstance(axiom, Scan) else clause_of(axiom)
+                causes.setdefault(clause, []).append(mark)
+        for clause, marks in causes.items():
+            mark = strongest(marks)
+            assert mark is not None
+            if clause not in explained or (clause == "order by" and mark.fate == "dropped"):
+                yield self._cause(clause, mark, self._flow.output.rows)
+
+    def _cause(self, clause: str, mark: Mark, outcome: Mark | None) -> Finding:
+        use = next((use for use, _ in self._uses if use.clause == clause), None)
+        tables = (
+            t.start for t in self._relation.layout.tables if t.relation == mark.path[-1].unique_id
+        )
+        is_empty = outcome is not None and outcome.fate == "null"
+        if clause == "opaque":
+            reason = f"it reads {mark.path[-1].name}, and {self._relation.opaque}"
+        elif is_empty:
+            reason = "it goes silently empty" if mark.is_certain else "it may go silently empty"
+        else:
+            cause = f"those of {mark.path[-1].name}" if clause == "from" else mark.path[-1]
+            reason = f"its rows {'change' if mark.is_certain else 'may change'} with {cause}"
+        return Finding(
+            mark=mark,
+            effect=sure(mark, "changes"),
+            reason=reason,
+            column=use.name if use else None,
+            clause=None if clause == "opaque" else clause,
+            start=use.start if use else next(tables, -1),
+            is_silent=is_empty,
+            changes_rows=mark.fate == "dropped",
+        )
+
+
+def _moved(flow: Flow, schema: Schema) -> dict[str, Mark]:
+    marks = flow.marked(schema).items()
+    return {name: mark for name, mark in marks if mark.fate in ("added", "dropped")}
+
+
+def _growth(flow: Flow, schema: Schema) -> int:
+    return sum(1 if mark.fate == "added" else -1 for mark in _moved(flow, schema).values())

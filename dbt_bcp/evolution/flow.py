@@ -1,0 +1,336 @@
+"""How one event's messages pass through one node's axioms, to its columns and its rows."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Literal
+
+from dbt_bcp.evolution.messages import UNBOUND, Change, Mark, Message, strongest
+from dbt_bcp.evolution.retyping import KEEPS_TYPE, fits, only_widens
+from dbt_bcp.graph.axioms import (
+    Aggregate,
+    Axiom,
+    Distinct,
+    Expand,
+    Filter,
+    Join,
+    Opaque,
+    Project,
+    Relation,
+    Scan,
+    SetOperation,
+    Sort,
+    Values,
+    Window,
+)
+from dbt_bcp.graph.layout import Select
+from dbt_bcp.graph.schema import Schema
+from dbt_bcp.graph.terms import NULL, Call, Column, Subquery, Term, Unknown
+from dbt_bcp.graph.uses import Use
+
+Absorption = Literal[
+    "none",
+    "items",  # an item of a select list keeps its old name
+    "all",  # the first select that reads the column puts it out as it was, behind a star too
+]
+
+_UNLISTED = "\0"  # a name that only an open schema has
+_SURVIVE_NULL = ("Coalesce", "Case", "IsNull", "Count", "Or", "NullSafeEQ", "Concat", "ConcatWs")
+_WHOLE_ROWS = ("a whole row", "columns()", "NATURAL JOIN")
+
+
+class Flow:
+    """`filled` are the items, as (select, name), that a macro makes NULL if their column is gone."""
+
+    def __init__(
+        self,
+        relation: Relation,
+        change: Change,
+        inbox: Mapping[str, Message],
+        filled: Collection[tuple[str, str | None]] = (),
+        absorbs: Absorption = "none",
+    ) -> None:
+        self.relation, self.change, self.inbox, self.absorbs = relation, change, inbox, absorbs
+        self._filled = filled
+        self.axioms = {axiom.id: axiom for axiom in relation.axioms}
+        self._selects = {select.project: select for select in relation.layout.selects}
+        self.names = list(dict.fromkeys(name for sent in inbox.values() for name in sent.columns))
+        self._columns: dict[tuple[str, str], Mark | None] = {}
+        self._rows: dict[str, Mark | None] = {}
+        self._is_harmless = only_widens(change.old_type, change.new_type)
+        self.splits_a_column = False  # a union by name gets both the old name and the new
+
+    def absorbing(self, absorbs: Absorption) -> Flow:
+        return Flow(self.relation, self.change, self.inbox, self._filled, absorbs)
+
+    @cached_property
+    def output(self) -> Message:
+        schema, root = self.relation.schema, self.relation.root
+        if self.absorbs == "all" or root is None:
+            return Message()
+        others = strongest(self.column(Column(rest.owner, _UNLISTED)) for rest in schema.rests)
+        return Message(self.marked(schema), self.rows(root), others)
+
+    def marked(self, schema: Schema) -> dict[str, Mark]:
+        """The affected columns of a schema, those that no catalog lists included."""
+        names = dict.fromkeys([*(field.name for field in schema.fields), *self.names])
+        marks = ((name, strongest(map(self.term, schema.candidates(name)))) for name in names)
+        return {name: mark for name, mark in marks if mark}
+
+    def use(self, use: Use) -> Mark | None:
+        """What has become of the column that a name means."""
+        mark = strongest(map(self.column, use.columns))
+        if mark is None or use.binding == "star":
+            return None
+        if mark.fate == "renamed" and (use.binding == "alias" or use.name != self.change.column):
+            return None
+        is_guess = use.binding == "ambiguous" or (use.binding == "opaque" and use.columns[1:])
+        return mark.doubted() if is_guess else mark
+
+    def column(self, column: Column) -> Mark | None:
+        key = column.owner, column.name
+        if key not in self._columns:
+            self._columns[key] = self._column(column)
+        return self._columns[key]
+
+    def term(self, term: Term) -> Mark | None:
+        if isinstance(term, Column):
+            return self.column(term)
+        if isinstance(term, Unknown):
+            return self._unknown(term)
+        if isinstance(term, Subquery):
+            return _as_values(strongest([self.rows(term.plan), self._decides([term.predicate])]))
+        mark = self._computed(term.parts)
+        return self._called(term, mark) if mark and isinstance(term, Call) else mark
+
+    def rows(self, axiom: Axiom) -> Mark | None:
+        if axiom.id not in self._rows:
+            inherited = strongest(map(self.rows, axiom.inputs))
+            if isinstance(axiom, Aggregate) and not axiom.keys:
+                inherited = None  # one row, whatever comes in
+            elif inherited and not _needs_all_inputs(axiom):
+                inherited = inherited.become("differs")
+            self._rows[axiom.id] = strongest([self.own_rows(axiom), inherited])
+        return self._rows[axiom.id]
+
+    def own_rows(self, axiom: Axiom) -> Mark | None:
+        """Whether this very operation gives other rows. `dropped`: it loses what it went by."""
+        match axiom:
+            case Scan() if axiom.relation.is_node:
+                return self.inbox.get(axiom.relation.id, _NOTHING).rows
+            case Scan() if axiom.relation.root is not None:
+                return _as_rows(self.rows(axiom.relation.root))
+            case Filter():
+                return self._decides([axiom.predicate], can_empty=True)
+            case Join():
+                return self._decides([axiom.on], can_empty=axiom.kind in ("inner", "semi"))
+            case Aggregate() if axiom.keys:
+                return self._decides(axiom.keys.values())
+            case Aggregate():  # without its last aggregate, a query gives many rows
+                marks = [self.term(measure) for measure in axiom.measures.values()]
+                is_bare = all(mark and mark.fate == "dropped" for mark in marks)
+                return strongest(marks) if is_bare else None
+            case Distinct():
+                return self._compares([axiom.schema])
+            case SetOperation() if axiom.kind != "union":
+                return self._compares(axiom.schemas)
+            case Sort() if axiom.is_limited:
+                return self._decides(axiom.keys)
+            case Expand() if axiom.rows != "one":
+                return self._decides(axiom.arguments)
+            case Opaque() if not axiom.is_deliberate:
+                return self._unseen(axiom)
+        return None
+
+    def branches(self, axiom: SetOperation, name: str) -> list[Mark | None]:
+        """What each branch gives for one column."""
+        marks = []
+        for port, schema in enumerate(axiom.schemas):
+            term = axiom.column(port, Column(axiom.id, name))
+            if isinstance(term, Unknown) and term.kind == "ambiguous" and not term.args:
+                by_name = strongest(map(self.term, schema.candidates(name)))
+                if axiom.by_name:
+                    marks.append(by_name)
+                else:  # the order behind its star is unknown
+                    marks.append(_guessed(by_name or self._anything(schema)))
+            else:
+                marks.append(self.term(term))
+        return marks
+
+    def _column(self, column: Column) -> Mark | None:
+        axiom, name = self.axioms.get(column.owner), column.name
+        if name == "*":
+            columns = (Column(column.owner, each) for each in (*self.names, _UNLISTED))
+            return strongest(map(self.column, columns))
+        if isinstance(axiom, Scan) and axiom.relation.is_node:
+            message = self.inbox.get(axiom.relation.id, _NOTHING)
+            is_listed = bool(axiom.relation.schema.known(name))
+            return message.columns.get(name) or (None if is_listed else message.others)
+        if self.absorbs == "all":
+            return None
+        match axiom:
+            case Scan():
+                return self._named(name, axiom.relation.schema.column(name))
+            case Project() if name in axiom.mappings:
+                return self._item(self._selects.get(axiom.id), name, axiom.mappings[name])
+            case Aggregate() if name in axiom.keys:
+                return self.term(axiom.keys[name])
+            case Aggregate() if name in axiom.measures:
+                rows = None if axiom.keys else _as_values(self.rows(axiom.input))
+                return strongest([self.term(axiom.measures[name]), rows])
+            case Window():
+                keys = self._decides((*axiom.partition, *axiom.order))
+                return strongest([self._computed([axiom.function]), keys])
+            case SetOperation():
+                return self._combined(axiom, name)
+            case Expand():
+                mark = self._computed(axiom.arguments)
+                return _as_values(mark) if axiom.name.endswith("pivot") else mark
+            case Values():
+                return self._computed(row[name] for row in axiom.rows if name in row)
+            case Opaque():
+                scans = (Column(port.id, name) for port in axiom.ports)
+                mark = strongest(map(self.column, scans))
+                return mark.doubted() if mark else self._unseen(axiom)
+        return None
+
+    def _named(self, name: str, term: Term) -> Mark | None:
+        """A new name goes on only where the old one did."""
+        mark = self.term(term)
+        return None if mark and mark.fate == "renamed" and name != self.change.column else mark
+
+    def _item(self, select: Select | None, key: str, term: Term) -> Mark | None:
+        name = key.partition(":")[0]
+        item = next((i for i in select.items if i.name == name), None) if select else None
+        if select is None or item is None:  # a star's column, behind GROUP BY
+            return self._named(name, term)
+        if (select.id, name) in self._filled:
+            read = strongest(map(self.column, term.columns))
+            return read.become("null") if read and read.fate in UNBOUND else self.term(term)
+        mark = self.term(term)
+        if item.is_aliased or (self.absorbs == "items" and not item.is_modifier):
+            return None if mark and mark.fate == "renamed" else mark
+        naming = (self.use(use) for use in self._uses_at.get(item.start, ()))
+        renamed = strongest(found for found in naming if found and found.fate == "renamed")
+        return renamed or (None if mark and mark.fate == "renamed" else mark)
+
+    @cached_property
+    def _uses_at(self) -> dict[int, list[Use]]:
+        uses: dict[int, list[Use]] = {}
+        for use in self.relation.uses:
+            if use.name == self.change.column:
+                uses.setdefault(use.start, []).append(use)
+        return uses
+
+    def _combined(self, axiom: SetOperation, name: str) -> Mark | None:
+        marks = self.branches(axiom, name)
+        if axiom.by_name:
+            terms = (axiom.column(port, Column(axiom.id, name)) for port in range(len(marks)))
+            marks = [mark for mark, term in zip(marks, terms, strict=True) if term != NULL]
+            if len({mark and mark.fate for mark in marks}) <= 1:
+                return strongest(marks)
+            self.splits_a_column |= any(mark and mark.fate == "renamed" for mark in marks)
+            mark = strongest(marks)
+            return mark if mark and mark.fate == "added" else mark and mark.become("differs")
+        first, others = marks[0], marks[1:] if axiom.kind == "union" else []
+        if first and first.fate == "null" and not all(m and m.fate == "null" for m in others):
+            first = first.become("differs")
+        later = (m if m and m.fate == "retyped" else _as_values(m) for m in others)
+        return first if first and first.fate in UNBOUND else strongest([first, *later])
+
+    def _unknown(self, term: Unknown) -> Mark | None:
+        if term.kind == "placeholder":
+            sent = strongest(message.columns.get(term.text) for message in self.inbox.values())
+            return sent and sent.become("null" if sent.fate in UNBOUND else "differs").doubted()
+        if term.kind == "ambiguous" and term.args:
+            mark = strongest(map(self.term, term.args))
+            return mark and mark.doubted()
+        if term.kind == "ambiguous":  # a position behind a star whose columns are unknown
+            return _guessed(strongest(m for s in self.inbox.values() for m in s.columns.values()))
+        if term.text in _WHOLE_ROWS:
+            mark = strongest(map(self.term, term.args))
+            if mark and mark.fate == "renamed":
+                return mark.become("differs").doubted()
+            return mark and mark.become("differs")
+        rows = _as_values(self.rows(term.plan)) if term.plan else None
+        return strongest([self._computed(term.args), rows])
+
+    def _computed(self, terms: Iterable[Term]) -> Mark | None:
+        """A renamed column has the values that it had."""
+        marks = map(self.term, terms)
+        return strongest(m for m in marks if m and m.fate not in ("renamed", "added"))
+
+    def _called(self, call: Call, mark: Mark) -> Mark | None:
+        if mark.fate == "null" and call.op in _SURVIVE_NULL:
+            return mark.become("differs")
+        if mark.fate != "retyped" or call.op in KEEPS_TYPE:
+            return mark.computed()
+        is_cast_back = call.type is not None and fits(self.change.old_type, self.change.new_type)
+        if (
+            self._is_harmless
+            or call.op == "IsNull"
+            or (is_cast_back and call.type == self.change.old_type)
+        ):
+            others = (m for m in map(self.term, call.args) if m and m.fate == "differs")
+            return strongest(others)
+        return _guessed(mark)
+
+    def _decides(self, terms: Iterable[Term], can_empty: bool = False) -> Mark | None:
+        mark = self._computed(terms)
+        if mark and mark.fate == "retyped":
+            return None if self._is_harmless else _guessed(mark)
+        return mark.become("differs") if mark and mark.fate == "null" and not can_empty else mark
+
+    def _compares(self, schemas: Iterable[Schema]) -> Mark | None:
+        marks: list[Mark | None] = []
+        for mark in self._all_marks(schemas):
+            if mark.fate == "retyped":
+                marks.append(None if self._is_harmless else _guessed(mark))
+            elif mark.fate != "renamed":
+                marks.append(mark if mark.fate == "dropped" else mark.become("differs"))
+        return strongest(marks)
+
+    def _all_marks(self, schemas: Iterable[Schema]) -> Iterator[Mark]:
+        for schema in schemas:
+            yield from self.marked(schema).values()
+            unlisted = (Column(rest.owner, _UNLISTED) for rest in schema.rests)
+            yield from filter(None, map(self.column, unlisted))
+
+    def _anything(self, schema: Schema) -> Mark | None:
+        return strongest(mark for mark in self._all_marks([schema]) if mark.fate != "renamed")
+
+    def _unseen(self, axiom: Opaque) -> Mark | None:
+        marks: list[Mark | None] = []
+        for port in axiom.ports:
+            marks.append(self.rows(port))
+            if isinstance(port, Scan):
+                marks += self._all_marks([port.relation.schema.owned_by(port.id)])
+                marks += self.inbox.get(port.relation.id, _NOTHING).marks
+            elif isinstance(port, SetOperation):  # a recursion, whose names are understood
+                marks += map(self._anything, port.schemas)
+        mark = strongest(marks)
+        return mark and mark.become("differs").doubted()
+
+
+_NOTHING = Message()
+
+
+def _as_values(mark: Mark | None) -> Mark | None:
+    return mark.become("differs") if mark and mark.fate != "renamed" else None
+
+
+def _as_rows(mark: Mark | None) -> Mark | None:
+    return mark if mark is None or mark.fate == "null" else mark.become("differs")
+
+
+def _guessed(mark: Mark | None) -> Mark | None:
+    mark = _as_values(mark)
+    return mark and mark.doubted()
+
+
+def _needs_all_inputs(axiom: Axiom) -> bool:
+    """Whether it has no rows once an input has none."""
+    if isinstance(axiom, Join):
+        return axiom.kind in ("inner", "cross", "semi")
+    return not isinstance(axiom, (SetOperation, Opaque))

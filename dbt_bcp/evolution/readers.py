@@ -1,0 +1,76 @@
+"""Who reads a node's table: by `ref()` or `source()`, by its name, or as another node."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+
+from dbt_bcp.project.nodes import DataTest, Node
+from dbt_bcp.project.project import Project
+
+
+class Readers:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._tables: dict[tuple[str, str], list[Node]] = {}
+        for node in project.nodes.values():
+            if node.schema and node.materialized != "ephemeral":
+                self._tables.setdefault(_table(node), []).append(node)
+        self._by_name: dict[str, list[str]] = {}
+        singular = (test for test in project.tests.values() if not test.generic)
+        schemas = "|".join(sorted({re.escape(schema) for schema, _ in self._tables}))
+        named = re.compile(rf"""({schemas})["`\]]?\.["`\[]?([\w$]+)""")
+        readers: list[Node | DataTest] = [*project.nodes.values(), *singular]
+        for reader in readers:
+            for uid in self._hard_coded(reader, named):
+                self._by_name.setdefault(uid, []).append(reader.unique_id)
+
+    @classmethod
+    def of(cls, project: Project) -> Readers:
+        if cls not in project.memo:
+            project.memo[cls] = cls(project)
+        found: Readers = project.memo[cls]
+        return found
+
+    def __call__(self, unique_id: str) -> tuple[str, ...]:
+        """The resources of every kind that may read it directly."""
+        found = (*self._project.dependents(unique_id), *self._by_name.get(unique_id, ()))
+        return tuple(reader for reader in dict.fromkeys(found) if reader != unique_id)
+
+    def twins(self, unique_id: str) -> list[str]:
+        """The sources and seeds that are the same table as a node."""
+        node = self._project.nodes.get(unique_id)
+        if node is None or node.materialized == "ephemeral":
+            return []
+        same = (other for other in self._tables.get(_table(node), ()) if other is not node)
+        database = (node.database or "").lower()
+        return [o.unique_id for o in same if o.is_raw and (o.database or "").lower() == database]
+
+    def in_order(self, starts: Iterable[str]) -> list[str]:
+        """The starts and all that lies below them, each after what it reads."""
+        order: list[str] = []
+        seen: set[str] = set()
+        stack: list[tuple[str | None, Iterator[str]]] = [(None, reversed([*starts]))]
+        while stack:
+            uid, below = stack[-1]
+            following = next((each for each in below if each not in seen), None)
+            if following is not None:
+                seen.add(following)
+                stack.append((following, reversed([*self.twins(following), *self(following)])))
+            else:
+                stack.pop()
+                order += [uid] if uid else []
+        return order[::-1]
+
+    def _hard_coded(self, reader: Node | DataTest, named: re.Pattern[str]) -> Iterator[str]:
+        nodes = self._project.nodes
+        inlined = (nodes[uid] for uid in reader.injected_ctes if uid in nodes)
+        declared = {*reader.depends_on, *(uid for node in inlined for uid in node.depends_on)}
+        for table in dict.fromkeys(named.findall((reader.compiled_code or "").lower())):
+            found = [node.unique_id for node in self._tables.get(table, ())]
+            if declared.isdisjoint(found):
+                yield from found
+
+
+def _table(node: Node) -> tuple[str, str]:
+    return (node.schema or "").lower(), node.identifier.lower()

@@ -1,0 +1,141 @@
+"""The edits that all of a scenario's events call for in one node's compiled SQL."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+
+from dbt_bcp.evolution.flow import Flow
+from dbt_bcp.evolution.messages import Change, Fate
+from dbt_bcp.evolution.rewriting.lists import Listing, Lists, Range
+from dbt_bcp.evolution.rewriting.splices import Obstacle, Splice, outermost
+from dbt_bcp.graph.axioms import Relation
+from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.layout import Item, Select, Star
+from dbt_bcp.graph.terms import Column, Term
+from dbt_bcp.graph.uses import Use
+
+
+class Draft:
+    """`generated` are the uses that a macro will adapt by itself at the next compile."""
+
+    def __init__(
+        self,
+        relation: Relation,
+        sql: str,
+        dialect: Dialect,
+        flows: Sequence[Flow],
+        generated: Collection[Use] = (),
+    ) -> None:
+        self.relation, self.sql, self.dialect, self.flows = relation, sql, dialect, flows
+        self.generated = generated
+        self.uses = [use for use in relation.uses if use.start >= 0 and use not in generated]
+        self.selects = {select.id: select for select in relation.layout.selects}
+        self.obstacles: list[Obstacle] = []
+        self.removed: list[Item] = []
+        self.kept: list[Item] = []  # they lose their value, but keep their place
+        self.stars: dict[int, tuple[Select, Star]] = {}  # those to spell out, by their places
+        self.own: dict[Term, Change] = {}  # what the node's own events do to a star's columns
+        self._splices: list[Splice] = []
+        self._removals: dict[Listing, set[int]] = {}
+
+    @cached_property
+    def lists(self) -> Lists:
+        return Lists(self.sql, self.dialect)
+
+    def splices(self) -> list[Splice]:
+        cuts = (
+            s for listing, gone in self._removals.items() for s in listing.without(gone, self.sql)
+        )
+        return outermost([*self._splices, *cuts])
+
+    def flow_with(self, fate: Fate, term: Term) -> Flow | None:
+        """The flow in which a column certainly has that fate."""
+        marks = ((flow, flow.term(term)) for flow in self.flows)
+        return next(
+            (f for f, mark in marks if mark and mark.is_certain and mark.fate == fate), None
+        )
+
+    def flow_of(self, fate: Fate, use: Use) -> Flow | None:
+        marks = ((flow, flow.use(use)) for flow in self.flows)
+        return next(
+            (f for f, mark in marks if mark and mark.is_certain and mark.fate == fate), None
+        )
+
+    def replace(self, start: int, end: int, text: str, stands_alone: bool = False) -> None:
+        self._splices.append(Splice(start, end, text, stands_alone))
+
+    def give_up(self, start: int, instruction: str) -> None:
+        self.obstacles.append(Obstacle(start, instruction))
+
+    def remove(self, listing: Listing, index: int) -> None:
+        self._removals.setdefault(listing, set()).add(index)
+
+    def keep_item(self, listing: Listing, item: Item) -> None:
+        self._removals.get(listing, set()).discard(item.index)
+        self.removed = [other for other in self.removed if other is not item]
+        self.kept.append(item)
+
+    def emptied(self) -> list[int]:
+        """Where the select lists start that would have nothing left."""
+        return [
+            listing.elements[0][0]
+            for listing, gone in self._removals.items()
+            if len(gone) == len(listing.elements) and not listing.keywords
+        ]
+
+    def remove_item(self, select: Select, item: Item) -> None:
+        listing = self.select_list(select)
+        if listing is None or item.is_modifier:
+            self.give_up(item.start, f"remove {item.name} from the select list")
+        else:
+            self.removed.append(item)
+            self.remove(listing, item.index)
+
+    def select_list(self, select: Select) -> Listing | None:
+        places = [entry.start for entry in (*select.items, *select.stars)]  # type: ignore[attr-defined]
+        places += [use.start for use in self.relation.uses if use.query == select.id]
+        anchor = next((place for place in places if place >= 0), None)
+        clauses = self.lists.clauses(anchor) if anchor is not None else []
+        return clauses[0] if clauses and len(clauses[0].elements) == select.width else None
+
+    def extent(self, select: Select, index: int) -> Range | None:
+        listing = self.select_list(select)
+        return listing.elements[index] if listing else None
+
+    def name_item(self, select: Select, item: Item, name: str) -> None:
+        """Give an alias to an item that has none."""
+        extent = self.extent(select, item.index)
+        if extent is None or item.is_modifier:
+            self.give_up(item.start, f"name this column {name}")
+        else:
+            self.replace(extent[1], extent[1], f" {self.keyword('as', extent[0])} {name}")
+
+    def keyword(self, word: str, near: int) -> str:
+        """In the letter case of the SELECT before a place."""
+        found = self.sql.lower().rfind("select", 0, near)
+        return word.upper() if self.sql[found : found + 6].isupper() else word
+
+    def spelled(self, name: str) -> str:
+        return self.dialect.identifier(name).sql(self.dialect.sqlglot)
+
+    def respelled(self, old: str, change: Change) -> str:
+        """The new name, in the quotes or the capitals in which the old one is written."""
+        new = change.spelling
+        if not new.isidentifier():
+            return new
+        if old[0] in '"`[':
+            is_kept = self.dialect.normalize(new, quoted=True) == change.new_name
+            return f"{old[0]}{new if is_kept else change.new_name}{old[-1]}"
+        is_same = self.dialect.normalize(new.upper()) == change.new_name
+        return new.upper() if old.isupper() and new.islower() and is_same else new
+
+    def alias_of(self, select: Select, term: Term) -> str | None:
+        """The name of the input that a column comes from."""
+        if not isinstance(term, Column):
+            return None
+        for alias, schema in select.tables.items():
+            owners = {rest.owner for rest in schema.rests}
+            if term.owner in owners or any(field.term == term for field in schema.fields):
+                return self.spelled(alias)
+        return None

@@ -1,0 +1,175 @@
+"""The lists in compiled SQL: select items, keys and conjuncts, with their exact extents.
+
+sqlglot's trees know where names stand, but not where an expression ends. Its tokens do.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from sqlglot.tokens import Token, TokenType
+
+from dbt_bcp.evolution.rewriting.splices import Splice
+from dbt_bcp.graph.dialects import Dialect
+
+T = TokenType
+Range = tuple[int, int]
+
+_OPENING = (T.L_PAREN, T.L_BRACKET, T.L_BRACE)
+_CLOSING = (T.R_PAREN, T.R_BRACKET, T.R_BRACE)
+_CONDITIONS = {T.WHERE: "where", T.HAVING: "having", T.QUALIFY: "qualify"}
+_CLAUSES = {
+    **_CONDITIONS,
+    T.FROM: "from", T.GROUP_BY: "group by", T.ORDER_BY: "order by", T.WINDOW: "window",
+    **dict.fromkeys((T.LIMIT, T.OFFSET, T.FETCH, T.SETTINGS, T.CLUSTER_BY, T.SORT_BY), "other"),
+}
+_ENDS = (T.UNION, T.INTERSECT, T.EXCEPT, T.SEMICOLON)
+
+
+class Listing(NamedTuple):
+    clause: str
+    elements: tuple[Range, ...]
+    separators: tuple[Range, ...]
+    keywords: tuple[Range, ...] = ()  # what goes with the last element; none if one must stay
+
+    def index(self, offset: int) -> int | None:  # type: ignore[override]
+        return next((i for i, (a, b) in enumerate(self.elements) if a <= offset < b), None)
+
+    def without(self, indexes: Collection[int], sql: str) -> list[Splice]:
+        """Each element goes with one separator: the one on its own line, where there is a choice."""
+        kept = [index for index in range(len(self.elements)) if index not in indexes]
+        cuts = [self.elements[index] for index in indexes]
+        if not kept:
+            return [Splice(*cut, "") for cut in (*cuts, *self.separators, *self.keywords)]
+        gaps = zip(self.elements, self.separators, strict=False)
+        leads = any("\n" in sql[element[1] : separator[0]] for element, separator in gaps)
+        for index in indexes:
+            takes_previous = index > (kept[0] if leads else kept[-1])
+            cuts.append(self.separators[index - takes_previous])
+        return [Splice(*cut, "") for cut in cuts]
+
+
+class Lists:
+    def __init__(self, sql: str, dialect: Dialect) -> None:
+        self.sql = sql
+        self.tokens: Sequence[Token] = dialect.sqlglot.tokenize(sql)
+        self._starts = [token.start for token in self.tokens]
+        self._clauses: dict[int, list[Listing]] = {}
+
+    def clauses(self, offset: int) -> list[Listing]:
+        """Those of the innermost SELECT around a place, its select list first."""
+        select = next((i for i in self._outwards(offset) if self._kind(i) == T.SELECT), None)
+        if select is None:
+            return []
+        if select not in self._clauses:
+            self._clauses[select] = list(self._read_clauses(select))
+        return self._clauses[select]
+
+    def around(self, offset: int) -> Listing | None:
+        """The clause that has a place in one of its elements."""
+        return next((c for c in self.clauses(offset) if c.index(offset) is not None), None)
+
+    def brackets(self, offset: int) -> Listing | None:
+        """The list in the nearest brackets. Its `clause` is the word before them."""
+        opening = next((i for i in self._outwards(offset) if self._kind(i) == T.L_PAREN), None)
+        if not opening:
+            return None
+        inside = list(self._level(opening + 1))
+        if not inside or inside[-1] + 1 == len(self.tokens):
+            return None
+        keywords = tuple(map(self._range, (opening - 1, opening, inside[-1] + 1)))
+        return self._listing(self.tokens[opening - 1].text.lower(), inside, keywords)
+
+    def qualified(self, offset: int) -> int:
+        """Where a name starts, with its qualifiers."""
+        index = self._at(offset)
+        while self._kind(index - 1) == T.DOT:
+            index -= 2
+        return self.tokens[index].start
+
+    def within(self, start: int, end: int) -> Sequence[Token]:
+        return self.tokens[self._at(start) : self._at(end - 1) + 1]
+
+    def _at(self, offset: int) -> int:
+        return bisect_right(self._starts, offset) - 1
+
+    def _kind(self, index: int) -> TokenType | None:
+        return self.tokens[index].token_type if 0 <= index < len(self.tokens) else None
+
+    def _range(self, index: int) -> Range:
+        return self.tokens[index].start, self.tokens[index].end + 1
+
+    def _outwards(self, offset: int) -> Iterator[int]:
+        """The tokens before a place, without those in brackets that have closed."""
+        depth = 0
+        for index in range(self._at(offset), -1, -1):
+            if self._kind(index) in _CLOSING:
+                depth += 1
+            elif depth:
+                depth -= self._kind(index) in _OPENING
+            else:
+                yield index
+
+    def _level(self, first: int) -> Iterator[int]:
+        """The tokens up to the end of the brackets, with inner brackets but not their content."""
+        depth = 0
+        for index in range(first, len(self.tokens)):
+            depth -= self._kind(index) in _CLOSING
+            if depth < 0:
+                return
+            if not depth:
+                yield index
+            depth += self._kind(index) in _OPENING
+
+    def _read_clauses(self, select: int) -> Iterator[Listing]:
+        body: list[int] = []
+        clause, keywords = "select", tuple[Range, ...]()
+        for index in self._level(select + 1):
+            kind, before = self._kind(index), self._kind(index - 1)
+            is_name = before in (T.DOT, T.ALIAS)
+            if kind in _ENDS and not is_name and (kind, before) != (T.EXCEPT, T.STAR):
+                break
+            if kind in _CLAUSES and not is_name and (kind, before) != (T.FROM, T.DISTINCT):
+                yield self._listing(clause, body, keywords)
+                clause, keywords, body = _CLAUSES[kind], (self._range(index),), []
+            else:
+                body.append(index)
+        yield self._listing(clause, body, keywords)
+
+    def _listing(self, clause: str, body: list[int], keywords: tuple[Range, ...]) -> Listing:
+        if clause == "select":
+            body = body[self._modifiers(body) :]
+        is_condition = clause in _CONDITIONS.values()
+        cuts = self._ands(body) if is_condition else [i for i in body if self._kind(i) == T.COMMA]
+        edges = [body[0] - 1, *cuts, body[-1] + 1] if body else []
+        elements = tuple(
+            (self.tokens[left + 1].start, self.tokens[right - 1].end + 1)
+            for left, right in zip(edges, edges[1:], strict=False)
+            if right > left + 1
+        )
+        return Listing(clause, elements, tuple(map(self._range, cuts)), keywords)
+
+    def _modifiers(self, body: list[int]) -> int:
+        """How many tokens stand between SELECT and its first item."""
+        kinds = [self._kind(index) for index in body[:3]]
+        if kinds[:2] == [T.DISTINCT, T.ON]:
+            return 4
+        count = int(kinds[:1] in ([T.DISTINCT], [T.ALL]))
+        return count + 2 * (kinds[count : count + 1] == [T.TOP])
+
+    def _ands(self, body: list[int]) -> list[int]:
+        found, cases, betweens = [], 0, 0
+        for index in body:
+            kind = self._kind(index)
+            cases += (kind == T.CASE) - (kind == T.END)
+            if cases:
+                continue
+            if kind == T.OR:
+                return []
+            if kind == T.AND and not betweens:
+                found.append(index)
+            else:
+                betweens += (kind == T.BETWEEN) - (kind == T.AND)
+        return found

@@ -1,0 +1,285 @@
+"""Finds the Jinja behind a node's compiled SQL, and moves edits there."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from dbt_bcp.evolution.rewriting.splices import Obstacle, Splice, tidied
+from dbt_bcp.project.excerpt import SQL_COMMENT, SQL_STRING, Range
+from dbt_bcp.project.influence import INTROSPECTION, Macros, skim
+from dbt_bcp.project.jinja import Tag, Text, parse_template, walk
+from dbt_bcp.project.matching import Stretch
+from dbt_bcp.project.nodes import DataTest, Node
+from dbt_bcp.project.project import Project
+from dbt_bcp.project.resources import Macro
+from dbt_bcp.project.template import Alignment, align
+
+JINJA_STRING = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""", re.S)
+_ARGUMENT_TOKEN = re.compile(
+    rf"(?P<string>{JINJA_STRING.pattern})(?P<label>\s*:)?|(?P<key>\w+)\s*=(?!=)|[][(){{}}]", re.S
+)
+_NAMES_NO_COLUMN = re.compile(r"\b(?:ref|source|var|env_var)\s*\([^()]*$|\bconfig\s*\(")
+_NOT_CODE = re.compile(f"{SQL_COMMENT}|{SQL_STRING}")
+_FILLS = re.compile(r"(?i)cast\s*\(\s*(?:null\b|\{\{\s*col_name)|\bnull\s+as\b")
+
+
+def word(text: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![\w$]){re.escape(text)}(?![\w$])", re.I)
+
+
+def in_code(pattern: re.Pattern[str], sql: str) -> list[re.Match[str]]:
+    """The matches that are in no comment and no string."""
+    text = [match.span() for match in _NOT_CODE.finditer(sql)]
+    return [m for m in pattern.finditer(sql) if not any(a <= m.start() < b for a, b in text)]
+
+
+class Template:
+    """Lines count from the first of `raw_code`, and offsets are in `raw_code`."""
+
+    def __init__(self, resource: Node | DataTest, project: Project) -> None:
+        self._resource, self._project = resource, project
+        self.raw, self.compiled = resource.raw_code, resource.compiled_code or ""
+
+    @classmethod
+    def of(cls, resource: Node | DataTest, project: Project) -> Template:
+        key = cls, resource.unique_id
+        if key not in project.memo:
+            project.memo[key] = cls(resource, project)
+        found: Template = project.memo[key]
+        return found
+
+    @cached_property
+    def _alignment(self) -> Alignment:
+        return align(self._resource, self._project)
+
+    def line(self, offset: int) -> int | None:
+        """The line that a place in the compiled SQL comes from."""
+        if offset < 0 or getattr(self._resource, "generic", None):
+            return None
+        origin = self._alignment.locate(offset, offset + 1)
+        name = re.match(r"\w*", self.compiled[offset : offset + 200])
+        for place in (origin.place,) if origin.place else origin.candidates:
+            text = self.raw[place.start : place.end]
+            if origin.kind != "verbatim" and name and (found := word(name[0]).search(text)):
+                return place.line + text.count("\n", 0, found.start())
+        first = origin.place or next(iter(origin.candidates), None)
+        return first.line if first else None
+
+    def is_verbatim(self, start: int, end: int) -> bool:
+        return start >= 0 and self._alignment.locate(start, end).kind == "verbatim"
+
+    def looks_for_tables(self) -> bool:
+        """Whether it asks the warehouse if a table exists, and so can do without one."""
+        macros: Macros | None = self._project.memo.get(Macros)
+        code = self.raw + (macros.text(self._resource.macros) if macros else "")
+        return bool(re.search(r"\b(?:get|load)_relation\s*\(", code))
+
+    def unseen(self, name: str) -> Iterator[int]:
+        """The lines on which SQL that this compile skipped has a name."""
+        if "{%" not in self.raw or not word(name).search(self.raw):
+            return
+        rendered = {part for stretch in self._alignment.stretches for part in stretch.parts}
+        source = self._alignment.source.text
+        for part in walk(self._alignment.parts):
+            if isinstance(part, Text) and part not in rendered:
+                for match in in_code(word(name), part.text):
+                    yield source.count("\n", 0, part.start + match.start()) + 1
+
+    def in_config(self, key: str, name: str) -> list[Range]:
+        """Where an argument of the template's `config()` has a name."""
+        found: list[Range] = []
+        source = self._alignment.source
+        for tag in walk(self._alignment.parts):
+            if isinstance(tag, Tag) and tag.callee == "config":
+                argument, depth = None, 0
+                for token in _ARGUMENT_TOKEN.finditer(source.text, tag.start, tag.end):
+                    depth += (token[0] in "([{") - (token[0] in ")]}")
+                    if token["key"] and depth == 3:  # after `{{` and `(`
+                        argument = token["key"]
+                    elif argument == key and token["string"] and not token["label"]:
+                        at = token.start() + 1
+                        matches = in_code(word(name), token["string"][1:-1])
+                        found += [source.to_whole(at + m.start(), at + m.end()) for m in matches]
+        return found
+
+    def introspection(self, start: int, end: int) -> str | None:
+        """Whether a macro printed a name because the table had it, and what it does otherwise."""
+        stretch = self._stretch(start, end)
+        tags = [part for part in stretch.parts if isinstance(part, Tag)] if stretch else []
+        name = self.compiled[start:end].strip('"`[]')
+        for tag in (tag for tag in tags if not tag.keyword and tag.callee not in ("ref", "source")):
+            code = " ".join(macro.code for macro in self._called(tag))
+            if INTROSPECTION in skim(code + self._text(tag)):
+                return "fills" if _FILLS.search(code) else "follows"
+            if not code and not self._in_strings(tag, name) and self._is_looped(stretch, name):
+                return "follows"
+        return None
+
+    def placed(self, splices: Sequence[Splice]) -> tuple[list[Splice], list[Obstacle]]:
+        """The same edits of `raw_code`, and those that cannot be placed with certainty."""
+        found = {splice: self._in_text(splice) for splice in splices}
+        copies = Counter(raw[0] for raw in found.values() if raw)
+        for splice, raw in found.items():
+            if raw is None:
+                found[splice] = self._in_arguments(splice, splices)
+            elif copies[raw[0]] != self._copies(splice):  # a loop's turns disagree
+                found[splice] = None
+        lost = [splice for splice, raw in found.items() if not raw]
+        is_usable = not lost or all(splice.stands_alone for splice in splices)
+        kept = (raw for raws in found.values() if is_usable for raw in raws or ())
+        obstacles = [Obstacle(splice.start, self._instruction(splice)) for splice in lost]
+        return tidied(self.raw, kept), obstacles
+
+    def _instruction(self, splice: Splice) -> str:
+        old, new = (
+            " ".join(t.split())[:80]
+            for t in (self.compiled[splice.start : splice.end], splice.text)
+        )
+        action = (
+            f"change {old} to {new}" if old and new else f"remove {old}" if old else f"add {new}"
+        )
+        return f"{action}, which Jinja builds here"
+
+    def _stretch(self, start: int, end: int) -> Stretch | None:
+        alignment = self._alignment
+        if alignment.locate(start, end).kind == "injected":
+            return None
+        low, high = alignment.output.from_whole(start), alignment.output.from_whole(end)
+        return next((s for s in alignment.stretches if s.start <= low and high <= s.end), None)
+
+    def _ends(self, splice: Splice) -> tuple[Stretch | None, Stretch | None]:
+        if splice.start < splice.end:
+            first = self._stretch(splice.start, splice.start + 1)
+            return first, self._stretch(splice.end - 1, splice.end)
+        follows = splice.text.startswith((" ", ")"))  # as against an opening `cast(`
+        stretch = self._stretch(splice.start - follows, splice.start - follows + 1)
+        return stretch, stretch
+
+    def _copies(self, splice: Splice) -> int:
+        first = self._ends(splice)[0]
+        part = first.parts[0] if first else None
+        return sum(part in stretch.parts for stretch in self._alignment.stretches)
+
+    def _in_text(self, splice: Splice) -> list[Splice] | None:
+        """An edit whose two ends are in plain text, or at the edges of what a tag printed."""
+        first, last = self._ends(splice)
+        start, end = self._edge(first, splice.start), self._edge(last, splice.end)
+        if start is None or end is None or end < start:
+            return None
+        covered = self._alignment.source.text[start:end]
+        if "{" in covered and (splice.stands_alone or not _is_removable(covered)):
+            return None
+        if (
+            "{" in covered
+            and splice.text
+            and self.compiled[splice.start : splice.end] in splice.text
+        ):
+            return None  # the tag would be frozen into what it printed
+        text = splice.text.replace("\n", "\r\n") if "\r\n" in self.raw else splice.text
+        text = re.sub(r"\{(?=[{%#])", "{{ '{' }}", text)
+        if splice.start == splice.end and splice.text.startswith((" ", ")")):
+            start = end = self._alignment.source.to_whole(end - 1, end)[1]
+            return [Splice(start, end, text)]
+        return [Splice(*self._alignment.source.to_whole(start, end), text)]
+
+    def _edge(self, stretch: Stretch | None, offset: int) -> int | None:
+        if stretch is None or not stretch.certain or len(stretch.parts) != 1:
+            return None
+        (part,), output = stretch.parts, self._alignment.output
+        offset = output.from_whole(offset)
+        if isinstance(part, Text):
+            return part.start + offset - stretch.start
+        if not output.text[stretch.start : offset].strip():
+            return part.start
+        return None if output.text[offset : stretch.end].strip() else part.end
+
+    def _in_arguments(self, splice: Splice, splices: Sequence[Splice]) -> list[Splice] | None:
+        """A name that a tag takes as a string, provided that it prints it as nothing else."""
+        old, stretch = (
+            self.compiled[splice.start : splice.end],
+            self._stretch(splice.start, splice.end),
+        )
+        if stretch is None or not old or not splice.text:
+            return None
+        new = splice.text
+        if old[0] in '"`[' and (old[0], old[-1]) == (new[0], new[-1]):
+            old, new = old[1:-1], new[1:-1]
+        tags = [part for part in stretch.parts if isinstance(part, Tag)]
+        outputs = [s for s in self._alignment.stretches if not set(tags).isdisjoint(s.parts)]
+        places = [place for tag in tags for place in self._in_strings(tag, old)]
+        if not places:  # it may come from a list in a `set` or a `for`
+            tags = [part for part in walk(self._alignment.parts) if isinstance(part, Tag)]
+            outputs = [s for s in self._alignment.stretches if not set(tags).isdisjoint(s.parts)]
+            lists = (tag for tag in tags if tag.keyword in ("set", "for"))
+            places = [place for tag in lists for place in self._in_strings(tag, old)]
+            if len(places) != sum(len(self._in_strings(tag, old)) for tag in tags):
+                return None
+        written = (p.text for tag in tags for m in self._called(tag) for p in _texts(m.code))
+        if (
+            not places
+            or re.search(r"""['"\\{]""", new)
+            or any(in_code(word(old), text) for text in written)
+            or not all(self._prints_only(s, old, splice.text, splices) for s in outputs)
+            or (len(places) > 1 and len(places) > sum(s.text == splice.text for s in splices))
+        ):
+            return None
+        return [Splice(*self._alignment.source.to_whole(*place), new) for place in places]
+
+    def _prints_only(self, stretch: Stretch, old: str, new: str, splices: Sequence[Splice]) -> bool:
+        """Whether an argument shows in a tag's output only where it is to be replaced."""
+        output = self._alignment.output
+        if any(isinstance(p, Tag) and p.callee in ("ref", "source") for p in stretch.parts):
+            return stretch.certain
+        pattern = re.compile(rf"\w*{re.escape(old)}\w*", re.I)
+        for match in pattern.finditer(output.text, stretch.start, stretch.end):
+            start, end = output.to_whole(*match.span())
+            is_glued = re.search(
+                r"\w",
+                output.text[match.start() - 1 : match.start()]
+                + output.text[match.end() : match.end() + 1],
+            )
+            is_replaced = any(s.start <= start and end <= s.end and s.text == new for s in splices)
+            is_another = len(match[0]) > len(old) and word(match[0]).search(self.raw)
+            if is_glued or not (is_replaced or is_another):
+                return False
+        return True
+
+    def _is_looped(self, stretch: Stretch | None, name: str) -> bool:
+        """Whether a bare `{{ column }}` gets its value from somewhere other than the template."""
+        return stretch is not None and not word(name).search(self.raw)
+
+    def _text(self, tag: Tag) -> str:
+        return self._alignment.source.text[tag.start : tag.end]
+
+    def _in_strings(self, tag: Tag, name: str) -> list[tuple[int, int]]:
+        text = self._text(tag)
+        return [
+            (
+                tag.start + string.start() + 1 + match.start(),
+                tag.start + string.start() + 1 + match.end(),
+            )
+            for string in JINJA_STRING.finditer(text)
+            if not _NAMES_NO_COLUMN.search(text, 0, string.start())
+            for match in in_code(word(name), string[0][1:-1])
+        ]
+
+    def _called(self, tag: Tag) -> list[Macro]:
+        macros: Macros | None = self._project.memo.get(Macros)
+        if macros is None:
+            return []
+        called = macros.called(tag.tokens, self._resource.macros)
+        return [macro for each in called for macro in macros.closure(each.unique_id)]
+
+
+def _texts(code: str) -> list[Text]:
+    return [part for part in walk(parse_template(code) or ()) if isinstance(part, Text)]
+
+
+def _is_removable(jinja: str) -> bool:
+    """Whether it is whole blocks and tags, of which nothing else depends on any."""
+    parts = parse_template(jinja)
+    tags = [part for part in walk(parts or ()) if isinstance(part, Tag)]
+    return parts is not None and not any(t.keyword in ("set", "do") or t.is_silent for t in tags)

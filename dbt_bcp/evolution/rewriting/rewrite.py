@@ -1,0 +1,173 @@
+"""Drafts, checks and places all the edits of one node's SQL."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from dbt_bcp.evolution import events as ev
+from dbt_bcp.evolution.flow import Flow
+from dbt_bcp.evolution.messages import UNBOUND, Change, Mark
+from dbt_bcp.evolution.rewriting.adaptation import adapt
+from dbt_bcp.evolution.rewriting.draft import Draft
+from dbt_bcp.evolution.rewriting.origin import make_happen
+from dbt_bcp.evolution.rewriting.placement import Template
+from dbt_bcp.evolution.rewriting.splices import Obstacle, Splice, spliced
+from dbt_bcp.evolution.rewriting.verification import Origin, faults, origins
+from dbt_bcp.graph.axioms import Relation, Scan
+from dbt_bcp.graph.terms import Column
+from dbt_bcp.graph.tracing import Tracer
+from dbt_bcp.graph.uses import Use
+
+Today = Callable[[], Relation | None]  # the node before the events; None if they have happened
+
+
+class Rewrite(NamedTuple):
+    splices: Sequence[Splice] = ()  # of `raw_code`
+    obstacles: Sequence[Obstacle] = ()
+    conflicts: Sequence[str] = ()
+
+
+def rewrite(
+    draft: Draft,
+    own: Sequence[Change],
+    template: Template,
+    lowered: Callable[[str], Relation],
+    today: Today,
+) -> Rewrite:
+    for change in own:
+        make_happen(draft, change)
+    for flow in draft.flows:
+        if isinstance(flow.change.event, ev.AddColumn):
+            _qualify(draft, flow, today)
+        elif isinstance(flow.change.event, ev.RenameTable):
+            _rename_table(draft, flow.change, template)
+    adapt(draft)
+    splices, obstacles = draft.splices(), draft.obstacles
+    new_names = {c.new_name for c in (*own, *(flow.change for flow in draft.flows)) if c.new_name}
+    conflicts = list(_taken(draft)) if new_names and today() else []
+    is_named = any(name in draft.sql.lower() for name in map(str.lower, new_names)) or any(
+        draft.relation.schema.known(name) for name in new_names
+    )
+    is_table_edit = (
+        all(flow.change.event.kind == "rename_table" for flow in draft.flows) and not own
+    )
+    if (
+        splices or is_named or (new_names and draft.relation.layout.tables[1:])
+    ) and not is_table_edit:
+        after = lowered(spliced(draft.sql, splices))
+        is_excused = bool(obstacles or draft.generated)
+        for fault in faults(draft.relation, after, splices, _renames(draft)):
+            if fault.name in new_names:
+                conflicts.append(f"the name {fault.name} is taken: {fault.problem}")
+            elif not is_excused:
+                obstacles.append(Obstacle(fault.start, f"after an edit, {fault.problem}"))
+    if obstacles and not all(splice.stands_alone for splice in splices):
+        return Rewrite((), obstacles, conflicts)
+    placed, lost = template.placed(splices) if splices else ([], [])
+    return Rewrite(placed, [*obstacles, *lost], conflicts)
+
+
+def captured(flow: Flow, today: Today) -> Iterator[tuple[Use, Mark, Column | None]]:
+    """The names that an added column comes to match, each with the column that it meant."""
+    for use in flow.relation.uses:
+        mark = flow.use(use) if use.name == flow.change.column else None
+        if mark is None or mark.fate != "added" or use.binding not in ("column", "conflict"):
+            continue
+        others = [column for column in use.columns if not flow.column(column)]
+        if use.binding == "conflict":
+            yield use, mark, others[0] if len(others) == 1 else None
+        elif before := today():
+            was = next((u for u in before.uses if (u.start, u.name) == (use.start, use.name)), None)
+            if was is None:
+                yield use, mark, None  # a natural join gains a key
+            elif was.binding in ("column", "alias") and not (
+                origins(Tracer(before), was) == origins(Tracer(flow.relation), use)
+            ):
+                if was.binding == "column" and not use.qualifier and _is_beside(flow, use, was):
+                    use = Use(
+                        use.name,
+                        "conflict",
+                        use.columns,
+                        use.clause,
+                        use.start,
+                        use.end,
+                        use.query,
+                        use.item,
+                    )
+                yield use, mark, was.columns[0] if was.binding == "column" else None
+
+
+def _is_beside(flow: Flow, use: Use, was: Use) -> bool:
+    """Whether the name meant a column of another input of the same select, which is open."""
+    selects = (select for select in flow.relation.layout.selects if select.id == use.query)
+    owners = {rest.owner for s in selects for table in s.tables.values() for rest in table.rests}
+    return was.columns[0].owner in owners
+
+
+def _qualify(draft: Draft, flow: Flow, today: Today) -> None:
+    for use, _, column in captured(flow.absorbing("none"), today):
+        if flow.absorbs == "all" and flow.use(use) is None:
+            continue  # a star above it is spelled out
+        aliases = (draft.alias_of(select, column) for select in draft.selects.values() if column)
+        alias = next(filter(None, aliases), None)
+        if alias and not use.qualifier and use.start >= 0 and column not in draft.own:
+            draft.replace(use.start, use.end, f"{alias}.{draft.sql[use.start : use.end]}")
+        else:
+            draft.give_up(use.start, f"say which column {use.name} means")
+
+
+def _rename_table(draft: Draft, change: Change, template: Template) -> None:
+    """Only a hard-coded name is in the SQL itself."""
+    for table in draft.relation.layout.tables:
+        if table.relation == change.node.unique_id and template.is_verbatim(table.start, table.end):
+            old = draft.sql[table.start : table.end]
+            new = old[0] + change.spelling + old[-1] if old[0] in '"`' else change.spelling
+            if "." in old:
+                draft.give_up(table.start, f"call this table {change.spelling}")
+            else:
+                draft.replace(table.start, table.end, new, stands_alone=True)
+    name = draft.dialect.normalize(change.node.identifier)
+    for use in draft.uses:
+        if use.qualifier == name and any(_scans(draft, c, change) for c in use.columns):
+            start = draft.lists.qualified(use.start)
+            token = draft.lists.within(start, use.start)[-2]
+            if token.text.lower() == name.lower() and not _is_alias(draft, name):
+                draft.replace(token.start, token.end + 1, change.spelling, stands_alone=True)
+
+
+def _scans(draft: Draft, column: Column, change: Change) -> bool:
+    scans = (axiom for axiom in draft.relation.axioms if isinstance(axiom, Scan))
+    return any((s.id, s.relation.id) == (column.owner, change.node.unique_id) for s in scans)
+
+
+def _is_alias(draft: Draft, name: str) -> bool:
+    """Whether a table is followed by `name` or `as name`, which then stays its name."""
+    for table in draft.relation.layout.tables:
+        following = [t.text.lower() for t in draft.lists.within(table.start, len(draft.sql))[1:3]]
+        if following[:1] == [name.lower()] or following == ["as", name.lower()]:
+            return True
+    return False
+
+
+def _renames(draft: Draft) -> dict[Origin, str | None]:
+    return {
+        (uid, name): flow.change.new_name if mark.fate == "renamed" else None
+        for flow in draft.flows
+        for uid, message in flow.inbox.items()
+        for name, mark in message.certainly(*UNBOUND).items()
+    }
+
+
+def _taken(draft: Draft) -> Iterator[str]:
+    """An open table has the new name already if SQL asks it for that."""
+    renames = _renames(draft)
+    scans = {a.id: a.relation for a in draft.relation.axioms if isinstance(a, Scan)}
+    for use in draft.uses:
+        for column in use.columns if use.binding == "column" else ():
+            table = scans.get(column.owner)
+            if table and (table.id, column.name) not in renames:
+                sources = (node for (node, _), new in renames.items() if new == column.name)
+                reached = {(i.node, i.column) for i in Tracer(draft.relation).term(column)}
+                if any((node, column.name) in reached - set(renames) for node in sources):
+                    yield f"the name {column.name} is taken: it is read from {table.name} already"

@@ -1,0 +1,73 @@
+"""Checks a draft by lowering its result: every name must mean what it meant."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from dbt_bcp.evolution.rewriting.splices import Splice
+from dbt_bcp.graph.axioms import Relation
+from dbt_bcp.graph.tracing import Tracer
+from dbt_bcp.graph.uses import Use
+
+Origin = tuple[str, str]  # a node and its column
+
+
+class Fault(NamedTuple):
+    start: int  # in the SQL before the edit, or -1
+    name: str | None
+    problem: str
+
+
+def origins(tracer: Tracer, use: Use) -> frozenset[Origin]:
+    return frozenset((found.node, found.column) for found in tracer.terms(use.columns))
+
+
+def faults(
+    before: Relation,
+    after: Relation,
+    splices: Sequence[Splice],
+    renames: Mapping[Origin, str | None],
+) -> Iterator[Fault]:
+    """`renames` gives the new name of each input column, or None for one that is dropped."""
+    if after.opaque and not before.opaque:
+        yield Fault(-1, None, "the edited SQL would not be understood")
+        return
+    for fault in Counter(after.faults) - Counter(before.faults):
+        yield Fault(-1, None, fault)
+    old_tracer, new_tracer = Tracer(before), Tracer(after)
+    now: dict[int, list[Use]] = {}
+    for use in after.uses:
+        now.setdefault(use.start, []).append(use)
+    for use in before.uses:
+        start = _moved(use, splices)
+        if start is None or start not in now or use.binding not in ("column", "alias"):
+            continue
+        was = origins(old_tracer, use)
+        is_shrunk = any(renames.get(origin, "") is None for origin in was)
+        expected = {(node, renames.get((node, name)) or name) for node, name in was}
+        found = now[start][-1]
+        if all(each.binding in ("missing", "conflict") for each in now[start]):
+            how = "name nothing" if found.binding == "missing" else "be ambiguous"
+            yield Fault(use.start, found.name, f"{found.name} would {how}")
+        elif not is_shrunk and not any(expected <= origins(new_tracer, u) for u in now[start]):
+            yield Fault(use.start, found.name, f"{found.name} would mean another column")
+    for name in _repeated(after) - _repeated(before):
+        yield Fault(-1, name, f"it would have two columns named {name}")
+
+
+def _repeated(relation: Relation) -> set[str]:
+    counts = Counter(field.name for field in relation.schema.fields)
+    return {name for name, count in counts.items() if count > 1}
+
+
+def _moved(use: Use, splices: Sequence[Splice]) -> int | None:
+    """Where a name stands after the edit, if it is still there as a name."""
+    start = use.start
+    for splice in splices:
+        if splice.end <= use.start:
+            start += len(splice.text) - (splice.end - splice.start)
+        elif splice.start < use.end and not splice.stands_alone:
+            return None
+    return start if use.start >= 0 else None

@@ -1,0 +1,207 @@
+"""Events travel as messages, from the nodes that they are on to all that read them, in order."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from dbt_bcp.errors import BcpError
+from dbt_bcp.evolution import events as ev
+from dbt_bcp.evolution.changes import first_message, resolve, unknown_column, widened
+from dbt_bcp.evolution.definitions import definition_findings, mentions
+from dbt_bcp.evolution.dependents import dependent_findings, states_the_constraint
+from dbt_bcp.evolution.findings import Finding, became, sure
+from dbt_bcp.evolution.impact import Step
+from dbt_bcp.evolution.ledger import Ledger, Plan
+from dbt_bcp.evolution.messages import UNBOUND, Change, Mark, Message, strongest
+from dbt_bcp.evolution.policies import Policies
+from dbt_bcp.evolution.readers import Readers
+from dbt_bcp.evolution.rulings import Judge
+from dbt_bcp.evolution.scenario import Scenario
+from dbt_bcp.evolution.visit import Setting, Visit
+from dbt_bcp.graph.axioms import Distinct
+from dbt_bcp.graph.graph import Graph
+from dbt_bcp.project.nodes import DataTest, Node
+
+Inboxes = dict[Change, dict[str, Message]]
+
+_ON_ONE_COLUMN = ("not_null", "unique", "accepted_values")
+
+
+def run(graph: Graph, scenario: Scenario, *, happened: bool = False) -> Plan:
+    """With `happened`, the graph is the state after the events, which are traced all the same."""
+    project = graph.project
+    policies = Policies(project, scenario.policies, scenario.policy)
+    policies.check_columns(graph)
+    changes = resolve(graph, scenario.events, happened)
+    readers, ledger = Readers.of(project), Ledger(project)
+    order = readers.in_order(change.node.unique_id for change in changes)
+    wide = widened(graph, changes, frozenset(order), happened)
+    walk = _Walk(Setting(graph, wide, Judge(policies, scenario.answers), ledger, happened), readers)
+    for uid in order:
+        if node := project.nodes.get(uid):
+            walk.node(node, [change for change in changes if change.node is node])
+    for uid in order:
+        if uid in project.tests:
+            walk.test(project.tests[uid])
+    for change in changes:
+        walk.dependents(change)
+        is_closed = not graph.relation(change.node.unique_id).schema.is_open
+        if is_closed and not (happened or change.is_attested or change in ledger.mentioned):
+            assert isinstance(change.event, ev.ColumnEvent)
+            raise unknown_column(graph, change, change.event.column)
+    if unknown := [key for key in scenario.answers if "@" not in key]:
+        raise BcpError(f"The answer {unknown[0]!r} is to no decision. Copy its key from a report.")
+    return ledger.plan(changes, happened)
+
+
+class _Walk:
+    def __init__(self, setting: Setting, readers: Readers) -> None:
+        self._setting, self._readers = setting, readers
+        self._graph, self._ledger = setting.graph, setting.ledger
+        self._project = setting.graph.project
+        self._inboxes: dict[str, Inboxes] = {}
+
+    def node(self, node: Node, own: Sequence[Change]) -> None:
+        inboxes, is_edited = self._inboxes.pop(node.unique_id, {}), True
+        to_make = [] if self._setting.happened or node.is_raw else own
+        outputs: Mapping[Change, Message] = {}
+        if node.is_raw:  # it is the same table as the node that sent these
+            outputs = {change: next(iter(inbox.values())) for change, inbox in inboxes.items()}
+            for change, message in outputs.items():
+                self._definitions(change, node, message)
+        elif inboxes or to_make:
+            outputs, is_edited = Visit(self._setting, node, inboxes).run(to_make)
+        for change, message in outputs.items():
+            if message:
+                self._send(change, node, message.through(node))
+        for change in own:
+            self._send(change, node, self._originate(change, is_edited))
+
+    def test(self, test: DataTest) -> None:
+        inboxes = {}
+        for change, inbox in self._inboxes.pop(test.unique_id, {}).items():
+            findings = self._without_sql(test, change, inbox)
+            if findings is None:
+                inboxes[change] = inbox
+            elif findings:
+                subject = self._project.nodes.get(test.subject or "")
+                judgement = self._setting.judge.follower(change, test, subject, findings)
+                self._ledger.record(change, test, findings, judgement)
+                self._ledger.mentioned.update([change] if findings[0].needs_edit else [])
+        if inboxes:
+            Visit(self._setting, test, inboxes).run()
+
+    def dependents(self, change: Change) -> None:
+        sent = self._ledger.sent.get(change, {})
+        for resource, findings in dependent_findings(self._project, change, sent):
+            if findings:
+                last = findings[0].mark.path[-1].unique_id
+                subject = self._project.nodes.get(last) if findings[0].in_yaml else None
+                judgement = self._setting.judge.follower(change, resource, subject, findings)
+                self._ledger.record(change, resource, findings, judgement)
+                self._ledger.mentioned.update([change] if findings[0].needs_edit else [])
+
+    def _send(self, change: Change, node: Node, message: Message) -> None:
+        uid = node.unique_id
+        self._ledger.sent.setdefault(change, {})[uid] = message
+        for reader in (*self._readers(uid), *self._readers.twins(uid)):
+            self._inboxes.setdefault(reader, {}).setdefault(change, {})[uid] = message
+
+    def _originate(self, change: Change, is_edited: bool) -> Message:
+        node, graph = change.node, self._graph
+        message = first_message(change, graph.dialect)
+        mark = strongest(message.marks) or Mark("renamed", (Step(node.unique_id, node.label),))
+        if mark.fate == "dropped" and not node.is_raw and self._is_compared(change):
+            message = Message(message.columns, mark.become("differs"))
+        is_made_here = node.resource_type != "source" and not self._setting.happened
+        is_made_here &= not isinstance(change.event, ev.ConstraintEvent)
+        needs_person = isinstance(change.event, ev.DropTable) or (
+            node.is_raw and change.event.kind not in ("drop", "rename", "rename_table")
+        )
+        itself = Finding(
+            mark=mark,
+            effect="changes",
+            reason="the event is on it",
+            column=change.column,
+            needs_edit=is_made_here,
+            instruction=str(change.event) if is_made_here and needs_person else None,
+        )
+        findings = [
+            itself,
+            *definition_findings(node, change, message, self._project, graph.dialect),
+        ]
+        judgement = self._setting.judge.origin(change, node, findings)
+        if isinstance(change.event, ev.RenameTable) and self._keeps_name(change, judgement.action):
+            self._ledger.keeps_name.add(change)
+            judgement = judgement._replace(action="absorb")
+        if not is_made_here and judgement.action not in ("veto", "ask"):
+            findings, judgement = findings[1:], judgement._replace(rulings=judgement.rulings[1:])
+        self._ledger.record(change, node, findings, judgement, not is_edited)
+        self._ledger.mentioned.update([change] if any(f.in_yaml for f in findings) else [])
+        return message
+
+    def _is_compared(self, change: Change) -> bool:
+        axioms = self._graph.relation(change.node.unique_id).axioms
+        return any(isinstance(a, Distinct) and a.schema.known(change.column or "") for a in axioms)
+
+    def _keeps_name(self, change: Change, action: str) -> bool:
+        """One reader that cannot or will not follow is enough for dbt's name to stay."""
+        node, project = change.node, self._project
+        readers = [project.nodes[uid] for uid in project.children(node.unique_id)]
+        return (
+            action == "absorb"
+            or node.identifier.lower() != node.name.lower()
+            or any(project.is_installed(reader.package) for reader in readers)
+            or any(self._setting.judge.blocks(change, reader) for reader in readers)
+        )
+
+    def _definitions(self, change: Change, node: Node, message: Message) -> None:
+        found = [*definition_findings(node, change, message, self._project, self._graph.dialect)]
+        if found:
+            self._ledger.record(
+                change, node, found, self._setting.judge.origin(change, node, found)
+            )
+
+    def _without_sql(
+        self, test: DataTest, change: Change, inbox: Mapping[str, Message]
+    ) -> list[Finding] | None:
+        """A generic test's findings where its arguments tell them; None where its SQL must."""
+        if not test.generic:
+            return None
+        own = inbox.get(test.subject or "", Message())
+        if change.node.unique_id in inbox and isinstance(change.event, ev.RenameTable):
+            return []
+        if states_the_constraint(test, change, self._graph.dialect) and own:
+            advice = f"remove or relax it, as {change.node.label} no longer promises it"
+            reason = "it states what no longer holds"
+            return [Finding(mark=own.marks[0], effect="changes", reason=reason, instruction=advice)]
+        if change.node.unique_id in inbox and isinstance(change.event, ev.DropTable):
+            return None
+        is_plain = test.generic in _ON_ONE_COLUMN and not (test.overridden or test.where)
+        is_plain &= (test.column_name or "").isidentifier()
+        column = self._graph.dialect.normalize(test.column_name or "")
+        if (mark := own.columns.get(column)) and mark.fate in UNBOUND:
+            return [_unbound(mark, column, change)]
+        if not is_plain and test.compiled_code:
+            return None
+        if not is_plain:
+            stated = [test.column_name, test.where, test.arguments]
+            for name, found in (item for m in inbox.values() for item in m.columns.items()):
+                if found.fate in UNBOUND and mentions(stated, name):
+                    return [_unbound(found.doubted(), name, change)]
+        mark = strongest([mark, *(m.rows or m.others for m in inbox.values())])
+        if mark is None or mark.fate == "added":
+            return []
+        reason = f"its result may differ: what it reads of {mark.path[-1].name} changes"
+        return [Finding(mark=mark, effect="possible", reason=reason)]
+
+
+def _unbound(mark: Mark, column: str, change: Change) -> Finding:
+    return Finding(
+        mark=mark,
+        effect=sure(mark, "breaks"),
+        reason=f"{column} {became(mark, change)}",
+        column=column,
+        needs_edit=mark.is_certain,
+        in_yaml=True,
+    )

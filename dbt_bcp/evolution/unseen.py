@@ -1,0 +1,80 @@
+"""What one compile's SQL does not show of how a node reads its inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+from dbt_bcp.evolution.findings import Finding, became
+from dbt_bcp.evolution.flow import Flow
+from dbt_bcp.evolution.messages import UNBOUND, Change, Message, strongest
+from dbt_bcp.evolution.rewriting.placement import Template, word
+from dbt_bcp.graph.axioms import Relation, Scan
+from dbt_bcp.graph.uses import Use
+from dbt_bcp.project.nodes import DataTest, Node
+
+
+def generated_uses(
+    relation: Relation, template: Template, inboxes: Mapping[Change, Mapping[str, Message]]
+) -> dict[Use, str]:
+    """The names that a macro printed because an input had them, and what it does without them."""
+    messages = (message for inbox in inboxes.values() for message in inbox.values())
+    names = {name for message in messages for name in message.having(*UNBOUND)}
+    uses = (use for use in relation.uses if use.name in names and use.start >= 0)
+    return {use: how for use in uses if (how := template.introspection(use.start, use.end))}
+
+
+def unscanned(relation: Relation, inbox: Mapping[str, Message]) -> Message:
+    """A macro that found no table prints a stand-in for `select *`, which reads nothing."""
+    scanned = {axiom.relation.id for axiom in relation.axioms if isinstance(axiom, Scan)}
+    found = Message()
+    for uid, sent in inbox.items():
+        if uid not in scanned:
+            columns = {name: mark.doubted() for name, mark in sent.columns.items()}
+            found = found.joined(Message(columns, sent.rows and sent.rows.doubted(), sent.others))
+    return found
+
+
+def unseen_findings(resource: Node | DataTest, flow: Flow, template: Template) -> Iterator[Finding]:
+    """Names in Python, in SQL that was not compiled, and in branches that the compile skipped."""
+    is_code_unseen = getattr(resource, "language", "sql") != "sql" or not resource.compiled_code
+    messages = [*flow.inbox.values(), flow.output]  # a branch may read `{{ this }}` too
+    for name in dict.fromkeys(name for message in messages for name in message.having(*UNBOUND)):
+        mark = strongest(message.columns.get(name) for message in messages)
+        assert mark is not None
+        if is_code_unseen:
+            starts = (match.start() for match in word(name).finditer(template.raw))
+            lines = [template.raw.count("\n", 0, start) + 1 for start in starts]
+        else:
+            lines = list(template.unseen(name))
+        for line in dict.fromkeys(lines):
+            where = "code that is not analysed" if is_code_unseen else "Jinja that was not rendered"
+            yield Finding(
+                mark=mark,
+                effect="possible",
+                reason=f"{where} has {name}, which {became(mark, flow.change)}",
+                column=name,
+                line=line,
+                needs_edit=True,
+                instruction=f"check whether {name} here is the column of `{flow.change.event}`",
+            )
+    if resource.compiled_code and isinstance(resource, Node) and resource.keeps_history:
+        yield from _own_table(flow)
+
+
+def _own_table(flow: Flow) -> Iterator[Finding]:
+    """An incremental model reads itself, and so the columns that it is about to lose."""
+    axioms = flow.relation.axioms
+    own = {a.id for a in axioms if isinstance(a, Scan) and a.relation.kind == "external"}
+    gone = flow.output.certainly(*UNBOUND)
+    for use in flow.relation.uses:
+        if use.name in gone and any(column.owner in own for column in use.columns):
+            yield Finding(
+                mark=gone[use.name],
+                effect="breaks",
+                reason=f"it reads its own {use.name}, which {became(gone[use.name], flow.change)}",
+                column=use.name,
+                clause=use.clause,
+                start=use.start,
+                needs_edit=True,
+                instruction=f"adapt this read of the model's own {use.name}",
+            )
