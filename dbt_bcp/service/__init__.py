@@ -1,0 +1,1 @@
+"""The HTTP API and the web page: thin layers over `dbt_bcp.api`."""

@@ -1,0 +1,64 @@
+"""What a route can ask for."""
+
+from __future__ import annotations
+
+import json
+import threading
+from typing import Annotated, Any, TypeVar
+
+from fastapi import Depends, HTTPException, Request
+from msgspec import Struct, field
+
+from dbt_bcp.errors import BcpError
+from dbt_bcp.service.guard import Access
+from dbt_bcp.service.live import LiveProject, Snapshot
+from dbt_bcp.store.store import Store
+
+T = TypeVar("T")
+
+
+class Service(Struct, frozen=True):
+    project: LiveProject
+    store: Store
+    access: Access
+    config_lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+Served = Annotated[Service, Depends(_service)]
+
+
+def _snapshot(service: Served) -> Snapshot:
+    return service.project.current()
+
+
+Current = Annotated[Snapshot, Depends(_snapshot)]
+
+
+async def _content(request: Request) -> bytes:
+    return await request.body()
+
+
+Content = Annotated[bytes, Depends(_content)]
+
+
+def _data(content: Content) -> Any:
+    try:
+        data = json.loads(content)
+        json.dumps(data, ensure_ascii=False).encode()  # refuses half a surrogate pair
+    except (ValueError, RecursionError) as error:
+        raise BcpError(f"The request is not valid JSON: {error}.") from None
+    return data
+
+
+Data = Annotated[Any, Depends(_data)]
+
+
+def found(thing: T | None, what: str) -> T:
+    if thing is None:
+        raise HTTPException(404, f"There is no {what}.")
+    return thing

@@ -1,0 +1,168 @@
+"""A graph view as cards and wires. Their text is monospaced, so their sizes are known here."""
+
+from __future__ import annotations
+
+import textwrap
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from unicodedata import east_asian_width
+
+import networkx
+from msgspec import Struct, structs
+
+from dbt_bcp.api.graph import GraphEdge, GraphNode, GraphView
+from dbt_bcp.service.layout import Point, Port, Size, layout
+
+# In pixels, and as in static/graph/cards.js.
+_LETTER, _SMALL_LETTER = 7.9, 6.7
+_PADDING, _HEAD, _ROW, _LINE, _FOOT = 26, 46, 20, 15, 6
+_LONGEST = 34  # letters on a line
+
+
+class Row(Struct, frozen=True, kw_only=True):
+    id: str
+    name: str
+    text: str  # the name, cut to fit
+    type: str
+    y: int  # of its middle, from the top of its card
+
+
+class Card(Struct, frozen=True, kw_only=True):
+    node: GraphNode
+    title: tuple[str, ...]  # the label, in lines
+    caption: tuple[str, ...]
+    rows: tuple[Row, ...]  # its columns
+    width: int
+    height: int
+    x: int = 0
+    y: int = 0
+    hidden_inputs: int = 0  # neighbours that are not drawn
+    hidden_outputs: int = 0
+
+
+class Wire(Struct, frozen=True):
+    edge: GraphEdge
+    points: list[Point]
+
+
+class Drawing(Struct, frozen=True, kw_only=True):
+    cards: tuple[Card, ...]
+    wires: tuple[Wire, ...]
+    width: int
+    height: int
+    omitted: int = 0  # nodes that were asked for, and left out to keep it legible
+
+
+def part(view: GraphView, ids: Collection[str]) -> GraphView:
+    nodes = tuple(node for node in view.nodes if node.id in ids)
+    edges = tuple(edge for edge in view.edges if edge.source in ids and edge.target in ids)
+    return GraphView(view.level, nodes, edges)
+
+
+def nearest(view: GraphView, starts: Collection[str], limit: int) -> GraphView:
+    """About `limit` nodes: those fewest steps from the starts, which are nodes or resources."""
+    if len(view.nodes) <= limit:
+        return view
+    graph: networkx.Graph[str] = networkx.Graph()
+    graph.add_nodes_from(node.id for node in view.nodes)
+    graph.add_edges_from((edge.source, edge.target) for edge in view.edges)
+    first = [node.id for node in view.nodes if node.id in starts or node.resource in starts]
+    layers = networkx.bfs_layers(graph, first) if first else []
+    steps = {node: step for step, layer in enumerate(layers) for node in layer}
+    kept = sorted(view.nodes, key=lambda node: steps.get(node.id, len(steps)))[:limit]
+    return part(view, {name for node in kept for name in (node.id, node.resource)})
+
+
+def draw(view: GraphView, whole: GraphView | None = None, caption_room: int = 0) -> Drawing:
+    """With the `whole` that the view is a part of, cards say how many neighbours are not drawn."""
+    view = _without_scans(view)
+    columns = defaultdict(list)
+    for node in view.nodes:
+        if node.kind == "column":
+            columns[node.resource].append(node)
+    nodes = [node for node in view.nodes if node.kind != "column"]
+    cards = {node.id: _card(node, columns[node.id], caption_room) for node in nodes}
+    ports = {row.id: Port(name, row.y) for name, card in cards.items() for row in card.rows}
+    for name, card in cards.items():
+        ports[name] = Port(name, (_HEAD if card.rows else card.height) // 2)
+    edges = [edge for edge in view.edges if ports[edge.source].box != ports[edge.target].box]
+    placed = layout(
+        {name: Size(card.width, card.height) for name, card in cards.items()},
+        [(ports[edge.source], ports[edge.target]) for edge in edges],
+    )
+    beyond = [e for e in whole.edges if (e.source in cards) != (e.target in cards)] if whole else []
+    inputs, outputs = Counter(e.target for e in beyond), Counter(e.source for e in beyond)
+    return Drawing(
+        cards=tuple(
+            structs.replace(
+                cards[str(name)],
+                x=x,
+                y=y,
+                hidden_inputs=inputs[str(name)],
+                hidden_outputs=outputs[str(name)],
+            )
+            for name, (x, y) in sorted(placed.corners.items(), key=lambda entry: entry[1])
+        ),
+        wires=tuple(map(Wire, edges, placed.routes)),
+        width=placed.size.width,
+        height=placed.size.height,
+    )
+
+
+def _without_scans(view: GraphView) -> GraphView:
+    """A scan says no more than a wire from its relation does."""
+    scanned: Mapping[str, str] = {e.target: e.source for e in view.edges if e.kind == "scan"}
+    edges = (
+        structs.replace(edge, source=scanned.get(edge.source, edge.source))
+        for edge in view.edges
+        if edge.target not in scanned
+    )
+    nodes = (node for node in view.nodes if node.id not in scanned)
+    return GraphView(view.level, tuple(nodes), tuple(edges))
+
+
+def _card(node: GraphNode, columns: Sequence[GraphNode], caption_room: int) -> Card:
+    title = _title(node.label)
+    if node.kind == node.label and node.id != node.resource:  # an operation
+        caption = textwrap.wrap(node.detail or "", _LONGEST - 6, max_lines=5, placeholder=" …")
+    else:
+        caption = [" · ".join(filter(None, (node.kind.replace("_", " "), node.detail)))]
+    head = _HEAD + _LINE * (len(title) + len(caption) - 2)
+    rows = tuple(
+        Row(
+            id=column.id,
+            name=column.label,
+            text="* (any column)" if column.label == "*" else _cut(column.label, _LONGEST),
+            type=_cut(column.detail or "", 12),
+            y=head + index * _ROW + _ROW // 2,
+        )
+        for index, column in enumerate(columns)
+    )
+    small = [*caption, *(f"{row.text}  {row.type}" for row in rows), " " * caption_room]
+    width = max(max(map(_length, title)) * _LETTER, max(map(_length, small)) * _SMALL_LETTER)
+    return Card(
+        node=node,
+        title=title,
+        caption=tuple(caption),
+        rows=rows,
+        width=round(width) + _PADDING,
+        height=head + (len(rows) * _ROW + _FOOT if rows else 0),
+    )
+
+
+def _title(label: str) -> tuple[str, ...]:
+    """A long name takes two lines, and breaks between its words."""
+    if len(label) <= _LONGEST - 8:
+        return (label,)
+    ends = [index + 1 for index, letter in enumerate(label[:_LONGEST]) if letter in "_. "]
+    end = min(ends, key=lambda end: abs(end - len(label) / 2), default=_LONGEST)
+    return tuple(filter(None, (label[:end], _cut(label[end:], _LONGEST))))
+
+
+def _cut(text: str, most: int) -> str:
+    """Names tend to differ at their ends."""
+    return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-most // 2 :]}"
+
+
+def _length(text: str) -> int:
+    return sum(2 if east_asian_width(letter) in "WF" else 1 for letter in text)

@@ -1,0 +1,84 @@
+"""The project as it was last compiled well."""
+
+from __future__ import annotations
+
+import gc
+import threading
+import time
+from collections.abc import Callable, Iterator
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar, cast
+
+from dbt_bcp.api.analysis import Analysis
+from dbt_bcp.api.browse import input_files
+from dbt_bcp.errors import BcpError
+
+T = TypeVar("T")
+
+
+class _Mark(NamedTuple):
+    path: Path
+    inode: int
+    size: int
+    modified: int
+    changed: int
+
+
+class Snapshot:
+    """One analysis, and the answers that are too costly to work out for each request."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        self.analysis = analysis
+        self.loaded_at = datetime.now(timezone.utc)
+        self._answers: dict[object, Any] = {}
+        self._locks: dict[object, threading.Lock] = {}
+
+    def once(self, job: Callable[[Analysis], T]) -> T:
+        with self._locks.setdefault(job, threading.Lock()):
+            if job not in self._answers:
+                self._answers[job] = job(self.analysis)
+        return cast(T, self._answers[job])
+
+
+class LiveProject:
+    """Each request looks at the input files, so nothing runs while nobody asks."""
+
+    def __init__(self, load: Callable[[], Analysis]) -> None:
+        self._load = load
+        started = time.time_ns()
+        self._snapshot = Snapshot(load())
+        # Only now is it known which files count. One that was written meanwhile is read again.
+        self._seen = tuple(mark for mark in self._marks() if mark.changed < started)
+        self._loading = threading.Lock()
+        self.problem: str | None = None  # why the files as they are now cannot be read
+
+    def current(self, *, wait: bool = False) -> Snapshot:
+        """While one request reads new files, the others get the last state, unless they `wait`."""
+        if self._loading.acquire(blocking=wait):
+            try:
+                self._refresh()
+            finally:
+                self._loading.release()
+        return self._snapshot
+
+    def _refresh(self) -> None:
+        # Taken before reading, so that a write during it leads to one more reading.
+        marks = tuple(self._marks())
+        if marks == self._seen:
+            return
+        self._seen = marks
+        try:
+            self._snapshot, self.problem = Snapshot(self._load()), None
+        except (BcpError, OSError) as error:  # `dbt clean` may take a file away midway
+            self.problem = str(error)
+        else:
+            gc.collect()  # the last analysis is large, and full of cycles
+
+    def _marks(self) -> Iterator[_Mark]:
+        for path in input_files(self._snapshot.analysis):
+            try:
+                status = path.stat()
+            except OSError:
+                continue
+            yield _Mark(path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)

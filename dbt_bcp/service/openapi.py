@@ -1,0 +1,61 @@
+"""OpenAPI schemas for msgspec structs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import msgspec
+
+from dbt_bcp.service.replies import Problem
+
+_REFERENCE = "#/components/schemas/{name}"
+_REFUSALS = {
+    401: "The token is missing or wrong",
+    403: "The host or the origin is refused, or the server is read-only",
+    404: "There is no such thing",
+    413: "The request is too large",
+    422: "The request, the project or the store cannot be used; `detail` says why",
+}
+
+_types: list[Any] = [Problem]
+
+
+def returns(kind: Any) -> dict[int | str, dict[str, Any]]:
+    """A route's `responses`. `kind` is the type of its JSON, or the media type of its text."""
+    refusals: dict[int | str, dict[str, Any]] = {
+        status: {"description": words, "content": _content(Problem)}
+        for status, words in _REFUSALS.items()
+    }
+    return {200: {"content": _content(kind)}, **refusals}
+
+
+def takes(kind: Any) -> dict[str, Any]:
+    """The `openapi_extra` of a route that reads its own body."""
+    return {"requestBody": {"required": True, "content": _content(kind)}}
+
+
+def completed(document: dict[str, Any]) -> dict[str, Any]:
+    """Fills in the schemas. They are made together, so that types of one name are told apart."""
+    schemas, components = msgspec.json.schema_components(_types, ref_template=_REFERENCE)
+
+    def filled(part: Any) -> Any:
+        if isinstance(part, dict):
+            if "x-type" in part:
+                return schemas[part["x-type"]]
+            return {key: filled(value) for key, value in part.items()}
+        return part
+
+    bearer = {"token": {"type": "http", "scheme": "bearer"}}
+    return {
+        **filled(document),
+        "components": {"schemas": components, "securitySchemes": bearer},
+        "security": [{}, {"token": []}],
+    }
+
+
+def _content(kind: Any) -> dict[str, Any]:
+    if isinstance(kind, str):
+        return {kind: {"schema": {"type": "string"}}}
+    if kind not in _types:
+        _types.append(kind)
+    return {"application/json": {"schema": {"x-type": _types.index(kind)}}}

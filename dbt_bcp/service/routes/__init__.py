@@ -1,0 +1,1 @@
+"""The HTTP API, a topic to a file."""

@@ -1,0 +1,108 @@
+"""What becomes of each test, and the rules that are derived from them."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from fastapi import APIRouter, Response
+from msgspec import Struct
+
+from dbt_bcp.api.explain import explain
+from dbt_bcp.api.previews import Preview, previews
+from dbt_bcp.api.propagate import propagate
+from dbt_bcp.propagation.results import Status
+from dbt_bcp.reports.derivation import Step
+from dbt_bcp.reports.propagation import GeneratedTest, Opaque, Outcome
+from dbt_bcp.service.context import Current, found
+from dbt_bcp.service.openapi import returns
+from dbt_bcp.service.replies import Paging, reply
+from dbt_bcp.store.records import Page
+
+router = APIRouter(tags=["rules"])
+
+_INTEREST = ("contradiction", "moved", "partial", "covered", "proven", "kept", "unsupported")
+
+
+class Totals(Struct, frozen=True, kw_only=True):
+    statuses: dict[str, int]
+    generated: int
+    redundant: int
+    opaque: int
+    doubts: tuple[str, ...]
+
+
+class Account(Struct, frozen=True, kw_only=True):
+    """One test's way back to the sources. `labels` has the names of the unique_ids in it."""
+
+    test: Outcome
+    steps: tuple[Step, ...]
+    generated: tuple[Preview, ...]
+    labels: dict[str, str]
+
+
+@router.get("/propagation", responses=returns(Totals))
+def get_totals(current: Current) -> Response:
+    """The totals of `dbt-bcp propagate`, with the options in `dbt_bcp.yml`."""
+    result = current.once(propagate)
+    counts: Counter[str] = Counter(test.status for test in result.tests)
+    totals = Totals(
+        statuses={status: counts[status] for status in _INTEREST if counts[status]},
+        generated=len(result.generated),
+        redundant=len(result.redundant),
+        opaque=len(result.opaque),
+        doubts=result.doubts,
+    )
+    return reply(totals)
+
+
+@router.get("/tests", responses=returns(Page[Outcome]))
+def list_tests(
+    current: Current,
+    window: Paging,
+    q: str = "",
+    status: Status | None = None,
+    node: str | None = None,
+    redundant: bool = False,
+) -> Response:
+    """The project's own tests, by status. `q` has words of a test's name or of its node's id."""
+    words = q.casefold().split()
+    tests = [
+        test
+        for test in current.once(propagate).tests
+        if status in (None, test.status)
+        and node in (None, *test.nodes)
+        and (test.is_redundant or not redundant)
+        and all(word in " ".join((test.name, *test.nodes)).casefold() for word in words)
+    ]
+    return reply(window.of(sorted(tests, key=lambda t: (_INTEREST.index(t.status), t.name))))
+
+
+@router.get("/tests/{unique_id:path}", responses=returns(Account))
+def get_test(current: Current, unique_id: str) -> Response:
+    """A test's derivation, and the text of the tests that would be written for it."""
+    result = current.once(propagate)
+    test = found(next((t for t in result.tests if t.unique_id == unique_id), None), "such test")
+    explanation = explain(current.analysis, unique_id)
+    steps = tuple(step for derivation in explanation.derivations for step in derivation.steps)
+    generated = previews(result, test.caught_by)
+    named, pending = {*test.nodes, *test.cites, *(stop.node for stop in test.stops)}, list(steps)
+    while pending:
+        named.add((step := pending.pop()).node)
+        pending += step.upstream
+    for preview in generated:
+        named.update((preview.test.node, *preview.test.skips, *preview.test.still_builds))
+    labels = {name: explanation.labels.get(name, name) for name in sorted(named)}
+    return reply(Account(test=test, steps=steps, generated=generated, labels=labels))
+
+
+@router.get("/rules", responses=returns(Page[GeneratedTest]))
+def list_rules(current: Current, window: Paging, node: str | None = None) -> Response:
+    """The derived rules, each as the test that `propagate --write` would add."""
+    rules = current.once(propagate).generated
+    return reply(window.of([rule for rule in rules if node in (None, rule.node)]))
+
+
+@router.get("/opaque", responses=returns(Page[Opaque]))
+def list_opaque(current: Current, window: Paging) -> Response:
+    """The nodes whose SQL is not understood, and why."""
+    return reply(window.of(current.once(propagate).opaque))

@@ -1,0 +1,84 @@
+// A scenario, in the shape of its file. It lives in the address, and is never changed in place.
+
+import { change, link } from "../route.js";
+
+const SECTIONS = { source: "sources", seed: "models", model: "models", snapshot: "models", exposure: "exposures" };
+const CLAUSES = ["select", "where", "join", "group_by", "having", "qualify", "order_by", "window"];
+
+const isMapping = (value) => value?.constructor === Object;
+
+/** Null if the text is no scenario. The server judges the details. */
+export function parse(text = '{"events": []}') {
+  try {
+    const scenario = JSON.parse(text);
+    return scenario.events.every(isMapping) ? scenario : null;
+  } catch {
+    return null;
+  }
+}
+
+export function keep(scenario, others = {}) {
+  const { version, events, ...rest } = scenario;
+  const stated = pruned(rest);
+  change({ scenario: events.length || stated ? JSON.stringify({ events, ...stated }) : null, ...others });
+}
+
+function pruned(value) {
+  if (!isMapping(value)) return value || undefined;
+  const entries = Object.entries(value).map(([key, inner]) => [key, pruned(inner)]);
+  const left = entries.filter(([, inner]) => inner !== undefined);
+  return left.length ? Object.fromEntries(left) : undefined;
+}
+
+/** A copy with `value` at `path`. Without a value, what stood there goes. */
+export function withValue(data, [key, ...below], value) {
+  return { ...data, [key]: below.length ? withValue(data?.[key], below, value) : value };
+}
+
+/** Each policy that a scenario sets, as [path, policy]. */
+export function settings(data, path = []) {
+  if (!isMapping(data)) return data ? [[path, data]] : [];
+  return Object.entries(data).flatMap(([key, inner]) => settings(inner, [...path, key]));
+}
+
+/** Where to set a policy so that it prevails at an impact. Null for what takes none, as a test. */
+export function policyPath(impact, kind) {
+  const section = SECTIONS[impact.resource_type];
+  if (!section) return null;
+  const clause = impact.clause?.replace(" ", "_");
+  const column = /, column (.*)$/s.exec(impact.policy_origin)?.[1];
+  let part = [];
+  if (impact.policy_level === "column" && column) part = ["columns", column];
+  if (impact.policy_level === "clause" && CLAUSES.includes(clause)) part = ["clauses", clause];
+  return ["policies", section, impact.name, ...part, `on_${kind}`];
+}
+
+/** The scenario with a policy set at an impact. An answer given there would prevail, so it goes. */
+export function withPolicy(scenario, impact, kind, policy) {
+  const answers = Object.entries(scenario.answers ?? {}).filter(([key]) => !key.endsWith(`@${impact.unique_id}`));
+  return withValue({ ...scenario, answers: Object.fromEntries(answers) }, policyPath(impact, kind), policy);
+}
+
+/** What the key of a decision, `KIND:TARGET@UNIQUE_ID`, is about. */
+export function asked(key) {
+  const [, event = key, id = ""] = /^(.*)@(.*)$/s.exec(key) ?? [];
+  const [type, , ...names] = id.split(".");
+  return { event: event.replace(":", " "), node: (type === "test" ? names[0] : names.join(".")) || id };
+}
+
+/** A column as an event names it: in quotes, if SQL would need them. */
+export function target(label, column) {
+  const isPlain = /^([a-z_][a-z\d_$]*|[A-Z_][A-Z\d_$]*)$/.test(column);
+  return `${label}.${isPlain ? column : column.includes('"') ? `\`${column}\`` : `"${column}"`}`;
+}
+
+export const dropLink = (label, column) =>
+  link("whatif", { scenario: JSON.stringify({ events: [{ drop: target(label, column) }] }) });
+
+/** An event as a verb, and the rest. */
+export function wording(event) {
+  const details = ["to", "was", "type", "condition", "constraint", "columns", "clause", "expression"];
+  const verb = Object.keys(event).find((key) => !details.includes(key)) ?? "";
+  const rest = details.filter((key) => event[key]).map((key) => (key === "to" ? `→ ${event.to}` : `(${event[key]})`));
+  return [verb.replace("_", " "), [event[verb], ...rest].join(" ")];
+}
