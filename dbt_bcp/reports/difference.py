@@ -94,6 +94,8 @@ def verdict(review: Review) -> tuple[Mood, Words]:
         bad.append((f"{_nodes(silent, 'goes', 'go')} silently NULL or empty",))
     if broken:
         bad.append((_nodes(broken, "breaks", "break"),))
+    if broken and not silent and simulation.patch and simulation.is_complete:
+        bad.append((f"the patch {'has repaired' if simulation.applied else 'repairs'} that",))
     if review.contradictions:
         bad.append((counted(len(review.contradictions), "new contradiction"),))
     if review.stale_tests:
@@ -142,9 +144,15 @@ def _who(vetoes: Sequence[Impact]) -> Iterator[str]:
     first, *others = {impact.unique_id: impact for impact in vetoes}.values()
     yield Code(first.name)
     if first.owners:
-        yield f" ({listed(first.owners, 2)})"
+        yield f" ({owner_names(first)})"
     if others:
         yield f" and {len(others):,} more"
+
+
+def owner_names(impact: Impact) -> str:
+    """An address only where there is no name."""
+    names = [owner for owner in impact.owners if "@" not in owner.lstrip("@")]
+    return listed(names or impact.owners, 2)
 
 
 def event_words(event: Event) -> Words:

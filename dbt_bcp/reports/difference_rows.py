@@ -12,7 +12,7 @@ _KINDS = ("model", "snapshot", "exposure")
 
 class Row(NamedTuple):
     causes: tuple[Words, ...]
-    impacts: tuple[Impact, ...]  # of one node, the worst first; none if nothing is affected
+    impacts: tuple[Impact, ...]  # of one node or of all bystanders, the worst first; or none
 
 
 def rows(review: Review) -> list[Row]:
@@ -25,7 +25,8 @@ def rows(review: Review) -> list[Row]:
     ]
     groups: dict[tuple[int, str], list[Impact]] = {}
     for impact in sorted(simulation.impacts, key=severity):
-        groups.setdefault((impact.event, impact.unique_id), []).append(impact)
+        subject = "" if is_bystander(impact) else impact.unique_id
+        groups.setdefault((impact.event, subject), []).append(impact)
     found = [Row(causes[event], tuple(impacts)) for (event, _), impacts in groups.items()]
     felt = {event for event, _ in groups}
     if not review.changes:
@@ -35,11 +36,23 @@ def rows(review: Review) -> list[Row]:
     return found + [Row((words,), ()) for words in dict.fromkeys(quiet)]
 
 
+def is_bystander(impact: Impact) -> bool:
+    """Whether it is a test that still runs, on data that may differ."""
+    return (impact.resource_type, impact.effect, impact.status) == ("test", "possible", "accepted")
+
+
 def severity(impact: Impact) -> tuple[int, ...]:
     is_silent = impact.is_silent and impact.effect != "possible"
     kind = _KINDS.index(impact.resource_type) if impact.resource_type in _KINDS else len(_KINDS)
     is_veto = impact.status == STATUSES[0]
-    return not is_veto, not is_silent, EFFECTS.index(impact.effect), impact.event, kind
+    return (
+        is_bystander(impact),
+        not is_veto,
+        not is_silent,
+        EFFECTS.index(impact.effect),
+        impact.event,
+        kind,
+    )
 
 
 def effect(impact: Impact) -> str:

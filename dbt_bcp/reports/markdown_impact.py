@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from dbt_bcp.evolution.impact import Impact, Simulation
+from dbt_bcp.evolution.impact import Decision, Impact, Simulation
 from dbt_bcp.reports import markdown as md
 from dbt_bcp.reports.difference import (
     Guarantee,
@@ -15,9 +15,10 @@ from dbt_bcp.reports.difference import (
     change_words,
     guarantee_words,
     of_simulation,
+    owner_names,
     verdict,
 )
-from dbt_bcp.reports.difference_rows import Row, effect, rows
+from dbt_bcp.reports.difference_rows import Row, effect, is_bystander, rows
 from dbt_bcp.reports.markdown_graph import impact_graph
 from dbt_bcp.reports.outline import Code
 from dbt_bcp.reports.text import counted, listed, visible_lines
@@ -126,6 +127,8 @@ class _Comment:
         if not row.impacts:
             return change, "nothing else", "", "", "", ""
         worst = row.impacts[0]
+        if is_bystander(worst) and row.impacts[1:]:
+            return change, counted(len(row.impacts), "test"), "", "may give other results", "", ""
         kind = "" if worst.resource_type == "model" else f"{worst.resource_type.replace('_', ' ')} "
         places = {
             i.clause: self._linked(md.text(i.clause), i) for i in row.impacts[::-1] if i.clause
@@ -138,7 +141,7 @@ class _Comment:
             ", ".join(places[c] for c in dict.fromkeys(i.clause for i in row.impacts) if c),
             outcome if outcome in ("changes", "possible") else f"**{outcome}**",
             policy or worst.policy,
-            md.text(listed(worst.owners, 2)),
+            md.text(owner_names(worst)),
         )
 
     def _linked(self, label: str, impact: Impact) -> str:
@@ -166,8 +169,12 @@ class _Comment:
         simulation = self._review.simulation
         if not (simulation.patch and self._detail.patch):
             return None
-        remark = "" if simulation.is_complete else ", which does not settle everything"
-        title = f"Suggested patch to {counted(len(simulation.files), 'file')}{remark}"
+        title = "Applied" if simulation.applied else "Suggested"
+        title += f" patch to {counted(len(simulation.files), 'file')}"
+        if any(decision.changes_rows for decision in simulation.decisions):
+            title += ", which would change rows"
+        elif not simulation.is_complete:
+            title += ", which does not settle everything"
         return md.fold(title, md.fenced(visible_lines(simulation.patch), "diff"))
 
     def _details(self) -> str | None:
@@ -189,18 +196,26 @@ class _Comment:
             )
             for row in self._rows
             for i in row.impacts
+            if not is_bystander(i)
         )
+        others = dict.fromkeys(md.code(i.name) for i in simulation.impacts if is_bystander(i))
         body = md.blocks(
             section("Changes", (_inline(change_words(c, in_full=True)) for c in review.changes)),
-            section("Open decisions", (md.text(d.question) for d in simulation.decisions)),
+            section("Open decisions", map(_decision, simulation.decisions)),
             section(
                 "To edit by hand",
                 (md.text(e.instruction) + place(e.file, e.line) for e in simulation.manual),
             ),
             section("Reasons", reasons),
+            section("Tests that may give other results", [", ".join(others)] if others else []),
             section("Generated tests to write or remove", map(md.code, review.stale_tests)),
         )
         return body and md.fold("Details", body)
+
+
+def _decision(decision: Decision) -> str:
+    outcomes = f"If it goes along, {decision.if_propagated}. If not, {decision.if_blocked}."
+    return f"{md.code(decision.name)}: {md.text(outcomes)}"
 
 
 def _inline(words: Words) -> str:

@@ -35,6 +35,8 @@ class Difference(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...]
     tests: Mapping[str, str]  # the unique_id in the head of each base test that is still there
     predecessors: Mapping[str, str]  # the unique_id in the base of each renamed node
+    edited: frozenset[str]  # the models that are new, or whose code was edited
+    moves: Mapping[str, Moves]  # of every node, the inherited ones too
     # Both states, each knowing of its sources what only the other's catalog told.
     base: Graph
     head: Graph
@@ -65,6 +67,7 @@ class _Comparison:
             self._state(rename)
         self._moves: dict[str, Moves] = {}
         self._drift: list[str] = []
+        self._edited = {uid for uid, node in head.project.nodes.items() if not node.is_raw}
         self._unanalysed: list[Unanalysed] = []
         self._notes: list[str] = []
 
@@ -88,6 +91,8 @@ class _Comparison:
             notes=tuple(self._notes),
             tests={old.unique_id: new.unique_id for old, new in pairs.kept},
             predecessors={new: old for old, new in self._successors.items()},
+            edited=frozenset(self._edited),
+            moves=self._moves,
             base=self._base,
             head=self._head,
         )
@@ -180,6 +185,8 @@ class _Comparison:
     def _model(self, old: Node, changes: Changes, inputs: Inputs) -> Moves:
         new, uid = changes.node, changes.node.unique_id
         is_edited = self._edits.touch(old, new) or uid in self._stated
+        if not is_edited:
+            self._edited.remove(uid)
         if not (is_edited or self._is_rewired(old, new, inputs)):
             if self._drifts(old, new, inputs):
                 self._drift.append(uid)

@@ -1,73 +1,157 @@
-"""SQL that no longer binds, though no event says so: a misspelt column, or a table that is gone."""
+"""What no event shows: a misspelt column, and who minds a table that has lost its name.
+
+dbt itself refuses a `ref()` to nothing, so only a name that is written out can be left behind.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from msgspec import Struct
+from msgspec.structs import replace
 
 from dbt_bcp.evolution.difference.compare import Difference
+from dbt_bcp.evolution.events import ChangeRows, DropTable, RenameTable
+from dbt_bcp.evolution.impact import Impact, ManualEdit, Simulation, Step
+from dbt_bcp.evolution.policies import Holder, Policies
+from dbt_bcp.evolution.rulings import label, owners
 from dbt_bcp.graph.axioms import Relation, Scan
 from dbt_bcp.graph.graph import Graph
+from dbt_bcp.graph.tracing import Tracer
+from dbt_bcp.graph.uses import Use
+from dbt_bcp.project.config import Config
 from dbt_bcp.project.nodes import Node
+from dbt_bcp.project.paths import readable_path
+from dbt_bcp.project.project import Project
 from dbt_bcp.project.template import align
 
-
-class Dangling(Struct, frozen=True):
-    change: int  # an index into `Difference.changes`
-    node: Node
-    reason: str
-    column: str | None = None
-    clause: str | None = None
-    line: int | None = None  # in `raw_code`
-
-
-def dangling(difference: Difference) -> Iterator[Dangling]:
-    base, head = difference.base, difference.head
-    seen: set[str] = set()
-    for index, change in enumerate(difference.changes):
-        uid = change.unique_id
-        if change.part in ("source", "seed", "model", "snapshot") and change.action != "add":
-            old = base.project.nodes[difference.predecessors.get(uid, uid)]
-            yield from _named_outright(base, head, old, index)
-        if uid in head.project.nodes and uid not in seen and change.evidence in ("sql", "file"):
-            seen.add(uid)
-            earlier = difference.predecessors.get(uid, uid)
-            before = base.relation(earlier) if earlier in base.project.nodes else None
-            yield from _unbound(head, head.project.nodes[uid], before, index)
-
-
-def _unbound(head: Graph, node: Node, before: Relation | None, change: int) -> Iterator[Dangling]:
-    now = head.relation(node.unique_id)
-    if before is not None and before.opaque:
-        return  # what was wrong before cannot be told from what is new
-    known = {(use.name, use.binding) for use in before.uses} if before else set()
-    for use in now.uses:
-        if use.binding in _REASONS and (use.name, use.binding) not in known:
-            known.add((use.name, use.binding))
-            place = align(node, head.project).locate(use.start, use.end).place
-            reason = _REASONS[use.binding].format(use.name)
-            yield Dangling(
-                change, node, reason, use.name, use.clause, place.line if place else None
-            )
-    for fault in now.faults:
-        if before is None or fault not in before.faults:
-            yield Dangling(change, node, fault)
-
+Causes = tuple[tuple[int, ...], ...]  # for each event, indexes into `Difference.changes`
 
 _REASONS = {"missing": "no input has a column {}", "conflict": "several inputs have a column {}"}
 
 
-def _named_outright(base: Graph, head: Graph, old: Node, change: int) -> Iterator[Dangling]:
-    """dbt itself refuses a `ref()` to nothing, but not a table's name written out."""
-    name = old.identifier.lower()
-    for uid, node in head.project.nodes.items():
+def with_dangling(
+    difference: Difference, simulation: Simulation, causes: Causes
+) -> tuple[Simulation, Causes]:
+    events, impacts = list(simulation.events), list(simulation.impacts)
+    explained = {impact.unique_id for impact in impacts if impact.effect == "breaks"}
+    for index, impact in _dangling(difference):
+        if impact.unique_id not in explained:
+            if (index,) not in causes:
+                change = difference.changes[index]
+                events.append(replace(change.event or ChangeRows(""), node=change.name))
+                causes += ((index,),)
+            impacts.append(replace(impact, event=causes.index((index,))))
+    manual = (
+        ManualEdit(
+            unique_id=i.unique_id, file=i.file, line=i.line, instruction=f"adapt it: {i.reason}"
+        )
+        for i in impacts[len(simulation.impacts) :]
+        if i.effect == "breaks"
+    )
+    simulation = replace(simulation, manual=(*simulation.manual, *manual))
+    return replace(simulation, events=tuple(events), impacts=tuple(impacts)), causes
+
+
+def _dangling(difference: Difference) -> Iterator[tuple[int, Impact]]:
+    base, head = difference.base, difference.head
+    unchecked = set(difference.edited)
+    for index, change in enumerate(difference.changes):
+        uid, event = change.unique_id, change.event
+        old = base.project.nodes.get(difference.predecessors.get(uid, uid))
+        found: list[Impact] = []
+        if old and isinstance(event, (DropTable, RenameTable)) and change.evidence != "catalog":
+            found += _table(base, head, old, head.project.nodes.get(uid))
+        if uid in unchecked:
+            unchecked.remove(uid)
+            found += _unbound(
+                base, head, head.project.nodes[uid], base.relation(old.unique_id) if old else None
+            )
+        yield from ((index, impact) for impact in found)
+
+
+def _unbound(base: Graph, head: Graph, node: Node, before: Relation | None) -> Iterator[Impact]:
+    now, project = head.relation(node.unique_id), head.project
+    if before is not None and before.opaque:
+        return  # what was wrong before cannot be told from what is new
+    known = {reason for _, reason in _doubts(base, before)} if before else set()
+    for use, reason in _doubts(head, now):
+        if reason not in known:
+            known.add(reason)
+            place = align(node, project).locate(use.start, use.end).place
+            yield replace(
+                _impact(node, reason, project),
+                effect="breaks" if use.binding in _REASONS else "possible",
+                column=use.name,
+                clause=use.clause,
+                line=place.line + _lines_above(node, project) if place else None,
+            )
+    for fault in now.faults:
+        if before is None or fault not in before.faults:
+            yield _impact(node, fault, project)
+
+
+def _lines_above(node: Node, project: Project) -> int:
+    """Those of its file that `raw_code` lacks."""
+    path = readable_path(project, node.package, node.path)
+    lines = (
+        path.read_bytes().decode(errors="replace").splitlines() if path and path.is_file() else []
+    )
+    first = node.raw_code.splitlines()[0].strip()
+    return next((number for number, line in enumerate(lines) if first in line), 0)
+
+
+def _doubts(graph: Graph, relation: Relation) -> Iterator[tuple[Use, str]]:
+    """The names that bind to nothing, or only if a catalog is out of date."""
+    tracer = Tracer(relation)
+    for use in relation.uses:
+        if use.binding in _REASONS:
+            yield use, _REASONS[use.binding].format(use.name)
+        elif use.binding in ("column", "ambiguous"):
+            inputs = (i for i in tracer.terms(use.columns) if i.column == use.name)
+            schemas = [graph.relation(found.node).schema for found in inputs]
+            if schemas and not any(
+                s.is_open or s.known(use.name) or s.is_hinted(use.name) for s in schemas
+            ):
+                yield use, f"the catalog has no column {use.name}"
+
+
+def _table(base: Graph, head: Graph, old: Node, new: Node | None) -> Iterator[Impact]:
+    project, name, start = head.project, old.identifier.lower(), Step(old.unique_id, old.label)
+    # Its own policy went with it, so it is the base's. The config can no longer name it.
+    policies = Policies(replace(base.project, config=Config()))
+    ruling = policies.prevailing("rename_table" if new else "drop_table", old.unique_id)
+    if ruling.policy == "block":
+        own = _impact(new or old, "its own policy forbids this", project)
+        stated = {"policy_level": ruling.level, "policy_origin": ruling.origin}
+        yield replace(own, effect="changes", status="vetoed", policy="block", **stated)
+    if new and new.identifier.lower() == name:
+        return
+    for uid, node in project.nodes.items():
         if uid in base.project.nodes and name in (node.compiled_code or "").lower():
             was_read = any(read.id == old.unique_id for read in _scanned(base, uid))
             unknown = (read.name.lower() for read in _scanned(head, uid) if read.kind == "external")
             if was_read and any(table.rpartition(".")[2] == name for table in unknown):
                 reason = f"it names the table {old.identifier}, which dbt no longer knows"
-                yield Dangling(change, node, reason, clause="from")
+                yield replace(_impact(node, reason, project), clause="from", path=(start,))
+    for uid in project.dependents(new.unique_id) if new else ():
+        if exposure := project.exposures.get(uid):
+            reason = f"it may still read the table {old.identifier}"
+            yield replace(_impact(exposure, reason, project), effect="possible", path=(start,))
+
+
+def _impact(holder: Holder, reason: str, project: Project) -> Impact:
+    return Impact(
+        event=0,
+        unique_id=holder.unique_id,
+        name=label(holder),
+        resource_type=holder.unique_id.partition(".")[0],
+        effect="breaks",
+        reason=reason,
+        file=holder.path,
+        package=holder.package if project.is_installed(holder.package) else None,
+        status="manual",
+        owners=owners(holder),
+    )
 
 
 def _scanned(graph: Graph, uid: str) -> list[Relation]:

@@ -16,7 +16,7 @@ from dbt_bcp.evolution.difference.residue import residue
 from dbt_bcp.evolution.difference.shapes import Facet, Names, Shape
 from dbt_bcp.evolution.difference.stored import Stated
 from dbt_bcp.evolution.events import ChangeValues
-from dbt_bcp.graph.axioms import Opaque, Relation
+from dbt_bcp.graph.axioms import Opaque, Project, Relation
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.lineage import lineage
 from dbt_bcp.graph.phrases import phrase
@@ -40,7 +40,7 @@ def inherited(relation: Relation, moves: Mapping[str, Moves]) -> Moves:
         return Moves()
     tracer, schema = Tracer(relation), relation.schema
     named = {use.name for use in relation.uses if use.item is not None}
-    named.update(use.item for use in relation.uses if use.item is not None)
+    named.update(name for a in relation.axioms if isinstance(a, Project) for name in a.mappings)
     named.update(name for rest in schema.rests for name in rest.hidden)
     starred = [field.term for field in schema.fields if field.name not in named]
     starred += [Column(rest.owner, ANY) for rest in schema.rests]

@@ -1,0 +1,128 @@
+"""What the difference between two compiled states breaks."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from dbt_bcp.api.analysis import Analysis
+from dbt_bcp.api.impact_guarantees import newly_stale, worsened
+from dbt_bcp.api.simulate import simulate
+from dbt_bcp.errors import BcpError
+from dbt_bcp.evolution.difference.compare import Difference, compare
+from dbt_bcp.evolution.difference.dangling import with_dangling
+from dbt_bcp.evolution.difference.repairs import without_repaired
+from dbt_bcp.evolution.events import ChangeRows, Event, RenameColumn, RenameTable
+from dbt_bcp.evolution.scenario import Scenario, parse_event
+from dbt_bcp.graph.graph import Graph
+from dbt_bcp.project.loading import load_project
+from dbt_bcp.project.policies import Policy
+from dbt_bcp.project.project import Project
+from dbt_bcp.reports.difference import Gate, Review
+from dbt_bcp.reports.difference_formats import review_json, review_text
+from dbt_bcp.reports.markdown_impact import GITHUB_LIMIT, Linker, review_markdown
+from dbt_bcp.reports.outline import Format
+
+__all__ = ["Gate", "Review", "format_review", "impact"]
+
+
+def impact(
+    analysis: Analysis,
+    state: str | Path,
+    *,
+    renamed: Sequence[str] = (),
+    policy: Policy | None = None,
+) -> Review:
+    """Compare with the base's `manifest.json` in `state`, and its `catalog.json` if there is one.
+
+    Each of `renamed` is `NODE.OLD=NEW`, or `NODE.OLD=` for a column that is not renamed.
+    """
+    renames = [_rename(text) for text in renamed]
+    return analysis._run(
+        lambda head: review(Graph(_base(Path(state), head.project)), head, renames, policy)
+    )
+
+
+def format_review(
+    review: Review, format: Format = "text", link: Linker | None = None, limit: int = GITHUB_LIMIT
+) -> str:
+    """Markdown has at most `limit` characters, and `link(file, line)` gives its addresses."""
+    if format == "markdown":
+        return review_markdown(review, link, limit)
+    return review_json(review) if format == "json" else review_text(review)
+
+
+def review(
+    base: Graph, head: Graph, renames: Sequence[RenameColumn] = (), policy: Policy | None = None
+) -> Review:
+    difference = compare(base, head, renames)
+    project, causes = difference.head.project, _events(difference)
+    state = Analysis(project)
+    state._graph = difference.head  # with what it has lowered already
+    simulation = simulate(state, Scenario(events=tuple(causes), policy=policy), happened=True)
+    simulation = without_repaired(difference, simulation)
+    simulation, indexes = with_dangling(difference, simulation, tuple(map(tuple, causes.values())))
+    broken = {i.unique_id for i in simulation.impacts if i.effect == "breaks"}
+    tests = worsened(difference, broken) if difference.changes else []
+    unanalysed = {item.unique_id: item for item in (*simulation.unanalysed, *difference.unanalysed)}
+    return Review(
+        project=project.name,
+        changes=difference.changes,
+        simulation=simulation,
+        causes=indexes,
+        lost_guarantees=tuple(test for test in tests if test.status != "contradiction"),
+        contradictions=tuple(test for test in tests if test.status == "contradiction"),
+        stale_tests=tuple(newly_stale(difference) if difference.changes and not broken else ()),
+        drift=tuple(project.nodes[uid].label for uid in difference.drift),
+        unanalysed=tuple(unanalysed.values()),
+        notes=(*difference.notes, *simulation.conflicts, *simulation.notes),
+    )
+
+
+def _base(state: Path, head: Project) -> Project:
+    """Read with the head's config, so that a new setting is no change to the models."""
+    folders = [state, state / "target"] if not state.is_file() else []
+    manifest = next(
+        (f / "manifest.json" for f in folders if (f / "manifest.json").is_file()), state
+    )
+    if not manifest.is_file():
+        raise BcpError(
+            f"There is no manifest.json in {state}. Run `dbt compile --target-path {state}` on "
+            "the base branch, or pass the folder that has its artifacts as --state."
+        )
+    catalog = manifest.with_name("catalog.json")
+    base = load_project(
+        manifest=manifest,
+        catalog=catalog if catalog.is_file() else None,
+        dialect=head.dialect,
+        config=head.config,
+    )
+    if base.name != head.name:
+        raise BcpError(
+            f"{manifest} describes the project {base.name!r}, not {head.name!r}. Check --state."
+        )
+    return base
+
+
+def _rename(text: str) -> RenameColumn:
+    target, has_sign, to = text.rpartition("=")
+    if not has_sign:
+        raise BcpError(f"--renamed {text!r} has no new name. Write NODE.OLD=NEW.")
+    event = parse_event({"rename": target.strip(), "to": to.strip()}, "--renamed")
+    assert isinstance(event, RenameColumn)
+    return event
+
+
+def _events(difference: Difference) -> dict[Event, list[int]]:
+    """Each event to simulate, and the changes behind it. A node's rows change only once."""
+    events: dict[Event, list[int]] = {}
+    rows: dict[str, Event] = {}
+    nodes = difference.head.project.nodes
+    for index, change in enumerate(difference.changes):
+        event = change.event
+        if isinstance(event, ChangeRows):
+            event = rows.setdefault(event.node, event)
+        # dbt compiled the head, so each `ref()` has followed a renamed table already.
+        if event and event.node in nodes and not isinstance(event, RenameTable):
+            events.setdefault(event, []).append(index)
+    return events

@@ -1,0 +1,46 @@
+"""`dbt-bcp impact`."""
+
+from __future__ import annotations
+
+import argparse
+
+from dbt_bcp.cli.common import add_format_argument, add_project_arguments, emit, load_analysis
+
+STATE_HELP = "the folder with the base's compiled manifest.json, and its catalog.json if any"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--state", required=True, metavar="DIR", help=STATE_HELP)
+    add_review_arguments(parser)
+    add_format_argument(parser)
+    add_project_arguments(parser)
+
+
+def add_review_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--renamed",
+        action="append",
+        default=[],
+        metavar="NODE.OLD=NEW",
+        help="state a rename rather than have it guessed; without NEW, deny one; repeats",
+    )
+    parser.add_argument(
+        "--policy",
+        choices=("propagate", "block", "prompt"),
+        help="where the project states none (default: prompt)",
+    )
+    parser.add_argument(
+        "--fail-on",
+        choices=("break", "veto", "prompt", "never"),
+        help="exit 1 on vetoes; on breaks too (the default); on open decisions too; or never",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from dbt_bcp.api.comment import links
+    from dbt_bcp.api.impact import format_review, impact
+
+    analysis = load_analysis(arguments)
+    review = impact(analysis, arguments.state, renamed=arguments.renamed, policy=arguments.policy)
+    emit(format_review(review, arguments.format, links(analysis)))
+    return int(review.fails(arguments.fail_on or "break"))
