@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from msgspec import structs
 
 from dbt_bcp.api.analysis import Analysis
+from dbt_bcp.api.cache import remembered
 from dbt_bcp.api.findings import findings_of
 from dbt_bcp.api.options import Selectors, StopAt, options_for, selection, words
 from dbt_bcp.edits.files import FileEdit, apply_edits, unified_diff
@@ -117,10 +118,13 @@ def propagate(
     severity: Severity | None = None,
     only_new: bool | None = None,
     strict: bool | None = None,
+    cache: bool = False,
+    progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> PropagationResult:
     """Derive the earliest tests. An option left at None takes its value from `dbt_bcp.yml`.
 
-    With `select` or `exclude`, what was generated for other tests is left as it is.
+    With `select` or `exclude`, what was generated for other tests is left as it is. With `cache`,
+    results are kept in `target/` for the next run. `progress` is told of each test that is done.
     """
 
     def work(graph: Graph) -> PropagationResult:
@@ -128,7 +132,9 @@ def propagate(
         selected = selection(project, select, exclude)
         is_partial = bool(words(select or ()) or words(exclude or ()))
         run = _with_companions(project, selected) if selected and is_partial else selected
-        propagation = derive(graph, options_for(project, run, stop_at, severity, only_new, strict))
+        options = options_for(project, run, stop_at, severity, only_new, strict)
+        with remembered(project, cache, is_whole=not is_partial) as memory:
+            propagation = derive(graph, options, memory, progress)
         return PropagationResult(project, propagation, selected if is_partial else None)
 
     return analysis._run(work)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import argparse
 import sys
+import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from dbt_bcp.reports.text import visible_lines
@@ -44,6 +46,21 @@ def load_analysis(arguments: argparse.Namespace) -> Analysis:
 
 def warn(message: str) -> None:
     print(f"warning: {visible_lines(message)}", file=sys.stderr)
+
+
+def counter(things: str) -> Callable[[int, int], None]:
+    """Shows progress on a terminal once a run has taken a second, and wipes it at the end."""
+    due, is_shown = time.monotonic() + 1, False
+
+    def show(done: int, total: int) -> None:
+        nonlocal due, is_shown
+        if done == total and is_shown:
+            print("\r\033[K", end="", file=sys.stderr, flush=True)
+        elif done < total and time.monotonic() > due and sys.stderr.isatty():
+            print(f"\r{done:,} of {total:,} {things}", end="", file=sys.stderr, flush=True)
+            due, is_shown = time.monotonic() + 0.1, True
+
+    return show
 
 
 def emit(report: str) -> None:

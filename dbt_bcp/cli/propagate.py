@@ -5,7 +5,14 @@ from __future__ import annotations
 import argparse
 import sys
 
-from dbt_bcp.cli.common import add_format_argument, add_project_arguments, emit, load_analysis, warn
+from dbt_bcp.cli.common import (
+    add_format_argument,
+    add_project_arguments,
+    counter,
+    emit,
+    load_analysis,
+    warn,
+)
 from dbt_bcp.errors import BcpError
 from dbt_bcp.reports.text import visible, visible_lines
 
@@ -17,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     action("--diff", action="store_true", help="print what --write would change, as a patch")
     add_format_argument(parser)
     parser.add_argument("-v", "--verbose", action="store_true", help="list everything")
+    parser.add_argument("--no-cache", action="store_true", help="use and leave no cache in target/")
 
     tests = parser.add_argument_group("which tests to propagate, in dbt's selection syntax")
     for flags, text in ((("-s", "--select"), "only these"), (("--exclude",), "not these")):
@@ -61,6 +69,8 @@ def run(arguments: argparse.Namespace) -> int:
         severity=arguments.severity,
         only_new=arguments.only_new,
         strict=arguments.strict,
+        cache=not arguments.no_cache,
+        progress=counter("tests"),
     )
     if arguments.write:
         result.write()

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Literal
 
+from dbt_bcp.graph.cached import cached
 from dbt_bcp.graph.layout import Layout
 from dbt_bcp.graph.schema import Schema
 from dbt_bcp.graph.terms import Column, Term, Unknown
@@ -67,7 +67,7 @@ class Axiom:
         """Its input ports, in order."""
         return ()
 
-    @cached_property
+    @cached
     def owners(self) -> frozenset[str]:
         """The axioms whose columns it may put out. Any other column is an outer query's."""
         return frozenset((self.id,)).union(*(port.owners for port in self.inputs))
@@ -180,7 +180,7 @@ class SetOperation(Axiom):
     def inputs(self) -> tuple[Axiom, ...]:
         return self.branches
 
-    @cached_property
+    @cached
     def owners(self) -> frozenset[str]:
         return frozenset((self.id,))
 

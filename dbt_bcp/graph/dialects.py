@@ -6,6 +6,7 @@ it parses; `Call.flag` reads them.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cache, cached_property
 
 import sqlglot
@@ -58,8 +59,12 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
 
     def normalize(self, name: str, quoted: bool = False) -> str:
         """The spelling under which the warehouse compares this identifier."""
-        fold, folds_quoted = _FOLDING[self.sqlglot.normalization_strategy]
+        fold, folds_quoted = self._folding
         return name if quoted and not folds_quoted else fold(name)
+
+    @cached_property
+    def _folding(self) -> tuple[Callable[[str], str], bool]:
+        return _FOLDING[self.sqlglot.normalization_strategy]
 
     def name_of(self, identifier: exp.Expr) -> str:
         return self.normalize(identifier.name, bool(identifier.args.get("quoted")))
@@ -81,7 +86,7 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
         )
 
 
-_FOLDING = {
+_FOLDING: dict[NormalizationStrategy, tuple[Callable[[str], str], bool]] = {
     NormalizationStrategy.LOWERCASE: (str.lower, False),
     NormalizationStrategy.UPPERCASE: (str.upper, False),
     NormalizationStrategy.CASE_SENSITIVE: (str, False),

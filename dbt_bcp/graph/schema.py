@@ -10,14 +10,15 @@ table has:
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from functools import cached_property
 from itertools import takewhile
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from dbt_bcp.graph.cached import cached
 from dbt_bcp.graph.inference import type_of
-from dbt_bcp.graph.terms import Column, Term, Unknown
+from dbt_bcp.graph.terms import ROW, Column, Term, Unknown
+from dbt_bcp.graph.types import SqlType
 
 
 class Field(Struct, frozen=True):
@@ -41,21 +42,24 @@ class Rest(Struct, frozen=True):
 class Schema(Struct, frozen=True, dict=True):
     entries: tuple[Field | Rest, ...] = ()
 
-    @cached_property
+    @cached
     def fields(self) -> tuple[Field, ...]:
-        return tuple(entry for entry in self.entries if isinstance(entry, Field))
+        return tuple([entry for entry in self.entries if isinstance(entry, Field)])
 
-    @cached_property
+    @cached
     def rests(self) -> tuple[Rest, ...]:
         return tuple(entry for entry in self.entries if isinstance(entry, Rest))
 
-    @cached_property
+    @cached
     def is_open(self) -> bool:
         return any(not rest.is_fallback for rest in self.rests)
 
-    @cached_property
+    @cached
     def _terms(self) -> dict[str, tuple[Term, ...]]:
-        terms: dict[str, tuple[Term, ...]] = {}
+        terms: dict[str, tuple[Term, ...]] = {field.name: (field.term,) for field in self.fields}
+        if len(terms) == len(self.fields):
+            return terms
+        terms.clear()
         for field in self.fields:
             if field.term not in (found := terms.get(field.name, ())):
                 terms[field.name] = (*found, field.term)
@@ -85,19 +89,26 @@ class Schema(Struct, frozen=True, dict=True):
 
     def owned_by(self, owner: str) -> Schema:
         """The same names, for the columns of an axiom that reads this relation."""
+        types = self._types
         return Schema(
             tuple(
-                Field(entry.name, self.reference(owner, entry.name), entry.floats)
-                if isinstance(entry, Field)
-                else replace(entry, owner=owner)
-                for entry in self.entries
+                [
+                    Field(entry.name, Column(owner, entry.name, types[entry.name]), entry.floats)
+                    if isinstance(entry, Field)
+                    else replace(entry, owner=owner)
+                    for entry in self.entries
+                ]
             )
         )
 
-    def reference(self, owner: str, name: str) -> Column:
-        """The column of that name, as `owner` passes it on."""
-        known = self.known(name)
-        return Column(owner, name, type_of(known[0]) if known else None)
+    @cached
+    def as_row(self) -> Schema:
+        """As a test of the relation sees it."""
+        return self.owned_by(ROW)
+
+    @cached
+    def _types(self) -> dict[str, SqlType | None]:
+        return {field.name: type_of(field.term) for field in reversed(self.fields)}
 
     def without(self, names: Collection[str]) -> Schema:
         return Schema(
@@ -121,17 +132,17 @@ class Schema(Struct, frozen=True, dict=True):
             )
         )
 
-    @cached_property
+    @cached
     def layout(self) -> tuple[Field | Rest, ...]:
         """The entries that take up positions."""
         return tuple(e for e in self.entries if isinstance(e, Field) or not e.is_fallback)
 
-    @cached_property
+    @cached
     def leading(self) -> tuple[Field, ...]:
         """The fields whose position from the left is known."""
         return _placed(self.layout)
 
-    @cached_property
+    @cached
     def trailing(self) -> tuple[Field, ...]:
         """The fields whose position from the right is known, last first."""
         return _placed(reversed(self.layout))

@@ -144,9 +144,16 @@ def _frozen(value: Any) -> Any:
     return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 
+def _class_of(term: Call) -> type[exp.Expr]:
+    found = getattr(exp, term.op)
+    if not (isinstance(found, type) and issubclass(found, exp.Expr)):
+        raise TypeError(f"{term.op} is not an expression")
+    return found
+
+
 def _thawed(value: Any) -> Any:
     if isinstance(value, Call):
-        return getattr(exp, value.op)(**{key: _thawed(item) for key, _, item in value.form})
+        return _class_of(value)(**{key: _thawed(item) for key, _, item in value.form})
     return [_thawed(item) for item in value] if isinstance(value, tuple) else value
 
 
@@ -206,18 +213,18 @@ def _call(term: Call, args: list[exp.Expr]) -> exp.Expr:
         case "Case":
             ifs = [exp.If(this=w, true=t) for w, t in zip(args[:-1:2], args[1::2], strict=True)]
             return exp.Case(ifs=ifs, default=None if term.args[-1] == NULL else args[-1])
-    cls = getattr(exp, term.op)
+    cls = _class_of(term)
     if issubclass(cls, _INFIX):
         args = [_operand(cls, arg) for arg in args]
     if term.op in _BINARY:
-        return cls(this=args[0], expression=args[1])  # type: ignore[no-any-return]
+        return cls(this=args[0], expression=args[1])
     rest = iter(args)
-    slots = {
+    slots: dict[str, Callable[[Any], object]] = {
         "one": lambda _: next(rest),
         "many": lambda count: [next(rest) for _ in range(count)],
         "constant": _thawed,
     }
-    return cls(**{key: slots[slot](value) for key, slot, value in term.form})  # type: ignore[no-any-return,no-untyped-call]
+    return cls(**{key: slots[slot](value) for key, slot, value in term.form})
 
 
 _INFIX = (exp.Binary, exp.Unary, exp.Between, exp.In, exp.AtTimeZone, exp.Bracket, exp.Interval)

@@ -8,12 +8,13 @@ ways without loss.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any
 from typing import Literal as OneOf
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from dbt_bcp.graph.cached import cached
 from dbt_bcp.graph.types import SqlType
 
 if TYPE_CHECKING:
@@ -23,19 +24,7 @@ ROW = ""
 """The owner of a relation's columns as its readers see them, by name."""
 
 
-T = TypeVar("T")
 _NO_COLUMNS: frozenset[Column] = frozenset()
-
-
-class _Cached(Generic[T]):
-    """`functools.cached_property` takes a lock before Python 3.12, which tripled its cost."""
-
-    def __init__(self, compute: Callable[[Any], T]) -> None:
-        self._compute, self._name = compute, compute.__name__
-
-    def __get__(self, term: Term, _: object = None) -> T:
-        value = term.__dict__[self._name] = self._compute(term)
-        return value
 
 
 class Term(Struct, frozen=True, cache_hash=True, dict=True):
@@ -46,18 +35,18 @@ class Term(Struct, frozen=True, cache_hash=True, dict=True):
     def with_parts(self, parts: tuple[Term, ...]) -> Term:
         return self
 
-    @_Cached
+    @cached
     def columns(self) -> frozenset[Column]:
         """The free columns that it reads."""
         if isinstance(self, Column):
             return frozenset((self,))
         return _NO_COLUMNS.union(*[part.columns for part in self.parts])
 
-    @_Cached
+    @cached
     def size(self) -> int:
         return 1 + sum([part.size for part in self.parts])
 
-    @_Cached
+    @cached
     def unknown(self) -> Unknown | None:
         """The first part that no rule can hold."""
         if isinstance(self, Unknown):
@@ -67,11 +56,11 @@ class Term(Struct, frozen=True, cache_hash=True, dict=True):
                 return part.unknown
         return None
 
-    @_Cached
+    @cached
     def has_subquery(self) -> bool:
         return isinstance(self, Subquery) or True in [part.has_subquery for part in self.parts]
 
-    @_Cached
+    @cached
     def exists_count(self) -> int:
         return isinstance(self, Exists) + sum([part.exists_count for part in self.parts])
 
@@ -261,6 +250,11 @@ def walk(term: Term) -> Iterator[Term]:
     while stack:
         yield (top := stack.pop())
         stack.extend(reversed(top.parts))
+
+
+def columns_in_order(*terms: Term) -> tuple[Column, ...]:
+    """As they are written. A set's order would differ from run to run."""
+    return tuple({p: None for term in terms for p in walk(term) if isinstance(p, Column)})
 
 
 def rewrite(term: Term, replacement: Callable[[Term], Term | None]) -> Term:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.terms import Term, all_of
@@ -13,6 +13,8 @@ from dbt_bcp.rules.implication import refute
 from dbt_bcp.rules.logic import not_true
 from dbt_bcp.rules.rule import RowRule, Rule
 from dbt_bcp.rules.solver.relevance import is_null_test, null_tests
+
+Clashes = tuple[tuple[str, tuple[str, ...]], ...]
 
 
 def always_violated(goal: Goal, projection: Projection, facts: Facts) -> Proof | None:
@@ -28,7 +30,7 @@ def always_violated(goal: Goal, projection: Projection, facts: Facts) -> Proof |
     return None if only_asserts_emptiness else proof
 
 
-def clashes(rules: Iterable[tuple[str, Rule]], dialect: Dialect) -> Mapping[str, tuple[str, ...]]:
+def clashes(rules: Iterable[tuple[str, Rule]], dialect: Dialect) -> Clashes:
     """For each of one node's tests, the others together with which no row can satisfy it."""
     rows = [(t, rule.terms) for t, rule in rules if isinstance(rule, RowRule) and rule.violation]
     rows = [(test, terms) for test, terms in rows if not all_of(terms).exists_count]
@@ -44,7 +46,7 @@ def clashes(rules: Iterable[tuple[str, Rule]], dialect: Dialect) -> Mapping[str,
                     group = rest
             tests = {test for test, _ in group}
             found |= {test: tuple(sorted(tests - {test})) for test in tests if len(tests) > 1}
-    return found
+    return tuple(sorted(found.items()))
 
 
 _Rows = Sequence[tuple[str, tuple[Term, ...]]]

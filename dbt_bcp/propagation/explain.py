@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
 from msgspec.structs import replace
 
-from dbt_bcp.graph.axioms import Axiom, Relation, Scan
+from dbt_bcp.graph.axioms import Aggregate, Axiom, Project, Scan, Unary, Window
 from dbt_bcp.graph.graph import Graph
-from dbt_bcp.graph.terms import ROW, Column, substitute
+from dbt_bcp.graph.terms import ROW, Column, Term, substitute
 from dbt_bcp.propagation import reasons
 from dbt_bcp.propagation.judging import Judge
 from dbt_bcp.propagation.placing import Way, node_of, placement
 from dbt_bcp.propagation.projection import TooManyPathsError
-from dbt_bcp.propagation.results import Derivation, Options
+from dbt_bcp.propagation.results import Derivation, End, Options, Status
+from dbt_bcp.propagation.steps.step import through
 from dbt_bcp.propagation.tracing import Trace
 from dbt_bcp.rules.rule import Rule
+
+_ENDS: dict[Status, End] = {"proven": "proven", "covered": "covered"}
 
 
 def explain(graph: Graph, options: Options, unique_id: str) -> tuple[Derivation, ...]:
@@ -25,33 +29,17 @@ def explain(graph: Graph, options: Options, unique_id: str) -> tuple[Derivation,
     outcome, statement = judge.verdict(origin).outcome, judge.statements.of(origin)
     if statement.unsupported:
         return ()
-    goals = [branch.goal for branch in statement.step.branches] or [
-        *filter(None, [statement.whole])
-    ]
     is_traced = outcome.status != "contradiction" and (outcome.status != "kept" or outcome.stops)
-    try:
-        root = judge.trace(origin) if is_traced else None
-    except TooManyPathsError:
-        root = None
-    if root is not None and root.upstream:
-        return tuple(_Explainer(judge).upstream(root, Way()))
-    end = (
-        "proven"
-        if outcome.status == "proven"
-        else "covered"
-        if outcome.is_sufficient
-        else "stopped"
-    )
+    with suppress(TooManyPathsError):
+        if is_traced and (root := judge.trace(origin)).upstream:
+            return tuple(_Explainer(judge).upstream(root, Way()))
+    goals = [branch.goal for branch in statement.step.branches]
+    end = _ENDS.get(outcome.status, "stopped")
     return tuple(
         Derivation(
-            node=g.place.id,
-            operation=None,
-            rule=g.rule,
-            strength="exact",
-            end=end,
-            note=outcome.reason,
+            node=p.id, operation=None, rule=r, strength="exact", end=end, note=outcome.reason
         )
-        for g in goals
+        for p, r in goals or filter(None, [statement.whole])
     )
 
 
@@ -69,7 +57,9 @@ class _Explainer:
         if isinstance(place, Axiom) and not trace.stops and not trace.proof and _is_quiet(trace):
             yield from self.upstream(trace, way)
             return
-        operation = None if isinstance(place, Relation) else place.operation
+        operation = None
+        if isinstance(place, Axiom):
+            operation, rule = place.operation, self._spelled_out(place, rule)
         here = Derivation(
             node=node_of(place), operation=operation, rule=rule, strength=way.strength
         )
@@ -78,6 +68,15 @@ class _Explainer:
             return
         self._seen.add((trace, way))
         yield replace(self._ended(here, trace, way), upstream=tuple(self.upstream(trace, way)))
+
+    def _spelled_out(self, place: Axiom, rule: Rule) -> Rule:
+        """Aggregates and windows have no names of their own, so they are shown as computed."""
+        for axiom in reversed(self._judge.graph.relation(place.node).axioms):
+            if isinstance(axiom, Aggregate):
+                rule = _with_definitions(rule, axiom.id, {**axiom.keys, **axiom.measures})
+            elif isinstance(axiom, Window):
+                rule = _with_definitions(rule, axiom.id, {axiom.column.name: axiom.function})
+        return rule
 
     def _ended(self, here: Derivation, trace: Trace, way: Way) -> Derivation:
         judge, notes = self._judge, [*trace.stops]
@@ -94,13 +93,17 @@ class _Explainer:
         return replace(here, end="stopped") if trace.stops else here
 
 
+def _with_definitions(rule: Rule, owner: str, definitions: Mapping[str, Term]) -> Rule:
+    return through(rule, owner, lambda column: definitions[column.name])
+
+
 def _is_quiet(trace: Trace) -> bool:
     """Whether an axiom only passes the rule on, under the same names."""
 
     def spelling(found: Trace) -> Rule:
         return found.goal.rule.map(lambda term: substitute(term, lambda c: Column(ROW, c.name)))
 
-    if isinstance(trace.goal.place, Scan):
+    if isinstance(trace.goal.place, (Scan, Project)):
         return True
-    is_single = len(trace.upstream) == 1 and len(getattr(trace.goal.place, "inputs", ())) == 1
+    is_single = len(trace.upstream) == 1 and isinstance(trace.goal.place, Unary)
     return is_single and spelling(trace) == spelling(trace.upstream[0][1])

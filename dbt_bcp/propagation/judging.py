@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.terms import all_of
@@ -15,18 +16,12 @@ from dbt_bcp.propagation.hosts import Hosts, subqueries
 from dbt_bcp.propagation.minimising import with_guards_joined
 from dbt_bcp.propagation.placing import Placement, node_of, placement, stops, visits
 from dbt_bcp.propagation.projection import LeanProjection, Projection, TooManyPathsError
-from dbt_bcp.propagation.results import DerivedRule, Options, Outcome, Status, Stop
+from dbt_bcp.propagation.results import DerivedRule, Options, Outcome, Status, Stop, Verdict
 from dbt_bcp.propagation.statements import Statement, Statements
 from dbt_bcp.propagation.steps.step import Goal
 from dbt_bcp.propagation.tracing import Trace, Tracer
 from dbt_bcp.rules.origins import Origin, origins
 from dbt_bcp.rules.rule import RowRule
-
-
-class Verdict(NamedTuple):
-    outcome: Outcome
-    rules: tuple[DerivedRule, ...] = ()
-    crossed: tuple[str, ...] = ()  # the nodes whose SQL the status rests on
 
 
 class Judge:
@@ -116,7 +111,7 @@ class Judge:
         verdict = _verdict(
             origin, status, reasons.proof(proof, self.project, self.names), proof.cites
         )
-        return verdict._replace(crossed=(node_of(proof.place),) if proof.place else ())
+        return replace(verdict, crossed=(node_of(proof.place),) if proof.place else ())
 
     def _moved(self, origin: Origin) -> Verdict:
         root = self.trace(origin)
@@ -136,15 +131,10 @@ class Judge:
             return self._proven(origin, Proof(frozenset(cites)))
         placements = with_guards_joined(placements, self.graph.dialect)
         rules = tuple(self._derived(origin, placed) for placed in placements)
-        upstream = [
-            placed
-            for placed in placements
-            if placed.node not in origin.subjects[:1] or origin.kind != "rule"
-        ]
-        is_exact = (
-            is_complete and upstream == placements and all(p.way.is_necessary for p in placements)
-        )
-        status: Status = "moved" if is_exact else "partial" if upstream else "kept"
+        # A target rule is no dbt test, so what cannot move is tested where it stands.
+        stays = [p for p in placements if origin.kind == "rule" and p.node in origin.subjects]
+        is_exact = is_complete and not stays and all(p.way.is_necessary for p in placements)
+        status: Status = "moved" if is_exact else "partial" if stays != placements else "kept"
         outcome = Outcome(
             unique_id=origin.unique_id,
             name=origin.name,

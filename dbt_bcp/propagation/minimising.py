@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.terms import all_of, any_of
+from dbt_bcp.propagation.hosts import subqueries
 from dbt_bcp.propagation.placing import Placement
 from dbt_bcp.propagation.results import DerivedRule
 from dbt_bcp.rules.implication import implies, refute
@@ -43,13 +44,12 @@ def _joined(group: list[Placement], dialect: Dialect) -> list[Placement]:
 
 
 def minimised(rules: Iterable[DerivedRule], dialect: Dialect) -> tuple[DerivedRule, ...]:
-    by_node: dict[str, dict[object, DerivedRule]] = {}
+    """Of the rules at one node."""
+    distinct: dict[object, DerivedRule] = {}
     for derived in rules:
-        here, key = by_node.setdefault(derived.node, {}), _identity(derived.rule)
-        here[key] = _merged(here[key], derived) if key in here else derived
-    return tuple(
-        r for node in sorted(by_node) for r in _reduced([*by_node[node].values()], dialect)
-    )
+        key = _identity(derived.rule)
+        distinct[key] = _merged(distinct[key], derived) if key in distinct else derived
+    return tuple(_reduced([*distinct.values()], dialect))
 
 
 def _identity(rule: Rule) -> object:
@@ -86,8 +86,11 @@ def _implies(stronger: DerivedRule, weaker: DerivedRule, dialect: Dialect) -> bo
         is_alike = all_of(one.violation).columns <= all_of(other.violation).columns
     else:
         is_alike = type(one) is type(other)
-    is_within = all_of(one.terms).columns <= all_of(other.terms).columns
-    return is_alike and is_within and implies(one, other, dialect)
+    return is_alike and _read_by(one) <= _read_by(other) and implies(one, other, dialect)
+
+
+def _read_by(rule: Rule) -> set[object]:
+    return {*all_of(rule.terms).columns, *(exists.node for exists in subqueries(*rule.terms))}
 
 
 def _is_as_severe(one: DerivedRule, other: DerivedRule) -> bool:

@@ -19,22 +19,22 @@ from dbt_bcp.graph.terms import (
     all_of,
     any_of,
     call,
+    columns_in_order,
     conjuncts,
     exists,
     rewrite,
     substitute,
-    walk,
 )
 from dbt_bcp.propagation.hosts import Hosts, is_decorrelatable, subqueries
 from dbt_bcp.propagation.steps import groups, joins, rowwise, sets
 from dbt_bcp.propagation.steps.join_keys import join_key
-from dbt_bcp.propagation.steps.step import Branch, Context, Goal, Step, dead_end, through, without
+from dbt_bcp.propagation.steps.step import Branch, Context, Goal, Step, dead_end, without
 from dbt_bcp.rules.inversion import invertibles
 from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
 from dbt_bcp.rules.simplify import simplify, split
 
 # Copying a model's whole query into a test is not propagation. Sizes count a term's nodes.
-_MOST_SUBQUERIES, _LARGEST_GUARD, _LARGEST_TERM = 4, 150, 1500
+_MOST_SUBQUERIES, _LARGEST_GUARD, _LARGEST_TERM = 3, 150, 1500
 _MOST_INNER_SUBQUERIES, _LARGEST_SUBQUERY = 3, 70
 _MOST_RULES_AT_ONE_PLACE = 96
 
@@ -122,7 +122,7 @@ class Projection:
         simplified = simplify(rule, self.dialect)
         if simplified is None:
             return []
-        rules = split(simplified, self.dialect) if isinstance(simplified, RowRule) else [simplified]
+        rules = split(simplified, self.dialect)
         return [_bounded(branch._replace(goal=Goal(place, rule))) for rule in rules]
 
     def exists(self, axiom: Axiom, terms: Iterable[Term], at_least: int = 1) -> Term:
@@ -132,7 +132,7 @@ class Projection:
         return self._subqueries[key]
 
     def _exists(self, axiom: Axiom, terms: list[Term], at_least: int) -> Term:
-        outer = {c: None for t in terms for c in _in_order(t) if not axiom.reads(c)}
+        outer = [column for column in columns_in_order(*terms) if not axiom.reads(column)]
         names = {c: Column(_OUTER, str(index), c.type) for index, c in enumerate(outer)}
         tied = tuple(substitute(t, names.get) for t in terms if not t.columns.isdisjoint(outer))
         free = tuple(t for t in terms if t.columns.isdisjoint(outer))
@@ -141,7 +141,7 @@ class Projection:
         if found is None:
             unknown = next((term.unknown for term in terms if term.unknown), None)
             return unknown or Unknown(
-                "subquery", _UNMATCHABLE, f"{axiom.id} {hash(rule)}", (*outer,), True
+                "subquery", _UNMATCHABLE, f"{axiom.id} {len(self._subqueries)}", (*outer,), True
             )
         originals: dict[Column, Term] = {name: column for column, name in names.items()}
         return substitute(found, originals.get)
@@ -197,7 +197,7 @@ class Projection:
         if isinstance(rule, KeyRule) and (rule.key or isinstance(place, Values)):
             return None
         if isinstance(place, Values):
-            rows = (through(rule, place.id, lambda c, row=row: row[c.name]) for row in place.rows)
+            rows = rowwise.on_each_row(place, rule)
             found = any_of(all_of(row.terms) for row in rows)
             return None if found.unknown else _two_valued(found)
         if isinstance(place, Relation) and self.hosts.is_readable(place.id):
@@ -218,10 +218,6 @@ _UNMATCHABLE = "which rows have a match"
 def _two_valued(term: Term) -> Term:
     """EXISTS is never NULL, and may be negated."""
     return call("NullSafeEQ", term, TRUE)
-
-
-def _in_order(term: Term) -> Iterator[Column]:
-    return (part for part in walk(term) if isinstance(part, Column))
 
 
 def _bounded(branch: Branch) -> Branch:

@@ -2,33 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.propagation import reasons
-from dbt_bcp.propagation.contradictions import clashes
-from dbt_bcp.propagation.judging import Judge, Verdict
+from dbt_bcp.propagation.contradictions import Clashes, clashes
+from dbt_bcp.propagation.fingerprints import Fingerprints
+from dbt_bcp.propagation.judging import Judge
+from dbt_bcp.propagation.memory import Memory, key_of
 from dbt_bcp.propagation.minimising import minimised
-from dbt_bcp.propagation.results import Options, Propagation
+from dbt_bcp.propagation.results import DerivedRule, Options, Progress, Propagation, Verdict
 from dbt_bcp.rules.origins import Origin
-from dbt_bcp.rules.rule import Rule
 
 
-def propagate(graph: Graph, options: Options) -> Propagation:
+def propagate(
+    graph: Graph,
+    options: Options,
+    memory: Memory | None = None,
+    progress: Progress = lambda done, total: None,
+) -> Propagation:
     """Push each selected origin to its earliest points."""
-    judge = Judge(graph, options)
-    verdicts = [judge.verdict(origin) for origin in judge.origins if is_selected(origin, options)]
-    verdicts = [*_with_clashes(verdicts, judge)]
-    relations = [
-        graph.relation(uid) for uid, node in graph.project.nodes.items() if not node.is_raw
-    ]
+    run = _Run(graph, options, memory or Memory())
+    chosen = [origin for origin in run.judge.origins if is_selected(origin, options)]
+    verdicts = []
+    for origin in chosen:
+        verdicts.append(run.verdict(origin))
+        progress(len(verdicts), len(chosen))
+    verdicts = [*run.with_clashes(verdicts)]
+    by_node = _by_node(verdicts)
+    models = {uid: run.summary(uid) for uid, node in graph.project.nodes.items() if not node.is_raw}
     return Propagation(
         outcomes=tuple(verdict.outcome for verdict in verdicts),
-        rules=minimised((rule for verdict in verdicts for rule in verdict.rules), graph.dialect),
-        opaque=tuple(sorted((r.id, r.opaque) for r in relations if r.opaque)),
-        doubts=tuple(_doubts(graph, {node for verdict in verdicts for node in verdict.crossed})),
+        rules=tuple(rule for node in sorted(by_node) for rule in run.minimised(by_node[node])),
+        opaque=tuple(sorted((uid, model.opaque) for uid, model in models.items() if model.opaque)),
+        doubts=tuple(_doubts(models, {node for verdict in verdicts for node in verdict.crossed})),
     )
 
 
@@ -38,50 +48,101 @@ def is_selected(origin: Origin, options: Options) -> bool:
     return origin.kind != "test" and not options.selected.isdisjoint(origin.subjects)
 
 
-def _with_clashes(verdicts: list[Verdict], judge: Judge) -> Iterator[Verdict]:
-    """Tests can clash where they stand, or where their rules meet upstream."""
-    subjects = dict.fromkeys(node for verdict in verdicts for node in verdict.outcome.subjects)
-    met: dict[str, list[tuple[str, Rule]]] = {}
-    for rule in (rule for verdict in verdicts for rule in verdict.rules):
-        if rule.strength in ("exact", "necessary"):
-            met.setdefault(rule.node, []).append((rule.origins[0], rule.rule))
-    stated = ([(o.unique_id, rule) for o, rule in judge.statements.rules_at(n)] for n in subjects)
-    found = {
-        test: others
-        for rules in (*met.values(), *stated)
-        for test, others in clashes(rules, judge.graph.dialect).items()
-    }
-    for verdict in verdicts:
-        outcome = verdict.outcome
-        if outcome.unique_id in found and outcome.status in ("moved", "partial", "kept"):
-            others = found[outcome.unique_id]
-            outcome = replace(
-                outcome,
-                status="contradiction",
-                reason=reasons.clash(others, judge.names),
-                cites=others,
-                stops=(),
-                is_sufficient=False,
-                is_redundant=False,
+class _Summary(NamedTuple):
+    name: str
+    opaque: str | None
+    placeholders: tuple[str, ...]
+    variables: tuple[str, ...]
+
+
+class _Run:
+    """The parts of a pass, each of which an earlier run may have done."""
+
+    def __init__(self, graph: Graph, options: Options, memory: Memory) -> None:
+        self._graph, self._recall = graph, memory.recall
+        self.judge = Judge(graph, options)
+        self._keys = Fingerprints(graph, options, self.judge.origins, memory)
+
+    def verdict(self, origin: Origin) -> Verdict:
+        return self._recall(
+            lambda: self._keys.of_origin(origin), lambda: self.judge.verdict(origin)
+        )
+
+    def summary(self, uid: str) -> _Summary:
+        def compute() -> _Summary:
+            relation = self._graph.relation(uid)
+            return _Summary(
+                relation.name, relation.opaque, relation.placeholders, relation.variables
             )
-            verdict = Verdict(outcome)
-        yield verdict
+
+        return _Summary(*self._recall(lambda: ("summary", self._keys.of_sql(uid)), compute))
+
+    def minimised(self, rules: tuple[DerivedRule, ...]) -> tuple[DerivedRule, ...]:
+        if len(rules) < 2:
+            return rules
+        dialect = self._graph.dialect
+        return self._recall(
+            lambda: ("minimised", dialect.name, key_of(rules)), lambda: minimised(rules, dialect)
+        )
+
+    def with_clashes(self, verdicts: Sequence[Verdict]) -> Iterator[Verdict]:
+        """Tests can clash where they stand, or where their rules meet upstream."""
+        subjects = dict.fromkeys(node for verdict in verdicts for node in verdict.outcome.subjects)
+        upstream = map(self._clashes_among, _by_node(verdicts).values())
+        found = dict(
+            clash for each in (*upstream, *map(self._clashes_at, subjects)) for clash in each
+        )
+        for verdict in verdicts:
+            outcome = verdict.outcome
+            if outcome.unique_id in found and outcome.status in ("moved", "partial", "kept"):
+                outcome = replace(
+                    outcome,
+                    status="contradiction",
+                    reason=reasons.clash(found[outcome.unique_id], self.judge.names),
+                    cites=found[outcome.unique_id],
+                    stops=(),
+                    is_sufficient=False,
+                    is_redundant=False,
+                )
+                verdict = Verdict(outcome)
+            yield verdict
+
+    def _clashes_at(self, node: str) -> Clashes:
+        def compute() -> Clashes:
+            rules = self.judge.statements.rules_at(node)
+            return clashes([(o.unique_id, rule) for o, rule in rules], self._graph.dialect)
+
+        return self._recall(lambda: ("clashes", self._keys.of_tested_node(node)), compute)
+
+    def _clashes_among(self, derived: tuple[DerivedRule, ...]) -> Clashes:
+        dialect = self._graph.dialect
+        rules = tuple(
+            (r.origins[0], r.rule) for r in derived if r.strength in ("exact", "necessary")
+        )
+        if len(rules) < 2:
+            return ()
+        return self._recall(lambda: (dialect.name, key_of(rules)), lambda: clashes(rules, dialect))
 
 
-def _doubts(graph: Graph, crossed: Iterable[str]) -> Iterator[str]:
-    nodes = graph.project.nodes
-    filled = [r for uid in nodes if (r := graph.relation(uid)).placeholders]
-    if filled:
-        count = sum(len(relation.placeholders) for relation in filled)
+def _by_node(verdicts: Iterable[Verdict]) -> dict[str, tuple[DerivedRule, ...]]:
+    rules: dict[str, list[DerivedRule]] = {}
+    for verdict in verdicts:
+        for rule in verdict.rules:
+            rules.setdefault(rule.node, []).append(rule)
+    return {node: tuple(found) for node, found in rules.items()}
+
+
+def _doubts(models: Mapping[str, _Summary], crossed: Iterable[str]) -> Iterator[str]:
+    if filled := [model for model in models.values() if model.placeholders]:
+        count = sum(len(model.placeholders) for model in filled)
         yield (
             f"Macros that look at the warehouse filled {count} column{'s' * (count > 1)} with NULL "
-            f"in {reasons.listed(relation.name for relation in filled)}. No rule passes through "
+            f"in {reasons.listed(model.name for model in filled)}. No rule passes through "
             "those. If the columns exist, compile against a schema that has them."
         )
-    shaped = [r for uid in crossed if uid in nodes and (r := graph.relation(uid)).variables]
-    if shaped:
-        names = reasons.listed(name for relation in shaped for name in relation.variables)
+    if shaped := [models[uid] for uid in crossed if uid in models and models[uid].variables]:
+        names = reasons.listed(name for model in shaped for name in model.variables)
         yield (
-            f"Results that pass through {reasons.listed(r.name for r in shaped)} hold for this "
-            f"compile's value of the var {names}. Run propagate again when that changes."
+            f"Results that pass through {reasons.listed(model.name for model in shaped)} hold for "
+            f"this compile's value of the var {names}. Run propagate again when that changes."
         )

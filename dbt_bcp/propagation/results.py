@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Literal
 
 from msgspec import Struct
@@ -10,6 +11,8 @@ from dbt_bcp.project.nodes import Severity
 from dbt_bcp.rules.rule import Rule, Strength
 
 Status = Literal["moved", "partial", "kept", "proven", "covered", "contradiction", "unsupported"]
+End = Literal["tested", "stopped", "proven", "covered"]
+Progress = Callable[[int, int], None]  # how many origins are done, of how many
 
 
 class Options(Struct, frozen=True, kw_only=True):
@@ -57,6 +60,14 @@ class Outcome(Struct, frozen=True, kw_only=True):
     is_redundant: bool = False  # removing it would lose no protection, at its severity
 
 
+class Verdict(Struct, frozen=True):
+    """One origin's outcome and rules, before the rules of all origins are minimised."""
+
+    outcome: Outcome
+    rules: tuple[DerivedRule, ...] = ()
+    crossed: tuple[str, ...] = ()  # the nodes whose SQL the status rests on
+
+
 class Derivation(Struct, frozen=True, kw_only=True):
     """One rule on the way upstream, and what it became next."""
 
@@ -64,7 +75,7 @@ class Derivation(Struct, frozen=True, kw_only=True):
     operation: str | None  # the axiom that it is about to cross; None at the node's edge
     rule: Rule
     strength: Strength  # relative to the origin
-    end: Literal["tested", "stopped", "proven", "covered"] | None = None
+    end: End | None = None
     note: str = ""
     upstream: tuple[Derivation, ...] = ()
 

@@ -9,16 +9,10 @@ from dbt_bcp.propagation.facts import Stated
 from dbt_bcp.propagation.projection import Projection, TooManyPathsError
 from dbt_bcp.propagation.steps.step import Branch, Goal, Step
 from dbt_bcp.rules.origins import Origin
-from dbt_bcp.rules.reading import read_by_name
+from dbt_bcp.rules.reading import checks_schema, read_by_name
 from dbt_bcp.rules.rule import RowRule, Rule
 
 _NO_ROWS = "it checks the schema or the metadata, not rows"
-_SCHEMA_TESTS = (
-    "expect_column_to_exist",
-    "expect_column_values_to_be_of_type",
-    "expect_column_values_to_be_in_type_list",
-    "expect_table_column",
-)
 
 
 class Statement(NamedTuple):
@@ -64,7 +58,7 @@ class Statements:
     def _read(self, origin: Origin) -> Statement:
         if not origin.subjects:
             return Statement(unsupported="it tests no source, seed, model or snapshot")
-        if (origin.test.generic or "").startswith(_SCHEMA_TESTS):
+        if checks_schema(origin.test):
             return Statement(unsupported=_NO_ROWS)
         rule = read_by_name(origin.test, self._graph)
         if rule is not None:
@@ -87,7 +81,9 @@ class Statements:
     def _from_rule(self, goal: Goal) -> Statement:
         unknowns = [term.unknown for term in goal.rule.terms if term.unknown]
         if missing := [unknown.text for unknown in unknowns if unknown.kind == "missing"]:
-            return Statement(unsupported=f"{goal.place.name} has no column {missing[0]}")
+            return Statement(
+                unsupported=f"{self._graph.relation(goal.place.id).name} has no column {missing[0]}"
+            )
         step = Step(tuple(self._projection.branches(Branch(goal))))
         return Statement(step, None if unknowns else goal)
 

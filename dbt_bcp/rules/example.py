@@ -21,6 +21,7 @@ from dbt_bcp.graph.terms import (
     Variable,
     all_of,
     any_of,
+    columns_in_order,
     is_not_null,
     is_null,
     opened,
@@ -35,7 +36,7 @@ from dbt_bcp.rules.solver import smt
 from dbt_bcp.rules.solver.encoding import encode
 from dbt_bcp.rules.solver.evaluation import COMPARISONS, Value, evaluate
 from dbt_bcp.rules.solver.quantifiers import is_true
-from dbt_bcp.rules.solver.search import Row, columns_in_order, numbers_around, search
+from dbt_bcp.rules.solver.search import Row, numbers_around, search
 from dbt_bcp.rules.solver.values import (
     Number,
     decimal_literal,
@@ -60,7 +61,7 @@ def example_row(rule: Rule, dialect: Dialect) -> dict[str, Literal] | None:
         return None
     if _has_doubtful_strings(terms, dialect) or refute(terms, [], dialect) is not None:
         return None
-    columns = dict.fromkeys(column for term in rule.terms for column in columns_in_order(term))
+    columns = columns_in_order(*rule.terms)
     serial = count()
     conditions = [_without_exists(term, serial) for term in terms]
     # A column that only the key reads needs a value too.

@@ -62,7 +62,8 @@ def _of_constraints(node: Node) -> Iterator[Origin]:
 def _tests_for(constraint: Constraint) -> Iterator[tuple[str, tuple[str, ...], dict[str, object]]]:
     columns = constraint.columns
     if constraint.type in ("not_null", "primary_key"):
-        yield from (("not_null", (column,), {"columns": [column]}) for column in columns)
+        for column in columns:
+            yield "not_null", (column,), {"columns": [column]}
     if constraint.type in ("unique", "primary_key") and columns:
         yield "unique", columns, {"columns": [*columns]}
     if constraint.type == "check" and constraint.expression:

@@ -33,12 +33,27 @@ from dbt_bcp.project.references import resolve_reference
 from dbt_bcp.rules.origins import SQL_CONSTRAINT
 from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
 
+_SCHEMA_TESTS = (
+    "expect_column_to_exist",
+    "expect_column_values_to_be_of_type",
+    "expect_column_values_to_be_in_type_list",
+    "expect_table_column",
+)
 _JINJA = ("{{", "{%", "{#")
 _CALLS = ("env_var", "var", "ref", "source", "doc")  # dbt evaluates an argument that is one call
 
 
 class _UnreadableError(Exception):
     """Only the compiled SQL can say what this test does."""
+
+
+def checks_schema(test: DataTest) -> bool:
+    """A test that a column exists or has a type is a use of that column, and no rule."""
+    return (test.generic or "").startswith(_SCHEMA_TESTS)
+
+
+def has_reader(test: DataTest) -> bool:
+    return checks_schema(test) or (test.namespace or "dbt") in _READERS.get(test.generic or "", {})
 
 
 def read_by_name(test: DataTest, graph: Graph) -> Rule | None:
@@ -189,7 +204,9 @@ def _key(sql: _Sql, columns: Sequence[str], quote: bool = False) -> tuple[Term, 
     if not isinstance(columns, (list, tuple)) or not columns:
         raise _UnreadableError
     dialect = sql.graph.dialect.sqlglot
-    return tuple(sql(exp.to_identifier(c, True).sql(dialect) if quote else c) for c in columns)
+    return tuple(
+        sql(exp.Identifier(this=c, quoted=True).sql(dialect) if quote else c) for c in columns
+    )
 
 
 def _not_empty_string(sql: _Sql, column: str, trim_whitespace: bool = True) -> Rule:

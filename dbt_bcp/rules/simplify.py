@@ -50,9 +50,9 @@ def simplify(rule: Rule, dialect: Dialect) -> Rule | None:
     return KeyRule(tuple(dict.fromkeys(key)), guard)
 
 
-def split(rule: RowRule, dialect: Dialect) -> list[RowRule]:
+def split(rule: Rule, dialect: Dialect) -> Sequence[Rule]:
     """One rule for each way to violate a simplified rule, unless there are too many."""
-    if not any(_is(conjunct, "Or") for conjunct in rule.violation):
+    if isinstance(rule, KeyRule) or not any(_is(conjunct, "Or") for conjunct in rule.violation):
         return [rule]
     cases: list[tuple[Term, ...]] = [()]
     for conjunct in rule.violation:

@@ -46,7 +46,8 @@ def describe(rule: Rule, project: Project) -> str:
     }
     violation = [term for term in rule.violation if term not in implied]
     guard = [term for term in rule.guard if term not in implied]
-    return words.condition(_opposite(violation[-1])) + words.where([*guard, *violation[:-1]])
+    demand = words.across(violation[-1]) or words.condition(_opposite(violation[-1]))
+    return demand + words.where([*guard, *violation[:-1]])
 
 
 def describe_term(term: Term, project: Project) -> str:
@@ -100,6 +101,27 @@ class _Words:
         guard = [term for term in rule.guard if term != is_not_null(key)]
         nulls = " (null counts as a value)" if not rule.guard else ""
         return f"{self.condition(key)} is unique{nulls}{self.where(guard)}"
+
+    def across(self, violation: Term) -> str | None:
+        """A rule on two tables: `amount <= orders.total for the match of order_id in ...`."""
+        if not isinstance(violation, Exists) or violation.at_least > 1:
+            return None
+        pairs, terms = _pairs(violation), conjuncts(violation.predicate)
+        rest = [term for term in terms if not _pair(term)]
+        if (
+            not pairs
+            or not rest
+            or not rest[-1].columns
+            or violation.node not in self._project.nodes
+        ):
+            return None
+        node, owner = self._project.nodes[violation.node], f"exists {len(self._tables)}"
+        *guard, broken = (opened(Exists(violation.node, term), owner) for term in rest)
+        self._tables[owner] = node.name
+        demand, condition = self.condition(_opposite(broken)), self.condition(all_of(guard))
+        del self._tables[owner]
+        match = f"for the match of {self._tuple(outer for outer, _ in pairs)} in {node.label}"
+        return f"{demand} {match}" + (f" (with {condition})" if guard else "")
 
     def where(self, terms: Iterable[Term]) -> str:
         condition = all_of(terms)

@@ -177,7 +177,9 @@ class _Sql:
             return self.predicate(tables, depth - 1)
 
         if depth > 0 and self.rng.random() < 0.25:
-            return self.pick(f"({part()} and {part()})", f"({part()} or {part()})", f"(not {part()})")
+            return self.pick(
+                f"({part()} and {part()})", f"({part()} or {part()})", f"(not {part()})"
+            )
         x, n = self.number(tables, depth - 1), self.rng.randint(0, 3)
         op = self.pick("=", "<>", "<", "<=", ">", ">=", ">", ">=")
         return self.pick(
@@ -258,7 +260,9 @@ class _Sql:
 
     def set_operation(self, left, right):
         op = self.pick(*["union all"] * 4, "union", "except", "except all", "intersect")
-        first, second = (self.pick("*", "a, b, s", "b as a, a as b, s", self.items(["t."])) for _ in "12")
+        first, second = (
+            self.pick("*", "a, b, s", "b as a, a as b, s", self.items(["t."])) for _ in "12"
+        )
         return f"select {first} from {left} t {op} select {second} from {right} t"
 
     def aggregate(self, left, _):

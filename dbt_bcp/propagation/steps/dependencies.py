@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice, product
 
 from dbt_bcp.graph.axioms import Axiom, Distinct, Filter, Join, Project, Scan, Sort
-from dbt_bcp.graph.terms import Column, Term, all_of, conjuncts, substitute
+from dbt_bcp.graph.terms import Column, Term, all_of, columns_in_order, conjuncts, substitute
 from dbt_bcp.propagation.steps.joins import Side
 from dbt_bcp.propagation.steps.step import Branch, Goal, Step
 from dbt_bcp.rules.keys import determines, injective_core, is_interchangeable
@@ -68,8 +68,7 @@ def _across(join: Join, known: Terms, terms: Terms) -> Iterator[Keys]:
         return [*filter(side.only_own, known), *equal, *more]
 
     def needed(side: Side, found: Terms) -> list[Term]:
-        columns = [c for c in all_of(found).columns if side.own.reads(c)]
-        return sorted(columns, key=lambda column: (column.owner, column.name))
+        return [*filter(side.own.reads, columns_in_order(*found))]
 
     if any(term.has_subquery for term in (*terms, *on)) or all_of(on).unknown:
         return

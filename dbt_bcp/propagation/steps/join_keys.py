@@ -21,6 +21,7 @@ from dbt_bcp.graph.terms import (
     all_of,
     any_of,
     call,
+    columns_in_order,
     conjuncts,
     is_not_null,
     replace_terms,
@@ -59,7 +60,7 @@ class _Keys:
         self.sides = [left] if join.is_lateral else [left, left.swapped()]
         outer = {"left": [left], "full": [left, left.swapped()]}.get(join.kind, [])
         # The sides whose rows count without a partner. If the guard rejects them, it is inner.
-        self.kept = [side for side in outer if self._padded(side) is not None]
+        self.kept = [side for side in outer if self._counts_alone(side)]
         self.matched = simplify(guarded(rule, self.on), context.dialect)
         self.conditions = self.matched.guard if self.matched else ()
 
@@ -95,18 +96,16 @@ class _Keys:
 
     def repeated_row(self, side: Side) -> Branch:
         """Two rows of one side that agree on all that the join and the key read of them."""
-        key: list[Term] = []
-        for term in (*self.rule.key, *self.conditions, *self.on, *self.rule.guard):
-            if term in self.rule.key and side.only_own(term):
-                key.append(term)
-            elif term not in self.rule.key and (pair := side.equality(term)):
+        key = [term for term in self.rule.key if side.only_own(term)]
+        mixed = [term for term in self.rule.key if side.other.reads(term)]
+        # A row without a partner arrives too, so the whole ON decides what it turns into.
+        deciding = (*self.on, *self.rule.guard) if side in self.kept else self.conditions
+        for term in deciding:
+            if pair := side.equality(term):
                 key.append(pair[0])
-            elif side.other.reads(term) or (
-                term in self.on and side in self.kept and term not in self.rule.guard
-            ):
-                key += sorted(
-                    (c for c in term.columns if side.own.reads(c)), key=lambda c: (c.owner, c.name)
-                )
+            elif side.other.reads(term) or (side in self.kept and term in self.on):
+                mixed.append(term)
+        key += filter(side.own.reads, columns_in_order(*mixed))
         branch = Branch(Goal(side.own, KeyRule(tuple(dict.fromkeys(key)), self._counting(side))))
         is_unknown = self.join.is_lateral or any(t.unknown for t in (*self.on, *self.rule.terms))
         return branch.weakened("proof", _BOTH_SIDES) if is_unknown else branch
@@ -160,9 +159,9 @@ class _Keys:
         alone = all_of([unmatched, *(side.padded(term, self.context) for term in shared)])
         return (any_of([matches, alone]), *own)
 
-    def _padded(self, side: Side) -> object:
+    def _counts_alone(self, side: Side) -> bool:
         guard = RowRule((), self.rule.guard).map(lambda term: side.padded(term, self.context))
-        return simplify(guard, self.context.dialect)
+        return simplify(guard, self.context.dialect) is not None
 
 
 def _is_alike(own: Term, other: Term) -> bool:

@@ -141,5 +141,6 @@ def _padded(join: Join, side: Side, rule: RowRule, context: Context) -> list[Bra
         return [Branch(Goal(side.own, guarded(padded, [unmatched])))]
     # Any such row violates the rule, so each needs a match: not_null plus relationships.
     keys = [own for own, _ in side.equalities(on)]
-    ways = [[any_of(map(is_null, keys))], [*map(is_not_null, keys), unmatched]]
-    return [Branch(Goal(side.own, RowRule(tuple(way), padded.guard))) for way in ways]
+    absent = RowRule((any_of(map(is_null, keys)),), padded.guard)
+    orphaned = RowRule((*map(is_not_null, keys), unmatched), padded.guard)
+    return [Branch(Goal(side.own, absent)), Branch(Goal(side.own, orphaned))]

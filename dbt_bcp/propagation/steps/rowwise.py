@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 from dbt_bcp.graph.axioms import (
@@ -16,7 +16,7 @@ from dbt_bcp.graph.axioms import (
     Sort,
     Values,
 )
-from dbt_bcp.graph.terms import ROW, Column, Term, conjuncts, substitute
+from dbt_bcp.graph.terms import ROW, Column, Term, Unknown, conjuncts, substitute
 from dbt_bcp.propagation.steps.step import (
     Branch,
     Context,
@@ -72,14 +72,16 @@ def _link(
     return None
 
 
-def values(axiom: Values, rule: Rule, context: Context) -> Iterator[Step]:
-    def on(row: int) -> Rule | None:
-        constants = axiom.rows[row]
-        return simplify(
-            through(rule, axiom.id, lambda c: constants.get(c.name, c)), context.dialect
-        )
+def on_each_row(axiom: Values, rule: Rule) -> list[Rule]:
+    return [through(rule, axiom.id, partial(_constant, row)) for row in axiom.rows]
 
-    left = [row for row in range(len(axiom.rows)) if on(row) is not None]
+
+def _constant(row: Mapping[str, Term], column: Column) -> Term:
+    return row.get(column.name) or Unknown("missing", column.name, column.owner)
+
+
+def values(axiom: Values, rule: Rule, context: Context) -> Iterator[Step]:
+    left = [row for row in on_each_row(axiom, rule) if simplify(row, context.dialect) is not None]
     if len(left) <= isinstance(rule, KeyRule):
         yield proof("its constant rows satisfy the rule")
     else:

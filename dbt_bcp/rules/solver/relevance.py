@@ -77,7 +77,6 @@ def _is_only_a_join(term: Term) -> bool:
     test = term.parts[0] if isinstance(term, Call) and term.op == "Not" else term
     if not isinstance(test, Exists):
         return False
-    comparisons = [part for part in walk(test) if any(not p.parts for p in part.parts)]
-    is_tied = [part for part in comparisons if part.columns]
-    is_plain = len(comparisons) - len(is_tied) <= test.exists_count
-    return is_plain and all(isinstance(part, Call) and part.op == "EQ" for part in is_tied)
+    atoms = [part for part in walk(test) if any(not leaf.parts for leaf in part.parts)]
+    others = [atom for atom in atoms if not (isinstance(atom, Call) and atom.op == "EQ")]
+    return len(others) < 2 and not any(atom.columns for atom in others)

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
-from functools import lru_cache
 from itertools import pairwise
 
-from dbt_bcp.graph.terms import Column, Term, walk
+from dbt_bcp.graph.terms import Column, Term, columns_in_order
 from dbt_bcp.rules.solver.evaluation import OPEN, Value, evaluate
 from dbt_bcp.rules.solver.values import Number, simplest
 
@@ -52,11 +51,6 @@ def search(
     settled = (condition for condition in conditions if condition.columns <= given.keys())
     found = len(order) <= _MOST_COLUMNS and all(map(may_hold, settled)) and extend(0)
     return row if found else None
-
-
-@lru_cache(maxsize=1 << 13)
-def columns_in_order(term: Term) -> tuple[Column, ...]:
-    return tuple(dict.fromkeys(part for part in walk(term) if isinstance(part, Column)))
 
 
 def numbers_around(landmarks: Iterable[Number]) -> Iterator[Number]:
