@@ -186,9 +186,10 @@ class Graph:
             resource = self.project.nodes.get(unique_id) or self.project.tests.get(unique_id)
             for uid in (*resource.depends_on, *resource.injected_ctes) if resource else ():
                 node = self.project.nodes.get(uid)
-                if node and node.materialized == "ephemeral" and node.compiled_code:
-                    if cte.removeprefix(_EPHEMERAL_PREFIX) in (node.identifier, node.name):
-                        return self.relation(uid)
+                if node is None or node.materialized != "ephemeral" or not node.compiled_code:
+                    continue
+                if cte.removeprefix(_EPHEMERAL_PREFIX) in (node.identifier, node.name):
+                    return self.relation(uid)
             return None
 
         return find

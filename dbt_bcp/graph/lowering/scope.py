@@ -94,7 +94,7 @@ class Scope:
         is_rename = isinstance(alias, Column)
         if clause == "select" and is_item:
             return None if is_rename else Resolution("ambiguous", (alias, *inputs))
-        if clause == "where" and is_rename and not any(rest.hints for rest in self.star.rests):
+        if clause == "where" and is_rename:
             return Resolution("ambiguous", (alias, *inputs))
         return Resolution("alias", (alias,))
 
