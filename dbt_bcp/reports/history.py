@@ -52,16 +52,16 @@ def _rule(rule: RuleHistory) -> Line:
         "skipped": "was skipped",
     }[rule.status]
     since, passed = rule.failing_since, rule.last_passed_at
-    facts = [
+    dates = (
         f"failing since {moment(since)}" if since else "",
         f"last passed {moment(passed)}" if passed and rule.status != "pass" else "",
-        f"{latest} in run {rule.run_id}",
-        f"failed in {rule.failed_runs:,} of {counted(rule.runs, 'run')}",
-    ]
-    details = (
-        line("; ".join(filter(None, facts))),
-        line(Code(rule.name), " on ", Code(rule.target)),
     )
+    counts = f"{latest} in run {rule.run_id}; failed in {rule.failed_runs:,} of "
+    details = [
+        *([line("; ".join(filter(None, dates)))] if any(dates) else []),
+        line(counts, counted(rule.runs, "run")),
+        line(Code(rule.name), " on ", Code(rule.target)),
+    ]
     return line(Code(rule.label), ": ", Code(rule.rule), below=details)
 
 

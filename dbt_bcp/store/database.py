@@ -62,6 +62,13 @@ class Database:
                     yield connection
                     connection.commit()
 
+    def verify(self) -> None:
+        patience = Patience(self._path, self._timeout)
+        with self._refusals():
+            if self._path.exists():
+                with turn(self._path, patience, is_writer=False):
+                    self._inspect(patience)
+
     def _open(self, patience: Patience, read_only: bool = True) -> Connection:
         while True:
             try:

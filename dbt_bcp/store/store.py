@@ -58,9 +58,7 @@ class Store:
 
     def verify(self) -> None:
         """Raises `BcpError` if the file is damaged, newer than this dbt-bcp, or not a store."""
-        if self.path.exists():
-            with self._database.reading():
-                pass
+        self._database.verify()
 
     def add_analysis(self, analysis: StoredAnalysis) -> int:
         with self._database.writing() as connection:
