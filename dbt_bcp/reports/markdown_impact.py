@@ -173,8 +173,10 @@ class _Comment:
         title += f" patch to {counted(len(simulation.files), 'file')}"
         if any(decision.changes_rows for decision in simulation.decisions):
             title += ", which would change rows"
-        elif not simulation.is_complete:
-            title += ", which does not settle everything"
+        elif simulation.manual:
+            title += ", which leaves some edits to be made by hand"
+        elif simulation.decisions:
+            title += ", if each open decision is to go along"
         return md.fold(title, md.fenced(visible_lines(simulation.patch), "diff"))
 
     def _details(self) -> str | None:

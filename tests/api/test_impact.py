@@ -98,6 +98,19 @@ def test_a_renamed_model_whose_readers_follow_breaks_nothing():
     assert ([change.action for change in found.changes], effects(found)) == (["rename"], {})
 
 
+def test_a_contract_vetoes_a_drop_unless_it_follows():
+    def state(sql, *names):
+        columns = tuple(DeclaredColumn(name, "int") for name in names)
+        contract = {"m": {"contract_enforced": True, "columns": columns}}
+        return Graph(make_project({"m": sql}, CATALOG, overrides=contract))
+
+    base = state("select x, y from @a", "x", "y")
+    assert review(base, state("select x from @a", "x", "y")).fails("veto")
+    followed = review(base, state("select x from @a", "x"))
+    assert not followed.fails("break")
+    assert "no longer promises y" in format_review(followed, "markdown")
+
+
 def test_a_model_can_veto_its_own_removal():
     meta = {"on_y": {"meta": {"dbt_bcp_on_drop_table": "block"}}}
     base = make_project(MODELS, CATALOG, overrides=meta)

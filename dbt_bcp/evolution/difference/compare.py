@@ -10,7 +10,12 @@ from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution.difference.changes import Change, Changes, Moves
 from dbt_bcp.evolution.difference.code import Edits, logic, portable_sql, tokens
 from dbt_bcp.evolution.difference.models import Inputs, ModelComparison, inherited
-from dbt_bcp.evolution.difference.promises import changed_tests, compare_contracts, paired_tests
+from dbt_bcp.evolution.difference.promises import (
+    changed_tests,
+    compare_contracts,
+    paired_tests,
+    withdrawn,
+)
 from dbt_bcp.evolution.difference.stored import compare_stored
 from dbt_bcp.evolution.difference.tables import renamed_nodes, vanished_sources
 from dbt_bcp.evolution.events import DropTable, RenameColumn, RenameTable
@@ -179,6 +184,7 @@ class _Comparison:
             own = self._model(old, changes, Inputs(self._successor, moves))
             self._configs(old, changes, own)
             compare_contracts(old, changes, own, self._head.dialect)
+            self._notes += withdrawn(old, changes, own, self._head.dialect)
         del self._moves[uid]  # so that it comes after its parents
         return self._moves.setdefault(uid, own)
 

@@ -135,6 +135,19 @@ def compare_contracts(old: Node, changes: Changes, moves: Moves, dialect: Dialec
         changes.add("add", "constraint", event, after=words, evidence="yaml")
 
 
+def withdrawn(old: Node, changes: Changes, moves: Moves, dialect: Dialect) -> Iterator[str]:
+    """A contract that follows its model still builds, but its readers outside dbt are not seen."""
+    listed = {dialect.normalize(column.name, column.quote) for column in changes.node.columns}
+    gone = [
+        changes.spelled(name) for name in (*moves.dropped, *moves.renamed) if name not in listed
+    ]
+    if old.contract_enforced and gone:
+        yield (
+            f"The contract of {old.label} no longer promises {', '.join(gone)}. "
+            "Tell its readers outside this project."
+        )
+
+
 def _constraint_event(
     action: Action, node: Node | None, kind: str | None, columns: tuple[str, ...]
 ) -> Event | None:
