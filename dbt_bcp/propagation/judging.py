@@ -14,12 +14,12 @@ from dbt_bcp.propagation.contradictions import always_violated
 from dbt_bcp.propagation.facts import Facts, Proof
 from dbt_bcp.propagation.hosts import Hosts, subqueries
 from dbt_bcp.propagation.minimising import with_guards_joined
-from dbt_bcp.propagation.placing import Placement, node_of, placement, stops, visits
+from dbt_bcp.propagation.placing import Placement, is_multiplied, node_of, placement, stops, visits
 from dbt_bcp.propagation.projection import LeanProjection, Projection, TooManyPathsError
 from dbt_bcp.propagation.results import DerivedRule, Options, Outcome, Status, Stop, Verdict
 from dbt_bcp.propagation.statements import Statement, Statements
-from dbt_bcp.propagation.steps.step import Goal
-from dbt_bcp.propagation.tracing import Trace, Tracer
+from dbt_bcp.propagation.steps.step import Goal, Step
+from dbt_bcp.propagation.tracing import TOO_MANY_PATHS, Trace, Tracer
 from dbt_bcp.rules.origins import Origin, origins
 from dbt_bcp.rules.rule import RowRule
 
@@ -35,31 +35,47 @@ class Judge:
         self._sql_facts = Facts(self.projection, lambda _: ())
         self._lean = LeanProjection(self.projection)
         self._lean_facts = Facts(self._lean, self.statements.facts_at)
-        self._tracer = Tracer(self.projection, self.facts, self._lean_facts, options.strict)
+        self._tracers = [
+            Tracer(self.projection, facts, self._lean_facts, options.strict, reach)
+            for facts, reach in [(self.facts, None), *((self._lean_facts, n) for n in (4, 2, 0))]
+        ]
 
     def verdict(self, origin: Origin) -> Verdict:
         if reason := self._reason_to_stay(origin):
             return _verdict(origin, "kept", reason)
-        self.projection.start_test()
-        self._lean.start_test()
+        self._start()
         statement = self.statements.of(origin)
         if statement.unsupported:
             return _verdict(origin, "unsupported", statement.unsupported)
         try:
             return self._judged(origin, statement)
         except TooManyPathsError:
-            self._lean.start_test()
-            with suppress(TooManyPathsError):
-                if proof := self._lean_facts.of_origin(
-                    statement.step, self._goal(origin, statement)
-                ):
-                    return self._proven(origin, proof)
-            return _verdict(origin, "kept", "too many paths lead upstream, each with its own rule")
+            return _verdict(origin, "kept", TOO_MANY_PATHS)
 
     def trace(self, origin: Origin) -> Trace:
+        """As far as it can go before stacked diamonds multiply its rules."""
         statement = self.statements.of(origin)
-        goal = self._goal(origin, statement)
-        return self._tracer.origin(statement.step, goal, is_tested_there=origin.kind != "rule")
+        goal, is_test = self._goal(origin, statement), origin.kind != "rule"
+        for tracer in self._tracers[:-1]:
+            with suppress(TooManyPathsError):
+                trace = tracer.origin(statement.step, goal, is_tested_there=is_test)
+                if not is_multiplied(trace):
+                    return trace
+            self._start()
+        return self._tracers[-1].origin(statement.step, goal, is_tested_there=is_test)
+
+    def _start(self) -> None:
+        self.projection.start_test()
+        self._lean.start_test()
+
+    def _proof(self, step: Step, goal: Goal) -> Proof | None:
+        """One that rests on the SQL alone, if there is one."""
+        try:
+            proof = self.facts.of_origin(step, goal)
+            return (proof and proof.cites and self._sql_facts.of_origin(step, goal)) or proof
+        except TooManyPathsError:
+            self._start()
+            return self._lean_facts.of_origin(step, goal)
 
     def _goal(self, origin: Origin, statement: Statement) -> Goal:
         return statement.whole or Goal(self.graph.relation(origin.subjects[0]), RowRule(()))
@@ -86,9 +102,8 @@ class Judge:
 
     def _judged(self, origin: Origin, statement: Statement) -> Verdict:
         goal = self._goal(origin, statement)
-        if proof := self.facts.of_origin(statement.step, goal):
-            plain = self._sql_facts.of_origin(statement.step, goal) if proof.cites else None
-            return self._proven(origin, plain or proof)
+        if proof := self._proof(statement.step, goal):
+            return self._proven(origin, proof)
         verdict = self._moved(origin)
         if statement.whole is None or any(map(self._is_up_to_the_data, verdict.rules)):
             return verdict

@@ -10,14 +10,12 @@ from msgspec.structs import replace
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.terms import all_of, any_of
 from dbt_bcp.propagation.hosts import subqueries
-from dbt_bcp.propagation.placing import Placement
+from dbt_bcp.propagation.placing import MOST_ALTERNATIVES, Placement
 from dbt_bcp.propagation.results import DerivedRule
 from dbt_bcp.rules.implication import implies, refute
 from dbt_bcp.rules.logic import not_true
 from dbt_bcp.rules.raising import can_raise
 from dbt_bcp.rules.rule import KeyRule, RowRule, Rule, Strength
-
-_MOST_ALTERNATIVES = 4
 
 
 def with_guards_joined(placements: Iterable[Placement], dialect: Dialect) -> list[Placement]:
@@ -33,7 +31,7 @@ def with_guards_joined(placements: Iterable[Placement], dialect: Dialect) -> lis
 
 def _joined(group: list[Placement], dialect: Dialect) -> list[Placement]:
     node, rule, way = group[0]
-    if not 1 < len(group) <= _MOST_ALTERNATIVES or not isinstance(rule, RowRule):
+    if not 1 < len(group) <= MOST_ALTERNATIVES or not isinstance(rule, RowRule):
         return group
     common = tuple(term for term in rule.guard if all(term in p.rule.guard for p in group))
     either = any_of(all_of(t for t in p.rule.guard if t not in common) for p in group)

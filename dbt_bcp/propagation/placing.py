@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ from dbt_bcp.rules.nulls import non_null_when_true
 from dbt_bcp.rules.polish import polish
 from dbt_bcp.rules.raising import can_raise
 from dbt_bcp.rules.rule import KeyRule, Rule, Strength
+
+MOST_ALTERNATIVES = 4
 
 
 class Way(NamedTuple):
@@ -54,6 +57,13 @@ def visits(root: Trace) -> Iterator[tuple[Trace, Way]]:
             yield visit
             trace, way = visit
             stack += [(child, way.along(trace, branch)) for branch, child in trace.upstream[::-1]]
+
+
+def is_multiplied(root: Trace) -> bool:
+    """Whether one node would get many tests that differ only in their guards."""
+    tested = {trace.goal for trace, _ in visits(root) if trace.is_tested}
+    alike = Counter((place, with_guard(rule, ())) for place, rule in tested)
+    return any(count > MOST_ALTERNATIVES for count in alike.values())
 
 
 def placement(trace: Trace, way: Way, projection: Projection, is_strict: bool) -> Placement:

@@ -13,6 +13,8 @@ from dbt_bcp.propagation.projection import Projection
 from dbt_bcp.propagation.steps.step import Branch, Goal, Step
 from dbt_bcp.rules.raising import can_raise
 
+TOO_MANY_PATHS = "too many paths lead further upstream, each with a rule of its own"
+
 
 @dataclass(frozen=True, eq=False)
 class Trace:
@@ -34,12 +36,22 @@ class Trace:
 
 
 class Tracer:
+    """With a `reach`, it enters only that many nodes in a row, and tests at the next."""
+
     def __init__(
-        self, projection: Projection, facts: Facts, lean_facts: Facts, is_strict: bool
+        self,
+        projection: Projection,
+        facts: Facts,
+        lean_facts: Facts,
+        is_strict: bool,
+        reach: int | None = None,
     ) -> None:
-        self._lean_facts = lean_facts
-        self._projection, self._facts, self._is_strict = projection, facts, is_strict
+        self._projection, self._is_strict = projection, is_strict
+        self._facts, self._lean_facts = facts, lean_facts
         self._traces: dict[Goal, Trace] = {}
+        self._beyond = self if reach is None else None
+        if reach:
+            self._beyond = Tracer(projection, facts, lean_facts, is_strict, reach - 1)
 
     def origin(self, step: Step, goal: Goal, is_tested_there: bool) -> Trace:
         """The trace of an origin. A test cannot cover itself, nor move to where it stands."""
@@ -70,7 +82,11 @@ class Tracer:
         if proof := self._facts.proof(goal):
             return Trace(goal, proof=proof, is_complete=True)
         goal, assumes = self._tidied(goal, self._facts, looks_upstream=False)
-        trace = self.upstream(goal)
+        if self._beyond is not None:
+            trace = self._beyond.upstream(goal)
+        else:
+            is_raw = isinstance(goal.place, Relation) and goal.place.root is None
+            trace = Trace(goal, stops=() if is_raw else (TOO_MANY_PATHS,))
         if trace.is_complete:
             return replace(trace, assumes=assumes) if assumes else trace
         # The rule ends here, so it will not meet the tests further up that know its matches.

@@ -61,7 +61,8 @@ def _refuted(result, fails, is_strict, queries):
         caught = [rule.severity for rule in own if fails[rule.node, rule.rule]]
         claims_all = outcome.is_sufficient or outcome.status in ("moved", "proven", "covered")
         if fails[uid] and claims_all and not caught:
-            yield f"{uid} is {outcome.status}, yet failed alone: {[queries[r.node, r.rule] for r in own]}"
+            tried = [queries[rule.node, rule.rule] for rule in own]
+            yield f"{uid} is {outcome.status}, yet failed alone: {tried}"
         elif fails[uid] and outcome.is_redundant and not {outcome.severity, "error"} & {*caught}:
             yield f"{uid} is redundant, yet failed more severely"
         if outcome.status == "contradiction" and fails.get(outcome.name) and not fails[uid]:

@@ -23,6 +23,47 @@ class Pipeline:
         sources = dict.fromkeys(SOURCES, COLUMNS if self.has_catalog else None)
         return make_project(self.models, sources, self.tests)
 
+    def add_test(self, name, on, where=None, severity="error", by_sql=False, to=None, **test):
+        """One test, as in `not_null="a"`. With `by_sql` it is read from its SQL, not by name."""
+        ((kind, argument),) = test.items()
+        rows = f"(select * from @{on} where {where or 'true'})"
+        repeated = "select 1 from {} where {} group by {} having count(*) > 1".format
+        values = ("x", "y") if argument == "s" else (1, 2, 3)
+        orphan = f"{argument} is not null and not exists (from @{to} p where p.a = c.{argument})"
+        macro, arguments, query = {
+            "not_null": (kind, {}, f"select 1 from {rows} where {argument} is null"),
+            "unique": (kind, {}, repeated(rows, f"{argument} is not null", argument)),
+            "accepted_values": (
+                kind,
+                {"values": [*values]},
+                f"select 1 from {rows} where {argument} not in {values}",
+            ),
+            "relationships": (
+                kind,
+                {"to": f"@{to}", "field": "a"},
+                f"select 1 from {rows} c where {orphan}",
+            ),
+            "unique_combination": (
+                "dbt_utils.unique_combination_of_columns",
+                {"combination_of_columns": argument},
+                repeated(rows, "true", ", ".join(argument)),
+            ),
+            "holds": (
+                "dbt_utils.expression_is_true",
+                {"expression": argument},
+                f"select 1 from {rows} where not ({argument})",
+            ),
+            "singular": (None, {}, argument),
+        }[kind]
+        self.queries[name] = query
+        if macro is None or by_sql:
+            self.tests.append(singular(name, query, severity=severity))
+            return
+        column = argument if macro == kind else None
+        options = {"name": name, "where": where, "severity": severity}
+        self.tests.append(generic(macro, on, column, **options, **arguments))
+        self.scopes[name] = f"select 1 from {rows}"
+
     def __str__(self):
         tests = {f"{t.name} ({t.severity})": self.queries[t.name] for t in self.tests}
         lines = [f"{name}: {sql}" for name, sql in {**self.models, **tests}.items()]
@@ -65,58 +106,21 @@ def random_pipeline(rng):
 
 def _add_test(pipeline, name, on, sql):
     rng = sql.rng
-    where = sql.predicate() if rng.random() < 0.15 else None
-    rows = f"(select * from @{on} where {where or 'true'})"
-    column, other, holds = rng.choice("aabs"), rng.choice(sql.nodes), sql.predicate()
-    key, number = rng.sample("abs", 2), rng.choice("ab")
-    repeated = "select 1 from {} where {} group by {} having count(*) > 1".format
-    orphans = f"{number} is not null and not exists (from @{other} p where p.a = c.{number})"
-    values = ["x", "y"] if column == "s" else [1, 2, 3]
-    kind, column, arguments, query = rng.choice(
+    column, holds = rng.choice("aabs"), sql.predicate()
+    test = rng.choice(
         [
-            *[("not_null", column, {}, f"select 1 from {rows} where {column} is null")] * 3,
-            *[("unique", column, {}, repeated(rows, f"{column} is not null", column))] * 3,
-            (
-                "accepted_values",
-                column,
-                {"values": values},
-                f"select 1 from {rows} where {column} not in {tuple(values)}",
-            ),
-            *[
-                (
-                    "relationships",
-                    number,
-                    {"to": f"@{other}", "field": "a"},
-                    f"select 1 from {rows} c where {orphans}",
-                )
-            ]
-            * 2,
-            (
-                "dbt_utils.unique_combination_of_columns",
-                None,
-                {"combination_of_columns": key},
-                repeated(rows, "true", ", ".join(key)),
-            ),
-            *[
-                (
-                    "dbt_utils.expression_is_true",
-                    None,
-                    {"expression": holds},
-                    f"select 1 from {rows} where not ({holds})",
-                )
-            ]
-            * 2,
-            ("singular", None, {}, f"select * from ({sql.query(0, on)}) where {holds}"),
+            *[{"not_null": column}] * 3,
+            *[{"unique": column}] * 3,
+            {"accepted_values": column},
+            *[{"relationships": rng.choice("ab"), "to": rng.choice(sql.nodes)}] * 2,
+            {"unique_combination": rng.sample("abs", 2)},
+            *[{"holds": holds}] * 2,
+            {"singular": f"select * from ({sql.query(0, on)}) where {holds}"},
         ]
     )
+    where = sql.predicate() if rng.random() < 0.15 else None
     severity = rng.choice(["error", "error", "warn"])
-    if kind == "singular" or (kind != "relationships" and rng.random() < 0.15):
-        test = singular(name, query, severity=severity)
-    else:
-        test = generic(kind, on, column, name=name, where=where, severity=severity, **arguments)
-        pipeline.scopes[name] = f"select 1 from {rows}"
-    pipeline.tests.append(test)
-    pipeline.queries[name] = query
+    pipeline.add_test(name, on, where=where, severity=severity, by_sql=rng.random() < 0.15, **test)
 
 
 class _Sql:
@@ -254,7 +258,8 @@ class _Sql:
             f"select * from {left} l where {test}",
             f"select * from {left} l where not ({test})",
             f"select * from {left} l where {test} or l.a > 2",
-            f"select l.a, case when {test} then 1 when not ({test}) then 0 end as b, l.s from {left} l",
+            f"select l.a, cast(({test}) as integer) as b, l.s from {left} l",
+            f"select l.a, case when not ({test}) then 0 end as b, l.s from {left} l",
             f"select l.a, x.b, l.s from {left} l, lateral (select r.b {inner} and r.a = l.b) x",
         )
 
@@ -302,9 +307,12 @@ class _Sql:
             f"select t.a, unnest(range(t.b::integer)) as b, t.s from {left} t",
             f"select t.a, u.n as b, t.s from {left} t, unnest([t.b, 1]) u(n)",
             f"select * from {left} union all select 1, null, 'x'",
-            f"select t.a, v.n as b, t.s from {left} t left join (values (1, 2), (2, null)) v(k, n) on t.b = v.k",
-            f"select cast(t.s as integer) as a, t.b, t.s from {left} t where regexp_full_match(t.s, '-?[0-9]+')",
-            f"with recursive r as (select a, b, s from {left} union select a - 1, b, s from r where a > 1) select * from r",
+            f"select t.a, v.n as b, t.s from {left} t "
+            "left join (values (1, 2), (2, null)) v(k, n) on t.b = v.k",
+            f"select cast(t.s as integer) as a, t.b, t.s from {left} t "
+            "where regexp_full_match(t.s, '-?[0-9]+')",
+            f"with recursive r as (select a, b, s from {left} "
+            "union select a - 1, b, s from r where a > 1) select * from r",
         )
 
 

@@ -1,0 +1,218 @@
+# Each case is a pipeline over t1, t2 and t3, whose columns are a, b (integers) and s (text).
+# `test` stands on `mart`; `given` are tests elsewhere. `gives` is its status, then its rules.
+# Every case is also executed on random rows, with and without a catalog.
+
+a rename and a cast keep NULL:
+  mart: select cast(b as bigint) as a, a as b, s from @t1 t
+  test: {not_null: a}
+  gives: [moved, "t1: b is not null"]
+arithmetic is NULL if either operand is:
+  mart: select t.a - t.b as a, t.b, s from @t1 t
+  test: {not_null: a}
+  gives: [moved, "t1: a is not null", "t1: b is not null"]
+a monotonic function is inverted:
+  mart: select 10 - t.a * 2 as a, b, s from @t1 t
+  test: {holds: a > 4}
+  gives: [moved, "t1: a < 3"]
+a CASE without ELSE lists the values that it maps:
+  mart: select a, b, case s when 'x' then 'y' when 'y' then 'z' end as s from @t1
+  test: {not_null: s}
+  gives: [moved, "t1: s in ('x', 'y')", "t1: s is not null"]
+a one-to-one function leaves a key as it is:
+  mart: select t.a + 1 as a, b, s from @t1 t
+  test: {unique: a}
+  gives: [moved, "t1: a is unique"]
+any other function stays in the key:
+  mart: select abs(t.a) as a, b, s from @t1 t
+  test: {unique: a}
+  gives: [moved, "t1: abs(a) is unique where a is not null"]
+
+a filter becomes a guard:
+  mart: select * from @t1 where s = 'x'
+  test: {not_null: a}
+  gives: [moved, "t1: a is not null where s = 'x'"]
+a filter can be the proof:
+  mart: select * from @t1 where a > 2
+  test: {holds: a * 2 > 3}
+  gives: [proven]
+a filter can contradict the test:
+  mart: select * from @t1 where a > 2
+  test: {holds: a < 1}
+  gives: [contradiction]
+a test that only asserts emptiness is no contradiction:
+  mart: select * from @t1 where a > 2
+  test: {singular: select * from @mart}
+  gives: [moved, "t1: a <= 2"]
+the sides of a diamond share one test:
+  low: select * from @t1 where b < 2
+  high: select * from @t1 where b > 2
+  mart: select a, b, s from @low union all select a, b, s from @high
+  test: {not_null: a}
+  gives: [moved, "t1: a is not null where b < 2 or b > 2"]
+a guard that protects a cast stays before it:
+  digits: select * from @t1 where regexp_full_match(s, '-?[0-9]+')
+  mart: select cast(s as integer) as a, b, s from @digits d
+  test: {holds: a > 0}
+  gives: [moved, "t1: cast(s as int) > 0 where regexp_full_match(s, '-?[0-9]+')"]
+
+an inner join guards with EXISTS:
+  mart: select l.* from @t1 l join @t2 r on l.b = r.a
+  test: {not_null: a}
+  gives: [moved, "t1: a is not null where b has a match in raw.t2.a"]
+a known match needs no EXISTS:
+  given: [{on: t1, relationships: b, to: t2}]
+  mart: select l.* from @t1 l join @t2 r on l.b = r.a
+  test: {not_null: a}
+  gives: [moved, "t1: a is not null where b is not null"]
+a row is its own match:
+  keys: select distinct b from @t1
+  mart: select l.* from @t1 l join @keys r on l.b = r.b
+  test: {not_null: a}
+  gives: [moved, "t1: a is not null where b is not null"]
+a rule on both sides goes inside the EXISTS:
+  mart: select l.a, r.b, l.s from @t1 l join @t2 r on l.b = r.a
+  test: {holds: a <= b}
+  gives: [moved, "t1: a <= t2.b for the match of b in raw.t2"]
+an equality carries a fact to the other side:
+  given: [{on: t2, accepted_values: a}]
+  mart: select l.* from @t1 l join @t2 r on l.b = r.a
+  test: {accepted_values: b}
+  gives: [covered]
+a padded row needs a match:
+  mart: select l.a, r.a as b, l.s from @t1 l left join @t2 r on l.b = r.a
+  test: {not_null: b}
+  gives: [moved, "t1: b has a match in raw.t2.a", "t1: b is not null"]
+a key needs the join not to fan out:
+  mart: select l.* from @t1 l left join @t2 r on l.b = r.a
+  test: {unique: a}
+  gives:
+    - moved
+    - "t1: a is unique"
+    - "t2: a is unique where a has a match in raw.t1.b (with t1.a is not null)"
+matches of an inequality are counted:
+  mart: select l.* from @t1 l left join @t2 r on l.b < r.a
+  test: {unique: a}
+  gives:
+    - moved
+    - "t1: a is unique"
+    - "t1: it has at most one match in raw.t2 (with b < t2.a) where a is not null"
+a key on both sides is covered by a key on each:
+  given: [{on: t1, unique_combination: [a, a]}, {on: t2, unique_combination: [a, b]}]
+  mart: select l.a, r.b, l.s from @t1 l left join @t2 r on l.b = r.a
+  test: {unique_combination: [a, b]}
+  gives: [covered]
+ids merged by a full join:
+  mart: select coalesce(l.a, r.a) as a, l.b, l.s from @t1 l full join @t2 r on l.a = r.a
+  test: {unique: a}
+  gives: [moved, "t1: a is unique", "t2: a is unique"]
+NOT IN keeps no row once the list has a NULL:
+  mart: select * from @t1 l where l.b not in (select r.a from @t2 r)
+  test: {not_null: s}
+  gives:
+    - moved
+    - >-
+      t1: s is not null where b has no match in raw.t2.a and
+      it has no match in raw.t2 (with t2.a is null) and
+      it has no match in raw.t2 (with b is null)
+
+a union's branches may overlap:
+  mart: select a, b, s from @t1 union all select b, a, s from @t2
+  test: {unique: a}
+  gives: [partial, "t1: a is unique", "t2: b is unique"]
+branches that are labelled cannot:
+  mart: select a, b, 'x' as s from @t1 union all select a, b, 'y' as s from @t2
+  test: {unique_combination: [a, s]}
+  gives:
+    - moved
+    - "t1: a is unique (null counts as a value)"
+    - "t2: a is unique (null counts as a value)"
+DISTINCT merges what a key would catch:
+  mart: select distinct a, b, s from @t1
+  test: {unique: a}
+  gives: [kept]
+
+a minimum is as small as its smallest row:
+  mart: select t.a, min(t.b) as b, 'x' as s from @t1 t group by 1
+  test: {holds: b >= 1}
+  gives: [moved, "t1: b >= 1"]
+but not as large:
+  mart: select t.a, min(t.b) as b, 'x' as s from @t1 t group by 1
+  test: {holds: b <= 2}
+  gives: [kept]
+a group's value is one of its rows':
+  given: [{on: t1, not_null: b}]
+  mart: select t.a, max(t.b) as b, 'x' as s from @t1 t group by 1
+  test: {not_null: b}
+  gives: [covered]
+without GROUP BY an empty input gives NULL:
+  given: [{on: t1, not_null: b}]
+  mart: select 1 as a, max(t.b) as b, 'x' as s from @t1 t
+  test: {not_null: b}
+  gives: [kept]
+a subtotal's key is NULL:
+  mart: select t.a, count(*) as b, 'x' as s from @t1 t group by rollup (t.a)
+  test: {not_null: a}
+  gives: [kept]
+a key determines the other group keys:
+  given: [{on: t2, unique: a}, {on: t2, not_null: a}]
+  mart: select r.a, count(*) as b, r.s from @t1 l join @t2 r on l.b = r.a group by r.a, r.s
+  test: {unique: a}
+  gives: [covered]
+a rule stops at the first model that can state it:
+  totals: select t.a, sum(t.b) as b, 'x' as s from @t1 t group by 1
+  mart: select * from @totals where a > 1
+  test: {holds: b > 0}
+  gives: [moved, "totals: b > 0 where a > 1"]
+
+every partition has a first row:
+  mart: select * from @t1 qualify row_number() over (partition by a order by b, s) = 1
+  test: {not_null: a}
+  gives: [moved, "t1: a is not null"]
+but not a second:
+  mart: select * from @t1 qualify row_number() over (partition by a order by b, s) = 2
+  test: {not_null: a}
+  gives: [kept]
+DISTINCT ON is a key:
+  mart: select distinct on (a) * from @t1 order by a, b, s
+  test: {unique: a}
+  gives: [proven]
+a limit passes facts, and no rules:
+  given: [{on: t1, not_null: a}]
+  mart: select * from @t1 order by a, b, s limit 1
+  test: {not_null: a}
+  gives: [covered]
+an unnest may drop the bad row:
+  mart: select t.a, unnest(range(t.b)) as b, s from @t1 t
+  test: {not_null: a}
+  gives: [kept]
+
+a warning gives no facts:
+  given: [{on: t1, not_null: a, severity: warn}]
+  mart: select * from @t1
+  test: {not_null: a}
+  gives: [moved, "t1: a is not null"]
+a fact holds only under its where:
+  given: [{on: t1, not_null: a, where: b > 1}]
+  mart: select * from @t1 where b > 0
+  test: {not_null: a}
+  gives: [moved, "t1: a is not null where b > 0"]
+and covers what lies within it:
+  given: [{on: t1, not_null: a, where: b > 1}]
+  mart: select * from @t1 where b > 2
+  test: {not_null: a}
+  gives: [covered]
+two equal tests do not cover each other:
+  given: [{on: mart, not_null: a}]
+  mart: select * from @t1
+  test: {not_null: a}
+  gives: [moved, "t1: a is not null"]
+tests that no row satisfies together:
+  given: [{on: mart, not_null: a}, {on: mart, holds: a > 2}]
+  mart: select * from @t1
+  test: {holds: a < 1}
+  gives: [contradiction]
+NULL satisfies both bounds:
+  given: [{on: mart, holds: a > 2}]
+  mart: select * from @t1
+  test: {holds: a < 1}
+  gives: [moved, "t1: a < 1"]
