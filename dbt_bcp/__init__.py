@@ -10,6 +10,13 @@ _EXPORTS = {
     "explain": "api.explain",
     "PropagationResult": "api.propagate",
     "propagate": "api.propagate",
+    "simulate": "api.simulate",
+    "format_simulation": "api.simulate",
+    "Simulation": "evolution.impact",
+    "Impact": "evolution.impact",
+    "Scenario": "evolution.scenario",
+    "load_scenario": "evolution.scenario",
+    "parse_scenario": "evolution.scenario",
     "BcpError": "errors",
     "Derivation": "reports.derivation",
     "Explanation": "reports.derivation",
@@ -28,7 +35,14 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from dbt_bcp.api.explain import explain as explain
     from dbt_bcp.api.propagate import PropagationResult as PropagationResult
     from dbt_bcp.api.propagate import propagate as propagate
+    from dbt_bcp.api.simulate import format_simulation as format_simulation
+    from dbt_bcp.api.simulate import simulate as simulate
     from dbt_bcp.errors import BcpError as BcpError
+    from dbt_bcp.evolution.impact import Impact as Impact
+    from dbt_bcp.evolution.impact import Simulation as Simulation
+    from dbt_bcp.evolution.scenario import Scenario as Scenario
+    from dbt_bcp.evolution.scenario import load_scenario as load_scenario
+    from dbt_bcp.evolution.scenario import parse_scenario as parse_scenario
     from dbt_bcp.reports.derivation import Derivation as Derivation
     from dbt_bcp.reports.derivation import Explanation as Explanation
     from dbt_bcp.reports.derivation import Step as Step

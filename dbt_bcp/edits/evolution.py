@@ -6,12 +6,16 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from dbt_bcp.edits.column_properties import Properties
+from dbt_bcp.edits.column_properties import node_edits
+from dbt_bcp.edits.column_readers import resource_edits
+from dbt_bcp.edits.column_tests import generic_test_edits, locate_test
 from dbt_bcp.edits.files import FileEdit, read
+from dbt_bcp.edits.revision import Revision
 from dbt_bcp.edits.seeds import edit_seeds
 from dbt_bcp.edits.table_names import rename_table
 from dbt_bcp.edits.workspace import Workspace
 from dbt_bcp.errors import BcpError
+from dbt_bcp.evolution.definitions import COLUMN_CONFIGS
 from dbt_bcp.evolution.events import RenameTable
 from dbt_bcp.evolution.impact import Impact, ManualEdit, Simulation
 from dbt_bcp.evolution.ledger import Plan
@@ -31,36 +35,30 @@ def edit_files(
     if project.root is None:
         return simulation, ()
     workspace, conflicts = Workspace(project), []
-    manual: list[ManualEdit] = []
     for uid, splices in plan.code.items():
-        resource = project.nodes.get(uid) or project.tests[uid]
         try:
-            _edit_code(workspace, resource, splices)
+            _edit_code(workspace, project.nodes.get(uid) or project.tests[uid], splices)
         except BcpError as error:
             conflicts.append(str(error))
-    properties = Properties(project, dialect, plan, workspace)
-    manual += properties.edit()
-    manual += edit_seeds(project, plan, workspace)
-    for change in plan.changes:
-        if isinstance(change.event, RenameTable):
-            manual += rename_table(
-                project, change, change in plan.keeps_name, plan.happened, workspace
-            )
+    revision = Revision(project, dialect, plan, workspace)
+    _edit_yaml(revision, plan)
+    manual = revision.manual
+    if not plan.happened:
+        edit_seeds(revision, plan.changes)
+        for change in plan.changes:
+            if isinstance(change.event, RenameTable):
+                manual += rename_table(project, change, change in plan.keeps_name, workspace)
     edits = workspace.edits()
     if edits and not conflicts:
-        conflicts += [_stale(path) for path in changed_files(project)]
-    offsets = _LineOffsets(project)
-    unedited = {edit.unique_id for edit in manual}
+        conflicts += map(_stale, changed_files(project))
+    lines, unedited = _Lines(revision), {edit.unique_id for edit in manual}
 
     def located(impact: Impact) -> Impact:
-        line = properties.line(impact) or offsets.line(impact.unique_id, impact.line)
         is_left = impact.unique_id in unedited and impact.status in ("rewritten", "absorbed")
+        line = lines.of(impact, impact.clause, impact.column)
         return replace(impact, line=line, status="manual" if is_left else impact.status)
 
-    placed = (
-        replace(m, line=offsets.line(m.unique_id, m.line) or properties.first_line(m))
-        for m in simulation.manual
-    )
+    placed = (replace(edit, line=lines.of(edit)) for edit in simulation.manual)
     simulation = replace(
         simulation,
         impacts=tuple(map(located, simulation.impacts)),
@@ -68,6 +66,42 @@ def edit_files(
         conflicts=(*simulation.conflicts, *conflicts),
     )
     return simulation, () if simulation.vetoes or simulation.conflicts else edits
+
+
+def _edit_yaml(revision: Revision, plan: Plan) -> None:
+    project, impacts = revision.project, plan.simulation.impacts
+    broken = [
+        impact
+        for impact in impacts
+        if impact.effect == "breaks" and impact.status != "manual" and not impact.package
+        if impact.clause not in ("from", "history")
+    ]
+    keyed = (impact.unique_id for impact in broken if impact.clause == "foreign key")
+    senders = (uid for sent in plan.sent.values() for uid in sent if any(revision.columns(uid)))
+    for uid in dict.fromkeys((*senders, *keyed)):
+        revision.revise(project.nodes[uid], node_edits)
+    causes = {(impact.unique_id, plan.changes[impact.event].event.kind) for impact in broken}
+    resources = {**project.unit_tests, **project.semantic_models, **project.metrics}
+    for uid in dict.fromkeys(impact.unique_id for impact in impacts):
+        test = project.tests.get(uid)
+        if test and test.generic:
+            is_broken = (uid, "drop") in causes or (uid, "rename") in causes
+            revision.revise(test, generic_test_edits if is_broken else locate_test)
+        elif test and test.is_generated and (uid, "drop") in causes:
+            revision.workspace.delete(revision.workspace.name(test.path))
+        elif resource := resources.get(uid) or project.exposures.get(uid):
+            revision.revise(resource, resource_edits)
+    for impact in broken:  # what the SQL does not repair must have led to an edit here
+        uid, is_config = impact.unique_id, impact.clause in COLUMN_CONFIGS and not impact.line
+        if is_config and (uid, impact.clause) not in revision.lines:
+            revision.leave(uid, impact.file, f"adapt its {impact.clause}: {impact.reason}")
+        elif _is_yaml(impact.file) and uid not in revision.edited:
+            revision.leave(uid, impact.file, f"adapt {impact.name}: {impact.reason}")
+    revision.finish()
+
+
+def _is_yaml(file: str | None) -> bool:
+    return (file or "").endswith((".yml", ".yaml"))
 
 
 def _stale(path: str) -> str:
@@ -87,14 +121,19 @@ def _edit_code(workspace: Workspace, resource: Node | DataTest, splices: Sequenc
     workspace.overwrite(name, text.replace(raw, edited).encode(errors="surrogateescape"))
 
 
-class _LineOffsets:
+class _Lines:
     """`raw_code` lacks its file's leading blank lines, and a snapshot's is one block of a file."""
 
-    def __init__(self, project: Project) -> None:
-        self._project = project
+    def __init__(self, revision: Revision) -> None:
+        self._project, self._in_yaml = revision.project, revision.lines
         self._offsets: dict[str, int] = {}
 
-    def line(self, unique_id: str, line: int | None) -> int | None:
+    def of(self, place: Impact | ManualEdit, *keys: str | None) -> int | None:
+        unique_id, line = place.unique_id, place.line
+        if _is_yaml(place.file):
+            return next(
+                filter(None, (self._in_yaml.get((unique_id, k)) for k in (*keys, None))), None
+            )
         resource = self._project.nodes.get(unique_id) or self._project.tests.get(unique_id)
         if line is None or resource is None:
             return line

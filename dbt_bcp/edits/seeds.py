@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable
 
-from dbt_bcp.edits.workspace import Workspace
-from dbt_bcp.evolution.impact import ManualEdit
-from dbt_bcp.evolution.ledger import Plan
-from dbt_bcp.project.project import Project
+from dbt_bcp.edits.revision import Revision
+from dbt_bcp.evolution.messages import Change
 
 
 def edited_csv(text: str, new_name: Callable[[str], str | None], delimiter: str = ",") -> str:
@@ -41,25 +39,16 @@ def edited_csv(text: str, new_name: Callable[[str], str | None], delimiter: str 
     return "".join(lines)
 
 
-def edit_seeds(project: Project, plan: Plan, workspace: Workspace) -> Iterator[ManualEdit]:
-    by_seed: dict[str, dict[str, str | None]] = {}
-    for change in () if plan.happened else plan.changes:
-        node = change.node
-        if node.resource_type == "seed" and change.event.kind in ("drop", "rename"):
-            new = change.spelling if change.spelling.isidentifier() else change.new_name
-            if not project.is_installed(node.package):
-                by_seed.setdefault(node.unique_id, {})[(change.column or "").casefold()] = new
-    for uid, names in by_seed.items():
-        node = project.nodes[uid]
-        name = workspace.name(node.path)
+def edit_seeds(revision: Revision, changes: Iterable[Change]) -> None:
+    workspace = revision.workspace
+    nodes = {c.node.unique_id: c.node for c in changes if c.event.kind in ("drop", "rename")}
+    for uid, node in nodes.items():
+        if node.resource_type != "seed" or revision.project.is_installed(node.package):
+            continue
+        name, delimiter = workspace.name(node.path), node.config.get("delimiter") or ","
         text = (workspace.content(name) or b"").decode(errors="surrogateescape")
-        edited = edited_csv(text, renaming(names), node.config.get("delimiter") or ",")
+        edited = edited_csv(text, revision.columns(uid).new_label, delimiter)
         if edited == text:
-            yield ManualEdit(unique_id=uid, file=name, line=1, instruction="change its columns")
+            revision.leave(uid, name, "change its columns")
         else:
             workspace.overwrite(name, edited.encode(errors="surrogateescape"))
-
-
-def renaming(names: Mapping[str, str | None]) -> Callable[[str], str | None]:
-    """dbt matches a CSV's header without regard to case."""
-    return lambda old: names.get(old.casefold(), old)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from sqlglot.errors import SqlglotError
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from dbt_bcp.evolution.messages import Change
 from dbt_bcp.evolution.rewriting.splices import Splice, spliced

@@ -16,11 +16,9 @@ from dbt_bcp.project.project import Project
 
 
 def rename_table(
-    project: Project, change: Change, keeps_name: bool, happened: bool, workspace: Workspace
+    project: Project, change: Change, keeps_name: bool, workspace: Workspace
 ) -> Iterator[ManualEdit]:
     node, new = change.node, change.spelling
-    if happened:
-        return
     try:
         if project.is_installed(node.package):
             is_done = False

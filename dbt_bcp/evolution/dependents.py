@@ -159,9 +159,9 @@ def _exposure(
             )
         elif message.rows:
             yield _changed(message.rows, f"the rows of {message.rows.path[-1].name} change")
-        elif mark := strongest(m for m in message.marks if m.fate != "added"):
-            reason = f"it may read {mark.path[-1]}, which {became(mark, change)}"
-            yield Finding(mark=mark, effect="possible", reason=reason)
+        elif read := strongest(m for m in message.marks if m.fate != "added"):
+            reason = f"it may read {read.path[-1]}, which {became(read, change)}"
+            yield Finding(mark=read, effect="possible", reason=reason)
         for finding in reached.get(parent, ()):
             if finding.mark.fate != "renamed":
                 yield Finding(

@@ -113,8 +113,10 @@ class Findings:
         ):
             return False
         after = self._unedited()
-        now = next((u for u in after.uses if (u.start, u.name) == (use.start, use.name)), None)
-        if now is None or now.binding not in ("column", "alias") or use.binding == "alias":
+        found = [u for u in after.uses if (u.start, u.name) == (use.start, use.name)]
+        if len(found) != 1 or use.binding == "alias":  # a name in USING is on both sides
+            return False
+        if (now := found[0]).binding not in ("column", "alias"):
             return False
         if now.binding == "alias":
             return True
@@ -158,9 +160,9 @@ class Findings:
             for name, mark in _moved(self._flow, stars).items():
                 if self._is_starred(name):
                     reason = f"{name} {became(mark, self._change)}, which shifts the positions"
-                    advice = None if is_known else f"check the positions after {name}"
+                    doubt = None if is_known else f"check the positions after {name}"
                     mark = mark if is_known else mark.doubted()
-                    yield self._at(mark, "changes", reason, clause, start, advice)
+                    yield self._at(mark, "changes", reason, clause, start, doubt)
 
     def _is_starred(self, name: str) -> bool:
         stars = (star for select in self._relation.layout.selects for star in select.stars)
@@ -212,7 +214,8 @@ class Findings:
                         clause = "select" if isinstance(axiom, Aggregate) else clause_of(axiom)
                         uses = [u for u, _ in retyped if operand in u.columns] or [retyped[0][0]]
                         use = next((u for u in uses if u.clause == clause), uses[0])
-                        reason = f"{use.name} {became(mark, self._change)}, which {call.op.lower()} does not take"
+                        reason = f"{use.name} {became(mark, self._change)}"
+                        reason += f", which {call.op.lower()} does not take"
                         advice = (
                             f"cast {use.name}, or adapt the expression to {self._change.spelling}"
                         )

@@ -41,7 +41,7 @@ _WHOLE_ROWS = ("a whole row", "columns()", "NATURAL JOIN")
 
 
 class Flow:
-    """`filled` are the items, as (select, name), that a macro makes NULL if their column is gone."""
+    """`filled` are the items, as (select, name), that a macro makes NULL without their column."""
 
     def __init__(
         self,

@@ -48,6 +48,7 @@ class Ledger:
         self.unanalysed: list[Unanalysed] = []
         self.impacts: list[Impact] = []
         self.manual: list[ManualEdit] = []
+        self._obstacles: set[tuple[str, int | None]] = set()  # the lines that have one
         self._decisions: dict[str, Decision] = {}
 
     def record(
@@ -71,7 +72,8 @@ class Ledger:
             if instruction and is_installed and finding.needs_edit:
                 instruction += f" (it is in the installed package {holder.package})"
             status = _status(finding, ruling, judgement, is_manual=bool(instruction))
-            if instruction and judgement.action != "veto":
+            is_listed = not finding.instruction and (holder.unique_id, line) in self._obstacles
+            if instruction and judgement.action != "veto" and not is_listed:
                 uid = holder.unique_id
                 self.manual.append(
                     ManualEdit(unique_id=uid, file=file, line=line, instruction=instruction)
@@ -106,6 +108,7 @@ class Ledger:
     def obstacle(self, resource: Node | DataTest, obstacle: Obstacle) -> None:
         line = Template.of(resource, self._project).line(obstacle.start)
         uid, instruction = resource.unique_id, obstacle.instruction
+        self._obstacles.add((uid, line))
         self.manual.append(
             ManualEdit(unique_id=uid, file=resource.path, line=line, instruction=instruction)
         )

@@ -41,6 +41,11 @@ class Change(Struct, frozen=True, kw_only=True, eq=False):
     old_type_spelling: str | None = None
     is_attested: bool = True  # the catalog, the YAML or the node's SQL shows the column
 
+    @property
+    def new_label(self) -> str:
+        """The new name as YAML or CSV has it: without quotes."""
+        return self.spelling if self.spelling.isidentifier() else self.new_name or ""
+
 
 class Mark(Struct, frozen=True):
     fate: Fate
@@ -111,7 +116,7 @@ def schema_after(schema: Schema, sent: Iterable[tuple[Change, Message]]) -> Sche
         for change, message in sent
         for name, mark in message.certainly(*UNBOUND).items()
     }
-    gone = frozenset(names) - set(names.values())
+    gone = frozenset(name for name in names if name not in names.values())
     entries: list[Field | Rest] = []
     for entry in schema.entries:
         if isinstance(entry, Rest):

@@ -14,10 +14,11 @@ _ON_NUMBERS = ("Sum", "Avg", "Mul", "Div", "Mod", "Abs", "Round", "Floor", "Ceil
 _ON_TEXT = ("Lower", "Upper", "Trim", "Like", "ILike", "Length", "Substring", "SplitPart")
 _ON_LIKE_TYPES = ("Add", "Sub", "LT", "LTE", "GT", "GTE", "Coalesce", "Greatest", "Least")
 
-KEEPS_TYPE = frozenset(
-    [*_ON_NUMBERS, "Add", "Sub", "Neg", "Min", "Max", "AnyValue", "Coalesce", "Case", "Nullif"]
-    + ["Greatest", "Least", "Filter", "IgnoreNulls", "Lag", "Lead", "FirstValue", "LastValue"]
-    + ["ArrayAgg", "Distinct", "Median", "IntDiv"]
+KEEPS_TYPE = (
+    *_ON_NUMBERS,
+    *("Add", "Sub", "Neg", "IntDiv", "Min", "Max", "AnyValue", "Median", "ArrayAgg", "Distinct"),
+    *("Coalesce", "Case", "Nullif", "Greatest", "Least", "Filter", "IgnoreNulls"),
+    *("Lag", "Lead", "FirstValue", "LastValue"),
 )
 """The operations whose result's type follows that of an argument."""
 

@@ -18,7 +18,7 @@ from dbt_bcp.evolution.messages import UNBOUND, Change, Mark, Message, schema_af
 from dbt_bcp.evolution.rewriting.draft import Draft
 from dbt_bcp.evolution.rewriting.placement import Template
 from dbt_bcp.evolution.rewriting.rewrite import captured, rewrite
-from dbt_bcp.evolution.rulings import Judge, Judgement, label
+from dbt_bcp.evolution.rulings import Action, Judge, Judgement, label
 from dbt_bcp.evolution.unseen import generated_uses, unscanned, unseen_findings
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.graph import AlteredGraph, Graph
@@ -96,7 +96,7 @@ class Visit:
         declared = [*definition_findings(resource, change, output, self._project, self._dialect)]
         judgement = judge.reader(change, resource, [*findings, *declared])
         if change.event.kind == "rename_table":  # the table itself was asked
-            action = "absorb" if change in self._setting.ledger.keeps_name else "propagate"
+            action: Action = "absorb" if change in self._setting.ledger.keeps_name else "propagate"
             judgement = Judgement(action, judgement.rulings, resource)
         elif judgement.action == "absorb" or flow.splits_a_column:
             flow = _absorbing(flow)
@@ -125,7 +125,9 @@ class Visit:
 
     def _absorbed(self, finding: Finding, change: Change) -> Finding:
         advice = None
-        if finding.mark.fate == "retyped" and not (change.old_type and finding.mark.is_copy):
+        arriving = (m for sent in self._inboxes[change].values() for m in sent.columns.values())
+        is_computed = any(mark.fate == "retyped" and not mark.is_copy for mark in arriving)
+        if finding.mark.fate == "retyped" and (is_computed or change.old_type is None):
             advice = f"cast {finding.mark.path[-1]} back to the type that it has today"
         elif self._generated and finding.mark.fate == "renamed":
             advice = f"keep the name {change.column}, which a macro takes from the table"
@@ -162,10 +164,11 @@ class Visit:
             return
         for use, mark, _ in captured(flow, self._today):
             is_conflict = use.binding == "conflict"
+            outcome = "becomes ambiguous" if is_conflict else "comes to mean the added column"
             yield Finding(
                 mark=mark,
                 effect="breaks" if is_conflict else "changes",
-                reason=f"{use.name} {'becomes ambiguous' if is_conflict else 'comes to mean the added column'}",
+                reason=f"{use.name} {outcome}",
                 column=use.item or use.name,
                 clause=use.clause,
                 start=use.start,

@@ -51,10 +51,11 @@ def headline(simulation: Simulation) -> str:
     counts = _counts(impacts)
     if verdict == "silent":
         names = [*dict.fromkeys(impact.name for impact in impacts if impact.is_silent)]
-        return f"Worst case: {listed(names, 3)} would still build, but silently NULL or empty. {counts}"
+        who = listed(names, 3)
+        return f"Worst case: {who} would still build, but silently NULL or empty. {counts}"
     if verdict == "unmentioned":
-        event = simulation.events[simulation.unmentioned[0]]
-        return f"Nothing mentions {event.target}, and no catalog says whether it exists. {counts}".strip()
+        target = simulation.events[simulation.unmentioned[0]].target
+        return f"Nothing mentions {target}, and no catalog says whether it exists. {counts}".strip()
     return counts
 
 
@@ -102,11 +103,8 @@ def _event(simulation: Simulation, index: int, verbose: bool) -> list[Line]:
             if lines
             else "No star carries it anywhere."
         )
-        lines.append(
-            line(
-                f"The table's columns are unknown, and nothing names this one. {stars} `dbt docs generate` would tell."
-            )
-        )
+        unknown = "The table's columns are unknown, and nothing names this one. "
+        lines.append(line(unknown, stars, " `dbt docs generate` would tell."))
     return [line(f"{simulation.events[index]}:", below=lines or [line("It reaches nothing.")])]
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from dbt_bcp.evolution.flow import Flow
 from dbt_bcp.evolution.rewriting.draft import Draft

@@ -7,9 +7,10 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from dbt_bcp.evolution.rewriting.splices import Splice
 from dbt_bcp.graph.dialects import Dialect
@@ -22,7 +23,10 @@ _CLOSING = (T.R_PAREN, T.R_BRACKET, T.R_BRACE)
 _CONDITIONS = {T.WHERE: "where", T.HAVING: "having", T.QUALIFY: "qualify"}
 _CLAUSES = {
     **_CONDITIONS,
-    T.FROM: "from", T.GROUP_BY: "group by", T.ORDER_BY: "order by", T.WINDOW: "window",
+    T.FROM: "from",
+    T.GROUP_BY: "group by",
+    T.ORDER_BY: "order by",
+    T.WINDOW: "window",
     **dict.fromkeys((T.LIMIT, T.OFFSET, T.FETCH, T.SETTINGS, T.CLUSTER_BY, T.SORT_BY), "other"),
 }
 _ENDS = (T.UNION, T.INTERSECT, T.EXCEPT, T.SEMICOLON)
@@ -38,7 +42,7 @@ class Listing(NamedTuple):
         return next((i for i, (a, b) in enumerate(self.elements) if a <= offset < b), None)
 
     def without(self, indexes: Collection[int], sql: str) -> list[Splice]:
-        """Each element goes with one separator: the one on its own line, where there is a choice."""
+        """Each element goes with one separator: the one on its own line, given a choice."""
         kept = [index for index in range(len(self.elements)) if index not in indexes]
         cuts = [self.elements[index] for index in indexes]
         if not kept:
@@ -146,7 +150,7 @@ class Lists:
         edges = [body[0] - 1, *cuts, body[-1] + 1] if body else []
         elements = tuple(
             (self.tokens[left + 1].start, self.tokens[right - 1].end + 1)
-            for left, right in zip(edges, edges[1:], strict=False)
+            for left, right in pairwise(edges)
             if right > left + 1
         )
         return Listing(clause, elements, tuple(map(self._range, cuts)), keywords)

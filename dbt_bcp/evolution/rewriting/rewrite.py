@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from dbt_bcp.evolution import events as ev
 from dbt_bcp.evolution.flow import Flow
 from dbt_bcp.evolution.messages import UNBOUND, Change, Mark
@@ -81,20 +83,11 @@ def captured(flow: Flow, today: Today) -> Iterator[tuple[Use, Mark, Column | Non
             was = next((u for u in before.uses if (u.start, u.name) == (use.start, use.name)), None)
             if was is None:
                 yield use, mark, None  # a natural join gains a key
-            elif was.binding in ("column", "alias") and not (
-                origins(Tracer(before), was) == origins(Tracer(flow.relation), use)
+            elif was.binding in ("column", "alias") and (
+                origins(Tracer(before), was) != origins(Tracer(flow.relation), use)
             ):
                 if was.binding == "column" and not use.qualifier and _is_beside(flow, use, was):
-                    use = Use(
-                        use.name,
-                        "conflict",
-                        use.columns,
-                        use.clause,
-                        use.start,
-                        use.end,
-                        use.query,
-                        use.item,
-                    )
+                    use = replace(use, binding="conflict")
                 yield use, mark, was.columns[0] if was.binding == "column" else None
 
 

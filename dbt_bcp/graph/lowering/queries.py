@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from dbt_bcp.graph.axioms import Opaque, Relation
 from dbt_bcp.graph.lowering.context import Context, Ctes, NotUnderstoodError, Plan

@@ -1,0 +1,138 @@
+"""Random pipelines really lose and rename columns in DuckDB, which judges the simulation."""
+
+import os
+import random
+
+import pytest
+
+from tests.evolution.trial import TABLES, Trial
+
+SEEDS = range(int(os.environ.get("DBT_BCP_PIPELINES", 30)))
+
+
+class Pipeline:
+    """Every column that a step can pick is a number, so that any step can follow any other."""
+
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.numbers = {
+            f"@{table}": [name for name, kind in columns.items() if kind == "integer"]
+            for table, columns in TABLES.items()
+        }
+        self.models, self.count = {}, 0
+        for index in range(4):
+            sql, columns = self.model()
+            self.models[f"m{index}"] = sql
+            self.numbers[f"@m{index}"] = columns
+
+    def model(self):
+        table = self.random.choice([*self.numbers, *list(self.numbers)[-1:] * 3, "@orders"])
+        columns, ctes = self.numbers[table], []
+        for index in range(self.random.randint(0, 2)):
+            sql, columns = self.step(table, columns)
+            ctes.append(f"c{index} as (\n{sql}\n)")
+            table = f"c{index}"
+        sql, columns = self.step(table, columns)
+        return (f"with {', '.join(ctes)}\n{sql}" if ctes else sql), columns
+
+    def step(self, table, columns):
+        choice = self.random.choice
+        a, b, other = choice(columns), choice(columns), choice(list(self.numbers))
+        c, self.count = choice(self.numbers[other]), self.count + 1
+        new, some = f"n{self.count}", self.random.sample(columns, max(1, len(columns) - 1))
+        listed = choice([", ", ",\n    ", "\n    , "]).join(some)
+        own = ", ".join(f"t.{name}" for name in some)
+        return choice(
+            [
+                (f"select * from {table}", columns),
+                (f"select {listed} from {table}", some),
+                (f"select t.*, {a} + {b} as {new} from {table} t", [*columns, new]),
+                (f"select {a} as {new}, {listed} from {table} order by 2, 1", [new, *some]),
+                (f"select {listed} from {table} where {a} > 1 and {b} between 1 and 20", some),
+                (f"select distinct {choice(['*', listed])} from {table}", some),
+                (f"select sum({b}) as {new}, {a} from {table} group by {choice([2, a])}", [new, a]),
+                (f"select {a}, count(*) as {new} from {table} group by all having max({b}) > 1", [a, new]),
+                (f"select {own}, o.{c} as {new} from {table} t left join {other} o on t.{a} = o.{c}", [*some, new]),
+                (f"select {own} from {table} t where t.{a} in (select o.{c} from {other} o)", some),
+                (f"select {own} from {table} t where exists (select 1 from {other} o where o.{c} = t.{a})", some),
+                (f"select {own}, (select max(o.{c}) from {other} o) as {new} from {table} t", [*some, new]),
+                (f"select {a}, 1 as {new} from {table} union {choice(['', 'all'])} select {c}, 2 from {other}", [a, new]),
+                (f"select {a} from {table} except select {c} from {other}", [a]),
+                (f"select {listed}, rank() over (partition by {a} order by {b}) as {new} from {table}", [*some, new]),
+                (f"select {listed} from {table} qualify rank() over (order by {a}) = 1", some),
+                (f"select s.{a} from (select {a}, {b} as {new} from {table}) s", [a]),
+                (f"select t.{b}, o.{a} as {new} from {table} t join {table} o using ({a})", [b, new]),
+                (f"select id, t.{b} as {new} from {table} t join @legacy l using (id)", ["id", new])
+                if "id" in columns
+                else (f"select 1 as {new}, * from {table}", [new, *columns]),
+            ]
+        )  # fmt: skip
+
+
+def case(seed):
+    pipeline = Pipeline(seed)
+    text = " ".join(pipeline.models.values())
+    table = pipeline.random.choice([name for name in TABLES if f"@{name}" in text])
+    return pipeline.models, table, pipeline.random.choice(pipeline.numbers[f"@{table}"])
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_whatever_a_drop_breaks_or_changes_is_reported(seed):
+    models, table, column = case(seed)
+    event, drop = {"drop": f"raw.{table}.{column}"}, f"alter table raw.{table} drop {column}"
+    trial = Trial(models, event, catalog=bool(seed % 2))
+    before, after = trial.build(), trial.build(drop)
+    blanked = trial.build(f"update raw.{table} set {column} = null")
+    assert all(before.values())
+    for name, result in after.items():
+        if result is None:
+            assert trial.effects.get(name) in ("breaks", *["possible"] * (seed % 2 == 0))
+    for name in models:
+        if before[name] != after.get(name, before[name]) or before[name] != blanked[name]:
+            assert name in trial.effects
+    first = next((name for name in models if trial.effects.get(name) == "breaks"), None)
+    assert after.get(first) is None
+
+    answers = {decision.key: "propagate" for decision in trial.result.decisions}
+    trial = Trial(models, event, catalog=bool(seed % 2), scenario={"answers": answers})
+    if trial.result.is_complete:
+        rewritten = trial.build(drop, rewritten=True)
+        assert all(rewritten.get(name) for name in models)
+        for name, (columns, rows) in rewritten.items() if not answers else ():
+            kept = [before[name][0].index(each) for each in columns]
+            expected = [tuple(row[i] for i in kept) for row in before[name][1].elements()]
+            assert sorted(rows.elements(), key=repr) == sorted(expected, key=repr)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_rows_are_the_same_after_a_rename_is_applied(seed):
+    models, table, column = case(seed)
+    event = {"rename": f"raw.{table}.{column}", "to": "fresh"}
+    for policy, catalog in [("propagate", bool(seed % 2)), ("block", True)]:
+        trial = Trial(models, event, policy=policy, catalog=catalog)
+        if catalog:
+            assert trial.result.is_complete
+        elif not trial.result.is_complete:
+            continue
+        before = trial.build()
+        after = trial.build(f"alter table raw.{table} rename {column} to fresh", rewritten=True)
+        for name, (columns, rows) in before.items():
+            assert after[name][1] == rows
+            if policy == "block" or name not in trial.effects:
+                assert after[name][0] == columns
+
+
+@pytest.mark.parametrize("seed", SEEDS[::3])
+def test_nothing_changes_after_an_added_column_is_blocked(seed):
+    models, table, _ = case(seed)
+    name = "country" if table != "customers" else "amount"
+    trial = Trial(models, {"add": f"raw.{table}.{name}"}, policy="block")
+    add = f"alter table raw.{table} add {name} integer default 7"
+    before = trial.build()
+    for model, result in trial.build(add).items():
+        assert (
+            result == before[model]
+            or model in Trial(models, {"add": f"raw.{table}.{name}"}).effects
+        )
+    assert trial.result.is_complete
+    assert trial.build(add, rewritten=True) == before
