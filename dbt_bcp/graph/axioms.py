@@ -199,6 +199,7 @@ class Sort(Unary):
 
     keys: tuple[Term, ...]
     is_limited: bool
+    first: int | None = None  # n, if it keeps the first n rows and no others
 
     @property
     def operation(self) -> str:

@@ -127,6 +127,8 @@ class Schema(Struct, frozen=True, dict=True):
             tuple(
                 Field(new_name, term, entry.floats, is_item)
                 if isinstance(entry, Field) and entry.name == name
+                else _hiding(entry, {name} - {new_name})
+                if isinstance(entry, Rest) and entry.is_fallback
                 else entry
                 for entry in self.entries
             )

@@ -27,9 +27,9 @@ class Hosts:
             self._refusals[unique_id] = self._refusal(self._project.nodes[unique_id])
         return self._refusals[unique_id]
 
-    def is_readable(self, unique_id: str) -> bool:
-        """An EXISTS reads a whole table: a window would turn missing rows into false alarms."""
-        return self.refusal(unique_id) is None and self._too_costly(unique_id) is None
+    def unreadable(self, unique_id: str) -> str | None:
+        """Why no EXISTS reads it. In a window, rows that it misses would be false alarms."""
+        return self.refusal(unique_id) or self._too_costly(unique_id)
 
     def window(self, unique_id: str) -> str | None:
         return self._project.settings(unique_id).where

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.terms import all_of
 from dbt_bcp.propagation import reasons
@@ -105,21 +106,30 @@ class Judge:
         if proof := self._proof(statement.step, goal):
             return self._proven(origin, proof)
         verdict = self._moved(origin)
-        if statement.whole is None or any(map(self._is_up_to_the_data, verdict.rules)):
+        if statement.whole is None or self._is_up_to_the_data(self.trace(origin)):
             return verdict
         if proof := always_violated(goal, self._lean, self._lean_facts):
             reason = reasons.contradiction(proof, self.project, self.names)
             return _verdict(origin, "contradiction", reason, proof.cites)
         return verdict
 
-    def _is_up_to_the_data(self, derived: DerivedRule) -> bool:
-        """Whether a source's rows are free to satisfy a rule, so that it is no contradiction."""
-        rule, stated = derived.rule, self.statements.facts_at(derived.node)
-        if not self.project.nodes[derived.node].is_raw or not isinstance(rule, RowRule):
-            return False
-        others = [*rule.guard, *(term for _, fact in stated for term in fact.terms)]
-        bound = all_of(term for term in others if not term.exists_count).columns
-        return len(rule.violation) == 1 and not all_of(rule.violation).columns & bound
+    def _is_up_to_the_data(self, root: Trace) -> bool:
+        """Whether a rule gets to a source with nothing else said of its columns on the way.
+
+        Then it is no contradiction, which is far cheaper to see here than to fail to prove.
+        """
+        reaches_a_source = False
+        for trace, _ in visits(root):
+            place, rule = trace.goal
+            others = [*rule.guard]
+            if isinstance(place, Relation) and place.root is None:
+                reaches_a_source = True
+                others += [t for _, fact in self.statements.facts_at(place.id) for t in fact.terms]
+            if isinstance(rule, RowRule):
+                bound = all_of(term for term in others if not term.exists_count).columns
+                if not rule.violation or not bound.isdisjoint(all_of(rule.violation).columns):
+                    return False
+        return reaches_a_source
 
     def _proven(self, origin: Origin, proof: Proof) -> Verdict:
         status: Status = "covered" if proof.cites else "proven"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from dbt_bcp.graph import axioms
@@ -38,6 +39,8 @@ _MOST_SUBQUERIES, _LARGEST_GUARD, _LARGEST_TERM = 3, 150, 1500
 _MOST_INNER_SUBQUERIES, _LARGEST_SUBQUERY = 3, 70
 _MOST_RULES_AT_ONE_PLACE = 96
 
+_TOO_LARGE = "its guard would repeat too much of the model"
+_UNMATCHABLE = "its guard needs a match that no test can look up: "
 _OUTER = "?"  # owns the outer columns of a subquery, so that equal subqueries are solved once
 
 _UNKNOWN: dict[UnknownKind, str] = {
@@ -137,17 +140,18 @@ class Projection:
         tied = tuple(substitute(t, names.get) for t in terms if not t.columns.isdisjoint(outer))
         free = tuple(t for t in terms if t.columns.isdisjoint(outer))
         rule = RowRule(tied, free) if at_least == 1 else KeyRule((), free + tied)
-        found = self._witness_of(self.branches(Branch(Goal(axiom, rule))))
+        branches = self.branches(Branch(Goal(axiom, rule)))
+        found = self._witness_of(branches)
         if found is None:
-            unknown = next((term.unknown for term in terms if term.unknown), None)
-            return unknown or Unknown(
-                "subquery", _UNMATCHABLE, f"{axiom.id} {len(self._subqueries)}", (*outer,), True
-            )
+            text, site = f"{_UNMATCHABLE}{self._obstacle(branches)}", str(len(self._subqueries))
+            return Unknown("subquery", text, site, (*outer,), never_null=True)
         originals: dict[Column, Term] = {name: column for column, name in names.items()}
         return substitute(found, originals.get)
 
     def _raw_steps(self, goal: Goal) -> Iterator[Step]:
         place, rule = goal
+        if isinstance(place, Join) and place.on.has_subquery:
+            place = replace(place, on=self._restated(place.on))
         if isinstance(place, Axiom):
             return _STEPS[type(place)](place, rule, self)
         if place.root is None:
@@ -200,9 +204,21 @@ class Projection:
             rows = rowwise.on_each_row(place, rule)
             found = any_of(all_of(row.terms) for row in rows)
             return None if found.unknown else _two_valued(found)
-        if isinstance(place, Relation) and self.hosts.is_readable(place.id):
+        if isinstance(place, Relation) and not self.hosts.unreadable(place.id):
             return exists(place.id, all_of(rule.terms), ROW, 1 + isinstance(rule, KeyRule))
         return None
+
+    def _obstacle(self, branches: Iterable[Branch]) -> str:
+        """Why a match cannot be said in terms of dbt nodes."""
+        for branch in branches:
+            if branch.role != "necessary":
+                return branch.loss
+            if isinstance(branch.goal.place, Relation):
+                return self.hosts.unreadable(branch.goal.place.id) or _TOO_LARGE
+            if self._witness(branch.goal) is None:
+                step = next(self.steps(branch.goal))
+                return self._obstacle(step.branches) if step.is_sufficient else step.note
+        return _TOO_LARGE
 
     def _is_small(self, witness: Term) -> bool:
         if witness.exists_count <= 1:
@@ -210,9 +226,6 @@ class Projection:
         if witness.exists_count > _MOST_INNER_SUBQUERIES or witness.size > _LARGEST_SUBQUERY:
             return False
         return self.dialect.deep_correlation or all(map(is_decorrelatable, subqueries(witness)))
-
-
-_UNMATCHABLE = "which rows have a match"
 
 
 def _two_valued(term: Term) -> Term:
@@ -230,7 +243,7 @@ def _bounded(branch: Branch) -> Branch:
     guard = all_of(branch.goal.rule.guard)
     if guard.size > _LARGEST_GUARD or guard.exists_count > _MOST_SUBQUERIES:
         large = {term for term in conjuncts(guard) if term.size > 3}
-        branch = without(branch, large.__contains__, "its guard would repeat too much of the model")
+        branch = without(branch, large.__contains__, _TOO_LARGE)
     return without(branch, lambda term: term.size > _LARGEST_TERM, "its expression is too large")
 
 
@@ -258,6 +271,6 @@ class LeanProjection(Projection):
 
 
 def _describe(unknown: Unknown) -> str:
-    if unknown.text == _UNMATCHABLE:
-        return "its guard needs a match in rows that no dbt node holds"
+    if unknown.text.startswith(_UNMATCHABLE):
+        return unknown.text
     return _UNKNOWN.get(unknown.kind, "it depends on {}").format(unknown.text)

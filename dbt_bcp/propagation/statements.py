@@ -73,10 +73,7 @@ class Statements:
         step = self._from_query(Branch(Goal(query.root, RowRule(()))))
         if step.is_exact:
             return Statement(step, step.branches[0].goal if len(step.branches) == 1 else None)
-        if any(branch.role == "necessary" for branch in step.branches):
-            return Statement(step)
-        why = next((branch.loss for branch in step.branches if branch.loss), step.note)
-        return Statement(unsupported=f"its SQL is neither a row rule nor a key rule: {why}")
+        return Statement(step)
 
     def _from_rule(self, goal: Goal) -> Statement:
         unknowns = [term.unknown for term in goal.rule.terms if term.unknown]

@@ -11,6 +11,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import filterfalse
 from typing import Any
 
 from dbt_bcp.graph.dialects import Dialect
@@ -28,6 +29,7 @@ from dbt_bcp.graph.terms import (
     call,
     is_not_null,
     is_null,
+    number,
 )
 from dbt_bcp.rules import nulls
 from dbt_bcp.rules.nulls import COMPARISONS, number_of
@@ -42,6 +44,7 @@ _HOLDS: dict[str, Callable[[Any, Any], bool]] = {
     "GT": operator.gt,
     "GTE": operator.ge,
 }
+_ARITHMETIC = {"Add": operator.add, "Sub": operator.sub, "Mul": operator.mul}
 _remembered = lru_cache(maxsize=1 << 16)
 
 
@@ -81,9 +84,22 @@ def value(term: Term, dialect: Dialect) -> Term:
     args = tuple([value(arg, dialect) for arg in term.args])
     if NULL in args and nulls.passes_null(term, dialect) and term.type is None:
         return NULL
-    if term.op == "Coalesce" and (present := [arg for arg in args if arg != NULL]) != [*args]:
-        return call("Coalesce", *present) if present[1:] else next(iter(present), NULL)
+    if term.op == "Coalesce" and (present := [*filterfalse(_adds_nothing, args)]) != [*args]:
+        return call("Coalesce", *present) if present[1:] else next(iter(present), args[0])
+    if term.op in _ARITHMETIC and all(map(_is_small_integer, args)):
+        return number(_ARITHMETIC[term.op](*(int(number_of(arg) or 0) for arg in args)))
     return term if args == term.args else term.with_parts(args)
+
+
+def _adds_nothing(term: Term) -> bool:
+    """A NULL in COALESCE, unless its type could widen the others'."""
+    is_integer = isinstance(term, Call) and term.type is not None and term.type.name == "INT"
+    return term == NULL or (is_integer and _is_null_constant(term))
+
+
+def _is_small_integer(term: Term) -> bool:
+    digits = term.text.removeprefix("-") if isinstance(term, Literal) else ""
+    return number_of(term) is not None and digits.isdecimal() and len(digits) < 5
 
 
 def _when(term: Term, wanted: bool, dialect: Dialect) -> Term:
@@ -153,8 +169,9 @@ def _compare(op: str, left: Term, right: Term, dialect: Dialect) -> Term:
         return call(op, left, right) if verdict is None else _truth(verdict)
     if left == right and not left.unknown:
         return not_null(left, dialect) if op in ("EQ", "LTE", "GTE") else FALSE
-    if op in ("EQ", "NEQ") and right in (TRUE, FALSE) and _is_predicate(left):
-        return (true if (right == TRUE) == (op == "EQ") else false)(left, dialect)
+    truth = right.text.upper() if isinstance(right, Literal) else ""  # accepted_values quotes it
+    if op in ("EQ", "NEQ") and truth in ("TRUE", "FALSE") and _is_predicate(left):
+        return (true if (truth == "TRUE") == (op == "EQ") else false)(left, dialect)
     if isinstance(right, Literal) and _has_constant_branch(left):
         return _by_branch(left, lambda branch: _compare(op, branch, right, dialect), dialect)
     return call(op, left, right)
@@ -165,7 +182,7 @@ def _member(subject: Term, values: list[Term], wanted: bool, dialect: Dialect) -
     if _is_null_constant(subject) or (NULL in values and not wanted):
         return FALSE
     values = [item for item in values if item != NULL]
-    if len(values) < 2 or isinstance(subject, Literal):
+    if len(values) < 2 or isinstance(subject, Literal) or _is_predicate(subject):
         op, connect = ("EQ", any_of) if wanted else ("NEQ", all_of)
         return connect(_compare(op, subject, item, dialect) for item in values)
     if all(isinstance(item, Literal) for item in values) and _has_constant_branch(subject):

@@ -29,6 +29,8 @@ _JSON = ("JSON", "Parse", "Bracket", "Dot", "GetExtract")
 
 
 def is_never_null(term: Term) -> bool:
+    if isinstance(term, Call) and term.op == "ConcatWs" and term.flag("coalesce"):
+        return is_never_null(term.args[0])
     if isinstance(term, Call):
         return term.op in _NEVER_NULL or (term.op == "Concat" and bool(term.flag("coalesce")))
     if isinstance(term, Unknown):

@@ -64,6 +64,11 @@ SHAPES = {
         "select x from @t where exists (select 1 from @u where a = b)",
         ["kept"],
     ),
+    "an outer name in IN": (
+        "duckdb",
+        "select x from @t where k in (select k from @u where a < x)",
+        ["kept"],
+    ),
     "a struct's field": ("bigquery", "select s.a as x from @t", at("t: s.a")),
     "pivot": ("snowflake", "select * from @t pivot (sum(v) for k in ('a', 'b'))", ["kept"]),
     "unpivot": ("bigquery", "select x, k, v from @t unpivot (v for k in (a, b))", ["kept"]),

@@ -304,6 +304,7 @@ class _Sql:
         return self.pick(
             f"select * from {left} order by a, b, s limit 2",
             f"select * from {left} order by b",
+            f"select * from {left} order by a, b, s limit 1",
             f"select t.a, unnest(range(t.b::integer)) as b, t.s from {left} t",
             f"select t.a, u.n as b, t.s from {left} t, unnest([t.b, 1]) u(n)",
             f"select * from {left} union all select 1, null, 'x'",
@@ -319,6 +320,6 @@ class _Sql:
 _SHAPES = (
     *[_Sql.projection, _Sql.filter, _Sql.aggregate, _Sql.window, _Sql.set_operation] * 2,
     *[_Sql.join] * 5,
-    _Sql.subquery,
+    *[_Sql.subquery] * 2,
     _Sql.other,
 )

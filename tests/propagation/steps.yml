@@ -216,3 +216,47 @@ NULL satisfies both bounds:
   mart: select * from @t1
   test: {holds: a < 1}
   gives: [moved, "t1: a < 1"]
+a filter that leaves only padded rows:
+  mart: select l.a, r.a as b, l.s from @t1 l left join @t2 r on l.b = r.a where r.a is null
+  test: {not_null: b}
+  gives: [contradiction]
+
+an EXISTS in the select list reads the right table:
+  mart: select l.a, cast(exists (select 1 from @t2 r where r.b = l.a) as int) as b, l.s from @t1 l
+  test: {holds: b = 0 or a > 1}
+  gives: [moved, "t1: a > 1 where cast(a has a match in raw.t2.b as int) <> 0"]
+an EXISTS in an ON reads both sides:
+  mart: >-
+    select l.a, r.b, l.s from @t1 l
+    join @t2 r on exists (select 1 from @t3 x where x.a = l.a and x.b = r.a)
+  test: {not_null: b}
+  gives: [moved, "t2: b is not null where it has a match in raw.t1 (with (t1.a, a) has a match in raw.t3 (a, b))"]
+ANY is IN:
+  mart: select * from @t1 l where l.b = any (select r.a from @t2 r)
+  test: {not_null: a}
+  gives: [moved, "t1: a is not null where b has a match in raw.t2.a"]
+a lookup in distinct constants cannot fan out:
+  mart: select l.* from @t1 l left join (values (1, 2), (2, 2)) v(k, n) on l.b = v.k
+  test: {unique: a}
+  gives: [moved, "t1: a is unique"]
+one in repeated constants can:
+  mart: select l.* from @t1 l left join (values (1, 2), (2, 2)) v(k, n) on l.b = v.n
+  test: {unique: a}
+  gives: [partial, "t1: a is unique"]
+a key that ignores NULL determines the other group keys:
+  given: [{on: t1, unique: a}]
+  mart: select l.a, count(*) as b, l.s from @t1 l left join @t2 r on l.a = r.b group by 1, 3
+  test: {unique: a}
+  gives: [covered]
+a singular test's own LIMIT changes nothing:
+  mart: select * from @t1
+  test: {singular: select * from @mart where a < 0 limit 10}
+  gives: [moved, "t1: a >= 0"]
+a count over a partition is a key:
+  mart: select * from @t1
+  test: {singular: select * from @mart qualify count(*) over (partition by a) > 1}
+  gives: [moved, "t1: a is unique (null counts as a value)"]
+a singular test of a sum stays:
+  mart: select * from @t1
+  test: {singular: select a from @mart group by 1 having sum(b) < 0}
+  gives: [kept]

@@ -91,6 +91,9 @@ class Expressions:
             return Subquery(self._subquery(node.this, is_correlated=True).axiom, TRUE)
         if isinstance(node, exp.In) and node.args.get("query"):
             return self._in(node.this, node.args["query"])
+        if quantified := _quantified_query(node):
+            found = self._in(node.this, quantified)
+            return found if isinstance(node, exp.EQ) else call("Not", found)
         if isinstance(node, exp.Query):
             plan = self._subquery(node, is_correlated=True)
             values = tuple(field.term for field in plan.schema.fields)
@@ -248,6 +251,14 @@ _UNBOUND: dict[Binding, UnknownKind] = {
     "conflict": "ambiguous",
     "missing": "missing",
 }
+
+
+def _quantified_query(node: exp.Expr) -> exp.Expr | None:
+    """The query of `= any (...)`, which is IN, or of `<> all (...)`, which is NOT IN."""
+    if not isinstance(node, (exp.EQ, exp.NEQ)):
+        return None
+    is_in = isinstance(node.expression, exp.Any if isinstance(node, exp.EQ) else exp.All)
+    return node.expression.this if is_in and isinstance(node.expression.this, exp.Query) else None
 
 
 def _column_order(column: Column) -> tuple[str, str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Literal
 
 from sqlglot import exp
 
@@ -30,8 +31,8 @@ def lower_items(
             entries += schema.entries
         elif _is_several_columns(item):
             owner, arguments = context.new_id(), (term(_without_star(item)),)
-            rows = "any" if item.find(exp.Explode, exp.Inline) else "one"
-            axiom = context.add(Expand(owner, axiom, "a struct's star", arguments, rows))
+            rows: Literal["any", "one"] = "any" if item.find(exp.Explode, exp.Inline) else "one"
+            axiom = context.add(Expand(owner, axiom, "star", arguments, rows))
             entries.append(Rest(owner, owner))
         else:
             identifier = _naming(item)

@@ -73,9 +73,13 @@ class Scope:
 
     def _rivals(self, name: str, outer: list[Scope]) -> tuple[Term, ...]:
         """The outer columns that a name may mean, if this scope's open inputs lack it."""
-        if name in self.attested or self.star.is_hinted(name) or not self.may_hide_outer_names:
+        if name in self.attested or self.star.is_hinted(name):
             return ()
-        return tuple(t for s in outer for t in s.star.known(name) or s.star.possible(name))
+        likely = [s for s in outer if self.may_hide_outer_names or s._surely_has(name)]
+        return tuple(t for s in likely for t in s.star.known(name) or s.star.possible(name))
+
+    def _surely_has(self, name: str) -> bool:
+        return bool(self.star.known(name)) or name in self.attested or self.star.is_hinted(name)
 
     def _alias(
         self, name: str, alias: Term, clause: Clause, is_item: bool, dialect: Dialect

@@ -86,10 +86,19 @@ def sorted_plan(context: Context, plan: Plan, query: exp.Expr, keys: tuple[Term,
     is_limited = bool(limit or query.args.get("offset") or query.args.get("sample"))
     axiom = plan.axiom
     if keys or is_limited:
-        axiom = context.add(Sort(context.new_id(), axiom, keys, is_limited))
+        axiom = context.add(Sort(context.new_id(), axiom, keys, is_limited, _first(context, query)))
     if limit is not None and limit.expression == exp.Literal.number(0):
         axiom = context.barrier(axiom, "it was compiled to be empty (limit 0)")
     return Plan(axiom, plan.schema)
+
+
+def _first(context: Context, query: exp.Expr) -> int | None:
+    limit = query.args.get("limit")
+    if not isinstance(limit, exp.Limit) or query.args.get("offset") or query.args.get("sample"):
+        return None
+    count, *others = limit.iter_expressions()
+    is_plain = isinstance(count, exp.Literal) and count.is_int and not others
+    return int(count.name) if is_plain and context.span_at(count) is None else None
 
 
 def _filtered(context: Context, axiom: Axiom, predicate: Term) -> Axiom:

@@ -155,11 +155,15 @@ def _common_type(terms: Sequence[Term]) -> SqlType | None:
     types = [kind for term in terms if (kind := type_of(term))]
     if not types or any(kind.family not in _WIDENING for kind in types):
         return None
+    if len(types) < len([term for term in terms if term != NULL]) and types[0].family == "date":
+        return None  # as likely as not, the branch of unknown type has timestamps
     return max(types, key=lambda kind: (_WIDENING.index(kind.family), kind.parameters[::-1]))
 
 
 def _coerced(term: Term, target: SqlType | None, owner: str) -> Term:
     own = type_of(term)
+    if target is None and own is not None and own.family == "date":
+        return Unknown("coercion", "a union's cast of a date", owner, (term,))
     if own is None or target is None or own.family == target.family or isinstance(term, Unknown):
         return term
     if target.family in ("float", "timestamp") or (own.family, target.family) == (

@@ -77,14 +77,13 @@ def _function_of(measure: Term) -> str:
 
 
 def _aggregate_key(axiom: Aggregate, rule: KeyRule) -> Iterator[Step]:
-    grouped = through(rule, axiom.id, lambda column: axiom.keys.get(column.name, column))
-    assert isinstance(grouped, KeyRule)
-    known = [term for term in (*grouped.key, *fixed_by(grouped.guard)) if not axiom.defines(term)]
+    shared = _on_input(axiom, rule).goal.rule
+    assert isinstance(shared, KeyRule)
     # A volatile key is covered only by its own column.
     own = {term.name for term in rule.key if isinstance(term, Column) and term.owner == axiom.id}
     rest = [key for name, key in axiom.keys.items() if name not in own]
     note = "GROUP BY leaves one row for each key" if axiom.keys else "it has one row"
-    yield from determined(axiom.input, known, rest, note, "it groups by more than the key")
+    yield from determined(axiom.input, shared, rest, note, "it groups by more than the key")
 
 
 def _aggregate_row(axiom: Aggregate, given: RowRule, context: Context) -> Step:
@@ -235,10 +234,22 @@ def window(axiom: Window, rule: Rule, context: Context) -> Iterator[Step]:
     )
     if is_rank and is_shared and _holds_for_first(tests, column, context):
         yield exact(axiom.input, rest.goal.rule)  # every partition has a first row
-    elif op == "RowNumber" and is_shared and [_least_count(t, column, True) for t in tests] == [2]:
+    elif (
+        _counts_rows(axiom) and is_shared and [_least_count(t, column, True) for t in tests] == [2]
+    ):
         yield exact(axiom.input, KeyRule(axiom.partition, rest.goal.rule.terms))
     else:
         yield Step((rest,))
+
+
+def _counts_rows(axiom: Window) -> bool:
+    """Whether it reaches 2 exactly in the partitions that have two rows."""
+    match axiom.function:
+        case Call("RowNumber"):
+            return True
+        case Call("Count", ()):
+            return not axiom.order
+    return False
 
 
 def _holds_for_first(tests: list[Term], column: Column, context: Context) -> bool:

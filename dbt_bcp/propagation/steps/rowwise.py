@@ -16,7 +16,7 @@ from dbt_bcp.graph.axioms import (
     Sort,
     Values,
 )
-from dbt_bcp.graph.terms import ROW, Column, Term, Unknown, conjuncts, substitute
+from dbt_bcp.graph.terms import ROW, Column, Literal, Term, Unknown, conjuncts, substitute
 from dbt_bcp.propagation.steps.step import (
     Branch,
     Context,
@@ -30,6 +30,7 @@ from dbt_bcp.propagation.steps.step import (
     through,
     without,
 )
+from dbt_bcp.rules.nulls import number_of
 from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
 from dbt_bcp.rules.simplify import simplify
 
@@ -50,6 +51,8 @@ def mapped(start: Axiom | Relation, rule: Rule) -> Goal:
         owner, value_of, place = link
         own = partial(_own, owner, value_of)
         values = {column: substitute(value, own) for column, value in values.items()}
+        if any(value.has_subquery for value in values.values()):
+            break  # its plan reads columns of this level, which substitution cannot reach
     return Goal(place, rule.map(lambda term: substitute(term, values.get)))
 
 
@@ -82,10 +85,22 @@ def _constant(row: Mapping[str, Term], column: Column) -> Term:
 
 def values(axiom: Values, rule: Rule, context: Context) -> Iterator[Step]:
     left = [row for row in on_each_row(axiom, rule) if simplify(row, context.dialect) is not None]
-    if len(left) <= isinstance(rule, KeyRule):
+    if not left or (isinstance(rule, KeyRule) and _have_distinct_keys(axiom, rule)):
         yield proof("its constant rows satisfy the rule")
     else:
         yield dead_end("its rows are constants, not data")
+
+
+def _have_distinct_keys(axiom: Values, rule: KeyRule) -> bool:
+    def spelling(row: Mapping[str, Term], term: Term) -> object:
+        value = row.get(term.name) if isinstance(term, Column) and term.owner == axiom.id else None
+        if not isinstance(value, Literal):
+            return None
+        return number_of(value) if value.kind == "number" else value.text.casefold().rstrip()
+
+    spelled = [[spelling(row, term) for row in axiom.rows] for term in rule.key]
+    keys = {*zip(*(column for column in spelled if None not in column), strict=True)}
+    return len(axiom.rows) == max(len(keys), 1)
 
 
 def filter_(axiom: Filter, rule: Rule, _: Context) -> Iterator[Step]:
@@ -95,7 +110,9 @@ def filter_(axiom: Filter, rule: Rule, _: Context) -> Iterator[Step]:
 
 
 def sort(axiom: Sort, rule: Rule, _: Context) -> Iterator[Step]:
-    if axiom.is_limited:
+    if isinstance(rule, KeyRule) and axiom.first == 1:
+        yield proof("LIMIT 1 leaves one row")
+    elif axiom.is_limited and not (axiom.first and rule == RowRule(())):
         yield sufficient(axiom.input, rule, "a limit or a sample may leave the bad rows out")
     else:
         yield exact(axiom.input, rule)

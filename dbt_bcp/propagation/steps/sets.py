@@ -18,7 +18,6 @@ from dbt_bcp.propagation.steps.step import (
     sufficient,
     through,
 )
-from dbt_bcp.rules.keys import fixed_by
 from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
 from dbt_bcp.rules.simplify import simplify
 
@@ -27,11 +26,11 @@ def distinct(axiom: Distinct, rule: Rule, _: Context) -> Iterator[Step]:
     if isinstance(rule, RowRule):
         yield exact(axiom.input, rule)
         return
-    known, loss = [*rule.key, *fixed_by(rule.guard)], "DISTINCT merges equal rows"
+    loss = "DISTINCT merges equal rows"
     if not axiom.schema.is_open:
         columns = [field.term for field in axiom.schema.fields]
         yield from determined(
-            axiom.input, known, columns, "DISTINCT leaves one row for each key", loss
+            axiom.input, rule, columns, "DISTINCT leaves one row for each key", loss
         )
     yield sufficient(axiom.input, rule, loss, "proof")
 
