@@ -245,6 +245,12 @@ def test_a_value_that_lands_behind_an_open_star_is_a_change_to_the_rows():
     assert [change.part for change in difference(*pair).changes] == ["set operation"]
 
 
+def test_a_name_that_may_be_an_alias_is_not_taken_for_it():
+    sql = "with c as (select x as y from @a where y is null) select y from c"
+    found = difference(state(sql, OPEN), state(f"{sql} where y is null", OPEN))
+    assert [change.part for change in found.changes] == ["where"]
+
+
 def test_ctes_that_each_read_the_last_twice_are_compared_at_once():
     steps = [
         f"c{n + 1} as (select p.id, p.x + q.x as x from c{n} p join c{n} q on p.id = q.id)"

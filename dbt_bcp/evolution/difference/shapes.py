@@ -105,7 +105,8 @@ class Shape:
             return term.with_parts(parts)
         if term.kind == "missing" and term.text in self._names.missing:
             return self._names.missing[term.text]
-        if term.kind == "ambiguous":  # the other state may say which input is meant
+        is_an_inputs = all(isinstance(a, Column) and a.name == term.text for a in term.args)
+        if term.kind == "ambiguous" and is_an_inputs:  # the other state may say which is meant
             known = self._names.attested
             meant = [p for p in parts if all((c.owner, c.name) in known for c in p.columns)]
             if len(meant) == 1:
