@@ -14,3 +14,10 @@ models:
     +materialized: view
     marts:
       +materialized: table
+    hr:
+      +meta:
+        # A new column in the HR systems may be personal data, so someone must look at it.
+        dbt_bcp_on_add: prompt
+    intermediate:
+      +meta:
+        dbt_bcp_on_add: propagate

@@ -32,6 +32,17 @@ def main():
     run("dbt compile")
     run("dbt-bcp propagate --write")
 
+    say("The payment provider renames a column. Staging absorbs it, in a macro's argument.")
+    run("dbt compile")
+    rename = "dbt-bcp simulate --rename shop.payments.amount_cents=cents"
+    run(f"{rename} --diff", expect=1)
+    require(statuses(rename) == {"stg_payments": "absorbed"}, "the rename went past staging")
+
+    say("Support wants to drop a column. A mart objects, so nothing is written.")
+    drop = "dbt-bcp simulate --drop shop.refunds.amount --policy propagate --apply"
+    run(drop, expect=1)
+    require(statuses(drop).get("fct_refunds") == "vetoed", "fct_refunds did not veto the drop")
+
     say("An order with a negative total arrives.")
     run("dbt run-operation load_bad_row --args '{name: negative_total}'")
     run("dbt build", expect=1)
@@ -70,6 +81,22 @@ def show_the_stop(mart, mart_test):
     require(mart_test in protected, f"no failing source test protects {mart_test}")
     require(mart in spared, f"the bad row reached {mart}")
     print(f"  The row never reached  {', '.join(spared)}")
+
+
+def statuses(command):
+    """What each model does about a simulated change."""
+    program, *args = shlex.split(command)
+    executable = Path(sys.executable).with_name(program)
+    done = subprocess.run(
+        [executable, *args, "--format", "json"],
+        cwd=PROJECT,
+        env=ENVIRONMENT,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        check=False,
+    )
+    impacts = json.loads(done.stdout)["impacts"]
+    return {i["name"]: i["status"] for i in impacts if i["resource_type"] == "model"}
 
 
 def run(command, expect=0):

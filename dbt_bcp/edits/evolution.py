@@ -44,7 +44,7 @@ def edit_files(
     _edit_yaml(revision, plan)
     manual = revision.manual
     if not plan.happened:
-        edit_seeds(revision, plan.changes)
+        edit_seeds(revision, dict.fromkeys(uid for sent in plan.sent.values() for uid in sent))
         for change in plan.changes:
             if isinstance(change.event, RenameTable):
                 manual += rename_table(project, change, change in plan.keeps_name, workspace)

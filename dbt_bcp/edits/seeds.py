@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable, Iterable
 
 from dbt_bcp.edits.revision import Revision
-from dbt_bcp.evolution.messages import Change
 
 
 def edited_csv(text: str, new_name: Callable[[str], str | None], delimiter: str = ",") -> str:
@@ -39,15 +38,16 @@ def edited_csv(text: str, new_name: Callable[[str], str | None], delimiter: str 
     return "".join(lines)
 
 
-def edit_seeds(revision: Revision, changes: Iterable[Change]) -> None:
+def edit_seeds(revision: Revision, unique_ids: Iterable[str]) -> None:
     workspace = revision.workspace
-    nodes = {c.node.unique_id: c.node for c in changes if c.event.kind in ("drop", "rename")}
-    for uid, node in nodes.items():
-        if node.resource_type != "seed" or revision.project.is_installed(node.package):
+    for uid in unique_ids:
+        node, columns = revision.project.nodes[uid], revision.columns(uid)
+        is_own = node.resource_type == "seed" and not revision.project.is_installed(node.package)
+        if not is_own or not (columns.renamed or columns.dropped):
             continue
         name, delimiter = workspace.name(node.path), node.config.get("delimiter") or ","
         text = (workspace.content(name) or b"").decode(errors="surrogateescape")
-        edited = edited_csv(text, revision.columns(uid).new_label, delimiter)
+        edited = edited_csv(text, columns.new_label, delimiter)
         if edited == text:
             revision.leave(uid, name, "change its columns")
         else:

@@ -86,10 +86,14 @@ class Findings:
             if mark.fate not in UNBOUND or use in self._generated:
                 continue
             effect, reason = sure(mark, "breaks"), f"{use.name} {became(mark, self._change)}"
-            if mark.is_certain and self._rebinds(use):
+            is_implied = use.start < 0 and use.clause == "join"
+            if is_implied:
+                effect, reason = sure(mark, "changes"), f"{reason}, so a natural join loses a key"
+            elif mark.is_certain and self._rebinds(use):
                 effect, reason = "changes", f"{reason}, and the name then means another column"
             is_lost = mark.fate == "dropped" and use.clause not in _SELECTING
             doubt = f"check whether {use.name} is the column of `{self._change.event}`"
+            doubt = "state the keys of its natural join" if is_implied else doubt
             yield Finding(
                 mark=mark,
                 effect=effect,
@@ -99,7 +103,7 @@ class Findings:
                 start=use.start,
                 needs_edit=True,
                 changes_rows=is_lost and use.clause != "order by",
-                instruction=None if mark.is_certain else doubt,
+                instruction=None if mark.is_certain and not is_implied else doubt,
             )
 
     def _rebinds(self, use: Use) -> bool:

@@ -250,7 +250,7 @@ class Flow:
             return _guessed(strongest(m for s in self.inbox.values() for m in s.columns.values()))
         if term.text in _WHOLE_ROWS:
             mark = strongest(map(self.term, term.args))
-            if mark and mark.fate == "renamed":
+            if mark and (mark.fate == "renamed" or term.text == "columns()"):
                 return mark.become("differs").doubted()
             return mark and mark.become("differs")
         rows = _as_values(self.rows(term.plan)) if term.plan else None

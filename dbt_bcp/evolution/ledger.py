@@ -25,6 +25,8 @@ from dbt_bcp.evolution.rulings import Judgement, decision, decision_key, label, 
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
 
+_REGENERATE = "Generated tests are affected: afterwards, compile and run `propagate --write`."
+
 
 class Plan(Struct, frozen=True, kw_only=True):
     """A simulation whose lines count from the start of `raw_code`, and what is to be edited."""
@@ -121,6 +123,7 @@ class Ledger:
                 behind[key][impact.unique_id] = None
         reached = {impact.unique_id for impact in impacts}
         broken = [impact.unique_id for impact in impacts if impact.effect == "breaks"]
+        tests = self._project.tests
         vetoed = {impact.event for impact in impacts if impact.status == "vetoed"}
         unmentioned = [c for c in changes if not c.is_attested and c not in self.mentioned]
         simulation = Simulation(
@@ -135,6 +138,7 @@ class Ledger:
             conflicts=tuple(dict.fromkeys(self.conflicts)),
             unanalysed=tuple(dict.fromkeys(self.unanalysed)),
             downstream=tuple(sorted(self._project.descendants(*broken) - reached)),
+            notes=(_REGENERATE,) * any(uid in tests and tests[uid].is_generated for uid in broken),
             unmentioned=() if happened else tuple(change.index for change in unmentioned),
         )
         return Plan(

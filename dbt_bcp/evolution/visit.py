@@ -112,7 +112,7 @@ class Visit:
         findings = [*self._captures(flow), *found]
         if not isinstance(self._resource, DataTest) or not self._resource.generic:
             findings += unseen_findings(self._resource, flow, self._template)
-        return [self._filled(finding) for finding in findings]
+        return _with_a_check([self._filled(finding) for finding in findings], flow)
 
     def _filled(self, finding: Finding) -> Finding:
         """The macro that fills in a NULL must learn the new name from a person."""
@@ -131,7 +131,7 @@ class Visit:
             advice = f"cast {finding.mark.path[-1]} back to the type that it has today"
         elif self._generated and finding.mark.fate == "renamed":
             advice = f"keep the name {change.column}, which a macro takes from the table"
-        elif finding.effect == "possible" and finding.mark.fate in UNBOUND:
+        elif finding.effect == "possible" or (finding.needs_edit and finding.start < 0):
             advice = finding.instruction
         is_edited = finding.mark.fate != "differs"
         return structs.replace(finding, needs_edit=is_edited, instruction=advice)
@@ -228,6 +228,16 @@ class Visit:
 
         edited = {} if sql is None else {uid: sql}
         return AlteredGraph(self._setting.wide, alter, {uid}, edited).relation(uid)
+
+
+def _with_a_check(findings: list[Finding], flow: Flow) -> list[Finding]:
+    """Where a name goes into what is not understood, no patch can claim to be complete."""
+    gone = [mark for sent in flow.inbox.values() for mark in sent.certainly(*UNBOUND).values()]
+    doubt = next((finding for finding in findings if finding.effect == "possible"), None)
+    if not gone or doubt is None or any(finding.instruction for finding in findings):
+        return findings
+    advice = f"check what it makes of {gone[0].path[-1]}"
+    return [structs.replace(f, instruction=advice) if f is doubt else f for f in findings]
 
 
 def _absorbing(flow: Flow) -> Flow:

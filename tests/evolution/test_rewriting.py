@@ -46,6 +46,19 @@ def test_edit(event, policy, before, after):
     assert (trial.sql("m"), trial.result.is_complete) == (after, True)
 
 
+@pytest.mark.parametrize("catalog", [True, False])
+@pytest.mark.parametrize(
+    "sql", ["select id from @orders natural join @legacy", "select hash(columns(*)) from @orders"]
+)
+def test_a_read_that_names_no_column_is_left_to_a_person(sql, catalog):
+    assert not rewritten(sql, RENAME, catalog=catalog).result.is_complete
+
+
+def test_the_aggregate_of_a_pivot_is_renamed():
+    sql = "pivot @orders on status using sum(amount) group by id"
+    assert rewritten(sql, RENAME).sql("m") == sql.replace("amount", "total")
+
+
 def test_events_happen_together():
     swap = [{**RENAME, "to": "id"}, {"rename": "raw.orders.id", "to": "amount"}]
     trial = rewritten(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from itertools import zip_longest
+from typing import Literal
 
 from sqlglot import exp
 
@@ -150,7 +151,7 @@ class FromClause:
         self, left: Schema, right: Schema, join: exp.Join, kind: JoinKind
     ) -> tuple[Schema, Term]:
         """The join's columns, and when two rows match."""
-        dialect, conditions = self.context.dialect, []
+        dialect, conditions = self.context.dialect, list[Term]()
         shared = [column.find(exp.Identifier) or column for column in join.args.get("using") or ()]
         if join.method == "NATURAL":
             shared = [dialect.identifier(f.name) for f in left.fields if right.known(f.name)]
@@ -193,7 +194,7 @@ class FromClause:
             plan = self._expand(plan, node, is_outer=join.side in ("LEFT", "FULL"))
         self.scope.star = plan.schema
         if on is not None and (condition := self.term(on)) != TRUE:
-            rows = "some" if join.side == "LEFT" else "any"
+            rows: Literal["some", "any"] = "some" if join.side == "LEFT" else "any"
             axiom = Expand(self.context.new_id(), plan.axiom, "unnest", (condition,), rows)
             plan = plan._replace(axiom=self.context.add(axiom))
         if join.side in ("RIGHT", "FULL"):
@@ -203,7 +204,7 @@ class FromClause:
     def _expand(self, left: Plan, node: exp.Expr, is_outer: bool) -> Plan:
         function = node if isinstance(node, (exp.Unnest, exp.Column)) else node.this
         if isinstance(node, exp.Table) and isinstance(function, (exp.Identifier, exp.Dot)):
-            function = exp.column(node.parts[1].copy(), node.parts[0].copy())
+            function = exp.Column(this=node.parts[1].copy(), table=node.parts[0].copy())
         is_outer |= any(
             flag.name.lower() == "outer" and flag.expression == exp.true()
             for flag in function.find_all(exp.Kwarg)
@@ -247,7 +248,8 @@ def lower_pivot(term: Expressions, plan: Plan, pivot: exp.Expr) -> Plan:
     """PIVOT groups by every column that it does not name; UNPIVOT passes those through."""
     context, owner = term.context, term.context.new_id()
     is_unpivot = bool(pivot.args.get("unpivot"))
-    named = [*pivot.expressions, *(pivot.args.get("fields") or ()), pivot.args.get("group")]
+    lists = (pivot.args.get(key) or () for key in ("expressions", "fields", "using"))
+    named = [*(part for parts in lists for part in parts), pivot.args.get("group")]
     read = [
         column
         for part in filter(None, named)

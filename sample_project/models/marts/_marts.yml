@@ -91,6 +91,9 @@ models:
     description: One row per refund, beside the order that it pays back.
     columns:
       - name: refund_amount
+        config:
+          meta:
+            dbt_bcp_on_drop: block  # the monthly close needs it
         data_tests:
           - not_above:
               name: refund_is_within_order_total

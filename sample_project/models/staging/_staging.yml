@@ -12,6 +12,9 @@ models:
 
   - name: stg_payments
     description: Settled payments, in dollars.
+    config:
+      meta:
+        dbt_bcp_on_rename: block  # its readers never see the payment provider's names change
 
 unit_tests:
   - name: late_orders_count_for_the_same_day
