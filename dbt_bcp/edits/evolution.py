@@ -91,11 +91,12 @@ def _edit_yaml(revision: Revision, plan: Plan) -> None:
             revision.workspace.delete(revision.workspace.name(test.path))
         elif resource := resources.get(uid) or project.exposures.get(uid):
             revision.revise(resource, resource_edits)
+    listed = {edit.unique_id for edit in plan.simulation.manual}
     for impact in broken:  # what the SQL does not repair must have led to an edit here
         uid, is_config = impact.unique_id, impact.clause in COLUMN_CONFIGS and not impact.line
-        if is_config and (uid, impact.clause) not in revision.lines:
+        if is_config and (uid, impact.clause) not in revision.lines and uid not in listed:
             revision.leave(uid, impact.file, f"adapt its {impact.clause}: {impact.reason}")
-        elif _is_yaml(impact.file) and uid not in revision.edited:
+        elif _is_yaml(impact.file) and uid not in revision.edited and uid not in listed:
             revision.leave(uid, impact.file, f"adapt {impact.name}: {impact.reason}")
     revision.finish()
 

@@ -116,9 +116,10 @@ def _resolved(graph: Graph, change: Change) -> Change:
             raise BcpError(
                 f"rename {event.target}: the new name is empty. Write {event.target}=NEW."
             )
-        identifier = dialect.identifier(new_name)
-        is_plain = event.to.strip().isidentifier() and not identifier.quoted
-        spelling = event.to.strip() if is_plain else identifier.sql(dialect.sqlglot)
+        identifier, typed = dialect.identifier(new_name), event.to.strip().strip('"`[]')
+        if dialect.normalize(typed, identifier.quoted) == new_name:  # keep its capitals
+            identifier.set("this", typed)
+        spelling = identifier.sql(dialect.sqlglot)
         return replace(change, new_name=new_name, spelling=spelling)
     if isinstance(event, ev.AddColumn):
         new_type = parse_type(event.type, dialect.name) if event.type else None

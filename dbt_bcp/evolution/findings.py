@@ -203,27 +203,29 @@ class Findings:
         )
 
     def _type_errors(self) -> Iterator[Finding]:
-        retyped = [(use, mark) for use, mark in self._uses if mark.fate == "retyped"]
-        for axiom in self._relation.axioms if retyped else ():
-            for call in (t for term in terms_of(axiom) for t in walk(term) if isinstance(t, Call)):
-                for operand in (arg for arg in call.args if isinstance(arg, Column)):
-                    mark = self._flow.column(operand)
-                    if (
-                        not mark
-                        or mark.fate != "retyped"
-                        or operand.type not in (None, self._change.old_type)
-                    ):
-                        continue
-                    if rejects(call, operand, self._change.new_type, self._dialect):
-                        clause = "select" if isinstance(axiom, Aggregate) else clause_of(axiom)
-                        uses = [u for u, _ in retyped if operand in u.columns] or [retyped[0][0]]
-                        use = next((u for u in uses if u.clause == clause), uses[0])
-                        reason = f"{use.name} {became(mark, self._change)}"
-                        reason += f", which {call.op.lower()} does not take"
-                        advice = (
-                            f"cast {use.name}, or adapt the expression to {self._change.spelling}"
-                        )
-                        yield self._at(mark, "breaks", reason, use.clause, use.start, advice)
+        retyped = [use for use, mark in self._uses if mark.fate == "retyped"]
+        for clause, call, operand, mark in self._rejected() if retyped else ():
+            uses = [use for use in retyped if operand in use.columns] or retyped
+            use = next((use for use in uses if use.clause == clause), uses[0])
+            outcome = became(mark, self._change)
+            reason = f"{use.name} {outcome}, which {call.op.lower()} does not take"
+            advice = f"cast {use.name}, or adapt the expression to {self._change.spelling}"
+            yield self._at(mark, "breaks", reason, use.clause, use.start, advice)
+
+    def _rejected(self) -> Iterator[tuple[str, Call, Column, Mark]]:
+        """The operations that do not take the new type, each with its clause and operand."""
+        for axiom in self._relation.axioms:
+            clause = "select" if isinstance(axiom, Aggregate) else clause_of(axiom)
+            calls = (t for term in terms_of(axiom) for t in walk(term) if isinstance(t, Call))
+            for call, operand in ((c, a) for c in calls for a in c.args if isinstance(a, Column)):
+                mark = self._flow.column(operand)
+                is_retyped = mark is not None and mark.fate == "retyped" and mark.is_copy
+                if (
+                    mark
+                    and is_retyped
+                    and rejects(call, operand, self._change.new_type, self._dialect)
+                ):
+                    yield clause, call, operand, mark
 
     def _columns(self, explained: Collection[str | None]) -> Iterator[Finding]:
         output = self._flow.output

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Literal
 
 from dbt_bcp.evolution.messages import UNBOUND, Change, Mark, Message, strongest
 from dbt_bcp.evolution.retyping import KEEPS_TYPE, fits, only_widens
+from dbt_bcp.evolution.rewriting.placement import Generation
 from dbt_bcp.graph.axioms import (
     Aggregate,
     Axiom,
@@ -41,18 +42,18 @@ _WHOLE_ROWS = ("a whole row", "columns()", "NATURAL JOIN")
 
 
 class Flow:
-    """`filled` are the items, as (select, name), that a macro makes NULL without their column."""
+    """`generated` are the items, by select and name, that a macro prints for a table's column."""
 
     def __init__(
         self,
         relation: Relation,
         change: Change,
         inbox: Mapping[str, Message],
-        filled: Collection[tuple[str, str | None]] = (),
+        generated: Mapping[tuple[str, str | None], Generation] | None = None,
         absorbs: Absorption = "none",
     ) -> None:
         self.relation, self.change, self.inbox, self.absorbs = relation, change, inbox, absorbs
-        self._filled = filled
+        self._generated = generated or {}
         self.axioms = {axiom.id: axiom for axiom in relation.axioms}
         self._selects = {select.project: select for select in relation.layout.selects}
         self.names = list(dict.fromkeys(name for sent in inbox.values() for name in sent.columns))
@@ -62,7 +63,7 @@ class Flow:
         self.splits_a_column = False  # a union by name gets both the old name and the new
 
     def absorbing(self, absorbs: Absorption) -> Flow:
-        return Flow(self.relation, self.change, self.inbox, self._filled, absorbs)
+        return Flow(self.relation, self.change, self.inbox, self._generated, absorbs)
 
     @cached_property
     def output(self) -> Message:
@@ -70,7 +71,13 @@ class Flow:
         if self.absorbs == "all" or root is None:
             return Message()
         others = strongest(self.column(Column(rest.owner, _UNLISTED)) for rest in schema.rests)
-        return Message(self.marked(schema), self.rows(root), others)
+        return Message({**self._unplaced(), **self.marked(schema)}, self.rows(root), others)
+
+    def _unplaced(self) -> dict[str, Mark]:
+        """A column that a macro may add upstream is in no schema, and any star may carry it."""
+        has_star = any(select.stars for select in self.relation.layout.selects)
+        added = (item for sent in self.inbox.values() for item in sent.having("added").items())
+        return {name: mark for name, mark in added if has_star and not mark.is_certain}
 
     def marked(self, schema: Schema) -> dict[str, Mark]:
         """The affected columns of a schema, those that no catalog lists included."""
@@ -205,9 +212,14 @@ class Flow:
         item = next((i for i in select.items if i.name == name), None) if select else None
         if select is None or item is None:  # a star's column, behind GROUP BY
             return self._named(name, term)
-        if (select.id, name) in self._filled:
+        if generation := self._generated.get((select.id, name)):
             read = strongest(map(self.column, term.columns))
-            return read.become("null") if read and read.fate in UNBOUND else self.term(term)
+            if read is None or read.fate not in UNBOUND:
+                return self.term(term)
+            if generation != "follows":
+                return read.become("null")
+            is_derived = read.fate == "renamed" and name != self.change.column
+            return read.become("dropped").doubted() if is_derived else read
         mark = self.term(term)
         if item.is_aliased or (self.absorbs == "items" and not item.is_modifier):
             return None if mark and mark.fate == "renamed" else mark

@@ -44,7 +44,7 @@ class Change(Struct, frozen=True, kw_only=True, eq=False):
     @property
     def new_label(self) -> str:
         """The new name as YAML or CSV has it: without quotes."""
-        return self.spelling if self.spelling.isidentifier() else self.new_name or ""
+        return self.spelling if self.spelling.isidentifier() else self.spelling[1:-1]
 
 
 class Mark(Struct, frozen=True):

@@ -108,22 +108,8 @@ class Policies:
         for config, origin in self.configs:
             for section in ("sources", "models"):
                 for key, entry in getattr(config, section).items():
-                    nodes = (
-                        [
-                            n
-                            for n in self._project.nodes.values()
-                            if key in (n.label, n.name, n.source_name)
-                        ]
-                        if entry.columns
-                        else []
-                    )
-                    schemas = [graph.relation(node.unique_id).schema for node in nodes]
-                    known = [field.name for schema in schemas for field in schema.fields]
-                    for name in () if any(s.is_open for s in schemas) else entry.columns:
-                        if _folded(name) not in map(_folded, known):
-                            hint = did_you_mean(name, known) or " Correct or remove it."
-                            place = f"policies.{section}.{key}.columns"
-                            raise BcpError(f"{origin}: {place}: {name!r} names nothing.{hint}")
+                    if entry.columns:
+                        _check_columns(graph, key, entry, f"{origin}: policies.{section}.{key}")
 
     def _chain(
         self,
@@ -247,3 +233,18 @@ def _check_names(config: PolicyConfig, origin: str, project: Project) -> None:
             if (str(PurePosixPath(key)) if section == "folders" else key) not in names:
                 hint = did_you_mean(key, names) or " Correct or remove it."
                 raise BcpError(f"{origin}: policies.{section}: {key!r} names nothing.{hint}")
+
+
+def _check_columns(graph: Graph, key: str, entry: NodePolicies, origin: str) -> None:
+    """A model's policy may be on a column that it only reads."""
+    project = graph.project
+    named = [
+        n.unique_id for n in project.nodes.values() if key in (n.label, n.source_name or n.name)
+    ]
+    schemas = [graph.relation(uid).schema for uid in named]
+    known = [field.name for schema in schemas for field in schema.fields]
+    known += [use.name for uid in named for use in graph.relation(uid).uses]
+    for name in () if any(schema.is_open for schema in schemas) else entry.columns:
+        if _folded(name) not in map(_folded, known):
+            hint = did_you_mean(name, known) or " Correct or remove it."
+            raise BcpError(f"{origin}.columns: {name!r} names nothing.{hint}")

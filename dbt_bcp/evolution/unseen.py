@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dbt_bcp.evolution.findings import Finding, became
 from dbt_bcp.evolution.flow import Flow
 from dbt_bcp.evolution.messages import UNBOUND, Change, Message, strongest
-from dbt_bcp.evolution.rewriting.placement import Template, word
+from dbt_bcp.evolution.rewriting.placement import Generation, Template, word
 from dbt_bcp.graph.axioms import Relation, Scan
 from dbt_bcp.graph.uses import Use
 from dbt_bcp.project.nodes import DataTest, Node
@@ -15,7 +15,7 @@ from dbt_bcp.project.nodes import DataTest, Node
 
 def generated_uses(
     relation: Relation, template: Template, inboxes: Mapping[Change, Mapping[str, Message]]
-) -> dict[Use, str]:
+) -> dict[Use, Generation]:
     """The names that a macro printed because an input had them, and what it does without them."""
     messages = (message for inbox in inboxes.values() for message in inbox.values())
     names = {name for message in messages for name in message.having(*UNBOUND)}
@@ -23,14 +23,31 @@ def generated_uses(
     return {use: how for use in uses if (how := template.introspection(use.start, use.end))}
 
 
-def unscanned(relation: Relation, inbox: Mapping[str, Message]) -> Message:
-    """A macro that found no table prints a stand-in for `select *`, which reads nothing."""
-    scanned = {axiom.relation.id for axiom in relation.axioms if isinstance(axiom, Scan)}
-    found = Message()
-    for uid, sent in inbox.items():
-        if uid not in scanned:
-            columns = {name: mark.doubted() for name, mark in sent.columns.items()}
-            found = found.joined(Message(columns, sent.rows and sent.rows.doubted(), sent.others))
+def introspected(flow: Flow, template: Template) -> Message:
+    """What a macro may pass on at the next compile, though this one's SQL does not read it.
+
+    One that lists a table's columns will list a new one. One that found no table printed a
+    stand-in, which reads nothing.
+    """
+    relation, found = flow.relation, Message()
+    scans = [axiom for axiom in relation.axioms if isinstance(axiom, Scan)]
+    named = {use.name for use in relation.uses if flow.use(use)}
+    for uid, sent in flow.inbox.items():
+        owners = {scan.id for scan in scans if scan.relation.id == uid}
+        reads = (
+            u for u in relation.uses if u.start >= 0 and any(c.owner in owners for c in u.columns)
+        )
+        generations = (template.introspection(use.start, use.end) for use in reads)
+        unread = {
+            name: mark.doubted()
+            for name, mark in sent.columns.items()
+            if name not in named and name not in flow.output.columns
+            if not owners or mark.fate == "renamed" or not word(name).search(template.raw)
+        }
+        if not owners:
+            found = found.joined(Message(unread, sent.rows and sent.rows.doubted(), sent.others))
+        elif unread and next(filter(None, generations), "fills") != "fills":
+            found = found.joined(Message(unread))
     return found
 
 

@@ -16,10 +16,10 @@ from dbt_bcp.evolution.impact import Step, Unanalysed
 from dbt_bcp.evolution.ledger import Ledger
 from dbt_bcp.evolution.messages import UNBOUND, Change, Mark, Message, schema_after
 from dbt_bcp.evolution.rewriting.draft import Draft
-from dbt_bcp.evolution.rewriting.placement import Template
+from dbt_bcp.evolution.rewriting.placement import Template, word
 from dbt_bcp.evolution.rewriting.rewrite import captured, rewrite
 from dbt_bcp.evolution.rulings import Action, Judge, Judgement, label
-from dbt_bcp.evolution.unseen import generated_uses, unscanned, unseen_findings
+from dbt_bcp.evolution.unseen import generated_uses, introspected, unseen_findings
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.graph import AlteredGraph, Graph
 from dbt_bcp.project.nodes import DataTest, Node
@@ -61,8 +61,8 @@ class Visit:
     def run(self, own: Sequence[Change] = ()) -> tuple[dict[Change, Message], bool]:
         """What it sends on, and whether its SQL could be edited. `own` are the events on it."""
         ledger, resource = self._setting.ledger, self._resource
-        filled = {(use.query, use.item) for use, how in self._generated.items() if how == "fills"}
-        flows = [Flow(self._relation, c, inbox, filled) for c, inbox in self._inboxes.items()]
+        items = {(use.query, use.item): how for use, how in self._generated.items()}
+        flows = [Flow(self._relation, c, inbox, items) for c, inbox in self._inboxes.items()]
         reactions = [self._react(flow, flows) for flow in flows]
         is_edited = self._rewrite(reactions, own)
         for reaction in reactions:
@@ -88,12 +88,23 @@ class Visit:
                 flow, findings, judge.follower(change, resource, subject, findings), Message()
             )
         output = flow.output
-        if self._introspects and (passed := unscanned(self._relation, flow.inbox)):
-            output = output.joined(passed)
-            reason = f"a macro reads {passed.marks[0].path[-1].name} as the warehouse then has it"
-            findings.append(Finding(mark=passed.marks[0], effect="possible", reason=reason))
+        if self._introspects and (passed := introspected(flow, self._template)):
+            output, mark = output.joined(passed), passed.marks[0]
+            reason = f"a macro may take {mark.path[-1]} from the warehouse when it is compiled"
+            advice = f"check the macro's arguments for {change.column}"
+            is_named = change.column and word(change.column).search(self._template.raw)
+            findings.append(
+                Finding(
+                    mark=mark,
+                    effect="possible",
+                    reason=reason,
+                    instruction=advice if is_named else None,
+                )
+            )
         findings += foreign_keys(resource, change, flow.inbox)
         declared = [*definition_findings(resource, change, output, self._project, self._dialect)]
+        if any(finding.effect == "breaks" for finding in findings):  # it fails aloud first
+            declared = [structs.replace(finding, is_silent=False) for finding in declared]
         judgement = judge.reader(change, resource, [*findings, *declared])
         if change.event.kind == "rename_table":  # the table itself was asked
             action: Action = "absorb" if change in self._setting.ledger.keeps_name else "propagate"
@@ -125,9 +136,7 @@ class Visit:
 
     def _absorbed(self, finding: Finding, change: Change) -> Finding:
         advice = None
-        arriving = (m for sent in self._inboxes[change].values() for m in sent.columns.values())
-        is_computed = any(mark.fate == "retyped" and not mark.is_copy for mark in arriving)
-        if finding.mark.fate == "retyped" and (is_computed or change.old_type is None):
+        if finding.mark.fate == "retyped" and self._lacks_old_type(change):
             advice = f"cast {finding.mark.path[-1]} back to the type that it has today"
         elif self._generated and finding.mark.fate == "renamed":
             advice = f"keep the name {change.column}, which a macro takes from the table"
@@ -135,6 +144,12 @@ class Visit:
             advice = finding.instruction
         is_edited = finding.mark.fate != "differs"
         return structs.replace(finding, needs_edit=is_edited, instruction=advice)
+
+    def _lacks_old_type(self, change: Change) -> bool:
+        arriving = (m for sent in self._inboxes[change].values() for m in sent.columns.values())
+        return change.event.kind == "retype" and (
+            change.old_type is None or any(m.fate == "retyped" and not m.is_copy for m in arriving)
+        )
 
     def _table(self, flow: Flow) -> Iterator[Finding]:
         change, resource = flow.change, self._resource
@@ -194,6 +209,7 @@ class Visit:
     def _rewrite(self, reactions: Sequence[_Reaction], own: Sequence[Change]) -> bool:
         resource, ledger = self._resource, self._setting.ledger
         flows = [r.flow for r in reactions if r.judgement.action != "veto"]
+        flows = [flow for flow in flows if not self._lacks_old_type(flow.change)]
         is_test = isinstance(resource, DataTest)
         if isinstance(resource, DataTest) and resource.generic:
             return True  # its YAML is edited

@@ -6,9 +6,11 @@ import logging
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
-from msgspec import structs
+from msgspec import structsfrom itertools import accumulate
+
 from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.tokens import Token, TokenType
 
 from dbt_bcp.graph.axioms import Filter, Opaque, Relation, RelationKind
 from dbt_bcp.graph.dialects import dialect_named
@@ -30,6 +32,11 @@ from dbt_bcp.project.provenance import Provenance, provenance
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
 
 MAX_SQL_CHARACTERS = 5_000_000
+MAX_NESTING = 500
+_DEPTH_CHANGES = {
+    **dict.fromkeys((TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CASE), 1),
+    **dict.fromkeys((TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE, TokenType.END), -1),
+}
 _EPHEMERAL_PREFIX = "__dbt__cte__"
 
 
@@ -138,7 +145,10 @@ class Graph:
         if len(sql) > MAX_SQL_CHARACTERS:
             raise NotUnderstoodError(f"its SQL is over {MAX_SQL_CHARACTERS:,} characters long")
         try:
-            trees = self.dialect.sqlglot.parse(sql)
+            tokens = self.dialect.sqlglot.tokenize(sql)
+            if len(tokens) > MAX_NESTING and _nesting(tokens) > MAX_NESTING:
+                raise NotUnderstoodError(f"its SQL is nested over {MAX_NESTING} levels deep")
+            trees = self.dialect.sqlglot.parser().parse(tokens, sql)
         except SqlglotError as error:
             raise NotUnderstoodError(f"its SQL does not parse{_place(error)}") from error
         statements = [t for t in trees if t is not None and not isinstance(t, exp.Semicolon)]
@@ -225,6 +235,11 @@ class AlteredGraph(Graph):
     def _provenance(self, resource: Node | DataTest) -> Provenance:
         found = super()._provenance(super()._resource(resource.unique_id))
         return structs.replace(found, spans=()) if resource.unique_id in self._sql else found
+
+
+def _nesting(tokens: list[Token]) -> int:
+    """The compiled parser recurses in C, where too deep a query would end the process."""
+    return max(accumulate([_DEPTH_CHANGES.get(token.token_type, 0) for token in tokens]))
 
 
 def _place(error: SqlglotError) -> str:

@@ -42,31 +42,32 @@ class Pipeline:
         new, some = f"n{self.count}", self.random.sample(columns, max(1, len(columns) - 1))
         listed = choice([", ", ",\n    ", "\n    , "]).join(some)
         own = ", ".join(f"t.{name}" for name in some)
-        return choice(
-            [
-                (f"select * from {table}", columns),
-                (f"select {listed} from {table}", some),
-                (f"select t.*, {a} + {b} as {new} from {table} t", [*columns, new]),
-                (f"select {a} as {new}, {listed} from {table} order by 2, 1", [new, *some]),
-                (f"select {listed} from {table} where {a} > 1 and {b} between 1 and 20", some),
-                (f"select distinct {choice(['*', listed])} from {table}", some),
-                (f"select sum({b}) as {new}, {a} from {table} group by {choice([2, a])}", [new, a]),
-                (f"select {a}, count(*) as {new} from {table} group by all having max({b}) > 1", [a, new]),
-                (f"select {own}, o.{c} as {new} from {table} t left join {other} o on t.{a} = o.{c}", [*some, new]),
-                (f"select {own} from {table} t where t.{a} in (select o.{c} from {other} o)", some),
-                (f"select {own} from {table} t where exists (select 1 from {other} o where o.{c} = t.{a})", some),
-                (f"select {own}, (select max(o.{c}) from {other} o) as {new} from {table} t", [*some, new]),
-                (f"select {a}, 1 as {new} from {table} union {choice(['', 'all'])} select {c}, 2 from {other}", [a, new]),
-                (f"select {a} from {table} except select {c} from {other}", [a]),
-                (f"select {listed}, rank() over (partition by {a} order by {b}) as {new} from {table}", [*some, new]),
-                (f"select {listed} from {table} qualify rank() over (order by {a}) = 1", some),
-                (f"select s.{a} from (select {a}, {b} as {new} from {table}) s", [a]),
-                (f"select t.{b}, o.{a} as {new} from {table} t join {table} o using ({a})", [b, new]),
-                (f"select id, t.{b} as {new} from {table} t join @legacy l using (id)", ["id", new])
-                if "id" in columns
-                else (f"select 1 as {new}, * from {table}", [new, *columns]),
-            ]
-        )  # fmt: skip
+        own, more, pair = f"select {own}", [*some, new], [a, new]
+        t, o, rank = f"from {table} t", f"{other} o", f"rank() over (partition by {a} order by {b})"
+        union = f"union {choice(['', 'all'])} select {c}, 2 from {other}"
+        using = (f"select id, t.{b} as {new} {t} join @legacy l using (id)", ["id", new])
+        steps = [
+            (f"select * {t}", columns),
+            (f"select {listed} {t}", some),
+            (f"select t.*, {a} + {b} as {new} {t}", [*columns, new]),
+            (f"select {a} as {new}, {listed} {t} order by 2, 1", more),
+            (f"select {listed} {t} where {a} > 1 and {b} between 1 and 20", some),
+            (f"select distinct {choice(['*', listed])} {t}", some),
+            (f"select sum({b}) as {new}, {a} {t} group by {choice([2, a])}", pair),
+            (f"select {a}, count(*) as {new} {t} group by all having max({b}) > 1", pair),
+            (f"{own}, o.{c} as {new} {t} left join {o} on t.{a} = o.{c}", more),
+            (f"{own} {t} where t.{a} in (select o.{c} from {o})", some),
+            (f"{own} {t} where exists (select 1 from {o} where o.{c} = t.{a})", some),
+            (f"{own}, (select max(o.{c}) from {o}) as {new} {t}", more),
+            (f"select {a}, 1 as {new} {t} {union}", pair),
+            (f"select {a} {t} except select {c} from {other}", [a]),
+            (f"select {listed}, {rank} as {new} {t}", more),
+            (f"select {listed} {t} qualify {rank} = 1", some),
+            (f"select s.{a} from (select {a}, {b} as {new} {t}) s", [a]),
+            (f"select t.{b}, o.{a} as {new} {t} join {table} o using ({a})", [b, new]),
+            using if "id" in columns else (f"select 1 as {new}, * {t}", [new, *columns]),
+        ]
+        return choice(steps)
 
 
 def case(seed):

@@ -88,21 +88,45 @@ def test_eight_ways_to_use_a_column_and_nothing_else():
 @pytest.mark.parametrize(
     ("sql", "event", "effect"),
     [
-        ("select id from @legacy l where exists (select 1 from @orders o where amount > 0)", DROP, "changes"),
+        (
+            "select id from @legacy l where exists (select 1 from @orders o where amount > 0)",
+            DROP,
+            "changes",
+        ),
         ("select o.id from @orders o join @legacy l using (amount)", DROP, "breaks"),
-        ("select * from @orders union all select * from @legacy", {"add": "raw.legacy.x"}, "breaks"),
+        (
+            "select * from @orders union all select * from @legacy",
+            {"add": "raw.legacy.x"},
+            "breaks",
+        ),
         ("select name from @orders, @customers", {"add": "raw.orders.name"}, "breaks"),
         ("select id from raw.orders where amount > 0", DROP, "breaks"),
         ("select amount from @orders where ) nonsense", DROP, "breaks"),
         ("select id from @orders where ) nonsense", DROP, "possible"),
-        ("select sum(amount) as n from @orders", {"retype": "raw.orders.amount", "to": "text"}, "breaks"),
+        (
+            "select sum(amount) as n from @orders",
+            {"retype": "raw.orders.amount", "to": "text"},
+            "breaks",
+        ),
         ("select amount from @orders", {"retype": "raw.orders.amount", "to": "bigint"}, "changes"),
-        ("select id from @orders where amount > 0", {"retype": "raw.orders.amount", "to": "bigint"}, None),
+        (
+            "select id from @orders where amount > 0",
+            {"retype": "raw.orders.amount", "to": "bigint"},
+            None,
+        ),
         ("select id from @orders", {"drop_table": "raw.orders"}, "breaks"),
-        ("select id from @orders", {"add_condition": "raw.orders", "condition": "id > 0"}, "changes"),
-        ("with c as (select amount from @orders) select 1 as one", {"change_values": "raw.orders.amount"}, None),
+        (
+            "select id from @orders",
+            {"add_condition": "raw.orders", "condition": "id > 0"},
+            "changes",
+        ),
+        (
+            "with c as (select amount from @orders) select 1 as one",
+            {"change_values": "raw.orders.amount"},
+            None,
+        ),
     ],
-)  # fmt: skip
+)
 def test_effect(sql, event, effect):
     assert Trial({"m": sql}, event).effects.get("m") == effect
 
@@ -118,7 +142,7 @@ def test_a_column_that_nothing_mentions_is_not_called_safe():
 
 
 def test_a_filled_column_is_the_worst_case():
-    code = "{% macro fill(t) %}{{ adapter.get_columns_in_relation(t) }} cast(null as int){% endmacro %}"
+    code = "{% macro fill(t) %}{{ adapter.get_columns_in_relation(t) }} null as a{% endmacro %}"
     macro = Macro(unique_id="macro.shop.fill", name="fill", package="shop", code=code)
     models = {
         "stg": ("select {{ fill('orders') }} from @orders", "select id, amount from @orders"),
@@ -132,6 +156,25 @@ def test_a_filled_column_is_the_worst_case():
     assert trial.result.verdict == "silent"
     assert [i.name for i in trial.result.impacts if i.is_silent] == ["stg", "mart"]
     assert set(trial.effects.values()) == {"changes"}
+
+
+@pytest.mark.parametrize(
+    ("event", "effects"),
+    [
+        (RENAME, {"stg": "changes", "mart": "breaks"}),
+        (DROP, {"stg": "changes", "mart": "breaks"}),
+        ({"add": "raw.orders.phone"}, {"stg": "possible", "mart": "possible"}),
+    ],
+)
+def test_a_macro_that_lists_a_tables_columns_acts_as_a_star(event, effects):
+    code = "{% macro star(t) %}{{ adapter.get_columns_in_relation(t) }}{% endmacro %}"
+    macro = Macro(unique_id="macro.shop.star", name="star", package="shop", code=code)
+    models = {
+        "stg": ("select {{ star('orders') }} from @orders", "select amount as amount from @orders"),
+        "mart": "select *, amount + 1 as next from @stg",
+    }
+    macros, overrides = {macro.unique_id: macro}, {"stg": {"macros": (macro.unique_id,)}}
+    assert Trial(models, event, macros=macros, overrides=overrides).effects == effects
 
 
 @pytest.mark.parametrize(
@@ -206,11 +249,19 @@ def test_after_the_event_only_what_is_still_broken_is_reported():
         ({"rename": "raw.orders.amount", "to": "STATUS"}, {}, "taken"),
         ({"dorp": "raw.orders.amount"}, {}, "Did you mean 'drop'"),
         (DROP, {"overrides": {"stg": {"meta": {"dbt_bcp_on_dorp": "block"}}}}, "'dbt_bcp_on_drop'"),
-        (DROP, {"overrides": {"stg": {"meta": {"dbt_bcp_on_drop": "blok"}}}}, "Did you mean 'block'"),
+        (
+            DROP,
+            {"overrides": {"stg": {"meta": {"dbt_bcp_on_drop": "blok"}}}},
+            "Did you mean 'block'",
+        ),
         (DROP, {"config": {"policies": {"models": {"matr": {}}}}}, "Did you mean 'mart'"),
-        (DROP, {"config": {"policies": {"models": {"mart": {"columns": {"amont": {}}}}}}}, "'amount'"),
+        (
+            DROP,
+            {"config": {"policies": {"models": {"mart": {"columns": {"amont": {}}}}}}},
+            "'amount'",
+        ),
     ],
-)  # fmt: skip
+)
 def test_bad_input(event, options, message):
     with pytest.raises(BcpError, match=message):
         Trial(CHAIN, event, **options)

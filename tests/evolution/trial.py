@@ -57,7 +57,7 @@ class Trial:
         return code
 
     def build(self, *statements, rewritten=False):
-        """Each model's columns and rows after some DDL. None if it fails; absent if an input does."""
+        """Each model's columns and rows after some DDL: None if it fails, none if an input does."""
         results = {}
         with duckdb.connect(config={"threads": 1}) as db:
             db.execute("create schema raw")

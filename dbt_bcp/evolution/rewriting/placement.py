@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import Literal
 
 from dbt_bcp.evolution.rewriting.splices import Obstacle, Splice, tidied
 from dbt_bcp.project.excerpt import SQL_COMMENT, SQL_STRING, Range
@@ -23,7 +24,14 @@ _ARGUMENT_TOKEN = re.compile(
 )
 _NAMES_NO_COLUMN = re.compile(r"\b(?:ref|source|var|env_var)\s*\([^()]*$|\bconfig\s*\(")
 _NOT_CODE = re.compile(f"{SQL_COMMENT}|{SQL_STRING}")
-_FILLS = re.compile(r"(?i)cast\s*\(\s*(?:null\b|\{\{\s*col_name)|\bnull\s+as\b")
+_FILLS = re.compile(r"(?i)cast\s*\(\s*null\b|\bnull\s+as\b")
+_UNIONS = re.compile(r"(?i)else\s+'null'")
+
+Generation = Literal[
+    "follows",  # it lists whatever columns the table has, as `dbt_utils.star` does
+    "unions",  # the same for several tables, with NULL for what one lacks
+    "fills",  # it has a list of its own, and gives NULL for what the table lacks
+]
 
 
 def word(text: str) -> re.Pattern[str]:
@@ -105,7 +113,7 @@ class Template:
                         found += [source.to_whole(at + m.start(), at + m.end()) for m in matches]
         return found
 
-    def introspection(self, start: int, end: int) -> str | None:
+    def introspection(self, start: int, end: int) -> Generation | None:
         """Whether a macro printed a name because the table had it, and what it does otherwise."""
         stretch = self._stretch(start, end)
         tags = [part for part in stretch.parts if isinstance(part, Tag)] if stretch else []
@@ -113,8 +121,9 @@ class Template:
         for tag in (tag for tag in tags if not tag.keyword and tag.callee not in ("ref", "source")):
             code = " ".join(macro.code for macro in self._called(tag))
             if INTROSPECTION in skim(code + self._text(tag)):
-                return "fills" if _FILLS.search(code) else "follows"
-            if not code and not self._in_strings(tag, name) and self._is_looped(stretch, name):
+                is_union = _UNIONS.search(code)
+                return "unions" if is_union else "fills" if _FILLS.search(code) else "follows"
+            if not code and not word(name).search(self.raw):  # a loop over the table's columns
                 return "follows"
         return None
 
@@ -247,22 +256,16 @@ class Template:
                 return False
         return True
 
-    def _is_looped(self, stretch: Stretch | None, name: str) -> bool:
-        """Whether a bare `{{ column }}` gets its value from somewhere other than the template."""
-        return stretch is not None and not word(name).search(self.raw)
-
     def _text(self, tag: Tag) -> str:
         return self._alignment.source.text[tag.start : tag.end]
 
     def _in_strings(self, tag: Tag, name: str) -> list[tuple[int, int]]:
         text = self._text(tag)
         return [
-            (
-                tag.start + string.start() + 1 + match.start(),
-                tag.start + string.start() + 1 + match.end(),
-            )
+            (at + match.start(), at + match.end())
             for string in JINJA_STRING.finditer(text)
             if not _NAMES_NO_COLUMN.search(text, 0, string.start())
+            for at in [tag.start + string.start() + 1]
             for match in in_code(word(name), string[0][1:-1])
         ]
 
