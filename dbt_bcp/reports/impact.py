@@ -51,8 +51,8 @@ def headline(simulation: Simulation) -> str:
     counts = _counts(impacts)
     if verdict == "silent":
         names = [*dict.fromkeys(impact.name for impact in impacts if impact.is_silent)]
-        who = listed(names, 3)
-        return f"Worst case: {who} would still build, but silently NULL or empty. {counts}"
+        silent = listed(names, 3)
+        return f"Worst case: {silent} would still build, but silently NULL or empty. {counts}"
     if verdict == "unmentioned":
         target = simulation.events[simulation.unmentioned[0]].target
         return f"Nothing mentions {target}, and no catalog says whether it exists. {counts}".strip()
