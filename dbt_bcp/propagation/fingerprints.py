@@ -32,6 +32,12 @@ class Fingerprints:
     def of_origin(self, origin: Origin) -> object:
         return [*map(self.of_tested_node, self._inputs(origin))], self._of_test(origin)
 
+    def of_query(self, unique_id: str) -> object:
+        """The SQL of a node or of a test."""
+        if test := self._project.tests.get(unique_id):
+            return self._of_project, test, [*map(self.of_sql, self._read_by(test))]
+        return self.of_sql(unique_id)
+
     def of_sql(self, unique_id: str) -> bytes:
         """A node's SQL, and that of all that it reads."""
         if unique_id not in self._sql:

@@ -3,8 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 
-from dbt_bcp.graph.dialects import Dialect
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from dbt_bcp.errors import BcpError
+from dbt_bcp.graph.dialects import Dialect, dialect_named
 from dbt_bcp.graph.terms import Bound, Call, Column, Exists, Term, conjuncts, walk
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
@@ -32,7 +38,13 @@ class Hosts:
         return self.refusal(unique_id) or self._too_costly(unique_id)
 
     def window(self, unique_id: str) -> str | None:
-        return self._project.settings(unique_id).where
+        where = self._project.settings(unique_id).where
+        if where and "{" not in where and not _parses(where, dialect_named(self._project.dialect)):
+            raise BcpError(
+                f"The window of {self._project.nodes[unique_id].label} is not a SQL condition: "
+                f"{where!r}. Correct its `where` in dbt_bcp.yml, or its `dbt_bcp_where` in meta."
+            )
+        return where
 
     def crosses_history(self, unique_id: str) -> bool:
         return self._options.strict or self._project.settings(unique_id).cross_history
@@ -77,6 +89,15 @@ class Hosts:
         sizes = ((node.catalog.rows, settings.max_rows), (node.catalog.bytes, settings.max_bytes))
         is_over = any(size is not None and most is not None and size > most for size, most in sizes)
         return f"{node.label} is over its size ceiling" if is_over else None
+
+
+@lru_cache
+def _parses(condition: str, dialect: Dialect) -> bool:
+    try:
+        sqlglot.parse_one(condition, read=dialect.sqlglot, into=exp.Condition)
+    except SqlglotError:
+        return False
+    return True
 
 
 def subqueries(*terms: Term) -> Iterator[Exists]:

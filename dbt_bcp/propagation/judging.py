@@ -83,7 +83,7 @@ class Judge:
 
     def _reason_to_stay(self, origin: Origin) -> str | None:
         subjects = [self.project.nodes[uid] for uid in origin.subjects]
-        if self.project.settings(origin.unique_id).ignore:
+        if any(self.project.settings(uid).ignore for uid in (origin.unique_id, *origin.subjects)):
             return "it has opted out"
         if origin.kind == "rule" or not subjects:
             return None
@@ -136,7 +136,8 @@ class Judge:
         verdict = _verdict(
             origin, status, reasons.proof(proof, self.project, self.names), proof.cites
         )
-        return replace(verdict, crossed=(node_of(proof.place),) if proof.place else ())
+        where = node_of(proof.place) if proof.place else None
+        return replace(verdict, crossed=(where,) if where in self.project.nodes and where else ())
 
     def _moved(self, origin: Origin) -> Verdict:
         root = self.trace(origin)
@@ -173,7 +174,12 @@ class Judge:
             is_redundant=is_exact and all(rule.severity == origin.severity for rule in rules),
         )
         crossed = dict.fromkeys(node_of(trace.goal.place) for trace, _ in found if trace.upstream)
-        return Verdict(outcome, rules, tuple(crossed) if rules else ())
+        own = [origin.unique_id] if self.statements.of(origin).is_compiled else []
+        return Verdict(
+            outcome,
+            rules,
+            (*own, *(uid for uid in crossed if uid in self.project.nodes)) if rules else (),
+        )
 
     def _objection(self, origin: Origin, placed: Placement) -> str | None:
         if self.options.only_new and self._is_repeat(origin, placed):

@@ -8,6 +8,7 @@ from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.terms import (
     ROW,
+    Bound,
     Call,
     Column,
     Exists,
@@ -17,6 +18,7 @@ from dbt_bcp.graph.terms import (
     exists,
     is_not_null,
     opened,
+    walk,
 )
 from dbt_bcp.propagation.facts import Facts
 from dbt_bcp.propagation.hosts import subqueries
@@ -74,7 +76,10 @@ def _keys_present(term: Term) -> tuple[Term, ...]:
     if not isinstance(term, Exists):
         return ()
     equalities = [t for t in conjuncts(term.predicate) if isinstance(t, Call) and t.op == "EQ"]
-    return tuple(is_not_null(x) for t in equalities for x in t.args if isinstance(x, Column))
+    outer = (
+        x for t in equalities for x in t.args if not any(isinstance(p, Bound) for p in walk(x))
+    )
+    return tuple(is_not_null(x) for x in outer if x.columns)
 
 
 def _unwitnessed(

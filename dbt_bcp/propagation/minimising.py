@@ -8,7 +8,7 @@ from typing import get_args
 from msgspec.structs import replace
 
 from dbt_bcp.graph.dialects import Dialect
-from dbt_bcp.graph.terms import all_of, any_of
+from dbt_bcp.graph.terms import Column, all_of, any_of
 from dbt_bcp.propagation.hosts import subqueries
 from dbt_bcp.propagation.placing import MOST_ALTERNATIVES, Placement
 from dbt_bcp.propagation.results import DerivedRule
@@ -82,8 +82,11 @@ def _implies(stronger: DerivedRule, weaker: DerivedRule, dialect: Dialect) -> bo
     one, other = stronger.rule, weaker.rule
     if isinstance(one, RowRule) and isinstance(other, RowRule):
         is_alike = all_of(one.violation).columns <= all_of(other.violation).columns
+    elif isinstance(one, KeyRule) and isinstance(other, KeyRule):
+        # A key on a hash implies one on its input, but that is the one people can read.
+        is_alike = all(isinstance(term, Column) or term in other.key for term in one.key)
     else:
-        is_alike = type(one) is type(other)
+        is_alike = False
     return is_alike and _read_by(one) <= _read_by(other) and implies(one, other, dialect)
 
 

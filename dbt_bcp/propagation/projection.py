@@ -45,7 +45,7 @@ _OUTER = "?"  # owns the outer columns of a subquery, so that equal subqueries a
 
 _UNKNOWN: dict[UnknownKind, str] = {
     "volatile": "it depends on {}, which differs from run to run",
-    "function": "it depends on {}, which neither sqlglot nor dbt_bcp.yml declares",
+    "function": "it depends on {}; declare that under `functions` in dbt_bcp.yml",
     "environment": "it depends on {}, which differs between runs or targets",
     "placeholder": "{} is a NULL placeholder: a macro did not find that column at compile time",
     "ambiguous": "without a catalog it is not clear which input gives {}",

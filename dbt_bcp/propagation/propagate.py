@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from dbt_bcp.graph.graph import Graph
+from dbt_bcp.project.nodes import CatalogEntry
+from dbt_bcp.project.project import Project
 from dbt_bcp.propagation import reasons
 from dbt_bcp.propagation.contradictions import Clashes, clashes
 from dbt_bcp.propagation.fingerprints import Fingerprints
@@ -34,11 +36,12 @@ def propagate(
     verdicts = [*run.with_clashes(verdicts)]
     by_node = _by_node(verdicts)
     models = {uid: run.summary(uid) for uid, node in graph.project.nodes.items() if not node.is_raw}
+    crossed = [run.summary(uid) for uid in {uid for verdict in verdicts for uid in verdict.crossed}]
     return Propagation(
         outcomes=tuple(verdict.outcome for verdict in verdicts),
         rules=tuple(rule for node in sorted(by_node) for rule in run.minimised(by_node[node])),
         opaque=tuple(sorted((uid, model.opaque) for uid, model in models.items() if model.opaque)),
-        doubts=tuple(_doubts(models, {node for verdict in verdicts for node in verdict.crossed})),
+        doubts=(*_doubts(models.values(), crossed), *_idle_ceilings(graph.project, by_node)),
     )
 
 
@@ -75,7 +78,7 @@ class _Run:
                 relation.name, relation.opaque, relation.placeholders, relation.variables
             )
 
-        return _Summary(*self._recall(lambda: ("summary", self._keys.of_sql(uid)), compute))
+        return _Summary(*self._recall(lambda: ("summary", self._keys.of_query(uid)), compute))
 
     def minimised(self, rules: tuple[DerivedRule, ...]) -> tuple[DerivedRule, ...]:
         if len(rules) < 2:
@@ -132,17 +135,28 @@ def _by_node(verdicts: Iterable[Verdict]) -> dict[str, tuple[DerivedRule, ...]]:
     return {node: tuple(found) for node, found in rules.items()}
 
 
-def _doubts(models: Mapping[str, _Summary], crossed: Iterable[str]) -> Iterator[str]:
-    if filled := [model for model in models.values() if model.placeholders]:
+def _doubts(models: Iterable[_Summary], crossed: Iterable[_Summary]) -> Iterator[str]:
+    if filled := [model for model in models if model.placeholders]:
         count = sum(len(model.placeholders) for model in filled)
         yield (
             f"Macros that look at the warehouse filled {count} column{'s' * (count > 1)} with NULL "
             f"in {reasons.listed(model.name for model in filled)}. No rule passes through "
             "those. If the columns exist, compile against a schema that has them."
         )
-    if shaped := [models[uid] for uid in crossed if uid in models and models[uid].variables]:
+    if shaped := [model for model in crossed if model.variables]:
         names = reasons.listed(name for model in shaped for name in model.variables)
         yield (
             f"Results that pass through {reasons.listed(model.name for model in shaped)} hold for "
             f"this compile's value of the var {names}. Run propagate again when that changes."
         )
+
+
+def _idle_ceilings(project: Project, tested: Iterable[str]) -> Iterator[str]:
+    def is_idle(uid: str) -> bool:
+        settings, entry = project.settings(uid), project.nodes[uid].catalog or CatalogEntry(())
+        sizes = (settings.max_rows, entry.rows), (settings.max_bytes, entry.bytes)
+        known = [size is not None for most, size in sizes if most is not None]
+        return bool(known) and not any(known)
+
+    if idle := [project.nodes[uid].label for uid in tested if is_idle(uid)]:
+        yield f"No catalog gives the size of {reasons.listed(idle)}, so no size ceiling applies."

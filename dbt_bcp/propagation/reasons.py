@@ -47,7 +47,7 @@ def movement(
     places = listed(_label(placed.node, project) for placed in placements)
     if status == "moved":
         return f"tested at {places}"
-    stop = _stop(stops[0], project) if stops else "its rule is on a source already"
+    stop = _stop(stops[0], project) if stops else "it is on a source already"
     if status == "kept":
         return stop
     if is_sufficient and not all(placed.way.is_necessary for placed in placements):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.axioms import Relation, Scan
 from dbt_bcp.propagation.facts import Stated
 from dbt_bcp.propagation.projection import Projection, TooManyPathsError
@@ -19,6 +20,7 @@ class Statement(NamedTuple):
     step: Step = Step()  # its branches are at the edges of dbt nodes
     whole: Goal | None = None  # the rule before it was split or simplified, if it is one rule
     unsupported: str | None = None
+    is_compiled: bool = False  # read from the test's compiled SQL
 
 
 class Statements:
@@ -37,6 +39,10 @@ class Statements:
                 statement = self._read(origin)
             except TooManyPathsError:
                 statement = Statement(unsupported="its SQL has too many paths")
+            if origin.kind == "rule" and statement.unsupported:
+                raise BcpError(
+                    f"dbt_bcp.yml: correct the rule {origin.name!r}: {statement.unsupported}."
+                )
             self._statements[origin.unique_id] = statement
         return self._statements[origin.unique_id]
 
@@ -64,16 +70,15 @@ class Statements:
         if rule is not None:
             return self._from_rule(Goal(self._graph.relation(origin.subjects[0]), rule))
         if origin.kind != "test":
-            return Statement(unsupported="its SQL does not parse")
+            return Statement(unsupported="it is not a SQL condition on one row, without a subquery")
         query = self._graph.relation(origin.unique_id)
         if query.root is None or query.opaque:
             return Statement(unsupported=query.opaque)
         if not any(isinstance(a, Scan) and a.relation.is_node for a in query.axioms):
             return Statement(unsupported=_NO_ROWS)
         step = self._from_query(Branch(Goal(query.root, RowRule(()))))
-        if step.is_exact:
-            return Statement(step, step.branches[0].goal if len(step.branches) == 1 else None)
-        return Statement(step)
+        is_one_rule = step.is_exact and len(step.branches) == 1
+        return Statement(step, step.branches[0].goal if is_one_rule else None, is_compiled=True)
 
     def _from_rule(self, goal: Goal) -> Statement:
         unknowns = [term.unknown for term in goal.rule.terms if term.unknown]

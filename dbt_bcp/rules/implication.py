@@ -41,7 +41,7 @@ from dbt_bcp.rules.solver.values import Number, family_of, number_in
 Terms = tuple[Term, ...]
 
 _MEMORY = 1 << 14
-_EFFORT = 300
+_EFFORT = 80
 
 
 def refute(

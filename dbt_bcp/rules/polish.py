@@ -10,7 +10,7 @@ from dbt_bcp.rules.inversion import Invertible, invert
 from dbt_bcp.rules.nulls import non_null_when_true
 from dbt_bcp.rules.raising import can_raise
 from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
-from dbt_bcp.rules.simplify import simplify
+from dbt_bcp.rules.simplify import simplify, without_implied_presence
 
 
 def polish(rule: Rule, dialect: Dialect, functions: Mapping[str, Invertible]) -> Rule:
@@ -22,25 +22,19 @@ def polish(rule: Rule, dialect: Dialect, functions: Mapping[str, Invertible]) ->
         non_null = {term for part in guard for term in non_null_when_true(part, dialect)}
         # Saying outright that a lone key is not NULL lets dbt's `unique` state the rule.
         stated = [is_not_null(key) for key in rule.key if key in non_null and len(rule.key) == 1]
-        return KeyRule(rule.key, tuple(dict.fromkeys([*_needed(guard, guard, dialect), *stated])))
+        return KeyRule(
+            rule.key,
+            tuple(dict.fromkeys([*without_implied_presence(guard, guard, dialect), *stated])),
+        )
     violation = _as_lists(rule.violation)
     everything = (*guard, *violation)
-    violation = _needed(violation, everything, dialect) or violation
-    guard = tuple(term for term in _needed(guard, everything, dialect) if term not in violation)
+    violation = without_implied_presence(violation, everything, dialect) or violation
+    guard = tuple(
+        term
+        for term in without_implied_presence(guard, everything, dialect)
+        if term not in violation
+    )
     return _focused(RowRule(violation, guard))
-
-
-def _needed(
-    terms: tuple[Term, ...], everything: tuple[Term, ...], dialect: Dialect
-) -> tuple[Term, ...]:
-    """Without the `x is not null` that a comparison of x says already."""
-    implied = {
-        is_not_null(term)
-        for conjunct in everything
-        for term in non_null_when_true(conjunct, dialect)
-        if is_not_null(term) != conjunct
-    }
-    return tuple(term for term in terms if term not in implied)
 
 
 def _as_lists(terms: tuple[Term, ...]) -> tuple[Term, ...]:

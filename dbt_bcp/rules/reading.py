@@ -67,7 +67,8 @@ def read_by_name(test: DataTest, graph: Graph) -> Rule | None:
         arguments["column"] = test.column_name
     if not _accepts(reader, frozenset(arguments)):
         return None
-    if _needs_rendering([test.raw_where, *(v for key, v in arguments.items() if key != "to")]):
+    texts = [test.raw_where, *(value for key, value in arguments.items() if key != "to")]
+    if test.namespace != SQL_CONSTRAINT and _needs_rendering(texts):
         return None
     sql = _Sql(test, graph)
     try:

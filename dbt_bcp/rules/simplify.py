@@ -126,7 +126,15 @@ def _alone(term: Term, dialect: Dialect) -> Term:
 @_remembered
 def _body(predicate: Term, dialect: Dialect) -> Term:
     body = _conjunction([conjuncts(predicate)], dialect)
-    return FALSE if body is None else all_of(body[0])
+    return FALSE if body is None else all_of(without_implied_presence(body[0], body[0], dialect))
+
+
+def without_implied_presence(
+    terms: Iterable[Term], everything: Iterable[Term], dialect: Dialect
+) -> tuple[Term, ...]:
+    """Without the `x is not null` that a comparison of x says already."""
+    implied = {atom for term in everything for atom in _implied(term, dialect)[0] if atom != term}
+    return tuple(term for term in terms if term not in implied)
 
 
 @_remembered

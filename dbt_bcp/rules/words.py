@@ -18,6 +18,7 @@ from dbt_bcp.graph.terms import (
     all_of,
     any_of,
     call,
+    columns_in_order,
     conjuncts,
     is_not_null,
     opened,
@@ -27,6 +28,7 @@ from dbt_bcp.rules.rule import KeyRule, Rule
 from dbt_bcp.rules.spelling import spelled, verbatim
 from dbt_bcp.rules.sql import dialect_of
 
+_HASHES = ("MD5", "MD5Digest", "SHA", "SHA2", "FarmFingerprint")
 _OPPOSITES = {"EQ": "NEQ", "NEQ": "EQ", "LT": "GTE", "GTE": "LT", "GT": "LTE", "LTE": "GT"}
 
 
@@ -99,6 +101,9 @@ class _Words:
             return f"{self._tuple(rule.key)} is unique{self.where(rule.guard)}"
         (key,) = rule.key
         guard = [term for term in rule.guard if term != is_not_null(key)]
+        if isinstance(key, Call) and key.op in _HASHES and key.columns:
+            inputs = self._tuple(columns_in_order(key))
+            return f"the hash of {inputs} is unique{self.where(guard)}"
         nulls = " (null counts as a value)" if not rule.guard else ""
         return f"{self.condition(key)} is unique{nulls}{self.where(guard)}"
 
@@ -140,7 +145,10 @@ class _Words:
                 name = self._dialect.identifier(term.name).sql(self._dialect.sqlglot)
                 return verbatim(f"{self._tables[term.owner]}.{name}")
             case Variable():
-                return verbatim(term.jinja)
+                inside = term.jinja.strip("'").removeprefix("{{").removesuffix("}}").strip()
+                return verbatim(
+                    inside if inside.startswith("var(") and inside.endswith(")") else term.jinja
+                )
             case Exists():
                 return verbatim(self._match(term, is_negated=False))
             case Call(op="Not", args=(Exists() as positive,)):

@@ -119,6 +119,7 @@ def test_shape(title):
     [
         ("select x from from", "does not parse"),
         ("select 1; select 2", "2 statements"),
+        (f"select {'(' * 501}x{')' * 501} as x from @t", "nested over 500"),
         ("with recursive r as (select x from @t union select x + 1 from r) from r", "recursive"),
         (("select x from @t", None), "no compiled SQL"),
     ],

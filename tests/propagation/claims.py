@@ -24,7 +24,8 @@ def _warehouse():
 def false_claims(pipeline, datasets):
     """Yields a description of each claim that some dataset refutes."""
     project = pipeline.project()
-    results = [propagate(Graph(project), Options(strict=strict)) for strict in (False, True)]
+    graph = Graph(project)
+    results = [propagate(graph, Options(strict=strict)) for strict in (False, True)]
     queries = {f"test.shop.{name}": _bare(sql) for name, sql in pipeline.queries.items()}
     for result in results:
         for rule in result.rules:

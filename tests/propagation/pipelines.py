@@ -233,6 +233,7 @@ class _Sql:
             *[equal] * 5,
             f"{equal} and l.s = r.s",
             f"{equal} and {self.predicate(['r.'])}",
+            f"{equal} and {self.predicate(['l.'])}",
             f"{equal} and {self.predicate(both)}",
             f"{self.number(['l.'])} = {self.number(['r.'])}",
             "l.a < r.b",

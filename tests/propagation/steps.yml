@@ -260,3 +260,12 @@ a singular test of a sum stays:
   mart: select * from @t1
   test: {singular: select a from @mart group by 1 having sum(b) < 0}
   gives: [kept]
+an ON that is NULL pads the row:
+  mart: select l.a, r.a as b, l.s from @t1 l left join @t2 r on l.b = r.a and l.s = 'x'
+  test: {not_null: b}
+  gives:
+    - moved
+    - "t1: b has a match in raw.t2.a"
+    - "t1: b is not null"
+    - "t1: s = 'x' where b is not null"
+    - "t1: s is not null where b is not null"

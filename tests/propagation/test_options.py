@@ -2,6 +2,7 @@
 
 import pytest
 
+from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.nodes import CatalogEntry, Constraint
 from dbt_bcp.propagation.propagate import propagate
@@ -190,3 +191,31 @@ def test_stacked_diamonds(given, status):
         models[f"m{n}"] = f"{side} <> {n} union all {side} > {-n}"
     tests = [NOT_NULL, *(generic("not_null", "orders", column) for column in given)]
     assert run(models | {"mart": "select * from @m30"}, tests)[0]["origin"] == status
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ({"sources": {"raw": {"where": "a >"}}}, "window of raw.orders is not a SQL condition"),
+        ({"rules": [{"name": "r", "model": "mart", "holds": "a >"}]}, "'r': it is not a SQL"),
+        ({"rules": [{"name": "r", "model": "mart", "holds": "b > 1"}]}, "mart has no column b"),
+    ],
+)
+def test_bad_sql_in_the_config(config, message):
+    with pytest.raises(BcpError, match=message):
+        run({"mart": "select amount from @orders"}, config=config)
+
+
+def test_a_ceiling_without_a_size_is_a_doubt():
+    _, _, result = run(PAID, config={"sources": {"raw": {"max_rows": 10}}})
+    assert result.doubts == (
+        "No catalog gives the size of raw.orders, so no size ceiling applies.",
+    )
+
+
+def test_a_var_that_a_test_freezes_is_a_doubt():
+    sql = "select * from @mart where status not in ('a', 'b')"
+    test = generic("accepted_values", "mart", "status", values="{{ var('states') }}", sql=sql)
+    _, rules, result = run({"mart": "select * from @orders"}, [test])
+    assert rules == ["orders: status in ('a', 'b') (error)"]
+    assert "the var states" in result.doubts[0]

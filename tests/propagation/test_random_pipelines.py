@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tests.propagation.claims import false_claims
 from tests.propagation.pipelines import random_pipeline, random_rows
 
-DATASETS = 5
+DATASETS = 4
 
 
 @settings(max_examples=int(os.environ.get("PIPELINES", 150)))

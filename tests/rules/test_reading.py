@@ -33,7 +33,7 @@ def read(test, column="c", **arguments):
         (
             "dbt_utils.relationships_where",
             {"to": "@u", "field": "k", "from_condition": "d = 1", "to_condition": "e = 2"},
-            ["c has a match in raw.u.k (with u.k is not null and u.e = 2) where d = 1"],
+            ["c has a match in raw.u.k (with u.e = 2) where d = 1"],
         ),
         (
             f"{EXPECT}column_values_to_be_between",

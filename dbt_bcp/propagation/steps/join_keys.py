@@ -20,7 +20,6 @@ from dbt_bcp.graph.terms import (
     Term,
     all_of,
     any_of,
-    call,
     columns_in_order,
     conjuncts,
     is_not_null,
@@ -155,7 +154,7 @@ class _Keys:
         if not shared:
             return own
         matches = all_of(side.reaching([*self.on, *shared], self.context))
-        unmatched = call("Not", all_of(side.reaching(self.on, self.context)))
+        unmatched = side.unmatched(self.on, self.context)
         alone = all_of([unmatched, *(side.padded(term, self.context) for term in shared)])
         return (any_of([matches, alone]), *own)
 

@@ -24,6 +24,7 @@ from dbt_bcp.graph.terms import (
     substitute,
 )
 from dbt_bcp.propagation.steps.step import Branch, Context, Goal, Step, exact, guarded
+from dbt_bcp.rules.logic import not_true
 from dbt_bcp.rules.rule import RowRule, Rule
 from dbt_bcp.rules.simplify import simplify
 
@@ -39,6 +40,10 @@ class Side(NamedTuple):
         terms = tuple(terms)
         match = context.exists(self.other, [term for term in terms if self.other.reads(term)])
         return (match, *(term for term in terms if not self.other.reads(term)))
+
+    def unmatched(self, on: Iterable[Term], context: Context) -> Term:
+        """When one of its rows has no partner. An ON that is NULL gives none either."""
+        return not_true(all_of(self.reaching(on, context)), context.dialect)
 
     def padded(self, term: Term, context: Context) -> Term:
         """The term on one of its rows that found no partner."""
@@ -136,7 +141,7 @@ def _padded(join: Join, side: Side, rule: RowRule, context: Context) -> list[Bra
     if not isinstance(padded, RowRule):
         return []
     on = conjuncts(join.on)
-    unmatched = call("Not", all_of(side.reaching(on, context)))
+    unmatched = side.unmatched(on, context)
     if padded.violation:
         return [Branch(Goal(side.own, guarded(padded, [unmatched])))]
     # Any such row violates the rule, so each needs a match: not_null plus relationships.

@@ -121,13 +121,18 @@ def sort(axiom: Sort, rule: Rule, _: Context) -> Iterator[Step]:
 def expand(axiom: Expand, rule: Rule, _: Context) -> Iterator[Step]:
     loss = f"it reads what {axiom.name} makes"
     branch = without(Branch(Goal(axiom.input, rule)), axiom.defines, loss)
+    remedy = "; if not, declare it under `functions` in dbt_bcp.yml" * axiom.name.endswith("()")
     if axiom.rows == "one" or (axiom.rows == "some" and isinstance(rule, RowRule)):
         yield Step((branch,))
     elif isinstance(rule, RowRule):
-        yield Step((branch.weakened("sufficient", f"{axiom.name} may give no row for a bad one"),))
+        yield Step(
+            (branch.weakened("sufficient", f"{axiom.name} may give no row for a bad one{remedy}"),)
+        )
     else:
         is_necessary = axiom.rows == "some" and branch.role == "necessary"
-        yield Step((branch,) * is_necessary, False, f"{axiom.name} may give several rows for one")
+        yield Step(
+            (branch,) * is_necessary, False, f"{axiom.name} may give several rows for one{remedy}"
+        )
 
 
 def opaque(axiom: Opaque, _rule: Rule, _: Context) -> Iterator[Step]:
