@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
 
 from msgspec import Struct
 
@@ -22,6 +23,7 @@ _BUSY = 6  # a model with more parents or children than this is a poor place to 
 class Summary(Struct, frozen=True, kw_only=True):
     name: str
     dialect: str
+    folding: Literal["lower", "upper", "none"]  # what SQL does to a name without quotes
     counts: dict[str, int]  # by dbt's resource type
     has_catalog: bool
     has_files: bool  # false for a manifest with no project around it
@@ -59,7 +61,7 @@ class Details(Struct, frozen=True, kw_only=True):
 
 
 def summary(analysis: Analysis) -> Summary:
-    project = analysis._project
+    project, folded = analysis._project, analysis._graph.dialect.normalize("aA")
     kinds = (r.unique_id.partition(".")[0] for r in project.resources())
 
     def appeal(uid: str) -> tuple[int, int]:
@@ -69,6 +71,7 @@ def summary(analysis: Analysis) -> Summary:
     return Summary(
         name=project.name,
         dialect=project.dialect,
+        folding="lower" if folded == "aa" else "upper" if folded == "AA" else "none",
         counts=dict(Counter(kinds)),
         has_catalog=project.catalog_path is not None,
         has_files=project.root is not None,

@@ -40,7 +40,8 @@ def set_policies(analysis: Analysis, policies: PolicyConfig, *, write: bool = Fa
             f"This manifest has no project around it, so there is no {CONFIG_NAME} to write. "
             "Pass --project-dir or --config."
         )
-    Policies(project, policies)  # refuses a name that the project does not have
+    # Refuses a name that the project does not have.
+    analysis._run(lambda graph: Policies(project, policies).check_columns(graph))
     if path.exists():
         load_config(path)  # refuses a file that has been spoilt since it was read
     before = read(path)

@@ -34,6 +34,7 @@ def create_app(service: Service) -> FastAPI:
         docs_url=None,  # those pages load their scripts from the network
         redoc_url=None,
         redirect_slashes=False,
+        telemetry={"auto_configure": False},  # whatever the environment says
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service = service

@@ -8,6 +8,7 @@ from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, HTTPException, Request
 from msgspec import Struct, field
+from starlette.requests import ClientDisconnect
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.service.guard import Access
@@ -40,7 +41,10 @@ Current = Annotated[Snapshot, Depends(_snapshot)]
 
 
 async def _content(request: Request) -> bytes:
-    return await request.body()
+    try:
+        return await request.body()
+    except ClientDisconnect:  # as when a tab is closed
+        raise BcpError("The request ended before its body did.") from None
 
 
 Content = Annotated[bytes, Depends(_content)]

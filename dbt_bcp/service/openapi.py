@@ -8,6 +8,7 @@ import msgspec
 
 from dbt_bcp.service.replies import Problem
 
+_JSON = "application/json"
 _REFERENCE = "#/components/schemas/{name}"
 _REFUSALS = {
     401: "The token is missing or wrong",
@@ -20,18 +21,18 @@ _REFUSALS = {
 _types: list[Any] = [Problem]
 
 
-def returns(kind: Any) -> dict[int | str, dict[str, Any]]:
-    """A route's `responses`. `kind` is the type of its JSON, or the media type of its text."""
+def returns(kind: Any, media_type: str = _JSON) -> dict[int | str, dict[str, Any]]:
+    """A route's `responses`."""
     refusals: dict[int | str, dict[str, Any]] = {
         status: {"description": words, "content": _content(Problem)}
         for status, words in _REFUSALS.items()
     }
-    return {200: {"content": _content(kind)}, **refusals}
+    return {200: {"content": _content(kind, media_type)}, **refusals}
 
 
-def takes(kind: Any) -> dict[str, Any]:
+def takes(kind: Any, media_type: str = _JSON) -> dict[str, Any]:
     """The `openapi_extra` of a route that reads its own body."""
-    return {"requestBody": {"required": True, "content": _content(kind)}}
+    return {"requestBody": {"required": True, "content": _content(kind, media_type)}}
 
 
 def completed(document: dict[str, Any]) -> dict[str, Any]:
@@ -53,9 +54,9 @@ def completed(document: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _content(kind: Any) -> dict[str, Any]:
-    if isinstance(kind, str):
-        return {kind: {"schema": {"type": "string"}}}
+def _content(kind: Any, media_type: str = _JSON) -> dict[str, Any]:
+    if kind is str:
+        return {media_type: {"schema": {"type": "string"}}}
     if kind not in _types:
         _types.append(kind)
-    return {"application/json": {"schema": {"x-type": _types.index(kind)}}}
+    return {media_type: {"schema": {"x-type": _types.index(kind)}}}

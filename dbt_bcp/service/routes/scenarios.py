@@ -59,13 +59,21 @@ def delete_scenario(service: Served, name: Name) -> Response:
     return reply(Saved(saved.name, saved.saved_at))
 
 
-@router.post("/scenario-file/export", responses=returns(_YAML), openapi_extra=takes(ScenarioData))
+@router.post(
+    "/scenario-file/export",
+    responses=returns(ScenarioData, _YAML),
+    openapi_extra=takes(ScenarioData),
+)
 def export_scenario(scenario: GivenScenario) -> Response:
     """The file that `dbt-bcp simulate` takes."""
     return Response(dump_scenario(scenario), media_type=_YAML)
 
 
-@router.post("/scenario-file/import", responses=returns(ScenarioData), openapi_extra=takes(_YAML))
+@router.post(
+    "/scenario-file/import",
+    responses=returns(ScenarioData),
+    openapi_extra=takes(ScenarioData, _YAML),
+)
 def import_scenario(content: Content) -> Response:
     """Reads such a file, and saves nothing."""
     return reply(scenario_data(read_scenario(content, "The file")))

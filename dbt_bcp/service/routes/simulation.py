@@ -109,7 +109,7 @@ def run_simulation(
     return reply(result)
 
 
-@router.post("/simulation/patch", responses=returns(_DIFF), openapi_extra=takes(ScenarioData))
+@router.post("/simulation/patch", responses=returns(str, _DIFF), openapi_extra=takes(ScenarioData))
 def get_patch(current: Current, scenario: GivenScenario) -> Response:
     """The scenario's rewrites, for `git apply` in the project's folder."""
     patch = simulate(current.analysis, scenario).patch

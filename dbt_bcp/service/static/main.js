@@ -7,6 +7,7 @@ import { current, link } from "./route.js";
 import { rulesView } from "./rules/view.js";
 import { fill, h } from "./ui/dom.js";
 import { dialog, failure, prose, state, table, toast } from "./ui/widgets.js";
+import { setFolding } from "./whatif/scenario.js";
 import { whatIfView } from "./whatif/view.js";
 import { counted, moment } from "./words.js";
 
@@ -65,6 +66,7 @@ async function poll() {
   const stale = problem && `Showing the analysis of ${moment(loaded_at)}. ${problem}`;
   notify([stale, ...project.warnings].filter(Boolean));
   if (before?.loaded_at === loaded_at) return show();
+  setFolding(project.folding);
   const facts = [counted(project.counts.model ?? 0, "model"), project.dialect];
   if (!project.has_catalog) facts.push("no catalog");
   if (read_only) facts.push("read-only");
@@ -82,7 +84,7 @@ function notify(messages) {
 function askForToken() {
   served = undefined;
   if (byId("token")) return;
-  const input = h("input", { id: "token", type: "password", "aria-label": "Token", required: true });
+  const input = h("input", { id: "token", type: "password", autocomplete: "off", "aria-label": "Token", required: true });
   const onsubmit = async (event) => {
     event.preventDefault();
     rememberToken(input.value.trim());

@@ -56,7 +56,7 @@ export function marks({ events, reached }) {
   return found;
 }
 
-export async function impacts(scenario, result, node) {
+export async function impacts(scenario, result, { node }) {
   const next = async (offset) => (await post("simulation", scenario, { offset, node })).impacts;
   const page = node ? await next(0) : result.impacts;
   if (!page.total) return h("p.empty", node ? "The change does nothing to this node." : "The change reaches nothing.");
@@ -83,7 +83,8 @@ export async function impacts(scenario, result, node) {
   return paged(page, next, row, (rows) => table(["Node", "Effect", "Why", "Policy", "Outcome"], rows));
 }
 
-export async function patch(scenario, result) {
+export async function patch(scenario, result, { project }) {
+  if (!project.has_files) return h("p.empty", "A patch needs the project's files. Start the server with --project-dir.");
   const conflicts = result.conflicts.map((conflict) => h("p.note", { "data-tone": "bad" }, conflict));
   if (!result.files.length) {
     const why = result.vetoes.total ? "A vetoed change has no patch." : "There is no file to rewrite.";

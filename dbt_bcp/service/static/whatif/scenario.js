@@ -66,9 +66,15 @@ export function asked(key) {
   return { event: event.replace(":", " "), node: (type === "test" ? names[0] : names.join(".")) || id };
 }
 
+const FOLDS = { lower: (name) => name.toLowerCase(), upper: (name) => name.toUpperCase() };
+let folding;
+
+/** Takes what the project's SQL does to a name without quotes. */
+export const setFolding = (given) => (folding = given);
+
 /** A column as an event names it: in quotes, if SQL would need them. */
 export function target(label, column) {
-  const isPlain = /^([a-z_][a-z\d_$]*|[A-Z_][A-Z\d_$]*)$/.test(column);
+  const isPlain = /^[a-z_][\w$]*$/i.test(column) && (FOLDS[folding]?.(column) ?? column) === column;
   return `${label}.${isPlain ? column : column.includes('"') ? `\`${column}\`` : `"${column}"`}`;
 }
 

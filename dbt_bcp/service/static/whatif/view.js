@@ -15,7 +15,7 @@ const TABS = { impacts, patch, notes };
 const LONGEST_MARK = "changes · block: veto".length;
 
 export function whatIfView() {
-  let scenario, params, shown, edited;
+  let scenario, params, project, shown, edited;
   const [events, asked, set, kept] = [h("div"), h("div"), h("div"), h("div.keeping")];
   const [banner, tabs, content] = [h("div", { role: "status" }), h("header.row"), h("div.content")];
   const drawer = h("div.drawer", { hidden: true }, tabs, content);
@@ -59,11 +59,11 @@ export function whatIfView() {
     ];
     fill(tabs, segmented("Result", labels, tab, (tab) => change({ tab }, { passing: true })), narrowed);
     canvas.select(node?.id);
-    showContent([identity, tab, node?.id], () => TABS[tab](simulated, result, node?.id));
+    showContent([identity, tab, node?.id], () => TABS[tab](simulated, result, { node: node?.id, project }));
   }
 
   function show(given, served) {
-    params = given;
+    [params, project] = [given, served.project];
     const readable = parse(params.scenario);
     scenario = readable ?? parse();
     const identity = [params.scenario, served.loaded_at].join();

@@ -1,0 +1,182 @@
+"""How fast does `dbt-bcp serve` answer a simulation, and does it hold while `check` writes?
+
+    python benchmarks/service.py [--models 2000] [--simulations 300] [--clients 20] [--checks 5]
+
+It serves a generated project, with its models' files, so that each answer includes the patch. No
+simulation is asked twice. Then clients read, simulate and save scenarios without a pause, while the
+real `dbt-bcp check` runs on the sample project and records its runs in the server's store.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import random
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+import yaml
+from generate import PACKAGE, realistic
+
+SAMPLE = Path(__file__).resolve().parent.parent / "sample_project"
+BIN = Path(sys.executable).parent
+ENVIRONMENT = {
+    **{key: value for key, value in os.environ.items() if not key.startswith("DBT_")},
+    "PATH": os.pathsep.join([str(BIN), *os.get_exec_path()]),
+    "DO_NOT_TRACK": "1",
+}
+READS = ["project", "runs", "history", "exceptions", "scenarios", "search?q=amount"]
+
+
+def write_project(root: Path, models: int) -> list[dict]:
+    """Returns scenarios in a random order: four changes for each source column."""
+    project = realistic(models, 1)
+    files = {"dbt_project.yml": f"name: {PACKAGE}\n"}
+    described: dict[str, dict] = {}
+    for node in project.nodes.values():
+        if node["resource_type"] == "model":
+            files[node["path"]] = node["raw_code"]
+        elif "test_metadata" not in node:
+            node["path"] = node["original_file_path"] = f"tests/{node['name']}.sql"
+            files[node["path"]] = node["raw_code"]
+        else:
+            model, test = project.nodes[node["attached_node"]], node["test_metadata"]
+            path = node["original_file_path"] = f"models/{model['name']}.yml"
+            model["patch_path"] = f"{PACKAGE}://{path}"
+            arguments = {key: value for key, value in test["kwargs"].items() if key != "model"}
+            kind = ".".join(filter(None, (test["namespace"], test["name"])))
+            entry = described.setdefault(path, {"name": model["name"], "data_tests": []})
+            entry["data_tests"].append({kind: {"arguments": arguments}})
+    files |= {path: yaml.safe_dump({"models": [entry]}) for path, entry in described.items()}
+    tables = [{"name": source["name"]} for source in project.sources.values()]
+    files["models/sources.yml"] = yaml.safe_dump({"sources": [{"name": "raw", "tables": tables}]})
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+    project.write(root / "target")
+
+    events = []
+    for entry in project.catalog["sources"].values():
+        for column in entry["columns"]:
+            target = f"raw.{entry['metadata']['name']}.{column}"
+            events += [{"drop": target}, {"rename": target, "to": "renamed"}]
+            events += [{"retype": target, "to": "double"}, {"add": f"{target}_added"}]
+    chance = random.Random(1)
+    chance.shuffle(events)
+    policies = ["propagate", "block", "prompt"]
+    return [{"events": [event], "policy": chance.choice(policies)} for event in events]
+
+
+@contextmanager
+def server(root: Path, store: Path) -> Iterator[str]:
+    command = [BIN / "dbt-bcp", "serve", "--port", "0", "--store", store]
+    with subprocess.Popen(command, cwd=root, env=ENVIRONMENT, stdout=subprocess.PIPE) as process:
+        try:
+            yield process.stdout.readline().decode().split()[-1]
+        finally:
+            process.terminate()
+
+
+def connect(address: str) -> httpx.Client:
+    return httpx.Client(base_url=f"{address}api/", timeout=120, trust_env=False)
+
+
+def spread(seconds: list[float]) -> str:
+    cuts = statistics.quantiles(seconds, n=100, method="inclusive")
+    figures = {"median": cuts[49], "p95": cuts[94], "slowest": max(seconds)}
+    return ", ".join(f"{name} {1000 * value:,.0f} ms" for name, value in figures.items())
+
+
+def simulations(address: str, scenarios: list[dict]) -> None:
+    """From a cold start: the first ones also pay for reading the SQL that they reach."""
+    seconds, impacts, files = [], [], []
+    with connect(address) as client:
+        for scenario in scenarios:
+            began = time.perf_counter()
+            result = client.post("simulation", json=scenario).raise_for_status().json()
+            seconds.append(time.perf_counter() - began)
+            impacts.append(result["impacts"]["total"])
+            files.append(len(result["files"]))
+    print(f"{len(seconds)} simulations: {spread(seconds)}")
+    for name, counts in (("impacts", impacts), ("files in the patch", files)):
+        print(f"  {name}: mean {statistics.mean(counts):.0f}, most {max(counts)}")
+
+
+def crowd(address: str, scenarios: list[dict], clients: int, check: list, checks: int) -> bool:
+    """Whether all went well."""
+    done = threading.Event()
+
+    def browse(number: int) -> list[tuple[str, float]]:
+        chance, log = random.Random(number), []
+        with connect(address) as client:
+            while not done.is_set():
+                scenario = chance.choice(scenarios)
+                requests = [("GET", path, None) for path in READS]
+                requests += [
+                    ("POST", "simulation", scenario),
+                    ("PUT", f"scenarios/{number}", scenario),
+                ]
+                method, path, body = chance.choice(requests)
+                began = time.perf_counter()
+                try:
+                    outcome = str(client.request(method, path, json=body).status_code)
+                except httpx.TransportError as error:
+                    outcome = type(error).__name__
+                log.append((outcome, time.perf_counter() - began))
+        return log
+
+    with ThreadPoolExecutor(clients) as pool:
+        logs = pool.map(browse, range(clients))
+        try:
+            runs = [
+                subprocess.run(check, env=ENVIRONMENT, capture_output=True) for _ in range(checks)
+            ]
+        finally:
+            done.set()
+        outcomes, seconds = zip(*(entry for log in logs for entry in log), strict=True)
+    with connect(address) as client:
+        stored = client.get("runs").json()["total"]
+    errors = Counter(outcome for outcome in outcomes if outcome != "200")
+    print(f"{clients} clients: {len(outcomes):,} requests, errors: {dict(errors) or 0}")
+    print(f"  {spread(list(seconds))}")
+    print(f"  {stored} of {checks} checks were recorded meanwhile")
+    for run in runs:
+        sys.stderr.buffer.write(run.stderr)
+    return not errors and stored == checks
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    for name, default in (("models", 2000), ("simulations", 300), ("clients", 20), ("checks", 5)):
+        parser.add_argument(f"--{name}", type=int, default=default)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        root, sample, store = (Path(folder, name) for name in ("large", "sample", "store.duckdb"))
+        scenarios = write_project(root, arguments.models)
+        began = time.perf_counter()
+        with server(root, store) as address:
+            print(f"{arguments.models:,} models, served after {time.perf_counter() - began:.1f} s")
+            simulations(address, scenarios[: arguments.simulations])
+            if not arguments.checks:
+                return 0
+            shutil.copytree(SAMPLE, sample, ignore=shutil.ignore_patterns("target", "*.duckdb"))
+            bad_row = ["run-operation", "load_bad_row", "--args", "{name: [negative_total]}"]
+            for words in (["run-operation", "load_sources"], bad_row, ["run"], ["compile"]):
+                subprocess.run([BIN / "dbt", "-q", *words], cwd=sample, env=ENVIRONMENT, check=True)
+            check = [BIN / "dbt-bcp", "check", "-q", "--project-dir", sample, "--store", store]
+            return int(not crowd(address, scenarios, arguments.clients, check, arguments.checks))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
