@@ -34,8 +34,13 @@ def place_for(
         dialect = dialect_of(project)
         for path, column in file.entries((*entry, "columns")):
             quoted = column["quote"] if "quote" in column else quotes_columns(file, entry)
-            if _means(column.get("name"), quoted, test.column, dialect) and _takes_tests(
-                file, path
+            is_its = _means(column.get("name"), quoted, test.column, dialect)
+            # In `[not_null]` the whole test would end up on one long line.
+            is_cramped = is_its and _has_flow_tests(file, path) and not _has_flow_tests(file, entry)
+            if (
+                is_its
+                and _takes_tests(file, path)
+                and not (is_cramped and _takes_tests(file, entry))
             ):
                 return Place(path)
         column_name = dialect.identifier(test.column).sql(dialect.sqlglot)
@@ -104,6 +109,12 @@ def _takes_tests(file: YamlFile, holder: KeyPath) -> bool:
         return False
     is_list = tests is None or isinstance(tests, list)
     return is_list and file.own((*holder, key) if key else holder) is not None
+
+
+def _has_flow_tests(file: YamlFile, holder: KeyPath) -> bool:
+    key = key_in(file.get(holder))
+    span = file.own((*holder, key) if key and file.get((*holder, key)) else holder)
+    return span is not None and bool(span.style)
 
 
 def _has_jinja(data: Any) -> bool:

@@ -92,9 +92,11 @@ class Facts:
             return None
         if isinstance(rule, KeyRule):
             keys = ((test, fact) for test, fact in stated if isinstance(fact, KeyRule))
-            return next(filter(None, (self._by_key(goal, rule, *key) for key in keys)), None)
+            if found := next(filter(None, (self._by_key(goal, rule, *key) for key in keys)), None):
+                return found
         rows = [(test, fact.terms) for test, fact in stated if isinstance(fact, RowRule)]
-        used = refute(rule.terms, [terms for _, terms in rows], self._dialect)
+        terms = rule.guard if isinstance(rule, KeyRule) else rule.terms
+        used = refute(terms, [fact for _, fact in rows], self._dialect)
         return Proof(frozenset(rows[index][0] for index in used), place) if used else None
 
     def _by_key(self, goal: Goal, rule: KeyRule, test: str, fact: KeyRule) -> Proof | None:

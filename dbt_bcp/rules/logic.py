@@ -154,6 +154,10 @@ def _nullness(term: Term, wanted: bool, dialect: Dialect) -> Term:
             return some([same(left), (true if wanted else not_true)(equal, dialect)])
         case Call("In", (subject, *values), ()) if all(map(nulls.is_never_null, values)):
             return same(subject)
+        case Call(
+            "And", (Call("GTE", (x, Literal() as low)), Call("LTE", (y, Literal() as high)))
+        ) if x == y and NULL not in (low, high):
+            return same(x)  # BETWEEN
         case Call("And" | "Or", args) if all(same(arg) == _truth(not wanted) for arg in args):
             return _truth(not wanted)
     return is_null(term) if wanted else is_not_null(term)

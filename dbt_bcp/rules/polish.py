@@ -61,6 +61,8 @@ def _as_lists(terms: tuple[Term, ...]) -> tuple[Term, ...]:
 
 def _focused(rule: RowRule) -> RowRule:
     """Of several conjuncts, the last that a built-in test can state is the violation."""
+    if not rule.violation:
+        rule = RowRule(rule.guard)
     simple = [term for term in rule.violation if _is_built_in(term)]
     if len(rule.violation) < 2 or not simple or any(map(can_raise, rule.violation)):
         return rule

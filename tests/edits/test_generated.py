@@ -136,7 +136,8 @@ def test_column_case_and_quoting(tmp_path):
                 columns:
                   - name: A
                   - name: b
-                  - {name: '"e"', quote: false}
+                  - name: '"e"'
+                    quote: false
     """
     project = project_in(tmp_path, text, dialect="snowflake")
     write(
@@ -152,6 +153,22 @@ def test_column_case_and_quoting(tmp_path):
         ("d", None, True),
     ]
     assert orders["data_tests"][0]["not_null"]["arguments"] == {"column_name": "b"}
+
+
+def test_a_flow_list_of_tests_stays_short(tmp_path):
+    text = """
+        sources:
+          - name: raw
+            tables:
+              - name: orders
+                columns:
+                  - name: id
+                    data_tests: [unique]
+    """
+    project = project_in(tmp_path, text)
+    write(project, [derived(project, "raw.orders", "id is null")])
+    assert table(project)["columns"][0]["data_tests"] == ["unique"]
+    assert table(project)["data_tests"][0]["not_null"]["arguments"] == {"column_name": "id"}
 
 
 def test_an_external_table_gets_no_columns(tmp_path):

@@ -69,6 +69,21 @@ SHAPES = {
         "select x from @t where k in (select k from @u where a < x)",
         ["kept"],
     ),
+    "two bare names in a subquery": (
+        "duckdb",
+        "select x from @t t where exists (select 1 from @u where k = t.k and a > b)",
+        ["kept"],
+    ),
+    "a name that the ON places": (
+        "duckdb",
+        "select x from @t t left join @u u on t.x = u.k",
+        at("t: x"),
+    ),
+    "an alias that repeats a column of the star": (
+        "duckdb",
+        "select *, coalesce(x, 0) as x from @t",
+        at("t: x"),
+    ),
     "a struct's field": ("bigquery", "select s.a as x from @t", at("t: s.a")),
     "pivot": ("snowflake", "select * from @t pivot (sum(v) for k in ('a', 'b'))", ["kept"]),
     "unpivot": ("bigquery", "select x, k, v from @t unpivot (v for k in (a, b))", ["kept"]),

@@ -269,3 +269,8 @@ an ON that is NULL pads the row:
     - "t1: b is not null"
     - "t1: s = 'x' where b is not null"
     - "t1: s is not null where b is not null"
+a fact can empty the guard of a key:
+  given: [{on: t1, not_null: a}]
+  mart: select t.a, 1 as b, 'x' as s from @t1 t group by 1 having count(*) > 1
+  test: {not_null: a}
+  gives: [covered]

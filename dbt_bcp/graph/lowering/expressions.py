@@ -162,7 +162,9 @@ class Expressions:
                 if isinstance(parts[index + 1], exp.Star):
                     return self._whole_row(parts[index + 1], schema)
                 self.scope.attested.add(names[index + 1])
-                return _fields(self.member(schema, parts[index + 1], table), parts[index + 2 :])
+                column = self.member(schema, parts[index + 1], table)
+                self.scope.qualified.add(column)
+                return _fields(column, parts[index + 2 :])
         name = names[0]
         if len(parts) == 1 and not self.scope.star.known(name) and name not in self.aliases:
             if name.lower() in NILADIC and not parts[0].args.get("quoted"):
@@ -225,7 +227,7 @@ class Expressions:
         own = {table.alias_or_name.lower() for table in query.find_all(exp.Table)}
         is_explicit = any(name in outer and name.lower() not in own for name in qualifiers)
         door = Scope(self.scope.query, self.scope, is_qualified_only=True)
-        door.may_hide_outer_names = is_correlated and not is_explicit
+        door.may_hide_outer_names = (is_correlated and not is_explicit) or _compares_names(query)
         return self.context.query(query, self.ctes, door)
 
     def _in(self, subject: exp.Expr, query: exp.Expr) -> Term:
@@ -267,6 +269,18 @@ def _column_order(column: Column) -> tuple[str, str]:
 
 def _qualified(query: exp.Expr) -> list[exp.Column]:
     return [column for column in query.find_all(exp.Column) if column.table]
+
+
+def _compares_names(query: exp.Expr) -> bool:
+    """Whether it compares two bare names, one of which may well be the outer query's."""
+
+    def is_bare(operand: exp.Expr) -> bool:
+        return any(not column.table for column in operand.find_all(exp.Column))
+
+    comparisons = (
+        found for found in query.find_all(exp.Predicate) if isinstance(found, exp.Binary)
+    )
+    return any(is_bare(found.this) and is_bare(found.expression) for found in comparisons)
 
 
 def _takes_a_row(parent: exp.Expr | None) -> bool:

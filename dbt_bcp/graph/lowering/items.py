@@ -26,9 +26,11 @@ def lower_items(
     if "select" in context.dialect.alias_clauses:
         term = replace(term, aliases=aliases)
     entries: list[Field | Rest] = []
+    has_star = False
     for position, item in enumerate(select.expressions):
         if (schema := _star(term, item, position, written)) is not None:
             entries += schema.entries
+            has_star |= schema.is_open
         elif _is_several_columns(item):
             owner, arguments = context.new_id(), (term(_without_star(item)),)
             rows: Literal["any", "one"] = "any" if item.find(exp.Explode, exp.Inline) else "one"
@@ -38,6 +40,10 @@ def lower_items(
             identifier = _naming(item)
             name = context.dialect.name_of(identifier) if identifier else f"_col{position}"
             value = _value(replace(term, item=name), item.unalias(), name)
+            # `*, amount - 1 as amount` shows that the star has an `amount` too, which comes first.
+            behind_star = Schema(tuple(entries)).possible(name) if has_star else ()
+            if shown := [column for column in behind_star if column in value.columns]:
+                entries.append(Field(name, shown[0], floats=True))
             entries.append(Field(name, value, is_item=True))
             aliases.setdefault(name, value)
             place = place_of(identifier or item)

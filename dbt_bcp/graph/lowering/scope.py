@@ -27,6 +27,7 @@ class Scope:
     star: Schema = field(default_factory=Schema)  # every input column, USING's merged
     # Names that have bound to an open input where no alias could have been meant.
     attested: set[str] = field(default_factory=set)
+    qualified: set[Term] = field(default_factory=set)  # columns named with their table
     # A subquery in FROM sees its neighbours by qualified names only, unless it is LATERAL.
     is_qualified_only: bool = False
     # A subquery that is correlated, but qualifies no outer column, must name one without.
@@ -65,9 +66,12 @@ class Scope:
                 return Resolution("column" if len(known) == 1 else "conflict", known)
             if possible := scope.star.possible(name):
                 scope.was_read = True
+                # Had two inputs the name, the warehouse would reject the query.
+                possible = tuple(c for c in possible if c in scope.qualified) or possible
                 if clause != "select":
                     possible += scope._rivals(name, outer[depth:])
-                scope.attested.add(name)
+                if len(possible) == 1:
+                    scope.attested.add(name)
                 return among(possible)
         return among(self.star.possible(name, stale=True))
 

@@ -70,7 +70,7 @@ def _function_of(measure: Term) -> str:
         measure = measure.args[0]
     simple = (*_COUNTS[:1], *_PICK_A_VALUE[:2], *_NULL_IF_ALL_ARE)
     return (
-        f"a {measure.op.lower()}"
+        f"the {measure.op.lower()}"
         if isinstance(measure, Call) and measure.op in simple
         else "an aggregate"
     )
