@@ -7,8 +7,9 @@ from typing import Any
 
 from dbt_bcp.edits.properties import TEST_KEYS, entry_of
 from dbt_bcp.edits.revision import Revision, sql_in
+from dbt_bcp.edits.sql_names import as_compiled, with_new_names
 from dbt_bcp.edits.yaml_edit import Change as Edit
-from dbt_bcp.edits.yaml_edit import Remove
+from dbt_bcp.edits.yaml_edit import Remove, Replace
 from dbt_bcp.edits.yaml_tree import KeyPath, YamlFile
 from dbt_bcp.project.nodes import DataTest
 
@@ -17,6 +18,7 @@ _OF_THE_OTHER = (
     *("field", "to_condition"),
     *("compare_expression", "compare_row_condition", "compare_group_by"),
 )
+_OF_ITS_OWN = ("column_name", "where", "from_condition", "combination_of_columns", "columns")
 
 
 def locate_test(revision: Revision, test: DataTest, file: YamlFile) -> Iterator[Edit]:
@@ -25,25 +27,45 @@ def locate_test(revision: Revision, test: DataTest, file: YamlFile) -> Iterator[
     return iter(())
 
 
-def generic_test_edits(revision: Revision, test: DataTest, file: YamlFile) -> Iterator[Edit]:
-    other = next((parent for parent in test.depends_on if parent != test.subject), test.subject)
-    own, theirs = revision.columns(test.subject), revision.columns(other)
+def remove_test(revision: Revision, test: DataTest, file: YamlFile) -> Iterator[Edit]:
+    for path, _ in _places(revision, test, file):
+        revision.note(test.unique_id, None, file, path)
+        yield Remove(path)
+
+
+def rename_in_test(revision: Revision, test: DataTest, file: YamlFile) -> Iterator[Edit]:
     for path, body in _places(revision, test, file):
         revision.note(test.unique_id, None, file, path)
         item = file.get(path)
         inner = path if not body or "test_name" in item else (*path, next(iter(item)))
-        texts = [
-            (place, text, theirs if any(key in _OF_THE_OTHER for key in place) else own)
-            for place, text in sql_in(inner, body)
-        ]
+        for place, text in sql_in(inner, body):
+            new = _argument(revision, test, place[len(inner) :], text)
+            if new is None:
+                revision.leave(test.unique_id, file.name, f"say which columns {text} now means")
+            elif new != text:
+                yield Replace(place, new)
         if path[-4] == "columns":  # the entry's name may be an expression
             name = (*path[:-2], "name")
-            texts.append((name, str(file.get(name)), own))
-        if any(revision.names_any(text, columns.dropped) for _, text, columns in texts):
-            yield Remove(path)
-        else:
-            for place, text, columns in texts:
-                yield from revision.renamed(place, text, columns)
+            yield from revision.renamed(name, file.get(name), revision.columns(test.subject))
+
+
+def _argument(revision: Revision, test: DataTest, keys: KeyPath, text: str) -> str | None:
+    """An argument under the new names. None where it is not certain whose columns it names."""
+    others = [parent for parent in test.depends_on if parent != test.subject]
+    splices = revision.plan.new_names.get(test.unique_id)
+    is_a_name = text.strip('"`').isidentifier()
+    is_traced = splices is not None and not is_a_name
+    if is_traced and (new := as_compiled(text, test.compiled_code or "", splices or ())):
+        return new
+    if any(key in _OF_THE_OTHER for key in keys):
+        sides = others or [test.subject]
+    else:
+        sides = (
+            [test.subject] if any(key in _OF_ITS_OWN for key in keys) else [test.subject, *others]
+        )
+    renames = (revision.columns(side).renamed for side in sides)
+    versions = {with_new_names(text, each, revision.dialect) for each in renames}
+    return versions.pop() if len(versions) == 1 else None
 
 
 def _places(
@@ -77,7 +99,7 @@ def _if_it_is(test: DataTest, item: Any, column: Any) -> dict[str, Any] | None:
         and stated == (test.column_name or "").strip('"`')
         and keys.get("name", test.name) == test.name
         and all(keys.get(key, value) == value for key, value in test.arguments.items())
-        and ("where" not in keys or "{" in str(keys["where"]) or keys["where"] == test.where)
+        and ("{" in str(keys.get("where")) or keys.get("where") == test.where)
     )
     return body if is_it else None
 

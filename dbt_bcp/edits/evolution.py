@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from dbt_bcp.edits.column_properties import node_edits
 from dbt_bcp.edits.column_readers import resource_edits
-from dbt_bcp.edits.column_tests import generic_test_edits, locate_test
+from dbt_bcp.edits.column_tests import locate_test, remove_test, rename_in_test
 from dbt_bcp.edits.files import FileEdit, read
 from dbt_bcp.edits.revision import Revision
 from dbt_bcp.edits.seeds import edit_seeds
@@ -85,8 +85,8 @@ def _edit_yaml(revision: Revision, plan: Plan) -> None:
     for uid in dict.fromkeys(impact.unique_id for impact in impacts):
         test = project.tests.get(uid)
         if test and test.generic:
-            is_broken = (uid, "drop") in causes or (uid, "rename") in causes
-            revision.revise(test, generic_test_edits if is_broken else locate_test)
+            work = rename_in_test if (uid, "rename") in causes else locate_test
+            revision.revise(test, remove_test if (uid, "drop") in causes else work)
         elif test and test.is_generated and (uid, "drop") in causes:
             revision.workspace.delete(revision.workspace.name(test.path))
         elif resource := resources.get(uid) or project.exposures.get(uid):

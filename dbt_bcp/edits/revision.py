@@ -58,7 +58,7 @@ class Revision:
     def __init__(
         self, project: Project, dialect: Dialect, plan: Plan, workspace: Workspace
     ) -> None:
-        self.project, self.dialect, self.workspace, self._plan = project, dialect, workspace, plan
+        self.project, self.dialect, self.workspace, self.plan = project, dialect, workspace, plan
         self.manual: list[ManualEdit] = []
         self.lines: dict[tuple[str, str | None], int] = {}  # by unique_id, and column or key
         self.edited: set[str] = set()  # unique_ids, and the names of fixture files
@@ -68,7 +68,7 @@ class Revision:
         def having(fate: Fate) -> dict[str, Change]:
             return {
                 name: change
-                for change, sent in self._plan.sent.items()
+                for change, sent in self.plan.sent.items()
                 if unique_id and unique_id in sent
                 for name, mark in sent[unique_id].certainly(fate).items()
                 if fate != "retyped" or mark.is_copy

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import TokenType
@@ -43,3 +43,29 @@ def with_new_names(
             new = f"{sql[start]}{change.new_name}{sql[start]}" if is_quoted else change.spelling
             splices.append(Splice(start, end, new))
     return spliced(sql, splices)
+
+
+def as_compiled(sql: str, compiled: str, splices: Sequence[Splice]) -> str | None:
+    """A piece of SQL with the edits that its copy in the compiled SQL needs. None if it has none.
+
+    >>> as_compiled("a < {{ x }}.a", "select a < t.a", [Splice(13, 14, "b")])
+    'a < {{ x }}.b'
+    """
+    edges = [0, *(edge for tag in _JINJA.finditer(sql) for edge in tag.span()), len(sql.rstrip())]
+    pieces = list(zip(edges[::2], edges[1::2], strict=True))
+    pattern = ".*?".join(f"({re.escape(sql[start:end])})" for start, end in pieces)
+    versions = {
+        spliced(
+            sql,
+            (
+                splice._replace(start=splice.start + shift, end=splice.end + shift)
+                for group, (start, _) in enumerate(pieces, 1)
+                for shift in [start - match.start(group)]
+                for splice in splices
+                if match.start(group) <= splice.start and splice.end <= match.end(group)
+            ),
+        )
+        for match in re.finditer(pattern, compiled, re.DOTALL)
+    }
+    edited = versions - {sql} or versions
+    return edited.pop() if len(edited) == 1 else None

@@ -35,6 +35,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     changes: Sequence[Change]
     sent: Mapping[Change, Mapping[str, Message]]  # by the node that sent it
     code: Mapping[str, Sequence[Splice]]  # edits of `raw_code`, by unique_id
+    new_names: Mapping[str, Sequence[Splice]]  # in the compiled SQL of generic tests
     keeps_name: frozenset[Change]  # the renamed tables that dbt is to know by their old names
     happened: bool
 
@@ -44,6 +45,7 @@ class Ledger:
         self._project = project
         self.sent: dict[Change, dict[str, Message]] = {}
         self.code: dict[str, list[Splice]] = {}
+        self.new_names: dict[str, list[Splice]] = {}
         self.keeps_name: set[Change] = set()
         self.mentioned: set[Change] = set()
         self.conflicts: list[str] = []
@@ -146,6 +148,7 @@ class Ledger:
             changes=changes,
             sent=self.sent,
             code=self.code,
+            new_names=self.new_names,
             keeps_name=frozenset(self.keeps_name),
             happened=happened,
         )

@@ -10,11 +10,14 @@ from dbt_bcp.evolution.changes import first_message, resolve, unknown_column, wi
 from dbt_bcp.evolution.definitions import definition_findings, mentions
 from dbt_bcp.evolution.dependents import dependent_findings, states_the_constraint
 from dbt_bcp.evolution.findings import Finding, became, sure
+from dbt_bcp.evolution.flow import Flow
 from dbt_bcp.evolution.impact import Step
 from dbt_bcp.evolution.ledger import Ledger, Plan
 from dbt_bcp.evolution.messages import UNBOUND, Change, Mark, Message, strongest
 from dbt_bcp.evolution.policies import Policies
 from dbt_bcp.evolution.readers import Readers
+from dbt_bcp.evolution.rewriting.adaptation import new_names
+from dbt_bcp.evolution.rewriting.draft import Draft
 from dbt_bcp.evolution.rulings import Judge
 from dbt_bcp.evolution.scenario import Scenario
 from dbt_bcp.evolution.visit import Setting, Visit
@@ -78,8 +81,14 @@ class _Walk:
             self._send(change, node, self._originate(change, is_edited))
 
     def test(self, test: DataTest) -> None:
-        inboxes = {}
-        for change, inbox in self._inboxes.pop(test.unique_id, {}).items():
+        inboxes, arrived = {}, self._inboxes.pop(test.unique_id, {})
+        renames = {change: inbox for change, inbox in arrived.items() if change.new_name}
+        if renames and test.generic and test.compiled_code and not _is_plain(test):
+            relation = self._setting.wide.relation(test.unique_id)
+            flows = [Flow(relation, change, inbox) for change, inbox in renames.items()]
+            draft = Draft(relation, test.compiled_code, self._graph.dialect, flows)
+            self._ledger.new_names[test.unique_id] = new_names(draft)
+        for change, inbox in arrived.items():
             findings = self._without_sql(test, change, inbox)
             if findings is None:
                 inboxes[change] = inbox
@@ -177,8 +186,7 @@ class _Walk:
             return [Finding(mark=own.marks[0], effect="changes", reason=reason, instruction=advice)]
         if change.node.unique_id in inbox and isinstance(change.event, ev.DropTable):
             return None
-        is_plain = test.generic in _ON_ONE_COLUMN and not (test.overridden or test.where)
-        is_plain &= (test.column_name or "").isidentifier()
+        is_plain = _is_plain(test)
         column = self._graph.dialect.normalize(test.column_name or "")
         if (mark := own.columns.get(column)) and mark.fate in UNBOUND:
             return [_unbound(mark, column, change)]
@@ -194,6 +202,12 @@ class _Walk:
             return []
         reason = f"its result may differ: what it reads of {mark.path[-1].name} changes"
         return [Finding(mark=mark, effect="possible", reason=reason)]
+
+
+def _is_plain(test: DataTest) -> bool:
+    """Whether it reads one column, and nothing else."""
+    is_built_in = test.generic in _ON_ONE_COLUMN and not (test.overridden or test.where)
+    return is_built_in and (test.column_name or "").isidentifier()
 
 
 def _unbound(mark: Mark, column: str, change: Change) -> Finding:

@@ -44,7 +44,8 @@ def simulation_text(simulation: Simulation, verbose: bool = False) -> str:
 def headline(simulation: Simulation) -> str:
     impacts, verdict = simulation.impacts, simulation.verdict
     if verdict == "vetoed":
-        who = [_with_owners(impact) for impact in simulation.vetoes]
+        own = [impact for impact in simulation.vetoes if impact.resource_type != "test"]
+        who = [_with_owners(impact) for impact in own or simulation.vetoes]
         return f"Vetoed by {listed([*dict.fromkeys(who)], 4)}."
     if verdict == "safe":
         return "Safe: nothing in the project is affected."

@@ -183,6 +183,9 @@ def test_the_sample_builds_after_every_source_column_is_renamed(sample_with_cata
     nodes = project.manifest()["nodes"].values()
     queries = [f"from {n['relation_name']} order by all" for n in nodes if n["name"] in marts]
     before = [project.sql(query) for query in queries]
+    if policy == "propagate":  # generated tests read several tables in one argument
+        project.bcp("propagate", "--write")
+        project.dbt("compile")
     names = {(node.unique_id, name): f"{node.name}_{name}_2" for node, name in columns}
     renames = [f"--rename={n.label}.{name}={names[n.unique_id, name]}" for n, name in columns]
     project.bcp("simulate", *renames, "--policy", policy, "--apply")

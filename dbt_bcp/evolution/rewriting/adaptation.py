@@ -6,6 +6,7 @@ from sqlglot.tokenizer_core import TokenType
 
 from dbt_bcp.evolution.flow import Flow
 from dbt_bcp.evolution.rewriting.draft import Draft
+from dbt_bcp.evolution.rewriting.splices import Splice
 from dbt_bcp.graph.axioms import Axiom, Project, Scan, SetOperation
 from dbt_bcp.graph.layout import Item, Select, Star
 from dbt_bcp.graph.schema import Field
@@ -42,6 +43,12 @@ def adapt(draft: Draft) -> None:
     for use in draft.uses:
         if draft.flow_of("dropped", use) and not any(a <= use.start < b for a, b in cuts):
             draft.give_up(use.start, f"remove {use.name} from the {use.clause} clause")
+
+
+def new_names(draft: Draft) -> list[Splice]:
+    """Only the renames, for SQL that is pieced together from a test's arguments."""
+    uses = (use for use in draft.uses if draft.flow_of("renamed", use))
+    return [Splice(use.start, use.end, _new_name(draft, use)) for use in uses]
 
 
 def defining(draft: Draft, term: Term) -> list[tuple[Select, Item]] | None:
