@@ -282,7 +282,7 @@ class Flow:
             self._direct[tag] = self._read(tag)
         direct, names = self._direct[tag]
         found = direct.union(*(self._names.get(name, NONE) for name in names))
-        if INTROSPECTION in direct and any(map(_is_primitive, tag.tokens)):
+        if INTROSPECTION in direct and _INTROSPECTS.search(" ".join(tag.tokens)):
             # Where a relation is looked for is not part of what is found out about it.
             if not any(name in tag.tokens for name in ("is_incremental", "run_query", "this")):
                 return frozenset(i for i in found if i.kind in ("introspection", "variable"))

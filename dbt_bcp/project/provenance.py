@@ -43,9 +43,29 @@ def provenance(resource: Node | DataTest, project: Project) -> Provenance:
     key = (Provenance, resource.unique_id, resource.raw_code, resource.compiled_code)
     if key not in project.memo:
         found = [*_own(resource, project, project.memo[Macros]), *_inherited(resource, project)]
-        project.memo[key] = _combine(found, resource.compiled_code) if found else _PLAIN
+        combined = _combine(found, resource.compiled_code) if found else _PLAIN
+        variables = tuple(v for v in combined.variables if not _is_left_alone(v, resource, project))
+        project.memo[key] = structs.replace(combined, variables=variables)
     result: Provenance = project.memo[key]
     return result
+
+
+def _is_left_alone(variable: str, resource: Node | DataTest, project: Project) -> bool:
+    """A switch inside another package's macro, such as dbt_utils has, that nobody here has set."""
+    macros: Macros = project.memo[Macros]
+    readers = {
+        macro.package
+        for unique_id in resource.macros
+        for macro in macros.closure(unique_id)
+        if variable in macro.code
+    }
+    return (
+        project.root is not None  # or its vars are not known
+        and bool(readers)
+        and readers.isdisjoint((project.name, resource.package))
+        and variable not in f"{resource.raw_code} {getattr(resource, 'arguments', '')}"
+        and variable not in str(project.vars)
+    )
 
 
 def _own(resource: Node | DataTest, project: Project, macros: Macros) -> Iterator[Provenance]:

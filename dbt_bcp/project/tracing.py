@@ -33,6 +33,7 @@ from dbt_bcp.project.variables import (
 )
 
 LITERAL = re.compile(rf"""{SQL_COMMENT}|"[^"\n]*"|({SQL_STRING}|\b\d+(?:\.\d+)?\b)""")
+_PLACES = frozenset(("database", "schema", "target.database", "target.schema"))
 _QUERY = re.compile(r"(?i)\bselect\b")
 
 
@@ -101,7 +102,7 @@ class Tracing:
             return
         self.variables.update(labels(value, "variable"))
         label = _label(control) or _label(value)
-        if label is None:
+        if label is None or (not _label(control) and self._is_as_built(text, value)):
             return
         start = stretch.start + len(text) - len(text.lstrip())
         if _QUERY.search(text) and not _label(control) and CHOICE not in value:
@@ -119,6 +120,20 @@ class Tracing:
                 yield self._environment(start - 1, start, label)
             else:
                 yield self._environment(stretch.end, stretch.end, label)
+
+    def _is_as_built(self, text: str, value: Influences) -> bool:
+        """Whether a macro that looks at the warehouse printed what any build would get.
+
+        `star` and `union_relations` ask which command is running only in order to print a `*` when
+        `dbt compile` finds no columns.
+        """
+        if INTROSPECTION not in value or labels(value, "filter"):
+            return False
+        sql = " ".join(re.sub(SQL_COMMENT, " ", text).split())
+        others = set(labels(value, "environment")) - {"flags.WHICH"}
+        if any(sql == f"select * from {name}" for name in self.relations):
+            return others <= _PLACES  # where it looked for a table that turned out to be a parent
+        return "*" not in sql and not others
 
     def _omissions(self) -> Iterator[Span]:
         """The blocks where another environment would have other SQL than this one has."""

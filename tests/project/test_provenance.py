@@ -6,7 +6,8 @@ import pytest
 from msgspec import structs
 
 from dbt_bcp.project.provenance import provenance
-from tests.projects import make_project
+from dbt_bcp.project.resources import Macro
+from tests.projects import PACKAGE, make_project
 
 
 def found(project, name):
@@ -74,6 +75,49 @@ def test_plain_vars_are_kept(compiled, name, expected):
 def test_other_vars_are_flagged(compiled):
     result, _ = found(compiled, "var_shapes")
     assert (result.spans, result.variables) == ((), ("low", "more"))
+
+
+@pytest.mark.parametrize(
+    ("package", "variables", "flagged"),
+    [("utils", {}, ()), ("utils", {"loud": True}, ("loud",)), (PACKAGE, {}, ("loud",))],
+)
+def test_a_packages_switch_is_flagged_only_once_it_is_set(package, variables, flagged, tmp_path):
+    code = "{% macro word() %}{{ 'A' if var('loud', false) else 'a' }}{% endmacro %}"
+    macro = Macro(unique_id=f"macro.{package}.word", name="word", package=package, code=code)
+    project = make_project(
+        {"m": ("select '{{ word() }}' as w", "select 'a' as w")},
+        overrides={"m": {"macros": (macro.unique_id,)}},
+        macros={macro.unique_id: macro},
+        vars=variables,
+        root=tmp_path,
+    )
+    assert found(project, "m")[0].variables == flagged
+
+
+@pytest.mark.parametrize(
+    ("for_compile", "printed", "is_suspect"),
+    [
+        ("*", "select a, /* all */ b from @t", False),
+        ("*", "select * from @t", False),
+        ("*", "select 1 as n, * from @t", True),
+        ("limit 0", "select a, b from @t", True),
+    ],
+)
+def test_a_stand_in_for_dbt_compile_counts_only_where_it_shows(for_compile, printed, is_suspect):
+    code = (
+        "{% macro all_of(t) %}select {{ adapter.get_columns_in_relation(t) }} "
+        f"{{% if flags.WHICH == 'compile' %}}{for_compile}{{% endif %}} from {{{{ t }}}}"
+        "{% endmacro %}"
+    )
+    macro = Macro(unique_id="macro.utils.all_of", name="all_of", package="utils", code=code)
+    project = make_project(
+        {"m": ("{{ all_of(source('raw', 't')) }}", printed)},
+        {"t": None},
+        overrides={"m": {"macros": (macro.unique_id,)}},
+        macros={macro.unique_id: macro},
+    )
+    result, _ = found(project, "m")
+    assert (bool(result.spans), result.introspects) == (is_suspect, True)
 
 
 def test_a_test_argument_from_the_environment(compiled):
