@@ -32,8 +32,13 @@ def name_for(node: Node, rule: Rule, attempt: int = 0) -> str:
     room = _MAX_LENGTH - len(PREFIX) - len(ending)
     table, subject = _slug(node.label), _slug("_".join(columns))
     # Long table names differ at their ends more often than at their starts.
-    table = table[-max(room - len(subject) - 1, room // 2) :]
-    return PREFIX + _slug(_slug(f"{table}_{subject}")[:room] + ending)
+    table = _first_words(table[::-1], max(room - len(subject) - 1, room // 2))[::-1]
+    return PREFIX + _slug(_first_words(_slug(f"{table}_{subject}"), room) + ending)
+
+
+def _first_words(slug: str, room: int) -> str:
+    """As many whole words as fit, or else what fits of the first."""
+    return f"{slug}_"[: room + 1].rpartition("_")[0] or slug[:room]
 
 
 def _subject(rule: Rule) -> tuple[str, list[str]]:

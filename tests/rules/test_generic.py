@@ -72,6 +72,15 @@ def test_names_fit_a_table_name():
     assert len(name) <= 63 and name.isascii() and name.isidentifier()
 
 
+def test_names_are_shortened_by_whole_words():
+    project = make_project(sources={"customer_revenue_by_calendar_month": None})
+    (node,) = project.nodes.values()
+    short = name_for(node, rule(project, "first_active_day is null"))
+    assert short[:-7] == "bcp_revenue_by_calendar_month_first_active_day_not_null"
+    long = name_for(node, rule(project, "first_day_of_uninterrupted_activity is null"))
+    assert long[:-7] == "bcp_by_calendar_month_first_day_of_not_null"
+
+
 @pytest.mark.parametrize(
     ("spec", "words"),
     [
