@@ -7,6 +7,7 @@ from pathlib import Path
 
 from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.api.impact_guarantees import newly_stale, worsened
+from dbt_bcp.api.impact_lookups import lookup_proof
 from dbt_bcp.api.simulate import simulate
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution.difference.compare import Difference, compare
@@ -55,7 +56,7 @@ def format_review(
 def review(
     base: Graph, head: Graph, renames: Sequence[RenameColumn] = (), policy: Policy | None = None
 ) -> Review:
-    difference = compare(base, head, renames)
+    difference = compare(base, head, renames, lookup_proof)
     project, causes = difference.head.project, _events(difference)
     state = Analysis(project)
     state._graph = difference.head  # with what it has lowered already

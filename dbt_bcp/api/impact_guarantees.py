@@ -8,10 +8,10 @@ from dbt_bcp.api.options import options_for, selection
 from dbt_bcp.edits.generated import generated_tests
 from dbt_bcp.evolution.difference.compare import Difference
 from dbt_bcp.graph.graph import Graph
-from dbt_bcp.propagation.propagate import propagate
+from dbt_bcp.propagation.memory import Memory
+from dbt_bcp.propagation.propagate import _Run, propagate
 from dbt_bcp.propagation.results import Options, Outcome
 from dbt_bcp.reports.difference import Guarantee
-from dbt_bcp.rules.origins import origins
 
 _CANNOT_FAIL = ("proven", "covered")
 
@@ -48,19 +48,17 @@ def newly_stale(difference: Difference) -> list[str]:
     states = difference.base, difference.head
     if not all(any(test.is_generated for test in state.project.tests.values()) for state in states):
         return []  # the project keeps none, or has only begun or ceased to
-    before, after = map(_stale, states)
-    return sorted({name for name, _ in after - before})
+    after = _stale(difference.head)
+    return sorted({name for name, _ in after - _stale(difference.base)}) if after else []
 
 
 def _outcomes(graph: Graph, changed: Collection[str]) -> dict[str, Outcome]:
     project = graph.project
     below = project.descendants(*changed).union(changed)
-    chosen = (
-        o.unique_id for o in origins(project) if not below.isdisjoint((o.unique_id, *o.subjects))
-    )
-    selected = frozenset(chosen)
-    outcomes = propagate(graph, Options(selected=selected)).outcomes if selected else ()
-    return {outcome.unique_id: outcome for outcome in outcomes}
+    run = _Run(graph, Options(), Memory())  # a whole pass would lower every model
+    chosen = (o for o in run.judge.origins if not below.isdisjoint((o.unique_id, *o.subjects)))
+    verdicts = run.with_clashes([*map(run.verdict, chosen)])
+    return {verdict.outcome.unique_id: verdict.outcome for verdict in verdicts}
 
 
 def _stale(graph: Graph) -> set[tuple[str, str]]:

@@ -169,6 +169,7 @@ _NOUNS = {
     "having": "a filter",
     "qualify": "a filter",
     "join": "a join",
+    "lookup": "a to-one join",
     "from": "an input",
     "group by": "the grouping",
     "distinct": "DISTINCT",

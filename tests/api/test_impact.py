@@ -289,3 +289,63 @@ def test_random_pull_requests_agree_with_duckdb():
             assert result == before[name] or name in {*reported, *changed}, (name, base, head)
         verdicts.append(found.fails("break"))
     assert 5 < sum(verdicts) < 55
+
+
+PLAIN = "select a.id, a.x from @a a"
+LOOKUP = "select a.id, a.x, b.z from @a a left join @b b on a.x = b.id"
+READERS = {"on_x": "select x from @m", "on_z": "select * from @m"}
+B_KEY = generic("unique", "b", "id", name="b_key")
+
+
+@both
+@pytest.mark.parametrize(
+    ("before", "after", "affected"),
+    [
+        (PLAIN, LOOKUP, {"on_z"}),
+        (LOOKUP, PLAIN, {"on_z"}),
+        (LOOKUP, LOOKUP.replace("a.x =", "a.y ="), {"on_z"}),
+        (LOOKUP, f"{LOOKUP} and b.z > 0", {"on_z"}),
+        (LOOKUP, LOOKUP.replace("@b", "(select * from @b where z > 0)"), {"on_z"}),
+        (PLAIN, f"{PLAIN} left join (select z from @b group by z) b on a.x = b.z", set()),
+        (PLAIN, LOOKUP.replace("b.id", "b.z"), {"on_x", "on_z"}),
+        (PLAIN, LOOKUP.replace("left join", "join"), {"on_x", "on_z"}),
+        (PLAIN, LOOKUP.replace("left join", "full join"), {"on_x", "on_z"}),
+        (PLAIN, LOOKUP.replace("= b.id", "> b.id"), {"on_x", "on_z"}),
+        (PLAIN, LOOKUP.replace("= b.id", "= b.id % 2"), {"on_x", "on_z"}),
+        (PLAIN, LOOKUP.replace("= b.id", "is not distinct from b.id"), {"on_x", "on_z"}),
+        (PLAIN, f"{LOOKUP} or a.y = b.id", {"on_x", "on_z"}),
+        (PLAIN, f"{LOOKUP} where b.z > 0", {"on_x", "on_z"}),
+        (PLAIN, LOOKUP.replace("left join", "asof left join") + " and a.y > b.z", {"on_x", "on_z"}),
+    ],
+)
+def test_a_left_join_that_cannot_fan_out_changes_only_its_columns(before, after, affected, sources):
+    found = reviewed({"m": after}, sources, {"m": before, **READERS}, tests=[B_KEY])
+    assert set(effects(found)) - {"b_key"} == affected
+
+
+def test_a_lookup_names_the_test_that_it_rests_on():
+    def found(test, sources=CATALOG):
+        return reviewed({"m": LOOKUP}, sources, {"m": PLAIN, **READERS}, tests=[test])
+
+    assert [(c.action, c.part) for c in found(B_KEY).changes] == [
+        *(("add", "column"), ("add", "lookup"))
+    ]
+    assert found(B_KEY).notes == ("m keeps its rows if these pass: b_key.",)
+    assert "on_x" in effects(found(generic("unique", "b", "id", severity="warn")))
+    assert "on_x" in effects(found(B_KEY, {**CATALOG, "b": {"id": "text", "z": "int"}}))
+
+
+def test_a_lookup_behind_an_open_star_may_change_any_column():
+    before = "select b.* from @a a left join @b b on a.x = b.id"
+    edit = {"m": before.replace("a.x", "a.y")}
+    found = reviewed(edit, OPEN, {"m": before, "r": "select z from @m"}, tests=[B_KEY])
+    assert effects(found) == {"r": "changes"}
+
+
+def test_a_small_change_lowers_only_what_it_reaches():
+    models = {**MODELS, "apart": "select z from @b"}
+    tests = [generic("not_null", "on_y", "y"), generic("not_null", "apart", "z")]
+    edited = {**models, "s": "select id, x, y from @a where y > 0"}
+    states = [Graph(make_project(each, CATALOG, tests)) for each in (models, edited)]
+    assert review(*states).changes
+    assert not any("model.shop.apart" in state._relations for state in states)

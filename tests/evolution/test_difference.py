@@ -71,6 +71,12 @@ WINDOW = "select id, sum(x) over (order by id {}) as s, max(y) over () as t from
             "select cast(x as integer) as v from @a where x <> 1",
         ),
         ("select x from @a", "select x from @a order by y"),
+        ("select count(*) as n from @a", "select count(1) as n from @a"),
+        ("select x from @a where y > 0", "select x from @a where 1 = 1 and y > 0"),
+        (
+            f"select a.x {JOIN} join ext.c c on c.id = a.id",
+            "select a.x from @a a join ext.c c on c.id = a.id join @b b on a.id = b.id",
+        ),
         (
             "select random() as r, my_udf(x) as u from @a",
             "select MY_UDF(x) u, RANDOM() r from @a t",
@@ -194,6 +200,28 @@ def test_another_way_to_write_the_same_is_no_change(before, after, sources):
 )
 def test_an_edit_is_found_where_it_is_and_nowhere_else(before, after, expected, sources):
     assert "; ".join(changes(state(before, sources), state(after, sources))) == expected
+
+
+@both
+@pytest.mark.parametrize(
+    ("sql", "before", "after"),
+    [
+        ("select count({}) as n from @a", "*", "x"),
+        ("select count({}) as n from @a", "1", "null"),
+        ("select count({}) as n from @a", "1", "distinct 1"),
+        ("select x from @a where 1 = {}", "1", "0"),
+        ("select {}.f(x) as v from @a", "old", "udfs"),
+        ("select columns('{}') from @a", "x", "y"),
+        ("select array(select z from @b order by {}) as v from @a", "z", "id"),
+        ("select {}.* from @a p join @a q on p.id = q.y", "p", "q"),
+        ("select x from @a p where exists (select 1 from @a q where {})", "q.x > p.x", "p.x > q.x"),
+        ("select (select count(*) from @a q where q.id = {}.id) as n from @a p", "p", "q"),
+        ("select p.x from @a p where p.{} from @a q)", "x in (select q.y", "y in (select q.x"),
+    ],
+)
+def test_a_subtle_edit_is_not_missed(sql, before, after, sources):
+    found = difference(*(state(sql.format(each), sources) for each in (before, after)))
+    assert any(change.event for change in found.changes)
 
 
 def test_a_list_in_place_of_a_star_drops_what_it_leaves_out():

@@ -4,6 +4,7 @@ import random
 
 import duckdb
 
+from dbt_bcp.api.impact_lookups import lookup_proof
 from dbt_bcp.evolution.difference.compare import compare
 from dbt_bcp.graph.graph import Graph
 from tests.projects import make_project
@@ -24,6 +25,15 @@ STEPS = [
         *("select p.id,", SIDES, "as x,", SIDES, "as y from", "INPUT", "p"),
         *(["join", "left join", "right join", "full join"], "INPUT", "q on"),
         ["p.id = q.id", "p.x = q.y", "p.y = q.x", "p.id = q.id and p.x > 1"],
+    ],
+    [
+        *("select p.id,", SIDES, "as x, p.y from", "INPUT", "p left join (select y, max(x) x from"),
+        *("INPUT", "where", FILTERS, "group by", ["y", "y", "y, id"], ") q on"),
+        ["p.id = q.y", "p.x = q.y", "p.x = q.x", "p.y = q.y and q.x > 1", "p.y > q.y"],
+    ],
+    [
+        *("select * from", "INPUT", "p where exists (select 1 from", "INPUT", "q where"),
+        *(SIDES, ">", SIDES, ")"),
     ],
 ]
 
@@ -54,9 +64,9 @@ def test_the_columns_that_are_not_reported_hold_the_same_rows():
         pair = edited_pair(rng)
         sources = dict.fromkeys("ab", rng.choice([COLUMNS, None]))
         states = [make_project({"m": sql}, sources) for sql in pair]
-        changes = compare(*map(Graph, states)).changes
+        changes = compare(*map(Graph, states), prove=lookup_proof).changes
         same = [name for name in COLUMNS if name not in {change.column for change in changes}]
-        if same and all(change.part == "column" for change in changes):
+        if same and all(change.part in ("column", "lookup") for change in changes):
             before, after = (
                 connection.execute(
                     f"select {', '.join(same)} from ({state.nodes['model.shop.m'].compiled_code})"

@@ -31,10 +31,15 @@ class Terms:
                 args = self.ordered(args)
             elif op == "In" and not term.form:
                 args = (args[0], *self.ordered(args[1:]))
+            elif op == "Count" and all(_is_never_null(arg) for arg in args):
+                return self._numbered(Call(op, ()), term)  # `count(1)` is `count(*)`
             elif op in _MIRRORED:
                 op, args = _MIRRORED[op], args[::-1]
             form = term.form if op != "Anonymous" else ((str(term.flag("this")).lower(), "", 0),)
             key = Call(op, args, tuple(sorted(entry for entry in form if entry[2] is not False)))
+        return self._numbered(key, term)
+
+    def _numbered(self, key: Term, term: Term) -> Term:
         copy = self._copies.setdefault(key, term)
         self._numbers.setdefault(copy, len(self._numbers))
         return copy
@@ -57,3 +62,9 @@ class Terms:
             else:
                 self._plain[term] = self.one(term.with_parts(tuple(map(self.plain, term.parts))))
         return self._plain[term]
+
+
+def _is_never_null(term: Term) -> bool:
+    if isinstance(term, Literal):
+        return term.kind != "null"
+    return isinstance(term, Call) and term.op == "Star"

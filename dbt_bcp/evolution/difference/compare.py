@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution.difference.changes import Change, Changes, Moves
 from dbt_bcp.evolution.difference.code import Edits, logic, portable_sql, tokens
-from dbt_bcp.evolution.difference.models import Inputs, ModelComparison, inherited
+from dbt_bcp.evolution.difference.models import Inputs, LookupProof, ModelComparison, inherited
 from dbt_bcp.evolution.difference.promises import (
     changed_tests,
     compare_contracts,
@@ -18,7 +18,7 @@ from dbt_bcp.evolution.difference.promises import (
 )
 from dbt_bcp.evolution.difference.stored import compare_stored
 from dbt_bcp.evolution.difference.tables import renamed_nodes, vanished_sources
-from dbt_bcp.evolution.events import DropTable, RenameColumn, RenameTable
+from dbt_bcp.evolution.events import ChangeRows, DropTable, RenameColumn, RenameTable
 from dbt_bcp.evolution.impact import Unanalysed
 from dbt_bcp.graph.axioms import SetOperation
 from dbt_bcp.graph.graph import Graph
@@ -47,14 +47,21 @@ class Difference(Struct, frozen=True, kw_only=True):
     head: Graph
 
 
-def compare(base: Graph, head: Graph, renames: Sequence[RenameColumn] = ()) -> Difference:
+def compare(
+    base: Graph,
+    head: Graph,
+    renames: Sequence[RenameColumn] = (),
+    prove: LookupProof = lambda graph, join: None,
+) -> Difference:
     """A rename to no name says that the column was dropped, whatever it looks like."""
-    return _Comparison(base, head, renames).run()
+    return _Comparison(base, head, renames, prove).run()
 
 
 class _Comparison:
-    def __init__(self, base: Graph, head: Graph, renames: Sequence[RenameColumn]) -> None:
-        self._base, self._head = base, head
+    def __init__(
+        self, base: Graph, head: Graph, renames: Sequence[RenameColumn], prove: LookupProof
+    ) -> None:
+        self._base, self._head, self._prove = base, head, prove
         self._edits = Edits(base.project, head.project)
         self._old = {
             uid: node for uid, node in base.project.nodes.items() if uid in head.project.nodes
@@ -181,7 +188,7 @@ class _Comparison:
             changes.add("add", changes.node.resource_type, evidence="file")
             own = Moves()
         else:
-            own = self._model(old, changes, Inputs(self._successor, moves))
+            own = self._model(old, changes, Inputs(self._successor, moves, self._prove))
             self._configs(old, changes, own)
             compare_contracts(old, changes, own, self._head.dialect)
             self._notes += withdrawn(old, changes, own, self._head.dialect)
@@ -204,14 +211,16 @@ class _Comparison:
         comparison = ModelComparison(self._base, self._head, old, changes, inputs)
         told = len(changes.found)
         moves = comparison.run(self._stated.get(uid, {}))
-        has_same_rows = all(change.part in ("column", "star") for change in changes.found[told:])
+        has_same_rows = not any(isinstance(c.event, ChangeRows) for c in changes.found[told:])
         if has_same_rows and self._hides_an_edit(old, new):
             changes.rows("jinja")
+        elif tests := comparison.assumes:
+            self._notes.append(f"{new.label} keeps its rows if these pass: {', '.join(tests)}.")
         if reason := self._head.relation(uid).opaque:
             self._unanalysed.append(Unanalysed(uid, new.label, reason))
         elif reason := self._base.relation(old.unique_id).opaque:
             self._unanalysed.append(Unanalysed(uid, new.label, f"in the base, {reason}"))
-        elif any(c.part == "star" and c.before for c in changes.found):
+        elif any(c.part == "star" and c.before and not c.event for c in changes.found):
             reason = "without a catalog, not every column that its star gave is known"
             self._unanalysed.append(Unanalysed(uid, new.label, reason))
         return moves

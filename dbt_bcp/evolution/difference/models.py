@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
 from hashlib import sha256
 from itertools import zip_longest
@@ -16,7 +16,7 @@ from dbt_bcp.evolution.difference.residue import residue
 from dbt_bcp.evolution.difference.shapes import Facet, Names, Shape
 from dbt_bcp.evolution.difference.stored import Stated
 from dbt_bcp.evolution.events import ChangeValues
-from dbt_bcp.graph.axioms import Opaque, Project, Relation
+from dbt_bcp.graph.axioms import Join, Opaque, Project, Relation
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.lineage import lineage
 from dbt_bcp.graph.phrases import phrase
@@ -26,12 +26,16 @@ from dbt_bcp.graph.tracing import ANY, Tracer
 from dbt_bcp.graph.types import SqlType
 from dbt_bcp.project.nodes import Node
 
+LookupProof = Callable[[Graph, Join], tuple[str, ...] | None]
+"""The names of the tests by which a left join cannot fan out; None if it may."""
+
 
 class Inputs(NamedTuple):
     """What happened upstream."""
 
     successor: Callable[[str], str]  # a base node's unique_id in the head
     moves: Mapping[str, Moves]  # of the model's parents, by their unique_ids in the head
+    prove: LookupProof
 
 
 def inherited(relation: Relation, moves: Mapping[str, Moves]) -> Moves:
@@ -65,10 +69,15 @@ class ModelComparison:
         self._was, self._now = base.relation(old.unique_id), head.relation(changes.node.unique_id)
         self._before = self._shape(base, old, self._was)
         self._after = self._shape(head, changes.node, self._now)
+        self.assumes: list[str] = []  # the tests that show its rows to be the same
 
     def run(self, stated: Stated) -> Moves:
         """Records the changes, and returns how its columns moved, by inheritance too."""
-        rows_differ = self._before.rows != self._after.rows
+        is_rejoined = self._before.rows != self._after.rows and self._differs_in_lookups()
+        rows_differ = self._before.rows != self._after.rows or (
+            self._before.stars() == self._after.stars()
+            and self._before.unnamed() != self._after.unnamed()
+        )
         schemas = self._was.schema, self._now.schema
         is_blind = isinstance(self._was.root, Opaque) or isinstance(self._now.root, Opaque)
         moves = inherited(self._now, self._inputs.moves)
@@ -80,6 +89,8 @@ class ModelComparison:
             moves += Moves(renamed=renamed)
         if rows_differ:
             self._rows(is_blind)
+        elif is_rejoined:
+            self._lookups()
         before = [moves.renamed.get(field.name, field.name) for field in schemas[0].fields]
         after = [field.name for field in schemas[1].fields]
         kept = (
@@ -88,7 +99,32 @@ class ModelComparison:
         )
         return moves + Moves(is_reordered=kept[0] != kept[1])
 
-    def _shape(self, graph: Graph, node: Node, relation: Relation) -> Shape:
+    def _differs_in_lookups(self) -> bool:
+        """Whether only left joins that cannot fan out differ. They then count as values."""
+        states = (self._base, self._old, self._was), (self._head, self._new, self._now)
+        shapes, cites = [], []
+        for graph, node, relation in states:
+            joins = (axiom for axiom in relation.axioms if isinstance(axiom, Join))
+            proofs = {j: p for j in joins if (p := self._inputs.prove(graph, j)) is not None}
+            shapes.append(self._shape(graph, node, relation, proofs))
+            cites.append({name for names in proofs.values() for name in names})
+        before, after = shapes
+        if before.rows != after.rows or before.unnamed() != after.unnamed():
+            return False
+        self._before, self._after, self.assumes = before, after, sorted(cites[0] | cites[1])
+        return True
+
+    def _lookups(self) -> None:
+        before, after = (
+            Counter(self._words(f) for f in self._facets(shape).elements() if f.clause == "lookup")
+            for shape in (self._before, self._after)
+        )
+        for was, now in zip_longest(before - after, after - before):
+            self._changes.add(action_of(was, now), "lookup", before=was, after=now)
+
+    def _shape(
+        self, graph: Graph, node: Node, relation: Relation, lookups: Collection[Join] = ()
+    ) -> Shape:
         moves = self._inputs.moves
 
         def column(parent: str, name: str) -> str:
@@ -107,7 +143,7 @@ class ModelComparison:
         )
         text = " ".join(word if word[0] in "'\"" else word.lower() for word in words)
         digest = sha256(text.encode(errors="replace")).hexdigest()
-        return Shape(relation, self._terms, names, residue(graph, node), digest)
+        return Shape(relation, self._terms, names, residue(graph, node), digest, lookups)
 
     @cached_property
     def _attested(self) -> frozenset[tuple[str, str]]:
@@ -174,13 +210,13 @@ class ModelComparison:
         event = ChangeValues(self._new.unique_id, changes.spelled(to))
         changes.add("change", "column", event, column=to, before=before, after=after)
 
-    def _rows(self, is_blind: bool) -> None:
-        def counted(shape: Shape) -> Counter[Facet]:
-            plain = self._terms.plain
-            facets = (Facet(f.clause, f.words, tuple(map(plain, f.terms))) for f in shape.facets)
-            return Counter(facet for facet in facets if facet.clause != "opaque")
+    def _facets(self, shape: Shape) -> Counter[Facet]:
+        plain = self._terms.plain
+        facets = (Facet(f.clause, f.words, tuple(map(plain, f.terms))) for f in shape.facets)
+        return Counter(facet for facet in facets if facet.clause != "opaque")
 
-        before, after = counted(self._before), counted(self._after)
+    def _rows(self, is_blind: bool) -> None:
+        before, after = self._facets(self._before), self._facets(self._after)
         lost, gained = ([], []) if is_blind else (list(before - after), list(after - before))
         clauses = dict.fromkeys(facet.clause for facet in (*lost, *gained))
         if "join" in clauses or "set operation" in clauses:
@@ -195,7 +231,7 @@ class ModelComparison:
     def _words(self, facet: Facet) -> str:
         if facet.clause == "from" and not facet.terms:
             return self._label(facet.words)
-        if facet.clause == "join" and facet.terms:
+        if facet.clause in ("join", "lookup") and facet.terms:
             return f"{facet.words} on {self._phrase(all_of(facet.terms), is_qualified=True)}"
         words = " ".join(filter(None, (facet.words, ", ".join(map(self._phrase, facet.terms)))))
         return words or facet.clause

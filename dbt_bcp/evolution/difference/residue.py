@@ -25,12 +25,17 @@ _CLAUSES: dict[type[exp.Expr], str] = {
     exp.GroupingSets: "group by",
     exp.HistoricalData: "from",
     exp.Version: "from",
+    exp.Columns: "star",
 }
 
 
 class Residue(Struct, frozen=True):
     rows: tuple[tuple[str, str], ...] = ()  # (clause, SQL)
     frames: tuple[tuple[str, frozenset[str], str], ...] = ()  # (function, its columns, SQL)
+    qualifiers: frozenset[tuple[str, str]] = frozenset()  # (`function()`, its schema or package)
+
+    def qualified(self, function: str) -> str:
+        return ".".join([*sorted(q for name, q in self.qualifiers if name == function), function])
 
     def frames_of(self, function: Term) -> tuple[str, ...]:
         """The frames of the windows that may be this one, but for those that have none."""
@@ -61,10 +66,18 @@ def residue(graph: Graph, node: Node) -> Residue:
         plain.args.pop("alias", None)
         return plain.sql(dialect.sqlglot, comments=False, normalize=True).strip()
 
-    rows, frames = [], []
+    rows, frames, qualifiers = [], [], set()
     for part in (part for tree in trees if tree for part in _own_parts(tree)):
         if type(part) in _CLAUSES and is_fixed(part):
             rows.append((_CLAUSES[type(part)], sql(part)))
+        elif isinstance(part, exp.Final):
+            rows.append(("from", "FINAL"))
+        elif isinstance(part, exp.Order) and part.parent and _keeps_order(part.parent):
+            rows.append(("order by", sql(part)))
+        elif isinstance(part, exp.Dot) and isinstance(part.expression, exp.Anonymous):
+            name, qualifier = f"{part.expression.name}()".lower(), part.this.sql().lower()
+            if qualifier in node.raw_code.lower():  # else it comes from the target
+                qualifiers.add((name, qualifier))
         elif (
             isinstance(part, exp.Order)
             and _picks_rows(part.parent)
@@ -76,7 +89,7 @@ def residue(graph: Graph, node: Node) -> Residue:
             specs = [window.args.get("spec") for window in _definitions(part)]
             frame = " ".join(sql(spec).lower() for spec in specs if spec)
             frames.append((type(part.this).__name__, names, frame))
-    return Residue(tuple(rows), tuple(frames))
+    return Residue(tuple(rows), tuple(frames), frozenset(qualifiers))
 
 
 def _own_parts(tree: exp.Expr) -> Iterator[exp.Expr]:
@@ -89,6 +102,12 @@ def _picks_rows(query: exp.Expr | None) -> bool:
     distinct = query.args.get("distinct")
     has_on = isinstance(distinct, exp.Distinct) and distinct.args.get("on")
     return bool(has_on or query.args.get("limit") or query.args.get("offset"))
+
+
+def _keeps_order(query: exp.Expr) -> bool:
+    """`array(select ...)` holds its rows in their order."""
+    holder = query.parent.parent if isinstance(query.parent, exp.Subquery) else query.parent
+    return isinstance(query, exp.Query) and isinstance(holder, exp.Array)
 
 
 def _direction(key: exp.Expr) -> str:

@@ -7,7 +7,7 @@ columns of dbt nodes, and the rows become one term of filters, joins and groupin
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from dbt_bcp.evolution.difference.canonical import IN_CONTEXT, Terms
@@ -16,7 +16,9 @@ from dbt_bcp.graph import axioms
 from dbt_bcp.graph.axioms import Axiom, Relation
 from dbt_bcp.graph.schema import Schema
 from dbt_bcp.graph.terms import (
+    Call,
     Column,
+    Literal,
     Subquery,
     Term,
     Unknown,
@@ -53,9 +55,15 @@ class _Rows:
 
 class Shape:
     def __init__(
-        self, relation: Relation, terms: Terms, names: Names, residue: Residue, text: str
+        self,
+        relation: Relation,
+        terms: Terms,
+        names: Names,
+        residue: Residue,
+        text: str,
+        lookups: Collection[axioms.Join] = (),
     ) -> None:
-        """`text` stands for whatever is opaque."""
+        """`text` stands for whatever is opaque. `lookups` decide values, and not the rows."""
         self.schema = relation.schema
         self.facets = [Facet(clause, sql) for clause, sql in residue.rows]
         self._terms, self._names, self._residue, self._text = terms, names, residue, text
@@ -64,8 +72,9 @@ class Shape:
         self._values: dict[Term, Term] = {}
         self._scans: dict[str, Counter[str]] = {}
         self._sides: dict[str, str] = {}
+        self._lookups = {join.right.id: join for join in lookups}
         for axiom in relation.axioms:
-            if isinstance(axiom, axioms.Join):
+            if isinstance(axiom, axioms.Join) and not self._is_lookup(axiom):
                 self._mark(axiom)
         assert relation.root is not None
         extra = terms.make("Tuple", *(terms.make("Residue", *entry) for entry in residue.rows))
@@ -76,7 +85,11 @@ class Shape:
 
     def stars(self) -> frozenset[Term]:
         """Where its unknown columns come from."""
-        return frozenset(map(self._terms.plain, self._rests(self.schema)))
+        return frozenset(map(self._terms.plain, self.unnamed()))
+
+    def unnamed(self) -> frozenset[Term]:
+        """The values of those columns."""
+        return frozenset(self._rests(self.schema))
 
     def _rests(self, schema: Schema) -> list[Term]:
         return [self._value(Column(r.owner, ANY)) for r in schema.rests if not r.is_fallback]
@@ -92,10 +105,14 @@ class Shape:
     def _translated(self, term: Term) -> Term:
         if isinstance(term, Column):
             value, side = self._defined(term), self._sides.get(term.owner)
+            if join := self._lookups.get(term.owner):
+                value = self._terms.make(IN_CONTEXT, value, self._match(join))
             return value if side is None else self._terms.make(IN_CONTEXT, value, side)
         if isinstance(term, Variable):
             return Unknown("environment", term.jinja, "")
         plan = term.plan if isinstance(term, (Subquery, Unknown)) else None
+        if plan:
+            self._mark_correlated(plan, term)
         rows = self._whole(plan) if plan else None
         parts = tuple(map(self._value, term.parts))
         if rows is not None:
@@ -111,7 +128,7 @@ class Shape:
             meant = [p for p in parts if all((c.owner, c.name) in known for c in p.columns)]
             if len(meant) == 1:
                 return meant[0]
-        return Unknown(term.kind, term.text.lower(), "", parts)
+        return Unknown(term.kind, self._residue.qualified(term.text.lower()), "", parts)
 
     def _defined(self, column: Column) -> Term:
         axiom, name, make = self._axioms.get(column.owner), column.name, self._terms.make
@@ -184,6 +201,9 @@ class Shape:
                 below, conditions = self._of(axiom.input), self._conditions(axiom.predicate)
                 self.facets += (Facet(clause_of(axiom), "", (c,)) for c in conditions)
                 return _Rows(below.source, below.conditions.union(conditions))
+            case axioms.Join() if self._is_lookup(axiom):
+                self.facets.append(Facet("lookup", axiom.operation, self._on(axiom)))
+                return self._of(axiom.left)
             case axioms.Join():
                 return self._joined(axiom)
         if self._keeps_rows(axiom):
@@ -236,7 +256,27 @@ class Shape:
 
     def _conditions(self, predicate: Term) -> list[Term]:
         """But for those that a Jinja branch prints in some runs only: they are compared as text."""
-        return [self._value(c) for c in conjuncts(predicate) if not _is_of_the_run(c)]
+        values = (self._value(c) for c in conjuncts(predicate) if not _is_of_the_run(c))
+        return [value for value in values if not _is_padding(value)]
+
+    def _is_lookup(self, join: axioms.Join) -> bool:
+        return self._lookups.get(join.right.id) is join
+
+    def _match(self, lookup: axioms.Join) -> Term:
+        """Which row it finds."""
+        return self._terms.set_of([self._whole(lookup.right), *self._on(lookup)])
+
+    def _on(self, lookup: axioms.Join) -> tuple[Term, ...]:
+        """Its conditions, which read the rows that it has yet to choose from."""
+
+        def value(term: Term) -> Term:
+            if not lookup.right.reads(term):
+                return self._value(term)
+            if isinstance(term, Column):
+                return self._terms.make(IN_CONTEXT, self._defined(term), "candidate")
+            return self._terms.one(term.with_parts(tuple(map(value, term.parts))))
+
+        return self._terms.ordered(set(map(value, conjuncts(lookup.on))))
 
     def _joined(self, join: axioms.Join) -> _Rows:
         terms, left, right = self._terms, self._of(join.left), self._of(join.right)
@@ -244,7 +284,8 @@ class Shape:
         self.facets.append(Facet("join", join.operation, conditions))
         if join.kind in ("inner", "cross") and not self._twins(join):
             # Their conditions mean the same in ON and in WHERE.
-            product = terms.make("Product", *terms.ordered([left.source, right.source]))
+            factors = (*_factors(left.source), *_factors(right.source))
+            product = terms.make("Product", *terms.ordered(factors))
             return _Rows(product, left.conditions.union(right.conditions, conditions))
         rest = self._whole(join.right), terms.set_of(conditions)
         if join.kind == "full":
@@ -260,12 +301,27 @@ class Shape:
             for owner in side.owners:
                 self._sides[owner] = f"{self._sides.get(owner, '')} {mark}"
 
+    def _mark_correlated(self, plan: Axiom, subquery: Term) -> None:
+        """A subquery may compare a table's row with the outer query's row of the same table."""
+        inside = [self._axioms[owner] for owner in plan.owners & self._axioms.keys()]
+        terms = [subquery, *(a.predicate for a in inside if isinstance(a, axioms.Filter))]
+        terms += (axiom.on for axiom in inside if isinstance(axiom, axioms.Join))
+        outer = {column.owner for term in terms for column in term.columns} - plan.owners
+        tables = {t for o in outer & self._axioms.keys() for t in self._scanned(self._axioms[o])}
+        for scan in inside:
+            if isinstance(scan, axioms.Scan) and not tables.isdisjoint(self._scanned(scan)):
+                self._sides[scan.id] = (
+                    self._sides.get(scan.id, "").removesuffix(" inner") + " inner"
+                )
+
     def _twins(self, join: axioms.Join) -> int:
         return sum(self._scanned(join.left)[node] for node in self._scanned(join.right))
 
     def _scanned(self, axiom: Axiom) -> Counter[str]:
         if axiom.id not in self._scans:
-            if not isinstance(axiom, axioms.Scan):
+            if isinstance(axiom, axioms.Join) and self._is_lookup(axiom):
+                found = self._scanned(axiom.left)
+            elif not isinstance(axiom, axioms.Scan):
                 found = sum(map(self._scanned, axiom.inputs), Counter[str]())
             elif axiom.relation.is_node or axiom.relation.root is None:
                 found = Counter([axiom.relation.id])
@@ -273,6 +329,18 @@ class Shape:
                 found = self._scanned(axiom.relation.root)
             self._scans[axiom.id] = found
         return self._scans[axiom.id]
+
+
+def _factors(source: Term) -> tuple[Term, ...]:
+    return source.args if isinstance(source, Call) and source.op == "Product" else (source,)
+
+
+def _is_padding(condition: Term) -> bool:
+    """`1 = 1`, which lets every real condition begin with AND."""
+    if not (isinstance(condition, Call) and condition.op == "EQ"):
+        return False
+    one, other = condition.args
+    return one == other and isinstance(one, Literal) and one.kind == "number"
 
 
 def _is_of_the_run(condition: Term) -> bool:

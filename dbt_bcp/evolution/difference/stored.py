@@ -13,7 +13,7 @@ from dbt_bcp.evolution.difference.changes import Changes, Evidence, Moves
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.lineage import lineage
 from dbt_bcp.graph.types import parse_type
-from dbt_bcp.project.nodes import CatalogEntry, Node
+from dbt_bcp.project.nodes import CatalogEntry, DataTest, Node
 
 Columns = Mapping[str, str | None]  # types, by normalized name and in order
 Stated = Mapping[str, str | None]  # new names; None for a column that is not renamed
@@ -46,7 +46,7 @@ def compare_stored(base: Graph, head: Graph, old: Node, changes: Changes, stated
             evidence == "yaml"
         ):  # where a catalog or SQL knows better, only the documentation changed
             dropped = [name for name in dropped if name not in _catalogued(head, new) and after]
-            added = [name for name in added if name not in lineage(base).columns[old.unique_id]]
+            added = [name for name in added if not _was_known(base, old, name)]
         changes.moved(Moves(renamed=said), "stated")
         changes.moved(Moves(renamed=guessed), evidence, is_guess=True)
         changes.moved(Moves(tuple(dropped), tuple(added)), evidence)
@@ -91,6 +91,16 @@ def _sightings(
         ours = _only_for_generated_tests(base, old)
         before = {n: kind for n, kind in before.items() if n in after or kind or n not in ours}
     return [*found, ("yaml", before, after)]
+
+
+def _was_known(graph: Graph, node: Node, name: str) -> bool:
+    """Lineage lowers the whole project, so it is asked only about a name that some SQL has."""
+    if name in _catalogued(graph, node):
+        return True
+    project, word = graph.project, name.casefold()
+    readers: list[Node | DataTest] = [*project.nodes.values(), *project.tests.values()]
+    is_named = any(word in (reader.compiled_code or "").casefold() for reader in readers)
+    return is_named and name in lineage(graph).columns[node.unique_id]
 
 
 def _catalogued(graph: Graph, node: Node) -> Columns:
