@@ -177,10 +177,12 @@ _NOUNS = {
     "limit": "a limit",
     "set operation": "a set operation",
     "expand": "an unnest or pivot",
-    "jinja": "Jinja that differs from run to run",
+    "jinja": "the run-dependent Jinja",
     "star": "a star",
     "rows": "the rows",
     "config": "the config",
+    "location": "the location",
+    "hook": "a hook",
     "contract": "the contract",
     "constraint": "a constraint",
 }

@@ -12,9 +12,10 @@ from dbt_bcp.edits.generated import generated_tests
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.nodes import DeclaredColumn
+from dbt_bcp.project.resources import Exposure
 from dbt_bcp.propagation.propagate import propagate
 from dbt_bcp.propagation.results import Options
-from tests.projects import generic, make_project
+from tests.projects import generic, make_project, singular
 
 CATALOG = {"a": {"id": "int", "x": "int", "y": "int"}, "b": {"id": "int", "z": "int"}}
 OPEN = dict.fromkeys(CATALOG)
@@ -349,3 +350,55 @@ def test_a_small_change_lowers_only_what_it_reaches():
     states = [Graph(make_project(each, CATALOG, tests)) for each in (models, edited)]
     assert review(*states).changes
     assert not any("model.shop.apart" in state._relations for state in states)
+
+
+def against(base=None, **head):
+    return review(*(Graph(make_project(MODELS, CATALOG, **each)) for each in (base or {}, head)))
+
+
+def contract(*names):
+    columns = tuple(DeclaredColumn(name, "int") for name in names)
+    return {"overrides": {"s": {"contract_enforced": True, "columns": columns}}}
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "broken"),
+    [
+        ({}, contract("id", "x", "y"), []),
+        ({}, contract('"id"', "X", "y.field"), []),
+        ({}, contract("id", "x", "y", "w"), ["s"]),
+        (contract("id", "x", "y"), contract("id", "x"), ["s"]),
+        (contract("id", "x"), contract("id", "x", "y"), []),
+        ({}, {"tests": [generic("not_null", "s", "ID", name="t")]}, []),
+        ({}, {"tests": [generic("not_null", "s", "idd", name="t")]}, ["t"]),
+        ({}, {"tests": [generic("not_null", "a", "newer_than_the_catalog")]}, []),
+        ({}, {"tests": [singular("t", "select * from @s where idd = 1")]}, ["t"]),
+    ],
+)
+def test_a_new_promise_about_columns_that_are_not_there_breaks(base, head, broken):
+    found = against(base, **head)
+    assert (effects(found), found.fails("break")) == (dict.fromkeys(broken, "breaks"), bool(broken))
+
+
+def test_what_is_not_understood_is_never_called_safe():
+    hook = {"post-hook": [{"sql": "delete from {{ this }} where x > 0"}]}
+    for found in (
+        reviewed({"n": "select (id from @a"}),
+        against(overrides={"s": {"config": hook}}),
+    ):
+        assert format_review(found).startswith("1 node could not be fully analysed")
+
+
+def test_a_second_column_of_one_name_is_reported():
+    assert effects(reviewed({"on_y": "select y, y from @star"})) == {"on_y": "possible"}
+
+
+def test_a_table_that_moves_or_goes_may_still_be_read_from_outside():
+    board = Exposure(
+        unique_id="exposure.shop.board", name="board", package="shop", depends_on=("model.shop.s",)
+    )
+    base, moved = {"exposures": {board.unique_id: board}}, {"config": {"schema": "finance"}}
+    assert effects(against(base, **base, materialized={"s": "ephemeral"})) == {"board": "possible"}
+    refiled = {"s": {**moved, "path": "models/finance/s.sql"}}
+    assert effects(against(base, **base, overrides=refiled)) == {"board": "possible"}
+    assert not against(base, **base, overrides={"s": moved}).changes  # by the target

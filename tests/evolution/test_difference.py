@@ -471,3 +471,22 @@ def test_a_python_model_is_compared_as_python():
 
     assert changes(python("x = 'a'"), python('x = "a"  # why')) == []
     assert changes(python("x = 'a'"), python("x = 'b'")) == ["change rows m"]
+
+
+@pytest.mark.parametrize(
+    ("dialect", "sql", "before", "after"),
+    [
+        ("postgres", "select $$a -- {}$$ as v\nfrom @a", "b", "c"),
+        ("bigquery", "select # it's\n'a{}b' as v from @a", " ", "  "),
+        ("snowflake", "select 'it\\'s{}so' as v from @a", " ", "  "),
+        ("snowflake", "select x from @a // why{}where y > 0", " ", "\n"),
+    ],
+)
+def test_a_dialects_own_strings_and_comments_hide_no_edit(dialect, sql, before, after):
+    assert changes(*(state(sql.format(each), dialect=dialect) for each in (before, after)))
+
+
+def test_the_case_of_a_string_in_an_uncompiled_branch_counts():
+    raw = "select x from @a {% if is_incremental() %} where y = 'a' {% endif %}"
+    base, head = (state((r, "select x from @a ")) for r in (raw, raw.replace("'a'", "'A'")))
+    assert changes(base, head) == ["change jinja m"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 
 from dbt_bcp.project.excerpt import SQL_COMMENT, SQL_STRING
 from dbt_bcp.project.jinja import Block, Text, parse_template, walk
@@ -23,6 +24,11 @@ def tokens(code: str) -> tuple[str, ...]:
     found = _TOKEN.finditer(code.lstrip("\ufeff").replace("\r\n", "\n"))
     kept = (match[2] or (match[1] if "{" in (match[1] or "") else "") for match in found)
     return tuple(filter(None, kept))
+
+
+def folded(words: Iterable[str]) -> tuple[str, ...]:
+    """In lower case, but for what is quoted."""
+    return tuple(word if word[0] in "'\"" else word.lower() for word in words)
 
 
 class Edits:
@@ -67,7 +73,7 @@ def logic(node: Node) -> list[tuple[str, ...]]:
     for top in parse_template(node.raw_code.replace("\r\n", "\n")) or ():
         for part in walk((top,)):
             if isinstance(part, Text):
-                found.append(tokens(part.text.lower()) if isinstance(top, Block) else ())
+                found.append(folded(tokens(part.text)) if isinstance(top, Block) else ())
             elif not part.is_silent and part.callee not in ("ref", "source"):
                 found.append(tuple(token.strip("'\"") for token in (part.keyword, *part.tokens)))
     return list(filter(None, found))
@@ -85,7 +91,17 @@ def _called(project: Project, resource: Node | DataTest) -> frozenset[str]:
 
 
 def _differ(old: str, new: str) -> bool:
-    return old != new and tokens(old) != tokens(new)
+    if old.splitlines() == new.splitlines():
+        return False
+    return tokens(old) != tokens(new) or not _is_standard(tokens(new))
+
+
+def _is_standard(words: tuple[str, ...]) -> bool:
+    """Whether it has none of the strings and comments that only some dialects know."""
+    return not any(
+        word in ("$", "#", "`") or word.startswith("'''") or word.endswith(("\\'", '\\"'))
+        for word in words
+    ) and not any(pair == ("/", "/") or pair[0] == '""' for pair in pairwise(words))
 
 
 def _python(code: str) -> str:

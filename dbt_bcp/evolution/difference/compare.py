@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct, structs
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution.difference.changes import Change, Changes, Moves
 from dbt_bcp.evolution.difference.code import Edits, logic, portable_sql, tokens
+from dbt_bcp.evolution.difference.configs import compare_configs
 from dbt_bcp.evolution.difference.models import Inputs, LookupProof, ModelComparison, inherited
 from dbt_bcp.evolution.difference.promises import (
     changed_tests,
@@ -26,11 +27,6 @@ from dbt_bcp.graph.lineage import lineage
 from dbt_bcp.project.names import did_you_mean
 from dbt_bcp.project.nodes import CatalogEntry, Node
 from dbt_bcp.project.provenance import provenance
-
-_ROW_CONFIGS = (
-    *("unique_key", "incremental_strategy", "incremental_predicates", "event_time"),
-    *("strategy", "check_cols", "updated_at", "hard_deletes", "invalidate_hard_deletes"),
-)
 
 
 class Difference(Struct, frozen=True, kw_only=True):
@@ -187,9 +183,14 @@ class _Comparison:
         if old is None:
             changes.add("add", changes.node.resource_type, evidence="file")
             own = Moves()
+            if reason := self._head.relation(uid).opaque:
+                self._unanalysed.append(Unanalysed(uid, changes.node.label, reason))
         else:
             own = self._model(old, changes, Inputs(self._successor, moves, self._prove))
-            self._configs(old, changes, own)
+            self._identifier(old, changes.node)
+            compare_configs(old, changes, own, uid in self._edited)
+            if any(change.part == "hook" for change in changes.found):
+                self._unanalysed.append(Unanalysed(uid, changes.node.label, "what its hooks do"))
             compare_contracts(old, changes, own, self._head.dialect)
             self._notes += withdrawn(old, changes, own, self._head.dialect)
         del self._moves[uid]  # so that it comes after its parents
@@ -258,32 +259,11 @@ class _Comparison:
         ModelComparison(self._base, self._head, old, trial, inputs).run({})
         return bool(trial.found)
 
-    def _configs(self, old: Node, changes: Changes, moves: Moves) -> None:
-        new = changes.node
-        self._identifier(old, new)
-        if old.keeps_history != new.keeps_history:
-            changes.rows(
-                "config", f"materialized: {old.materialized}", f"materialized: {new.materialized}"
-            )
-        elif new.keeps_history:
-            renamed = {name.casefold(): to.casefold() for name, to in moves.renamed.items()}
-            for key in _ROW_CONFIGS:
-                before, after = _setting(old, key), _setting(new, key)
-                if [renamed.get(word, word) for word in before] != after:
-                    was, now = (f"{key}: {', '.join(v)}" if v else None for v in (before, after))
-                    changes.rows("config", was, now)
-
     def _identifier(self, old: Node, new: Node) -> None:
         """A macro may make a model's identifier from the target, but not its `alias`."""
         is_stated = new.source_name or old.config.get("alias") != new.config.get("alias")
         if is_stated and old.name == new.name and old.identifier.lower() != new.identifier.lower():
             self._renamed(new, old.identifier, new.identifier)
-
-
-def _setting(node: Node, key: str) -> list[str]:
-    value = node.config.get(key) or []
-    values: Iterable[object] = value if isinstance(value, (list, tuple)) else [value]
-    return [str(item).casefold() for item in values]
 
 
 def _with_catalogs(graph: Graph, catalogs: Mapping[str, CatalogEntry | None]) -> Graph:

@@ -5,11 +5,13 @@ dbt itself refuses a `ref()` to nothing, so only a name that is written out can 
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from dbt_bcp.evolution.difference.compare import Difference
+from dbt_bcp.evolution.difference.unmet import faults_of_contract, faults_of_test
 from dbt_bcp.evolution.events import ChangeRows, DropTable, RenameTable
 from dbt_bcp.evolution.impact import Impact, ManualEdit, Simulation, Step
 from dbt_bcp.evolution.policies import Holder, Policies
@@ -19,7 +21,7 @@ from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.tracing import Tracer
 from dbt_bcp.graph.uses import Use
 from dbt_bcp.project.config import Config
-from dbt_bcp.project.nodes import Node
+from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.paths import readable_path
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.template import align
@@ -54,13 +56,26 @@ def with_dangling(
 
 def _dangling(difference: Difference) -> Iterator[tuple[int, Impact]]:
     base, head = difference.base, difference.head
-    unchecked = set(difference.edited)
+    unchecked, tests = set(difference.edited), dict[str, list[DataTest]]()
+    for test in head.project.tests.values():
+        tests.setdefault(test.name, []).append(test)
     for index, change in enumerate(difference.changes):
         uid, event = change.unique_id, change.event
         old = base.project.nodes.get(difference.predecessors.get(uid, uid))
         found: list[Impact] = []
         if old and isinstance(event, (DropTable, RenameTable)) and change.evidence != "catalog":
             found += _table(base, head, old, head.project.nodes.get(uid))
+        if old and change.part == "location":
+            found += _outside_readers(head.project, old, head.project.nodes[uid])
+        if change.part in ("contract", "model") and (node := head.project.nodes.get(uid)):
+            known = set(faults_of_contract(base, old)) if old else set()
+            faults = (fault for fault in faults_of_contract(head, node) if fault not in known)
+            found += (_impact(node, fault, head.project) for fault in faults)
+        if change.part == "test" and change.action != "drop":
+            for test in tests.get(change.before or change.after or "", ()):
+                earlier = base.project.tests.get(test.unique_id)
+                if not (earlier and any(faults_of_test(base, earlier))):
+                    found += (_impact(test, f, head.project) for f in faults_of_test(head, test))
         if uid in unchecked:
             unchecked.remove(uid)
             found += _unbound(
@@ -85,9 +100,17 @@ def _unbound(base: Graph, head: Graph, node: Node, before: Relation | None) -> I
                 clause=use.clause,
                 line=place.line + _lines_above(node, project) if place else None,
             )
+    for name in sorted(_repeated(now) - (_repeated(before) if before else set())):
+        yield replace(_impact(node, f"it has two columns {name}", project), effect="possible")
     for fault in now.faults:
         if before is None or fault not in before.faults:
             yield _impact(node, fault, project)
+
+
+def _repeated(relation: Relation) -> set[str]:
+    """Most warehouses refuse these, and DuckDB renames them."""
+    names = Counter(field.name for field in relation.schema.fields)
+    return {name for name, count in names.items() if count > 1}
 
 
 def _lines_above(node: Node, project: Project) -> int:
@@ -133,7 +156,12 @@ def _table(base: Graph, head: Graph, old: Node, new: Node | None) -> Iterator[Im
             if was_read and any(table.rpartition(".")[2] == name for table in unknown):
                 reason = f"it names the table {old.identifier}, which dbt no longer knows"
                 yield replace(_impact(node, reason, project), clause="from", path=(start,))
-    for uid in project.dependents(new.unique_id) if new else ():
+    yield from _outside_readers(project, old, new) if new else ()
+
+
+def _outside_readers(project: Project, old: Node, new: Node) -> Iterator[Impact]:
+    start = Step(old.unique_id, old.label)
+    for uid in project.dependents(new.unique_id):
         if exposure := project.exposures.get(uid):
             reason = f"it may still read the table {old.identifier}"
             yield replace(_impact(exposure, reason, project), effect="possible", path=(start,))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from dbt_bcp.evolution.difference.canonical import Terms
 from dbt_bcp.evolution.difference.changes import Changes, Moves, action_of
-from dbt_bcp.evolution.difference.code import portable_sql, tokens
+from dbt_bcp.evolution.difference.code import folded, portable_sql, tokens
 from dbt_bcp.evolution.difference.residue import residue
 from dbt_bcp.evolution.difference.shapes import Facet, Names, Shape
 from dbt_bcp.evolution.difference.stored import Stated
@@ -141,7 +141,7 @@ class ModelComparison:
         words = (
             tokens(portable_sql(node, graph.project) or node.raw_code) if relation.opaque else ()
         )
-        text = " ".join(word if word[0] in "'\"" else word.lower() for word in words)
+        text = " ".join(folded(words))
         digest = sha256(text.encode(errors="replace")).hexdigest()
         return Shape(relation, self._terms, names, residue(graph, node), digest, lookups)
 
@@ -180,6 +180,11 @@ class ModelComparison:
         )
         self._changes.moved(Moves(renamed=said), "stated")
         self._changes.moved(moves, "sql")
+        counts = [Counter(field.name for field in schema.fields) for schema in (was, now)]
+        for name in (
+            name for name in counts[1] - counts[0] if name in before and name in counts[0]
+        ):
+            self._changes.add("add", "column", column=name)  # a second one of that name
         moves += Moves(renamed=said)
         for name, old in before.items():
             new = after.get(to := moves.renamed.get(name, name))

@@ -112,6 +112,10 @@ def compare_contracts(old: Node, changes: Changes, moves: Moves, dialect: Dialec
             is_news = changes.spelled(name) not in told
             if was and now and is_news and not is_same_type(was, now, dialect.name):
                 changes.retyped(name, was, now, "yaml")
+        listed = {dialect.normalize(column.name, column.quote) for column in old.columns}
+        moved = {*moves.dropped, *moves.added, *moves.renamed, *moves.renamed.values()}
+        if listed.symmetric_difference(types) - moved:
+            changes.add("change", "contract", evidence="yaml")
 
     def stated(node: Node, renamed: Mapping[str, str]) -> dict[str, tuple[str, tuple[str, ...]]]:
         found = {}
