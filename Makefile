@@ -6,7 +6,7 @@ PYTEST := $(BIN)/python -m pytest $(PYTEST_ARGS)
 
 export DO_NOT_TRACK := 1
 
-.PHONY: help demo lint test test-postgres test-spark test-browser lock
+.PHONY: help demo lint test test-postgres test-spark test-browser bench lock
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
@@ -33,6 +33,15 @@ test-spark: $(VENV)/.has-duckdb $(VENV)/.has-dev $(VENV)/.has-spark ## Run the S
 
 test-browser: $(VENV)/.has-duckdb $(VENV)/.has-dev ## Run the web page's tests in Chromium
 	$(PYTEST) -m browser
+
+bench: $(VENV)/.has-duckdb $(VENV)/.has-dev build/colibri/bin/colibri ## Measure speed; PROJECTS names folders of artifacts
+	$(BIN)/python benchmarks/speed.py --colibri build/colibri/bin/colibri $(PROJECTS)
+	$(BIN)/python benchmarks/detection.py
+	$(BIN)/python benchmarks/service.py
+
+build/colibri/bin/colibri:
+	$(PYTHON) -m venv build/colibri
+	build/colibri/bin/python -m pip install --quiet dbt-colibri==0.3.7
 
 lock: ## Bring the lock file in line with pyproject.toml (needs uv)
 	uv pip compile pyproject.toml --quiet --all-extras --universal --python-version 3.10 \

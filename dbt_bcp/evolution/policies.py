@@ -16,6 +16,7 @@ from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution.impact import Level
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.config import CONFIG_NAME, META_PREFIX, Overrides
+from dbt_bcp.project.handlers import META_KEYS as HANDLER_KEYS
 from dbt_bcp.project.names import did_you_mean
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.policies import (
@@ -34,13 +35,10 @@ from dbt_bcp.project.typed import typed
 Holder = Node | DataTest | Resource
 
 _KEYS = [f"on_{kind}" for kind in EVENT_KINDS]
+_CLAUSE_KEYS = [f"{key}_in_{clause}" for key in _KEYS for clause in CLAUSES]
 _META_KEYS = [
-    META_PREFIX + key
-    for key in (
-        *_KEYS,
-        *(f"{key}_in_{clause}" for key in _KEYS for clause in CLAUSES),
-        *Overrides.__struct_fields__,
-    )
+    *(META_PREFIX + key for key in (*_KEYS, *_CLAUSE_KEYS, *Overrides.__struct_fields__)),
+    *(META_PREFIX + key for key in HANDLER_KEYS),
 ]
 
 
