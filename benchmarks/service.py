@@ -27,7 +27,7 @@ from pathlib import Path
 
 import httpx
 import yaml
-from generate import PACKAGE, realistic
+from generate import DOMAIN, PACKAGE, realistic
 
 SAMPLE = Path(__file__).resolve().parent.parent / "sample_project"
 BIN = Path(sys.executable).parent
@@ -59,8 +59,13 @@ def write_project(root: Path, models: int) -> list[dict]:
             entry = described.setdefault(path, {"name": model["name"], "data_tests": []})
             entry["data_tests"].append({kind: {"arguments": arguments}})
     files |= {path: yaml.safe_dump({"models": [entry]}) for path, entry in described.items()}
-    tables = [{"name": source["name"]} for source in project.sources.values()]
-    files["models/sources.yml"] = yaml.safe_dump({"sources": [{"name": "raw", "tables": tables}]})
+    sources = list(project.sources.values())
+    for start in range(0, len(sources), DOMAIN):
+        path, tables = f"models/sources_{start}.yml", sources[start : start + DOMAIN]
+        for table in tables:
+            table["path"] = table["original_file_path"] = path
+        names = [{"name": table["name"]} for table in tables]
+        files[path] = yaml.safe_dump({"sources": [{"name": "raw", "tables": names}]})
     for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text)

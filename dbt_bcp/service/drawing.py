@@ -126,7 +126,8 @@ def _card(node: GraphNode, columns: Sequence[GraphNode], caption_room: int) -> C
     if node.kind == node.label and node.id != node.resource:  # an operation
         caption = textwrap.wrap(node.detail or "", _LONGEST - 6, max_lines=5, placeholder=" …")
     else:
-        caption = [" · ".join(filter(None, (node.kind.replace("_", " "), node.detail)))]
+        words = dict.fromkeys((node.kind.replace("_", " "), node.detail))  # a seed is built as one
+        caption = [" · ".join(filter(None, words))]
     head = _HEAD + _LINE * (len(title) + len(caption) - 2)
     rows = tuple(
         Row(

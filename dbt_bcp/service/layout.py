@@ -80,7 +80,8 @@ def _ranks(graph: networkx.DiGraph[Hashable]) -> dict[Hashable, int]:
     for root in [node for node in dag if not dag.in_degree(node)]:  # goes next to its first reader
         rank[root] = min((rank[child] for child in dag.successors(root)), default=1) - 1
     # A walk keeps what belongs together side by side, which is a good order to start from.
-    ends_first = sorted(graph, key=lambda box: graph.out_degree(box) > 0)
+    sizes = {box: len(part) for part in networkx.weakly_connected_components(graph) for box in part}
+    ends_first = sorted(graph, key=lambda box: (-sizes[box], graph.out_degree(box) > 0))
     both_ways: networkx.Graph[Hashable] = networkx.empty_graph(ends_first)
     both_ways.add_edges_from(graph.in_edges)
     walk = networkx.dfs_preorder_nodes(both_ways)

@@ -7,6 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from msgspec import Struct, structs
 
+from dbt_bcp.api.browse import summary
 from dbt_bcp.api.graph import GraphEdge, GraphNode, graph_view
 from dbt_bcp.errors import BcpError
 from dbt_bcp.project.typed import typed
@@ -71,7 +72,8 @@ def get_drawing(current: Current, data: Data) -> Response:
         around, direction, depth = sketch.around, sketch.direction, sketch.depth
         view = graph_view(current.analysis, level, around=around, direction=direction, depth=depth)
         most = _MOST_NEIGHBOURS if level == "model" and depth is not None else most
-    shown = nearest(view, [sketch.around] if sketch.around else sketch.nodes[:1], most)
+    start = sketch.around or next(iter(sketch.nodes), current.once(summary).landmark)
+    shown = nearest(view, [start] if start else [], most)
     has_more = level == "model" and not sketch.nodes
     drawing = draw(shown, whole if has_more else None, sketch.caption_room)
     return reply(structs.replace(drawing, omitted=len(view.nodes) - len(shown.nodes)))

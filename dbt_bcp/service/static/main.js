@@ -77,21 +77,34 @@ async function poll() {
 }
 
 function notify(messages) {
-  if (noticed !== String(messages)) fill(byId("notices"), messages.map((text) => h("p", prose(text))));
+  if (noticed !== String(messages))
+    fill(
+      byId("notices"),
+      messages.map((text) => h("p", prose(text))),
+    );
   noticed = String(messages);
 }
 
 function askForToken() {
   served = undefined;
   if (byId("token")) return;
-  const input = h("input", { id: "token", type: "password", autocomplete: "off", "aria-label": "Token", required: true });
+  const input = h("input", {
+    id: "token",
+    type: "password",
+    autocomplete: "off",
+    "aria-label": "Token",
+    required: true,
+  });
   const onsubmit = async (event) => {
     event.preventDefault();
     rememberToken(input.value.trim());
     await poll();
     if (!served) toast("That is not this server's token.", "bad");
   };
-  const prompt = state("This server needs its token", "It is in the address that dbt-bcp serve printed.");
+  const prompt = state(
+    "This server needs its token",
+    "It is in the address that dbt-bcp serve printed.",
+  );
   prompt.append(h("form.row", { onsubmit }, input, h("button.primary", "Open")));
   fill(byId("view"), prompt);
   input.focus();

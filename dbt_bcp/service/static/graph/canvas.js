@@ -43,12 +43,19 @@ export class Canvas {
       button("Fit", () => viewport.fit()),
       button("SVG", save, { "aria-label": "Export as SVG", title: "Export as SVG" }),
     );
-    const onfocusin = ({ target }) => target.matches("[data-id]:focus-visible") && viewport.reveal(target);
-    this.element = h("div.canvas", { onfocusin }, this.frame, h("footer", this.#legend, controls), this.#cover);
+    const onfocusin = ({ target }) =>
+      target.matches("[data-id]:focus-visible") && viewport.reveal(target);
+    this.element = h(
+      "div.canvas",
+      { onfocusin },
+      this.frame,
+      h("footer", this.#legend, controls),
+      this.#cover,
+    );
   }
 
   /** `marks` is a Map by id. The same cards in the same places leave the viewport where it is. */
-  show(drawing, { focus, marks = new Map(), legend = [] } = {}) {
+  show(drawing, { focus, centre = focus, marks = new Map(), legend = [] } = {}) {
     const places = ({ cards }) => String(cards.map((card) => [card.node.id, card.x, card.y]));
     const isSame = places(drawing) === places(this.#drawing);
     const joins = drawing.cards.filter(({ node }) => / join$|^except/.test(node.kind));
@@ -57,12 +64,17 @@ export class Canvas {
     this.#wires = drawing.wires.map((wire) =>
       wireElement(wire, sided.has(wire.edge.target) && wire.edge.port !== null),
     );
-    fill(this.#scene, this.#wires, drawing.cards.map((card) => cardElement(card, marks.get(card.node.id))));
+    fill(
+      this.#scene,
+      this.#wires,
+      drawing.cards.map((card) => cardElement(card, marks.get(card.node.id))),
+    );
     fill(this.#legend, legend);
     fill(this.#cover);
-    const holds = (card) => [card.node, ...card.rows].some(({ id }) => id === focus);
+    const holds = (card) => [card.node, ...card.rows].some(({ id }) => id === centre);
     if (!isSame) this.viewport.open(drawing, drawing.cards.find(holds));
-    for (const element of this.#elements()) element.classList.toggle("focus", element.dataset.id === focus);
+    for (const element of this.#elements())
+      element.classList.toggle("focus", element.dataset.id === focus);
     this.#light();
   }
 
@@ -96,7 +108,10 @@ export class Canvas {
       this.#wires[index].classList.toggle("lit", above.has(target) || below.has(source));
     });
     for (const element of this.#elements()) {
-      element.classList.toggle("lit", above.has(element.dataset.id) || below.has(element.dataset.id));
+      element.classList.toggle(
+        "lit",
+        above.has(element.dataset.id) || below.has(element.dataset.id),
+      );
       element.setAttribute("aria-pressed", element === chosen);
     }
     return chosen;
@@ -119,4 +134,5 @@ function stepThroughColumns({ key, target }) {
 }
 
 /** One entry of a legend. `attributes` style its sample as they do a card or a wire. */
-export const key = (text, attributes) => h("span", { title: attributes.title }, h("i", attributes), text);
+export const key = (text, attributes) =>
+  h("span", { title: attributes.title }, h("i", attributes), text);

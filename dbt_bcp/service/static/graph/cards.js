@@ -17,7 +17,12 @@ export function cardElement(card, mark) {
     texts.map((text, index) => svg(`text.${kind}`, { x: LEFT, y: top + index * LINE }, text));
   const head = svg(
     "g.head",
-    { "data-id": node.id, tabindex: 0, role: "button", "aria-label": `${node.label}, ${caption.join(" ")}` },
+    {
+      "data-id": node.id,
+      tabindex: 0,
+      role: "button",
+      "aria-label": `${node.label}, ${caption.join(" ")}`,
+    },
     svg("title", [node.label, node.detail].filter(Boolean).join("\n")),
     svg("rect.body", { width, height, rx: 8 }),
     svg("rect.stripe", { x: 5, y: 9, width: 3, height: 13 + LINE * card.title.length, rx: 1.5 }),
@@ -80,6 +85,11 @@ export function wireElement({ edge, points }, hasSides) {
     svg("title", edge.is_certain ? edge.kind : `${edge.kind} (possible)`),
     svg("path.line", { d: path.join("") }),
     svg("path.arrow", { d: `M${x} ${y}l-6 -3v6z` }),
-    hasSides && svg("text", { x: startX + 5, y: y < startY ? startY + 13 : startY - 5 }, edge.port ? "right" : "left"),
+    hasSides &&
+      svg(
+        "text",
+        { x: startX + 5, y: y < startY ? startY + 13 : startY - 5 },
+        edge.port ? "right" : "left",
+      ),
   );
 }

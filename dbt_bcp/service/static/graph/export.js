@@ -26,6 +26,8 @@ export function standalone(scene, { width, height }, background) {
     copy,
   );
   // XML has no way to write these characters, which a quoted name may hold.
-  const text = new XMLSerializer().serializeToString(picture).replace(/[\0-\x08\v\f\x0e-\x1f]/g, "\ufffd");
+  const text = new XMLSerializer()
+    .serializeToString(picture)
+    .replace(/[\0-\x08\v\f\x0e-\x1f]/g, "\ufffd");
   return new Blob([text], { type: "image/svg+xml" });
 }

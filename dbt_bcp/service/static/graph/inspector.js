@@ -8,11 +8,14 @@ import { dropLink } from "../whatif/scenario.js";
 import { STATUSES } from "../words.js";
 import { isOperation } from "./cards.js";
 
+// Above this, deriving all rules takes too long to be set off by a click on a node.
+const MANY_TESTS = 300;
+
 /** The unique_id in the id of a column (`ID::name`) or of an axiom (`ID#1`). */
 export const resourceOf = (id) => id.split(/::|#/)[0];
 
 /** `go(id, level)` draws what is around something. */
-export async function inspect(id, drawing, go) {
+export async function inspect(id, drawing, go, project) {
   const part = drawing?.cards.find(({ node }) => node.id === id)?.node;
   if (part && (part.id !== part.resource || part.kind === "external")) {
     const detail = part.detail && code(part.detail);
@@ -20,17 +23,23 @@ export async function inspect(id, drawing, go) {
   }
   const node = await get(item("nodes", resourceOf(id)));
   const column = node.columns.find((column) => column.id === id);
-  return column ? aboutColumn(node, column, go) : aboutNode(node, go);
+  return column ? aboutColumn(node, column, go) : aboutNode(node, go, project);
 }
 
 function heading(kind, label) {
-  const close = button("×", () => change({ selected: null }), { class: "quiet", "aria-label": "Close" });
+  const close = button("×", () => change({ selected: null }), {
+    class: "quiet",
+    "aria-label": "Close",
+  });
   return h("header", h("div", h("p.eyebrow", kind.replace("_", " ")), h("h2", name(label))), close);
 }
 
 function facts(entries) {
   const stated = Object.entries(entries).filter(([, value]) => value);
-  return h("dl", stated.map(([term, value]) => [h("dt", term), h("dd", name(value))]));
+  return h(
+    "dl",
+    stated.map(([term, value]) => [h("dt", term), h("dd", name(value))]),
+  );
 }
 
 function aboutColumn(node, column, go) {
@@ -45,7 +54,7 @@ function aboutColumn(node, column, go) {
   ];
 }
 
-function aboutNode(node, go) {
+function aboutNode(node, go, project) {
   const id = node.unique_id;
   const isRelation = ["source", "seed", "model", "snapshot"].includes(node.kind);
   const columns = node.columns.map((column) => {
@@ -54,7 +63,12 @@ function aboutNode(node, go) {
   });
   return [
     heading(node.kind, node.label),
-    facts({ "Built as": node.materialized, Relation: node.relation, File: node.path, Tags: node.tags.join(", ") }),
+    facts({
+      "Built as": node.materialized,
+      Relation: node.relation,
+      File: node.path,
+      Tags: node.tags.join(", "),
+    }),
     h(
       "div.row",
       button("Around it", () => go(id, "model")),
@@ -68,7 +82,10 @@ function aboutNode(node, go) {
         h("ul.links", columns),
         node.is_open && h("p.muted", "It may have more. dbt docs generate would list them all."),
       ),
-    isRelation && tests(id),
+    isRelation &&
+      ((project.counts.test ?? 0) > MANY_TESTS
+        ? h("a", { href: link("rules", { q: id }) }, "Its tests")
+        : tests(id)),
     node.sql && section("Compiled SQL", code(node.sql.trim().replace(/\n\s*\n/g, "\n\n"))),
   ];
 }
@@ -77,9 +94,18 @@ function aboutNode(node, go) {
 function tests(id) {
   const place = section("Tests");
   const entry = (test) =>
-    h("li", h("a", { href: link("rules", { test: test.unique_id }) }, name(test.name), badge(test.status, STATUSES)));
+    h(
+      "li",
+      h(
+        "a",
+        { href: link("rules", { test: test.unique_id }) },
+        name(test.name),
+        badge(test.status, STATUSES),
+      ),
+    );
   get("tests", { node: id, limit: 1000 }).then(
-    ({ items }) => place.append(items.length ? h("ul.links", items.map(entry)) : h("p.muted", "It has none.")),
+    ({ items }) =>
+      place.append(items.length ? h("ul.links", items.map(entry)) : h("p.muted", "It has none.")),
     (error) => place.append(h("p.muted", error.message)),
   );
   return place;

@@ -10,8 +10,17 @@ import { Canvas, key } from "./canvas.js";
 import { inspect, resourceOf } from "./inspector.js";
 
 const LEVELS = { model: "Models", column: "Columns", axiom: "Axioms" };
-const DEPTHS = [["1", "1 step"], ["2", "2 steps"], ["3", "3 steps"], ["all", "All steps"]];
-const DIRECTIONS = [["both", "Both ways"], ["upstream", "Upstream"], ["downstream", "Downstream"]];
+const DEPTHS = [
+  ["1", "1 step"],
+  ["2", "2 steps"],
+  ["3", "3 steps"],
+  ["all", "All steps"],
+];
+const DIRECTIONS = [
+  ["both", "Both ways"],
+  ["upstream", "Upstream"],
+  ["downstream", "Downstream"],
+];
 const EVERYTHING = "*";
 const SMALL_PROJECT = 50; // nodes
 
@@ -26,12 +35,18 @@ function sketchOf(params, project) {
   const around = params.around && params.around !== EVERYTHING ? params.around : project.landmark;
   if (!around) return { level };
   if (level === "axiom") return { level, around: resourceOf(around), depth: 0 };
-  const depth = params.depth ?? (around !== resourceOf(around) ? "all" : level === "model" ? "2" : "1");
-  return { level, around, direction: params.direction ?? "both", depth: depth === "all" ? null : Number(depth) };
+  const depth =
+    params.depth ?? (around !== resourceOf(around) ? "all" : level === "model" ? "2" : "1");
+  return {
+    level,
+    around,
+    direction: params.direction ?? "both",
+    depth: depth === "all" ? null : Number(depth),
+  };
 }
 
 export function graphView() {
-  let sketch, selected, drawing;
+  let sketch, selected, drawing, landmark;
   const go = (around, level) => change({ around, level, depth: null, selected: around });
   const canvas = new Canvas({
     name: "graph",
@@ -49,9 +64,11 @@ export function graphView() {
   });
   const [levels, scope] = [h("div"), h("div.row.scope")];
   const inspector = h("aside.panel.inspector", { "aria-label": "Details", hidden: true });
-  const showDetails = region(inspector);
+  const [showLevels, showDetails] = [region(levels), region(inspector)];
   const showDrawing = region(canvas.element, present, (error) => {
-    const back = button("Start over", () => change({ around: null, level: null, depth: null, direction: null, selected: null }));
+    const back = button("Start over", () =>
+      change({ around: null, level: null, depth: null, direction: null, selected: null }),
+    );
     fill(scope);
     canvas.cover([failure(error), back]);
   });
@@ -59,7 +76,12 @@ export function graphView() {
   function present(answer) {
     drawing = answer;
     fill(scope, scopeControls(sketch, drawing));
-    if (drawing.cards.length) canvas.show(drawing, { focus: sketch.around, legend: legend(sketch, drawing) });
+    if (drawing.cards.length)
+      canvas.show(drawing, {
+        focus: sketch.around,
+        centre: sketch.around ?? landmark,
+        legend: legend(sketch, drawing),
+      });
     else canvas.cover(state("This project has no models yet", "Add one, and run dbt compile."));
   }
 
@@ -69,13 +91,14 @@ export function graphView() {
   }
 
   async function show(params, { project, loaded_at }) {
-    [sketch, selected] = [sketchOf(params, project), params.selected];
-    const controls = JSON.stringify(sketch.level);
-    if (levels.dataset.shows !== controls) fill(levels, segmented("Level", LEVELS, sketch.level, chooseLevel));
-    levels.dataset.shows = controls;
+    [sketch, selected, landmark] = [sketchOf(params, project), params.selected, project.landmark];
+    showLevels(sketch.level, () => segmented("Level", LEVELS, sketch.level, chooseLevel));
     inspector.hidden = !selected;
     const drawn = showDrawing([sketch, loaded_at], () => post("drawing", sketch));
-    if (selected) showDetails([selected, sketch, loaded_at], () => drawn.then(() => inspect(params.selected, drawing, go)));
+    if (selected)
+      showDetails([selected, sketch, loaded_at], () =>
+        drawn.then(() => inspect(params.selected, drawing, go, project)),
+      );
     canvas.select(selected);
   }
 
@@ -84,8 +107,10 @@ export function graphView() {
 }
 
 function scopeControls({ level, around, depth, direction }, drawing) {
-  if (!around) return h("span.muted", "The whole project. Double-click a node to see only what is around it.");
-  const label = drawing.cards.find(({ node }) => node.id === resourceOf(around))?.node.label ?? around;
+  if (!around)
+    return h("span.muted", "The whole project. Double-click a node to see only what is around it.");
+  const label =
+    drawing.cards.find(({ node }) => node.id === resourceOf(around))?.node.label ?? around;
   const column = around.slice(resourceOf(around).length + 2);
   const whole = () => change({ around: EVERYTHING, level: null, depth: null, direction: null });
   return [
@@ -100,18 +125,29 @@ function scopeControls({ level, around, depth, direction }, drawing) {
 }
 
 function legend({ level }, { cards, wires, omitted }) {
-  const kinds = new Set(cards.filter(({ node }) => node.id === node.resource).map(({ node }) => node.kind));
+  const kinds = new Set(
+    cards.filter(({ node }) => node.id === node.resource).map(({ node }) => node.kind),
+  );
   const entries =
     level === "column"
       ? [
           key("value", { "data-style": "value" }),
           key("filters, joins or groups by it", { "data-style": "rows" }),
-          wires.some(({ edge }) => !edge.is_certain) && key("possible", { "data-style": "possible" }),
+          wires.some(({ edge }) => !edge.is_certain) &&
+            key("possible", { "data-style": "possible" }),
         ]
       : [...kinds].map((kind) => key(kind.replace("_", " "), { "data-kind": kind }));
-  if (level === "axiom" && cards.length === 1) return h("strong", "This node has no SQL, and so no axioms. Search for a model.");
+  if (level === "axiom" && cards.length === 1)
+    return h("strong", "This node has no SQL, and so no axioms. Search for a model.");
   const noun = level === "column" ? "more column" : "more node";
   const hasMore = cards.some((card) => card.hidden_inputs || card.hidden_outputs);
-  const hint = level === "column" ? "Select a column to follow it." : hasMore && "+n: more neighbours. Double-click a node to go on from it.";
-  return [entries, hint && h("span", hint), omitted > 0 && h("strong", `${counted(omitted, noun)} not drawn. Search for one to go there.`)];
+  const hint =
+    level === "column"
+      ? "Select a column to follow it."
+      : hasMore && "+n: more neighbours. Double-click a node to go on from it.";
+  return [
+    entries,
+    hint && h("span", hint),
+    omitted > 0 && h("strong", `${counted(omitted, noun)} not drawn. Search for one to go there.`),
+  ];
 }

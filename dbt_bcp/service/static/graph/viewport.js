@@ -27,7 +27,9 @@ export class Viewport {
     for (const end of ["pointerup", "pointercancel", "pointerleave"]) {
       frame.addEventListener(end, (event) => this.#pointers.delete(event.pointerId));
     }
-    new ResizeObserver(() => this.#isUntouched && this.open(this.#size, this.#focus)).observe(frame);
+    new ResizeObserver(() => this.#isUntouched && this.open(this.#size, this.#focus)).observe(
+      frame,
+    );
   }
 
   /** Whether the click that is ending was a drag. */
@@ -78,7 +80,11 @@ export class Viewport {
     const { width, height } = this.#size;
     this.#move(
       offset(this.frame.clientWidth, width, focus ? focus.x + focus.width / 2 : 0),
-      offset(this.frame.clientHeight, height, focus ? focus.y + Math.min(focus.height / 2, 200) : 0),
+      offset(
+        this.frame.clientHeight,
+        height,
+        focus ? focus.y + Math.min(focus.height / 2, 200) : 0,
+      ),
       scale,
     );
   }

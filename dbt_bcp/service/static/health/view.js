@@ -13,19 +13,49 @@ const PAGE = 10;
 export function healthView() {
   const panel = (title, lead, produce, size) => {
     const body = h("div.body");
-    const element = h(size ? `section.tile.${size}` : "section.tile", { "aria-label": title }, h("h2", title), h("p.muted", lead), body);
+    const element = h(
+      size ? `section.tile.${size}` : "section.tile",
+      { "aria-label": title },
+      h("h2", title),
+      h("p.muted", lead),
+      body,
+    );
     const show = region(body);
     return { element, show: (params, served) => show(served.loaded_at, produce) };
   };
   const panels = [
-    panel("Test statuses", "What becomes of each test when it is pushed back to the sources.", statuses),
-    panel("Most fragile source columns", "How far a change to each would reach. Pick one to try dropping it.", fragile, "tall"),
-    panel("Not understood", "Rules stop at these nodes, and a change passes through them as possible.", opaque),
+    panel(
+      "Test statuses",
+      "What becomes of each test when it is pushed back to the sources.",
+      statuses,
+    ),
+    panel(
+      "Most fragile source columns",
+      "How far a change to each would reach. Pick one to try dropping it.",
+      fragile,
+      "tall",
+    ),
+    panel(
+      "Not understood",
+      "Rules stop at these nodes, and a change passes through them as possible.",
+      opaque,
+    ),
     historyPanel(),
-    panel("Redundant tests", "Removing these would lose no protection, once the generated tests are written.", redundant, "wide"),
+    panel(
+      "Redundant tests",
+      "Removing these would lose no protection, once the generated tests are written.",
+      redundant,
+      "wide",
+    ),
   ];
   return {
-    element: h("div.scroller", h("div.tiles", panels.map(({ element }) => element))),
+    element: h(
+      "div.scroller",
+      h(
+        "div.tiles",
+        panels.map(({ element }) => element),
+      ),
+    ),
     show: (...shown) => panels.forEach(({ show }) => show(...shown)),
   };
 }
@@ -52,7 +82,12 @@ async function statuses() {
   );
   const figure = (count, noun) => h("div", h("strong", number(count)), h("span.muted", noun));
   return [
-    h("div.figures", figure(all, "tests"), figure(totals.generated, "derived rules"), figure(totals.redundant, "redundant")),
+    h(
+      "div.figures",
+      figure(all, "tests"),
+      figure(totals.generated, "derived rules"),
+      figure(totals.redundant, "redundant"),
+    ),
     h("div.table", h("table", h("tbody", rows))),
     totals.doubts.map((doubt) => h("p.note", { "data-tone": "warn" }, doubt)),
   ];
@@ -63,7 +98,12 @@ async function listing(path, query, headings, row, empty) {
   const next = (offset) => get(path, { ...query, offset, limit: offset ? 50 : PAGE });
   const page = await next(0);
   if (!page.total) return h("p.empty", empty);
-  return paged(page, next, (item) => row(item, page.items[0]), (rows) => table(headings, rows));
+  return paged(
+    page,
+    next,
+    (item) => row(item, page.items[0]),
+    (rows) => table(headings, rows),
+  );
 }
 
 function fragile() {
@@ -78,8 +118,19 @@ function fragile() {
   const row = (score, worst) =>
     h(
       "tr",
-      h("td", h("a", { href: dropLink(score.label, score.column) }, name(`${score.label}.${score.column}`))),
-      h("td.figure", { title: score.possible ? `${counted(score.possible, "model")} only possibly` : null }, number(score.transitive_degree)),
+      h(
+        "td",
+        h(
+          "a",
+          { href: dropLink(score.label, score.column) },
+          name(`${score.label}.${score.column}`),
+        ),
+      ),
+      h(
+        "td.figure",
+        { title: score.possible ? `${counted(score.possible, "model")} only possibly` : null },
+        number(score.transitive_degree),
+      ),
       h("td", meter(score.transitive_degree / (worst.transitive_degree || 1), "warn")),
       h("td.figure", number(score.tests)),
       h("td.figure", number(score.exposures)),
@@ -95,13 +146,29 @@ function redundant() {
       h("td", badge(test.status, STATUSES)),
       h("td.muted", test.reason),
     );
-  return listing("tests", { redundant: true }, ["Test", "Status", "Why"], row, "No test is redundant.");
+  return listing(
+    "tests",
+    { redundant: true },
+    ["Test", "Status", "Why"],
+    row,
+    "No test is redundant.",
+  );
 }
 
 function opaque() {
   const row = ({ unique_id, reason }) => {
     const href = link("graph", { around: unique_id, selected: unique_id });
-    return h("tr", h("td", h("a", { href }, name(unique_id.split(".").slice(2).join(".")))), h("td.muted", reason));
+    return h(
+      "tr",
+      h("td", h("a", { href }, name(unique_id.split(".").slice(2).join(".")))),
+      h("td.muted", reason),
+    );
   };
-  return listing("opaque", {}, ["Node", "Why"], row, "Nothing. The SQL of every model is understood.");
+  return listing(
+    "opaque",
+    {},
+    ["Node", "Why"],
+    row,
+    "Nothing. The SQL of every model is understood.",
+  );
 }

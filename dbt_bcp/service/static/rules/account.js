@@ -15,27 +15,53 @@ export function nodesOf({ test, steps, generated }) {
 
 export function account({ test, steps, generated, labels }, drawing) {
   const names = (ids) => listed(ids.map((id) => labels[id]));
-  const path = h("ol.steps", steps.map((step) => chain(step, labels)));
-  const stops = test.stops.map(({ node, operation, reason }) =>
-    h("p.note", { "data-tone": "warn" }, "Stops in ", name(labels[node]), ` (${operation}): ${reason}.`),
+  const path = h(
+    "ol.steps",
+    steps.map((step) => chain(step, labels)),
   );
-  const cites = test.cites.map((id) => h("li", h("a", { href: link("rules", { test: id }) }, name(labels[id]))));
-  const nothing = h("p.muted", test.status === "kept" ? "Nothing: the test is needed where it is." : "Nothing.");
+  const stops = test.stops.map(({ node, operation, reason }) =>
+    h(
+      "p.note",
+      { "data-tone": "warn" },
+      "Stops in ",
+      name(labels[node]),
+      ` (${operation}): ${reason}.`,
+    ),
+  );
+  const cites = test.cites.map((id) =>
+    h("li", h("a", { href: link("rules", { test: id }) }, name(labels[id]))),
+  );
+  const nothing = h(
+    "p.muted",
+    test.status === "kept" ? "Nothing: the test is needed where it is." : "Nothing.",
+  );
   return [
     h(
       "header",
-      h("p.eyebrow", `${test.severity === "warn" ? "Warning" : "Test"} on `, name(names(test.nodes))),
+      h(
+        "p.eyebrow",
+        `${test.severity === "warn" ? "Warning" : "Test"} on `,
+        name(names(test.nodes)),
+      ),
       h("div.row", h("h2", name(test.name)), badge(test.status, STATUSES)),
-      h("p", `${STATUSES[test.status][1]}${test.reason ? `: ${test.reason}` : ""}.`),
-      test.is_redundant && h("p.muted", "Removing it would lose no protection, once the tests that replace it are in place."),
+      h("p", STATUSES[test.status][1], test.reason && !stops.length ? `: ${test.reason}.` : "."),
+      test.is_redundant &&
+        h(
+          "p.muted",
+          `Removing it would lose no protection${generated.length ? ", once the tests below are written" : ""}.`,
+        ),
     ),
+    stops.length > 0 && h("div", stops),
     drawing && picture(drawing, { test, steps, generated }, path),
     h(
       "div.columns",
-      h("div", steps.length > 0 && section("Back to the sources", path), stops.length > 0 && section("Where it stops", stops)),
+      h("div", steps.length > 0 && section("Back to the sources", path)),
       h(
         "div",
-        section("What would be written", generated.length ? generated.map((made) => written(made, labels, names)) : nothing),
+        section(
+          "What would be written",
+          generated.length ? generated.map((made) => written(made, labels, names)) : nothing,
+        ),
         cites.length > 0 && section("It rests on these tests", h("ul.links", cites)),
       ),
     ),
@@ -47,19 +73,26 @@ function picture(drawing, { test, steps, generated }, path) {
   const ends = flat(steps).filter((step) => step.end && step.end !== "tested");
   for (const { node, end } of ends) marks.set(node, { tone: ENDS[end][0], text: `${end} here` });
   for (const [node, made] of Map.groupBy(generated, ({ test }) => test.node)) {
-    marks.set(node, { tone: "good", text: made.length > 1 ? `gets ${made.length} tests` : "gets a test" });
+    marks.set(node, {
+      tone: "good",
+      text: made.length > 1 ? `gets ${made.length} tests` : "gets a test",
+    });
   }
   const canvas = new Canvas({
     name: test.name,
     onSelect(id) {
       canvas.select(id);
-      for (const step of path.querySelectorAll("[data-node]")) step.classList.toggle("lit", step.dataset.node === id);
+      for (const step of path.querySelectorAll("[data-node]"))
+        step.classList.toggle("lit", step.dataset.node === id);
     },
     onOpen: (id) => location.assign(link("graph", { level: "axiom", around: id })),
   });
   canvas.viewport.yieldsWheel = true;
   canvas.element.style.height = `${Math.min(drawing.height + 110, 380)}px`;
-  canvas.show(drawing, { marks, legend: key("Data flows to the right. Rules move to the left.", { hidden: true }) });
+  canvas.show(drawing, {
+    marks,
+    legend: key("Data flows to the right. Rules move to the left.", { hidden: true }),
+  });
   return canvas.element;
 }
 
@@ -85,7 +118,9 @@ function chain(first, labels) {
 }
 
 function entry({ step, operations }, labels, previous) {
-  const example = Object.entries(step.example ?? {}).map(([column, value]) => `${column} = ${value}`);
+  const example = Object.entries(step.example ?? {}).map(
+    ([column, value]) => `${column} = ${value}`,
+  );
   return h(
     "li.step",
     { "data-node": step.node, "data-tone": ENDS[step.end]?.[0] },
@@ -98,7 +133,12 @@ function entry({ step, operations }, labels, previous) {
     ),
     h("p.rule", step.rule, step.guard && h("span.guard", h("em", " where "), step.guard)),
     step.note && h("p.muted", step.note),
-    example.length > 0 && h("p.muted", `Broken by ${step.is_key ? "two rows" : "a row"} with `, h("code", example.join(", "))),
+    example.length > 0 &&
+      h(
+        "p.muted",
+        `Broken by ${step.is_key ? "two rows" : "a row"} with `,
+        h("code", example.join(", ")),
+      ),
   );
 }
 

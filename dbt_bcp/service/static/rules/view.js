@@ -9,7 +9,12 @@ import { account, nodesOf } from "./account.js";
 
 export function rulesView() {
   const oninput = () => change({ q: search.value }, { passing: true });
-  const search = h("input", { type: "search", placeholder: "Find a test", "aria-label": "Find a test", oninput });
+  const search = h("input", {
+    type: "search",
+    placeholder: "Find a test",
+    "aria-label": "Find a test",
+    oninput,
+  });
   const [filter, list] = [h("div"), h("div.tests", { onkeydown })];
   const detail = h("article.account");
   const showFilter = region(filter, undefined, () => fill(filter));
@@ -22,31 +27,52 @@ export function rulesView() {
       event.preventDefault();
       change({ test: test.unique_id });
     };
-    const attributes = { href: link("rules", { test: test.unique_id }), "data-key": test.unique_id, onclick };
+    const attributes = {
+      href: link("rules", { test: test.unique_id }),
+      "data-key": test.unique_id,
+      onclick,
+    };
     return h("li", h("a", attributes, name(test.name), badge(test.status, STATUSES)));
   }
 
   async function tests(query) {
     const page = await get("tests", query);
     first = page.items[0]?.unique_id;
-    if (!page.total) return h("p.muted", query.q || query.status ? "No test matches." : "No tests.");
-    return paged(page, (offset) => get("tests", { ...query, offset }), entry, (rows) => h("ul.links", rows));
+    if (!page.total)
+      return h("p.muted", query.q || query.status ? "No test matches." : "No tests.");
+    return paged(
+      page,
+      (offset) => get("tests", { ...query, offset }),
+      entry,
+      (rows) => h("ul.links", rows),
+    );
   }
 
   async function statuses(status = "") {
     const counts = Object.entries((await get("propagation")).statuses);
     const total = counts.reduce((sum, [, count]) => sum + count, 0);
     const options = counts.map(([status, count]) => [status, `${status} (${number(count)})`]);
-    return select("Status", [["", `All statuses (${number(total)})`], ...options], status, (status) => change({ status }));
+    return select(
+      "Status",
+      [["", `All statuses (${number(total)})`], ...options],
+      status,
+      (status) => change({ status }),
+    );
   }
 
   async function explain(id) {
     if (!id) {
-      return state("No test to show", "Each test of the project is listed here, with the rules that it implies upstream.");
+      return state(
+        "No test to show",
+        "Each test of the project is listed here, with the rules that it implies upstream.",
+      );
     }
     const found = await get(item("tests", id));
     const nodes = nodesOf(found);
-    return account(found, nodes.length ? await post("drawing", { nodes, caption_room: 16 }) : null);
+    return account(
+      found,
+      nodes.length > 1 ? await post("drawing", { nodes, caption_room: 16 }) : null,
+    );
   }
 
   let listed;
@@ -54,7 +80,10 @@ export function rulesView() {
     if (search.value !== q) search.value = q;
     chosen = test;
     showFilter([status, loaded_at], () => statuses(status));
-    listed = Promise.all([listed, showList([q, status, loaded_at], () => tests({ q, status }))]).then(() => {});
+    listed = Promise.all([
+      listed,
+      showList([q, status, loaded_at], () => tests({ q, status })),
+    ]).then(() => {});
     if (!chosen) await listed;
     const id = chosen ?? first;
     showDetail([id, loaded_at], () => explain(id));

@@ -12,7 +12,12 @@ export const fullName = ({ label, column }) => (column ? `${label}.${column}` : 
 /** `kinds()` gives `all`, `columns` or `tables`. Enter picks the marked suggestion. */
 export function finder({ label, pick, kinds = () => "all" }) {
   const id = `finder-${++count}`;
-  const list = h("ul.suggestions", { id, role: "listbox", "aria-label": "Suggestions", hidden: true });
+  const list = h("ul.suggestions", {
+    id,
+    role: "listbox",
+    "aria-label": "Suggestions",
+    hidden: true,
+  });
   const input = h("input", {
     type: "search",
     role: "combobox",
@@ -46,10 +51,17 @@ export function finder({ label, pick, kinds = () => "all" }) {
         choose(match);
       };
       const kind = h("span.muted", match.kind.replace("_", " "));
-      return h("li", { id: `${id}-${index}`, role: "option", onmousedown }, name(fullName(match)), kind);
+      return h(
+        "li",
+        { id: `${id}-${index}`, role: "option", onmousedown },
+        name(fullName(match)),
+        kind,
+      );
     });
     const rest = page.total - matches.length;
-    const note = rest ? `${number(rest)} more. Type to narrow them.` : !page.total && "Nothing has that name.";
+    const note = rest
+      ? `${number(rest)} more. Type to narrow them.`
+      : !page.total && "Nothing has that name.";
     fill(list, options, note && h("li.muted", { role: "presentation" }, note));
     mark(0);
   }

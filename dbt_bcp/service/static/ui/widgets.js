@@ -11,10 +11,14 @@ export function badge(term, terms) {
 
 /** A name from the project. A long one may break after a dot or an underscore. */
 export const name = (text) =>
-  h("span.name", text.split(/(?<=[._])(?![._])/).map((part) => [part, h("wbr")]));
+  h(
+    "span.name",
+    text.split(/(?<=[._])(?![._])/).map((part) => [part, h("wbr")]),
+  );
 
 /** A sentence from the API, in which `backticks` mark code. */
-export const prose = (text) => text.split(/`([^`]*)`/).map((part, index) => (index % 2 ? name(part) : part));
+export const prose = (text) =>
+  text.split(/`([^`]*)`/).map((part, index) => (index % 2 ? name(part) : part));
 
 export const button = (label, onclick, attributes = {}) =>
   h("button", { type: "button", "data-key": label, onclick, ...attributes }, label);
@@ -45,7 +49,10 @@ export const failure = (error) =>
   h("div.state", { role: "alert" }, h("h2", "That did not work"), h("p", prose(error.message)));
 
 export function table(headings, rows) {
-  const head = h("tr", headings.map((heading) => (heading.nodeType ? heading : h("th", heading))));
+  const head = h(
+    "tr",
+    headings.map((heading) => (heading.nodeType ? heading : h("th", heading))),
+  );
   const isGrouped = rows[0]?.tagName === "TBODY";
   return h("div.table", h("table", h("thead", head), isGrouped ? rows : h("tbody", rows)));
 }
@@ -62,13 +69,16 @@ export function code(text) {
 
 export function diff(text) {
   let inHunk = false;
-  const lines = text.replace(/\n$/, "").split("\n").map((line) => {
-    if (line.startsWith("diff --git ")) inHunk = false;
-    if (line.startsWith("@@")) inHunk = true;
-    if (inHunk) return h("div", { "data-line": line[0] }, line);
-    const file = /^\+\+\+ "?b\/(.*?)"?\t?$/.exec(line);
-    return file && h("div.file", file[1]);
-  });
+  const lines = text
+    .replace(/\n$/, "")
+    .split("\n")
+    .map((line) => {
+      if (line.startsWith("diff --git ")) inHunk = false;
+      if (line.startsWith("@@")) inHunk = true;
+      if (inHunk) return h("div", { "data-line": line[0] }, line);
+      const file = /^\+\+\+ "?b\/(.*?)"?\t?$/.exec(line);
+      return file && h("div.file", file[1]);
+    });
   return h("pre.diff", { tabindex: 0 }, lines);
 }
 
@@ -148,7 +158,11 @@ export function dialog(title, content, action) {
     box.close("yes");
   };
   const buttons = h("div.actions", close, action && h("button.primary", action));
-  const box = h("dialog", { "aria-label": title }, h("form", { onsubmit }, h("h2", title), content, buttons));
+  const box = h(
+    "dialog",
+    { "aria-label": title },
+    h("form", { onsubmit }, h("h2", title), content, buttons),
+  );
   document.body.append(box);
   box.showModal();
   return new Promise((resolve) => {

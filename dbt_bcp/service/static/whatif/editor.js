@@ -36,9 +36,17 @@ export function eventForm(scenario) {
     if ((chosen === "add") !== (action === "add")) subject.value = "";
     action = chosen;
     subject.placeholder = subject.ariaLabel = action === "add" ? "Find a table" : "Find a column";
-    const labels = Object.fromEntries(Object.entries(ACTIONS).map(([key, [label]]) => [key, label]));
+    const labels = Object.fromEntries(
+      Object.entries(ACTIONS).map(([key, [label]]) => [key, label]),
+    );
     const inputs = Object.entries(ACTIONS[action][1]).map(([key, label]) =>
-      h("input", { name: key, placeholder: label, "aria-label": label, required: key !== "type", autocomplete: "off" }),
+      h("input", {
+        name: key,
+        placeholder: label,
+        "aria-label": label,
+        required: key !== "type",
+        autocomplete: "off",
+      }),
     );
     fill(actions, segmented("Change", labels, action, choose));
     fill(extras, inputs);
@@ -47,7 +55,9 @@ export function eventForm(scenario) {
 
   function onsubmit(submission) {
     submission.preventDefault();
-    const given = [...new FormData(form)].map(([key, value]) => [key, value.trim()]).filter(([, value]) => value);
+    const given = [...new FormData(form)]
+      .map(([key, value]) => [key, value.trim()])
+      .filter(([, value]) => value);
     const { column, ...rest } = Object.fromEntries(given);
     const named = [subject.value.trim(), column].filter(Boolean).join(".");
     const others = scenario().events.filter((event) => event[action] !== named);
@@ -61,13 +71,21 @@ export function eventForm(scenario) {
 }
 
 function entry(content, label, remove) {
-  return h("li", h("div", content), button("×", remove, { class: "quiet", "aria-label": label, "data-key": label }));
+  return h(
+    "li",
+    h("div", content),
+    button("×", remove, { class: "quiet", "aria-label": label, "data-key": label }),
+  );
 }
 
 export function eventList(scenario) {
   const entries = scenario.events.map((event) => {
     const [verb, rest] = wording(event);
-    const remove = () => keep({ ...scenario, events: scenario.events.filter((other) => other !== event) }, { node: null });
+    const remove = () =>
+      keep(
+        { ...scenario, events: scenario.events.filter((other) => other !== event) },
+        { node: null },
+      );
     return entry([h("strong", sentence(verb)), " ", name(rest)], `Remove: ${verb} ${rest}`, remove);
   });
   return h("ul.entries", entries);
@@ -84,7 +102,10 @@ export function questions(scenario, result) {
       h("p.muted", sentence(outcome)),
     ];
     const { behind, owners } = decision;
-    const notes = [behind.length > 0 && `${counted(behind.length, "node")} behind it`, owners.length > 0 && `Owned by ${listed(owners)}`];
+    const notes = [
+      behind.length > 0 && `${counted(behind.length, "node")} behind it`,
+      owners.length > 0 && `Owned by ${listed(owners)}`,
+    ];
     return h(
       "div.question",
       { role: "group", "aria-label": `Question for ${decision.name}` },
@@ -96,7 +117,12 @@ export function questions(scenario, result) {
   };
   const given = ([key, choice]) => {
     const { event, node } = asked(key);
-    const words = [h("strong", sentence(String(choice))), " in ", name(node), scenario.events.length > 1 && h("p.muted", event)];
+    const words = [
+      h("strong", sentence(String(choice))),
+      " in ",
+      name(node),
+      scenario.events.length > 1 && h("p.muted", event),
+    ];
     return entry(words, `Ask ${node} again about ${event}`, () => answer(key));
   };
   const next = async (offset) => (await post("simulation", scenario, { offset })).decisions;
@@ -109,10 +135,18 @@ export function questions(scenario, result) {
 
 export function policies(scenario, served) {
   const entries = settings(scenario.policies).map(([path, policy]) => {
-    const place = path.slice(1, -1).filter((_, index) => index % 2 === 0).join(".") || "the project";
+    const place =
+      path
+        .slice(1, -1)
+        .filter((_, index) => index % 2 === 0)
+        .join(".") || "the project";
     const words = ` ${path.at(-1).replaceAll("_", " ")} in `;
     const remove = () => keep(withValue(scenario, ["policies", ...path]));
-    return entry([h("strong", sentence(String(policy))), words, name(place)], `Remove: ${policy}${words}${place}`, remove);
+    return entry(
+      [h("strong", sentence(String(policy))), words, name(place)],
+      `Remove: ${policy}${words}${place}`,
+      remove,
+    );
   });
   const fallback = (policy) => keep({ ...scenario, policy: policy === "prompt" ? null : policy });
   const label = "Where no policy is set";
@@ -122,7 +156,8 @@ export function policies(scenario, served) {
     h("ul.entries", entries),
     entries.length
       ? !served.read_only && button("Save to dbt_bcp.yml…", () => savePolicies(scenario.policies))
-      : scenario.events.length > 0 && h("p.hint", "Set a model's own policy in the table of impacts."),
+      : scenario.events.length > 0 &&
+          h("p.hint", "Set a model's own policy in the table of impacts."),
   );
 }
 

@@ -14,8 +14,10 @@ export const fileName = (scenario, ending) =>
 export function keeping(scenario, { read_only }) {
   const action = (label, job, needsEvents) =>
     button(label, () => attempt(job), { disabled: needsEvents && !scenario.events.length });
-  const exported = async () => (await request("POST", "scenario-file/export", { body: scenario })).blob();
-  const onchange = () => attempt(async () => keep(await post("scenario-file/import", file.files[0]), FRESH));
+  const exported = async () =>
+    (await request("POST", "scenario-file/export", { body: scenario })).blob();
+  const onchange = () =>
+    attempt(async () => keep(await post("scenario-file/import", file.files[0]), FRESH));
   const file = h("input", { type: "file", accept: ".yml,.yaml,.json", hidden: true, onchange });
   return section(
     scenario.name ? `Scenario: ${scenario.name}` : "Scenario",
@@ -44,7 +46,15 @@ async function save(scenario) {
   const name = input.value.trim();
   const path = item("scenarios", name);
   const isTaken = name !== scenario.name && (await get(path).then(Boolean, () => false));
-  if (isTaken && !(await dialog("Replace the scenario?", h("p", `One named ${name} is saved already.`), "Replace"))) return;
+  if (
+    isTaken &&
+    !(await dialog(
+      "Replace the scenario?",
+      h("p", `One named ${name} is saved already.`),
+      "Replace",
+    ))
+  )
+    return;
   await send("PUT", path, { body: scenario });
   keep({ ...scenario, name });
   toast(`Saved ${name}.`);
@@ -58,16 +68,25 @@ async function open(isReadOnly) {
       element.closest("dialog").close();
     };
     const remove = async () => {
-      if (!(await dialog("Delete the scenario?", h("p", `${name} cannot be brought back.`), "Delete"))) return;
+      if (
+        !(await dialog("Delete the scenario?", h("p", `${name} cannot be brought back.`), "Delete"))
+      )
+        return;
       await send("DELETE", path);
       element.hidden = true;
     };
     const actions = h(
       "div.actions",
       button("Open", () => attempt(load), { "aria-label": `Open ${name}` }),
-      !isReadOnly && button("Delete", () => attempt(remove), { class: "quiet", "aria-label": `Delete ${name}` }),
+      !isReadOnly &&
+        button("Delete", () => attempt(remove), { class: "quiet", "aria-label": `Delete ${name}` }),
     );
-    const element = h("tr", h("td", h("p", name)), h("td.muted.nowrap", moment(saved_at)), h("td", actions));
+    const element = h(
+      "tr",
+      h("td", h("p", name)),
+      h("td.muted.nowrap", moment(saved_at)),
+      h("td", actions),
+    );
     return element;
   };
   const next = (offset) => get("scenarios", { offset });

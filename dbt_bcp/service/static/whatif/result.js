@@ -26,7 +26,9 @@ export function verdict(result) {
     const kinds = Object.entries(counts).map(([kind, count]) => counted(count, kind));
     return `${EFFECT_WORDS[effect]} ${listed(kinds, 9)}.`;
   });
-  const further = result.downstream > 0 && `${counted(result.downstream, "more node")} would be skipped behind what breaks.`;
+  const further =
+    result.downstream > 0 &&
+    `${counted(result.downstream, "more node")} would be skipped behind what breaks.`;
   return h(
     "div.verdict",
     { "data-tone": tone },
@@ -36,16 +38,21 @@ export function verdict(result) {
 }
 
 function nextStep({ vetoes, conflicts, decisions, manual, files }) {
-  if (vetoes.total) return `It is blocked by ${vetoes.items[0].policy_origin}. Change that policy below to go on.`;
+  if (vetoes.total)
+    return `It is blocked by ${vetoes.items[0].policy_origin}. Change that policy below to go on.`;
   if (conflicts.length) return `No patch can be made: ${conflicts[0]}`;
   if (decisions.total) return `${counted(decisions.total, "question")} to answer.`;
   const work = [files.length > 0 && `The patch edits ${counted(files.length, "file")}.`];
-  return [...work, manual.total > 0 && `${counted(manual.total, "edit")} must be made by hand.`].filter(Boolean).join(" ");
+  return [...work, manual.total > 0 && `${counted(manual.total, "edit")} must be made by hand.`]
+    .filter(Boolean)
+    .join(" ");
 }
 
 /** How the graph colours and labels each node. */
 export function marks({ events, reached }) {
-  const found = new Map(events.map((event) => [event.unique_id, { tone: "accent", text: "the change" }]));
+  const found = new Map(
+    events.map((event) => [event.unique_id, { tone: "accent", text: "the change" }]),
+  );
   for (const { unique_id, effect, status, policy, is_silent } of reached) {
     const isMoot = status === "accepted" && policy === "prompt"; // there is nothing to ask
     const reaction = status === "vetoed" ? "block: veto" : !isMoot && policy;
@@ -59,7 +66,11 @@ export function marks({ events, reached }) {
 export async function impacts(scenario, result, { node }) {
   const next = async (offset) => (await post("simulation", scenario, { offset, node })).impacts;
   const page = node ? await next(0) : result.impacts;
-  if (!page.total) return h("p.empty", node ? "The change does nothing to this node." : "The change reaches nothing.");
+  if (!page.total)
+    return h(
+      "p.empty",
+      node ? "The change does nothing to this node." : "The change reaches nothing.",
+    );
   const row = (impact) => {
     const event = result.events[impact.event];
     const path = policyPath(impact, event.kind);
@@ -67,27 +78,53 @@ export async function impacts(scenario, result, { node }) {
     const place = [impact.column, impact.clause && `in ${impact.clause}`].filter(Boolean).join(" ");
     const file = impact.file && [impact.file, impact.line].filter(Boolean).join(":");
     const label = `Policy of ${impact.name} on ${event.kind}`;
-    const origin = impact.policy_level === "option" ? "the fallback" : impact.policy_origin.replace(/: policies.*| of .*/s, "");
+    const origin =
+      impact.policy_level === "option"
+        ? "the fallback"
+        : impact.policy_origin.replace(/: policies.*| of .*/s, "");
     return h(
       "tr",
-      h("td", { title: file }, name(impact.name), h("p.muted", impact.resource_type.replace("_", " "), place && [" · ", name(place)])),
+      h(
+        "td",
+        { title: file },
+        name(impact.name),
+        h("p.muted", impact.resource_type.replace("_", " "), place && [" · ", name(place)]),
+      ),
       h("td", badge(impact.effect, EFFECTS)),
-      h("td", { title: impact.path.map((step) => [step.name, step.column].filter(Boolean).join(".")).join(" → ") },
+      h(
+        "td",
+        {
+          title: impact.path
+            .map((step) => [step.name, step.column].filter(Boolean).join("."))
+            .join(" → "),
+        },
         h("p", prose(impact.reason)),
         result.events.length > 1 && h("p.muted", `From: ${event.words}`),
       ),
-      h("td", { title: impact.policy_origin }, path ? policyChoice(label, impact.policy, choose) : impact.policy, h("p.muted.nowrap", origin)),
+      h(
+        "td",
+        { title: impact.policy_origin },
+        path ? policyChoice(label, impact.policy, choose) : impact.policy,
+        h("p.muted.nowrap", origin),
+      ),
       h("td", badge(impact.status, OUTCOMES)),
     );
   };
-  return paged(page, next, row, (rows) => table(["Node", "Effect", "Why", "Policy", "Outcome"], rows));
+  return paged(page, next, row, (rows) =>
+    table(["Node", "Effect", "Why", "Policy", "Outcome"], rows),
+  );
 }
 
 export async function patch(scenario, result, { project }) {
-  if (!project.has_files) return h("p.empty", "A patch needs the project's files. Start the server with --project-dir.");
-  const conflicts = result.conflicts.map((conflict) => h("p.note", { "data-tone": "bad" }, conflict));
+  if (!project.has_files)
+    return h("p.empty", "A patch needs the project's files. Start the server with --project-dir.");
+  const conflicts = result.conflicts.map((conflict) =>
+    h("p.note", { "data-tone": "bad" }, conflict),
+  );
   if (!result.files.length) {
-    const why = result.vetoes.total ? "A vetoed change has no patch." : "There is no file to rewrite.";
+    const why = result.vetoes.total
+      ? "A vetoed change has no patch."
+      : "There is no file to rewrite.";
     return conflicts.length ? conflicts : h("p.empty", why);
   }
   const file = await (await request("POST", "simulation/patch", { body: scenario })).blob();
@@ -98,7 +135,13 @@ export async function patch(scenario, result, { project }) {
     h(
       "div.row",
       button("Download the patch", () => download(saved, file), { class: "primary" }),
-      h("span.muted", "In the project's folder, run ", h("code", `git apply ${saved}`), ".", caveat),
+      h(
+        "span.muted",
+        "In the project's folder, run ",
+        h("code", `git apply ${saved}`),
+        ".",
+        caveat,
+      ),
     ),
     diff(await file.text()),
   ];
@@ -116,8 +159,18 @@ export function notes(scenario, result) {
   const place = ({ file, line, unique_id }) => [file ?? unique_id, line].filter(Boolean).join(":");
   if (!noteCount(result)) return h("p.empty", "Nothing to edit by hand, and nothing else to know.");
   return [
-    list("manual", "warn", (edit) => [h("strong", "Edit by hand: "), name(place(edit)), ": ", prose(edit.instruction)]),
-    list("lost_cover", "warn", (lost) => [name(lost.name), " can fail again: it rests on ", name(lost.fact), "."]),
+    list("manual", "warn", (edit) => [
+      h("strong", "Edit by hand: "),
+      name(place(edit)),
+      ": ",
+      prose(edit.instruction),
+    ]),
+    list("lost_cover", "warn", (lost) => [
+      name(lost.name),
+      " can fail again: it rests on ",
+      name(lost.fact),
+      ".",
+    ]),
     list("unanalysed", "doubt", (node) => [name(node.name), ` is not understood: ${node.reason}`]),
     result.notes.map((note) => h("p.note", { "data-tone": "plain" }, prose(note))),
   ];

@@ -2,7 +2,13 @@
 
 import { change, link } from "../route.js";
 
-const SECTIONS = { source: "sources", seed: "models", model: "models", snapshot: "models", exposure: "exposures" };
+const SECTIONS = {
+  source: "sources",
+  seed: "models",
+  model: "models",
+  snapshot: "models",
+  exposure: "exposures",
+};
 const CLAUSES = ["select", "where", "join", "group_by", "having", "qualify", "order_by", "window"];
 
 const isMapping = (value) => value?.constructor === Object;
@@ -20,7 +26,10 @@ export function parse(text = '{"events": []}') {
 export function keep(scenario, others = {}) {
   const { version, events, ...rest } = scenario;
   const stated = pruned(rest);
-  change({ scenario: events.length || stated ? JSON.stringify({ events, ...stated }) : null, ...others });
+  change({
+    scenario: events.length || stated ? JSON.stringify({ events, ...stated }) : null,
+    ...others,
+  });
 }
 
 function pruned(value) {
@@ -55,15 +64,24 @@ export function policyPath(impact, kind) {
 
 /** The scenario with a policy set at an impact. An answer given there would prevail, so it goes. */
 export function withPolicy(scenario, impact, kind, policy) {
-  const answers = Object.entries(scenario.answers ?? {}).filter(([key]) => !key.endsWith(`@${impact.unique_id}`));
-  return withValue({ ...scenario, answers: Object.fromEntries(answers) }, policyPath(impact, kind), policy);
+  const answers = Object.entries(scenario.answers ?? {}).filter(
+    ([key]) => !key.endsWith(`@${impact.unique_id}`),
+  );
+  return withValue(
+    { ...scenario, answers: Object.fromEntries(answers) },
+    policyPath(impact, kind),
+    policy,
+  );
 }
 
 /** What the key of a decision, `KIND:TARGET@UNIQUE_ID`, is about. */
 export function asked(key) {
   const [, event = key, id = ""] = /^(.*)@(.*)$/s.exec(key) ?? [];
   const [type, , ...names] = id.split(".");
-  return { event: event.replace(":", " "), node: (type === "test" ? names[0] : names.join(".")) || id };
+  return {
+    event: event.replace(":", " "),
+    node: (type === "test" ? names[0] : names.join(".")) || id,
+  };
 }
 
 const FOLDS = { lower: (name) => name.toLowerCase(), upper: (name) => name.toUpperCase() };
@@ -83,8 +101,19 @@ export const dropLink = (label, column) =>
 
 /** An event as a verb, and the rest. */
 export function wording(event) {
-  const details = ["to", "was", "type", "condition", "constraint", "columns", "clause", "expression"];
+  const details = [
+    "to",
+    "was",
+    "type",
+    "condition",
+    "constraint",
+    "columns",
+    "clause",
+    "expression",
+  ];
   const verb = Object.keys(event).find((key) => !details.includes(key)) ?? "";
-  const rest = details.filter((key) => event[key]).map((key) => (key === "to" ? `→ ${event.to}` : `(${event[key]})`));
+  const rest = details
+    .filter((key) => event[key])
+    .map((key) => (key === "to" ? `→ ${event.to}` : `(${event[key]})`));
   return [verb.replace("_", " "), [event[verb], ...rest].join(" ")];
 }

@@ -19,7 +19,10 @@ export function whatIfView() {
   const [events, asked, set, kept] = [h("div"), h("div"), h("div"), h("div.keeping")];
   const [banner, tabs, content] = [h("div", { role: "status" }), h("header.row"), h("div.content")];
   const drawer = h("div.drawer", { hidden: true }, tabs, content);
-  const canvas = new Canvas({ name: "what-if", onSelect: (node) => change({ node, tab: null }, { passing: true }) });
+  const canvas = new Canvas({
+    name: "what-if",
+    onSelect: (node) => change({ node, tab: null }, { passing: true }),
+  });
   const stage = h("div.stage", banner, canvas.element, drawer);
   const showContent = region(content);
   const showResult = region(stage, present, (error) => present({ cover: failure(error) }));
@@ -35,9 +38,14 @@ export function whatIfView() {
     if (!result) return canvas.cover(cover);
     const legend = [
       key("the change", { "data-tone": "accent" }),
-      Object.entries(EFFECTS).map(([effect, [tone, title]]) => key(effect, { "data-tone": tone, title })),
+      Object.entries(EFFECTS).map(([effect, [tone, title]]) =>
+        key(effect, { "data-tone": tone, title }),
+      ),
+      result.reached.some((node) => node.is_silent) &&
+        key("goes NULL or empty", { "data-tone": "bad" }),
       result.vetoes.total > 0 && key("vetoes", { "data-tone": "veto" }),
-      drawing.omitted > 0 && h("strong", `${counted(drawing.omitted, "more node")} only in the table`),
+      drawing.omitted > 0 &&
+        h("strong", `${counted(drawing.omitted, "more node")} only in the table`),
     ];
     canvas.show(drawing, { focus: result.events[0].unique_id, marks: marks(result), legend });
     showDrawer();
@@ -53,13 +61,20 @@ export function whatIfView() {
       patch: `Patch (${counted(result.files.length, "file")})`,
       notes: `Notes (${noteCount(result)})`,
     };
-    const narrowed = node && tab === "impacts" && [
-      h("span.muted", "Only ", name(node.label)),
-      button("Show all", () => change({ node: null }, { passing: true }), { class: "quiet" }),
-    ];
-    fill(tabs, segmented("Result", labels, tab, (tab) => change({ tab }, { passing: true })), narrowed);
+    const narrowed = node &&
+      tab === "impacts" && [
+        h("span.muted", "Only ", name(node.label)),
+        button("Show all", () => change({ node: null }, { passing: true }), { class: "quiet" }),
+      ];
+    fill(
+      tabs,
+      segmented("Result", labels, tab, (tab) => change({ tab }, { passing: true })),
+      narrowed,
+    );
     canvas.select(node?.id);
-    showContent([identity, tab, node?.id], () => TABS[tab](simulated, result, { node: node?.id, project }));
+    showContent([identity, tab, node?.id], () =>
+      TABS[tab](simulated, result, { node: node?.id, project }),
+    );
   }
 
   function show(given, served) {
@@ -74,27 +89,52 @@ export function whatIfView() {
     }
     edited = identity;
     showResult(identity, async () => {
-      if (!readable) return { cover: state("This link holds no scenario", "It may have been cut short.") };
-      return readable.events.length ? { identity, ...(await simulate(readable)) } : { cover: await welcome() };
+      if (!readable)
+        return { cover: state("This link holds no scenario", "It may have been cut short.") };
+      return readable.events.length
+        ? { identity, ...(await simulate(readable)) }
+        : { cover: await welcome() };
     });
     showDrawer();
   }
 
-  const editor = h("aside.panel.editor", section("Changes", eventForm(() => scenario), events), set, asked, kept);
+  const editor = h(
+    "aside.panel.editor",
+    section(
+      "Changes",
+      eventForm(() => scenario),
+      events,
+    ),
+    set,
+    asked,
+    kept,
+  );
   return { element: h("div.split", editor, stage), show };
 }
 
 async function simulate(scenario) {
   const result = await post("simulation", scenario);
   const nodes = [...result.events, ...result.reached].map(({ unique_id }) => unique_id);
-  return { simulated: scenario, result, drawing: await post("drawing", { nodes, caption_room: LONGEST_MARK }) };
+  return {
+    simulated: scenario,
+    result,
+    drawing: await post("drawing", { nodes, caption_room: LONGEST_MARK }),
+  };
 }
 
 async function welcome() {
   const examples = h("div.examples");
   const example = ({ label, column }) =>
-    h("a.button", { href: dropLink(label, column) }, h("span", "Drop ", name(`${label}.${column}`)));
-  get("metrics/columns", { limit: 3 }).then(({ items }) => fill(examples, items.map(example)), () => {});
-  const lead = "Pick a column, and drop, rename or retype it, or add one. You see what breaks, and get the patch that mends it. No file is changed.";
+    h(
+      "a.button",
+      { href: dropLink(label, column) },
+      h("span", "Drop ", name(`${label}.${column}`)),
+    );
+  get("metrics/columns", { limit: 3 }).then(
+    ({ items }) => fill(examples, items.map(example)),
+    () => {},
+  );
+  const lead =
+    "Pick a column, and drop, rename or retype it, or add one. You see what breaks, and get the patch that mends it. No file is changed.";
   return [state("What if a column changed?", lead), examples];
 }
