@@ -465,6 +465,38 @@ def test_a_branch_that_one_compile_took_counts_only_if_it_was_edited(condition, 
     assert changes(base, compiled("", f"{branch} + 1", is_taken=False)) == ["change jinja m"]
 
 
+@pytest.mark.parametrize(
+    ("body", "place", "is_hidden"),
+    [
+        ("x + {}", "column", False),
+        ("x + {}", "branch", True),
+        ("x {{% if is_incremental() %}} + {} {{% endif %}}", "column", True),
+    ],
+)
+def test_a_macro_in_an_incremental_model_is_taken_as_compiled_if_it_can_be(body, place, is_hidden):
+    def compiled(number):
+        code = f"{{% macro n() %}}{body.format(number)}{{% endmacro %}}"
+        macro = Macro(unique_id="macro.shop.n", name="n", package="shop", code=code)
+        column, branch = ("{{ n() }}", "y") if place == "column" else ("x", "{{ n() }}")
+        raw = f"select {column} as v from @a {{% if is_incremental() %}}where {branch}{{% endif %}}"
+        sql = f"select {'x ' if is_hidden else body.format(number)} as v from @a "
+        calls = {"m": {"macros": (macro.unique_id,)}}
+        return state((raw, sql), macros={macro.unique_id: macro}, overrides=calls)
+
+    parts = [change.part for change in difference(compiled(1), compiled(2)).changes]
+    assert parts == ["jinja" if is_hidden else "column"]
+
+
+def test_a_literal_counts_where_the_template_cannot_be_lined_up():
+    def compiled(value):
+        raw = (
+            f"select x from @a where y > {value} {{% if is_incremental() %}}and x > 0{{% endif %}}"
+        )
+        return state((raw, f"select x from @a where (y > {value}) -- not what it renders"))
+
+    assert changes(compiled(1), compiled(2))
+
+
 def test_a_python_model_is_compared_as_python():
     def python(code):
         return state(code, overrides={"m": {"language": "python"}})

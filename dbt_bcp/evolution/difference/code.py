@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 from dbt_bcp.project.excerpt import SQL_COMMENT, SQL_STRING
-from dbt_bcp.project.jinja import Block, Text, parse_template, walk
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project, reach
 
@@ -40,7 +39,7 @@ class Edits:
             if _differ(base.macros[uid].code, head.macros[uid].code)
         }
         # dbt's own macros differ with the version that each environment has installed.
-        self._macros = {
+        self.macros = {
             uid
             for uid in edited | (base.macros.keys() ^ head.macros.keys())
             if uid.split(".")[1] not in ("dbt", f"dbt_{head.adapter}")
@@ -50,11 +49,11 @@ class Edits:
         """Whether its file, or a macro that it calls, was edited."""
         if isinstance(new, Node) and new.language == "python":
             return _python(old.raw_code) != _python(new.raw_code)
-        return _differ(old.raw_code, new.raw_code) or self.touch_macros(old, new)
+        return _differ(old.raw_code, new.raw_code) or self._touch_macros(old, new)
 
-    def touch_macros(self, old: Node | DataTest, new: Node | DataTest) -> bool:
-        called = (_called(self._base, old), _called(self._head, new)) if self._macros else ()
-        return any(not self._macros.isdisjoint(macros) for macros in called)
+    def _touch_macros(self, old: Node | DataTest, new: Node | DataTest) -> bool:
+        called = (_called(self._base, old), _called(self._head, new)) if self.macros else ()
+        return any(not self.macros.isdisjoint(macros) for macros in called)
 
 
 def portable_sql(node: Node, project: Project) -> str:
@@ -65,18 +64,6 @@ def portable_sql(node: Node, project: Project) -> str:
         if relation.relation_name:
             sql = sql.replace(relation.relation_name, relation.unique_id)
     return sql
-
-
-def logic(node: Node) -> list[tuple[str, ...]]:
-    """Its Jinja and the SQL in its blocks, of which one compile may show only some."""
-    found = []
-    for top in parse_template(node.raw_code.replace("\r\n", "\n")) or ():
-        for part in walk((top,)):
-            if isinstance(part, Text):
-                found.append(folded(tokens(part.text)) if isinstance(top, Block) else ())
-            elif not part.is_silent and part.callee not in ("ref", "source"):
-                found.append(tuple(token.strip("'\"") for token in (part.keyword, *part.tokens)))
-    return list(filter(None, found))
 
 
 def _read(project: Project, node: Node) -> Iterable[str]:

@@ -8,8 +8,9 @@ from msgspec import Struct, structs
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution.difference.changes import Change, Changes, Moves
-from dbt_bcp.evolution.difference.code import Edits, logic, portable_sql, tokens
+from dbt_bcp.evolution.difference.code import Edits, portable_sql, tokens
 from dbt_bcp.evolution.difference.configs import compare_configs
+from dbt_bcp.evolution.difference.hidden import hides_an_edit
 from dbt_bcp.evolution.difference.models import Inputs, LookupProof, ModelComparison, inherited
 from dbt_bcp.evolution.difference.promises import (
     changed_tests,
@@ -26,7 +27,6 @@ from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.lineage import lineage
 from dbt_bcp.project.names import did_you_mean
 from dbt_bcp.project.nodes import CatalogEntry, Node
-from dbt_bcp.project.provenance import provenance
 
 
 class Difference(Struct, frozen=True, kw_only=True):
@@ -213,7 +213,8 @@ class _Comparison:
         told = len(changes.found)
         moves = comparison.run(self._stated.get(uid, {}))
         has_same_rows = not any(isinstance(c.event, ChangeRows) for c in changes.found[told:])
-        if has_same_rows and self._hides_an_edit(old, new):
+        projects = self._base.project, self._head.project
+        if has_same_rows and hides_an_edit(old, new, *projects, self._edits):
             changes.rows("jinja")
         elif tests := comparison.assumes:
             self._notes.append(f"{new.label} keeps its rows if these pass: {', '.join(tests)}.")
@@ -234,17 +235,6 @@ class _Comparison:
             return True
         return any(moves.is_reordered for moves in inputs.moves.values()) and any(
             isinstance(axiom, SetOperation) for axiom in self._head.relation(new.unique_id).axioms
-        )
-
-    def _hides_an_edit(self, old: Node, new: Node) -> bool:
-        """Whether Jinja was edited that another run or target would compile differently."""
-        if logic(old) == logic(new) and not self._edits.touch_macros(old, new):
-            return False
-        states = (old, self._base.project), (new, self._head.project)
-        return new.language == "sql" and any(
-            span.kind == "environment"
-            for node, project in states
-            for span in provenance(node, project).spans
         )
 
     def _drifts(self, old: Node, new: Node, inputs: Inputs) -> bool:
