@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
@@ -56,13 +56,17 @@ def simulate(
 
 
 def format_simulation(
-    simulation: Simulation, format: Format = "text", *, verbose: bool = False
+    simulation: Simulation,
+    format: Format = "text",
+    *,
+    verbose: bool = False,
+    link: Callable[[str, int | None], str | None] | None = None,
 ) -> str:
-    """What the command prints."""
+    """What the command prints. In Markdown, `link(file, line)` gives the addresses."""
     if format == "markdown":
         from dbt_bcp.reports.markdown_impact import simulation_markdown
 
-        return simulation_markdown(simulation)
+        return simulation_markdown(simulation, link)
     return simulation_json(simulation) if format == "json" else simulation_text(simulation, verbose)
 
 

@@ -64,7 +64,12 @@ def run(arguments: argparse.Namespace) -> int:
     if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty() and not arguments.no_input:
         scenario = _answered(analysis, scenario)
     simulation = simulate(analysis, scenario, apply=arguments.apply)
-    report = format_simulation(simulation, arguments.format, verbose=arguments.verbose)
+    link = None
+    if arguments.format == "markdown":
+        from dbt_bcp.api.comment import links
+
+        link = links(analysis)
+    report = format_simulation(simulation, arguments.format, verbose=arguments.verbose, link=link)
     if arguments.diff and arguments.format == "text":  # the other formats hold the patch
         if analysis._project.root is None:
             warn(

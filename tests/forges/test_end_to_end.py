@@ -92,6 +92,11 @@ def test_the_first_post_says_what_breaks_and_where(server, job, dropped, capsys)
     assert "fct_refunds" not in posted.body  # it reads other columns of stg_orders
 
 
+def test_a_what_if_links_to_its_files(job, dropped, capsys):
+    main(["simulate", dropped[0], "--drop", "shop.payments.status", "--format", "markdown"])
+    assert f"blob/{HEAD}/analytics/{STAGING}/stg_payments.sql#L" in capsys.readouterr().out
+
+
 def test_one_dropped_column_takes_under_25_lines(dropped, capsys):
     assert main(["impact", *dropped, "--format", "markdown"]) == 1
     lines, depth = 0, 0
