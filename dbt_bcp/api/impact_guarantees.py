@@ -8,9 +8,8 @@ from dbt_bcp.api.options import options_for, selection
 from dbt_bcp.edits.generated import generated_tests
 from dbt_bcp.evolution.difference.compare import Difference
 from dbt_bcp.graph.graph import Graph
-from dbt_bcp.propagation.memory import Memory
-from dbt_bcp.propagation.propagate import _Run, propagate
-from dbt_bcp.propagation.results import Options, Outcome
+from dbt_bcp.propagation.propagate import outcomes, propagate
+from dbt_bcp.propagation.results import Outcome
 from dbt_bcp.reports.difference import Guarantee
 
 _CANNOT_FAIL = ("proven", "covered")
@@ -55,10 +54,8 @@ def newly_stale(difference: Difference) -> list[str]:
 def _outcomes(graph: Graph, changed: Collection[str]) -> dict[str, Outcome]:
     project = graph.project
     below = project.descendants(*changed).union(changed)
-    run = _Run(graph, Options(), Memory())  # a whole pass would lower every model
-    chosen = (o for o in run.judge.origins if not below.isdisjoint((o.unique_id, *o.subjects)))
-    verdicts = run.with_clashes([*map(run.verdict, chosen)])
-    return {verdict.outcome.unique_id: verdict.outcome for verdict in verdicts}
+    found = outcomes(graph, lambda o: not below.isdisjoint((o.unique_id, *o.subjects)))
+    return {outcome.unique_id: outcome for outcome in found}
 
 
 def _stale(graph: Graph) -> set[tuple[str, str]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -16,7 +16,14 @@ from dbt_bcp.propagation.fingerprints import Fingerprints
 from dbt_bcp.propagation.judging import Judge
 from dbt_bcp.propagation.memory import Memory, key_of
 from dbt_bcp.propagation.minimising import minimised
-from dbt_bcp.propagation.results import DerivedRule, Options, Progress, Propagation, Verdict
+from dbt_bcp.propagation.results import (
+    DerivedRule,
+    Options,
+    Outcome,
+    Progress,
+    Propagation,
+    Verdict,
+)
 from dbt_bcp.rules.origins import Origin
 
 
@@ -43,6 +50,13 @@ def propagate(
         opaque=tuple(sorted((uid, model.opaque) for uid, model in models.items() if model.opaque)),
         doubts=(*_doubts(models.values(), crossed), *_idle_ceilings(graph.project, by_node)),
     )
+
+
+def outcomes(graph: Graph, is_wanted: Callable[[Origin], bool]) -> tuple[Outcome, ...]:
+    """Only some statuses. Unlike a whole pass, this lowers no more than those tests read."""
+    run = _Run(graph, Options(), Memory())
+    verdicts = [run.verdict(origin) for origin in run.judge.origins if is_wanted(origin)]
+    return tuple(verdict.outcome for verdict in run.with_clashes(verdicts))
 
 
 def is_selected(origin: Origin, options: Options) -> bool:

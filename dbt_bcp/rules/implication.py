@@ -6,6 +6,7 @@ finding that out come before z3.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
 
@@ -41,7 +42,7 @@ from dbt_bcp.rules.solver.values import Number, family_of, number_in
 Terms = tuple[Term, ...]
 
 _MEMORY = 1 << 14
-_EFFORT = 80
+_EFFORT, _EFFORT_BEFORE_Z3 = 80, 300  # the search is worth more while it may save z3's import
 
 
 def refute(
@@ -194,7 +195,8 @@ def _core(terms: Terms, facts: tuple[Terms, ...], dialect: Dialect) -> frozenset
 def _has_plain_solution(problem: Problem) -> bool:
     constants = {column: 1000 + 10 * index for index, column in enumerate(problem.constants)}
     conditions = problem.conditions + problem.facts
-    return search(conditions, _candidates, constants, _EFFORT) is not None
+    effort = _EFFORT if "z3" in sys.modules else _EFFORT_BEFORE_Z3
+    return search(conditions, _candidates, constants, effort) is not None
 
 
 def _candidates(column: Column, readers: Sequence[Term], row: Row) -> Iterable[Value]:

@@ -84,6 +84,7 @@ SHAPES = {
         "select *, coalesce(x, 0) as x from @t",
         at("t: x"),
     ),
+    "a column by its position": ("duckdb", "select #2 as x from @t", ["kept"]),
     "a struct's field": ("bigquery", "select s.a as x from @t", at("t: s.a")),
     "pivot": ("snowflake", "select * from @t pivot (sum(v) for k in ('a', 'b'))", ["kept"]),
     "unpivot": ("bigquery", "select x, k, v from @t unpivot (v for k in (a, b))", ["kept"]),
@@ -235,3 +236,8 @@ def test_every_use_has_its_clause_and_place():
         "h": "qualify",
         "i": "order by",
     }
+
+
+def test_a_table_as_a_value_reads_every_column():
+    (use,) = lowered("select r::text as x from @t r", {"t": {"a": "int", "b": "int"}}).uses
+    assert (use.binding, [column.name for column in use.columns]) == ("star", ["a", "b"])

@@ -115,6 +115,8 @@ class Expressions:
         if is_volatile(node):
             name = node.sql(self.context.dialect.sqlglot).lower()
             return self._unknown("volatile", node, name, never_null=not node.this)
+        if isinstance(node, (exp.PositionalColumn, exp.DynamicIdentifier, exp.StarMap)):
+            return self._whole_row(node, self.scope.star)  # it reads some column, but names none
         if isinstance(node, exp.Columns):
             columns = self.star(node, self.scope.star)
             return Unknown("construct", "columns()", self.context.new_id(), columns)
@@ -169,7 +171,8 @@ class Expressions:
         if len(parts) == 1 and not self.scope.star.known(name) and name not in self.aliases:
             if name.lower() in NILADIC and not parts[0].args.get("quoted"):
                 return Unknown("volatile", name.lower(), self.context.new_id(), never_null=True)
-            if name in self.scope.tables and _takes_a_row(node.parent):
+            is_no_column = not self.scope.star.possible(name)
+            if name in self.scope.tables and (is_no_column or _takes_a_row(node.parent)):
                 return self._whole_row(parts[0], self.scope.tables[name])
         is_item = isinstance(node.parent, (exp.Alias, exp.Select, exp.Ordered))
         found = self.scope.resolve(name, self.clause, self.aliases, is_item, dialect)
