@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import get_args
 
 from dbt_bcp.propagation.results import Status
-from dbt_bcp.reports.outline import Code, Line, line
+from dbt_bcp.reports.outline import WIDTH, Code, Line, line
 from dbt_bcp.reports.propagation import Files, Findings, GeneratedTest, Outcome, Scan
 from dbt_bcp.reports.text import counted, listed, size
 
@@ -90,14 +90,19 @@ class _Outline:
 
     def _row(self, test: GeneratedTest, usual: GeneratedTest) -> Line:
         first, *others = test.origins
-        aside = f"from {self._label(first)}{f' +{len(others)}' * bool(others)}"
+        notes = f" +{len(others)}" * bool(others)
         if test.strength in ("sufficient", "neither"):
-            aside += " (strict)"
+            notes += " (strict)"
         elif test.severity != usual.severity:
-            aside += " (warns)"
+            notes += " (warns)"
         elif test.skips != usual.skips:
-            aside += f" (stops {len(test.skips) or 'none'})"
-        return line(Code(test.rule), aside=aside)
+            notes += f" (stops {len(test.skips) or 'none'})"
+        origin = self._label(first)
+        # dbt's own test names are long: rather than cut the rule or the name, name the model.
+        room = min(WIDTH // 2, WIDTH - len(f"    {test.rule}  "))
+        if len(f"from {origin}{notes}") > room and (tested := self._tested.get(first)):
+            origin = min(origin, f"a test on {self._label(tested[0])}", key=len)
+        return line(Code(test.rule), aside=f"from {origin}{notes}")
 
     def _details(self, test: GeneratedTest) -> Line:
         details = [
