@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from dbt_bcp.edits.properties import TEST_KEYS, entry_of
+from dbt_bcp.edits.properties import TEST_KEYS, entry_with_tests
 from dbt_bcp.edits.revision import Revision, sql_in
 from dbt_bcp.edits.sql_names import as_compiled, with_new_names
 from dbt_bcp.edits.yaml_edit import Change as Edit
@@ -73,7 +73,7 @@ def _places(
 ) -> Iterator[tuple[KeyPath, dict[str, Any]]]:
     """Where a test stands, and its keys."""
     node = revision.project.nodes.get(test.subject or "")
-    entry = entry_of(file, node) if node else None
+    entry = entry_with_tests(file, node) if node else None
     if node is None or entry is None:
         return
     for top in (entry, entry[:-2]) if node.version else (entry,):

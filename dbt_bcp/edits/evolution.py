@@ -42,10 +42,13 @@ def edit_files(
             conflicts.append(str(error))
     revision = Revision(project, dialect, plan, workspace)
     _edit_yaml(revision, plan)
-    manual = revision.manual
+    manual, unmentioned = revision.manual, set(simulation.unmentioned)
     if not plan.happened:
-        edit_seeds(revision, dict.fromkeys(uid for sent in plan.sent.values() for uid in sent))
+        senders = dict.fromkeys(uid for sent in plan.sent.values() for uid in sent)
+        in_seeds = edit_seeds(revision, senders)
         for change in plan.changes:
+            if (change.node.unique_id, (change.column or "").casefold()) in in_seeds:
+                unmentioned.discard(change.index)
             if isinstance(change.event, RenameTable):
                 manual += rename_table(project, change, change in plan.keeps_name, workspace)
     edits = workspace.edits()
@@ -63,6 +66,7 @@ def edit_files(
         simulation,
         impacts=tuple(map(located, simulation.impacts)),
         manual=tuple(dict.fromkeys([*placed, *manual])),
+        unmentioned=tuple(sorted(unmentioned)),
         conflicts=(*simulation.conflicts, *conflicts),
     )
     return simulation, () if simulation.vetoes or simulation.conflicts else edits

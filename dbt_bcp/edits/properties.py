@@ -13,10 +13,10 @@ SECTIONS = ("sources", "seeds", "models", "snapshots")
 NESTED = ("tables", "versions", "columns")
 
 
-def entry_of(file: YamlFile, node: Node) -> KeyPath | None:
+def entry_of(file: YamlFile, node: Node, section: str | None = None) -> KeyPath | None:
     """The mapping that describes a node. For a versioned model it is that of the version."""
     for document in range(len(file.documents)):
-        for path, entry in file.entries((document, f"{node.resource_type}s")):
+        for path, entry in file.entries((document, section or f"{node.resource_type}s")):
             if str(entry.get("name")) != (node.source_name or node.name) or "overrides" in entry:
                 continue
             if node.source_name:
@@ -28,6 +28,12 @@ def entry_of(file: YamlFile, node: Node) -> KeyPath | None:
             if found:
                 return found
     return None
+
+
+def entry_with_tests(file: YamlFile, node: Node) -> KeyPath | None:
+    """dbt ignores the description of a seed that stands under `models`, but runs its tests."""
+    sections = [None] if node.source_name else [None, *SECTIONS[1:]]
+    return next(filter(None, (entry_of(file, node, section) for section in sections)), None)
 
 
 def _where(file: YamlFile, items: KeyPath, key: str, value: str) -> KeyPath | None:

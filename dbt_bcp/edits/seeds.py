@@ -38,8 +38,9 @@ def edited_csv(text: str, new_name: Callable[[str], str | None], delimiter: str 
     return "".join(lines)
 
 
-def edit_seeds(revision: Revision, unique_ids: Iterable[str]) -> None:
-    workspace = revision.workspace
+def edit_seeds(revision: Revision, unique_ids: Iterable[str]) -> set[tuple[str, str]]:
+    """Returns the columns that the files turned out to have: a unique_id and a casefolded name."""
+    workspace, found = revision.workspace, set()
     for uid in unique_ids:
         node, columns = revision.project.nodes[uid], revision.columns(uid)
         is_own = node.resource_type == "seed" and not revision.project.is_installed(node.package)
@@ -47,8 +48,11 @@ def edit_seeds(revision: Revision, unique_ids: Iterable[str]) -> None:
             continue
         name, delimiter = workspace.name(node.path), node.config.get("delimiter") or ","
         text = (workspace.content(name) or b"").decode(errors="surrogateescape")
+        header = text.lstrip("\ufeff\r\n").partition("\n")[0].casefold().split(delimiter)
+        found |= {(uid, cell.strip().strip('"')) for cell in header}
         edited = edited_csv(text, columns.new_label, delimiter)
         if edited == text:
             revision.leave(uid, name, "change its columns")
         else:
             workspace.overwrite(name, edited.encode(errors="surrogateescape"))
+    return found

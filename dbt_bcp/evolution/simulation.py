@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from msgspec import structs
+
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution import events as ev
 from dbt_bcp.evolution.changes import first_message, resolve, unknown_column, widened
@@ -196,7 +198,9 @@ class _Walk:
             stated = [test.column_name, test.where, test.arguments]
             for name, found in (item for m in inbox.values() for item in m.columns.items()):
                 if found.fate in UNBOUND and mentions(stated, name):
-                    return [_unbound(found.doubted(), name, change)]
+                    advice = f"check its use of {name}, or run `dbt compile` and this again"
+                    finding = _unbound(found.doubted(), name, change)
+                    return [structs.replace(finding, needs_edit=True, instruction=advice)]
         mark = strongest([mark, *(m.rows or m.others for m in inbox.values())])
         if mark is None or mark.fate == "added":
             return []
