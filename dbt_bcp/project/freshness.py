@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import hashlib
+import os
 from collections.abc import Iterator
+from pathlib import Path
 
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
@@ -55,12 +57,16 @@ def _new_models(project: Project, known: set[str]) -> Iterator[str]:
         return
     compiled_at = project.manifest_path.stat().st_mtime
     for folder in project.model_paths:
-        for path in (project.root / folder).rglob("*"):
-            if path.suffix in (".sql", ".py") and path.is_relative_to(project.root):
-                relative = path.relative_to(project.root).as_posix()
-                if relative in known or path.name.startswith((".", "#", "~")):
+        for parent, _, names in os.walk(project.root / folder):
+            if not Path(parent).is_relative_to(project.root):
+                continue
+            prefix = Path(parent).relative_to(project.root).as_posix()
+            for name in names:  # as text: a `Path` for each file costs more than all the rest
+                relative = f"{prefix}/{name}".removeprefix("./")
+                if relative in known or name.startswith((".", "#", "~")):
                     continue
-                if path.is_file() and path.stat().st_mtime > compiled_at:
+                path = Path(parent, name) if name.endswith((".sql", ".py")) else None
+                if path and path.is_file() and path.stat().st_mtime > compiled_at:
                     yield relative
 
 

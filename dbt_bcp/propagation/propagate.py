@@ -105,18 +105,18 @@ class _Run:
     def with_clashes(self, verdicts: Sequence[Verdict]) -> Iterator[Verdict]:
         """Tests can clash where they stand, or where their rules meet upstream."""
         subjects = dict.fromkeys(node for verdict in verdicts for node in verdict.outcome.subjects)
-        upstream = map(self._clashes_among, _by_node(verdicts).values())
-        found = dict(
-            clash for each in (*upstream, *map(self._clashes_at, subjects)) for clash in each
-        )
+        places = [(node, self._clashes_among(rules)) for node, rules in _by_node(verdicts).items()]
+        places += [(node, self._clashes_at(node)) for node in subjects]
+        found = {test: (node, others) for node, each in places for test, others in each}
         for verdict in verdicts:
             outcome = verdict.outcome
             if outcome.unique_id in found and outcome.status in ("moved", "partial", "kept"):
+                node, others = found[outcome.unique_id]
                 outcome = replace(
                     outcome,
                     status="contradiction",
-                    reason=reasons.clash(found[outcome.unique_id], self.judge.names),
-                    cites=found[outcome.unique_id],
+                    reason=reasons.clash(node, others, self._graph.project, self.judge.names),
+                    cites=others,
                     stops=(),
                     is_sufficient=False,
                     is_redundant=False,

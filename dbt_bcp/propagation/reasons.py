@@ -33,8 +33,9 @@ def contradiction(found: Proof, project: Project, names: Mapping[str, str]) -> s
     return f"every row that arrives{where} violates it"
 
 
-def clash(others: Iterable[str], names: Mapping[str, str]) -> str:
-    return f"no row can satisfy it together with {listed(names[test] for test in others)}"
+def clash(node: str, others: Iterable[str], project: Project, names: Mapping[str, str]) -> str:
+    tests = listed(names[test] for test in others)
+    return f"no row of {_label(node, project)} can satisfy it together with {tests}"
 
 
 def movement(

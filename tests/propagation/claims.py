@@ -32,8 +32,10 @@ def false_claims(pipeline, datasets):
             sql = query_sql(project.nodes[rule.node], rule.rule, project)
             queries[rule.node, rule.rule] = _JINJA.from_string(sql).render()
         for outcome in result.outcomes:
-            if outcome.status == "contradiction" and outcome.name in pipeline.scopes:
-                queries[outcome.name] = _bare(pipeline.scopes[outcome.name])
+            if clash := re.match(r"no row of (?:raw\.)?(\w+) can", outcome.reason):
+                queries[outcome] = f"select 1 from {clash[1]}"
+            elif outcome.status == "contradiction" and outcome.name in pipeline.scopes:
+                queries[outcome] = _bare(pipeline.scopes[outcome.name])
     for rows in datasets:
         if (fails := _run(pipeline, rows, queries)) is None:
             continue
@@ -66,7 +68,7 @@ def _refuted(result, fails, is_strict, queries):
             yield f"{uid} is {outcome.status}, yet failed alone: {tried}"
         elif fails[uid] and outcome.is_redundant and not {outcome.severity, "error"} & {*caught}:
             yield f"{uid} is redundant, yet failed more severely"
-        if outcome.status == "contradiction" and fails.get(outcome.name) and not fails[uid]:
+        if outcome.status == "contradiction" and fails.get(outcome) and not fails[uid]:
             yield f"{uid} is a contradiction, yet passed on some rows"
 
 
