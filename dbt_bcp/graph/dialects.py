@@ -49,6 +49,23 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
         return False if self.name in strict else None
 
     @property
+    def has_booleans(self) -> bool:
+        """Whether a condition is a value, which CASE can return."""
+        return self.name not in ("fabric", "oracle", "teradata", "tsql")
+
+    @property
+    def has_float_literals(self) -> bool:
+        """Whether 0.1 is a float rather than a decimal."""
+        return self.name in ("bigquery", "clickhouse", "sqlite")
+
+    @property
+    def quotient_digits(self) -> int | None:
+        """The least decimals that a quotient has beyond its dividend's; None for a float's."""
+        if self.name in ("bigquery", "duckdb", "postgres", "sqlite"):
+            return None
+        return 0 if self.name in ("athena", "clickhouse", "presto", "teradata", "trino") else 4
+
+    @property
     def scalar_functions(self) -> list[str]:
         """Deterministic scalar built-ins that sqlglot has no class for."""
         return f"{_SCALAR_FUNCTIONS.get(self.name, '')} {_SCALAR_FUNCTIONS['']}".split()

@@ -79,14 +79,6 @@ class Alignment:
         parts = (part for stretch in touched for part in stretch.parts)
         return Origin("uncertain", candidates=self._places(parts))
 
-    def unrendered(self) -> tuple[Place, ...]:
-        """Text of which no copy is certain: a branch not taken, or a `set` block."""
-        copied = {
-            stretch.parts[0] for stretch in self.stretches if stretch.certain and stretch.parts
-        }
-        texts = (part for part in walk(self.parts) if isinstance(part, Text) and part.text.strip())
-        return self._places(text for text in texts if text not in copied)
-
     def tags(self) -> tuple[Place, ...]:
         return self._places(part for part in walk(self.parts) if isinstance(part, Tag))
 

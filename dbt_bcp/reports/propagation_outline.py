@@ -154,7 +154,9 @@ class _Outline:
             where = self._names(dict.fromkeys(test.node for test in repeats))
             lines.append(f"Repeats of staging tests: {len(repeats):,}, on {where}")
         if redundant:
-            lines.append(f"Redundant, once the generated tests run: {self._names(redundant)}")
+            lines.append(
+                f"Redundant (deleting one deletes what came from it): {self._names(redundant)}"
+            )
         if found.scans:
             lines.append(f"{scans}, of {listed(list(map(self._scan, found.scans)), _NAMES)}")
         return [line(text) for text in lines]

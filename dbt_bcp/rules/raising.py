@@ -52,8 +52,6 @@ _TOTAL_IN_SUBJECT = frozenset(
      "RegexpExtract", "Substring", "Left", "Right", "SplitPart", "Escape")
 )  # fmt: skip
 _DIVISIONS = frozenset(("Div", "IntDiv", "Mod"))
-# Here a predicate is no value, so CASE cannot return one.
-_WITHOUT_BOOLEANS = frozenset(("tsql", "fabric", "oracle", "teradata"))
 
 
 def can_raise(term: Term) -> bool:
@@ -167,7 +165,7 @@ class _Sequencer:
         return can_raise(term)
 
     def _after(self, condition: Term, predicate: Term) -> Term:
-        if self._dialect.name in _WITHOUT_BOOLEANS:
+        if not self._dialect.has_booleans:
             flag = call("Case", predicate, number(1), NULL)
             return call("EQ", call("Case", condition, flag, NULL), number(1))
         return call("Case", condition, predicate, NULL)

@@ -48,7 +48,6 @@ def test_comments_raw_blocks_and_set_blocks():
     raw = "{# id #}{% set s %}id{% endset %}select {% raw %}'{{ id }}'{% endraw %}, {{ s }} from t"
     alignment = rendered(raw)
     assert origins(alignment, "id") == [("verbatim", "id"), ("tag", "{{ s }}")]
-    assert [raw[place.start : place.end] for place in alignment.unrendered()] == ["id"]
 
 
 @pytest.mark.parametrize(

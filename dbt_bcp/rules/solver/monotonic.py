@@ -21,7 +21,6 @@ from dbt_bcp.graph.inference import type_of
 from dbt_bcp.graph.terms import Call, Term, call
 from dbt_bcp.rules.solver.evaluation import COMPARISONS
 from dbt_bcp.rules.solver.values import (
-    FLOAT_LITERALS,
     Number,
     decimal_literal,
     family_of,
@@ -67,7 +66,7 @@ def solve(op: str, expression: Term, constant: Term, dialect: Dialect) -> Term |
     if _rounds_quotients(steps, target, dialect):
         return None
     ways = [
-        _Arithmetic(family, in_floats, truncating, dialect.name in FLOAT_LITERALS)
+        _Arithmetic(family, in_floats, truncating, dialect.has_float_literals)
         for family in ([kind.family] if kind else ["integer", "decimal", "float"])
         for in_floats, truncating in product((False, True), repeat=2)
     ]

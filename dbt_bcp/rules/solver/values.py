@@ -16,14 +16,6 @@ from dbt_bcp.graph.types import SqlType
 
 Number = int | Fraction
 
-FLOAT_LITERALS = frozenset({"bigquery", "clickhouse", "sqlite"})  # 0.1 is a float
-# How many decimals a quotient has beyond its dividend's, at least. None is a float's precision.
-_QUOTIENT_DIGITS: dict[str, int | None] = {
-    **dict.fromkeys(("bigquery", "duckdb", "postgres", "sqlite")),
-    **dict.fromkeys(("athena", "clickhouse", "presto", "teradata", "trino"), 0),
-}
-_USUAL_QUOTIENT_DIGITS = 4
-
 _NUMBER = re.compile(r"-?(\d{1,400}\.?\d{0,400}|\.\d{1,400})([eE][-+]?\d{1,2})?", re.ASCII)
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?", re.ASCII)
 _INTEGER = re.compile(r"0|-?[1-9]\d{0,6}", re.ASCII)
@@ -121,7 +113,7 @@ def quotient_digits(division: Call, dialect: Dialect) -> int | None:
     """The decimals that a division adds before it rounds; None if it does not round to a scale."""
     if family_of(division) in ("integer", "float"):
         return None
-    return _QUOTIENT_DIGITS.get(dialect.name, _USUAL_QUOTIENT_DIGITS)
+    return dialect.quotient_digits
 
 
 def is_lossless(cast: Call) -> bool:
