@@ -47,7 +47,7 @@ TABLES = {
 CHECK = """
 import resource, sys
 from dbt_bcp.cli import main
-status = main(["check", "--format", "json", "--quiet"])
+status = main(["check", "--format", "json"])
 print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, file=sys.stderr)
 sys.exit(status)
 """
@@ -131,16 +131,26 @@ def compare(plain: Path, written: Path, rows: int, repeat: int) -> None:
 
 
 def time_check(project: Path) -> tuple[Timing, int, int]:
-    """With the bad rows and its peak memory in bytes. It reports only once every rule has run."""
-    began, cpu = time.monotonic(), children_cpu()
-    done = run(project, sys.executable, "-c", CHECK, status=1)
-    seconds, report = time.monotonic() - began, json.loads(done.stdout)
+    """With the bad rows and its peak memory in bytes. It has detected the row once it says so."""
+    began, cpu, command = time.monotonic(), children_cpu(), [sys.executable, "-c", CHECK]
+    with tempfile.TemporaryFile() as output:
+        with subprocess.Popen(
+            command, cwd=project, stdout=output, stderr=subprocess.PIPE, text=True
+        ) as process:
+            lines = [(time.monotonic() - began, line) for line in process.stderr or ()]
+        seconds = time.monotonic() - began
+        assert process.returncode == 1, lines
+        output.seek(0)
+        report = json.load(output)
     (found,) = [result for result in report["results"] if ORIGIN in result["tests"]]
     assert found["failures"] and not report["run"]["errors"], report
+    detected = next(
+        at for at, line in lines if line.startswith("violation: ") and found["rule"] in line
+    )
     # Loading the project and deriving its rules are work that only `check` does, so they count.
-    timing = Timing(report["dbt_startup_seconds"], seconds, seconds, children_cpu() - cpu)
+    timing = Timing(report["dbt_startup_seconds"], detected, seconds, children_cpu() - cpu)
     unit = 1 if sys.platform == "darwin" else 1024
-    return timing, found["failures"], int(done.stderr.split()[-1]) * unit
+    return timing, found["failures"], int(lines[-1][1]) * unit
 
 
 def time_dbt(project: Path, *words: str) -> Timing:
@@ -157,11 +167,10 @@ def time_dbt(project: Path, *words: str) -> Timing:
     return Timing(startup, seen["fail"], time.monotonic() - began, children_cpu() - cpu)
 
 
-def run(project: Path, *command: str, status: int = 0) -> subprocess.CompletedProcess[str]:
+def run(project: Path, *command: str) -> None:
     done = subprocess.run(command, cwd=project, capture_output=True, text=True, check=False)
-    if done.returncode != status:
+    if done.returncode != 0:
         sys.exit(f"{' '.join(command)} exited {done.returncode}\n{done.stdout}{done.stderr}")
-    return done
 
 
 def execute(database: Path, sql: str) -> None:

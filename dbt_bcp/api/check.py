@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
@@ -69,11 +69,13 @@ def check(
     threads: int | None = None,
     store: str | Path | bool = True,
     progress: Progress | None = None,
+    announce: Callable[[Verdict], None] | None = None,
 ) -> CheckResult:
     """Run the rules that `propagate` derives through dbt, store the run, and call the handlers.
 
-    `store` is a file, True for the project's own, or False for none. Raises `BcpError` only
-    before any rule has run; after that, whatever goes wrong is part of the result.
+    `store` is a file, True for the project's own, or False for none. `announce` is told of each
+    violation as soon as it is counted. Raises `BcpError` only before any rule has run; after
+    that, whatever goes wrong is part of the result.
     """
     project = analysis._project
     if (root := project.root) is None:
@@ -101,7 +103,13 @@ def check(
     named = {name for each in handlers.values() for name in each.names if is_callable(name)}
     callbacks = {name: Callback(name, project, root) for name in sorted(named)}
 
-    session.run(plan.checks)
+    asked = {verdict.name: verdict for verdict in plan.verdicts}
+
+    def alarm(name: str, failures: int) -> None:
+        if announce:
+            announce(_answered(asked[name], Answer(failures), handlers[name]))
+
+    session.run(plan.checks, alarm)
 
     answers = session.answers
     verdicts = tuple(_answered(v, answers[v.name], handlers[v.name]) for v in plan.verdicts)

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from dbt_bcp.api.options import Selectors, StopAt, options_for, selection, words
 from dbt_bcp.checks.handlers import check_names, handlers_for
-from dbt_bcp.checks.jobs import Check
+from dbt_bcp.checks.jobs import Check, nodes_read
 from dbt_bcp.edits.generated import GeneratedTest, generated_tests
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.graph import Graph
@@ -49,18 +49,25 @@ def plan_checks(
     select, exclude = words(select or ()), words(exclude or ())
     tests = _chosen(project, everything, select, exclude)
     outcomes = {outcome.unique_id: outcome for outcome in propagation.outcomes}
-    flags = (("--select", select), ("--exclude", exclude))
+    flags = (("--select", select), ("--exclude", exclude), ("--stop-at", words(stop_at or ())))
+    switches = (("only-new", only_new), ("strict", strict))
+    chosen_by = [
+        *(" ".join([flag, *each]) for flag, each in flags if each),
+        *(f"--{'' if is_on else 'no-'}{name}" for name, is_on in switches if is_on is not None),
+    ]
     return CheckPlan(
         checks=tuple(
             Check(
                 name=test.name,
                 derived=test.derived,
-                handlers=handlers_for(project, test.node, test.derived.severity),
+                handlers=handlers_for(
+                    project, test.node, test.derived.severity, nodes_read(test.derived)
+                ),
             )
             for test in tests
         ),
         verdicts=tuple(_unanswered(project, test, outcomes) for test in tests),
-        selection=" ".join(" ".join([flag, *each]) for flag, each in flags if each) or None,
+        selection=" ".join(chosen_by) or None,
         unchecked=tuple(sorted(o.name for o in outcomes.values() if _is_left_to_dbt(o))),
         analysis=_as_stored(project, propagation, everything),
     )

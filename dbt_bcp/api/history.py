@@ -36,7 +36,9 @@ def history(
     opened = open_store(project_dir, store)
     runs = opened.runs(target=target, limit=limit)
     rules = opened.rule_histories(target=target).items
-    return History(HistoryFindings(runs=runs.items, total_runs=runs.total, rules=rules))
+    return History(
+        HistoryFindings(runs=runs.items, total_runs=runs.total, rules=rules, target=target)
+    )
 
 
 def run_report(

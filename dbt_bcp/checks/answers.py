@@ -15,6 +15,7 @@ from dbt_bcp.rules.verdicts import Row
 # dbt's own headings, and the excerpt of SQL and the stack trace that follow the cause.
 _HEADING = re.compile(r"(Encountered an error:|\w+ Error( in (test|sql_operation) .*)?)")
 _TRAILER = re.compile(r"LINE \d+:|> (in macro|called by) |compiled code at |\tat |JVM stacktrace")
+_ADDED = re.compile(rf"{KEY_PREFIX}(\d+|rows)", re.IGNORECASE)
 
 
 class Answer(Struct):
@@ -34,9 +35,7 @@ class Answer(Struct):
                 # Should the table be repaired before a second attempt, the rule still failed.
                 self.failures = self.failures or failures
             case {"event": "sampled", "columns": columns, "rows": rows}:
-                own = [
-                    (i, c) for i, c in enumerate(columns) if not c.lower().startswith(KEY_PREFIX)
-                ]
+                own = [(i, c) for i, c in enumerate(columns) if not _ADDED.fullmatch(c)]
                 self.rows = tuple({column: row[i] for i, column in own} for row in rows)
             case {"event": "quarantined", "table": table}:
                 self.quarantine = table

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from pkgutil import resolve_name
@@ -50,8 +51,11 @@ class Callback:
         """Returns what it raised, if anything."""
         try:
             with self._surroundings():
-                self._function(violation)
-        except (Exception, SystemExit) as error:
+                if isinstance(result := self._function(violation), Coroutine):
+                    _awaited(result)
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
             return f"{self._name} raised {_described(error)}"
         return None
 
@@ -62,10 +66,34 @@ class Callback:
         sys.path.insert(0, str(self._root))
         sys.dont_write_bytecode = True
         try:
-            with redirect_stdout(sys.stderr):
+            with _output_aside():
                 yield
         finally:
             sys.path[:], sys.dont_write_bytecode = path, wrote_none
+
+
+@contextmanager
+def _output_aside() -> Iterator[None]:
+    """Standard output goes to standard error, for the programs that it starts too."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    try:
+        os.dup2(2, 1)
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(kept, 1)
+        os.close(kept)
+
+
+def _awaited(coroutine: Coroutine[object, object, object]) -> None:
+    """In a thread of its own, since this one may have an event loop already."""
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(asyncio.run, coroutine).result()
 
 
 def _described(error: BaseException) -> str:

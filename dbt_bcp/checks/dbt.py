@@ -16,7 +16,7 @@ from msgspec import Struct
 
 from dbt_bcp.errors import BcpError
 
-_EVENT = "dbt-bcp:"  # as in jobs.sql
+_EVENT = "b:c:p:"  # as in jobs.sql
 
 # Settings for the user's own runs that would empty the tables, stop early or silence the log.
 _MISLEADING = re.compile(
@@ -94,7 +94,8 @@ class Dbt:
             try:
                 for level, message in _log(process):
                     if message.startswith(_EVENT):
-                        on_event(json.loads(bytes.fromhex(message[len(_EVENT) :].replace(":", ""))))
+                        if event := _decoded(message):
+                            on_event(event)
                     elif level == "error":
                         errors.append(message)
                     elif level is None:
@@ -117,6 +118,14 @@ def _log(process: subprocess.Popen[str]) -> Iterator[tuple[str | None, str]]:
         except (ValueError, KeyError, TypeError):
             if line.strip():
                 yield None, line.strip()
+
+
+def _decoded(message: str) -> Any:
+    """None if dbt blanked out a part. The rule that it was about then has no answer."""
+    try:
+        return json.loads(bytes.fromhex(message.removeprefix(_EVENT).replace(":", "")))
+    except ValueError:
+        return None
 
 
 def _executable(stated: str | None) -> str:

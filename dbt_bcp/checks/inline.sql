@@ -2,7 +2,8 @@
 
 {#- dbt gives every macro a prefix, and takes it off again only for those in a macro file. -#}
 {% set bcp_say, bcp_fetch = dbt_macro__bcp_say, dbt_macro__bcp_fetch %}
-{% set bcp_run, bcp_finish = dbt_macro__bcp_run, dbt_macro__bcp_finish %}
+{% set bcp_scan, bcp_finish = dbt_macro__bcp_scan, dbt_macro__bcp_finish %}
+{% set bcp_counted = dbt_macro__bcp_counted %}
 {% set bcp_sample, bcp_quarantine = dbt_macro__bcp_sample, dbt_macro__bcp_quarantine %}
 
 {% set parts = [] %}
@@ -26,13 +27,26 @@
         "event": "rendered", "profile": target.profile_name, "target": target.name, "jobs": plan.jobs
     }) %}
 
-    {#- This has one connection. Where the profile's threads would repay a second start, it stops. -#}
+    {#- Every shared scan comes before any join, key or sample, so most violations are known early.
+        This has one connection. Where the profile's threads would repay a second start, it stops. -#}
     {% set now = modules.datetime.datetime.now %}
-    {% set began, state = now(), {"runs": plan.runs} %}
-    {% for job in plan.jobs if state.runs %}
-        {% do bcp_run(job, plan.quarantine_schema) %}
-        {% set left = (now() - began).total_seconds() / loop.index * (plan.jobs | length - loop.index) %}
-        {% do state.update(runs=left * (1 - 1 / target.threads) <= plan.restart_seconds) %}
+    {% set began, state = now(), {"runs": plan.runs, "scanned": 0} %}
+    {% for is_early in [true, false] %}
+        {% for job in plan.jobs %}
+            {% set is_shared = job.tasks[0].screen is string %}
+            {% if state.runs and (is_shared or not is_early) %}
+                {% do bcp_say({"event": "began", "job": loop.index0}) %}
+                {% if is_shared == is_early %}
+                    {% do bcp_scan(job) %}
+                    {% do state.update(scanned=state.scanned + 1) %}
+                {% endif %}
+                {% if not is_early %}
+                    {% do bcp_finish(job, plan.quarantine_schema) %}
+                {% endif %}
+                {% set left = (now() - began).total_seconds() * (loop.length / state.scanned - 1) %}
+                {% do state.update(runs=left * (1 - 1 / target.threads) <= plan.restart_seconds) %}
+            {% endif %}
+        {% endfor %}
     {% endfor %}
 {% endif %}
 

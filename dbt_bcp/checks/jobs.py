@@ -61,10 +61,16 @@ class Job(Struct, frozen=True, kw_only=True):
 
 
 def jobs_for(project: Project, checks: Sequence[Check]) -> list[Job]:
-    """Shared scans come first."""
+    """The cheapest come first: shared scans, and among those the scans of small stored tables."""
+
+    def cost(check: Check) -> tuple[bool, bool, int]:
+        node = project.nodes[check.derived.node]
+        rows = node.catalog.rows if node.catalog else None
+        return not _is_stored(node), any(map(has_exists, check.derived.rule.terms)), rows or 0
+
     scans: dict[Job, list[Task]] = defaultdict(list)
     others = []
-    for check in checks:
+    for check in sorted(checks, key=cost):
         job, task = _empty_job(project, check.derived), _task(project, check)
         if task.screen:
             scans[job].append(task)
@@ -78,9 +84,17 @@ def jobs_for(project: Project, checks: Sequence[Check]) -> list[Job]:
     return shared + others
 
 
-def _empty_job(project: Project, derived: DerivedRule) -> Job:
+def nodes_read(derived: DerivedRule) -> set[str]:
     parts = (part for term in derived.rule.terms for part in walk(term))
-    read = {derived.node, *(part.node for part in parts if isinstance(part, Exists))}
+    return {derived.node, *(part.node for part in parts if isinstance(part, Exists))}
+
+
+def _is_stored(node: Node) -> bool:
+    return node.materialized not in ("view", "ephemeral")
+
+
+def _empty_job(project: Project, derived: DerivedRule) -> Job:
+    read = nodes_read(derived)
     table = relation_sql(project.nodes[derived.node], project, derived.window)
     return Job(
         table=f"{table} windowed" if derived.window else table,
@@ -143,8 +157,7 @@ def _ceilings(project: Project, read: set[str]) -> Iterator[Ceiling]:
     """
 
     def under(unique_id: str) -> tuple[str, ...]:
-        is_stored = project.nodes[unique_id].materialized not in ("view", "ephemeral")
-        return () if is_stored else project.parents(unique_id)
+        return () if _is_stored(project.nodes[unique_id]) else project.parents(unique_id)
 
     for unique_id in sorted(read | reach(read, under)):
         node, most = project.nodes[unique_id], project.settings(unique_id).max_rows

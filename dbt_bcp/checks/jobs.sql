@@ -1,8 +1,8 @@
 {#- What runs inside dbt, on any adapter. `jobs.py` says what a job is. -#}
 
-{#- As hexadecimal, since dbt blanks out whatever equals one of the user's secrets in a log line. -#}
+{#- With no word in it, since dbt blanks out whatever equals one of the user's secrets in a log line. -#}
 {% macro bcp_say(event) %}
-    {% do log("dbt-bcp:" ~ tojson(event).encode().hex(":"), info=true) %}
+    {% do log("b:c:p:" ~ tojson(event).encode().hex(":"), info=true) %}
 {% endmacro %}
 
 
@@ -12,61 +12,70 @@
 {% endmacro %}
 
 
-{% macro bcp_run(job, quarantine_schema) %}
-    {% do bcp_say({"event": "began"}) %}
+{#- The cheap half of a job: its ceilings and its shared scan. `job` takes what they find. -#}
+{% macro bcp_scan(job) %}
     {% set got = {} %}
-    {% for ceiling in job.ceilings if not got.too_large %}
+    {% for ceiling in job.ceilings if not job.too_large %}
         {% set rows = get_limit_subquery_sql("select 1 as one from " ~ ceiling.table, ceiling.rows + 1) %}
         {% do bcp_fetch("select count(*) as n from (" ~ rows ~ "\n) bounded", got) %}
         {% if got.table.rows[0][0] > ceiling.rows %}
-            {% do got.update(too_large=true) %}
+            {% do job.update(too_large=true) %}
             {% for task in job.tasks %}
                 {% do bcp_say({"event": "skipped", "name": task.name, "ceiling": ceiling}) %}
             {% endfor %}
         {% endif %}
     {% endfor %}
 
-    {% if not got.too_large %}
-        {% set ctes %}
+    {% set ctes %}
 {%- for model in job.ephemerals if model.sql %}{{ "with" if loop.first else "," }} {{ model.table }} as (
 {{ model.sql }}
 )
 {% endfor %}
-        {%- endset %}
-        {% if job.tasks[0].screen %}
-            {% set scan %}
+    {%- endset %}
+    {% do job.update(ctes=ctes) %}
+
+    {% if job.tasks[0].screen and not job.too_large %}
+        {% set scan %}
 select
 {%- for task in job.tasks %}
     count(case when {{ task.screen }} then 1 end) as rule_{{ loop.index }}{{ "," if not loop.last }}
 {%- endfor %}
 from {{ job.table }}
-            {%- endset %}
-            {% do bcp_fetch(ctes ~ scan, got) %}
-            {% do got.update(screened=got.table.rows[0]) %}
-        {% endif %}
+        {%- endset %}
+        {% do bcp_fetch(ctes ~ scan, got) %}
         {% for task in job.tasks %}
-            {% set screened = got.screened[loop.index0] if task.screen else none %}
-            {% do bcp_finish(task, ctes, screened, quarantine_schema) %}
+            {% do task.update(screened=got.table.rows[0][loop.index0]) %}
+            {% if not task["count"] %}
+                {% do bcp_counted(task, task.screened) %}
+            {% endif %}
         {% endfor %}
     {% endif %}
 {% endmacro %}
 
 
-{% macro bcp_finish(task, ctes, screened, quarantine_schema) %}
+{#- The other half: joins and keys, and then the rows of what is violated. -#}
+{% macro bcp_finish(job, quarantine_schema) %}
     {% set got = {} %}
-    {% set is_counted = not task["count"] or screened == 0 %}
-    {% if not is_counted %}
-        {% do bcp_fetch(ctes ~ task["count"], got) %}
-    {% endif %}
+    {% for task in job.tasks if task["count"] and not job.too_large %}
+        {#- Where no row passed the screen it reads none, but still fails on a missing table. -#}
+        {% do bcp_fetch(job.ctes ~ task["count"] ~ (" where 1 = 0" if task.screened == 0), got) %}
+        {% do bcp_counted(task, got.table.rows[0][0]) %}
+    {% endfor %}
+    {% for task in job.tasks if task.failures %}
+        {% if task.sample %}
+            {% do bcp_sample(task, job.ctes) %}
+        {% endif %}
+        {% if task.quarantine %}
+            {% do bcp_quarantine(task, job.ctes, quarantine_schema or target.schema ~ "_quarantine") %}
+        {% endif %}
+    {% endfor %}
+{% endmacro %}
+
+
+{% macro bcp_counted(task, failures) %}
     {#- Anything but a number must be an error, where the `int` filter alone would make it a pass. -#}
-    {% set failures = ((screened if is_counted else got.table.rows[0][0]) + 0) | int %}
-    {% do bcp_say({"event": "counted", "name": task.name, "failures": failures}) %}
-    {% if failures and task.sample %}
-        {% do bcp_sample(task, ctes) %}
-    {% endif %}
-    {% if failures and task.quarantine %}
-        {% do bcp_quarantine(task, ctes, quarantine_schema or target.schema ~ "_quarantine") %}
-    {% endif %}
+    {% do task.update(failures=(failures + 0) | int) %}
+    {% do bcp_say({"event": "counted", "name": task.name, "failures": task.failures}) %}
 {% endmacro %}
 
 

@@ -31,6 +31,7 @@ from dbt_bcp.errors import BcpError
 from dbt_bcp.project.project import Project
 
 Progress = Callable[[int, int], None]  # the rules that have an answer, and all
+Alarm = Callable[[str, int], None]  # a rule that was just found violated, and its failures
 
 RESTART_SECONDS = 20  # the saving that is worth another start of dbt
 LARGEST_PLAN = 400_000  # characters; a process's environment holds 1 MB on macOS
@@ -41,26 +42,30 @@ class Session:
     def __init__(self, project: Project, root: Path, dbt: Dbt, progress: Progress) -> None:
         self._project, self._root, self._dbt, self._progress = project, root, dbt, progress
         self._profile = self.target = ""
+        self._alarm: Alarm = lambda name, failures: None
         self._rendered: list[Job] = []
+        self._running: int | None = None  # its place in `_rendered`
         self._settled: set[str] = set()
         self._starting_since: float | None = None
         self.answers: dict[str, Answer] = {}
         self.starts = 0
         self.startup_seconds = 0.0  # from each start of dbt until it is first heard from
 
-    def run(self, checks: Sequence[Check]) -> None:
-        """Raises `BcpError` if dbt cannot read the project, or cannot connect."""
-        self.answers = {check.name: Answer() for check in checks}
+    def run(self, checks: Sequence[Check], alarm: Alarm) -> None:
+        """Raises `BcpError` if dbt cannot read the project or connect, and no rule has run."""
+        self.answers, self._alarm = {check.name: Answer() for check in checks}, alarm
+        if not checks:
+            return
         self._progress(0, len(checks))
         with TemporaryDirectory(prefix="dbt_bcp_") as folder:
             scratch, left = Path(folder), list[Job]()
             self._copy_parse_cache(scratch)
             for batch in _batches(jobs_for(self._project, checks)):
                 runs = not left and all(e.sql for job in batch for e in job.ephemerals)
-                rendered, has_failed = self._run_inline(batch, scratch, runs)
-                jobs = [_with_compiled(job, scratch / "target") for job in rendered]
-                rest = [job for each in jobs if (job := unfinished(each, self.answers))]
-                left += [*split(rest[0]), *rest[1:]] if rest and has_failed else rest
+                rendered, failed = self._run_inline(batch, scratch, runs)
+                for index, job in enumerate(rendered):
+                    if rest := unfinished(_with_compiled(job, scratch / "target"), self.answers):
+                        left += split(rest) if index == failed else [rest]
             attempt = 0
             while left:
                 attempt += 1
@@ -73,8 +78,10 @@ class Session:
                 shutil.copy(folder / "partial_parse.msgpack", scratch / "target")
                 return
 
-    def _run_inline(self, jobs: Sequence[Job], scratch: Path, runs: bool) -> tuple[list[Job], bool]:
-        """Returns the jobs as rendered, and whether one of them failed."""
+    def _run_inline(
+        self, jobs: Sequence[Job], scratch: Path, runs: bool
+    ) -> tuple[list[Job], int | None]:
+        """Returns the jobs as rendered, and the place of the one that failed."""
         plan = _json(
             {
                 "jobs": jobs,
@@ -89,15 +96,19 @@ class Session:
         # In a variable too, since a Windows command line is short and cannot hold a line end.
         environment["BCP_SCRIPT"] = _script("jobs.sql") + _script("inline.sql")
         arguments = ["compile", "--no-write-json", "--inline", "{{render(env_var('BCP_SCRIPT'))}}"]
-        self._rendered = []
+        self._rendered, self._running = [], None
         complaint = self._start(arguments, self._root, scratch, environment)
-        if not self._rendered or (complaint and not runs):
+        if self._rendered and (runs or not complaint):
+            return self._rendered, self._running if complaint else None
+        reason = cause(complaint or "it printed no results")
+        if not self._settled:
             raise BcpError(
-                f"dbt could not run the rules of {self._root}: "
-                f"{cause(complaint or 'it printed no results').rstrip('.')}. "
+                f"dbt could not run the rules of {self._root}: {reason.rstrip('.')}. "
                 "Try `dbt debug` and `dbt compile` there, with the same options."
             )
-        return self._rendered, complaint is not None
+        for job in jobs:
+            self._blame(job, reason)
+        return [], None
 
     def _run_apart(self, jobs: Sequence[Job], folder: Path) -> Iterator[Job]:
         """Yields the parts of the jobs that failed."""
@@ -105,8 +116,11 @@ class Session:
         settings = {"name": "dbt_bcp_check", "profile": self._profile, "config-version": 2}
         contents = {"dbt_project.yml": _json(settings), "macros/jobs.sql": _script("jobs.sql")}
         for index, job in enumerate(jobs):
-            contents[f"tests/job_{index}.sql"] = (
-                f"{{% if execute %}}{{% do bcp_run(*fromjson({_json([job, schema])!r})) %}}"
+            # dbt starts tests in the order of their names.
+            contents[f"tests/job_{index:06}.sql"] = (
+                f"{{% if execute %}}{{% set job, schema = fromjson({_json([job, schema])!r}) %}}"
+                '{% do bcp_say({"event": "connected"}) %}'
+                "{% do bcp_scan(job) %}{% do bcp_finish(job, schema) %}"
                 "{% endif %}\nselect * from (select 1 as one) no_rows where 1 = 0\n"
             )
         for name, text in contents.items():
@@ -117,14 +131,16 @@ class Session:
         for index, job in enumerate(jobs):
             if (rest := unfinished(job, self.answers)) is None:
                 continue
-            message = messages.get(f"test.dbt_bcp_check.job_{index}")
+            message = messages.get(f"test.dbt_bcp_check.job_{index:06}")
             if message and len(list(split(job))) > 1:
                 yield from split(rest)
             else:
-                for task in rest.tasks:
-                    reason = cause(message or complaint or "dbt printed no result")
-                    self.answers[task.name].blame(task, reason)
-                    self._settle(task.name)
+                self._blame(rest, cause(message or complaint or "dbt printed no result"))
+
+    def _blame(self, job: Job, reason: str) -> None:
+        for task in job.tasks:
+            self.answers[task.name].blame(task, reason)
+            self._settle(task.name)
 
     def _start(
         self, arguments: list[str], project_dir: Path, scratch: Path, environment: dict[str, str]
@@ -140,9 +156,15 @@ class Session:
         if event["event"] == "rendered":
             self._profile, self.target = event["profile"], event["target"]
             self._rendered = msgspec.convert(event["jobs"], list[Job])
-        elif "name" in event:
-            self.answers[event["name"]].hear(event)
-            self._settle(event["name"])
+        elif event["event"] == "began":
+            self._running = event["job"]
+        elif name := event.get("name"):
+            answer = self.answers[name]
+            was_known = bool(answer.failures)
+            answer.hear(event)
+            if answer.failures and not was_known:
+                self._alarm(name, answer.failures)
+            self._settle(name)
 
     def _settle(self, name: str) -> None:
         if name not in self._settled:

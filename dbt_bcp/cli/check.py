@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import argparse
 import sys
+from functools import partial
+from typing import TYPE_CHECKING
 
-from dbt_bcp.cli.common import add_format_argument, add_project_arguments, emit, load_analysis, warn
+from dbt_bcp.cli.common import add_format_argument, add_project_arguments, emit, load_analysis
 from dbt_bcp.cli.history import add_store_argument, whole_number
 from dbt_bcp.cli.propagate import add_rule_arguments
 from dbt_bcp.reports.text import counted, visible
+
+if TYPE_CHECKING:
+    from dbt_bcp.rules.verdicts import Verdict
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,7 +43,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from dbt_bcp.api.check import check
-    from dbt_bcp.reports.check import amount
 
     result = check(
         load_analysis(arguments),
@@ -56,12 +60,21 @@ def run(arguments: argparse.Namespace) -> int:
         threads=arguments.threads,
         store=False if arguments.no_store else arguments.store or True,
         progress=None if arguments.quiet else _show_progress,
+        announce=partial(_announce, is_quiet=arguments.quiet),
     )
-    for verdict in result.violations:
-        if "warn" in verdict.handlers:
-            warn(visible(f"{verdict.label} has {amount(verdict)} against: {verdict.rule}"))
     emit(result.report(arguments.format, verbose=arguments.verbose))
     return result.exit_status
+
+
+def _announce(verdict: Verdict, is_quiet: bool) -> None:
+    """This is the `warn` handler too, which `--quiet` does not silence."""
+    from dbt_bcp.reports.check import amount
+
+    warns = "warn" in verdict.handlers
+    if warns or not is_quiet:
+        wipe = "\r\033[K" if sys.stderr.isatty() and not is_quiet else ""  # the progress line
+        news = visible(f"{verdict.label} has {amount(verdict)} against: {verdict.rule}")
+        print(f"{wipe}{'warning' if warns else 'violation'}: {news}", file=sys.stderr, flush=True)
 
 
 def _show_progress(done: int, total: int) -> None:

@@ -17,6 +17,7 @@ class HistoryFindings(Struct, frozen=True, kw_only=True):
     runs: tuple[Run, ...]  # the latest, newest first
     total_runs: int
     rules: tuple[RuleHistory, ...]
+    target: str | None = None  # the one that was asked for
 
 
 def history_report(findings: HistoryFindings, format: Format, verbose: bool) -> str:
@@ -27,7 +28,8 @@ def history_report(findings: HistoryFindings, format: Format, verbose: bool) -> 
 
 def _sections(findings: HistoryFindings, verbose: bool) -> Iterator[list[Line]]:
     if not findings.total_runs:
-        yield [line("No run has been stored. `dbt-bcp check` stores one.")]
+        place = (" for the target ", Code(findings.target)) if findings.target else ()
+        yield [line("No run has been stored", *place, ". `dbt-bcp check` stores one.")]
         return
     failing = [rule for rule in findings.rules if rule.failing_since]
     others = [rule for rule in findings.rules if not rule.failing_since]

@@ -6,10 +6,12 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import duckdb
+import msgspec
 from duckdb import DuckDBPyConnection as Connection
 
 from dbt_bcp.errors import BcpError
@@ -27,7 +29,7 @@ _BUSY = re.compile("set lock on file|used by another process|already open|differ
 
 class Database:
     def __init__(self, path: Path, migrations: Sequence[str], timeout: float) -> None:
-        self._path, self._migrations, self._timeout = path, migrations, timeout
+        self._path, self._migrations, self._timeout = path, tuple(migrations), timeout
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
@@ -81,7 +83,9 @@ class Database:
     def _inspect(self, patience: Patience) -> None:
         """Merely opening a file to write can change it. Reading a block verifies its checksum."""
         with self._open(patience) as connection:
-            self._version(connection)
+            expected = _columns_after(self._migrations[: self._version(connection)])
+            for table, column in sorted(expected - _columns(connection)):
+                raise duckdb.CatalogException(f"it has no column {table}.{column}")
             for (table,) in connection.execute("select table_name from duckdb_tables()").fetchall():
                 if re.fullmatch(r"[a-z_]+", table):
                     with suppress(duckdb.CatalogException):  # the user's own, in another schema
@@ -130,6 +134,12 @@ class Database:
 
     @contextmanager
     def _refusals(self) -> Iterator[None]:
+        # DuckDB puts its log's suffix before a "?", and takes only a path that is valid Unicode.
+        if re.search("[?\ud800-\udfff]", str(self._path).removeprefix("\\\\?\\")):
+            raise BcpError(
+                f"{self._path} has a character that DuckDB cannot take in a path. "
+                "Pass another file as --store."
+            )
         try:
             yield
         except OSError as error:
@@ -137,9 +147,22 @@ class Database:
                 f"{self._path} cannot be used: {error.strerror or error}. "
                 "Pass another file as --store."
             ) from None
-        except (duckdb.Error, UnicodeDecodeError) as error:
+        except (duckdb.Error, UnicodeDecodeError, msgspec.ValidationError) as error:
             raise BcpError(
                 f"{self._path} is damaged or cannot be used, and is left as it is: "
                 f"{str(error).splitlines()[0].rstrip('.')}. "
                 "Move it aside to start a new store, or pass another file as --store."
             ) from None
+
+
+def _columns(connection: Connection) -> set[tuple[str, str]]:
+    sql = "select table_name, column_name from duckdb_columns() where not internal"
+    return set(connection.execute(f"{sql} and schema_name = 'main'").fetchall())
+
+
+@cache
+def _columns_after(migrations: tuple[str, ...]) -> set[tuple[str, str]]:
+    with duckdb.connect(config=_SETTINGS) as empty:
+        for migration in migrations:
+            empty.execute(migration)
+        return _columns(empty)

@@ -19,12 +19,15 @@ _LARGEST = 2**62
 
 
 def insert(connection: Connection, table: str, rows: Iterable[object], **shared: object) -> None:
-    """Each row is a struct or a mapping, with the table's columns that `shared` lacks."""
-    columns = {name: kind for name, kind, *_ in connection.execute(f"describe {table}").fetchall()}
+    """Each row is a struct or a mapping. With `shared` it has all columns but the user's own."""
     records = [{**_fields(row), **shared} for row in rows]
+    if not records:
+        return
+    described = connection.execute(f"describe {table}").fetchall()
+    columns = {name: kind for name, kind, *_ in described if name in records[0]}
     plain = [{name: _stored(record[name]) for name in columns} for record in records]
     connection.execute(
-        f"insert into {table} select unnest(r) "
+        f"insert into {table} by name select unnest(r) "
         f"from (select unnest(from_json_strict(?, '{json.dumps([columns])}')) as r)",
         [storable(json.dumps(plain, ensure_ascii=False))],
     )

@@ -28,10 +28,16 @@ _ANALYSIS_PARTS: Mapping[str, type] = {
     "statuses": records.StoredStatus,
 }
 
-# A rule that is absent from the latest run of all rules no longer exists.
+# A rule no longer exists if a later run lacks it: one of all rules, or one with the same selection.
 _RULE_HISTORIES = """
-    with whole as (
-        select project, target, max(run_id) as latest from runs where selection is null group by all
+    with latest as (
+        select project, target, selection, max(run_id) as run_id from runs group by all
+    ),
+    reaches as (
+        select runs.run_id, max(latest.run_id) <= runs.run_id as is_current
+        from runs join latest using (project, target)
+        where latest.selection is null or latest.selection = runs.selection
+        group by runs.run_id
     )
     select
         name, node, label, rule, project, target, status, failures, run_id,
@@ -40,10 +46,10 @@ _RULE_HISTORIES = """
         max(started_at) filter (where status = 'pass') over same as last_passed_at,
         count(*) over same as runs,
         count(*) filter (where status = 'fail') over same as failed_runs
-    from results join runs using (run_id) left join whole using (project, target)
+    from results join runs using (run_id) join reaches using (run_id)
     where ($1::varchar is null or target = $1)
     window same as (partition by project, target, name)
-    qualify run_id = max(run_id) over same and run_id >= coalesce(latest, 0)
+    qualify run_id = max(run_id) over same and is_current
         and (not $2 or failing_since is not null)
     order by failing_since nulls last, status = 'pass', label, name, project, target
 """

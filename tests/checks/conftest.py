@@ -45,6 +45,10 @@ FILES = {
     "models/clicks.sql": "select * from {{ source('raw', 'clicks') }}",
     "models/secrets.sql": "select * from {{ source('raw', 'secrets') }}",
     "models/vanished.sql": "select * from {{ source('raw', 'vanished') }}",
+    "models/matched.sql": """
+        select e.kind, v.n from {{ source('raw', 'events') }} e
+        join {{ source('raw', 'vanished') }} v on v.n = e.day
+    """,
     "models/unbuilt.sql": """
         {{ config(materialized='table') }}
         select status, sum(total) as total from {{ source('raw', 'orders') }} group by status
@@ -77,6 +81,7 @@ FILES = {
           - {name: short_code, model: secrets, holds: length(code) < 3}
           - {name: numeric_code, model: secrets, holds: cast(code as integer) > 0}
           - {name: still_there, model: vanished, holds: n > 0}
+          - {name: screened_out, model: matched, holds: kind <> 'never'}
           - {name: not_built, model: unbuilt, holds: total > 0}
           - {name: on_plain, model: plain, holds: total > 0}
           - {name: on_fancy, model: fancy, holds: total > 0}
@@ -91,7 +96,7 @@ FILES = {
             plain: {on_violation: [record, quarantine]}
     """,
     "alerts.py": """
-        import json, os, sys
+        import json, os, subprocess, sys
 
         def crash(violation):
             violation.rows[0].clear()
@@ -100,8 +105,9 @@ FILES = {
         def leave(violation):
             sys.exit(0)
 
-        def page(violation):
+        async def page(violation):
             print("paging")
+            subprocess.run([sys.executable, "-c", "print('not in the report')"])
             with open(os.environ["PAGES"], "a") as pages:
                 page = [violation.verdict.tests, violation.rows, violation.run.run_id]
                 print(json.dumps(page), file=pages)
@@ -122,7 +128,7 @@ DATA = """
     ) t(id, "EMail");
     create table raw.events as from (values (1, null), (2, null), (3, 'x')) t(day, kind);
     create table raw.clicks as select 0 as n from range(3);
-    create table raw.secrets as select 'hunter2' as code;
+    create table raw.secrets as select repeat('hunter2', 100) as code;
 
     create schema live;
     create table live.orders as from raw.orders where id <= 2;

@@ -33,6 +33,7 @@ def run(compiled, tmp_path_factory):
         "DBT_QUIET": "true",
         "DBT_FAIL_FAST": "true",
         "DBT_ENV_SECRET_PASSWORD": "warehouse",
+        "DBT_ENV_SECRET_USER": "dbt",
     }
     done = project.bcp("check", "--format", "json", "--exclude", "fancy", check=False, env=env)
     assert done.stdout, done.stderr
@@ -59,12 +60,46 @@ def test_each_rule_has_its_own_result_whatever_happens_to_the_others(run):
         "short_code": ("fail", 1),
         "numeric_code": ("error", None),
         "still_there": ("error", None),
+        "screened_out": ("error", None),  # no row needs its join, whose table is missing
         "not_built": ("error", None),
         "on_plain": ("fail", 2),
     }
     assert (run.done.returncode, run.report["run"]["outcome"]) == (1, "aborted")
     assert run.report["dbt_starts"] <= 3
-    assert "Checked 11 of 11" in run.done.stderr
+    assert "Checked 12 of 12" in run.done.stderr
+
+
+def test_each_violation_is_announced_once_and_before_the_end(run):
+    early = run.done.stderr.partition("Checked 12 of 12")[0]
+    assert "violation: raw.orders has 3 rows against: total >= 0" in early
+    assert early.count(" against: ") == run.done.stderr.count(" against: ") == 5
+
+
+def test_scans_of_tables_are_answered_before_models_keys_and_samples(project, monkeypatch):
+    heard, hear = [], session.Session._hear
+
+    def listen(self, event):
+        heard.append(event["event"])
+        hear(self, event)
+
+    monkeypatch.setattr(session.Session, "_hear", listen)
+    select = "one_email on_plain kind_is_set short_code"
+    check(load(project.root), select=select, announce=lambda verdict: heard.append(verdict.label))
+    assert [word for word in heard if word not in ("rendered", "began", "counted")] == [
+        *("raw.events", "raw.secrets", "plain"),
+        *("sampled", "sampled", "quarantined"),
+        *("raw.people", "sampled"),
+    ]
+
+
+def test_a_later_start_that_fails_loses_no_earlier_answer(project, monkeypatch):
+    monkeypatch.setattr(session, "LARGEST_PLAN", 1)
+    broken = {"profiles.yml": "{}"}
+    result = check(
+        load(project.root), select="kind_is_set one_email", announce=lambda _: project.write(broken)
+    )
+    assert [verdict.status for verdict in result.verdicts] == ["fail", "error"]
+    assert (result.exit_status, result.run.run_id) == (2, 1)
 
 
 def test_an_error_or_a_skip_says_why(run):

@@ -1,5 +1,6 @@
 """What `check` decides before it starts dbt."""
 
+import duckdb
 import pytest
 from msgspec.structs import replace
 
@@ -7,11 +8,12 @@ from dbt_bcp.api.analysis import load
 from dbt_bcp.api.check import check
 from dbt_bcp.api.check_plan import plan_checks
 from dbt_bcp.checks import session
-from dbt_bcp.checks.handlers import handlers_for
+from dbt_bcp.checks.answers import Answer, cause
+from dbt_bcp.checks.handlers import Handlers, handlers_for
 from dbt_bcp.checks.jobs import jobs_for
 from dbt_bcp.errors import BcpError
 from dbt_bcp.project.config import parse_config
-from dbt_bcp.project.nodes import Node
+from dbt_bcp.project.nodes import DeclaredColumn, Node
 from dbt_bcp.project.project import Project
 
 ORDERS = Node(
@@ -83,6 +85,53 @@ def test_the_nearest_place_wins_and_masks_add_up():
         project = Project(name="p", config=parse_config({"handlers": config}))
         handlers = handlers_for(project, replace(ORDERS, meta=meta), "warn")
         assert (handlers.sample, handlers.mask) == (first, tuple(places[first:]))
+
+
+def test_a_mask_holds_in_the_models_below_and_for_the_errors_of_a_join():
+    email = DeclaredColumn("email", meta={"dbt_bcp_mask": True})
+    source = replace(ORDERS, columns=(email,), meta={"dbt_bcp_mask": "phone"})
+    other = Node(unique_id="model.p.other", resource_type="model", name="other", package="p")
+    staging = replace(other, unique_id="model.p.staging", depends_on=(source.unique_id,))
+    mart = replace(other, unique_id="model.p.mart", depends_on=(staging.unique_id,))
+    project = Project(name="p", nodes={n.unique_id: n for n in (source, other, staging, mart)})
+    row = {"id": 1, "EMAIL": "a", "phone": "b"}
+    masked = handlers_for(project, mart, "warn").masked(row)
+    assert masked == {"id": 1, "EMAIL": "***", "phone": "***"}
+    assert not handlers_for(project, other, "warn").is_discreet
+    assert handlers_for(project, other, "warn", [staging.unique_id]).is_discreet
+
+
+@pytest.mark.parametrize("key", ["dbt_bcp_masks", "dbt_bcp_masked", "dbt_bcp_handler"])
+def test_a_misspelt_meta_key_is_refused(key):
+    with pytest.raises(BcpError, match=f"unknown key '{key}'. Did you mean"):
+        handlers_for(Project(), replace(ORDERS, meta={key: "email"}), "error")
+
+
+@pytest.mark.parametrize(
+    "value", ["repeat(x, 100)::int", "strptime(x, '%Y')", "(x || ' LINE 1:')::date", "n::int"]
+)
+def test_an_error_shows_no_masked_value_however_it_is_quoted(value):
+    with pytest.raises(duckdb.Error, match="8675309") as caught:
+        duckdb.execute(f"select {value} from (values ('x8675309', 867530900000)) t(x, n)")
+    handlers = Handlers(names=(), sample=0, mask=(), is_discreet=True)
+    shown = handlers.discreet(cause(str(caught.value)))
+    assert "Error ***" in shown
+    assert "8675309" not in shown
+    missing = 'column "total" does not exist'
+    assert handlers.discreet(missing) == missing
+
+
+def test_a_sample_loses_only_the_columns_that_were_added_to_it():
+    answer, columns = Answer(), ["bcp_key_id", "BCP_KEY_1", "bcp_key_rows"]
+    answer.hear({"event": "sampled", "columns": columns, "rows": [[1, 2, 3]]})
+    assert answer.rows == ({"bcp_key_id": 1},)
+
+
+def test_options_that_change_the_rules_count_as_a_selection(compiled):
+    plan = load(compiled.root)._run(
+        lambda graph: plan_checks(graph, None, None, "staging", None, True, False)
+    )
+    assert plan.selection == "--stop-at staging --only-new --no-strict"
 
 
 def test_meta_names_handlers_but_no_callable():

@@ -142,6 +142,28 @@ def test_damage_to_any_one_block_never_lets_a_write_through_unnoticed(version_1)
     assert refused
 
 
+@pytest.mark.parametrize("damage", ["drop table exceptions", "alter table results drop quarantine"])
+def test_a_store_that_lacks_a_table_or_a_column_is_refused_before_a_run(version_1, damage):
+    query(version_1, damage, read_only=False)
+    with pytest.raises(BcpError, match=r"damaged.*has no column"):
+        Store(version_1).verify()
+
+
+def test_a_users_own_column_is_kept_and_a_value_that_makes_no_sense_is_named(version_1):
+    query(version_1, "alter table runs add column note text default 'new'", read_only=False)
+    add_run(Store(version_1), 3, a="fail")
+    assert query(version_1, "select note from runs where run_id = 3") == [("new",)]
+    query(version_1, "update results set status = 'seen'", read_only=False)
+    with pytest.raises(BcpError, match=r"damaged.*'seen'"):
+        Store(version_1).verdicts(3)
+
+
+@pytest.mark.parametrize("name", ["why?/store.duckdb", "\udcff.duckdb"])
+def test_a_path_that_duckdb_cannot_take_is_refused(tmp_path, name):
+    with pytest.raises(BcpError, match="cannot take in a path"):
+        Store(tmp_path / name).verify()
+
+
 def test_a_folder_is_no_store(tmp_path):
     with pytest.raises(BcpError, match="cannot be used"):
         Store(tmp_path).runs()

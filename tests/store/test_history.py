@@ -25,6 +25,7 @@ def history(tmp_path, capfd, monkeypatch):
 
 def test_without_a_store_it_says_so_and_makes_none(history, tmp_path):
     assert "No run has been stored" in history()
+    assert "for the target prod" in history("--target", "prod")
     assert history("--prune", "--keep", "0") == "Pruned 0 runs.\n"
     assert not (tmp_path / ".dbt_bcp").exists()
 

@@ -68,6 +68,13 @@ def test_a_failure_dates_from_the_first_one_since_the_rule_passed(store):
     assert (a.runs, a.failed_runs, a.last_passed_at, a.checked_at) == (4, 3, day(2), day(4))
 
 
+def test_a_rule_that_its_own_selection_no_longer_finds_is_not_listed(store):
+    add_run(store, 1, selection="-s orders", a="fail", gone="fail")
+    add_run(store, 2, selection="-s people", b="fail")
+    add_run(store, 3, selection="-s orders", a="fail")
+    assert since(store) == {"a": day(1), "b": day(2)}
+
+
 def test_pruning_keeps_the_start_of_a_failure_and_other_targets(store):
     old, _ = add_run(store, 1, analysis=replace(ANALYSIS, edges=()), a="fail")
     add_run(store, 2, target="prod", a="pass")
