@@ -5,6 +5,8 @@ LOCK := requirements.lock
 PYTEST := $(BIN)/python -m pytest $(PYTEST_ARGS)
 
 export DO_NOT_TRACK := 1
+# Without bytecode, each start of dbt takes several times as long.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help demo lint test test-postgres test-spark test-browser bench lock
 .NOTPARALLEL:

@@ -57,12 +57,11 @@ def _argument(revision: Revision, test: DataTest, keys: KeyPath, text: str) -> s
     is_traced = splices is not None and not is_a_name
     if is_traced and (new := as_compiled(text, test.compiled_code or "", splices or ())):
         return new
+    own = [test.subject] if test.subject else []
     if any(key in _OF_THE_OTHER for key in keys):
-        sides = others or [test.subject]
+        sides = others or own
     else:
-        sides = (
-            [test.subject] if any(key in _OF_ITS_OWN for key in keys) else [test.subject, *others]
-        )
+        sides = own if any(key in _OF_ITS_OWN for key in keys) else [*own, *others]
     renames = (revision.columns(side).renamed for side in sides)
     versions = {with_new_names(text, each, revision.dialect) for each in renames}
     return versions.pop() if len(versions) == 1 else None

@@ -32,7 +32,7 @@ def entry_of(file: YamlFile, node: Node, section: str | None = None) -> KeyPath 
 
 def entry_with_tests(file: YamlFile, node: Node) -> KeyPath | None:
     """dbt ignores the description of a seed that stands under `models`, but runs its tests."""
-    sections = [None] if node.source_name else [None, *SECTIONS[1:]]
+    sections = (None, *(() if node.source_name else SECTIONS[1:]))
     return next(filter(None, (entry_of(file, node, section) for section in sections)), None)
 
 

@@ -218,7 +218,7 @@ def _by_branch(term: Term, ask: Callable[[Term], Term], dialect: Dialect) -> Ter
     for condition, branch in reversed([*zip(branches[::2], branches[1::2], strict=True)]):
         own = ask(branch)
         if own != answer or own not in (TRUE, FALSE):
-            present = map(is_not_null, nulls.non_null_when_true(own, dialect))
+            present = [*map(is_not_null, nulls.non_null_when_true(own, dialect))]
             taken = own if condition in present else all_of([true(condition, dialect), own])
             answer = any_of([taken, all_of([not_true(condition, dialect), answer])])
     return answer

@@ -60,15 +60,18 @@ def split(rule: Rule, dialect: Dialect) -> Sequence[Rule]:
         if len(cases) > 1 and len(cases) * len(options) > _MOST_CASES * 2:
             options = [conjunct]
         extended = (RowRule((*case, option), rule.guard) for case in cases for option in options)
-        rules = [r for new in extended if isinstance(r := simplify(new, dialect), RowRule)]
+        rules = _row_rules(extended, dialect)
         cases = _without_subsumed([r.violation for r in rules])
     widest = max((len(disjuncts(conjunct)) for conjunct in rule.violation), default=1)
     if cases == [rule.violation] or len(cases) > max(_MOST_CASES, widest):
         return [rule]
-    rules = [
-        r for c in cases if isinstance(r := simplify(RowRule(c, rule.guard), dialect), RowRule)
-    ]
-    return rules if len(rules) == 1 else [part for r in rules for part in split(r, dialect)]
+    rules = _row_rules((RowRule(case, rule.guard) for case in cases), dialect)
+    return rules if len(rules) == 1 else [part for one in rules for part in split(one, dialect)]
+
+
+def _row_rules(rules: Iterable[RowRule], dialect: Dialect) -> list[RowRule]:
+    simplified = (simplify(rule, dialect) for rule in rules)
+    return [rule for rule in simplified if isinstance(rule, RowRule)]
 
 
 def _options(conjunct: Term, dialect: Dialect) -> list[Term]:
