@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from dbt_bcp.graph.axioms import Project, Scan, SetOperation
 from dbt_bcp.graph.graph import Graph
+from dbt_bcp.graph.schema import Field
 from dbt_bcp.graph.terms import Column
 from dbt_bcp.graph.tracing import ANY, Input, Tracer, every_column
 from dbt_bcp.project.nodes import DataTest, Node
@@ -77,10 +78,10 @@ class Lineage:
         self._reads += [read for test in self._project.tests.values() for read in self._test(test)]
         self._discover()
 
-    @property
-    def columns(self) -> Mapping[str, Iterable[str]]:
-        """The known columns of each node."""
-        return self._inputs
+    @cached_property
+    def columns(self) -> Mapping[str, Sequence[str]]:
+        """The known columns of each node, in the order of its select list or its table."""
+        return {uid: self._in_order(uid) for uid in self._inputs}
 
     @cached_property
     def links_from(self) -> Mapping[Place, list[Link]]:
@@ -102,6 +103,24 @@ class Lineage:
                 Link(Place(whole.node, name), whole, "member") for name in self._inputs[whole.node]
             )
         return tuple(sorted(found, key=_link_order))
+
+    def _in_order(self, uid: str) -> list[str]:
+        """What only a star gives stands in its place: as its table lists it, or else by name."""
+        schema, known = self._tracers[uid].relation.schema, self._inputs[uid]
+        starred = {name for name in known if not schema.known(name)}
+        names: list[str] = []
+        for entry in schema.entries:
+            if isinstance(entry, Field):
+                names.append(entry.name)
+            elif given := starred - entry.hidden:
+                names += (name for name in self._listed(entry.table) if name in given)
+                names += sorted(given)
+        return [name for name in dict.fromkeys((*names, *known)) if name in known]
+
+    def _listed(self, table: str) -> Iterator[str]:
+        if node := self._project.nodes.get(table):
+            yield from (field.name for field in self._graph.stored_schema(node).fields)
+            yield from (self._graph.dialect.normalize(c.name, c.quote) for c in node.columns)
 
     def _all_reads(self) -> Iterator[tuple[Place, str, Input]]:
         for uid, columns in self._inputs.items():

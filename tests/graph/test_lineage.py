@@ -95,3 +95,16 @@ def test_tests_read_what_they_name_and_not_their_stars():
 def test_an_ephemeral_model_is_a_step_of_its_own():
     models = {"e": "select x from @a", "m": "select x from @e"}
     assert links(models, materialized={"e": "ephemeral"}) == {"a.x value e.x", "e.x value m.x"}
+
+
+@pytest.mark.parametrize(("sources", "star"), [(CATALOG, ["id", "x", "y"]), (OPEN, ["x", "y"])])
+def test_columns_come_in_select_order_whoever_reads_them_first(sources, star):
+    models = {
+        "early": "select q, y, x, p from @s",
+        "s": "select 1 as p, *, 2 as q from @a",
+    }
+    columns = lineage(Graph(make_project(models, sources))).columns
+    by_name = {uid.rpartition(".")[2]: names for uid, names in columns.items()}
+    assert by_name["early"] == ["q", "y", "x", "p"]
+    assert by_name["s"] == ["p", *star, "q"]
+    assert by_name["a"] == star
