@@ -182,3 +182,13 @@ def test_history_and_rows_come_from_the_store_that_check_writes(built_sample, tm
     assert [row["data"]["id"] for row in every_page(client, "/api/exceptions", 2)] == [*range(5)]
     assert answer(client.get("/api/exceptions?rule=a"))["total"] == 0
     assert client.get("/api/runs/3/results").status_code == 404
+
+
+def test_a_rule_of_the_config_is_not_offered_for_removal(sample):
+    rule = "rules: [{name: capped, model: fct_orders, holds: order_total < 1000000}]\n"
+    (sample.root / "dbt_bcp.yml").write_text(rule)
+    client = client_for(sample)
+    assert answer(client.get("/api/tests?q=capped"))["items"][0]["status"] == "moved"
+    redundant = answer(client.get("/api/tests?redundant=true"))
+    assert "capped" not in [test["name"] for test in redundant["items"]]
+    assert answer(client.get("/api/propagation"))["redundant"] == redundant["total"]

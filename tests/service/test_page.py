@@ -131,6 +131,7 @@ def test_rules_shows_the_way_back_and_the_yaml(page, address):
     )
     expect(card(page, "ds2.employee")).to_contain_text("gets a test")
     expect(page.locator(".written").last).to_contain_text("dbt_bcp_origins: [dw_ic1_min_salary]")
+    expect(page.locator(".account header")).to_contain_text("--write removes its generated tests")
 
     page.get_by_label("Find a test").fill("")
     page.get_by_label("Status").select_option("kept")
@@ -139,6 +140,13 @@ def test_rules_shows_the_way_back_and_the_yaml(page, address):
     expect(page.locator(".account")).to_contain_text("Stops in daily_revenue")
     page.get_by_label("Find a test").fill("no such test")
     expect(page.get_by_text("No test matches.")).to_be_visible()
+
+
+def test_a_linked_status_that_no_test_has_can_be_seen_and_undone(page, address):
+    page.goto(f"{address}#/rules?status=contradiction")
+    expect(page.get_by_label("Status")).to_have_value("contradiction")
+    page.get_by_label("Status").select_option("")
+    expect(page.get_by_role("link", name="dw_ic1_min_salary")).to_be_visible()
 
 
 def test_answers_and_policies_move_the_result_and_the_patch(page, address, project):
@@ -158,6 +166,39 @@ def test_answers_and_policies_move_the_result_and_the_patch(page, address, proje
     expect(page.locator(".diff")).to_contain_text("amount as order_total")
     patch = downloaded(page, "Download the patch")
     subprocess.run(["git", "apply", "--check", patch], cwd=project.root, check=True)
+
+
+def test_quick_answers_all_count_and_a_policy_replaces_only_its_own(page, address):
+    events = [*RENAME["events"], {"drop": "shop.orders.status"}]
+    page.goto(what_if(address, {"events": events}))
+    choices = button(page.get_by_role("group", name="Question for stg_orders"), "Propagate")
+    expect(choices).to_have_count(2)
+    choices.evaluate_all("buttons => buttons.forEach(button => button.click())")
+    answers = page.get_by_role("button", name="Ask stg_orders again")
+    expect(answers).to_have_count(2)
+    page.get_by_label("Policy of stg_orders on rename").select_option("block")
+    expect(answers).to_have_count(1)
+    expect(answers).to_have_accessible_name(re.compile("drop shop.orders.status"))
+
+
+def test_the_focus_stays_on_its_own_policy_among_those_of_one_node(page, address):
+    events = [{"drop": "shop.orders.ordered_at"}, {"drop": "shop.orders.status"}]
+    page.goto(what_if(address, {"events": events}))
+    choices = page.get_by_label("Policy of stg_orders on drop")
+    expect(choices).to_have_count(2)
+    choices.last.press("ArrowDown")
+    expect(choices.first).to_have_value("propagate")
+    expect(choices.last).to_be_focused()
+
+
+def test_a_narrow_window_opens_on_the_veto_and_counts_what_is_out_of_sight(page, address):
+    page.set_viewport_size({"width": 1024, "height": 768})
+    page.goto(what_if(address, {"events": [{"drop": "shop.orders.total"}]}))
+    expect(card(page, "dim_customers")).to_be_in_viewport(ratio=0.99)
+    beyond = page.get_by_role("button", name="out of sight")
+    beyond.click()
+    expect(card(page, "shop.orders")).to_be_in_viewport(ratio=0.99)
+    expect(beyond).to_be_hidden()
 
 
 @pytest.mark.parametrize(
@@ -231,9 +272,20 @@ def test_health_shows_statuses_fragility_and_recorded_rows(page, address, projec
     expect(history.locator(".rows tbody tr").last).to_have_text("24-5.00NULL")
 
     expect(page.get_by_role("region", name="Test statuses")).to_contain_text("moved")
-    expect(page.get_by_role("region", name="Redundant tests")).to_contain_text("dw_ic1_min_salary")
+    redundant = page.get_by_role("region", name="Redundant tests")
+    expect(redundant).to_contain_text("dw_ic1_min_salary")
+    expect(redundant).to_contain_text("Keep a moved test")
     page.get_by_role("link", name="shop.orders.total").click()
     expect(card(page, "stg_orders")).to_contain_text("breaks")
+
+
+def test_fragility_says_how_much_of_a_reach_is_only_possible(page, sample):
+    with edited_manifest(sample) as data:
+        data["nodes"]["model.shop.stg_orders"]["language"] = "python"
+    with served(sample) as address:
+        page.goto(f"{address}#/health")
+        row = page.get_by_role("row").filter(has_text="shop.orders.total")
+        expect(row).to_contain_text("possible")
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,7 @@ class Raised(Struct, frozen=True, kw_only=True):
     """An event, and the kind of policy that answers it."""
 
     words: str
+    key: str  # the keys of its decisions are `KEY@UNIQUE_ID`
     kind: EventKind
     unique_id: str
     is_unmentioned: bool
@@ -84,6 +85,7 @@ def run_simulation(
     def raised(index: int, event: Event) -> Raised:
         return Raised(
             words=str(event),
+            key=f"{event.tag}:{event.target}",
             kind=event.kind,
             unique_id=unique_id_of(current.analysis, event.node),
             is_unmentioned=index in simulation.unmentioned,

@@ -10,6 +10,14 @@ export const STATUSES = {
   unsupported: ["doubt", "The test is not understood"],
 };
 
+/** What to know before removing a redundant test, by its status. */
+export const REMOVAL = {
+  moved:
+    "Keep a moved test, or restate it under rules in dbt_bcp.yml. Otherwise the next propagate --write removes its generated tests.",
+  covered: "It cannot fail while the SQL and the tests that it rests on stay as they are.",
+  proven: "It cannot fail while the SQL stays as it is.",
+};
+
 export const STRENGTHS = {
   exact: ["good", "The test fails if and only if such a rule does"],
   necessary: ["warn", "If this rule fails, so does the test"],

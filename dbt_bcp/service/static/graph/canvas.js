@@ -2,6 +2,7 @@
 
 import { download, fill, h, svg } from "../ui/dom.js";
 import { button } from "../ui/widgets.js";
+import { counted } from "../words.js";
 import { cardElement, wireElement } from "./cards.js";
 import { standalone } from "./export.js";
 import { Viewport } from "./viewport.js";
@@ -43,12 +44,19 @@ export class Canvas {
       button("Fit", () => viewport.fit()),
       button("SVG", save, { "aria-label": "Export as SVG", title: "Export as SVG" }),
     );
+    const beyond = button("", () => viewport.fit(), { class: "beyond", hidden: true });
+    viewport.onMove = () => {
+      const count = this.#drawing.cards.filter((card) => !viewport.shows(card)).length;
+      beyond.textContent = `${counted(count, "node")} out of sight`;
+      beyond.hidden = !count;
+    };
     const onfocusin = ({ target }) =>
       target.matches("[data-id]:focus-visible") && viewport.reveal(target);
     this.element = h(
       "div.canvas",
       { onfocusin },
       this.frame,
+      beyond,
       h("footer", this.#legend, controls),
       this.#cover,
     );

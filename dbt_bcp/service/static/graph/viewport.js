@@ -8,6 +8,7 @@ const PANS = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDow
 export class Viewport {
   /** Within a page that scrolls, the wheel zooms only with Ctrl. */
   yieldsWheel = false;
+  onMove = () => {};
   #x = 0;
   #y = 0;
   #scale = 1;
@@ -54,6 +55,12 @@ export class Viewport {
     this.#move(x - (x - this.#x) * ratio, y - (y - this.#y) * ratio, scale);
   }
 
+  /** Whether the middle of a box's top edge is in the frame. */
+  shows({ x, y, width }) {
+    const [left, top] = [(x + width / 2) * this.#scale + this.#x, y * this.#scale + this.#y];
+    return left >= 0 && left <= this.frame.clientWidth && top >= 0 && top < this.frame.clientHeight;
+  }
+
   /** Pans just enough to bring an element into sight. */
   reveal(element) {
     const [inner, outer] = [element.getBoundingClientRect(), this.frame.getBoundingClientRect()];
@@ -92,6 +99,7 @@ export class Viewport {
   #move(x, y, scale = this.#scale) {
     [this.#x, this.#y, this.#scale, this.#isUntouched] = [x, y, scale, false];
     this.scene.setAttribute("transform", `translate(${x} ${y}) scale(${scale})`);
+    this.onMove();
   }
 
   #zoomAt(factor, { clientX, clientY }) {

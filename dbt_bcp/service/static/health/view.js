@@ -5,7 +5,7 @@ import { link } from "../route.js";
 import { h } from "../ui/dom.js";
 import { badge, name, paged, region, table } from "../ui/widgets.js";
 import { dropLink } from "../whatif/scenario.js";
-import { STATUSES, counted, number } from "../words.js";
+import { REMOVAL, STATUSES, number } from "../words.js";
 import { historyPanel } from "./history.js";
 
 const PAGE = 10;
@@ -43,7 +43,7 @@ export function healthView() {
     historyPanel(),
     panel(
       "Redundant tests",
-      "Removing these would lose no protection, once the generated tests are written.",
+      `With the SQL as it is, these catch nothing that the upstream and generated tests would miss. ${REMOVAL.moved}`,
       redundant,
       "wide",
     ),
@@ -128,8 +128,8 @@ function fragile() {
       ),
       h(
         "td.figure",
-        { title: score.possible ? `${counted(score.possible, "model")} only possibly` : null },
         number(score.transitive_degree),
+        score.possible > 0 && h("p.muted.nowrap", `${number(score.possible)} possible`),
       ),
       h("td", meter(score.transitive_degree / (worst.transitive_degree || 1), "warn")),
       h("td.figure", number(score.tests)),

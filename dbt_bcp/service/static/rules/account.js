@@ -4,7 +4,7 @@ import { Canvas, key } from "../graph/canvas.js";
 import { link } from "../route.js";
 import { h } from "../ui/dom.js";
 import { badge, code, name, section } from "../ui/widgets.js";
-import { ENDS, STATUSES, STRENGTHS, listed } from "../words.js";
+import { ENDS, REMOVAL, STATUSES, STRENGTHS, listed } from "../words.js";
 
 const flat = (steps) => steps.flatMap((step) => [step, ...flat(step.upstream)]);
 
@@ -15,6 +15,7 @@ export function nodesOf({ test, steps, generated }) {
 
 export function account({ test, steps, generated, labels }, drawing) {
   const names = (ids) => listed(ids.map((id) => labels[id]));
+  const isRule = test.unique_id.startsWith("rule."); // stated in dbt_bcp.yml
   const path = h(
     "ol.steps",
     steps.map((step) => chain(step, labels)),
@@ -40,16 +41,12 @@ export function account({ test, steps, generated, labels }, drawing) {
       "header",
       h(
         "p.eyebrow",
-        `${test.severity === "warn" ? "Warning" : "Test"} on `,
+        `${test.severity === "warn" ? "Warning" : isRule ? "Rule" : "Test"} on `,
         name(names(test.nodes)),
       ),
       h("div.row", h("h2", name(test.name)), badge(test.status, STATUSES)),
       h("p", STATUSES[test.status][1], test.reason && !stops.length ? `: ${test.reason}.` : "."),
-      test.is_redundant &&
-        h(
-          "p.muted",
-          `Removing it would lose no protection${generated.length ? ", once the tests below are written" : ""}.`,
-        ),
+      test.is_redundant && !isRule && h("p.muted", REMOVAL[test.status]),
     ),
     stops.length > 0 && h("div", stops),
     drawing && picture(drawing, { test, steps, generated }, path),

@@ -33,7 +33,10 @@ export function segmented(label, options, chosen, choose) {
   return h("div.segmented", { role: "group", "aria-label": label }, buttons);
 }
 
-export function select(label, options, chosen, choose) {
+/** A link may hold a value that is not on offer. It is shown all the same, since it is in force. */
+export function select(label, offered, chosen, choose) {
+  const isOffered = offered.some(([value]) => value === chosen);
+  const options = isOffered ? offered : [...offered, [chosen, chosen]];
   return h(
     "select",
     { "aria-label": label, "data-key": label, onchange: (event) => choose(event.target.value) },

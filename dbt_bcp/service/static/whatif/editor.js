@@ -6,7 +6,7 @@ import { finder } from "../ui/finder.js";
 import { button, name, paged, prose, section, segmented, select } from "../ui/widgets.js";
 import { counted, listed, sentence } from "../words.js";
 import { savePolicies } from "./keeping.js";
-import { asked, keep, settings, target, withValue, wording } from "./scenario.js";
+import { asked, keep, latest, settings, target, withValue, wording } from "./scenario.js";
 
 // Each action's label, and its inputs by the key that they fill.
 const ACTIONS = {
@@ -17,8 +17,7 @@ const ACTIONS = {
 };
 const POLICIES = ["prompt", "propagate", "block"].map((policy) => [policy, policy]);
 
-/** `scenario()` gives the scenario as it is now. */
-export function eventForm(scenario) {
+export function eventForm() {
   let action = "drop";
   const [actions, extras] = [h("div"), h("div.row")];
   const place = finder({
@@ -60,9 +59,9 @@ export function eventForm(scenario) {
       .filter(([, value]) => value);
     const { column, ...rest } = Object.fromEntries(given);
     const named = [subject.value.trim(), column].filter(Boolean).join(".");
-    const others = scenario().events.filter((event) => event[action] !== named);
+    const others = latest().events.filter((event) => event[action] !== named);
     form.reset();
-    keep({ ...scenario(), events: [...others, { [action]: named, ...rest }] }, { node: null });
+    keep({ ...latest(), events: [...others, { [action]: named, ...rest }] }, { node: null });
   }
 
   const form = h("form", { onsubmit }, actions, place, extras, h("button.primary", "Try it"));
@@ -95,7 +94,7 @@ export function questions(scenario, result) {
   const open = result?.decisions ?? { total: 0 };
   const answered = Object.entries(scenario.answers ?? {});
   if (!open.total && !answered.length) return null;
-  const answer = (key, choice) => keep(withValue(scenario, ["answers", key], choice));
+  const answer = (key, choice) => keep(withValue(latest(), ["answers", key], choice));
   const question = (decision) => {
     const choice = (label, policy, outcome) => [
       button(label, () => answer(decision.key, policy), { "data-key": policy }),
@@ -121,7 +120,7 @@ export function questions(scenario, result) {
       h("strong", sentence(String(choice))),
       " in ",
       name(node),
-      scenario.events.length > 1 && h("p.muted", event),
+      h("p.muted", event),
     ];
     return entry(words, `Ask ${node} again about ${event}`, () => answer(key));
   };
@@ -161,4 +160,9 @@ export function policies(scenario, served) {
   );
 }
 
-export const policyChoice = (label, chosen, choose) => select(label, POLICIES, chosen, choose);
+/** `key` tells apart the choices of one node, so that the keyboard's focus stays on its own. */
+export function policyChoice(label, key, chosen, choose) {
+  const choice = select(label, POLICIES, chosen, choose);
+  choice.dataset.key = key;
+  return choice;
+}

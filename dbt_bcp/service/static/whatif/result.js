@@ -6,7 +6,7 @@ import { badge, button, diff, name, paged, prose, table } from "../ui/widgets.js
 import { EFFECTS, OUTCOMES, counted, listed } from "../words.js";
 import { policyChoice } from "./editor.js";
 import { fileName } from "./keeping.js";
-import { keep, policyPath, withPolicy } from "./scenario.js";
+import { keep, latest, policyPath, withPolicy } from "./scenario.js";
 
 const VERDICTS = {
   vetoed: ["bad", "Vetoed"],
@@ -17,6 +17,7 @@ const VERDICTS = {
   unmentioned: ["doubt", "Nothing names this column, and no catalog says that it exists"],
   safe: ["good", "Nothing in the project is affected"],
 };
+const SILENT = { "goes NULL": ["bad", "It still builds, but goes NULL or empty"] };
 const EFFECT_WORDS = { breaks: "Breaks", changes: "Changes", possible: "May affect" };
 
 export function verdict(result) {
@@ -74,10 +75,11 @@ export async function impacts(scenario, result, { node }) {
   const row = (impact) => {
     const event = result.events[impact.event];
     const path = policyPath(impact, event.kind);
-    const choose = (policy) => keep(withPolicy(scenario, impact, event.kind, policy));
+    const choose = (policy) => keep(withPolicy(latest(), impact, event, policy));
     const place = [impact.column, impact.clause && `in ${impact.clause}`].filter(Boolean).join(" ");
     const file = impact.file && [impact.file, impact.line].filter(Boolean).join(":");
     const label = `Policy of ${impact.name} on ${event.kind}`;
+    const key = [event.key, impact.unique_id, place].join();
     const origin =
       impact.policy_level === "option"
         ? "the fallback"
@@ -90,7 +92,7 @@ export async function impacts(scenario, result, { node }) {
         name(impact.name),
         h("p.muted", impact.resource_type.replace("_", " "), place && [" · ", name(place)]),
       ),
-      h("td", badge(impact.effect, EFFECTS)),
+      h("td", impact.is_silent ? badge("goes NULL", SILENT) : badge(impact.effect, EFFECTS)),
       h(
         "td",
         {
@@ -104,7 +106,7 @@ export async function impacts(scenario, result, { node }) {
       h(
         "td",
         { title: impact.policy_origin },
-        path ? policyChoice(label, impact.policy, choose) : impact.policy,
+        path ? policyChoice(label, key, impact.policy, choose) : impact.policy,
         h("p.muted.nowrap", origin),
       ),
       h("td", badge(impact.status, OUTCOMES)),

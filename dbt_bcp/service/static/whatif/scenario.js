@@ -1,6 +1,6 @@
 // A scenario, in the shape of its file. It lives in the address, and is never changed in place.
 
-import { change, link } from "../route.js";
+import { change, current, link } from "../route.js";
 
 const SECTIONS = {
   source: "sources",
@@ -32,6 +32,9 @@ export function keep(scenario, others = {}) {
   });
 }
 
+/** The scenario as it is now. A result on the screen may be of an earlier one. */
+export const latest = () => parse(current().params.scenario) ?? parse();
+
 function pruned(value) {
   if (!isMapping(value)) return value || undefined;
   const entries = Object.entries(value).map(([key, inner]) => [key, pruned(inner)]);
@@ -62,16 +65,10 @@ export function policyPath(impact, kind) {
   return ["policies", section, impact.name, ...part, `on_${kind}`];
 }
 
-/** The scenario with a policy set at an impact. An answer given there would prevail, so it goes. */
-export function withPolicy(scenario, impact, kind, policy) {
-  const answers = Object.entries(scenario.answers ?? {}).filter(
-    ([key]) => !key.endsWith(`@${impact.unique_id}`),
-  );
-  return withValue(
-    { ...scenario, answers: Object.fromEntries(answers) },
-    policyPath(impact, kind),
-    policy,
-  );
+/** The scenario with a policy set at an impact. Its answer would prevail, so that goes. */
+export function withPolicy(scenario, impact, event, policy) {
+  const unanswered = withValue(scenario, ["answers", `${event.key}@${impact.unique_id}`]);
+  return withValue(unanswered, policyPath(impact, event.kind), policy);
 }
 
 /** What the key of a decision, `KIND:TARGET@UNIQUE_ID`, is about. */

@@ -47,7 +47,9 @@ export function whatIfView() {
       drawing.omitted > 0 &&
         h("strong", `${counted(drawing.omitted, "more node")} only in the table`),
     ];
-    canvas.show(drawing, { focus: result.events[0].unique_id, marks: marks(result), legend });
+    const focus = result.events[0].unique_id;
+    const centre = result.reached.find((node) => node.status === "vetoed")?.unique_id ?? focus;
+    canvas.show(drawing, { focus, centre, marks: marks(result), legend });
     showDrawer();
   }
 
@@ -100,11 +102,7 @@ export function whatIfView() {
 
   const editor = h(
     "aside.panel.editor",
-    section(
-      "Changes",
-      eventForm(() => scenario),
-      events,
-    ),
+    section("Changes", eventForm(), events),
     set,
     asked,
     kept,
