@@ -160,6 +160,7 @@ class Judge:
         # A target rule is no dbt test, so what cannot move is tested where it stands.
         stays = [p for p in placements if origin.kind == "rule" and p.node in origin.subjects]
         is_exact = is_complete and not stays and all(p.way.is_necessary for p in placements)
+        is_as_severe = all(rule.severity == origin.severity for rule in rules)
         status: Status = "moved" if is_exact else "partial" if stays != placements else "kept"
         outcome = Outcome(
             unique_id=origin.unique_id,
@@ -171,7 +172,7 @@ class Judge:
             cites=tuple(sorted(cites)) if placements else (),
             stops=tuple(dict.fromkeys(halts)),
             is_sufficient=is_complete,
-            is_redundant=is_exact and all(rule.severity == origin.severity for rule in rules),
+            is_redundant=is_exact and is_as_severe and origin.kind != "rule",
         )
         crossed = dict.fromkeys(node_of(trace.goal.place) for trace, _ in found if trace.upstream)
         own = [origin.unique_id] if self.statements.of(origin).is_compiled else []
@@ -224,6 +225,6 @@ def _verdict(origin: Origin, status: Status, reason: str, cites: Iterable[str] =
         reason=reason,
         cites=tuple(sorted(cites)),
         is_sufficient=cannot_fail,
-        is_redundant=cannot_fail,
+        is_redundant=cannot_fail and origin.kind != "rule",
     )
     return Verdict(outcome)

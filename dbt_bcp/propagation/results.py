@@ -57,7 +57,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     cites: tuple[str, ...] = ()  # the existing tests that this status rests on
     stops: tuple[Stop, ...] = ()
     is_sufficient: bool = False  # it passes whenever the derived rules and the cited tests do
-    is_redundant: bool = False  # removing it would lose no protection, at its severity
+    is_redundant: bool = False  # running it adds no protection, at its severity
 
 
 class Verdict(Struct, frozen=True):

@@ -32,7 +32,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     stops: tuple[Stop, ...]
     caught_by: tuple[str, ...]  # names of generated tests
     is_sufficient: bool  # it passes whenever those and the cited tests do
-    is_redundant: bool  # removing it would lose no protection, at its severity
+    is_redundant: bool  # running it adds no protection, at its severity
 
 
 class GeneratedTest(Struct, frozen=True, kw_only=True):

@@ -66,7 +66,9 @@ def split(rule: Rule, dialect: Dialect) -> Sequence[Rule]:
     if cases == [rule.violation] or len(cases) > max(_MOST_CASES, widest):
         return [rule]
     rules = _row_rules((RowRule(case, rule.guard) for case in cases), dialect)
-    return rules if len(rules) == 1 else [part for one in rules for part in split(one, dialect)]
+    if len(rules) == 1:
+        return rules
+    return [part for one in rules for part in split(one, dialect)]
 
 
 def _row_rules(rules: Iterable[RowRule], dialect: Dialect) -> list[RowRule]:

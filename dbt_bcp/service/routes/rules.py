@@ -48,7 +48,7 @@ def get_totals(current: Current) -> Response:
     totals = Totals(
         statuses={status: counts[status] for status in _INTEREST if counts[status]},
         generated=len(result.generated),
-        redundant=sum(map(_is_spare, result.tests)),
+        redundant=len(result.redundant),
         opaque=len(result.opaque),
         doubts=result.doubts,
     )
@@ -71,7 +71,7 @@ def list_tests(
         for test in current.once(propagate).tests
         if status in (None, test.status)
         and node in (None, *test.nodes)
-        and (_is_spare(test) or not redundant)
+        and (test.is_redundant or not redundant)
         and all(word in " ".join((test.name, *test.nodes)).casefold() for word in words)
     ]
     return reply(window.of(sorted(tests, key=lambda t: (_INTEREST.index(t.status), t.name))))
@@ -106,8 +106,3 @@ def list_rules(current: Current, window: Paging, node: str | None = None) -> Res
 def list_opaque(current: Current, window: Paging) -> Response:
     """The nodes whose SQL is not understood, and why."""
     return reply(window.of(current.once(propagate).opaque))
-
-
-def _is_spare(test: Outcome) -> bool:
-    """A rule of `dbt_bcp.yml` is no dbt test: removing it saves nothing."""
-    return test.is_redundant and not test.unique_id.startswith("rule.")
