@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from dbt_bcp.edits.properties import entry_of
 from dbt_bcp.edits.revision import Columns, Revision
+from dbt_bcp.edits.sql_names import with_new_names
 from dbt_bcp.edits.yaml_edit import Append, Remove, Replace
 from dbt_bcp.edits.yaml_edit import Change as Edit
 from dbt_bcp.edits.yaml_tree import KeyPath, YamlFile
@@ -31,6 +32,8 @@ def node_edits(revision: Revision, node: Node, file: YamlFile) -> Iterator[Edit]
                     yield edit
             if isinstance(types := file.get((*config, "column_types")), dict):
                 yield from columns.keys((*config, "column_types"), types)
+    if node.source_name:
+        yield from _inherited_loaded_at(revision, uid, file, entry, columns)
     added = [
         {"name": revision.dialect.identifier(name).name, "data_type": change.spelling}
         for name, change in columns.added.items()
@@ -38,6 +41,25 @@ def node_edits(revision: Revision, node: Node, file: YamlFile) -> Iterator[Edit]
     ]
     if added and file.get((*entry, "columns")):
         yield Append((*entry, "columns"), added)
+
+
+def _inherited_loaded_at(
+    revision: Revision, uid: str, file: YamlFile, table: KeyPath, columns: Columns
+) -> Iterator[Edit]:
+    """The source's other tables keep its `loaded_at_field`, so this one gets its own."""
+    key = "loaded_at_field"
+    if any(file.get((*table, *place, key)) for place in ((), ("config",))):
+        return
+    for place in (("config",), ()):
+        path = (*table[:-2], *place, key)
+        if isinstance(old := file.get(path), str):
+            if (new := with_new_names(old, columns.renamed, revision.dialect)) != old:
+                revision.note(uid, key, file, path)
+                if not place or isinstance(file.get((*table, *place)), dict):
+                    yield Append((*table, *place), {key: new})
+                else:
+                    yield Append(table, {"config": {key: new}})
+            return
 
 
 def _entries(revision: Revision, node: Node, entry: KeyPath) -> list[KeyPath]:

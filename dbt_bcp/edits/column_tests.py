@@ -97,10 +97,17 @@ def _if_it_is(test: DataTest, item: Any, column: Any) -> dict[str, Any] | None:
         str(kind).rpartition(".")[2] == test.generic
         and stated == (test.column_name or "").strip('"`')
         and keys.get("name", test.name) == test.name
-        and all(keys.get(key, value) == value for key, value in test.arguments.items())
-        and ("{" in str(keys.get("where")) or keys.get("where") == test.where)
+        and all(_same(keys.get(key, value), value) for key, value in test.arguments.items())
+        and ("{" in str(keys.get("where")) or _same(keys.get("where"), test.where))
     )
     return body if is_it else None
+
+
+def _same(stated: Any, loaded: Any) -> bool:
+    """dbt drops the last line end of a block of text."""
+    if isinstance(stated, str) and isinstance(loaded, str):
+        return stated.strip() == loaded.strip()
+    return bool(stated == loaded)
 
 
 def _flat(body: Mapping[str, Any]) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from dbt_bcp.edits.column_tests import locate_test, remove_test, rename_in_test
 from dbt_bcp.edits.files import FileEdit, read
 from dbt_bcp.edits.revision import Revision
 from dbt_bcp.edits.seeds import edit_seeds
+from dbt_bcp.edits.stale_yaml import changed_yaml
 from dbt_bcp.edits.table_names import rename_table
 from dbt_bcp.edits.workspace import Workspace
 from dbt_bcp.errors import BcpError
@@ -53,7 +54,7 @@ def edit_files(
                 manual += rename_table(project, change, change in plan.keeps_name, workspace)
     edits = workspace.edits()
     if edits and not conflicts:
-        conflicts += map(_stale, changed_files(project))
+        conflicts += map(_stale, (*changed_files(project), *changed_yaml(project)))
     lines, unedited = _Lines(revision), {edit.unique_id for edit in manual}
 
     def located(impact: Impact) -> Impact:

@@ -14,11 +14,11 @@ from dbt_bcp.evolution.messages import Change, Fate, Mark, Message
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.graph import AlteredGraph, Graph
-from dbt_bcp.graph.schema import Field, Schema
+from dbt_bcp.graph.schema import Field, Rest, Schema
 from dbt_bcp.graph.terms import Column
 from dbt_bcp.graph.types import parse_type
 from dbt_bcp.project.names import did_you_mean
-from dbt_bcp.project.nodes import Node
+from dbt_bcp.project.nodes import DataTest, Node
 
 _FATES: dict[type[ev.Event], Fate] = {
     ev.AddColumn: "added",
@@ -33,7 +33,7 @@ def resolve(graph: Graph, events: Sequence[ev.Event], happened: bool) -> list[Ch
     """Raises `BcpError` for an event that names nothing, or that cannot happen with another."""
     changes: list[Change] = []
     for event in events:
-        node = graph.project.find_node(event.node)
+        node = _node_of(graph, event)
         event = replace(event, node=node.label)
         if not any(known.event == event and known.node is node for known in changes):
             changes.append(_resolved(graph, Change(index=len(changes), event=event, node=node)))
@@ -71,19 +71,41 @@ def widened(graph: Graph, changes: list[Change], below: Collection[str], happene
     """The graph in which every column that an event is about exists, so that it can be followed."""
     fates = ("added", "dropped", "renamed") if happened else ("added",)
     extra: dict[str, list[Change]] = {}
+    hints: dict[str, set[str]] = {}
     for change in changes:
         if _FATES.get(type(change.event)) in fates:
             extra.setdefault(change.node.unique_id, []).append(change)
+        elif change.column and not change.is_attested and _has_rival(graph, change.column, below):
+            hints.setdefault(change.node.unique_id, set()).add(change.column)
 
     def widen(relation: Relation) -> Relation:
         schema = relation.schema
+        if (names := hints.get(relation.id)) and schema.is_open:
+            schema = Schema(tuple(_hinting(entry, names) for entry in schema.entries))
         for change in extra.get(relation.id, ()):
             if change.column and not schema.known(change.column):
                 column = Column(relation.id, change.column, change.new_type)
                 schema = Schema((*schema.entries, Field(change.column, column, schema.is_open)))
         return relation if schema is relation.schema else replace_relation(relation, schema=schema)
 
-    return AlteredGraph(graph, widen, below) if extra else graph
+    return AlteredGraph(graph, widen, below) if extra or hints else graph
+
+
+def _has_rival(graph: Graph, column: str, below: Collection[str]) -> bool:
+    """Whether a name was taken for something else, for want of a sign that the column exists."""
+    project = graph.project
+    readers: list[Node | DataTest] = [project.nodes[uid] for uid in below if uid in project.nodes]
+    readers += [project.tests[uid] for uid in below if uid in project.tests]
+    return any(
+        use.name == column and use.binding in ("alias", "ambiguous")
+        for reader in readers
+        if reader.raw_code and column.lower() in (reader.compiled_code or "").lower()
+        for use in graph.relation(reader.unique_id).uses
+    )
+
+
+def _hinting(entry: Field | Rest, names: Collection[str]) -> Field | Rest:
+    return replace(entry, hints=entry.hints.union(names)) if isinstance(entry, Rest) else entry
 
 
 def unknown_column(graph: Graph, change: Change, name: str) -> BcpError:
@@ -93,9 +115,28 @@ def unknown_column(graph: Graph, change: Change, name: str) -> BcpError:
     return BcpError(f"{change.node.label} has no column {name!r}.{hint}")
 
 
+def misspelling(graph: Graph, change: Change) -> str | None:
+    """Where a table's columns are unknown, the listed ones that an event may have meant."""
+    listed = _listed(graph.relation(change.node.unique_id).schema)
+    hint = did_you_mean(change.column or "", listed)
+    return f"{change.node.label} lists no column {change.column!r}.{hint}" if hint else None
+
+
 def _listed(schema: Schema) -> list[str]:
     hints = sorted(hint for rest in schema.rests for hint in rest.hints - rest.hidden)
     return list(dict.fromkeys([*(field.name for field in schema.fields), *hints]))
+
+
+def _node_of(graph: Graph, event: ev.Event) -> Node:
+    try:
+        return graph.project.find_node(event.node)
+    except BcpError:
+        if any(node.label == event.target for node in graph.project.nodes.values()):
+            raise BcpError(
+                f"{event}: {event.target} is a table. Write {event.target}.COLUMN, "
+                "or use --drop-table or --rename-table."
+            ) from None
+        raise
 
 
 def _resolved(graph: Graph, change: Change) -> Change:

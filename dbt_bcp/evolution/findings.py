@@ -88,12 +88,14 @@ class Findings:
             effect, reason = sure(mark, "breaks"), f"{use.name} {became(mark, self._change)}"
             is_implied = use.start < 0 and use.clause == "join"
             if is_implied:
-                effect, reason = sure(mark, "changes"), f"{reason}, so a natural join loses a key"
+                effect = sure(mark, "breaks" if self._is_last_key(use) else "changes")
+                reason = f"{reason}, so a natural join loses a key"
             elif mark.is_certain and self._rebinds(use):
                 effect, reason = "changes", f"{reason}, and the name then means another column"
             is_lost = mark.fate == "dropped" and use.clause not in _SELECTING
             doubt = f"check whether {use.name} is the column of `{self._change.event}`"
             doubt = "state the keys of its natural join" if is_implied else doubt
+            is_placed = not is_implied or (mark.fate == "renamed" and use.name != "*")
             yield Finding(
                 mark=mark,
                 effect=effect,
@@ -103,8 +105,15 @@ class Findings:
                 start=use.start,
                 needs_edit=True,
                 changes_rows=is_lost and use.clause != "order by",
-                instruction=None if mark.is_certain and not is_implied else doubt,
+                instruction=None if mark.is_certain and is_placed else doubt,
             )
+
+    def _is_last_key(self, use: Use) -> bool:
+        """DuckDB rejects a natural join without keys; others make it a cross join."""
+        keys = [u for u in self._relation.uses if u.query == use.query and u.clause == "join"]
+        names = {key.name for key in keys if key.start < 0}
+        is_one_sided = not all(self._flow.use(key) for key in keys if key.start < 0)
+        return self._dialect == "duckdb" and names == {use.name} and is_one_sided
 
     def _rebinds(self, use: Use) -> bool:
         """Whether an outer query or an alias has the name too, so that nothing fails."""
@@ -124,6 +133,14 @@ class Findings:
             return False
         if now.binding == "alias":
             return True
+        measures = (
+            measure
+            for axiom in self._relation.axioms
+            if isinstance(axiom, Aggregate)
+            for measure in axiom.measures.values()
+        )
+        if use.item and any(set(measure.columns) == set(use.columns) for measure in measures):
+            return False  # an aggregate of outer columns alone is the outer query's
         if origins(Tracer(after), now) <= origins(Tracer(self._relation), use):
             return False
         owner = next((a for a in after.axioms if a.id == now.columns[0].owner), None)

@@ -108,6 +108,10 @@ class Flow:
             return self._unknown(term)
         if isinstance(term, Subquery):
             return _as_values(strongest([self.rows(term.plan), self._decides([term.predicate])]))
+        if isinstance(term, Call) and term.op == "Coalesce":  # as the key of FULL JOIN ... USING
+            sides = [self.term(side) for side in term.args]
+            if all(side and side.fate == "renamed" for side in sides):
+                return strongest(sides)
         mark = self._computed(term.parts)
         return self._called(term, mark) if mark and isinstance(term, Call) else mark
 
@@ -143,7 +147,7 @@ class Flow:
             case SetOperation() if axiom.kind != "union":
                 return self._compares(axiom.schemas)
             case Sort() if axiom.is_limited:
-                return self._decides(axiom.keys)
+                return strongest([self._decides(axiom.keys), self._shifted(axiom)])
             case Expand() if axiom.rows != "one":
                 return self._decides(axiom.arguments)
             case Opaque() if not axiom.is_deliberate:
@@ -293,6 +297,19 @@ class Flow:
         if mark and mark.fate == "retyped":
             return None if self._is_harmless else _guessed(mark)
         return mark.become("differs") if mark and mark.fate == "null" and not can_empty else mark
+
+    def _shifted(self, sort: Sort) -> Mark | None:
+        """An ordinal means another column once one before it comes or goes behind a star."""
+        marks = (
+            self.term(field.term)
+            for ordinal in self.relation.layout.ordinals
+            if ordinal.clause == "order by"
+            for fields in [ordinal.schema.leading[: ordinal.position]]
+            if fields and fields[-1].term in sort.keys
+            for field in fields
+            if not field.is_item
+        )
+        return _as_values(strongest(m for m in marks if m and m.fate in ("added", "dropped")))
 
     def _compares(self, schemas: Iterable[Schema]) -> Mark | None:
         marks: list[Mark | None] = []

@@ -17,7 +17,7 @@ from dbt_bcp.evolution.impact import (
     Step,
     Unanalysed,
 )
-from dbt_bcp.evolution.messages import Change, Message
+from dbt_bcp.evolution.messages import Change, Mark, Message
 from dbt_bcp.evolution.policies import Holder, Ruling
 from dbt_bcp.evolution.rewriting.placement import Template
 from dbt_bcp.evolution.rewriting.splices import Obstacle, Splice
@@ -48,6 +48,7 @@ class Ledger:
         self.new_names: dict[str, list[Splice]] = {}
         self.keeps_name: set[Change] = set()
         self.mentioned: set[Change] = set()
+        self.failing: dict[str, dict[Change, Mark]] = {}  # the nodes whose SQL no longer binds
         self.conflicts: list[str] = []
         self.unanalysed: list[Unanalysed] = []
         self.impacts: list[Impact] = []
@@ -106,6 +107,9 @@ class Ledger:
                     decision=key,
                 )
             )
+            if finding.effect == "breaks" and finding.start >= 0 and judgement.action != "absorb":
+                mark = finding.mark.through(last)
+                self.failing.setdefault(holder.unique_id, {}).setdefault(change, mark)
             if finding.edits and not is_installed:
                 self.code.setdefault(holder.unique_id, []).extend(finding.edits)
 

@@ -8,7 +8,7 @@ from msgspec import structs
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution import events as ev
-from dbt_bcp.evolution.changes import first_message, resolve, unknown_column, widened
+from dbt_bcp.evolution.changes import first_message, misspelling, resolve, unknown_column, widened
 from dbt_bcp.evolution.definitions import definition_findings, mentions
 from dbt_bcp.evolution.dependents import dependent_findings, states_the_constraint
 from dbt_bcp.evolution.findings import Finding, became, sure
@@ -45,6 +45,7 @@ def run(graph: Graph, scenario: Scenario, *, happened: bool = False) -> Plan:
     for uid in order:
         if node := project.nodes.get(uid):
             walk.node(node, [change for change in changes if change.node is node])
+            walk.inlined(node)
     for uid in order:
         if uid in project.tests:
             walk.test(project.tests[uid])
@@ -54,9 +55,14 @@ def run(graph: Graph, scenario: Scenario, *, happened: bool = False) -> Plan:
         if is_closed and not (happened or change.is_attested or change in ledger.mentioned):
             assert isinstance(change.event, ev.ColumnEvent)
             raise unknown_column(graph, change, change.event.column)
-    if unknown := [key for key in scenario.answers if "@" not in key]:
+    asked = (project.nodes, project.tests, project.exposures, project.unit_tests)
+    known = {uid for each in (*asked, project.semantic_models, project.metrics) for uid in each}
+    if unknown := [key for key in scenario.answers if key.rpartition("@")[2] not in known]:
         raise BcpError(f"The answer {unknown[0]!r} is to no decision. Copy its key from a report.")
-    return ledger.plan(changes, happened)
+    plan = ledger.plan(changes, happened)
+    hints = filter(None, (misspelling(graph, changes[i]) for i in plan.simulation.unmentioned))
+    notes = (*plan.simulation.notes, *hints)
+    return structs.replace(plan, simulation=structs.replace(plan.simulation, notes=notes))
 
 
 class _Walk:
@@ -81,6 +87,19 @@ class _Walk:
                 self._send(change, node, message.through(node))
         for change in own:
             self._send(change, node, self._originate(change, is_edited))
+
+    def inlined(self, node: Node) -> None:
+        """An ephemeral model is never built, so it is its readers that fail in its place."""
+        if node.materialized == "ephemeral":
+            return
+        failing = self._ledger.failing
+        marks = {c: mark for uid in node.injected_ctes for c, mark in failing.get(uid, {}).items()}
+        for change, mark in marks.items():
+            if change not in failing.get(node.unique_id, {}):
+                reason = f"it inlines {mark.path[-1].name}, which breaks"
+                found = [Finding(mark=mark, effect="breaks", reason=reason, clause="from")]
+                judgement = self._setting.judge.reader(change, node, found)
+                self._ledger.record(change, node, found, judgement._replace(action="propagate"))
 
     def test(self, test: DataTest) -> None:
         inboxes, arrived = {}, self._inboxes.pop(test.unique_id, {})

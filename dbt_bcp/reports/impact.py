@@ -112,7 +112,8 @@ def _event(simulation: Simulation, index: int, verbose: bool) -> list[Line]:
 def _node(impacts: Sequence[Impact], limit: int | None) -> Line:
     first = min(impacts, key=lambda i: (STATUSES.index(i.status), EFFECTS.index(i.effect)))
     effect = "silent" if any(impact.is_silent for impact in impacts) else worst(impacts)
-    places = [_where(impact) for impact in impacts]
+    distinct = {(i.file, i.line, i.clause, i.reason): i for i in impacts}
+    places = [_where(impact) for impact in distinct.values()]
     if limit is not None and len(places) > limit:
         places[limit:] = [line(f"and {len(places) - limit:,} more")]
     if first.path[2:]:

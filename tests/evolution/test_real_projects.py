@@ -10,10 +10,12 @@ from pathlib import Path
 
 import duckdb
 import pytest
+import yaml
 
 import dbt_bcp
 from tests.dbt_runner import write_project
 
+BUILD = ("build", "--exclude", "source:app")  # nothing loads that source
 FILES = {
     "seeds/people.csv": b'id,age,note\r\n1,30,"a, b"\r\n2,40,c\r\n',
     "models/stg.sql": "\n\nselect\n    id,\n    age,\n    note\nfrom {{ ref('people') }}\n",
@@ -92,6 +94,21 @@ FILES = {
             type: dashboard
             owner: {name: People team}
             depends_on: [metric('oldest')]
+    """,
+    "models/sources.yml": """
+        sources:
+          - name: app
+            config: {loaded_at_field: seen}
+            tables:
+              - name: visits
+                columns:
+                  - name: id
+                    data_tests:
+                      - unique:
+                          config:
+                            where: >
+                              seen > 0
+              - name: others
     """,
     "models/metricflow_time_spine.sql": "select current_date as date_day",
 }
@@ -221,7 +238,7 @@ def test_yaml_seeds_and_snapshots_follow_a_rename_and_a_drop(people):
     assert "- name: years_old  # in years" in schema
     assert "rows: |\n        id,years_old\n        1,30\n" in schema
     assert "measures: [{name: age, agg: max, expr: years_old}]" in schema
-    assert {"passes_on", "renames", "adults"} <= people.dbt("build").names("pass")
+    assert {"passes_on", "renames", "adults"} <= people.dbt(*BUILD).names("pass")
 
 
 def test_a_drop_reaches_metrics_and_their_exposures(compiled):
@@ -231,7 +248,7 @@ def test_a_drop_reaches_metrics_and_their_exposures(compiled):
 
 def test_a_renamed_model_takes_its_refs_along(people):
     assert simulate(people, {"rename_table": "stg", "to": "staged"}, apply=True).is_complete
-    assert "staged" in people.dbt("build").names("success")
+    assert "staged" in people.dbt(*BUILD).names("success")
 
 
 def test_git_applies_the_diff(people, tmp_path):
@@ -247,14 +264,32 @@ def test_git_applies_the_diff(people, tmp_path):
     assert b"note as remark" in contents(people)[Path("models/stg.sql")]
 
 
-@pytest.mark.parametrize("obstacle", ["veto", "decision", "changed file"])
+@pytest.mark.parametrize("obstacle", ["veto", "decision", "changed file", "changed YAML"])
 def test_nothing_is_written(people, obstacle):
     if obstacle == "changed file":
         people.write({"models/child.sql": "select note from {{ ref('stg') }}"})
+    elif obstacle == "changed YAML":
+        schema = people.root / "models/schema.yml"
+        schema.write_text(schema.read_text().replace("[not_null]", "[not_null, unique]"))
     before = contents(people)
     policy = {"veto": "block", "decision": "prompt"}.get(obstacle, "propagate")
     result = simulate(people, {"drop": "people.note"}, policy=policy, apply=True)
     assert (result.applied, result.has_findings, contents(people)) == (False, True, before)
+
+
+def test_yaml_that_was_only_saved_again_is_not_stale(people):
+    (people.root / "models/schema.yml").touch()
+    assert simulate(people, {"rename": "stg.note", "to": "remark"}).can_apply
+
+
+def test_a_table_gets_its_own_loaded_at_field_and_a_folded_where_follows(people):
+    result = simulate(people, {"rename": "app.visits.seen", "to": "seen_at"}, apply=True)
+    [source] = yaml.safe_load((people.root / "models/sources.yml").read_text())["sources"]
+    visits, others = source["tables"]
+    assert result.is_complete
+    assert (source["config"], others) == ({"loaded_at_field": "seen"}, {"name": "others"})
+    assert visits["config"] == {"loaded_at_field": "seen_at"}
+    assert visits["columns"][0]["data_tests"][0]["unique"]["config"]["where"] == "seen_at > 0\n"
 
 
 def test_a_terminal_is_asked_and_the_answer_remembered(people):

@@ -146,9 +146,13 @@ def test_edit(event, policy, before, after):
     assert (trial.sql("m"), trial.result.is_complete) == (after, True)
 
 
-@pytest.mark.parametrize("catalog", [True, False])
 @pytest.mark.parametrize(
-    "sql", ["select id from @orders natural join @legacy", "select hash(columns(*)) from @orders"]
+    ("sql", "catalog"),
+    [
+        ("select id from @orders natural join @legacy", False),
+        ("select hash(columns(*)) from @orders", False),
+        ("select hash(columns(*)) from @orders", True),
+    ],
 )
 def test_a_read_that_names_no_column_is_left_to_a_person(sql, catalog):
     assert not rewritten(sql, RENAME, catalog=catalog).result.is_complete

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from sqlglot.tokenizer_core import TokenType
 
-from dbt_bcp.evolution.flow import Flow
-from dbt_bcp.evolution.rewriting.draft import Draft
+from dbt_bcp.evolution.rewriting.draft import Draft, cast_back
+from dbt_bcp.evolution.rewriting.joins import state_keys
+from dbt_bcp.evolution.rewriting.labels import is_pivoted, keep_label
 from dbt_bcp.evolution.rewriting.splices import Splice
+from dbt_bcp.evolution.rewriting.stars import is_absorbed_at, spell_out
 from dbt_bcp.graph.axioms import Axiom, Project, Scan, SetOperation
-from dbt_bcp.graph.layout import Item, Select, Star
+from dbt_bcp.graph.layout import Item, Select
 from dbt_bcp.graph.schema import Field
 from dbt_bcp.graph.terms import Column, Term
 from dbt_bcp.graph.uses import Use
@@ -19,7 +21,7 @@ _GROUPING_SETS = (TokenType.ROLLUP, TokenType.CUBE, TokenType.GROUPING_SETS)
 
 def adapt(draft: Draft) -> None:
     """Draft the edits for what the flows bring in."""
-    shared = _joins_using(draft)
+    shared = state_keys(draft)
     for use in draft.uses:
         if use.start not in shared:
             _adapt_use(draft, use)
@@ -27,7 +29,7 @@ def adapt(draft: Draft) -> None:
         for item in select.items:
             _adapt_item(draft, select, item)
         for star in select.stars:
-            if any(_is_absorbed_at(flow, star) for flow in draft.flows):
+            if any(is_absorbed_at(flow, star) for flow in draft.flows):
                 draft.stars[star.start] = select, star
     for axiom in draft.relation.axioms:
         if isinstance(axiom, SetOperation) and not axiom.by_name:
@@ -35,7 +37,8 @@ def adapt(draft: Draft) -> None:
     _adapt_column_lists(draft)
     _renumber(draft)
     for select, star in draft.stars.values():
-        _spell_out(draft, select, star)
+        spell_out(draft, select, star)
+    _leave_what_names_nothing(draft)
     cuts = [(splice.start, splice.end) for splice in draft.splices()]
     for start in draft.emptied():
         if not any(a < start < b for a, b in cuts):
@@ -48,7 +51,7 @@ def adapt(draft: Draft) -> None:
 def new_names(draft: Draft) -> list[Splice]:
     """Only the renames, for SQL that is pieced together from a test's arguments."""
     uses = (use for use in draft.uses if draft.flow_of("renamed", use))
-    return [Splice(use.start, use.end, _new_name(draft, use)) for use in uses]
+    return [Splice(use.start, use.end, draft.new_name(use)) for use in uses]
 
 
 def defining(draft: Draft, term: Term) -> list[tuple[Select, Item]] | None:
@@ -77,22 +80,35 @@ def _adapt_use(draft: Draft, use: Use) -> None:
     retyping = draft.flow_of("retyped", use)
     if retyping and retyping.absorbs == "all" and use.binding != "alias" and not _is_listed(use):
         start = draft.lists.qualified(use.start)
-        draft.replace(start, use.end, _cast(draft.sql[start : use.start] + new, retyping))
+        draft.replace(start, use.end, cast_back(draft.sql[start : use.start] + new, retyping))
+        if is_pivoted(draft, use):
+            draft.give_up(use.start, f"cast {use.name} back before it is pivoted")
+        else:
+            keep_label(draft, use)
     elif renaming:
         draft.replace(use.start, use.end, new, stands_alone=True)
+        keep_label(draft, use)
     elif draft.flow_of("dropped", use):
         _remove_use(draft, use)
+
+
+def _leave_what_names_nothing(draft: Draft) -> None:
+    """No edit of a name can shield a read of whole rows, or follow a name that is not bound."""
+    stars = {star.start for select in draft.selects.values() for star in select.stars}
+    for use in draft.relation.uses:
+        if use.binding == "star" and use.start not in stars and use.clause != "join":
+            marks = (f.column(c) for f in draft.flows if f.absorbs == "all" for c in use.columns)
+            if mark := next((m for m in marks if m and m.fate == "added"), None):
+                draft.give_up(use.start, f"keep {mark.path[-1]} out of this read of whole rows")
+        elif use.binding == "missing" and use.clause == "order by":  # a later branch's name
+            namesakes = (other for other in draft.uses if other.name == use.name)
+            if any(draft.flow_of("renamed", other) for other in namesakes):
+                draft.give_up(use.start, f"say which column {use.name} means")
 
 
 def _is_listed(use: Use) -> bool:
     """Whether it is a name in a star's EXCLUDE or REPLACE, rather than a value."""
     return use.clause == "select" and use.item is None and use.binding != "opaque"
-
-
-def _cast(value: str, flow: Flow) -> str:
-    change = flow.change
-    spelled = change.old_type_spelling or (change.old_type.name if change.old_type else "")
-    return f"cast({value} as {spelled.lower() if spelled.isupper() else spelled})"
 
 
 def _remove_use(draft: Draft, use: Use) -> None:
@@ -114,109 +130,14 @@ def _adapt_item(draft: Draft, select: Select, item: Item) -> None:
     elif not item.is_aliased:
         for use in (use for use in draft.uses if use.start == item.start):
             flows = draft.flow_of("renamed", use), draft.flow_of("retyped", use)
-            if any(flow and flow.absorbs != "none" for flow in flows):
+            if not any(flow and flow.absorbs != "none" for flow in flows):
+                continue
+            if item.is_modifier:  # REPLACE cannot give a column another name
+                star = next(star for star in select.stars if star.index == item.index)
+                draft.stars[star.start] = select, star
+            else:
                 draft.name_item(select, item, draft.sql[item.start : item.end])
-                return
-
-
-def _is_absorbed_at(flow: Flow, star: Star) -> bool:
-    return flow.absorbs == "all" and any(
-        mark.fate in ("renamed", "added", "retyped") and mark.is_certain
-        for mark in flow.marked(star.schema).values()
-    )
-
-
-def _spell_out(draft: Draft, select: Select, star: Star) -> None:
-    extent, fields = draft.extent(select, star.index), star.schema.fields
-    if star.schema.is_open:
-        advice = "list the columns in place of this *, or run `dbt docs generate` for a catalog"
-        return draft.give_up(star.start, advice)
-    is_qualified = star.qualifier is not None or len(select.tables) > 1
-    prefixes = [_prefix(draft, select, field.term) if is_qualified else "" for field in fields]
-    if extent is None or None in prefixes or any(field.is_item for field in fields):
-        return draft.give_up(star.start, "list the columns in place of this *")
-    items = (_written(draft, f, prefix or "") for f, prefix in zip(fields, prefixes, strict=True))
-    indent = draft.sql[draft.sql.rfind("\n", 0, extent[0]) + 1 : extent[0]]
-    between = f",\n{indent}" if indent.isspace() else ", "
-    return draft.replace(*extent, between.join(filter(None, items)))
-
-
-def _prefix(draft: Draft, select: Select, term: Term) -> str | None:
-    alias = draft.alias_of(select, term)
-    return alias and f"{alias}."
-
-
-def _written(draft: Draft, field: Field, prefix: str) -> str | None:
-    """One column of a star, as an item."""
-    name = output = draft.spelled(field.name)
-    adding, own = draft.flow_with("added", field.term), draft.own.get(field.term)
-    if draft.flow_with("dropped", field.term) or (adding and adding.absorbs == "all"):
-        return None
-    if renaming := draft.flow_with("renamed", field.term):
-        name = renaming.change.spelling
-        output = name if renaming.absorbs == "none" else output
-    value = prefix + name
-    if (retyping := draft.flow_with("retyped", field.term)) and retyping.absorbs == "all":
-        value = _cast(value, retyping)
-    if own and own.event.kind == "drop":
-        return None
-    if own and own.event.kind == "retype":
-        value = f"cast({value} as {own.spelling})"
-    output = own.spelling if own and own.new_name else output
-    return value if value == prefix + output else f"{value} as {output}"
-
-
-def _joins_using(draft: Draft) -> set[int]:
-    """Turn USING into ON where its two sides' names part. Returns the places that it took over."""
-    sides: dict[int, list[Use]] = {}
-    for use in draft.uses:
-        if use.clause == "join":
-            sides.setdefault(use.start, []).append(use)
-    sides = {start: uses[-2:] for start, uses in sides.items() if len({*uses}) > 1}
-    taken: set[int] = set()
-    for start, pair in sides.items():
-        if start not in taken and len({_new_name(draft, use) for use in pair}) > 1:
-            taken |= _using_as_on(draft, start, sides)
-    return taken
-
-
-def _new_name(draft: Draft, use: Use) -> str:
-    old, flow = draft.sql[use.start : use.end], draft.flow_of("renamed", use)
-    return draft.respelled(old, flow.change) if flow else old
-
-
-def _using_as_on(draft: Draft, start: int, sides: dict[int, list[Use]]) -> set[int]:
-    listing, select = draft.lists.brackets(start), draft.selects.get(sides[start][0].query)
-    if listing is None or select is None or listing.clause != "using":
-        return set()
-    pairs = [sides.get(element[0], []) for element in listing.elements]
-    names = {use.name for pair in pairs for use in pair}
-    bare = [
-        use
-        for use in draft.uses
-        if use.query == select.id and use.name in names and use.start not in sides
-        if use.qualifier is None and use.binding != "alias" and not _is_listed(use)
-    ]
-
-    def qualified(use: Use) -> str | None:
-        alias = draft.alias_of(select, use.columns[0]) if len(use.columns) == 1 else None
-        return alias and f"{alias}.{_new_name(draft, use)}"
-
-    places = {use.start for uses in (*pairs, bare) for use in uses}
-    if not all(pairs) or not all(qualified(use) for uses in (*pairs, bare) for use in uses):
-        draft.give_up(start, "write this USING as ON, since its two sides now differ in name")
-        return places
-    draft.replace(*listing.keywords[0], draft.keyword("on", start))
-    for element, pair in zip(listing.elements, pairs, strict=True):
-        draft.replace(*element, " = ".join(qualified(use) or "" for use in pair))
-    for separator in listing.separators:
-        draft.replace(*separator, f" {draft.keyword('and', start)}")
-    for use in bare:
-        draft.replace(use.start, use.end, qualified(use) or "")
-    for star in select.stars:
-        if star.qualifier is None:  # it would now have the column twice
-            draft.stars[star.start] = select, star
-    return places
+            return
 
 
 def _keep_branches_level(draft: Draft, axiom: SetOperation) -> None:

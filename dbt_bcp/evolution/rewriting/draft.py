@@ -8,7 +8,7 @@ from functools import cached_property
 from dbt_bcp.evolution.flow import Flow
 from dbt_bcp.evolution.messages import Change, Fate
 from dbt_bcp.evolution.rewriting.lists import Listing, Lists, Range
-from dbt_bcp.evolution.rewriting.splices import Obstacle, Splice, outermost
+from dbt_bcp.evolution.rewriting.splices import Obstacle, Splice, outermost, spliced
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.layout import Item, Select, Star
@@ -65,6 +65,10 @@ class Draft:
     def replace(self, start: int, end: int, text: str, stands_alone: bool = False) -> None:
         self._splices.append(Splice(start, end, text, stands_alone))
 
+    def rearrange(self, start: int, end: int, text: str) -> None:
+        """Replace a range with text that repeats parts of it."""
+        self._splices.append(Splice(start, end, text, repeats=True))
+
     def give_up(self, start: int, instruction: str) -> None:
         self.obstacles.append(Obstacle(start, instruction))
 
@@ -119,6 +123,18 @@ class Draft:
     def spelled(self, name: str) -> str:
         return self.dialect.identifier(name).sql(self.dialect.sqlglot)
 
+    def written(self, use: Use) -> str:
+        return self.sql[use.start : use.end] if use.start >= 0 else self.spelled(use.name)
+
+    def new_name(self, use: Use) -> str:
+        old, flow = self.written(use), self.flow_of("renamed", use)
+        return self.respelled(old, flow.change) if flow else old
+
+    def edited(self, start: int, end: int) -> str:
+        """A range of the SQL, with the edits drafted within it."""
+        inside = (s for s in self._splices if start <= s.start and s.end <= end)
+        return spliced(self.sql[:end], inside)[start:]
+
     def respelled(self, old: str, change: Change) -> str:
         """The new name, in the quotes or the capitals in which the old one is written."""
         new = change.spelling
@@ -139,3 +155,9 @@ class Draft:
             if term.owner in owners or any(field.term == term for field in schema.fields):
                 return self.spelled(alias)
         return None
+
+
+def cast_back(value: str, flow: Flow) -> str:
+    change = flow.change
+    spelled = change.old_type_spelling or (change.old_type.name if change.old_type else "")
+    return f"cast({value} as {spelled.lower() if spelled.isupper() else spelled})"

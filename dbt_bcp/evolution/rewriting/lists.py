@@ -30,6 +30,10 @@ _CLAUSES = {
     **dict.fromkeys((T.LIMIT, T.OFFSET, T.FETCH, T.SETTINGS, T.CLUSTER_BY, T.SORT_BY), "other"),
 }
 _ENDS = (T.UNION, T.INTERSECT, T.EXCEPT, T.SEMICOLON)
+_JOINING = (
+    *(T.JOIN, T.NATURAL, T.INNER, T.LEFT, T.RIGHT, T.FULL, T.CROSS),
+    *(T.SEMI, T.ANTI, T.ASOF, T.POSITIONAL),
+)
 
 
 class Listing(NamedTuple):
@@ -64,8 +68,8 @@ class Lists:
 
     def clauses(self, offset: int) -> list[Listing]:
         """Those of the innermost SELECT around a place, its select list first."""
-        select = next((i for i in self._outwards(offset) if self._kind(i) == T.SELECT), None)
-        if select is None:
+        select = next(filter(self._starts_a_query, self._outwards(offset)), None)
+        if select is None or self._kind(select) != T.SELECT:
             return []
         if select not in self._clauses:
             self._clauses[select] = list(self._read_clauses(select))
@@ -95,6 +99,24 @@ class Lists:
 
     def within(self, start: int, end: int) -> Sequence[Token]:
         return self.tokens[self._at(start) : self._at(end - 1) + 1]
+
+    def following(self, end: int) -> TokenType | None:
+        """The kind of the token after the one that ends at a place."""
+        return self._kind(self._at(end - 1) + 1)
+
+    def natural_joins(self, anchor: int) -> Iterator[tuple[Range, int]]:
+        """Each NATURAL of the SELECT around a place, and where its right side ends."""
+        tables = (e for c in self.clauses(anchor) if c.clause == "from" for e in c.elements)
+        for start, end in tables:
+            level = [i for i in self._level(self._at(start)) if self.tokens[i].start < end]
+            for word in (i for i in level if self._kind(i) == T.NATURAL):
+                join = next(i for i in level if i > word and self._kind(i) == T.JOIN)
+                after = next((i for i in level if i > join and self._kind(i) in _JOINING), None)
+                yield self._range(word), end if after is None else self._range(after - 1)[1]
+
+    def _starts_a_query(self, index: int) -> bool:
+        kind, before = self._kind(index), self._kind(index - 1)
+        return kind == T.SELECT or (kind == T.FROM and before in (T.L_PAREN, T.ALL, *_ENDS))
 
     def _at(self, offset: int) -> int:
         return bisect_right(self._starts, offset) - 1

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Literal
 
-from dbt_bcp.evolution.rewriting.splices import Obstacle, Splice, tidied
+from dbt_bcp.evolution.rewriting.splices import Obstacle, Splice, spliced, tidied
 from dbt_bcp.project.excerpt import SQL_COMMENT, SQL_STRING, Range
 from dbt_bcp.project.influence import INTROSPECTION, Macros, skim
 from dbt_bcp.project.jinja import Tag, Text, parse_template, walk
@@ -129,6 +129,14 @@ class Template:
 
     def placed(self, splices: Sequence[Splice]) -> tuple[list[Splice], list[Obstacle]]:
         """The same edits of `raw_code`, and those that cannot be placed with certainty."""
+        placed, lost = self._placed(splices)
+        if lost and (joined := _with_aliases(splices)) != list(splices):
+            # A list of columns in Jinja can hold `new as old`, though no one place has the alias.
+            retried, left = self._placed(joined)
+            return (placed, lost) if left else (retried, [])
+        return placed, lost
+
+    def _placed(self, splices: Sequence[Splice]) -> tuple[list[Splice], list[Obstacle]]:
         found = {splice: self._in_text(splice) for splice in splices}
         copies = Counter(raw[0] for raw in found.values() if raw)
         for splice, raw in found.items():
@@ -136,11 +144,25 @@ class Template:
                 found[splice] = self._in_arguments(splice, splices)
             elif copies[raw[0]] != self._copies(splice):  # a loop's turns disagree
                 found[splice] = None
+            if raw and not splice.text and self._glues(splice, raw[0], splices):
+                found[splice] = None
         lost = [splice for splice, raw in found.items() if not raw]
         is_usable = not lost or all(splice.stands_alone for splice in splices)
         kept = (raw for raws in found.values() if is_usable for raw in raws or ())
         obstacles = [Obstacle(splice.start, self._instruction(splice)) for splice in lost]
         return tidied(self.raw, kept), obstacles
+
+    def _glues(self, cut: Splice, raw: Splice, splices: Sequence[Splice]) -> bool:
+        """Whether Jinja's whitespace control would join two words once this is deleted."""
+        trims_after = self.raw[: raw.start].rstrip().endswith(("-%}", "-}}", "-#}"))
+        trims_before = self.raw[raw.end :].lstrip().startswith(("{%-", "{{-", "{#-"))
+        if not (trims_after or trims_before):
+            return False
+        left = spliced(self.compiled[: cut.start], (s for s in splices if s.end <= cut.start))
+        right = spliced(self.compiled, (s for s in splices if s.start >= cut.end))[cut.end :]
+        left = left.rstrip() if trims_before else left
+        right = right.lstrip() if trims_after else right
+        return bool(re.fullmatch(r"\w\w", left[-1:] + right[:1]))
 
     def _instruction(self, splice: Splice) -> str:
         old, new = (
@@ -179,7 +201,7 @@ class Template:
         if start is None or end is None or end < start:
             return None
         covered = self._alignment.source.text[start:end]
-        if "{" in covered and (splice.stands_alone or not _is_removable(covered)):
+        if "{" in covered and (splice.stands_alone or splice.repeats or not _is_removable(covered)):
             return None
         if (
             "{" in covered
@@ -275,6 +297,18 @@ class Template:
             return []
         called = macros.called(tag.tokens, self._resource.macros)
         return [macro for each in called for macro in macros.closure(each.unique_id)]
+
+
+def _with_aliases(splices: Sequence[Splice]) -> list[Splice]:
+    """Each new name and the alias that follows it as one edit."""
+    joined: list[Splice] = []
+    for splice in splices:
+        last = joined[-1] if joined else None
+        if last and last.stands_alone and last.end == splice.start == splice.end:
+            joined[-1] = Splice(last.start, last.end, last.text + splice.text)
+        else:
+            joined.append(splice)
+    return joined
 
 
 def _texts(code: str) -> list[Text]:

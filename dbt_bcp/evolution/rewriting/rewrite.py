@@ -64,6 +64,8 @@ def rewrite(
                 conflicts.append(f"the name {fault.name} is taken: {fault.problem}")
             elif not is_excused:
                 obstacles.append(Obstacle(fault.start, f"after an edit, {fault.problem}"))
+        if not (is_excused or obstacles or own):
+            obstacles += _unkept(draft, after)
     if obstacles and not all(splice.stands_alone for splice in splices):
         return Rewrite((), obstacles, conflicts)
     placed, lost = template.placed(splices) if splices else ([], [])
@@ -150,6 +152,17 @@ def _renames(draft: Draft) -> dict[Origin, str | None]:
         for uid, message in flow.inbox.items()
         for name, mark in message.certainly(*UNBOUND).items()
     }
+
+
+def _unkept(draft: Draft, after: Relation) -> Iterator[Obstacle]:
+    """A node that absorbs a rename must still put out the old name."""
+    leaving = {name for flow in draft.flows for name in flow.output.having(*UNBOUND)}
+    for flow in (flow for flow in draft.flows if flow.absorbs != "none" and flow.change.new_name):
+        name = flow.change.column or ""
+        is_lost = draft.relation.schema.known(name) and not after.schema.known(name)
+        if is_lost and name not in leaving and after.schema.known(flow.change.new_name or ""):
+            start = next((use.start for use in draft.uses if use.name == name), -1)
+            yield Obstacle(start, f"put out {flow.change.spelling} under its old name, {name}")
 
 
 def _taken(draft: Draft) -> Iterator[str]:

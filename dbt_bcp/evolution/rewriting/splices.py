@@ -11,6 +11,7 @@ class Splice(NamedTuple):
     end: int
     text: str
     stands_alone: bool = False  # it is right even if the others cannot be made
+    repeats: bool = False  # its text has copies of the compiled SQL that it replaces
 
 
 class Obstacle(NamedTuple):

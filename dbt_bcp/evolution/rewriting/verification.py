@@ -53,8 +53,15 @@ def faults(
             yield Fault(use.start, found.name, f"{found.name} would {how}")
         elif not is_shrunk and not any(expected <= origins(new_tracer, u) for u in now[start]):
             yield Fault(use.start, found.name, f"{found.name} would mean another column")
+    if len(_implied(after)) > len(_implied(before)):
+        for name in sorted(set(_implied(after)) - set(_implied(before))):
+            yield Fault(-1, name, f"a natural join would match on {name}")
     for name in _repeated(after) - _repeated(before):
         yield Fault(-1, name, f"it would have two columns named {name}")
+
+
+def _implied(relation: Relation) -> list[str]:
+    return [use.name for use in relation.uses if use.start < 0 and use.clause == "join"]
 
 
 def _repeated(relation: Relation) -> set[str]:

@@ -109,7 +109,11 @@ class Expressions:
         if isinstance(node, exp.Anonymous):
             return self._anonymous(node, node)
         if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Anonymous):
-            return self._anonymous(node, node.expression)
+            if (receiver := self._receiver(node)) is None:
+                return self._anonymous(node, node.expression)
+            arguments = tuple(map(self, (receiver, *node.expression.expressions)))
+            name = f"{node.expression.name}()"
+            return Unknown("function", name, self.context.new_id(), arguments)
         if isinstance(node, _EXPANSIONS):
             return self._unknown("expansion", node, node.key)
         if is_volatile(node):
@@ -131,6 +135,23 @@ class Expressions:
     ) -> Unknown:
         parts = to_term_below(node, self._special).parts
         return Unknown(kind, text, self.context.new_id(), parts, never_null)
+
+    def _receiver(self, node: exp.Dot) -> exp.Expr | None:
+        """The `x` of `x.f()`, which is DuckDB's way to write `f(x)`, unless `x` is a schema."""
+        dialect, function = self.context.dialect, node.expression.name
+        if not (path := _path(node.this)):
+            receiver: exp.Expr = node.this.transform(_as_column)
+            return receiver
+        head = dialect.name_of(path[0])
+        is_built_in = (
+            function.upper() in dialect.sqlglot.parser_class.FUNCTIONS
+            or function.lower() in dialect.scalar_functions
+        )
+        is_column = bool(self.scope.star.known(head)) or head in self.aliases
+        is_column |= self.scope.table(head) is not None if path[1:] else is_built_in
+        if dialect.name != "duckdb" or path[2:] or not is_column or head == "main":
+            return None
+        return _as_column(node.this.copy())
 
     def _anonymous(self, node: exp.Expr, function: exp.Anonymous) -> Term:
         arguments = tuple(map(self, function.expressions))
@@ -264,6 +285,21 @@ def _quantified_query(node: exp.Expr) -> exp.Expr | None:
         return None
     is_in = isinstance(node.expression, exp.Any if isinstance(node, exp.EQ) else exp.All)
     return node.expression.this if is_in and isinstance(node.expression.this, exp.Query) else None
+
+
+def _path(node: exp.Expr) -> list[exp.Expr]:
+    """The names of `a` or `a.b`; none for anything else."""
+    parts = list(node.flatten()) if isinstance(node, exp.Dot) else [node]
+    return parts if all(isinstance(part, exp.Identifier) for part in parts) else []
+
+
+def _as_column(node: exp.Expr) -> exp.Expr:
+    """sqlglot reads every column before `.f()` as a part of the function's name."""
+    path = _path(node)
+    is_label = isinstance(node.parent, (exp.Dot, exp.PropertyEQ, exp.Alias, exp.TableAlias))
+    if not path or path[2:] or is_label or node.find_ancestor(exp.Lambda, exp.Column, exp.Table):
+        return node
+    return exp.Column(this=path[-1].copy(), table=path[0].copy() if path[1:] else None)
 
 
 def _column_order(column: Column) -> tuple[str, str]:

@@ -264,6 +264,9 @@ def lower_pivot(term: Expressions, plan: Plan, pivot: exp.Expr) -> Plan:
         Expand(owner, plan.axiom, name, arguments, "any" if is_unpivot else "merged")
     )
     passed = plan.schema.without([context.dialect.name_of(column.this) for column in read])
+    if group := pivot.args.get("group"):
+        keys = (pair for pair in zip(read, arguments, strict=True) if pair[0].parent is group)
+        passed = Schema(tuple(Field(context.dialect.name_of(c.this), key) for c, key in keys))
     return Plan(axiom, Schema((*passed.entries, Rest(owner, owner))))
 
 

@@ -125,6 +125,8 @@ def _star(term: Expressions, item: exp.Expr, position: int, written: Select) -> 
         schema = schema.replacing(name, new_name, value, is_item=True)
         place = place_of(alias.args["alias"])
         written.items.append(Item(position, new_name, value, *place, True, is_modifier=True))
+    if not term.context.sql.startswith("*", place_of(star)[0]):
+        star.meta.pop("start", None)  # `from t` implies a star, which stands nowhere
     term.star(star, schema, table)
     written.stars.append(Star(position, schema, place_of(star)[0], table))
     return schema

@@ -76,9 +76,12 @@ def lower_select(context: Context, select: exp.Select, ctes: Ctes, outer: Scope 
 def sort_keys(term: Expressions, query: exp.Expr, items: Schema) -> list[Term]:
     order = query.args.get("order")
     keys = [ordered.this for ordered in order.expressions] if order else []
+    bounds = filter(None, map(query.args.get, ("limit", "offset")))
+    # A subquery in LIMIT decides which rows stay, as the keys do.
+    counts = [term(n) for bound in bounds for n in bound.iter_expressions() if n.find(exp.Query)]
     if any(isinstance(key, exp.Var) for key in keys):  # ORDER BY ALL
-        return [field.term for field in items.fields]
-    return [_key(term, key, items) for key in keys]
+        return [*(field.term for field in items.fields), *counts]
+    return [*(_key(term, key, items) for key in keys), *counts]
 
 
 def sorted_plan(context: Context, plan: Plan, query: exp.Expr, keys: tuple[Term, ...]) -> Plan:

@@ -1,0 +1,156 @@
+"""SQL in which a column's name does more than name it. DuckDB says what is right."""
+
+import pytest
+
+from dbt_bcp.errors import BcpError
+from dbt_bcp.project.nodes import DeclaredColumn
+from tests.evolution.trial import Trial, render
+
+DROP = {"drop": "raw.orders.amount"}
+RENAME = {"rename": "raw.orders.amount", "to": "total"}
+NARROW = {"retype": "raw.orders.amount", "to": "smallint"}
+RENAMED = "alter table raw.orders rename amount to total"
+SIDES = "with o as (select id, amount from @orders), l as (select amount, status from @legacy) "
+BOTH = "with o as (select id, amount from @orders), s as (select amount, status from @orders) "
+
+WITHOUT_CATALOG = [
+    "select id, customer_id as amount from @orders where amount > 10",
+    "select id, row_number() over (order by id) as amount from @orders qualify amount < 15",
+    "select customer_id as amount, amount + 1 as next from @orders",
+    "select amount, o.id from @orders o full join @legacy l using (amount)",
+    "select amount, o.id from @legacy l full join @orders o using (amount)",
+    "select * from @legacy semi join @orders using (amount)",
+    "select * from @legacy l left join @orders o using (amount)",
+    "select id from @orders o join @legacy l using (id, amount) join @customers c using (id)",
+    SIDES + "select * from o natural left join l order by id",
+    SIDES + "select * from o full join l using (amount)",
+    BOTH + "select * from o full join s using (amount)",
+    "select k, v from (select id, amount from @orders) unpivot (v for k in (id, amount))",
+    "unpivot (select id, amount from @orders) on amount, id into name k value v",
+    "select struct_pack(amount, id).amount as n from @orders",
+    "select amount.abs() as a, o.amount.abs() as b, (amount + 1).abs() as c from @orders o",
+    "select id from @legacy order by id limit (select count(amount) - 2 from @orders)",
+    "select {{ ['id', 'amount'] | join(', ') }} from @orders",
+    "select {% for c in ['id', 'amount'] %}{{ c }}, {% endfor %}1 as one from @orders",
+]
+WITH_CATALOG = [
+    "select * replace (amount * 2 as amount) from @orders",
+    "select * replace (amount as id) from @orders",
+    "select o.* rename (id as key) from @orders o, @customers c",
+    "select id from @orders natural join @legacy",
+]
+
+
+def tried(sql, event, **options):
+    return Trial({"m": (sql, render(sql)), "below": "select * from @m"}, event, **options)
+
+
+@pytest.mark.parametrize("policy", ["propagate", "block"])
+@pytest.mark.parametrize("sql", WITHOUT_CATALOG + WITH_CATALOG)
+def test_a_rename_keeps_the_rows(sql, policy):
+    trial = tried(sql, RENAME, policy=policy, catalog=sql in WITH_CATALOG)
+    before, after = trial.build()["m"], trial.build(RENAMED, rewritten=True)["m"]
+    assert trial.result.is_complete
+    assert after[1] == before[1]
+    assert (after[0] != before[0]) == ("below" in trial.effects)
+    assert policy == "propagate" or after[0] == before[0]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select amount, o.id from @orders o join @legacy l using (amount)",
+        "select * from @orders o left join @customers c on true join @legacy l using (amount)",
+        "select struct_pack(amount).amount as n from @orders",
+    ],
+)
+def test_a_cast_back_keeps_the_rows(sql):
+    trial = tried(sql, NARROW, policy="block")
+    after = trial.build("alter table raw.orders alter amount type smallint", rewritten=True)
+    assert (trial.result.is_complete, after["m"]) == (True, trial.build()["m"])
+
+
+@pytest.mark.parametrize(
+    ("sql", "effects"),
+    [
+        ("select (select max(amount) from @orders) as n, id from @legacy", ["breaks", "changes"]),
+        (SIDES + "select id from o natural join l", ["breaks", "changes"]),
+        ("pivot @orders on status in ('paid') using count(*) group by id", []),
+    ],
+)
+def test_a_drop(sql, effects):
+    trial = tried(sql, DROP)
+    assert list(trial.effects.values()) == effects
+    assert (trial.build("alter table raw.orders drop amount")["m"] is None) == bool(effects)
+
+
+@pytest.mark.parametrize(
+    ("event", "policy", "effects"),
+    [
+        (DROP, "propagate", {"first": "breaks", "mart": "breaks"}),
+        (RENAME, "propagate", {"first": "breaks", "mart": "breaks"}),
+        (RENAME, "block", {"first": "breaks"}),
+    ],
+)
+def test_a_model_fails_with_the_ephemeral_model_that_it_inlines(event, policy, effects):
+    models = {
+        "first": "select id, amount from @orders",
+        "second": "select id from @first",
+        "mart": "select id from @second",
+        "below": "select id from @mart",
+    }
+    inlined = dict.fromkeys(("first", "second"), "ephemeral")
+    trial = Trial(models, event, policy=policy, materialized=inlined)
+    assert (trial.effects, trial.result.is_complete) == (effects, True)
+
+
+def test_a_shifted_ordinal_changes_the_rows_below():
+    models = {"m": "select * from @orders order by 3 limit 1", "below": "select id from @m"}
+    trial = Trial(models, {"drop": "raw.orders.customer_id"})
+    assert trial.effects == {"m": "changes", "below": "changes"}
+    assert trial.build("alter table raw.orders drop customer_id")["below"] != trial.build()["below"]
+
+
+@pytest.mark.parametrize(
+    ("sql", "event", "policy"),
+    [
+        ("pivot @orders on status in ('paid') using count(*) group by amount", RENAME, "block"),
+        ("pivot @orders on status in ('paid') using count(*) group by amount", NARROW, "block"),
+        ("select amount + 1 as n from (from @orders)", {"add": "raw.orders.x"}, "block"),
+        ("select to_json(o) as j from @orders o", {"add": "raw.orders.x"}, "block"),
+        ("select * replace ({{ 'id' }} + 1 as id) from @orders", RENAME, "block"),
+        ("select id, {#- gone -#} amount from @orders", DROP, "propagate"),
+        (
+            "select id from @legacy union all select amount from @orders order by amount",
+            RENAME,
+            "propagate",
+        ),
+    ],
+)
+def test_no_patch_claims_more_than_it_does(sql, event, policy):
+    trial = tried(sql, event, policy=policy)
+    assert trial.result.manual or trial.result.verdict == "safe"
+    assert trial.sql("m") in (sql, sql.replace("amount", "total", 1))
+
+
+def test_a_new_name_must_not_become_a_key_of_a_natural_join():
+    trial = tried("select id from @orders natural join @customers", {**RENAME, "to": "name"})
+    assert "natural join would match on name" in trial.result.conflicts[0]
+
+
+def test_a_table_in_place_of_a_column_is_named_as_such():
+    with pytest.raises(BcpError, match=r"raw\.orders is a table"):
+        tried("select id from @orders", {"drop": "raw.orders"})
+
+
+def test_an_answer_for_no_node_is_an_error():
+    answers = {"drop:raw.orders.amount@model.shop.nowhere": "block"}
+    with pytest.raises(BcpError, match="is to no decision"):
+        tried("select id from @orders", DROP, scenario={"answers": answers})
+
+
+def test_an_open_table_suggests_the_columns_that_it_lists():
+    listed = {"orders": {"columns": (DeclaredColumn(name="amount"),)}}
+    event = {"drop": "raw.orders.amont"}
+    trial = tried("select id from @orders", event, catalog=False, overrides=listed)
+    assert "Did you mean 'amount'?" in trial.result.notes[0]
