@@ -167,7 +167,8 @@ def test_a_callable_that_raises_loses_nothing(run):
 
 def test_the_target_and_vars_are_those_asked_for_not_those_compiled(project):
     options = ("--target", "prod", "--vars", "{least: 2, since: 1}", "--no-store")
-    done = project.bcp("check", "-s", "positive", "source:raw.events", *options)
+    selection = ("-s", "positive", "source:raw.events", "--exclude", "screened_out")
+    done = project.bcp("check", *selection, *options)
     assert done.stdout.startswith("2 rules on prod: 1 failed, 1 passed.\n\nWARN raw.events")
     assert "2 rows where" in done.stdout
     assert not (project.root / ".dbt_bcp").exists()
