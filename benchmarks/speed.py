@@ -10,6 +10,7 @@ import argparse
 import compileall
 import json
 import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -35,6 +36,10 @@ def measured(command, folder):
     if os.waitstatus_to_exitcode(status) not in (0, 1):
         sys.exit(f"{' '.join(map(str, command))} failed in {folder}")
     return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def own_megabytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
 def best(command, folder, runs, before=lambda run: None):
@@ -115,7 +120,9 @@ def main():
             seconds, memory = measured([*PROPAGATE, "--no-cache"], folder)
             drop = [*PRODUCT, "simulate", "--drop", f"raw.{column}.id", *ARTIFACTS]
             simulate = measured(drop, folder)[0]
-            print(f"| {name} | {seconds:.1f} s | {memory:,.0f} MB | {simulate:.1f} s |", flush=True)
+            # A child's peak starts at this process's size, so a small one cannot be told.
+            size = f"{memory:,.0f} MB" if memory > own_megabytes() * 1.05 else "less"
+            print(f"| {name} | {seconds:.1f} s | {size} | {simulate:.1f} s |", flush=True)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ its job inside `run`, so that `--help` stays instant.
 from __future__ import annotations
 
 import argparse
+import atexit
 import gc
 import os
 import sys
@@ -36,6 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     arguments = _parser(words[:1]).parse_args(words)
     gc.set_threshold(200_000, 50, 50)  # a run builds many small objects and frees few
+    atexit.register(gc.freeze)  # and the system takes them back faster than a last collection
     try:
         return int(arguments.run(arguments))
     except BcpError as error:

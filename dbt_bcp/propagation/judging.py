@@ -24,6 +24,8 @@ from dbt_bcp.propagation.tracing import TOO_MANY_PATHS, Trace, Tracer
 from dbt_bcp.rules.origins import Origin, origins
 from dbt_bcp.rules.rule import RowRule
 
+_MOST_GOALS = 100_000
+
 
 class Judge:
     def __init__(self, graph: Graph, options: Options) -> None:
@@ -32,6 +34,12 @@ class Judge:
         self.names = {origin.unique_id: origin.name for origin in self.origins}
         self.projection = Projection(graph, Hosts(graph.project, options))
         self.statements = Statements(self.projection, self.origins)
+        self._forget()
+
+    def _forget(self) -> None:
+        """Start the walks afresh. Few goals recur, so keeping them all would only fill memory."""
+        options = self.options
+        self.projection.forget_steps()
         self.facts = Facts(self.projection, self.statements.facts_at)
         self._sql_facts = Facts(self.projection, lambda _: ())
         self._lean = LeanProjection(self.projection)
@@ -44,6 +52,8 @@ class Judge:
     def verdict(self, origin: Origin) -> Verdict:
         if reason := self._reason_to_stay(origin):
             return _verdict(origin, "kept", reason)
+        if self.projection.goals > _MOST_GOALS:
+            self._forget()
         self._start()
         statement = self.statements.of(origin)
         if statement.unsupported:

@@ -92,6 +92,13 @@ class Projection:
         self._subqueries: dict[tuple[Axiom, tuple[Term, ...], int], Term] = {}
         self._visits: dict[Axiom | Relation, int] = {}
 
+    @property
+    def goals(self) -> int:
+        return len(self._steps)
+
+    def forget_steps(self) -> None:
+        self._steps.clear()
+
     def start_test(self) -> None:
         """Each test gets the same allowance of rules at one place."""
         self._visits.clear()
