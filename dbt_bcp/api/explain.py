@@ -8,12 +8,12 @@ from contextlib import suppress
 from msgspec import structs
 
 from dbt_bcp.api.analysis import Analysis
-from dbt_bcp.api.findings import findings_of, other_nodes
+from dbt_bcp.api.findings import findings_of
 from dbt_bcp.api.options import StopAt, options_for, selection
 from dbt_bcp.edits.generated import generated_tests
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.graph import Graph
-from dbt_bcp.graph.terms import all_of, is_not_null
+from dbt_bcp.graph.terms import all_of, is_not_null, nodes_searched
 from dbt_bcp.project.names import did_you_mean
 from dbt_bcp.project.nodes import Node, Severity
 from dbt_bcp.project.project import Project
@@ -140,6 +140,6 @@ def _step(derivation: results.Derivation, graph: Graph) -> Step:
         note=derivation.note,
         example={column: describe_term(v, project) for column, v in row.items()} if row else None,
         is_key=isinstance(rule, KeyRule),
-        reads=other_nodes(rule),
+        reads=nodes_searched(*rule.terms),
         upstream=tuple(_step(step, graph) for step in derivation.upstream),
     )

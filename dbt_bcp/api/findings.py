@@ -7,11 +7,10 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 from dbt_bcp.edits import generated as edits
-from dbt_bcp.graph.terms import Exists, walk
+from dbt_bcp.graph.terms import nodes_searched
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation import results
 from dbt_bcp.reports.propagation import Findings, GeneratedTest, Opaque, Outcome, Scan, Stop
-from dbt_bcp.rules.rule import Rule
 
 
 def findings_of(
@@ -35,12 +34,6 @@ def findings_of(
         doubts=propagation.doubts,
         labels=labels,
     )
-
-
-def other_nodes(rule: Rule) -> tuple[str, ...]:
-    """The nodes in which a rule looks for matches."""
-    parts = (part for term in rule.terms for part in walk(term))
-    return tuple(dict.fromkeys(part.node for part in parts if isinstance(part, Exists)))
 
 
 def _outcome(outcome: results.Outcome, caught_by: Sequence[str]) -> Outcome:
@@ -75,7 +68,7 @@ def _generated(
 
     for test in tests:
         derived = test.derived
-        reads = tuple(dict.fromkeys([derived.node, *other_nodes(derived.rule)]))
+        reads = tuple(dict.fromkeys([derived.node, *nodes_searched(*derived.rule.terms)]))
         # dbt holds back only what descends from all of a test's parents, and nothing for a warning.
         below = frozenset.intersection(*map(descendants, reads))
         skips = frozenset(filter(is_built, below if derived.severity == "error" else ()))

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from dbt_bcp.checks.ephemerals import Ephemeral, ephemerals_of
 from dbt_bcp.checks.handlers import Handlers
-from dbt_bcp.graph.terms import Exists, Term, walk
+from dbt_bcp.graph.terms import Term, nodes_searched
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project, reach
 from dbt_bcp.propagation.results import DerivedRule
@@ -85,8 +85,7 @@ def jobs_for(project: Project, checks: Sequence[Check]) -> list[Job]:
 
 
 def nodes_read(derived: DerivedRule) -> set[str]:
-    parts = (part for term in derived.rule.terms for part in walk(term))
-    return {derived.node, *(part.node for part in parts if isinstance(part, Exists))}
+    return {derived.node, *nodes_searched(*derived.rule.terms)}
 
 
 def _is_stored(node: Node) -> bool:

@@ -252,6 +252,15 @@ def walk(term: Term) -> Iterator[Term]:
         stack.extend(reversed(top.parts))
 
 
+def subqueries(*terms: Term) -> Iterator[Exists]:
+    return (part for t in terms if t.exists_count for part in walk(t) if isinstance(part, Exists))
+
+
+def nodes_searched(*terms: Term) -> tuple[str, ...]:
+    """The nodes in which they look for matches, in order."""
+    return tuple(dict.fromkeys(found.node for found in subqueries(*terms)))
+
+
 def columns_in_order(*terms: Term) -> tuple[Column, ...]:
     """As they are written. A set's order would differ from run to run."""
     return tuple({p: None for term in terms for p in walk(term) if isinstance(p, Column)})

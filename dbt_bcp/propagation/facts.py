@@ -12,8 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from dbt_bcp.graph.axioms import Axiom, Filter, Join, Relation
-from dbt_bcp.graph.terms import ROW, Call, Exists, Term, all_of, opened
-from dbt_bcp.propagation.hosts import subqueries
+from dbt_bcp.graph.terms import ROW, Call, Exists, Term, all_of, opened, subqueries
 from dbt_bcp.propagation.projection import Projection
 from dbt_bcp.propagation.steps.step import Branch, Goal, Step
 from dbt_bcp.rules.implication import refute

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import lru_cache
 
 import sqlglot
@@ -11,7 +10,15 @@ from sqlglot.errors import SqlglotError
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.dialects import Dialect, dialect_named
-from dbt_bcp.graph.terms import Bound, Call, Column, Exists, Term, conjuncts, walk
+from dbt_bcp.graph.terms import (
+    Bound,
+    Call,
+    Column,
+    Exists,
+    Term,
+    conjuncts,
+    subqueries,
+)
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.results import Options
@@ -98,10 +105,6 @@ def _parses(condition: str, dialect: Dialect) -> bool:
     except SqlglotError:
         return False
     return True
-
-
-def subqueries(*terms: Term) -> Iterator[Exists]:
-    return (part for t in terms if t.exists_count for part in walk(t) if isinstance(part, Exists))
 
 
 def can_run(rule: Rule, dialect: Dialect) -> bool:

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.graph import Graph
-from dbt_bcp.graph.terms import all_of
+from dbt_bcp.graph.terms import all_of, nodes_searched
 from dbt_bcp.propagation import reasons
 from dbt_bcp.propagation.contradictions import always_violated
 from dbt_bcp.propagation.facts import Facts, Proof
-from dbt_bcp.propagation.hosts import Hosts, subqueries
+from dbt_bcp.propagation.hosts import Hosts
 from dbt_bcp.propagation.minimising import with_guards_joined
 from dbt_bcp.propagation.placing import Placement, is_multiplied, node_of, placement, stops, visits
 from dbt_bcp.propagation.projection import LeanProjection, Projection, TooManyPathsError
@@ -115,8 +115,9 @@ class Judge:
         goal = self._goal(origin, statement)
         if proof := self._proof(statement.step, goal):
             return self._proven(origin, proof)
-        verdict = self._moved(origin)
-        if statement.whole is None or self._is_up_to_the_data(self.trace(origin)):
+        root = self.trace(origin)
+        verdict = self._moved(origin, root)
+        if statement.whole is None or self._is_up_to_the_data(root):
             return verdict
         if proof := always_violated(goal, self._lean, self._lean_facts):
             reason = reasons.contradiction(proof, self.project, self.names)
@@ -149,8 +150,7 @@ class Judge:
         where = node_of(proof.place) if proof.place else None
         return replace(verdict, crossed=(where,) if where in self.project.nodes and where else ())
 
-    def _moved(self, origin: Origin) -> Verdict:
-        root = self.trace(origin)
+    def _moved(self, origin: Origin, root: Trace) -> Verdict:
         found = [*visits(root)]
         halts = [stop for trace, _ in found for stop in stops(trace, self.projection)]
         cites = {test for trace, _ in found for test in trace.cites}
@@ -195,7 +195,7 @@ class Judge:
     def _objection(self, origin: Origin, placed: Placement) -> str | None:
         if self.options.only_new and self._is_repeat(origin, placed):
             return "a test there would only repeat this one"
-        for read in {exists.node for exists in subqueries(*placed.rule.terms)}:
+        for read in nodes_searched(*placed.rule.terms):
             if not self._is_before(read, origin.subjects) and origin.kind != "rule":
                 return f"a test there would have to wait for {self.project.nodes[read].label}"
         return None

@@ -18,10 +18,10 @@ from dbt_bcp.graph.terms import (
     exists,
     is_not_null,
     opened,
+    subqueries,
     walk,
 )
 from dbt_bcp.propagation.facts import Facts
-from dbt_bcp.propagation.hosts import subqueries
 from dbt_bcp.propagation.steps.step import Goal, with_guard
 from dbt_bcp.rules.implication import refute
 from dbt_bcp.rules.logic import not_true

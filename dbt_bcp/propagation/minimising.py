@@ -8,8 +8,7 @@ from typing import get_args
 from msgspec.structs import replace
 
 from dbt_bcp.graph.dialects import Dialect
-from dbt_bcp.graph.terms import Column, all_of, any_of
-from dbt_bcp.propagation.hosts import subqueries
+from dbt_bcp.graph.terms import Column, all_of, any_of, nodes_searched
 from dbt_bcp.propagation.placing import MOST_ALTERNATIVES, Placement
 from dbt_bcp.propagation.results import DerivedRule
 from dbt_bcp.rules.implication import implies, refute
@@ -91,7 +90,7 @@ def _implies(stronger: DerivedRule, weaker: DerivedRule, dialect: Dialect) -> bo
 
 
 def _read_by(rule: Rule) -> set[object]:
-    return {*all_of(rule.terms).columns, *(exists.node for exists in subqueries(*rule.terms))}
+    return {*all_of(rule.terms).columns, *nodes_searched(*rule.terms)}
 
 
 def _is_as_severe(one: DerivedRule, other: DerivedRule) -> bool:

@@ -24,9 +24,10 @@ from dbt_bcp.graph.terms import (
     conjuncts,
     exists,
     rewrite,
+    subqueries,
     substitute,
 )
-from dbt_bcp.propagation.hosts import Hosts, is_decorrelatable, subqueries
+from dbt_bcp.propagation.hosts import Hosts, is_decorrelatable
 from dbt_bcp.propagation.steps import groups, joins, rowwise, sets
 from dbt_bcp.propagation.steps.join_keys import join_key
 from dbt_bcp.propagation.steps.step import Branch, Context, Goal, Step, dead_end, without

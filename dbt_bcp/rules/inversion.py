@@ -28,8 +28,9 @@ from dbt_bcp.graph.terms import (
     substitute,
     walk,
 )
+from dbt_bcp.rules.logic import MIRRORED
 from dbt_bcp.rules.solver.evaluation import OPEN, evaluate
-from dbt_bcp.rules.solver.monotonic import MIRRORED, solve
+from dbt_bcp.rules.solver.monotonic import solve
 from dbt_bcp.rules.solver.values import decimal_literal, number_in, truncates
 
 _solve = lru_cache(maxsize=4096)(solve)

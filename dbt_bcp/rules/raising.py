@@ -228,7 +228,7 @@ class _Sequencer:
 
 
 def has_exists(term: Term) -> bool:
-    return any(isinstance(part, Exists) for part in walk(term))
+    return term.exists_count > 0
 
 
 def _is_not_true(term: Term) -> Term:

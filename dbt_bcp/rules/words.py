@@ -24,12 +24,12 @@ from dbt_bcp.graph.terms import (
     opened,
 )
 from dbt_bcp.project.project import Project
+from dbt_bcp.rules.logic import NEGATED
 from dbt_bcp.rules.rule import KeyRule, Rule
 from dbt_bcp.rules.spelling import spelled, verbatim
 from dbt_bcp.rules.sql import dialect_of
 
 _HASHES = ("MD5", "MD5Digest", "SHA", "SHA2", "FarmFingerprint")
-_OPPOSITES = {"EQ": "NEQ", "NEQ": "EQ", "LT": "GTE", "GTE": "LT", "GT": "LTE", "LTE": "GT"}
 
 
 def describe(rule: Rule, project: Project) -> str:
@@ -64,8 +64,8 @@ def _opposite(term: Term) -> Term:
             return any_of(map(_opposite, term.args))
         case Call(op="Or"):
             return all_of(map(_opposite, term.args))
-        case Call(op=op) if op in _OPPOSITES:
-            return call(_OPPOSITES[op], *term.args)
+        case Call(op=op) if op in NEGATED:
+            return call(NEGATED[op], *term.args)
     if term in (TRUE, FALSE):
         return FALSE if term == TRUE else TRUE
     return call("Not", term)

@@ -19,6 +19,7 @@ from msgspec import Struct
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.inference import type_of
 from dbt_bcp.graph.terms import Call, Term, call
+from dbt_bcp.rules.logic import MIRRORED
 from dbt_bcp.rules.solver.evaluation import COMPARISONS
 from dbt_bcp.rules.solver.values import (
     Number,
@@ -28,8 +29,6 @@ from dbt_bcp.rules.solver.values import (
     number_in,
     quotient_digits,
 )
-
-MIRRORED = {"EQ": "EQ", "NEQ": "NEQ", "LT": "GT", "LTE": "GTE", "GT": "LT", "GTE": "LTE"}
 
 _OPERATORS: Mapping[str, Callable[..., Any]] = {
     "Add": operator.add,
