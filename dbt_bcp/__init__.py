@@ -24,24 +24,24 @@ _EXPORTS = {
     "simulate": "api.simulate",
     "Violation": "checks.callables",
     "BcpError": "errors",
-    "Impact": "evolution.impact",
-    "Simulation": "evolution.impact",
-    "Ranking": "evolution.metrics",
+    "Impact": "evolution.results",
+    "Simulation": "evolution.results",
+    "Ranking": "lineage.fragility",
     "Scenario": "evolution.scenario",
     "load_scenario": "evolution.scenario",
     "parse_scenario": "evolution.scenario",
-    "Derivation": "reports.derivation",
-    "Explanation": "reports.derivation",
-    "Step": "reports.derivation",
-    "Review": "reports.difference",
-    "FileChange": "reports.propagation",
-    "GeneratedTest": "reports.propagation",
-    "Opaque": "reports.propagation",
-    "Outcome": "reports.propagation",
-    "Scan": "reports.propagation",
-    "Stop": "reports.propagation",
-    "Run": "rules.verdicts",
-    "Verdict": "rules.verdicts",
+    "Derivation": "reports.explain",
+    "Explanation": "reports.explain",
+    "Step": "reports.explain",
+    "Review": "reports.impact.words",
+    "FileChange": "reports.propagate.findings",
+    "GeneratedTest": "reports.propagate.findings",
+    "Opaque": "reports.propagate.findings",
+    "Outcome": "reports.propagate.findings",
+    "Scan": "reports.propagate.findings",
+    "Stop": "reports.propagate.findings",
+    "Run": "check_results",
+    "Verdict": "check_results",
 }
 
 if TYPE_CHECKING:  # the same names, for type checkers and editors
@@ -59,26 +59,26 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from dbt_bcp.api.propagate import propagate as propagate
     from dbt_bcp.api.simulate import format_simulation as format_simulation
     from dbt_bcp.api.simulate import simulate as simulate
+    from dbt_bcp.check_results import Run as Run
+    from dbt_bcp.check_results import Verdict as Verdict
     from dbt_bcp.checks.callables import Violation as Violation
     from dbt_bcp.errors import BcpError as BcpError
-    from dbt_bcp.evolution.impact import Impact as Impact
-    from dbt_bcp.evolution.impact import Simulation as Simulation
-    from dbt_bcp.evolution.metrics import Ranking as Ranking
+    from dbt_bcp.evolution.results import Impact as Impact
+    from dbt_bcp.evolution.results import Simulation as Simulation
     from dbt_bcp.evolution.scenario import Scenario as Scenario
     from dbt_bcp.evolution.scenario import load_scenario as load_scenario
     from dbt_bcp.evolution.scenario import parse_scenario as parse_scenario
-    from dbt_bcp.reports.derivation import Derivation as Derivation
-    from dbt_bcp.reports.derivation import Explanation as Explanation
-    from dbt_bcp.reports.derivation import Step as Step
-    from dbt_bcp.reports.difference import Review as Review
-    from dbt_bcp.reports.propagation import FileChange as FileChange
-    from dbt_bcp.reports.propagation import GeneratedTest as GeneratedTest
-    from dbt_bcp.reports.propagation import Opaque as Opaque
-    from dbt_bcp.reports.propagation import Outcome as Outcome
-    from dbt_bcp.reports.propagation import Scan as Scan
-    from dbt_bcp.reports.propagation import Stop as Stop
-    from dbt_bcp.rules.verdicts import Run as Run
-    from dbt_bcp.rules.verdicts import Verdict as Verdict
+    from dbt_bcp.lineage.fragility import Ranking as Ranking
+    from dbt_bcp.reports.explain import Derivation as Derivation
+    from dbt_bcp.reports.explain import Explanation as Explanation
+    from dbt_bcp.reports.explain import Step as Step
+    from dbt_bcp.reports.impact.words import Review as Review
+    from dbt_bcp.reports.propagate.findings import FileChange as FileChange
+    from dbt_bcp.reports.propagate.findings import GeneratedTest as GeneratedTest
+    from dbt_bcp.reports.propagate.findings import Opaque as Opaque
+    from dbt_bcp.reports.propagate.findings import Outcome as Outcome
+    from dbt_bcp.reports.propagate.findings import Scan as Scan
+    from dbt_bcp.reports.propagate.findings import Stop as Stop
 else:
     __all__ = sorted(_EXPORTS)
 

@@ -15,7 +15,7 @@ import re
 
 from msgspec import structs
 
-from dbt_bcp.project.config import Config, parse_config
+from dbt_bcp.project.config.settings import Config, parse_config
 from dbt_bcp.project.nodes import CatalogEntry, DataTest, Node
 from dbt_bcp.project.project import Project
 

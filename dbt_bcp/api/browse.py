@@ -12,10 +12,10 @@ from msgspec import Struct
 from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.lineage import lineage
-from dbt_bcp.project.config import CONFIG_NAME
+from dbt_bcp.lineage import views
+from dbt_bcp.project.config.settings import CONFIG_NAME
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project_file import PROJECT_FILE
-from dbt_bcp.reports import graph_views as views
 
 _BUSY = 6  # a model with more parents or children than this is a poor place to start from
 

@@ -13,7 +13,7 @@ import sqlglot
 
 import dbt_bcp
 from dbt_bcp.project.project import Project
-from dbt_bcp.propagation.memory import Memory, digest
+from dbt_bcp.propagation.cache.results import Memory, digest
 from dbt_bcp.version import VERSION
 
 _NAME = "dbt_bcp.cache"

@@ -16,17 +16,17 @@ from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.api.check_plan import CheckPlan, plan_checks
 from dbt_bcp.api.options import Selectors, StopAt
 from dbt_bcp.api.store import open_store
+from dbt_bcp.check_results import Row, Run, RunOutcome, Verdict
 from dbt_bcp.checks.answers import Answer
 from dbt_bcp.checks.callables import Callback, Violation
 from dbt_bcp.checks.dbt import Dbt, DbtOptions
 from dbt_bcp.checks.handlers import Handlers
 from dbt_bcp.checks.session import Progress, Session
 from dbt_bcp.errors import BcpError
-from dbt_bcp.project.handlers import is_callable
+from dbt_bcp.project.config.handlers import is_callable
 from dbt_bcp.project.nodes import Severity
 from dbt_bcp.reports.check import CheckFindings, check_report
 from dbt_bcp.reports.outline import Format
-from dbt_bcp.rules.verdicts import Row, Run, RunOutcome, Verdict
 from dbt_bcp.store.store import Store
 
 

@@ -7,9 +7,10 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 
 from dbt_bcp.api.options import Selectors, StopAt, options_for, selection, words
+from dbt_bcp.check_results import Verdict
 from dbt_bcp.checks.handlers import check_names, handlers_for
 from dbt_bcp.checks.jobs import Check, nodes_read
-from dbt_bcp.edits.generated import GeneratedTest, generated_tests
+from dbt_bcp.edits.generated_tests.generate import GeneratedTest, generated_tests
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.nodes import Severity
@@ -18,7 +19,6 @@ from dbt_bcp.project.selection import select_nodes
 from dbt_bcp.propagation.propagate import propagate
 from dbt_bcp.propagation.results import Outcome, Propagation
 from dbt_bcp.rules.rule import KeyRule
-from dbt_bcp.rules.verdicts import Verdict
 from dbt_bcp.store.records import StoredAnalysis, StoredEdge, StoredNode, StoredRule, StoredStatus
 
 

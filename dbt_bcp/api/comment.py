@@ -10,8 +10,8 @@ from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.errors import BcpError
 from dbt_bcp.forges import Posted, find_pull_request, post_comment
 from dbt_bcp.project.project_file import enclosing_root, read_project_file
-from dbt_bcp.reports.difference import Review
-from dbt_bcp.reports.markdown_impact import Linker, review_markdown
+from dbt_bcp.reports.impact.comment import Linker, review_markdown
+from dbt_bcp.reports.impact.words import Review
 
 __all__ = ["Posted", "links", "post_markdown", "post_review"]
 

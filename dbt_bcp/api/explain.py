@@ -10,21 +10,21 @@ from msgspec import structs
 from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.api.findings import findings_of
 from dbt_bcp.api.options import StopAt, options_for, selection
-from dbt_bcp.edits.generated import generated_tests
+from dbt_bcp.edits.generated_tests.generate import generated_tests
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.terms import all_of, is_not_null, nodes_searched
-from dbt_bcp.project.names import did_you_mean
 from dbt_bcp.project.nodes import Node, Severity
 from dbt_bcp.project.project import Project
+from dbt_bcp.project.suggestions import did_you_mean
 from dbt_bcp.propagation import results
 from dbt_bcp.propagation.explain import explain as derivations
 from dbt_bcp.propagation.propagate import propagate
-from dbt_bcp.reports.derivation import Derivation, Explanation, Step
+from dbt_bcp.reports.explain import Derivation, Explanation, Step
 from dbt_bcp.rules.example import example_row
 from dbt_bcp.rules.origins import Origin, origins
+from dbt_bcp.rules.render.english import describe, describe_term
 from dbt_bcp.rules.rule import KeyRule, Rule
-from dbt_bcp.rules.words import describe, describe_term
 
 
 def explain(

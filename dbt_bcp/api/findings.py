@@ -6,11 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from dbt_bcp.edits import generated as edits
 from dbt_bcp.graph.terms import nodes_searched
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation import results
-from dbt_bcp.reports.propagation import Findings, GeneratedTest, Opaque, Outcome, Scan, Stop
+from dbt_bcp.reports.propagate.findings import Findings, GeneratedTest, Opaque, Outcome, Scan, Stop
 
 
 def findings_of(

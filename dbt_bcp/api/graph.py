@@ -9,12 +9,12 @@ from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.lineage import Place, lineage
-from dbt_bcp.project.names import did_you_mean
+from dbt_bcp.lineage import views
+from dbt_bcp.lineage.views import Direction, GraphEdge, GraphNode, GraphView, Level
 from dbt_bcp.project.project import Project, reach
 from dbt_bcp.project.selection import select_tests
-from dbt_bcp.reports import graph_views as views
+from dbt_bcp.project.suggestions import did_you_mean
 from dbt_bcp.reports.graph_formats import GraphFormat, format_graph
-from dbt_bcp.reports.graph_views import Direction, GraphEdge, GraphNode, GraphView, Level
 
 __all__ = ["GraphEdge", "GraphFormat", "GraphNode", "GraphView", "format_graph", "graph_view"]
 

@@ -7,22 +7,22 @@ from pathlib import Path
 
 from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.api.impact_guarantees import newly_stale, worsened
-from dbt_bcp.api.impact_lookups import lookup_proof
 from dbt_bcp.api.simulate import simulate
 from dbt_bcp.errors import BcpError
-from dbt_bcp.evolution.difference.compare import Difference, compare
-from dbt_bcp.evolution.difference.dangling import with_dangling
-from dbt_bcp.evolution.difference.repairs import without_repaired
 from dbt_bcp.evolution.events import ChangeRows, Event, RenameColumn, RenameTable
 from dbt_bcp.evolution.scenario import Scenario, parse_event
 from dbt_bcp.graph.graph import Graph
+from dbt_bcp.project.config.policies import Policy
 from dbt_bcp.project.loading import load_project
-from dbt_bcp.project.policies import Policy
 from dbt_bcp.project.project import Project
-from dbt_bcp.reports.difference import Gate, Review
-from dbt_bcp.reports.difference_formats import review_json, review_text
-from dbt_bcp.reports.markdown_impact import GITHUB_LIMIT, Linker, review_markdown
+from dbt_bcp.reports.impact.comment import GITHUB_LIMIT, Linker, review_markdown
+from dbt_bcp.reports.impact.text import review_json, review_text
+from dbt_bcp.reports.impact.words import Gate, Review
 from dbt_bcp.reports.outline import Format
+from dbt_bcp.state_diff.already_fixed import without_repaired
+from dbt_bcp.state_diff.broken_references import with_dangling
+from dbt_bcp.state_diff.compare import Difference, compare
+from dbt_bcp.state_diff.to_one_joins import lookup_proof
 
 __all__ = ["Gate", "Review", "format_review", "impact"]
 

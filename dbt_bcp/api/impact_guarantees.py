@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from dbt_bcp.api.options import options_for, selection
-from dbt_bcp.edits.generated import generated_tests
-from dbt_bcp.evolution.difference.compare import Difference
+from dbt_bcp.edits.generated_tests.generate import generated_tests
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.propagation.propagate import outcomes, propagate
 from dbt_bcp.propagation.results import Outcome
-from dbt_bcp.reports.difference import Guarantee
+from dbt_bcp.reports.impact.words import Guarantee
+from dbt_bcp.state_diff.compare import Difference
 
 _CANNOT_FAIL = ("proven", "covered")
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.errors import BcpError
-from dbt_bcp.evolution.metrics import Ranking, Score, rank
-from dbt_bcp.evolution.metrics_unused import UnnamedColumn
+from dbt_bcp.lineage.fragility import Ranking, Score, rank
+from dbt_bcp.lineage.unused import UnnamedColumn
 from dbt_bcp.project.selection import select_nodes
 from dbt_bcp.reports.metrics import format_ranking
 

@@ -13,8 +13,8 @@ from dbt_bcp.edits.policies import with_policies
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution.policies import Policies
 from dbt_bcp.evolution.scenario import Scenario, scenario_data
-from dbt_bcp.project.config import CONFIG_NAME, find_config, load_config
-from dbt_bcp.project.policies import PolicyConfig
+from dbt_bcp.project.config.policies import PolicyConfig
+from dbt_bcp.project.config.settings import CONFIG_NAME, find_config, load_config
 
 
 class PolicyEdit(Struct, frozen=True, kw_only=True):

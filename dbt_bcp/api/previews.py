@@ -7,8 +7,8 @@ from collections.abc import Collection
 from msgspec import Struct
 
 from dbt_bcp.api.propagate import PropagationResult
-from dbt_bcp.edits.generated import yaml_of
-from dbt_bcp.reports.propagation import GeneratedTest
+from dbt_bcp.edits.generated_tests.generate import yaml_of
+from dbt_bcp.reports.propagate.findings import GeneratedTest
 
 
 class Preview(Struct, frozen=True):

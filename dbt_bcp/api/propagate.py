@@ -13,8 +13,8 @@ from dbt_bcp.api.cache import remembered
 from dbt_bcp.api.findings import findings_of
 from dbt_bcp.api.options import Selectors, StopAt, options_for, selection, words
 from dbt_bcp.edits.files import FileEdit, apply_edits, unified_diff
-from dbt_bcp.edits.generated import generated_tests, plan_writes
-from dbt_bcp.edits.stamp import stamp_in
+from dbt_bcp.edits.generated_tests.generate import generated_tests, plan_writes
+from dbt_bcp.edits.generated_tests.stamp import stamp_in
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.nodes import Severity
@@ -22,9 +22,9 @@ from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.propagate import propagate as derive
 from dbt_bcp.propagation.results import Propagation
 from dbt_bcp.reports.outline import Format, rendered
-from dbt_bcp.reports.propagation import FileChange, Files
-from dbt_bcp.reports.propagation_json import as_json
-from dbt_bcp.reports.propagation_outline import outline
+from dbt_bcp.reports.propagate.as_json import as_json
+from dbt_bcp.reports.propagate.findings import FileChange, Files
+from dbt_bcp.reports.propagate.outline import outline
 from dbt_bcp.reports.text import listed
 from dbt_bcp.rules.origins import origins
 

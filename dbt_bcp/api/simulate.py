@@ -7,19 +7,19 @@ from collections.abc import Callable, Iterator
 from msgspec.structs import replace
 
 from dbt_bcp.api.analysis import Analysis
-from dbt_bcp.edits.evolution import edit_files
 from dbt_bcp.edits.files import apply_edits, unified_diff
+from dbt_bcp.edits.schema_changes.apply import edit_files
 from dbt_bcp.errors import BcpError
-from dbt_bcp.evolution.facts import removed_facts
-from dbt_bcp.evolution.impact import Choice, Decision, LostCover, Simulation
-from dbt_bcp.evolution.ledger import Plan
+from dbt_bcp.evolution.collector import Plan
+from dbt_bcp.evolution.lost_tests import removed_facts
+from dbt_bcp.evolution.results import Choice, Decision, LostCover, Simulation
 from dbt_bcp.evolution.scenario import Scenario
 from dbt_bcp.evolution.simulation import run
 from dbt_bcp.graph.graph import Graph
-from dbt_bcp.project.policies import NodePolicies, PolicyConfig, Reactions
-from dbt_bcp.reports.impact import simulation_text
-from dbt_bcp.reports.impact_json import simulation_json
+from dbt_bcp.project.config.policies import NodePolicies, PolicyConfig, Reactions
 from dbt_bcp.reports.outline import Format
+from dbt_bcp.reports.simulate import simulation_text
+from dbt_bcp.reports.simulate_json import simulation_json
 
 
 def simulate(
@@ -64,7 +64,7 @@ def format_simulation(
 ) -> str:
     """What the command prints. In Markdown, `link(file, line)` gives the addresses."""
     if format == "markdown":
-        from dbt_bcp.reports.markdown_impact import simulation_markdown
+        from dbt_bcp.reports.impact.comment import simulation_markdown
 
         return simulation_markdown(simulation, link)
     return simulation_json(simulation) if format == "json" else simulation_text(simulation, verbose)

@@ -9,8 +9,8 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from dbt_bcp.check_results import Row
 from dbt_bcp.checks.jobs import KEY_PREFIX, Job, Task
-from dbt_bcp.rules.verdicts import Row
 
 # dbt's own headings, and the excerpt of SQL and the stack trace that follow the cause.
 _HEADING = re.compile(r"(Encountered an error:|\w+ Error( in (test|sql_operation) .*)?)")

@@ -11,10 +11,10 @@ from pkgutil import resolve_name
 
 from msgspec import Struct
 
+from dbt_bcp.check_results import Row, Run, Verdict
 from dbt_bcp.errors import BcpError
-from dbt_bcp.project.config import CONFIG_NAME, find_config
+from dbt_bcp.project.config.settings import CONFIG_NAME, find_config
 from dbt_bcp.project.project import Project
-from dbt_bcp.rules.verdicts import Row, Run, Verdict
 
 
 class Violation(Struct, frozen=True, kw_only=True):

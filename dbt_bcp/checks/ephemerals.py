@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
-from dbt_bcp.rules.sql import relation_sql
+from dbt_bcp.rules.render.sql import relation_sql
 
 _PLAIN_NAMES = frozenset(("ref", "source", "var", "env_var", "target", "config"))
 

@@ -14,14 +14,14 @@ from pathlib import PurePosixPath
 from msgspec import Struct
 from msgspec.structs import replace
 
+from dbt_bcp.check_results import Row
 from dbt_bcp.errors import BcpError
-from dbt_bcp.project.config import CONFIG_NAME, META_PREFIX
-from dbt_bcp.project.handlers import META_KEYS, Handling, is_callable
-from dbt_bcp.project.names import did_you_mean
+from dbt_bcp.project.config.decoding import typed
+from dbt_bcp.project.config.handlers import META_KEYS, Handling, is_callable
+from dbt_bcp.project.config.settings import CONFIG_NAME, META_PREFIX
 from dbt_bcp.project.nodes import Node, Severity
 from dbt_bcp.project.project import Project, reach
-from dbt_bcp.project.typed import typed
-from dbt_bcp.rules.verdicts import Row
+from dbt_bcp.project.suggestions import did_you_mean
 
 DEFAULT_SAMPLE = 20
 MASKED = "***"

@@ -19,9 +19,9 @@ from dbt_bcp.graph.terms import Term, nodes_searched
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project, reach
 from dbt_bcp.propagation.results import DerivedRule
-from dbt_bcp.rules.raising import can_raise, has_exists
+from dbt_bcp.rules.evaluation_order import can_raise, has_exists
+from dbt_bcp.rules.render.sql import alias_for, key_sql, predicate_sql, query_sql, relation_sql
 from dbt_bcp.rules.rule import KeyRule
-from dbt_bcp.rules.sql import alias_for, key_sql, predicate_sql, query_sql, relation_sql
 
 KEY_PREFIX = "bcp_key_"  # of the columns that `_repeated_rows` adds
 _WIDEST_SCAN = 200

@@ -13,7 +13,7 @@ from dbt_bcp.cli.propagate import add_rule_arguments
 from dbt_bcp.reports.text import counted, visible
 
 if TYPE_CHECKING:
-    from dbt_bcp.rules.verdicts import Verdict
+    from dbt_bcp.check_results import Verdict
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

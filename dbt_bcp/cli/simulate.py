@@ -14,7 +14,7 @@ from dbt_bcp.reports.text import visible, visible_lines
 if TYPE_CHECKING:
     from dbt_bcp.api.analysis import Analysis
     from dbt_bcp.evolution.events import Event
-    from dbt_bcp.evolution.impact import Choice, Decision
+    from dbt_bcp.evolution.results import Choice, Decision
     from dbt_bcp.evolution.scenario import Scenario
 
 # Each flag's form, the key that takes what follows `=`, and its help.
@@ -90,7 +90,7 @@ def _scenario(arguments: argparse.Namespace) -> Scenario:
     from msgspec.structs import replace
 
     from dbt_bcp.evolution.scenario import Scenario, load_scenario
-    from dbt_bcp.project.typed import typed
+    from dbt_bcp.project.config.decoding import typed
 
     scenario = load_scenario(arguments.scenario) if arguments.scenario else Scenario()
     events = (*scenario.events, *(_event(*pair) for pair in arguments.events or ()))

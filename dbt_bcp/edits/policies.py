@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from dbt_bcp.edits.yaml_edit import Append, Change, Replace, edited
-from dbt_bcp.edits.yaml_style import Style
-from dbt_bcp.edits.yaml_tree import KeyPath, YamlFile
+from dbt_bcp.edits.yaml.edit import Append, Change, Replace, edited
+from dbt_bcp.edits.yaml.style import Style
+from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
 
 
 def with_policies(content: bytes | None, name: str, policies: Mapping[str, Any]) -> bytes | None:

@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from dbt_bcp.edits.files import FileEdit, read
-from dbt_bcp.edits.yaml_edit import Change, edited
-from dbt_bcp.edits.yaml_tree import YamlFile
+from dbt_bcp.edits.yaml.edit import Change, edited
+from dbt_bcp.edits.yaml.tree import YamlFile
 from dbt_bcp.errors import BcpError
 from dbt_bcp.project.paths import safe_path
 from dbt_bcp.project.project import Project

@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterator, Mapping
 
 from dbt_bcp.evolution import events as ev
-from dbt_bcp.evolution.changes import normalized
-from dbt_bcp.evolution.definitions import mentions
+from dbt_bcp.evolution.contracts_and_configs import mentions
+from dbt_bcp.evolution.event_resolution import normalized
 from dbt_bcp.evolution.findings import Finding, became, sure
-from dbt_bcp.evolution.impact import Step
 from dbt_bcp.evolution.messages import UNBOUND, Change, Mark, Message, strongest
+from dbt_bcp.evolution.results import Step
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.project.nodes import DataTest
 from dbt_bcp.project.project import Project

@@ -10,7 +10,7 @@ from typing import ClassVar, Literal
 
 from msgspec import Struct
 
-from dbt_bcp.project.policies import EventKind
+from dbt_bcp.project.config.policies import EventKind
 
 ConstraintType = Literal[
     "not_null", "unique", "primary_key", "foreign_key", "accepted_values", "check"

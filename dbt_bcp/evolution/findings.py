@@ -7,15 +7,15 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from msgspec import Struct
 
 from dbt_bcp.evolution.flow import Flow
-from dbt_bcp.evolution.impact import Effect
 from dbt_bcp.evolution.messages import UNBOUND, Change, Mark, Message, strongest
+from dbt_bcp.evolution.results import Effect
 from dbt_bcp.evolution.retyping import rejects
 from dbt_bcp.evolution.rewriting.splices import Splice
 from dbt_bcp.evolution.rewriting.verification import origins
 from dbt_bcp.graph.axioms import Aggregate, Relation, Scan, SetOperation
+from dbt_bcp.graph.column_inputs import Tracer, clause_of, terms_of
 from dbt_bcp.graph.schema import Schema
 from dbt_bcp.graph.terms import Call, Column, walk
-from dbt_bcp.graph.tracing import Tracer, clause_of, terms_of
 from dbt_bcp.graph.uses import Use
 
 _SELECTING = ("select", "window")

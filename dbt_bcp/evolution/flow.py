@@ -25,8 +25,8 @@ from dbt_bcp.graph.axioms import (
     Values,
     Window,
 )
-from dbt_bcp.graph.layout import Select
 from dbt_bcp.graph.schema import Schema
+from dbt_bcp.graph.sql_positions import Select
 from dbt_bcp.graph.terms import NULL, Call, Column, Subquery, Term, Unknown
 from dbt_bcp.graph.uses import Use
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dbt_bcp.evolution.events import Event
-from dbt_bcp.evolution.impact import Step
+from dbt_bcp.evolution.results import Step
 from dbt_bcp.graph.schema import Field, Rest, Schema
 from dbt_bcp.graph.types import SqlType
 from dbt_bcp.project.nodes import Node

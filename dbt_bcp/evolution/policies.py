@@ -13,13 +13,11 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from dbt_bcp.errors import BcpError
-from dbt_bcp.evolution.impact import Level
+from dbt_bcp.evolution.results import Level
 from dbt_bcp.graph.graph import Graph
-from dbt_bcp.project.config import CONFIG_NAME, META_PREFIX, Overrides
-from dbt_bcp.project.handlers import META_KEYS as HANDLER_KEYS
-from dbt_bcp.project.names import did_you_mean
-from dbt_bcp.project.nodes import DataTest, Node
-from dbt_bcp.project.policies import (
+from dbt_bcp.project.config.decoding import typed
+from dbt_bcp.project.config.handlers import META_KEYS as HANDLER_KEYS
+from dbt_bcp.project.config.policies import (
     CLAUSES,
     EVENT_KINDS,
     EventKind,
@@ -28,9 +26,11 @@ from dbt_bcp.project.policies import (
     PolicyConfig,
     Reactions,
 )
+from dbt_bcp.project.config.settings import CONFIG_NAME, META_PREFIX, Overrides
+from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.resources import Exposure, Resource
-from dbt_bcp.project.typed import typed
+from dbt_bcp.project.suggestions import did_you_mean
 
 Holder = Node | DataTest | Resource
 

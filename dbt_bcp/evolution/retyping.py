@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dbt_bcp.graph.inference import is_quoted, type_of
 from dbt_bcp.graph.terms import Call, Term
+from dbt_bcp.graph.type_inference import is_quoted, type_of
 from dbt_bcp.graph.types import SqlType
 
 _DIGITS = {"TINYINT": 3, "SMALLINT": 5, "MEDIUMINT": 7, "INT": 10, "BIGINT": 19, "INT128": 39}

@@ -22,11 +22,11 @@ from msgspec import Struct
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution.events import EVENTS, ColumnEvent, Event
-from dbt_bcp.evolution.impact import Choice
+from dbt_bcp.evolution.results import Choice
+from dbt_bcp.project.config.decoding import typed
+from dbt_bcp.project.config.policies import Policy, PolicyConfig
 from dbt_bcp.project.files import read_yaml
-from dbt_bcp.project.names import did_you_mean
-from dbt_bcp.project.policies import Policy, PolicyConfig
-from dbt_bcp.project.typed import typed
+from dbt_bcp.project.suggestions import did_you_mean
 
 VERSION = 1
 

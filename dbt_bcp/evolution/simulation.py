@@ -8,19 +8,25 @@ from msgspec import structs
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution import events as ev
-from dbt_bcp.evolution.changes import first_message, misspelling, resolve, unknown_column, widened
-from dbt_bcp.evolution.definitions import definition_findings, mentions
+from dbt_bcp.evolution.collector import Ledger, Plan
+from dbt_bcp.evolution.contracts_and_configs import definition_findings, mentions
+from dbt_bcp.evolution.decisions import Judge
 from dbt_bcp.evolution.dependents import dependent_findings, states_the_constraint
+from dbt_bcp.evolution.event_resolution import (
+    first_message,
+    misspelling,
+    resolve,
+    unknown_column,
+    widened,
+)
 from dbt_bcp.evolution.findings import Finding, became, sure
 from dbt_bcp.evolution.flow import Flow
-from dbt_bcp.evolution.impact import Step
-from dbt_bcp.evolution.ledger import Ledger, Plan
 from dbt_bcp.evolution.messages import UNBOUND, Change, Mark, Message, strongest
 from dbt_bcp.evolution.policies import Policies
 from dbt_bcp.evolution.readers import Readers
+from dbt_bcp.evolution.results import Step
 from dbt_bcp.evolution.rewriting.adaptation import new_names
 from dbt_bcp.evolution.rewriting.draft import Draft
-from dbt_bcp.evolution.rulings import Judge
 from dbt_bcp.evolution.scenario import Scenario
 from dbt_bcp.evolution.visit import Setting, Visit
 from dbt_bcp.graph.axioms import Distinct

@@ -9,21 +9,21 @@ from functools import cached_property
 from msgspec import structs
 
 from dbt_bcp.evolution import events as ev
-from dbt_bcp.evolution.definitions import definition_findings, foreign_keys
+from dbt_bcp.evolution.collector import Ledger
+from dbt_bcp.evolution.contracts_and_configs import definition_findings, foreign_keys
+from dbt_bcp.evolution.decisions import Action, Judge, Judgement, label
 from dbt_bcp.evolution.findings import Finding, Findings, became
 from dbt_bcp.evolution.flow import Flow
-from dbt_bcp.evolution.impact import Step, Unanalysed
-from dbt_bcp.evolution.ledger import Ledger
 from dbt_bcp.evolution.messages import UNBOUND, Change, Mark, Message, schema_after
+from dbt_bcp.evolution.results import Step, Unanalysed
 from dbt_bcp.evolution.rewriting.draft import Draft
 from dbt_bcp.evolution.rewriting.placement import Template, word
 from dbt_bcp.evolution.rewriting.rewrite import captured, rewrite
-from dbt_bcp.evolution.rulings import Action, Judge, Judgement, label
-from dbt_bcp.evolution.unseen import generated_uses, introspected, unseen_findings
+from dbt_bcp.evolution.uncompiled_uses import generated_uses, introspected, unseen_findings
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.graph import AlteredGraph, Graph
+from dbt_bcp.project.jinja.provenance import provenance
 from dbt_bcp.project.nodes import DataTest, Node
-from dbt_bcp.project.provenance import provenance
 
 Inboxes = Mapping[Change, Mapping[str, Message]]
 

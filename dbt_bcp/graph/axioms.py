@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from dbt_bcp.graph.cached import cached
-from dbt_bcp.graph.layout import Layout
 from dbt_bcp.graph.schema import Schema
+from dbt_bcp.graph.sql_positions import Layout
 from dbt_bcp.graph.terms import Column, Term, Unknown
 from dbt_bcp.graph.uses import Use
 

@@ -14,7 +14,7 @@ from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.syntax import to_term, to_term_below
 from dbt_bcp.graph.terms import ROW, Column, Term, Unknown, substitute
-from dbt_bcp.project.config import Function
+from dbt_bcp.project.config.settings import Function
 
 _VOLATILE_PREFIXES = ("Current", "Localtime", "Utc", "Rand", "Seq", "AI", "ML")
 _VOLATILE = frozenset(

@@ -15,18 +15,18 @@ from sqlglot.tokenizer_core import Token, TokenType
 from dbt_bcp.graph.axioms import Filter, Opaque, Relation, RelationKind
 from dbt_bcp.graph.dialects import dialect_named
 from dbt_bcp.graph.functions import definitions
-from dbt_bcp.graph.layout import Layout
 from dbt_bcp.graph.lowering.context import Context, NotUnderstoodError, Plan
 from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.lowering.queries import lower_query, record_words
 from dbt_bcp.graph.lowering.scope import Scope
 from dbt_bcp.graph.schema import Field, Rest, Schema
-from dbt_bcp.graph.tables import Tables
+from dbt_bcp.graph.sql_positions import Layout
+from dbt_bcp.graph.table_names import Tables
 from dbt_bcp.graph.terms import Column, Term, Unknown
 from dbt_bcp.graph.types import parse_type
+from dbt_bcp.project.jinja.provenance import Provenance, provenance
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
-from dbt_bcp.project.provenance import Provenance, provenance
 
 # What sqlglot cannot parse is reported as opaque; its own warnings would repeat that.
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)

@@ -13,10 +13,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from dbt_bcp.graph.axioms import Project, Scan, SetOperation
+from dbt_bcp.graph.column_inputs import ANY, Input, Tracer, every_column
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.schema import Field
 from dbt_bcp.graph.terms import Column
-from dbt_bcp.graph.tracing import ANY, Input, Tracer, every_column
 from dbt_bcp.project.nodes import DataTest, Node
 
 ROW_KINDS = (

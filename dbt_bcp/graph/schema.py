@@ -16,8 +16,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dbt_bcp.graph.cached import cached
-from dbt_bcp.graph.inference import type_of
 from dbt_bcp.graph.terms import ROW, Column, Term, Unknown
+from dbt_bcp.graph.type_inference import type_of
 from dbt_bcp.graph.types import SqlType
 
 

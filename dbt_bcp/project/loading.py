@@ -15,15 +15,15 @@ from dbt_bcp.errors import BcpError
 from dbt_bcp.project import manifest_resources as resources
 from dbt_bcp.project.artifacts import RawManifest, decode, mapping, text
 from dbt_bcp.project.catalog import read_catalog
-from dbt_bcp.project.config import META_PREFIX, Config, Overrides, find_config, load_config
-from dbt_bcp.project.freshness import changed_files
+from dbt_bcp.project.config.settings import META_PREFIX, Config, Overrides, find_config, load_config
+from dbt_bcp.project.jinja.raw_where import with_raw_wheres
 from dbt_bcp.project.manifest_nodes import read_nodes
 from dbt_bcp.project.manifest_tests import Dispatch, read_tests
-from dbt_bcp.project.names import did_you_mean
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.project_file import ProjectFile, enclosing_root, read_project_file
-from dbt_bcp.project.raw_where import with_raw_wheres
+from dbt_bcp.project.staleness import changed_files
+from dbt_bcp.project.suggestions import did_you_mean
 
 OLDEST_SCHEMA, NEWEST_SCHEMA = 6, 12
 

@@ -10,10 +10,10 @@ from typing import Any
 from msgspec import Struct, structs
 
 from dbt_bcp.errors import BcpError
-from dbt_bcp.project.config import Config, Overrides, Settings
-from dbt_bcp.project.names import did_you_mean
+from dbt_bcp.project.config.settings import Config, Overrides, Settings
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.resources import Exposure, Macro, Metric, Resource, SemanticModel, UnitTest
+from dbt_bcp.project.suggestions import did_you_mean
 
 
 class Project(Struct, frozen=True, kw_only=True, dict=True):

@@ -8,10 +8,10 @@ from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from dbt_bcp.errors import BcpError
-from dbt_bcp.project.names import did_you_mean
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project, reach
 from dbt_bcp.project.resources import Exposure, Metric, Resource, SemanticModel
+from dbt_bcp.project.suggestions import did_you_mean
 
 Selectable = Node | DataTest | Resource
 

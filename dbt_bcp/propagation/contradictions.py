@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.terms import Term, all_of
-from dbt_bcp.propagation.facts import Facts, Proof
-from dbt_bcp.propagation.projection import Projection
+from dbt_bcp.propagation.proofs import Facts, Proof
+from dbt_bcp.propagation.pushdown import Projection
 from dbt_bcp.propagation.steps.step import Branch, Goal, Step
 from dbt_bcp.rules.implication import refute
 from dbt_bcp.rules.logic import not_true

@@ -11,12 +11,12 @@ from dbt_bcp.graph.axioms import Aggregate, Axiom, Project, Scan, Unary, Window
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.terms import ROW, Column, Term, substitute
 from dbt_bcp.propagation import reasons
-from dbt_bcp.propagation.judging import Judge
+from dbt_bcp.propagation.earliest import Trace
 from dbt_bcp.propagation.placing import Way, node_of, placement
-from dbt_bcp.propagation.projection import TooManyPathsError
+from dbt_bcp.propagation.propagator import Judge
+from dbt_bcp.propagation.pushdown import TooManyPathsError
 from dbt_bcp.propagation.results import Derivation, End, Options, Status
 from dbt_bcp.propagation.steps.step import through
-from dbt_bcp.propagation.tracing import Trace
 from dbt_bcp.rules.rule import Rule
 
 _ENDS: dict[Status, End] = {"proven": "proven", "covered": "covered"}

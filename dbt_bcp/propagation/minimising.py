@@ -11,9 +11,9 @@ from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.terms import Column, all_of, any_of, nodes_searched
 from dbt_bcp.propagation.placing import MOST_ALTERNATIVES, Placement
 from dbt_bcp.propagation.results import DerivedRule
+from dbt_bcp.rules.evaluation_order import can_raise
 from dbt_bcp.rules.implication import implies, refute
 from dbt_bcp.rules.logic import not_true
-from dbt_bcp.rules.raising import can_raise
 from dbt_bcp.rules.rule import KeyRule, RowRule, Rule, Strength
 
 

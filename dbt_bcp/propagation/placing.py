@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from dbt_bcp.graph.axioms import Axiom, Relation
 from dbt_bcp.graph.terms import conjuncts, is_not_null
-from dbt_bcp.propagation.projection import Projection
+from dbt_bcp.propagation.earliest import Trace
+from dbt_bcp.propagation.pushdown import Projection
 from dbt_bcp.propagation.results import Stop
 from dbt_bcp.propagation.steps.step import Branch, with_guard
-from dbt_bcp.propagation.tracing import Trace
+from dbt_bcp.rules.evaluation_order import can_raise
 from dbt_bcp.rules.logic import not_null
 from dbt_bcp.rules.nulls import non_null_when_true
-from dbt_bcp.rules.polish import polish
-from dbt_bcp.rules.raising import can_raise
+from dbt_bcp.rules.readable import polish
 from dbt_bcp.rules.rule import KeyRule, Rule, Strength
 
 MOST_ALTERNATIVES = 4

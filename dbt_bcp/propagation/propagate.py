@@ -11,11 +11,11 @@ from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.nodes import CatalogEntry
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation import reasons
+from dbt_bcp.propagation.cache.keys import Fingerprints
+from dbt_bcp.propagation.cache.results import Memory, key_of
 from dbt_bcp.propagation.contradictions import Clashes, clashes
-from dbt_bcp.propagation.fingerprints import Fingerprints
-from dbt_bcp.propagation.judging import Judge
-from dbt_bcp.propagation.memory import Memory, key_of
 from dbt_bcp.propagation.minimising import minimised
+from dbt_bcp.propagation.propagator import Judge
 from dbt_bcp.propagation.results import (
     DerivedRule,
     Options,

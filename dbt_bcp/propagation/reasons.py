@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from dbt_bcp.graph.axioms import Axiom
 from dbt_bcp.project.project import Project
-from dbt_bcp.propagation.facts import Proof
 from dbt_bcp.propagation.placing import Placement, node_of
+from dbt_bcp.propagation.proofs import Proof
 from dbt_bcp.propagation.results import Status, Stop
 
 _MOST_NAMES = 4

@@ -9,9 +9,9 @@ from datetime import datetime
 
 from msgspec import Struct, to_builtins
 
+from dbt_bcp.check_results import Row, Run, Verdict
 from dbt_bcp.reports.outline import Code, Format, Line, line, rendered
 from dbt_bcp.reports.text import counted, listed
-from dbt_bcp.rules.verdicts import Row, Run, Verdict
 
 _ROWS_SHOWN = 5
 _NAMES_SHOWN = 5

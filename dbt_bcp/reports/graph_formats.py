@@ -8,7 +8,7 @@ from typing import Literal
 
 import msgspec
 
-from dbt_bcp.reports.graph_views import GraphEdge, GraphNode, GraphView
+from dbt_bcp.lineage.views import GraphEdge, GraphNode, GraphView
 from dbt_bcp.reports.mermaid import arrow, quoted
 
 GraphFormat = Literal["json", "graphml", "mermaid", "dot"]

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 from msgspec import Struct, to_builtins
 
+from dbt_bcp.check_results import RuleHistory, Run
 from dbt_bcp.reports.check import moment, tally
 from dbt_bcp.reports.outline import Code, Format, Line, line, rendered
 from dbt_bcp.reports.text import counted
-from dbt_bcp.rules.verdicts import RuleHistory, Run
 
 
 class HistoryFindings(Struct, frozen=True, kw_only=True):

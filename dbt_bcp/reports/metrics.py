@@ -7,8 +7,8 @@ from itertools import groupby
 
 import msgspec
 
-from dbt_bcp.evolution.metrics import Ranking, Score
-from dbt_bcp.evolution.metrics_unused import UnnamedColumn, Verdict
+from dbt_bcp.lineage.fragility import Ranking, Score
+from dbt_bcp.lineage.unused import UnnamedColumn, Verdict
 from dbt_bcp.reports import markdown
 from dbt_bcp.reports.outline import Code, Format, Line, line, rendered
 from dbt_bcp.reports.text import counted, listed, visible

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
-from dbt_bcp.graph.inference import type_of
 from dbt_bcp.graph.terms import TRUE, Call, Literal, Term, Unknown, Variable, rewrite, walk
+from dbt_bcp.graph.type_inference import type_of
 from dbt_bcp.graph.types import SqlType
 from dbt_bcp.rules.nulls import number_of
 

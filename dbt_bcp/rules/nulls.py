@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from decimal import Decimal, InvalidOperation
 
 from dbt_bcp.graph.dialects import Dialect
-from dbt_bcp.graph.inference import type_of
 from dbt_bcp.graph.terms import Call, Exists, Literal, Subquery, Term, Unknown, Variable
+from dbt_bcp.graph.type_inference import type_of
 
 COMPARISONS = frozenset({"EQ", "NEQ", "LT", "LTE", "GT", "GTE"})
 

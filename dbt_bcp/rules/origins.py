@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from dbt_bcp.project.config import TargetRule
+from dbt_bcp.project.config.settings import TargetRule
 from dbt_bcp.project.nodes import Constraint, DataTest, Node, Severity
 from dbt_bcp.project.project import Project
 

@@ -23,10 +23,10 @@ from dbt_bcp.graph.terms import (
     replace_terms,
     rewrite,
 )
+from dbt_bcp.rules.evaluation_order import can_raise
 from dbt_bcp.rules.keys import fixed_by, injective_core, is_constant
 from dbt_bcp.rules.logic import false, not_true, true, value
 from dbt_bcp.rules.nulls import COMPARISONS, non_null_when_true
-from dbt_bcp.rules.raising import can_raise
 from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
 
 _MOST_CASES = 4

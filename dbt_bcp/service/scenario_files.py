@@ -12,9 +12,9 @@ from fastapi import Depends
 from msgspec import Meta, Struct
 
 from dbt_bcp.errors import BcpError
-from dbt_bcp.evolution.impact import Choice
+from dbt_bcp.evolution.results import Choice
 from dbt_bcp.evolution.scenario import Scenario, load_scenario, parse_scenario
-from dbt_bcp.project.policies import Policy, PolicyConfig
+from dbt_bcp.project.config.policies import Policy, PolicyConfig
 from dbt_bcp.service.context import Data
 
 _MOST_EVENTS, _MOST_VALUES, _DEEPEST = 500, 100_000, 20

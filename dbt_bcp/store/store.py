@@ -13,8 +13,8 @@ import msgspec
 from duckdb import DuckDBPyConnection as Connection
 from msgspec.structs import replace
 
+from dbt_bcp.check_results import CheckStatus, RecordedRow, Row, RuleHistory, Run, Verdict
 from dbt_bcp.errors import BcpError
-from dbt_bcp.rules.verdicts import CheckStatus, RecordedRow, Row, RuleHistory, Run, Verdict
 from dbt_bcp.store import records
 from dbt_bcp.store.database import Database
 from dbt_bcp.store.records import Page, Scenario, StoredAnalysis

@@ -8,7 +8,7 @@ import pytest
 
 from dbt_bcp.api.analysis import load
 from dbt_bcp.api.impact import format_review, impact, review
-from dbt_bcp.edits.generated import generated_tests
+from dbt_bcp.edits.generated_tests.generate import generated_tests
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.nodes import DeclaredColumn

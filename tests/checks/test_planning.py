@@ -12,7 +12,7 @@ from dbt_bcp.checks.answers import Answer, cause
 from dbt_bcp.checks.handlers import Handlers, handlers_for
 from dbt_bcp.checks.jobs import jobs_for
 from dbt_bcp.errors import BcpError
-from dbt_bcp.project.config import parse_config
+from dbt_bcp.project.config.settings import parse_config
 from dbt_bcp.project.nodes import DeclaredColumn, Node
 from dbt_bcp.project.project import Project
 

@@ -5,7 +5,7 @@ from collections import Counter
 import duckdb
 import jinja2
 
-from dbt_bcp.evolution.impact import worst
+from dbt_bcp.evolution.results import worst
 from dbt_bcp.evolution.rewriting.splices import spliced
 from dbt_bcp.evolution.scenario import parse_scenario
 from dbt_bcp.evolution.simulation import run

@@ -5,7 +5,7 @@ import pytest
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.propagation.propagate import propagate
 from dbt_bcp.propagation.results import Options
-from dbt_bcp.rules.words import describe
+from dbt_bcp.rules.render.english import describe
 from tests.projects import generic, make_project, singular
 
 OPEN = {"t": None, "u": None}

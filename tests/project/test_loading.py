@@ -6,7 +6,7 @@ import pytest
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.project import artifacts
-from dbt_bcp.project.config import Settings
+from dbt_bcp.project.config.settings import Settings
 from dbt_bcp.project.loading import load_project
 from dbt_bcp.project.paths import safe_path
 from dbt_bcp.project.project import Project

@@ -9,7 +9,7 @@ import jinja2
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.propagation.propagate import propagate
 from dbt_bcp.propagation.results import Options
-from dbt_bcp.rules.sql import query_sql
+from dbt_bcp.rules.render.sql import query_sql
 from tests.propagation.pipelines import COLUMNS, SOURCES
 
 _JINJA = jinja2.Environment()

@@ -7,7 +7,7 @@ from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.nodes import CatalogEntry, Constraint
 from dbt_bcp.propagation.propagate import propagate
 from dbt_bcp.propagation.results import Options
-from dbt_bcp.rules.words import describe
+from dbt_bcp.rules.render.english import describe
 from dbt_bcp.stack import with_deep_stack
 from tests.projects import generic, make_project
 

@@ -9,7 +9,7 @@ import yaml
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.propagation.propagate import propagate
 from dbt_bcp.propagation.results import Options
-from dbt_bcp.rules.words import describe
+from dbt_bcp.rules.render.english import describe
 from tests.propagation.claims import false_claims
 from tests.propagation.pipelines import Pipeline, random_rows
 

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from dbt_bcp.evolution.events import DropColumn
-from dbt_bcp.evolution.impact import Impact, Simulation, Step, Unanalysed
+from dbt_bcp.evolution.results import Impact, Simulation, Step, Unanalysed
 from dbt_bcp.reports import markdown
-from dbt_bcp.reports.markdown_impact import simulation_markdown
+from dbt_bcp.reports.impact.comment import simulation_markdown
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 ODD = 'a|b \\| `c` ``` <img src=x> [d](e) **f** @team #1 :x: </details>\n# g &amp; "]; -->'

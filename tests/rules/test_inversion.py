@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.dialects import dialect_named
 from dbt_bcp.graph.syntax import to_sql
-from dbt_bcp.project.config import Function
+from dbt_bcp.project.config.settings import Function
 from dbt_bcp.rules.inversion import invert, invertibles
 from tests.rules.oracle import DUCKDB, TYPES, comparisons, query, term
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from datetime import datetime, timedelta, timezone
 
-from dbt_bcp.rules.verdicts import Run, Verdict
+from dbt_bcp.check_results import Run, Verdict
 from dbt_bcp.store.records import StoredAnalysis, StoredEdge, StoredNode, StoredRule, StoredStatus
 
 ORDERS, MART = "source.p.shop.orders", "model.p.fct_orders"

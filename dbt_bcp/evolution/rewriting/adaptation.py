@@ -10,8 +10,8 @@ from dbt_bcp.evolution.rewriting.labels import is_pivoted, keep_label
 from dbt_bcp.evolution.rewriting.splices import Splice
 from dbt_bcp.evolution.rewriting.stars import is_absorbed_at, spell_out
 from dbt_bcp.graph.axioms import Axiom, Project, Scan, SetOperation
-from dbt_bcp.graph.layout import Item, Select
 from dbt_bcp.graph.schema import Field
+from dbt_bcp.graph.sql_positions import Item, Select
 from dbt_bcp.graph.terms import Column, Term
 from dbt_bcp.graph.uses import Use
 

@@ -11,7 +11,7 @@ from dbt_bcp.evolution.rewriting.lists import Listing, Lists, Range
 from dbt_bcp.evolution.rewriting.splices import Obstacle, Splice, outermost, spliced
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.dialects import Dialect
-from dbt_bcp.graph.layout import Item, Select, Star
+from dbt_bcp.graph.sql_positions import Item, Select, Star
 from dbt_bcp.graph.terms import Column, Term
 from dbt_bcp.graph.uses import Use
 

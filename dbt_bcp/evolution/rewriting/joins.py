@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from dbt_bcp.evolution.rewriting.draft import Draft, cast_back
 from dbt_bcp.graph.axioms import Join
-from dbt_bcp.graph.layout import Select, Star
+from dbt_bcp.graph.sql_positions import Select, Star
 from dbt_bcp.graph.uses import Use
 
 Pair = Sequence[Use]  # one key, on the left and on the right

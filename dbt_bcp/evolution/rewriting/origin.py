@@ -12,7 +12,7 @@ from dbt_bcp.evolution.messages import Change
 from dbt_bcp.evolution.rewriting.adaptation import defining
 from dbt_bcp.evolution.rewriting.draft import Draft
 from dbt_bcp.evolution.rewriting.lists import Listing
-from dbt_bcp.graph.layout import Item, Select
+from dbt_bcp.graph.sql_positions import Item, Select
 
 
 def make_happen(draft: Draft, change: Change) -> None:

@@ -9,14 +9,14 @@ from functools import cached_property
 from typing import Literal
 
 from dbt_bcp.evolution.rewriting.splices import Obstacle, Splice, spliced, tidied
-from dbt_bcp.project.excerpt import SQL_COMMENT, SQL_STRING, Range
-from dbt_bcp.project.influence import INTROSPECTION, Macros, skim
-from dbt_bcp.project.jinja import Tag, Text, parse_template, walk
-from dbt_bcp.project.matching import Stretch
+from dbt_bcp.project.jinja.cuts import SQL_COMMENT, SQL_STRING, Range
+from dbt_bcp.project.jinja.matching import Stretch
+from dbt_bcp.project.jinja.parser import Tag, Text, parse_template, walk
+from dbt_bcp.project.jinja.source_map import Alignment, align
+from dbt_bcp.project.jinja.taint import INTROSPECTION, Macros, skim
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.resources import Macro
-from dbt_bcp.project.template import Alignment, align
 
 JINJA_STRING = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""", re.S)
 _ARGUMENT_TOKEN = re.compile(

@@ -17,8 +17,8 @@ from dbt_bcp.evolution.rewriting.placement import Template
 from dbt_bcp.evolution.rewriting.splices import Obstacle, Splice, spliced
 from dbt_bcp.evolution.rewriting.verification import Origin, faults, origins
 from dbt_bcp.graph.axioms import Relation, Scan
+from dbt_bcp.graph.column_inputs import Tracer
 from dbt_bcp.graph.terms import Column
-from dbt_bcp.graph.tracing import Tracer
 from dbt_bcp.graph.uses import Use
 
 Today = Callable[[], Relation | None]  # the node before the events; None if they have happened

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dbt_bcp.evolution.flow import Flow
 from dbt_bcp.evolution.rewriting.draft import Draft, cast_back
-from dbt_bcp.graph.layout import Item, Select, Star
 from dbt_bcp.graph.schema import Field
+from dbt_bcp.graph.sql_positions import Item, Select, Star
 from dbt_bcp.graph.terms import Call, Term
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from dbt_bcp.evolution.rewriting.splices import Splice
 from dbt_bcp.graph.axioms import Relation
-from dbt_bcp.graph.tracing import Tracer
+from dbt_bcp.graph.column_inputs import Tracer
 from dbt_bcp.graph.uses import Use
 
 Origin = tuple[str, str]  # a node and its column

@@ -11,10 +11,10 @@ from sqlglot import exp
 from dbt_bcp.graph.axioms import Axiom, Opaque, Relation, Scan
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.functions import Definition
-from dbt_bcp.graph.layout import Layout
 from dbt_bcp.graph.schema import Schema
+from dbt_bcp.graph.sql_positions import Layout
 from dbt_bcp.graph.uses import Use
-from dbt_bcp.project.provenance import Provenance, Span
+from dbt_bcp.project.jinja.provenance import Provenance, Span
 
 if TYPE_CHECKING:
     from dbt_bcp.graph.lowering.scope import Scope

@@ -9,11 +9,11 @@ from typing import Literal
 from sqlglot import exp
 
 from dbt_bcp.graph.axioms import Axiom, Expand, Join, JoinKind, Relation, Sort, Values
-from dbt_bcp.graph.layout import ColumnList, TableUse
 from dbt_bcp.graph.lowering.context import Context, Ctes, NotUnderstoodError, Plan, place_of
 from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.lowering.scope import Scope
 from dbt_bcp.graph.schema import Field, Rest, Schema
+from dbt_bcp.graph.sql_positions import ColumnList, TableUse
 from dbt_bcp.graph.terms import TRUE, Column, Term, Unknown, all_of, call
 
 _JOIN_KINDS: dict[str, JoinKind] = {

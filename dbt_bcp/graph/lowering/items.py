@@ -8,10 +8,10 @@ from typing import Literal
 from sqlglot import exp
 
 from dbt_bcp.graph.axioms import Axiom, Expand
-from dbt_bcp.graph.layout import Item, Select, Star
 from dbt_bcp.graph.lowering.context import NotUnderstoodError, place_of
 from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.schema import Field, Rest, Schema
+from dbt_bcp.graph.sql_positions import Item, Select, Star
 from dbt_bcp.graph.terms import Term, Unknown
 
 

@@ -18,7 +18,7 @@ from dbt_bcp.graph.lowering.set_operations import lower_set_operation
 from dbt_bcp.graph.schema import Field, Rest, Schema
 from dbt_bcp.graph.terms import Column
 from dbt_bcp.graph.uses import Use
-from dbt_bcp.project.excerpt import injected_bodies
+from dbt_bcp.project.jinja.cuts import injected_bodies
 
 
 def lower_query(context: Context, query: exp.Expr, ctes: Ctes, outer: Scope | None) -> Plan:

@@ -7,8 +7,6 @@ from dataclasses import replace
 from sqlglot import exp
 
 from dbt_bcp.graph.axioms import Axiom, Distinct, Filter, Project, Sort
-from dbt_bcp.graph.inference import type_of
-from dbt_bcp.graph.layout import Ordinal, Select
 from dbt_bcp.graph.lowering.context import Context, Ctes, NotUnderstoodError, Plan, place_of
 from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.lowering.from_clause import lower_from
@@ -16,7 +14,9 @@ from dbt_bcp.graph.lowering.items import lower_items
 from dbt_bcp.graph.lowering.scope import Scope
 from dbt_bcp.graph.lowering.stages import Stages, has_marker
 from dbt_bcp.graph.schema import Field, Rest, Schema
+from dbt_bcp.graph.sql_positions import Ordinal, Select
 from dbt_bcp.graph.terms import TRUE, Column, Term, Unknown, all_of, call, number
+from dbt_bcp.graph.type_inference import type_of
 from dbt_bcp.graph.uses import Clause
 
 _NOT_UNDERSTOOD = {"connect": "CONNECT BY", "match": "MATCH_RECOGNIZE", "into": "SELECT INTO"}

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from dbt_bcp.graph.axioms import Distinct, SetKind, SetOperation
-from dbt_bcp.graph.inference import type_of
 from dbt_bcp.graph.lowering.context import Context, Ctes, Plan
 from dbt_bcp.graph.lowering.scope import Scope
 from dbt_bcp.graph.schema import Field, Rest, Schema
 from dbt_bcp.graph.syntax import cast
 from dbt_bcp.graph.terms import NULL, Column, Literal, Term, Unknown
+from dbt_bcp.graph.type_inference import type_of
 from dbt_bcp.graph.types import SqlType
 
 

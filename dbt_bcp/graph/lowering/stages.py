@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from dbt_bcp.graph.axioms import Aggregate, Axiom, Expand, Window
-from dbt_bcp.graph.inference import type_of
 from dbt_bcp.graph.lowering.context import Context
 from dbt_bcp.graph.terms import Call, Column, Term, Unknown, UnknownKind, rewrite, walk
+from dbt_bcp.graph.type_inference import type_of
 
 
 def has_marker(term: Term, *kinds: UnknownKind) -> bool:

@@ -14,7 +14,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from dbt_bcp.graph.axioms import Join
-from dbt_bcp.graph.inference import type_of
 from dbt_bcp.graph.terms import (
     Call,
     Term,
@@ -25,6 +24,7 @@ from dbt_bcp.graph.terms import (
     is_not_null,
     replace_terms,
 )
+from dbt_bcp.graph.type_inference import type_of
 from dbt_bcp.propagation.steps.joins import Side
 from dbt_bcp.propagation.steps.step import Branch, Context, Goal, Step, guarded
 from dbt_bcp.rules.rule import KeyRule, RowRule

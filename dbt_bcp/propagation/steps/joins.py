@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from dbt_bcp.graph.axioms import Axiom, Join
-from dbt_bcp.graph.inference import type_of
 from dbt_bcp.graph.syntax import cast
 from dbt_bcp.graph.terms import (
     NULL,
@@ -23,6 +22,7 @@ from dbt_bcp.graph.terms import (
     replace_terms,
     substitute,
 )
+from dbt_bcp.graph.type_inference import type_of
 from dbt_bcp.propagation.steps.step import Branch, Context, Goal, Step, exact, guarded
 from dbt_bcp.rules.logic import not_true
 from dbt_bcp.rules.rule import RowRule, Rule

@@ -15,7 +15,6 @@ from msgspec import Struct
 from sqlglot import exp
 
 from dbt_bcp.graph.dialects import Dialect
-from dbt_bcp.graph.inference import is_quoted, type_of
 from dbt_bcp.graph.terms import (
     FALSE,
     NULL,
@@ -37,6 +36,7 @@ from dbt_bcp.graph.terms import (
     substitute,
     walk,
 )
+from dbt_bcp.graph.type_inference import is_quoted, type_of
 from dbt_bcp.graph.types import BOOLEAN, SqlType
 from dbt_bcp.rules.solver import quantifiers, values
 from dbt_bcp.rules.solver.evaluation import COMPARISONS

@@ -10,8 +10,8 @@ from functools import lru_cache
 from typing import Literal as OneOf
 
 from dbt_bcp.graph.dialects import Dialect
-from dbt_bcp.graph.inference import type_of
 from dbt_bcp.graph.terms import Call, Literal, Term, number
+from dbt_bcp.graph.type_inference import type_of
 from dbt_bcp.graph.types import SqlType
 
 Number = int | Fraction

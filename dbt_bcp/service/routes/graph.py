@@ -10,8 +10,8 @@ from msgspec import Struct, structs
 from dbt_bcp.api.browse import summary
 from dbt_bcp.api.graph import GraphEdge, GraphNode, graph_view
 from dbt_bcp.errors import BcpError
-from dbt_bcp.project.typed import typed
-from dbt_bcp.reports.graph_views import Direction, Level
+from dbt_bcp.lineage.views import Direction, Level
+from dbt_bcp.project.config.decoding import typed
 from dbt_bcp.service.context import Current, Data
 from dbt_bcp.service.drawing import Drawing, draw, nearest, part
 from dbt_bcp.service.openapi import returns, takes

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Response
 
 from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.api.metrics import Ranking, Score, UnnamedColumn, metrics
-from dbt_bcp.rules.verdicts import CheckStatus, RecordedRow, RuleHistory, Run, Verdict
+from dbt_bcp.check_results import CheckStatus, RecordedRow, RuleHistory, Run, Verdict
 from dbt_bcp.service.context import Current, Served, found
 from dbt_bcp.service.openapi import returns
 from dbt_bcp.service.replies import Paging, reply

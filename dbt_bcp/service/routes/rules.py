@@ -11,8 +11,8 @@ from dbt_bcp.api.explain import explain
 from dbt_bcp.api.previews import Preview, previews
 from dbt_bcp.api.propagate import propagate
 from dbt_bcp.propagation.results import Status
-from dbt_bcp.reports.derivation import Step
-from dbt_bcp.reports.propagation import GeneratedTest, Opaque, Outcome
+from dbt_bcp.reports.explain import Step
+from dbt_bcp.reports.propagate.findings import GeneratedTest, Opaque, Outcome
 from dbt_bcp.service.context import Current, found
 from dbt_bcp.service.openapi import returns
 from dbt_bcp.service.replies import Paging, reply

@@ -10,8 +10,8 @@ from msgspec import Struct, structs
 
 from dbt_bcp.api.policies import PolicyEdit, configured_policies, set_policies
 from dbt_bcp.evolution.scenario import dump_scenario, scenario_data
-from dbt_bcp.project.policies import PolicyConfig
-from dbt_bcp.project.typed import typed
+from dbt_bcp.project.config.decoding import typed
+from dbt_bcp.project.config.policies import PolicyConfig
 from dbt_bcp.service.context import Content, Current, Data, Served, found
 from dbt_bcp.service.openapi import returns, takes
 from dbt_bcp.service.replies import Paging, reply

@@ -10,10 +10,10 @@ from msgspec import Struct
 
 from dbt_bcp.api.browse import unique_id_of
 from dbt_bcp.api.simulate import simulate
-from dbt_bcp.evolution import impact
+from dbt_bcp.evolution import results
 from dbt_bcp.evolution.events import Event
-from dbt_bcp.evolution.impact import EFFECTS, STATUSES, Impact
-from dbt_bcp.project.policies import EventKind, Policy
+from dbt_bcp.evolution.results import EFFECTS, STATUSES, Impact
+from dbt_bcp.project.config.policies import EventKind, Policy
 from dbt_bcp.service.context import Current
 from dbt_bcp.service.openapi import returns, takes
 from dbt_bcp.service.replies import Paging, reply
@@ -39,8 +39,8 @@ class Reached(Struct, frozen=True, kw_only=True):
     """A resource, by the worst that happens to it."""
 
     unique_id: str
-    effect: impact.Effect
-    status: impact.Status
+    effect: results.Effect
+    status: results.Status
     policy: Policy
     is_silent: bool
 
@@ -48,16 +48,16 @@ class Reached(Struct, frozen=True, kw_only=True):
 class Result(Struct, frozen=True, kw_only=True):
     """`limit` and `offset` apply to each paged list. `reached` leaves out the tests."""
 
-    verdict: impact.Verdict
+    verdict: results.Verdict
     events: tuple[Raised, ...]
     counts: dict[str, dict[str, int]]
     reached: tuple[Reached, ...]
     impacts: Page[Impact]
     vetoes: Page[Impact]
-    decisions: Page[impact.Decision]
-    manual: Page[impact.ManualEdit]
-    unanalysed: Page[impact.Unanalysed]
-    lost_cover: Page[impact.LostCover]
+    decisions: Page[results.Decision]
+    manual: Page[results.ManualEdit]
+    unanalysed: Page[results.Unanalysed]
+    lost_cover: Page[results.LostCover]
     downstream: int
     conflicts: tuple[str, ...]
     notes: tuple[str, ...]

@@ -1,0 +1,1 @@
+"""What `propagate --write` puts into a project."""

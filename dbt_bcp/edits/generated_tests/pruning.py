@@ -1,0 +1,57 @@
+"""Removing tests together with whatever was only added to hold them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from dbt_bcp.edits.yaml.edit import Remove, edited
+from dbt_bcp.edits.yaml.properties import TEST_KEYS, inherits_tests
+from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
+from dbt_bcp.errors import BcpError
+
+ADDED = "added by dbt-bcp"
+"""The comment on an entry that the tool added, and may therefore remove."""
+
+
+def removals(file: YamlFile, tests: Iterable[KeyPath]) -> list[Remove]:
+    doomed = set(tests)
+    for depth in range(max(map(len, doomed), default=0), 2, -1):
+        steps: dict[KeyPath, set[str | int]] = defaultdict(set)
+        for path in doomed:
+            if len(path) == depth:
+                steps[path[:-1]].add(path[-1])
+        for parent, gone in steps.items():
+            if _is_spent(file, parent, gone):
+                doomed -= {(*parent, step) for step in gone}
+                doomed.add(parent)
+    return [Remove(path) for path in sorted(doomed, key=str)]
+
+
+def _is_spent(file: YamlFile, path: KeyPath, gone: set[str | int]) -> bool:
+    data = file.get(path)
+    if isinstance(data, dict):
+        return data.keys() - gone <= {"name", "quote"} and file.comment(path) == ADDED
+    if len(gone) < len(data):
+        return False
+    # An empty list that hides an inherited one must stay.
+    holder, span = file.own(path[:-1]), file.own(path)
+    if (
+        holder is None
+        or span is None
+        or (path[-1] in TEST_KEYS and inherits_tests(file, path[:-1]))
+    ):
+        return False
+    if span.style and not holder.style:  # the tool would have written a block here
+        return False
+    merges = any(child.key and child.key.value == "<<" for child in holder.children)
+    return not (merges and _is_merged_in(file, path))
+
+
+def _is_merged_in(file: YamlFile, path: KeyPath) -> bool:
+    """Whether a merge key would supply this key if the mapping lacked it."""
+    try:
+        edited(file, [Remove(path)])
+    except BcpError:
+        return True
+    return False

@@ -1,0 +1,257 @@
+"""The edits that bring a project's generated tests up to date."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
+from pathlib import PurePosixPath
+from typing import Any
+
+from msgspec import Struct, structs
+
+from dbt_bcp.edits.files import FileEdit
+from dbt_bcp.edits.generated_tests.forms import (
+    OWN_YAML,
+    GeneratedTest,
+    own_yaml_path,
+    singular_path,
+    tests_key,
+    yaml_data,
+)
+from dbt_bcp.edits.generated_tests.placement import key_in, missing_column, place_for
+from dbt_bcp.edits.generated_tests.pruning import ADDED, removals
+from dbt_bcp.edits.generated_tests.singular import restamped, singular_text, stamp_of
+from dbt_bcp.edits.generated_tests.stamp import ORIGINS, Stamp, stamp_in
+from dbt_bcp.edits.workspace import Workspace
+from dbt_bcp.edits.yaml.edit import Append, Change, Replace
+from dbt_bcp.edits.yaml.properties import all_entries, all_tests, entry_of
+from dbt_bcp.edits.yaml.style import Commented
+from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
+from dbt_bcp.errors import BcpError
+from dbt_bcp.project.nodes import Node
+from dbt_bcp.project.project import Project
+from dbt_bcp.rules.render.dbt_test import KEY_TEST, MACROS, ROW_TEST
+
+_MACROS_HEADER = "{#- Generic tests written by dbt-bcp, which overwrites any changes. -#}\n"
+_NEW_YAML = """\
+# Written by dbt-bcp for what no other file describes. dbt allows a model only one entry,
+# so add your own descriptions and tests here, or move the whole entry to another file.
+version: 2
+"""
+
+
+class _Written(Struct, frozen=True):
+    """A generated test that a YAML file holds now."""
+
+    name: str
+    path: KeyPath  # of the list item
+    kind: str
+    stamp: Stamp
+
+
+def plan_writes(
+    project: Project, tests: Iterable[GeneratedTest], owned: frozenset[str] | None = None
+) -> tuple[FileEdit, ...]:
+    """No edits means that the files are up to date.
+
+    `owned` names the origins that this run speaks for, or is None for all. What earlier runs wrote
+    for other origins stays.
+    """
+    return _Planner(project, owned).plan(list(tests))
+
+
+class _Planner:
+    def __init__(self, project: Project, owned: frozenset[str] | None) -> None:
+        self._project, self._owned = project, owned
+        self._files = files = Workspace(project)
+        folders = (*project.model_paths, *project.seed_paths, *project.snapshot_paths)
+        folders += (*project.test_paths, *project.macro_paths)
+        # The manifest also knows the files behind a link to a folder.
+        declared = [
+            node.yaml_path
+            for node in project.nodes.values()
+            if node.yaml_path and not project.is_installed(node.yaml_package)
+        ]
+        self._yaml = files.editable([*declared, *files.names(folders, ".yml", ".yaml")])
+        self._stamped = [name for name in self._yaml if files.mentions(name, ORIGINS)]
+        self._singular = {
+            name: stamp
+            for name in files.names(project.test_paths, ".sql")
+            if files.mentions(name, ORIGINS) and (stamp := stamp_of(files.text(name)))
+        }
+
+    def plan(self, tests: list[GeneratedTest]) -> tuple[FileEdit, ...]:
+        others = self._stamps_of_others()
+        tests = [structs.replace(t, stamp=t.stamp.joined(others.pop(t.name, None))) for t in tests]
+        nodes = {test.node.unique_id: test.node for test in tests if not test.is_singular}
+        homes = {unique_id: self._home(node) for unique_id, node in nodes.items()}
+        by_file: dict[str | None, list[GeneratedTest]] = defaultdict(list)
+        for test in tests:
+            by_file[homes.get(test.node.unique_id)].append(test)
+        singular = by_file.pop(None, [])
+        for name in sorted({*self._stamped, *filter(None, by_file)}):
+            singular += self._update_yaml(name, by_file[name], others)
+        self._update_singular(singular, others)
+        self._update_macros()
+        return self._files.edits()
+
+    def _stamps_of_others(self) -> dict[str, Stamp]:
+        stamps = {PurePosixPath(name).stem: stamp for name, stamp in self._singular.items()}
+        for name in self._stamped:
+            stamps |= {test.name: test.stamp for test in _written(self._files.yaml(name))}
+        left = {name: stamp.outside(self._owned, self._project) for name, stamp in stamps.items()}
+        return {name: stamp for name, stamp in left.items() if stamp}
+
+    def _home(self, node: Node) -> str | None:
+        """The file with the node's entry, which may have moved since dbt last looked."""
+        files = self._files
+        declared = [files.name(node.yaml_path)] if node.yaml_path else []
+        for name in chain(declared, (n for n in self._yaml if files.mentions(n, node.name))):
+            if entry_of(files.yaml(name), node):
+                return name
+        if node.source_name or node.version or not all(n.endswith(OWN_YAML) for n in declared):
+            if declared and files.content(declared[0]) is None:
+                raise BcpError(
+                    f"{node.yaml_path}, which describes {node.label}, is gone. Run dbt compile"
+                )
+            return None  # Jinja computes its name, say
+        return self._describe(node)
+
+    def _describe(self, node: Node) -> str:
+        files = self._files
+        name, section = files.name(own_yaml_path(node)), f"{node.resource_type}s"
+        if not files.yaml(name).documents:
+            files.write(name, files.text(name) + _NEW_YAML)
+            self._yaml.append(name)
+        entry = Commented({"name": node.name}, ADDED)
+        files.edit(name, [_append(files.yaml(name), (0,), section, [entry])])
+        return name
+
+    def _update_yaml(
+        self, name: str, tests: list[GeneratedTest], others: Mapping[str, Stamp]
+    ) -> list[GeneratedTest]:
+        """Returns the tests for which the file has no safe place."""
+        files, project = self._files, self._project
+        files.edit(name, _new_columns(files.yaml(name), tests, project))
+        file = files.yaml(name)
+        written = list(_written(file))
+        present = {(test.path[:-2], test.name): test for test in reversed(written)}
+        changes: list[Change] = []
+        new: dict[KeyPath, list[Any]] = defaultdict(list)
+        wanted, homeless = set(), []
+        for test, entry in _with_entries(file, tests):
+            if (place := place_for(file, entry, test, project)) is None:
+                homeless.append(test)
+                continue
+            data = yaml_data(test, project, place.column_name)
+            wanted.add((place.holder, test.name))
+            if (old := present.get((place.holder, test.name))) is None:
+                new[place.holder].append(data)
+            else:
+                changes += _updates(file, old.path, data)
+        for old in written:
+            if (stamp := others.get(old.name)) and stamp != old.stamp:
+                config = (*old.path, old.kind, "config")
+                changes += _updates(file, config, {**file.get(config), **stamp.config})
+        usual_key = _usual_key(file, project)
+        for holder, items in new.items():
+            changes.append(_append(file, holder, key_in(file.get(holder)) or usual_key, items))
+        files.edit(name, changes)
+        self._remove_stale(name, wanted, others)
+        return homeless
+
+    def _remove_stale(
+        self, name: str, wanted: set[tuple[KeyPath, str]], others: Mapping[str, Stamp]
+    ) -> None:
+        files, stale, missing = self._files, [], set(wanted)
+        for test in _written(files.yaml(name)):
+            if (test.path[:-2], test.name) in missing:
+                missing.remove((test.path[:-2], test.name))
+            elif test.name not in others:
+                stale.append(test.path)
+        files.edit(name, removals(files.yaml(name), stale))
+        if stale and files.text(name) == _NEW_YAML:
+            files.delete(name)
+
+    def _update_singular(self, tests: list[GeneratedTest], others: Mapping[str, Stamp]) -> None:
+        files = self._files
+        texts = {test.name: singular_text(test) for test in tests}
+        for name, old in self._singular.items():
+            stem = PurePosixPath(name).stem
+            if stem in texts:
+                files.write(name, texts.pop(stem))
+            elif stem not in others:
+                files.delete(name)
+            elif others[stem] != old:
+                files.write(name, restamped(files.text(name), others[stem]))
+        for stem, text in texts.items():
+            self._create(singular_path(stem, self._project), text)
+
+    def _update_macros(self) -> None:
+        files, project = self._files, self._project
+        generic = [f"{folder}/generic" for folder in project.test_paths]
+        folders, text = [*project.macro_paths, *generic], f"{_MACROS_HEADER}\n{MACROS}"
+        installed = [n for n in files.names(folders, ".sql") if _MACROS_HEADER in files.text(n)]
+        is_needed = any(
+            files.mentions(name, kind) for name in self._yaml for kind in (ROW_TEST, KEY_TEST)
+        )
+        if is_needed and installed:
+            files.write(installed.pop(0), text)
+        elif is_needed:
+            self._create(f"{next(iter(folders), 'macros')}/dbt_bcp_tests.sql", text)
+        for name in installed:
+            files.delete(name)
+
+    def _create(self, path: str, text: str) -> None:
+        name = self._files.name(path)
+        if self._files.content(name) is not None:
+            raise BcpError(
+                f"{name} exists, and dbt-bcp does not recognise it as its own. Rename it"
+            )
+        self._files.write(name, text)
+
+
+def _written(file: YamlFile) -> Iterator[_Written]:
+    for path, item in all_tests(file):
+        for kind, body in item.items() if len(item) == 1 else ():
+            if isinstance(body, dict) and (stamp := stamp_in(body.get("config"))):
+                yield _Written(str(body.get("name")), path, kind, stamp)
+
+
+def _with_entries(
+    file: YamlFile, tests: list[GeneratedTest]
+) -> Iterator[tuple[GeneratedTest, KeyPath]]:
+    for test in tests:
+        entry = entry_of(file, test.node)
+        assert entry is not None
+        yield test, entry
+
+
+def _new_columns(file: YamlFile, tests: list[GeneratedTest], project: Project) -> list[Change]:
+    columns: dict[KeyPath, dict[str, Commented]] = defaultdict(dict)
+    for test, entry in _with_entries(file, tests):
+        if column := missing_column(file, entry, test, project):
+            columns[entry].setdefault(column["name"].casefold(), Commented(column, ADDED))
+    return [_append(file, entry, "columns", [*new.values()]) for entry, new in columns.items()]
+
+
+def _append(file: YamlFile, holder: KeyPath, key: str, items: list[Any]) -> Change:
+    if key in (file.get(holder) or ()):
+        return Append((*holder, key), items)
+    return Append(holder, {key: items})
+
+
+def _updates(file: YamlFile, path: KeyPath, data: Any) -> Iterator[Change]:
+    """Replace only the values that differ, so that a formatter's layout survives."""
+    old = file.get(path)
+    if isinstance(old, dict) and isinstance(data, dict) and old.keys() == data.keys():
+        for key, value in data.items():
+            yield from _updates(file, (*path, key), value)
+    elif old != data:
+        yield Replace(path, data)
+
+
+def _usual_key(file: YamlFile, project: Project) -> str:
+    keys = {key_in(entry) for _, entry in all_entries(file)}
+    return "tests" if keys - {None} == {"tests"} else tests_key(project)

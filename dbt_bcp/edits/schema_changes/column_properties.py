@@ -1,0 +1,106 @@
+"""A node's own YAML when its columns change: their entries, its contract and its configs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from dbt_bcp.edits.schema_changes.revision import Columns, Revision
+from dbt_bcp.edits.schema_changes.sql_names import with_new_names
+from dbt_bcp.edits.yaml.edit import Append, Remove, Replace
+from dbt_bcp.edits.yaml.edit import Change as Edit
+from dbt_bcp.edits.yaml.properties import entry_of
+from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
+from dbt_bcp.evolution.contracts_and_configs import COLUMN_CONFIGS
+from dbt_bcp.evolution.event_resolution import normalized
+from dbt_bcp.project.nodes import Node
+
+
+def node_edits(revision: Revision, node: Node, file: YamlFile) -> Iterator[Edit]:
+    uid, columns = node.unique_id, revision.columns(node.unique_id)
+    if (entry := entry_of(file, node)) is None:
+        return
+    revision.note(uid, None, file, entry)
+    for holder in _entries(revision, node, entry):
+        for path, _ in file.entries((*holder, "columns")):
+            yield from _column(revision, uid, file, path, columns)
+            yield from _constraints(revision, node, file, path, columns)
+        yield from _constraints(revision, node, file, holder, columns)
+        for config in (holder, (*holder, "config")):
+            for key in COLUMN_CONFIGS:
+                for edit in revision.renamed((*config, key), file.get((*config, key)), columns):
+                    revision.note(uid, key, file, edit.path)
+                    yield edit
+            if isinstance(types := file.get((*config, "column_types")), dict):
+                yield from columns.keys((*config, "column_types"), types)
+    if node.source_name:
+        yield from _inherited_loaded_at(revision, uid, file, entry, columns)
+    added = [
+        {"name": revision.dialect.identifier(name).name, "data_type": change.spelling}
+        for name, change in columns.added.items()
+        if node.contract_enforced and change.spelling and (uid, name) not in revision.lines
+    ]
+    if added and file.get((*entry, "columns")):
+        yield Append((*entry, "columns"), added)
+
+
+def _inherited_loaded_at(
+    revision: Revision, uid: str, file: YamlFile, table: KeyPath, columns: Columns
+) -> Iterator[Edit]:
+    """The source's other tables keep its `loaded_at_field`, so this one gets its own."""
+    key = "loaded_at_field"
+    if any(file.get((*table, *place, key)) for place in ((), ("config",))):
+        return
+    for place in (("config",), ()):
+        path = (*table[:-2], *place, key)
+        if isinstance(old := file.get(path), str):
+            if (new := with_new_names(old, columns.renamed, revision.dialect)) != old:
+                revision.note(uid, key, file, path)
+                if not place or isinstance(file.get((*table, *place)), dict):
+                    yield Append((*table, *place), {key: new})
+                else:
+                    yield Append(table, {"config": {key: new}})
+            return
+
+
+def _entries(revision: Revision, node: Node, entry: KeyPath) -> list[KeyPath]:
+    """A version shares its model's columns, which change only if every version's do."""
+    if not node.version:
+        return [entry]
+    versions = (other for other in revision.project.nodes.values() if other.name == node.name)
+    own = revision.columns(node.unique_id)
+    is_shared = all(revision.columns(version.unique_id) == own for version in versions)
+    return [entry, entry[:-2]] if is_shared else [entry]
+
+
+def _column(
+    revision: Revision, uid: str, file: YamlFile, path: KeyPath, columns: Columns
+) -> Iterator[Edit]:
+    entry = file.get(path)
+    stated, is_quoted = str(entry.get("name")), entry.get("quote") is True
+    name = normalized(f'"{stated}"' if is_quoted else stated, revision.dialect)
+    revision.note(uid, name, file, path)
+    if name in columns.dropped:
+        yield Remove(path)
+    elif change := columns.renamed.get(name):
+        yield Replace((*path, "name"), change.new_name if is_quoted else change.new_label)
+        if not is_quoted and not change.spelling.isidentifier():
+            quote = (*path, "quote")
+            yield Replace(quote, True) if "quote" in entry else Append(path, {"quote": True})
+    if name in columns.retyped and "data_type" in entry:
+        yield Replace((*path, "data_type"), columns.retyped[name].spelling)
+
+
+def _constraints(
+    revision: Revision, node: Node, file: YamlFile, holder: KeyPath, columns: Columns
+) -> Iterator[Edit]:
+    for path, constraint in file.entries((*holder, "constraints")):
+        is_foreign = constraint.get("type") == "foreign_key"  # its expression is the parent's
+        own = {key: constraint.get(key) for key in ("columns", "expression")[: 2 - is_foreign]}
+        target = constraint.get("to_columns")
+        parent = next((c.to for c in node.constraints if list(c.to_columns) == target), None)
+        theirs = revision.columns(parent)
+        if revision.names_any(own, columns.dropped) or revision.names_any(target, theirs.dropped):
+            yield Remove(path)
+        else:
+            yield from revision.renamed(path, own, columns)
+            yield from revision.renamed((*path, "to_columns"), target, theirs)

@@ -1,0 +1,78 @@
+"""Unit tests' fixtures and semantic models, when the columns that they name change."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from dbt_bcp.edits.schema_changes.revision import Revision
+from dbt_bcp.edits.schema_changes.seeds import edited_csv
+from dbt_bcp.edits.schema_changes.sql_names import names_in, with_new_names
+from dbt_bcp.edits.yaml.edit import Append, Remove, Replace
+from dbt_bcp.edits.yaml.edit import Change as Edit
+from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
+from dbt_bcp.project.resources import Fixture, Resource, SemanticModel, UnitTest
+
+
+def resource_edits(revision: Revision, resource: Resource, file: YamlFile) -> Iterator[Edit]:
+    section = f"{resource.unique_id.partition('.')[0]}s"
+    for path, entry in (e for n in range(len(file.documents)) for e in file.entries((n, section))):
+        if entry.get("name") != resource.name:
+            continue
+        revision.note(resource.unique_id, None, file, path)
+        if isinstance(resource, UnitTest):
+            places = [*(place for place, _ in file.entries((*path, "given"))), (*path, "expect")]
+            for place, fixture in zip(places, (*resource.given, resource.expect), strict=False):
+                if fixture:
+                    yield from _fixture(revision, resource.unique_id, file, place, fixture)
+        elif isinstance(resource, SemanticModel):
+            yield from _semantic(revision, resource, file, path)
+
+
+def _fixture(
+    revision: Revision, uid: str, file: YamlFile, path: KeyPath, fixture: Fixture
+) -> Iterator[Edit]:
+    columns, workspace = revision.columns(fixture.node), revision.workspace
+
+    def edited(text: str) -> str:
+        if fixture.format == "csv":
+            return edited_csv(text, columns.new_label)
+        for name, _, _ in names_in(text, revision.dialect, aliases=True):
+            if name in columns.dropped:
+                revision.leave(uid, file.name, f"remove {name} from its SQL fixture")
+        return with_new_names(text, columns.renamed, revision.dialect, aliases=True)
+
+    rows = file.get((*path, "rows"))
+    if isinstance(rows, str) and (new := edited(rows)) != rows:
+        yield Replace((*path, "rows"), new)
+    for place, row in file.entries((*path, "rows")):
+        yield from columns.keys(place, row)
+    folders = [f"{folder}/fixtures" for folder in revision.project.test_paths]
+    is_due = fixture.file and (columns.renamed or columns.dropped)
+    for name in workspace.names(folders, f".{fixture.format}") if is_due else ():
+        if name.rpartition("/")[2] == f"{fixture.file}.{fixture.format}":
+            if name not in revision.edited:  # several tests may share it
+                text = (workspace.content(name) or b"").decode(errors="surrogateescape")
+                workspace.overwrite(name, edited(text).encode(errors="surrogateescape"))
+            revision.edited.update((uid, name))
+
+
+def _semantic(
+    revision: Revision, semantic: SemanticModel, file: YamlFile, entry: KeyPath
+) -> Iterator[Edit]:
+    """An element keeps its name, so that the metrics on it need no edit."""
+    uid, columns = semantic.unique_id, revision.columns(semantic.model)
+    for section in ("entities", "dimensions", "measures"):
+        for path, element in file.entries((*entry, section)):
+            name = element.get("name")
+            sql = str(element.get("expr", name))
+            revision.note(uid, name, file, path)
+            if not revision.names_any(sql, columns.dropped):
+                new = with_new_names(sql, columns.renamed, revision.dialect)
+                if new != sql and "expr" in element:
+                    yield Replace((*path, "expr"), new)
+                elif new != sql:
+                    yield Append(path, {"expr": new})
+            elif name == semantic.time_dimension or element.get("type") == "primary":
+                revision.leave(uid, file.name, f"replace {name}, which it cannot do without")
+            else:
+                yield Remove(path)

@@ -1,0 +1,115 @@
+"""Generic tests on columns that change: one follows a new name, and goes with a dropped column."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from dbt_bcp.edits.schema_changes.revision import Revision, sql_in
+from dbt_bcp.edits.schema_changes.sql_names import as_compiled, with_new_names
+from dbt_bcp.edits.yaml.edit import Change as Edit
+from dbt_bcp.edits.yaml.edit import Remove, Replace
+from dbt_bcp.edits.yaml.properties import TEST_KEYS, entry_with_tests
+from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
+from dbt_bcp.project.nodes import DataTest
+
+# The arguments that are about the relation which a test compares its own with.
+_OF_THE_OTHER = (
+    *("field", "to_condition"),
+    *("compare_expression", "compare_row_condition", "compare_group_by"),
+)
+_OF_ITS_OWN = ("column_name", "where", "from_condition", "combination_of_columns", "columns")
+
+
+def locate_test(revision: Revision, test: DataTest, file: YamlFile) -> Iterator[Edit]:
+    for path, _ in _places(revision, test, file):
+        revision.note(test.unique_id, None, file, path)
+    return iter(())
+
+
+def remove_test(revision: Revision, test: DataTest, file: YamlFile) -> Iterator[Edit]:
+    for path, _ in _places(revision, test, file):
+        revision.note(test.unique_id, None, file, path)
+        yield Remove(path)
+
+
+def rename_in_test(revision: Revision, test: DataTest, file: YamlFile) -> Iterator[Edit]:
+    for path, body in _places(revision, test, file):
+        revision.note(test.unique_id, None, file, path)
+        item = file.get(path)
+        inner = path if not body or "test_name" in item else (*path, next(iter(item)))
+        for place, text in sql_in(inner, body):
+            new = _argument(revision, test, place[len(inner) :], text)
+            if new is None:
+                revision.leave(test.unique_id, file.name, f"say which columns {text} now means")
+            elif new != text:
+                yield Replace(place, new)
+        if path[-4] == "columns":  # the entry's name may be an expression
+            name = (*path[:-2], "name")
+            yield from revision.renamed(name, file.get(name), revision.columns(test.subject))
+
+
+def _argument(revision: Revision, test: DataTest, keys: KeyPath, text: str) -> str | None:
+    """An argument under the new names. None where it is not certain whose columns it names."""
+    others = [parent for parent in test.depends_on if parent != test.subject]
+    splices = revision.plan.new_names.get(test.unique_id)
+    is_a_name = text.strip('"`').isidentifier()
+    is_traced = splices is not None and not is_a_name
+    if is_traced and (new := as_compiled(text, test.compiled_code or "", splices or ())):
+        return new
+    own = [test.subject] if test.subject else []
+    if any(key in _OF_THE_OTHER for key in keys):
+        sides = others or own
+    else:
+        sides = own if any(key in _OF_ITS_OWN for key in keys) else [*own, *others]
+    renames = (revision.columns(side).renamed for side in sides)
+    versions = {with_new_names(text, each, revision.dialect) for each in renames}
+    return versions.pop() if len(versions) == 1 else None
+
+
+def _places(
+    revision: Revision, test: DataTest, file: YamlFile
+) -> Iterator[tuple[KeyPath, dict[str, Any]]]:
+    """Where a test stands, and its keys."""
+    node = revision.project.nodes.get(test.subject or "")
+    entry = entry_with_tests(file, node) if node else None
+    if node is None or entry is None:
+        return
+    for top in (entry, entry[:-2]) if node.version else (entry,):
+        columns = [(path, column.get("name")) for path, column in file.entries((*top, "columns"))]
+        for holder, column in [(top, None), *columns]:
+            for key in TEST_KEYS:
+                for index, item in enumerate(file.get((*holder, key)) or ()):
+                    if (body := _if_it_is(test, item, column)) is not None:
+                        yield (*holder, key, index), body
+
+
+def _if_it_is(test: DataTest, item: Any, column: Any) -> dict[str, Any] | None:
+    """The keys of an item of `data_tests`, if it is this test."""
+    if isinstance(item, dict) and item:
+        kind, body = (item["test_name"], item) if "test_name" in item else next(iter(item.items()))
+    else:
+        kind, body = item, {}
+    body = body if isinstance(body, dict) else {}
+    keys = _flat(body)
+    stated = str(keys.get("column_name") or column or "").strip('"`')
+    is_it = (
+        str(kind).rpartition(".")[2] == test.generic
+        and stated == (test.column_name or "").strip('"`')
+        and keys.get("name", test.name) == test.name
+        and all(_same(keys.get(key, value), value) for key, value in test.arguments.items())
+        and ("{" in str(keys.get("where")) or _same(keys.get("where"), test.where))
+    )
+    return body if is_it else None
+
+
+def _same(stated: Any, loaded: Any) -> bool:
+    """dbt drops the last line end of a block of text."""
+    if isinstance(stated, str) and isinstance(loaded, str):
+        return stated.strip() == loaded.strip()
+    return bool(stated == loaded)
+
+
+def _flat(body: Mapping[str, Any]) -> dict[str, Any]:
+    nested = [body[key] for key in ("arguments", "config") if isinstance(body.get(key), dict)]
+    return {key: value for part in (body, *nested) for key, value in part.items()}

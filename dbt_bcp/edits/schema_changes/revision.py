@@ -1,0 +1,152 @@
+"""The YAML edits that a simulation calls for, gathered from many places and then made at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+from dbt_bcp.edits.schema_changes.sql_names import names_in, with_new_names
+from dbt_bcp.edits.workspace import Workspace
+from dbt_bcp.edits.yaml.edit import Append, Remove, Rename, Replace
+from dbt_bcp.edits.yaml.edit import Change as Edit
+from dbt_bcp.edits.yaml.properties import TEST_KEYS
+from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
+from dbt_bcp.errors import BcpError
+from dbt_bcp.evolution.collector import Plan
+from dbt_bcp.evolution.contracts_and_configs import SETTINGS
+from dbt_bcp.evolution.messages import Change, Fate
+from dbt_bcp.evolution.policies import Holder
+from dbt_bcp.evolution.results import ManualEdit
+from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.project.nodes import Node
+from dbt_bcp.project.project import Project
+
+H = TypeVar("H", bound=Holder)
+
+# The keys of tests and configs that hold data or labels rather than SQL.
+_NOT_SQL = (
+    *("name", "test_name", "description", "meta", "tags", "severity", "error_if", "warn_if"),
+    *("values", "value_set", "regex", "regex_list", "like_pattern", "like_pattern_list"),
+    *("to", "compare_model", "datepart", "date_part", "column_type", "column_type_list"),
+    *("alias", "schema", "database", "store_failures_as", "ignore_row_if", "gaps", *SETTINGS),
+)
+
+
+class Columns(NamedTuple):
+    """What certainly becomes of one node's columns."""
+
+    renamed: Mapping[str, Change]
+    dropped: Mapping[str, Change]
+    retyped: Mapping[str, Change]
+    added: Mapping[str, Change]
+
+    def new_label(self, old: str) -> str | None:
+        """For a key or a CSV header, which dbt matches without regard to case."""
+        if old.casefold() in map(str.casefold, self.dropped):
+            return None
+        changes = (c for name, c in self.renamed.items() if name.casefold() == old.casefold())
+        return next((change.new_label for change in changes), old)
+
+    def keys(self, path: KeyPath, row: Mapping[Any, Any]) -> Iterator[Edit]:
+        """The edits of a mapping whose keys are columns."""
+        for key in row:
+            if (new := self.new_label(str(key))) != str(key):
+                yield Remove((*path, key)) if new is None else Rename((*path, key), new)
+
+
+class Revision:
+    def __init__(
+        self, project: Project, dialect: Dialect, plan: Plan, workspace: Workspace
+    ) -> None:
+        self.project, self.dialect, self.workspace, self.plan = project, dialect, workspace, plan
+        self.manual: list[ManualEdit] = []
+        self.lines: dict[tuple[str, str | None], int] = {}  # by unique_id, and column or key
+        self.edited: set[str] = set()  # unique_ids, and the names of fixture files
+        self._edits: dict[str, dict[KeyPath, tuple[Edit, str]]] = {}
+
+    def columns(self, unique_id: str | None) -> Columns:
+        def having(fate: Fate) -> dict[str, Change]:
+            return {
+                name: change
+                for change, sent in self.plan.sent.items()
+                if unique_id and unique_id in sent
+                for name, mark in sent[unique_id].certainly(fate).items()
+                if fate != "retyped" or mark.is_copy
+            }
+
+        return Columns(having("renamed"), having("dropped"), having("retyped"), having("added"))
+
+    def revise(self, holder: H, work: Callable[[Revision, H, YamlFile], Iterator[Edit]]) -> None:
+        """Gather the edits of the file that describes something, unless a package has that file."""
+        uid, path, package = holder.unique_id, holder.path or None, holder.package or None
+        if isinstance(holder, Node):
+            path, package = holder.yaml_path, holder.yaml_package
+        if not path or self.project.is_installed(package):
+            return
+        try:
+            file = self.workspace.yaml(self.workspace.name(path))
+        except BcpError as error:
+            self.leave(uid, path, str(error))
+            return
+        for edit in work(self, holder, file):
+            self.edited.add(uid)
+            find = file.own if isinstance(edit, (Append, Replace)) else file.child
+            if find(edit.path) is None:
+                self.leave(uid, path, "adapt its entry, which a YAML anchor shares with others")
+            else:
+                self._edits.setdefault(file.name, {}).setdefault(edit.path, (edit, uid))
+
+    def finish(self) -> None:
+        for name, gathered in self._edits.items():
+            edits = {path: edit for path, (edit, _) in gathered.items()}
+            try:
+                self.workspace.edit(name, _outermost(self.workspace.yaml(name), edits))
+            except BcpError as error:
+                for uid in sorted({uid for _, uid in gathered.values()}):
+                    self.leave(uid, name, str(error))
+
+    def leave(self, uid: str, file: str | None, instruction: str) -> None:
+        line = self.lines.get((uid, None))
+        self.manual.append(ManualEdit(unique_id=uid, file=file, line=line, instruction=instruction))
+
+    def note(self, uid: str, key: str | None, file: YamlFile, path: KeyPath) -> None:
+        """Remember the line of something, or of the alias that stands for it."""
+        while path[1:] and file.child(path) is None:
+            path = path[:-1]
+        if child := file.child(path):
+            self.lines.setdefault((uid, key), file.text.count("\n", 0, child.start) + 1)
+
+    def names_any(self, value: Any, columns: Mapping[str, Change]) -> bool:
+        texts = (text for _, text in sql_in((), value))
+        return any(name in columns for text in texts for name, _, _ in names_in(text, self.dialect))
+
+    def renamed(self, path: KeyPath, value: Any, columns: Columns) -> Iterator[Replace]:
+        for place, text in sql_in(path, value) if columns.renamed else ():
+            if (new := with_new_names(text, columns.renamed, self.dialect)) != text:
+                yield Replace(place, new)
+
+
+def sql_in(path: KeyPath, value: Any) -> Iterator[tuple[KeyPath, str]]:
+    """The texts in some data that are SQL."""
+    if isinstance(value, str):
+        yield path, value
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if key not in _NOT_SQL:
+                yield from sql_in((*path, key), item)
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from sql_in((*path, index), item)
+
+
+def _outermost(file: YamlFile, edits: dict[KeyPath, Edit]) -> list[Edit]:
+    """A list of tests or columns goes with its last item, and what goes is not edited."""
+    removed = {path for path, edit in edits.items() if isinstance(edit, Remove)}
+    for parent in {path[:-1] for path in removed if path[-2] in (*TEST_KEYS, "columns")}:
+        is_emptied = all((*parent, index) in removed for index in range(len(file.get(parent))))
+        if is_emptied and parent not in edits:
+            edits[parent] = Remove(parent)
+            removed.add(parent)
+    return [
+        e for path, e in edits.items() if not any(path[:n] in removed for n in range(len(path)))
+    ]

@@ -1,0 +1,1 @@
+"""Reading and editing YAML so that comments, quotes and indentation stay as they are."""

@@ -1,0 +1,132 @@
+"""New YAML text, laid out as the file around it is."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import yaml
+from msgspec import Struct
+
+from dbt_bcp.edits.yaml.tree import Span, YamlFile
+
+_PLAIN = re.compile(r"[A-Za-z_(][A-Za-z0-9_ .,()<>=!*/+'|-]*(?<! )")
+_PLAIN_IN_FLOW = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]*")
+_WIDTH = 60  # of a list of scalars on one line
+
+
+class Commented(Struct, frozen=True):
+    """A list item with a comment on its first line. Flow style has no room for the comment."""
+
+    value: Any
+    comment: str
+
+
+class Style(Struct, frozen=True):
+    newline: str = "\n"
+    indent: int = 2  # from a key to the keys below it
+    dash: int = 2  # from a key to the dashes below it
+    item: int = 2  # from a dash to its item
+
+    def item_lines(self, value: Any, column: int) -> list[str]:
+        if isinstance(value, Commented):
+            first, *rest = self.item_lines(value.value, column)
+            return [f"{first}  # {value.comment}", *rest]
+        inner = column + self.item
+        first, *rest = [" " * inner + flow(value)] if _is_short(value) else self.lines(value, inner)
+        return [first[:column] + "-" + first[column + 1 :], *rest]
+
+    def pair_lines(self, key: str, value: Any, column: int) -> list[str]:
+        start = f"{' ' * column}{scalar(key)}:"
+        if _is_short(value):
+            return [f"{start} {flow(value) if _is_collection(value) else scalar(value)}"]
+        return [start, *self.lines_below(value, column)]
+
+    def lines_below(self, value: Any, key_column: int) -> list[str]:
+        step = self.indent if isinstance(value, Mapping) else self.dash
+        return self.lines(value, key_column + step)
+
+    def lines(self, value: Any, column: int = 0) -> list[str]:
+        if isinstance(value, Mapping):
+            return [line for k, v in value.items() for line in self.pair_lines(k, v, column)]
+        return [line for item in value for line in self.item_lines(item, column)]
+
+    def text(self, lines: list[str]) -> str:
+        return "".join(line + self.newline for line in lines)
+
+
+def style_of(file: YamlFile) -> Style:
+    """What the file does most often."""
+    seen: dict[str, Counter[int]] = {"indent": Counter(), "dash": Counter(), "item": Counter()}
+    for root in file.roots:
+        for name, width in _widths(root, file):
+            seen[name][width] += 1
+    usual = {name: widths.most_common(1)[0][0] for name, widths in seen.items() if widths}
+    breaks = Counter(re.findall(r"\r\n|\n|\r", file.text)).most_common(1)
+    indent = usual.get("indent", max(usual.get("dash", 2), 2))
+    return Style(
+        breaks[0][0] if breaks else "\n", indent, usual.get("dash", 2), usual.get("item", 2)
+    )
+
+
+def _widths(span: Span, file: YamlFile) -> Iterator[tuple[str, int]]:
+    if span.style:
+        return
+    for child in span.children:
+        below = child.value
+        if below.children and not below.style:
+            width = file.column(below.children[0].start) - file.column(child.start)
+            if child.key:
+                yield "indent" if below.kind == "mapping" else "dash", width
+            elif width > 1:
+                yield "item", width
+        yield from _widths(below, file)
+
+
+def _is_collection(value: Any) -> bool:
+    return isinstance(value, (Mapping, list, tuple, Commented))
+
+
+def _is_short(value: Any) -> bool:
+    if isinstance(value, (list, tuple)):
+        return not any(map(_is_collection, value)) and (len(value) < 2 or len(flow(value)) < _WIDTH)
+    return not (value and _is_collection(value))
+
+
+def plain_data(value: Any) -> Any:
+    """A copy that shares nothing, as loading its YAML would give it."""
+    if isinstance(value, Commented):
+        return plain_data(value.value)
+    if isinstance(value, Mapping):
+        return {key: plain_data(item) for key, item in value.items()}
+    return [plain_data(item) for item in value] if isinstance(value, (list, tuple)) else value
+
+
+def flow(value: Any) -> str:
+    if isinstance(value, Commented):
+        return flow(value.value)
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{flow(k)}: {flow(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, (list, tuple)):
+        return "[" + ", ".join(map(flow, value)) + "]"
+    return scalar(value, in_flow=True)
+
+
+def scalar(value: Any, in_flow: bool = False, quote: str = "") -> str:
+    """On one line, with the fewest quotes, or with `quote` if that can hold it.
+
+    >>> print(*map(scalar, ["paid", "no", "007", "a: b", '"Id"', 7]))
+    paid "no" "007" "a: b" '"Id"' 7
+    """
+    if not isinstance(value, str):
+        return yaml.safe_dump([value], default_flow_style=True).strip()[1:-1]
+    is_word = value.lower() in ("y", "n", "yes", "no", "on", "off", "true", "false", "null")
+    if not quote and not is_word and (_PLAIN_IN_FLOW if in_flow else _PLAIN).fullmatch(value):
+        return value
+    needs_escapes = '"' in value or "\\" in value
+    if value.isprintable() and (quote == "'" or (not quote and needs_escapes and "'" not in value)):
+        return "'" + value.replace("'", "''") + "'"
+    return yaml.safe_dump(value, default_style='"', allow_unicode=True, width=sys.maxsize).strip()

@@ -1,0 +1,236 @@
+"""Events checked against the project, and the first message of each."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace as replace_relation
+
+from msgspec.structs import replace
+
+from dbt_bcp.errors import BcpError
+from dbt_bcp.evolution import events as ev
+from dbt_bcp.evolution.messages import Change, Fate, Mark, Message
+from dbt_bcp.evolution.results import Step
+from dbt_bcp.graph.axioms import Relation
+from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.graph import AlteredGraph, Graph
+from dbt_bcp.graph.schema import Field, Rest, Schema
+from dbt_bcp.graph.terms import Column
+from dbt_bcp.graph.types import parse_type
+from dbt_bcp.project.nodes import DataTest, Node
+from dbt_bcp.project.suggestions import did_you_mean
+
+_FATES: dict[type[ev.Event], Fate] = {
+    ev.AddColumn: "added",
+    ev.DropColumn: "dropped",
+    ev.RenameColumn: "renamed",
+    ev.RetypeColumn: "retyped",
+    ev.ChangeValues: "differs",
+}
+
+
+def resolve(graph: Graph, events: Sequence[ev.Event], happened: bool) -> list[Change]:
+    """Raises `BcpError` for an event that names nothing, or that cannot happen with another."""
+    changes: list[Change] = []
+    for event in events:
+        node = _node_of(graph, event)
+        event = replace(event, node=node.label)
+        if not any(known.event == event and known.node is node for known in changes):
+            changes.append(_resolved(graph, Change(index=len(changes), event=event, node=node)))
+    if not happened:
+        changes = [_by_old_name(graph, change, changes) for change in changes]
+        for change in changes:
+            _check(graph, change, [other for other in changes if other.node is change.node])
+    return changes
+
+
+def normalized(name: str, dialect: Dialect) -> str:
+    """A name as people write it, in quotes or not."""
+    name = name.strip()
+    is_quoted = len(name) > 2 and name[0] + name[-1] in ('""', "``", "[]")
+    return dialect.normalize(name[1:-1] if is_quoted else name, is_quoted)
+
+
+def first_message(change: Change, dialect: Dialect) -> Message:
+    event, node = change.event, change.node
+
+    def mark(fate: Fate, column: str | None = None, is_certain: bool = True) -> Mark:
+        return Mark(fate, (Step(node.unique_id, node.label, column),), is_certain)
+
+    if change.column is not None:
+        return Message({change.column: mark(_FATES[type(event)], change.column)})
+    if isinstance(event, (ev.DropConstraint, ev.ChangeConstraint)):
+        names = [normalized(column, dialect) for column in event.columns]
+        return Message({name: mark("differs", name, is_certain=False) for name in names})
+    if isinstance(event, (ev.RenameTable, ev.AddConstraint)):
+        return Message()
+    return Message(rows=mark("differs"))
+
+
+def widened(graph: Graph, changes: list[Change], below: Collection[str], happened: bool) -> Graph:
+    """The graph in which every column that an event is about exists, so that it can be followed."""
+    fates = ("added", "dropped", "renamed") if happened else ("added",)
+    extra: dict[str, list[Change]] = {}
+    hints: dict[str, set[str]] = {}
+    for change in changes:
+        if _FATES.get(type(change.event)) in fates:
+            extra.setdefault(change.node.unique_id, []).append(change)
+        elif change.column and not change.is_attested and _has_rival(graph, change.column, below):
+            hints.setdefault(change.node.unique_id, set()).add(change.column)
+
+    def widen(relation: Relation) -> Relation:
+        schema = relation.schema
+        if (names := hints.get(relation.id)) and schema.is_open:
+            schema = Schema(tuple(_hinting(entry, names) for entry in schema.entries))
+        for change in extra.get(relation.id, ()):
+            if change.column and not schema.known(change.column):
+                column = Column(relation.id, change.column, change.new_type)
+                schema = Schema((*schema.entries, Field(change.column, column, schema.is_open)))
+        return relation if schema is relation.schema else replace_relation(relation, schema=schema)
+
+    return AlteredGraph(graph, widen, below) if extra or hints else graph
+
+
+def _has_rival(graph: Graph, column: str, below: Collection[str]) -> bool:
+    """Whether a name was taken for something else, for want of a sign that the column exists."""
+    project = graph.project
+    readers: list[Node | DataTest] = [project.nodes[uid] for uid in below if uid in project.nodes]
+    readers += [project.tests[uid] for uid in below if uid in project.tests]
+    return any(
+        use.name == column and use.binding in ("alias", "ambiguous")
+        for reader in readers
+        if reader.raw_code and column.lower() in (reader.compiled_code or "").lower()
+        for use in graph.relation(reader.unique_id).uses
+    )
+
+
+def _hinting(entry: Field | Rest, names: Collection[str]) -> Field | Rest:
+    return replace(entry, hints=entry.hints.union(names)) if isinstance(entry, Rest) else entry
+
+
+def unknown_column(graph: Graph, change: Change, name: str) -> BcpError:
+    known = _listed(graph.relation(change.node.unique_id).schema)
+    spelled = [graph.dialect.identifier(each).sql(graph.dialect.sqlglot) for each in known]
+    hint = did_you_mean(name, spelled) or f" Its columns are {', '.join(spelled[:20])}."
+    return BcpError(f"{change.node.label} has no column {name!r}.{hint}")
+
+
+def misspelling(graph: Graph, change: Change) -> str | None:
+    """Where a table's columns are unknown, the listed ones that an event may have meant."""
+    listed = _listed(graph.relation(change.node.unique_id).schema)
+    hint = did_you_mean(change.column or "", listed)
+    return f"{change.node.label} lists no column {change.column!r}.{hint}" if hint else None
+
+
+def _listed(schema: Schema) -> list[str]:
+    hints = sorted(hint for rest in schema.rests for hint in rest.hints - rest.hidden)
+    return list(dict.fromkeys([*(field.name for field in schema.fields), *hints]))
+
+
+def _node_of(graph: Graph, event: ev.Event) -> Node:
+    try:
+        return graph.project.find_node(event.node)
+    except BcpError:
+        if any(node.label == event.target for node in graph.project.nodes.values()):
+            raise BcpError(
+                f"{event}: {event.target} is a table. Write {event.target}.COLUMN, "
+                "or use --drop-table or --rename-table."
+            ) from None
+        raise
+
+
+def _resolved(graph: Graph, change: Change) -> Change:
+    event, dialect = change.event, graph.dialect
+    if isinstance(event, ev.RenameTable):
+        if not event.to.isidentifier():
+            raise BcpError(f"{event}: write the new name alone, in letters, digits and _.")
+        return replace(change, spelling=event.to)
+    if not isinstance(event, ev.ColumnEvent):
+        return change
+    schema = graph.relation(change.node.unique_id).schema
+    listed, column = _listed(schema), normalized(event.column, dialect)
+    if column not in listed and event.column in listed:  # a shell eats the quotes
+        column = event.column
+    change = replace(change, column=column, is_attested=column in listed)
+    if isinstance(event, ev.RenameColumn):
+        if not (new_name := normalized(event.to, dialect)).strip('"`[] '):
+            raise BcpError(
+                f"rename {event.target}: the new name is empty. Write {event.target}=NEW."
+            )
+        identifier, typed = dialect.identifier(new_name), event.to.strip().strip('"`[]')
+        if dialect.normalize(typed, identifier.quoted) == new_name:  # keep its capitals
+            identifier.set("this", typed)
+        spelling = identifier.sql(dialect.sqlglot)
+        return replace(change, new_name=new_name, spelling=spelling)
+    if isinstance(event, ev.AddColumn):
+        new_type = parse_type(event.type, dialect.name) if event.type else None
+        return replace(change, spelling=event.type or "", new_type=new_type, is_attested=True)
+    if isinstance(event, ev.RetypeColumn):
+        was = event.was or _stored_type(change.node, column, dialect)
+        known = [term.type for term in schema.known(column) if isinstance(term, Column)]
+        return replace(
+            change,
+            spelling=event.to,
+            new_type=parse_type(event.to, dialect.name),
+            old_type=parse_type(was, dialect.name) if was else next(iter(known), None),
+            old_type_spelling=was,
+        )
+    return change
+
+
+def _stored_type(node: Node, column: str, dialect: Dialect) -> str | None:
+    stored = [(name, True, kind) for name, kind in (node.catalog.columns if node.catalog else ())]
+    stored += [(c.name, c.quote, c.data_type) for c in node.columns if c.data_type]
+    return next(
+        (t for name, quoted, t in stored if dialect.normalize(name, quoted) == column), None
+    )
+
+
+def _by_old_name(graph: Graph, change: Change, changes: list[Change]) -> Change:
+    """A column may be retyped under the name that the same scenario gives it."""
+    if isinstance(change.event, ev.RetypeColumn) and not change.is_attested:
+        for other in changes:
+            if other.node is change.node and other.new_name == change.column:
+                assert isinstance(other.event, ev.ColumnEvent)
+                event = replace(change.event, column=other.event.column)
+                return _resolved(graph, replace(change, event=event))
+    return change
+
+
+def _check(graph: Graph, change: Change, siblings: list[Change]) -> None:
+    event, label = change.event, change.node.label
+    if isinstance(event, ev.RenameTable):
+        taken = (
+            node
+            for node in graph.project.nodes.values()
+            if node.source_name == change.node.source_name and node.name.lower() == event.to.lower()
+        )
+        if other := next(taken, None):
+            raise BcpError(f"{event}: {other.label} exists already. Choose another name.")
+    if not isinstance(event, (ev.ColumnEvent, ev.ConstraintEvent)):
+        return
+    schema = graph.relation(change.node.unique_id).schema
+    if isinstance(event, ev.ConstraintEvent):
+        for name in event.columns:
+            if not schema.is_open and normalized(name, graph.dialect) not in _listed(schema):
+                raise unknown_column(graph, change, name)
+        return
+    assert change.column is not None
+    leaving = [c for c in siblings if isinstance(c.event, (ev.DropColumn, ev.RenameColumn))]
+    others = [c for c in siblings if c is not change]
+    if isinstance(event, ev.AddColumn):
+        if schema.known(change.column) or change.column in (c.new_name for c in others):
+            raise BcpError(f"{label} has a column {event.column!r} already. Choose another name.")
+        return
+    if not schema.candidates(change.column):
+        raise unknown_column(graph, change, event.column)
+    if isinstance(event, ev.RetypeColumn) and change.new_type is None:
+        raise BcpError(f"{event}: {event.to!r} is not a type of {graph.dialect.name}. Correct it.")
+    for rival in others:
+        kinds = {event.kind, rival.event.kind}
+        if rival.column == change.column and (len(kinds) == 1 or "drop" in kinds):
+            raise BcpError(f"Cannot both {event} and {rival.event}. Remove one.")
+    if change.new_name is not None:
+        staying = set(_listed(schema)) - {c.column for c in leaving}
+        if change.new_name in {*staying, change.column, *(c.new_name for c in others)}:
+            raise BcpError(f"Cannot {event}: that name is taken. Choose another.")

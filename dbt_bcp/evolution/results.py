@@ -1,0 +1,166 @@
+"""The result of a simulation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct
+
+from dbt_bcp.evolution.events import Event
+from dbt_bcp.project.config.policies import EventKind, Policy
+
+Effect = Literal[
+    "breaks",  # its SQL, contract or definition no longer binds
+    "changes",  # it runs, but its columns, values or rows differ
+    "possible",
+]
+Status = Literal[
+    "vetoed",
+    "undecided",  # it waits for an answer
+    "manual",  # someone must edit it
+    "rewritten",  # the patch adapts it
+    "absorbed",  # the patch adapts it, and its readers notice nothing
+    "accepted",  # it takes the change as it is
+]
+Verdict = Literal[
+    "vetoed",
+    "silent",  # a model would still build, but go NULL or empty
+    "breaks",
+    "changes",
+    "possible",
+    "unmentioned",  # nothing names the column, and no catalog says whether it exists
+    "safe",
+]
+Choice = Literal["propagate", "block"]
+Level = Literal[
+    "answer", "column", "clause", "model", "source", "contract", "folder", "project", "option",
+    "default",
+]  # fmt: skip
+
+EFFECTS: tuple[Effect, ...] = ("breaks", "changes", "possible")  # the worst first
+STATUSES: tuple[Status, ...] = (
+    "vetoed", "undecided", "manual", "rewritten", "absorbed", "accepted",
+)  # fmt: skip
+
+
+class Step(Struct, frozen=True):
+    unique_id: str
+    name: str
+    column: str | None = None  # None for the node's rows
+
+    def __str__(self) -> str:
+        return f"{self.name}.{self.column}" if self.column else self.name
+
+
+class Impact(Struct, frozen=True, kw_only=True):
+    """One place that one event reaches. The effect is what happens if the place is not edited."""
+
+    event: int  # an index into `Simulation.events`
+    unique_id: str
+    name: str
+    resource_type: str  # dbt's: model, test, unit_test, exposure, semantic_model, ...
+    effect: Effect
+    reason: str
+    is_silent: bool = False  # it still builds, but goes NULL or empty
+    column: str | None = None  # of this node
+    clause: str | None = None  # of its SQL, or a part of its definition such as `contract`
+    file: str | None = None  # relative to the project, or to `package`
+    line: int | None = None
+    package: str | None = None  # set for an installed package, which is never edited
+    path: tuple[Step, ...] = ()  # from the event to this node
+    policy: Policy = "prompt"
+    policy_level: Level = "default"
+    policy_origin: str = "the default"  # where it was set
+    status: Status = "accepted"
+    owners: tuple[str, ...] = ()
+    decision: str | None = None  # the key of the open decision that it is, or lies behind
+
+
+class Decision(Struct, frozen=True, kw_only=True):
+    """A question for a person. `Scenario.answers` takes a `Choice` under its key."""
+
+    key: str  # the same in every run
+    event: int
+    kind: EventKind
+    unique_id: str
+    name: str
+    question: str
+    if_propagated: str
+    if_blocked: str
+    changes_rows: bool = False  # asked under `propagate` too
+    owners: tuple[str, ...] = ()
+    behind: tuple[str, ...] = ()  # the unique_ids that the event reaches if it is propagated
+
+
+class ManualEdit(Struct, frozen=True, kw_only=True):
+    unique_id: str
+    file: str | None
+    line: int | None = None
+    instruction: str
+
+
+class Unanalysed(Struct, frozen=True):
+    unique_id: str
+    name: str
+    reason: str
+
+
+class LostCover(Struct, frozen=True, kw_only=True):
+    """A test that could not fail while a fact held, which an event removes."""
+
+    event: int
+    unique_id: str
+    name: str
+    fact: str  # the name of the upstream test or constraint
+
+
+class Simulation(Struct, frozen=True, kw_only=True):
+    events: tuple[Event, ...]  # with nodes by their labels
+    impacts: tuple[Impact, ...] = ()  # by event, then upstream first
+    decisions: tuple[Decision, ...] = ()  # the open ones, upstream first
+    manual: tuple[ManualEdit, ...] = ()
+    conflicts: tuple[str, ...] = ()  # why no patch can be made: a name is taken, a file changed
+    unanalysed: tuple[Unanalysed, ...] = ()
+    lost_cover: tuple[LostCover, ...] = ()
+    downstream: tuple[str, ...] = ()  # unique_ids of the nodes below a broken one, not reached
+    unmentioned: tuple[int, ...] = ()  # the events on a column that nothing shows to exist
+    notes: tuple[str, ...] = ()
+    patch: str = ""  # for `git apply` in the project; it takes open decisions as propagated
+    files: tuple[str, ...] = ()  # those that the patch changes
+    applied: bool = False
+
+    @property
+    def vetoes(self) -> tuple[Impact, ...]:
+        return tuple(impact for impact in self.impacts if impact.status == "vetoed")
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.vetoes:
+            return "vetoed"
+        if any(impact.is_silent and impact.effect != "possible" for impact in self.impacts):
+            return "silent"
+        effect = worst(self.impacts)
+        if self.unmentioned and effect != "breaks" and len(self.unmentioned) == len(self.events):
+            return "unmentioned"
+        return effect or ("unmentioned" if self.unmentioned else "safe")
+
+    @property
+    def can_apply(self) -> bool:
+        return not (self.vetoes or self.decisions or self.conflicts)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the patch is all that the events call for."""
+        return self.can_apply and not self.manual
+
+    @property
+    def has_findings(self) -> bool:
+        """Whether something is vetoed, or is broken as the files now stand."""
+        if self.applied and self.is_complete:
+            return self.verdict == "silent"
+        return bool(self.conflicts) or self.verdict in ("vetoed", "silent", "breaks")
+
+
+def worst(impacts: Iterable[Impact]) -> Effect | None:
+    return min((impact.effect for impact in impacts), key=EFFECTS.index, default=None)

@@ -1,0 +1,1 @@
+"""What `metrics` and `graph` make of column lineage: rankings, unused columns and views."""

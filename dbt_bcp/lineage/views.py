@@ -1,0 +1,199 @@
+"""The graph as plain nodes and edges, at the level of models, columns or axioms."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from dbt_bcp.graph import axioms
+from dbt_bcp.graph.column_inputs import ANY, terms_of
+from dbt_bcp.graph.display import phrase
+from dbt_bcp.graph.graph import Graph
+from dbt_bcp.graph.lineage import Link, Place, lineage
+from dbt_bcp.graph.terms import Subquery, Term, Unknown, walk
+from dbt_bcp.graph.type_inference import type_of
+from dbt_bcp.project.nodes import Node
+from dbt_bcp.project.project import Project, reach
+
+Level = Literal["model", "column", "axiom"]
+Direction = Literal["upstream", "downstream", "both"]
+
+
+class GraphNode(Struct, frozen=True):
+    id: str
+    kind: str  # dbt's resource type, `column`, `cte`, `external`, or an operation: `left join`
+    label: str
+    resource: str  # unique_id of the dbt resource that it is, or is part of
+    detail: str | None = None  # a materialization, a column's type, or an operation's SQL
+
+
+class GraphEdge(Struct, frozen=True):
+    """Points the way that data flows."""
+
+    source: str
+    target: str
+    kind: str
+    is_certain: bool = True
+    port: int | None = None  # which of an axiom's inputs it is
+
+
+class GraphView(Struct, frozen=True):
+    level: Level
+    nodes: tuple[GraphNode, ...]
+    edges: tuple[GraphEdge, ...]
+
+
+def model_view(project: Project, chosen: Collection[str]) -> GraphView:
+    """dbt's own graph, which takes no look at the SQL."""
+    resources = [r for r in project.resources() if r.unique_id in chosen]
+    edges = [
+        GraphEdge(parent, resource.unique_id, "depends on")
+        for resource in resources
+        for parent in dict.fromkeys(resource.depends_on)
+        if parent != resource.unique_id
+    ]
+    return _view("model", _resource_nodes(project, chosen), edges)
+
+
+def column_view(graph: Graph, places: Collection[Place]) -> GraphView:
+    links = [link for link in shown_links(graph) if link.source in places and link.target in places]
+    read = {link.source for link in links if link.kind != "member"}
+    columns = [
+        _column_node(graph, Place(uid, name))
+        for uid, names in lineage(graph).columns.items()
+        for name in (*names, ANY)
+        if Place(uid, name) in (read if name == ANY else places)
+    ]
+    nodes = [*_resource_nodes(graph.project, {place.node for place in places}), *columns]
+    edges = [GraphEdge(_id(k.source), _id(k.target), k.kind, k.is_certain) for k in links]
+    return _view("column", nodes, edges)
+
+
+def axiom_view(graph: Graph, chosen: Collection[str]) -> GraphView:
+    """The operations of the chosen nodes, and the relations that they scan."""
+    nodes: list[GraphNode] = []
+    edges: list[GraphEdge] = []
+    for uid in sorted(chosen):
+        if uid not in graph.project.nodes and uid not in graph.project.tests:
+            continue
+        relation = graph.relation(uid)
+        if relation.root:
+            edges.append(GraphEdge(relation.root.id, uid, "result"))
+        for axiom in relation.axioms:
+            nodes.append(
+                GraphNode(axiom.id, axiom.operation, axiom.operation, uid, _sql(graph, axiom))
+            )
+            edges += (
+                GraphEdge(p.id, axiom.id, "input", port=n) for n, p in enumerate(axiom.inputs)
+            )
+            edges += (GraphEdge(plan.id, axiom.id, "subquery") for plan in _plans(terms_of(axiom)))
+            if isinstance(axiom, axioms.Scan):
+                read = axiom.relation
+                edges.append(GraphEdge(read.id, axiom.id, "scan"))
+                if not read.is_node:
+                    nodes.append(
+                        GraphNode(read.id, read.kind, read.name, uid if read.root else read.id)
+                    )
+                if read.root and not read.is_node:
+                    edges.append(GraphEdge(read.root.id, read.id, "result"))
+    shown = {*chosen, *(edge.source for edge in edges)} & {
+        *graph.project.nodes,
+        *graph.project.tests,
+    }
+    return _view("axiom", [*_resource_nodes(graph.project, shown), *nodes], edges)
+
+
+def places_of(graph: Graph, resources: Iterable[str]) -> frozenset[Place]:
+    columns = lineage(graph).columns
+    return frozenset(
+        Place(uid, name) for uid in resources for name in (None, ANY, *columns.get(uid, ()))
+    )
+
+
+def resources_around(
+    project: Project, start: str, direction: Direction, depth: int | None
+) -> frozenset[str]:
+    parents = {resource.unique_id: resource.depends_on for resource in project.resources()}
+    above = reach(
+        [start], lambda uid: parents.get(uid, ()), 0 if direction == "downstream" else depth
+    )
+    below = reach([start], project.dependents, 0 if direction == "upstream" else depth)
+    return above | below | {start}
+
+
+def places_around(
+    graph: Graph, starts: Collection[Place], direction: Direction, depth: int | None
+) -> frozenset[Place]:
+    import networkx
+
+    memo = graph.project.memo
+    if places_around not in memo:
+        whole: networkx.DiGraph[Place] = networkx.DiGraph()
+        for link in shown_links(graph):  # a relation's `*` is no step of its own
+            whole.add_edge(link.source, link.target, weight=int(link.kind != "member"))
+        memo[places_around] = whole
+    whole = memo[places_around]
+    sides = {"downstream": whole, "upstream": whole.reverse(copy=False)}
+    found, linked = set(starts), {start for start in starts if start in whole}
+    for name, side in sides.items():
+        if linked and direction in (name, "both"):
+            found.update(networkx.multi_source_dijkstra_path_length(side, linked, depth))
+    return frozenset(found)
+
+
+def shown_links(graph: Graph) -> list[Link]:
+    """That a model names a column is worth an edge only where no other edge says so."""
+    memo = graph.project.memo
+    if shown_links not in memo:
+        links, implied = lineage(graph).links, ("select", "position")
+        told = {(link.source, link.target.node) for link in links if link.kind not in implied}
+        memo[shown_links] = [
+            k for k in links if k.kind not in implied or (k.source, k.target.node) not in told
+        ]
+    found: list[Link] = memo[shown_links]
+    return found
+
+
+def _view(level: Level, nodes: Iterable[GraphNode], edges: Iterable[GraphEdge]) -> GraphView:
+    by_id = {node.id: node for node in nodes}
+    inside = (edge for edge in edges if edge.source in by_id and edge.target in by_id)
+    return GraphView(level, tuple(by_id.values()), tuple(dict.fromkeys(inside)))
+
+
+def _resource_nodes(project: Project, chosen: Collection[str]) -> Iterator[GraphNode]:
+    for resource in project.resources():
+        if (uid := resource.unique_id) not in chosen:
+            continue
+        if isinstance(resource, Node):
+            yield GraphNode(uid, resource.resource_type, resource.label, uid, resource.materialized)
+        else:
+            yield GraphNode(uid, uid.partition(".")[0], resource.name, uid)
+
+
+def _id(place: Place) -> str:
+    return place.node if place.column is None else f"{place.node}::{place.column}"
+
+
+def _column_node(graph: Graph, place: Place) -> GraphNode:
+    name = place.column or ANY
+    known = graph.relation(place.node).schema.known(name)
+    kind = type_of(known[0]) if known else None
+    return GraphNode(_id(place), "column", name, place.node, kind.name.lower() if kind else None)
+
+
+def _plans(terms: Iterable[Term]) -> Iterator[axioms.Axiom]:
+    for part in (part for term in terms for part in walk(term)):
+        if isinstance(part, (Subquery, Unknown)) and part.plan is not None:
+            yield part.plan
+
+
+def _sql(graph: Graph, axiom: axioms.Axiom) -> str | None:
+    if isinstance(axiom, axioms.Opaque):
+        return axiom.reason
+    if isinstance(axiom, axioms.Scan):
+        return axiom.relation.name
+    if isinstance(axiom, axioms.Project):
+        return ", ".join(axiom.mappings)
+    return ", ".join(phrase(term, graph.dialect) for term in terms_of(axiom)) or None

@@ -1,0 +1,1 @@
+"""`dbt_bcp.yml`, and the same settings in dbt's `meta`."""

@@ -1,0 +1,1 @@
+"""Which Jinja produced which part of the compiled SQL, worked out without running it."""

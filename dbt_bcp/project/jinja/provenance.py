@@ -1,0 +1,197 @@
+"""Which parts of compiled SQL belong to one environment, or to a `var()`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from msgspec import structs
+
+from dbt_bcp.project.jinja.cuts import CTE_PREFIX, Excerpt, injected_bodies, injections
+from dbt_bcp.project.jinja.parser import Part, Tag, parse_template, walk
+from dbt_bcp.project.jinja.source_map import relation_names
+from dbt_bcp.project.jinja.spans import LITERAL, Provenance, Span, Tracing
+from dbt_bcp.project.jinja.taint import (
+    CHOICE,
+    INTROSPECTION,
+    NONE,
+    Flow,
+    Macros,
+    labels,
+    skim,
+)
+from dbt_bcp.project.jinja.variables import (
+    argument_templates,
+    expected_text,
+    may_print_variable,
+    plain_variables,
+)
+from dbt_bcp.project.nodes import DataTest, Node
+from dbt_bcp.project.project import Project
+
+__all__ = ["Provenance", "Span", "provenance"]
+
+_PLAIN = Provenance()
+
+
+def provenance(resource: Node | DataTest, project: Project) -> Provenance:
+    """The spans are in the order of their starts."""
+    if not resource.compiled_code or getattr(resource, "language", "sql") != "sql":
+        return _PLAIN
+    if Macros not in project.memo:
+        project.memo[Macros] = Macros(project.macros, project.adapter, project.vars)
+    key = (Provenance, resource.unique_id, resource.raw_code, resource.compiled_code)
+    if key not in project.memo:
+        found = [*_own(resource, project, project.memo[Macros]), *_inherited(resource, project)]
+        combined = _combine(found, resource.compiled_code) if found else _PLAIN
+        variables = tuple(v for v in combined.variables if not _is_left_alone(v, resource, project))
+        project.memo[key] = structs.replace(combined, variables=variables)
+    result: Provenance = project.memo[key]
+    return result
+
+
+def _is_left_alone(variable: str, resource: Node | DataTest, project: Project) -> bool:
+    """A switch inside another package's macro, such as dbt_utils has, that nobody here has set."""
+    macros: Macros = project.memo[Macros]
+    readers = {
+        macro.package
+        for unique_id in resource.macros
+        for macro in macros.closure(unique_id)
+        if variable in macro.code
+    }
+    return (
+        project.root is not None  # or its vars are not known
+        and bool(readers)
+        and readers.isdisjoint((project.name, resource.package))
+        and variable not in f"{resource.raw_code} {getattr(resource, 'arguments', '')}"
+        and variable not in str(project.vars)
+    )
+
+
+def _own(resource: Node | DataTest, project: Project, macros: Macros) -> Iterator[Provenance]:
+    raw, compiled = resource.raw_code, resource.compiled_code or ""
+    names = {}
+    if isinstance(resource, DataTest) and resource.generic:
+        raw = raw or "{{ test(**_dbt_generic_test_kwargs) }}"
+        if resource.where and resource.raw_where:
+            where = Tracing(resource, project, macros, resource.raw_where, resource.where).run({})
+            for place in re.finditer(re.escape(f" where {resource.where})"), compiled):
+                yield _shifted(where, place.start() + len(" where "))
+        passed = NONE
+        for template in filter(skim, argument_templates(resource.arguments)):
+            parts = parse_template(Excerpt(template).text) or ()
+            if spans := _argument_spans(parts, resource, project, macros):
+                yield Provenance(spans)
+            else:
+                passed |= Flow(parts, macros, resource.macros).output | {CHOICE}
+        names = {"_dbt_generic_test_kwargs": passed} if passed else {}
+    elif "(select * from " in compiled:
+        yield from _batch_windows(resource, project)
+
+    skimmed = macros.skim(raw, resource.macros)
+    if "'" in compiled:
+        yield from _named_relations(resource, project)
+    if names or labels(skimmed, "environment") or may_print_variable(raw):
+        yield Tracing(resource, project, macros, raw, compiled).run(names)
+    elif skimmed:
+        yield Provenance((), INTROSPECTION in skimmed, tuple(labels(skimmed, "variable")))
+
+
+def _argument_spans(
+    parts: tuple[Part, ...], test: DataTest, project: Project, macros: Macros
+) -> tuple[Span, ...]:
+    """A test's macro pastes an argument anywhere, so a var in it is found by its value alone."""
+    plain, spans = plain_variables(parts), []
+    for tag in (part for part in walk(parts) if isinstance(part, Tag)):
+        value = expected_text(plain[tag], project) if tag in plain else None
+        if value is None or project.is_installed(test.package):
+            return ()
+        word = re.compile(rf"(?<![\w.]){re.escape(value)}(?![\w.])")
+        places = list(word.finditer(test.compiled_code or ""))
+        if len(places) != 1 or word.search(f"{macros.text(test.macros)} {test.where}"):
+            return ()
+        spans.append(Span(*places[0].span(), "variable", plain[tag].name, plain[tag].jinja))
+    return tuple(spans)
+
+
+def _named_relations(resource: Node | DataTest, project: Project) -> Iterator[Provenance]:
+    """String literals that hold a relation's name, as `union_relations` writes them."""
+    compiled = resource.compiled_code or ""
+    if names := [
+        name
+        for name in relation_names(resource, project)
+        if f"'{name}" in compiled and f"'{name}" not in resource.raw_code
+    ]:
+        for literal in LITERAL.finditer(compiled):
+            if literal[1] and literal[1].startswith(tuple(f"'{name}" for name in names)):
+                yield Provenance((Span(*literal.span(), "environment", "a relation's name"),))
+
+
+def _batch_windows(resource: Node | DataTest, project: Project) -> Iterator[Provenance]:
+    """For a microbatch, or with `--sample`, `ref()` prints a subquery over a window of time."""
+    for name in relation_names(resource, project):
+        bounds = r"\S+ >= '[^']+' and \S+ < '[^']+'"
+        window = rf"\(select \* from {re.escape(name)} where ({bounds})\)"
+        for match in re.finditer(window, resource.compiled_code or ""):
+            if match[1] not in resource.raw_code and "(select * from " not in resource.raw_code:
+                yield Provenance((Span(*match.span(1), "environment", "event_time"),))
+
+
+def _inherited(resource: Node | DataTest, project: Project) -> Iterator[Provenance]:
+    """What the inlined ephemeral models bring along."""
+    compiled, bodies = resource.compiled_code or "", None
+    for node in _inlined(resource, project):
+        found = provenance(node, project)
+        if found.spans:
+            bodies = injected_bodies(compiled) if bodies is None else bodies
+            if node.identifier not in bodies:
+                continue
+            start, end = bodies[node.identifier]
+            body, code = Excerpt(compiled[start:end]), node.compiled_code or ""
+            versions = (Excerpt(code, cuts) for cuts in injections(code))
+            own = next((version for version in versions if version.text == body.text), None)
+            spans = []
+            for span in found.spans:
+                if own is None:
+                    spans.append(Span(0, end - start, "environment", span.label))
+                    continue
+                low, high = own.from_whole(span.start), own.from_whole(span.end)
+                if high > low or span.start == span.end:
+                    low, high = body.to_whole(low, high)
+                    spans.append(structs.replace(span, start=low, end=high))
+            found = _shifted(structs.replace(found, spans=tuple(spans)), start)
+        yield found
+
+
+def _inlined(resource: Node | DataTest, project: Project) -> list[Node]:
+    compiled = resource.compiled_code or ""
+    if resource.injected_ctes or CTE_PREFIX not in compiled:
+        return [project.nodes[i] for i in resource.injected_ctes if i in project.nodes]
+    # dbt 2.0 does not list them.
+    others = sorted(project.ancestors(resource.unique_id) - {resource.unique_id})
+    ephemeral = (n for n in map(project.nodes.__getitem__, others) if n.materialized == "ephemeral")
+    return [node for node in ephemeral if f"{CTE_PREFIX}{node.identifier} as (" in compiled]
+
+
+def _shifted(found: Provenance, offset: int) -> Provenance:
+    spans = (structs.replace(s, start=s.start + offset, end=s.end + offset) for s in found.spans)
+    return structs.replace(found, spans=tuple(spans))
+
+
+def _combine(found: list[Provenance], compiled: str) -> Provenance:
+    """Environment spans with only spaces between them become one, so it holds whole conjuncts."""
+    spans: list[Span] = []
+    last = None
+    distinct = dict.fromkeys(span for each in found for span in each.spans)
+    for span in sorted(distinct, key=lambda span: (span.start, -span.end)):
+        if span.kind == "environment" and span.end > span.start:
+            if last is not None and not compiled[spans[last].end : span.start].strip():
+                spans[last] = structs.replace(spans[last], end=max(span.end, spans[last].end))
+                continue
+            last = len(spans)
+        spans.append(span)
+    return Provenance(
+        tuple(spans),
+        any(each.introspects for each in found),
+        tuple(sorted({name for each in found for name in each.variables})),
+    )

@@ -1,0 +1,132 @@
+"""Maps places in compiled SQL back to the Jinja source that they came from."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from dbt_bcp.project.jinja.cuts import CTE_PREFIX, Excerpt, Range, injections
+from dbt_bcp.project.jinja.matching import Stretch, match
+from dbt_bcp.project.jinja.parser import Part, Tag, Text, parse_template, walk
+from dbt_bcp.project.nodes import DataTest, Node
+from dbt_bcp.project.project import Project
+
+
+class Place(Struct, frozen=True):
+    """A half-open range of `raw_code`, which dbt stores without its file's leading blank lines."""
+
+    start: int
+    end: int
+    line: int  # from 1
+
+
+class Origin(Struct, frozen=True):
+    """Where a range of compiled SQL came from.
+
+    verbatim: it is a copy of `place`. In a loop, several ranges are copies of one place.
+    tag: the tag at `place` printed it, perhaps with more.
+    injected: it belongs to an ephemeral model that dbt inlined.
+    uncertain: it is pieced together, or has several readings; `candidates` may have a share in it.
+    """
+
+    kind: Literal["verbatim", "tag", "injected", "uncertain"]
+    place: Place | None = None
+    candidates: tuple[Place, ...] = ()
+
+
+class Alignment:
+    """A template laid against its output. `relations` are what `ref()` and `source()` can print.
+
+    >>> Alignment("select {{ x }} as id", "select 1 + 1 as id").locate(16, 18)
+    Origin(kind='verbatim', place=Place(start=18, end=20, line=1), candidates=())
+    """
+
+    def __init__(self, raw: str, compiled: str, relations: Sequence[str] = ()) -> None:
+        self.raw, self.compiled = raw, compiled
+        self.source = Excerpt(raw)
+        parts = parse_template(self.source.text)
+        self.parts: tuple[Part, ...] = parts or ()
+        self._cuts: list[Range] = []
+        self.output = Excerpt(compiled)
+        stretches = None if parts is None else self._match(relations)
+        self.matched = stretches is not None
+        everything = Stretch(0, len(self.output.text), tuple(walk(self.parts)), certain=False)
+        # Offsets in these are those of `output.text` and `source.text`.
+        self.stretches = [everything] if stretches is None else stretches
+        self._ends = [stretch.end for stretch in self.stretches]
+
+    def locate(self, start: int, end: int) -> Origin:
+        """The origin of `compiled[start:end]`."""
+        if any(low <= start and end <= high for low, high in self._cuts):
+            return Origin("injected")
+        whole = not any(start < high and low < end for low, high in self._cuts)
+        start, end = self.output.from_whole(start), self.output.from_whole(end)
+        touched = []
+        for stretch in self.stretches[bisect_right(self._ends, start) :]:
+            if stretch.start >= max(end, start + 1):
+                break
+            if stretch.end > stretch.start:
+                touched.append(stretch)
+        if whole and len(touched) == 1 and touched[0].certain:
+            (part,) = touched[0].parts
+            if isinstance(part, Tag):
+                return Origin("tag", self._place(part.start, part.end))
+            shift = part.start - touched[0].start
+            return Origin("verbatim", self._place(start + shift, end + shift))
+        parts = (part for stretch in touched for part in stretch.parts)
+        return Origin("uncertain", candidates=self._places(parts))
+
+    def tags(self) -> tuple[Place, ...]:
+        return self._places(part for part in walk(self.parts) if isinstance(part, Tag))
+
+    def _match(self, relations: Sequence[str]) -> list[Stretch] | None:
+        variants = [self.parts]
+        final = self.parts[-1] if self.parts else None
+        if isinstance(final, Text) and final.text.endswith("\n"):  # Jinja drops a last newline
+            kept = (Text(final.start, final.text[:-1]),) if len(final.text) > 1 else ()
+            variants.insert(0, self.parts[:-1] + kept)
+        cuttings = list(injections(self.compiled))
+        # An overridden `ref()`, or a microbatch's, prints something else.
+        for names in dict.fromkeys((tuple(relations), ())):
+
+            def spellings(tag: Tag, names: Sequence[str] = names) -> Sequence[str]:
+                return names if tag.callee in ("ref", "source") else ()
+
+            for cuts in cuttings:
+                output = Excerpt(self.compiled, cuts)
+                for parts in variants:
+                    if (stretches := match(parts, output.text, spellings)) is not None:
+                        self.parts, self.output, self._cuts = parts, output, cuts
+                        return stretches
+        return None
+
+    def _place(self, start: int, end: int) -> Place:
+        return Place(*self.source.to_whole(start, end), self.source.text.count("\n", 0, start) + 1)
+
+    def _places(self, parts: Iterable[Text | Tag]) -> tuple[Place, ...]:
+        return tuple(
+            self._place(p.start, p.end if isinstance(p, Tag) else p.start + len(p.text))
+            for p in dict.fromkeys(parts)
+        )
+
+
+def align(resource: Node | DataTest, project: Project) -> Alignment:
+    """The alignment of a model's, a snapshot's or a singular test's code."""
+    return Alignment(
+        resource.raw_code, resource.compiled_code or "", relation_names(resource, project)
+    )
+
+
+def relation_names(resource: Node | DataTest, project: Project) -> tuple[str, ...]:
+    """How its parents are spelt in its compiled SQL."""
+    parents = (project.nodes[p] for p in resource.depends_on if p in project.nodes)
+    names = (
+        f"{CTE_PREFIX}{parent.identifier}"
+        if parent.materialized == "ephemeral"
+        else parent.relation_name
+        for parent in parents
+    )
+    return tuple(dict.fromkeys(filter(None, names)))

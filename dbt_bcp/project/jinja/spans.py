@@ -1,0 +1,176 @@
+"""Lays the influences on one template over its output, as spans."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from dbt_bcp.project.jinja.cuts import SQL_COMMENT, SQL_STRING, Excerpt
+from dbt_bcp.project.jinja.matching import Stretch
+from dbt_bcp.project.jinja.parser import Block, Part, Tag, Text, parse_template, walk
+from dbt_bcp.project.jinja.source_map import Alignment, relation_names
+from dbt_bcp.project.jinja.taint import (
+    CHOICE,
+    INTROSPECTION,
+    NONE,
+    Flow,
+    Influence,
+    Influences,
+    Macros,
+    filters,
+    has_sql,
+    holds_sql,
+    labels,
+)
+from dbt_bcp.project.jinja.variables import (
+    is_visible_to_root,
+    plain_variables,
+)
+from dbt_bcp.project.nodes import DataTest, Node
+from dbt_bcp.project.project import Project
+
+LITERAL = re.compile(rf"""{SQL_COMMENT}|"[^"\n]*"|({SQL_STRING}|\b\d+(?:\.\d+)?\b)""")
+_PLACES = frozenset(("database", "schema", "target.database", "target.schema"))
+_QUERY = re.compile(r"(?i)\bselect\b")
+
+
+class Span(Struct, frozen=True):
+    """A half-open range of `compiled_code`. An empty one marks SQL that another run would add."""
+
+    start: int
+    end: int
+    kind: Literal["environment", "variable"]
+    label: str  # what it depends on: `run_started_at`, `target.name`, or a var's name
+    jinja: str | None = None  # a tag that gives the same text in a test of the root project
+
+
+class Provenance(Struct, frozen=True):
+    spans: tuple[Span, ...] = ()
+    introspects: bool = False  # the SQL depends on the columns or tables that the warehouse had
+    variables: tuple[str, ...] = ()  # vars that shaped the SQL in a way that cannot be kept
+
+
+class Tracing:
+    """One template of a resource, and the SQL that it gave."""
+
+    def __init__(
+        self, resource: Node | DataTest, project: Project, macros: Macros, raw: str, compiled: str
+    ) -> None:
+        self.resource, self.project, self.macros = resource, project, macros
+        self.raw, self.compiled = raw, compiled
+        self.relations = relation_names(resource, project)
+        self.variables: set[str] = set()
+
+    def run(self, names: dict[str, Influences]) -> Provenance:
+        parts = parse_template(Excerpt(self.raw).text)
+        if parts is None:
+            return Provenance((Span(0, len(self.compiled), "environment", "unreadable Jinja"),))
+        self.flow = Flow(parts, self.macros, self.resource.macros, names)
+        self.plain = plain_variables(parts)
+        output = self.flow.output
+        introspects = INTROSPECTION in output
+        if not labels(output, "environment") and not self.plain:
+            return Provenance((), introspects, tuple(labels(output, "variable")))
+
+        self.alignment = alignment = Alignment(self.raw, self.compiled, self.relations)
+        if alignment.parts is not parts:
+            self.flow = Flow(alignment.parts, self.macros, self.resource.macros, names)
+            self.plain = plain_variables(alignment.parts)
+        spans: list[Span] = []
+        for stretch in alignment.stretches:
+            spans += self._spans(stretch)
+        spans += self._omissions()
+        return Provenance(tuple(spans), introspects, tuple(self.variables))
+
+    def _spans(self, stretch: Stretch) -> Iterator[Span]:
+        text = self.alignment.output.text[stretch.start : stretch.end]
+        parts = [p for p in stretch.parts if isinstance(p, Tag) or has_sql(p.text)]
+        control = NONE.union(*(self.flow.control.get(part, NONE) for part in parts))
+        value = NONE.union(*(self.flow.value.get(part, NONE) for part in parts))
+        self.variables.update(labels(control, "variable"))
+        if stretch.certain and text in self.relations and not _label(control | value):
+            return  # a var that holds a `ref()`
+        plain = self.plain.get(parts[0]) if stretch.certain and parts else None
+        keep = plain and is_visible_to_root(plain.name, self.resource.package, self.project)
+        if plain and text and not _label(control if keep else control | value):
+            self.variables.update(() if keep else (plain.name,))
+            start, end = self.alignment.output.to_whole(stretch.start, stretch.end)
+            yield Span(start, end, "variable", plain.name, plain.jinja if keep else None)
+            return
+        self.variables.update(labels(value, "variable"))
+        label = _label(control) or _label(value)
+        if label is None or (not _label(control) and self._is_as_built(text, value)):
+            return
+        start = stretch.start + len(text) - len(text.lstrip())
+        if _QUERY.search(text) and not _label(control) and CHOICE not in value:
+            known = self._written_literals()
+            for literal in LITERAL.finditer(text):
+                if literal[1] and (literal[1] not in known or literal[1][0] != "'"):
+                    low, high = literal.span()
+                    yield self._environment(stretch.start + low, stretch.start + high, label)
+        elif text.strip():
+            yield self._environment(start, start + len(text.strip()), label)
+        quoted = self.alignment.output.text[: stretch.start].endswith("'")
+        lacking = any(sql not in text for sql in labels(value, "filter"))
+        if _label(value) and (lacking or not has_sql(text)):
+            if quoted and not text:  # an empty value is still part of its literal
+                yield self._environment(start - 1, start, label)
+            else:
+                yield self._environment(stretch.end, stretch.end, label)
+
+    def _is_as_built(self, text: str, value: Influences) -> bool:
+        """Whether a macro that looks at the warehouse printed what any build would get.
+
+        `star` and `union_relations` ask which command is running only in order to print a `*` when
+        `dbt compile` finds no columns.
+        """
+        if INTROSPECTION not in value or labels(value, "filter"):
+            return False
+        sql = " ".join(re.sub(SQL_COMMENT, " ", text).split())
+        others = set(labels(value, "environment")) - {"flags.WHICH"}
+        if any(sql == f"select * from {name}" for name in self.relations):
+            return others <= _PLACES  # where it looked for a table that turned out to be a parent
+        return "*" not in sql and not others
+
+    def _omissions(self) -> Iterator[Span]:
+        """The blocks where another environment would have other SQL than this one has."""
+        stretches, text = self.alignment.stretches, self.alignment.output.text
+        printed = {
+            stretch.parts[0]
+            for stretch in stretches
+            if stretch.certain and stretch.parts and has_sql(text[stretch.start : stretch.end])
+        }
+        places = {block: stretch.start for stretch in stretches for block in stretch.entered}
+        if not self.alignment.matched:
+            places = {part: len(text) for part in self.flow.value if isinstance(part, Block)}
+        for block, at in places.items():
+            condition = self.flow.value.get(block, NONE)
+            if not holds_sql((block,)):
+                continue
+            self.variables.update(labels(condition, "variable"))
+            skipped = [b.body for b in block.branches if printed.isdisjoint(walk(b.body))]
+            if (label := _label(condition)) and (
+                len(skipped) == len(block.branches) or any(map(_may_filter, skipped))
+            ):
+                yield self._environment(at, at, label)
+
+    def _written_literals(self) -> set[str]:
+        """The strings in the SQL of the template and its macros, as against in their tags."""
+        code = f"{self.raw} {self.macros.text(self.resource.macros)}"
+        return set(re.findall(SQL_STRING, re.sub(r"(?s)\{[{%#].*?[}%#]\}", "\0", code)))
+
+    def _environment(self, start: int, end: int, label: str) -> Span:
+        return Span(*self.alignment.output.to_whole(start, end), "environment", label)
+
+
+def _label(influences: Iterable[Influence]) -> str | None:
+    """The most telling of the environment's influences: `schema` says less than `target.name`."""
+    found = labels(influences, "environment")
+    return min(found, key=lambda label: label in ("this", "database", "schema"), default=None)
+
+
+def _may_filter(parts: tuple[Part, ...]) -> bool:
+    return any(filters(part.text) for part in walk(parts) if isinstance(part, Text))

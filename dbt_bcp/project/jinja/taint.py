@@ -1,0 +1,341 @@
+"""What the parts of a template depend on, through variables, conditions and macros.
+
+The analysis ignores the order of statements, so it errs towards finding a dependency.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+from dbt_bcp.project.jinja.cuts import SQL_COMMENT, Excerpt
+from dbt_bcp.project.jinja.parser import Block, Part, Tag, Text, parse_template
+from dbt_bcp.project.resources import Macro
+
+
+class Influence(NamedTuple):
+    """One thing that a value depends on.
+
+    `choice` marks a value that the environment selects, rather than one that it is pasted into.
+    `filter` holds SQL that changes the rows, and that only some environments get.
+    """
+
+    kind: Literal["environment", "variable", "introspection", "choice", "filter"]
+    label: str = ""
+
+
+Influences = frozenset[Influence]
+
+NONE: Influences = frozenset()
+CHOICE = Influence("choice")
+INTROSPECTION = Influence("introspection")
+MAYBE = Influence("environment")
+MAX_CALL_DEPTH = 30
+
+_ENVIRONMENT = re.compile(
+    r"(?<![\w.])(?:run_started_at|invocation_id|invocation_args_dict|thread_id|selected_resources"
+    r"|this|dbt_metadata_envs|flags\.\w+|model\.batch|target\.(?!type\b)\w+|target(?=\[)"
+    r"|(?:dbt\.)?(?:env_var|is_incremental|run_query|load_result|get_column_values)(?=\()"
+    r"|adapter\.execute)(?!\w|=[^=])"
+    r"|(?<=\|)random\b|(?<=\.)(?:database|schema)\b"
+)
+_CLOCK = re.compile(r"(\w*)\.(now|utcnow|today)\(")
+_INTROSPECTING = (
+    "get_columns_in_relation|get_columns_in_query|get_column_schema_from_query|get_missing_columns"
+    "|get_relation|load_relation|load_cached_relation|list_relations_without_caching"
+    "|check_schema_exists"
+)
+_INTROSPECTS = re.compile(rf"\b(?:{_INTROSPECTING})\s*\(")
+# The same on text that has not been lexed: quick, and true wherever the above could be.
+_MENTION = re.compile(
+    r"\b(?:run_started_at|invocation_|thread_id|selected_resources|this\b|dbt_metadata_envs|flags\b"
+    r"|batch\b|target\b(?!\.type)|env_var|is_incremental|run_query|load_result|get_column_values"
+    r"""|execute\s*\(|now\b|utcnow|today\b|random\b)|[.[]\s*['"]?(?:database|schema)\b"""
+)
+_VAR = re.compile(r"""\bvar\s*\(\s*(?:name\s*=\s*)?['"]([^'"]+)""")
+_CONFIG = re.compile(r"\{\{-?\s*config\s*\(")
+_TAG = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
+# These are known by name: how dbt implements them says nothing more.
+_PRIMITIVE = re.compile(rf"is_incremental|run_query|statement|ref|source|{_INTROSPECTING}")
+_CHANGES_ROWS = re.compile(
+    r"(?i)\b(?:where|and|or|having|qualify|limit|top|join|union|except|\w*sample|distinct)\b"
+)
+_MUTATORS = ("append", "extend", "insert", "update", "add", "pop", "remove", "setdefault", "clear")
+
+
+def skim(code: str) -> Influences:
+    """What code may read by itself, found without lexing it. `MAYBE` calls for a closer look."""
+    tags = _TAG.findall(code)
+    # A quote left open means that a string held the `}}`, and the tag goes on.
+    if any(tag.count("'") % 2 or tag.count('"') % 2 or "{" + tag[1] in tag[2:] for tag in tags):
+        text = code
+    else:
+        text = " ".join(tag for tag in tags if not _CONFIG.match(tag))
+    found = {Influence("variable", name) for name in _VAR.findall(text)}
+    if _INTROSPECTS.search(text):
+        found.add(INTROSPECTION)
+    if _MENTION.search(text):
+        found.add(MAYBE)
+    return frozenset(found)
+
+
+def has_sql(text: str) -> bool:
+    return bool(re.sub(SQL_COMMENT, "", text).strip())
+
+
+def filters(text: str) -> Influences:
+    """Marks `text`, if it is SQL that could change the rows."""
+    changes_rows = _CHANGES_ROWS.search(re.sub(SQL_COMMENT, "", text))
+    return frozenset([Influence("filter", text.strip())]) if changes_rows else NONE
+
+
+def labels(influences: Iterable[Influence], kind: str) -> list[str]:
+    return sorted(influence.label for influence in influences if influence.kind == kind)
+
+
+class Macros:
+    """What each macro's result depends on, found once."""
+
+    def __init__(
+        self, macros: Mapping[str, Macro], adapter: str, variables: Mapping[str, object]
+    ) -> None:
+        self._macros, self._adapter = macros, adapter
+        self._named: dict[str, list[Macro]] = {}
+        for macro in macros.values():
+            self._named.setdefault(macro.name, []).append(macro)
+        scopes = [variables, *(scope for scope in variables.values() if isinstance(scope, dict))]
+        self._unsteady = {  # vars such as `start: "{{ env_var('START') }}"`
+            name
+            for scope in scopes
+            for name, value in scope.items()
+            if isinstance(value, (str, list)) and MAYBE in skim(str(value))
+        }
+        self._closures: dict[str, list[Macro]] = {}
+        self._results: dict[str, Influences] = {}
+        self._open: list[str] = []
+
+    def closure(self, unique_id: str) -> list[Macro]:
+        """A macro and all that it calls."""
+        if unique_id not in self._closures:
+            found: dict[str, Macro] = {}
+            pending = [unique_id]
+            while pending:
+                macro = self._macros.get(pending.pop())
+                if macro and macro.unique_id not in found:
+                    found[macro.unique_id] = macro
+                    pending += macro.macros
+            self._closures[unique_id] = list(found.values())
+        return self._closures[unique_id]
+
+    def text(self, known: tuple[str, ...]) -> str:
+        """The code of some macros and of all that they call."""
+        return " ".join(macro.code for unique_id in known for macro in self.closure(unique_id))
+
+    def skim(self, code: str, known: tuple[str, ...]) -> Influences:
+        """The quick look at some code, with the results of the macros that dbt saw it call."""
+        callees = filter(None, map(self._macros.get, known))
+        own = self.with_values(skim(code))
+        return own.union(*(self.result(m) for m in callees if not _is_primitive(m.name)))
+
+    def with_values(self, found: Influences) -> Influences:
+        """Adds the environment, for each var that the project sets from it."""
+        names = self._unsteady.intersection(labels(found, "variable"))
+        return found | {Influence("environment", f"var('{name}')") for name in names}
+
+    def called(self, tokens: tuple[str, ...], known: tuple[str, ...]) -> Iterator[Macro]:
+        """The macros that an expression calls. dbt saw its owner call those in `known`."""
+        for index, token in enumerate(tokens[:-1]):
+            if tokens[index + 1] != "(" or _is_primitive(token):
+                continue
+            if token == "dispatch":
+                name = next((t[1:-1] for t in tokens[index:] if t[0] in "'\""), "")
+                seen = [self._macros[m] for m in known if m in self._macros]
+                yield from [macro for macro in seen if macro.name.endswith(f"__{name}")] or [
+                    macro
+                    for prefix in (self._adapter, "default")
+                    for macro in self._named.get(f"{prefix}__{name}", ())
+                ]
+                continue
+            named = self._named.get(token, [])
+            if index > 1 and tokens[index - 1] == ".":
+                package = tokens[index - 2]
+                named = [m for m in named if m.package == package or m.unique_id in known]
+            yield from [macro for macro in named if macro.unique_id in known] or named
+
+    def result(self, macro: Macro) -> Influences:
+        key = macro.unique_id
+        if key in self._results or key in self._open:
+            return self._results.get(key, NONE)
+        unknown = frozenset([Influence("environment", macro.name), CHOICE])
+        if len(self._open) > MAX_CALL_DEPTH:
+            return unknown
+        self._open.append(key)
+        result = self.skim(macro.code, macro.macros)
+        if labels(result, "environment"):
+            parts = _body(macro)
+            result = unknown if parts is None else Flow(parts, self, macro.macros).output
+        self._open.pop()
+        # Inside a cycle of calls, the result lacks what the open callers add.
+        if not any(callee.unique_id in self._open for callee in self.closure(key)):
+            self._results[key] = result
+        return result
+
+
+def _body(macro: Macro) -> tuple[Part, ...] | None:
+    """A macro's parts, after one that stands for its parameters' defaults."""
+    parts = parse_template(Excerpt(macro.code).text)
+    for part in parts or ():
+        if isinstance(part, Block) and part.tag.keyword in ("macro", "test"):
+            return (Tag(0, 0, "", part.tag.tokens[1:]), *part.branches[0].body)
+    return parts
+
+
+def _is_primitive(name: str) -> bool:
+    return _PRIMITIVE.fullmatch(name) is not None
+
+
+class Flow:
+    """The influences on one template."""
+
+    def __init__(
+        self,
+        parts: tuple[Part, ...],
+        macros: Macros,
+        known: tuple[str, ...],
+        names: Mapping[str, Influences] | None = None,
+    ) -> None:
+        self._macros, self._known = macros, known
+        self._names = dict(names or {})
+        self._direct: dict[Tag, tuple[Influences, list[str]]] = {}
+        self.value: dict[Part, Influences] = {}  # of what a tag prints, or of a block's condition
+        self.control: dict[Part, Influences] = {}  # of the conditions around a part
+        self.output = NONE
+        while True:
+            before = dict(self._names)
+            self.output |= self._visit(parts, NONE)
+            if before == self._names:
+                break
+
+    def _visit(self, parts: tuple[Part, ...], control: Influences) -> Influences:
+        """Records each part, and returns the influences on what they print."""
+        printed = NONE
+        for part in parts:
+            self.control[part] = control
+            if isinstance(part, Text):
+                if control and has_sql(part.text):
+                    printed |= self._under(control, [part.text])
+            elif isinstance(part, Tag):
+                printed |= self._statement(part, control)
+            else:
+                printed |= self._block(part, control)
+        return printed
+
+    def _statement(self, tag: Tag, control: Influences) -> Influences:
+        if tag.is_silent:
+            return NONE
+        tokens = tag.tokens
+        self.value[tag] = own = self._expression(tag)
+        value = own | self._under(control, _strings(tokens))
+        if tag.keyword == "set":
+            self._assign(tokens[: tokens.index("=")], value)
+        for index in range(2, len(tokens) - 1):
+            if tokens[index] in _MUTATORS and tokens[index - 1] == ".":
+                start = tokens.index("=") + 1 if tag.keyword == "set" else 0
+                self._assign([*tokens[start : start + 1], tokens[index - 2]], value)
+        if "return" in tokens or tag.keyword in ("break", "continue"):
+            self.output |= value
+        return value if tag.prints else NONE
+
+    def _block(self, block: Block, control: Influences) -> Influences:
+        tag = block.tag
+        condition = NONE.union(*(self._expression(branch.tag) for branch in block.branches))
+        if tag.keyword in ("if", "for"):
+            self.value[block] = condition
+            if "in" in tag.tokens and tag.keyword == "for":
+                self._assign(tag.tokens[: tag.tokens.index("in")], condition)
+            inner = control | {i for i in condition if i.kind not in ("filter", "choice")}
+            return NONE.union(*(self._visit(branch.body, inner) for branch in block.branches))
+        body = condition | self._visit(block.branches[0].body, control)
+        if tag.keyword in ("set", "macro"):
+            self._assign(tag.tokens[:1], body | self._under(control, ()))
+            return NONE
+        if tag.keyword == "with":
+            self._assign((a for a, b in pairwise(tag.tokens) if b == "="), condition)
+        self.control[tag] = control
+        self.value[tag] = NONE if tag.tokens[:1] == ("statement",) else body
+        return self.value[tag]
+
+    def _under(self, control: Influences, texts: Iterable[str]) -> Influences:
+        if not labels(control, "environment"):
+            return control
+        return control.union([CHOICE], *map(filters, texts))
+
+    def _assign(self, targets: Iterable[str], value: Influences) -> None:
+        for name in targets:
+            if value and name.isidentifier():
+                self._names[name] = self._names.get(name, NONE) | value
+
+    def _expression(self, tag: Tag) -> Influences:
+        if tag not in self._direct:
+            self._direct[tag] = self._read(tag)
+        direct, names = self._direct[tag]
+        found = direct.union(*(self._names.get(name, NONE) for name in names))
+        if INTROSPECTION in direct and _INTROSPECTS.search(" ".join(tag.tokens)):
+            # Where a relation is looked for is not part of what is found out about it.
+            if not any(name in tag.tokens for name in ("is_incremental", "run_query", "this")):
+                return frozenset(i for i in found if i.kind in ("introspection", "variable"))
+        elif "if" in tag.tokens:
+            return self._under(found, _strings(tag.tokens))
+        return found
+
+    def _read(self, tag: Tag) -> tuple[Influences, list[str]]:
+        """What a tag depends on by itself, and the names that it reads."""
+        tokens = tag.tokens
+        if tag.keyword == "set":
+            tokens = tokens[tokens.index("=") + 1 :] if "=" in tokens else tokens[1:]
+        called = list(self._macros.called(tokens, self._known))
+        spaced = " ".join(tokens)
+        found = {Influence("variable", name) for name in _VAR.findall(spaced)}
+        found.update(*map(self._macros.result, called))
+        if _INTROSPECTS.search(spaced):
+            found.add(INTROSPECTION)
+        if _MENTION.search(spaced):
+            code = _code(tokens)
+            packages = {macro.package for macro in called}  # `dbt_date.now()` prints SQL
+            read = _ENVIRONMENT.findall(code)
+            read += [method for owner, method in _CLOCK.findall(code) if owner not in packages]
+            found.update(Influence("environment", label) for label in read)
+        names = [
+            token
+            for before, token, after in zip(("", *tokens), tokens, (*tokens[1:], ""), strict=False)
+            if before != "." and after != "=" and token.isidentifier()
+        ]
+        return self._macros.with_values(frozenset(found)), names
+
+
+def holds_sql(parts: tuple[Part, ...]) -> bool:
+    """Whether the parts can print more than comments."""
+    for part in parts:
+        if isinstance(part, Block):
+            prints = part.tag.keyword != "set" and part.tag.tokens[:1] != ("statement",)
+            if prints and any(holds_sql(branch.body) for branch in part.branches):
+                return True
+        elif has_sql(part.text) if isinstance(part, Text) else part.prints:
+            return True
+    return False
+
+
+def _strings(tokens: tuple[str, ...]) -> list[str]:
+    return [token[1:-1] for token in tokens if token[0] in "'\""]
+
+
+def _code(tokens: tuple[str, ...]) -> str:
+    """An expression in one spelling: `a['b']` as `a.b`, other strings empty, no spare spaces."""
+    text = " ".join(
+        token if token[0] not in "'\"" else f"'{token[1:-1]}'" * token[1:-1].isidentifier()
+        for token in tokens
+    )
+    text = re.sub(r"'\w+'", "''", re.sub(r"\[ '(\w+)' \]", r". \1", text))
+    return re.sub(r" ?([^\w ]) ?", r"\1", text)

@@ -1,0 +1,104 @@
+"""The uses of `var()` that a generated test can repeat."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from msgspec import Struct
+
+from dbt_bcp.project.artifacts import mapping, text
+from dbt_bcp.project.jinja.parser import Part, Tag, Text, walk
+from dbt_bcp.project.project import Project
+
+_CONSTANTS = ("true", "false", "none", "default")
+_PRINTED = re.compile(r"(?:\{\{|\{%[-+]?\s*set\s+\w+\s*=)[-+]?\s*var\s*\(")
+_BARE_CALL = re.compile(r"\s*(env_var|var)\s*\(.+\)\s*")
+
+
+class Variable(Struct, frozen=True):
+    name: str
+    jinja: str
+    default: str
+
+
+def may_print_variable(code: str) -> bool:
+    """A quick test that is true wherever `plain_variables` finds any."""
+    return _PRINTED.search(code) is not None
+
+
+def expected_text(variable: Variable, project: Project) -> str | None:
+    """What a var prints in the root project, if it is a scalar and `--vars` did not set it."""
+    for scope in (mapping(project.vars.get(project.name)), project.vars):
+        if variable.name in scope:
+            return text(scope[variable.name])
+    return variable.default.strip("'\"") or None
+
+
+def plain_variables(parts: tuple[Part, ...]) -> dict[Text | Tag, Variable]:
+    """The tags that print just a var with a constant default, directly or through one `set`."""
+    tags = [part for part in walk(parts) if isinstance(part, Tag)]
+    bindings = Counter(name for tag in tags for name in _bound(tag))
+    aliases = {
+        tag.tokens[0]: (tag.start, variable)
+        for tag in parts
+        if isinstance(tag, Tag)
+        and tag.keyword == "set"
+        and tag.tokens[1] == "="
+        and bindings[tag.tokens[0]] == 1
+        and (variable := _variable(tag.tokens[2:]))
+    }
+    found: dict[Text | Tag, Variable] = {}
+    for tag in tags:
+        if tag.keyword:
+            continue
+        if variable := _variable(tag.tokens):
+            found[tag] = variable
+        elif len(tag.tokens) == 1 and tag.tokens[0] in aliases:
+            defined, variable = aliases[tag.tokens[0]]
+            if defined < tag.start:
+                found[tag] = variable
+    return found
+
+
+def is_visible_to_root(name: str, package: str, project: Project) -> bool:
+    """Whether a var has the same value in the root project as in `package`."""
+    if not project.is_installed(package):
+        return True
+    scopes = (mapping(project.vars.get(scope)) for scope in (package, project.name))
+    return name in project.vars and not any(name in scope for scope in scopes)
+
+
+def argument_templates(value: object) -> Iterator[str]:
+    """The strings in a generic test's arguments, as the templates that dbt takes them for."""
+    if isinstance(value, str):
+        yield "{{ " + value + " }}" if _BARE_CALL.fullmatch(value) else value
+    elif isinstance(value, (Mapping, list, tuple)):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from argument_templates(item)
+
+
+def _variable(tokens: tuple[str, ...]) -> Variable | None:
+    if tokens[:2] != ("var", "(") or tokens[-1] != ")" or tokens[2][0] not in "'\"":
+        return None
+    rest = tokens[3:-1]
+    if rest[:1] not in ((), (",",)) or any(
+        token in ("(", ")") or (token.isidentifier() and token.lower() not in _CONSTANTS)
+        for token in rest
+    ):
+        return None
+    call = "".join(", " if token == "," else token for token in tokens)
+    return Variable(
+        tokens[2][1:-1], "{{ " + call + " }}", "".join(rest[1:]).removeprefix("default=")
+    )
+
+
+def _bound(tag: Tag) -> tuple[str, ...]:
+    """The names that a tag may give a value to, or change through a method."""
+    tokens = tag.tokens
+    if tag.keyword == "set" and "=" in tokens:
+        return tokens[: tokens.index("=")]
+    if tag.keyword == "for" and "in" in tokens:
+        return tokens[: tokens.index("in")]
+    return tokens if tag.keyword in ("set", "with", "macro", "call", "do") else ()

@@ -1,0 +1,146 @@
+"""Moves a rule upstream as far as it goes. The result is a DAG, which equal rules share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from dbt_bcp.graph.axioms import Relation
+from dbt_bcp.propagation.guard_pruning import without_known_matches, without_known_presence
+from dbt_bcp.propagation.proofs import Facts, Proof
+from dbt_bcp.propagation.pushdown import Projection
+from dbt_bcp.propagation.sites import can_run
+from dbt_bcp.propagation.steps.step import Branch, Goal, Step
+from dbt_bcp.rules.evaluation_order import can_raise
+
+TOO_MANY_PATHS = "too many paths lead further upstream, each with a rule of its own"
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    goal: Goal
+    upstream: tuple[tuple[Branch, Trace], ...] = ()
+    proof: Proof | None = None
+    is_tested: bool = False  # this is an earliest point
+    is_sufficient: bool = True  # nothing was lost in the step from here
+    stops: tuple[str, ...] = ()  # why some of it goes no further
+    assumes: frozenset[str] = frozenset()  # the tests that let it drop a guard here
+
+    # Summaries of all that lies upstream, this goal included.
+    is_complete: bool = False  # every violation is caught, or cannot happen
+    has_tests: bool = False
+
+    @property
+    def cites(self) -> frozenset[str]:
+        return self.assumes | self.proof.cites if self.proof else self.assumes
+
+
+class Tracer:
+    """With a `reach`, it enters only that many nodes in a row, and tests at the next."""
+
+    def __init__(
+        self,
+        projection: Projection,
+        facts: Facts,
+        lean_facts: Facts,
+        is_strict: bool,
+        reach: int | None = None,
+    ) -> None:
+        self._projection, self._is_strict = projection, is_strict
+        self._facts, self._lean_facts = facts, lean_facts
+        self._traces: dict[Goal, Trace] = {}
+        self._beyond = self if reach is None else None
+        if reach:
+            self._beyond = Tracer(projection, facts, lean_facts, is_strict, reach - 1)
+
+    def origin(self, step: Step, goal: Goal, is_tested_there: bool) -> Trace:
+        """The trace of an origin. A test cannot cover itself, nor move to where it stands."""
+        if is_tested_there:
+            return self._by(step, goal, self.upstream, self._facts.upstream)
+        return self._by(step, goal, self.trace, self._facts.proof)
+
+    def trace(self, goal: Goal) -> Trace:
+        if goal not in self._traces:
+            is_edge = isinstance(goal.place, Relation)
+            self._traces[goal] = self._at_edge(goal) if is_edge else self.upstream(goal)
+        return self._traces[goal]
+
+    def upstream(self, goal: Goal) -> Trace:
+        """The best of the goal's steps. The goal itself is not offered as a place to test."""
+        best = Trace(goal)
+        for number, step in enumerate(self._projection.steps(goal)):
+            trace = self._by(step, goal, self.trace, self._facts.proof)
+            if not trace.is_complete and (proof := self._facts.upstream(goal)):
+                return Trace(goal, proof=proof, is_complete=True)
+            if number == 0 or _merit(trace) > _merit(best):
+                best = trace
+            if best.is_complete:
+                break
+        return best
+
+    def _at_edge(self, goal: Goal) -> Trace:
+        if proof := self._facts.proof(goal):
+            return Trace(goal, proof=proof, is_complete=True)
+        goal, assumes = self._tidied(goal, self._facts, looks_upstream=False)
+        if self._beyond is not None:
+            trace = self._beyond.upstream(goal)
+        else:
+            is_raw = isinstance(goal.place, Relation) and goal.place.root is None
+            trace = Trace(goal, stops=() if is_raw else (TOO_MANY_PATHS,))
+        if trace.is_complete:
+            return replace(trace, assumes=assumes) if assumes else trace
+        # The rule ends here, so it will not meet the tests further up that know its matches.
+        goal, more = self._tidied(goal, self._lean_facts, looks_upstream=True)
+        trace = replace(trace, goal=goal, assumes=assumes | more)
+        refusal = self._projection.hosts.refusal(goal.place.id)
+        if refusal is None and not can_run(goal.rule, self._projection.dialect):
+            refusal = "this warehouse cannot run the subquery that its guard needs"
+        if refusal is not None:
+            return replace(trace, stops=(*trace.stops, refusal))
+        return replace(trace, is_tested=True, is_complete=True, has_tests=True)
+
+    def _tidied(
+        self, goal: Goal, facts: Facts, looks_upstream: bool
+    ) -> tuple[Goal, frozenset[str]]:
+        dialect = self._projection.dialect
+        goal, matched = without_known_matches(goal, facts, dialect, looks_upstream=looks_upstream)
+        goal, present = without_known_presence(goal, facts)
+        return goal, matched | present
+
+    def _by(
+        self,
+        step: Step,
+        goal: Goal,
+        follow: Callable[[Goal], Trace],
+        prove: Callable[[Goal], Proof | None],
+    ) -> Trace:
+        upstream: list[tuple[Branch, Trace]] = []
+        stops = [] if step.is_sufficient else [step.note]
+        for branch in step.branches:
+            if branch.role != "necessary" and (proof := prove(branch.goal)):
+                upstream.append((branch, Trace(branch.goal, proof=proof, is_complete=True)))
+            elif self._follows(branch):
+                upstream.append((branch, follow(branch.goal)))
+            else:
+                stops.append(branch.loss)
+        traces = [trace for _, trace in upstream]
+        is_complete = not stops and all(trace.is_complete for trace in traces)
+        return Trace(
+            goal,
+            tuple(upstream),
+            Proof(place=goal.place, note=step.note) if is_complete and not upstream else None,
+            is_sufficient=not stops,
+            stops=tuple(dict.fromkeys(filter(None, stops))),
+            is_complete=is_complete,
+            has_tests=any(trace.has_tests for trace in traces),
+        )
+
+    def _follows(self, branch: Branch) -> bool:
+        if branch.role == "sufficient":
+            # The guard that was lost may have been what protected a cast.
+            return self._is_strict and not any(map(can_raise, branch.goal.rule.terms))
+        return branch.role != "proof"
+
+
+def _merit(trace: Trace) -> tuple[bool, bool]:
+    return trace.is_complete, trace.has_tests

@@ -1,0 +1,150 @@
+"""Facts: the rules that are known to hold, and the existing tests that each rests on.
+
+Non-null columns, keys, predicates and known matches are all rules. So a fact is established as a
+rule is propagated, by sufficient steps, until each branch is impossible or meets a test that rules
+it out. Asking on demand, rather than listing each relation's facts, suits open schemas: nobody can
+list the non-null columns of `select *`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from dbt_bcp.graph.axioms import Axiom, Filter, Join, Relation
+from dbt_bcp.graph.terms import ROW, Call, Exists, Term, all_of, opened, subqueries
+from dbt_bcp.propagation.pushdown import Projection
+from dbt_bcp.propagation.steps.step import Branch, Goal, Step
+from dbt_bcp.rules.implication import refute
+from dbt_bcp.rules.keys import determines, fixed_by
+from dbt_bcp.rules.logic import not_true
+from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
+from dbt_bcp.rules.simplify import simplify
+
+Stated = Sequence[tuple[str, Rule]]
+"""The rules that existing tests enforce at one node, each with its test's unique_id."""
+
+
+class Proof(NamedTuple):
+    cites: frozenset[str] = frozenset()
+    place: Axiom | Relation | None = None  # where it is settled
+    note: str = ""
+    discarded_by: Axiom | None = None  # the filter or join without which it would not hold
+
+
+class Facts:
+    def __init__(self, projection: Projection, stated: Callable[[str], Stated]) -> None:
+        self._projection, self._stated = projection, stated
+        self._dialect = projection.dialect
+        self._proofs: dict[Goal, Proof | None] = {}
+
+    def proof(self, goal: Goal) -> Proof | None:
+        """Why the goal cannot be violated, if that can be shown."""
+        if goal not in self._proofs:
+            self._proofs[goal] = self.at_edge(goal) or self.upstream(goal)
+        return self._proofs[goal]
+
+    def upstream(self, goal: Goal) -> Proof | None:
+        """The same, without the tests on the goal's own node."""
+        place, rule = goal
+        if isinstance(place, Relation) and self._matches_itself(place, rule):
+            return Proof(place=place, note="each row is its own match")
+        is_exact = False
+        for step in self._projection.steps(goal):
+            if step.is_sufficient and (found := self._by(step, goal, self.proof)):
+                return found
+            is_exact |= step.is_exact
+        # After an exact step the solver has seen all this, and more.
+        terms = rule.guard if isinstance(rule, KeyRule) else rule.terms
+        if not is_exact and refute(terms, (), self._dialect) is not None:
+            return Proof(place=place)
+        return None
+
+    def of_origin(self, step: Step, goal: Goal) -> Proof | None:
+        return self._by(step, goal, self.upstream) if step.is_sufficient else None
+
+    def may_know_match(self, relation: Relation, term: Term) -> bool:
+        """A quick look: whether the node's tests, or its own rows, say anything of such a match."""
+        stated = (t for _, fact in self._stated(relation.id) for t in fact.terms)
+        known = {relation.id, *(found.node for found in subqueries(*stated))}
+        return any(found.node in known for found in subqueries(term))
+
+    def _by(self, step: Step, goal: Goal, prove: Callable[[Goal], Proof | None]) -> Proof | None:
+        proofs = []
+        for branch in step.branches:
+            if (found := prove(branch.goal)) is None:
+                return None
+            proofs.append(found)
+        place = goal.place
+        first = proofs[0] if proofs else Proof(place=place, note=step.note)
+        discarded_by = next(filter(None, (found.discarded_by for found in proofs)), None)
+        if isinstance(place, (Filter, Join)) and _discards(place, goal.rule):
+            discarded_by = place
+        cites = frozenset().union(*(found.cites for found in proofs))
+        return Proof(cites, first.place, first.note, discarded_by)
+
+    def at_edge(self, goal: Goal) -> Proof | None:
+        """By the tests on the goal's own node alone."""
+        place, rule = goal
+        stated = self._stated(place.id) if isinstance(place, Relation) else ()
+        if not stated:
+            return None
+        if isinstance(rule, KeyRule):
+            keys = ((test, fact) for test, fact in stated if isinstance(fact, KeyRule))
+            if found := next(filter(None, (self._by_key(goal, rule, *key) for key in keys)), None):
+                return found
+        rows = [(test, fact.terms) for test, fact in stated if isinstance(fact, RowRule)]
+        terms = rule.guard if isinstance(rule, KeyRule) else rule.terms
+        used = refute(terms, [fact for _, fact in rows], self._dialect)
+        return Proof(frozenset(rows[index][0] for index in used), place) if used else None
+
+    def _by_key(self, goal: Goal, rule: KeyRule, test: str, fact: KeyRule) -> Proof | None:
+        """A smaller key is unique, among all the rows that this rule counts."""
+        known = [*rule.key, *fixed_by(rule.guard)]
+        if not all(determines(known, term) for term in fact.key):
+            return None
+        cites = {test}
+        for term in fact.guard:
+            found = self.always(Goal(goal.place, RowRule((), rule.guard)), term)
+            if found is None:
+                return None
+            cites |= found.cites
+        return Proof(frozenset(cites), goal.place)
+
+    def always(self, rows: Goal, term: Term, *, looks_upstream: bool = True) -> Proof | None:
+        """Why a term is TRUE on every row that makes all the terms of a row rule TRUE."""
+        if term in rows.rule.terms:
+            return Proof()
+        otherwise = RowRule((not_true(term, self._dialect),), rows.rule.terms)
+        step = Step(tuple(self._projection.branches(Branch(Goal(rows.place, otherwise)))))
+        return self._by(
+            step, Goal(rows.place, otherwise), self.proof if looks_upstream else self._here
+        )
+
+    def _here(self, goal: Goal) -> Proof | None:
+        place = goal.place
+        is_own_match = isinstance(place, Relation) and self._matches_itself(place, goal.rule)
+        return Proof(place=place) if is_own_match else self.at_edge(goal)
+
+    def _matches_itself(self, relation: Relation, rule: Rule) -> bool:
+        """A row cannot lack a match in its own table if it is one."""
+        own = [
+            not_true(opened(term.args[0], ROW), self._dialect)
+            for term in rule.terms
+            if isinstance(term, Call)
+            and term.op == "Not"
+            and isinstance(term.args[0], Exists)
+            and (term.args[0].node, term.args[0].at_least) == (relation.id, 1)
+        ]
+        if not own or isinstance(rule, KeyRule):
+            return False
+        both = simplify(RowRule((*rule.violation, *own), rule.guard), self._dialect)
+        return both is None or refute(both.terms, (), self._dialect) is not None
+
+
+def _discards(axiom: Filter | Join, rule: Rule) -> bool:
+    """Whether its condition reads what a row rule is about."""
+    if isinstance(rule, KeyRule) or (isinstance(axiom, Join) and axiom.kind in ("left", "full")):
+        return False
+    condition = axiom.on if isinstance(axiom, Join) else axiom.predicate
+    return not condition.columns.isdisjoint(all_of(rule.violation).columns)

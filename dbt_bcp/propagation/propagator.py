@@ -1,0 +1,240 @@
+"""Gives one origin its status, and the rules that stand in for it upstream."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from dbt_bcp.graph.axioms import Relation
+from dbt_bcp.graph.graph import Graph
+from dbt_bcp.graph.terms import all_of, nodes_searched
+from dbt_bcp.propagation import reasons
+from dbt_bcp.propagation.contradictions import always_violated
+from dbt_bcp.propagation.earliest import TOO_MANY_PATHS, Trace, Tracer
+from dbt_bcp.propagation.minimising import with_guards_joined
+from dbt_bcp.propagation.origin_goals import Statement, Statements
+from dbt_bcp.propagation.placing import Placement, is_multiplied, node_of, placement, stops, visits
+from dbt_bcp.propagation.proofs import Facts, Proof
+from dbt_bcp.propagation.pushdown import LeanProjection, Projection, TooManyPathsError
+from dbt_bcp.propagation.results import DerivedRule, Options, Outcome, Status, Stop, Verdict
+from dbt_bcp.propagation.sites import Hosts
+from dbt_bcp.propagation.steps.step import Goal, Step
+from dbt_bcp.rules.origins import Origin, origins
+from dbt_bcp.rules.rule import RowRule
+
+_MOST_GOALS = 100_000
+
+
+class Judge:
+    def __init__(self, graph: Graph, options: Options) -> None:
+        self.graph, self.project, self.options = graph, graph.project, options
+        self.origins = origins(graph.project)
+        self.names = {origin.unique_id: origin.name for origin in self.origins}
+        self.projection = Projection(graph, Hosts(graph.project, options))
+        self.statements = Statements(self.projection, self.origins)
+        self._forget()
+
+    def _forget(self) -> None:
+        """Start the walks afresh. Few goals recur, so keeping them all would only fill memory."""
+        options = self.options
+        self.projection.forget_steps()
+        self.facts = Facts(self.projection, self.statements.facts_at)
+        self._sql_facts = Facts(self.projection, lambda _: ())
+        self._lean = LeanProjection(self.projection)
+        self._lean_facts = Facts(self._lean, self.statements.facts_at)
+        self._tracers = [
+            Tracer(self.projection, facts, self._lean_facts, options.strict, reach)
+            for facts, reach in [(self.facts, None), *((self._lean_facts, n) for n in (4, 2, 0))]
+        ]
+
+    def verdict(self, origin: Origin) -> Verdict:
+        if reason := self._reason_to_stay(origin):
+            return _verdict(origin, "kept", reason)
+        if self.projection.goals > _MOST_GOALS:
+            self._forget()
+        self._start()
+        statement = self.statements.of(origin)
+        if statement.unsupported:
+            return _verdict(origin, "unsupported", statement.unsupported)
+        try:
+            return self._judged(origin, statement)
+        except TooManyPathsError:
+            return _verdict(origin, "kept", TOO_MANY_PATHS)
+
+    def trace(self, origin: Origin) -> Trace:
+        """As far as it can go before stacked diamonds multiply its rules."""
+        statement = self.statements.of(origin)
+        goal, is_test = self._goal(origin, statement), origin.kind != "rule"
+        for tracer in self._tracers[:-1]:
+            with suppress(TooManyPathsError):
+                trace = tracer.origin(statement.step, goal, is_tested_there=is_test)
+                if not is_multiplied(trace):
+                    return trace
+            self._start()
+        return self._tracers[-1].origin(statement.step, goal, is_tested_there=is_test)
+
+    def _start(self) -> None:
+        self.projection.start_test()
+        self._lean.start_test()
+
+    def _proof(self, step: Step, goal: Goal) -> Proof | None:
+        """One that rests on the SQL alone, if there is one."""
+        try:
+            proof = self.facts.of_origin(step, goal)
+            return (proof and proof.cites and self._sql_facts.of_origin(step, goal)) or proof
+        except TooManyPathsError:
+            self._start()
+            return self._lean_facts.of_origin(step, goal)
+
+    def _goal(self, origin: Origin, statement: Statement) -> Goal:
+        return statement.whole or Goal(self.graph.relation(origin.subjects[0]), RowRule(()))
+
+    def _reason_to_stay(self, origin: Origin) -> str | None:
+        subjects = [self.project.nodes[uid] for uid in origin.subjects]
+        if any(self.project.settings(uid).ignore for uid in (origin.unique_id, *origin.subjects)):
+            return "it has opted out"
+        if origin.kind == "rule" or not subjects:
+            return None
+        if all(node.is_raw for node in subjects):
+            return f"it is at {subjects[0].label} already"
+        if origin.test.has_threshold:
+            return "it has a threshold, and a count of rows does not carry upstream"
+        crosses = self.projection.hosts.crosses_history
+        if all(node.keeps_history and not crosses(node.unique_id) for node in subjects):
+            kind = (
+                "a snapshot"
+                if subjects[0].resource_type == "snapshot"
+                else subjects[0].materialized
+            )
+            return f"{subjects[0].label} is {kind}: it keeps rows from earlier runs"
+        return None
+
+    def _judged(self, origin: Origin, statement: Statement) -> Verdict:
+        goal = self._goal(origin, statement)
+        if proof := self._proof(statement.step, goal):
+            return self._proven(origin, proof)
+        root = self.trace(origin)
+        verdict = self._moved(origin, root)
+        if statement.whole is None or self._is_up_to_the_data(root):
+            return verdict
+        if proof := always_violated(goal, self._lean, self._lean_facts):
+            reason = reasons.contradiction(proof, self.project, self.names)
+            return _verdict(origin, "contradiction", reason, proof.cites)
+        return verdict
+
+    def _is_up_to_the_data(self, root: Trace) -> bool:
+        """Whether a rule gets to a source with nothing else said of its columns on the way.
+
+        Then it is no contradiction, which is far cheaper to see here than to fail to prove.
+        """
+        reaches_a_source = False
+        for trace, _ in visits(root):
+            place, rule = trace.goal
+            others = [*rule.guard]
+            if isinstance(place, Relation) and place.root is None:
+                reaches_a_source = True
+                others += [t for _, fact in self.statements.facts_at(place.id) for t in fact.terms]
+            if isinstance(rule, RowRule):
+                bound = all_of(term for term in others if not term.exists_count).columns
+                if not rule.violation or not bound.isdisjoint(all_of(rule.violation).columns):
+                    return False
+        return reaches_a_source
+
+    def _proven(self, origin: Origin, proof: Proof) -> Verdict:
+        status: Status = "covered" if proof.cites else "proven"
+        verdict = _verdict(
+            origin, status, reasons.proof(proof, self.project, self.names), proof.cites
+        )
+        where = node_of(proof.place) if proof.place else None
+        return replace(verdict, crossed=(where,) if where in self.project.nodes and where else ())
+
+    def _moved(self, origin: Origin, root: Trace) -> Verdict:
+        found = [*visits(root)]
+        halts = [stop for trace, _ in found for stop in stops(trace, self.projection)]
+        cites = {test for trace, _ in found for test in trace.cites}
+        placements, is_complete = [], root.is_complete
+        for trace, way in found:
+            if trace.is_tested:
+                placed = placement(trace, way, self.projection, self.options.strict)
+                objection = self._objection(origin, placed)
+                placements += [] if objection else [placed]
+                if objection or self.projection.hosts.window(placed.node):
+                    is_complete = False
+                    halts.append(Stop(placed.node, "test", objection or "it is tested in a window"))
+        if is_complete and not placements:
+            return self._proven(origin, Proof(frozenset(cites)))
+        placements = with_guards_joined(placements, self.graph.dialect)
+        rules = tuple(self._derived(origin, placed) for placed in placements)
+        # A target rule is no dbt test, so what cannot move is tested where it stands.
+        stays = [p for p in placements if origin.kind == "rule" and p.node in origin.subjects]
+        is_exact = is_complete and not stays and all(p.way.is_necessary for p in placements)
+        is_as_severe = all(rule.severity == origin.severity for rule in rules)
+        status: Status = "moved" if is_exact else "partial" if stays != placements else "kept"
+        outcome = Outcome(
+            unique_id=origin.unique_id,
+            name=origin.name,
+            subjects=origin.subjects,
+            severity=origin.severity,
+            status=status,
+            reason=reasons.movement(status, is_complete, placements, halts, self.project),
+            cites=tuple(sorted(cites)) if placements else (),
+            stops=tuple(dict.fromkeys(halts)),
+            is_sufficient=is_complete,
+            is_redundant=is_exact and is_as_severe and origin.kind != "rule",
+        )
+        crossed = dict.fromkeys(node_of(trace.goal.place) for trace, _ in found if trace.upstream)
+        own = [origin.unique_id] if self.statements.of(origin).is_compiled else []
+        return Verdict(
+            outcome,
+            rules,
+            (*own, *(uid for uid in crossed if uid in self.project.nodes)) if rules else (),
+        )
+
+    def _objection(self, origin: Origin, placed: Placement) -> str | None:
+        if self.options.only_new and self._is_repeat(origin, placed):
+            return "a test there would only repeat this one"
+        for read in nodes_searched(*placed.rule.terms):
+            if not self._is_before(read, origin.subjects) and origin.kind != "rule":
+                return f"a test there would have to wait for {self.project.nodes[read].label}"
+        return None
+
+    def _is_before(self, node: str, subjects: tuple[str, ...]) -> bool:
+        """Whether a test that reads this node can run before the tested nodes are all built."""
+        if self.project.nodes[node].is_raw:
+            return True
+        return not set(subjects) <= {node, *self.project.ancestors(node)}
+
+    def _is_repeat(self, origin: Origin, placed: Placement) -> bool:
+        is_staging = all(map(self.projection.hosts.is_staging_view, origin.subjects))
+        return origin.kind == "test" and is_staging and self.project.nodes[placed.node].is_raw
+
+    def _derived(self, origin: Origin, placed: Placement) -> DerivedRule:
+        is_error = origin.severity == self.options.severity == "error" and placed.way.is_necessary
+        return DerivedRule(
+            node=placed.node,
+            rule=placed.rule,
+            severity="error" if is_error else "warn",
+            strength=placed.way.strength,
+            origins=(origin.unique_id,),
+            assumes=tuple(sorted(placed.way.assumes)),
+            is_repeat=self._is_repeat(origin, placed),
+            window=self.projection.hosts.window(placed.node),
+        )
+
+
+def _verdict(origin: Origin, status: Status, reason: str, cites: Iterable[str] = ()) -> Verdict:
+    cannot_fail = status in ("proven", "covered")
+    outcome = Outcome(
+        unique_id=origin.unique_id,
+        name=origin.name,
+        subjects=origin.subjects,
+        severity=origin.severity,
+        status=status,
+        reason=reason,
+        cites=tuple(sorted(cites)),
+        is_sufficient=cannot_fail,
+        is_redundant=cannot_fail and origin.kind != "rule",
+    )
+    return Verdict(outcome)

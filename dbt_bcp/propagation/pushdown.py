@@ -1,0 +1,284 @@
+"""The steps that lead upstream from a goal, with their rules in normal form."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from dbt_bcp.graph import axioms
+from dbt_bcp.graph.axioms import Axiom, Join, Relation, Values
+from dbt_bcp.graph.graph import Graph
+from dbt_bcp.graph.terms import (
+    ROW,
+    TRUE,
+    Column,
+    Subquery,
+    Term,
+    Unknown,
+    UnknownKind,
+    all_of,
+    any_of,
+    call,
+    columns_in_order,
+    conjuncts,
+    exists,
+    rewrite,
+    subqueries,
+    substitute,
+)
+from dbt_bcp.propagation.sites import Hosts, is_decorrelatable
+from dbt_bcp.propagation.steps import groups, joins, rowwise, sets
+from dbt_bcp.propagation.steps.join_keys import join_key
+from dbt_bcp.propagation.steps.step import Branch, Context, Goal, Step, dead_end, without
+from dbt_bcp.rules.inversion import invertibles
+from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
+from dbt_bcp.rules.simplify import simplify, split
+
+# Copying a model's whole query into a test is not propagation. Sizes count a term's nodes.
+_MOST_SUBQUERIES, _LARGEST_GUARD, _LARGEST_TERM = 3, 150, 1500
+_MOST_INNER_SUBQUERIES, _LARGEST_SUBQUERY = 3, 70
+_MOST_RULES_AT_ONE_PLACE = 96
+
+_TOO_LARGE = "its guard would repeat too much of the model"
+_UNMATCHABLE = "its guard needs a match that no test can look up: "
+_OUTER = "?"  # owns the outer columns of a subquery, so that equal subqueries are solved once
+
+_UNKNOWN: dict[UnknownKind, str] = {
+    "volatile": "it depends on {}, which differs from run to run",
+    "function": "it depends on {}; declare that under `functions` in dbt_bcp.yml",
+    "environment": "it depends on {}, which differs between runs or targets",
+    "placeholder": "{} is a NULL placeholder: a macro did not find that column at compile time",
+    "ambiguous": "without a catalog it is not clear which input gives {}",
+    "missing": "no input has a column {}",
+}
+
+
+class TooManyPathsError(Exception):
+    """One test has reached one place by very many paths, each with a rule of its own."""
+
+
+def _join(axiom: Join, rule: Rule, context: Context) -> Iterator[Step]:
+    if axiom.kind in ("semi", "anti"):
+        return joins.filtering_join(axiom, rule, context)
+    if isinstance(rule, KeyRule):
+        return join_key(axiom, rule, context)
+    return joins.join_row(axiom, rule, context)
+
+
+_STEPS: dict[type[Axiom], Callable[[Any, Rule, Context], Iterator[Step]]] = {
+    axioms.Scan: rowwise.mapping,
+    axioms.Values: rowwise.values,
+    axioms.Project: rowwise.mapping,
+    axioms.Filter: rowwise.filter_,
+    axioms.Sort: rowwise.sort,
+    axioms.Expand: rowwise.expand,
+    axioms.Opaque: rowwise.opaque,
+    axioms.Join: _join,
+    axioms.Distinct: sets.distinct,
+    axioms.SetOperation: sets.set_operation,
+    axioms.Aggregate: groups.aggregate,
+    axioms.Window: groups.window,
+}
+
+
+class Projection:
+    """Each goal is projected once, however many tests and diamonds lead to it."""
+
+    def __init__(self, graph: Graph, hosts: Hosts) -> None:
+        self.graph, self.hosts, self.dialect = graph, hosts, graph.dialect
+        self.functions = invertibles(graph.project.config.functions, graph.dialect)
+        self._steps: dict[Goal, tuple[list[Step], Iterator[Step]]] = {}
+        self._witnesses: dict[Goal, Term | None] = {}
+        self._subqueries: dict[tuple[Axiom, tuple[Term, ...], int], Term] = {}
+        self._visits: dict[Axiom | Relation, int] = {}
+
+    @property
+    def goals(self) -> int:
+        return len(self._steps)
+
+    def forget_steps(self) -> None:
+        self._steps.clear()
+
+    def start_test(self) -> None:
+        """Each test gets the same allowance of rules at one place."""
+        self._visits.clear()
+
+    def steps(self, goal: Goal) -> Iterator[Step]:
+        """Alternatives, best first. Later ones are worked out only if they are asked for."""
+        if goal not in self._steps:
+            visits = self._visits[goal.place] = self._visits.get(goal.place, 0) + 1
+            if visits > _MOST_RULES_AT_ONE_PLACE:
+                raise TooManyPathsError
+            self._steps[goal] = [], map(self._normal, self._raw_steps(goal))
+        found, more = self._steps[goal]
+        index = 0
+        while True:
+            if index == len(found):
+                try:
+                    found.append(next(more))
+                except StopIteration:
+                    return
+                except TooManyPathsError:
+                    del self._steps[goal]  # the interrupted generator is spent
+                    raise
+            yield found[index]
+            index += 1
+
+    def branches(self, branch: Branch) -> list[Branch]:
+        """A branch in normal form: none if it cannot be violated, several for a disjunction."""
+        place, rule = branch.goal
+        if any(term.has_subquery for term in rule.terms):
+            rule = rule.map(self._restated)
+        simplified = simplify(rule, self.dialect)
+        if simplified is None:
+            return []
+        rules = split(simplified, self.dialect)
+        return [_bounded(branch._replace(goal=Goal(place, rule))) for rule in rules]
+
+    def exists(self, axiom: Axiom, terms: Iterable[Term], at_least: int = 1) -> Term:
+        key = axiom, tuple(terms), at_least
+        if key not in self._subqueries:
+            self._subqueries[key] = self._exists(axiom, [*map(self._restated, key[1])], at_least)
+        return self._subqueries[key]
+
+    def _exists(self, axiom: Axiom, terms: list[Term], at_least: int) -> Term:
+        outer = [column for column in columns_in_order(*terms) if not axiom.reads(column)]
+        names = {c: Column(_OUTER, str(index), c.type) for index, c in enumerate(outer)}
+        tied = tuple(substitute(t, names.get) for t in terms if not t.columns.isdisjoint(outer))
+        free = tuple(t for t in terms if t.columns.isdisjoint(outer))
+        rule = RowRule(tied, free) if at_least == 1 else KeyRule((), free + tied)
+        branches = self.branches(Branch(Goal(axiom, rule)))
+        found = self._witness_of(branches)
+        if found is None:
+            text, site = f"{_UNMATCHABLE}{self._obstacle(branches)}", str(len(self._subqueries))
+            return Unknown("subquery", text, site, (*outer,), never_null=True)
+        originals: dict[Column, Term] = {name: column for column, name in names.items()}
+        return substitute(found, originals.get)
+
+    def _raw_steps(self, goal: Goal) -> Iterator[Step]:
+        place, rule = goal
+        if isinstance(place, Join) and place.on.has_subquery:
+            place = replace(place, on=self._restated(place.on))
+        if isinstance(place, Axiom):
+            return _STEPS[type(place)](place, rule, self)
+        if place.root is None:
+            return iter(())
+        inside = Branch(rowwise.mapped(place, rule))
+        if not self.graph.project.nodes[place.id].keeps_history:
+            return iter([Step((inside,))])
+        note = "it keeps rows from earlier runs"
+        if self.hosts.crosses_history(place.id):
+            return iter([Step((inside.weakened("advised", note),), False, note)])
+        return iter([dead_end(note)])
+
+    def _normal(self, step: Step) -> Step:
+        branches = (normal for branch in step.branches for normal in self.branches(branch))
+        return Step(tuple(dict.fromkeys(branches)), step.is_sufficient, step.note)
+
+    def _restated(self, term: Term) -> Term:
+        def replacement(part: Term) -> Term | None:
+            if isinstance(part, Subquery):
+                return self.exists(part.plan, conjuncts(part.predicate))
+            return None if part.has_subquery else part
+
+        return rewrite(term, replacement)
+
+    def _witness_of(self, branches: Iterable[Branch]) -> Term | None:
+        found = []
+        for branch in branches:
+            witness = self._witness(branch.goal) if branch.role == "necessary" else None
+            if witness is None:
+                return None
+            found.append(witness)
+        whole = any_of(found)
+        return whole if self._is_small(whole) else None
+
+    def _witness(self, goal: Goal) -> Term | None:
+        """A predicate that is TRUE exactly when the goal is violated, as far upstream as can be."""
+        if goal not in self._witnesses:
+            self._witnesses[goal] = self._upstream_witness(goal) or self._witness_here(goal)
+        return self._witnesses[goal]
+
+    def _upstream_witness(self, goal: Goal) -> Term | None:
+        exact = (step for step in self.steps(goal) if step.is_exact)
+        return next(filter(None, (self._witness_of(step.branches) for step in exact)), None)
+
+    def _witness_here(self, goal: Goal) -> Term | None:
+        place, rule = goal
+        if isinstance(rule, KeyRule) and (rule.key or isinstance(place, Values)):
+            return None
+        if isinstance(place, Values):
+            rows = rowwise.on_each_row(place, rule)
+            found = any_of(all_of(row.terms) for row in rows)
+            return None if found.unknown else _two_valued(found)
+        if isinstance(place, Relation) and not self.hosts.unreadable(place.id):
+            return exists(place.id, all_of(rule.terms), ROW, 1 + isinstance(rule, KeyRule))
+        return None
+
+    def _obstacle(self, branches: Iterable[Branch]) -> str:
+        """Why a match cannot be said in terms of dbt nodes."""
+        for branch in branches:
+            if branch.role != "necessary":
+                return branch.loss
+            if isinstance(branch.goal.place, Relation):
+                return self.hosts.unreadable(branch.goal.place.id) or _TOO_LARGE
+            if self._witness(branch.goal) is None:
+                step = next(self.steps(branch.goal))
+                return self._obstacle(step.branches) if step.is_sufficient else step.note
+        return _TOO_LARGE
+
+    def _is_small(self, witness: Term) -> bool:
+        if witness.exists_count <= 1:
+            return witness.size <= _LARGEST_GUARD
+        if witness.exists_count > _MOST_INNER_SUBQUERIES or witness.size > _LARGEST_SUBQUERY:
+            return False
+        return self.dialect.deep_correlation or all(map(is_decorrelatable, subqueries(witness)))
+
+
+def _two_valued(term: Term) -> Term:
+    """EXISTS is never NULL, and may be negated."""
+    return call("NullSafeEQ", term, TRUE)
+
+
+def _bounded(branch: Branch) -> Branch:
+    """Without what no rule can hold, and without a guard too large to read."""
+    terms = branch.goal.rule.terms
+    if unknowns := [term.unknown for term in terms if term.unknown]:
+        branch = without(branch, lambda term: term.unknown is not None, _describe(unknowns[-1]))
+    if sum([term.size for term in terms]) <= _LARGEST_SUBQUERY // 2:
+        return branch
+    guard = all_of(branch.goal.rule.guard)
+    if guard.size > _LARGEST_GUARD or guard.exists_count > _MOST_SUBQUERIES:
+        large = {term for term in conjuncts(guard) if term.size > 3}
+        branch = without(branch, large.__contains__, _TOO_LARGE)
+    return without(branch, lambda term: term.size > _LARGEST_TERM, "its expression is too large")
+
+
+class LeanProjection(Projection):
+    """For proofs alone: a row rule keeps only the guards on its own columns, as few rules do.
+
+    Dropping a guard is always sufficient. It makes a rule the same along many paths, and small.
+    """
+
+    def __init__(self, full: Projection) -> None:
+        super().__init__(full.graph, full.hosts)
+        self._full = full
+
+    def exists(self, axiom: Axiom, terms: Iterable[Term], at_least: int = 1) -> Term:
+        return self._full.exists(axiom, terms, at_least)
+
+    def branches(self, branch: Branch) -> list[Branch]:
+        place, rule = branch.goal
+        if isinstance(rule, RowRule) and rule.guard and rule.violation:
+            own = all_of(rule.violation)
+            guard = (t for t in rule.guard if t.exists_count <= own.exists_count * 2)
+            guard = (t for t in guard if not t.columns.isdisjoint(own.columns))
+            branch = branch._replace(goal=Goal(place, RowRule(rule.violation, tuple(guard))))
+        return super().branches(branch)
+
+
+def _describe(unknown: Unknown) -> str:
+    if unknown.text.startswith(_UNMATCHABLE):
+        return unknown.text
+    return _UNKNOWN.get(unknown.kind, "it depends on {}").format(unknown.text)

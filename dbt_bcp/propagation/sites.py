@@ -1,0 +1,143 @@
+"""Which nodes a generated test may be put on, and which it may read."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from dbt_bcp.errors import BcpError
+from dbt_bcp.graph.dialects import Dialect, dialect_named
+from dbt_bcp.graph.terms import (
+    Bound,
+    Call,
+    Column,
+    Exists,
+    Term,
+    conjuncts,
+    subqueries,
+)
+from dbt_bcp.project.nodes import Node
+from dbt_bcp.project.project import Project
+from dbt_bcp.propagation.results import Options
+from dbt_bcp.rules.render.built_in import built_in
+from dbt_bcp.rules.rule import Rule
+
+_UNSTORED = ("view", "ephemeral")
+
+
+class Hosts:
+    def __init__(self, project: Project, options: Options) -> None:
+        self._project, self._options = project, options
+        self._costly: dict[str, str | None] = {}
+        self._refusals: dict[str, str | None] = {}
+
+    def refusal(self, unique_id: str) -> str | None:
+        """Why no test goes on this node, if so."""
+        if unique_id not in self._refusals:
+            self._refusals[unique_id] = self._refusal(self._project.nodes[unique_id])
+        return self._refusals[unique_id]
+
+    def unreadable(self, unique_id: str) -> str | None:
+        """Why no EXISTS reads it. In a window, rows that it misses would be false alarms."""
+        return self.refusal(unique_id) or self._too_costly(unique_id)
+
+    def window(self, unique_id: str) -> str | None:
+        where = self._project.settings(unique_id).where
+        if where and "{" not in where and not _parses(where, dialect_named(self._project.dialect)):
+            raise BcpError(
+                f"The window of {self._project.nodes[unique_id].label} is not a SQL condition: "
+                f"{where!r}. Correct its `where` in dbt_bcp.yml, or its `dbt_bcp_where` in meta."
+            )
+        return where
+
+    def crosses_history(self, unique_id: str) -> bool:
+        return self._options.strict or self._project.settings(unique_id).cross_history
+
+    def is_staging_view(self, unique_id: str) -> bool:
+        """Whether testing it costs and finds the same as testing the one table under it."""
+        node, parents = self._project.nodes[unique_id], self._project.parents(unique_id)
+        while node.materialized in _UNSTORED and len(parents) == 1:
+            node, parents = self._project.nodes[parents[0]], self._project.parents(parents[0])
+            if node.is_raw:
+                return True
+        return False
+
+    def _refusal(self, node: Node) -> str | None:
+        settings = self._project.settings(node.unique_id)
+        if settings.ignore:
+            return f"{node.label} has opted out"
+        if node.is_raw and self._options.stop_at == "staging":
+            return "--stop-at staging leaves the sources alone"
+        if settings.where and not self._over_ceiling(node):
+            return None
+        return self._too_costly(node.unique_id)
+
+    def _too_costly(self, unique_id: str) -> str | None:
+        """A view is as costly as the tables under it."""
+        if unique_id not in self._costly:
+            node = self._project.nodes[unique_id]
+            reason = self._over_ceiling(node)
+            if reason is None and self._project.settings(unique_id).where:
+                reason = f"it would read {node.label} beyond its window"
+            if reason is None and node.materialized in _UNSTORED:
+                reason = next(
+                    filter(None, map(self._too_costly, self._project.parents(unique_id))), None
+                )
+            self._costly[unique_id] = reason
+        return self._costly[unique_id]
+
+    def _over_ceiling(self, node: Node) -> str | None:
+        if node.catalog is None:
+            return None
+        settings = self._project.settings(node.unique_id)
+        sizes = ((node.catalog.rows, settings.max_rows), (node.catalog.bytes, settings.max_bytes))
+        is_over = any(size is not None and most is not None and size > most for size, most in sizes)
+        return f"{node.label} is over its size ceiling" if is_over else None
+
+
+@lru_cache
+def _parses(condition: str, dialect: Dialect) -> bool:
+    try:
+        sqlglot.parse_one(condition, read=dialect.sqlglot, into=exp.Condition)
+    except SqlglotError:
+        return False
+    return True
+
+
+def can_run(rule: Rule, dialect: Dialect) -> bool:
+    """Whether the warehouse can evaluate the rule's correlated subqueries."""
+    if dialect.deep_correlation:
+        return True
+    found = [*subqueries(*rule.terms)]
+    if not dialect.correlation:
+        shape = built_in(rule) if len(found) == 1 else None
+        return not any(map(_outer_reads, found)) or (
+            shape is not None and not any(subqueries(*rule.guard))
+        )
+    return all(map(is_decorrelatable, found))
+
+
+def is_decorrelatable(exists: Exists) -> bool:
+    """Whether it is a join on an equality with the query directly around it."""
+    if not _outer_reads(exists):
+        return True
+    if any(depth > 1 for inner in subqueries(exists.predicate) for depth in _outer_reads(inner)):
+        return False
+    terms = conjuncts(exists.predicate)
+    tied = [t for t in terms if _outer_reads(Exists("", t))]
+    is_plain = all(isinstance(t, Call) and t.op == "EQ" for t in tied)
+    has_equality = any(isinstance(t, Call) and t.op in ("EQ", "NullSafeEQ") for t in tied)
+    return is_plain or (has_equality and exists.at_least == 1)
+
+
+def _outer_reads(term: Term, level: int = -1) -> list[int]:
+    """For each outer column that a subquery reads, how many levels out it is; 2 for a free one."""
+    if isinstance(term, Column):
+        return [2]
+    if isinstance(term, Bound):
+        return [term.depth - level] if term.depth > level else []
+    level += isinstance(term, Exists)
+    return [depth for part in term.parts for depth in _outer_reads(part, level)]

@@ -1,0 +1,233 @@
+"""A difference or a what-if as a pull-request comment, within a size limit."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from dbt_bcp.evolution.results import Decision, Impact, Simulation
+from dbt_bcp.reports import markdown as md
+from dbt_bcp.reports.impact.diagram import impact_graph
+from dbt_bcp.reports.impact.rows import Row, effect, is_bystander, rows
+from dbt_bcp.reports.impact.words import (
+    Guarantee,
+    Review,
+    Words,
+    caveats,
+    change_words,
+    guarantee_words,
+    of_simulation,
+    owner_names,
+    verdict,
+)
+from dbt_bcp.reports.outline import Code
+from dbt_bcp.reports.text import counted, listed, visible_lines
+
+Linker = Callable[[str, int | None], str | None]  # the address of a project's file and line
+
+GITHUB_LIMIT = 65_000  # with room for the marker of a comment
+
+_SIGNS = {"bad": "❌", "doubtful": "⚠️", "good": "✅"}
+_HEADER = ("Change", "Affected", "Clause", "Effect", "Policy", "Owner")
+_OPEN_ROWS, _OPEN_ITEMS = 6, 3
+_CUT = "Cut to fit; `dbt-bcp` prints it all."
+
+
+class _Detail(NamedTuple):
+    patch: bool = True
+    extras: bool = True  # the graph, the reasons and the SQL of the changes
+    links: bool = True
+    most: int | None = None  # rows, and items of each list
+
+
+def simulation_markdown(
+    simulation: Simulation, link: Linker | None = None, limit: int = GITHUB_LIMIT
+) -> str:
+    return review_markdown(of_simulation(simulation), link, limit)
+
+
+def review_markdown(review: Review, link: Linker | None = None, limit: int = GITHUB_LIMIT) -> str:
+    """At most `limit` characters. Detail goes first, and then the mildest findings."""
+    table = rows(review)
+    for detail in _less_and_less(review, len(table)):
+        comment = _Comment(review, table, link if detail.links else None, detail).text()
+        if len(comment) <= limit:
+            return comment
+    mood, words = verdict(review)
+    shortest = (f"{_SIGNS[mood]} {_inline(words)}. {_CUT}", f"{_SIGNS[mood]} {_CUT}")
+    return next((text for text in shortest if len(text) <= limit), _CUT[:limit])
+
+
+def _less_and_less(review: Review, count: int) -> Iterator[_Detail]:
+    yield from (
+        _Detail(),
+        _Detail(extras=False),
+        _Detail(False, False),
+        _Detail(False, False, False),
+    )
+    most = max(count, len(review.lost_guarantees), len(review.contradictions))
+    while most:
+        most = most * 3 // 4
+        yield _Detail(False, False, False, most)
+
+
+class _Comment:
+    def __init__(
+        self, review: Review, table: list[Row], link: Linker | None, detail: _Detail
+    ) -> None:
+        self._review, self._rows, self._link, self._detail = review, table, link, detail
+
+    def text(self) -> str:
+        review, detail = self._review, self._detail
+        mood, words = verdict(review)
+        title = f"dbt-bcp, {md.code(review.project)}" if review.project else "dbt-bcp"
+        shown = self._rows[: detail.most]
+        notes = [*map(_inline, caveats(review, _OPEN_ITEMS)), *self._omissions()]
+        return md.blocks(
+            f"{_SIGNS[mood]} **{title}: {_inline(words)}**",
+            self._table(shown[:_OPEN_ROWS]),
+            self._more_rows(shown[_OPEN_ROWS:]),
+            self._guarantees(),
+            impact_graph(review.simulation) if detail.extras else None,
+            self._patch(),
+            self._details() if detail.extras else None,
+            "<br>".join(notes),
+        )
+
+    def _omissions(self) -> Iterator[str]:
+        detail, review = self._detail, self._review
+        left = [] if detail.extras else ["the graph", "the details"]
+        left += ["the patch"] if review.simulation.patch and not detail.patch else []
+        left += [] if detail.links else ["the links"]
+        for noun, items in (
+            ("row", self._rows),
+            ("test", (*review.contradictions, *review.lost_guarantees)),
+        ):
+            if hidden := len(items) - len(items[: detail.most]):
+                left.append(f"the last {counted(hidden, noun)}")
+        if left:
+            yield f"Left out to fit the size limit: {listed(left)}. `dbt-bcp` prints them all."
+
+    def _table(self, table: Sequence[Row]) -> str | None:
+        earlier = [None, *(row.causes for row in table)]
+        cells = (
+            self._cells(row, row.causes == above)
+            for row, above in zip(table, earlier, strict=False)
+        )
+        return md.table(_HEADER, cells) if table else None
+
+    def _more_rows(self, table: Sequence[Row]) -> str | None:
+        body = self._table(table)
+        return body and md.fold(counted(len(table), "more row"), body)
+
+    def _cells(self, row: Row, is_repeat: bool) -> Sequence[str]:
+        causes = [_inline(words) for words in row.causes[:2]]
+        causes += [f"and {len(row.causes) - 2} more"] if row.causes[2:] else []
+        change = "" if is_repeat else "<br>".join(causes)
+        if not row.impacts:
+            return change, "nothing else", "", "", "", ""
+        worst = row.impacts[0]
+        if is_bystander(worst) and row.impacts[1:]:
+            return change, counted(len(row.impacts), "test"), "", "may give other results", "", ""
+        kind = "" if worst.resource_type == "model" else f"{worst.resource_type.replace('_', ' ')} "
+        places = {
+            i.clause: self._linked(md.text(i.clause), i) for i in row.impacts[::-1] if i.clause
+        }
+        outcome = effect(worst)
+        policy = {"vetoed": "**veto**", "undecided": f"{worst.policy}, open"}.get(worst.status)
+        return (
+            change,
+            kind + self._linked(md.code(worst.name), worst),
+            ", ".join(places[c] for c in dict.fromkeys(i.clause for i in row.impacts) if c),
+            outcome if outcome in ("changes", "possible") else f"**{outcome}**",
+            policy or worst.policy,
+            md.text(owner_names(worst)),
+        )
+
+    def _linked(self, label: str, impact: Impact) -> str:
+        if self._link is None or impact.file is None or impact.package:
+            return label
+        return md.link(label, self._link(impact.file, impact.line))
+
+    def _guarantees(self) -> str | None:
+        def item(guarantee: Guarantee) -> str:
+            url = self._link(guarantee.file, None) if self._link and guarantee.file else None
+            kind = "Contradiction" if guarantee.status == "contradiction" else "Lost guarantee"
+            name = md.link(md.code(guarantee.name), url)
+            return f"**{kind}:** {name}{_inline(guarantee_words(guarantee))}"
+
+        review = self._review
+        items = [*map(item, (*review.contradictions, *review.lost_guarantees)[: self._detail.most])]
+        shown, rest = items[:_OPEN_ITEMS], items[_OPEN_ITEMS:]
+        if review.stale_tests:
+            count = counted(len(review.stale_tests), "generated test")
+            shown.append(f"**Out of date:** {count}. Run `dbt-bcp propagate --write`.")
+        more = md.fold(counted(len(rest), "more test"), md.bullets(rest)) if rest else None
+        return md.blocks(md.bullets(shown), more)
+
+    def _patch(self) -> str | None:
+        simulation = self._review.simulation
+        if not (simulation.patch and self._detail.patch):
+            return None
+        title = "Applied" if simulation.applied else "Suggested"
+        title += f" patch to {counted(len(simulation.files), 'file')}"
+        if any(decision.changes_rows for decision in simulation.decisions):
+            title += ", which would change rows"
+        elif simulation.manual:
+            title += ", which leaves some edits to be made by hand"
+        elif simulation.decisions:
+            title += ", if each open decision is to go along"
+        return md.fold(title, md.fenced(visible_lines(simulation.patch), "diff"))
+
+    def _details(self) -> str | None:
+        review, simulation = self._review, self._review.simulation
+
+        def section(title: str, items: Iterable[str]) -> str | None:
+            body = md.bullets(dict.fromkeys(items))
+            return body and f"**{title}**\n\n{body}"
+
+        def place(file: str | None, line: int | None) -> str:
+            return f" ({md.code(f'{file}:{line}' if line else file)})" if file else ""
+
+        reasons = (
+            f"{md.code(i.name)}{place(i.file, i.line)}: {md.text(i.reason)}"
+            + (
+                f"; {i.policy}, by {md.text(i.policy_origin)}"
+                if i.policy_level != "default"
+                else ""
+            )
+            for row in self._rows
+            for i in row.impacts
+            if not is_bystander(i)
+        )
+        others = dict.fromkeys(md.code(i.name) for i in simulation.impacts if is_bystander(i))
+        body = md.blocks(
+            section("Changes", (_inline(change_words(c, in_full=True)) for c in review.changes)),
+            section("Open decisions", map(_decision, simulation.decisions)),
+            section(
+                "To edit by hand",
+                (md.text(e.instruction) + place(e.file, e.line) for e in simulation.manual),
+            ),
+            section("Reasons", reasons),
+            section("Tests that may give other results", [", ".join(others)] if others else []),
+            section("Generated tests to write or remove", map(md.code, review.stale_tests)),
+        )
+        return body and md.fold("Details", body)
+
+
+def _decision(decision: Decision) -> str:
+    outcomes = f"If it goes along, {decision.if_propagated}. If not, {decision.if_blocked}."
+    return f"{md.code(decision.name)}: {md.text(outcomes)}"
+
+
+def _inline(words: Words) -> str:
+    def written(word: str) -> str:
+        if isinstance(word, Code):
+            return md.code(word)
+        before, after = (
+            " " * word.startswith(" "),
+            " " * (word.endswith(" ") and not word.isspace()),
+        )
+        return f"{before}{md.text(word)}{after}"
+
+    return "".join(map(written, words))

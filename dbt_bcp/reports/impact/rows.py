@@ -1,0 +1,61 @@
+"""One row for each change and each node that it affects, the worst first."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from dbt_bcp.evolution.results import EFFECTS, STATUSES, Impact
+from dbt_bcp.reports.impact.words import Review, Words, change_words, event_words
+
+_KINDS = ("model", "snapshot", "exposure")
+
+
+class Row(NamedTuple):
+    causes: tuple[Words, ...]
+    impacts: tuple[Impact, ...]  # of one node or of all bystanders, the worst first; or none
+
+
+def rows(review: Review) -> list[Row]:
+    simulation = review.simulation
+    causes = [
+        tuple(dict.fromkeys(change_words(review.changes[i]) for i in review.causes[index]))
+        if review.causes
+        else (event_words(event),)
+        for index, event in enumerate(simulation.events)
+    ]
+    groups: dict[tuple[int, str], list[Impact]] = {}
+    for impact in sorted(simulation.impacts, key=severity):
+        subject = "" if is_bystander(impact) else impact.unique_id
+        groups.setdefault((impact.event, subject), []).append(impact)
+    found = [Row(causes[event], tuple(impacts)) for (event, _), impacts in groups.items()]
+    felt = {event for event, _ in groups}
+    if not review.changes:
+        return found + [Row(words, ()) for index, words in enumerate(causes) if index not in felt]
+    told = {index for event in felt for index in review.causes[event]}
+    quiet = (change_words(change) for i, change in enumerate(review.changes) if i not in told)
+    return found + [Row((words,), ()) for words in dict.fromkeys(quiet)]
+
+
+def is_bystander(impact: Impact) -> bool:
+    """Whether it is a test that still runs, on data that may differ."""
+    return (impact.resource_type, impact.effect, impact.status) == ("test", "possible", "accepted")
+
+
+def severity(impact: Impact) -> tuple[int, ...]:
+    is_silent = impact.is_silent and impact.effect != "possible"
+    kind = _KINDS.index(impact.resource_type) if impact.resource_type in _KINDS else len(_KINDS)
+    is_veto = impact.status == STATUSES[0]
+    return (
+        is_bystander(impact),
+        not is_veto,
+        not is_silent,
+        EFFECTS.index(impact.effect),
+        impact.event,
+        kind,
+    )
+
+
+def effect(impact: Impact) -> str:
+    if impact.is_silent:
+        return "may go NULL or empty" if impact.effect == "possible" else "silently NULL or empty"
+    return impact.effect

@@ -1,0 +1,255 @@
+"""What `impact` reports, and the words for it in every format."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from dbt_bcp.evolution.events import ColumnEvent, Event, RenameColumn, RetypeColumn
+from dbt_bcp.evolution.results import Impact, Simulation, Unanalysed
+from dbt_bcp.reports.outline import Code
+from dbt_bcp.reports.text import counted, listed
+from dbt_bcp.state_diff.changes import Change
+
+Gate = Literal["break", "veto", "prompt", "never"]
+Words = tuple[str, ...]  # prose, and `Code`
+Mood = Literal["bad", "doubtful", "good"]
+
+
+class Guarantee(Struct, frozen=True, kw_only=True):
+    """A test whose status the difference has made worse."""
+
+    unique_id: str
+    name: str
+    file: str | None
+    was: str | None  # None for a new test
+    was_because: str | None
+    status: str
+    reason: str
+    causes: tuple[str, ...]  # labels of the changed nodes that it depends on
+
+
+class Review(Struct, frozen=True, kw_only=True):
+    project: str
+    changes: tuple[Change, ...] = ()
+    simulation: Simulation
+    causes: tuple[tuple[int, ...], ...] = ()  # for each simulated event, indexes into `changes`
+    lost_guarantees: tuple[Guarantee, ...] = ()
+    contradictions: tuple[Guarantee, ...] = ()
+    stale_tests: tuple[str, ...] = ()  # names of the generated tests to write or to remove
+    drift: tuple[str, ...] = ()  # labels
+    unanalysed: tuple[Unanalysed, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def fails(self, gate: Gate) -> bool:
+        simulation = self.simulation
+        if gate in ("never", "veto"):
+            return gate == "veto" and bool(simulation.vetoes)
+        is_broken = simulation.verdict in ("vetoed", "silent", "breaks")
+        is_open = gate == "prompt" and simulation.decisions
+        return bool(is_broken or is_open or self.contradictions or self.stale_tests)
+
+
+def of_simulation(simulation: Simulation, project: str = "") -> Review:
+    """A what-if, to be reported like a real difference."""
+    lost = (
+        Guarantee(
+            unique_id=cover.unique_id,
+            name=cover.name,
+            file=None,
+            was="covered",
+            was_because=f"guaranteed by {cover.fact}",
+            status="uncovered",
+            reason="",
+            causes=(simulation.events[cover.event].node,),
+        )
+        for cover in simulation.lost_cover
+    )
+    unmentioned = (
+        f"Nothing names {simulation.events[index].target}, and no catalog lists it: "
+        "it could only be followed through stars."
+        for index in simulation.unmentioned
+    )
+    return Review(
+        project=project,
+        simulation=simulation,
+        lost_guarantees=tuple(lost),
+        unanalysed=simulation.unanalysed,
+        notes=(*unmentioned, *simulation.conflicts, *simulation.notes),
+    )
+
+
+def verdict(review: Review) -> tuple[Mood, Words]:
+    """One line: the worst first."""
+    simulation = review.simulation
+    impacts = simulation.impacts
+    silent = [i for i in impacts if i.is_silent and i.effect != "possible"]
+    broken = [i for i in impacts if i.effect == "breaks"]
+    bad: list[Words] = []
+    if simulation.vetoes:
+        bad.append(("vetoed by ", *_who(simulation.vetoes)))
+    if silent:
+        bad.append((f"{_nodes(silent, 'goes', 'go')} silently NULL or empty",))
+    if broken:
+        bad.append((_nodes(broken, "breaks", "break"),))
+    if broken and not silent and simulation.patch and simulation.is_complete:
+        bad.append((f"the patch {'has repaired' if simulation.applied else 'repairs'} that",))
+    if review.contradictions:
+        bad.append((counted(len(review.contradictions), "new contradiction"),))
+    if review.stale_tests:
+        bad.append(("the generated tests are out of date",))
+    doubts = [(doubt,) for doubt in _doubts(review, is_bad=bool(bad))]
+    if not bad and not doubts:
+        changes = len(review.changes) or len(simulation.events)
+        if not changes:
+            return "good", ("no change to the models, sources or tests",)
+        return "good", (f"{counted(changes, 'change')}, and nothing else is affected",)
+    start = [] if bad or review.unanalysed or simulation.unmentioned else [("nothing breaks",)]
+    words = [word for part in (*start, *bad, *doubts) for word in ("; ", *part)]
+    return "bad" if bad else "doubtful", tuple(words[1:])
+
+
+def _doubts(review: Review, is_bad: bool) -> Iterator[str]:
+    simulation = review.simulation
+    if review.lost_guarantees:
+        yield f"{counted(len(review.lost_guarantees), 'guarantee')} lost"
+    if is_bad:
+        return
+    certain = [i for i in simulation.impacts if i.effect == "changes"]
+    told = {impact.unique_id for impact in certain}
+    if certain:
+        yield _nodes(certain, "is affected", "are affected")
+    if possible := [i for i in simulation.impacts if i.unique_id not in told]:
+        yield _nodes(possible, "may be affected", "may be affected")
+    if simulation.decisions:
+        yield counted(len(simulation.decisions), "open decision")
+    if simulation.unmentioned:
+        yield "nothing names the column, and no catalog lists it"
+    if review.unanalysed:
+        yield f"{counted(len(review.unanalysed), 'node')} could not be fully analysed"
+
+
+def _nodes(impacts: Sequence[Impact], one: str, many: str) -> str:
+    kinds: dict[str, set[str]] = {}
+    for impact in impacts:
+        kinds.setdefault(impact.resource_type.replace("_", " "), set()).add(impact.unique_id)
+    order = sorted(kinds, key=lambda kind: (kind != "model", kind))
+    names = listed([counted(len(kinds[kind]), kind) for kind in order])
+    return f"{names} {one if sum(map(len, kinds.values())) == 1 else many}"
+
+
+def _who(vetoes: Sequence[Impact]) -> Iterator[str]:
+    first, *others = {impact.unique_id: impact for impact in vetoes}.values()
+    yield Code(first.name)
+    if first.owners:
+        yield f" ({owner_names(first)})"
+    if others:
+        yield f" and {len(others):,} more"
+
+
+def owner_names(impact: Impact) -> str:
+    """An address only where there is no name."""
+    names = [owner for owner in impact.owners if "@" not in owner.lstrip("@")]
+    return listed(names or impact.owners, 2)
+
+
+def event_words(event: Event) -> Words:
+    if isinstance(event, (RenameColumn, RetypeColumn)):
+        return f"{event.tag} ", Code(event.target), " to ", Code(event.to)
+    if isinstance(event, ColumnEvent) and event.tag in ("add", "drop"):
+        return f"{event.tag} ", Code(event.target)
+    before, _, after = str(event).rpartition(event.target)
+    return before, Code(event.target), after
+
+
+_NOUNS = {
+    "where": "a filter",
+    "having": "a filter",
+    "qualify": "a filter",
+    "join": "a join",
+    "lookup": "a to-one join",
+    "from": "an input",
+    "group by": "the grouping",
+    "distinct": "DISTINCT",
+    "order by": "the order",
+    "limit": "a limit",
+    "set operation": "a set operation",
+    "expand": "an unnest or pivot",
+    "jinja": "the run-dependent Jinja",
+    "star": "a star",
+    "rows": "the rows",
+    "config": "the config",
+    "location": "the location",
+    "hook": "a hook",
+    "contract": "the contract",
+    "constraint": "a constraint",
+}
+
+
+def change_words(change: Change, in_full: bool = False) -> Words:
+    """`in_full` adds the SQL, and how the change was found."""
+    action, before, after = change.action, change.before, change.after
+    words: list[str]
+    detail = [part for text in (before, after) if text for part in (" → ", Code(text))][1:]
+    if change.part == "column":
+        words = [f"{action} ", Code(f"{change.name}.{change.column}")]
+        if after and action in ("rename", "retype"):
+            words += [" to ", Code(after)]
+            detail = ["was ", Code(before)] if before else []
+    elif change.part == "test":
+        words = [f"{action} the test ", Code(before or after or "")]
+        detail = [Code(after)] if before and after else []
+    elif change.part in _NOUNS:
+        link = {"add": "to", "drop": "from"}.get(action, "of")
+        words = [f"{action} {_NOUNS[change.part]} {link} ", Code(change.name)]
+    else:
+        words, detail = [f"{action} the {change.part} ", Code(before or change.name)], []
+        words += [" to ", Code(after)] if after else []
+    if change.is_guess:
+        words.append(" (a guess)")
+    if in_full and change.part in ("column", "source") and change.evidence in _EVIDENCE:
+        words.append(_EVIDENCE[change.evidence])
+    return (*words, ": ", *detail) if in_full and detail else tuple(words)
+
+
+_EVIDENCE = {"catalog": ", by the catalog", "yaml": ", by the YAML", "stated": ", as stated"}
+
+
+def guarantee_words(guarantee: Guarantee) -> Words:
+    """What follows the test's name."""
+    if guarantee.status == "contradiction":
+        return (f" cannot pass: {guarantee.reason}.",)
+    causes = [word for cause in guarantee.causes[:3] for word in (", ", Code(cause))][1:]
+    cause = (" after the change to ", *causes) if causes else ()
+    return " can now fail", *cause, f". It was {guarantee.was}: {guarantee.was_because}."
+
+
+def caveats(review: Review, limit: int | None) -> Iterator[Words]:
+    """What the report cannot vouch for."""
+
+    def some(items: Sequence[Words]) -> Words:
+        words = [word for item in items[:limit] for word in (", ", *item)][1:]
+        hidden = len(items) - len(items[:limit])
+        return (*words, f" and {hidden:,} more") if hidden else tuple(words)
+
+    guesses = [c for c in review.changes if c.is_guess and c.part == "column"]
+    if guesses:
+        flag = f"--renamed {guesses[0].name}.{guesses[0].column}="
+        yield (
+            "Confirm a guess with ",
+            Code(f"{flag}{guesses[0].after}"),
+            ", or deny it with ",
+            Code(flag),
+            ".",
+        )
+    if review.unanalysed:
+        reasons = [(Code(item.name), f" ({item.reason})") for item in review.unanalysed]
+        yield "Not analysed: ", *some(reasons), "."
+    if review.drift:
+        names = some([(Code(name),) for name in review.drift])
+        yield "Left out as drift, since only a var or the environment differs: ", *names, "."
+    yield from ((note,) for note in review.notes[:limit])
+    if hidden := len(review.notes) - len(review.notes[:limit]):
+        yield (f"And {counted(hidden, 'more note')}.",)

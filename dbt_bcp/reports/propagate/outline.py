@@ -1,0 +1,217 @@
+"""The report of `propagate`, for people: what matters most comes first, and the rest is counted."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import get_args
+
+from dbt_bcp.propagation.results import Status
+from dbt_bcp.reports.outline import WIDTH, Code, Line, line
+from dbt_bcp.reports.propagate.findings import Files, Findings, GeneratedTest, Outcome, Scan
+from dbt_bcp.reports.text import counted, listed, size
+
+# How much is listed without --verbose.
+_NEW_TESTS, _TESTS_OF_A_TABLE, _ITEMS, _NAMES = 30, 8, 6, 2
+
+
+def outline(findings: Findings, files: Files | None, verbose: bool) -> list[list[Line]]:
+    return _Outline(findings, verbose).sections(files)
+
+
+class _Outline:
+    def __init__(self, findings: Findings, verbose: bool) -> None:
+        self._findings, self._verbose = findings, verbose
+        self._tested = {test.unique_id: test.nodes for test in findings.tests}
+
+    def sections(self, files: Files | None) -> list[list[Line]]:
+        found = self._findings
+        new = [test for test in found.generated if not test.is_repeat]
+        repeats = [test for test in found.generated if test.is_repeat]
+        opaque = (line(Code(self._label(o.unique_id)), f": {o.reason}") for o in found.opaque)
+        return [
+            [self._summary()],
+            self._list("Contradictions", map(self._with_reason, found.contradictions)),
+            self._list("Doubts about this manifest", map(line, found.doubts)),
+            self._generated("New protection", new),
+            [
+                *self._list("Still built after a failure", self._not_stopped()),
+                *self._list("Still needed", self._stayed()),
+                *self._list("Not understood", opaque),
+                *self._rest(repeats),
+                *self._files(files),
+            ],
+        ]
+
+    def _summary(self) -> Line:
+        tests = self._findings.tests
+        if not tests:
+            return line("There are no tests to propagate.")
+        counts = Counter(test.status for test in tests if not _began_at_a_source(test))
+        at_sources = len(tests) - counts.total()
+        shares = [f"{counts[s]:,} {s}" for s in get_args(Status) if counts[s]]
+        if at_sources:
+            shares.append(f"{at_sources:,} at a source already")
+        nothing = "" if self._findings.generated else " There is no test to generate."
+        return line(f"{counted(len(tests), 'test')}: {', '.join(shares)}.{nothing}")
+
+    def _generated(self, title: str, tests: Sequence[GeneratedTest]) -> list[Line]:
+        by_node = defaultdict(list)
+        for test in tests:
+            by_node[test.node].append(test)
+        groups = sorted(by_node.values(), key=lambda g: (not _is_raw(g[0].node), g[0].node))
+        if not self._verbose and len(tests) > _NEW_TESTS:  # those that protect most come first
+            groups.sort(key=lambda group: -len({o for test in group for o in test.origins}))
+        lines, shown = [], 0
+        for group in groups:
+            if not self._verbose:
+                group = group[: min(_TESTS_OF_A_TABLE, _NEW_TESTS - shown)]
+            if group:
+                lines.append(self._table(group))
+                shown += len(group)
+        lines += _more(len(tests) - shown)
+        return [line(f"{title}: {counted(len(tests), 'test')}", below=lines)] if tests else []
+
+    def _table(self, tests: Sequence[GeneratedTest]) -> Line:
+        """The heading says what a failure stops; a test that stops less says so itself."""
+        usual = max(tests, key=lambda test: (len(test.skips), test.severity == "error"))
+        name = Code(self._label(usual.node))
+        if self._verbose:
+            return line(name, below=map(self._details, tests))
+        rows = (self._row(test, usual) for test in tests)
+        return line(name, f": a failure {self._effect(usual)}", below=rows)
+
+    def _effect(self, test: GeneratedTest) -> str:
+        if test.severity == "warn":
+            return "only warns"
+        protected = {node for origin in test.origins for node in self._tested.get(origin, ())}
+        skips = sorted(test.skips, key=lambda node: node not in protected)
+        return f"stops {self._names(skips) or 'no model'}"
+
+    def _row(self, test: GeneratedTest, usual: GeneratedTest) -> Line:
+        first, *others = test.origins
+        notes = f" +{len(others)}" * bool(others)
+        if test.strength in ("sufficient", "neither"):
+            notes += " (strict)"
+        elif test.severity != usual.severity:
+            notes += " (warns)"
+        elif test.skips != usual.skips:
+            notes += f" (stops {len(test.skips) or 'none'})"
+        origin = self._label(first)
+        # dbt's own test names are long: rather than cut the rule or the name, name the model.
+        room = min(WIDTH // 2, WIDTH - len(f"    {test.rule}  "))
+        if len(f"from {origin}{notes}") > room and (tested := self._tested.get(first)):
+            origin = min(origin, f"a test on {self._label(tested[0])}", key=len)
+        return line(Code(test.rule), aside=f"from {origin}{notes}")
+
+    def _details(self, test: GeneratedTest) -> Line:
+        details = [
+            line(f"from {self._names(test.origins)} ({test.strength})"),
+            line(f"a failure {self._effect(test)}"),
+            line(Code(test.name), " in ", Code(test.path)),
+        ]
+        if test.window:
+            details.append(line("reads only the rows where ", Code(test.window)))
+        for verb, tests in (("also catches", test.catches), ("relies on", test.assumes)):
+            if tests:
+                details.append(line(f"{verb} {self._names(tests)}"))
+        return line(Code(test.rule), below=details)
+
+    def _not_stopped(self) -> Iterator[Line]:
+        for test in self._findings.generated:
+            if test.severity == "error" and test.still_builds:
+                both = {1: "", 2: "both "}.get(len(test.reads), "all of ")
+                yield line(
+                    f"{self._names(test.still_builds)} (not below {both}"
+                    f"{self._names(test.reads, 3)})"
+                )
+
+    def _stayed(self) -> Iterator[Line]:
+        for status in ("unsupported", "kept", "partial"):
+            alike = defaultdict(list)
+            for test in self._findings.tests:
+                if test.status == status and not _began_at_a_source(test):
+                    alike[test.reason].append(test.unique_id)
+            for reason, ids in sorted(alike.items(), key=lambda item: -len(item[1])):
+                yield line(f"{self._names(ids, 1)} ({status}): {reason}")
+
+    def _rest(self, repeats: Sequence[GeneratedTest]) -> list[Line]:
+        found = self._findings
+        safe = [test for test in found.tests if test.status in ("proven", "covered")]
+        redundant = [test.unique_id for test in found.redundant]
+        scans = f"Scans added: {sum(scan.tests for scan in found.scans):,}"
+        if self._verbose:
+            sources = (line(Code(test.name)) for test in found.tests if _began_at_a_source(test))
+            return [
+                *self._list("At a source already", sources),
+                *self._generated("Repeats of staging tests", repeats),
+                *self._list("Proven or covered", map(self._with_reason, safe)),
+                *self._list("Redundant", (line(Code(self._label(i))) for i in redundant)),
+                *self._list(scans, (line(self._scan(scan)) for scan in found.scans)),
+            ]
+        lines = []
+        if repeats:
+            where = self._names(dict.fromkeys(test.node for test in repeats))
+            lines.append(f"Repeats of staging tests: {len(repeats):,}, on {where}")
+        if redundant:
+            lines.append(
+                f"Redundant (deleting one deletes what came from it): {self._names(redundant)}"
+            )
+        if found.scans:
+            lines.append(f"{scans}, of {listed(list(map(self._scan, found.scans)), _NAMES)}")
+        return [line(text) for text in lines]
+
+    def _scan(self, scan: Scan) -> str:
+        sizes = [counted(scan.rows, "row")] if scan.rows is not None else []
+        sizes += [size(scan.bytes)] if scan.bytes is not None else []
+        sizes += [f"{scan.windowed} in a window"] if scan.windowed else []
+        return f"{self._label(scan.node)} x{scan.tests}" + (
+            f" ({', '.join(sizes)})" if sizes else ""
+        )
+
+    def _files(self, files: Files | None) -> list[Line]:
+        if files is None:
+            return [
+                line(
+                    "This is a preview: --write updates the files, --diff shows how, -v lists all."
+                )
+            ]
+        if not files.changes:
+            return [line("The generated tests are up to date.")]
+        count = counted(len(files.changes), "file")
+        if files.is_written:
+            title = f"Changed {count}"
+        else:
+            title = f"Out of date, until --write changes {count}"
+        if self._verbose:
+            return self._list(title, (line(f"{c.change} ", Code(c.path)) for c in files.changes))
+        return [line(f"{title}: {listed([change.path for change in files.changes], 3)}")]
+
+    def _with_reason(self, test: Outcome) -> Line:
+        return line(Code(test.name), f": {test.reason}")
+
+    def _list(self, title: str, items: Iterable[Line]) -> list[Line]:
+        lines = list(dict.fromkeys(items))
+        if not self._verbose and len(lines) > _ITEMS + 1:
+            lines[_ITEMS:] = _more(len(lines) - _ITEMS)
+        if not self._verbose and len(lines) == 1:
+            return [line(f"{title}: ", *lines[0].parts)]
+        return [line(title, below=lines)] if lines else []
+
+    def _names(self, unique_ids: Iterable[str], limit: int = _NAMES) -> str:
+        return listed(list(map(self._label, unique_ids)), None if self._verbose else limit)
+
+    def _label(self, unique_id: str) -> str:
+        return self._findings.labels.get(unique_id, unique_id)
+
+
+def _is_raw(unique_id: str) -> bool:
+    return unique_id.startswith(("source.", "seed."))
+
+
+def _began_at_a_source(test: Outcome) -> bool:
+    return test.status == "kept" and bool(test.nodes) and all(map(_is_raw, test.nodes))
+
+
+def _more(count: int) -> list[Line]:
+    return [line(f"and {count:,} more, which --verbose lists")] if count else []

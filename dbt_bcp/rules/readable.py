@@ -1,0 +1,77 @@
+"""Makes a rule that has reached its earliest point read as a person would write it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.terms import Call, Column, Literal, Term, call, is_not_null
+from dbt_bcp.rules.evaluation_order import can_raise
+from dbt_bcp.rules.inversion import Invertible, invert
+from dbt_bcp.rules.nulls import non_null_when_true
+from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
+from dbt_bcp.rules.simplify import simplify, without_implied_presence
+
+
+def polish(rule: Rule, dialect: Dialect, functions: Mapping[str, Invertible]) -> Rule:
+    """An equivalent rule."""
+    inverted = rule.map(lambda term: invert(term, dialect, functions))
+    rule = simplify(inverted, dialect) or rule
+    guard = _as_lists(rule.guard)
+    if isinstance(rule, KeyRule):
+        non_null = {term for part in guard for term in non_null_when_true(part, dialect)}
+        # Saying outright that a lone key is not NULL lets dbt's `unique` state the rule.
+        stated = [is_not_null(key) for key in rule.key if key in non_null and len(rule.key) == 1]
+        return KeyRule(
+            rule.key,
+            tuple(dict.fromkeys([*without_implied_presence(guard, guard, dialect), *stated])),
+        )
+    violation = _as_lists(rule.violation)
+    everything = (*guard, *violation)
+    violation = without_implied_presence(violation, everything, dialect) or violation
+    guard = tuple(
+        term
+        for term in without_implied_presence(guard, everything, dialect)
+        if term not in violation
+    )
+    return _focused(RowRule(violation, guard))
+
+
+def _as_lists(terms: tuple[Term, ...]) -> tuple[Term, ...]:
+    """`x <> 1 and x <> 2` is `x not in (1, 2)`."""
+    excluded: dict[Term, list[Term]] = {}
+    places: list[Term] = []
+    for term in terms:
+        match term:
+            case Call("NEQ", (x, *values)) | Call("Not", (Call("In", (x, *values), ()),)) if all(
+                isinstance(value, Literal) for value in values
+            ):
+                places += [] if x in excluded else [call("NEQ", x)]
+                excluded.setdefault(x, []).extend(values)
+            case _:
+                places.append(term)
+    lists: dict[Term, Term] = {
+        call("NEQ", x): call("Not", call("In", x, *dict.fromkeys(values)))
+        if values[1:]
+        else call("NEQ", x, *values)
+        for x, values in excluded.items()
+    }
+    return tuple(lists.get(place, place) for place in places)
+
+
+def _focused(rule: RowRule) -> RowRule:
+    """Of several conjuncts, the last that a built-in test can state is the violation."""
+    if not rule.violation:
+        rule = RowRule(rule.guard)
+    simple = [term for term in rule.violation if _is_built_in(term)]
+    if len(rule.violation) < 2 or not simple or any(map(can_raise, rule.violation)):
+        return rule
+    others = tuple(term for term in rule.violation if term != simple[-1])
+    return RowRule((simple[-1],), rule.guard + others)
+
+
+def _is_built_in(term: Term) -> bool:
+    match term:
+        case Call("IsNull", (Column(),)) | Call("Not", (Call("In", (Column(), *_)),)):
+            return True
+    return False

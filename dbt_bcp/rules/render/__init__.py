@@ -1,0 +1,1 @@
+"""A rule as text: SQL, a dbt test, its name, or English."""

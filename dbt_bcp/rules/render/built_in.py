@@ -1,0 +1,88 @@
+"""Recognising the rules that one of dbt's four built-in tests states exactly."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from dbt_bcp.graph.terms import NULL, Bound, Call, Column, Exists, Term, is_not_null
+from dbt_bcp.rules.evaluation_order import COMPARISONS, can_raise, is_constant
+from dbt_bcp.rules.rule import KeyRule, Rule
+
+
+class BuiltIn(Struct, frozen=True, kw_only=True):
+    kind: str  # not_null, unique, accepted_values or relationships
+    column: Column
+    where: tuple[Term, ...] = ()
+    values: tuple[Term, ...] = ()
+    to: str = ""  # the parent's unique_id
+    field: str = ""
+
+
+def built_in(rule: Rule) -> BuiltIn | None:
+    """The built-in test that, under its `where`, fails on just the same data."""
+    if isinstance(rule, KeyRule):
+        match rule.key:
+            case (Column() as column,) if _rejects_null(rule.guard, column):
+                return BuiltIn(kind="unique", column=column, where=_rest(rule.guard, column))
+        return None
+    for index in reversed(range(len(rule.guard), len(rule.terms))):
+        subject, others = rule.terms[index], rule.terms[:index] + rule.terms[index + 1 :]
+        # A test's own predicate and its `where` are evaluated in any order.
+        if others and can_raise(subject):
+            return None
+        if found := next(_row_tests(subject, others), None):
+            return found
+    return None
+
+
+def _row_tests(subject: Term, others: tuple[Term, ...]) -> Iterator[BuiltIn]:
+    match subject:
+        case Call(op="IsNull", args=(Column() as column,)):
+            yield BuiltIn(kind="not_null", column=column, where=others)
+        case Call(op="Not", args=(Call(op="In", args=(Column() as column, *values), form=()),)):
+            yield from _accepted_values(column, tuple(values), others)
+        case Call(op="NEQ", args=(Column() as column, value) | (value, Column() as column)):
+            yield from _accepted_values(column, (value,), others)
+        case Call(op="Not", args=(Exists(at_least=1, predicate=Call(op="EQ") as on) as parent,)):
+            match on.args:
+                case (Bound() as field, Column() as column) | (
+                    Column() as column,
+                    Bound() as field,
+                ) if _rejects_null(others, column):
+                    yield BuiltIn(
+                        kind="relationships",
+                        column=column,
+                        where=_rest(others, column),
+                        to=parent.node,
+                        field=field.name,
+                    )
+
+
+def _accepted_values(
+    column: Column, values: tuple[Term, ...], others: tuple[Term, ...]
+) -> Iterator[BuiltIn]:
+    if NULL not in values and all(map(is_constant, values)):
+        where = _rest(others, column)
+        yield BuiltIn(kind="accepted_values", column=column, where=where, values=values)
+
+
+def _rejects_null(terms: tuple[Term, ...], column: Column) -> bool:
+    return is_not_null(column) in terms or any(_compares(term, column) for term in terms)
+
+
+def _compares(term: Term, column: Column) -> bool:
+    match term:
+        case Call(op="In", args=args) | Call(op="Not", args=(Call(op="In", args=args),)):
+            return args[0] == column
+        case Call(op=op, args=args) if op in COMPARISONS and op != "NullSafeEQ":
+            return column in args
+    return False
+
+
+def _rest(terms: tuple[Term, ...], column: Column) -> tuple[Term, ...]:
+    """Without the check for NULL that the test makes itself, unless something relies on it."""
+    if any(map(can_raise, terms)):
+        return terms
+    return tuple(term for term in terms if term != is_not_null(column))

@@ -1,0 +1,144 @@
+"""Rules as dbt's generic tests: a built-in one where it says the same, or one of the tool's two."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import Struct
+
+from dbt_bcp.graph.terms import ROW, Column, Literal, Term
+from dbt_bcp.project.nodes import Node
+from dbt_bcp.project.project import Project
+from dbt_bcp.rules.evaluation_order import has_exists
+from dbt_bcp.rules.render.built_in import BuiltIn, built_in
+from dbt_bcp.rules.render.jinja import as_argument, reference
+from dbt_bcp.rules.render.sql import (
+    alias_for,
+    key_sql,
+    predicate_sql,
+    query_sql,
+    value_sql,
+    windowed,
+)
+from dbt_bcp.rules.rule import KeyRule, Rule
+
+ROW_TEST = "bcp_row_rule"
+KEY_TEST = "bcp_key_rule"
+
+# Under a `where` config, `model` is a subquery that has an alias already, hence the wrapping.
+MACROS = """\
+{#- Fails on each row for which `fails_when` is true. -#}
+{% test bcp_row_rule(model, fails_when, row_alias=none) %}
+select *
+from {% if row_alias %}(select * from {{ model }}) {{ row_alias }}{% else %}{{ model }}{% endif %}
+where {{ fails_when }}
+{% endtest %}
+
+{#- Fails on each value of `key` that two rows share, NULL included, if `among` is true of both. -#}
+{% test bcp_key_rule(model, key=[], among=none, row_alias=none) %}
+select {% for part in key %}key_{{ loop.index }}, {% endfor %}count(*) as n_records
+from (
+    select {% for part in key %}{{ part }} as key_{{ loop.index }}, {% endfor %}1 as any_row
+    from (select * from {{ model }}) {{ row_alias or "tested" }}
+    {% if among %}where {{ among }}{% endif %}
+) keyed
+{% for part in key %}{{ "group by" if loop.first else "," }} key_{{ loop.index }}{% endfor %}
+having count(*) > 1
+{% endtest %}
+"""
+
+# dbt quotes these names and values without escaping them.
+_QUOTABLE_NAME = re.compile(r"[^\"`\[\]{}\\\x00-\x1f]+")
+_QUOTABLE_VALUE = re.compile(r"\w([\w ./&+-]*\w)?")
+
+
+class DbtTest(Struct, frozen=True, kw_only=True):
+    """One rule in both of dbt's forms. All the SQL is Jinja."""
+
+    kind: str  # the generic test's name
+    column: str | None = None  # normalized; only built-in tests stand on a column
+    arguments: Mapping[str, Any] = {}
+    where: str | None = None
+    query: str  # the same as a singular test
+
+
+def as_dbt_test(node: Node, rule: Rule, project: Project, window: str | None = None) -> DbtTest:
+    query = query_sql(node, rule, project, window)
+    shape = built_in(rule)
+    if shape and _is_usable(shape, project):
+        guard = predicate_sql(shape.where, project) if shape.where else None
+        if _fits_config(where := windowed(guard, window)):
+            arguments = _built_in_arguments(shape, project)
+            column = shape.column.name
+            return DbtTest(
+                kind=shape.kind, column=column, arguments=arguments, where=where, query=query
+            )
+    where = windowed(None, window) if _fits_config(window) else None
+    kind, arguments = _own_test(node, rule, project, None if where else window)
+    return DbtTest(kind=kind, arguments=arguments, where=where, query=query)
+
+
+def _is_usable(shape: BuiltIn, project: Project) -> bool:
+    return (
+        _QUOTABLE_NAME.fullmatch(shape.column.name) is not None
+        and not any(map(has_exists, shape.where))
+        and not _is_replaced(shape.kind, project)
+    )
+
+
+def _is_replaced(kind: str, project: Project) -> bool:
+    """Whether the project gives a built-in test a meaning of its own."""
+    prefixes = ("", "default__", f"{project.adapter}__")
+    if any(f"macro.{project.name}.{prefix}test_{kind}" in project.macros for prefix in prefixes):
+        return True
+    return any(
+        t.overridden and t.generic == kind and not t.namespace for t in project.tests.values()
+    )
+
+
+def _fits_config(where: str | None) -> bool:
+    """dbt pastes a `where` into a Jinja string unescaped, and renders it without `ref()`."""
+    return where is None or not re.search(r"\\|\{\{.*\b(ref|source)\s*\(", where, re.DOTALL)
+
+
+def _built_in_arguments(shape: BuiltIn, project: Project) -> dict[str, Any]:
+    if shape.kind == "relationships":
+        field = value_sql(Column(ROW, shape.field), project)
+        return {"to": reference(project.nodes[shape.to], project.name), "field": field}
+    if shape.kind != "accepted_values":
+        return {}
+    plain = [
+        value.text
+        for value in shape.values
+        if isinstance(value, Literal)
+        and value.kind == "string"
+        and _QUOTABLE_VALUE.fullmatch(value.text)
+    ]
+    if len(plain) == len(shape.values):
+        return {"values": plain}
+    return {"values": [_unquoted(value, project) for value in shape.values], "quote": False}
+
+
+def _unquoted(value: Term, project: Project) -> str | int:
+    sql = value_sql(value, project)
+    return int(sql) if re.fullmatch(r"0|-?[1-9][0-9]{0,17}", sql) else as_argument(sql)
+
+
+def _own_test(
+    node: Node, rule: Rule, project: Project, window: str | None
+) -> tuple[str, dict[str, Any]]:
+    alias = alias_for(node, [rule]) if any(map(has_exists, rule.terms)) else None
+    if isinstance(rule, KeyRule):
+        parts = key_sql(rule, project, alias)
+        kind, name, condition = KEY_TEST, "among", parts.among
+        arguments: dict[str, Any] = {"key": [as_argument(part) for part in parts.key]}
+    else:
+        kind, name, condition = ROW_TEST, "fails_when", predicate_sql(rule.terms, project, alias)
+        arguments = {}
+    if condition := windowed(condition, window):
+        arguments[name] = as_argument(condition)
+    if alias:
+        arguments["row_alias"] = alias
+    return kind, arguments

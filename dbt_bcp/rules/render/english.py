@@ -1,0 +1,179 @@
+"""Rules in words: what must hold, rather than which rows must not exist."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from sqlglot import exp
+
+from dbt_bcp.graph.terms import (
+    FALSE,
+    TRUE,
+    Bound,
+    Call,
+    Column,
+    Exists,
+    Term,
+    Variable,
+    all_of,
+    any_of,
+    call,
+    columns_in_order,
+    conjuncts,
+    is_not_null,
+    opened,
+)
+from dbt_bcp.project.project import Project
+from dbt_bcp.rules.logic import NEGATED
+from dbt_bcp.rules.render.formatting import spelled, verbatim
+from dbt_bcp.rules.render.sql import dialect_of
+from dbt_bcp.rules.rule import KeyRule, Rule
+
+_HASHES = ("MD5", "MD5Digest", "SHA", "SHA2", "FarmFingerprint")
+
+
+def describe(rule: Rule, project: Project) -> str:
+    """Such as `amount is not null where status = 'paid'`."""
+    words = _Words(project)
+    if isinstance(rule, KeyRule):
+        return words.key_rule(rule)
+    if not rule.violation:
+        return "no rows" + words.where(rule.guard)
+    # As in dbt's `relationships`, it goes without saying that NULL needs no match.
+    implied = {
+        is_not_null(column)
+        for term in rule.violation
+        if isinstance(missing := _opposite(term), Exists) and (pairs := _pairs(missing))
+        for column, _ in pairs
+    }
+    violation = [term for term in rule.violation if term not in implied]
+    guard = [term for term in rule.guard if term not in implied]
+    demand = words.across(violation[-1]) or words.condition(_opposite(violation[-1]))
+    return demand + words.where([*guard, *violation[:-1]])
+
+
+def describe_term(term: Term, project: Project) -> str:
+    return _Words(project).condition(term)
+
+
+def _opposite(term: Term) -> Term:
+    match term:
+        case Call(op="Not", args=(positive,)):
+            return positive
+        case Call(op="And"):
+            return any_of(map(_opposite, term.args))
+        case Call(op="Or"):
+            return all_of(map(_opposite, term.args))
+        case Call(op=op) if op in NEGATED:
+            return call(NEGATED[op], *term.args)
+    if term in (TRUE, FALSE):
+        return FALSE if term == TRUE else TRUE
+    return call("Not", term)
+
+
+def _pair(term: Term) -> tuple[Term, Bound] | None:
+    """The outer value and the inner column that an equality matches."""
+    if isinstance(term, Call) and term.op == "EQ":
+        for outer, inner in (term.args, term.args[::-1]):
+            is_outer = outer.columns and not _reads_bound(outer)
+            if isinstance(inner, Bound) and inner.depth == 0 and is_outer:
+                return outer, inner
+    return None
+
+
+def _reads_bound(term: Term) -> bool:
+    return isinstance(term, Bound) or any(map(_reads_bound, term.parts))
+
+
+def _pairs(term: Exists) -> list[tuple[Term, Bound]]:
+    return [pair for part in conjuncts(term.predicate) if (pair := _pair(part))]
+
+
+class _Words:
+    def __init__(self, project: Project) -> None:
+        self._project, self._dialect = project, dialect_of(project)
+        self._tables: dict[str, str] = {}  # the owners of the open subqueries, and their names
+
+    def key_rule(self, rule: KeyRule) -> str:
+        if not rule.key:
+            return "at most one row" + self.where(rule.guard)
+        if len(rule.key) > 1:
+            return f"{self._tuple(rule.key)} is unique{self.where(rule.guard)}"
+        (key,) = rule.key
+        guard = [term for term in rule.guard if term != is_not_null(key)]
+        if isinstance(key, Call) and key.op in _HASHES and key.columns:
+            inputs = self._tuple(columns_in_order(key))
+            return f"the hash of {inputs} is unique{self.where(guard)}"
+        nulls = " (null counts as a value)" if not rule.guard else ""
+        return f"{self.condition(key)} is unique{nulls}{self.where(guard)}"
+
+    def across(self, violation: Term) -> str | None:
+        """A rule on two tables: `amount <= orders.total for the match of order_id in ...`."""
+        if not isinstance(violation, Exists) or violation.at_least > 1:
+            return None
+        pairs, terms = _pairs(violation), conjuncts(violation.predicate)
+        rest = [term for term in terms if not _pair(term)]
+        if (
+            not pairs
+            or not rest
+            or not rest[-1].columns
+            or violation.node not in self._project.nodes
+        ):
+            return None
+        node, owner = self._project.nodes[violation.node], f"exists {len(self._tables)}"
+        *guard, broken = (opened(Exists(violation.node, term), owner) for term in rest)
+        self._tables[owner] = node.name
+        demand, condition = self.condition(_opposite(broken)), self.condition(all_of(guard))
+        del self._tables[owner]
+        match = f"for the match of {self._tuple(outer for outer, _ in pairs)} in {node.label}"
+        return f"{demand} {match}" + (f" (with {condition})" if guard else "")
+
+    def where(self, terms: Iterable[Term]) -> str:
+        condition = all_of(terms)
+        return "" if condition == TRUE else f" where {self.condition(condition)}"
+
+    def condition(self, term: Term) -> str:
+        return spelled(term, self._dialect, self._special)
+
+    def _tuple(self, terms: Iterable[Term]) -> str:
+        texts = [self.condition(term) for term in terms]
+        return texts[0] if len(texts) == 1 else f"({', '.join(texts)})"
+
+    def _special(self, term: Term) -> exp.Expr | None:
+        match term:
+            case Column() if term.owner in self._tables:
+                name = self._dialect.identifier(term.name).sql(self._dialect.sqlglot)
+                return verbatim(f"{self._tables[term.owner]}.{name}")
+            case Variable():
+                inside = term.jinja.strip("'").removeprefix("{{").removesuffix("}}").strip()
+                return verbatim(
+                    inside if inside.startswith("var(") and inside.endswith(")") else term.jinja
+                )
+            case Exists():
+                return verbatim(self._match(term, is_negated=False))
+            case Call(op="Not", args=(Exists() as positive,)):
+                return verbatim(self._match(positive, is_negated=True))
+        return None
+
+    def _match(self, term: Exists, is_negated: bool) -> str:
+        node = self._project.nodes.get(term.node)
+        label, name = (node.label, node.name) if node else (term.node, term.node)
+        owner = f"exists {len(self._tables)}"
+        pairs = _pairs(term)
+        rest = [part for part in conjuncts(term.predicate) if not _pair(part)]
+        subject = self._tuple(outer for outer, _ in pairs) if pairs else "it"
+        fields = self._tuple(inner for _, inner in pairs) if pairs else ""
+        place = f"{label}.{fields}" if len(pairs) == 1 else f"{label} {fields}".strip()
+        if term.at_least == 1:
+            amount = "no match" if is_negated else "a match"
+        elif is_negated:
+            most = term.at_least - 1
+            amount = "at most one match" if most == 1 else f"at most {most} matches"
+        else:
+            amount = f"at least {term.at_least} matches"
+        if not rest:
+            return f"{subject} has {amount} in {place}"
+        self._tables[owner] = name
+        condition = self.condition(opened(Exists(term.node, all_of(rest)), owner))
+        del self._tables[owner]
+        return f"{subject} has {amount} in {place} (with {condition})"

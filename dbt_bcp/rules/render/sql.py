@@ -1,0 +1,210 @@
+"""Rules as SQL that runs, in the Jinja that dbt renders."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from msgspec import Struct
+from sqlglot import exp
+
+from dbt_bcp.graph.dialects import Dialect, dialect_named
+from dbt_bcp.graph.terms import (
+    ROW,
+    TRUE,
+    Bound,
+    Call,
+    Column,
+    Exists,
+    Literal,
+    Term,
+    Variable,
+    opened,
+    walk,
+)
+from dbt_bcp.project.nodes import Node
+from dbt_bcp.project.project import Project
+from dbt_bcp.rules.evaluation_order import can_raise, has_exists, in_order, value_in_order
+from dbt_bcp.rules.render.formatting import spelled, verbatim
+from dbt_bcp.rules.render.jinja import escaped, reference
+from dbt_bcp.rules.rule import KeyRule, Rule
+
+__all__ = [
+    "KeySql",
+    "alias_for",
+    "can_raise",
+    "dialect_of",
+    "key_sql",
+    "predicate_sql",
+    "query_sql",
+    "relation_sql",
+    "value_sql",
+    "windowed",
+]
+
+
+class KeySql(Struct, frozen=True):
+    key: tuple[str, ...]
+    among: str | None  # the guard
+
+
+def dialect_of(project: Project) -> Dialect:
+    return dialect_named(project.dialect)
+
+
+def relation_sql(node: Node, project: Project, window: str | None = None) -> str:
+    """What follows `from`. With a window it is a subquery, which needs an alias."""
+    relation = "{{ " + reference(node, project.name) + " }}"
+    return f"(select * from {relation} where {_closed(window)})" if window else relation
+
+
+def windowed(predicate: str | None, window: str | None) -> str | None:
+    """Both conditions, for a `where` config."""
+    if predicate and window:
+        return f"({_closed(window)}) and ({predicate})"
+    return _closed(window) if window else predicate
+
+
+def _closed(window: str) -> str:
+    """A trailing comment must not swallow the bracket after it. dbt drops a last line end."""
+    return f"({window}\n)" if "--" in window or "//" in window else window.strip()
+
+
+def alias_for(node: Node, rules: Iterable[Rule]) -> str:
+    """A short name for the tested row, which no column of these rules has."""
+    terms = [term for rule in rules for term in rule.terms]
+    return _fresh_alias(node, _column_names(terms))
+
+
+def predicate_sql(terms: Iterable[Term], project: Project, alias: str | None = None) -> str:
+    """A condition that is TRUE where all the terms are; elsewhere it may be FALSE or NULL.
+
+    `alias` names the tested table. It is needed if a term has a subquery.
+    """
+    predicate = in_order(terms, dialect_of(project))
+    return "1 = 1" if predicate == TRUE else value_sql(predicate, project, alias)
+
+
+def value_sql(term: Term, project: Project, alias: str | None = None) -> str:
+    """A term just as it stands."""
+    return _Renderer(term, project).jinja(alias)
+
+
+def key_sql(rule: KeyRule, project: Project, alias: str | None = None) -> KeySql:
+    key = [value_in_order(term, rule.guard, dialect_of(project)) for term in rule.key]
+    among = predicate_sql(rule.guard, project, alias) if rule.guard else None
+    return KeySql(tuple(value_sql(term, project, alias) for term in key), among)
+
+
+def query_sql(node: Node, rule: Rule, project: Project, window: str | None = None) -> str:
+    """The rows that violate a row rule, or the values that repeat under a key rule."""
+    needs_alias = window or any(map(has_exists, rule.terms))
+    alias = alias_for(node, [rule]) if needs_alias else None
+    table = relation_sql(node, project, window) + (f" {alias}" if alias else "")
+    if not isinstance(rule, KeyRule):
+        return f"select *\nfrom {table}\nwhere {predicate_sql(rule.terms, project, alias)}"
+    parts = key_sql(rule, project, alias)
+    names = [f"key_{index + 1}" for index in range(len(parts.key))]
+    keys = ", ".join(f"{sql} as {name}" for sql, name in zip(parts.key, names, strict=True))
+    lines = [
+        f"select {', '.join([*names, 'count(*) as n_records'])}",
+        "from (",
+        f"    select {keys or '1 as any_row'}",
+        f"    from {table}",
+        f"    where {parts.among}" if parts.among else "",
+        ") keyed",
+        f"group by {', '.join(names)}" if names else "",
+        "having count(*) > 1",
+    ]
+    return "\n".join(filter(None, lines))
+
+
+class _Renderer:
+    """Prints SQL with numbered holes for Jinja, so that all the rest can be escaped."""
+
+    def __init__(self, term: Term, project: Project) -> None:
+        self._term, self._project, self._dialect = term, project, dialect_of(project)
+        self._taken = _column_names([term])
+        self._holes: list[str] = []
+        self._mark = "bcphole"
+        while any(self._mark in text for text in _texts(term)):
+            self._mark += "x"
+
+    def jinja(self, alias: str | None) -> str:
+        sql = self._sql(self._term, {ROW: alias} if alias else {})
+        pieces = re.split(rf"{self._mark}(\d+)_", sql)
+        return "".join(
+            self._holes[int(piece)] if index % 2 else escaped(piece)
+            for index, piece in enumerate(pieces)
+        )
+
+    def _hole(self, jinja: str) -> str:
+        self._holes.append(jinja)
+        return f"{self._mark}{len(self._holes) - 1}_"
+
+    def _sql(self, term: Term, aliases: dict[str, str]) -> str:
+        def special(part: Term) -> exp.Expr | None:
+            match part:
+                case Column() if part.owner in aliases:
+                    table = exp.Identifier(this=aliases[part.owner], quoted=False)
+                    return exp.Column(this=self._dialect.identifier(part.name), table=table)
+                case Variable():
+                    return verbatim(self._hole(part.jinja))
+                case Exists():
+                    return self._exists(part, aliases, is_negated=False)
+                case Call(op="Not", args=(Exists() as positive,)):
+                    return self._exists(positive, aliases, is_negated=True)
+                case Call(op="Interval") if any(isinstance(p, Variable) for p in part.args):
+                    return self._interval(part, aliases)
+            return None
+
+        return spelled(term, self._dialect, special)
+
+    def _exists(self, term: Exists, aliases: dict[str, str], is_negated: bool) -> exp.Expr:
+        if ROW not in aliases and any(column.owner == ROW for column in term.columns):
+            raise ValueError("a correlated subquery needs an alias for the tested table")
+        node = self._project.nodes[term.node]
+        alias = _fresh_alias(node, self._taken | set(aliases.values()))
+        rows = f"from {self._hole(relation_sql(node, self._project))} {alias}"
+        if term.predicate != TRUE:
+            rows += f" where {self._sql(opened(term, alias), {**aliases, alias: alias})}"
+        if term.at_least == 1:
+            found = exp.Exists(this=verbatim(f"select 1 {rows}"))
+            return exp.Not(this=found) if is_negated else found
+        compare = exp.LT if is_negated else exp.GTE
+        count = verbatim(f"(select count(*) {rows})")
+        return compare(this=count, expression=exp.Literal.number(term.at_least))
+
+    def _interval(self, term: Call, aliases: dict[str, str]) -> exp.Expr:
+        """A `var()` may stand for a number here, where some dialects want a string."""
+        (amount,) = term.args
+        assert isinstance(amount, Variable)
+        text = amount.jinja.removeprefix("'").removesuffix("'")
+        hole = Literal("string", self._hole(text))
+        return verbatim(self._sql(term.with_parts((hole,)), aliases))
+
+
+def _texts(term: Term) -> Iterable[str]:
+    for part in walk(term):
+        if isinstance(part, Literal):
+            yield part.text
+        elif isinstance(part, (Column, Bound)):
+            yield part.name
+        elif isinstance(part, Call) and part.form:
+            yield repr(part.form)
+
+
+def _column_names(terms: Iterable[Term]) -> set[str]:
+    parts = (part for term in terms for part in walk(term))
+    return {part.name.lower() for part in parts if isinstance(part, (Column, Bound))}
+
+
+def _fresh_alias(node: Node, taken: set[str]) -> str:
+    """The initial of the last word of its name: `o` for `stg_orders`, then `o2`."""
+    words: list[str] = re.findall(r"[a-z]+", node.name.lower()) or ["t"]
+    stem = alias = words[-1][0]
+    number = 1
+    while alias in taken:
+        number += 1
+        alias = f"{stem}{number}"
+    return alias

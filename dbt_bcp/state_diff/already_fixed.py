@@ -1,0 +1,78 @@
+"""Takes back what the simulation reports and the head shows to be repaired.
+
+To follow a column that is gone, the simulation puts it back. It then misses a repair that depends
+on the column's absence, such as `select *, 0 as gone`, or a shorter branch in a union of stars.
+"""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from dbt_bcp.evolution.events import AddColumn, ConstraintEvent, DropColumn, Event, RenameColumn
+from dbt_bcp.evolution.results import Impact, Simulation
+from dbt_bcp.graph.axioms import SetOperation
+from dbt_bcp.graph.column_inputs import ANY, Tracer
+from dbt_bcp.state_diff.compare import Difference
+
+
+def without_repaired(difference: Difference, simulation: Simulation) -> Simulation:
+    impacts: list[Impact] = []
+    ended: set[tuple[int, str, str | None]] = set()  # (event, node, column)
+    going_on: set[tuple[int, str, str | None]] = set()
+    is_patch_sound = True
+    for impact in simulation.impacts:  # upstream first
+        event = simulation.events[impact.event]
+        places = {(impact.event, impact.unique_id, column) for column in (impact.column, None)}
+        way = {(impact.event, step.unique_id, step.column) for step in impact.path[:-1]}
+        is_cut_off = any(place in ended and place not in going_on for place in way)
+        kept = None if is_cut_off else _checked(difference, impact, event)
+        (going_on if kept else ended).update(places)
+        impacts += [kept] if kept else []
+        is_patch_sound &= kept == impact or impact.status == "accepted"
+    keys, nodes = {impact.decision for impact in impacts}, {impact.unique_id for impact in impacts}
+    simulation = replace(
+        simulation,
+        impacts=tuple(impacts),
+        decisions=tuple(each for each in simulation.decisions if each.key in keys),
+        manual=tuple(edit for edit in simulation.manual if edit.unique_id in nodes),
+        unanalysed=tuple(item for item in simulation.unanalysed if item.unique_id in nodes),
+    )
+    return simulation if is_patch_sound else replace(simulation, patch="", files=(), conflicts=())
+
+
+def _checked(difference: Difference, impact: Impact, event: Event) -> Impact | None:
+    if isinstance(
+        event, ConstraintEvent
+    ):  # a test that goes changes no data, but may be objected to
+        return impact if impact.status in ("vetoed", "undecided") else None
+    node = difference.head.project.nodes.get(impact.unique_id)
+    is_reshaping = isinstance(event, (AddColumn, DropColumn, RenameColumn))
+    if node is None or node.is_raw or not is_reshaping or len(impact.path) < 2 or impact.is_silent:
+        return impact
+    relation, source = difference.head.relation(node.unique_id), impact.path[-2]
+    if relation.faults or relation.opaque or source.column is None:
+        return impact
+    is_edited = node.unique_id in difference.edited
+    if impact.clause == "set operation" and impact.effect == "breaks":
+        unions = [axiom for axiom in relation.axioms if isinstance(axiom, SetOperation)]
+        if not any(schema.is_open for union in unions for schema in union.schemas):
+            return None if is_edited else replace(impact, effect="changes")
+        return replace(impact, effect="possible") if is_edited else impact
+    uses = [use for use in relation.uses if use.name == source.column]
+    if any(use.binding not in ("column", "alias") for use in uses):
+        return impact
+    if isinstance(event, AddColumn):
+        is_ambiguous = uses and impact.effect == "breaks" and impact.reason.endswith("ambiguous")
+        return None if is_ambiguous else impact
+    tracer, moves = Tracer(relation), difference.moves[node.unique_id]
+    inputs = tracer.terms(column for use in uses for column in use.columns)
+    inputs = inputs.union(tracer.output(impact.column or ANY), *(i for _, i in tracer.row_inputs()))
+    is_read = any(i.node == source.unique_id and i.column in (source.column, ANY) for i in inputs)
+    if is_read or impact.column in (*moves.dropped, *moves.renamed):
+        return impact
+    if is_edited and impact.clause in ("select", "window", "where", "join", "group by", "having"):
+        return None  # its own change tells the rest
+    if uses and impact.effect == "breaks":
+        reason = f"{source.column} now means another column"
+        return replace(impact, effect="changes", reason=reason)
+    return impact

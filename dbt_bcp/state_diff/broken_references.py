@@ -1,0 +1,186 @@
+"""What no event shows: a misspelt column, and who minds a table that has lost its name.
+
+dbt itself refuses a `ref()` to nothing, so only a name that is written out can be left behind.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from dbt_bcp.evolution.decisions import label, owners
+from dbt_bcp.evolution.events import ChangeRows, DropTable, RenameTable
+from dbt_bcp.evolution.policies import Holder, Policies
+from dbt_bcp.evolution.results import Impact, ManualEdit, Simulation, Step
+from dbt_bcp.graph.axioms import Relation, Scan
+from dbt_bcp.graph.column_inputs import Tracer
+from dbt_bcp.graph.graph import Graph
+from dbt_bcp.graph.uses import Use
+from dbt_bcp.project.config.settings import Config
+from dbt_bcp.project.jinja.source_map import align
+from dbt_bcp.project.nodes import DataTest, Node
+from dbt_bcp.project.paths import readable_path
+from dbt_bcp.project.project import Project
+from dbt_bcp.state_diff.compare import Difference
+from dbt_bcp.state_diff.missing_columns import faults_of_contract, faults_of_test
+
+Causes = tuple[tuple[int, ...], ...]  # for each event, indexes into `Difference.changes`
+
+_REASONS = {"missing": "no input has a column {}", "conflict": "several inputs have a column {}"}
+
+
+def with_dangling(
+    difference: Difference, simulation: Simulation, causes: Causes
+) -> tuple[Simulation, Causes]:
+    events, impacts = list(simulation.events), list(simulation.impacts)
+    explained = {impact.unique_id for impact in impacts if impact.effect == "breaks"}
+    for index, impact in _dangling(difference):
+        if impact.unique_id not in explained:
+            if (index,) not in causes:
+                change = difference.changes[index]
+                events.append(replace(change.event or ChangeRows(""), node=change.name))
+                causes += ((index,),)
+            impacts.append(replace(impact, event=causes.index((index,))))
+    manual = (
+        ManualEdit(
+            unique_id=i.unique_id, file=i.file, line=i.line, instruction=f"adapt it: {i.reason}"
+        )
+        for i in impacts[len(simulation.impacts) :]
+        if i.effect == "breaks"
+    )
+    simulation = replace(simulation, manual=(*simulation.manual, *manual))
+    return replace(simulation, events=tuple(events), impacts=tuple(impacts)), causes
+
+
+def _dangling(difference: Difference) -> Iterator[tuple[int, Impact]]:
+    base, head = difference.base, difference.head
+    unchecked, tests = set(difference.edited), dict[str, list[DataTest]]()
+    for test in head.project.tests.values():
+        tests.setdefault(test.name, []).append(test)
+    for index, change in enumerate(difference.changes):
+        uid, event = change.unique_id, change.event
+        old = base.project.nodes.get(difference.predecessors.get(uid, uid))
+        found: list[Impact] = []
+        if old and isinstance(event, (DropTable, RenameTable)) and change.evidence != "catalog":
+            found += _table(base, head, old, head.project.nodes.get(uid))
+        if old and change.part == "location":
+            found += _outside_readers(head.project, old, head.project.nodes[uid])
+        if change.part in ("contract", "model") and (node := head.project.nodes.get(uid)):
+            known = set(faults_of_contract(base, old)) if old else set()
+            faults = (fault for fault in faults_of_contract(head, node) if fault not in known)
+            found += (_impact(node, fault, head.project) for fault in faults)
+        if change.part == "test" and change.action != "drop":
+            for test in tests.get(change.before or change.after or "", ()):
+                earlier = base.project.tests.get(test.unique_id)
+                if not (earlier and any(faults_of_test(base, earlier))):
+                    found += (_impact(test, f, head.project) for f in faults_of_test(head, test))
+        if uid in unchecked:
+            unchecked.remove(uid)
+            found += _unbound(
+                base, head, head.project.nodes[uid], base.relation(old.unique_id) if old else None
+            )
+        yield from ((index, impact) for impact in found)
+
+
+def _unbound(base: Graph, head: Graph, node: Node, before: Relation | None) -> Iterator[Impact]:
+    now, project = head.relation(node.unique_id), head.project
+    if before is not None and before.opaque:
+        return  # what was wrong before cannot be told from what is new
+    known = {reason for _, reason in _doubts(base, before)} if before else set()
+    for use, reason in _doubts(head, now):
+        if reason not in known:
+            known.add(reason)
+            place = align(node, project).locate(use.start, use.end).place
+            yield replace(
+                _impact(node, reason, project),
+                effect="breaks" if use.binding in _REASONS else "possible",
+                column=use.name,
+                clause=use.clause,
+                line=place.line + _lines_above(node, project) if place else None,
+            )
+    for name in sorted(_repeated(now) - (_repeated(before) if before else set())):
+        yield replace(_impact(node, f"it has two columns {name}", project), effect="possible")
+    for fault in now.faults:
+        if before is None or fault not in before.faults:
+            yield _impact(node, fault, project)
+
+
+def _repeated(relation: Relation) -> set[str]:
+    """Most warehouses refuse these, and DuckDB renames them."""
+    names = Counter(field.name for field in relation.schema.fields)
+    return {name for name, count in names.items() if count > 1}
+
+
+def _lines_above(node: Node, project: Project) -> int:
+    """Those of its file that `raw_code` lacks."""
+    path = readable_path(project, node.package, node.path)
+    lines = (
+        path.read_bytes().decode(errors="replace").splitlines() if path and path.is_file() else []
+    )
+    first = node.raw_code.splitlines()[0].strip()
+    return next((number for number, line in enumerate(lines) if first in line), 0)
+
+
+def _doubts(graph: Graph, relation: Relation) -> Iterator[tuple[Use, str]]:
+    """The names that bind to nothing, or only if a catalog is out of date."""
+    tracer = Tracer(relation)
+    for use in relation.uses:
+        if use.binding in _REASONS:
+            yield use, _REASONS[use.binding].format(use.name)
+        elif use.binding in ("column", "ambiguous"):
+            inputs = (i for i in tracer.terms(use.columns) if i.column == use.name)
+            schemas = [graph.relation(found.node).schema for found in inputs]
+            if schemas and not any(
+                s.is_open or s.known(use.name) or s.is_hinted(use.name) for s in schemas
+            ):
+                yield use, f"the catalog has no column {use.name}"
+
+
+def _table(base: Graph, head: Graph, old: Node, new: Node | None) -> Iterator[Impact]:
+    project, name, start = head.project, old.identifier.lower(), Step(old.unique_id, old.label)
+    # Its own policy went with it, so it is the base's. The config can no longer name it.
+    policies = Policies(replace(base.project, config=Config()))
+    ruling = policies.prevailing("rename_table" if new else "drop_table", old.unique_id)
+    if ruling.policy == "block":
+        own = _impact(new or old, "its own policy forbids this", project)
+        stated = {"policy_level": ruling.level, "policy_origin": ruling.origin}
+        yield replace(own, effect="changes", status="vetoed", policy="block", **stated)
+    if new and new.identifier.lower() == name:
+        return
+    for uid, node in project.nodes.items():
+        if uid in base.project.nodes and name in (node.compiled_code or "").lower():
+            was_read = any(read.id == old.unique_id for read in _scanned(base, uid))
+            unknown = (read.name.lower() for read in _scanned(head, uid) if read.kind == "external")
+            if was_read and any(table.rpartition(".")[2] == name for table in unknown):
+                reason = f"it names the table {old.identifier}, which dbt no longer knows"
+                yield replace(_impact(node, reason, project), clause="from", path=(start,))
+    yield from _outside_readers(project, old, new) if new else ()
+
+
+def _outside_readers(project: Project, old: Node, new: Node) -> Iterator[Impact]:
+    start = Step(old.unique_id, old.label)
+    for uid in project.dependents(new.unique_id):
+        if exposure := project.exposures.get(uid):
+            reason = f"it may still read the table {old.identifier}"
+            yield replace(_impact(exposure, reason, project), effect="possible", path=(start,))
+
+
+def _impact(holder: Holder, reason: str, project: Project) -> Impact:
+    return Impact(
+        event=0,
+        unique_id=holder.unique_id,
+        name=label(holder),
+        resource_type=holder.unique_id.partition(".")[0],
+        effect="breaks",
+        reason=reason,
+        file=holder.path,
+        package=holder.package if project.is_installed(holder.package) else None,
+        status="manual",
+        owners=owners(holder),
+    )
+
+
+def _scanned(graph: Graph, uid: str) -> list[Relation]:
+    return [axiom.relation for axiom in graph.relation(uid).axioms if isinstance(axiom, Scan)]

@@ -1,0 +1,98 @@
+"""Whether anyone edited the code that a node is compiled from."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterable
+from itertools import pairwise
+
+from dbt_bcp.project.jinja.cuts import SQL_COMMENT, SQL_STRING
+from dbt_bcp.project.nodes import DataTest, Node
+from dbt_bcp.project.project import Project, reach
+
+_TOKEN = re.compile(rf'(?s:\{{#.*?#\}})|({SQL_COMMENT})|({SQL_STRING}|"[^"\n]*"|\w+|\S)')
+
+
+def tokens(code: str) -> tuple[str, ...]:
+    """Jinja SQL without its layout and comments. A comment that holds Jinja is run, so it stays.
+
+    >>> tokens("a  -- b\\n+ 'c -- d' {# e #}")
+    ('a', '+', "'c -- d'")
+    """
+    found = _TOKEN.finditer(code.lstrip("\ufeff").replace("\r\n", "\n"))
+    kept = (match[2] or (match[1] if "{" in (match[1] or "") else "") for match in found)
+    return tuple(filter(None, kept))
+
+
+def folded(words: Iterable[str]) -> tuple[str, ...]:
+    """In lower case, but for what is quoted."""
+    return tuple(word if word[0] in "'\"" else word.lower() for word in words)
+
+
+class Edits:
+    def __init__(self, base: Project, head: Project) -> None:
+        self._base, self._head = base, head
+        edited = {
+            uid
+            for uid in base.macros.keys() & head.macros.keys()
+            if _differ(base.macros[uid].code, head.macros[uid].code)
+        }
+        # dbt's own macros differ with the version that each environment has installed.
+        self.macros = {
+            uid
+            for uid in edited | (base.macros.keys() ^ head.macros.keys())
+            if uid.split(".")[1] not in ("dbt", f"dbt_{head.adapter}")
+        }
+
+    def touch(self, old: Node | DataTest, new: Node | DataTest) -> bool:
+        """Whether its file, or a macro that it calls, was edited."""
+        if isinstance(new, Node) and new.language == "python":
+            return _python(old.raw_code) != _python(new.raw_code)
+        return _differ(old.raw_code, new.raw_code) or self._touch_macros(old, new)
+
+    def _touch_macros(self, old: Node | DataTest, new: Node | DataTest) -> bool:
+        called = (_called(self._base, old), _called(self._head, new)) if self.macros else ()
+        return any(not self.macros.isdisjoint(macros) for macros in called)
+
+
+def portable_sql(node: Node, project: Project) -> str:
+    """Its compiled SQL, with ids for the relation names that differ from target to target."""
+    sql = node.compiled_code or ""
+    relations = [node, *(project.nodes[uid] for uid in _read(project, node))]
+    for relation in sorted(relations, key=lambda n: -len(n.relation_name or "")):
+        if relation.relation_name:
+            sql = sql.replace(relation.relation_name, relation.unique_id)
+    return sql
+
+
+def _read(project: Project, node: Node) -> Iterable[str]:
+    return {p for uid in (node.unique_id, *node.injected_ctes) for p in project.parents(uid)}
+
+
+def _called(project: Project, resource: Node | DataTest) -> frozenset[str]:
+    def calls(uid: str) -> tuple[str, ...]:
+        return project.macros[uid].macros if uid in project.macros else ()
+
+    return reach(resource.macros, calls).union(resource.macros)
+
+
+def _differ(old: str, new: str) -> bool:
+    if old.splitlines() == new.splitlines():
+        return False
+    return tokens(old) != tokens(new) or not _is_standard(tokens(new))
+
+
+def _is_standard(words: tuple[str, ...]) -> bool:
+    """Whether it has none of the strings and comments that only some dialects know."""
+    return not any(
+        word in ("$", "#", "`") or word.startswith("'''") or word.endswith(("\\'", '\\"'))
+        for word in words
+    ) and not any(pair == ("/", "/") or pair[0] == '""' for pair in pairwise(words))
+
+
+def _python(code: str) -> str:
+    try:
+        return ast.dump(ast.parse(code))
+    except (SyntaxError, ValueError):
+        return code

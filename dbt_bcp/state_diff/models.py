@@ -1,0 +1,285 @@
+"""What an edit did to a model's columns and rows, apart from what it inherits."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cached_property
+from hashlib import sha256
+from itertools import zip_longest
+from typing import NamedTuple
+
+from dbt_bcp.evolution.events import ChangeValues
+from dbt_bcp.graph.axioms import Join, Opaque, Project, Relation
+from dbt_bcp.graph.column_inputs import ANY, Tracer
+from dbt_bcp.graph.display import phrase
+from dbt_bcp.graph.graph import Graph
+from dbt_bcp.graph.lineage import lineage
+from dbt_bcp.graph.schema import Schema
+from dbt_bcp.graph.terms import Call, Column, Term, Unknown, all_of
+from dbt_bcp.graph.types import SqlType
+from dbt_bcp.project.nodes import Node
+from dbt_bcp.state_diff.canonical_terms import Terms
+from dbt_bcp.state_diff.changes import Changes, Moves, action_of
+from dbt_bcp.state_diff.code_edits import folded, portable_sql, tokens
+from dbt_bcp.state_diff.normal_form import Facet, Names, Shape
+from dbt_bcp.state_diff.source_columns import Stated
+from dbt_bcp.state_diff.unlowered_clauses import residue
+
+LookupProof = Callable[[Graph, Join], tuple[str, ...] | None]
+"""The names of the tests by which a left join cannot fan out; None if it may."""
+
+
+class Inputs(NamedTuple):
+    """What happened upstream."""
+
+    successor: Callable[[str], str]  # a base node's unique_id in the head
+    moves: Mapping[str, Moves]  # of the model's parents, by their unique_ids in the head
+    prove: LookupProof
+
+
+def inherited(relation: Relation, moves: Mapping[str, Moves]) -> Moves:
+    """The parents' moves that its stars pass on."""
+    if not any(moves.values()):
+        return Moves()
+    tracer, schema = Tracer(relation), relation.schema
+    named = {use.name for use in relation.uses if use.item is not None}
+    named.update(name for a in relation.axioms if isinstance(a, Project) for name in a.mappings)
+    named.update(name for rest in schema.rests for name in rest.hidden)
+    starred = [field.term for field in schema.fields if field.name not in named]
+    starred += [Column(rest.owner, ANY) for rest in schema.rests]
+    found = Moves()
+    for parent in sorted({source.node for source in tracer.terms(starred)} & moves.keys()):
+        theirs = moves[parent]
+        found += Moves(
+            tuple(name for name in theirs.dropped if name not in named),
+            tuple(name for name in theirs.added if name not in named),
+            {name: to for name, to in theirs.renamed.items() if not {name, to} & named},
+            theirs.is_reordered,
+        )
+    return found
+
+
+class ModelComparison:
+    def __init__(
+        self, base: Graph, head: Graph, old: Node, changes: Changes, inputs: Inputs
+    ) -> None:
+        self._base, self._head, self._old, self._new = base, head, old, changes.node
+        self._changes, self._inputs, self._terms = changes, inputs, Terms()
+        self._was, self._now = base.relation(old.unique_id), head.relation(changes.node.unique_id)
+        self._before = self._shape(base, old, self._was)
+        self._after = self._shape(head, changes.node, self._now)
+        self.assumes: list[str] = []  # the tests that show its rows to be the same
+
+    def run(self, stated: Stated) -> Moves:
+        """Records the changes, and returns how its columns moved, by inheritance too."""
+        is_rejoined = self._before.rows != self._after.rows and self._differs_in_lookups()
+        rows_differ = self._before.rows != self._after.rows or (
+            self._before.stars() == self._after.stars()
+            and self._before.unnamed() != self._after.unnamed()
+        )
+        schemas = self._was.schema, self._now.schema
+        is_blind = isinstance(self._was.root, Opaque) or isinstance(self._now.root, Opaque)
+        moves = inherited(self._now, self._inputs.moves)
+        if not is_blind or not any(schema.is_open for schema in schemas):
+            moves += self._columns(moves, stated, rows_differ)
+        else:
+            renamed = {name: to for name, to in stated.items() if to}
+            self._changes.moved(Moves(renamed=renamed), "stated")
+            moves += Moves(renamed=renamed)
+        if rows_differ:
+            self._rows(is_blind)
+        elif is_rejoined:
+            self._lookups()
+        before = [moves.renamed.get(field.name, field.name) for field in schemas[0].fields]
+        after = [field.name for field in schemas[1].fields]
+        kept = (
+            [name for name in before if name in after],
+            [name for name in after if name in before],
+        )
+        return moves + Moves(is_reordered=kept[0] != kept[1])
+
+    def _differs_in_lookups(self) -> bool:
+        """Whether only left joins that cannot fan out differ. They then count as values."""
+        states = (self._base, self._old, self._was), (self._head, self._new, self._now)
+        shapes, cites = [], []
+        for graph, node, relation in states:
+            joins = (axiom for axiom in relation.axioms if isinstance(axiom, Join))
+            proofs = {j: p for j in joins if (p := self._inputs.prove(graph, j)) is not None}
+            shapes.append(self._shape(graph, node, relation, proofs))
+            cites.append({name for names in proofs.values() for name in names})
+        before, after = shapes
+        if before.rows != after.rows or before.unnamed() != after.unnamed():
+            return False
+        self._before, self._after, self.assumes = before, after, sorted(cites[0] | cites[1])
+        return True
+
+    def _lookups(self) -> None:
+        before, after = (
+            Counter(self._words(f) for f in self._facets(shape).elements() if f.clause == "lookup")
+            for shape in (self._before, self._after)
+        )
+        for was, now in zip_longest(before - after, after - before):
+            self._changes.add(action_of(was, now), "lookup", before=was, after=now)
+
+    def _shape(
+        self, graph: Graph, node: Node, relation: Relation, lookups: Collection[Join] = ()
+    ) -> Shape:
+        moves = self._inputs.moves
+
+        def column(parent: str, name: str) -> str:
+            renamed = moves[parent].renamed if parent in moves else {}
+            is_new = graph is self._head and name in renamed.values()  # two names may be swapped
+            return name if is_new else renamed.get(name, name)
+
+        missing = {
+            name: Column(parent, column(parent, name))
+            for parent, theirs in moves.items()
+            for name in (*theirs.dropped, *theirs.renamed)
+        }
+        names = Names(self._inputs.successor, column, missing, self._attested)
+        words = (
+            tokens(portable_sql(node, graph.project) or node.raw_code) if relation.opaque else ()
+        )
+        text = " ".join(folded(words))
+        digest = sha256(text.encode(errors="replace")).hexdigest()
+        return Shape(relation, self._terms, names, residue(graph, node), digest, lookups)
+
+    @cached_property
+    def _attested(self) -> frozenset[tuple[str, str]]:
+        found = set()
+        for relation in (self._was, self._now):
+            named = (c for use in relation.uses if use.binding == "column" for c in use.columns)
+            inputs = Tracer(relation).terms(named)
+            found |= {(self._inputs.successor(i.node), i.column) for i in inputs if i.is_certain}
+        return frozenset(found)
+
+    def _columns(self, passed: Moves, stated: Stated, rows_differ: bool) -> Moves:
+        was, now, plain = self._was.schema, self._now.schema, self._terms.plain
+        names = [field.name for schema in (was, now) for field in schema.fields]
+        names += sorted({name for s in (was, now) for rest in s.rests for name in rest.hidden})
+        if self._before.stars() != self._after.stars():
+            self._star()
+            names += lineage(self._base).columns[self._old.unique_id]
+        settled = {*passed.dropped, *passed.added, *passed.renamed, *passed.renamed.values()}
+        said = {name: to for name, to in stated.items() if to}
+        names = [name for name in dict.fromkeys(names) if name not in settled]
+        before = {name: self._before.column(name) for name in names if _has(was, name, now)}
+        after = {name: self._after.column(name) for name in names if _has(now, name, was)}
+        dropped = [name for name in before if name not in after and name not in said]
+        added = [name for name in after if name not in before and name not in said.values()]
+        renamed: dict[str, str] = {}
+        for name in (name for name in dropped if name not in stated):
+            same = (to for to in added if _is_same(plain(before[name]), plain(after[to])))
+            if to := next((to for to in same if to not in renamed.values()), None):
+                renamed[name] = to
+        moves = Moves(
+            tuple(name for name in dropped if name not in renamed),
+            tuple(name for name in added if name not in renamed.values()),
+            renamed,
+        )
+        self._changes.moved(Moves(renamed=said), "stated")
+        self._changes.moved(moves, "sql")
+        counts = [Counter(field.name for field in schema.fields) for schema in (was, now)]
+        for name in (
+            name for name in counts[1] - counts[0] if name in before and name in counts[0]
+        ):
+            self._changes.add("add", "column", column=name)  # a second one of that name
+        moves += Moves(renamed=said)
+        for name, old in before.items():
+            new = after.get(to := moves.renamed.get(name, name))
+            # Where the rows differ, so may every aggregate: that is not said again for each.
+            if new and not (
+                _is_same(plain(old), plain(new)) and (rows_differ or _is_same(old, new))
+            ):
+                self._value(name, to, plain(old), plain(new))
+        return moves
+
+    def _star(self) -> None:
+        def spelled(shape: Shape) -> str | None:
+            owners = {column.owner for star in shape.stars() for column in star.columns}
+            return ", ".join(f"{self._label(owner)}.*" for owner in sorted(owners)) or None
+
+        before, after = spelled(self._before), spelled(self._after)
+        self._changes.add(action_of(before, after), "star", before=before, after=after)
+
+    def _value(self, name: str, to: str, old: Term, new: Term) -> None:
+        changes = self._changes
+        (old_operand, old_type), (new_operand, new_type) = _uncast(old), _uncast(new)
+        if new_type and new_type != old_type and _is_same(old_operand, new_operand):
+            changes.retyped(
+                name, _type_name(old_type) if old_type else None, _type_name(new_type), "sql"
+            )
+            return
+        before, after = self._phrases([old], [new])
+        event = ChangeValues(self._new.unique_id, changes.spelled(to))
+        changes.add("change", "column", event, column=to, before=before, after=after)
+
+    def _facets(self, shape: Shape) -> Counter[Facet]:
+        plain = self._terms.plain
+        facets = (Facet(f.clause, f.words, tuple(map(plain, f.terms))) for f in shape.facets)
+        return Counter(facet for facet in facets if facet.clause != "opaque")
+
+    def _rows(self, is_blind: bool) -> None:
+        before, after = self._facets(self._before), self._facets(self._after)
+        lost, gained = ([], []) if is_blind else (list(before - after), list(after - before))
+        clauses = dict.fromkeys(facet.clause for facet in (*lost, *gained))
+        if "join" in clauses or "set operation" in clauses:
+            clauses.pop("from", None)
+        for clause in clauses:
+            sides = ([f for f in facets if f.clause == clause] for facets in (lost, gained))
+            for was, now in zip_longest(*(map(self._words, side) for side in sides)):
+                self._changes.rows(clause, was, now)
+        if not clauses:
+            self._changes.rows("rows")
+
+    def _words(self, facet: Facet) -> str:
+        if facet.clause == "from" and not facet.terms:
+            return self._label(facet.words)
+        if facet.clause in ("join", "lookup") and facet.terms:
+            return f"{facet.words} on {self._phrase(all_of(facet.terms), is_qualified=True)}"
+        words = " ".join(filter(None, (facet.words, ", ".join(map(self._phrase, facet.terms)))))
+        return words or facet.clause
+
+    def _phrases(self, old: Iterable[Term], new: Iterable[Term]) -> tuple[str | None, str | None]:
+        """With tables' names only where they are what differs, and nothing if it does not show."""
+        for is_qualified in (False, True):
+            before, after = (
+                ", ".join(self._phrase(t, is_qualified) for t in ts) for ts in (old, new)
+            )
+            if before != after:
+                return before, after
+        return None, None
+
+    def _phrase(self, term: Term, is_qualified: bool = False) -> str:
+        return phrase(term, self._head.dialect, self._label if is_qualified else None)
+
+    def _label(self, uid: str) -> str:
+        node = self._head.project.nodes.get(uid) or self._base.project.nodes.get(uid)
+        return node.label if node else uid.removeprefix("external.")
+
+
+def _has(schema: Schema, name: str, other: Schema) -> bool:
+    """An open star has any name, but for one that the other state computes beside that star."""
+    if schema.known(name) or not schema.possible(name):
+        return bool(schema.known(name))
+    tables = {rest.table for rest in schema.rests}
+    twins = [rest for rest in other.rests if rest.table in tables and not rest.is_fallback]
+    return not (other.known(name) and any(name not in rest.hidden for rest in twins))
+
+
+def _is_same(old: Term, new: Term) -> bool:
+    def candidates(term: Term) -> tuple[Term, ...]:
+        return term.args if isinstance(term, Unknown) and term.kind == "ambiguous" else ()
+
+    return old == new or new in candidates(old) or old in candidates(new)
+
+
+def _uncast(term: Term) -> tuple[Term, SqlType | None]:
+    is_cast = isinstance(term, Call) and term.op == "Cast" and term.type is not None
+    return (term.args[0], term.type) if isinstance(term, Call) and is_cast else (term, None)
+
+
+def _type_name(kind: SqlType) -> str:
+    sizes = f"({', '.join(map(str, kind.parameters))})" if kind.parameters else ""
+    return f"{kind.name.lower()}{sizes}"

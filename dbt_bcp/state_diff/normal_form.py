@@ -1,0 +1,354 @@
+"""A model's meaning in a form that two states can compare.
+
+CTEs, subqueries, aliases and projections dissolve: each output column becomes one term over the
+columns of dbt nodes, and the rows become one term of filters, joins and groupings.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
+
+from dbt_bcp.graph import axioms
+from dbt_bcp.graph.axioms import Axiom, Relation
+from dbt_bcp.graph.column_inputs import ANY, clause_of
+from dbt_bcp.graph.schema import Schema
+from dbt_bcp.graph.terms import (
+    Call,
+    Column,
+    Literal,
+    Subquery,
+    Term,
+    Unknown,
+    Variable,
+    conjuncts,
+)
+from dbt_bcp.state_diff.canonical_terms import IN_CONTEXT, Terms
+from dbt_bcp.state_diff.unlowered_clauses import Residue
+
+
+@dataclass(frozen=True)
+class Facet:
+    """One thing that decides the rows, as a reviewer would name it."""
+
+    clause: str
+    words: str = ""
+    terms: tuple[Term, ...] = ()
+
+
+@dataclass(frozen=True)
+class Names:
+    """How one state's references translate into what both states call them."""
+
+    node: Callable[[str], str]
+    column: Callable[[str, str], str]
+    missing: Mapping[str, Column]  # names that an input has lost
+    attested: frozenset[tuple[str, str]]  # columns that either state names beyond doubt
+
+
+@dataclass(frozen=True)
+class _Rows:
+    source: Term
+    conditions: frozenset[Term] = frozenset()
+
+
+class Shape:
+    def __init__(
+        self,
+        relation: Relation,
+        terms: Terms,
+        names: Names,
+        residue: Residue,
+        text: str,
+        lookups: Collection[axioms.Join] = (),
+    ) -> None:
+        """`text` stands for whatever is opaque. `lookups` decide values, and not the rows."""
+        self.schema = relation.schema
+        self.facets = [Facet(clause, sql) for clause, sql in residue.rows]
+        self._terms, self._names, self._residue, self._text = terms, names, residue, text
+        self._axioms = {axiom.id: axiom for axiom in relation.axioms}
+        self._rows: dict[str, _Rows] = {}
+        self._values: dict[Term, Term] = {}
+        self._scans: dict[str, Counter[str]] = {}
+        self._sides: dict[str, str] = {}
+        self._lookups = {join.right.id: join for join in lookups}
+        for axiom in relation.axioms:
+            if isinstance(axiom, axioms.Join) and not self._is_lookup(axiom):
+                self._mark(axiom)
+        assert relation.root is not None
+        extra = terms.make("Tuple", *(terms.make("Residue", *entry) for entry in residue.rows))
+        self.rows = terms.make("Rows", self._whole(relation.root), extra)
+
+    def column(self, name: str) -> Term:
+        return self._value(self.schema.column(name))
+
+    def stars(self) -> frozenset[Term]:
+        """Where its unknown columns come from."""
+        return frozenset(map(self._terms.plain, self.unnamed()))
+
+    def unnamed(self) -> frozenset[Term]:
+        """The values of those columns."""
+        return frozenset(self._rests(self.schema))
+
+    def _rests(self, schema: Schema) -> list[Term]:
+        return [self._value(Column(r.owner, ANY)) for r in schema.rests if not r.is_fallback]
+
+    def _all(self, schema: Schema) -> list[Term]:
+        return [*(self._value(f.term) for f in schema.fields), *self._rests(schema)]
+
+    def _value(self, term: Term) -> Term:
+        if term not in self._values:
+            self._values[term] = self._terms.one(self._translated(term))
+        return self._values[term]
+
+    def _translated(self, term: Term) -> Term:
+        if isinstance(term, Column):
+            value, side = self._defined(term), self._sides.get(term.owner)
+            if join := self._lookups.get(term.owner):
+                value = self._terms.make(IN_CONTEXT, value, self._match(join))
+            return value if side is None else self._terms.make(IN_CONTEXT, value, side)
+        if isinstance(term, Variable):
+            return Unknown("environment", term.jinja, "")
+        plan = term.plan if isinstance(term, (Subquery, Unknown)) else None
+        if plan:
+            self._mark_correlated(plan, term)
+        rows = self._whole(plan) if plan else None
+        parts = tuple(map(self._value, term.parts))
+        if rows is not None:
+            inner = self._terms.one(Unknown("subquery", "a subquery", "", parts))
+            return self._terms.make(IN_CONTEXT, inner, rows)
+        if not isinstance(term, Unknown):
+            return term.with_parts(parts)
+        if term.kind == "missing" and term.text in self._names.missing:
+            return self._names.missing[term.text]
+        is_an_inputs = all(isinstance(a, Column) and a.name == term.text for a in term.args)
+        if term.kind == "ambiguous" and is_an_inputs:  # the other state may say which is meant
+            known = self._names.attested
+            meant = [p for p in parts if all((c.owner, c.name) in known for c in p.columns)]
+            if len(meant) == 1:
+                return meant[0]
+        return Unknown(term.kind, self._residue.qualified(term.text.lower()), "", parts)
+
+    def _defined(self, column: Column) -> Term:
+        axiom, name, make = self._axioms.get(column.owner), column.name, self._terms.make
+        match axiom:
+            case axioms.Scan(relation=relation) if relation.kind in ("cte", "subquery"):
+                if name == ANY:
+                    rests = self._rests(relation.schema)
+                    return rests[0] if len(rests) == 1 else make("Tuple", *rests)
+                return self._value(relation.schema.column(name))
+            case axioms.Scan():
+                node = self._names.node(axiom.relation.id)
+                return self._terms.one(Column(node, self._names.column(node, name)))
+            case axioms.Project():
+                return self._value(axiom.mappings[name])
+            case axioms.Aggregate() if name in axiom.keys:
+                return self._value(axiom.keys[name])
+            case axioms.Aggregate():
+                return make(IN_CONTEXT, self._value(axiom.measures[name]), self._whole(axiom))
+            case axioms.Window():
+                return self._window(axiom)
+            case axioms.SetOperation():
+                ports = range(len(axiom.branches))
+                values = [self._branch(axiom, port, column) for port in ports]
+                one = values[0] if len(set(values)) == 1 else make("Tuple", *values)
+                return make(IN_CONTEXT, one, self._whole(axiom))
+            case axioms.Values():
+                return make("Tuple", *(self._value(row[name]) for row in axiom.rows if name in row))
+            case axioms.Expand():
+                arguments = tuple(map(self._value, axiom.arguments))
+                return self._terms.one(Unknown("expansion", name, "", arguments))
+        return make(IN_CONTEXT, self._terms.one(Column("", name)), self._text if axiom else "")
+
+    def _window(self, axiom: axioms.Window) -> Term:
+        terms, frames = self._terms, self._residue.frames_of(axiom.function)
+        partition = terms.set_of(map(self._value, axiom.partition))
+        order = terms.make("Tuple", *map(self._value, axiom.order))
+        parts = self._value(axiom.function), partition, order
+        window = terms.one(Unknown("window", " ".join(frames), "", parts))
+        return terms.make(IN_CONTEXT, window, self._whole(axiom.input))
+
+    def _branch(self, axiom: axioms.SetOperation, port: int, column: Column) -> Term:
+        if column.name == ANY:
+            return self._terms.make("Tuple", *self._rests(axiom.schemas[port]))
+        term = axiom.column(port, column)
+        if isinstance(term, Unknown) and term.kind == "ambiguous" and not term.args:
+            return self._terms.make("Tuple", *self._all(axiom.schemas[port]))  # any of them
+        return self._value(term)
+
+    def _whole(self, axiom: Axiom) -> Term:
+        rows = self._of(axiom)
+        if not rows.conditions:
+            return rows.source
+        return self._terms.make("Filtered", rows.source, self._terms.set_of(rows.conditions))
+
+    def _of(self, axiom: Axiom) -> _Rows:
+        if axiom.id not in self._rows:
+            self._rows[axiom.id] = self._derived(axiom)
+        return self._rows[axiom.id]
+
+    def _derived(self, axiom: Axiom) -> _Rows:
+        match axiom:
+            case axioms.Scan(relation=relation) if relation.kind in ("cte", "subquery"):
+                assert relation.root is not None
+                return self._of(relation.root)
+            case axioms.Scan():
+                node = self._names.node(axiom.relation.id)
+                self.facets.append(Facet("from", node))
+                return _Rows(self._terms.make("Scan", node))
+            case axioms.Filter():
+                below, conditions = self._of(axiom.input), self._conditions(axiom.predicate)
+                self.facets += (Facet(clause_of(axiom), "", (c,)) for c in conditions)
+                return _Rows(below.source, below.conditions.union(conditions))
+            case axioms.Join() if self._is_lookup(axiom):
+                self.facets.append(Facet("lookup", axiom.operation, self._on(axiom)))
+                return self._of(axiom.left)
+            case axioms.Join():
+                return self._joined(axiom)
+        if self._keeps_rows(axiom):
+            return self._of(axiom.inputs[0])
+        inputs = [self._whole(port) for port in axiom.inputs]
+        words, terms = self._operation(axiom)
+        if words or terms or not isinstance(axiom, axioms.Values):
+            self.facets.append(Facet(clause_of(axiom), words, terms))
+        source = self._terms.make("Step", axiom.operation, words, *terms, *inputs)
+        return _Rows(source)
+
+    def _keeps_rows(self, axiom: Axiom) -> bool:
+        match axiom:
+            case axioms.Sort():  # a limit that only one environment has is not in the residue
+                is_fixed = any(clause == "limit" for clause, _ in self._residue.rows)
+                return not (axiom.is_limited and is_fixed)
+            case axioms.Expand():  # a function that nobody declares is taken for a value
+                return axiom.rows == "one" or axiom.name.endswith("()")
+            case axioms.Opaque():
+                return axiom.is_deliberate
+        return isinstance(axiom, (axioms.Project, axioms.Window))
+
+    def _operation(self, axiom: Axiom) -> tuple[str, tuple[Term, ...]]:
+        def unordered(values: Iterable[Term]) -> tuple[Term, ...]:
+            return self._terms.ordered(set(values))
+
+        match axiom:
+            case axioms.Aggregate():
+                return "", unordered(map(self._value, axiom.keys.values()))
+            case axioms.Distinct():
+                return "", unordered(self._all(axiom.schema))
+            case axioms.SetOperation():
+                compared = axiom.schemas
+                if axiom.kind == "union":  # but for values that land in columns without a name
+                    is_nameless = compared[0].is_open and not axiom.by_name
+                    pairs = zip(compared, axiom.aligned, strict=True)
+                    compared = tuple(s for s, is_aligned in pairs if is_nameless and not is_aligned)
+                words = f"{axiom.kind}{' all' * axiom.keeps_duplicates}"
+                return words, tuple(value for schema in compared for value in self._all(schema))
+            case axioms.Sort():
+                return "", tuple(map(self._value, axiom.keys))
+            case axioms.Expand():
+                words = f"{'outer ' * (axiom.rows == 'some')}{axiom.name}"
+                return words, tuple(map(self._value, axiom.arguments))
+            case axioms.Values():
+                return f"{len(axiom.rows)} rows" if any(axiom.rows) else "", ()
+            case axioms.Opaque() if all(isinstance(port, axioms.Scan) for port in axiom.ports):
+                return self._text, ()
+        return "", ()
+
+    def _conditions(self, predicate: Term) -> list[Term]:
+        """But for those that a Jinja branch prints in some runs only: they are compared as text."""
+        values = (self._value(c) for c in conjuncts(predicate) if not _is_of_the_run(c))
+        return [value for value in values if not _is_padding(value)]
+
+    def _is_lookup(self, join: axioms.Join) -> bool:
+        return self._lookups.get(join.right.id) is join
+
+    def _match(self, lookup: axioms.Join) -> Term:
+        """Which row it finds."""
+        return self._terms.set_of([self._whole(lookup.right), *self._on(lookup)])
+
+    def _on(self, lookup: axioms.Join) -> tuple[Term, ...]:
+        """Its conditions, which read the rows that it has yet to choose from."""
+
+        def value(term: Term) -> Term:
+            if not lookup.right.reads(term):
+                return self._value(term)
+            if isinstance(term, Column):
+                return self._terms.make(IN_CONTEXT, self._defined(term), "candidate")
+            return self._terms.one(term.with_parts(tuple(map(value, term.parts))))
+
+        return self._terms.ordered(set(map(value, conjuncts(lookup.on))))
+
+    def _joined(self, join: axioms.Join) -> _Rows:
+        terms, left, right = self._terms, self._of(join.left), self._of(join.right)
+        conditions = terms.ordered(set(self._conditions(join.on)))
+        self.facets.append(Facet("join", join.operation, conditions))
+        if join.kind in ("inner", "cross") and not self._twins(join):
+            # Their conditions mean the same in ON and in WHERE.
+            factors = (*_factors(left.source), *_factors(right.source))
+            product = terms.make("Product", *terms.ordered(factors))
+            return _Rows(product, left.conditions.union(right.conditions, conditions))
+        rest = self._whole(join.right), terms.set_of(conditions)
+        if join.kind == "full":
+            return _Rows(terms.make("Join", join.kind, self._whole(join.left), *rest))
+        return _Rows(terms.make("Join", join.kind, left.source, *rest), left.conditions)
+
+    def _mark(self, join: axioms.Join) -> None:
+        """A join may pad a side's columns, or read the same table on both sides."""
+        padded = {"left": [join.right], "full": [join.left, join.right]}.get(join.kind, [])
+        marks = [(side, "padded") for side in padded]
+        marks += [(join.right, f"twin {twins}")] if (twins := self._twins(join)) else []
+        for side, mark in marks:
+            for owner in side.owners:
+                self._sides[owner] = f"{self._sides.get(owner, '')} {mark}"
+
+    def _mark_correlated(self, plan: Axiom, subquery: Term) -> None:
+        """A subquery may compare a table's row with the outer query's row of the same table."""
+        inside = [self._axioms[owner] for owner in plan.owners & self._axioms.keys()]
+        terms = [subquery, *(a.predicate for a in inside if isinstance(a, axioms.Filter))]
+        terms += (axiom.on for axiom in inside if isinstance(axiom, axioms.Join))
+        outer = {column.owner for term in terms for column in term.columns} - plan.owners
+        tables = {t for o in outer & self._axioms.keys() for t in self._scanned(self._axioms[o])}
+        for scan in inside:
+            if isinstance(scan, axioms.Scan) and not tables.isdisjoint(self._scanned(scan)):
+                self._sides[scan.id] = (
+                    self._sides.get(scan.id, "").removesuffix(" inner") + " inner"
+                )
+
+    def _twins(self, join: axioms.Join) -> int:
+        return sum(self._scanned(join.left)[node] for node in self._scanned(join.right))
+
+    def _scanned(self, axiom: Axiom) -> Counter[str]:
+        if axiom.id not in self._scans:
+            if isinstance(axiom, axioms.Join) and self._is_lookup(axiom):
+                found = self._scanned(axiom.left)
+            elif not isinstance(axiom, axioms.Scan):
+                found = sum(map(self._scanned, axiom.inputs), Counter[str]())
+            elif axiom.relation.is_node or axiom.relation.root is None:
+                found = Counter([axiom.relation.id])
+            else:
+                found = self._scanned(axiom.relation.root)
+            self._scans[axiom.id] = found
+        return self._scans[axiom.id]
+
+
+def _factors(source: Term) -> tuple[Term, ...]:
+    return source.args if isinstance(source, Call) and source.op == "Product" else (source,)
+
+
+def _is_padding(condition: Term) -> bool:
+    """`1 = 1`, which lets every real condition begin with AND."""
+    if not (isinstance(condition, Call) and condition.op == "EQ"):
+        return False
+    one, other = condition.args
+    return one == other and isinstance(one, Literal) and one.kind == "number"
+
+
+def _is_of_the_run(condition: Term) -> bool:
+    """Whether every name and constant in it comes from the run or the target."""
+
+    def kinds(term: Term) -> set[str]:
+        if isinstance(term, Unknown) and term.kind in ("environment", "subquery", "volatile"):
+            return {term.kind}
+        return set().union(*map(kinds, term.parts)) if term.parts else {"fixed"}
+
+    return "environment" in (found := kinds(condition)) and "fixed" not in found

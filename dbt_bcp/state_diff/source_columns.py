@@ -1,0 +1,190 @@
+"""The columns of sources and seeds, as catalogs, YAML and seed files give them."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Mapping
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from msgspec import structs
+
+from dbt_bcp.graph.graph import Graph
+from dbt_bcp.graph.lineage import lineage
+from dbt_bcp.graph.types import parse_type
+from dbt_bcp.project.nodes import CatalogEntry, DataTest, Node
+from dbt_bcp.state_diff.changes import Changes, Evidence, Moves
+
+Columns = Mapping[str, str | None]  # types, by normalized name and in order
+Stated = Mapping[str, str | None]  # new names; None for a column that is not renamed
+
+_ALIKE = 0.7
+
+
+class Stored(NamedTuple):
+    moves: Moves
+    # Each state's catalog entry, lent by the other where only one has it.
+    catalogs: tuple[CatalogEntry | None, CatalogEntry | None]
+    note: str | None
+
+
+def compare_stored(base: Graph, head: Graph, old: Node, changes: Changes, stated: Stated) -> Stored:
+    new, dialect = changes.node, head.dialect.name
+    sightings = _sightings(base, head, old, new)
+    moves, types = Moves(), dict[str, str]()
+    for evidence, before, after in sightings:
+        settled = {*moves.dropped, *moves.added, *moves.renamed, *moves.renamed.values()}
+        dropped = [name for name in before if name not in after and name not in settled]
+        added = [name for name in after if name not in before and name not in settled]
+        said = {name: to for name, to in stated.items() if to and not settled & {name, to}}
+        free = [name for name in added if name not in said.values()]
+        guessed = _guesses([n for n in dropped if n not in stated], free, before, after, dialect)
+        renamed = {**said, **guessed}
+        dropped = [name for name in dropped if name not in renamed]
+        added = [name for name in added if name not in renamed.values()]
+        if (
+            evidence == "yaml"
+        ):  # where a catalog or SQL knows better, only the documentation changed
+            dropped = [name for name in dropped if name not in _catalogued(head, new) and after]
+            added = [name for name in added if not _was_known(base, old, name)]
+        changes.moved(Moves(renamed=said), "stated")
+        changes.moved(Moves(renamed=guessed), evidence, is_guess=True)
+        changes.moved(Moves(tuple(dropped), tuple(added)), evidence)
+        moves += Moves(tuple(dropped), tuple(added), renamed)
+        for name, was in before.items():
+            now = after.get(renamed.get(name, name))
+            if was and now and name not in types and not is_same_type(was, now, dialect):
+                changes.retyped(name, was, now, evidence)
+                types[name] = now
+    _, listed, still = sightings[-1]
+    gone = {*moves.dropped, *moves.renamed}
+    unlisted = [changes.spelled(name) for name in listed if name not in still and name not in gone]
+    note = f"The YAML of {new.label} no longer lists {', '.join(unlisted)}. That is no drop."
+    catalogs = _lent(head, old.catalog, new.catalog, moves, types)
+    return Stored(moves, catalogs, note if unlisted else None)
+
+
+def is_same_type(one: str, other: str, dialect: str) -> bool:
+    if "".join(one.lower().split()) == "".join(other.lower().split()):
+        return True
+    kind = parse_type(one, dialect)
+    return kind is not None and kind.family != "other" and kind == parse_type(other, dialect)
+
+
+def _sightings(
+    base: Graph, head: Graph, old: Node, new: Node
+) -> list[tuple[Evidence, Columns, Columns]]:
+    found: list[tuple[Evidence, Columns, Columns]] = []
+    header = _header(head, new) if old.checksum != new.checksum else None
+    if header is not None:
+        known = _catalogued(base, old) or dict.fromkeys(lineage(base).columns[old.unique_id])
+        folded = {name.casefold(): name for name in known}
+        names = [folded.get(name.casefold()) or head.dialect.normalize(name) for name in header]
+        # Without a catalog, a column that nothing named may be as old as the seed.
+        found.append(
+            ("file", known, {name: None for name in names if old.catalog or name in known})
+        )
+    elif old.catalog and new.catalog:
+        found.append(("catalog", _catalogued(base, old), _catalogued(head, new)))
+    before, after = _declared(base, old), _declared(head, new)
+    if before.keys() - after.keys():  # `propagate --write` lists a column just to test it
+        ours = _only_for_generated_tests(base, old)
+        before = {n: kind for n, kind in before.items() if n in after or kind or n not in ours}
+    return [*found, ("yaml", before, after)]
+
+
+def _was_known(graph: Graph, node: Node, name: str) -> bool:
+    """Lineage lowers the whole project, so it is asked only about a name that some SQL has."""
+    if name in _catalogued(graph, node):
+        return True
+    project, word = graph.project, name.casefold()
+    readers: list[Node | DataTest] = [*project.nodes.values(), *project.tests.values()]
+    is_named = any(word in (reader.compiled_code or "").casefold() for reader in readers)
+    return is_named and name in lineage(graph).columns[node.unique_id]
+
+
+def _catalogued(graph: Graph, node: Node) -> Columns:
+    columns = node.catalog.columns if node.catalog else ()
+    return {graph.dialect.normalize(name, quoted=True): kind or None for name, kind in columns}
+
+
+def _declared(graph: Graph, node: Node) -> Columns:
+    def normalized(name: str, is_quoted: bool) -> str:
+        bare = name.strip('"`')
+        return graph.dialect.normalize(bare, is_quoted or bare != name)
+
+    return {normalized(column.name, column.quote): column.data_type for column in node.columns}
+
+
+def _only_for_generated_tests(graph: Graph, node: Node) -> set[str]:
+    project, tested = graph.project, {True: set[str](), False: set[str]()}
+    for uid in project.dependents(node.unique_id):
+        if (test := project.tests.get(uid)) and test.column_name:
+            tested[test.is_generated].add(graph.dialect.normalize(test.column_name.strip('"`')))
+    return tested[True] - tested[False]
+
+
+def _header(graph: Graph, node: Node) -> list[str] | None:
+    project = graph.project
+    if node.resource_type != "seed" or project.root is None or project.is_installed(node.package):
+        return None
+    try:
+        with (project.root / node.path).open(encoding="utf-8-sig", newline="") as file:
+            return next(csv.reader(file, delimiter=node.config.get("delimiter") or ","), None)
+    except (OSError, TypeError, ValueError, csv.Error):
+        return None
+
+
+def _guesses(
+    dropped: list[str], added: list[str], before: Columns, after: Columns, dialect: str
+) -> dict[str, str]:
+    """A column that took another's place, or nearly its name, and has its type."""
+
+    def neighbour(name: str, columns: Columns, others: Columns) -> tuple[str | None, int]:
+        earlier = list(columns)[: list(columns).index(name)][::-1]
+        return next(
+            ((n, gap) for gap, n in enumerate(earlier) if n in others), (None, len(earlier))
+        )
+
+    def likeness(name: str, to: str) -> float:
+        was, now = before[name], after[to]
+        ratio = SequenceMatcher(None, name.casefold(), to.casefold()).ratio()
+        if was and now and not is_same_type(was, now, dialect):
+            return 0
+        in_place = len(dropped) == len(added) and places[name] == places[to]
+        return ratio + in_place if in_place or ratio >= _ALIKE else 0
+
+    places = {name: neighbour(name, before, after) for name in dropped}
+    places |= {name: neighbour(name, after, before) for name in added}
+    pairs = sorted((-likeness(name, to), name, to) for name in dropped for to in added)
+    guessed: dict[str, str] = {}
+    for score, name, to in pairs:
+        if score and name not in guessed and to not in guessed.values():
+            guessed[name] = to
+    return {name: guessed[name] for name in dropped if name in guessed}
+
+
+def _lent(
+    graph: Graph,
+    old: CatalogEntry | None,
+    new: CatalogEntry | None,
+    moves: Moves,
+    types: Mapping[str, str],
+) -> tuple[CatalogEntry | None, CatalogEntry | None]:
+    """With a catalog on one side only, all that it tells would look like a change."""
+
+    def moved(entry: CatalogEntry, how: Moves, retyped: Mapping[str, str]) -> CatalogEntry:
+        columns = {graph.dialect.normalize(name, True): kind for name, kind in entry.columns}
+        kept = {
+            how.renamed.get(name, name): retyped.get(name, kind)
+            for name, kind in columns.items()
+            if name not in how.dropped
+        }
+        kept |= {name: "" for name in how.added if name not in kept}
+        return structs.replace(entry, columns=tuple(kept.items())) if how or retyped else entry
+
+    backwards = Moves(moves.added, moves.dropped, {to: name for name, to in moves.renamed.items()})
+    latest = new or old
+    if latest is None:
+        return None, None
+    return old or moved(latest, backwards, {}), moved(latest, moves, types)

@@ -1,0 +1,183 @@
+"""Tests, contracts and constraints that were added, removed or altered."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from typing import NamedTuple, get_args
+
+from dbt_bcp.evolution.events import AddConstraint, ConstraintType, DropConstraint, Event
+from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.project.nodes import DataTest, Node
+from dbt_bcp.project.project import Project
+from dbt_bcp.state_diff.changes import Action, Change, Changes, Moves
+from dbt_bcp.state_diff.code_edits import Edits, tokens
+from dbt_bcp.state_diff.source_columns import is_same_type
+
+_CONSTRAINTS: dict[str | None, ConstraintType] = {
+    **{kind: kind for kind in get_args(ConstraintType)},
+    "relationships": "foreign_key",
+    "unique_combination_of_columns": "unique",
+}
+
+
+class Pairs(NamedTuple):
+    """The user's own tests, whose unique_ids change with a name, a column or an argument."""
+
+    kept: list[tuple[DataTest, DataTest]]
+    removed: list[DataTest]
+    added: list[DataTest]
+
+
+def paired_tests(
+    base: Project, head: Project, successor: Callable[[str], str], moves: Mapping[str, Moves]
+) -> Pairs:
+    def place(test: DataTest, is_old: bool) -> Hashable:
+        subject, column = successor(test.subject or ""), _folded(test.column_name)
+        renamed = moves[subject].renamed if is_old and subject in moves else {}
+        column = next((_folded(to) for n, to in renamed.items() if _folded(n) == column), column)
+        return (test.generic, subject, column) if test.generic else tokens(test.raw_code)
+
+    signs: list[Callable[[DataTest, bool], Hashable]] = [
+        lambda test, _: test.unique_id,
+        lambda test, is_old: (place(test, is_old), _terms(test)),
+        place,
+    ]
+    old, new = ([t for t in p.tests.values() if not t.is_generated] for p in (base, head))
+    kept = []
+    for sign in signs:
+        waiting: dict[Hashable, list[DataTest]] = {}
+        for test in new:
+            waiting.setdefault(sign(test, False), []).append(test)
+        unpaired = []
+        for test in old:
+            if partners := waiting.get(sign(test, True)):
+                kept.append((test, partners.pop(0)))
+            else:
+                unpaired.append(test)
+        old, new = unpaired, [test for partners in waiting.values() for test in partners]
+    return Pairs(kept, old, new)
+
+
+def changed_tests(
+    pairs: Pairs,
+    head: Project,
+    edits: Edits,
+    successor: Callable[[str], str],
+    moves: Mapping[str, Moves],
+) -> Iterator[Change]:
+    def change(action: Action, test: DataTest, how: str | None = None) -> Change:
+        node = head.nodes.get(successor(test.subject or ""))
+        return Change(
+            unique_id=node.unique_id if node else test.unique_id,
+            name=node.label if node else test.name,
+            action=action,
+            part="test",
+            before=None if action == "add" else test.name,
+            after=test.name if action == "add" else how,
+            evidence="yaml" if test.generic else "sql",
+            event=_constraint_event(action, node, test.generic, _columns(test)),
+        )
+
+    def is_altered(old: DataTest, new: DataTest) -> bool:
+        """Other than to follow a column or a table that it reads."""
+        follows = any(moves.get(uid) or uid not in old.depends_on for uid in new.depends_on)
+        return not follows and (
+            _terms(old) != _terms(new) if new.generic else edits.touch(old, new)
+        )
+
+    for test in pairs.removed:
+        subject = successor(test.subject or "")
+        dropped = map(_folded, moves[subject].dropped) if subject in moves else ()
+        # A test that goes with its column or its table is no news.
+        if (not subject or subject in head.nodes) and _folded(test.column_name) not in dropped:
+            yield change("drop", test)
+    for old, new in pairs.kept:
+        if old.severity != new.severity:
+            yield change("change", new, f"severity: {new.severity}")
+        elif is_altered(old, new):
+            yield change("change", new)
+    yield from (change("add", test) for test in pairs.added)
+
+
+def compare_contracts(old: Node, changes: Changes, moves: Moves, dialect: Dialect) -> None:
+    new = changes.node
+    if old.contract_enforced != new.contract_enforced:
+        changes.add("add" if new.contract_enforced else "drop", "contract", evidence="yaml")
+    elif new.contract_enforced:
+        told = {change.column for change in changes.found if change.action == "retype"}
+        types = {dialect.normalize(c.name, c.quote): c.data_type for c in new.columns}
+        for column in old.columns:
+            name = dialect.normalize(column.name, column.quote)
+            was, now = column.data_type, types.get(moves.renamed.get(name, name))
+            is_news = changes.spelled(name) not in told
+            if was and now and is_news and not is_same_type(was, now, dialect.name):
+                changes.retyped(name, was, now, "yaml")
+        listed = {dialect.normalize(column.name, column.quote) for column in old.columns}
+        moved = {*moves.dropped, *moves.added, *moves.renamed, *moves.renamed.values()}
+        if listed.symmetric_difference(types) - moved:
+            changes.add("change", "contract", evidence="yaml")
+
+    def stated(node: Node, renamed: Mapping[str, str]) -> dict[str, tuple[str, tuple[str, ...]]]:
+        found = {}
+        for constraint in node.constraints:
+            names = [dialect.normalize(name) for name in constraint.columns]
+            columns = tuple(changes.spelled(renamed.get(name, name)) for name in names)
+            check = " ".join((constraint.expression or "").split()) * (constraint.type == "check")
+            if not set(names) & set(moves.dropped):
+                found[f"{constraint.type}({check or ', '.join(columns)})"] = (
+                    constraint.type,
+                    columns,
+                )
+        return found
+
+    before, after = stated(old, moves.renamed), stated(new, {})
+    for words in (words for words in before if words not in after):
+        event = _constraint_event("drop", new, *before[words])
+        changes.add("drop", "constraint", event, before=words, evidence="yaml")
+    for words in (words for words in after if words not in before):
+        event = _constraint_event("add", new, *after[words])
+        changes.add("add", "constraint", event, after=words, evidence="yaml")
+
+
+def withdrawn(old: Node, changes: Changes, moves: Moves, dialect: Dialect) -> Iterator[str]:
+    """A contract that follows its model still builds, but its readers outside dbt are not seen."""
+    listed = {dialect.normalize(column.name, column.quote) for column in changes.node.columns}
+    gone = [
+        changes.spelled(name) for name in (*moves.dropped, *moves.renamed) if name not in listed
+    ]
+    if old.contract_enforced and gone:
+        yield (
+            f"The contract of {old.label} no longer promises {', '.join(gone)}. "
+            "Tell its readers outside this project."
+        )
+
+
+def _constraint_event(
+    action: Action, node: Node | None, kind: str | None, columns: tuple[str, ...]
+) -> Event | None:
+    if node is None or kind not in _CONSTRAINTS or not columns or action == "change":
+        return None
+    event = AddConstraint if action == "add" else DropConstraint
+    return event(node.unique_id, _CONSTRAINTS[kind], columns)
+
+
+def _columns(test: DataTest) -> tuple[str, ...]:
+    listed = test.arguments.get("combination_of_columns")
+    names = [test.column_name] if test.column_name else listed if isinstance(listed, list) else []
+    is_plain = all(str(name).strip('"`').isidentifier() for name in names)
+    return tuple(map(str, names)) if is_plain else ()
+
+
+def _terms(test: DataTest) -> Hashable:
+    """What a generic test asks. Its rendered `where` may hold a date or a target's name."""
+    where = test.raw_where or test.where or ""
+    arguments = sorted(test.arguments.items())
+    return (
+        tokens(" ".join(f"{key} {value}" for key, value in arguments)),
+        tokens(where),
+        test.has_threshold,
+    )
+
+
+def _folded(column: str | None) -> str:
+    return (column or "").strip('"`').casefold()
