@@ -32,16 +32,24 @@ _EXPORTS = {
     "parse_scenario": "evolution.scenario",
     "Derivation": "reports.explain",
     "Explanation": "reports.explain",
-    "Step": "reports.explain",
+    "DerivationStep": "reports.explain",
     "Review": "reports.impact.words",
     "FileChange": "reports.propagate.findings",
     "GeneratedTest": "reports.propagate.findings",
-    "Opaque": "reports.propagate.findings",
+    "OpaqueModel": "reports.propagate.findings",
     "Outcome": "reports.propagate.findings",
-    "Scan": "reports.propagate.findings",
+    "TableScan": "reports.propagate.findings",
     "Stop": "reports.propagate.findings",
-    "Run": "check_results",
-    "Verdict": "check_results",
+    "CheckRun": "check_results",
+    "RuleResult": "check_results",
+}
+# Earlier names of the same classes.
+_ALIASES = {
+    "Run": "CheckRun",
+    "Verdict": "RuleResult",
+    "Step": "DerivationStep",
+    "Opaque": "OpaqueModel",
+    "Scan": "TableScan",
 }
 
 if TYPE_CHECKING:  # the same names, for type checkers and editors
@@ -59,8 +67,8 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from dbt_bcp.api.propagate import propagate as propagate
     from dbt_bcp.api.simulate import format_simulation as format_simulation
     from dbt_bcp.api.simulate import simulate as simulate
-    from dbt_bcp.check_results import Run as Run
-    from dbt_bcp.check_results import Verdict as Verdict
+    from dbt_bcp.check_results import CheckRun as CheckRun
+    from dbt_bcp.check_results import RuleResult as RuleResult
     from dbt_bcp.checks.callables import Violation as Violation
     from dbt_bcp.errors import BcpError as BcpError
     from dbt_bcp.evolution.results import Impact as Impact
@@ -70,22 +78,29 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from dbt_bcp.evolution.scenario import parse_scenario as parse_scenario
     from dbt_bcp.lineage.fragility import Ranking as Ranking
     from dbt_bcp.reports.explain import Derivation as Derivation
+    from dbt_bcp.reports.explain import DerivationStep as DerivationStep
     from dbt_bcp.reports.explain import Explanation as Explanation
-    from dbt_bcp.reports.explain import Step as Step
     from dbt_bcp.reports.impact.words import Review as Review
     from dbt_bcp.reports.propagate.findings import FileChange as FileChange
     from dbt_bcp.reports.propagate.findings import GeneratedTest as GeneratedTest
-    from dbt_bcp.reports.propagate.findings import Opaque as Opaque
+    from dbt_bcp.reports.propagate.findings import OpaqueModel as OpaqueModel
     from dbt_bcp.reports.propagate.findings import Outcome as Outcome
-    from dbt_bcp.reports.propagate.findings import Scan as Scan
     from dbt_bcp.reports.propagate.findings import Stop as Stop
+    from dbt_bcp.reports.propagate.findings import TableScan as TableScan
+
+    Run = CheckRun
+    Verdict = RuleResult
+    Step = DerivationStep
+    Opaque = OpaqueModel
+    Scan = TableScan
 else:
-    __all__ = sorted(_EXPORTS)
+    __all__ = sorted([*_EXPORTS, *_ALIASES])
 
     def __getattr__(name):
+        name = _ALIASES.get(name, name)
         if name not in _EXPORTS:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(import_module(f"{__name__}.{_EXPORTS[name]}"), name)
 
     def __dir__():
-        return sorted({*globals(), *_EXPORTS})
+        return sorted({*globals(), *__all__})

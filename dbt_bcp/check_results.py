@@ -11,10 +11,10 @@ from dbt_bcp.project.nodes import Severity
 
 CheckStatus = Literal["pass", "fail", "error", "skipped"]
 RunOutcome = Literal["passed", "warned", "aborted", "error"]
-Row = dict[str, Any]  # JSON values, by column
+SampleRow = dict[str, Any]  # JSON values, by column
 
 
-class Verdict(Struct, frozen=True, kw_only=True):
+class RuleResult(Struct, frozen=True, kw_only=True):
     """One rule in one run."""
 
     name: str  # that of its generated test
@@ -36,7 +36,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     failing_since: datetime | None = None  # the first failure since it last passed
 
 
-class Run(Struct, frozen=True, kw_only=True):
+class CheckRun(Struct, frozen=True, kw_only=True):
     """One `check`, with its numbers of rules by status."""
 
     run_id: int | None = None  # given by the store
@@ -79,4 +79,4 @@ class RecordedRow(Struct, frozen=True, kw_only=True):
     name: str  # the rule's
     node: str
     recorded_at: datetime
-    data: Row
+    data: SampleRow

@@ -10,6 +10,7 @@ from typing import Literal
 from msgspec import Struct
 
 from dbt_bcp.api.analysis import Analysis
+from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.lineage import lineage
 from dbt_bcp.lineage import views
@@ -39,7 +40,7 @@ class Match(Struct, frozen=True, kw_only=True):
     column: str | None = None
 
 
-class Column(Struct, frozen=True, kw_only=True):
+class ColumnDetails(Struct, frozen=True, kw_only=True):
     id: str
     name: str
     type: str | None
@@ -54,7 +55,7 @@ class Details(Struct, frozen=True, kw_only=True):
     tags: tuple[str, ...]
     materialized: str | None = None
     relation: str | None = None
-    columns: tuple[Column, ...] = ()
+    columns: tuple[ColumnDetails, ...] = ()
     is_open: bool = False  # it may have columns that nothing names
     opaque: str | None = None  # why its SQL is not understood
     sql: str | None = None  # compiled
@@ -102,15 +103,7 @@ def search(analysis: Analysis, text: str) -> list[Match]:
     words = wanted.split()
 
     def work(graph: Graph) -> list[Match]:
-        memo = graph.project.memo
-        if search not in memo:
-            memo[search] = [
-                (".".join(filter(None, (m.label, m.column))).casefold(), m)
-                for m in _everything(graph)
-            ]
-        found: list[tuple[str, Match]] = [
-            entry for entry in memo[search] if all(word in entry[0] for word in words)
-        ]
+        found = [entry for entry in _by_name(graph) if all(word in entry[0] for word in words)]
         return [match for _, match in sorted(found, key=lambda entry: closeness(*entry))]
 
     def closeness(name: str, match: Match) -> tuple[object, ...]:
@@ -119,6 +112,11 @@ def search(analysis: Analysis, text: str) -> list[Match]:
         return name != wanted, is_column, not is_whole, match.resource[:6] != "source", len(name)
 
     return analysis._run(work)
+
+
+@cached_on_argument
+def _by_name(graph: Graph) -> list[tuple[str, Match]]:
+    return [(".".join(filter(None, (m.label, m.column))).casefold(), m) for m in _everything(graph)]
 
 
 def _everything(graph: Graph) -> Iterator[Match]:
@@ -157,7 +155,7 @@ def details(analysis: Analysis, unique_id: str) -> Details | None:
             materialized=found.materialized,
             relation=found.relation_name,
             columns=tuple(
-                Column(id=part.id, name=part.label, type=part.detail)
+                ColumnDetails(id=part.id, name=part.label, type=part.detail)
                 for part in parts
                 if part.kind == "column" and part.label != "*"
             ),

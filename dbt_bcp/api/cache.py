@@ -13,7 +13,7 @@ import sqlglot
 
 import dbt_bcp
 from dbt_bcp.project.project import Project
-from dbt_bcp.propagation.cache.results import Memory, digest
+from dbt_bcp.propagation.cache.results import ResultCache, digest
 from dbt_bcp.version import VERSION
 
 _NAME = "dbt_bcp.cache"
@@ -22,18 +22,18 @@ _DIGEST_BYTES = 16
 
 
 @contextmanager
-def remembered(project: Project, is_enabled: bool, is_whole: bool) -> Iterator[Memory]:
+def remembered(project: Project, is_enabled: bool, is_whole: bool) -> Iterator[ResultCache]:
     """A run on the whole project drops the entries that it did not use."""
     folder = project.target_path
     # A manifest that lies somewhere by itself gets no file beside it.
     if not is_enabled or folder is None or (project.root is None and folder.name != "target"):
-        yield Memory()
+        yield ResultCache()
         return
     path, versions = folder / _NAME, _versions()
     earlier = _read(path, versions)
-    memory = Memory(earlier)
-    yield memory
-    entries = memory.used if is_whole else earlier | memory.used
+    cache = ResultCache(earlier)
+    yield cache
+    entries = cache.used if is_whole else earlier | cache.used
     if entries != earlier:
         with suppress(OSError):  # a read-only target/ only costs time
             _write(path, versions, entries)

@@ -16,7 +16,7 @@ from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.api.check_plan import CheckPlan, plan_checks
 from dbt_bcp.api.options import Selectors, StopAt
 from dbt_bcp.api.store import open_store
-from dbt_bcp.check_results import Row, Run, RunOutcome, Verdict
+from dbt_bcp.check_results import CheckRun, RuleResult, RunOutcome, SampleRow
 from dbt_bcp.checks.answers import Answer
 from dbt_bcp.checks.callables import Callback, Violation
 from dbt_bcp.checks.dbt import Dbt, DbtOptions
@@ -41,7 +41,7 @@ class CheckResult:
         self.store_error = findings.store_error
 
     @property
-    def violations(self) -> tuple[Verdict, ...]:
+    def violations(self) -> tuple[RuleResult, ...]:
         return tuple(verdict for verdict in self.verdicts if verdict.status == "fail")
 
     @property
@@ -69,7 +69,7 @@ def check(
     threads: int | None = None,
     store: str | Path | bool = True,
     progress: Progress | None = None,
-    announce: Callable[[Verdict], None] | None = None,
+    announce: Callable[[RuleResult], None] | None = None,
 ) -> CheckResult:
     """Run the rules that `propagate` derives through dbt, store the run, and call the handlers.
 
@@ -115,7 +115,7 @@ def check(
     verdicts = tuple(_answered(v, answers[v.name], handlers[v.name]) for v in plan.verdicts)
     counts = Counter(verdict.status for verdict in verdicts)
     findings = CheckFindings(
-        run=Run(
+        run=CheckRun(
             project=project.name,
             target=session.target,
             started_at=started_at,
@@ -143,7 +143,7 @@ def check(
     return CheckResult(_called(findings, callbacks, history))
 
 
-def _answered(verdict: Verdict, answer: Answer, handlers: Handlers) -> Verdict:
+def _answered(verdict: RuleResult, answer: Answer, handlers: Handlers) -> RuleResult:
     if answer.failures is None:
         if answer.skipped:
             return replace(verdict, status="skipped", message=answer.skipped)
@@ -165,7 +165,7 @@ def _answered(verdict: Verdict, answer: Answer, handlers: Handlers) -> Verdict:
     )
 
 
-def _outcome(verdicts: Sequence[Verdict], store_error: str | None = None) -> RunOutcome:
+def _outcome(verdicts: Sequence[RuleResult], store_error: str | None = None) -> RunOutcome:
     if any("abort" in verdict.handlers for verdict in verdicts):
         return "aborted"
     if store_error or any(v.status == "error" or v.handler_errors for v in verdicts):
@@ -174,7 +174,7 @@ def _outcome(verdicts: Sequence[Verdict], store_error: str | None = None) -> Run
 
 
 def _stored(findings: CheckFindings, plan: CheckPlan, store: Store) -> CheckFindings:
-    recorded: dict[str, Sequence[Row]] = {
+    recorded: dict[str, Sequence[SampleRow]] = {
         verdict.name: findings.rows.get(verdict.name, ())
         for verdict in findings.verdicts
         if "record" in verdict.handlers
@@ -189,7 +189,7 @@ def _stored(findings: CheckFindings, plan: CheckPlan, store: Store) -> CheckFind
 def _called(
     findings: CheckFindings, callbacks: Mapping[str, Callback], store: Store | None
 ) -> CheckFindings:
-    def call(verdict: Verdict) -> Verdict:
+    def call(verdict: RuleResult) -> RuleResult:
         rows = findings.rows.get(verdict.name, ())
         raised = (
             callbacks[name](

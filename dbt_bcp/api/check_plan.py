@@ -7,24 +7,24 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 
 from dbt_bcp.api.options import Selectors, StopAt, options_for, selection, words
-from dbt_bcp.check_results import Verdict
+from dbt_bcp.check_results import RuleResult
 from dbt_bcp.checks.handlers import check_names, handlers_for
 from dbt_bcp.checks.jobs import Check, nodes_read
-from dbt_bcp.edits.generated_tests.generate import GeneratedTest, generated_tests
+from dbt_bcp.edits.generated_tests.generate import RenderedTest, generated_tests
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.nodes import Severity
 from dbt_bcp.project.project import Project, reach
 from dbt_bcp.project.selection import select_nodes
 from dbt_bcp.propagation.propagate import propagate
-from dbt_bcp.propagation.results import Outcome, Propagation
+from dbt_bcp.propagation.results import OriginOutcome, Propagation
 from dbt_bcp.rules.rule import KeyRule
 from dbt_bcp.store.records import StoredAnalysis, StoredEdge, StoredNode, StoredRule, StoredStatus
 
 
 class CheckPlan(Struct, frozen=True, kw_only=True):
     checks: tuple[Check, ...]
-    verdicts: tuple[Verdict, ...]  # each an error, until the warehouse says otherwise
+    verdicts: tuple[RuleResult, ...]  # each an error, until the warehouse says otherwise
     selection: str | None
     unchecked: tuple[str, ...]
     analysis: StoredAnalysis
@@ -74,8 +74,8 @@ def plan_checks(
 
 
 def _chosen(
-    project: Project, tests: Sequence[GeneratedTest], select: list[str], exclude: list[str]
-) -> list[GeneratedTest]:
+    project: Project, tests: Sequence[RenderedTest], select: list[str], exclude: list[str]
+) -> list[RenderedTest]:
     """A selector finds a rule by its name, by its table, or by the tests that it stands for."""
     names = {test.name for test in tests}
 
@@ -86,7 +86,7 @@ def _chosen(
             found.update(selection(project, others, ()) or (), _nodes(project, others))
         return found
 
-    def is_in(found: set[str], test: GeneratedTest, wholly: bool) -> bool:
+    def is_in(found: set[str], test: RenderedTest, wholly: bool) -> bool:
         origins = {*test.derived.origins, *test.derived.catches}
         by_origin = origins <= found if wholly else bool(origins & found)
         return by_origin or test.name in found or test.node.unique_id in found
@@ -113,12 +113,14 @@ def _nodes(project: Project, selectors: list[str]) -> set[str]:
     return found
 
 
-def _unanswered(project: Project, test: GeneratedTest, outcomes: Mapping[str, Outcome]) -> Verdict:
+def _unanswered(
+    project: Project, test: RenderedTest, outcomes: Mapping[str, OriginOutcome]
+) -> RuleResult:
     derived = test.derived
     origins = (outcomes.get(origin) for origin in (*derived.origins, *derived.catches))
     models = {node for origin in origins if origin for node in origin.subjects}
     below = reach(models, project.dependents)
-    return Verdict(
+    return RuleResult(
         name=test.name,
         node=derived.node,
         label=test.node.label,
@@ -133,13 +135,13 @@ def _unanswered(project: Project, test: GeneratedTest, outcomes: Mapping[str, Ou
     )
 
 
-def _is_left_to_dbt(outcome: Outcome) -> bool:
+def _is_left_to_dbt(outcome: OriginOutcome) -> bool:
     """Whether a test can still fail when every derived rule passes."""
     return bool(outcome.cites) or not (outcome.is_sufficient or outcome.status == "proven")
 
 
 def _as_stored(
-    project: Project, propagation: Propagation, tests: Sequence[GeneratedTest]
+    project: Project, propagation: Propagation, tests: Sequence[RenderedTest]
 ) -> StoredAnalysis:
     nodes = [project.nodes[unique_id] for unique_id in sorted(project.nodes)]
     return StoredAnalysis(

@@ -20,7 +20,7 @@ from dbt_bcp.project.suggestions import did_you_mean
 from dbt_bcp.propagation import results
 from dbt_bcp.propagation.explain import explain as derivations
 from dbt_bcp.propagation.propagate import propagate
-from dbt_bcp.reports.explain import Derivation, Explanation, Step
+from dbt_bcp.reports.explain import Derivation, DerivationStep, Explanation
 from dbt_bcp.rules.example import example_row
 from dbt_bcp.rules.origins import Origin, origins
 from dbt_bcp.rules.render.english import describe, describe_term
@@ -123,14 +123,14 @@ def _unknown(
     return f"No test, table or column is named {target!r}.{hint}"
 
 
-def _step(derivation: results.Derivation, graph: Graph) -> Step:
+def _step(derivation: results.RuleDerivation, graph: Graph) -> DerivationStep:
     project, rule = graph.project, derivation.rule
     row = example_row(rule, graph.dialect) if derivation.end == "tested" else None
     # That `unique` ignores NULL is part of the rule, to a reader, and no guard.
     implied = [is_not_null(*rule.key)] if isinstance(rule, KeyRule) and len(rule.key) == 1 else []
     guard = [term for term in rule.guard if term not in implied]
     bare = structs.replace(rule, guard=tuple(term for term in rule.guard if term in implied))
-    return Step(
+    return DerivationStep(
         node=derivation.node,
         operation=derivation.operation,
         rule=describe(bare, project),

@@ -6,17 +6,25 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 
+from dbt_bcp.edits.generated_tests.forms import RenderedTest
 from dbt_bcp.graph.terms import nodes_searched
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation import results
-from dbt_bcp.reports.propagate.findings import Findings, GeneratedTest, Opaque, Outcome, Scan, Stop
+from dbt_bcp.reports.propagate.findings import (
+    GeneratedTest,
+    OpaqueModel,
+    Outcome,
+    PropagationFindings,
+    Stop,
+    TableScan,
+)
 
 
 def findings_of(
     project: Project,
     propagation: results.Propagation,
-    tests: Sequence[edits.GeneratedTest],
-) -> Findings:
+    tests: Sequence[RenderedTest],
+) -> PropagationFindings:
     generated = tuple(_generated(project, propagation, tests))
     caught_by = defaultdict(list)
     for test in generated:
@@ -25,17 +33,17 @@ def findings_of(
     labels = {unique_id: node.label for unique_id, node in project.nodes.items()}
     labels |= {unique_id: test.name for unique_id, test in project.tests.items()}
     labels |= {outcome.unique_id: outcome.name for outcome in propagation.outcomes}
-    return Findings(
+    return PropagationFindings(
         tests=tuple(_outcome(o, caught_by[o.unique_id]) for o in propagation.outcomes),
         generated=generated,
         scans=_scans(project, generated),
-        opaque=tuple(Opaque(unique_id=node, reason=why) for node, why in propagation.opaque),
+        opaque=tuple(OpaqueModel(unique_id=node, reason=why) for node, why in propagation.opaque),
         doubts=propagation.doubts,
         labels=labels,
     )
 
 
-def _outcome(outcome: results.Outcome, caught_by: Sequence[str]) -> Outcome:
+def _outcome(outcome: results.OriginOutcome, caught_by: Sequence[str]) -> Outcome:
     return Outcome(
         unique_id=outcome.unique_id,
         name=outcome.name,
@@ -56,7 +64,7 @@ def _outcome(outcome: results.Outcome, caught_by: Sequence[str]) -> Outcome:
 def _generated(
     project: Project,
     propagation: results.Propagation,
-    tests: Sequence[edits.GeneratedTest],
+    tests: Sequence[RenderedTest],
 ) -> Iterator[GeneratedTest]:
     subjects = {outcome.unique_id: outcome.subjects for outcome in propagation.outcomes}
     descendants = cache(project.descendants)
@@ -93,7 +101,7 @@ def _generated(
         )
 
 
-def _scans(project: Project, generated: Sequence[GeneratedTest]) -> tuple[Scan, ...]:
+def _scans(project: Project, generated: Sequence[GeneratedTest]) -> tuple[TableScan, ...]:
     """The most costly first."""
     counts = Counter(node for test in generated for node in test.reads)
     windowed = Counter(test.node for test in generated if test.window)
@@ -101,9 +109,11 @@ def _scans(project: Project, generated: Sequence[GeneratedTest]) -> tuple[Scan, 
     for node, count in counts.items():
         entry = project.nodes[node].catalog
         rows, size = (entry.rows, entry.bytes) if entry else (None, None)
-        scans.append(Scan(node=node, tests=count, windowed=windowed[node], rows=rows, bytes=size))
+        scans.append(
+            TableScan(node=node, tests=count, windowed=windowed[node], rows=rows, bytes=size)
+        )
 
-    def cost(scan: Scan) -> tuple[int, int, int, str]:
+    def cost(scan: TableScan) -> tuple[int, int, int, str]:
         return (
             -scan.tests * (scan.bytes or 0),
             -scan.tests * (scan.rows or 0),

@@ -8,9 +8,9 @@ from typing import get_args
 from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.graph import Graph
-from dbt_bcp.graph.lineage import Place, lineage
+from dbt_bcp.graph.lineage import LineagePoint, lineage
 from dbt_bcp.lineage import views
-from dbt_bcp.lineage.views import Direction, GraphEdge, GraphNode, GraphView, Level
+from dbt_bcp.lineage.views import Direction, GraphEdge, GraphLevel, GraphNode, GraphView
 from dbt_bcp.project.project import Project, reach
 from dbt_bcp.project.selection import select_tests
 from dbt_bcp.project.suggestions import did_you_mean
@@ -21,7 +21,7 @@ __all__ = ["GraphEdge", "GraphFormat", "GraphNode", "GraphView", "format_graph",
 
 def graph_view(
     analysis: Analysis,
-    level: Level = "model",
+    level: GraphLevel = "model",
     *,
     select: Sequence[str] = (),
     exclude: Sequence[str] = (),
@@ -35,7 +35,7 @@ def graph_view(
     `around` narrows that to what lies within `depth` steps of a node, or of `NODE.COLUMN`. It also
     takes the `id` of a node or a column in an earlier view.
     """
-    if level not in get_args(Level):
+    if level not in get_args(GraphLevel):
         raise BcpError(f"There is no level {level!r}. Choose model, column or axiom.")
     if direction not in get_args(Direction):
         raise BcpError(f"There is no direction {direction!r}. Choose upstream, downstream or both.")
@@ -76,12 +76,12 @@ def _chosen(
     return (selected if tests else nodes) | outside
 
 
-def _find(graph: Graph, name: str) -> Place:
+def _find(graph: Graph, name: str) -> LineagePoint:
     project = graph.project
     if any(resource.unique_id == name for resource in project.resources()):
-        return Place(name)
+        return LineagePoint(name)
     try:
-        return Place(project.find_node(name).unique_id)
+        return LineagePoint(project.find_node(name).unique_id)
     except BcpError as error:
         label, _, column = name.partition("::") if "::" in name else name.rpartition(".")
         try:
@@ -91,6 +91,6 @@ def _find(graph: Graph, name: str) -> Place:
     known = [*lineage(graph).columns[node.unique_id]]
     for spelling in (column, graph.dialect.normalize(column)):
         if spelling in (*known, "*"):
-            return Place(node.unique_id, spelling)
+            return LineagePoint(node.unique_id, spelling)
     hint = did_you_mean(column, known)
     raise BcpError(f"No catalog, YAML or SQL names a column {column!r} of {node.label}.{hint}")

@@ -8,7 +8,7 @@ from dbt_bcp.api.options import options_for, selection
 from dbt_bcp.edits.generated_tests.generate import generated_tests
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.propagation.propagate import outcomes, propagate
-from dbt_bcp.propagation.results import Outcome
+from dbt_bcp.propagation.results import OriginOutcome
 from dbt_bcp.reports.impact.words import Guarantee
 from dbt_bcp.state_diff.compare import Difference
 
@@ -51,7 +51,7 @@ def newly_stale(difference: Difference) -> list[str]:
     return sorted({name for name, _ in after - _stale(difference.base)}) if after else []
 
 
-def _outcomes(graph: Graph, changed: Collection[str]) -> dict[str, Outcome]:
+def _outcomes(graph: Graph, changed: Collection[str]) -> dict[str, OriginOutcome]:
     project = graph.project
     below = project.descendants(*changed).union(changed)
     found = outcomes(graph, lambda o: not below.isdisjoint((o.unique_id, *o.subjects)))

@@ -133,8 +133,8 @@ def propagate(
         is_partial = bool(words(select or ()) or words(exclude or ()))
         run = _with_companions(project, selected) if selected and is_partial else selected
         options = options_for(project, run, stop_at, severity, only_new, strict)
-        with remembered(project, cache, is_whole=not is_partial) as memory:
-            propagation = derive(graph, options, memory, progress)
+        with remembered(project, cache, is_whole=not is_partial) as results:
+            propagation = derive(graph, options, results, progress)
         return PropagationResult(project, propagation, selected if is_partial else None)
 
     return analysis._run(work)

@@ -10,7 +10,7 @@ from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.edits.files import apply_edits, unified_diff
 from dbt_bcp.edits.schema_changes.apply import edit_files
 from dbt_bcp.errors import BcpError
-from dbt_bcp.evolution.collector import Plan
+from dbt_bcp.evolution.collector import EditPlan
 from dbt_bcp.evolution.lost_tests import removed_facts
 from dbt_bcp.evolution.results import Choice, Decision, LostCover, Simulation
 from dbt_bcp.evolution.scenario import Scenario
@@ -83,7 +83,7 @@ def as_policy(analysis: Analysis, decision: Decision, choice: Choice) -> PolicyC
     return PolicyConfig(sources=entry) if node.source_name else PolicyConfig(models=entry)
 
 
-def _lost_cover(graph: Graph, plan: Plan) -> Iterator[LostCover]:
+def _lost_cover(graph: Graph, plan: EditPlan) -> Iterator[LostCover]:
     """The tests that propagation calls covered on the strength of a fact that an event removes."""
     project = graph.project
     for event, facts, tests in removed_facts(project, plan):

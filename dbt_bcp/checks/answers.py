@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dbt_bcp.check_results import Row
+from dbt_bcp.check_results import SampleRow
 from dbt_bcp.checks.jobs import KEY_PREFIX, Job, Task
 
 # dbt's own headings, and the excerpt of SQL and the stack trace that follow the cause.
@@ -22,7 +22,7 @@ class Answer(Struct):
     """For one rule. It has not passed unless `failures` is 0."""
 
     failures: int | None = None
-    rows: tuple[Row, ...] | None = None
+    rows: tuple[SampleRow, ...] | None = None
     quarantine: str | None = None
     skipped: str | None = None
     sample_error: str | None = None

@@ -11,7 +11,7 @@ from pkgutil import resolve_name
 
 from msgspec import Struct
 
-from dbt_bcp.check_results import Row, Run, Verdict
+from dbt_bcp.check_results import CheckRun, RuleResult, SampleRow
 from dbt_bcp.errors import BcpError
 from dbt_bcp.project.config.settings import CONFIG_NAME, find_config
 from dbt_bcp.project.project import Project
@@ -20,9 +20,9 @@ from dbt_bcp.project.project import Project
 class Violation(Struct, frozen=True, kw_only=True):
     """What a callable is given."""
 
-    verdict: Verdict
-    rows: tuple[Row, ...]  # the sample, masked
-    run: Run
+    verdict: RuleResult
+    rows: tuple[SampleRow, ...]  # the sample, masked
+    run: CheckRun
 
 
 class Callback:

@@ -14,7 +14,7 @@ from pathlib import PurePosixPath
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dbt_bcp.check_results import Row
+from dbt_bcp.check_results import SampleRow
 from dbt_bcp.errors import BcpError
 from dbt_bcp.project.config.decoding import typed
 from dbt_bcp.project.config.handlers import META_KEYS, Handling, is_callable
@@ -44,7 +44,7 @@ class Handlers(Struct, frozen=True, kw_only=True):
     mask: tuple[str, ...]
     is_discreet: bool  # the rule reads values that must not be shown
 
-    def masked(self, row: Row) -> Row:
+    def masked(self, row: SampleRow) -> SampleRow:
         return {name: MASKED if self._hides(name) else value for name, value in row.items()}
 
     def discreet(self, message: str) -> str:

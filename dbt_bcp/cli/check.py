@@ -13,7 +13,7 @@ from dbt_bcp.cli.propagate import add_rule_arguments
 from dbt_bcp.reports.text import counted, visible
 
 if TYPE_CHECKING:
-    from dbt_bcp.check_results import Verdict
+    from dbt_bcp.check_results import RuleResult
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -66,7 +66,7 @@ def run(arguments: argparse.Namespace) -> int:
     return result.exit_status
 
 
-def _announce(verdict: Verdict, is_quiet: bool) -> None:
+def _announce(verdict: RuleResult, is_quiet: bool) -> None:
     """This is the `warn` handler too, which `--quiet` does not silence."""
     from dbt_bcp.reports.check import amount
 

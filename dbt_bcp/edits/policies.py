@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from dbt_bcp.edits.yaml.edit import Append, Change, Replace, edited
+from dbt_bcp.edits.yaml.edit import Append, Replace, YamlEdit, edited
 from dbt_bcp.edits.yaml.style import Style
 from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
 
@@ -27,7 +27,7 @@ def with_policies(content: bytes | None, name: str, policies: Mapping[str, Any])
     return YamlFile.parse(file.bom + text.encode(), name).content
 
 
-def _changes(file: YamlFile, path: KeyPath, wanted: Mapping[str, Any]) -> Iterator[Change]:
+def _changes(file: YamlFile, path: KeyPath, wanted: Mapping[str, Any]) -> Iterator[YamlEdit]:
     present = file.get(path) or {}
     for key, value in wanted.items():
         if key in present and isinstance(value, Mapping):

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from dbt_bcp.edits.files import FileEdit, read
-from dbt_bcp.edits.yaml.edit import Change, edited
+from dbt_bcp.edits.yaml.edit import YamlEdit, edited
 from dbt_bcp.edits.yaml.tree import YamlFile
 from dbt_bcp.errors import BcpError
 from dbt_bcp.project.paths import safe_path
@@ -84,7 +84,7 @@ class Workspace:
             self._parsed[name] = YamlFile.parse(self.content(name) or b"", name)
         return self._parsed[name]
 
-    def edit(self, name: str, changes: Iterable[Change]) -> None:
+    def edit(self, name: str, changes: Iterable[YamlEdit]) -> None:
         file = edited(self.yaml(name), changes)
         self._set(name, file.content)
         self._parsed[name] = file

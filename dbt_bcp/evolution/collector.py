@@ -7,17 +7,17 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dbt_bcp.evolution.decisions import Judgement, decision, decision_key, label, owners
+from dbt_bcp.evolution.decisions import Reaction, decision, decision_key, label, owners
 from dbt_bcp.evolution.findings import Finding
-from dbt_bcp.evolution.messages import Change, Mark, Message
-from dbt_bcp.evolution.policies import Holder, Ruling
+from dbt_bcp.evolution.messages import ColumnEffect, Message, ResolvedEvent
+from dbt_bcp.evolution.policies import AnyResource, AppliedPolicy
 from dbt_bcp.evolution.results import (
     Decision,
     Impact,
+    ImpactStatus,
     ManualEdit,
+    PathStep,
     Simulation,
-    Status,
-    Step,
     Unanalysed,
 )
 from dbt_bcp.evolution.rewriting.placement import Template
@@ -28,27 +28,31 @@ from dbt_bcp.project.project import Project
 _REGENERATE = "Generated tests are affected: afterwards, compile and run `propagate --write`."
 
 
-class Plan(Struct, frozen=True, kw_only=True):
+class EditPlan(Struct, frozen=True, kw_only=True):
     """A simulation whose lines count from the start of `raw_code`, and what is to be edited."""
 
     simulation: Simulation
-    changes: Sequence[Change]
-    sent: Mapping[Change, Mapping[str, Message]]  # by the node that sent it
+    changes: Sequence[ResolvedEvent]
+    sent: Mapping[ResolvedEvent, Mapping[str, Message]]  # by the node that sent it
     code: Mapping[str, Sequence[Splice]]  # edits of `raw_code`, by unique_id
     new_names: Mapping[str, Sequence[Splice]]  # in the compiled SQL of generic tests
-    keeps_name: frozenset[Change]  # the renamed tables that dbt is to know by their old names
+    keeps_name: frozenset[
+        ResolvedEvent
+    ]  # the renamed tables that dbt is to know by their old names
     happened: bool
 
 
-class Ledger:
+class ImpactCollector:
     def __init__(self, project: Project) -> None:
         self._project = project
-        self.sent: dict[Change, dict[str, Message]] = {}
+        self.sent: dict[ResolvedEvent, dict[str, Message]] = {}
         self.code: dict[str, list[Splice]] = {}
         self.new_names: dict[str, list[Splice]] = {}
-        self.keeps_name: set[Change] = set()
-        self.mentioned: set[Change] = set()
-        self.failing: dict[str, dict[Change, Mark]] = {}  # the nodes whose SQL no longer binds
+        self.keeps_name: set[ResolvedEvent] = set()
+        self.mentioned: set[ResolvedEvent] = set()
+        self.failing: dict[
+            str, dict[ResolvedEvent, ColumnEffect]
+        ] = {}  # the nodes whose SQL no longer binds
         self.conflicts: list[str] = []
         self.unanalysed: list[Unanalysed] = []
         self.impacts: list[Impact] = []
@@ -58,38 +62,41 @@ class Ledger:
 
     def record(
         self,
-        change: Change,
-        holder: Holder,
+        change: ResolvedEvent,
+        resource: AnyResource,
         findings: Sequence[Finding],
-        judgement: Judgement,
+        reaction: Reaction,
         is_unedited: bool = False,
     ) -> None:
         """`is_unedited` says that the edits which the findings call for could not be made."""
-        key = decision_key(change, judgement.asked.unique_id) if judgement.action == "ask" else None
+        key = decision_key(change, reaction.asked.unique_id) if reaction.action == "ask" else None
         if key:
-            self._decisions.setdefault(key, decision(change, judgement.asked, findings))
-        is_installed = self._project.is_installed(holder.package)
-        for finding, ruling in zip(findings, judgement.rulings, strict=True):
-            file, line = self._place(holder, finding)
+            self._decisions.setdefault(key, decision(change, reaction.asked, findings))
+        is_installed = self._project.is_installed(resource.package)
+        for finding, applied in zip(findings, reaction.policies_applied, strict=True):
+            file, line = self._place(resource, finding)
             instruction = finding.instruction
             if not instruction and finding.needs_edit and (is_unedited or is_installed):
                 instruction = f"adapt it: {finding.reason}"
             if instruction and is_installed and finding.needs_edit:
-                instruction += f" (it is in the installed package {holder.package})"
-            status = _status(finding, ruling, judgement, is_manual=bool(instruction))
-            is_listed = not finding.instruction and (holder.unique_id, line) in self._obstacles
-            if instruction and judgement.action != "veto" and not is_listed:
-                uid = holder.unique_id
+                instruction += f" (it is in the installed package {resource.package})"
+            status = _status(finding, applied, reaction, is_manual=bool(instruction))
+            is_listed = not finding.instruction and (resource.unique_id, line) in self._obstacles
+            if instruction and reaction.action != "veto" and not is_listed:
+                uid = resource.unique_id
                 self.manual.append(
                     ManualEdit(unique_id=uid, file=file, line=line, instruction=instruction)
                 )
-            path, last = finding.mark.path, Step(holder.unique_id, label(holder), finding.column)
+            path, last = (
+                finding.cause.path,
+                PathStep(resource.unique_id, label(resource), finding.column),
+            )
             self.impacts.append(
                 Impact(
                     event=change.index,
-                    unique_id=holder.unique_id,
-                    name=label(holder),
-                    resource_type=holder.unique_id.partition(".")[0],
+                    unique_id=resource.unique_id,
+                    name=label(resource),
+                    resource_type=resource.unique_id.partition(".")[0],
                     effect=finding.effect,
                     reason=finding.reason,
                     is_silent=finding.is_silent,
@@ -97,21 +104,21 @@ class Ledger:
                     clause=finding.clause,
                     file=file,
                     line=line,
-                    package=holder.package if is_installed else None,
-                    path=path if path[-1].unique_id == holder.unique_id else (*path, last),
-                    policy=ruling.policy,
-                    policy_level=ruling.level,
-                    policy_origin=ruling.origin,
+                    package=resource.package if is_installed else None,
+                    path=path if path[-1].unique_id == resource.unique_id else (*path, last),
+                    policy=applied.policy,
+                    policy_level=applied.level,
+                    policy_origin=applied.origin,
                     status=status,
-                    owners=owners(holder) or owners(judgement.asked),
+                    owners=owners(resource) or owners(reaction.asked),
                     decision=key,
                 )
             )
-            if finding.effect == "breaks" and finding.start >= 0 and judgement.action != "absorb":
-                mark = finding.mark.through(last)
-                self.failing.setdefault(holder.unique_id, {}).setdefault(change, mark)
+            if finding.effect == "breaks" and finding.start >= 0 and reaction.action != "absorb":
+                cause = finding.cause.through(last)
+                self.failing.setdefault(resource.unique_id, {}).setdefault(change, cause)
             if finding.edits and not is_installed:
-                self.code.setdefault(holder.unique_id, []).extend(finding.edits)
+                self.code.setdefault(resource.unique_id, []).extend(finding.edits)
 
     def obstacle(self, resource: Node | DataTest, obstacle: Obstacle) -> None:
         line = Template.of(resource, self._project).line(obstacle.start)
@@ -121,7 +128,7 @@ class Ledger:
             ManualEdit(unique_id=uid, file=resource.path, line=line, instruction=instruction)
         )
 
-    def plan(self, changes: Sequence[Change], happened: bool) -> Plan:
+    def plan(self, changes: Sequence[ResolvedEvent], happened: bool) -> EditPlan:
         impacts = [self._behind(impact) for impact in dict.fromkeys(self.impacts)]
         behind: dict[str, dict[str, None]] = {key: {} for key in self._decisions}
         for impact in impacts:
@@ -147,7 +154,7 @@ class Ledger:
             notes=(_REGENERATE,) * any(uid in tests and tests[uid].is_generated for uid in broken),
             unmentioned=() if happened else tuple(change.index for change in unmentioned),
         )
-        return Plan(
+        return EditPlan(
             simulation=simulation,
             changes=changes,
             sent=self.sent,
@@ -169,22 +176,24 @@ class Ledger:
         keys = [] if impact.decision else self._open_on_the_way(impact)
         return replace(impact, decision=keys[-1]) if keys else impact
 
-    def _place(self, holder: Holder, finding: Finding) -> tuple[str | None, int | None]:
-        if not isinstance(holder, (Node, DataTest)):
-            return holder.path or None, None
-        if isinstance(holder, Node) and (finding.in_yaml or holder.resource_type == "source"):
-            return holder.yaml_path or holder.path or None, None
-        line = finding.line or Template.of(holder, self._project).line(finding.start)
-        return holder.path or None, line
+    def _place(self, resource: AnyResource, finding: Finding) -> tuple[str | None, int | None]:
+        if not isinstance(resource, (Node, DataTest)):
+            return resource.path or None, None
+        if isinstance(resource, Node) and (finding.in_yaml or resource.resource_type == "source"):
+            return resource.yaml_path or resource.path or None, None
+        line = finding.line or Template.of(resource, self._project).line(finding.start)
+        return resource.path or None, line
 
 
-def _status(finding: Finding, ruling: Ruling, judgement: Judgement, is_manual: bool) -> Status:
-    if judgement.action == "veto" and ruling.policy == "block":
+def _status(
+    finding: Finding, applied: AppliedPolicy, reaction: Reaction, is_manual: bool
+) -> ImpactStatus:
+    if reaction.action == "veto" and applied.policy == "block":
         return "vetoed"
-    if judgement.action == "ask":
+    if reaction.action == "ask":
         return "undecided"
     if is_manual:
         return "manual"
-    if judgement.action == "absorb" and finding.mark.fate != "differs":
+    if reaction.action == "absorb" and finding.cause.kind != "differs":
         return "absorbed"
     return "rewritten" if finding.needs_edit else "accepted"

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from dbt_bcp.evolution.findings import Finding, became, sure
-from dbt_bcp.evolution.messages import RESHAPED, UNBOUND, Change, Mark, Message
+from dbt_bcp.evolution.findings import Finding, describe_change, effect_if_certain
+from dbt_bcp.evolution.messages import RESHAPED, UNBOUND, ColumnEffect, Message, ResolvedEvent
 from dbt_bcp.evolution.rewriting.placement import Template, in_code, word
 from dbt_bcp.evolution.rewriting.splices import Splice
 from dbt_bcp.graph.dialects import Dialect
@@ -34,56 +34,63 @@ def mentions(value: Any, name: str) -> bool:
 
 
 def definition_findings(
-    node: Node, change: Change, output: Message, project: Project, dialect: Dialect
+    node: Node, change: ResolvedEvent, output: Message, project: Project, dialect: Dialect
 ) -> Iterator[Finding]:
-    for name, mark in output.having(*RESHAPED).items():
-        reason = f"{name} {became(mark, change)}"
-        if node.contract_enforced and _violates_contract(node, name, mark, change, dialect):
-            is_known = mark.fate in UNBOUND or (change.new_type is not None and mark.is_copy)
+    for name, cause in output.having(*RESHAPED).items():
+        reason = f"{name} {describe_change(cause, change)}"
+        if node.contract_enforced and _violates_contract(node, name, cause, change, dialect):
+            is_known = cause.kind in UNBOUND or (change.new_type is not None and cause.is_copy)
             advice = None if is_known else f"state the type of {name} in the contract"
-            yield _finding(mark, reason, name, "contract", advice)
-        if mark.fate in UNBOUND:
-            yield from _configs(node, change, name, mark, project)
+            yield _finding(cause, reason, name, "contract", advice)
+        if cause.kind in UNBOUND:
+            yield from _configs(node, change, name, cause, project)
             stated = [(c.columns if c.columns[1:] else (), c.expression) for c in node.constraints]
             if node.contract_enforced and mentions(stated, name):
-                yield _finding(mark, reason, name, "constraints", None)
-        if mark.is_certain and (history := _history(node, name, mark, reason)):
+                yield _finding(cause, reason, name, "constraints", None)
+        if cause.is_certain and (history := _history(node, name, cause, reason)):
             yield history
 
 
-def foreign_keys(node: Node, change: Change, inbox: Mapping[str, Message]) -> Iterator[Finding]:
+def foreign_keys(
+    node: Node, change: ResolvedEvent, inbox: Mapping[str, Message]
+) -> Iterator[Finding]:
     for constraint in node.constraints if node.contract_enforced else ():
-        for name, mark in inbox.get(constraint.to or "", Message()).having(*UNBOUND).items():
+        for name, cause in inbox.get(constraint.to or "", Message()).having(*UNBOUND).items():
             if mentions(constraint.to_columns, name):
-                reason = f"{mark.path[-1]}, which a foreign key points to, {became(mark, change)}"
-                yield _finding(mark, reason, name, "foreign key", None)
+                what = describe_change(cause, change)
+                reason = f"{cause.path[-1]}, which a foreign key points to, {what}"
+                yield _finding(cause, reason, name, "foreign key", None)
 
 
-def _finding(mark: Mark, reason: str, column: str, clause: str, advice: str | None) -> Finding:
+def _finding(
+    cause: ColumnEffect, reason: str, column: str, clause: str, advice: str | None
+) -> Finding:
     return Finding(
-        mark=mark,
-        effect=sure(mark, "breaks"),
+        cause=cause,
+        effect=effect_if_certain(cause, "breaks"),
         reason=reason,
         column=column,
         clause=clause,
-        needs_edit=mark.is_certain,
-        instruction=advice if mark.is_certain else None,
+        needs_edit=cause.is_certain,
+        instruction=advice if cause.is_certain else None,
         in_yaml=True,
     )
 
 
-def _violates_contract(node: Node, name: str, mark: Mark, change: Change, dialect: Dialect) -> bool:
+def _violates_contract(
+    node: Node, name: str, cause: ColumnEffect, change: ResolvedEvent, dialect: Dialect
+) -> bool:
     declared = {dialect.normalize(c.name, c.quote): c for c in node.columns}
-    if mark.fate == "added":
+    if cause.kind == "added":
         return name not in declared
-    if mark.fate != "retyped" or name not in declared:
+    if cause.kind != "retyped" or name not in declared:
         return name in declared
     stated = parse_type(declared[name].data_type or "", dialect.name)
     return not (stated and change.new_type and stated.name == change.new_type.name)
 
 
 def _configs(
-    node: Node, change: Change, name: str, mark: Mark, project: Project
+    node: Node, change: ResolvedEvent, name: str, cause: ColumnEffect, project: Project
 ) -> Iterator[Finding]:
     config = {**node.config, "loaded_at_field": node.loaded_at_field}
     for key in (*COLUMN_CONFIGS, *_HOOKS):
@@ -91,32 +98,32 @@ def _configs(
             continue
         template = Template.of(node, project)
         places = template.in_config(key, name) if node.raw_code else []
-        is_edited = mark.fate == "renamed" and mark.is_certain and key not in _HOOKS
+        is_edited = cause.kind == "renamed" and cause.is_certain and key not in _HOOKS
         is_edited &= change.spelling.isidentifier() or not places
         yield Finding(
-            mark=mark,
-            effect="possible" if key in _HOOKS else sure(mark, "breaks"),
-            reason=f"{name} {became(mark, change)}",
+            cause=cause,
+            effect="possible" if key in _HOOKS else effect_if_certain(cause, "breaks"),
+            reason=f"{name} {describe_change(cause, change)}",
             column=name,
             clause=key,
             line=template.raw.count("\n", 0, places[0][0]) + 1 if places else None,
             needs_edit=True,
-            changes_rows=mark.fate == "dropped" and key == "unique_key",
+            changes_rows=cause.kind == "dropped" and key == "unique_key",
             instruction=None if is_edited else f"replace {name} in its {key}",
             in_yaml=not places,
             edits=tuple(Splice(*place, change.spelling) for place in places if is_edited),
         )
 
 
-def _history(node: Node, name: str, mark: Mark, reason: str) -> Finding | None:
+def _history(node: Node, name: str, cause: ColumnEffect, reason: str) -> Finding | None:
     """A table that outlives a run still has its old columns."""
-    if node.resource_type == "snapshot" and mark.fate in UNBOUND:
+    if node.resource_type == "snapshot" and cause.kind in UNBOUND:
         effect, is_silent = "changes", True
         reason += ", so the snapshot's new rows have NULL under the old name"
-        advice = f"{'rename' if mark.fate == 'renamed' else 'drop'} {name} in the snapshot's table"
+        advice = f"{'rename' if cause.kind == 'renamed' else 'drop'} {name} in the snapshot's table"
     elif node.materialized == "incremental":
         setting = node.config.get("on_schema_change") or "ignore"
-        outcome = _INCREMENTAL.get((setting, mark.fate)) or _INCREMENTAL.get((setting, None))
+        outcome = _INCREMENTAL.get((setting, cause.kind)) or _INCREMENTAL.get((setting, None))
         if outcome is None:
             return None
         effect, is_silent, what = outcome
@@ -125,7 +132,7 @@ def _history(node: Node, name: str, mark: Mark, reason: str) -> Finding | None:
     else:
         return None
     return Finding(
-        mark=mark,
+        cause=cause,
         effect="breaks" if effect == "breaks" else "changes",
         reason=reason,
         column=name,

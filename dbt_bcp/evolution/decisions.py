@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from dbt_bcp.evolution.findings import Finding
-from dbt_bcp.evolution.messages import RESHAPED, Change
-from dbt_bcp.evolution.policies import Holder, Policies, Ruling
+from dbt_bcp.evolution.messages import RESHAPED, ResolvedEvent
+from dbt_bcp.evolution.policies import AnyResource, AppliedPolicy, Policies
 from dbt_bcp.evolution.results import Choice, Decision
 from dbt_bcp.evolution.retyping import fits
 from dbt_bcp.project.nodes import DataTest, Node
@@ -25,40 +25,40 @@ _OUTCOMES = {
 }
 
 
-class Judgement(NamedTuple):
+class Reaction(NamedTuple):
     action: Action
-    rulings: Sequence[Ruling]  # one for each finding
-    asked: Holder  # whose decision it is
+    policies_applied: Sequence[AppliedPolicy]  # one for each finding
+    asked: AnyResource  # whose decision it is
 
 
-def decision_key(change: Change, unique_id: str) -> str:
+def decision_key(change: ResolvedEvent, unique_id: str) -> str:
     return f"{change.event.tag}:{change.event.target}@{unique_id}"
 
 
-def label(holder: Holder) -> str:
-    return holder.label if isinstance(holder, Node) else holder.name
+def label(resource: AnyResource) -> str:
+    return resource.label if isinstance(resource, Node) else resource.name
 
 
-def owners(holder: Holder) -> tuple[str, ...]:
-    if isinstance(holder, Exposure):
-        return tuple(filter(None, (holder.owner.name, *holder.owner.emails)))
-    stated = holder.meta.get("owner") or holder.meta.get("owners")
-    stated = stated or (holder.config.get("group") if isinstance(holder, Node) else None)
+def owners(resource: AnyResource) -> tuple[str, ...]:
+    if isinstance(resource, Exposure):
+        return tuple(filter(None, (resource.owner.name, *resource.owner.emails)))
+    stated = resource.meta.get("owner") or resource.meta.get("owners")
+    stated = stated or (resource.config.get("group") if isinstance(resource, Node) else None)
     if isinstance(stated, Mapping):
         stated = [stated.get("name"), stated.get("email")]
     return tuple(str(each) for each in (stated if isinstance(stated, list) else [stated]) if each)
 
 
-class Judge:
+class PolicyResolver:
     def __init__(self, policies: Policies, answers: Mapping[str, Choice]) -> None:
         self._policies, self._answers = policies, answers
 
-    def reader(self, change: Change, node: Node, findings: Sequence[Finding]) -> Judgement:
+    def reader(self, change: ResolvedEvent, node: Node, findings: Sequence[Finding]) -> Reaction:
         """A model or a snapshot that the event arrives at."""
-        rulings = self._rulings(change, node, findings)
+        policies_applied = self._applied(change, node, findings)
         is_answered = decision_key(change, node.unique_id) in self._answers
-        pairs = list(zip(findings, rulings, strict=True))
-        if blocked := [finding for finding, ruling in pairs if ruling.policy == "block"]:
+        pairs = list(zip(findings, policies_applied, strict=True))
+        if blocked := [finding for finding, applied in pairs if applied.policy == "block"]:
             action = _blocking(change, blocked)
             if action == "ask" and is_answered:
                 action = "veto"
@@ -66,52 +66,60 @@ class Judge:
             action = "propagate"
         if action == "propagate" and not is_answered and any(_asks(*pair) for pair in pairs):
             action = "ask"
-        return Judgement(action, rulings, node)
+        return Reaction(action, policies_applied, node)
 
-    def origin(self, change: Change, node: Node, findings: Sequence[Finding]) -> Judgement:
+    def origin(self, change: ResolvedEvent, node: Node, findings: Sequence[Finding]) -> Reaction:
         """The node that the event is on objects only by a policy of its own."""
-        rulings = self._rulings(change, node, findings)
+        policies_applied = self._applied(change, node, findings)
         if change.event.kind == "rename_table":
             actions: dict[str, Action] = {"block": "absorb", "prompt": "ask"}
-            return Judgement(actions.get(rulings[0].policy, "propagate"), rulings, node)
+            return Reaction(
+                actions.get(policies_applied[0].policy, "propagate"), policies_applied, node
+            )
         # What a source says of the rest is for its readers to carry out.
         can_veto = not node.is_raw or change.event.kind not in ("add", "rename", "retype")
-        is_vetoed = can_veto and any(r.policy == "block" and r.is_own for r in rulings)
-        return Judgement("veto" if is_vetoed else "propagate", rulings, node)
+        is_vetoed = can_veto and any(r.policy == "block" and r.is_own for r in policies_applied)
+        return Reaction("veto" if is_vetoed else "propagate", policies_applied, node)
 
     def follower(
-        self, change: Change, holder: Holder, subject: Node | None, findings: Sequence[Finding]
-    ) -> Judgement:
+        self,
+        change: ResolvedEvent,
+        resource: AnyResource,
+        subject: Node | None,
+        findings: Sequence[Finding],
+    ) -> Reaction:
         """A test or a resource, which goes with the node that it is on unless it has a policy."""
-        rulings, asked = self._rulings(change, holder, findings), holder
-        is_own = any(ruling.is_own or ruling.level == "answer" for ruling in rulings)
+        policies_applied, asked = self._applied(change, resource, findings), resource
+        is_own = any(applied.is_own or applied.level == "answer" for applied in policies_applied)
         if subject is not None and not is_own:
-            rulings, asked = self._rulings(change, subject, findings), subject
+            policies_applied, asked = self._applied(change, subject, findings), subject
         is_lost = change.event.kind in ("drop", "drop_table", "constraint") and any(
             f.effect == "breaks" or f.instruction for f in findings
         )
-        can_adapt = change.event.kind.startswith("rename") and not isinstance(holder, Exposure)
-        if (is_own and not can_adapt) or (is_lost and not isinstance(holder, Exposure)):
-            policies = {ruling.policy for ruling in rulings}
-            is_moot = isinstance(holder, DataTest) and holder.is_generated
+        can_adapt = change.event.kind.startswith("rename") and not isinstance(resource, Exposure)
+        if (is_own and not can_adapt) or (is_lost and not isinstance(resource, Exposure)):
+            policies = {applied.policy for applied in policies_applied}
+            is_moot = isinstance(resource, DataTest) and resource.is_generated
             if "block" in policies and not is_moot:
-                return Judgement("veto", rulings, asked)
+                return Reaction("veto", policies_applied, asked)
             if "prompt" in policies and not is_moot:
-                return Judgement("ask", rulings, asked)
-        return Judgement("propagate", rulings, asked)
+                return Reaction("ask", policies_applied, asked)
+        return Reaction("propagate", policies_applied, asked)
 
-    def blocks(self, change: Change, node: Node) -> bool:
-        ruling = self._policies.prevailing(change.event.kind, node.unique_id)
-        return ruling.policy == "block" and (ruling.is_own or ruling.level == "folder")
+    def blocks(self, change: ResolvedEvent, node: Node) -> bool:
+        applied = self._policies.prevailing(change.event.kind, node.unique_id)
+        return applied.policy == "block" and (applied.is_own or applied.level == "folder")
 
-    def _rulings(self, change: Change, holder: Holder, findings: Sequence[Finding]) -> list[Ruling]:
-        if answer := self._answers.get(decision_key(change, holder.unique_id)):
-            return [Ruling(answer, "answer", _ANSWERED)] * len(findings)
+    def _applied(
+        self, change: ResolvedEvent, resource: AnyResource, findings: Sequence[Finding]
+    ) -> list[AppliedPolicy]:
+        if answer := self._answers.get(decision_key(change, resource.unique_id)):
+            return [AppliedPolicy(answer, "answer", _ANSWERED)] * len(findings)
         return [
             self._policies.prevailing(
                 change.event.kind,
-                holder.unique_id,
-                [name for name in (finding.column, finding.mark.path[-1].column) if name],
+                resource.unique_id,
+                [name for name in (finding.column, finding.cause.path[-1].column) if name],
                 finding.clause,
                 source=(change.node.unique_id, change.column),
                 alters_contract=any(other.clause == "contract" for other in findings),
@@ -120,7 +128,7 @@ class Judge:
         ]
 
 
-def _blocking(change: Change, blocked: Sequence[Finding]) -> Action:
+def _blocking(change: ResolvedEvent, blocked: Sequence[Finding]) -> Action:
     kind = change.event.kind
     certain = [f for f in blocked if f.effect != "possible" or kind == "constraint"]
     if kind not in ("add", "rename", "retype"):
@@ -128,35 +136,37 @@ def _blocking(change: Change, blocked: Sequence[Finding]) -> Action:
     if any(finding.is_silent and finding.clause != "history" for finding in certain):
         return "veto"
     if kind == "retype" and change.old_type and not fits(change.new_type, change.old_type):
-        return "veto" if any(f.mark.is_certain or len(f.mark.path) == 1 for f in blocked) else "ask"
+        return (
+            "veto" if any(f.cause.is_certain or len(f.cause.path) == 1 for f in blocked) else "ask"
+        )
     return "absorb" if certain or kind == "retype" else "propagate"
 
 
-def _asks(finding: Finding, ruling: Ruling) -> bool:
+def _asks(finding: Finding, applied: AppliedPolicy) -> bool:
     """Where only values or rows differ there is nothing to edit, so only a stated `prompt` asks."""
     if finding.changes_rows and finding.effect != "possible":
         return True
-    is_reshaped = finding.effect != "possible" and finding.mark.fate in (*RESHAPED, "null")
-    is_stated = ruling.is_own or ruling.level == "folder"
-    return ruling.policy == "prompt" and (is_reshaped or finding.effect == "breaks" or is_stated)
+    is_reshaped = finding.effect != "possible" and finding.cause.kind in (*RESHAPED, "null")
+    is_stated = applied.is_own or applied.level == "folder"
+    return applied.policy == "prompt" and (is_reshaped or finding.effect == "breaks" or is_stated)
 
 
-def decision(change: Change, holder: Holder, findings: Sequence[Finding]) -> Decision:
-    kind, name = change.event.kind, label(holder)
+def decision(change: ResolvedEvent, resource: AnyResource, findings: Sequence[Finding]) -> Decision:
+    kind, name = change.event.kind, label(resource)
     propagated, blocked = _OUTCOMES.get(kind, ("it accepts the change", "the change is vetoed"))
     clauses = dict.fromkeys(f.clause for f in findings if f.changes_rows and f.clause)
-    is_asked_for_rows = bool(clauses) and isinstance(holder, Node) and not holder.is_raw
+    is_asked_for_rows = bool(clauses) and isinstance(resource, Node) and not resource.is_raw
     if is_asked_for_rows:
         propagated = f"the column goes from its {' and '.join(clauses)}, so its rows change"
     return Decision(
-        key=decision_key(change, holder.unique_id),
+        key=decision_key(change, resource.unique_id),
         event=change.index,
         kind=kind,
-        unique_id=holder.unique_id,
+        unique_id=resource.unique_id,
         name=name,
         question=f"Should {name} go along with `{change.event}`?",
         if_propagated=propagated,
         if_blocked=blocked,
         changes_rows=is_asked_for_rows,
-        owners=owners(holder),
+        owners=owners(resource),
     )

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping
 from dbt_bcp.evolution import events as ev
 from dbt_bcp.evolution.contracts_and_configs import mentions
 from dbt_bcp.evolution.event_resolution import normalized
-from dbt_bcp.evolution.findings import Finding, became, sure
-from dbt_bcp.evolution.messages import UNBOUND, Change, Mark, Message, strongest
-from dbt_bcp.evolution.results import Step
+from dbt_bcp.evolution.findings import Finding, describe_change, effect_if_certain
+from dbt_bcp.evolution.messages import UNBOUND, ColumnEffect, Message, ResolvedEvent, strongest
+from dbt_bcp.evolution.results import PathStep
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.project.nodes import DataTest
 from dbt_bcp.project.project import Project
@@ -28,7 +28,7 @@ _STATED_BY = {
 
 
 def dependent_findings(
-    project: Project, change: Change, sent: Sent
+    project: Project, change: ResolvedEvent, sent: Sent
 ) -> Iterator[tuple[Resource, list[Finding]]]:
     for unit_test in project.unit_tests.values():
         yield unit_test, list(_unit_test(unit_test, change, sent))
@@ -43,7 +43,7 @@ def dependent_findings(
         yield exposure, list(_exposure(exposure, change, sent, reached))
 
 
-def states_the_constraint(test: DataTest, change: Change, dialect: Dialect) -> bool:
+def states_the_constraint(test: DataTest, change: ResolvedEvent, dialect: Dialect) -> bool:
     event = change.event
     if not isinstance(event, ev.ConstraintEvent) or test.subject != change.node.unique_id:
         return False
@@ -59,33 +59,37 @@ def states_the_constraint(test: DataTest, change: Change, dialect: Dialect) -> b
     return is_kind and (tested <= wanted if test.generic == "not_null" else tested == wanted)
 
 
-def _unit_test(test: UnitTest, change: Change, sent: Sent) -> Iterator[Finding]:
+def _unit_test(test: UnitTest, change: ResolvedEvent, sent: Sent) -> Iterator[Finding]:
     for fixture in filter(None, (*test.given, test.expect)):
         clause = "expect" if fixture is test.expect else "given"
-        for name, mark in sent.get(fixture.node or "", Message()).having(*UNBOUND).items():
+        for name, cause in sent.get(fixture.node or "", Message()).having(*UNBOUND).items():
             if mentions([fixture.columns, fixture.sql], name):
-                reason = f"its fixture has {mark.path[-1]}, which {became(mark, change)}"
-                yield _unbound(mark, reason, name, clause)
+                reason = f"its fixture has {cause.path[-1]}, which {describe_change(cause, change)}"
+                yield _unbound(cause, reason, name, clause)
 
 
-def _semantic_model(semantic: SemanticModel, change: Change, sent: Sent) -> Iterator[Finding]:
+def _semantic_model(
+    semantic: SemanticModel, change: ResolvedEvent, sent: Sent
+) -> Iterator[Finding]:
     message = sent.get(semantic.model or "", Message())
     for element in semantic.elements:
-        read = {name: mark for name, mark in message.columns.items() if mentions(element.sql, name)}
-        mark = strongest(mark for mark in read.values() if mark.fate != "added")
-        if mark and mark.fate in UNBOUND:
-            reason = f"{mark.path[-1]} {became(mark, change)}"
-            yield _unbound(mark, reason, element.name, element.kind)
-        elif mark:
-            reason = f"{mark.path[-1]} {became(mark, change)}"
-            yield _changed(mark, reason, element.name, element.kind)
-    if mark := message.rows or message.others:
-        yield _changed(mark, f"the rows of {mark.path[-1].name} change")
+        read = {
+            name: cause for name, cause in message.columns.items() if mentions(element.sql, name)
+        }
+        cause = strongest(cause for cause in read.values() if cause.kind != "added")
+        if cause and cause.kind in UNBOUND:
+            reason = f"{cause.path[-1]} {describe_change(cause, change)}"
+            yield _unbound(cause, reason, element.name, element.kind)
+        elif cause:
+            reason = f"{cause.path[-1]} {describe_change(cause, change)}"
+            yield _changed(cause, reason, element.name, element.kind)
+    if cause := message.rows or message.others:
+        yield _changed(cause, f"the rows of {cause.path[-1].name} change")
 
 
 def _metric(
     metric: Metric,
-    change: Change,
+    change: ResolvedEvent,
     sent: Sent,
     reached: Mapping[str, list[Finding]],
     project: Project,
@@ -97,10 +101,12 @@ def _metric(
         project.semantic_models[p].model for p in metric.depends_on if p in project.semantic_models
     ]
     for parent in (*metric.depends_on, *models):
-        for name, mark in sent.get(parent or "", Message()).having(*UNBOUND).items():
+        for name, cause in sent.get(parent or "", Message()).having(*UNBOUND).items():
             if mentions(metric.expressions, name):
                 found.append(
-                    _unbound(mark, f"{mark.path[-1]} {became(mark, change)}", name, "expr")
+                    _unbound(
+                        cause, f"{cause.path[-1]} {describe_change(cause, change)}", name, "expr"
+                    )
                 )
     for uid, findings in reached.items():
         semantic = project.semantic_models.get(uid)
@@ -111,13 +117,13 @@ def _metric(
             )
             if (
                 is_input or (semantic and finding.column in filtered)
-            ) and finding.mark.fate != "renamed":
+            ) and finding.cause.kind != "renamed":
                 name = (semantic or project.metrics[uid]).name
-                step = Step(uid, name, finding.column if semantic else None)
+                step = PathStep(uid, name, finding.column if semantic else None)
                 advice = f"remove it, or define it without {step}"
                 found.append(
                     Finding(
-                        mark=finding.mark.through(step),
+                        cause=finding.cause.through(step),
                         effect=finding.effect,
                         reason=f"it is built on {step}",
                         instruction=advice if finding.effect == "breaks" else None,
@@ -143,49 +149,53 @@ def _inputs_first(project: Project) -> list[Metric]:
 
 
 def _exposure(
-    exposure: Exposure, change: Change, sent: Sent, reached: Mapping[str, list[Finding]]
+    exposure: Exposure, change: ResolvedEvent, sent: Sent, reached: Mapping[str, list[Finding]]
 ) -> Iterator[Finding]:
     """Which columns it reads is unknown, so only other rows are certain to show in it."""
     for parent in exposure.depends_on:
         message = sent.get(parent, Message())
         if parent == change.node.unique_id and change.event.kind.endswith("_table"):
-            mark = Mark("dropped", (Step(parent, change.node.label),))
+            cause = ColumnEffect("dropped", (PathStep(parent, change.node.label),))
             advice = f"adapt it to `{change.event}`"
             yield Finding(
-                mark=mark,
+                cause=cause,
                 effect="breaks",
                 reason=f"it reads {change.node.label}",
                 instruction=advice,
             )
         elif message.rows:
             yield _changed(message.rows, f"the rows of {message.rows.path[-1].name} change")
-        elif read := strongest(m for m in message.marks if m.fate != "added"):
-            reason = f"it may read {read.path[-1]}, which {became(read, change)}"
-            yield Finding(mark=read, effect="possible", reason=reason)
+        elif read := strongest(m for m in message.effects if m.kind != "added"):
+            reason = f"it may read {read.path[-1]}, which {describe_change(read, change)}"
+            yield Finding(cause=read, effect="possible", reason=reason)
         for finding in reached.get(parent, ()):
-            if finding.mark.fate != "renamed":
+            if finding.cause.kind != "renamed":
                 yield Finding(
-                    mark=finding.mark,
+                    cause=finding.cause,
                     effect=finding.effect,
                     reason="it reads a metric that is affected",
                 )
 
 
-def _unbound(mark: Mark, reason: str, column: str, clause: str) -> Finding:
+def _unbound(cause: ColumnEffect, reason: str, column: str, clause: str) -> Finding:
     return Finding(
-        mark=mark,
-        effect=sure(mark, "breaks"),
+        cause=cause,
+        effect=effect_if_certain(cause, "breaks"),
         reason=reason,
         column=column,
         clause=clause,
-        needs_edit=mark.is_certain,
+        needs_edit=cause.is_certain,
         in_yaml=True,
     )
 
 
 def _changed(
-    mark: Mark, reason: str, column: str | None = None, clause: str | None = None
+    cause: ColumnEffect, reason: str, column: str | None = None, clause: str | None = None
 ) -> Finding:
     return Finding(
-        mark=mark, effect=sure(mark, "changes"), reason=reason, column=column, clause=clause
+        cause=cause,
+        effect=effect_if_certain(cause, "changes"),
+        reason=reason,
+        column=column,
+        clause=clause,
     )

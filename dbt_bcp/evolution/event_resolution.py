@@ -9,18 +9,18 @@ from msgspec.structs import replace
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution import events as ev
-from dbt_bcp.evolution.messages import Change, Fate, Mark, Message
-from dbt_bcp.evolution.results import Step
+from dbt_bcp.evolution.messages import ColumnEffect, EffectKind, Message, ResolvedEvent
+from dbt_bcp.evolution.results import PathStep
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.graph import AlteredGraph, Graph
-from dbt_bcp.graph.schema import Field, Rest, Schema
+from dbt_bcp.graph.schema import Field, Schema, UnknownColumns
 from dbt_bcp.graph.terms import Column
 from dbt_bcp.graph.types import parse_type
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.suggestions import did_you_mean
 
-_FATES: dict[type[ev.Event], Fate] = {
+_FATES: dict[type[ev.Event], EffectKind] = {
     ev.AddColumn: "added",
     ev.DropColumn: "dropped",
     ev.RenameColumn: "renamed",
@@ -29,14 +29,16 @@ _FATES: dict[type[ev.Event], Fate] = {
 }
 
 
-def resolve(graph: Graph, events: Sequence[ev.Event], happened: bool) -> list[Change]:
+def resolve(graph: Graph, events: Sequence[ev.Event], happened: bool) -> list[ResolvedEvent]:
     """Raises `BcpError` for an event that names nothing, or that cannot happen with another."""
-    changes: list[Change] = []
+    changes: list[ResolvedEvent] = []
     for event in events:
         node = _node_of(graph, event)
         event = replace(event, node=node.label)
         if not any(known.event == event and known.node is node for known in changes):
-            changes.append(_resolved(graph, Change(index=len(changes), event=event, node=node)))
+            changes.append(
+                _resolved(graph, ResolvedEvent(index=len(changes), event=event, node=node))
+            )
     if not happened:
         changes = [_by_old_name(graph, change, changes) for change in changes]
         for change in changes:
@@ -51,29 +53,31 @@ def normalized(name: str, dialect: Dialect) -> str:
     return dialect.normalize(name[1:-1] if is_quoted else name, is_quoted)
 
 
-def first_message(change: Change, dialect: Dialect) -> Message:
+def first_message(change: ResolvedEvent, dialect: Dialect) -> Message:
     event, node = change.event, change.node
 
-    def mark(fate: Fate, column: str | None = None, is_certain: bool = True) -> Mark:
-        return Mark(fate, (Step(node.unique_id, node.label, column),), is_certain)
+    def cause(kind: EffectKind, column: str | None = None, is_certain: bool = True) -> ColumnEffect:
+        return ColumnEffect(kind, (PathStep(node.unique_id, node.label, column),), is_certain)
 
     if change.column is not None:
-        return Message({change.column: mark(_FATES[type(event)], change.column)})
+        return Message({change.column: cause(_FATES[type(event)], change.column)})
     if isinstance(event, (ev.DropConstraint, ev.ChangeConstraint)):
         names = [normalized(column, dialect) for column in event.columns]
-        return Message({name: mark("differs", name, is_certain=False) for name in names})
+        return Message({name: cause("differs", name, is_certain=False) for name in names})
     if isinstance(event, (ev.RenameTable, ev.AddConstraint)):
         return Message()
-    return Message(rows=mark("differs"))
+    return Message(rows=cause("differs"))
 
 
-def widened(graph: Graph, changes: list[Change], below: Collection[str], happened: bool) -> Graph:
+def widened(
+    graph: Graph, changes: list[ResolvedEvent], below: Collection[str], happened: bool
+) -> Graph:
     """The graph in which every column that an event is about exists, so that it can be followed."""
-    fates = ("added", "dropped", "renamed") if happened else ("added",)
-    extra: dict[str, list[Change]] = {}
+    kinds = ("added", "dropped", "renamed") if happened else ("added",)
+    extra: dict[str, list[ResolvedEvent]] = {}
     hints: dict[str, set[str]] = {}
     for change in changes:
-        if _FATES.get(type(change.event)) in fates:
+        if _FATES.get(type(change.event)) in kinds:
             extra.setdefault(change.node.unique_id, []).append(change)
         elif change.column and not change.is_attested and _has_rival(graph, change.column, below):
             hints.setdefault(change.node.unique_id, set()).add(change.column)
@@ -104,18 +108,22 @@ def _has_rival(graph: Graph, column: str, below: Collection[str]) -> bool:
     )
 
 
-def _hinting(entry: Field | Rest, names: Collection[str]) -> Field | Rest:
-    return replace(entry, hints=entry.hints.union(names)) if isinstance(entry, Rest) else entry
+def _hinting(entry: Field | UnknownColumns, names: Collection[str]) -> Field | UnknownColumns:
+    return (
+        replace(entry, hints=entry.hints.union(names))
+        if isinstance(entry, UnknownColumns)
+        else entry
+    )
 
 
-def unknown_column(graph: Graph, change: Change, name: str) -> BcpError:
+def unknown_column(graph: Graph, change: ResolvedEvent, name: str) -> BcpError:
     known = _listed(graph.relation(change.node.unique_id).schema)
     spelled = [graph.dialect.identifier(each).sql(graph.dialect.sqlglot) for each in known]
     hint = did_you_mean(name, spelled) or f" Its columns are {', '.join(spelled[:20])}."
     return BcpError(f"{change.node.label} has no column {name!r}.{hint}")
 
 
-def misspelling(graph: Graph, change: Change) -> str | None:
+def misspelling(graph: Graph, change: ResolvedEvent) -> str | None:
     """Where a table's columns are unknown, the listed ones that an event may have meant."""
     listed = _listed(graph.relation(change.node.unique_id).schema)
     hint = did_you_mean(change.column or "", listed)
@@ -123,7 +131,7 @@ def misspelling(graph: Graph, change: Change) -> str | None:
 
 
 def _listed(schema: Schema) -> list[str]:
-    hints = sorted(hint for rest in schema.rests for hint in rest.hints - rest.hidden)
+    hints = sorted(hint for rest in schema.unknown_columns for hint in rest.hints - rest.hidden)
     return list(dict.fromkeys([*(field.name for field in schema.fields), *hints]))
 
 
@@ -139,7 +147,7 @@ def _node_of(graph: Graph, event: ev.Event) -> Node:
         raise
 
 
-def _resolved(graph: Graph, change: Change) -> Change:
+def _resolved(graph: Graph, change: ResolvedEvent) -> ResolvedEvent:
     event, dialect = change.event, graph.dialect
     if isinstance(event, ev.RenameTable):
         if not event.to.isidentifier():
@@ -186,7 +194,9 @@ def _stored_type(node: Node, column: str, dialect: Dialect) -> str | None:
     )
 
 
-def _by_old_name(graph: Graph, change: Change, changes: list[Change]) -> Change:
+def _by_old_name(
+    graph: Graph, change: ResolvedEvent, changes: list[ResolvedEvent]
+) -> ResolvedEvent:
     """A column may be retyped under the name that the same scenario gives it."""
     if isinstance(change.event, ev.RetypeColumn) and not change.is_attested:
         for other in changes:
@@ -197,7 +207,7 @@ def _by_old_name(graph: Graph, change: Change, changes: list[Change]) -> Change:
     return change
 
 
-def _check(graph: Graph, change: Change, siblings: list[Change]) -> None:
+def _check(graph: Graph, change: ResolvedEvent, siblings: list[ResolvedEvent]) -> None:
     event, label = change.event, change.node.label
     if isinstance(event, ev.RenameTable):
         taken = (

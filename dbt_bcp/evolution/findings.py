@@ -6,14 +6,14 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
-from dbt_bcp.evolution.flow import Flow
-from dbt_bcp.evolution.messages import UNBOUND, Change, Mark, Message, strongest
+from dbt_bcp.evolution.flow import EffectFlow
+from dbt_bcp.evolution.messages import UNBOUND, ColumnEffect, Message, ResolvedEvent, strongest
 from dbt_bcp.evolution.results import Effect
 from dbt_bcp.evolution.retyping import rejects
 from dbt_bcp.evolution.rewriting.splices import Splice
 from dbt_bcp.evolution.rewriting.verification import origins
 from dbt_bcp.graph.axioms import Aggregate, Relation, Scan, SetOperation
-from dbt_bcp.graph.column_inputs import Tracer, clause_of, terms_of
+from dbt_bcp.graph.column_inputs import InputFinder, clause_of, terms_of
 from dbt_bcp.graph.schema import Schema
 from dbt_bcp.graph.terms import Call, Column, walk
 from dbt_bcp.graph.uses import Use
@@ -23,7 +23,7 @@ _NO_MESSAGE = Message()
 
 
 class Finding(Struct, frozen=True, kw_only=True):
-    mark: Mark  # as it arrives
+    cause: ColumnEffect  # as it arrives
     effect: Effect
     reason: str
     column: str | None = None
@@ -38,32 +38,32 @@ class Finding(Struct, frozen=True, kw_only=True):
     edits: tuple[Splice, ...] = ()  # of `raw_code`, outside its SQL
 
 
-def sure(mark: Mark, effect: Effect) -> Effect:
-    return effect if mark.is_certain else "possible"
+def effect_if_certain(cause: ColumnEffect, effect: Effect) -> Effect:
+    return effect if cause.is_certain else "possible"
 
 
-def became(mark: Mark, change: Change) -> str:
+def describe_change(cause: ColumnEffect, change: ResolvedEvent) -> str:
     """What happens to a column, to follow its name."""
     verb = {
         "dropped": "is dropped",
         "renamed": f"is renamed to {change.spelling}",
         "added": "is added",
         "null": "goes silently NULL",
-        "retyped": f"becomes {change.spelling}" if len(mark.path) == 1 else "gets another type",
+        "retyped": f"becomes {change.spelling}" if len(cause.path) == 1 else "gets another type",
         "differs": "gets other values",
-    }[mark.fate]
+    }[cause.kind]
     head, _, rest = verb.partition(" ")
     infinitive = {"is": "be", "goes": "go", "becomes": "become", "gets": "get"}[head]
-    return verb if mark.is_certain else f"may {infinitive} {rest}"
+    return verb if cause.is_certain else f"may {infinitive} {rest}"
 
 
-class Findings:
+class FindingSearch:
     """`unedited` lowers the same SQL against the inputs as the events leave them."""
 
     def __init__(
         self,
-        flow: Flow,
-        siblings: Sequence[Flow],
+        flow: EffectFlow,
+        siblings: Sequence[EffectFlow],
         generated: Collection[Use],
         unedited: Callable[[], Relation],
         dialect: str,
@@ -71,8 +71,8 @@ class Findings:
         self._flow, self._siblings, self._generated = flow, siblings, generated
         self._unedited, self._dialect = unedited, dialect
         self._relation, self._change = flow.relation, flow.change
-        marks = ((use, flow.use(use)) for use in flow.relation.uses)
-        self._uses = [(use, mark) for use, mark in marks if mark]
+        causes = ((use, flow.use(use)) for use in flow.relation.uses)
+        self._uses = [(use, cause) for use, cause in causes if cause]
 
     def __iter__(self) -> Iterator[Finding]:
         found = [*self._unbound(), *self._positions(), *self._type_errors()]
@@ -82,22 +82,25 @@ class Findings:
         yield from self._rows({finding.clause for finding in found})
 
     def _unbound(self) -> Iterator[Finding]:
-        for use, mark in self._uses:
-            if mark.fate not in UNBOUND or use in self._generated:
+        for use, cause in self._uses:
+            if cause.kind not in UNBOUND or use in self._generated:
                 continue
-            effect, reason = sure(mark, "breaks"), f"{use.name} {became(mark, self._change)}"
+            effect, reason = (
+                effect_if_certain(cause, "breaks"),
+                f"{use.name} {describe_change(cause, self._change)}",
+            )
             is_implied = use.start < 0 and use.clause == "join"
             if is_implied:
-                effect = sure(mark, "breaks" if self._is_last_key(use) else "changes")
+                effect = effect_if_certain(cause, "breaks" if self._is_last_key(use) else "changes")
                 reason = f"{reason}, so a natural join loses a key"
-            elif mark.is_certain and self._rebinds(use):
+            elif cause.is_certain and self._rebinds(use):
                 effect, reason = "changes", f"{reason}, and the name then means another column"
-            is_lost = mark.fate == "dropped" and use.clause not in _SELECTING
+            is_lost = cause.kind == "dropped" and use.clause not in _SELECTING
             doubt = f"check whether {use.name} is the column of `{self._change.event}`"
             doubt = "state the keys of its natural join" if is_implied else doubt
-            is_placed = not is_implied or (mark.fate == "renamed" and use.name != "*")
+            is_placed = not is_implied or (cause.kind == "renamed" and use.name != "*")
             yield Finding(
-                mark=mark,
+                cause=cause,
                 effect=effect,
                 reason=reason,
                 column=use.item or use.name,
@@ -105,7 +108,7 @@ class Findings:
                 start=use.start,
                 needs_edit=True,
                 changes_rows=is_lost and use.clause != "order by",
-                instruction=None if mark.is_certain and is_placed else doubt,
+                instruction=None if cause.is_certain and is_placed else doubt,
             )
 
     def _is_last_key(self, use: Use) -> bool:
@@ -118,7 +121,7 @@ class Findings:
     def _rebinds(self, use: Use) -> bool:
         """Whether an outer query or an alias has the name too, so that nothing fails."""
         rivals = (u for u in self._relation.uses if u.name == use.name and not self._flow.use(u))
-        selects = self._relation.layout.selects
+        selects = self._relation.positions.selects
         if use.qualifier or not (
             any(rivals)
             or any(i.is_aliased and i.name == use.name for s in selects for i in s.items)
@@ -141,7 +144,7 @@ class Findings:
         )
         if use.item and any(set(measure.columns) == set(use.columns) for measure in measures):
             return False  # an aggregate of outer columns alone is the outer query's
-        if origins(Tracer(after), now) <= origins(Tracer(self._relation), use):
+        if origins(InputFinder(after), now) <= origins(InputFinder(self._relation), use):
             return False
         owner = next((a for a in after.axioms if a.id == now.columns[0].owner), None)
         is_named = any(u.qualifier and u.columns == now.columns for u in after.uses)
@@ -156,7 +159,7 @@ class Findings:
 
     def _positions(self) -> Iterator[Finding]:
         """What goes by position, and so minds a column that comes or goes behind a star."""
-        layout = self._relation.layout
+        positions = self._relation.positions
         for axiom in self._relation.axioms:
             if isinstance(axiom, SetOperation) and not axiom.by_name:
                 moved = [_moved(self._flow, schema) for schema in axiom.schemas]
@@ -165,53 +168,62 @@ class Findings:
                 }
                 if len(widths) > 1 and (found := next(filter(None, moved), None)):
                     yield self._uneven(axiom, found)
-        for select in layout.selects:
+        for select in positions.selects:
             for star in select.stars if select.lists_keys else ():
-                for name, mark in self._flow.marked(star.schema).items():
-                    if mark.fate == "added":
+                for name, cause in self._flow.marked(star.schema).items():
+                    if cause.kind == "added":
                         reason = f"{name} is added behind *, and is not grouped by"
                         advice = f"add {name} to the GROUP BY, or list the columns"
-                        yield self._at(mark, "breaks", reason, "group by", star.start, advice)
-        counted = [(o.schema, o.position, o.clause, o.start) for o in layout.ordinals]
-        counted += [(c.schema, len(c.names), "from", c.names[0][1]) for c in layout.column_lists]
+                        yield self._at(cause, "breaks", reason, "group by", star.start, advice)
+        counted = [(o.schema, o.position, o.clause, o.start) for o in positions.ordinals]
+        counted += [(c.schema, len(c.names), "from", c.names[0][1]) for c in positions.column_lists]
         for schema, position, clause, start in counted:
             is_known = position <= len(schema.leading)
             counts = Schema(schema.leading[:position]) if is_known else schema
             stars = Schema(tuple(e for e in counts.entries if not getattr(e, "is_item", False)))
-            for name, mark in _moved(self._flow, stars).items():
+            for name, cause in _moved(self._flow, stars).items():
                 if self._is_starred(name):
-                    reason = f"{name} {became(mark, self._change)}, which shifts the positions"
+                    reason = (
+                        f"{name} {describe_change(cause, self._change)}, which shifts the positions"
+                    )
                     doubt = None if is_known else f"check the positions after {name}"
-                    mark = mark if is_known else mark.doubted()
-                    yield self._at(mark, "changes", reason, clause, start, doubt)
+                    cause = cause if is_known else cause.doubted()
+                    yield self._at(cause, "changes", reason, clause, start, doubt)
 
     def _is_starred(self, name: str) -> bool:
-        stars = (star for select in self._relation.layout.selects for star in select.stars)
+        stars = (star for select in self._relation.positions.selects for star in select.stars)
         return any(name in _moved(self._flow, star.schema) for star in stars)
 
-    def _uneven(self, axiom: SetOperation, moved: Mapping[str, Mark]) -> Finding:
-        name, mark = next(iter(moved.items()))
+    def _uneven(self, axiom: SetOperation, moved: Mapping[str, ColumnEffect]) -> Finding:
+        name, cause = next(iter(moved.items()))
         is_named = any(use.item == name for use, _ in self._uses)
-        reason = f"{name} {became(mark, self._change)} in only some branches of the {axiom.kind}"
+        what = describe_change(cause, self._change)
+        reason = f"{name} {what} in only some branches of the {axiom.kind}"
         advice = f"give every branch of the {axiom.kind} the same columns"
         return Finding(
-            mark=mark,
-            effect=sure(mark, "breaks"),
+            cause=cause,
+            effect=effect_if_certain(cause, "breaks"),
             reason=reason,
             column=name,
             clause="set operation",
             start=self._source_of(name),
             needs_edit=True,
-            changes_rows=mark.fate == "dropped",
+            changes_rows=cause.kind == "dropped",
             instruction=None if is_named else advice,
         )
 
     def _at(
-        self, mark: Mark, effect: Effect, reason: str, clause: str, start: int, advice: str | None
+        self,
+        cause: ColumnEffect,
+        effect: Effect,
+        reason: str,
+        clause: str,
+        start: int,
+        advice: str | None,
     ) -> Finding:
         return Finding(
-            mark=mark,
-            effect=sure(mark, effect),
+            cause=cause,
+            effect=effect_if_certain(cause, effect),
             reason=reason,
             clause=clause,
             start=start,
@@ -220,50 +232,50 @@ class Findings:
         )
 
     def _type_errors(self) -> Iterator[Finding]:
-        retyped = [use for use, mark in self._uses if mark.fate == "retyped"]
-        for clause, call, operand, mark in self._rejected() if retyped else ():
+        retyped = [use for use, cause in self._uses if cause.kind == "retyped"]
+        for clause, call, operand, cause in self._rejected() if retyped else ():
             uses = [use for use in retyped if operand in use.columns] or retyped
             use = next((use for use in uses if use.clause == clause), uses[0])
-            outcome = became(mark, self._change)
+            outcome = describe_change(cause, self._change)
             reason = f"{use.name} {outcome}, which {call.op.lower()} does not take"
             advice = f"cast {use.name}, or adapt the expression to {self._change.spelling}"
-            yield self._at(mark, "breaks", reason, use.clause, use.start, advice)
+            yield self._at(cause, "breaks", reason, use.clause, use.start, advice)
 
-    def _rejected(self) -> Iterator[tuple[str, Call, Column, Mark]]:
+    def _rejected(self) -> Iterator[tuple[str, Call, Column, ColumnEffect]]:
         """The operations that do not take the new type, each with its clause and operand."""
         for axiom in self._relation.axioms:
             clause = "select" if isinstance(axiom, Aggregate) else clause_of(axiom)
             calls = (t for term in terms_of(axiom) for t in walk(term) if isinstance(t, Call))
             for call, operand in ((c, a) for c in calls for a in c.args if isinstance(a, Column)):
-                mark = self._flow.column(operand)
-                is_retyped = mark is not None and mark.fate == "retyped" and mark.is_copy
+                cause = self._flow.column(operand)
+                is_retyped = cause is not None and cause.kind == "retyped" and cause.is_copy
                 if (
-                    mark
+                    cause
                     and is_retyped
                     and rejects(call, operand, self._change.new_type, self._dialect)
                 ):
-                    yield clause, call, operand, mark
+                    yield clause, call, operand, cause
 
     def _columns(self, explained: Collection[str | None]) -> Iterator[Finding]:
         output = self._flow.output
-        for name, mark in output.columns.items():
+        for name, cause in output.columns.items():
             if name not in explained:
                 yield Finding(
-                    mark=mark,
-                    effect=sure(mark, "changes"),
-                    reason=f"{name} {became(mark, self._change)}",
+                    cause=cause,
+                    effect=effect_if_certain(cause, "changes"),
+                    reason=f"{name} {describe_change(cause, self._change)}",
                     column=name,
                     clause="select",
                     start=self._source_of(name),
-                    is_silent=mark.fate == "null",
+                    is_silent=cause.kind == "null",
                 )
         if output.others and not output.columns and not output.rows:
-            yield Finding(mark=output.others, effect="possible", reason="its columns may differ")
+            yield Finding(cause=output.others, effect="possible", reason="its columns may differ")
 
     def _source_of(self, name: str) -> int:
         """The item or the star by which a column first comes in."""
         named = (use.start for use, _ in self._uses if use.item == name)
-        selects = self._relation.layout.selects
+        selects = self._relation.positions.selects
         items = (item.start for select in selects for item in select.items if item.name == name)
         stars = (
             s.start
@@ -277,47 +289,49 @@ class Findings:
         root = self._relation.root
         if root is None or self._flow.rows(root) is None:
             return
-        causes: dict[str, list[Mark]] = {}
+        causes: dict[str, list[ColumnEffect]] = {}
         for axiom in self._relation.axioms:
             is_inner = isinstance(axiom, Scan) and not axiom.relation.is_node
-            if not is_inner and (mark := self._flow.own_rows(axiom)):
+            if not is_inner and (cause := self._flow.own_rows(axiom)):
                 clause = "from" if isinstance(axiom, Scan) else clause_of(axiom)
-                causes.setdefault(clause, []).append(mark)
-        for clause, marks in causes.items():
-            mark = strongest(marks)
-            assert mark is not None
-            if clause not in explained or (clause == "order by" and mark.fate == "dropped"):
-                yield self._cause(clause, mark, self._flow.output.rows)
+                causes.setdefault(clause, []).append(cause)
+        for clause, candidates in causes.items():
+            cause = strongest(candidates)
+            assert cause is not None
+            if clause not in explained or (clause == "order by" and cause.kind == "dropped"):
+                yield self._cause(clause, cause, self._flow.output.rows)
 
-    def _cause(self, clause: str, mark: Mark, outcome: Mark | None) -> Finding:
+    def _cause(self, clause: str, cause: ColumnEffect, outcome: ColumnEffect | None) -> Finding:
         use = next((use for use, _ in self._uses if use.clause == clause), None)
         tables = (
-            t.start for t in self._relation.layout.tables if t.relation == mark.path[-1].unique_id
+            t.start
+            for t in self._relation.positions.tables
+            if t.relation == cause.path[-1].unique_id
         )
-        is_empty = outcome is not None and outcome.fate == "null"
+        is_empty = outcome is not None and outcome.kind == "null"
         if clause == "opaque":
-            reason = f"it reads {mark.path[-1].name}, and {self._relation.opaque}"
+            reason = f"it reads {cause.path[-1].name}, and {self._relation.opaque}"
         elif is_empty:
-            reason = "it goes silently empty" if mark.is_certain else "it may go silently empty"
+            reason = "it goes silently empty" if cause.is_certain else "it may go silently empty"
         else:
-            cause = f"those of {mark.path[-1].name}" if clause == "from" else mark.path[-1]
-            reason = f"its rows {'change' if mark.is_certain else 'may change'} with {cause}"
+            what = f"those of {cause.path[-1].name}" if clause == "from" else cause.path[-1]
+            reason = f"its rows {'change' if cause.is_certain else 'may change'} with {what}"
         return Finding(
-            mark=mark,
-            effect=sure(mark, "changes"),
+            cause=cause,
+            effect=effect_if_certain(cause, "changes"),
             reason=reason,
             column=use.name if use else None,
             clause=None if clause == "opaque" else clause,
             start=use.start if use else next(tables, -1),
             is_silent=is_empty,
-            changes_rows=mark.fate == "dropped",
+            changes_rows=cause.kind == "dropped",
         )
 
 
-def _moved(flow: Flow, schema: Schema) -> dict[str, Mark]:
-    marks = flow.marked(schema).items()
-    return {name: mark for name, mark in marks if mark.fate in ("added", "dropped")}
+def _moved(flow: EffectFlow, schema: Schema) -> dict[str, ColumnEffect]:
+    causes = flow.marked(schema).items()
+    return {name: cause for name, cause in causes if cause.kind in ("added", "dropped")}
 
 
-def _growth(flow: Flow, schema: Schema) -> int:
-    return sum(1 if mark.fate == "added" else -1 for mark in _moved(flow, schema).values())
+def _growth(flow: EffectFlow, schema: Schema) -> int:
+    return sum(1 if cause.kind == "added" else -1 for cause in _moved(flow, schema).values())

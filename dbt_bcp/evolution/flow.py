@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Literal
 
-from dbt_bcp.evolution.messages import UNBOUND, Change, Mark, Message, strongest
+from dbt_bcp.evolution.messages import UNBOUND, ColumnEffect, Message, ResolvedEvent, strongest
 from dbt_bcp.evolution.retyping import KEEPS_TYPE, fits, only_widens
 from dbt_bcp.evolution.rewriting.placement import Generation
 from dbt_bcp.graph.axioms import (
@@ -17,7 +17,7 @@ from dbt_bcp.graph.axioms import (
     Filter,
     Join,
     Opaque,
-    Project,
+    Projection,
     Relation,
     Scan,
     SetOperation,
@@ -41,13 +41,13 @@ _SURVIVE_NULL = ("Coalesce", "Case", "IsNull", "Count", "Or", "NullSafeEQ", "Con
 _WHOLE_ROWS = ("a whole row", "columns()", "NATURAL JOIN")
 
 
-class Flow:
+class EffectFlow:
     """`generated` are the items, by select and name, that a macro prints for a table's column."""
 
     def __init__(
         self,
         relation: Relation,
-        change: Change,
+        change: ResolvedEvent,
         inbox: Mapping[str, Message],
         generated: Mapping[tuple[str, str | None], Generation] | None = None,
         absorbs: Absorption = "none",
@@ -55,53 +55,55 @@ class Flow:
         self.relation, self.change, self.inbox, self.absorbs = relation, change, inbox, absorbs
         self._generated = generated or {}
         self.axioms = {axiom.id: axiom for axiom in relation.axioms}
-        self._selects = {select.project: select for select in relation.layout.selects}
+        self._selects = {select.project: select for select in relation.positions.selects}
         self.names = list(dict.fromkeys(name for sent in inbox.values() for name in sent.columns))
-        self._columns: dict[tuple[str, str], Mark | None] = {}
-        self._rows: dict[str, Mark | None] = {}
+        self._columns: dict[tuple[str, str], ColumnEffect | None] = {}
+        self._rows: dict[str, ColumnEffect | None] = {}
         self._is_harmless = only_widens(change.old_type, change.new_type)
         self.splits_a_column = False  # a union by name gets both the old name and the new
 
-    def absorbing(self, absorbs: Absorption) -> Flow:
-        return Flow(self.relation, self.change, self.inbox, self._generated, absorbs)
+    def absorbing(self, absorbs: Absorption) -> EffectFlow:
+        return EffectFlow(self.relation, self.change, self.inbox, self._generated, absorbs)
 
     @cached_property
     def output(self) -> Message:
         schema, root = self.relation.schema, self.relation.root
         if self.absorbs == "all" or root is None:
             return Message()
-        others = strongest(self.column(Column(rest.owner, _UNLISTED)) for rest in schema.rests)
+        others = strongest(
+            self.column(Column(rest.owner, _UNLISTED)) for rest in schema.unknown_columns
+        )
         return Message({**self._unplaced(), **self.marked(schema)}, self.rows(root), others)
 
-    def _unplaced(self) -> dict[str, Mark]:
+    def _unplaced(self) -> dict[str, ColumnEffect]:
         """A column that a macro may add upstream is in no schema, and any star may carry it."""
-        has_star = any(select.stars for select in self.relation.layout.selects)
+        has_star = any(select.stars for select in self.relation.positions.selects)
         added = (item for sent in self.inbox.values() for item in sent.having("added").items())
-        return {name: mark for name, mark in added if has_star and not mark.is_certain}
+        return {name: effect for name, effect in added if has_star and not effect.is_certain}
 
-    def marked(self, schema: Schema) -> dict[str, Mark]:
+    def marked(self, schema: Schema) -> dict[str, ColumnEffect]:
         """The affected columns of a schema, those that no catalog lists included."""
         names = dict.fromkeys([*(field.name for field in schema.fields), *self.names])
-        marks = ((name, strongest(map(self.term, schema.candidates(name)))) for name in names)
-        return {name: mark for name, mark in marks if mark}
+        effects = ((name, strongest(map(self.term, schema.candidates(name)))) for name in names)
+        return {name: effect for name, effect in effects if effect}
 
-    def use(self, use: Use) -> Mark | None:
+    def use(self, use: Use) -> ColumnEffect | None:
         """What has become of the column that a name means."""
-        mark = strongest(map(self.column, use.columns))
-        if mark is None or use.binding == "star":
+        effect = strongest(map(self.column, use.columns))
+        if effect is None or use.binding == "star":
             return None
-        if mark.fate == "renamed" and (use.binding == "alias" or use.name != self.change.column):
+        if effect.kind == "renamed" and (use.binding == "alias" or use.name != self.change.column):
             return None
         is_guess = use.binding == "ambiguous" or (use.binding == "opaque" and use.columns[1:])
-        return mark.doubted() if is_guess else mark
+        return effect.doubted() if is_guess else effect
 
-    def column(self, column: Column) -> Mark | None:
+    def column(self, column: Column) -> ColumnEffect | None:
         key = column.owner, column.name
         if key not in self._columns:
             self._columns[key] = self._column(column)
         return self._columns[key]
 
-    def term(self, term: Term) -> Mark | None:
+    def term(self, term: Term) -> ColumnEffect | None:
         if isinstance(term, Column):
             return self.column(term)
         if isinstance(term, Unknown):
@@ -110,12 +112,12 @@ class Flow:
             return _as_values(strongest([self.rows(term.plan), self._decides([term.predicate])]))
         if isinstance(term, Call) and term.op == "Coalesce":  # as the key of FULL JOIN ... USING
             sides = [self.term(side) for side in term.args]
-            if all(side and side.fate == "renamed" for side in sides):
+            if all(side and side.kind == "renamed" for side in sides):
                 return strongest(sides)
-        mark = self._computed(term.parts)
-        return self._called(term, mark) if mark and isinstance(term, Call) else mark
+        effect = self._computed(term.parts)
+        return self._called(term, effect) if effect and isinstance(term, Call) else effect
 
-    def rows(self, axiom: Axiom) -> Mark | None:
+    def rows(self, axiom: Axiom) -> ColumnEffect | None:
         if axiom.id not in self._rows:
             inherited = strongest(map(self.rows, axiom.inputs))
             if isinstance(axiom, Aggregate) and not axiom.keys:
@@ -125,7 +127,7 @@ class Flow:
             self._rows[axiom.id] = strongest([self.own_rows(axiom), inherited])
         return self._rows[axiom.id]
 
-    def own_rows(self, axiom: Axiom) -> Mark | None:
+    def own_rows(self, axiom: Axiom) -> ColumnEffect | None:
         """Whether this very operation gives other rows. `dropped`: it loses what it went by."""
         match axiom:
             case Scan() if axiom.relation.is_node:
@@ -139,9 +141,9 @@ class Flow:
             case Aggregate() if axiom.keys:
                 return self._decides(axiom.keys.values())
             case Aggregate():  # without its last aggregate, a query gives many rows
-                marks = [self.term(measure) for measure in axiom.measures.values()]
-                is_bare = all(mark and mark.fate == "dropped" for mark in marks)
-                return strongest(marks) if is_bare else None
+                effects = [self.term(measure) for measure in axiom.measures.values()]
+                is_bare = all(effect and effect.kind == "dropped" for effect in effects)
+                return strongest(effects) if is_bare else None
             case Distinct():
                 return self._compares([axiom.schema])
             case SetOperation() if axiom.kind != "union":
@@ -154,22 +156,22 @@ class Flow:
                 return self._unseen(axiom)
         return None
 
-    def branches(self, axiom: SetOperation, name: str) -> list[Mark | None]:
+    def branches(self, axiom: SetOperation, name: str) -> list[ColumnEffect | None]:
         """What each branch gives for one column."""
-        marks = []
+        effects = []
         for port, schema in enumerate(axiom.schemas):
             term = axiom.column(port, Column(axiom.id, name))
             if isinstance(term, Unknown) and term.kind == "ambiguous" and not term.args:
                 by_name = strongest(map(self.term, schema.candidates(name)))
                 if axiom.by_name:
-                    marks.append(by_name)
+                    effects.append(by_name)
                 else:  # the order behind its star is unknown
-                    marks.append(_guessed(by_name or self._anything(schema)))
+                    effects.append(_guessed(by_name or self._anything(schema)))
             else:
-                marks.append(self.term(term))
-        return marks
+                effects.append(self.term(term))
+        return effects
 
-    def _column(self, column: Column) -> Mark | None:
+    def _column(self, column: Column) -> ColumnEffect | None:
         axiom, name = self.axioms.get(column.owner), column.name
         if name == "*":
             columns = (Column(column.owner, each) for each in (*self.names, _UNLISTED))
@@ -183,7 +185,7 @@ class Flow:
         match axiom:
             case Scan():
                 return self._named(name, axiom.relation.schema.column(name))
-            case Project() if name in axiom.mappings:
+            case Projection() if name in axiom.mappings:
                 return self._item(self._selects.get(axiom.id), name, axiom.mappings[name])
             case Aggregate() if name in axiom.keys:
                 return self.term(axiom.keys[name])
@@ -196,40 +198,42 @@ class Flow:
             case SetOperation():
                 return self._combined(axiom, name)
             case Expand():
-                mark = self._computed(axiom.arguments)
-                return _as_values(mark) if axiom.name.endswith("pivot") else mark
+                effect = self._computed(axiom.arguments)
+                return _as_values(effect) if axiom.name.endswith("pivot") else effect
             case Values():
                 return self._computed(row[name] for row in axiom.rows if name in row)
             case Opaque():
                 scans = (Column(port.id, name) for port in axiom.ports)
-                mark = strongest(map(self.column, scans))
-                return mark.doubted() if mark else self._unseen(axiom)
+                effect = strongest(map(self.column, scans))
+                return effect.doubted() if effect else self._unseen(axiom)
         return None
 
-    def _named(self, name: str, term: Term) -> Mark | None:
+    def _named(self, name: str, term: Term) -> ColumnEffect | None:
         """A new name goes on only where the old one did."""
-        mark = self.term(term)
-        return None if mark and mark.fate == "renamed" and name != self.change.column else mark
+        effect = self.term(term)
+        return (
+            None if effect and effect.kind == "renamed" and name != self.change.column else effect
+        )
 
-    def _item(self, select: Select | None, key: str, term: Term) -> Mark | None:
+    def _item(self, select: Select | None, key: str, term: Term) -> ColumnEffect | None:
         name = key.partition(":")[0]
         item = next((i for i in select.items if i.name == name), None) if select else None
         if select is None or item is None:  # a star's column, behind GROUP BY
             return self._named(name, term)
         if generation := self._generated.get((select.id, name)):
             read = strongest(map(self.column, term.columns))
-            if read is None or read.fate not in UNBOUND:
+            if read is None or read.kind not in UNBOUND:
                 return self.term(term)
             if generation != "follows":
                 return read.become("null")
-            is_derived = read.fate == "renamed" and name != self.change.column
+            is_derived = read.kind == "renamed" and name != self.change.column
             return read.become("dropped").doubted() if is_derived else read
-        mark = self.term(term)
+        effect = self.term(term)
         if item.is_aliased or (self.absorbs == "items" and not item.is_modifier):
-            return None if mark and mark.fate == "renamed" else mark
+            return None if effect and effect.kind == "renamed" else effect
         naming = (self.use(use) for use in self._uses_at.get(item.start, ()))
-        renamed = strongest(found for found in naming if found and found.fate == "renamed")
-        return renamed or (None if mark and mark.fate == "renamed" else mark)
+        renamed = strongest(found for found in naming if found and found.kind == "renamed")
+        return renamed or (None if effect and effect.kind == "renamed" else effect)
 
     @cached_property
     def _uses_at(self) -> dict[int, list[Use]]:
@@ -239,123 +243,129 @@ class Flow:
                 uses.setdefault(use.start, []).append(use)
         return uses
 
-    def _combined(self, axiom: SetOperation, name: str) -> Mark | None:
-        marks = self.branches(axiom, name)
+    def _combined(self, axiom: SetOperation, name: str) -> ColumnEffect | None:
+        effects = self.branches(axiom, name)
         if axiom.by_name:
-            terms = (axiom.column(port, Column(axiom.id, name)) for port in range(len(marks)))
-            marks = [mark for mark, term in zip(marks, terms, strict=True) if term != NULL]
-            if len({mark and mark.fate for mark in marks}) <= 1:
-                return strongest(marks)
-            self.splits_a_column |= any(mark and mark.fate == "renamed" for mark in marks)
-            mark = strongest(marks)
-            return mark if mark and mark.fate == "added" else mark and mark.become("differs")
-        first, others = marks[0], marks[1:] if axiom.kind == "union" else []
-        if first and first.fate == "null" and not all(m and m.fate == "null" for m in others):
+            terms = (axiom.column(port, Column(axiom.id, name)) for port in range(len(effects)))
+            effects = [effect for effect, term in zip(effects, terms, strict=True) if term != NULL]
+            if len({effect and effect.kind for effect in effects}) <= 1:
+                return strongest(effects)
+            self.splits_a_column |= any(effect and effect.kind == "renamed" for effect in effects)
+            effect = strongest(effects)
+            return (
+                effect if effect and effect.kind == "added" else effect and effect.become("differs")
+            )
+        first, others = effects[0], effects[1:] if axiom.kind == "union" else []
+        if first and first.kind == "null" and not all(m and m.kind == "null" for m in others):
             first = first.become("differs")
-        later = (m if m and m.fate == "retyped" else _as_values(m) for m in others)
-        return first if first and first.fate in UNBOUND else strongest([first, *later])
+        later = (m if m and m.kind == "retyped" else _as_values(m) for m in others)
+        return first if first and first.kind in UNBOUND else strongest([first, *later])
 
-    def _unknown(self, term: Unknown) -> Mark | None:
+    def _unknown(self, term: Unknown) -> ColumnEffect | None:
         if term.kind == "placeholder":
             sent = strongest(message.columns.get(term.text) for message in self.inbox.values())
-            return sent and sent.become("null" if sent.fate in UNBOUND else "differs").doubted()
+            return sent and sent.become("null" if sent.kind in UNBOUND else "differs").doubted()
         if term.kind == "ambiguous" and term.args:
-            mark = strongest(map(self.term, term.args))
-            return mark and mark.doubted()
+            effect = strongest(map(self.term, term.args))
+            return effect and effect.doubted()
         if term.kind == "ambiguous":  # a position behind a star whose columns are unknown
             return _guessed(strongest(m for s in self.inbox.values() for m in s.columns.values()))
         if term.text in _WHOLE_ROWS:
-            mark = strongest(map(self.term, term.args))
-            if mark and (mark.fate == "renamed" or term.text == "columns()"):
-                return mark.become("differs").doubted()
-            return mark and mark.become("differs")
+            effect = strongest(map(self.term, term.args))
+            if effect and (effect.kind == "renamed" or term.text == "columns()"):
+                return effect.become("differs").doubted()
+            return effect and effect.become("differs")
         rows = _as_values(self.rows(term.plan)) if term.plan else None
         return strongest([self._computed(term.args), rows])
 
-    def _computed(self, terms: Iterable[Term]) -> Mark | None:
+    def _computed(self, terms: Iterable[Term]) -> ColumnEffect | None:
         """A renamed column has the values that it had."""
-        marks = map(self.term, terms)
-        return strongest(m for m in marks if m and m.fate not in ("renamed", "added"))
+        effects = map(self.term, terms)
+        return strongest(m for m in effects if m and m.kind not in ("renamed", "added"))
 
-    def _called(self, call: Call, mark: Mark) -> Mark | None:
-        if mark.fate == "null" and call.op in _SURVIVE_NULL:
-            return mark.become("differs")
-        if mark.fate != "retyped" or call.op in KEEPS_TYPE:
-            return mark.computed()
+    def _called(self, call: Call, effect: ColumnEffect) -> ColumnEffect | None:
+        if effect.kind == "null" and call.op in _SURVIVE_NULL:
+            return effect.become("differs")
+        if effect.kind != "retyped" or call.op in KEEPS_TYPE:
+            return effect.computed()
         is_cast_back = call.type is not None and fits(self.change.old_type, self.change.new_type)
         if (
             self._is_harmless
             or call.op == "IsNull"
             or (is_cast_back and call.type == self.change.old_type)
         ):
-            others = (m for m in map(self.term, call.args) if m and m.fate == "differs")
+            others = (m for m in map(self.term, call.args) if m and m.kind == "differs")
             return strongest(others)
-        return _guessed(mark)
+        return _guessed(effect)
 
-    def _decides(self, terms: Iterable[Term], can_empty: bool = False) -> Mark | None:
-        mark = self._computed(terms)
-        if mark and mark.fate == "retyped":
-            return None if self._is_harmless else _guessed(mark)
-        return mark.become("differs") if mark and mark.fate == "null" and not can_empty else mark
+    def _decides(self, terms: Iterable[Term], can_empty: bool = False) -> ColumnEffect | None:
+        effect = self._computed(terms)
+        if effect and effect.kind == "retyped":
+            return None if self._is_harmless else _guessed(effect)
+        return (
+            effect.become("differs")
+            if effect and effect.kind == "null" and not can_empty
+            else effect
+        )
 
-    def _shifted(self, sort: Sort) -> Mark | None:
+    def _shifted(self, sort: Sort) -> ColumnEffect | None:
         """An ordinal means another column once one before it comes or goes behind a star."""
-        marks = (
+        effects = (
             self.term(field.term)
-            for ordinal in self.relation.layout.ordinals
+            for ordinal in self.relation.positions.ordinals
             if ordinal.clause == "order by"
             for fields in [ordinal.schema.leading[: ordinal.position]]
             if fields and fields[-1].term in sort.keys
             for field in fields
             if not field.is_item
         )
-        return _as_values(strongest(m for m in marks if m and m.fate in ("added", "dropped")))
+        return _as_values(strongest(m for m in effects if m and m.kind in ("added", "dropped")))
 
-    def _compares(self, schemas: Iterable[Schema]) -> Mark | None:
-        marks: list[Mark | None] = []
-        for mark in self._all_marks(schemas):
-            if mark.fate == "retyped":
-                marks.append(None if self._is_harmless else _guessed(mark))
-            elif mark.fate != "renamed":
-                marks.append(mark if mark.fate == "dropped" else mark.become("differs"))
-        return strongest(marks)
+    def _compares(self, schemas: Iterable[Schema]) -> ColumnEffect | None:
+        effects: list[ColumnEffect | None] = []
+        for effect in self._all_marks(schemas):
+            if effect.kind == "retyped":
+                effects.append(None if self._is_harmless else _guessed(effect))
+            elif effect.kind != "renamed":
+                effects.append(effect if effect.kind == "dropped" else effect.become("differs"))
+        return strongest(effects)
 
-    def _all_marks(self, schemas: Iterable[Schema]) -> Iterator[Mark]:
+    def _all_marks(self, schemas: Iterable[Schema]) -> Iterator[ColumnEffect]:
         for schema in schemas:
             yield from self.marked(schema).values()
-            unlisted = (Column(rest.owner, _UNLISTED) for rest in schema.rests)
+            unlisted = (Column(rest.owner, _UNLISTED) for rest in schema.unknown_columns)
             yield from filter(None, map(self.column, unlisted))
 
-    def _anything(self, schema: Schema) -> Mark | None:
-        return strongest(mark for mark in self._all_marks([schema]) if mark.fate != "renamed")
+    def _anything(self, schema: Schema) -> ColumnEffect | None:
+        return strongest(effect for effect in self._all_marks([schema]) if effect.kind != "renamed")
 
-    def _unseen(self, axiom: Opaque) -> Mark | None:
-        marks: list[Mark | None] = []
+    def _unseen(self, axiom: Opaque) -> ColumnEffect | None:
+        effects: list[ColumnEffect | None] = []
         for port in axiom.ports:
-            marks.append(self.rows(port))
+            effects.append(self.rows(port))
             if isinstance(port, Scan):
-                marks += self._all_marks([port.relation.schema.owned_by(port.id)])
-                marks += self.inbox.get(port.relation.id, _NOTHING).marks
+                effects += self._all_marks([port.relation.schema.owned_by(port.id)])
+                effects += self.inbox.get(port.relation.id, _NOTHING).effects
             elif isinstance(port, SetOperation):  # a recursion, whose names are understood
-                marks += map(self._anything, port.schemas)
-        mark = strongest(marks)
-        return mark and mark.become("differs").doubted()
+                effects += map(self._anything, port.schemas)
+        effect = strongest(effects)
+        return effect and effect.become("differs").doubted()
 
 
 _NOTHING = Message()
 
 
-def _as_values(mark: Mark | None) -> Mark | None:
-    return mark.become("differs") if mark and mark.fate != "renamed" else None
+def _as_values(effect: ColumnEffect | None) -> ColumnEffect | None:
+    return effect.become("differs") if effect and effect.kind != "renamed" else None
 
 
-def _as_rows(mark: Mark | None) -> Mark | None:
-    return mark if mark is None or mark.fate == "null" else mark.become("differs")
+def _as_rows(effect: ColumnEffect | None) -> ColumnEffect | None:
+    return effect if effect is None or effect.kind == "null" else effect.become("differs")
 
 
-def _guessed(mark: Mark | None) -> Mark | None:
-    mark = _as_values(mark)
-    return mark and mark.doubted()
+def _guessed(effect: ColumnEffect | None) -> ColumnEffect | None:
+    effect = _as_values(effect)
+    return effect and effect.doubted()
 
 
 def _needs_all_inputs(axiom: Axiom) -> bool:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from dbt_bcp.evolution.collector import Plan
+from dbt_bcp.evolution.collector import EditPlan
 from dbt_bcp.evolution.events import ChangeConstraint, DropColumn, DropConstraint
 from dbt_bcp.project.project import Project
 
 
 def removed_facts(
-    project: Project, plan: Plan
+    project: Project, plan: EditPlan
 ) -> Iterator[tuple[int, frozenset[str], frozenset[str]]]:
     """For each such event: its index, the tests that go, and those on models that it reaches."""
     for change in plan.changes:

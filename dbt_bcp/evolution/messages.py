@@ -9,12 +9,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dbt_bcp.evolution.events import Event
-from dbt_bcp.evolution.results import Step
-from dbt_bcp.graph.schema import Field, Rest, Schema
+from dbt_bcp.evolution.results import PathStep
+from dbt_bcp.graph.schema import Field, Schema, UnknownColumns
 from dbt_bcp.graph.types import SqlType
 from dbt_bcp.project.nodes import Node
 
-Fate = Literal[
+EffectKind = Literal[
     "dropped",  # it is gone, or is computed from what is gone
     "renamed",
     "added",
@@ -22,12 +22,17 @@ Fate = Literal[
     "retyped",
     "differs",  # other values, or other rows
 ]
-_FATES: tuple[Fate, ...] = ("dropped", "renamed", "added", "null", "retyped", "differs")
-UNBOUND: tuple[Fate, ...] = ("dropped", "renamed")  # the old name no longer binds
-RESHAPED: tuple[Fate, ...] = ("dropped", "renamed", "added", "retyped")  # the schema is another
+_WORST_FIRST: tuple[EffectKind, ...] = ("dropped", "renamed", "added", "null", "retyped", "differs")
+UNBOUND: tuple[EffectKind, ...] = ("dropped", "renamed")  # the old name no longer binds
+RESHAPED: tuple[EffectKind, ...] = (
+    "dropped",
+    "renamed",
+    "added",
+    "retyped",
+)  # the schema is another
 
 
-class Change(Struct, frozen=True, kw_only=True, eq=False):
+class ResolvedEvent(Struct, frozen=True, kw_only=True, eq=False):
     """An event, with its names resolved."""
 
     index: int
@@ -47,79 +52,81 @@ class Change(Struct, frozen=True, kw_only=True, eq=False):
         return self.spelling if self.spelling.isidentifier() else self.spelling[1:-1]
 
 
-class Mark(Struct, frozen=True):
-    fate: Fate
-    path: tuple[Step, ...]  # from the event to the node that sent it
+class ColumnEffect(Struct, frozen=True):
+    kind: EffectKind
+    path: tuple[PathStep, ...]  # from the event to the node that sent it
     is_certain: bool = True
     is_copy: bool = True  # the event's own column, under whatever name
 
-    def become(self, fate: Fate) -> Mark:
-        return replace(self, fate=fate)
+    def become(self, kind: EffectKind) -> ColumnEffect:
+        return replace(self, kind=kind)
 
-    def doubted(self) -> Mark:
+    def doubted(self) -> ColumnEffect:
         return replace(self, is_certain=False)
 
-    def computed(self) -> Mark:
+    def computed(self) -> ColumnEffect:
         return replace(self, is_copy=False)
 
-    def through(self, step: Step) -> Mark:
+    def through(self, step: PathStep) -> ColumnEffect:
         return replace(self, path=(*self.path, step))
 
 
-def strongest(marks: Iterable[Mark | None]) -> Mark | None:
-    return min(filter(None, marks), key=_weakness, default=None)
+def strongest(effects: Iterable[ColumnEffect | None]) -> ColumnEffect | None:
+    return min(filter(None, effects), key=_weakness, default=None)
 
 
-def _weakness(mark: Mark) -> tuple[bool, int, int]:
-    return not mark.is_certain, _FATES.index(mark.fate), len(mark.path)
+def _weakness(effect: ColumnEffect) -> tuple[bool, int, int]:
+    return not effect.is_certain, _WORST_FIRST.index(effect.kind), len(effect.path)
 
 
 class Message(Struct, frozen=True):
-    columns: Mapping[str, Mark] = {}  # by the names before the event
-    rows: Mark | None = None
-    others: Mark | None = None  # any column that nobody lists, behind what is not understood
+    columns: Mapping[str, ColumnEffect] = {}  # by the names before the event
+    rows: ColumnEffect | None = None
+    others: ColumnEffect | None = (
+        None  # any column that nobody lists, behind what is not understood
+    )
 
     def __bool__(self) -> bool:
         return bool(self.columns or self.rows or self.others)
 
     @property
-    def marks(self) -> list[Mark]:
+    def effects(self) -> list[ColumnEffect]:
         return [*self.columns.values(), *filter(None, (self.rows, self.others))]
 
     def through(self, node: Node) -> Message:
         """As a node sends it on."""
 
-        def onward(mark: Mark, column: str | None = None) -> Mark:
-            return mark.through(Step(node.unique_id, node.label, column))
+        def onward(effect: ColumnEffect, column: str | None = None) -> ColumnEffect:
+            return effect.through(PathStep(node.unique_id, node.label, column))
 
         rows = self.rows and (
-            self.rows if self.rows.fate == "null" else self.rows.become("differs")
+            self.rows if self.rows.kind == "null" else self.rows.become("differs")
         )
-        columns = {name: onward(mark, name) for name, mark in self.columns.items()}
+        columns = {name: onward(effect, name) for name, effect in self.columns.items()}
         return Message(columns, rows and onward(rows), self.others and onward(self.others))
 
     def joined(self, other: Message) -> Message:
         rows, others = strongest([self.rows, other.rows]), strongest([self.others, other.others])
         return Message({**other.columns, **self.columns}, rows, others)
 
-    def certainly(self, *fates: Fate) -> dict[str, Mark]:
-        return {name: mark for name, mark in self.having(*fates).items() if mark.is_certain}
+    def certainly(self, *kinds: EffectKind) -> dict[str, ColumnEffect]:
+        return {name: effect for name, effect in self.having(*kinds).items() if effect.is_certain}
 
-    def having(self, *fates: Fate) -> dict[str, Mark]:
-        return {name: mark for name, mark in self.columns.items() if mark.fate in fates}
+    def having(self, *kinds: EffectKind) -> dict[str, ColumnEffect]:
+        return {name: effect for name, effect in self.columns.items() if effect.kind in kinds}
 
 
-def schema_after(schema: Schema, sent: Iterable[tuple[Change, Message]]) -> Schema:
+def schema_after(schema: Schema, sent: Iterable[tuple[ResolvedEvent, Message]]) -> Schema:
     """A schema without the dropped columns, and with the renamed ones under their new names."""
     names = {
-        name: change.new_name if mark.fate == "renamed" else None
+        name: change.new_name if effect.kind == "renamed" else None
         for change, message in sent
-        for name, mark in message.certainly(*UNBOUND).items()
+        for name, effect in message.certainly(*UNBOUND).items()
     }
     gone = frozenset(name for name in names if name not in names.values())
-    entries: list[Field | Rest] = []
+    entries: list[Field | UnknownColumns] = []
     for entry in schema.entries:
-        if isinstance(entry, Rest):
+        if isinstance(entry, UnknownColumns):
             hints = frozenset(filter(None, (names.get(hint, hint) for hint in entry.hints)))
             hidden = frozenset(filter(None, (names.get(name) for name in entry.hidden)))
             entries.append(replace(entry, hidden=entry.hidden | hidden | gone, hints=hints))

@@ -13,7 +13,7 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from dbt_bcp.errors import BcpError
-from dbt_bcp.evolution.results import Level
+from dbt_bcp.evolution.results import PolicyLevel
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.config.decoding import typed
 from dbt_bcp.project.config.handlers import META_KEYS as HANDLER_KEYS
@@ -32,7 +32,7 @@ from dbt_bcp.project.project import Project
 from dbt_bcp.project.resources import Exposure, Resource
 from dbt_bcp.project.suggestions import did_you_mean
 
-Holder = Node | DataTest | Resource
+AnyResource = Node | DataTest | Resource
 
 _KEYS = [f"on_{kind}" for kind in EVENT_KINDS]
 _CLAUSE_KEYS = [f"{key}_in_{clause}" for key in _KEYS for clause in CLAUSES]
@@ -42,9 +42,9 @@ _META_KEYS = [
 ]
 
 
-class Ruling(NamedTuple):
+class AppliedPolicy(NamedTuple):
     policy: Policy
-    level: Level
+    level: PolicyLevel
     origin: str  # where it was set, for people
 
     @property
@@ -53,8 +53,8 @@ class Ruling(NamedTuple):
         return self.level in ("column", "clause", "model", "contract")
 
 
-_Stated = tuple[Reactions | None, Level, str]
-_CONTRACT = Ruling("block", "contract", "its enforced contract")
+_Stated = tuple[Reactions | None, PolicyLevel, str]
+_CONTRACT = AppliedPolicy("block", "contract", "its enforced contract")
 
 
 class Policies:
@@ -67,9 +67,11 @@ class Policies:
         file = project.config_path.name if project.config_path else CONFIG_NAME
         configs = [(overrides, "the scenario"), (project.config.policies, file)]
         self.configs = [(c, name) for c, name in configs if c and c != PolicyConfig()]
-        self._holders: dict[str, Holder] = {r.unique_id: r for r in project.resources()}
+        self._holders: dict[str, AnyResource] = {r.unique_id: r for r in project.resources()}
         self._meta = {
-            uid: stated for uid, holder in self._holders.items() if (stated := _from_meta(holder))
+            uid: stated
+            for uid, resource in self._holders.items()
+            if (stated := _from_meta(resource))
         }
         for config, name in self.configs:
             _check_names(config, name, project)
@@ -83,23 +85,23 @@ class Policies:
         *,
         source: tuple[str, str | None] | None = None,
         alters_contract: bool = False,
-    ) -> Ruling:
+    ) -> AppliedPolicy:
         """The policy at a node, or at its `columns` or `clause`.
 
         `source` is the unique_id and column that the event is on. `alters_contract` says that the
         event would change the node's own columns.
         """
-        holder = self._holders[unique_id]
-        ruling = _first(kind, self._chain(holder, columns, clause, source)) or (
-            Ruling(self._default, "option", "--policy")
+        resource = self._holders[unique_id]
+        applied = _first(kind, self._chain(resource, columns, clause, source)) or (
+            AppliedPolicy(self._default, "option", "--policy")
             if self._default
-            else Ruling("prompt", "default", "the default")
+            else AppliedPolicy("prompt", "default", "the default")
         )
-        if alters_contract and isinstance(holder, Node) and holder.contract_enforced:
-            if ruling.is_own:
-                return ruling
-            return _first(kind, self._folders(holder)) or _CONTRACT
-        return ruling
+        if alters_contract and isinstance(resource, Node) and resource.contract_enforced:
+            if applied.is_own:
+                return applied
+            return _first(kind, self._folders(resource)) or _CONTRACT
+        return applied
 
     def check_columns(self, graph: Graph) -> None:
         """Raises `BcpError` for a policy on a column that its node certainly lacks."""
@@ -111,22 +113,24 @@ class Policies:
 
     def _chain(
         self,
-        holder: Holder,
+        resource: AnyResource,
         columns: Sequence[str],
         clause: str | None,
         source: tuple[str, str | None] | None,
     ) -> Iterator[_Stated]:
-        yield from self._own(holder, columns, clause)
+        yield from self._own(resource, columns, clause)
         origin = self._project.nodes.get(source[0]) if source else None
         if source and origin and origin.is_raw:
             for stated, _, where in self._own(origin, [source[1]] if source[1] else [], None):
                 yield stated, "source", where
-        yield from self._folders(holder)
+        yield from self._folders(resource)
         for config, name in self.configs:
             yield config, "project", f"{name}: policies"
 
-    def _own(self, holder: Holder, columns: Sequence[str], clause: str | None) -> Iterator[_Stated]:
-        entries = list(self.entries(holder))
+    def _own(
+        self, resource: AnyResource, columns: Sequence[str], clause: str | None
+    ) -> Iterator[_Stated]:
+        entries = list(self.entries(resource))
         for column in columns:
             for entry, where in entries:
                 for name, stated in entry.columns.items():
@@ -139,7 +143,7 @@ class Policies:
         for entry, where in entries:
             yield entry, "model", where
 
-    def entries(self, holder: Holder) -> Iterator[tuple[NodePolicies, str]]:
+    def entries(self, resource: AnyResource) -> Iterator[tuple[NodePolicies, str]]:
         """What is stated for one node, nearest first, and where."""
 
         def configured(section: str, key: str) -> Iterator[tuple[NodePolicies, str]]:
@@ -149,32 +153,32 @@ class Policies:
                         entry = NodePolicies(**{key: getattr(entry, key) for key in _KEYS})
                     yield entry, f"{name}: policies.{section}.{key}"
 
-        label = holder.label if isinstance(holder, Node) else holder.name
-        source = holder.source_name if isinstance(holder, Node) else None
-        if isinstance(holder, Node):
-            for key in dict.fromkeys([label] if source else [label, holder.name]):
+        label = resource.label if isinstance(resource, Node) else resource.name
+        source = resource.source_name if isinstance(resource, Node) else None
+        if isinstance(resource, Node):
+            for key in dict.fromkeys([label] if source else [label, resource.name]):
                 yield from configured("sources" if source else "models", key)
-        elif isinstance(holder, Exposure):
+        elif isinstance(resource, Exposure):
             yield from configured("exposures", label)
-        if holder.unique_id in self._meta:
-            yield self._meta[holder.unique_id], f"the meta of {label}"
+        if resource.unique_id in self._meta:
+            yield self._meta[resource.unique_id], f"the meta of {label}"
         if source:
             yield from configured("sources", source)
 
-    def _folders(self, holder: Holder) -> Iterator[_Stated]:
-        if not self.configs or self._project.is_installed(holder.package):
+    def _folders(self, resource: AnyResource) -> Iterator[_Stated]:
+        if not self.configs or self._project.is_installed(resource.package):
             return
-        for folder in PurePosixPath(holder.path).parents:
+        for folder in PurePosixPath(resource.path).parents:
             for config, name in self.configs:
                 for key, stated in config.folders.items():
                     if PurePosixPath(key) == folder:
                         yield stated, "folder", f"{name}: policies.folders.{key}"
 
 
-def _first(kind: EventKind, chain: Iterable[_Stated]) -> Ruling | None:
+def _first(kind: EventKind, chain: Iterable[_Stated]) -> AppliedPolicy | None:
     for stated, level, where in chain:
         if stated is not None and (policy := stated.on(kind)):
-            return Ruling(policy, level, where)
+            return AppliedPolicy(policy, level, where)
     return None
 
 
@@ -182,14 +186,16 @@ def _folded(name: str) -> str:
     return name.strip('"`').casefold()
 
 
-def _from_meta(holder: Holder) -> NodePolicies | None:
-    if isinstance(holder, DataTest) and holder.is_generated:
+def _from_meta(resource: AnyResource) -> NodePolicies | None:
+    if isinstance(resource, DataTest) and resource.is_generated:
         return None
-    columns = [c for c in holder.columns if c.meta] if isinstance(holder, Node) else []
-    if not holder.meta and not columns:
+    columns = [c for c in resource.columns if c.meta] if isinstance(resource, Node) else []
+    if not resource.meta and not columns:
         return None
-    origin = f"{getattr(holder, 'yaml_path', None) or holder.path}, in the meta of {holder.name}"
-    own = _meta_keys(holder.meta, origin)
+    origin = (
+        f"{getattr(resource, 'yaml_path', None) or resource.path}, in the meta of {resource.name}"
+    )
+    own = _meta_keys(resource.meta, origin)
     by_column = {
         column.name: typed(Reactions, keys, f"{origin}.{column.name}", META_PREFIX)
         for column in columns

@@ -5,8 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
+from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
+
+
+@cached_on_argument
+def readers_in(project: Project) -> Readers:
+    return Readers(project)
 
 
 class Readers:
@@ -24,13 +30,6 @@ class Readers:
         for reader in readers:
             for uid in self._hard_coded(reader, named):
                 self._by_name.setdefault(uid, []).append(reader.unique_id)
-
-    @classmethod
-    def of(cls, project: Project) -> Readers:
-        if cls not in project.memo:
-            project.memo[cls] = cls(project)
-        found: Readers = project.memo[cls]
-        return found
 
     def __call__(self, unique_id: str) -> tuple[str, ...]:
         """The resources of every kind that may read it directly."""

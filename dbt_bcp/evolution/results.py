@@ -15,7 +15,7 @@ Effect = Literal[
     "changes",  # it runs, but its columns, values or rows differ
     "possible",
 ]
-Status = Literal[
+ImpactStatus = Literal[
     "vetoed",
     "undecided",  # it waits for an answer
     "manual",  # someone must edit it
@@ -23,7 +23,7 @@ Status = Literal[
     "absorbed",  # the patch adapts it, and its readers notice nothing
     "accepted",  # it takes the change as it is
 ]
-Verdict = Literal[
+SimulationVerdict = Literal[
     "vetoed",
     "silent",  # a model would still build, but go NULL or empty
     "breaks",
@@ -33,18 +33,18 @@ Verdict = Literal[
     "safe",
 ]
 Choice = Literal["propagate", "block"]
-Level = Literal[
+PolicyLevel = Literal[
     "answer", "column", "clause", "model", "source", "contract", "folder", "project", "option",
     "default",
 ]  # fmt: skip
 
 EFFECTS: tuple[Effect, ...] = ("breaks", "changes", "possible")  # the worst first
-STATUSES: tuple[Status, ...] = (
+STATUSES: tuple[ImpactStatus, ...] = (
     "vetoed", "undecided", "manual", "rewritten", "absorbed", "accepted",
 )  # fmt: skip
 
 
-class Step(Struct, frozen=True):
+class PathStep(Struct, frozen=True):
     unique_id: str
     name: str
     column: str | None = None  # None for the node's rows
@@ -68,11 +68,11 @@ class Impact(Struct, frozen=True, kw_only=True):
     file: str | None = None  # relative to the project, or to `package`
     line: int | None = None
     package: str | None = None  # set for an installed package, which is never edited
-    path: tuple[Step, ...] = ()  # from the event to this node
+    path: tuple[PathStep, ...] = ()  # from the event to this node
     policy: Policy = "prompt"
-    policy_level: Level = "default"
+    policy_level: PolicyLevel = "default"
     policy_origin: str = "the default"  # where it was set
-    status: Status = "accepted"
+    status: ImpactStatus = "accepted"
     owners: tuple[str, ...] = ()
     decision: str | None = None  # the key of the open decision that it is, or lies behind
 
@@ -135,7 +135,7 @@ class Simulation(Struct, frozen=True, kw_only=True):
         return tuple(impact for impact in self.impacts if impact.status == "vetoed")
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> SimulationVerdict:
         if self.vetoes:
             return "vetoed"
         if any(impact.is_silent and impact.effect != "possible" for impact in self.impacts):

@@ -8,9 +8,9 @@ from msgspec import structs
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution import events as ev
-from dbt_bcp.evolution.collector import Ledger, Plan
+from dbt_bcp.evolution.collector import EditPlan, ImpactCollector
 from dbt_bcp.evolution.contracts_and_configs import definition_findings, mentions
-from dbt_bcp.evolution.decisions import Judge
+from dbt_bcp.evolution.decisions import PolicyResolver
 from dbt_bcp.evolution.dependents import dependent_findings, states_the_constraint
 from dbt_bcp.evolution.event_resolution import (
     first_message,
@@ -19,35 +19,42 @@ from dbt_bcp.evolution.event_resolution import (
     unknown_column,
     widened,
 )
-from dbt_bcp.evolution.findings import Finding, became, sure
-from dbt_bcp.evolution.flow import Flow
-from dbt_bcp.evolution.messages import UNBOUND, Change, Mark, Message, strongest
+from dbt_bcp.evolution.findings import Finding, describe_change, effect_if_certain
+from dbt_bcp.evolution.flow import EffectFlow
+from dbt_bcp.evolution.messages import UNBOUND, ColumnEffect, Message, ResolvedEvent, strongest
 from dbt_bcp.evolution.policies import Policies
-from dbt_bcp.evolution.readers import Readers
-from dbt_bcp.evolution.results import Step
+from dbt_bcp.evolution.readers import Readers, readers_in
+from dbt_bcp.evolution.results import PathStep
 from dbt_bcp.evolution.rewriting.adaptation import new_names
 from dbt_bcp.evolution.rewriting.draft import Draft
 from dbt_bcp.evolution.scenario import Scenario
-from dbt_bcp.evolution.visit import Setting, Visit
+from dbt_bcp.evolution.visit import SimulationContext, Visit
 from dbt_bcp.graph.axioms import Distinct
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.nodes import DataTest, Node
 
-Inboxes = dict[Change, dict[str, Message]]
-
 _ON_ONE_COLUMN = ("not_null", "unique", "accepted_values")
 
 
-def run(graph: Graph, scenario: Scenario, *, happened: bool = False) -> Plan:
+def run(graph: Graph, scenario: Scenario, *, happened: bool = False) -> EditPlan:
     """With `happened`, the graph is the state after the events, which are traced all the same."""
     project = graph.project
     policies = Policies(project, scenario.policies, scenario.policy)
     policies.check_columns(graph)
     changes = resolve(graph, scenario.events, happened)
-    readers, ledger = Readers.of(project), Ledger(project)
+    readers, collector = readers_in(project), ImpactCollector(project)
     order = readers.in_order(change.node.unique_id for change in changes)
-    wide = widened(graph, changes, frozenset(order), happened)
-    walk = _Walk(Setting(graph, wide, Judge(policies, scenario.answers), ledger, happened), readers)
+    with_event_columns = widened(graph, changes, frozenset(order), happened)
+    walk = _Walk(
+        SimulationContext(
+            graph,
+            with_event_columns,
+            PolicyResolver(policies, scenario.answers),
+            collector,
+            happened,
+        ),
+        readers,
+    )
     for uid in order:
         if node := project.nodes.get(uid):
             walk.node(node, [change for change in changes if change.node is node])
@@ -58,36 +65,36 @@ def run(graph: Graph, scenario: Scenario, *, happened: bool = False) -> Plan:
     for change in changes:
         walk.dependents(change)
         is_closed = not graph.relation(change.node.unique_id).schema.is_open
-        if is_closed and not (happened or change.is_attested or change in ledger.mentioned):
+        if is_closed and not (happened or change.is_attested or change in collector.mentioned):
             assert isinstance(change.event, ev.ColumnEvent)
             raise unknown_column(graph, change, change.event.column)
     asked = (project.nodes, project.tests, project.exposures, project.unit_tests)
     known = {uid for each in (*asked, project.semantic_models, project.metrics) for uid in each}
     if unknown := [key for key in scenario.answers if key.rpartition("@")[2] not in known]:
         raise BcpError(f"The answer {unknown[0]!r} is to no decision. Copy its key from a report.")
-    plan = ledger.plan(changes, happened)
+    plan = collector.plan(changes, happened)
     hints = filter(None, (misspelling(graph, changes[i]) for i in plan.simulation.unmentioned))
     notes = (*plan.simulation.notes, *hints)
     return structs.replace(plan, simulation=structs.replace(plan.simulation, notes=notes))
 
 
 class _Walk:
-    def __init__(self, setting: Setting, readers: Readers) -> None:
-        self._setting, self._readers = setting, readers
-        self._graph, self._ledger = setting.graph, setting.ledger
-        self._project = setting.graph.project
-        self._inboxes: dict[str, Inboxes] = {}
+    def __init__(self, context: SimulationContext, readers: Readers) -> None:
+        self._context, self._readers = context, readers
+        self._graph, self._collector = context.graph, context.collector
+        self._project = context.graph.project
+        self._inboxes: dict[str, dict[ResolvedEvent, dict[str, Message]]] = {}
 
-    def node(self, node: Node, own: Sequence[Change]) -> None:
+    def node(self, node: Node, own: Sequence[ResolvedEvent]) -> None:
         inboxes, is_edited = self._inboxes.pop(node.unique_id, {}), True
-        to_make = [] if self._setting.happened or node.is_raw else own
-        outputs: Mapping[Change, Message] = {}
+        to_make = [] if self._context.happened or node.is_raw else own
+        outputs: Mapping[ResolvedEvent, Message] = {}
         if node.is_raw:  # it is the same table as the node that sent these
             outputs = {change: next(iter(inbox.values())) for change, inbox in inboxes.items()}
             for change, message in outputs.items():
                 self._definitions(change, node, message)
         elif inboxes or to_make:
-            outputs, is_edited = Visit(self._setting, node, inboxes).run(to_make)
+            outputs, is_edited = Visit(self._context, node, inboxes).run(to_make)
         for change, message in outputs.items():
             if message:
                 self._send(change, node, message.through(node))
@@ -98,64 +105,68 @@ class _Walk:
         """An ephemeral model is never built, so it is its readers that fail in its place."""
         if node.materialized == "ephemeral":
             return
-        failing = self._ledger.failing
-        marks = {c: mark for uid in node.injected_ctes for c, mark in failing.get(uid, {}).items()}
-        for change, mark in marks.items():
+        failing = self._collector.failing
+        causes = {
+            c: cause for uid in node.injected_ctes for c, cause in failing.get(uid, {}).items()
+        }
+        for change, cause in causes.items():
             if change not in failing.get(node.unique_id, {}):
-                reason = f"it inlines {mark.path[-1].name}, which breaks"
-                found = [Finding(mark=mark, effect="breaks", reason=reason, clause="from")]
-                judgement = self._setting.judge.reader(change, node, found)
-                self._ledger.record(change, node, found, judgement._replace(action="propagate"))
+                reason = f"it inlines {cause.path[-1].name}, which breaks"
+                found = [Finding(cause=cause, effect="breaks", reason=reason, clause="from")]
+                reaction = self._context.resolver.reader(change, node, found)
+                self._collector.record(change, node, found, reaction._replace(action="propagate"))
 
     def test(self, test: DataTest) -> None:
         inboxes, arrived = {}, self._inboxes.pop(test.unique_id, {})
         renames = {change: inbox for change, inbox in arrived.items() if change.new_name}
         if renames and test.generic and test.compiled_code and not _is_plain(test):
-            relation = self._setting.wide.relation(test.unique_id)
-            flows = [Flow(relation, change, inbox) for change, inbox in renames.items()]
+            relation = self._context.with_event_columns.relation(test.unique_id)
+            flows = [EffectFlow(relation, change, inbox) for change, inbox in renames.items()]
             draft = Draft(relation, test.compiled_code, self._graph.dialect, flows)
-            self._ledger.new_names[test.unique_id] = new_names(draft)
+            self._collector.new_names[test.unique_id] = new_names(draft)
         for change, inbox in arrived.items():
             findings = self._without_sql(test, change, inbox)
             if findings is None:
                 inboxes[change] = inbox
             elif findings:
                 subject = self._project.nodes.get(test.subject or "")
-                judgement = self._setting.judge.follower(change, test, subject, findings)
-                self._ledger.record(change, test, findings, judgement)
-                self._ledger.mentioned.update([change] if findings[0].needs_edit else [])
+                reaction = self._context.resolver.follower(change, test, subject, findings)
+                self._collector.record(change, test, findings, reaction)
+                self._collector.mentioned.update([change] if findings[0].needs_edit else [])
         if inboxes:
-            Visit(self._setting, test, inboxes).run()
+            Visit(self._context, test, inboxes).run()
 
-    def dependents(self, change: Change) -> None:
-        sent = self._ledger.sent.get(change, {})
+    def dependents(self, change: ResolvedEvent) -> None:
+        sent = self._collector.sent.get(change, {})
         for resource, findings in dependent_findings(self._project, change, sent):
             if findings:
-                last = findings[0].mark.path[-1].unique_id
+                last = findings[0].cause.path[-1].unique_id
                 subject = self._project.nodes.get(last) if findings[0].in_yaml else None
-                judgement = self._setting.judge.follower(change, resource, subject, findings)
-                self._ledger.record(change, resource, findings, judgement)
-                self._ledger.mentioned.update([change] if findings[0].needs_edit else [])
+                reaction = self._context.resolver.follower(change, resource, subject, findings)
+                self._collector.record(change, resource, findings, reaction)
+                self._collector.mentioned.update([change] if findings[0].needs_edit else [])
 
-    def _send(self, change: Change, node: Node, message: Message) -> None:
+    def _send(self, change: ResolvedEvent, node: Node, message: Message) -> None:
         uid = node.unique_id
-        self._ledger.sent.setdefault(change, {})[uid] = message
+        self._collector.sent.setdefault(change, {})[uid] = message
         for reader in (*self._readers(uid), *self._readers.twins(uid)):
             self._inboxes.setdefault(reader, {}).setdefault(change, {})[uid] = message
 
-    def _originate(self, change: Change, is_edited: bool) -> Message:
+    def _originate(self, change: ResolvedEvent, is_edited: bool) -> Message:
         node, graph = change.node, self._graph
         message = first_message(change, graph.dialect)
-        mark = strongest(message.marks) or Mark("renamed", (Step(node.unique_id, node.label),))
-        if mark.fate == "dropped" and not node.is_raw and self._is_compared(change):
-            message = Message(message.columns, mark.become("differs"))
-        is_made_here = node.resource_type != "source" and not self._setting.happened
+        cause = strongest(message.effects) or ColumnEffect(
+            "renamed", (PathStep(node.unique_id, node.label),)
+        )
+        if cause.kind == "dropped" and not node.is_raw and self._is_compared(change):
+            message = Message(message.columns, cause.become("differs"))
+        is_made_here = node.resource_type != "source" and not self._context.happened
         is_made_here &= not isinstance(change.event, ev.ConstraintEvent)
         needs_person = isinstance(change.event, ev.DropTable) or (
             node.is_raw and change.event.kind not in ("drop", "rename", "rename_table")
         )
         itself = Finding(
-            mark=mark,
+            cause=cause,
             effect="changes",
             reason="the event is on it",
             column=change.column,
@@ -166,21 +177,24 @@ class _Walk:
             itself,
             *definition_findings(node, change, message, self._project, graph.dialect),
         ]
-        judgement = self._setting.judge.origin(change, node, findings)
-        if isinstance(change.event, ev.RenameTable) and self._keeps_name(change, judgement.action):
-            self._ledger.keeps_name.add(change)
-            judgement = judgement._replace(action="absorb")
-        if not is_made_here and judgement.action not in ("veto", "ask"):
-            findings, judgement = findings[1:], judgement._replace(rulings=judgement.rulings[1:])
-        self._ledger.record(change, node, findings, judgement, not is_edited)
-        self._ledger.mentioned.update([change] if any(f.in_yaml for f in findings) else [])
+        reaction = self._context.resolver.origin(change, node, findings)
+        if isinstance(change.event, ev.RenameTable) and self._keeps_name(change, reaction.action):
+            self._collector.keeps_name.add(change)
+            reaction = reaction._replace(action="absorb")
+        if not is_made_here and reaction.action not in ("veto", "ask"):
+            findings, reaction = (
+                findings[1:],
+                reaction._replace(policies_applied=reaction.policies_applied[1:]),
+            )
+        self._collector.record(change, node, findings, reaction, not is_edited)
+        self._collector.mentioned.update([change] if any(f.in_yaml for f in findings) else [])
         return message
 
-    def _is_compared(self, change: Change) -> bool:
+    def _is_compared(self, change: ResolvedEvent) -> bool:
         axioms = self._graph.relation(change.node.unique_id).axioms
         return any(isinstance(a, Distinct) and a.schema.known(change.column or "") for a in axioms)
 
-    def _keeps_name(self, change: Change, action: str) -> bool:
+    def _keeps_name(self, change: ResolvedEvent, action: str) -> bool:
         """One reader that cannot or will not follow is enough for dbt's name to stay."""
         node, project = change.node, self._project
         readers = [project.nodes[uid] for uid in project.children(node.unique_id)]
@@ -188,18 +202,18 @@ class _Walk:
             action == "absorb"
             or node.identifier.lower() != node.name.lower()
             or any(project.is_installed(reader.package) for reader in readers)
-            or any(self._setting.judge.blocks(change, reader) for reader in readers)
+            or any(self._context.resolver.blocks(change, reader) for reader in readers)
         )
 
-    def _definitions(self, change: Change, node: Node, message: Message) -> None:
+    def _definitions(self, change: ResolvedEvent, node: Node, message: Message) -> None:
         found = [*definition_findings(node, change, message, self._project, self._graph.dialect)]
         if found:
-            self._ledger.record(
-                change, node, found, self._setting.judge.origin(change, node, found)
+            self._collector.record(
+                change, node, found, self._context.resolver.origin(change, node, found)
             )
 
     def _without_sql(
-        self, test: DataTest, change: Change, inbox: Mapping[str, Message]
+        self, test: DataTest, change: ResolvedEvent, inbox: Mapping[str, Message]
     ) -> list[Finding] | None:
         """A generic test's findings where its arguments tell them; None where its SQL must."""
         if not test.generic:
@@ -210,27 +224,29 @@ class _Walk:
         if states_the_constraint(test, change, self._graph.dialect) and own:
             advice = f"remove or relax it, as {change.node.label} no longer promises it"
             reason = "it states what no longer holds"
-            return [Finding(mark=own.marks[0], effect="changes", reason=reason, instruction=advice)]
+            return [
+                Finding(cause=own.effects[0], effect="changes", reason=reason, instruction=advice)
+            ]
         if change.node.unique_id in inbox and isinstance(change.event, ev.DropTable):
             return None
         is_plain = _is_plain(test)
         column = self._graph.dialect.normalize(test.column_name or "")
-        if (mark := own.columns.get(column)) and mark.fate in UNBOUND:
-            return [_unbound(mark, column, change)]
+        if (cause := own.columns.get(column)) and cause.kind in UNBOUND:
+            return [_unbound(cause, column, change)]
         if not is_plain and test.compiled_code:
             return None
         if not is_plain:
             stated = [test.column_name, test.where, test.arguments]
             for name, found in (item for m in inbox.values() for item in m.columns.items()):
-                if found.fate in UNBOUND and mentions(stated, name):
+                if found.kind in UNBOUND and mentions(stated, name):
                     advice = f"check its use of {name}, or run `dbt compile` and this again"
                     finding = _unbound(found.doubted(), name, change)
                     return [structs.replace(finding, needs_edit=True, instruction=advice)]
-        mark = strongest([mark, *(m.rows or m.others for m in inbox.values())])
-        if mark is None or mark.fate == "added":
+        cause = strongest([cause, *(m.rows or m.others for m in inbox.values())])
+        if cause is None or cause.kind == "added":
             return []
-        reason = f"its result may differ: what it reads of {mark.path[-1].name} changes"
-        return [Finding(mark=mark, effect="possible", reason=reason)]
+        reason = f"its result may differ: what it reads of {cause.path[-1].name} changes"
+        return [Finding(cause=cause, effect="possible", reason=reason)]
 
 
 def _is_plain(test: DataTest) -> bool:
@@ -239,12 +255,12 @@ def _is_plain(test: DataTest) -> bool:
     return is_built_in and (test.column_name or "").isidentifier()
 
 
-def _unbound(mark: Mark, column: str, change: Change) -> Finding:
+def _unbound(cause: ColumnEffect, column: str, change: ResolvedEvent) -> Finding:
     return Finding(
-        mark=mark,
-        effect=sure(mark, "breaks"),
-        reason=f"{column} {became(mark, change)}",
+        cause=cause,
+        effect=effect_if_certain(cause, "breaks"),
+        reason=f"{column} {describe_change(cause, change)}",
         column=column,
-        needs_edit=mark.is_certain,
+        needs_edit=cause.is_certain,
         in_yaml=True,
     )

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from dbt_bcp.evolution.findings import Finding, became
-from dbt_bcp.evolution.flow import Flow
-from dbt_bcp.evolution.messages import UNBOUND, Change, Message, strongest
+from dbt_bcp.evolution.findings import Finding, describe_change
+from dbt_bcp.evolution.flow import EffectFlow
+from dbt_bcp.evolution.messages import UNBOUND, Message, ResolvedEvent, strongest
 from dbt_bcp.evolution.rewriting.placement import Generation, Template, word
 from dbt_bcp.graph.axioms import Relation, Scan
 from dbt_bcp.graph.uses import Use
@@ -14,7 +14,7 @@ from dbt_bcp.project.nodes import DataTest, Node
 
 
 def generated_uses(
-    relation: Relation, template: Template, inboxes: Mapping[Change, Mapping[str, Message]]
+    relation: Relation, template: Template, inboxes: Mapping[ResolvedEvent, Mapping[str, Message]]
 ) -> dict[Use, Generation]:
     """The names that a macro printed because an input had them, and what it does without them."""
     messages = (message for inbox in inboxes.values() for message in inbox.values())
@@ -23,7 +23,7 @@ def generated_uses(
     return {use: how for use in uses if (how := template.introspection(use.start, use.end))}
 
 
-def introspected(flow: Flow, template: Template) -> Message:
+def introspected(flow: EffectFlow, template: Template) -> Message:
     """What a macro may pass on at the next compile, though this one's SQL does not read it.
 
     One that lists a table's columns will list a new one. One that found no table printed a
@@ -39,10 +39,10 @@ def introspected(flow: Flow, template: Template) -> Message:
         )
         generations = (template.introspection(use.start, use.end) for use in reads)
         unread = {
-            name: mark.doubted()
-            for name, mark in sent.columns.items()
+            name: cause.doubted()
+            for name, cause in sent.columns.items()
             if name not in named and name not in flow.output.columns
-            if not owners or mark.fate == "renamed" or not word(name).search(template.raw)
+            if not owners or cause.kind == "renamed" or not word(name).search(template.raw)
         }
         if not owners:
             found = found.joined(Message(unread, sent.rows and sent.rows.doubted(), sent.others))
@@ -51,13 +51,15 @@ def introspected(flow: Flow, template: Template) -> Message:
     return found
 
 
-def unseen_findings(resource: Node | DataTest, flow: Flow, template: Template) -> Iterator[Finding]:
+def unseen_findings(
+    resource: Node | DataTest, flow: EffectFlow, template: Template
+) -> Iterator[Finding]:
     """Names in Python, in SQL that was not compiled, and in branches that the compile skipped."""
     is_code_unseen = getattr(resource, "language", "sql") != "sql" or not resource.compiled_code
     messages = [*flow.inbox.values(), flow.output]  # a branch may read `{{ this }}` too
     for name in dict.fromkeys(name for message in messages for name in message.having(*UNBOUND)):
-        mark = strongest(message.columns.get(name) for message in messages)
-        assert mark is not None
+        cause = strongest(message.columns.get(name) for message in messages)
+        assert cause is not None
         if is_code_unseen:
             starts = (match.start() for match in word(name).finditer(template.raw))
             lines = [template.raw.count("\n", 0, start) + 1 for start in starts]
@@ -66,9 +68,9 @@ def unseen_findings(resource: Node | DataTest, flow: Flow, template: Template) -
         for line in dict.fromkeys(lines):
             where = "code that is not analysed" if is_code_unseen else "Jinja that was not rendered"
             yield Finding(
-                mark=mark,
+                cause=cause,
                 effect="possible",
-                reason=f"{where} has {name}, which {became(mark, flow.change)}",
+                reason=f"{where} has {name}, which {describe_change(cause, flow.change)}",
                 column=name,
                 line=line,
                 needs_edit=True,
@@ -78,7 +80,7 @@ def unseen_findings(resource: Node | DataTest, flow: Flow, template: Template) -
         yield from _own_table(flow)
 
 
-def _own_table(flow: Flow) -> Iterator[Finding]:
+def _own_table(flow: EffectFlow) -> Iterator[Finding]:
     """An incremental model reads itself, and so the columns that it is about to lose."""
     axioms = flow.relation.axioms
     own = {a.id for a in axioms if isinstance(a, Scan) and a.relation.kind == "external"}
@@ -86,9 +88,10 @@ def _own_table(flow: Flow) -> Iterator[Finding]:
     for use in flow.relation.uses:
         if use.name in gone and any(column.owner in own for column in use.columns):
             yield Finding(
-                mark=gone[use.name],
+                cause=gone[use.name],
                 effect="breaks",
-                reason=f"it reads its own {use.name}, which {became(gone[use.name], flow.change)}",
+                reason=f"it reads its own {use.name}, which "
+                f"{describe_change(gone[use.name], flow.change)}",
                 column=use.name,
                 clause=use.clause,
                 start=use.start,

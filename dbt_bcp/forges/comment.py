@@ -13,10 +13,10 @@ import msgspec
 from dbt_bcp.errors import BcpError
 from dbt_bcp.forges.hosts import Comment, Host, connect
 from dbt_bcp.forges.pull_request import PullRequest
-from dbt_bcp.forges.transport import Patience, Refused, Uncertain
+from dbt_bcp.forges.transport import Refused, RetryPolicy, Uncertain
 
 Render = Callable[[int], str]
-Outcome = Literal["created", "updated", "unchanged", "summary"]
+PostOutcome = Literal["created", "updated", "unchanged", "summary"]
 
 _GAP = "\n\n"
 _CUT = "*This report is cut short to fit the size limit.*\n\n"
@@ -26,7 +26,7 @@ _SUMMARY_LIMIT = 250_000  # characters of up to four bytes, within 1 MiB
 
 
 class Posted(msgspec.Struct, frozen=True):
-    outcome: Outcome
+    outcome: PostOutcome
     url: str | None = None
     reason: str | None = None  # why the report went to the step summary
 
@@ -48,14 +48,14 @@ def post_comment(
     *,
     project: str,
     project_dir: Path = Path(),
-    patience: Patience | None = None,
+    retries: RetryPolicy | None = None,
 ) -> Posted:
     """Create or update the project's comment; with a read-only token, write the step summary.
 
     `render(limit)` gives Markdown of at most `limit` characters, and is asked again for less if
     the host finds that too long. What it gives beyond the limit is cut, and the comment says so.
     """
-    host = connect(pull, patience or Patience())
+    host = connect(pull, retries or RetryPolicy())
     if not pull.token:
         reason = f"There is no token. Set {host.token_variable} to one with {host.permission}."
         return _summarise(host, render, reason)
@@ -96,7 +96,7 @@ def _too_long(refusal: Refused) -> bool:
 
 def _upsert(host: Host, own: Callable[[], list[Comment]], body: str) -> Posted:
     """Every write follows a fresh list, so a post whose reply was lost is found, not repeated."""
-    attempts = host.http.patience.attempts
+    attempts = host.http.retries.attempts
     failures: list[BcpError] = []
     posted = False
     while True:

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from dbt_bcp.errors import BcpError
 from dbt_bcp.forges.pull_request import Forge, PullRequest, Token
 
-Settings = dict[str, str | None]
+CiSettings = dict[str, str | None]
 
 
 def find_pull_request(
@@ -45,7 +45,7 @@ def find_pull_request(
         for name, argument in arguments.items()
         if (value := argument or env.get(f"DBT_BCP_{name.upper()}"))
     }
-    settings: Settings = {**found, **stated}
+    settings: CiSettings = {**found, **stated}
 
     api = _api_url(settings["api_url"] or "")
     name = _repository(settings["repository"], kind)
@@ -80,7 +80,7 @@ def _forge(stated: str | None, env: Mapping[str, str]) -> Forge:
     raise BcpError(f"{cause}. Set DBT_BCP_FORGE to github or gitlab.")
 
 
-def _github(env: Mapping[str, str]) -> Settings:
+def _github(env: Mapping[str, str]) -> CiSettings:
     number, head_sha = _github_event(env)
     server, repository = env.get("GITHUB_SERVER_URL"), env.get("GITHUB_REPOSITORY")
     return {
@@ -119,7 +119,7 @@ def _read_event(path: str | None) -> Any:
         return None  # A container may lack the file; GITHUB_REF still names the pull request.
 
 
-def _gitlab(env: Mapping[str, str]) -> Settings:
+def _gitlab(env: Mapping[str, str]) -> CiSettings:
     # A fork's pipeline runs in the fork, while the merge request belongs to the parent.
     return {
         "api_url": env.get("CI_API_V4_URL", "https://gitlab.com/api/v4"),

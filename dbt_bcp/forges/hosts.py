@@ -8,10 +8,10 @@ import msgspec
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.forges.pull_request import PullRequest
-from dbt_bcp.forges.transport import Patience, Refused, Transport
+from dbt_bcp.forges.transport import Refused, RetryPolicy, Transport
 
 
-class Account(msgspec.Struct, frozen=True):
+class ForgeUser(msgspec.Struct, frozen=True):
     login: str = ""  # GitHub
     username: str = ""  # GitLab
 
@@ -19,8 +19,8 @@ class Account(msgspec.Struct, frozen=True):
 class Comment(msgspec.Struct, frozen=True):
     id: int
     body: str | None = None
-    user: Account | None = None  # GitHub; None once the account is deleted
-    author: Account | None = None  # GitLab
+    user: ForgeUser | None = None  # GitHub; None once the account is deleted
+    author: ForgeUser | None = None  # GitLab
     system: bool = False
     html_url: str | None = None
 
@@ -38,9 +38,9 @@ class Host(ABC):
     permission: str  # what a token needs in order to post
     token_variable: str
 
-    def __init__(self, pull: PullRequest, patience: Patience) -> None:
+    def __init__(self, pull: PullRequest, retries: RetryPolicy) -> None:
         self.pull = pull
-        self.http = Transport(pull, self.headers(), patience)
+        self.http = Transport(pull, self.headers(), retries)
 
     @abstractmethod
     def headers(self) -> dict[str, str]: ...
@@ -55,7 +55,7 @@ class Host(ABC):
     def page_url(self, comment: Comment) -> str | None: ...
 
     def whoami(self) -> str:
-        account = self.http.read(self.http.send("GET", f"{self.pull.api_url}/user"), Account)
+        account = self.http.read(self.http.send("GET", f"{self.pull.api_url}/user"), ForgeUser)
         return account.login or account.username
 
     def defuse(self, text: str) -> str:
@@ -151,5 +151,5 @@ class GitLab(Host):
         return re.sub(r"(?m)^(?=/\w)", " ", text)
 
 
-def connect(pull: PullRequest, patience: Patience) -> Host:
-    return GitHub(pull, patience) if pull.forge == "github" else GitLab(pull, patience)
+def connect(pull: PullRequest, retries: RetryPolicy) -> Host:
+    return GitHub(pull, retries) if pull.forge == "github" else GitLab(pull, retries)

@@ -23,7 +23,7 @@ _MAX_REDIRECTS = 5
 _MAX_PAGES = 200
 
 
-class Patience(msgspec.Struct, frozen=True, kw_only=True):
+class RetryPolicy(msgspec.Struct, frozen=True, kw_only=True):
     """How long to keep trying. Times are in seconds."""
 
     timeout: float = 30  # of silence on a connection
@@ -54,8 +54,8 @@ class Reply(msgspec.Struct, frozen=True):
 class Transport:
     """Talks to the pull request's API, and to no other origin."""
 
-    def __init__(self, pull: PullRequest, headers: Mapping[str, str], patience: Patience) -> None:
-        self.patience = patience
+    def __init__(self, pull: PullRequest, headers: Mapping[str, str], retries: RetryPolicy) -> None:
+        self.retries = retries
         self._pull = pull
         self._headers = {"User-Agent": "dbt-bcp", "Content-Type": "application/json", **headers}
         self._waited = 0.0
@@ -73,7 +73,7 @@ class Transport:
         attempt = 0
         while True:
             attempt += 1
-            last = attempt >= self.patience.attempts
+            last = attempt >= self.retries.attempts
             try:
                 reply = self._follow(method, url, payload)
             except Uncertain as failure:
@@ -84,7 +84,7 @@ class Transport:
             if reply.status < 300:
                 return reply
             problem = self._describe(method, url, reply)
-            delay = _rate_limit_delay(reply, attempt, self.patience.clock())
+            delay = _rate_limit_delay(reply, attempt, self.retries.clock())
             if delay is None:
                 raise Refused(problem, reply.status)
             if last:
@@ -113,19 +113,19 @@ class Transport:
 
     def pause(self, seconds: float, problem: str) -> None:
         """Wait, unless that would overrun the total."""
-        if self._waited + seconds > self.patience.total_wait:
+        if self._waited + seconds > self.retries.total_wait:
             raise BcpError(
                 f"{problem} Waiting another {seconds:.0f} s would pass the limit of "
-                f"{self.patience.total_wait:.0f} s: run the job again later."
+                f"{self.retries.total_wait:.0f} s: run the job again later."
             )
         self._waited += seconds
-        self.patience.sleep(seconds)
+        self.retries.sleep(seconds)
 
     def _follow(self, method: str, url: str, payload: object) -> Reply:
         for _ in range(_MAX_REDIRECTS):
             reply = self._exchange(method, url, payload)
             if reply.status >= 500 or reply.status == 408:
-                delay = _retry_after(reply, self.patience.clock())
+                delay = _retry_after(reply, self.retries.clock())
                 problem = self._describe(method, url, reply)
                 if delay:
                     self.pause(delay, problem)
@@ -146,7 +146,7 @@ class Transport:
         data = None if payload is None else msgspec.json.encode(payload)
         request = urllib.request.Request(url, data, self._headers, method=method)
         try:
-            with self._opener.open(request, timeout=self.patience.timeout) as response:
+            with self._opener.open(request, timeout=self.retries.timeout) as response:
                 headers = {name.lower(): value for name, value in response.headers.items()}
                 return Reply(response.status, headers, response.read())
         except (OSError, HTTPException, UnicodeError) as error:

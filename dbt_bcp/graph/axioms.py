@@ -10,9 +10,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from dbt_bcp.graph.cached import cached
+from dbt_bcp.caching import cached
 from dbt_bcp.graph.schema import Schema
-from dbt_bcp.graph.sql_positions import Layout
+from dbt_bcp.graph.sql_positions import SqlPositions
 from dbt_bcp.graph.terms import Column, Term, Unknown
 from dbt_bcp.graph.uses import Use
 
@@ -36,7 +36,7 @@ class Relation:
     faults: tuple[str, ...] = ()  # why the SQL cannot bind, other than by a use
     placeholders: tuple[str, ...] = ()  # columns that an introspecting macro filled with NULL
     variables: tuple[str, ...] = ()  # the `var()`s that shaped the SQL and cannot be kept
-    layout: Layout = field(default_factory=Layout)
+    positions: SqlPositions = field(default_factory=SqlPositions)
 
     @property
     def is_node(self) -> bool:
@@ -108,8 +108,12 @@ class Values(Axiom):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Project(Unary):
+class Projection(Unary):
     mappings: Mapping[str, Term]
+
+    @property
+    def operation(self) -> str:
+        return "project"
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -13,7 +13,7 @@ from dbt_bcp.graph.axioms import (
     Filter,
     Join,
     Opaque,
-    Project,
+    Projection,
     Relation,
     Scan,
     SetOperation,
@@ -28,15 +28,15 @@ ANY = "*"
 """Stands for every column of a relation, the ones that nobody lists included."""
 
 
-class Input(NamedTuple):
+class ColumnInput(NamedTuple):
     node: str
     column: str
     is_certain: bool = True
     is_value: bool = True  # rather than a key that partitions or orders a window
 
 
-Inputs = frozenset[Input]
-_NONE: Inputs = frozenset()
+ColumnInputs = frozenset[ColumnInput]
+_NONE: ColumnInputs = frozenset()
 
 
 def clause_of(axiom: Axiom) -> str:
@@ -64,7 +64,7 @@ _CLAUSES: dict[type[Axiom], str] = {
 def terms_of(axiom: Axiom) -> tuple[Term, ...]:
     """The expressions that an axiom evaluates."""
     match axiom:
-        case Project():
+        case Projection():
             return tuple(axiom.mappings.values())
         case Filter():
             return (axiom.predicate,)
@@ -82,20 +82,23 @@ def terms_of(axiom: Axiom) -> tuple[Term, ...]:
 
 
 def every_column(schema: Schema) -> list[Term]:
-    return [*(f.term for f in schema.fields), *(Column(r.owner, ANY) for r in schema.rests)]
+    return [
+        *(f.term for f in schema.fields),
+        *(Column(r.owner, ANY) for r in schema.unknown_columns),
+    ]
 
 
-class Tracer:
+class InputFinder:
     def __init__(self, relation: Relation) -> None:
         self.relation = relation
         self._axioms = {axiom.id: axiom for axiom in relation.axioms}
-        self._traced: dict[tuple[str, str], Inputs] = {}
+        self._traced: dict[tuple[str, str], ColumnInputs] = {}
 
-    def output(self, name: str) -> Inputs:
+    def output(self, name: str) -> ColumnInputs:
         """What one of the node's own columns is computed from."""
         return self.term(self.relation.schema.column(name))
 
-    def term(self, term: Term) -> Inputs:
+    def term(self, term: Term) -> ColumnInputs:
         if isinstance(term, Column):
             key = term.owner, term.name
             if key not in self._traced:
@@ -106,16 +109,16 @@ class Tracer:
         found = self.terms(term.parts)
         return _doubted(found) if isinstance(term, Unknown) and term.kind == "ambiguous" else found
 
-    def terms(self, terms: Iterable[Term]) -> Inputs:
+    def terms(self, terms: Iterable[Term]) -> ColumnInputs:
         return _NONE.union(*map(self.term, terms))
 
-    def row_inputs(self) -> Iterator[tuple[str, Inputs]]:
+    def row_inputs(self) -> Iterator[tuple[str, ColumnInputs]]:
         """The columns that decide which rows there are, by clause."""
         for axiom in self.relation.axioms:
             if found := self._deciding(axiom):
                 yield clause_of(axiom), found
 
-    def _deciding(self, axiom: Axiom) -> Inputs:
+    def _deciding(self, axiom: Axiom) -> ColumnInputs:
         match axiom:
             case Filter() | Join() | Sort():
                 return self.terms(terms_of(axiom))
@@ -131,12 +134,12 @@ class Tracer:
                 return self._unseen(axiom)
         return _NONE
 
-    def _column(self, column: Column) -> Inputs:
+    def _column(self, column: Column) -> ColumnInputs:
         axiom, name = self._axioms.get(column.owner), column.name
         match axiom:
             case Scan():
                 return self._scanned(axiom.relation, name)
-            case Project():
+            case Projection():
                 return self.term(axiom.mappings[name])
             case Aggregate():
                 return self.term(axiom.keys.get(name) or axiom.measures[name])
@@ -154,28 +157,28 @@ class Tracer:
                 return self._unseen(axiom)
         return _NONE
 
-    def _scanned(self, relation: Relation, name: str) -> Inputs:
+    def _scanned(self, relation: Relation, name: str) -> ColumnInputs:
         if relation.kind not in ("cte", "subquery"):
-            return frozenset((Input(relation.id, name),)) if relation.is_node else _NONE
+            return frozenset((ColumnInput(relation.id, name),)) if relation.is_node else _NONE
         if name == ANY:
-            return self.terms(Column(rest.owner, ANY) for rest in relation.schema.rests)
+            return self.terms(Column(rest.owner, ANY) for rest in relation.schema.unknown_columns)
         return self.term(relation.schema.column(name))
 
-    def _branch(self, axiom: SetOperation, port: int, column: Column) -> Inputs:
+    def _branch(self, axiom: SetOperation, port: int, column: Column) -> ColumnInputs:
         schema = axiom.schemas[port]
         if column.name == ANY:
-            return self.terms(Column(rest.owner, ANY) for rest in schema.rests)
+            return self.terms(Column(rest.owner, ANY) for rest in schema.unknown_columns)
         term = axiom.column(port, column)
         if not isinstance(term, Unknown) or term.kind != "ambiguous" or term.args:
             return self.term(term)
         # Stars whose order is unknown: most often the columns of one name line up.
         return _doubted(self.terms(schema.candidates(column.name) or every_column(schema)))
 
-    def _unseen(self, axiom: Opaque) -> Inputs:
+    def _unseen(self, axiom: Opaque) -> ColumnInputs:
         read = [port.relation for port in axiom.ports if isinstance(port, Scan)]
         inner = [t for r in read if r.kind in ("cte", "subquery") for t in every_column(r.schema)]
-        return _doubted(self.terms(inner) | {Input(r.id, ANY) for r in read if r.is_node})
+        return _doubted(self.terms(inner) | {ColumnInput(r.id, ANY) for r in read if r.is_node})
 
 
-def _doubted(inputs: Inputs) -> Inputs:
+def _doubted(inputs: ColumnInputs) -> ColumnInputs:
     return frozenset(found._replace(is_certain=False) for found in inputs)

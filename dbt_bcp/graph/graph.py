@@ -15,15 +15,16 @@ from sqlglot.tokenizer_core import Token, TokenType
 from dbt_bcp.graph.axioms import Filter, Opaque, Relation, RelationKind
 from dbt_bcp.graph.dialects import dialect_named
 from dbt_bcp.graph.functions import definitions
-from dbt_bcp.graph.lowering.context import Context, NotUnderstoodError, Plan
+from dbt_bcp.graph.lowering.context import Lowered, LoweringContext, NotUnderstoodError
 from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.lowering.queries import lower_query, record_words
 from dbt_bcp.graph.lowering.scope import Scope
-from dbt_bcp.graph.schema import Field, Rest, Schema
-from dbt_bcp.graph.sql_positions import Layout
-from dbt_bcp.graph.table_names import Tables
+from dbt_bcp.graph.schema import Field, Schema, UnknownColumns
+from dbt_bcp.graph.sql_positions import SqlPositions
+from dbt_bcp.graph.table_names import TableNames
 from dbt_bcp.graph.terms import Column, Term, Unknown
 from dbt_bcp.graph.types import parse_type
+from dbt_bcp.project.jinja.cuts import CTE_PREFIX
 from dbt_bcp.project.jinja.provenance import Provenance, provenance
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
@@ -37,7 +38,6 @@ _DEPTH_CHANGES = {
     **dict.fromkeys((TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CASE), 1),
     **dict.fromkeys((TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE, TokenType.END), -1),
 }
-_EPHEMERAL_PREFIX = "__dbt__cte__"
 
 
 class Graph:
@@ -47,7 +47,7 @@ class Graph:
         self.project = project
         self.dialect = dialect_named(project.dialect)
         self._functions = definitions(project.config.functions, self.dialect)
-        self._tables = Tables(project, self.dialect)
+        self._tables = TableNames(project, self.dialect)
         self._relations: dict[str, Relation] = {}
         self._in_progress: set[str] = set()
 
@@ -79,7 +79,7 @@ class Graph:
             for stored, data_type in (node.catalog.columns if node.catalog else ())
             if (name := dialect.normalize(stored, quoted=True))
         ]
-        return Schema((*fields, Rest(uid, uid, hints=hints, is_fallback=bool(fields))))
+        return Schema((*fields, UnknownColumns(uid, uid, hints=hints, is_fallback=bool(fields))))
 
     def _resource(self, unique_id: str) -> Node | DataTest:
         return self.project.tests.get(unique_id) or self.project.nodes[unique_id]
@@ -120,7 +120,9 @@ class Graph:
         for span in origin.spans:
             if span.kind == "environment" and span.start == span.end:
                 unseen = Unknown("environment", span.label, context.new_id())
-                plan = Plan(context.add(Filter(context.new_id(), plan.axiom, unseen)), plan.schema)
+                plan = Lowered(
+                    context.add(Filter(context.new_id(), plan.axiom, unseen)), plan.schema
+                )
         flagged = [s.label for s in origin.spans if s.kind == "variable" and s.jinja is None]
         return Relation(
             uid,
@@ -133,7 +135,7 @@ class Graph:
             tuple(context.faults),
             tuple(context.placeholders),
             tuple(dict.fromkeys([*origin.variables, *flagged])),
-            context.layout,
+            context.positions,
         )
 
     def _parsed(self, resource: Node | DataTest) -> exp.Expr:
@@ -156,34 +158,34 @@ class Graph:
             raise NotUnderstoodError(f"its SQL has {len(statements)} statements")
         return statements[0]
 
-    def _opaque(self, context: Context, resource: Node | DataTest, reason: str) -> Plan:
+    def _opaque(self, context: LoweringContext, resource: Node | DataTest, reason: str) -> Lowered:
         del context.axioms[:], context.uses[:], context.faults[:]
         parents = [
             uid for uid in self.project.parents(context.node) if uid not in self._in_progress
         ]
-        context.layout = Layout()
+        context.positions = SqlPositions()
         inputs = [context.scan(self.relation(uid)) for uid in parents]
         axiom = context.add(Opaque(context.new_id(), tuple(plan.axiom for plan in inputs), reason))
         if getattr(resource, "language", "sql") == "sql" and len(context.sql) <= MAX_SQL_CHARACTERS:
             record_words(context, inputs, axiom.id)
         if isinstance(resource, DataTest):
-            return Plan(axiom, Schema())
-        return Plan(axiom, self.stored_schema(resource).owned_by(axiom.id))
+            return Lowered(axiom, Schema())
+        return Lowered(axiom, self.stored_schema(resource).owned_by(axiom.id))
 
     def _context(
         self, unique_id: str, sql: str, depends_on: tuple[str, ...], origin: Provenance
-    ) -> Context:
+    ) -> LoweringContext:
         def find_table(table: exp.Table) -> Relation:
             node = self._tables.find(table, depends_on)
             if node is not None and node.unique_id not in self._in_progress:
                 return self.relation(node.unique_id)
             name = ".".join(self._tables.name_of(table))
             uid = f"external.{name}"
-            return Relation(uid, "external", name, Schema((Rest(uid, uid),)))
+            return Relation(uid, "external", name, Schema((UnknownColumns(uid, uid),)))
 
         ephemeral = self._ephemeral_finder(unique_id)
         functions = self._functions
-        return Context(
+        return LoweringContext(
             unique_id, sql, self.dialect, functions, origin, find_table, ephemeral, lower_query
         )
 
@@ -191,14 +193,14 @@ class Graph:
         """dbt pastes an ephemeral model into its readers as a CTE; the graph has it once."""
 
         def find(cte: str) -> Relation | None:
-            if not cte.startswith(_EPHEMERAL_PREFIX):
+            if not cte.startswith(CTE_PREFIX):
                 return None
             resource = self.project.nodes.get(unique_id) or self.project.tests.get(unique_id)
             for uid in (*resource.depends_on, *resource.injected_ctes) if resource else ():
                 node = self.project.nodes.get(uid)
                 if node is None or node.materialized != "ephemeral" or not node.compiled_code:
                     continue
-                if cte.removeprefix(_EPHEMERAL_PREFIX) in (node.identifier, node.name):
+                if cte.removeprefix(CTE_PREFIX) in (node.identifier, node.name):
                     return self.relation(uid)
             return None
 

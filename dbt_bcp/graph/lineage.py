@@ -12,8 +12,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from dbt_bcp.graph.axioms import Project, Scan, SetOperation
-from dbt_bcp.graph.column_inputs import ANY, Input, Tracer, every_column
+from dbt_bcp.caching import cached_on_argument
+from dbt_bcp.graph.axioms import Projection, Scan, SetOperation
+from dbt_bcp.graph.column_inputs import ANY, ColumnInput, InputFinder, every_column
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.schema import Field
 from dbt_bcp.graph.terms import Column
@@ -35,7 +36,7 @@ _WORD = re.compile(r"""[\w$]+""")
 _QUOTED = re.compile(r""""([^"]+)"|`([^`]+)`|\[([^\]]+)\]""")
 
 
-class Place(NamedTuple):
+class LineagePoint(NamedTuple):
     """A column, or without one a whole resource."""
 
     node: str
@@ -49,31 +50,32 @@ class Link(NamedTuple):
     Into a resource it is one of `ROW_KINDS`, `select`, `position`, `test`, `config` or `semantic`.
     """
 
-    source: Place
-    target: Place
+    source: LineagePoint
+    target: LineagePoint
     kind: str
     is_certain: bool = True
 
 
+@cached_on_argument
 def lineage(graph: Graph) -> Lineage:
-    memo = graph.project.memo
-    if Lineage not in memo:
-        memo[Lineage] = Lineage(graph)
-    found: Lineage = memo[Lineage]
-    return found
+    return Lineage(graph)
 
 
 class Lineage:
     def __init__(self, graph: Graph) -> None:
         self._graph, self._project = graph, graph.project
-        self._tracers = {uid: Tracer(graph.relation(uid)) for uid in self._project.nodes}
-        self._inputs: dict[str, dict[str, frozenset[Input]]] = {uid: {} for uid in self._tracers}
+        self._tracers = {uid: InputFinder(graph.relation(uid)) for uid in self._project.nodes}
+        self._inputs: dict[str, dict[str, frozenset[ColumnInput]]] = {
+            uid: {} for uid in self._tracers
+        }
         self._star_readers: dict[str, list[str]] = defaultdict(list)
         for uid, tracer in self._tracers.items():
-            rests = tracer.terms(Column(rest.owner, ANY) for rest in tracer.relation.schema.rests)
-            for parent in sorted({found.node for found in rests}):
+            unknown_columns = tracer.terms(
+                Column(rest.owner, ANY) for rest in tracer.relation.schema.unknown_columns
+            )
+            for parent in sorted({found.node for found in unknown_columns}):
                 self._star_readers[parent].append(uid)
-        self._doubts: list[list[Input]] = []
+        self._doubts: list[list[ColumnInput]] = []
         self._reads = [read for uid in self._tracers for read in self._sql_reads(uid)]
         self._reads += [read for test in self._project.tests.values() for read in self._test(test)]
         self._discover()
@@ -84,8 +86,8 @@ class Lineage:
         return {uid: self._in_order(uid) for uid in self._inputs}
 
     @cached_property
-    def links_from(self) -> Mapping[Place, list[Link]]:
-        links: dict[Place, list[Link]] = {}
+    def links_from(self) -> Mapping[LineagePoint, list[Link]]:
+        links: dict[LineagePoint, list[Link]] = {}
         for link in self.links:
             links.setdefault(link.source, []).append(link)
         return links
@@ -93,14 +95,15 @@ class Lineage:
     @cached_property
     def links(self) -> tuple[Link, ...]:
         found = {
-            Link(Place(i.node, i.column), target, kind, i.is_certain)
+            Link(LineagePoint(i.node, i.column), target, kind, i.is_certain)
             for target, kind, i in self._all_reads()
             if i.column == ANY or i.column in self._inputs[i.node]
         }
         found -= {link._replace(is_certain=False) for link in found if link.is_certain}
         for whole in {link.source for link in found if link.source.column == ANY}:
             found.update(
-                Link(Place(whole.node, name), whole, "member") for name in self._inputs[whole.node]
+                Link(LineagePoint(whole.node, name), whole, "member")
+                for name in self._inputs[whole.node]
             )
         return tuple(sorted(found, key=_link_order))
 
@@ -122,21 +125,21 @@ class Lineage:
             yield from (field.name for field in self._graph.stored_schema(node).fields)
             yield from (self._graph.dialect.normalize(c.name, c.quote) for c in node.columns)
 
-    def _all_reads(self) -> Iterator[tuple[Place, str, Input]]:
+    def _all_reads(self) -> Iterator[tuple[LineagePoint, str, ColumnInput]]:
         for uid, columns in self._inputs.items():
             for name, inputs in columns.items():
-                target = Place(uid, name)
+                target = LineagePoint(uid, name)
                 yield from ((target, "value" if i.is_value else "window", i) for i in inputs)
         for uid, kind, read in (*self._reads, *self._mentions()):
-            yield from ((Place(uid), kind, found) for found in read)
+            yield from ((LineagePoint(uid), kind, found) for found in read)
 
     def _discover(self) -> None:
         for uid, node in self._project.nodes.items():
             schema = self._tracers[uid].relation.schema
             stored = self._graph.stored_schema(node)
-            listed = [*(f.name for f in stored.fields), *sorted(stored.rests[0].hints)]
+            listed = [*(f.name for f in stored.fields), *sorted(stored.unknown_columns[0].hints)]
             names = [*(f.name for f in schema.fields), *filter(schema.candidates, listed)]
-            self._know(Input(uid, name) for name in names)
+            self._know(ColumnInput(uid, name) for name in names)
         for _, _, inputs in self._reads:
             self._know(self._attested(inputs))
         while self._doubts:  # a name that several inputs may have, and none is known to
@@ -144,7 +147,7 @@ class Lineage:
             if not any(rival.column in self._inputs[rival.node] for rival in rivals):
                 self._know(rivals)
 
-    def _know(self, columns: Iterable[Input]) -> None:
+    def _know(self, columns: Iterable[ColumnInput]) -> None:
         pending = list(columns)[::-1]
         while pending:
             uid, name, _, _ = pending.pop()
@@ -155,26 +158,26 @@ class Lineage:
             pending += self._attested(inputs)
             for reader in self._star_readers.get(uid, ()):
                 if any(found[:2] == (uid, name) for found in self._tracers[reader].output(name)):
-                    pending.append(Input(reader, name))
+                    pending.append(ColumnInput(reader, name))
 
-    def _attested(self, inputs: Iterable[Input]) -> list[Input]:
+    def _attested(self, inputs: Iterable[ColumnInput]) -> list[ColumnInput]:
         """The inputs that certainly exist. The others wait until all those are known."""
         named = sorted(found for found in inputs if found.column != ANY)
-        rivals: dict[str, list[Input]] = {}
+        rivals: dict[str, list[ColumnInput]] = {}
         for found in named:
             if not found.is_certain:
                 rivals.setdefault(found.column, []).append(found)
         self._doubts += rivals.values()
         return [found for found in named if found.is_certain]
 
-    def _sql_reads(self, uid: str) -> Iterator[tuple[str, str, frozenset[Input]]]:
+    def _sql_reads(self, uid: str) -> Iterator[tuple[str, str, frozenset[ColumnInput]]]:
         tracer = self._tracers[uid]
         relation = tracer.relation
         for clause, inputs in tracer.row_inputs():
             yield uid, clause, inputs
         yield uid, "select", _named(tracer, ("select", "window"))
         for axiom in relation.axioms:
-            if isinstance(axiom, Project):  # a whole row reads columns without naming them
+            if isinstance(axiom, Projection):  # a whole row reads columns without naming them
                 yield uid, "select", tracer.terms(axiom.mappings.values())
             elif isinstance(axiom, SetOperation) and not axiom.by_name:
                 terms = (term for schema in axiom.schemas for term in every_column(schema))
@@ -183,11 +186,11 @@ class Lineage:
         scanned = {axiom.relation for axiom in relation.axioms if isinstance(axiom, Scan)}
         keyed = {constraint.to for constraint in self._project.nodes[uid].constraints}
         unread = set(self._project.parents(uid)) - {read.id for read in scanned} - keyed - {uid}
-        yield uid, "jinja", frozenset(Input(parent, ANY, False) for parent in unread)
+        yield uid, "jinja", frozenset(ColumnInput(parent, ANY, False) for parent in unread)
         # A table's bare name means whichever one the connection's search path finds.
         for bare in {read.name.casefold() for read in scanned if read.kind == "external"}:
             tables = self._by_identifier.get(bare, ())
-            yield uid, "opaque", frozenset(Input(t, ANY, False) for t in tables if t != uid)
+            yield uid, "opaque", frozenset(ColumnInput(t, ANY, False) for t in tables if t != uid)
 
     @cached_property
     def _by_identifier(self) -> dict[str, list[str]]:
@@ -196,18 +199,18 @@ class Lineage:
             tables.setdefault(node.identifier.casefold(), []).append(uid)
         return tables
 
-    def _test(self, test: DataTest) -> Iterator[tuple[str, str, frozenset[Input]]]:
+    def _test(self, test: DataTest) -> Iterator[tuple[str, str, frozenset[ColumnInput]]]:
         uid, name = test.unique_id, test.column_name or ""
         quoted = _QUOTED.fullmatch(name)
         if test.subject in self._tracers and (quoted or name.isidentifier()):
             column = self._graph.dialect.normalize(name[1:-1] if quoted else name, bool(quoted))
-            yield uid, "test", frozenset((Input(test.subject, column),))
+            yield uid, "test", frozenset((ColumnInput(test.subject, column),))
             if test.generic in _ONE_COLUMN_TESTS and not (test.where or test.overridden):
                 return
-        tracer = Tracer(self._graph.relation(uid))
+        tracer = InputFinder(self._graph.relation(uid))
         yield uid, "test", _named(tracer).union(*(inputs for _, inputs in tracer.row_inputs()))
 
-    def _mentions(self) -> Iterator[tuple[str, str, Iterable[Input]]]:
+    def _mentions(self) -> Iterator[tuple[str, str, Iterable[ColumnInput]]]:
         """Columns that are named outside the compiled SQL, found by their names alone."""
         project = self._project
         for uid, node in project.nodes.items():
@@ -221,7 +224,7 @@ class Lineage:
             for constraint in node.constraints:
                 yield uid, "config", self._mentioned([constraint.to], constraint.to_columns)
             if node.contract_enforced or node.config.get("check_cols") == "all":
-                yield uid, "config", [Input(uid, name) for name in self._inputs[uid]]
+                yield uid, "config", [ColumnInput(uid, name) for name in self._inputs[uid]]
             unseen = self._mentioned((*project.parents(uid), uid), self._uncompiled_words(node))
             yield uid, "jinja", [found._replace(is_certain=False) for found in unseen]
         for uid, test in project.tests.items():
@@ -259,10 +262,10 @@ class Lineage:
             unseen |= _words([filled]) | (_words(texts) - _words(node.compiled_code))
         return unseen | _words(hooks)
 
-    def _mentioned(self, nodes: Iterable[str | None], value: object) -> list[Input]:
+    def _mentioned(self, nodes: Iterable[str | None], value: object) -> list[ColumnInput]:
         words = _words(value)
         return [
-            Input(uid, name)
+            ColumnInput(uid, name)
             for uid in (nodes if words else ())
             if uid in self._inputs
             for name in self._inputs[uid]
@@ -270,8 +273,8 @@ class Lineage:
         ]
 
 
-def _named(tracer: Tracer, clauses: tuple[str, ...] | None = None) -> frozenset[Input]:
-    found: set[Input] = set()
+def _named(tracer: InputFinder, clauses: tuple[str, ...] | None = None) -> frozenset[ColumnInput]:
+    found: set[ColumnInput] = set()
     for use in tracer.relation.uses:
         if use.binding != "star" and (clauses is None or use.clause in clauses):
             inputs = tracer.terms(use.columns)

@@ -64,7 +64,7 @@ class TableUse(Struct, frozen=True):
     end: int
 
 
-class Layout(Struct, kw_only=True):
+class SqlPositions(Struct, kw_only=True):
     selects: list[Select] = []
     ordinals: list[Ordinal] = []
     column_lists: list[ColumnList] = []

@@ -13,13 +13,13 @@ from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
 
-Name = tuple[str, ...]
+NameParts = tuple[str, ...]
 
 
-class Tables:
+class TableNames:
     def __init__(self, project: Project, dialect: Dialect) -> None:
         self._project, self._dialect = project, dialect
-        self._names: dict[str, Name] = {}
+        self._names: dict[str, NameParts] = {}
 
     def find(self, table: exp.Table, depends_on: Iterable[str]) -> Node | None:
         """`depends_on` comes first, since a seed and a source often share one table."""
@@ -27,16 +27,16 @@ class Tables:
         parents = [self._project.nodes[uid] for uid in depends_on if uid in self._project.nodes]
         return self._best(name, parents) or self._hard_coded(name)
 
-    def name_of(self, table: exp.Expr) -> Name:
+    def name_of(self, table: exp.Expr) -> NameParts:
         if isinstance(table, exp.Table) and not isinstance(table.this, exp.Func):
             return tuple(part.name for part in table.parts)
         return ((table.this if isinstance(table, exp.Table) else table).sql(self._dialect.sqlglot),)
 
-    def _hard_coded(self, name: Name) -> Node | None:
+    def _hard_coded(self, name: NameParts) -> Node | None:
         # A bare name depends on the connection's search path.
         return self._best(name, self._by_identifier.get(name[-1].lower(), ())) if name[1:] else None
 
-    def _best(self, name: Name, nodes: Iterable[Node]) -> Node | None:
+    def _best(self, name: NameParts, nodes: Iterable[Node]) -> Node | None:
         folded = _folded(name)
         found = [
             node
@@ -45,12 +45,12 @@ class Tables:
         ]
         return min(found, key=lambda n: (self._name(n) != name, not n.source_name), default=None)
 
-    def _name(self, node: Node) -> Name:
+    def _name(self, node: Node) -> NameParts:
         if node.unique_id not in self._names:
             self._names[node.unique_id] = self._parsed_name(node)
         return self._names[node.unique_id]
 
-    def _parsed_name(self, node: Node) -> Name:
+    def _parsed_name(self, node: Node) -> NameParts:
         parts = tuple(filter(None, (node.database, node.schema, node.identifier)))
         text = node.relation_name
         if node.materialized == "ephemeral":
@@ -74,5 +74,5 @@ class Tables:
 _UNQUOTE = str.maketrans("", "", '"`')
 
 
-def _folded(name: Name) -> Name:
+def _folded(name: NameParts) -> NameParts:
     return tuple(part.lower() for part in name)

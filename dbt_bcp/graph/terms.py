@@ -14,7 +14,7 @@ from typing import Literal as OneOf
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dbt_bcp.graph.cached import cached
+from dbt_bcp.caching import cached
 from dbt_bcp.graph.types import SqlType
 
 if TYPE_CHECKING:

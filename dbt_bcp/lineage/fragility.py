@@ -14,10 +14,11 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.evolution.policies import Policies
 from dbt_bcp.graph.axioms import Scan
 from dbt_bcp.graph.graph import Graph
-from dbt_bcp.graph.lineage import ROW_KINDS, Place, lineage
+from dbt_bcp.graph.lineage import ROW_KINDS, LineagePoint, lineage
 from dbt_bcp.lineage.unused import UnnamedColumn, unnamed_columns
 
 if TYPE_CHECKING:
@@ -52,19 +53,22 @@ class Ranking(Struct, frozen=True, kw_only=True):
 
 def rank(graph: Graph, chosen: Collection[str], top: int | None) -> Ranking:
     """Only the chosen nodes are ranked, but each by all that depends on it."""
-    memo, nodes = graph.project.memo, graph.project.nodes
-    if _Scores not in memo:
-        memo[_Scores] = _Scores(graph)
+    scores, nodes = _scores(graph), graph.project.nodes
     raw = sorted(uid for uid in chosen if nodes[uid].is_raw)
-    columns = [Place(uid, name) for uid in raw for name in lineage(graph).columns[uid]]
+    columns = [LineagePoint(uid, name) for uid in raw for name in lineage(graph).columns[uid]]
     reasons = ((node.label, graph.relation(uid).opaque) for uid, node in nodes.items())
     return Ranking(
-        columns=memo[_Scores].ranking(columns, top),
-        models=memo[_Scores].ranking((Place(uid) for uid in chosen if not nodes[uid].is_raw), top),
+        columns=scores.ranking(columns, top),
+        models=scores.ranking((LineagePoint(uid) for uid in chosen if not nodes[uid].is_raw), top),
         unnamed=unnamed_columns(graph, columns),
         open_sources=tuple(nodes[uid].label for uid in raw if graph.relation(uid).schema.is_open),
         opaque=tuple(sorted((label, reason) for label, reason in reasons if reason)),
     )
+
+
+@cached_on_argument
+def _scores(graph: Graph) -> _Scores:
+    return _Scores(graph)
 
 
 class _Scores:
@@ -82,21 +86,21 @@ class _Scores:
         self._order = {place: n for n, place in enumerate(networkx.topological_sort(self._flow))}
         self._reached, self._certain = self._below(certainly=False), self._below(certainly=True)
 
-    def ranking(self, places: Iterable[Place], top: int | None) -> tuple[Score, ...]:
+    def ranking(self, places: Iterable[LineagePoint], top: int | None) -> tuple[Score, ...]:
         """The widest reach first. A place without a column stands for a whole model."""
         starts = [place if place.column is not None else _rows(place.node) for place in places]
 
-        def weight(start: Place) -> tuple[object, ...]:
+        def weight(start: LineagePoint) -> tuple[object, ...]:
             reached = self._reached.get(start, 0) & ~self._bits[start.node]
             masks = self._models, self._exposures, self._tests
             return *(-(reached & mask).bit_count() for mask in masks), start
 
         return tuple(map(self._score, sorted(starts, key=weight)[:top]))
 
-    def _score(self, start: Place) -> Score:
+    def _score(self, start: LineagePoint) -> Score:
         others = ~self._bits[start.node]
 
-        def count(table: dict[Place, int], mask: int) -> int:
+        def count(table: dict[LineagePoint, int], mask: int) -> int:
             return (table.get(start, 0) & mask & others).bit_count()
 
         near = [start, *(p for p in self._next(start) if p.node == start.node)]
@@ -117,15 +121,15 @@ class _Scores:
             entropy=round(self._entropy(start), 2),
         )
 
-    def _next(self, place: Place) -> Iterable[Place]:
+    def _next(self, place: LineagePoint) -> Iterable[LineagePoint]:
         return self._flow.successors(place) if place in self._flow else ()
 
     def _mask(self, resources: Iterable[str]) -> int:
         return sum(self._bits[uid] for uid in set(resources))
 
-    def _below(self, certainly: bool) -> dict[Place, int]:
+    def _below(self, certainly: bool) -> dict[LineagePoint, int]:
         """The resources that each vertex leads to."""
-        below: dict[Place, int] = {}
+        below: dict[LineagePoint, int] = {}
         for place in reversed(self._order):
             found = 0
             for after, edge in self._flow.adj[place].items():
@@ -134,16 +138,16 @@ class _Scores:
             below[place] = found
         return below
 
-    def _dropped(self, start: Place) -> tuple[set[str], set[str]]:
+    def _dropped(self, start: LineagePoint) -> tuple[set[str], set[str]]:
         """The other nodes that a drop gets to, and those of them that block it."""
         blockers: set[str] = set()
 
-        def step(place: Place) -> Iterator[Place]:
+        def step(place: LineagePoint) -> Iterator[LineagePoint]:
             for after in self._next(place):
                 if after.node == start.node:
                     yield after
                 elif after.node in self._project.nodes:
-                    ruling = self._policies.prevailing(
+                    applied = self._policies.prevailing(
                         "drop",
                         after.node,
                         [after.column] if after.column else [],
@@ -151,7 +155,7 @@ class _Scores:
                         source=(start.node, start.column or None),
                         alters_contract=bool(after.column),
                     )
-                    if ruling.policy == "block":
+                    if applied.policy == "block":
                         blockers.add(after.node)
                     else:
                         yield after
@@ -163,7 +167,7 @@ class _Scores:
             pending += fresh
         return ({place.node for place in seen} | blockers) - {start.node}, blockers
 
-    def _entropy(self, start: Place) -> float:
+    def _entropy(self, start: LineagePoint) -> float:
         import networkx
 
         below = networkx.descendants(self._flow, start) if start in self._flow else set()
@@ -177,18 +181,21 @@ class _Scores:
         return sum(count / total * (log2(total) - log2(count)) for count in arrivals.values())
 
 
-def _rows(node: str) -> Place:
-    return Place(node, _ROWS)
+def _rows(node: str) -> LineagePoint:
+    return LineagePoint(node, _ROWS)
 
 
-def _flow(graph: Graph) -> networkx.DiGraph[Place]:
+def _flow(graph: Graph) -> networkx.DiGraph[LineagePoint]:
     import networkx
 
     project, found = graph.project, lineage(graph)
-    flow: networkx.DiGraph[Place] = networkx.DiGraph()
+    flow: networkx.DiGraph[LineagePoint] = networkx.DiGraph()
 
     def add(
-        source: Place, target: Place, is_certain: bool = True, clause: str | None = None
+        source: LineagePoint,
+        target: LineagePoint,
+        is_certain: bool = True,
+        clause: str | None = None,
     ) -> None:
         if not flow.has_edge(source, target) or (
             is_certain and not flow.edges[source, target]["is_certain"]
@@ -207,10 +214,10 @@ def _flow(graph: Graph) -> networkx.DiGraph[Place]:
         for parent in {scan.relation.id for scan in scans if scan.relation.is_node}:
             add(_rows(parent), _rows(uid))
         for reader in set(project.dependents(uid)) - {uid}:
-            add(_rows(uid), _rows(reader) if reader in project.nodes else Place(reader))
+            add(_rows(uid), _rows(reader) if reader in project.nodes else LineagePoint(reader))
             if reader in project.exposures:  # it may show any column
                 for name in found.columns[uid]:
-                    add(Place(uid, name), Place(reader))
+                    add(LineagePoint(uid, name), LineagePoint(reader))
     while not networkx.is_directed_acyclic_graph(flow):  # a hard-coded name can close a circle
         flow.remove_edge(*min(edge[:2] for edge in networkx.find_cycle(flow)))
     return flow

@@ -8,10 +8,10 @@ from typing import Literal
 from msgspec import Struct
 
 from dbt_bcp.graph.graph import Graph
-from dbt_bcp.graph.lineage import Lineage, Place, lineage
+from dbt_bcp.graph.lineage import Lineage, LineagePoint, lineage
 from dbt_bcp.project.project import Project
 
-Verdict = Literal["unused", "tested", "exposed", "possible"]
+Usage = Literal["unused", "tested", "exposed", "possible"]
 
 
 class UnnamedColumn(Struct, frozen=True, kw_only=True):
@@ -24,18 +24,18 @@ class UnnamedColumn(Struct, frozen=True, kw_only=True):
     unique_id: str
     label: str
     column: str
-    verdict: Verdict
+    verdict: Usage
     because: tuple[str, ...]  # labels; for `unused`, the models that stars carry it into
 
 
-def unnamed_columns(graph: Graph, places: Iterable[Place]) -> tuple[UnnamedColumn, ...]:
+def unnamed_columns(graph: Graph, places: Iterable[LineagePoint]) -> tuple[UnnamedColumn, ...]:
     found = (_judge(graph.project, lineage(graph), place) for place in places)
     return tuple(column for column in found if column)
 
 
-def _judge(project: Project, lines: Lineage, start: Place) -> UnnamedColumn | None:
+def _judge(project: Project, lines: Lineage, start: LineagePoint) -> UnnamedColumn | None:
     carriers: set[str] = set()
-    reasons: dict[Verdict, set[str]] = {"exposed": set(), "possible": set(), "tested": set()}
+    reasons: dict[Usage, set[str]] = {"exposed": set(), "possible": set(), "tested": set()}
     pending, seen = [(start, True)], {(start, True)}
     while pending:
         place, arrived = pending.pop()
@@ -57,7 +57,7 @@ def _judge(project: Project, lines: Lineage, start: Place) -> UnnamedColumn | No
                 reasons["tested"].add(target.node)
             else:
                 return None
-    unused: tuple[Verdict, set[str]] = "unused", carriers - {start.node}
+    unused: tuple[Usage, set[str]] = "unused", carriers - {start.node}
     verdict, because = next((reason for reason in reasons.items() if reason[1]), unused)
     return UnnamedColumn(
         unique_id=start.node,

@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
+from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.graph import axioms
 from dbt_bcp.graph.column_inputs import ANY, terms_of
 from dbt_bcp.graph.display import phrase
 from dbt_bcp.graph.graph import Graph
-from dbt_bcp.graph.lineage import Link, Place, lineage
+from dbt_bcp.graph.lineage import LineagePoint, Link, lineage
 from dbt_bcp.graph.terms import Subquery, Term, Unknown, walk
 from dbt_bcp.graph.type_inference import type_of
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project, reach
 
-Level = Literal["model", "column", "axiom"]
+if TYPE_CHECKING:
+    import networkx
+
+GraphLevel = Literal["model", "column", "axiom"]
 Direction = Literal["upstream", "downstream", "both"]
 
 
@@ -40,7 +44,7 @@ class GraphEdge(Struct, frozen=True):
 
 
 class GraphView(Struct, frozen=True):
-    level: Level
+    level: GraphLevel
     nodes: tuple[GraphNode, ...]
     edges: tuple[GraphEdge, ...]
 
@@ -57,14 +61,14 @@ def model_view(project: Project, chosen: Collection[str]) -> GraphView:
     return _view("model", _resource_nodes(project, chosen), edges)
 
 
-def column_view(graph: Graph, places: Collection[Place]) -> GraphView:
+def column_view(graph: Graph, places: Collection[LineagePoint]) -> GraphView:
     links = [link for link in shown_links(graph) if link.source in places and link.target in places]
     read = {link.source for link in links if link.kind != "member"}
     columns = [
-        _column_node(graph, Place(uid, name))
+        _column_node(graph, LineagePoint(uid, name))
         for uid, names in lineage(graph).columns.items()
         for name in (*names, ANY)
-        if Place(uid, name) in (read if name == ANY else places)
+        if LineagePoint(uid, name) in (read if name == ANY else places)
     ]
     nodes = [*_resource_nodes(graph.project, {place.node for place in places}), *columns]
     edges = [GraphEdge(_id(k.source), _id(k.target), k.kind, k.is_certain) for k in links]
@@ -105,10 +109,10 @@ def axiom_view(graph: Graph, chosen: Collection[str]) -> GraphView:
     return _view("axiom", [*_resource_nodes(graph.project, shown), *nodes], edges)
 
 
-def places_of(graph: Graph, resources: Iterable[str]) -> frozenset[Place]:
+def places_of(graph: Graph, resources: Iterable[str]) -> frozenset[LineagePoint]:
     columns = lineage(graph).columns
     return frozenset(
-        Place(uid, name) for uid in resources for name in (None, ANY, *columns.get(uid, ()))
+        LineagePoint(uid, name) for uid in resources for name in (None, ANY, *columns.get(uid, ()))
     )
 
 
@@ -124,17 +128,11 @@ def resources_around(
 
 
 def places_around(
-    graph: Graph, starts: Collection[Place], direction: Direction, depth: int | None
-) -> frozenset[Place]:
+    graph: Graph, starts: Collection[LineagePoint], direction: Direction, depth: int | None
+) -> frozenset[LineagePoint]:
     import networkx
 
-    memo = graph.project.memo
-    if places_around not in memo:
-        whole: networkx.DiGraph[Place] = networkx.DiGraph()
-        for link in shown_links(graph):  # a relation's `*` is no step of its own
-            whole.add_edge(link.source, link.target, weight=int(link.kind != "member"))
-        memo[places_around] = whole
-    whole = memo[places_around]
+    whole = _link_graph(graph)
     sides = {"downstream": whole, "upstream": whole.reverse(copy=False)}
     found, linked = set(starts), {start for start in starts if start in whole}
     for name, side in sides.items():
@@ -143,20 +141,25 @@ def places_around(
     return frozenset(found)
 
 
+@cached_on_argument
+def _link_graph(graph: Graph) -> networkx.DiGraph[LineagePoint]:
+    import networkx
+
+    whole: networkx.DiGraph[LineagePoint] = networkx.DiGraph()
+    for link in shown_links(graph):  # a relation's `*` is no step of its own
+        whole.add_edge(link.source, link.target, weight=int(link.kind != "member"))
+    return whole
+
+
+@cached_on_argument
 def shown_links(graph: Graph) -> list[Link]:
     """That a model names a column is worth an edge only where no other edge says so."""
-    memo = graph.project.memo
-    if shown_links not in memo:
-        links, implied = lineage(graph).links, ("select", "position")
-        told = {(link.source, link.target.node) for link in links if link.kind not in implied}
-        memo[shown_links] = [
-            k for k in links if k.kind not in implied or (k.source, k.target.node) not in told
-        ]
-    found: list[Link] = memo[shown_links]
-    return found
+    links, implied = lineage(graph).links, ("select", "position")
+    told = {(link.source, link.target.node) for link in links if link.kind not in implied}
+    return [k for k in links if k.kind not in implied or (k.source, k.target.node) not in told]
 
 
-def _view(level: Level, nodes: Iterable[GraphNode], edges: Iterable[GraphEdge]) -> GraphView:
+def _view(level: GraphLevel, nodes: Iterable[GraphNode], edges: Iterable[GraphEdge]) -> GraphView:
     by_id = {node.id: node for node in nodes}
     inside = (edge for edge in edges if edge.source in by_id and edge.target in by_id)
     return GraphView(level, tuple(by_id.values()), tuple(dict.fromkeys(inside)))
@@ -172,11 +175,11 @@ def _resource_nodes(project: Project, chosen: Collection[str]) -> Iterator[Graph
             yield GraphNode(uid, uid.partition(".")[0], resource.name, uid)
 
 
-def _id(place: Place) -> str:
+def _id(place: LineagePoint) -> str:
     return place.node if place.column is None else f"{place.node}::{place.column}"
 
 
-def _column_node(graph: Graph, place: Place) -> GraphNode:
+def _column_node(graph: Graph, place: LineagePoint) -> GraphNode:
     name = place.column or ANY
     known = graph.relation(place.node).schema.known(name)
     kind = type_of(known[0]) if known else None
@@ -194,6 +197,6 @@ def _sql(graph: Graph, axiom: axioms.Axiom) -> str | None:
         return axiom.reason
     if isinstance(axiom, axioms.Scan):
         return axiom.relation.name
-    if isinstance(axiom, axioms.Project):
+    if isinstance(axiom, axioms.Projection):
         return ", ".join(axiom.mappings)
     return ", ".join(phrase(term, graph.dialect) for term in terms_of(axiom)) or None

@@ -132,11 +132,6 @@ class Project(Struct, frozen=True, kw_only=True, dict=True):
         return Settings(**stated)
 
     @cached_property
-    def memo(self) -> dict[object, Any]:
-        """Room for what is derived from this project alone, and is costly to derive twice."""
-        return {}
-
-    @cached_property
     def _depends_on(self) -> dict[str, tuple[str, ...]]:
         return {resource.unique_id: resource.depends_on for resource in self.resources()}
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.terms import Term, all_of
 from dbt_bcp.propagation.proofs import Facts, Proof
-from dbt_bcp.propagation.pushdown import Projection
+from dbt_bcp.propagation.pushdown import Pushdown
 from dbt_bcp.propagation.steps.step import Branch, Goal, Step
 from dbt_bcp.rules.implication import refute
 from dbt_bcp.rules.logic import not_true
@@ -17,14 +17,14 @@ from dbt_bcp.rules.solver.relevance import is_null_test, null_tests
 Clashes = tuple[tuple[str, tuple[str, ...]], ...]
 
 
-def always_violated(goal: Goal, projection: Projection, facts: Facts) -> Proof | None:
+def always_violated(goal: Goal, pushdown: Pushdown, facts: Facts) -> Proof | None:
     """Why every row that reaches a test violates it: its opposite is a fact."""
     place, rule = goal
-    dialect = projection.dialect
+    dialect = pushdown.dialect
     if not isinstance(rule, RowRule):
         return None
     opposite = RowRule((not_true(all_of(rule.violation), dialect),), rule.guard)
-    step = Step(tuple(projection.branches(Branch(Goal(place, opposite)))))
+    step = Step(tuple(pushdown.branches(Branch(Goal(place, opposite)))))
     proof = facts.of_origin(step, goal) if step.branches else None
     only_asserts_emptiness = proof is not None and refute(opposite.terms, (), dialect) is not None
     return None if only_asserts_emptiness else proof

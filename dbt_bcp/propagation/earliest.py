@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.propagation.guard_pruning import without_known_matches, without_known_presence
 from dbt_bcp.propagation.proofs import Facts, Proof
-from dbt_bcp.propagation.pushdown import Projection
+from dbt_bcp.propagation.pushdown import Pushdown
 from dbt_bcp.propagation.sites import can_run
 from dbt_bcp.propagation.steps.step import Branch, Goal, Step
 from dbt_bcp.rules.evaluation_order import can_raise
@@ -40,18 +40,18 @@ class Tracer:
 
     def __init__(
         self,
-        projection: Projection,
+        pushdown: Pushdown,
         facts: Facts,
-        lean_facts: Facts,
+        unguarded_facts: Facts,
         is_strict: bool,
         reach: int | None = None,
     ) -> None:
-        self._projection, self._is_strict = projection, is_strict
-        self._facts, self._lean_facts = facts, lean_facts
+        self._pushdown, self._is_strict = pushdown, is_strict
+        self._facts, self._unguarded_facts = facts, unguarded_facts
         self._traces: dict[Goal, Trace] = {}
         self._beyond = self if reach is None else None
         if reach:
-            self._beyond = Tracer(projection, facts, lean_facts, is_strict, reach - 1)
+            self._beyond = Tracer(pushdown, facts, unguarded_facts, is_strict, reach - 1)
 
     def origin(self, step: Step, goal: Goal, is_tested_there: bool) -> Trace:
         """The trace of an origin. A test cannot cover itself, nor move to where it stands."""
@@ -68,7 +68,7 @@ class Tracer:
     def upstream(self, goal: Goal) -> Trace:
         """The best of the goal's steps. The goal itself is not offered as a place to test."""
         best = Trace(goal)
-        for number, step in enumerate(self._projection.steps(goal)):
+        for number, step in enumerate(self._pushdown.steps(goal)):
             trace = self._by(step, goal, self.trace, self._facts.proof)
             if not trace.is_complete and (proof := self._facts.upstream(goal)):
                 return Trace(goal, proof=proof, is_complete=True)
@@ -90,19 +90,19 @@ class Tracer:
         if trace.is_complete:
             return replace(trace, assumes=assumes) if assumes else trace
         # The rule ends here, so it will not meet the tests further up that know its matches.
-        goal, more = self._tidied(goal, self._lean_facts, looks_upstream=True)
+        goal, more = self._tidied(goal, self._unguarded_facts, looks_upstream=True)
         trace = replace(trace, goal=goal, assumes=assumes | more)
-        refusal = self._projection.hosts.refusal(goal.place.id)
-        if refusal is None and not can_run(goal.rule, self._projection.dialect):
-            refusal = "this warehouse cannot run the subquery that its guard needs"
-        if refusal is not None:
-            return replace(trace, stops=(*trace.stops, refusal))
+        why_not_testable = self._pushdown.sites.why_not_testable(goal.place.id)
+        if why_not_testable is None and not can_run(goal.rule, self._pushdown.dialect):
+            why_not_testable = "this warehouse cannot run the subquery that its guard needs"
+        if why_not_testable is not None:
+            return replace(trace, stops=(*trace.stops, why_not_testable))
         return replace(trace, is_tested=True, is_complete=True, has_tests=True)
 
     def _tidied(
         self, goal: Goal, facts: Facts, looks_upstream: bool
     ) -> tuple[Goal, frozenset[str]]:
-        dialect = self._projection.dialect
+        dialect = self._pushdown.dialect
         goal, matched = without_known_matches(goal, facts, dialect, looks_upstream=looks_upstream)
         goal, present = without_known_presence(goal, facts)
         return goal, matched | present

@@ -7,89 +7,89 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from dbt_bcp.graph.axioms import Aggregate, Axiom, Project, Scan, Unary, Window
+from dbt_bcp.graph.axioms import Aggregate, Axiom, Projection, Scan, Unary, Window
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.terms import ROW, Column, Term, substitute
 from dbt_bcp.propagation import reasons
 from dbt_bcp.propagation.earliest import Trace
-from dbt_bcp.propagation.placing import Way, node_of, placement
-from dbt_bcp.propagation.propagator import Judge
+from dbt_bcp.propagation.placing import PathStrength, node_of, placement
+from dbt_bcp.propagation.propagator import Propagator
 from dbt_bcp.propagation.pushdown import TooManyPathsError
-from dbt_bcp.propagation.results import Derivation, End, Options, Status
+from dbt_bcp.propagation.results import End, Options, RuleDerivation, Status
 from dbt_bcp.propagation.steps.step import through
 from dbt_bcp.rules.rule import Rule
 
 _ENDS: dict[Status, End] = {"proven": "proven", "covered": "covered"}
 
 
-def explain(graph: Graph, options: Options, unique_id: str) -> tuple[Derivation, ...]:
+def explain(graph: Graph, options: Options, unique_id: str) -> tuple[RuleDerivation, ...]:
     """One derivation for each rule that the origin states; none if it states none."""
-    judge = Judge(graph, options)
-    origin = next(origin for origin in judge.origins if origin.unique_id == unique_id)
-    outcome, statement = judge.verdict(origin).outcome, judge.statements.of(origin)
-    if statement.unsupported:
+    propagator = Propagator(graph, options)
+    origin = next(origin for origin in propagator.origins if origin.unique_id == unique_id)
+    outcome, stated = propagator.result(origin).outcome, propagator.origin_goals.of(origin)
+    if stated.unsupported:
         return ()
     is_traced = outcome.status != "contradiction" and (outcome.status != "kept" or outcome.stops)
     with suppress(TooManyPathsError):
-        if is_traced and (root := judge.trace(origin)).upstream:
-            return tuple(_Explainer(judge).upstream(root, Way()))
-    goals = [branch.goal for branch in statement.step.branches]
+        if is_traced and (root := propagator.trace(origin)).upstream:
+            return tuple(_Explainer(propagator).upstream(root, PathStrength()))
+    goals = [branch.goal for branch in stated.step.branches]
     end = _ENDS.get(outcome.status, "stopped")
     return tuple(
-        Derivation(
+        RuleDerivation(
             node=p.id, operation=None, rule=r, strength="exact", end=end, note=outcome.reason
         )
-        for p, r in goals or filter(None, [statement.whole])
+        for p, r in goals or filter(None, [stated.whole])
     )
 
 
 class _Explainer:
-    def __init__(self, judge: Judge) -> None:
-        self._judge = judge
-        self._seen: set[tuple[Trace, Way]] = set()
+    def __init__(self, propagator: Propagator) -> None:
+        self._propagator = propagator
+        self._seen: set[tuple[Trace, PathStrength]] = set()
 
-    def upstream(self, trace: Trace, way: Way) -> Iterator[Derivation]:
+    def upstream(self, trace: Trace, path: PathStrength) -> Iterator[RuleDerivation]:
         for branch, child in trace.upstream:
-            yield from self._derivations(child, way.along(trace, branch))
+            yield from self._derivations(child, path.along(trace, branch))
 
-    def _derivations(self, trace: Trace, way: Way) -> Iterator[Derivation]:
+    def _derivations(self, trace: Trace, path: PathStrength) -> Iterator[RuleDerivation]:
         place, rule = trace.goal
         if isinstance(place, Axiom) and not trace.stops and not trace.proof and _is_quiet(trace):
-            yield from self.upstream(trace, way)
+            yield from self.upstream(trace, path)
             return
         operation = None
         if isinstance(place, Axiom):
             operation, rule = place.operation, self._spelled_out(place, rule)
-        here = Derivation(
-            node=node_of(place), operation=operation, rule=rule, strength=way.strength
+        here = RuleDerivation(
+            node=node_of(place), operation=operation, rule=rule, strength=path.strength
         )
-        if (trace, way) in self._seen:  # the other side of a diamond
+        if (trace, path) in self._seen:  # the other side of a diamond
             yield replace(here, note="as above")
             return
-        self._seen.add((trace, way))
-        yield replace(self._ended(here, trace, way), upstream=tuple(self.upstream(trace, way)))
+        self._seen.add((trace, path))
+        yield replace(self._ended(here, trace, path), upstream=tuple(self.upstream(trace, path)))
 
     def _spelled_out(self, place: Axiom, rule: Rule) -> Rule:
         """Aggregates and windows have no names of their own, so they are shown as computed."""
-        for axiom in reversed(self._judge.graph.relation(place.node).axioms):
+        for axiom in reversed(self._propagator.graph.relation(place.node).axioms):
             if isinstance(axiom, Aggregate):
                 rule = _with_definitions(rule, axiom.id, {**axiom.keys, **axiom.measures})
             elif isinstance(axiom, Window):
                 rule = _with_definitions(rule, axiom.id, {axiom.column.name: axiom.function})
         return rule
 
-    def _ended(self, here: Derivation, trace: Trace, way: Way) -> Derivation:
-        judge, notes = self._judge, [*trace.stops]
+    def _ended(self, here: RuleDerivation, trace: Trace, path: PathStrength) -> RuleDerivation:
+        propagator, notes = self._propagator, [*trace.stops]
         if trace.proof:
-            note = reasons.proof(trace.proof, judge.project, judge.names)
+            note = reasons.proof(trace.proof, propagator.project, propagator.names)
             return replace(here, end="covered" if trace.proof.cites else "proven", note=note)
         if trace.assumes:
-            tests = reasons.listed(judge.names[test] for test in trace.assumes)
+            tests = reasons.listed(propagator.names[test] for test in trace.assumes)
             notes.append(f"its guard needs no match, given {tests}")
         here = replace(here, note="; ".join(notes))
         if trace.is_tested:
-            placed = placement(trace, way, judge.projection, judge.options.strict)
-            return replace(here, rule=placed.rule, strength=placed.way.strength, end="tested")
+            placed = placement(trace, path, propagator.pushdown, propagator.options.strict)
+            return replace(here, rule=placed.rule, strength=placed.path.strength, end="tested")
         return replace(here, end="stopped") if trace.stops else here
 
 
@@ -103,7 +103,7 @@ def _is_quiet(trace: Trace) -> bool:
     def spelling(found: Trace) -> Rule:
         return found.goal.rule.map(lambda term: substitute(term, lambda c: Column(ROW, c.name)))
 
-    if isinstance(trace.goal.place, (Scan, Project)):
+    if isinstance(trace.goal.place, (Scan, Projection)):
         return True
     is_single = len(trace.upstream) == 1 and isinstance(trace.goal.place, Unary)
     return is_single and spelling(trace) == spelling(trace.upstream[0][1])

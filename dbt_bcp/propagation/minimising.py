@@ -21,22 +21,22 @@ def with_guards_joined(placements: Iterable[Placement], dialect: Dialect) -> lis
     """One test's row rules that differ only in their guards, as after a diamond, become one."""
     groups: dict[object, list[Placement]] = {}
     for placement in dict.fromkeys(placements):
-        node, rule, way = placement
+        node, rule, path = placement
         is_plain = not any(map(can_raise, rule.terms)) and not all_of(rule.guard).exists_count
-        key = (node, rule.violation, way) if isinstance(rule, RowRule) and is_plain else placement
+        key = (node, rule.violation, path) if isinstance(rule, RowRule) and is_plain else placement
         groups.setdefault(key, []).append(placement)
     return [joined for group in groups.values() for joined in _joined(group, dialect)]
 
 
 def _joined(group: list[Placement], dialect: Dialect) -> list[Placement]:
-    node, rule, way = group[0]
+    node, rule, path = group[0]
     if not 1 < len(group) <= MOST_ALTERNATIVES or not isinstance(rule, RowRule):
         return group
     common = tuple(term for term in rule.guard if all(term in p.rule.guard for p in group))
     either = any_of(all_of(t for t in p.rule.guard if t not in common) for p in group)
     is_always = refute([*common, not_true(either, dialect)], (), dialect) is not None
     return [
-        Placement(node, RowRule(rule.violation, common if is_always else (*common, either)), way)
+        Placement(node, RowRule(rule.violation, common if is_always else (*common, either)), path)
     ]
 
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.axioms import Relation, Scan
-from dbt_bcp.propagation.proofs import Stated
-from dbt_bcp.propagation.pushdown import Projection, TooManyPathsError
+from dbt_bcp.propagation.proofs import TestedRules
+from dbt_bcp.propagation.pushdown import Pushdown, TooManyPathsError
 from dbt_bcp.propagation.steps.step import Branch, Goal, Step
 from dbt_bcp.rules.known_tests import checks_schema, read_by_name
 from dbt_bcp.rules.origins import Origin
@@ -16,37 +16,37 @@ from dbt_bcp.rules.rule import RowRule, Rule
 _NO_ROWS = "it checks the schema or the metadata, not rows"
 
 
-class Statement(NamedTuple):
+class OriginGoal(NamedTuple):
     step: Step = Step()  # its branches are at the edges of dbt nodes
     whole: Goal | None = None  # the rule before it was split or simplified, if it is one rule
     unsupported: str | None = None
     is_compiled: bool = False  # read from the test's compiled SQL
 
 
-class Statements:
-    def __init__(self, projection: Projection, origins: tuple[Origin, ...]) -> None:
-        self._projection, self._graph = projection, projection.graph
-        self._statements: dict[str, Statement] = {}
-        self._stated: dict[str, Stated] = {}
+class OriginGoals:
+    def __init__(self, pushdown: Pushdown, origins: tuple[Origin, ...]) -> None:
+        self._pushdown, self._graph = pushdown, pushdown.graph
+        self._goals: dict[str, OriginGoal] = {}
+        self._stated: dict[str, TestedRules] = {}
         self._on: dict[str, list[Origin]] = {}
         for origin in origins:
             for subject in origin.subjects:
                 self._on.setdefault(subject, []).append(origin)
 
-    def of(self, origin: Origin) -> Statement:
-        if origin.unique_id not in self._statements:
+    def of(self, origin: Origin) -> OriginGoal:
+        if origin.unique_id not in self._goals:
             try:
-                statement = self._read(origin)
+                stated = self._read(origin)
             except TooManyPathsError:
-                statement = Statement(unsupported="its SQL has too many paths")
-            if origin.kind == "rule" and statement.unsupported:
+                stated = OriginGoal(unsupported="its SQL has too many paths")
+            if origin.kind == "rule" and stated.unsupported:
                 raise BcpError(
-                    f"dbt_bcp.yml: correct the rule {origin.name!r}: {statement.unsupported}."
+                    f"dbt_bcp.yml: correct the rule {origin.name!r}: {stated.unsupported}."
                 )
-            self._statements[origin.unique_id] = statement
-        return self._statements[origin.unique_id]
+            self._goals[origin.unique_id] = stated
+        return self._goals[origin.unique_id]
 
-    def facts_at(self, node: str) -> Stated:
+    def facts_at(self, node: str) -> TestedRules:
         if node not in self._stated:
             self._stated[node] = [(o.unique_id, r) for o, r in self.rules_at(node) if o.gives_facts]
         return self._stated[node]
@@ -61,39 +61,41 @@ class Statements:
             if branch.role == "necessary" and branch.goal.place.id == node
         ]
 
-    def _read(self, origin: Origin) -> Statement:
+    def _read(self, origin: Origin) -> OriginGoal:
         if not origin.subjects:
-            return Statement(unsupported="it tests no source, seed, model or snapshot")
+            return OriginGoal(unsupported="it tests no source, seed, model or snapshot")
         if checks_schema(origin.test):
-            return Statement(unsupported=_NO_ROWS)
+            return OriginGoal(unsupported=_NO_ROWS)
         rule = read_by_name(origin.test, self._graph)
         if rule is not None:
             return self._from_rule(Goal(self._graph.relation(origin.subjects[0]), rule))
         if origin.kind != "test":
-            return Statement(unsupported="it is not a SQL condition on one row, without a subquery")
+            return OriginGoal(
+                unsupported="it is not a SQL condition on one row, without a subquery"
+            )
         query = self._graph.relation(origin.unique_id)
         if query.root is None or query.opaque:
-            return Statement(unsupported=query.opaque)
+            return OriginGoal(unsupported=query.opaque)
         if not any(isinstance(a, Scan) and a.relation.is_node for a in query.axioms):
-            return Statement(unsupported=_NO_ROWS)
+            return OriginGoal(unsupported=_NO_ROWS)
         step = self._from_query(Branch(Goal(query.root, RowRule(()))))
         is_one_rule = step.is_exact and len(step.branches) == 1
-        return Statement(step, step.branches[0].goal if is_one_rule else None, is_compiled=True)
+        return OriginGoal(step, step.branches[0].goal if is_one_rule else None, is_compiled=True)
 
-    def _from_rule(self, goal: Goal) -> Statement:
+    def _from_rule(self, goal: Goal) -> OriginGoal:
         unknowns = [term.unknown for term in goal.rule.terms if term.unknown]
         if missing := [unknown.text for unknown in unknowns if unknown.kind == "missing"]:
-            return Statement(
+            return OriginGoal(
                 unsupported=f"{self._graph.relation(goal.place.id).name} has no column {missing[0]}"
             )
-        step = Step(tuple(self._projection.branches(Branch(goal))))
-        return Statement(step, None if unknowns else goal)
+        step = Step(tuple(self._pushdown.branches(Branch(goal))))
+        return OriginGoal(step, None if unknowns else goal)
 
     def _from_query(self, branch: Branch) -> Step:
         """A test's query is lowered like a model; any row of it is a violation."""
         if isinstance(branch.goal.place, Relation):
             return Step((branch,))
-        first = next(self._projection.steps(branch.goal))
+        first = next(self._pushdown.steps(branch.goal))
         steps = [self._from_query(b.weakened(branch.role, branch.loss)) for b in first.branches]
         gaps = [step.note for step in (first, *steps) if not step.is_sufficient]
         branches = dict.fromkeys(found for step in steps for found in step.branches)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from dbt_bcp.graph.axioms import Axiom, Relation
 from dbt_bcp.graph.terms import conjuncts, is_not_null
 from dbt_bcp.propagation.earliest import Trace
-from dbt_bcp.propagation.pushdown import Projection
+from dbt_bcp.propagation.pushdown import Pushdown
 from dbt_bcp.propagation.results import Stop
 from dbt_bcp.propagation.steps.step import Branch, with_guard
 from dbt_bcp.rules.evaluation_order import can_raise
@@ -21,7 +21,7 @@ from dbt_bcp.rules.rule import KeyRule, Rule, Strength
 MOST_ALTERNATIVES = 4
 
 
-class Way(NamedTuple):
+class PathStrength(NamedTuple):
     """What is true of all the steps from the origin to a goal."""
 
     is_necessary: bool = True
@@ -34,8 +34,8 @@ class Way(NamedTuple):
             return "exact" if self.is_sufficient else "necessary"
         return "sufficient" if self.is_sufficient else "neither"
 
-    def along(self, trace: Trace, branch: Branch) -> Way:
-        return Way(
+    def along(self, trace: Trace, branch: Branch) -> PathStrength:
+        return PathStrength(
             self.is_necessary and branch.role == "necessary",
             self.is_sufficient and trace.is_sufficient,
             self.assumes | trace.assumes,
@@ -45,18 +45,18 @@ class Way(NamedTuple):
 class Placement(NamedTuple):
     node: str
     rule: Rule
-    way: Way
+    path: PathStrength
 
 
-def visits(root: Trace) -> Iterator[tuple[Trace, Way]]:
+def visits(root: Trace) -> Iterator[tuple[Trace, PathStrength]]:
     """Each trace once for each way of getting there, downstream first."""
-    stack, seen = [(root, Way())], set()
+    stack, seen = [(root, PathStrength())], set()
     while stack:
         if (visit := stack.pop()) not in seen:
             seen.add(visit)
             yield visit
-            trace, way = visit
-            stack += [(child, way.along(trace, branch)) for branch, child in trace.upstream[::-1]]
+            trace, path = visit
+            stack += [(child, path.along(trace, branch)) for branch, child in trace.upstream[::-1]]
 
 
 def is_multiplied(root: Trace) -> bool:
@@ -66,43 +66,45 @@ def is_multiplied(root: Trace) -> bool:
     return any(count > MOST_ALTERNATIVES for count in alike.values())
 
 
-def placement(trace: Trace, way: Way, projection: Projection, is_strict: bool) -> Placement:
+def placement(trace: Trace, path: PathStrength, pushdown: Pushdown, is_strict: bool) -> Placement:
     place, rule = trace.goal
-    if is_strict and (bare := _unguarded(rule, projection)) != rule:
-        rule, way = bare, way._replace(is_necessary=False)
-    is_whole = projection.hosts.window(place.id) is None
-    way = Way(way.is_necessary, way.is_sufficient and is_whole, way.assumes | trace.assumes)
-    return Placement(place.id, polish(rule, projection.dialect, projection.functions), way)
+    if is_strict and (bare := _unguarded(rule, pushdown)) != rule:
+        rule, path = bare, path._replace(is_necessary=False)
+    is_whole = pushdown.sites.window(place.id) is None
+    path = PathStrength(
+        path.is_necessary, path.is_sufficient and is_whole, path.assumes | trace.assumes
+    )
+    return Placement(place.id, polish(rule, pushdown.dialect, pushdown.functions), path)
 
 
-def _unguarded(rule: Rule, projection: Projection) -> Rule:
+def _unguarded(rule: Rule, pushdown: Pushdown) -> Rule:
     """The paper's rule. It keeps the guards that protect an expression, or excuse NULL keys."""
     core = rule.key if isinstance(rule, KeyRule) else rule.violation
     if not core or any(map(can_raise, core)):
         return rule
     if not isinstance(rule, KeyRule):
         return with_guard(rule, ())
-    present = {t for term in rule.guard for t in non_null_when_true(term, projection.dialect)}
+    present = {t for term in rule.guard for t in non_null_when_true(term, pushdown.dialect)}
     excuses = [is_not_null(key) for key in core if key in present]
-    stated = {t for key in core for t in conjuncts(not_null(key, projection.dialect))}
+    stated = {t for key in core for t in conjuncts(not_null(key, pushdown.dialect))}
     kept = dict.fromkeys([*(term for term in rule.guard if term in stated), *excuses])
     return with_guard(rule, kept)
 
 
-def stops(trace: Trace, projection: Projection) -> Iterator[Stop]:
+def stops(trace: Trace, pushdown: Pushdown) -> Iterator[Stop]:
     place = trace.goal.place
     for reason in trace.stops:
-        yield Stop(node_of(place), operation_of(place, projection), reason)
+        yield Stop(node_of(place), operation_of(place, pushdown), reason)
 
 
 def node_of(place: Axiom | Relation) -> str:
     return place.node if isinstance(place, Axiom) else place.id
 
 
-def operation_of(place: Axiom | Relation, projection: Projection) -> str:
+def operation_of(place: Axiom | Relation, pushdown: Pushdown) -> str:
     if isinstance(place, Axiom):
         return place.operation
-    node = projection.graph.project.nodes.get(place.id)
+    node = pushdown.graph.project.nodes.get(place.id)
     if node is not None and node.resource_type == "model" and node.keeps_history:
         return f"{node.materialized} model"
     return place.kind

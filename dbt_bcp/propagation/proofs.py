@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from dbt_bcp.graph.axioms import Axiom, Filter, Join, Relation
 from dbt_bcp.graph.terms import ROW, Call, Exists, Term, all_of, opened, subqueries
-from dbt_bcp.propagation.pushdown import Projection
+from dbt_bcp.propagation.pushdown import Pushdown
 from dbt_bcp.propagation.steps.step import Branch, Goal, Step
 from dbt_bcp.rules.implication import refute
 from dbt_bcp.rules.keys import determines, fixed_by
@@ -21,7 +21,7 @@ from dbt_bcp.rules.logic import not_true
 from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
 from dbt_bcp.rules.simplify import simplify
 
-Stated = Sequence[tuple[str, Rule]]
+TestedRules = Sequence[tuple[str, Rule]]
 """The rules that existing tests enforce at one node, each with its test's unique_id."""
 
 
@@ -33,9 +33,9 @@ class Proof(NamedTuple):
 
 
 class Facts:
-    def __init__(self, projection: Projection, stated: Callable[[str], Stated]) -> None:
-        self._projection, self._stated = projection, stated
-        self._dialect = projection.dialect
+    def __init__(self, pushdown: Pushdown, stated: Callable[[str], TestedRules]) -> None:
+        self._pushdown, self._stated = pushdown, stated
+        self._dialect = pushdown.dialect
         self._proofs: dict[Goal, Proof | None] = {}
 
     def proof(self, goal: Goal) -> Proof | None:
@@ -50,7 +50,7 @@ class Facts:
         if isinstance(place, Relation) and self._matches_itself(place, rule):
             return Proof(place=place, note="each row is its own match")
         is_exact = False
-        for step in self._projection.steps(goal):
+        for step in self._pushdown.steps(goal):
             if step.is_sufficient and (found := self._by(step, goal, self.proof)):
                 return found
             is_exact |= step.is_exact
@@ -116,7 +116,7 @@ class Facts:
         if term in rows.rule.terms:
             return Proof()
         otherwise = RowRule((not_true(term, self._dialect),), rows.rule.terms)
-        step = Step(tuple(self._projection.branches(Branch(Goal(rows.place, otherwise)))))
+        step = Step(tuple(self._pushdown.branches(Branch(Goal(rows.place, otherwise)))))
         return self._by(
             step, Goal(rows.place, otherwise), self.proof if looks_upstream else self._here
         )

@@ -11,18 +11,18 @@ from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.nodes import CatalogEntry
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation import reasons
-from dbt_bcp.propagation.cache.keys import Fingerprints
-from dbt_bcp.propagation.cache.results import Memory, key_of
+from dbt_bcp.propagation.cache.keys import CacheKeys
+from dbt_bcp.propagation.cache.results import ResultCache, key_of
 from dbt_bcp.propagation.contradictions import Clashes, clashes
 from dbt_bcp.propagation.minimising import minimised
-from dbt_bcp.propagation.propagator import Judge
+from dbt_bcp.propagation.propagator import Propagator
 from dbt_bcp.propagation.results import (
     DerivedRule,
     Options,
-    Outcome,
+    OriginOutcome,
+    OriginResult,
     Progress,
     Propagation,
-    Verdict,
 )
 from dbt_bcp.rules.origins import Origin
 
@@ -30,33 +30,33 @@ from dbt_bcp.rules.origins import Origin
 def propagate(
     graph: Graph,
     options: Options,
-    memory: Memory | None = None,
+    cache: ResultCache | None = None,
     progress: Progress = lambda done, total: None,
 ) -> Propagation:
     """Push each selected origin to its earliest points."""
-    run = _Run(graph, options, memory or Memory())
-    chosen = [origin for origin in run.judge.origins if is_selected(origin, options)]
-    verdicts = []
+    run = _Run(graph, options, cache or ResultCache())
+    chosen = [origin for origin in run.propagator.origins if is_selected(origin, options)]
+    results = []
     for origin in chosen:
-        verdicts.append(run.verdict(origin))
-        progress(len(verdicts), len(chosen))
-    verdicts = [*run.with_clashes(verdicts)]
-    by_node = _by_node(verdicts)
+        results.append(run.result(origin))
+        progress(len(results), len(chosen))
+    results = [*run.with_clashes(results)]
+    by_node = _by_node(results)
     models = {uid: run.summary(uid) for uid, node in graph.project.nodes.items() if not node.is_raw}
-    crossed = [run.summary(uid) for uid in {uid for verdict in verdicts for uid in verdict.crossed}]
+    crossed = [run.summary(uid) for uid in {uid for result in results for uid in result.crossed}]
     return Propagation(
-        outcomes=tuple(verdict.outcome for verdict in verdicts),
+        outcomes=tuple(result.outcome for result in results),
         rules=tuple(rule for node in sorted(by_node) for rule in run.minimised(by_node[node])),
         opaque=tuple(sorted((uid, model.opaque) for uid, model in models.items() if model.opaque)),
         doubts=(*_doubts(models.values(), crossed), *_idle_ceilings(graph.project, by_node)),
     )
 
 
-def outcomes(graph: Graph, is_wanted: Callable[[Origin], bool]) -> tuple[Outcome, ...]:
+def outcomes(graph: Graph, is_wanted: Callable[[Origin], bool]) -> tuple[OriginOutcome, ...]:
     """Only some statuses. Unlike a whole pass, this lowers no more than those tests read."""
-    run = _Run(graph, Options(), Memory())
-    verdicts = [run.verdict(origin) for origin in run.judge.origins if is_wanted(origin)]
-    return tuple(verdict.outcome for verdict in run.with_clashes(verdicts))
+    run = _Run(graph, Options(), ResultCache())
+    results = [run.result(origin) for origin in run.propagator.origins if is_wanted(origin)]
+    return tuple(result.outcome for result in run.with_clashes(results))
 
 
 def is_selected(origin: Origin, options: Options) -> bool:
@@ -75,14 +75,14 @@ class _Summary(NamedTuple):
 class _Run:
     """The parts of a pass, each of which an earlier run may have done."""
 
-    def __init__(self, graph: Graph, options: Options, memory: Memory) -> None:
-        self._graph, self._recall = graph, memory.recall
-        self.judge = Judge(graph, options)
-        self._keys = Fingerprints(graph, options, self.judge.origins, memory)
+    def __init__(self, graph: Graph, options: Options, cache: ResultCache) -> None:
+        self._graph, self._recall = graph, cache.get_or_compute
+        self.propagator = Propagator(graph, options)
+        self._keys = CacheKeys(graph, options, self.propagator.origins, cache)
 
-    def verdict(self, origin: Origin) -> Verdict:
+    def result(self, origin: Origin) -> OriginResult:
         return self._recall(
-            lambda: self._keys.of_origin(origin), lambda: self.judge.verdict(origin)
+            lambda: self._keys.of_origin(origin), lambda: self.propagator.result(origin)
         )
 
     def summary(self, uid: str) -> _Summary:
@@ -102,31 +102,31 @@ class _Run:
             lambda: ("minimised", dialect.name, key_of(rules)), lambda: minimised(rules, dialect)
         )
 
-    def with_clashes(self, verdicts: Sequence[Verdict]) -> Iterator[Verdict]:
+    def with_clashes(self, results: Sequence[OriginResult]) -> Iterator[OriginResult]:
         """Tests can clash where they stand, or where their rules meet upstream."""
-        subjects = dict.fromkeys(node for verdict in verdicts for node in verdict.outcome.subjects)
-        places = [(node, self._clashes_among(rules)) for node, rules in _by_node(verdicts).items()]
+        subjects = dict.fromkeys(node for result in results for node in result.outcome.subjects)
+        places = [(node, self._clashes_among(rules)) for node, rules in _by_node(results).items()]
         places += [(node, self._clashes_at(node)) for node in subjects]
         found = {test: (node, others) for node, each in places for test, others in each}
-        for verdict in verdicts:
-            outcome = verdict.outcome
+        for result in results:
+            outcome = result.outcome
             if outcome.unique_id in found and outcome.status in ("moved", "partial", "kept"):
                 node, others = found[outcome.unique_id]
                 outcome = replace(
                     outcome,
                     status="contradiction",
-                    reason=reasons.clash(node, others, self._graph.project, self.judge.names),
+                    reason=reasons.clash(node, others, self._graph.project, self.propagator.names),
                     cites=others,
                     stops=(),
                     is_sufficient=False,
                     is_redundant=False,
                 )
-                verdict = Verdict(outcome)
-            yield verdict
+                result = OriginResult(outcome)
+            yield result
 
     def _clashes_at(self, node: str) -> Clashes:
         def compute() -> Clashes:
-            rules = self.judge.statements.rules_at(node)
+            rules = self.propagator.origin_goals.rules_at(node)
             return clashes([(o.unique_id, rule) for o, rule in rules], self._graph.dialect)
 
         return self._recall(lambda: ("clashes", self._keys.of_tested_node(node)), compute)
@@ -141,10 +141,10 @@ class _Run:
         return self._recall(lambda: (dialect.name, key_of(rules)), lambda: clashes(rules, dialect))
 
 
-def _by_node(verdicts: Iterable[Verdict]) -> dict[str, tuple[DerivedRule, ...]]:
+def _by_node(results: Iterable[OriginResult]) -> dict[str, tuple[DerivedRule, ...]]:
     rules: dict[str, list[DerivedRule]] = {}
-    for verdict in verdicts:
-        for rule in verdict.rules:
+    for result in results:
+        for rule in result.rules:
             rules.setdefault(rule.node, []).append(rule)
     return {node: tuple(found) for node, found in rules.items()}
 

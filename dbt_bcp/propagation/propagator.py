@@ -14,12 +14,19 @@ from dbt_bcp.propagation import reasons
 from dbt_bcp.propagation.contradictions import always_violated
 from dbt_bcp.propagation.earliest import TOO_MANY_PATHS, Trace, Tracer
 from dbt_bcp.propagation.minimising import with_guards_joined
-from dbt_bcp.propagation.origin_goals import Statement, Statements
+from dbt_bcp.propagation.origin_goals import OriginGoal, OriginGoals
 from dbt_bcp.propagation.placing import Placement, is_multiplied, node_of, placement, stops, visits
 from dbt_bcp.propagation.proofs import Facts, Proof
-from dbt_bcp.propagation.pushdown import LeanProjection, Projection, TooManyPathsError
-from dbt_bcp.propagation.results import DerivedRule, Options, Outcome, Status, Stop, Verdict
-from dbt_bcp.propagation.sites import Hosts
+from dbt_bcp.propagation.pushdown import Pushdown, TooManyPathsError, UnguardedPushdown
+from dbt_bcp.propagation.results import (
+    DerivedRule,
+    Options,
+    OriginOutcome,
+    OriginResult,
+    Status,
+    Stop,
+)
+from dbt_bcp.propagation.sites import TestSites
 from dbt_bcp.propagation.steps.step import Goal, Step
 from dbt_bcp.rules.origins import Origin, origins
 from dbt_bcp.rules.rule import RowRule
@@ -27,57 +34,60 @@ from dbt_bcp.rules.rule import RowRule
 _MOST_GOALS = 100_000
 
 
-class Judge:
+class Propagator:
     def __init__(self, graph: Graph, options: Options) -> None:
         self.graph, self.project, self.options = graph, graph.project, options
         self.origins = origins(graph.project)
         self.names = {origin.unique_id: origin.name for origin in self.origins}
-        self.projection = Projection(graph, Hosts(graph.project, options))
-        self.statements = Statements(self.projection, self.origins)
+        self.pushdown = Pushdown(graph, TestSites(graph.project, options))
+        self.origin_goals = OriginGoals(self.pushdown, self.origins)
         self._forget()
 
     def _forget(self) -> None:
         """Start the walks afresh. Few goals recur, so keeping them all would only fill memory."""
         options = self.options
-        self.projection.forget_steps()
-        self.facts = Facts(self.projection, self.statements.facts_at)
-        self._sql_facts = Facts(self.projection, lambda _: ())
-        self._lean = LeanProjection(self.projection)
-        self._lean_facts = Facts(self._lean, self.statements.facts_at)
+        self.pushdown.forget_steps()
+        self.facts = Facts(self.pushdown, self.origin_goals.facts_at)
+        self._sql_facts = Facts(self.pushdown, lambda _: ())
+        self._unguarded = UnguardedPushdown(self.pushdown)
+        self._unguarded_facts = Facts(self._unguarded, self.origin_goals.facts_at)
         self._tracers = [
-            Tracer(self.projection, facts, self._lean_facts, options.strict, reach)
-            for facts, reach in [(self.facts, None), *((self._lean_facts, n) for n in (4, 2, 0))]
+            Tracer(self.pushdown, facts, self._unguarded_facts, options.strict, reach)
+            for facts, reach in [
+                (self.facts, None),
+                *((self._unguarded_facts, n) for n in (4, 2, 0)),
+            ]
         ]
 
-    def verdict(self, origin: Origin) -> Verdict:
+    def result(self, origin: Origin) -> OriginResult:
         if reason := self._reason_to_stay(origin):
-            return _verdict(origin, "kept", reason)
-        if self.projection.goals > _MOST_GOALS:
+            return _result(origin, "kept", reason)
+        if self.pushdown.goals > _MOST_GOALS:
             self._forget()
         self._start()
-        statement = self.statements.of(origin)
-        if statement.unsupported:
-            return _verdict(origin, "unsupported", statement.unsupported)
+        stated = self.origin_goals.of(origin)
+        if stated.unsupported:
+            return _result(origin, "unsupported", stated.unsupported)
         try:
-            return self._judged(origin, statement)
+            return self._propagated(origin, stated)
         except TooManyPathsError:
-            return _verdict(origin, "kept", TOO_MANY_PATHS)
+            return _result(origin, "kept", TOO_MANY_PATHS)
 
     def trace(self, origin: Origin) -> Trace:
         """As far as it can go before stacked diamonds multiply its rules."""
-        statement = self.statements.of(origin)
-        goal, is_test = self._goal(origin, statement), origin.kind != "rule"
+        stated = self.origin_goals.of(origin)
+        goal, is_test = self._goal(origin, stated), origin.kind != "rule"
         for tracer in self._tracers[:-1]:
             with suppress(TooManyPathsError):
-                trace = tracer.origin(statement.step, goal, is_tested_there=is_test)
+                trace = tracer.origin(stated.step, goal, is_tested_there=is_test)
                 if not is_multiplied(trace):
                     return trace
             self._start()
-        return self._tracers[-1].origin(statement.step, goal, is_tested_there=is_test)
+        return self._tracers[-1].origin(stated.step, goal, is_tested_there=is_test)
 
     def _start(self) -> None:
-        self.projection.start_test()
-        self._lean.start_test()
+        self.pushdown.start_test()
+        self._unguarded.start_test()
 
     def _proof(self, step: Step, goal: Goal) -> Proof | None:
         """One that rests on the SQL alone, if there is one."""
@@ -86,10 +96,10 @@ class Judge:
             return (proof and proof.cites and self._sql_facts.of_origin(step, goal)) or proof
         except TooManyPathsError:
             self._start()
-            return self._lean_facts.of_origin(step, goal)
+            return self._unguarded_facts.of_origin(step, goal)
 
-    def _goal(self, origin: Origin, statement: Statement) -> Goal:
-        return statement.whole or Goal(self.graph.relation(origin.subjects[0]), RowRule(()))
+    def _goal(self, origin: Origin, stated: OriginGoal) -> Goal:
+        return stated.whole or Goal(self.graph.relation(origin.subjects[0]), RowRule(()))
 
     def _reason_to_stay(self, origin: Origin) -> str | None:
         subjects = [self.project.nodes[uid] for uid in origin.subjects]
@@ -101,7 +111,7 @@ class Judge:
             return f"it is at {subjects[0].label} already"
         if origin.test.has_threshold:
             return "it has a threshold, and a count of rows does not carry upstream"
-        crosses = self.projection.hosts.crosses_history
+        crosses = self.pushdown.sites.crosses_history
         if all(node.keeps_history and not crosses(node.unique_id) for node in subjects):
             kind = (
                 "a snapshot"
@@ -111,18 +121,18 @@ class Judge:
             return f"{subjects[0].label} is {kind}: it keeps rows from earlier runs"
         return None
 
-    def _judged(self, origin: Origin, statement: Statement) -> Verdict:
-        goal = self._goal(origin, statement)
-        if proof := self._proof(statement.step, goal):
+    def _propagated(self, origin: Origin, stated: OriginGoal) -> OriginResult:
+        goal = self._goal(origin, stated)
+        if proof := self._proof(stated.step, goal):
             return self._proven(origin, proof)
         root = self.trace(origin)
-        verdict = self._moved(origin, root)
-        if statement.whole is None or self._is_up_to_the_data(root):
-            return verdict
-        if proof := always_violated(goal, self._lean, self._lean_facts):
+        result = self._moved(origin, root)
+        if stated.whole is None or self._is_up_to_the_data(root):
+            return result
+        if proof := always_violated(goal, self._unguarded, self._unguarded_facts):
             reason = reasons.contradiction(proof, self.project, self.names)
-            return _verdict(origin, "contradiction", reason, proof.cites)
-        return verdict
+            return _result(origin, "contradiction", reason, proof.cites)
+        return result
 
     def _is_up_to_the_data(self, root: Trace) -> bool:
         """Whether a rule gets to a source with nothing else said of its columns on the way.
@@ -135,32 +145,34 @@ class Judge:
             others = [*rule.guard]
             if isinstance(place, Relation) and place.root is None:
                 reaches_a_source = True
-                others += [t for _, fact in self.statements.facts_at(place.id) for t in fact.terms]
+                others += [
+                    t for _, fact in self.origin_goals.facts_at(place.id) for t in fact.terms
+                ]
             if isinstance(rule, RowRule):
                 bound = all_of(term for term in others if not term.exists_count).columns
                 if not rule.violation or not bound.isdisjoint(all_of(rule.violation).columns):
                     return False
         return reaches_a_source
 
-    def _proven(self, origin: Origin, proof: Proof) -> Verdict:
+    def _proven(self, origin: Origin, proof: Proof) -> OriginResult:
         status: Status = "covered" if proof.cites else "proven"
-        verdict = _verdict(
+        result = _result(
             origin, status, reasons.proof(proof, self.project, self.names), proof.cites
         )
         where = node_of(proof.place) if proof.place else None
-        return replace(verdict, crossed=(where,) if where in self.project.nodes and where else ())
+        return replace(result, crossed=(where,) if where in self.project.nodes and where else ())
 
-    def _moved(self, origin: Origin, root: Trace) -> Verdict:
+    def _moved(self, origin: Origin, root: Trace) -> OriginResult:
         found = [*visits(root)]
-        halts = [stop for trace, _ in found for stop in stops(trace, self.projection)]
+        halts = [stop for trace, _ in found for stop in stops(trace, self.pushdown)]
         cites = {test for trace, _ in found for test in trace.cites}
         placements, is_complete = [], root.is_complete
-        for trace, way in found:
+        for trace, path in found:
             if trace.is_tested:
-                placed = placement(trace, way, self.projection, self.options.strict)
+                placed = placement(trace, path, self.pushdown, self.options.strict)
                 objection = self._objection(origin, placed)
                 placements += [] if objection else [placed]
-                if objection or self.projection.hosts.window(placed.node):
+                if objection or self.pushdown.sites.window(placed.node):
                     is_complete = False
                     halts.append(Stop(placed.node, "test", objection or "it is tested in a window"))
         if is_complete and not placements:
@@ -169,10 +181,10 @@ class Judge:
         rules = tuple(self._derived(origin, placed) for placed in placements)
         # A target rule is no dbt test, so what cannot move is tested where it stands.
         stays = [p for p in placements if origin.kind == "rule" and p.node in origin.subjects]
-        is_exact = is_complete and not stays and all(p.way.is_necessary for p in placements)
+        is_exact = is_complete and not stays and all(p.path.is_necessary for p in placements)
         is_as_severe = all(rule.severity == origin.severity for rule in rules)
         status: Status = "moved" if is_exact else "partial" if stays != placements else "kept"
-        outcome = Outcome(
+        outcome = OriginOutcome(
             unique_id=origin.unique_id,
             name=origin.name,
             subjects=origin.subjects,
@@ -185,8 +197,8 @@ class Judge:
             is_redundant=is_exact and is_as_severe and origin.kind != "rule",
         )
         crossed = dict.fromkeys(node_of(trace.goal.place) for trace, _ in found if trace.upstream)
-        own = [origin.unique_id] if self.statements.of(origin).is_compiled else []
-        return Verdict(
+        own = [origin.unique_id] if self.origin_goals.of(origin).is_compiled else []
+        return OriginResult(
             outcome,
             rules,
             (*own, *(uid for uid in crossed if uid in self.project.nodes)) if rules else (),
@@ -207,26 +219,26 @@ class Judge:
         return not set(subjects) <= {node, *self.project.ancestors(node)}
 
     def _is_repeat(self, origin: Origin, placed: Placement) -> bool:
-        is_staging = all(map(self.projection.hosts.is_staging_view, origin.subjects))
+        is_staging = all(map(self.pushdown.sites.is_staging_view, origin.subjects))
         return origin.kind == "test" and is_staging and self.project.nodes[placed.node].is_raw
 
     def _derived(self, origin: Origin, placed: Placement) -> DerivedRule:
-        is_error = origin.severity == self.options.severity == "error" and placed.way.is_necessary
+        is_error = origin.severity == self.options.severity == "error" and placed.path.is_necessary
         return DerivedRule(
             node=placed.node,
             rule=placed.rule,
             severity="error" if is_error else "warn",
-            strength=placed.way.strength,
+            strength=placed.path.strength,
             origins=(origin.unique_id,),
-            assumes=tuple(sorted(placed.way.assumes)),
+            assumes=tuple(sorted(placed.path.assumes)),
             is_repeat=self._is_repeat(origin, placed),
-            window=self.projection.hosts.window(placed.node),
+            window=self.pushdown.sites.window(placed.node),
         )
 
 
-def _verdict(origin: Origin, status: Status, reason: str, cites: Iterable[str] = ()) -> Verdict:
+def _result(origin: Origin, status: Status, reason: str, cites: Iterable[str] = ()) -> OriginResult:
     cannot_fail = status in ("proven", "covered")
-    outcome = Outcome(
+    outcome = OriginOutcome(
         unique_id=origin.unique_id,
         name=origin.name,
         subjects=origin.subjects,
@@ -237,4 +249,4 @@ def _verdict(origin: Origin, status: Status, reason: str, cites: Iterable[str] =
         is_sufficient=cannot_fail,
         is_redundant=cannot_fail and origin.kind != "rule",
     )
-    return Verdict(outcome)
+    return OriginResult(outcome)

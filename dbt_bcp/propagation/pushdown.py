@@ -27,10 +27,10 @@ from dbt_bcp.graph.terms import (
     subqueries,
     substitute,
 )
-from dbt_bcp.propagation.sites import Hosts, is_decorrelatable
+from dbt_bcp.propagation.sites import TestSites, is_decorrelatable
 from dbt_bcp.propagation.steps import groups, joins, rowwise, sets
 from dbt_bcp.propagation.steps.join_keys import join_key
-from dbt_bcp.propagation.steps.step import Branch, Context, Goal, Step, dead_end, without
+from dbt_bcp.propagation.steps.step import Branch, Goal, Step, StepContext, dead_end, without
 from dbt_bcp.rules.inversion import invertibles
 from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
 from dbt_bcp.rules.simplify import simplify, split
@@ -58,7 +58,7 @@ class TooManyPathsError(Exception):
     """One test has reached one place by very many paths, each with a rule of its own."""
 
 
-def _join(axiom: Join, rule: Rule, context: Context) -> Iterator[Step]:
+def _join(axiom: Join, rule: Rule, context: StepContext) -> Iterator[Step]:
     if axiom.kind in ("semi", "anti"):
         return joins.filtering_join(axiom, rule, context)
     if isinstance(rule, KeyRule):
@@ -66,10 +66,10 @@ def _join(axiom: Join, rule: Rule, context: Context) -> Iterator[Step]:
     return joins.join_row(axiom, rule, context)
 
 
-_STEPS: dict[type[Axiom], Callable[[Any, Rule, Context], Iterator[Step]]] = {
+_STEPS: dict[type[Axiom], Callable[[Any, Rule, StepContext], Iterator[Step]]] = {
     axioms.Scan: rowwise.mapping,
     axioms.Values: rowwise.values,
-    axioms.Project: rowwise.mapping,
+    axioms.Projection: rowwise.mapping,
     axioms.Filter: rowwise.filter_,
     axioms.Sort: rowwise.sort,
     axioms.Expand: rowwise.expand,
@@ -82,11 +82,11 @@ _STEPS: dict[type[Axiom], Callable[[Any, Rule, Context], Iterator[Step]]] = {
 }
 
 
-class Projection:
+class Pushdown:
     """Each goal is projected once, however many tests and diamonds lead to it."""
 
-    def __init__(self, graph: Graph, hosts: Hosts) -> None:
-        self.graph, self.hosts, self.dialect = graph, hosts, graph.dialect
+    def __init__(self, graph: Graph, sites: TestSites) -> None:
+        self.graph, self.sites, self.dialect = graph, sites, graph.dialect
         self.functions = invertibles(graph.project.config.functions, graph.dialect)
         self._steps: dict[Goal, tuple[list[Step], Iterator[Step]]] = {}
         self._witnesses: dict[Goal, Term | None] = {}
@@ -168,7 +168,7 @@ class Projection:
         if not self.graph.project.nodes[place.id].keeps_history:
             return iter([Step((inside,))])
         note = "it keeps rows from earlier runs"
-        if self.hosts.crosses_history(place.id):
+        if self.sites.crosses_history(place.id):
             return iter([Step((inside.weakened("advised", note),), False, note)])
         return iter([dead_end(note)])
 
@@ -212,7 +212,7 @@ class Projection:
             rows = rowwise.on_each_row(place, rule)
             found = any_of(all_of(row.terms) for row in rows)
             return None if found.unknown else _two_valued(found)
-        if isinstance(place, Relation) and not self.hosts.unreadable(place.id):
+        if isinstance(place, Relation) and not self.sites.why_not_readable(place.id):
             return exists(place.id, all_of(rule.terms), ROW, 1 + isinstance(rule, KeyRule))
         return None
 
@@ -222,7 +222,7 @@ class Projection:
             if branch.role != "necessary":
                 return branch.loss
             if isinstance(branch.goal.place, Relation):
-                return self.hosts.unreadable(branch.goal.place.id) or _TOO_LARGE
+                return self.sites.why_not_readable(branch.goal.place.id) or _TOO_LARGE
             if self._witness(branch.goal) is None:
                 step = next(self.steps(branch.goal))
                 return self._obstacle(step.branches) if step.is_sufficient else step.note
@@ -255,14 +255,14 @@ def _bounded(branch: Branch) -> Branch:
     return without(branch, lambda term: term.size > _LARGEST_TERM, "its expression is too large")
 
 
-class LeanProjection(Projection):
+class UnguardedPushdown(Pushdown):
     """For proofs alone: a row rule keeps only the guards on its own columns, as few rules do.
 
     Dropping a guard is always sufficient. It makes a rule the same along many paths, and small.
     """
 
-    def __init__(self, full: Projection) -> None:
-        super().__init__(full.graph, full.hosts)
+    def __init__(self, full: Pushdown) -> None:
+        super().__init__(full.graph, full.sites)
         self._full = full
 
     def exists(self, axiom: Axiom, terms: Iterable[Term], at_least: int = 1) -> Term:

@@ -51,7 +51,7 @@ def movement(
     stop = _stop(stops[0], project) if stops else "it is on a source already"
     if status == "kept":
         return stop
-    if is_sufficient and not all(placed.way.is_necessary for placed in placements):
+    if is_sufficient and not all(placed.path.is_necessary for placed in placements):
         return f"stricter rules at {places} catch all its failures, and may warn when it passes"
     return f"partly tested at {places}; the rest {stop}"
 

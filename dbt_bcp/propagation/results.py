@@ -45,7 +45,7 @@ class Stop(Struct, frozen=True):
     reason: str  # a phrase that completes "stops in <node>: "
 
 
-class Outcome(Struct, frozen=True, kw_only=True):
+class OriginOutcome(Struct, frozen=True, kw_only=True):
     """What became of one test, constraint or configured rule."""
 
     unique_id: str
@@ -60,15 +60,15 @@ class Outcome(Struct, frozen=True, kw_only=True):
     is_redundant: bool = False  # running it adds no protection, at its severity
 
 
-class Verdict(Struct, frozen=True):
+class OriginResult(Struct, frozen=True):
     """One origin's outcome and rules, before the rules of all origins are minimised."""
 
-    outcome: Outcome
+    outcome: OriginOutcome
     rules: tuple[DerivedRule, ...] = ()
     crossed: tuple[str, ...] = ()  # the nodes whose SQL the status rests on
 
 
-class Derivation(Struct, frozen=True, kw_only=True):
+class RuleDerivation(Struct, frozen=True, kw_only=True):
     """One rule on the way upstream, and what it became next."""
 
     node: str  # the dbt node that it is at, or inside
@@ -77,11 +77,11 @@ class Derivation(Struct, frozen=True, kw_only=True):
     strength: Strength  # relative to the origin
     end: End | None = None
     note: str = ""
-    upstream: tuple[Derivation, ...] = ()
+    upstream: tuple[RuleDerivation, ...] = ()
 
 
 class Propagation(Struct, frozen=True, kw_only=True):
-    outcomes: tuple[Outcome, ...]
+    outcomes: tuple[OriginOutcome, ...]
     rules: tuple[DerivedRule, ...]
     opaque: tuple[tuple[str, str], ...]  # (unique_id, reason)
     doubts: tuple[str, ...] = ()  # what makes this manifest less than trustworthy

@@ -28,21 +28,21 @@ from dbt_bcp.rules.rule import Rule
 _UNSTORED = ("view", "ephemeral")
 
 
-class Hosts:
+class TestSites:
     def __init__(self, project: Project, options: Options) -> None:
         self._project, self._options = project, options
         self._costly: dict[str, str | None] = {}
         self._refusals: dict[str, str | None] = {}
 
-    def refusal(self, unique_id: str) -> str | None:
+    def why_not_testable(self, unique_id: str) -> str | None:
         """Why no test goes on this node, if so."""
         if unique_id not in self._refusals:
             self._refusals[unique_id] = self._refusal(self._project.nodes[unique_id])
         return self._refusals[unique_id]
 
-    def unreadable(self, unique_id: str) -> str | None:
+    def why_not_readable(self, unique_id: str) -> str | None:
         """Why no EXISTS reads it. In a window, rows that it misses would be false alarms."""
-        return self.refusal(unique_id) or self._too_costly(unique_id)
+        return self.why_not_testable(unique_id) or self._too_costly(unique_id)
 
     def window(self, unique_id: str) -> str | None:
         where = self._project.settings(unique_id).where

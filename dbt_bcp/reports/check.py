@@ -9,7 +9,7 @@ from datetime import datetime
 
 from msgspec import Struct, to_builtins
 
-from dbt_bcp.check_results import Row, Run, Verdict
+from dbt_bcp.check_results import CheckRun, RuleResult, SampleRow
 from dbt_bcp.reports.outline import Code, Format, Line, line, rendered
 from dbt_bcp.reports.text import counted, listed
 
@@ -19,9 +19,9 @@ _WIDEST_VALUE = 60
 
 
 class CheckFindings(Struct, frozen=True, kw_only=True):
-    run: Run
-    verdicts: tuple[Verdict, ...]
-    rows: Mapping[str, tuple[Row, ...]]  # the masked samples, by rule
+    run: CheckRun
+    verdicts: tuple[RuleResult, ...]
+    rows: Mapping[str, tuple[SampleRow, ...]]  # the masked samples, by rule
     unchecked: tuple[str, ...] = ()  # tests that can fail although every rule passes
     dbt_starts: int = 0
     dbt_startup_seconds: float = 0
@@ -34,7 +34,7 @@ def check_report(findings: CheckFindings, format: Format, verbose: bool) -> str:
     return rendered(_sections(findings, verbose), format)
 
 
-def tally(run: Run) -> str:
+def tally(run: CheckRun) -> str:
     counts = (
         (run.failed, "failed"),
         (run.errors, "could not run"),
@@ -44,7 +44,7 @@ def tally(run: Run) -> str:
     return ", ".join(f"{count:,} {words}" for count, words in counts if count)
 
 
-def amount(verdict: Verdict) -> str:
+def amount(verdict: RuleResult) -> str:
     return counted(verdict.failures or 0, "repeated value" if verdict.is_key else "row")
 
 
@@ -85,11 +85,13 @@ def _sections(findings: CheckFindings, verbose: bool) -> Iterator[list[Line]]:
     yield list(_footer(findings, verbose))
 
 
-def _subject(verdict: Verdict) -> tuple[str, ...]:
+def _subject(verdict: RuleResult) -> tuple[str, ...]:
     return Code(verdict.label), ": ", Code(verdict.rule)
 
 
-def _violation(verdict: Verdict, run: Run, rows: Sequence[Row], verbose: bool) -> Line:
+def _violation(
+    verdict: RuleResult, run: CheckRun, rows: Sequence[SampleRow], verbose: bool
+) -> Line:
     most = None if verbose else _NAMES_SHOWN
     shown = rows if verbose else rows[:_ROWS_SHOWN]
     since = verdict.failing_since
@@ -111,7 +113,7 @@ def _violation(verdict: Verdict, run: Run, rows: Sequence[Row], verbose: bool) -
     )
 
 
-def _row(row: Row) -> str:
+def _row(row: SampleRow) -> str:
     def shown(value: object) -> str:
         text = value if isinstance(value, str) else json.dumps(value)
         text = text if len(text) <= _WIDEST_VALUE else f"{text[: _WIDEST_VALUE - 3]}..."
@@ -121,7 +123,7 @@ def _row(row: Row) -> str:
     return ", ".join(f"{column}={shown(value)}" for column, value in row.items())
 
 
-def _by_reason(verdicts: Sequence[Verdict]) -> Iterator[Line]:
+def _by_reason(verdicts: Sequence[RuleResult]) -> Iterator[Line]:
     groups = defaultdict(list)
     for verdict in verdicts:
         groups[verdict.message or ""].append(line(*_subject(verdict)))

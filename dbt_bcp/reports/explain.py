@@ -21,7 +21,7 @@ _STRENGTHS = {
 }
 
 
-class Step(Struct, frozen=True, kw_only=True):
+class DerivationStep(Struct, frozen=True, kw_only=True):
     """One rule on its way upstream, and what it became next."""
 
     node: str  # the dbt node that it is at, or inside
@@ -34,12 +34,12 @@ class Step(Struct, frozen=True, kw_only=True):
     example: dict[str, str] | None  # SQL values by column: a row that breaks a tested rule
     is_key: bool  # it takes two such rows to break it
     reads: tuple[str, ...]  # other nodes, whose rows the example takes as given
-    upstream: tuple[Step, ...]
+    upstream: tuple[DerivationStep, ...]
 
 
 class Derivation(Struct, frozen=True, kw_only=True):
     test: Outcome
-    steps: tuple[Step, ...]  # one for each rule that the test states
+    steps: tuple[DerivationStep, ...]  # one for each rule that the test states
     generated: tuple[GeneratedTest, ...]
 
 
@@ -52,13 +52,13 @@ class Explanation(Struct, frozen=True, kw_only=True):
         if format == "json":
             report = {"version": 1, "derivations": self.derivations}
             return json.dumps(to_builtins(report), indent=2)
-        outline = _Outline(self.labels, verbose)
+        outline = _DerivationOutline(self.labels, verbose)
         sections = [outline.derivation(derivation) for derivation in self.derivations]
         legend = [line(text) for name, text in _STRENGTHS.items() if name in outline.strengths]
         return rendered([*sections, legend], format)
 
 
-class _Outline:
+class _DerivationOutline:
     def __init__(self, labels: Mapping[str, str], verbose: bool) -> None:
         self._labels, self._verbose = labels, verbose
         self.strengths: set[str] = set()
@@ -72,7 +72,7 @@ class _Outline:
             lines.append(line("generates ", Code(made.name), f" ({made.severity}), which {effect}"))
         return [line(Code(test.name), f" ({test.severity}): {test.status}", below=lines)]
 
-    def _chain(self, step: Step, previous: Step | None) -> Iterator[Line]:
+    def _chain(self, step: DerivationStep, previous: DerivationStep | None) -> Iterator[Line]:
         """A rule that goes one way stays at one depth; only a fork indents."""
         while len(step.upstream) == 1 and not step.end:
             if self._verbose or not step.operation or _says(step) != _says(previous):
@@ -84,7 +84,7 @@ class _Outline:
             forks.append(Line(first.parts, (*first.below, *rest)))
         yield self._step(step, forks)
 
-    def _step(self, step: Step, forks: list[Line]) -> Line:
+    def _step(self, step: DerivationStep, forks: list[Line]) -> Line:
         self.strengths.add(step.strength)
         details = [line("guard: ", Code(step.guard))] if step.guard else []
         end = f"{step.end} here" if step.end in ("tested", "stopped") else step.end
@@ -107,5 +107,5 @@ class _Outline:
         return listed([self._labels[i] for i in unique_ids], None if self._verbose else 3)
 
 
-def _says(step: Step | None) -> object:
+def _says(step: DerivationStep | None) -> object:
     return step and (step.node, step.rule, step.guard, step.strength, step.note)

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 
 from msgspec import Struct, to_builtins
 
-from dbt_bcp.check_results import RuleHistory, Run
+from dbt_bcp.check_results import CheckRun, RuleHistory
 from dbt_bcp.reports.check import moment, tally
 from dbt_bcp.reports.outline import Code, Format, Line, line, rendered
 from dbt_bcp.reports.text import counted
 
 
 class HistoryFindings(Struct, frozen=True, kw_only=True):
-    runs: tuple[Run, ...]  # the latest, newest first
+    runs: tuple[CheckRun, ...]  # the latest, newest first
     total_runs: int
     rules: tuple[RuleHistory, ...]
     target: str | None = None  # the one that was asked for
@@ -67,7 +67,7 @@ def _rule(rule: RuleHistory) -> Line:
     return line(Code(rule.label), ": ", Code(rule.rule), below=details)
 
 
-def _run(run: Run) -> Line:
+def _run(run: CheckRun) -> Line:
     selection = (" (", Code(run.selection), ")") if run.selection else ()
     return line(
         f"Run {run.run_id}, {moment(run.started_at)}, on ",

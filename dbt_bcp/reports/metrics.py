@@ -8,7 +8,7 @@ from itertools import groupby
 import msgspec
 
 from dbt_bcp.lineage.fragility import Ranking, Score
-from dbt_bcp.lineage.unused import UnnamedColumn, Verdict
+from dbt_bcp.lineage.unused import UnnamedColumn, Usage
 from dbt_bcp.reports import markdown
 from dbt_bcp.reports.outline import Code, Format, Line, line, rendered
 from dbt_bcp.reports.text import counted, listed, visible
@@ -18,7 +18,7 @@ _LEGEND = (
     "Degree: models that read it. Transitive: models that a change reaches. "
     "Reach: the same, when each block policy stops a drop."
 )
-_VERDICTS: dict[Verdict, tuple[str, str]] = {
+_VERDICTS: dict[Usage, tuple[str, str]] = {
     "unused": ("Source columns that nothing in the project uses", "stars carry it into"),
     "tested": ("Only tests read these", "tested by"),
     "exposed": ("No model names these, but they can be read from outside", "in"),

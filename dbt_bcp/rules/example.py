@@ -36,7 +36,7 @@ from dbt_bcp.rules.solver import smt
 from dbt_bcp.rules.solver.encoding import encode
 from dbt_bcp.rules.solver.evaluation import COMPARISONS, Value, evaluate
 from dbt_bcp.rules.solver.quantifiers import is_true
-from dbt_bcp.rules.solver.search import Row, numbers_around, search
+from dbt_bcp.rules.solver.search import Assignment, numbers_around, search
 from dbt_bcp.rules.solver.values import (
     Number,
     decimal_literal,
@@ -97,7 +97,7 @@ def _constants(terms: Sequence[Term]) -> list[Value]:
 
 
 def _candidates(
-    hints: Mapping[Column, Number], column: Column, readers: Sequence[Term], row: Row
+    hints: Mapping[Column, Number], column: Column, readers: Sequence[Term], row: Assignment
 ) -> list[Value]:
     """Plain values first, then those at the edges of what the rule allows, then NULL."""
     near = [part for reader in readers for part in _contexts(reader, column)]

@@ -36,7 +36,7 @@ from dbt_bcp.rules.solver.encoding import Problem, encode
 from dbt_bcp.rules.solver.evaluation import COMPARISONS, Value
 from dbt_bcp.rules.solver.quantifiers import is_true
 from dbt_bcp.rules.solver.relevance import is_null_test, null_tests, worth_asking
-from dbt_bcp.rules.solver.search import Row, numbers_around, search
+from dbt_bcp.rules.solver.search import Assignment, numbers_around, search
 from dbt_bcp.rules.solver.values import Number, family_of, number_in
 
 Terms = tuple[Term, ...]
@@ -199,7 +199,7 @@ def _has_plain_solution(problem: Problem) -> bool:
     return search(conditions, _candidates, constants, effort) is not None
 
 
-def _candidates(column: Column, readers: Sequence[Term], row: Row) -> Iterable[Value]:
+def _candidates(column: Column, readers: Sequence[Term], row: Assignment) -> Iterable[Value]:
     family = family_of(column)
     if family == "boolean":
         return (True, False, None)

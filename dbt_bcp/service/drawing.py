@@ -19,7 +19,7 @@ _PADDING, _HEAD, _ROW, _LINE, _FOOT = 26, 46, 20, 15, 6
 _LONGEST = 34  # letters on a line
 
 
-class Row(Struct, frozen=True, kw_only=True):
+class CardRow(Struct, frozen=True, kw_only=True):
     id: str
     name: str
     text: str  # the name, cut to fit
@@ -31,7 +31,7 @@ class Card(Struct, frozen=True, kw_only=True):
     node: GraphNode
     title: tuple[str, ...]  # the label, in lines
     caption: tuple[str, ...]
-    rows: tuple[Row, ...]  # its columns
+    rows: tuple[CardRow, ...]  # its columns
     width: int
     height: int
     x: int = 0
@@ -130,7 +130,7 @@ def _card(node: GraphNode, columns: Sequence[GraphNode], caption_room: int) -> C
         caption = [" · ".join(filter(None, words))]
     head = _HEAD + _LINE * (len(title) + len(caption) - 2)
     rows = tuple(
-        Row(
+        CardRow(
             id=column.id,
             name=column.label,
             text="* (any column)" if column.label == "*" else _cut(column.label, _LONGEST),

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from dbt_bcp.service.replies import Problem
+from dbt_bcp.service.replies import ErrorReply
 
 _JSON = "application/json"
 _REFERENCE = "#/components/schemas/{name}"
@@ -18,13 +18,13 @@ _REFUSALS = {
     422: "The request, the project or the store cannot be used; `detail` says why",
 }
 
-_types: list[Any] = [Problem]
+_types: list[Any] = [ErrorReply]
 
 
 def returns(kind: Any, media_type: str = _JSON) -> dict[int | str, dict[str, Any]]:
     """A route's `responses`."""
     refusals: dict[int | str, dict[str, Any]] = {
-        status: {"description": words, "content": _content(Problem)}
+        status: {"description": words, "content": _content(ErrorReply)}
         for status, words in _REFUSALS.items()
     }
     return {200: {"content": _content(kind, media_type)}, **refusals}

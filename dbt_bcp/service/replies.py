@@ -15,7 +15,7 @@ from dbt_bcp.store.records import Page
 T = TypeVar("T")
 
 
-class Problem(Struct, frozen=True):
+class ErrorReply(Struct, frozen=True):
     detail: str
 
 
@@ -28,13 +28,13 @@ def reply(data: object, status: int = 200) -> Response:
 
 
 def refusal(status: int, detail: str) -> Response:
-    response = reply(Problem(detail), status)
+    response = reply(ErrorReply(detail), status)
     if status == 401:
         response.headers["www-authenticate"] = "Bearer"
     return response
 
 
-class Window(Struct, frozen=True):
+class PageRequest(Struct, frozen=True):
     """The part of a list that a request asks for."""
 
     limit: int
@@ -47,8 +47,8 @@ class Window(Struct, frozen=True):
 async def _window(
     limit: Annotated[int, Query(ge=0, le=1000)] = 100,
     offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
-) -> Window:
-    return Window(limit, offset)
+) -> PageRequest:
+    return PageRequest(limit, offset)
 
 
-Paging = Annotated[Window, Depends(_window)]
+Paging = Annotated[PageRequest, Depends(_window)]

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from dbt_bcp.evolution.events import AddColumn, ConstraintEvent, DropColumn, Event, RenameColumn
 from dbt_bcp.evolution.results import Impact, Simulation
 from dbt_bcp.graph.axioms import SetOperation
-from dbt_bcp.graph.column_inputs import ANY, Tracer
+from dbt_bcp.graph.column_inputs import ANY, InputFinder
 from dbt_bcp.state_diff.compare import Difference
 
 
@@ -64,7 +64,7 @@ def _checked(difference: Difference, impact: Impact, event: Event) -> Impact | N
     if isinstance(event, AddColumn):
         is_ambiguous = uses and impact.effect == "breaks" and impact.reason.endswith("ambiguous")
         return None if is_ambiguous else impact
-    tracer, moves = Tracer(relation), difference.moves[node.unique_id]
+    tracer, moves = InputFinder(relation), difference.moves[node.unique_id]
     inputs = tracer.terms(column for use in uses for column in use.columns)
     inputs = inputs.union(tracer.output(impact.column or ANY), *(i for _, i in tracer.row_inputs()))
     is_read = any(i.node == source.unique_id and i.column in (source.column, ANY) for i in inputs)

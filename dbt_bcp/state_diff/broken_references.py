@@ -12,10 +12,10 @@ from msgspec.structs import replace
 
 from dbt_bcp.evolution.decisions import label, owners
 from dbt_bcp.evolution.events import ChangeRows, DropTable, RenameTable
-from dbt_bcp.evolution.policies import Holder, Policies
-from dbt_bcp.evolution.results import Impact, ManualEdit, Simulation, Step
+from dbt_bcp.evolution.policies import AnyResource, Policies
+from dbt_bcp.evolution.results import Impact, ManualEdit, PathStep, Simulation
 from dbt_bcp.graph.axioms import Relation, Scan
-from dbt_bcp.graph.column_inputs import Tracer
+from dbt_bcp.graph.column_inputs import InputFinder
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.uses import Use
 from dbt_bcp.project.config.settings import Config
@@ -125,7 +125,7 @@ def _lines_above(node: Node, project: Project) -> int:
 
 def _doubts(graph: Graph, relation: Relation) -> Iterator[tuple[Use, str]]:
     """The names that bind to nothing, or only if a catalog is out of date."""
-    tracer = Tracer(relation)
+    tracer = InputFinder(relation)
     for use in relation.uses:
         if use.binding in _REASONS:
             yield use, _REASONS[use.binding].format(use.name)
@@ -139,13 +139,13 @@ def _doubts(graph: Graph, relation: Relation) -> Iterator[tuple[Use, str]]:
 
 
 def _table(base: Graph, head: Graph, old: Node, new: Node | None) -> Iterator[Impact]:
-    project, name, start = head.project, old.identifier.lower(), Step(old.unique_id, old.label)
+    project, name, start = head.project, old.identifier.lower(), PathStep(old.unique_id, old.label)
     # Its own policy went with it, so it is the base's. The config can no longer name it.
     policies = Policies(replace(base.project, config=Config()))
-    ruling = policies.prevailing("rename_table" if new else "drop_table", old.unique_id)
-    if ruling.policy == "block":
+    applied = policies.prevailing("rename_table" if new else "drop_table", old.unique_id)
+    if applied.policy == "block":
         own = _impact(new or old, "its own policy forbids this", project)
-        stated = {"policy_level": ruling.level, "policy_origin": ruling.origin}
+        stated = {"policy_level": applied.level, "policy_origin": applied.origin}
         yield replace(own, effect="changes", status="vetoed", policy="block", **stated)
     if new and new.identifier.lower() == name:
         return
@@ -160,25 +160,25 @@ def _table(base: Graph, head: Graph, old: Node, new: Node | None) -> Iterator[Im
 
 
 def _outside_readers(project: Project, old: Node, new: Node) -> Iterator[Impact]:
-    start = Step(old.unique_id, old.label)
+    start = PathStep(old.unique_id, old.label)
     for uid in project.dependents(new.unique_id):
         if exposure := project.exposures.get(uid):
             reason = f"it may still read the table {old.identifier}"
             yield replace(_impact(exposure, reason, project), effect="possible", path=(start,))
 
 
-def _impact(holder: Holder, reason: str, project: Project) -> Impact:
+def _impact(resource: AnyResource, reason: str, project: Project) -> Impact:
     return Impact(
         event=0,
-        unique_id=holder.unique_id,
-        name=label(holder),
-        resource_type=holder.unique_id.partition(".")[0],
+        unique_id=resource.unique_id,
+        name=label(resource),
+        resource_type=resource.unique_id.partition(".")[0],
         effect="breaks",
         reason=reason,
-        file=holder.path,
-        package=holder.package if project.is_installed(holder.package) else None,
+        file=resource.path,
+        package=resource.package if project.is_installed(resource.package) else None,
         status="manual",
-        owners=owners(holder),
+        owners=owners(resource),
     )
 
 

@@ -16,7 +16,7 @@ _COMMUTATIVE = ("And", "Or", "EQ", "NEQ", "NullSafeEQ", "Mul")
 _MIRRORED = {"GT": "LT", "GTE": "LTE"}
 
 
-class Terms:
+class CanonicalTerms:
     def __init__(self) -> None:
         self._copies: dict[Term, Term] = {}
         self._numbers: dict[Term, int] = {}

@@ -18,16 +18,16 @@ from dbt_bcp.evolution.events import (
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.project.nodes import Node
 
-Action = Literal["add", "drop", "rename", "retype", "change"]
+ChangeAction = Literal["add", "drop", "rename", "retype", "change"]
 Evidence = Literal["sql", "catalog", "yaml", "file", "stated"]
 
 
-class Change(Struct, frozen=True, kw_only=True):
+class NodeChange(Struct, frozen=True, kw_only=True):
     """Something that was done to one node. What merely follows from it is an impact."""
 
     unique_id: str
     name: str
-    action: Action
+    action: ChangeAction
     # column, star, test, contract, constraint, config, jinja, rows, a resource type or a clause
     part: str
     column: str | None = None
@@ -38,7 +38,7 @@ class Change(Struct, frozen=True, kw_only=True):
     event: Event | None = None  # None where no other node can notice it
 
 
-class Moves(Struct, frozen=True):
+class ColumnListChange(Struct, frozen=True):
     """How a node's list of columns differs, by normalized name."""
 
     dropped: tuple[str, ...] = ()
@@ -49,25 +49,25 @@ class Moves(Struct, frozen=True):
     def __bool__(self) -> bool:
         return bool(self.dropped or self.added or self.renamed or self.is_reordered)
 
-    def __add__(self, other: Moves) -> Moves:
+    def __add__(self, other: ColumnListChange) -> ColumnListChange:
         dropped, added = self.dropped + other.dropped, self.added + other.added
         renamed = {**self.renamed, **other.renamed}
-        return Moves(dropped, added, renamed, self.is_reordered or other.is_reordered)
+        return ColumnListChange(dropped, added, renamed, self.is_reordered or other.is_reordered)
 
 
-def action_of(before: str | None, after: str | None) -> Action:
+def action_of(before: str | None, after: str | None) -> ChangeAction:
     return "change" if bool(before) == bool(after) else "add" if after else "drop"
 
 
-class Changes:
+class NodeChanges:
     """Collects the changes to one node."""
 
     def __init__(self, node: Node, dialect: Dialect) -> None:
-        self.node, self.found, self._dialect = node, list[Change](), dialect
+        self.node, self.found, self._dialect = node, list[NodeChange](), dialect
 
     def add(
         self,
-        action: Action,
+        action: ChangeAction,
         part: str,
         event: Event | None = None,
         *,
@@ -77,7 +77,7 @@ class Changes:
         evidence: Evidence = "sql",
         is_guess: bool = False,
     ) -> None:
-        change = Change(
+        change = NodeChange(
             unique_id=self.node.unique_id,
             name=self.node.label,
             action=action,
@@ -96,7 +96,7 @@ class Changes:
         identifier = self._dialect.identifier(column)
         return f'"{identifier.name}"' if identifier.quoted else identifier.name
 
-    def moved(self, moves: Moves, evidence: Evidence, is_guess: bool = False) -> None:
+    def moved(self, moves: ColumnListChange, evidence: Evidence, is_guess: bool = False) -> None:
         uid, spelled = self.node.unique_id, self.spelled
         for name in moves.dropped:
             self.add(

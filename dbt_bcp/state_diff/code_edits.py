@@ -30,7 +30,7 @@ def folded(words: Iterable[str]) -> tuple[str, ...]:
     return tuple(word if word[0] in "'\"" else word.lower() for word in words)
 
 
-class Edits:
+class CodeEdits:
     def __init__(self, base: Project, head: Project) -> None:
         self._base, self._head = base, head
         edited = {

@@ -14,11 +14,11 @@ from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.lineage import lineage
 from dbt_bcp.project.nodes import CatalogEntry, Node
 from dbt_bcp.project.suggestions import did_you_mean
-from dbt_bcp.state_diff.changes import Change, Changes, Moves
-from dbt_bcp.state_diff.code_edits import Edits, portable_sql, tokens
+from dbt_bcp.state_diff.changes import ColumnListChange, NodeChange, NodeChanges
+from dbt_bcp.state_diff.code_edits import CodeEdits, portable_sql, tokens
 from dbt_bcp.state_diff.configs import compare_configs
 from dbt_bcp.state_diff.jinja_edits import hides_an_edit
-from dbt_bcp.state_diff.models import Inputs, LookupProof, ModelComparison, inherited
+from dbt_bcp.state_diff.models import LookupProof, ModelComparison, UpstreamChanges, inherited
 from dbt_bcp.state_diff.node_matching import renamed_nodes, vanished_sources
 from dbt_bcp.state_diff.source_columns import compare_stored
 from dbt_bcp.state_diff.tests_and_contracts import (
@@ -30,14 +30,14 @@ from dbt_bcp.state_diff.tests_and_contracts import (
 
 
 class Difference(Struct, frozen=True, kw_only=True):
-    changes: tuple[Change, ...]  # upstream first, and tests last
+    changes: tuple[NodeChange, ...]  # upstream first, and tests last
     drift: tuple[str, ...]  # unique_ids of the nodes whose code is the same, but not their SQL
     unanalysed: tuple[Unanalysed, ...]
     notes: tuple[str, ...]
     tests: Mapping[str, str]  # the unique_id in the head of each base test that is still there
     predecessors: Mapping[str, str]  # the unique_id in the base of each renamed node
     edited: frozenset[str]  # the models that are new, or whose code was edited
-    moves: Mapping[str, Moves]  # of every node, the inherited ones too
+    moves: Mapping[str, ColumnListChange]  # of every node, the inherited ones too
     # Both states, each knowing of its sources what only the other's catalog told.
     base: Graph
     head: Graph
@@ -58,12 +58,12 @@ class _Comparison:
         self, base: Graph, head: Graph, renames: Sequence[RenameColumn], prove: LookupProof
     ) -> None:
         self._base, self._head, self._prove = base, head, prove
-        self._edits = Edits(base.project, head.project)
+        self._edits = CodeEdits(base.project, head.project)
         self._old = {
             uid: node for uid, node in base.project.nodes.items() if uid in head.project.nodes
         }
         self._changes = {
-            uid: Changes(node, head.dialect) for uid, node in head.project.nodes.items()
+            uid: NodeChanges(node, head.dialect) for uid, node in head.project.nodes.items()
         }
         self._successors: dict[str, str] = {}
         for old, new, is_guess in renamed_nodes(base.project, head.project):
@@ -73,7 +73,7 @@ class _Comparison:
         self._stated: dict[str, dict[str, str | None]] = {}
         for rename in renames:
             self._state(rename)
-        self._moves: dict[str, Moves] = {}
+        self._moves: dict[str, ColumnListChange] = {}
         self._drift: list[str] = []
         self._edited = {uid for uid, node in head.project.nodes.items() if not node.is_raw}
         self._unanalysed: list[Unanalysed] = []
@@ -87,7 +87,7 @@ class _Comparison:
         changes = [change for uid in self._moves for change in self._changes[uid].found]
         for uid, node in base.nodes.items():
             if self._successor(uid) not in head.nodes:
-                gone = Changes(node, self._head.dialect)
+                gone = NodeChanges(node, self._head.dialect)
                 gone.add("drop", node.resource_type, DropTable(uid), evidence="file")
                 changes += gone.found
         pairs = paired_tests(base, head, self._successor, self._moves)
@@ -173,20 +173,20 @@ class _Comparison:
             _with_catalogs(head, catalogs[1]),
         )
 
-    def _visit(self, uid: str) -> Moves:
+    def _visit(self, uid: str) -> ColumnListChange:
         if uid in self._moves:
             return self._moves[uid]
-        self._moves[uid] = Moves()  # a model may depend on itself
+        self._moves[uid] = ColumnListChange()  # a model may depend on itself
         project, changes, old = self._head.project, self._changes[uid], self._old.get(uid)
         parents = {*project.parents(uid), *map(self._successor, old.depends_on if old else ())}
         moves = {parent: self._visit(parent) for parent in sorted(parents & project.nodes.keys())}
         if old is None:
             changes.add("add", changes.node.resource_type, evidence="file")
-            own = Moves()
+            own = ColumnListChange()
             if reason := self._head.relation(uid).opaque:
                 self._unanalysed.append(Unanalysed(uid, changes.node.label, reason))
         else:
-            own = self._model(old, changes, Inputs(self._successor, moves, self._prove))
+            own = self._model(old, changes, UpstreamChanges(self._successor, moves, self._prove))
             self._identifier(old, changes.node)
             compare_configs(old, changes, own, uid in self._edited)
             if any(change.part == "hook" for change in changes.found):
@@ -196,7 +196,7 @@ class _Comparison:
         del self._moves[uid]  # so that it comes after its parents
         return self._moves.setdefault(uid, own)
 
-    def _model(self, old: Node, changes: Changes, inputs: Inputs) -> Moves:
+    def _model(self, old: Node, changes: NodeChanges, inputs: UpstreamChanges) -> ColumnListChange:
         new, uid = changes.node, changes.node.unique_id
         is_edited = self._edits.touch(old, new) or uid in self._stated
         if not is_edited:
@@ -207,7 +207,7 @@ class _Comparison:
             return (
                 inherited(self._head.relation(uid), inputs.moves)
                 if any(inputs.moves.values())
-                else Moves()
+                else ColumnListChange()
             )
         comparison = ModelComparison(self._base, self._head, old, changes, inputs)
         told = len(changes.found)
@@ -227,7 +227,7 @@ class _Comparison:
             self._unanalysed.append(Unanalysed(uid, new.label, reason))
         return moves
 
-    def _is_rewired(self, old: Node, new: Node, inputs: Inputs) -> bool:
+    def _is_rewired(self, old: Node, new: Node, inputs: UpstreamChanges) -> bool:
         """Whether the same code now reads another version of a model, or lines up other columns."""
         nodes = self._head.project.nodes
         lost = set(map(self._successor, old.depends_on)) - set(new.depends_on)
@@ -237,7 +237,7 @@ class _Comparison:
             isinstance(axiom, SetOperation) for axiom in self._head.relation(new.unique_id).axioms
         )
 
-    def _drifts(self, old: Node, new: Node, inputs: Inputs) -> bool:
+    def _drifts(self, old: Node, new: Node, inputs: UpstreamChanges) -> bool:
         if old.compiled_code == new.compiled_code or not (old.compiled_code and new.compiled_code):
             return False
         before, after = portable_sql(old, self._base.project), portable_sql(new, self._head.project)
@@ -245,7 +245,7 @@ class _Comparison:
             return False
         if not new.injected_ctes:
             return True
-        trial = Changes(new, self._head.dialect)  # its text also holds the ephemeral models'
+        trial = NodeChanges(new, self._head.dialect)  # its text also holds the ephemeral models'
         ModelComparison(self._base, self._head, old, trial, inputs).run({})
         return bool(trial.found)
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from dbt_bcp.project.nodes import Node
-from dbt_bcp.state_diff.changes import Changes, Moves, action_of
+from dbt_bcp.state_diff.changes import ColumnListChange, NodeChanges, action_of
 from dbt_bcp.state_diff.code_edits import folded, tokens
 
 _ROW_CONFIGS = (
@@ -17,7 +17,9 @@ _ROW_CONFIGS = (
 )
 
 
-def compare_configs(old: Node, changes: Changes, moves: Moves, is_edited: bool) -> None:
+def compare_configs(
+    old: Node, changes: NodeChanges, moves: ColumnListChange, is_edited: bool
+) -> None:
     new = changes.node
     kinds = f"materialized: {old.materialized}", f"materialized: {new.materialized}"
     if old.keeps_history != new.keeps_history:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from dbt_bcp.project.jinja.parser import Block, Part, Tag, Text, parse_template, walk
 from dbt_bcp.project.jinja.provenance import provenance
-from dbt_bcp.project.jinja.taint import Macros, labels
+from dbt_bcp.project.jinja.taint import labels, macros_of
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
-from dbt_bcp.state_diff.code_edits import Edits, folded, tokens
+from dbt_bcp.state_diff.code_edits import CodeEdits, folded, tokens
 
 
 class _Unseen(NamedTuple):
@@ -18,7 +18,7 @@ class _Unseen(NamedTuple):
     macros: set[str]  # all that this Jinja may call
 
 
-def hides_an_edit(old: Node, new: Node, base: Project, head: Project, edits: Edits) -> bool:
+def hides_an_edit(old: Node, new: Node, base: Project, head: Project, edits: CodeEdits) -> bool:
     spans = [
         (node, span)
         for node, project in ((old, base), (new, head))
@@ -37,9 +37,7 @@ def hides_an_edit(old: Node, new: Node, base: Project, head: Project, edits: Edi
 
 
 def _unseen(node: Node, project: Project) -> _Unseen:
-    if Macros not in project.memo:
-        project.memo[Macros] = Macros(project.macros, project.adapter, project.vars)
-    macros: Macros = project.memo[Macros]
+    macros = macros_of(project)
     code = node.raw_code.replace("\r\n", "\n")
     parts = parse_template(code) or ()
     tags = [part for part in walk(parts) if isinstance(part, Tag)]

@@ -11,7 +11,7 @@ from dbt_bcp.project.nodes import DataTest, Node
 def faults_of_contract(graph: Graph, node: Node) -> Iterator[str]:
     """A star over a catalog that may be stale tells nothing for certain."""
     relation = graph.relation(node.unique_id)
-    if not node.contract_enforced or relation.opaque or relation.schema.rests:
+    if not node.contract_enforced or relation.opaque or relation.schema.unknown_columns:
         return
     selected = {field.name.casefold(): field.name for field in relation.schema.fields}
     names = (column.name.strip('"`') for column in node.columns)
@@ -30,7 +30,9 @@ def faults_of_test(graph: Graph, test: DataTest) -> Iterator[str]:
         if test.subject and name.isidentifier() and not test.overridden:
             subject = graph.relation(test.subject)
             names = {field.name.casefold() for field in subject.schema.fields}
-            is_closed = not (subject.schema.rests or subject.opaque or subject.placeholders)
+            is_closed = not (
+                subject.schema.unknown_columns or subject.opaque or subject.placeholders
+            )
             if is_closed and name.casefold() not in names:
                 yield f"{subject.name} has no column {name}"
     elif not test.generic:

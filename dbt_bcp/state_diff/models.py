@@ -10,8 +10,8 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from dbt_bcp.evolution.events import ChangeValues
-from dbt_bcp.graph.axioms import Join, Opaque, Project, Relation
-from dbt_bcp.graph.column_inputs import ANY, Tracer
+from dbt_bcp.graph.axioms import Join, Opaque, Projection, Relation
+from dbt_bcp.graph.column_inputs import ANY, InputFinder
 from dbt_bcp.graph.display import phrase
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.lineage import lineage
@@ -19,39 +19,39 @@ from dbt_bcp.graph.schema import Schema
 from dbt_bcp.graph.terms import Call, Column, Term, Unknown, all_of
 from dbt_bcp.graph.types import SqlType
 from dbt_bcp.project.nodes import Node
-from dbt_bcp.state_diff.canonical_terms import Terms
-from dbt_bcp.state_diff.changes import Changes, Moves, action_of
+from dbt_bcp.state_diff.canonical_terms import CanonicalTerms
+from dbt_bcp.state_diff.changes import ColumnListChange, NodeChanges, action_of
 from dbt_bcp.state_diff.code_edits import folded, portable_sql, tokens
-from dbt_bcp.state_diff.normal_form import Facet, Names, Shape
-from dbt_bcp.state_diff.source_columns import Stated
+from dbt_bcp.state_diff.normal_form import Facet, Names, NormalForm
+from dbt_bcp.state_diff.source_columns import StatedRenames
 from dbt_bcp.state_diff.unlowered_clauses import residue
 
 LookupProof = Callable[[Graph, Join], tuple[str, ...] | None]
 """The names of the tests by which a left join cannot fan out; None if it may."""
 
 
-class Inputs(NamedTuple):
+class UpstreamChanges(NamedTuple):
     """What happened upstream."""
 
     successor: Callable[[str], str]  # a base node's unique_id in the head
-    moves: Mapping[str, Moves]  # of the model's parents, by their unique_ids in the head
+    moves: Mapping[str, ColumnListChange]  # of the model's parents, by their unique_ids in the head
     prove: LookupProof
 
 
-def inherited(relation: Relation, moves: Mapping[str, Moves]) -> Moves:
+def inherited(relation: Relation, moves: Mapping[str, ColumnListChange]) -> ColumnListChange:
     """The parents' moves that its stars pass on."""
     if not any(moves.values()):
-        return Moves()
-    tracer, schema = Tracer(relation), relation.schema
+        return ColumnListChange()
+    tracer, schema = InputFinder(relation), relation.schema
     named = {use.name for use in relation.uses if use.item is not None}
-    named.update(name for a in relation.axioms if isinstance(a, Project) for name in a.mappings)
-    named.update(name for rest in schema.rests for name in rest.hidden)
+    named.update(name for a in relation.axioms if isinstance(a, Projection) for name in a.mappings)
+    named.update(name for rest in schema.unknown_columns for name in rest.hidden)
     starred = [field.term for field in schema.fields if field.name not in named]
-    starred += [Column(rest.owner, ANY) for rest in schema.rests]
-    found = Moves()
+    starred += [Column(rest.owner, ANY) for rest in schema.unknown_columns]
+    found = ColumnListChange()
     for parent in sorted({source.node for source in tracer.terms(starred)} & moves.keys()):
         theirs = moves[parent]
-        found += Moves(
+        found += ColumnListChange(
             tuple(name for name in theirs.dropped if name not in named),
             tuple(name for name in theirs.added if name not in named),
             {name: to for name, to in theirs.renamed.items() if not {name, to} & named},
@@ -62,16 +62,16 @@ def inherited(relation: Relation, moves: Mapping[str, Moves]) -> Moves:
 
 class ModelComparison:
     def __init__(
-        self, base: Graph, head: Graph, old: Node, changes: Changes, inputs: Inputs
+        self, base: Graph, head: Graph, old: Node, changes: NodeChanges, inputs: UpstreamChanges
     ) -> None:
         self._base, self._head, self._old, self._new = base, head, old, changes.node
-        self._changes, self._inputs, self._terms = changes, inputs, Terms()
+        self._changes, self._inputs, self._terms = changes, inputs, CanonicalTerms()
         self._was, self._now = base.relation(old.unique_id), head.relation(changes.node.unique_id)
         self._before = self._shape(base, old, self._was)
         self._after = self._shape(head, changes.node, self._now)
         self.assumes: list[str] = []  # the tests that show its rows to be the same
 
-    def run(self, stated: Stated) -> Moves:
+    def run(self, stated: StatedRenames) -> ColumnListChange:
         """Records the changes, and returns how its columns moved, by inheritance too."""
         is_rejoined = self._before.rows != self._after.rows and self._differs_in_lookups()
         rows_differ = self._before.rows != self._after.rows or (
@@ -85,8 +85,8 @@ class ModelComparison:
             moves += self._columns(moves, stated, rows_differ)
         else:
             renamed = {name: to for name, to in stated.items() if to}
-            self._changes.moved(Moves(renamed=renamed), "stated")
-            moves += Moves(renamed=renamed)
+            self._changes.moved(ColumnListChange(renamed=renamed), "stated")
+            moves += ColumnListChange(renamed=renamed)
         if rows_differ:
             self._rows(is_blind)
         elif is_rejoined:
@@ -97,7 +97,7 @@ class ModelComparison:
             [name for name in before if name in after],
             [name for name in after if name in before],
         )
-        return moves + Moves(is_reordered=kept[0] != kept[1])
+        return moves + ColumnListChange(is_reordered=kept[0] != kept[1])
 
     def _differs_in_lookups(self) -> bool:
         """Whether only left joins that cannot fan out differ. They then count as values."""
@@ -124,7 +124,7 @@ class ModelComparison:
 
     def _shape(
         self, graph: Graph, node: Node, relation: Relation, lookups: Collection[Join] = ()
-    ) -> Shape:
+    ) -> NormalForm:
         moves = self._inputs.moves
 
         def column(parent: str, name: str) -> str:
@@ -143,21 +143,25 @@ class ModelComparison:
         )
         text = " ".join(folded(words))
         digest = sha256(text.encode(errors="replace")).hexdigest()
-        return Shape(relation, self._terms, names, residue(graph, node), digest, lookups)
+        return NormalForm(relation, self._terms, names, residue(graph, node), digest, lookups)
 
     @cached_property
     def _attested(self) -> frozenset[tuple[str, str]]:
         found = set()
         for relation in (self._was, self._now):
             named = (c for use in relation.uses if use.binding == "column" for c in use.columns)
-            inputs = Tracer(relation).terms(named)
+            inputs = InputFinder(relation).terms(named)
             found |= {(self._inputs.successor(i.node), i.column) for i in inputs if i.is_certain}
         return frozenset(found)
 
-    def _columns(self, passed: Moves, stated: Stated, rows_differ: bool) -> Moves:
+    def _columns(
+        self, passed: ColumnListChange, stated: StatedRenames, rows_differ: bool
+    ) -> ColumnListChange:
         was, now, plain = self._was.schema, self._now.schema, self._terms.plain
         names = [field.name for schema in (was, now) for field in schema.fields]
-        names += sorted({name for s in (was, now) for rest in s.rests for name in rest.hidden})
+        names += sorted(
+            {name for s in (was, now) for rest in s.unknown_columns for name in rest.hidden}
+        )
         if self._before.stars() != self._after.stars():
             self._star()
             names += lineage(self._base).columns[self._old.unique_id]
@@ -173,19 +177,19 @@ class ModelComparison:
             same = (to for to in added if _is_same(plain(before[name]), plain(after[to])))
             if to := next((to for to in same if to not in renamed.values()), None):
                 renamed[name] = to
-        moves = Moves(
+        moves = ColumnListChange(
             tuple(name for name in dropped if name not in renamed),
             tuple(name for name in added if name not in renamed.values()),
             renamed,
         )
-        self._changes.moved(Moves(renamed=said), "stated")
+        self._changes.moved(ColumnListChange(renamed=said), "stated")
         self._changes.moved(moves, "sql")
         counts = [Counter(field.name for field in schema.fields) for schema in (was, now)]
         for name in (
             name for name in counts[1] - counts[0] if name in before and name in counts[0]
         ):
             self._changes.add("add", "column", column=name)  # a second one of that name
-        moves += Moves(renamed=said)
+        moves += ColumnListChange(renamed=said)
         for name, old in before.items():
             new = after.get(to := moves.renamed.get(name, name))
             # Where the rows differ, so may every aggregate: that is not said again for each.
@@ -196,7 +200,7 @@ class ModelComparison:
         return moves
 
     def _star(self) -> None:
-        def spelled(shape: Shape) -> str | None:
+        def spelled(shape: NormalForm) -> str | None:
             owners = {column.owner for star in shape.stars() for column in star.columns}
             return ", ".join(f"{self._label(owner)}.*" for owner in sorted(owners)) or None
 
@@ -215,7 +219,7 @@ class ModelComparison:
         event = ChangeValues(self._new.unique_id, changes.spelled(to))
         changes.add("change", "column", event, column=to, before=before, after=after)
 
-    def _facets(self, shape: Shape) -> Counter[Facet]:
+    def _facets(self, shape: NormalForm) -> Counter[Facet]:
         plain = self._terms.plain
         facets = (Facet(f.clause, f.words, tuple(map(plain, f.terms))) for f in shape.facets)
         return Counter(facet for facet in facets if facet.clause != "opaque")
@@ -263,8 +267,10 @@ def _has(schema: Schema, name: str, other: Schema) -> bool:
     """An open star has any name, but for one that the other state computes beside that star."""
     if schema.known(name) or not schema.possible(name):
         return bool(schema.known(name))
-    tables = {rest.table for rest in schema.rests}
-    twins = [rest for rest in other.rests if rest.table in tables and not rest.is_fallback]
+    tables = {rest.table for rest in schema.unknown_columns}
+    twins = [
+        rest for rest in other.unknown_columns if rest.table in tables and not rest.is_fallback
+    ]
     return not (other.known(name) and any(name not in rest.hidden for rest in twins))
 
 

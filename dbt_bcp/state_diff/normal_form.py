@@ -24,8 +24,8 @@ from dbt_bcp.graph.terms import (
     Variable,
     conjuncts,
 )
-from dbt_bcp.state_diff.canonical_terms import IN_CONTEXT, Terms
-from dbt_bcp.state_diff.unlowered_clauses import Residue
+from dbt_bcp.state_diff.canonical_terms import IN_CONTEXT, CanonicalTerms
+from dbt_bcp.state_diff.unlowered_clauses import UnloweredClauses
 
 
 @dataclass(frozen=True)
@@ -48,18 +48,18 @@ class Names:
 
 
 @dataclass(frozen=True)
-class _Rows:
+class _RowSource:
     source: Term
     conditions: frozenset[Term] = frozenset()
 
 
-class Shape:
+class NormalForm:
     def __init__(
         self,
         relation: Relation,
-        terms: Terms,
+        terms: CanonicalTerms,
         names: Names,
-        residue: Residue,
+        residue: UnloweredClauses,
         text: str,
         lookups: Collection[axioms.Join] = (),
     ) -> None:
@@ -68,7 +68,7 @@ class Shape:
         self.facets = [Facet(clause, sql) for clause, sql in residue.rows]
         self._terms, self._names, self._residue, self._text = terms, names, residue, text
         self._axioms = {axiom.id: axiom for axiom in relation.axioms}
-        self._rows: dict[str, _Rows] = {}
+        self._rows: dict[str, _RowSource] = {}
         self._values: dict[Term, Term] = {}
         self._scans: dict[str, Counter[str]] = {}
         self._sides: dict[str, str] = {}
@@ -92,7 +92,9 @@ class Shape:
         return frozenset(self._rests(self.schema))
 
     def _rests(self, schema: Schema) -> list[Term]:
-        return [self._value(Column(r.owner, ANY)) for r in schema.rests if not r.is_fallback]
+        return [
+            self._value(Column(r.owner, ANY)) for r in schema.unknown_columns if not r.is_fallback
+        ]
 
     def _all(self, schema: Schema) -> list[Term]:
         return [*(self._value(f.term) for f in schema.fields), *self._rests(schema)]
@@ -135,13 +137,17 @@ class Shape:
         match axiom:
             case axioms.Scan(relation=relation) if relation.kind in ("cte", "subquery"):
                 if name == ANY:
-                    rests = self._rests(relation.schema)
-                    return rests[0] if len(rests) == 1 else make("Tuple", *rests)
+                    unknown_columns = self._rests(relation.schema)
+                    return (
+                        unknown_columns[0]
+                        if len(unknown_columns) == 1
+                        else make("Tuple", *unknown_columns)
+                    )
                 return self._value(relation.schema.column(name))
             case axioms.Scan():
                 node = self._names.node(axiom.relation.id)
                 return self._terms.one(Column(node, self._names.column(node, name)))
-            case axioms.Project():
+            case axioms.Projection():
                 return self._value(axiom.mappings[name])
             case axioms.Aggregate() if name in axiom.keys:
                 return self._value(axiom.keys[name])
@@ -183,12 +189,12 @@ class Shape:
             return rows.source
         return self._terms.make("Filtered", rows.source, self._terms.set_of(rows.conditions))
 
-    def _of(self, axiom: Axiom) -> _Rows:
+    def _of(self, axiom: Axiom) -> _RowSource:
         if axiom.id not in self._rows:
             self._rows[axiom.id] = self._derived(axiom)
         return self._rows[axiom.id]
 
-    def _derived(self, axiom: Axiom) -> _Rows:
+    def _derived(self, axiom: Axiom) -> _RowSource:
         match axiom:
             case axioms.Scan(relation=relation) if relation.kind in ("cte", "subquery"):
                 assert relation.root is not None
@@ -196,11 +202,11 @@ class Shape:
             case axioms.Scan():
                 node = self._names.node(axiom.relation.id)
                 self.facets.append(Facet("from", node))
-                return _Rows(self._terms.make("Scan", node))
+                return _RowSource(self._terms.make("Scan", node))
             case axioms.Filter():
                 below, conditions = self._of(axiom.input), self._conditions(axiom.predicate)
                 self.facets += (Facet(clause_of(axiom), "", (c,)) for c in conditions)
-                return _Rows(below.source, below.conditions.union(conditions))
+                return _RowSource(below.source, below.conditions.union(conditions))
             case axioms.Join() if self._is_lookup(axiom):
                 self.facets.append(Facet("lookup", axiom.operation, self._on(axiom)))
                 return self._of(axiom.left)
@@ -213,7 +219,7 @@ class Shape:
         if words or terms or not isinstance(axiom, axioms.Values):
             self.facets.append(Facet(clause_of(axiom), words, terms))
         source = self._terms.make("Step", axiom.operation, words, *terms, *inputs)
-        return _Rows(source)
+        return _RowSource(source)
 
     def _keeps_rows(self, axiom: Axiom) -> bool:
         match axiom:
@@ -224,7 +230,7 @@ class Shape:
                 return axiom.rows == "one" or axiom.name.endswith("()")
             case axioms.Opaque():
                 return axiom.is_deliberate
-        return isinstance(axiom, (axioms.Project, axioms.Window))
+        return isinstance(axiom, (axioms.Projection, axioms.Window))
 
     def _operation(self, axiom: Axiom) -> tuple[str, tuple[Term, ...]]:
         def unordered(values: Iterable[Term]) -> tuple[Term, ...]:
@@ -278,7 +284,7 @@ class Shape:
 
         return self._terms.ordered(set(map(value, conjuncts(lookup.on))))
 
-    def _joined(self, join: axioms.Join) -> _Rows:
+    def _joined(self, join: axioms.Join) -> _RowSource:
         terms, left, right = self._terms, self._of(join.left), self._of(join.right)
         conditions = terms.ordered(set(self._conditions(join.on)))
         self.facets.append(Facet("join", join.operation, conditions))
@@ -286,11 +292,11 @@ class Shape:
             # Their conditions mean the same in ON and in WHERE.
             factors = (*_factors(left.source), *_factors(right.source))
             product = terms.make("Product", *terms.ordered(factors))
-            return _Rows(product, left.conditions.union(right.conditions, conditions))
+            return _RowSource(product, left.conditions.union(right.conditions, conditions))
         rest = self._whole(join.right), terms.set_of(conditions)
         if join.kind == "full":
-            return _Rows(terms.make("Join", join.kind, self._whole(join.left), *rest))
-        return _Rows(terms.make("Join", join.kind, left.source, *rest), left.conditions)
+            return _RowSource(terms.make("Join", join.kind, self._whole(join.left), *rest))
+        return _RowSource(terms.make("Join", join.kind, left.source, *rest), left.conditions)
 
     def _mark(self, join: axioms.Join) -> None:
         """A join may pad a side's columns, or read the same table on both sides."""

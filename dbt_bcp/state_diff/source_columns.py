@@ -13,25 +13,27 @@ from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.lineage import lineage
 from dbt_bcp.graph.types import parse_type
 from dbt_bcp.project.nodes import CatalogEntry, DataTest, Node
-from dbt_bcp.state_diff.changes import Changes, Evidence, Moves
+from dbt_bcp.state_diff.changes import ColumnListChange, Evidence, NodeChanges
 
-Columns = Mapping[str, str | None]  # types, by normalized name and in order
-Stated = Mapping[str, str | None]  # new names; None for a column that is not renamed
+ColumnTypes = Mapping[str, str | None]  # types, by normalized name and in order
+StatedRenames = Mapping[str, str | None]  # new names; None for a column that is not renamed
 
 _ALIKE = 0.7
 
 
-class Stored(NamedTuple):
-    moves: Moves
+class SourceColumns(NamedTuple):
+    moves: ColumnListChange
     # Each state's catalog entry, lent by the other where only one has it.
     catalogs: tuple[CatalogEntry | None, CatalogEntry | None]
     note: str | None
 
 
-def compare_stored(base: Graph, head: Graph, old: Node, changes: Changes, stated: Stated) -> Stored:
+def compare_stored(
+    base: Graph, head: Graph, old: Node, changes: NodeChanges, stated: StatedRenames
+) -> SourceColumns:
     new, dialect = changes.node, head.dialect.name
     sightings = _sightings(base, head, old, new)
-    moves, types = Moves(), dict[str, str]()
+    moves, types = ColumnListChange(), dict[str, str]()
     for evidence, before, after in sightings:
         settled = {*moves.dropped, *moves.added, *moves.renamed, *moves.renamed.values()}
         dropped = [name for name in before if name not in after and name not in settled]
@@ -47,10 +49,10 @@ def compare_stored(base: Graph, head: Graph, old: Node, changes: Changes, stated
         ):  # where a catalog or SQL knows better, only the documentation changed
             dropped = [name for name in dropped if name not in _catalogued(head, new) and after]
             added = [name for name in added if not _was_known(base, old, name)]
-        changes.moved(Moves(renamed=said), "stated")
-        changes.moved(Moves(renamed=guessed), evidence, is_guess=True)
-        changes.moved(Moves(tuple(dropped), tuple(added)), evidence)
-        moves += Moves(tuple(dropped), tuple(added), renamed)
+        changes.moved(ColumnListChange(renamed=said), "stated")
+        changes.moved(ColumnListChange(renamed=guessed), evidence, is_guess=True)
+        changes.moved(ColumnListChange(tuple(dropped), tuple(added)), evidence)
+        moves += ColumnListChange(tuple(dropped), tuple(added), renamed)
         for name, was in before.items():
             now = after.get(renamed.get(name, name))
             if was and now and name not in types and not is_same_type(was, now, dialect):
@@ -61,7 +63,7 @@ def compare_stored(base: Graph, head: Graph, old: Node, changes: Changes, stated
     unlisted = [changes.spelled(name) for name in listed if name not in still and name not in gone]
     note = f"The YAML of {new.label} no longer lists {', '.join(unlisted)}. That is no drop."
     catalogs = _lent(head, old.catalog, new.catalog, moves, types)
-    return Stored(moves, catalogs, note if unlisted else None)
+    return SourceColumns(moves, catalogs, note if unlisted else None)
 
 
 def is_same_type(one: str, other: str, dialect: str) -> bool:
@@ -73,8 +75,8 @@ def is_same_type(one: str, other: str, dialect: str) -> bool:
 
 def _sightings(
     base: Graph, head: Graph, old: Node, new: Node
-) -> list[tuple[Evidence, Columns, Columns]]:
-    found: list[tuple[Evidence, Columns, Columns]] = []
+) -> list[tuple[Evidence, ColumnTypes, ColumnTypes]]:
+    found: list[tuple[Evidence, ColumnTypes, ColumnTypes]] = []
     header = _header(head, new) if old.checksum != new.checksum else None
     if header is not None:
         known = _catalogued(base, old) or dict.fromkeys(lineage(base).columns[old.unique_id])
@@ -103,12 +105,12 @@ def _was_known(graph: Graph, node: Node, name: str) -> bool:
     return is_named and name in lineage(graph).columns[node.unique_id]
 
 
-def _catalogued(graph: Graph, node: Node) -> Columns:
+def _catalogued(graph: Graph, node: Node) -> ColumnTypes:
     columns = node.catalog.columns if node.catalog else ()
     return {graph.dialect.normalize(name, quoted=True): kind or None for name, kind in columns}
 
 
-def _declared(graph: Graph, node: Node) -> Columns:
+def _declared(graph: Graph, node: Node) -> ColumnTypes:
     def normalized(name: str, is_quoted: bool) -> str:
         bare = name.strip('"`')
         return graph.dialect.normalize(bare, is_quoted or bare != name)
@@ -136,11 +138,11 @@ def _header(graph: Graph, node: Node) -> list[str] | None:
 
 
 def _guesses(
-    dropped: list[str], added: list[str], before: Columns, after: Columns, dialect: str
+    dropped: list[str], added: list[str], before: ColumnTypes, after: ColumnTypes, dialect: str
 ) -> dict[str, str]:
     """A column that took another's place, or nearly its name, and has its type."""
 
-    def neighbour(name: str, columns: Columns, others: Columns) -> tuple[str | None, int]:
+    def neighbour(name: str, columns: ColumnTypes, others: ColumnTypes) -> tuple[str | None, int]:
         earlier = list(columns)[: list(columns).index(name)][::-1]
         return next(
             ((n, gap) for gap, n in enumerate(earlier) if n in others), (None, len(earlier))
@@ -168,12 +170,14 @@ def _lent(
     graph: Graph,
     old: CatalogEntry | None,
     new: CatalogEntry | None,
-    moves: Moves,
+    moves: ColumnListChange,
     types: Mapping[str, str],
 ) -> tuple[CatalogEntry | None, CatalogEntry | None]:
     """With a catalog on one side only, all that it tells would look like a change."""
 
-    def moved(entry: CatalogEntry, how: Moves, retyped: Mapping[str, str]) -> CatalogEntry:
+    def moved(
+        entry: CatalogEntry, how: ColumnListChange, retyped: Mapping[str, str]
+    ) -> CatalogEntry:
         columns = {graph.dialect.normalize(name, True): kind for name, kind in entry.columns}
         kept = {
             how.renamed.get(name, name): retyped.get(name, kind)
@@ -183,7 +187,9 @@ def _lent(
         kept |= {name: "" for name in how.added if name not in kept}
         return structs.replace(entry, columns=tuple(kept.items())) if how or retyped else entry
 
-    backwards = Moves(moves.added, moves.dropped, {to: name for name, to in moves.renamed.items()})
+    backwards = ColumnListChange(
+        moves.added, moves.dropped, {to: name for name, to in moves.renamed.items()}
+    )
     latest = new or old
     if latest is None:
         return None, None

@@ -9,8 +9,8 @@ from dbt_bcp.evolution.events import AddConstraint, ConstraintType, DropConstrai
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
-from dbt_bcp.state_diff.changes import Action, Change, Changes, Moves
-from dbt_bcp.state_diff.code_edits import Edits, tokens
+from dbt_bcp.state_diff.changes import ChangeAction, ColumnListChange, NodeChange, NodeChanges
+from dbt_bcp.state_diff.code_edits import CodeEdits, tokens
 from dbt_bcp.state_diff.source_columns import is_same_type
 
 _CONSTRAINTS: dict[str | None, ConstraintType] = {
@@ -29,7 +29,10 @@ class Pairs(NamedTuple):
 
 
 def paired_tests(
-    base: Project, head: Project, successor: Callable[[str], str], moves: Mapping[str, Moves]
+    base: Project,
+    head: Project,
+    successor: Callable[[str], str],
+    moves: Mapping[str, ColumnListChange],
 ) -> Pairs:
     def place(test: DataTest, is_old: bool) -> Hashable:
         subject, column = successor(test.subject or ""), _folded(test.column_name)
@@ -61,13 +64,13 @@ def paired_tests(
 def changed_tests(
     pairs: Pairs,
     head: Project,
-    edits: Edits,
+    edits: CodeEdits,
     successor: Callable[[str], str],
-    moves: Mapping[str, Moves],
-) -> Iterator[Change]:
-    def change(action: Action, test: DataTest, how: str | None = None) -> Change:
+    moves: Mapping[str, ColumnListChange],
+) -> Iterator[NodeChange]:
+    def change(action: ChangeAction, test: DataTest, how: str | None = None) -> NodeChange:
         node = head.nodes.get(successor(test.subject or ""))
-        return Change(
+        return NodeChange(
             unique_id=node.unique_id if node else test.unique_id,
             name=node.label if node else test.name,
             action=action,
@@ -99,7 +102,9 @@ def changed_tests(
     yield from (change("add", test) for test in pairs.added)
 
 
-def compare_contracts(old: Node, changes: Changes, moves: Moves, dialect: Dialect) -> None:
+def compare_contracts(
+    old: Node, changes: NodeChanges, moves: ColumnListChange, dialect: Dialect
+) -> None:
     new = changes.node
     if old.contract_enforced != new.contract_enforced:
         changes.add("add" if new.contract_enforced else "drop", "contract", evidence="yaml")
@@ -139,7 +144,9 @@ def compare_contracts(old: Node, changes: Changes, moves: Moves, dialect: Dialec
         changes.add("add", "constraint", event, after=words, evidence="yaml")
 
 
-def withdrawn(old: Node, changes: Changes, moves: Moves, dialect: Dialect) -> Iterator[str]:
+def withdrawn(
+    old: Node, changes: NodeChanges, moves: ColumnListChange, dialect: Dialect
+) -> Iterator[str]:
     """A contract that follows its model still builds, but its readers outside dbt are not seen."""
     listed = {dialect.normalize(column.name, column.quote) for column in changes.node.columns}
     gone = [
@@ -153,7 +160,7 @@ def withdrawn(old: Node, changes: Changes, moves: Moves, dialect: Dialect) -> It
 
 
 def _constraint_event(
-    action: Action, node: Node | None, kind: str | None, columns: tuple[str, ...]
+    action: ChangeAction, node: Node | None, kind: str | None, columns: tuple[str, ...]
 ) -> Event | None:
     if node is None or kind not in _CONSTRAINTS or not columns or action == "change":
         return None

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.graph.axioms import Join, Scan
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.terms import Term, conjuncts, is_not_null
 from dbt_bcp.graph.type_inference import type_of
-from dbt_bcp.propagation.propagator import Judge
+from dbt_bcp.propagation.propagator import Propagator
 from dbt_bcp.propagation.pushdown import TooManyPathsError
 from dbt_bcp.propagation.results import Options
 from dbt_bcp.propagation.steps.joins import Side
@@ -23,18 +24,22 @@ def lookup_proof(graph: Graph, join: Join) -> tuple[str, ...] | None:
     side, on = Side(join.right, join.left), conjuncts(join.on)
     key = tuple(own for own, other in side.equalities(on) if _are_alike(own, other))
     rule = KeyRule(key, (*filter(side.only_own, on), *map(is_not_null, key)))
-    memo = graph.project.memo
-    judge: Judge = memo.get(Judge) or memo.setdefault(Judge, Judge(graph, Options()))
-    judge.projection.start_test()
+    propagator = _propagator(graph)
+    propagator.pushdown.start_test()
     cites: set[str] = set()
     try:
-        for branch in judge.projection.branches(Branch(Goal(join.right, rule))):
-            if (proof := judge.facts.proof(branch.goal)) is None:
+        for branch in propagator.pushdown.branches(Branch(Goal(join.right, rule))):
+            if (proof := propagator.facts.proof(branch.goal)) is None:
                 return None
             cites |= proof.cites
     except TooManyPathsError:
         return None
-    return tuple(sorted(judge.names[uid] for uid in cites))
+    return tuple(sorted(propagator.names[uid] for uid in cites))
+
+
+@cached_on_argument
+def _propagator(graph: Graph) -> Propagator:
+    return Propagator(graph, Options())
 
 
 def _are_alike(own: Term, other: Term) -> bool:

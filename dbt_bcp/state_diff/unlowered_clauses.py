@@ -29,7 +29,7 @@ _CLAUSES: dict[type[exp.Expr], str] = {
 }
 
 
-class Residue(Struct, frozen=True):
+class UnloweredClauses(Struct, frozen=True):
     rows: tuple[tuple[str, str], ...] = ()  # (clause, SQL)
     frames: tuple[tuple[str, frozenset[str], str], ...] = ()  # (function, its columns, SQL)
     qualifiers: frozenset[tuple[str, str]] = frozenset()  # (`function()`, its schema or package)
@@ -46,12 +46,12 @@ class Residue(Struct, frozen=True):
         return tuple(sql for _, _, sql in same if sql)
 
 
-def residue(graph: Graph, node: Node) -> Residue:
+def residue(graph: Graph, node: Node) -> UnloweredClauses:
     dialect = graph.dialect
     try:
         trees = dialect.sqlglot.parse(node.compiled_code or "") if node.language == "sql" else []
     except (SqlglotError, RecursionError):
-        return Residue()
+        return UnloweredClauses()
     spans = [span for span in provenance(node, graph.project).spans if span.kind == "environment"]
 
     def is_fixed(part: exp.Expr) -> bool:
@@ -89,7 +89,7 @@ def residue(graph: Graph, node: Node) -> Residue:
             specs = [window.args.get("spec") for window in _definitions(part)]
             frame = " ".join(sql(spec).lower() for spec in specs if spec)
             frames.append((type(part.this).__name__, names, frame))
-    return Residue(tuple(rows), tuple(frames), frozenset(qualifiers))
+    return UnloweredClauses(tuple(rows), tuple(frames), frozenset(qualifiers))
 
 
 def _own_parts(tree: exp.Expr) -> Iterator[exp.Expr]:

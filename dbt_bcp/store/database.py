@@ -15,7 +15,7 @@ import msgspec
 from duckdb import DuckDBPyConnection as Connection
 
 from dbt_bcp.errors import BcpError
-from dbt_bcp.store.locking import Patience, turn
+from dbt_bcp.store.locking import Deadline, turn
 
 _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "storage_compatibility_version": "v1.0.0",  # what every DuckDB since can open
@@ -34,14 +34,14 @@ class Database:
     @contextmanager
     def reading(self) -> Iterator[Connection]:
         """A missing store reads as an empty one."""
-        patience = Patience(self._path, self._timeout)
+        deadline = Deadline(self._path, self._timeout)
         with self._refusals():
             if not self._path.exists():
                 with duckdb.connect(config=_SETTINGS) as empty:
                     self._migrate(empty, 0)
                     yield empty
                 return
-            with turn(self._path, patience, is_writer=False), self._open(patience) as connection:
+            with turn(self._path, deadline, is_writer=False), self._open(deadline) as connection:
                 if self._version(connection) == len(self._migrations):
                     yield connection
                     return
@@ -51,38 +51,38 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         """One transaction. Closing the connection without the commit undoes it."""
-        patience = Patience(self._path, self._timeout)
+        deadline = Deadline(self._path, self._timeout)
         with self._refusals():
             self._make_folder()
-            with turn(self._path, patience, is_writer=True):
+            with turn(self._path, deadline, is_writer=True):
                 if not self._path.exists():
                     self._create()
-                self._inspect(patience)
-                with self._open(patience, read_only=False) as connection:
+                self._inspect(deadline)
+                with self._open(deadline, read_only=False) as connection:
                     connection.begin()
                     self._migrate(connection, self._version(connection))
                     yield connection
                     connection.commit()
 
     def verify(self) -> None:
-        patience = Patience(self._path, self._timeout)
+        deadline = Deadline(self._path, self._timeout)
         with self._refusals():
             if self._path.exists():
-                with turn(self._path, patience, is_writer=False):
-                    self._inspect(patience)
+                with turn(self._path, deadline, is_writer=False):
+                    self._inspect(deadline)
 
-    def _open(self, patience: Patience, read_only: bool = True) -> Connection:
+    def _open(self, deadline: Deadline, read_only: bool = True) -> Connection:
         while True:
             try:
                 return duckdb.connect(str(self._path), read_only=read_only, config=_SETTINGS)
             except duckdb.Error as error:
                 if not _BUSY.search(str(error)):
                     raise
-            patience.pause()
+            deadline.pause()
 
-    def _inspect(self, patience: Patience) -> None:
+    def _inspect(self, deadline: Deadline) -> None:
         """Merely opening a file to write can change it. Reading a block verifies its checksum."""
-        with self._open(patience) as connection:
+        with self._open(deadline) as connection:
             expected = _columns_after(self._migrations[: self._version(connection)])
             for table, column in sorted(expected - _columns(connection)):
                 raise duckdb.CatalogException(f"it has no column {table}.{column}")

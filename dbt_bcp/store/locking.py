@@ -20,7 +20,7 @@ from dbt_bcp.errors import BcpError
 _THREAD_LOCKS: dict[Path, threading.Lock] = {}
 
 
-class Patience:
+class Deadline:
     """How long one operation may wait for a file, in all."""
 
     def __init__(self, path: Path, seconds: float) -> None:
@@ -44,18 +44,18 @@ class Patience:
 
 
 @contextmanager
-def turn(path: Path, patience: Patience, *, is_writer: bool) -> Iterator[None]:
+def turn(path: Path, deadline: Deadline, *, is_writer: bool) -> Iterator[None]:
     """Keeps out this process's other threads; a writer also holds back everyone who comes later.
 
     Without the latter, a busy server's reads would follow each other too closely for a `check`
     ever to get in.
     """
     lock = _THREAD_LOCKS.setdefault(path, threading.Lock())
-    if not lock.acquire(timeout=patience.left):
-        raise patience.exhausted()
+    if not lock.acquire(timeout=deadline.left):
+        raise deadline.exhausted()
     try:
         with ExitStack() as gate:
-            _enter_gate(gate, path.parent, patience, is_writer)
+            _enter_gate(gate, path.parent, deadline, is_writer)
             if not is_writer:
                 gate.close()
             yield
@@ -63,7 +63,7 @@ def turn(path: Path, patience: Patience, *, is_writer: bool) -> Iterator[None]:
         lock.release()
 
 
-def _enter_gate(stack: ExitStack, folder: Path, patience: Patience, is_writer: bool) -> None:
+def _enter_gate(stack: ExitStack, folder: Path, deadline: Deadline, is_writer: bool) -> None:
     """The gate is a lock on the folder, which needs no file and ends with its process."""
     if sys.platform == "win32":
         return
@@ -77,4 +77,4 @@ def _enter_gate(stack: ExitStack, folder: Path, patience: Patience, is_writer: b
                 fcntl.flock(handle, (fcntl.LOCK_EX if is_writer else fcntl.LOCK_SH) | fcntl.LOCK_NB)
                 return
             except BlockingIOError:
-                patience.pause()
+                deadline.pause()

@@ -54,7 +54,7 @@ class StoredAnalysis(Struct, frozen=True, kw_only=True):
     statuses: tuple[StoredStatus, ...] = ()
 
 
-class Scenario(Struct, frozen=True, kw_only=True):
+class StoredScenario(Struct, frozen=True, kw_only=True):
     name: str
     document: str  # kept as it was given
     saved_at: datetime

@@ -13,11 +13,18 @@ import msgspec
 from duckdb import DuckDBPyConnection as Connection
 from msgspec.structs import replace
 
-from dbt_bcp.check_results import CheckStatus, RecordedRow, Row, RuleHistory, Run, Verdict
+from dbt_bcp.check_results import (
+    CheckRun,
+    CheckStatus,
+    RecordedRow,
+    RuleHistory,
+    RuleResult,
+    SampleRow,
+)
 from dbt_bcp.errors import BcpError
 from dbt_bcp.store import records
 from dbt_bcp.store.database import Database
-from dbt_bcp.store.records import Page, Scenario, StoredAnalysis
+from dbt_bcp.store.records import Page, StoredAnalysis, StoredScenario
 from dbt_bcp.store.rows import insert, page, scalar, select, storable
 from dbt_bcp.store.schema import MIGRATIONS
 
@@ -83,10 +90,10 @@ class Store:
     def add_run(
         self,
         analysis: StoredAnalysis,
-        run: Run,
-        verdicts: Sequence[Verdict],
-        exceptions: Mapping[str, Sequence[Row]],
-    ) -> tuple[Run, tuple[Verdict, ...]]:
+        run: CheckRun,
+        verdicts: Sequence[RuleResult],
+        exceptions: Mapping[str, Sequence[SampleRow]],
+    ) -> tuple[CheckRun, tuple[RuleResult, ...]]:
         """Stores all or nothing. Returns the run with its id, and verdicts with `failing_since`."""
         with self._database.writing() as connection:
             analysis_id = _add_analysis(connection, analysis)
@@ -103,7 +110,7 @@ class Store:
             insert(connection, "exceptions", rows, run_id=run_id)
         return run, dated
 
-    def add_handler_errors(self, run: Run, verdicts: Sequence[Verdict]) -> None:
+    def add_handler_errors(self, run: CheckRun, verdicts: Sequence[RuleResult]) -> None:
         """Callables are called once a run is safely stored, so what they raise is added to it."""
         results = "update results set handler_errors = ? where run_id = ? and name = ?"
         with self._database.writing() as connection:
@@ -116,14 +123,16 @@ class Store:
 
     def runs(
         self, *, target: str | None = None, limit: int | None = None, offset: int = 0
-    ) -> Page[Run]:
+    ) -> Page[CheckRun]:
         sql = "from runs where ($1::varchar is null or target = $1) order by run_id desc"
         with self._database.reading() as connection:
-            return page(connection, Run, sql, target, limit=limit, offset=offset)
+            return page(connection, CheckRun, sql, target, limit=limit, offset=offset)
 
-    def run(self, run_id: int) -> Run | None:
+    def run(self, run_id: int) -> CheckRun | None:
         with self._database.reading() as connection:
-            return next(iter(select(connection, Run, "from runs where run_id = ?", run_id)), None)
+            return next(
+                iter(select(connection, CheckRun, "from runs where run_id = ?", run_id)), None
+            )
 
     def verdicts(
         self,
@@ -132,14 +141,14 @@ class Store:
         status: CheckStatus | None = None,
         limit: int | None = None,
         offset: int = 0,
-    ) -> Page[Verdict]:
+    ) -> Page[RuleResult]:
         """A run's results: failures first, then errors."""
         sql = """
             from results where run_id = $1 and ($2::varchar is null or status = $2)
             order by list_position(['fail', 'error', 'skipped', 'pass'], status), label, name
         """
         with self._database.reading() as connection:
-            return page(connection, Verdict, sql, run_id, status, limit=limit, offset=offset)
+            return page(connection, RuleResult, sql, run_id, status, limit=limit, offset=offset)
 
     def rule_histories(
         self,
@@ -197,25 +206,25 @@ class Store:
                 connection.execute(f"delete from {table} where analysis_id in ({unused})")
         return count
 
-    def save_scenario(self, name: str, document: str) -> Scenario:
+    def save_scenario(self, name: str, document: str) -> StoredScenario:
         """Replaces one of the same name."""
         if not name.strip() or storable(name + document) != name + document:
             raise BcpError("A scenario needs a name, and must be valid Unicode. Correct it.")
-        scenario = Scenario(name=name, document=document, saved_at=datetime.now(timezone.utc))
+        scenario = StoredScenario(name=name, document=document, saved_at=datetime.now(timezone.utc))
         with self._database.writing() as connection:
             scalar(connection, "delete from scenarios where name = ?", name)
             insert(connection, "scenarios", [scenario])
         return scenario
 
-    def scenario(self, name: str) -> Scenario | None:
+    def scenario(self, name: str) -> StoredScenario | None:
         with self._database.reading() as connection:
-            found = select(connection, Scenario, "from scenarios where name = ?", name)
+            found = select(connection, StoredScenario, "from scenarios where name = ?", name)
         return next((scenario for scenario in found if scenario.name == name), None)
 
-    def scenarios(self, *, limit: int | None = None, offset: int = 0) -> Page[Scenario]:
+    def scenarios(self, *, limit: int | None = None, offset: int = 0) -> Page[StoredScenario]:
         sql = "from scenarios order by name"
         with self._database.reading() as connection:
-            return page(connection, Scenario, sql, limit=limit, offset=offset)
+            return page(connection, StoredScenario, sql, limit=limit, offset=offset)
 
     def delete_scenario(self, name: str) -> bool:
         """Whether there was one."""
@@ -238,16 +247,18 @@ def _add_analysis(connection: Connection, analysis: StoredAnalysis) -> int:
     return analysis_id
 
 
-def _dated(connection: Connection, run: Run, verdicts: Sequence[Verdict]) -> tuple[Verdict, ...]:
+def _dated(
+    connection: Connection, run: CheckRun, verdicts: Sequence[RuleResult]
+) -> tuple[RuleResult, ...]:
     """Each result carries the start of its failure forward, so that pruning does not lose it."""
     latest = """
         select results.* from results join runs using (run_id) where project = ? and target = ?
         qualify run_id = max(run_id) over (partition by name) and failing_since is not null
     """
-    failing = select(connection, Verdict, latest, run.project, run.target)
+    failing = select(connection, RuleResult, latest, run.project, run.target)
     since = {verdict.name: verdict.failing_since for verdict in failing}
 
-    def start(verdict: Verdict) -> datetime | None:
+    def start(verdict: RuleResult) -> datetime | None:
         if verdict.status == "pass":
             return None
         return since.get(verdict.name, run.started_at if verdict.status == "fail" else None)

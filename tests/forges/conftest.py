@@ -1,6 +1,6 @@
 import pytest
 
-from dbt_bcp.forges import Patience, find_pull_request, post_comment
+from dbt_bcp.forges import RetryPolicy, find_pull_request, post_comment
 from tests.forge_server import ForgeServer
 
 
@@ -28,7 +28,7 @@ def post(waits):
         return post_comment(
             find_pull_request({**server.env(), **(env or {})}),
             report if callable(report) else lambda limit: report,
-            patience=Patience(timeout=timeout, sleep=sleep, clock=lambda: 1000 + sum(waits)),
+            retries=RetryPolicy(timeout=timeout, sleep=sleep, clock=lambda: 1000 + sum(waits)),
             **{"project": "shop", **project},
         )
 

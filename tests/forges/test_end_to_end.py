@@ -13,7 +13,7 @@ import yaml
 
 from dbt_bcp.api import comment
 from dbt_bcp.cli import main
-from dbt_bcp.forges import Patience, post_comment
+from dbt_bcp.forges import RetryPolicy, post_comment
 from tests.dbt_runner import copy_sample
 from tests.forge_server import HEAD, TOKEN, ForgeServer
 
@@ -74,7 +74,7 @@ def job(server, monkeypatch, waits, tmp_path):
         monkeypatch.delenv(name)
     for name, value in {**server.env(), **summary}.items():
         monkeypatch.setenv(name, value)
-    patient = partial(post_comment, patience=Patience(sleep=waits.append))
+    patient = partial(post_comment, retries=RetryPolicy(sleep=waits.append))
     monkeypatch.setattr(comment, "post_comment", patient)
     return lambda *arguments: main(["comment", *map(str, arguments)])
 

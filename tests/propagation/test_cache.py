@@ -7,29 +7,29 @@ from msgspec import structs
 
 from dbt_bcp.api.cache import remembered
 from dbt_bcp.graph.graph import Graph
-from dbt_bcp.propagation.cache.results import Memory
+from dbt_bcp.propagation.cache.results import ResultCache
 from dbt_bcp.propagation.propagate import propagate
 from dbt_bcp.propagation.results import Options
 from tests.projects import generic, make_project
 from tests.propagation.pipelines import random_pipeline
 
 
-def run(project, memory=None):
+def run(project, cache=None):
     graph = Graph(project)
-    return propagate(graph, Options(), memory), graph
+    return propagate(graph, Options(), cache), graph
 
 
 @pytest.mark.parametrize("seed", range(25))
 def test_a_changed_model_or_test(seed):
     rng = random.Random(seed)
-    pipeline, other, first = random_pipeline(rng), random_pipeline(rng), Memory({})
+    pipeline, other, first = random_pipeline(rng), random_pipeline(rng), ResultCache({})
     run(pipeline.project(), first)
     if seed % 2:
         pipeline.models["m0"] = other.models["m0"]
     else:
         del pipeline.tests[-1]
     project = pipeline.project()
-    assert run(project, Memory(first.used))[0] == run(project)[0]
+    assert run(project, ResultCache(first.used))[0] == run(project)[0]
 
 
 def shop(stg="select * from @orders", mart="select * from @stg"):
@@ -39,17 +39,17 @@ def shop(stg="select * from @orders", mart="select * from @stg"):
 
 
 def test_only_what_a_change_reaches_is_lowered():
-    first = Memory({})
+    first = ResultCache({})
     run(shop(), first)
-    _, graph = run(shop(stg="select * from @orders where id > 0"), Memory(first.used))
+    _, graph = run(shop(stg="select * from @orders where id > 0"), ResultCache(first.used))
     assert "model.shop.mart" in graph._relations
     assert "model.shop.other" not in graph._relations
 
 
 def test_a_change_behind_a_hard_coded_name():
-    first, mart = Memory({}), "select * from main.stg"
+    first, mart = ResultCache({}), "select * from main.stg"
     run(shop(mart=mart), first)
-    result, _ = run(shop("select * from @orders where id > 0", mart), Memory(first.used))
+    result, _ = run(shop("select * from @orders where id > 0", mart), ResultCache(first.used))
     assert result.outcomes[0].status == "proven"
 
 
@@ -60,8 +60,8 @@ def test_a_damaged_file_is_rebuilt(tmp_path, damage):
     project = structs.replace(shop(), root=tmp_path, target_path=tmp_path)
 
     def cached():
-        with remembered(project, is_enabled=True, is_whole=True) as memory:
-            return run(project, memory)[0]
+        with remembered(project, is_enabled=True, is_whole=True) as cache:
+            return run(project, cache)[0]
 
     expected = cached()
     (file,) = tmp_path.iterdir()

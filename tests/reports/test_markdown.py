@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from dbt_bcp.evolution.events import DropColumn
-from dbt_bcp.evolution.results import Impact, Simulation, Step, Unanalysed
+from dbt_bcp.evolution.results import Impact, PathStep, Simulation, Unanalysed
 from dbt_bcp.reports import markdown
 from dbt_bcp.reports.impact.comment import simulation_markdown
 
@@ -42,7 +42,7 @@ def simulation(count, name="m", **more):
             clause="where",
             file=f"models/{own}.sql",
             line=3,
-            path=(Step("s", name), Step(own, own)),
+            path=(PathStep("s", name), PathStep(own, own)),
             owners=(name,),
         )
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from datetime import datetime, timedelta, timezone
 
-from dbt_bcp.check_results import Run, Verdict
+from dbt_bcp.check_results import CheckRun, RuleResult
 from dbt_bcp.store.records import StoredAnalysis, StoredEdge, StoredNode, StoredRule, StoredStatus
 
 ORDERS, MART = "source.p.shop.orders", "model.p.fct_orders"
@@ -38,7 +38,7 @@ def day(number):
 def add_run(store, number, *, target="dev", selection=None, rows=1, analysis=ANALYSIS, **statuses):
     """A run on day `number`, with a status for each named rule, and rows for those that fail."""
     verdicts = [
-        Verdict(
+        RuleResult(
             name=name,
             node=ORDERS,
             label="shop.orders",
@@ -51,7 +51,7 @@ def add_run(store, number, *, target="dev", selection=None, rows=1, analysis=ANA
         for name, status in statuses.items()
     ]
     counts = Counter(statuses.values())
-    run = Run(
+    run = CheckRun(
         project="p",
         target=target,
         started_at=day(number),

@@ -18,7 +18,7 @@ OWN_YAML = "_dbt_bcp.yml"
 OWN_FOLDER = "dbt_bcp"
 
 
-class GeneratedTest(Struct, frozen=True, kw_only=True):
+class RenderedTest(Struct, frozen=True, kw_only=True):
     name: str
     node: Node
     derived: DerivedRule
@@ -71,7 +71,7 @@ def singular_path(name: str, project: Project) -> str:
     return str(PurePosixPath(next(iter(project.test_paths), "tests"), OWN_FOLDER, f"{name}.sql"))
 
 
-def yaml_data(test: GeneratedTest, project: Project, column_name: str | None = None) -> Any:
+def yaml_data(test: RenderedTest, project: Project, column_name: str | None = None) -> Any:
     """An item of `data_tests`. It needs `column_name` if it does not stand under its column."""
     body: dict[str, Any] = {"name": test.name}
     if project.dbt_version >= (1, 9):

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import count
 from typing import Any
 
-from dbt_bcp.edits.generated_tests.forms import GeneratedTest, path_for, tests_key, yaml_data
+from dbt_bcp.edits.generated_tests.forms import RenderedTest, path_for, tests_key, yaml_data
 from dbt_bcp.edits.generated_tests.placement import column_entry
 from dbt_bcp.edits.generated_tests.singular import singular_text
 from dbt_bcp.edits.generated_tests.stamp import Stamp
@@ -19,10 +19,10 @@ from dbt_bcp.rules.render.english import describe
 from dbt_bcp.rules.render.naming import name_for
 from dbt_bcp.rules.render.sql import dialect_of
 
-__all__ = ["GeneratedTest", "generated_tests", "plan_writes", "yaml_of"]
+__all__ = ["RenderedTest", "generated_tests", "plan_writes", "yaml_of"]
 
 
-def generated_tests(project: Project, propagation: Propagation) -> tuple[GeneratedTest, ...]:
+def generated_tests(project: Project, propagation: Propagation) -> tuple[RenderedTest, ...]:
     """One test for each derived rule, by node and then by name. It reads no file."""
     known = {unique_id: test.name for unique_id, test in project.tests.items()}
     known |= {outcome.unique_id: outcome.name for outcome in propagation.outcomes}
@@ -38,7 +38,7 @@ def generated_tests(project: Project, propagation: Propagation) -> tuple[Generat
         name = next(n for i in count() if (n := name_for(node, derived.rule, i)) not in taken)
         taken.add(name)
         tests.append(
-            GeneratedTest(
+            RenderedTest(
                 name=name,
                 node=node,
                 derived=derived,
@@ -51,7 +51,7 @@ def generated_tests(project: Project, propagation: Propagation) -> tuple[Generat
     return tuple(sorted(tests, key=lambda test: (test.node.unique_id, test.name)))
 
 
-def yaml_of(test: GeneratedTest, project: Project) -> str:
+def yaml_of(test: RenderedTest, project: Project) -> str:
     """The test as it would stand under its table; for a singular test, the text of its file."""
     if test.is_singular:
         return singular_text(test)

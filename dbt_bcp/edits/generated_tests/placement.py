@@ -8,7 +8,7 @@ from msgspec import Struct
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from dbt_bcp.edits.generated_tests.forms import GeneratedTest, yaml_data
+from dbt_bcp.edits.generated_tests.forms import RenderedTest, yaml_data
 from dbt_bcp.edits.yaml.properties import TEST_KEYS, inherits_tests, is_version, quotes_columns
 from dbt_bcp.edits.yaml.style import flow
 from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
@@ -18,14 +18,14 @@ from dbt_bcp.project.project import Project
 from dbt_bcp.rules.render.sql import dialect_of
 
 
-class Place(Struct, frozen=True):
+class YamlSlot(Struct, frozen=True):
     holder: KeyPath  # the column, table, model or version whose list of tests it joins
     column_name: str | None = None  # for a column's test that stands on the table
 
 
 def place_for(
-    file: YamlFile, entry: KeyPath, test: GeneratedTest, project: Project
-) -> Place | None:
+    file: YamlFile, entry: KeyPath, test: RenderedTest, project: Project
+) -> YamlSlot | None:
     """Under its column if possible, else on the table. None if neither is safe."""
     if is_version(entry) and _has_jinja(yaml_data(test, project)):
         return None  # dbt renders a version's tests twice, the first time without `ref()`
@@ -42,13 +42,13 @@ def place_for(
                 and _takes_tests(file, path)
                 and not (is_cramped and _takes_tests(file, entry))
             ):
-                return Place(path)
+                return YamlSlot(path)
         column_name = dialect.identifier(test.column).sql(dialect.sqlglot)
-    return Place(entry, column_name) if _takes_tests(file, entry) else None
+    return YamlSlot(entry, column_name) if _takes_tests(file, entry) else None
 
 
 def missing_column(
-    file: YamlFile, entry: KeyPath, test: GeneratedTest, project: Project
+    file: YamlFile, entry: KeyPath, test: RenderedTest, project: Project
 ) -> dict[str, Any] | None:
     """The entry to add for the test's column, if it has none and one would do no harm."""
     if test.column is None or is_version(entry) or _columns_matter(test.node, file.get(entry)):

@@ -6,14 +6,14 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from dbt_bcp.edits.generated_tests.forms import GeneratedTest
+from dbt_bcp.edits.generated_tests.forms import RenderedTest
 from dbt_bcp.edits.generated_tests.stamp import Stamp, stamp_in
 from dbt_bcp.rules.render.jinja import escaped, literal
 
 _CONFIG_CALL = re.compile(r"\{\{-?\s*config\s*\(.*?\)\s*-?\}\}(?=\s*$)", re.DOTALL | re.MULTILINE)
 
 
-def singular_text(test: GeneratedTest) -> str:
+def singular_text(test: RenderedTest) -> str:
     config = test.stamp.config
     # A generic test inherits its model's group; without it a private model is out of reach.
     if test.node.config.get("access") == "private" and test.node.config.get("group"):

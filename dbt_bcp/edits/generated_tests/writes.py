@@ -13,7 +13,7 @@ from msgspec import Struct, structs
 from dbt_bcp.edits.files import FileEdit
 from dbt_bcp.edits.generated_tests.forms import (
     OWN_YAML,
-    GeneratedTest,
+    RenderedTest,
     own_yaml_path,
     singular_path,
     tests_key,
@@ -24,7 +24,7 @@ from dbt_bcp.edits.generated_tests.pruning import ADDED, removals
 from dbt_bcp.edits.generated_tests.singular import restamped, singular_text, stamp_of
 from dbt_bcp.edits.generated_tests.stamp import ORIGINS, Stamp, stamp_in
 from dbt_bcp.edits.workspace import Workspace
-from dbt_bcp.edits.yaml.edit import Append, Change, Replace
+from dbt_bcp.edits.yaml.edit import Append, Replace, YamlEdit
 from dbt_bcp.edits.yaml.properties import all_entries, all_tests, entry_of
 from dbt_bcp.edits.yaml.style import Commented
 from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
@@ -51,7 +51,7 @@ class _Written(Struct, frozen=True):
 
 
 def plan_writes(
-    project: Project, tests: Iterable[GeneratedTest], owned: frozenset[str] | None = None
+    project: Project, tests: Iterable[RenderedTest], owned: frozenset[str] | None = None
 ) -> tuple[FileEdit, ...]:
     """No edits means that the files are up to date.
 
@@ -81,12 +81,12 @@ class _Planner:
             if files.mentions(name, ORIGINS) and (stamp := stamp_of(files.text(name)))
         }
 
-    def plan(self, tests: list[GeneratedTest]) -> tuple[FileEdit, ...]:
+    def plan(self, tests: list[RenderedTest]) -> tuple[FileEdit, ...]:
         others = self._stamps_of_others()
         tests = [structs.replace(t, stamp=t.stamp.joined(others.pop(t.name, None))) for t in tests]
         nodes = {test.node.unique_id: test.node for test in tests if not test.is_singular}
         homes = {unique_id: self._home(node) for unique_id, node in nodes.items()}
-        by_file: dict[str | None, list[GeneratedTest]] = defaultdict(list)
+        by_file: dict[str | None, list[RenderedTest]] = defaultdict(list)
         for test in tests:
             by_file[homes.get(test.node.unique_id)].append(test)
         singular = by_file.pop(None, [])
@@ -129,15 +129,15 @@ class _Planner:
         return name
 
     def _update_yaml(
-        self, name: str, tests: list[GeneratedTest], others: Mapping[str, Stamp]
-    ) -> list[GeneratedTest]:
+        self, name: str, tests: list[RenderedTest], others: Mapping[str, Stamp]
+    ) -> list[RenderedTest]:
         """Returns the tests for which the file has no safe place."""
         files, project = self._files, self._project
         files.edit(name, _new_columns(files.yaml(name), tests, project))
         file = files.yaml(name)
         written = list(_written(file))
         present = {(test.path[:-2], test.name): test for test in reversed(written)}
-        changes: list[Change] = []
+        changes: list[YamlEdit] = []
         new: dict[KeyPath, list[Any]] = defaultdict(list)
         wanted, homeless = set(), []
         for test, entry in _with_entries(file, tests):
@@ -174,7 +174,7 @@ class _Planner:
         if stale and files.text(name) == _NEW_YAML:
             files.delete(name)
 
-    def _update_singular(self, tests: list[GeneratedTest], others: Mapping[str, Stamp]) -> None:
+    def _update_singular(self, tests: list[RenderedTest], others: Mapping[str, Stamp]) -> None:
         files = self._files
         texts = {test.name: singular_text(test) for test in tests}
         for name, old in self._singular.items():
@@ -220,15 +220,15 @@ def _written(file: YamlFile) -> Iterator[_Written]:
 
 
 def _with_entries(
-    file: YamlFile, tests: list[GeneratedTest]
-) -> Iterator[tuple[GeneratedTest, KeyPath]]:
+    file: YamlFile, tests: list[RenderedTest]
+) -> Iterator[tuple[RenderedTest, KeyPath]]:
     for test in tests:
         entry = entry_of(file, test.node)
         assert entry is not None
         yield test, entry
 
 
-def _new_columns(file: YamlFile, tests: list[GeneratedTest], project: Project) -> list[Change]:
+def _new_columns(file: YamlFile, tests: list[RenderedTest], project: Project) -> list[YamlEdit]:
     columns: dict[KeyPath, dict[str, Commented]] = defaultdict(dict)
     for test, entry in _with_entries(file, tests):
         if column := missing_column(file, entry, test, project):
@@ -236,13 +236,13 @@ def _new_columns(file: YamlFile, tests: list[GeneratedTest], project: Project) -
     return [_append(file, entry, "columns", [*new.values()]) for entry, new in columns.items()]
 
 
-def _append(file: YamlFile, holder: KeyPath, key: str, items: list[Any]) -> Change:
+def _append(file: YamlFile, holder: KeyPath, key: str, items: list[Any]) -> YamlEdit:
     if key in (file.get(holder) or ()):
         return Append((*holder, key), items)
     return Append(holder, {key: items})
 
 
-def _updates(file: YamlFile, path: KeyPath, data: Any) -> Iterator[Change]:
+def _updates(file: YamlFile, path: KeyPath, data: Any) -> Iterator[YamlEdit]:
     """Replace only the values that differ, so that a formatter's layout survives."""
     old = file.get(path)
     if isinstance(old, dict) and isinstance(data, dict) and old.keys() == data.keys():

@@ -16,7 +16,7 @@ from dbt_bcp.edits.schema_changes.stale_yaml import changed_yaml
 from dbt_bcp.edits.schema_changes.table_names import rename_table
 from dbt_bcp.edits.workspace import Workspace
 from dbt_bcp.errors import BcpError
-from dbt_bcp.evolution.collector import Plan
+from dbt_bcp.evolution.collector import EditPlan
 from dbt_bcp.evolution.contracts_and_configs import COLUMN_CONFIGS
 from dbt_bcp.evolution.events import RenameTable
 from dbt_bcp.evolution.results import Impact, ManualEdit, Simulation
@@ -29,7 +29,7 @@ from dbt_bcp.project.staleness import changed_files
 
 
 def edit_files(
-    project: Project, dialect: Dialect, plan: Plan
+    project: Project, dialect: Dialect, plan: EditPlan
 ) -> tuple[Simulation, tuple[FileEdit, ...]]:
     """The edits, and the simulation with its files' own lines and with what could not be edited."""
     simulation = plan.simulation
@@ -73,7 +73,7 @@ def edit_files(
     return simulation, () if simulation.vetoes or simulation.conflicts else edits
 
 
-def _edit_yaml(revision: Revision, plan: Plan) -> None:
+def _edit_yaml(revision: Revision, plan: EditPlan) -> None:
     project, impacts = revision.project, plan.simulation.impacts
     broken = [
         impact

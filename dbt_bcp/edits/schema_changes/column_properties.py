@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from dbt_bcp.edits.schema_changes.revision import Columns, Revision
+from dbt_bcp.edits.schema_changes.revision import ColumnChanges, Revision
 from dbt_bcp.edits.schema_changes.sql_names import with_new_names
-from dbt_bcp.edits.yaml.edit import Append, Remove, Replace
-from dbt_bcp.edits.yaml.edit import Change as Edit
+from dbt_bcp.edits.yaml.edit import Append, Remove, Replace, YamlEdit
 from dbt_bcp.edits.yaml.properties import entry_of
 from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
 from dbt_bcp.evolution.contracts_and_configs import COLUMN_CONFIGS
@@ -15,7 +14,7 @@ from dbt_bcp.evolution.event_resolution import normalized
 from dbt_bcp.project.nodes import Node
 
 
-def node_edits(revision: Revision, node: Node, file: YamlFile) -> Iterator[Edit]:
+def node_edits(revision: Revision, node: Node, file: YamlFile) -> Iterator[YamlEdit]:
     uid, columns = node.unique_id, revision.columns(node.unique_id)
     if (entry := entry_of(file, node)) is None:
         return
@@ -44,8 +43,8 @@ def node_edits(revision: Revision, node: Node, file: YamlFile) -> Iterator[Edit]
 
 
 def _inherited_loaded_at(
-    revision: Revision, uid: str, file: YamlFile, table: KeyPath, columns: Columns
-) -> Iterator[Edit]:
+    revision: Revision, uid: str, file: YamlFile, table: KeyPath, columns: ColumnChanges
+) -> Iterator[YamlEdit]:
     """The source's other tables keep its `loaded_at_field`, so this one gets its own."""
     key = "loaded_at_field"
     if any(file.get((*table, *place, key)) for place in ((), ("config",))):
@@ -73,8 +72,8 @@ def _entries(revision: Revision, node: Node, entry: KeyPath) -> list[KeyPath]:
 
 
 def _column(
-    revision: Revision, uid: str, file: YamlFile, path: KeyPath, columns: Columns
-) -> Iterator[Edit]:
+    revision: Revision, uid: str, file: YamlFile, path: KeyPath, columns: ColumnChanges
+) -> Iterator[YamlEdit]:
     entry = file.get(path)
     stated, is_quoted = str(entry.get("name")), entry.get("quote") is True
     name = normalized(f'"{stated}"' if is_quoted else stated, revision.dialect)
@@ -91,8 +90,8 @@ def _column(
 
 
 def _constraints(
-    revision: Revision, node: Node, file: YamlFile, holder: KeyPath, columns: Columns
-) -> Iterator[Edit]:
+    revision: Revision, node: Node, file: YamlFile, holder: KeyPath, columns: ColumnChanges
+) -> Iterator[YamlEdit]:
     for path, constraint in file.entries((*holder, "constraints")):
         is_foreign = constraint.get("type") == "foreign_key"  # its expression is the parent's
         own = {key: constraint.get(key) for key in ("columns", "expression")[: 2 - is_foreign]}

@@ -7,13 +7,12 @@ from collections.abc import Iterator
 from dbt_bcp.edits.schema_changes.revision import Revision
 from dbt_bcp.edits.schema_changes.seeds import edited_csv
 from dbt_bcp.edits.schema_changes.sql_names import names_in, with_new_names
-from dbt_bcp.edits.yaml.edit import Append, Remove, Replace
-from dbt_bcp.edits.yaml.edit import Change as Edit
+from dbt_bcp.edits.yaml.edit import Append, Remove, Replace, YamlEdit
 from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
 from dbt_bcp.project.resources import Fixture, Resource, SemanticModel, UnitTest
 
 
-def resource_edits(revision: Revision, resource: Resource, file: YamlFile) -> Iterator[Edit]:
+def resource_edits(revision: Revision, resource: Resource, file: YamlFile) -> Iterator[YamlEdit]:
     section = f"{resource.unique_id.partition('.')[0]}s"
     for path, entry in (e for n in range(len(file.documents)) for e in file.entries((n, section))):
         if entry.get("name") != resource.name:
@@ -30,7 +29,7 @@ def resource_edits(revision: Revision, resource: Resource, file: YamlFile) -> It
 
 def _fixture(
     revision: Revision, uid: str, file: YamlFile, path: KeyPath, fixture: Fixture
-) -> Iterator[Edit]:
+) -> Iterator[YamlEdit]:
     columns, workspace = revision.columns(fixture.node), revision.workspace
 
     def edited(text: str) -> str:
@@ -58,7 +57,7 @@ def _fixture(
 
 def _semantic(
     revision: Revision, semantic: SemanticModel, file: YamlFile, entry: KeyPath
-) -> Iterator[Edit]:
+) -> Iterator[YamlEdit]:
     """An element keeps its name, so that the metrics on it need no edit."""
     uid, columns = semantic.unique_id, revision.columns(semantic.model)
     for section in ("entities", "dimensions", "measures"):

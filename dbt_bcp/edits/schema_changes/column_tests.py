@@ -7,8 +7,7 @@ from typing import Any
 
 from dbt_bcp.edits.schema_changes.revision import Revision, sql_in
 from dbt_bcp.edits.schema_changes.sql_names import as_compiled, with_new_names
-from dbt_bcp.edits.yaml.edit import Change as Edit
-from dbt_bcp.edits.yaml.edit import Remove, Replace
+from dbt_bcp.edits.yaml.edit import Remove, Replace, YamlEdit
 from dbt_bcp.edits.yaml.properties import TEST_KEYS, entry_with_tests
 from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
 from dbt_bcp.project.nodes import DataTest
@@ -21,19 +20,19 @@ _OF_THE_OTHER = (
 _OF_ITS_OWN = ("column_name", "where", "from_condition", "combination_of_columns", "columns")
 
 
-def locate_test(revision: Revision, test: DataTest, file: YamlFile) -> Iterator[Edit]:
+def locate_test(revision: Revision, test: DataTest, file: YamlFile) -> Iterator[YamlEdit]:
     for path, _ in _places(revision, test, file):
         revision.note(test.unique_id, None, file, path)
     return iter(())
 
 
-def remove_test(revision: Revision, test: DataTest, file: YamlFile) -> Iterator[Edit]:
+def remove_test(revision: Revision, test: DataTest, file: YamlFile) -> Iterator[YamlEdit]:
     for path, _ in _places(revision, test, file):
         revision.note(test.unique_id, None, file, path)
         yield Remove(path)
 
 
-def rename_in_test(revision: Revision, test: DataTest, file: YamlFile) -> Iterator[Edit]:
+def rename_in_test(revision: Revision, test: DataTest, file: YamlFile) -> Iterator[YamlEdit]:
     for path, body in _places(revision, test, file):
         revision.note(test.unique_id, None, file, path)
         item = file.get(path)

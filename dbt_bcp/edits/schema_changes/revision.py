@@ -7,21 +7,20 @@ from typing import Any, NamedTuple, TypeVar
 
 from dbt_bcp.edits.schema_changes.sql_names import names_in, with_new_names
 from dbt_bcp.edits.workspace import Workspace
-from dbt_bcp.edits.yaml.edit import Append, Remove, Rename, Replace
-from dbt_bcp.edits.yaml.edit import Change as Edit
+from dbt_bcp.edits.yaml.edit import Append, Remove, Rename, Replace, YamlEdit
 from dbt_bcp.edits.yaml.properties import TEST_KEYS
 from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
 from dbt_bcp.errors import BcpError
-from dbt_bcp.evolution.collector import Plan
+from dbt_bcp.evolution.collector import EditPlan
 from dbt_bcp.evolution.contracts_and_configs import SETTINGS
-from dbt_bcp.evolution.messages import Change, Fate
-from dbt_bcp.evolution.policies import Holder
+from dbt_bcp.evolution.messages import EffectKind, ResolvedEvent
+from dbt_bcp.evolution.policies import AnyResource
 from dbt_bcp.evolution.results import ManualEdit
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
 
-H = TypeVar("H", bound=Holder)
+H = TypeVar("H", bound=AnyResource)
 
 # The keys of tests and configs that hold data or labels rather than SQL.
 _NOT_SQL = (
@@ -32,13 +31,13 @@ _NOT_SQL = (
 )
 
 
-class Columns(NamedTuple):
+class ColumnChanges(NamedTuple):
     """What certainly becomes of one node's columns."""
 
-    renamed: Mapping[str, Change]
-    dropped: Mapping[str, Change]
-    retyped: Mapping[str, Change]
-    added: Mapping[str, Change]
+    renamed: Mapping[str, ResolvedEvent]
+    dropped: Mapping[str, ResolvedEvent]
+    retyped: Mapping[str, ResolvedEvent]
+    added: Mapping[str, ResolvedEvent]
 
     def new_label(self, old: str) -> str | None:
         """For a key or a CSV header, which dbt matches without regard to case."""
@@ -47,7 +46,7 @@ class Columns(NamedTuple):
         changes = (c for name, c in self.renamed.items() if name.casefold() == old.casefold())
         return next((change.new_label for change in changes), old)
 
-    def keys(self, path: KeyPath, row: Mapping[Any, Any]) -> Iterator[Edit]:
+    def keys(self, path: KeyPath, row: Mapping[Any, Any]) -> Iterator[YamlEdit]:
         """The edits of a mapping whose keys are columns."""
         for key in row:
             if (new := self.new_label(str(key))) != str(key):
@@ -56,27 +55,31 @@ class Columns(NamedTuple):
 
 class Revision:
     def __init__(
-        self, project: Project, dialect: Dialect, plan: Plan, workspace: Workspace
+        self, project: Project, dialect: Dialect, plan: EditPlan, workspace: Workspace
     ) -> None:
         self.project, self.dialect, self.workspace, self.plan = project, dialect, workspace, plan
         self.manual: list[ManualEdit] = []
         self.lines: dict[tuple[str, str | None], int] = {}  # by unique_id, and column or key
         self.edited: set[str] = set()  # unique_ids, and the names of fixture files
-        self._edits: dict[str, dict[KeyPath, tuple[Edit, str]]] = {}
+        self._edits: dict[str, dict[KeyPath, tuple[YamlEdit, str]]] = {}
 
-    def columns(self, unique_id: str | None) -> Columns:
-        def having(fate: Fate) -> dict[str, Change]:
+    def columns(self, unique_id: str | None) -> ColumnChanges:
+        def having(kind: EffectKind) -> dict[str, ResolvedEvent]:
             return {
                 name: change
                 for change, sent in self.plan.sent.items()
                 if unique_id and unique_id in sent
-                for name, mark in sent[unique_id].certainly(fate).items()
-                if fate != "retyped" or mark.is_copy
+                for name, cause in sent[unique_id].certainly(kind).items()
+                if kind != "retyped" or cause.is_copy
             }
 
-        return Columns(having("renamed"), having("dropped"), having("retyped"), having("added"))
+        return ColumnChanges(
+            having("renamed"), having("dropped"), having("retyped"), having("added")
+        )
 
-    def revise(self, holder: H, work: Callable[[Revision, H, YamlFile], Iterator[Edit]]) -> None:
+    def revise(
+        self, holder: H, work: Callable[[Revision, H, YamlFile], Iterator[YamlEdit]]
+    ) -> None:
         """Gather the edits of the file that describes something, unless a package has that file."""
         uid, path, package = holder.unique_id, holder.path or None, holder.package or None
         if isinstance(holder, Node):
@@ -116,11 +119,11 @@ class Revision:
         if child := file.child(path):
             self.lines.setdefault((uid, key), file.text.count("\n", 0, child.start) + 1)
 
-    def names_any(self, value: Any, columns: Mapping[str, Change]) -> bool:
+    def names_any(self, value: Any, columns: Mapping[str, ResolvedEvent]) -> bool:
         texts = (text for _, text in sql_in((), value))
         return any(name in columns for text in texts for name, _, _ in names_in(text, self.dialect))
 
-    def renamed(self, path: KeyPath, value: Any, columns: Columns) -> Iterator[Replace]:
+    def renamed(self, path: KeyPath, value: Any, columns: ColumnChanges) -> Iterator[Replace]:
         for place, text in sql_in(path, value) if columns.renamed else ():
             if (new := with_new_names(text, columns.renamed, self.dialect)) != text:
                 yield Replace(place, new)
@@ -139,7 +142,7 @@ def sql_in(path: KeyPath, value: Any) -> Iterator[tuple[KeyPath, str]]:
             yield from sql_in((*path, index), item)
 
 
-def _outermost(file: YamlFile, edits: dict[KeyPath, Edit]) -> list[Edit]:
+def _outermost(file: YamlFile, edits: dict[KeyPath, YamlEdit]) -> list[YamlEdit]:
     """A list of tests or columns goes with its last item, and what goes is not edited."""
     removed = {path for path, edit in edits.items() if isinstance(edit, Remove)}
     for parent in {path[:-1] for path in removed if path[-2] in (*TEST_KEYS, "columns")}:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import TokenType
 
-from dbt_bcp.evolution.messages import Change
+from dbt_bcp.evolution.messages import ResolvedEvent
 from dbt_bcp.evolution.rewriting.splices import Splice, spliced
 from dbt_bcp.graph.dialects import Dialect
 
@@ -34,7 +34,7 @@ def names_in(sql: str, dialect: Dialect, aliases: bool = False) -> Iterator[tupl
 
 
 def with_new_names(
-    sql: str, renames: Mapping[str, Change], dialect: Dialect, aliases: bool = False
+    sql: str, renames: Mapping[str, ResolvedEvent], dialect: Dialect, aliases: bool = False
 ) -> str:
     splices = []
     for name, start, end in names_in(sql, dialect, aliases):

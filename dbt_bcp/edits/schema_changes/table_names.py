@@ -9,14 +9,14 @@ from dbt_bcp.edits.workspace import Workspace
 from dbt_bcp.edits.yaml.edit import Append, Replace
 from dbt_bcp.edits.yaml.properties import entry_of
 from dbt_bcp.errors import BcpError
-from dbt_bcp.evolution.messages import Change
+from dbt_bcp.evolution.messages import ResolvedEvent
 from dbt_bcp.evolution.results import ManualEdit
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
 
 
 def rename_table(
-    project: Project, change: Change, keeps_name: bool, workspace: Workspace
+    project: Project, change: ResolvedEvent, keeps_name: bool, workspace: Workspace
 ) -> Iterator[ManualEdit]:
     node, new = change.node, change.spelling
     try:

@@ -15,7 +15,7 @@ import yaml
 from msgspec import Struct
 
 from dbt_bcp.edits.yaml.style import Style, flow, plain_data, scalar, style_of
-from dbt_bcp.edits.yaml.tree import Child, KeyPath, Span, YamlFile, skip_blank
+from dbt_bcp.edits.yaml.tree import Child, KeyPath, YamlFile, YamlNode, skip_blank
 from dbt_bcp.errors import BcpError
 
 
@@ -46,7 +46,7 @@ class Rename(Struct, frozen=True):
     key: str
 
 
-Change = Append | Replace | Remove | Rename
+YamlEdit = Append | Replace | Remove | Rename
 
 
 class _Splice(NamedTuple):
@@ -55,7 +55,7 @@ class _Splice(NamedTuple):
     text: str
 
 
-def edited(file: YamlFile, changes: Iterable[Change]) -> YamlFile:
+def edited(file: YamlFile, changes: Iterable[YamlEdit]) -> YamlFile:
     """Every path is one in `file` as it is, and none may lie within a replaced or removed one.
 
     >>> file = YamlFile.parse(b"a: [1]  # one\\nb: 2\\n", "x.yml")
@@ -197,7 +197,7 @@ def _same(left: Any, right: Any) -> bool:
 
 
 def _addition(
-    file: YamlFile, span: Span, more: list[Any] | dict[str, Any], style: Style
+    file: YamlFile, span: YamlNode, more: list[Any] | dict[str, Any], style: Style
 ) -> _Splice:
     if span.style == "flow":
         at = span.children[-1].end if span.children else span.end - 1
@@ -216,7 +216,7 @@ def _insertion(file: YamlFile, at: int, lines: str, style: Style) -> _Splice:
     return _Splice(at, at, lines)
 
 
-def _last_block_header(file: YamlFile, span: Span) -> str:
+def _last_block_header(file: YamlFile, span: YamlNode) -> str:
     """Such as `|` or `>-`, if the node ends in a block scalar."""
     while span.children and not span.style:
         span = span.children[-1].value
@@ -224,7 +224,7 @@ def _last_block_header(file: YamlFile, span: Span) -> str:
     return header[0] if header and span.style in ("|", ">") else ""
 
 
-def _ends_in_open_block(file: YamlFile, span: Span) -> bool:
+def _ends_in_open_block(file: YamlFile, span: YamlNode) -> bool:
     header = _last_block_header(file, span)
     return bool(header) and "-" not in header and span.end == len(file.text)
 
@@ -270,7 +270,7 @@ def _replacement(
         yield _Splice(span.start, span.end, " " * is_bare + text)
 
 
-def _in_block_scalar(file: YamlFile, span: Span, value: str) -> list[_Splice] | None:
+def _in_block_scalar(file: YamlFile, span: YamlNode, value: str) -> list[_Splice] | None:
     """A block keeps its layout if the new text has as many lines or, if folded, as many words."""
     if span.style not in ("|", ">"):
         return None
@@ -316,7 +316,7 @@ def _removal(file: YamlFile, holder: Child, doomed: Sequence[Child]) -> Iterator
                 yield _Splice(child.start, kept[0].start, "")
 
 
-def _flow_removal(file: YamlFile, span: Span, starts: set[int]) -> Iterator[_Splice]:
+def _flow_removal(file: YamlFile, span: YamlNode, starts: set[int]) -> Iterator[_Splice]:
     """Each child goes with one comma: the one before it, or the next while none is kept yet."""
     text, has_kept = file.text, False
     for index, child in enumerate(span.children):

@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 from msgspec import Struct
 
-from dbt_bcp.edits.yaml.tree import Span, YamlFile
+from dbt_bcp.edits.yaml.tree import YamlFile, YamlNode
 
 _PLAIN = re.compile(r"[A-Za-z_(][A-Za-z0-9_ .,()<>=!*/+'|-]*(?<! )")
 _PLAIN_IN_FLOW = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]*")
@@ -72,7 +72,7 @@ def style_of(file: YamlFile) -> Style:
     )
 
 
-def _widths(span: Span, file: YamlFile) -> Iterator[tuple[str, int]]:
+def _widths(span: YamlNode, file: YamlFile) -> Iterator[tuple[str, int]]:
     if span.style:
         return
     for child in span.children:

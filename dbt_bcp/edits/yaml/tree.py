@@ -21,7 +21,7 @@ _BLANK = re.compile(r"(?:\s|#[^\r\n]*)*")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\n|\r|\Z)")
 
 
-class Span(Struct, frozen=True):
+class YamlNode(Struct, frozen=True):
     """One node. Unlike in PyYAML's composed tree, an alias is a node in its own place."""
 
     kind: Literal["scalar", "alias", "sequence", "mapping"]
@@ -37,8 +37,8 @@ class Child(Struct, frozen=True):
     """An item of a sequence or a pair of a mapping."""
 
     start: int  # of its key, or of its dash in a block sequence
-    key: Span | None
-    value: Span
+    key: YamlNode | None
+    value: YamlNode
 
     @property
     def end(self) -> int:
@@ -72,7 +72,7 @@ class YamlFile(Struct, frozen=True, dict=True):
         return list(yaml.load_all(self.text, _LOADER))
 
     @cached_property
-    def roots(self) -> tuple[Span, ...]:
+    def roots(self) -> tuple[YamlNode, ...]:
         events = iter(self._events)
         return tuple(
             _span(next(events), events, self.text)
@@ -117,12 +117,12 @@ class YamlFile(Struct, frozen=True, dict=True):
             found = _step(found.value, step)
         return found
 
-    def own(self, path: KeyPath) -> Span | None:
+    def own(self, path: KeyPath) -> YamlNode | None:
         """The node there, if its content can change without anything else changing."""
         found = self.child(path)
         return None if found is None or self._is_shared(found.value) else found.value
 
-    def _is_shared(self, span: Span) -> bool:
+    def _is_shared(self, span: YamlNode) -> bool:
         return span.anchor in self._aliased
 
     def comment(self, path: KeyPath) -> str:
@@ -147,7 +147,7 @@ class YamlFile(Struct, frozen=True, dict=True):
         return index - self.line_start(index)
 
 
-def _step(span: Span, step: str | int) -> Child | None:
+def _step(span: YamlNode, step: str | int) -> Child | None:
     if span.kind == "sequence":
         return span.children[step] if isinstance(step, int) and step < len(span.children) else None
     # Of two equal keys, the last counts.
@@ -161,14 +161,14 @@ def skip_blank(text: str, index: int) -> int:
     return found.end()
 
 
-def _span(event: Any, events: Iterator[Any], text: str) -> Span:
+def _span(event: Any, events: Iterator[Any], text: str) -> YamlNode:
     start, end = event.start_mark.index, event.end_mark.index
     if isinstance(event, yaml.AliasEvent):
-        return Span("alias", start, end, event.anchor)
+        return YamlNode("alias", start, end, event.anchor)
     if isinstance(event, yaml.ScalarEvent):
         if event.style in ("|", ">"):
             end = start + len(_without_spare_lines(text[start:end]))
-        return Span("scalar", start, end, event.anchor, event.style or "", event.value)
+        return YamlNode("scalar", start, end, event.anchor, event.style or "", event.value)
     is_mapping = isinstance(event, yaml.MappingStartEvent)
     children: list[Child] = []
     while not isinstance(inner := next(events), yaml.CollectionEndEvent):
@@ -184,7 +184,7 @@ def _span(event: Any, events: Iterator[Any], text: str) -> Span:
     end = inner.end_mark.index if event.flow_style else children[-1].end  # type: ignore[union-attr]
     style = "flow" if event.flow_style else ""
     kind: Literal["mapping", "sequence"] = "mapping" if is_mapping else "sequence"
-    return Span(kind, start, end, event.anchor, style, children=tuple(children))
+    return YamlNode(kind, start, end, event.anchor, style, children=tuple(children))
 
 
 def _without_spare_lines(block: str) -> str:

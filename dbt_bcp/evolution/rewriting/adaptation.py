@@ -9,7 +9,7 @@ from dbt_bcp.evolution.rewriting.joins import state_keys
 from dbt_bcp.evolution.rewriting.labels import is_pivoted, keep_label
 from dbt_bcp.evolution.rewriting.splices import Splice
 from dbt_bcp.evolution.rewriting.stars import is_absorbed_at, spell_out
-from dbt_bcp.graph.axioms import Axiom, Project, Scan, SetOperation
+from dbt_bcp.graph.axioms import Axiom, Projection, Scan, SetOperation
 from dbt_bcp.graph.schema import Field
 from dbt_bcp.graph.sql_positions import Item, Select
 from dbt_bcp.graph.terms import Column, Term
@@ -62,7 +62,7 @@ def defining(draft: Draft, term: Term) -> list[tuple[Select, Item]] | None:
         return defining(draft, *term.columns) if len(term.columns) == 1 else None
     if isinstance(axiom, Scan) and axiom.relation.kind in ("cte", "subquery"):
         return defining(draft, axiom.relation.schema.column(term.name))
-    if isinstance(axiom, Project):
+    if isinstance(axiom, Projection):
         selects = (s for s in draft.selects.values() if s.project == axiom.id)
         return [(s, item) for s in selects for item in s.items if item.name == term.name][
             :1
@@ -97,9 +97,9 @@ def _leave_what_names_nothing(draft: Draft) -> None:
     stars = {star.start for select in draft.selects.values() for star in select.stars}
     for use in draft.relation.uses:
         if use.binding == "star" and use.start not in stars and use.clause != "join":
-            marks = (f.column(c) for f in draft.flows if f.absorbs == "all" for c in use.columns)
-            if mark := next((m for m in marks if m and m.fate == "added"), None):
-                draft.give_up(use.start, f"keep {mark.path[-1]} out of this read of whole rows")
+            causes = (f.column(c) for f in draft.flows if f.absorbs == "all" for c in use.columns)
+            if cause := next((m for m in causes if m and m.kind == "added"), None):
+                draft.give_up(use.start, f"keep {cause.path[-1]} out of this read of whole rows")
         elif use.binding == "missing" and use.clause == "order by":  # a later branch's name
             namesakes = (other for other in draft.uses if other.name == use.name)
             if any(draft.flow_of("renamed", other) for other in namesakes):
@@ -164,7 +164,7 @@ def _fill_with_null(draft: Draft, term: Term, branch: Axiom) -> None:
 
 
 def _adapt_column_lists(draft: Draft) -> None:
-    for listed in draft.relation.layout.column_lists:
+    for listed in draft.relation.positions.column_lists:
         for (name, start, end), field in zip(listed.names, listed.schema.leading, strict=False):
             renaming = draft.flow_with("renamed", field.term)
             if renaming and name == renaming.change.column:
@@ -187,7 +187,7 @@ def _renumber(draft: Draft) -> None:
             or (adding and adding.absorbs == "all")
         )
 
-    for ordinal in draft.relation.layout.ordinals:
+    for ordinal in draft.relation.positions.ordinals:
         fields = ordinal.schema.leading
         before = [i for i, field in enumerate(fields) if not draft.flow_with("added", field.term)]
         if ordinal.start < 0 or not 0 < ordinal.position <= len(before):

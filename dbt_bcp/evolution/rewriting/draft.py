@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
-from dbt_bcp.evolution.flow import Flow
-from dbt_bcp.evolution.messages import Change, Fate
-from dbt_bcp.evolution.rewriting.lists import Listing, Lists, Range
+from dbt_bcp.evolution.flow import EffectFlow
+from dbt_bcp.evolution.messages import EffectKind, ResolvedEvent
+from dbt_bcp.evolution.rewriting.lists import Listing, Lists
 from dbt_bcp.evolution.rewriting.splices import Obstacle, Splice, outermost, spliced
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.sql_positions import Item, Select, Star
 from dbt_bcp.graph.terms import Column, Term
 from dbt_bcp.graph.uses import Use
+from dbt_bcp.project.jinja.cuts import Range
 
 
 class Draft:
@@ -24,18 +25,20 @@ class Draft:
         relation: Relation,
         sql: str,
         dialect: Dialect,
-        flows: Sequence[Flow],
+        flows: Sequence[EffectFlow],
         generated: Collection[Use] = (),
     ) -> None:
         self.relation, self.sql, self.dialect, self.flows = relation, sql, dialect, flows
         self.generated = generated
         self.uses = [use for use in relation.uses if use.start >= 0 and use not in generated]
-        self.selects = {select.id: select for select in relation.layout.selects}
+        self.selects = {select.id: select for select in relation.positions.selects}
         self.obstacles: list[Obstacle] = []
         self.removed: list[Item] = []
         self.kept: list[Item] = []  # they lose their value, but keep their place
         self.stars: dict[int, tuple[Select, Star]] = {}  # those to spell out, by their places
-        self.own: dict[Term, Change] = {}  # what the node's own events do to a star's columns
+        self.own: dict[
+            Term, ResolvedEvent
+        ] = {}  # what the node's own events do to a star's columns
         self._splices: list[Splice] = []
         self._removals: dict[Listing, set[int]] = {}
 
@@ -49,17 +52,17 @@ class Draft:
         )
         return outermost([*self._splices, *cuts])
 
-    def flow_with(self, fate: Fate, term: Term) -> Flow | None:
+    def flow_with(self, kind: EffectKind, term: Term) -> EffectFlow | None:
         """The flow in which a column certainly has that fate."""
-        marks = ((flow, flow.term(term)) for flow in self.flows)
+        causes = ((flow, flow.term(term)) for flow in self.flows)
         return next(
-            (f for f, mark in marks if mark and mark.is_certain and mark.fate == fate), None
+            (f for f, cause in causes if cause and cause.is_certain and cause.kind == kind), None
         )
 
-    def flow_of(self, fate: Fate, use: Use) -> Flow | None:
-        marks = ((flow, flow.use(use)) for flow in self.flows)
+    def flow_of(self, kind: EffectKind, use: Use) -> EffectFlow | None:
+        causes = ((flow, flow.use(use)) for flow in self.flows)
         return next(
-            (f for f, mark in marks if mark and mark.is_certain and mark.fate == fate), None
+            (f for f, cause in causes if cause and cause.is_certain and cause.kind == kind), None
         )
 
     def replace(self, start: int, end: int, text: str, stands_alone: bool = False) -> None:
@@ -135,7 +138,7 @@ class Draft:
         inside = (s for s in self._splices if start <= s.start and s.end <= end)
         return spliced(self.sql[:end], inside)[start:]
 
-    def respelled(self, old: str, change: Change) -> str:
+    def respelled(self, old: str, change: ResolvedEvent) -> str:
         """The new name, in the quotes or the capitals in which the old one is written."""
         new = change.spelling
         if not new.isidentifier():
@@ -151,13 +154,13 @@ class Draft:
         if not isinstance(term, Column):
             return None
         for alias, schema in select.tables.items():
-            owners = {rest.owner for rest in schema.rests}
+            owners = {rest.owner for rest in schema.unknown_columns}
             if term.owner in owners or any(field.term == term for field in schema.fields):
                 return self.spelled(alias)
         return None
 
 
-def cast_back(value: str, flow: Flow) -> str:
+def cast_back(value: str, flow: EffectFlow) -> str:
     change = flow.change
     spelled = change.old_type_spelling or (change.old_type.name if change.old_type else "")
     return f"cast({value} as {spelled.lower() if spelled.isupper() else spelled})"

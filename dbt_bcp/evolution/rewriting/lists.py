@@ -14,9 +14,9 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from dbt_bcp.evolution.rewriting.splices import Splice
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.project.jinja.cuts import Range
 
 T = TokenType
-Range = tuple[int, int]
 
 _OPENING = (T.L_PAREN, T.L_BRACKET, T.L_BRACE)
 _CLOSING = (T.R_PAREN, T.R_BRACKET, T.R_BRACE)

@@ -8,14 +8,14 @@ from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from dbt_bcp.evolution import events as ev
-from dbt_bcp.evolution.messages import Change
+from dbt_bcp.evolution.messages import ResolvedEvent
 from dbt_bcp.evolution.rewriting.adaptation import defining
 from dbt_bcp.evolution.rewriting.draft import Draft
 from dbt_bcp.evolution.rewriting.lists import Listing
 from dbt_bcp.graph.sql_positions import Item, Select
 
 
-def make_happen(draft: Draft, change: Change) -> None:
+def make_happen(draft: Draft, change: ResolvedEvent) -> None:
     event = change.event
     if isinstance(event, (ev.DropColumn, ev.RenameColumn, ev.RetypeColumn)):
         is_done = _alter_column(draft, change)
@@ -32,7 +32,7 @@ def _final_select(draft: Draft) -> Select | None:
     return next((s for s in draft.selects.values() if root and s.root == root.id), None)
 
 
-def _alter_column(draft: Draft, change: Change) -> bool:
+def _alter_column(draft: Draft, change: ResolvedEvent) -> bool:
     assert change.column is not None
     term = draft.relation.schema.column(change.column)
     items = defining(draft, term)
@@ -53,7 +53,7 @@ def _alter_column(draft: Draft, change: Change) -> bool:
     return True
 
 
-def _rename_item(draft: Draft, select: Select, item: Item, change: Change) -> None:
+def _rename_item(draft: Draft, select: Select, item: Item, change: ResolvedEvent) -> None:
     if not item.is_aliased:
         return draft.name_item(select, item, change.spelling)
     aliases = (
@@ -64,7 +64,7 @@ def _rename_item(draft: Draft, select: Select, item: Item, change: Change) -> No
     return None
 
 
-def _cast_item(draft: Draft, select: Select, item: Item, change: Change) -> bool:
+def _cast_item(draft: Draft, select: Select, item: Item, change: ResolvedEvent) -> bool:
     extent = draft.extent(select, item.index)
     if extent is None or item.is_modifier or item.start < 0:
         return False

@@ -8,12 +8,13 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Literal
 
+from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.evolution.rewriting.splices import Obstacle, Splice, spliced, tidied
 from dbt_bcp.project.jinja.cuts import SQL_COMMENT, SQL_STRING, Range
-from dbt_bcp.project.jinja.matching import Stretch
+from dbt_bcp.project.jinja.matching import Segment
 from dbt_bcp.project.jinja.parser import Tag, Text, parse_template, walk
-from dbt_bcp.project.jinja.source_map import Alignment, align
-from dbt_bcp.project.jinja.taint import INTROSPECTION, Macros, skim
+from dbt_bcp.project.jinja.source_map import SourceMap, align
+from dbt_bcp.project.jinja.taint import INTROSPECTION, macros_of, skim
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.resources import Macro
@@ -44,6 +45,11 @@ def in_code(pattern: re.Pattern[str], sql: str) -> list[re.Match[str]]:
     return [m for m in pattern.finditer(sql) if not any(a <= m.start() < b for a, b in text)]
 
 
+@cached_on_argument
+def _templates(project: Project) -> dict[str, Template]:
+    return {}
+
+
 class Template:
     """Lines count from the first of `raw_code`, and offsets are in `raw_code`."""
 
@@ -53,14 +59,13 @@ class Template:
 
     @classmethod
     def of(cls, resource: Node | DataTest, project: Project) -> Template:
-        key = cls, resource.unique_id
-        if key not in project.memo:
-            project.memo[key] = cls(resource, project)
-        found: Template = project.memo[key]
-        return found
+        known = _templates(project)
+        if resource.unique_id not in known:
+            known[resource.unique_id] = cls(resource, project)
+        return known[resource.unique_id]
 
     @cached_property
-    def _alignment(self) -> Alignment:
+    def _alignment(self) -> SourceMap:
         return align(self._resource, self._project)
 
     def line(self, offset: int) -> int | None:
@@ -81,15 +86,14 @@ class Template:
 
     def looks_for_tables(self) -> bool:
         """Whether it asks the warehouse if a table exists, and so can do without one."""
-        macros: Macros | None = self._project.memo.get(Macros)
-        code = self.raw + (macros.text(self._resource.macros) if macros else "")
+        code = self.raw + macros_of(self._project).text(self._resource.macros)
         return bool(re.search(r"\b(?:get|load)_relation\s*\(", code))
 
     def unseen(self, name: str) -> Iterator[int]:
         """The lines on which SQL that this compile skipped has a name."""
         if "{%" not in self.raw or not word(name).search(self.raw):
             return
-        rendered = {part for stretch in self._alignment.stretches for part in stretch.parts}
+        rendered = {part for segment in self._alignment.segments for part in segment.parts}
         source = self._alignment.source.text
         for part in walk(self._alignment.parts):
             if isinstance(part, Text) and part not in rendered:
@@ -115,8 +119,8 @@ class Template:
 
     def introspection(self, start: int, end: int) -> Generation | None:
         """Whether a macro printed a name because the table had it, and what it does otherwise."""
-        stretch = self._stretch(start, end)
-        tags = [part for part in stretch.parts if isinstance(part, Tag)] if stretch else []
+        segment = self._stretch(start, end)
+        tags = [part for part in segment.parts if isinstance(part, Tag)] if segment else []
         name = self.compiled[start:end].strip('"`[]')
         for tag in (tag for tag in tags if not tag.keyword and tag.callee not in ("ref", "source")):
             code = " ".join(macro.code for macro in self._called(tag))
@@ -174,25 +178,25 @@ class Template:
         )
         return f"{action}, which Jinja builds here"
 
-    def _stretch(self, start: int, end: int) -> Stretch | None:
+    def _stretch(self, start: int, end: int) -> Segment | None:
         alignment = self._alignment
         if alignment.locate(start, end).kind == "injected":
             return None
         low, high = alignment.output.from_whole(start), alignment.output.from_whole(end)
-        return next((s for s in alignment.stretches if s.start <= low and high <= s.end), None)
+        return next((s for s in alignment.segments if s.start <= low and high <= s.end), None)
 
-    def _ends(self, splice: Splice) -> tuple[Stretch | None, Stretch | None]:
+    def _ends(self, splice: Splice) -> tuple[Segment | None, Segment | None]:
         if splice.start < splice.end:
             first = self._stretch(splice.start, splice.start + 1)
             return first, self._stretch(splice.end - 1, splice.end)
         follows = splice.text.startswith((" ", ")"))  # as against an opening `cast(`
-        stretch = self._stretch(splice.start - follows, splice.start - follows + 1)
-        return stretch, stretch
+        segment = self._stretch(splice.start - follows, splice.start - follows + 1)
+        return segment, segment
 
     def _copies(self, splice: Splice) -> int:
         first = self._ends(splice)[0]
         part = first.parts[0] if first else None
-        return sum(part in stretch.parts for stretch in self._alignment.stretches)
+        return sum(part in segment.parts for segment in self._alignment.segments)
 
     def _in_text(self, splice: Splice) -> list[Splice] | None:
         """An edit whose two ends are in plain text, or at the edges of what a tag printed."""
@@ -216,34 +220,34 @@ class Template:
             return [Splice(start, end, text)]
         return [Splice(*self._alignment.source.to_whole(start, end), text)]
 
-    def _edge(self, stretch: Stretch | None, offset: int) -> int | None:
-        if stretch is None or not stretch.certain or len(stretch.parts) != 1:
+    def _edge(self, segment: Segment | None, offset: int) -> int | None:
+        if segment is None or not segment.certain or len(segment.parts) != 1:
             return None
-        (part,), output = stretch.parts, self._alignment.output
+        (part,), output = segment.parts, self._alignment.output
         offset = output.from_whole(offset)
         if isinstance(part, Text):
-            return part.start + offset - stretch.start
-        if not output.text[stretch.start : offset].strip():
+            return part.start + offset - segment.start
+        if not output.text[segment.start : offset].strip():
             return part.start
-        return None if output.text[offset : stretch.end].strip() else part.end
+        return None if output.text[offset : segment.end].strip() else part.end
 
     def _in_arguments(self, splice: Splice, splices: Sequence[Splice]) -> list[Splice] | None:
         """A name that a tag takes as a string, provided that it prints it as nothing else."""
-        old, stretch = (
+        old, segment = (
             self.compiled[splice.start : splice.end],
             self._stretch(splice.start, splice.end),
         )
-        if stretch is None or not old or not splice.text:
+        if segment is None or not old or not splice.text:
             return None
         new = splice.text
         if old[0] in '"`[' and (old[0], old[-1]) == (new[0], new[-1]):
             old, new = old[1:-1], new[1:-1]
-        tags = [part for part in stretch.parts if isinstance(part, Tag)]
-        outputs = [s for s in self._alignment.stretches if not set(tags).isdisjoint(s.parts)]
+        tags = [part for part in segment.parts if isinstance(part, Tag)]
+        outputs = [s for s in self._alignment.segments if not set(tags).isdisjoint(s.parts)]
         places = [place for tag in tags for place in self._in_strings(tag, old)]
         if not places:  # it may come from a list in a `set` or a `for`
             tags = [part for part in walk(self._alignment.parts) if isinstance(part, Tag)]
-            outputs = [s for s in self._alignment.stretches if not set(tags).isdisjoint(s.parts)]
+            outputs = [s for s in self._alignment.segments if not set(tags).isdisjoint(s.parts)]
             lists = (tag for tag in tags if tag.keyword in ("set", "for"))
             places = [place for tag in lists for place in self._in_strings(tag, old)]
             if len(places) != sum(len(self._in_strings(tag, old)) for tag in tags):
@@ -259,13 +263,13 @@ class Template:
             return None
         return [Splice(*self._alignment.source.to_whole(*place), new) for place in places]
 
-    def _prints_only(self, stretch: Stretch, old: str, new: str, splices: Sequence[Splice]) -> bool:
+    def _prints_only(self, segment: Segment, old: str, new: str, splices: Sequence[Splice]) -> bool:
         """Whether an argument shows in a tag's output only where it is to be replaced."""
         output = self._alignment.output
-        if any(isinstance(p, Tag) and p.callee in ("ref", "source") for p in stretch.parts):
-            return stretch.certain
+        if any(isinstance(p, Tag) and p.callee in ("ref", "source") for p in segment.parts):
+            return segment.certain
         pattern = re.compile(rf"\w*{re.escape(old)}\w*", re.I)
-        for match in pattern.finditer(output.text, stretch.start, stretch.end):
+        for match in pattern.finditer(output.text, segment.start, segment.end):
             start, end = output.to_whole(*match.span())
             is_glued = re.search(
                 r"\w",
@@ -292,9 +296,7 @@ class Template:
         ]
 
     def _called(self, tag: Tag) -> list[Macro]:
-        macros: Macros | None = self._project.memo.get(Macros)
-        if macros is None:
-            return []
+        macros = macros_of(self._project)
         called = macros.called(tag.tokens, self._resource.macros)
         return [macro for each in called for macro in macros.closure(each.unique_id)]
 

@@ -8,16 +8,16 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from dbt_bcp.evolution import events as ev
-from dbt_bcp.evolution.flow import Flow
-from dbt_bcp.evolution.messages import UNBOUND, Change, Mark
+from dbt_bcp.evolution.flow import EffectFlow
+from dbt_bcp.evolution.messages import UNBOUND, ColumnEffect, ResolvedEvent
 from dbt_bcp.evolution.rewriting.adaptation import adapt
 from dbt_bcp.evolution.rewriting.draft import Draft
 from dbt_bcp.evolution.rewriting.origin import make_happen
 from dbt_bcp.evolution.rewriting.placement import Template
 from dbt_bcp.evolution.rewriting.splices import Obstacle, Splice, spliced
-from dbt_bcp.evolution.rewriting.verification import Origin, faults, origins
+from dbt_bcp.evolution.rewriting.verification import ColumnOrigin, faults, origins
 from dbt_bcp.graph.axioms import Relation, Scan
-from dbt_bcp.graph.column_inputs import Tracer
+from dbt_bcp.graph.column_inputs import InputFinder
 from dbt_bcp.graph.terms import Column
 from dbt_bcp.graph.uses import Use
 
@@ -32,7 +32,7 @@ class Rewrite(NamedTuple):
 
 def rewrite(
     draft: Draft,
-    own: Sequence[Change],
+    own: Sequence[ResolvedEvent],
     template: Template,
     lowered: Callable[[str], Relation],
     today: Today,
@@ -55,7 +55,7 @@ def rewrite(
         all(flow.change.event.kind == "rename_table" for flow in draft.flows) and not own
     )
     if (
-        splices or is_named or (new_names and draft.relation.layout.tables[1:])
+        splices or is_named or (new_names and draft.relation.positions.tables[1:])
     ) and not is_table_edit:
         after = lowered(spliced(draft.sql, splices))
         is_excused = bool(obstacles or draft.generated)
@@ -72,35 +72,37 @@ def rewrite(
     return Rewrite(placed, [*obstacles, *lost], conflicts)
 
 
-def captured(flow: Flow, today: Today) -> Iterator[tuple[Use, Mark, Column | None]]:
+def captured(flow: EffectFlow, today: Today) -> Iterator[tuple[Use, ColumnEffect, Column | None]]:
     """The names that an added column comes to match, each with the column that it meant."""
     for use in flow.relation.uses:
-        mark = flow.use(use) if use.name == flow.change.column else None
-        if mark is None or mark.fate != "added" or use.binding not in ("column", "conflict"):
+        cause = flow.use(use) if use.name == flow.change.column else None
+        if cause is None or cause.kind != "added" or use.binding not in ("column", "conflict"):
             continue
         others = [column for column in use.columns if not flow.column(column)]
         if use.binding == "conflict":
-            yield use, mark, others[0] if len(others) == 1 else None
+            yield use, cause, others[0] if len(others) == 1 else None
         elif before := today():
             was = next((u for u in before.uses if (u.start, u.name) == (use.start, use.name)), None)
             if was is None:
-                yield use, mark, None  # a natural join gains a key
+                yield use, cause, None  # a natural join gains a key
             elif was.binding in ("column", "alias") and (
-                origins(Tracer(before), was) != origins(Tracer(flow.relation), use)
+                origins(InputFinder(before), was) != origins(InputFinder(flow.relation), use)
             ):
                 if was.binding == "column" and not use.qualifier and _is_beside(flow, use, was):
                     use = replace(use, binding="conflict")
-                yield use, mark, was.columns[0] if was.binding == "column" else None
+                yield use, cause, was.columns[0] if was.binding == "column" else None
 
 
-def _is_beside(flow: Flow, use: Use, was: Use) -> bool:
+def _is_beside(flow: EffectFlow, use: Use, was: Use) -> bool:
     """Whether the name meant a column of another input of the same select, which is open."""
-    selects = (select for select in flow.relation.layout.selects if select.id == use.query)
-    owners = {rest.owner for s in selects for table in s.tables.values() for rest in table.rests}
+    selects = (select for select in flow.relation.positions.selects if select.id == use.query)
+    owners = {
+        rest.owner for s in selects for table in s.tables.values() for rest in table.unknown_columns
+    }
     return was.columns[0].owner in owners
 
 
-def _qualify(draft: Draft, flow: Flow, today: Today) -> None:
+def _qualify(draft: Draft, flow: EffectFlow, today: Today) -> None:
     for use, _, column in captured(flow.absorbing("none"), today):
         if flow.absorbs == "all" and flow.use(use) is None:
             continue  # a star above it is spelled out
@@ -112,9 +114,9 @@ def _qualify(draft: Draft, flow: Flow, today: Today) -> None:
             draft.give_up(use.start, f"say which column {use.name} means")
 
 
-def _rename_table(draft: Draft, change: Change, template: Template) -> None:
+def _rename_table(draft: Draft, change: ResolvedEvent, template: Template) -> None:
     """Only a hard-coded name is in the SQL itself."""
-    for table in draft.relation.layout.tables:
+    for table in draft.relation.positions.tables:
         if table.relation == change.node.unique_id and template.is_verbatim(table.start, table.end):
             old = draft.sql[table.start : table.end]
             new = old[0] + change.spelling + old[-1] if old[0] in '"`' else change.spelling
@@ -131,26 +133,26 @@ def _rename_table(draft: Draft, change: Change, template: Template) -> None:
                 draft.replace(token.start, token.end + 1, change.spelling, stands_alone=True)
 
 
-def _scans(draft: Draft, column: Column, change: Change) -> bool:
+def _scans(draft: Draft, column: Column, change: ResolvedEvent) -> bool:
     scans = (axiom for axiom in draft.relation.axioms if isinstance(axiom, Scan))
     return any((s.id, s.relation.id) == (column.owner, change.node.unique_id) for s in scans)
 
 
 def _is_alias(draft: Draft, name: str) -> bool:
     """Whether a table is followed by `name` or `as name`, which then stays its name."""
-    for table in draft.relation.layout.tables:
+    for table in draft.relation.positions.tables:
         following = [t.text.lower() for t in draft.lists.within(table.start, len(draft.sql))[1:3]]
         if following[:1] == [name.lower()] or following == ["as", name.lower()]:
             return True
     return False
 
 
-def _renames(draft: Draft) -> dict[Origin, str | None]:
+def _renames(draft: Draft) -> dict[ColumnOrigin, str | None]:
     return {
-        (uid, name): flow.change.new_name if mark.fate == "renamed" else None
+        (uid, name): flow.change.new_name if cause.kind == "renamed" else None
         for flow in draft.flows
         for uid, message in flow.inbox.items()
-        for name, mark in message.certainly(*UNBOUND).items()
+        for name, cause in message.certainly(*UNBOUND).items()
     }
 
 
@@ -174,6 +176,6 @@ def _taken(draft: Draft) -> Iterator[str]:
             table = scans.get(column.owner)
             if table and (table.id, column.name) not in renames:
                 sources = (node for (node, _), new in renames.items() if new == column.name)
-                reached = {(i.node, i.column) for i in Tracer(draft.relation).term(column)}
+                reached = {(i.node, i.column) for i in InputFinder(draft.relation).term(column)}
                 if any((node, column.name) in reached - set(renames) for node in sources):
                     yield f"the name {column.name} is taken: it is read from {table.name} already"

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from dbt_bcp.evolution.flow import Flow
+from dbt_bcp.evolution.flow import EffectFlow
 from dbt_bcp.evolution.rewriting.draft import Draft, cast_back
 from dbt_bcp.graph.schema import Field
 from dbt_bcp.graph.sql_positions import Item, Select, Star
 from dbt_bcp.graph.terms import Call, Term
 
 
-def is_absorbed_at(flow: Flow, star: Star) -> bool:
+def is_absorbed_at(flow: EffectFlow, star: Star) -> bool:
     return flow.absorbs == "all" and any(
-        mark.fate in ("renamed", "added", "retyped") and mark.is_certain
-        for mark in flow.marked(star.schema).values()
+        cause.kind in ("renamed", "added", "retyped") and cause.is_certain
+        for cause in flow.marked(star.schema).values()
     )
 
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from dbt_bcp.evolution.rewriting.splices import Splice
 from dbt_bcp.graph.axioms import Relation
-from dbt_bcp.graph.column_inputs import Tracer
+from dbt_bcp.graph.column_inputs import InputFinder
 from dbt_bcp.graph.uses import Use
 
-Origin = tuple[str, str]  # a node and its column
+ColumnOrigin = tuple[str, str]  # a node and its column
 
 
 class Fault(NamedTuple):
@@ -20,7 +20,7 @@ class Fault(NamedTuple):
     problem: str
 
 
-def origins(tracer: Tracer, use: Use) -> frozenset[Origin]:
+def origins(tracer: InputFinder, use: Use) -> frozenset[ColumnOrigin]:
     return frozenset((found.node, found.column) for found in tracer.terms(use.columns))
 
 
@@ -28,7 +28,7 @@ def faults(
     before: Relation,
     after: Relation,
     splices: Sequence[Splice],
-    renames: Mapping[Origin, str | None],
+    renames: Mapping[ColumnOrigin, str | None],
 ) -> Iterator[Fault]:
     """`renames` gives the new name of each input column, or None for one that is dropped."""
     if after.opaque and not before.opaque:
@@ -36,7 +36,7 @@ def faults(
         return
     for fault in Counter(after.faults) - Counter(before.faults):
         yield Fault(-1, None, fault)
-    old_tracer, new_tracer = Tracer(before), Tracer(after)
+    old_tracer, new_tracer = InputFinder(before), InputFinder(after)
     now: dict[int, list[Use]] = {}
     for use in after.uses:
         now.setdefault(use.start, []).append(use)

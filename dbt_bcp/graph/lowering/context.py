@@ -12,7 +12,7 @@ from dbt_bcp.graph.axioms import Axiom, Opaque, Relation, Scan
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.functions import Definition
 from dbt_bcp.graph.schema import Schema
-from dbt_bcp.graph.sql_positions import Layout
+from dbt_bcp.graph.sql_positions import SqlPositions
 from dbt_bcp.graph.uses import Use
 from dbt_bcp.project.jinja.provenance import Provenance, Span
 
@@ -27,7 +27,7 @@ class NotUnderstoodError(Exception):
     """Makes the innermost query opaque."""
 
 
-class Plan(NamedTuple):
+class Lowered(NamedTuple):
     """A lowered query or table."""
 
     axiom: Axiom
@@ -35,7 +35,7 @@ class Plan(NamedTuple):
 
 
 @dataclass
-class Context:
+class LoweringContext:
     node: str
     sql: str
     dialect: Dialect
@@ -43,12 +43,12 @@ class Context:
     provenance: Provenance
     find_table: Callable[[exp.Table], Relation]
     find_ephemeral: Callable[[str], Relation | None]  # by the name of its injected CTE
-    lower_query: Callable[[Context, exp.Expr, Ctes, Scope | None], Plan]
+    lower_query: Callable[[LoweringContext, exp.Expr, Ctes, Scope | None], Lowered]
     axioms: list[Axiom] = field(default_factory=list)
     uses: list[Use] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     placeholders: list[str] = field(default_factory=list)
-    layout: Layout = field(default_factory=Layout)
+    positions: SqlPositions = field(default_factory=SqlPositions)
     _ids: int = 0
 
     def new_id(self) -> str:
@@ -59,7 +59,7 @@ class Context:
         self.axioms.append(axiom)
         return axiom
 
-    def query(self, query: exp.Expr, ctes: Ctes, outer: Scope | None) -> Plan:
+    def query(self, query: exp.Expr, ctes: Ctes, outer: Scope | None) -> Lowered:
         return self.lower_query(self, query, ctes, outer)
 
     def find_cte(self, table: exp.Table, ctes: Ctes) -> Relation | None:
@@ -67,9 +67,9 @@ class Context:
             return None
         return ctes.get(self.dialect.name_of(table.this)) or self.find_ephemeral(table.name)
 
-    def scan(self, relation: Relation) -> Plan:
+    def scan(self, relation: Relation) -> Lowered:
         scan = self.add(Scan(self.new_id(), relation))
-        return Plan(scan, relation.schema.owned_by(scan.id))
+        return Lowered(scan, relation.schema.owned_by(scan.id))
 
     def barrier(self, axiom: Axiom, reason: str) -> Axiom:
         return self.add(Opaque(self.new_id(), (axiom,), reason, is_deliberate=True))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from sqlglot import exp
 
 from dbt_bcp.graph.functions import NILADIC, is_volatile
-from dbt_bcp.graph.lowering.context import Context, Ctes, Plan, place_of
+from dbt_bcp.graph.lowering.context import Ctes, Lowered, LoweringContext, place_of
 from dbt_bcp.graph.lowering.scope import Resolution, Scope, among
 from dbt_bcp.graph.schema import Schema
 from dbt_bcp.graph.syntax import to_term, to_term_below
@@ -40,7 +40,7 @@ _TEXTS = (exp.Literal, exp.RawString, exp.National, exp.ByteString, exp.UnicodeS
 class Expressions:
     """Lowers the expressions of one clause."""
 
-    context: Context
+    context: LoweringContext
     ctes: Ctes
     scope: Scope
     clause: Clause
@@ -80,7 +80,10 @@ class Expressions:
     def star(self, node: exp.Expr, schema: Schema, table: str | None = None) -> tuple[Term, ...]:
         terms = tuple(field.term for field in schema.fields)
         self.record(node, "*", Resolution("star", terms), table)
-        return (*terms, *(Column(rest.owner, "*") for rest in schema.rests if not rest.is_fallback))
+        return (
+            *terms,
+            *(Column(rest.owner, "*") for rest in schema.unknown_columns if not rest.is_fallback),
+        )
 
     def _special(self, node: exp.Expr) -> Term | None:
         if isinstance(node, exp.Column):
@@ -244,7 +247,7 @@ class Expressions:
         )
         return Unknown("window", "a window function", self.context.new_id(), args)
 
-    def _subquery(self, query: exp.Expr, is_correlated: bool) -> Plan:
+    def _subquery(self, query: exp.Expr, is_correlated: bool) -> Lowered:
         """Lower a subquery, noting whether it must be reading outer columns by bare names."""
         qualifiers = {self.context.dialect.name_of(c.parts[-2]) for c in _qualified(query)}
         outer = {alias for scope in self.scope.enclosing() for alias in scope.tables}

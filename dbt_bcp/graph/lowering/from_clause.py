@@ -9,10 +9,16 @@ from typing import Literal
 from sqlglot import exp
 
 from dbt_bcp.graph.axioms import Axiom, Expand, Join, JoinKind, Relation, Sort, Values
-from dbt_bcp.graph.lowering.context import Context, Ctes, NotUnderstoodError, Plan, place_of
+from dbt_bcp.graph.lowering.context import (
+    Ctes,
+    Lowered,
+    LoweringContext,
+    NotUnderstoodError,
+    place_of,
+)
 from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.lowering.scope import Scope
-from dbt_bcp.graph.schema import Field, Rest, Schema
+from dbt_bcp.graph.schema import Field, Schema, UnknownColumns
 from dbt_bcp.graph.sql_positions import ColumnList, TableUse
 from dbt_bcp.graph.terms import TRUE, Column, Term, Unknown, all_of, call
 
@@ -25,7 +31,7 @@ _JOIN_KINDS: dict[str, JoinKind] = {
 }
 
 
-def lower_from(context: Context, select: exp.Expr, ctes: Ctes, scope: Scope) -> Axiom:
+def lower_from(context: LoweringContext, select: exp.Expr, ctes: Ctes, scope: Scope) -> Axiom:
     """Lower a SELECT's inputs, and fill `scope` with their names."""
     clause = FromClause(Expressions(context, ctes, scope, "join"))
     source = select.args.get("from_")
@@ -35,14 +41,14 @@ def lower_from(context: Context, select: exp.Expr, ctes: Ctes, scope: Scope) -> 
     return plan.axiom
 
 
-def renamed(context: Context, schema: Schema, alias: exp.Expr | None) -> Schema:
+def renamed(context: LoweringContext, schema: Schema, alias: exp.Expr | None) -> Schema:
     """Apply the column list of `as t(a, b)`."""
     columns = alias.args.get("columns") if isinstance(alias, exp.TableAlias) else None
     if not columns:
         return schema
     names = [context.dialect.name_of(column) for column in columns]
     listed = tuple((name, *place_of(column)) for name, column in zip(names, columns, strict=True))
-    context.layout.column_lists.append(ColumnList(listed, schema))
+    context.positions.column_lists.append(ColumnList(listed, schema))
     placed = schema.leading[: len(names)]
     fields = [
         Field(name, field.term if field else Unknown("ambiguous", name, context.new_id()))
@@ -57,10 +63,10 @@ class FromClause:
         self.term = expressions
         self.context, self.scope = expressions.context, expressions.scope
 
-    def unit(self) -> Plan:
-        return Plan(self.context.add(Values(self.context.new_id(), ({},))), Schema())
+    def unit(self) -> Lowered:
+        return Lowered(self.context.add(Values(self.context.new_id(), ({},))), Schema())
 
-    def joined(self, plan: Plan, node: exp.Expr) -> Plan:
+    def joined(self, plan: Lowered, node: exp.Expr) -> Lowered:
         for join in node.args.get("joins") or ():
             plan = self._join(plan, join)
         for lateral in node.args.get("laterals") or ():
@@ -68,7 +74,7 @@ class FromClause:
             plan = self._expand(plan, lateral, is_outer=bool(lateral.args.get("outer")))
         return plan
 
-    def item(self, node: exp.Expr) -> Plan:
+    def item(self, node: exp.Expr) -> Lowered:
         """A table or subquery, with its sample, pivots and any joins that hang on it."""
         if isinstance(node, exp.Final):
             plan = self.item(node.this)
@@ -99,7 +105,7 @@ class FromClause:
         if identifier is not None:
             self.scope.tables[self.context.dialect.name_of(identifier)] = schema
 
-    def _relation(self, node: exp.Expr) -> Plan:
+    def _relation(self, node: exp.Expr) -> Lowered:
         if isinstance(node, exp.Table):
             return self._table(node)
         if isinstance(node, exp.Values):
@@ -115,11 +121,11 @@ class FromClause:
             return self.context.scan(subquery)
         raise NotUnderstoodError(f"{node.key} in FROM")
 
-    def _table(self, node: exp.Table) -> Plan:
+    def _table(self, node: exp.Table) -> Lowered:
         if cte := self.context.find_cte(node, self.term.ctes):
             return self.context.scan(cte)
         relation = self.context.find_table(node)
-        self.context.layout.tables.append(TableUse(relation.id, *place_of(node.this or node)))
+        self.context.positions.tables.append(TableUse(relation.id, *place_of(node.this or node)))
         plan = self.context.scan(relation)
         span = self.context.span_at(node.this)
         if span is not None and span.kind == "environment":
@@ -127,7 +133,7 @@ class FromClause:
             return plan._replace(axiom=self.context.barrier(plan.axiom, reason))
         return plan
 
-    def _join(self, left: Plan, join: exp.Join) -> Plan:
+    def _join(self, left: Lowered, join: exp.Join) -> Lowered:
         self.scope.star = left.schema
         if join.kind == "ARRAY" or _expands(join.this) or self._unnests_a_column(join.this):
             return self._expanding_join(left, join)
@@ -145,7 +151,7 @@ class FromClause:
         if join.side == "RIGHT":
             left, right = right, left
         axiom = Join(self.context.new_id(), kind, left.axiom, right.axiom, on, is_lateral)
-        return Plan(self.context.add(axiom), left.schema if kind in ("semi", "anti") else schema)
+        return Lowered(self.context.add(axiom), left.schema if kind in ("semi", "anti") else schema)
 
     def _condition(
         self, left: Schema, right: Schema, join: exp.Join, kind: JoinKind
@@ -187,7 +193,7 @@ class FromClause:
         is_alias = self.context.dialect.name_of(node.parts[0]) in self.scope.tables
         return is_alias and not self.context.find_table(node).is_node
 
-    def _expanding_join(self, left: Plan, join: exp.Join) -> Plan:
+    def _expanding_join(self, left: Lowered, join: exp.Join) -> Lowered:
         on = join.args.get("on")
         plan = left
         for node in [join.this, *join.expressions]:
@@ -201,7 +207,7 @@ class FromClause:
             plan = plan._replace(axiom=self.context.barrier(plan.axiom, "an outer join of unnest"))
         return plan
 
-    def _expand(self, left: Plan, node: exp.Expr, is_outer: bool) -> Plan:
+    def _expand(self, left: Lowered, node: exp.Expr, is_outer: bool) -> Lowered:
         function = node if isinstance(node, (exp.Unnest, exp.Column)) else node.this
         if isinstance(node, exp.Table) and isinstance(function, (exp.Identifier, exp.Dot)):
             function = exp.Column(this=node.parts[1].copy(), table=node.parts[0].copy())
@@ -216,7 +222,7 @@ class FromClause:
         self._name(node, schema)
         if isinstance(node, (exp.Column, exp.Alias)):  # ARRAY JOIN replaces the array
             left = left._replace(schema=left.schema.without([f.name for f in schema.fields]))
-        return Plan(self.context.add(axiom), Schema(left.schema.entries + schema.entries))
+        return Lowered(self.context.add(axiom), Schema(left.schema.entries + schema.entries))
 
     def _expanded_columns(self, node: exp.Expr, owner: str) -> Schema:
         alias = node.args.get("alias")
@@ -229,22 +235,22 @@ class FromClause:
         names = [self.context.dialect.name_of(identifier) for identifier in identifiers]
         fields = [Field(name, Column(owner, name)) for name in names]
         # An element may be a struct, whose fields are columns too.
-        return Schema((*fields, Rest(owner, owner, is_fallback=is_listed)))
+        return Schema((*fields, UnknownColumns(owner, owner, is_fallback=is_listed)))
 
 
 _CONDITIONS = ("on", "match_condition")
 
 
-def lower_values(term: Expressions, node: exp.Values) -> Plan:
+def lower_values(term: Expressions, node: exp.Values) -> Lowered:
     rows = [row.expressions if isinstance(row, exp.Tuple) else [row] for row in node.expressions]
     owner = term.context.new_id()
     names = [term.context.dialect.normalize(f"column{n + 1}") for n in range(len(rows[0]))]
     values = tuple(dict(zip(names, map(term, row), strict=False)) for row in rows)
     schema = Schema(tuple(Field(name, Column(owner, name)) for name in names))
-    return Plan(term.context.add(Values(owner, values)), schema)
+    return Lowered(term.context.add(Values(owner, values)), schema)
 
 
-def lower_pivot(term: Expressions, plan: Plan, pivot: exp.Expr) -> Plan:
+def lower_pivot(term: Expressions, plan: Lowered, pivot: exp.Expr) -> Lowered:
     """PIVOT groups by every column that it does not name; UNPIVOT passes those through."""
     context, owner = term.context, term.context.new_id()
     is_unpivot = bool(pivot.args.get("unpivot"))
@@ -267,7 +273,7 @@ def lower_pivot(term: Expressions, plan: Plan, pivot: exp.Expr) -> Plan:
     if group := pivot.args.get("group"):
         keys = (pair for pair in zip(read, arguments, strict=True) if pair[0].parent is group)
         passed = Schema(tuple(Field(context.dialect.name_of(c.this), key) for c, key in keys))
-    return Plan(axiom, Schema((*passed.entries, Rest(owner, owner))))
+    return Lowered(axiom, Schema((*passed.entries, UnknownColumns(owner, owner))))
 
 
 def _is_made_by_unpivot(column: exp.Expr, pivot: exp.Expr) -> bool:

@@ -10,7 +10,7 @@ from sqlglot import exp
 from dbt_bcp.graph.axioms import Axiom, Expand
 from dbt_bcp.graph.lowering.context import NotUnderstoodError, place_of
 from dbt_bcp.graph.lowering.expressions import Expressions
-from dbt_bcp.graph.schema import Field, Rest, Schema
+from dbt_bcp.graph.schema import Field, Schema, UnknownColumns
 from dbt_bcp.graph.sql_positions import Item, Select, Star
 from dbt_bcp.graph.terms import Term, Unknown
 
@@ -25,7 +25,7 @@ def lower_items(
     aliases: dict[str, Term] = {}
     if "select" in context.dialect.alias_clauses:
         term = replace(term, aliases=aliases)
-    entries: list[Field | Rest] = []
+    entries: list[Field | UnknownColumns] = []
     has_star = False
     for position, item in enumerate(select.expressions):
         if (schema := _star(term, item, position, written)) is not None:
@@ -35,7 +35,7 @@ def lower_items(
             owner, arguments = context.new_id(), (term(_without_star(item)),)
             rows: Literal["any", "one"] = "any" if item.find(exp.Explode, exp.Inline) else "one"
             axiom = context.add(Expand(owner, axiom, "star", arguments, rows))
-            entries.append(Rest(owner, owner))
+            entries.append(UnknownColumns(owner, owner))
         else:
             identifier = _naming(item)
             name = context.dialect.name_of(identifier) if identifier else f"_col{position}"
@@ -43,7 +43,7 @@ def lower_items(
             # `*, amount - 1 as amount` shows that the star has an `amount` too, which comes first.
             behind_star = Schema(tuple(entries)).possible(name) if has_star else ()
             if shown := [column for column in behind_star if column in value.columns]:
-                entries.append(Field(name, shown[0], floats=True))
+                entries.append(Field(name, shown[0], position_unknown=True))
             entries.append(Field(name, value, is_item=True))
             aliases.setdefault(name, value)
             place = place_of(identifier or item)
@@ -135,7 +135,7 @@ def _star(term: Expressions, item: exp.Expr, position: int, written: Select) -> 
 def _without_column(schema: Schema, name: str, column: Term) -> Schema:
     """Drop one table's column of that name, and keep the other tables'."""
     owners = {part.owner for part in column.columns}
-    entries: list[Field | Rest] = []
+    entries: list[Field | UnknownColumns] = []
     for entry in schema.entries:
         is_its = entry.term == column if isinstance(entry, Field) else entry.owner in owners
         entries += Schema((entry,)).without({name}).entries if is_its else (entry,)

@@ -9,19 +9,21 @@ from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import TokenType
 
 from dbt_bcp.graph.axioms import Opaque, Relation
-from dbt_bcp.graph.lowering.context import Context, Ctes, NotUnderstoodError, Plan
+from dbt_bcp.graph.lowering.context import Ctes, Lowered, LoweringContext, NotUnderstoodError
 from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.lowering.from_clause import FromClause, lower_pivot, lower_values, renamed
 from dbt_bcp.graph.lowering.scope import Resolution, Scope
 from dbt_bcp.graph.lowering.select import lower_select, sort_keys, sorted_plan
 from dbt_bcp.graph.lowering.set_operations import lower_set_operation
-from dbt_bcp.graph.schema import Field, Rest, Schema
+from dbt_bcp.graph.schema import Field, Schema, UnknownColumns
 from dbt_bcp.graph.terms import Column
 from dbt_bcp.graph.uses import Use
 from dbt_bcp.project.jinja.cuts import injected_bodies
 
 
-def lower_query(context: Context, query: exp.Expr, ctes: Ctes, outer: Scope | None) -> Plan:
+def lower_query(
+    context: LoweringContext, query: exp.Expr, ctes: Ctes, outer: Scope | None
+) -> Lowered:
     if query.args.get("with_"):
         ctes = _with(context, query.args["with_"], ctes, outer)
     axioms, uses = len(context.axioms), len(context.uses)
@@ -32,7 +34,7 @@ def lower_query(context: Context, query: exp.Expr, ctes: Ctes, outer: Scope | No
         return _opaque(context, query, ctes, f"{error} is not understood")
 
 
-def _body(context: Context, query: exp.Expr, ctes: Ctes, outer: Scope | None) -> Plan:
+def _body(context: LoweringContext, query: exp.Expr, ctes: Ctes, outer: Scope | None) -> Lowered:
     if isinstance(query, exp.Select):
         return lower_select(context, query, ctes, outer)
     scope = Scope(context.new_id(), outer)
@@ -53,7 +55,7 @@ def _body(context: Context, query: exp.Expr, ctes: Ctes, outer: Scope | None) ->
     return sorted_plan(context, plan, query, tuple(sort_keys(term, query, plan.schema)))
 
 
-def _with(context: Context, clause: exp.With, ctes: Ctes, outer: Scope | None) -> Ctes:
+def _with(context: LoweringContext, clause: exp.With, ctes: Ctes, outer: Scope | None) -> Ctes:
     visible = dict(ctes)
     for cte in clause.expressions:
         name = context.dialect.name_of(cte.args["alias"].this)
@@ -69,7 +71,7 @@ def _with(context: Context, clause: exp.With, ctes: Ctes, outer: Scope | None) -
     return visible
 
 
-def _is_recursive(context: Context, cte: exp.Expr, name: str) -> bool:
+def _is_recursive(context: LoweringContext, cte: exp.Expr, name: str) -> bool:
     # Several dialects recurse without being told to.
     return isinstance(cte.this.unnest(), exp.SetOperation) and any(
         not table.db and context.dialect.name_of(table.this) == name
@@ -78,7 +80,9 @@ def _is_recursive(context: Context, cte: exp.Expr, name: str) -> bool:
     )
 
 
-def _recursion(context: Context, cte: exp.Expr, name: str, ctes: Ctes, outer: Scope | None) -> Plan:
+def _recursion(
+    context: LoweringContext, cte: exp.Expr, name: str, ctes: Ctes, outer: Scope | None
+) -> Lowered:
     """Rules stop at a recursive CTE, but its names are resolved as any other's."""
     anchor = cte.this.unnest()
     while isinstance(anchor, exp.SetOperation):
@@ -94,7 +98,7 @@ def _recursion(context: Context, cte: exp.Expr, name: str, ctes: Ctes, outer: Sc
     return plan._replace(axiom=context.add(Opaque(context.new_id(), (plan.axiom,), reason)))
 
 
-def _opaque(context: Context, query: exp.Expr, ctes: Ctes, reason: str) -> Plan:
+def _opaque(context: LoweringContext, query: exp.Expr, ctes: Ctes, reason: str) -> Lowered:
     """Every name in the query is a use of whichever table in it may have that column."""
     dialect = context.dialect
     body = [child for child in query.iter_expressions() if not isinstance(child, exp.With)]
@@ -114,12 +118,12 @@ def _opaque(context: Context, query: exp.Expr, ctes: Ctes, reason: str) -> Plan:
     axiom = context.add(Opaque(owner, tuple(plan.axiom for plan in inputs), reason))
     items = query.expressions if isinstance(query, exp.Select) else []
     if not items or any(item.is_star or not item.output_name for item in items):
-        return Plan(axiom, Schema((Rest(owner, owner),)))
+        return Lowered(axiom, Schema((UnknownColumns(owner, owner),)))
     names = [dialect.name_of(item.args.get("alias") or item.this) for item in items]
-    return Plan(axiom, Schema(tuple(Field(name, Column(owner, name)) for name in names)))
+    return Lowered(axiom, Schema(tuple(Field(name, Column(owner, name)) for name in names)))
 
 
-def record_words(context: Context, inputs: Sequence[Plan], owner: str) -> None:
+def record_words(context: LoweringContext, inputs: Sequence[Lowered], owner: str) -> None:
     """In SQL that does not parse, a word that can be a column is a use of the inputs with it."""
     dialect = context.dialect
     try:

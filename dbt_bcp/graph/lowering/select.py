@@ -6,14 +6,20 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from dbt_bcp.graph.axioms import Axiom, Distinct, Filter, Project, Sort
-from dbt_bcp.graph.lowering.context import Context, Ctes, NotUnderstoodError, Plan, place_of
+from dbt_bcp.graph.axioms import Axiom, Distinct, Filter, Projection, Sort
+from dbt_bcp.graph.lowering.context import (
+    Ctes,
+    Lowered,
+    LoweringContext,
+    NotUnderstoodError,
+    place_of,
+)
 from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.lowering.from_clause import lower_from
 from dbt_bcp.graph.lowering.items import lower_items
 from dbt_bcp.graph.lowering.scope import Scope
 from dbt_bcp.graph.lowering.stages import Stages, has_marker
-from dbt_bcp.graph.schema import Field, Rest, Schema
+from dbt_bcp.graph.schema import Field, Schema, UnknownColumns
 from dbt_bcp.graph.sql_positions import Ordinal, Select
 from dbt_bcp.graph.terms import TRUE, Column, Term, Unknown, all_of, call, number
 from dbt_bcp.graph.type_inference import type_of
@@ -23,7 +29,9 @@ _NOT_UNDERSTOOD = {"connect": "CONNECT BY", "match": "MATCH_RECOGNIZE", "into": 
 _SEE_ALIASES = ("group by", "having", "qualify", "order by")
 
 
-def lower_select(context: Context, select: exp.Select, ctes: Ctes, outer: Scope | None) -> Plan:
+def lower_select(
+    context: LoweringContext, select: exp.Select, ctes: Ctes, outer: Scope | None
+) -> Lowered:
     for key, construct in _NOT_UNDERSTOOD.items():
         if select.args.get(key):
             raise NotUnderstoodError(construct)
@@ -69,7 +77,7 @@ def lower_select(context: Context, select: exp.Select, ctes: Ctes, outer: Scope 
     plan = sorted_plan(context, plan, select, tuple(map(stages.lifted, order)))
     written.root, written.schema = plan.axiom.id, plan.schema
     written.lists_keys = group is not None and not group.args.get("all")
-    context.layout.selects.append(written)
+    context.positions.selects.append(written)
     return plan
 
 
@@ -84,7 +92,9 @@ def sort_keys(term: Expressions, query: exp.Expr, items: Schema) -> list[Term]:
     return [*(_key(term, key, items) for key in keys), *counts]
 
 
-def sorted_plan(context: Context, plan: Plan, query: exp.Expr, keys: tuple[Term, ...]) -> Plan:
+def sorted_plan(
+    context: LoweringContext, plan: Lowered, query: exp.Expr, keys: tuple[Term, ...]
+) -> Lowered:
     limit = query.args.get("limit")
     is_limited = bool(limit or query.args.get("offset") or query.args.get("sample"))
     axiom = plan.axiom
@@ -92,10 +102,10 @@ def sorted_plan(context: Context, plan: Plan, query: exp.Expr, keys: tuple[Term,
         axiom = context.add(Sort(context.new_id(), axiom, keys, is_limited, _first(context, query)))
     if limit is not None and limit.expression == exp.Literal.number(0):
         axiom = context.barrier(axiom, "it was compiled to be empty (limit 0)")
-    return Plan(axiom, plan.schema)
+    return Lowered(axiom, plan.schema)
 
 
-def _first(context: Context, query: exp.Expr) -> int | None:
+def _first(context: LoweringContext, query: exp.Expr) -> int | None:
     limit = query.args.get("limit")
     if not isinstance(limit, exp.Limit) or query.args.get("offset") or query.args.get("sample"):
         return None
@@ -104,7 +114,7 @@ def _first(context: Context, query: exp.Expr) -> int | None:
     return int(count.name) if is_plain and context.span_at(count) is None else None
 
 
-def _filtered(context: Context, axiom: Axiom, predicate: Term) -> Axiom:
+def _filtered(context: LoweringContext, axiom: Axiom, predicate: Term) -> Axiom:
     if predicate == TRUE:
         return axiom
     axiom = context.add(Filter(context.new_id(), axiom, predicate))
@@ -118,7 +128,7 @@ def _key(term: Expressions, node: exp.Expr, items: Schema) -> Term:
     if not (isinstance(node, exp.Literal) and node.is_int):
         return term(node)
     position = int(node.name)
-    term.context.layout.ordinals.append(Ordinal(position, *place_of(node), term.clause, items))
+    term.context.positions.ordinals.append(Ordinal(position, *place_of(node), term.clause, items))
     if 0 < position <= len(items.leading):
         return items.leading[position - 1].term
     if not items.is_open:
@@ -159,16 +169,18 @@ def _distinct_on(term: Expressions, select: exp.Select, items: Schema, order: li
     return call("EQ", Unknown("window", "DISTINCT ON", term.context.new_id(), args), number(1))
 
 
-def _projected(context: Context, stages: Stages, items: Schema) -> Plan:
+def _projected(context: LoweringContext, stages: Stages, items: Schema) -> Lowered:
     """Give each item of the select list a column of its own; a star's columns pass through."""
     owner = context.new_id()
     mappings: dict[str, Term] = {}
-    entries: list[Field | Rest] = []
+    entries: list[Field | UnknownColumns] = []
     for entry in items.entries:
         if isinstance(entry, Field) and (entry.is_item or stages.is_grouped):
             key = entry.name if entry.name not in mappings else f"{entry.name}:{len(mappings)}"
             mappings[key] = stages.lifted(entry.term)
-            entry = Field(entry.name, Column(owner, key, type_of(mappings[key])), entry.floats)
+            entry = Field(
+                entry.name, Column(owner, key, type_of(mappings[key])), entry.position_unknown
+            )
         entries.append(entry)
-    axiom = context.add(Project(owner, stages.axiom, mappings)) if mappings else stages.axiom
-    return Plan(axiom, Schema(tuple(entries)))
+    axiom = context.add(Projection(owner, stages.axiom, mappings)) if mappings else stages.axiom
+    return Lowered(axiom, Schema(tuple(entries)))

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from dbt_bcp.graph.axioms import Distinct, SetKind, SetOperation
-from dbt_bcp.graph.lowering.context import Context, Ctes, Plan
+from dbt_bcp.graph.lowering.context import Ctes, Lowered, LoweringContext
 from dbt_bcp.graph.lowering.scope import Scope
-from dbt_bcp.graph.schema import Field, Rest, Schema
+from dbt_bcp.graph.schema import Field, Schema, UnknownColumns
 from dbt_bcp.graph.syntax import cast
 from dbt_bcp.graph.terms import NULL, Column, Literal, Term, Unknown
 from dbt_bcp.graph.type_inference import type_of
@@ -17,8 +17,8 @@ from dbt_bcp.graph.types import SqlType
 
 
 def lower_set_operation(
-    context: Context, query: exp.SetOperation, ctes: Ctes, outer: Scope | None
-) -> Plan:
+    context: LoweringContext, query: exp.SetOperation, ctes: Ctes, outer: Scope | None
+) -> Lowered:
     query = _with_precedence(query)
     plans = [context.query(branch, ctes, outer) for branch in _branches(query)]
     schemas = tuple(plan.schema for plan in plans)
@@ -50,8 +50,8 @@ def lower_set_operation(
         )
     )
     if is_distinct:
-        return Plan(context.add(Distinct(context.new_id(), axiom, schema)), schema)
-    return Plan(axiom, schema)
+        return Lowered(context.add(Distinct(context.new_id(), axiom, schema)), schema)
+    return Lowered(axiom, schema)
 
 
 _KINDS: dict[type[exp.Expr], SetKind] = {
@@ -62,7 +62,7 @@ _KINDS: dict[type[exp.Expr], SetKind] = {
 _MODIFIERS = ("with_", "order", "limit", "offset")
 
 # A column of the result as (name, key, floats), and what each branch gives for each key.
-_Layout = tuple[list[tuple[str, str, bool] | Rest], dict[str, list[Term]]]
+_Layout = tuple[list[tuple[str, str, bool] | UnknownColumns], dict[str, list[Term]]]
 
 
 def _with_precedence(query: exp.SetOperation) -> exp.SetOperation:
@@ -95,14 +95,14 @@ def _branches(query: exp.SetOperation) -> list[exp.Expr]:
 
 def _by_position(schemas: Sequence[Schema], owner: str) -> _Layout:
     first = schemas[0]
-    entries: list[tuple[str, str, bool] | Rest] = []
+    entries: list[tuple[str, str, bool] | UnknownColumns] = []
     columns: dict[str, list[Term]] = {}
-    for index, entry in enumerate(first.layout):
-        if isinstance(entry, Rest):
-            entries.append(Rest(owner, entry.table, entry.hidden, entry.hints))
+    for index, entry in enumerate(first.positions):
+        if isinstance(entry, UnknownColumns):
+            entries.append(UnknownColumns(owner, entry.table, entry.hidden, entry.hints))
             continue
         key = entry.name if entry.name not in columns else f"{entry.name}:{index}"
-        entries.append((entry.name, key, entry.floats))
+        entries.append((entry.name, key, entry.position_unknown))
         columns[key] = [
             _counterpart(first, index, schema) or Unknown("ambiguous", entry.name, owner)
             for schema in schemas
@@ -112,20 +112,22 @@ def _by_position(schemas: Sequence[Schema], owner: str) -> _Layout:
 
 def _counterpart(first: Schema, index: int, other: Schema) -> Term | None:
     """The column of `other` in the position of one of `first`, if that can be told."""
-    from_right = len(first.layout) - 1 - index
+    from_right = len(first.positions) - 1 - index
     if index < min(len(first.leading), len(other.leading)):
         return other.leading[index].term
     if from_right < min(len(first.trailing), len(other.trailing)):
         return other.trailing[from_right].term
-    if _shape(first) == _shape(other) and isinstance(entry := other.layout[index], Field):
+    if _shape(first) == _shape(other) and isinstance(entry := other.positions[index], Field):
         return entry.term
     return None
 
 
 def _shape(schema: Schema) -> list[object]:
     return [
-        (entry.table, entry.hidden) if isinstance(entry, Rest) else entry.floats and entry.name
-        for entry in schema.layout
+        (entry.table, entry.hidden)
+        if isinstance(entry, UnknownColumns)
+        else entry.position_unknown and entry.name
+        for entry in schema.positions
     ]
 
 
@@ -142,10 +144,14 @@ def _by_name(schemas: Sequence[Schema], owner: str) -> _Layout:
         return Unknown("ambiguous", name, owner, possible) if possible else NULL
 
     names = dict.fromkeys(field.name for schema in schemas for field in schema.fields)
-    rests = [Rest(owner, owner)] if any(schema.is_open for schema in schemas) else []
-    entries: list[tuple[str, str, bool] | Rest] = [(name, name, bool(rests)) for name in names]
+    unknown_columns = (
+        [UnknownColumns(owner, owner)] if any(schema.is_open for schema in schemas) else []
+    )
+    entries: list[tuple[str, str, bool] | UnknownColumns] = [
+        (name, name, bool(unknown_columns)) for name in names
+    ]
     columns = {name: [column(schema, name) for schema in schemas] for name in names}
-    return [*entries, *rests], columns
+    return [*entries, *unknown_columns], columns
 
 
 _WIDENING = ("boolean", "integer", "decimal", "float", "date", "timestamp", "text")

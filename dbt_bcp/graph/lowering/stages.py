@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from dbt_bcp.graph.axioms import Aggregate, Axiom, Expand, Window
-from dbt_bcp.graph.lowering.context import Context
+from dbt_bcp.graph.lowering.context import LoweringContext
 from dbt_bcp.graph.terms import Call, Column, Term, Unknown, UnknownKind, rewrite, walk
 from dbt_bcp.graph.type_inference import type_of
 
@@ -21,7 +21,7 @@ def _markers(terms: Iterable[Term], *kinds: UnknownKind) -> Iterator[Unknown]:
 
 
 class Stages:
-    def __init__(self, context: Context, axiom: Axiom) -> None:
+    def __init__(self, context: LoweringContext, axiom: Axiom) -> None:
         self.context = context
         self.axiom = axiom
         self.is_grouped = False

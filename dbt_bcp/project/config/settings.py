@@ -38,7 +38,7 @@ class Count(int):
         raise ValueError(f"expected {cls.example}, found {value!r}.")
 
 
-class Size(Count):
+class ByteSize(Count):
     """A number of bytes, also written with a unit."""
 
     units: ClassVar[Mapping[str, int]] = {
@@ -66,7 +66,7 @@ class Overrides(Struct, frozen=True, kw_only=True):
     ignore: bool | None = None
     where: str | None = None
     max_rows: Count | None = None
-    max_bytes: Size | None = None
+    max_bytes: ByteSize | None = None
     cross_history: bool | None = None
 
     @classmethod

@@ -21,7 +21,7 @@ _WRAPPER = re.compile(  # dbt 2.0 puts a model that reads ephemeral ones into a 
 )
 
 
-class Excerpt:
+class TextWithCuts:
     """What is left of a text without some ranges, and without the CR of each CRLF."""
 
     def __init__(self, whole: str, cuts: Iterable[Range] = ()) -> None:

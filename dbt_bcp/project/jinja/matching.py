@@ -28,7 +28,7 @@ _WORD = re.compile(
 Spellings = Callable[[Tag], Sequence[str]]
 
 
-class Stretch(Struct, frozen=True):
+class Segment(Struct, frozen=True):
     """A range of the output, with the one part that gave it or all the parts that may have."""
 
     start: int
@@ -62,7 +62,7 @@ _Event = tuple[int, int, _State]  # a state reads output[start:end]
 _Score = tuple[int, int]  # the best gain, and the number of readings that reach it
 
 
-def match(parts: tuple[Part, ...], output: str, spellings: Spellings) -> list[Stretch] | None:
+def match(parts: tuple[Part, ...], output: str, spellings: Spellings) -> list[Segment] | None:
     """Stretches that tile `output`. None if there is no reading, or finding one costs too much.
 
     `spellings` gives the texts that a tag can print, or nothing where it can print anything.
@@ -88,7 +88,7 @@ def match(parts: tuple[Part, ...], output: str, spellings: Spellings) -> list[St
         return None
 
     best, readings = forward[events[1]]
-    stretches: list[Stretch] = []
+    segments: list[Segment] = []
     previous, doubtful = events[0], set()
     for event, (gain, count) in forward.items():
         start, end, state = event
@@ -98,11 +98,11 @@ def match(parts: tuple[Part, ...], output: str, spellings: Spellings) -> list[St
         if count * rest[1] != readings:
             doubtful.add(state)
             continue
-        stretches += _gap(previous, event, doubtful)
+        segments += _gap(previous, event, doubtful)
         if isinstance(state.part, (Text, Tag)):
-            stretches.append(Stretch(start, end, (state.part,), certain=True))
+            segments.append(Segment(start, end, (state.part,), certain=True))
         previous, doubtful = event, set()
-    return stretches
+    return segments
 
 
 def _link(parts: tuple[Part, ...], state: _State, spellings: Spellings) -> _State:
@@ -255,7 +255,7 @@ def _better(one: _Score | None, other: _Score | None) -> _Score | None:
     return (one[0], one[1] + other[1]) if one[0] == other[0] else max(one, other)
 
 
-def _gap(left: _Event, right: _Event, doubtful: set[_State]) -> list[Stretch]:
+def _gap(left: _Event, right: _Event, doubtful: set[_State]) -> list[Segment]:
     """What lies between two certain events."""
 
     def passes(state: _State) -> bool:
@@ -269,4 +269,4 @@ def _gap(left: _Event, right: _Event, doubtful: set[_State]) -> list[Stretch]:
     if not parts and not entered:
         return []
     certain = len(parts) <= 1 and not doubtful
-    return [Stretch(left[1], right[0], tuple(parts), certain, entered)]
+    return [Segment(left[1], right[0], tuple(parts), certain, entered)]

@@ -52,7 +52,7 @@ class Tag(Struct, frozen=True, eq=False):
         return not self.keyword and not self.is_silent
 
 
-class Branch(Struct, frozen=True, eq=False):
+class BlockBranch(Struct, frozen=True, eq=False):
     tag: Tag
     body: tuple[Part, ...]
 
@@ -60,7 +60,7 @@ class Branch(Struct, frozen=True, eq=False):
 class Block(Struct, frozen=True, eq=False):
     """A statement with a body, and its `elif` and `else` branches."""
 
-    branches: tuple[Branch, ...]
+    branches: tuple[BlockBranch, ...]
 
     @property
     def tag(self) -> Tag:
@@ -147,7 +147,7 @@ def _block(opening: Tag, stream: Iterator[Text | Tag], depth: int) -> Block:
     tag: Tag | None = opening
     while tag is not None and not tag.keyword.startswith("end"):
         body, following = _body(stream, depth)
-        branches.append(Branch(tag, body))
+        branches.append(BlockBranch(tag, body))
         tag = following
     if tag is None or tag.keyword != f"end{opening.keyword}":
         raise ValueError(f"{opening.keyword} is not closed")

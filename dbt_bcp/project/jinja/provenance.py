@@ -7,17 +7,19 @@ from collections.abc import Iterator
 
 from msgspec import structs
 
-from dbt_bcp.project.jinja.cuts import CTE_PREFIX, Excerpt, injected_bodies, injections
+from dbt_bcp.caching import cached_on_argument
+from dbt_bcp.project.jinja.cuts import CTE_PREFIX, TextWithCuts, injected_bodies, injections
 from dbt_bcp.project.jinja.parser import Part, Tag, parse_template, walk
 from dbt_bcp.project.jinja.source_map import relation_names
-from dbt_bcp.project.jinja.spans import LITERAL, Provenance, Span, Tracing
+from dbt_bcp.project.jinja.spans import LITERAL, Provenance, Span, SpanFinder
 from dbt_bcp.project.jinja.taint import (
     CHOICE,
     INTROSPECTION,
     NONE,
-    Flow,
     Macros,
+    TaintAnalysis,
     labels,
+    macros_of,
     skim,
 )
 from dbt_bcp.project.jinja.variables import (
@@ -38,21 +40,26 @@ def provenance(resource: Node | DataTest, project: Project) -> Provenance:
     """The spans are in the order of their starts."""
     if not resource.compiled_code or getattr(resource, "language", "sql") != "sql":
         return _PLAIN
-    if Macros not in project.memo:
-        project.memo[Macros] = Macros(project.macros, project.adapter, project.vars)
-    key = (Provenance, resource.unique_id, resource.raw_code, resource.compiled_code)
-    if key not in project.memo:
-        found = [*_own(resource, project, project.memo[Macros]), *_inherited(resource, project)]
+    known, key = (
+        _provenances(project),
+        (resource.unique_id, resource.raw_code, resource.compiled_code),
+    )
+    if key not in known:
+        found = [*_own(resource, project, macros_of(project)), *_inherited(resource, project)]
         combined = _combine(found, resource.compiled_code) if found else _PLAIN
         variables = tuple(v for v in combined.variables if not _is_left_alone(v, resource, project))
-        project.memo[key] = structs.replace(combined, variables=variables)
-    result: Provenance = project.memo[key]
-    return result
+        known[key] = structs.replace(combined, variables=variables)
+    return known[key]
+
+
+@cached_on_argument
+def _provenances(project: Project) -> dict[tuple[str, str, str], Provenance]:
+    return {}
 
 
 def _is_left_alone(variable: str, resource: Node | DataTest, project: Project) -> bool:
     """A switch inside another package's macro, such as dbt_utils has, that nobody here has set."""
-    macros: Macros = project.memo[Macros]
+    macros = macros_of(project)
     readers = {
         macro.package
         for unique_id in resource.macros
@@ -74,16 +81,18 @@ def _own(resource: Node | DataTest, project: Project, macros: Macros) -> Iterato
     if isinstance(resource, DataTest) and resource.generic:
         raw = raw or "{{ test(**_dbt_generic_test_kwargs) }}"
         if resource.where and resource.raw_where:
-            where = Tracing(resource, project, macros, resource.raw_where, resource.where).run({})
+            where = SpanFinder(resource, project, macros, resource.raw_where, resource.where).run(
+                {}
+            )
             for place in re.finditer(re.escape(f" where {resource.where})"), compiled):
                 yield _shifted(where, place.start() + len(" where "))
         passed = NONE
         for template in filter(skim, argument_templates(resource.arguments)):
-            parts = parse_template(Excerpt(template).text) or ()
+            parts = parse_template(TextWithCuts(template).text) or ()
             if spans := _argument_spans(parts, resource, project, macros):
                 yield Provenance(spans)
             else:
-                passed |= Flow(parts, macros, resource.macros).output | {CHOICE}
+                passed |= TaintAnalysis(parts, macros, resource.macros).output | {CHOICE}
         names = {"_dbt_generic_test_kwargs": passed} if passed else {}
     elif "(select * from " in compiled:
         yield from _batch_windows(resource, project)
@@ -92,7 +101,7 @@ def _own(resource: Node | DataTest, project: Project, macros: Macros) -> Iterato
     if "'" in compiled:
         yield from _named_relations(resource, project)
     if names or labels(skimmed, "environment") or may_print_variable(raw):
-        yield Tracing(resource, project, macros, raw, compiled).run(names)
+        yield SpanFinder(resource, project, macros, raw, compiled).run(names)
     elif skimmed:
         yield Provenance((), INTROSPECTION in skimmed, tuple(labels(skimmed, "variable")))
 
@@ -147,8 +156,8 @@ def _inherited(resource: Node | DataTest, project: Project) -> Iterator[Provenan
             if node.identifier not in bodies:
                 continue
             start, end = bodies[node.identifier]
-            body, code = Excerpt(compiled[start:end]), node.compiled_code or ""
-            versions = (Excerpt(code, cuts) for cuts in injections(code))
+            body, code = TextWithCuts(compiled[start:end]), node.compiled_code or ""
+            versions = (TextWithCuts(code, cuts) for cuts in injections(code))
             own = next((version for version in versions if version.text == body.text), None)
             spans = []
             for span in found.spans:

@@ -12,14 +12,14 @@ from msgspec import structs
 from dbt_bcp.errors import BcpError
 from dbt_bcp.project.artifacts import mapping
 from dbt_bcp.project.files import read_yaml
-from dbt_bcp.project.jinja.source_map import Alignment
+from dbt_bcp.project.jinja.source_map import SourceMap
 from dbt_bcp.project.nodes import DataTest
 from dbt_bcp.project.paths import readable_path
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.project_file import PROJECT_FILE
 
 
-class _Written(NamedTuple):
+class _RawWhere(NamedTuple):
     where: str
     names: frozenset[str]  # every `name` on the way down to it
 
@@ -40,7 +40,7 @@ def with_raw_wheres(project: Project) -> dict[str, DataTest]:
             entry
             for entry in written
             if entry.where == test.where
-            or ("{" in entry.where and Alignment(entry.where, test.where).matched)
+            or ("{" in entry.where and SourceMap(entry.where, test.where).matched)
         ]
         if fitting:
             best = max(fitting, key=lambda w: (len(w.names & names), w.where == test.where))
@@ -49,7 +49,7 @@ def with_raw_wheres(project: Project) -> dict[str, DataTest]:
     return tests
 
 
-def _read(path: Path) -> list[_Written]:
+def _read(path: Path) -> list[_RawWhere]:
     try:
         content = path.read_bytes()
         if b"{{" in content or b"{%" in content:
@@ -59,7 +59,7 @@ def _read(path: Path) -> list[_Written]:
     return []
 
 
-def _wheres(data: object, names: frozenset[str], seen: set[int]) -> Iterator[_Written]:
+def _wheres(data: object, names: frozenset[str], seen: set[int]) -> Iterator[_RawWhere]:
     if not isinstance(data, (dict, list)) or id(data) in seen:
         return
     seen.add(id(data))
@@ -67,6 +67,6 @@ def _wheres(data: object, names: frozenset[str], seen: set[int]) -> Iterator[_Wr
         names |= {name}
     for key, value in data.items() if isinstance(data, dict) else enumerate(data):
         if key in ("where", "+where") and isinstance(value, str):
-            yield _Written(value, names)
+            yield _RawWhere(value, names)
         else:
             yield from _wheres(value, names, seen)

@@ -8,14 +8,14 @@ from typing import Literal
 
 from msgspec import Struct
 
-from dbt_bcp.project.jinja.cuts import CTE_PREFIX, Excerpt, Range, injections
-from dbt_bcp.project.jinja.matching import Stretch, match
+from dbt_bcp.project.jinja.cuts import CTE_PREFIX, Range, TextWithCuts, injections
+from dbt_bcp.project.jinja.matching import Segment, match
 from dbt_bcp.project.jinja.parser import Part, Tag, Text, parse_template, walk
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
 
 
-class Place(Struct, frozen=True):
+class RawRange(Struct, frozen=True):
     """A half-open range of `raw_code`, which dbt stores without its file's leading blank lines."""
 
     start: int
@@ -23,7 +23,7 @@ class Place(Struct, frozen=True):
     line: int  # from 1
 
 
-class Origin(Struct, frozen=True):
+class RawOrigin(Struct, frozen=True):
     """Where a range of compiled SQL came from.
 
     verbatim: it is a copy of `place`. In a loop, several ranges are copies of one place.
@@ -33,56 +33,56 @@ class Origin(Struct, frozen=True):
     """
 
     kind: Literal["verbatim", "tag", "injected", "uncertain"]
-    place: Place | None = None
-    candidates: tuple[Place, ...] = ()
+    place: RawRange | None = None
+    candidates: tuple[RawRange, ...] = ()
 
 
-class Alignment:
+class SourceMap:
     """A template laid against its output. `relations` are what `ref()` and `source()` can print.
 
-    >>> Alignment("select {{ x }} as id", "select 1 + 1 as id").locate(16, 18)
-    Origin(kind='verbatim', place=Place(start=18, end=20, line=1), candidates=())
+    >>> SourceMap("select {{ x }} as id", "select 1 + 1 as id").locate(16, 18)
+    RawOrigin(kind='verbatim', place=RawRange(start=18, end=20, line=1), candidates=())
     """
 
     def __init__(self, raw: str, compiled: str, relations: Sequence[str] = ()) -> None:
         self.raw, self.compiled = raw, compiled
-        self.source = Excerpt(raw)
+        self.source = TextWithCuts(raw)
         parts = parse_template(self.source.text)
         self.parts: tuple[Part, ...] = parts or ()
         self._cuts: list[Range] = []
-        self.output = Excerpt(compiled)
-        stretches = None if parts is None else self._match(relations)
-        self.matched = stretches is not None
-        everything = Stretch(0, len(self.output.text), tuple(walk(self.parts)), certain=False)
+        self.output = TextWithCuts(compiled)
+        segments = None if parts is None else self._match(relations)
+        self.matched = segments is not None
+        everything = Segment(0, len(self.output.text), tuple(walk(self.parts)), certain=False)
         # Offsets in these are those of `output.text` and `source.text`.
-        self.stretches = [everything] if stretches is None else stretches
-        self._ends = [stretch.end for stretch in self.stretches]
+        self.segments = [everything] if segments is None else segments
+        self._ends = [segment.end for segment in self.segments]
 
-    def locate(self, start: int, end: int) -> Origin:
+    def locate(self, start: int, end: int) -> RawOrigin:
         """The origin of `compiled[start:end]`."""
         if any(low <= start and end <= high for low, high in self._cuts):
-            return Origin("injected")
+            return RawOrigin("injected")
         whole = not any(start < high and low < end for low, high in self._cuts)
         start, end = self.output.from_whole(start), self.output.from_whole(end)
         touched = []
-        for stretch in self.stretches[bisect_right(self._ends, start) :]:
-            if stretch.start >= max(end, start + 1):
+        for segment in self.segments[bisect_right(self._ends, start) :]:
+            if segment.start >= max(end, start + 1):
                 break
-            if stretch.end > stretch.start:
-                touched.append(stretch)
+            if segment.end > segment.start:
+                touched.append(segment)
         if whole and len(touched) == 1 and touched[0].certain:
             (part,) = touched[0].parts
             if isinstance(part, Tag):
-                return Origin("tag", self._place(part.start, part.end))
+                return RawOrigin("tag", self._place(part.start, part.end))
             shift = part.start - touched[0].start
-            return Origin("verbatim", self._place(start + shift, end + shift))
-        parts = (part for stretch in touched for part in stretch.parts)
-        return Origin("uncertain", candidates=self._places(parts))
+            return RawOrigin("verbatim", self._place(start + shift, end + shift))
+        parts = (part for segment in touched for part in segment.parts)
+        return RawOrigin("uncertain", candidates=self._places(parts))
 
-    def tags(self) -> tuple[Place, ...]:
+    def tags(self) -> tuple[RawRange, ...]:
         return self._places(part for part in walk(self.parts) if isinstance(part, Tag))
 
-    def _match(self, relations: Sequence[str]) -> list[Stretch] | None:
+    def _match(self, relations: Sequence[str]) -> list[Segment] | None:
         variants = [self.parts]
         final = self.parts[-1] if self.parts else None
         if isinstance(final, Text) and final.text.endswith("\n"):  # Jinja drops a last newline
@@ -96,26 +96,28 @@ class Alignment:
                 return names if tag.callee in ("ref", "source") else ()
 
             for cuts in cuttings:
-                output = Excerpt(self.compiled, cuts)
+                output = TextWithCuts(self.compiled, cuts)
                 for parts in variants:
-                    if (stretches := match(parts, output.text, spellings)) is not None:
+                    if (segments := match(parts, output.text, spellings)) is not None:
                         self.parts, self.output, self._cuts = parts, output, cuts
-                        return stretches
+                        return segments
         return None
 
-    def _place(self, start: int, end: int) -> Place:
-        return Place(*self.source.to_whole(start, end), self.source.text.count("\n", 0, start) + 1)
+    def _place(self, start: int, end: int) -> RawRange:
+        return RawRange(
+            *self.source.to_whole(start, end), self.source.text.count("\n", 0, start) + 1
+        )
 
-    def _places(self, parts: Iterable[Text | Tag]) -> tuple[Place, ...]:
+    def _places(self, parts: Iterable[Text | Tag]) -> tuple[RawRange, ...]:
         return tuple(
             self._place(p.start, p.end if isinstance(p, Tag) else p.start + len(p.text))
             for p in dict.fromkeys(parts)
         )
 
 
-def align(resource: Node | DataTest, project: Project) -> Alignment:
+def align(resource: Node | DataTest, project: Project) -> SourceMap:
     """The alignment of a model's, a snapshot's or a singular test's code."""
-    return Alignment(
+    return SourceMap(
         resource.raw_code, resource.compiled_code or "", relation_names(resource, project)
     )
 

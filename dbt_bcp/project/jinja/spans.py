@@ -8,18 +8,18 @@ from typing import Literal
 
 from msgspec import Struct
 
-from dbt_bcp.project.jinja.cuts import SQL_COMMENT, SQL_STRING, Excerpt
-from dbt_bcp.project.jinja.matching import Stretch
+from dbt_bcp.project.jinja.cuts import SQL_COMMENT, SQL_STRING, TextWithCuts
+from dbt_bcp.project.jinja.matching import Segment
 from dbt_bcp.project.jinja.parser import Block, Part, Tag, Text, parse_template, walk
-from dbt_bcp.project.jinja.source_map import Alignment, relation_names
+from dbt_bcp.project.jinja.source_map import SourceMap, relation_names
 from dbt_bcp.project.jinja.taint import (
     CHOICE,
     INTROSPECTION,
     NONE,
-    Flow,
     Influence,
     Influences,
     Macros,
+    TaintAnalysis,
     filters,
     has_sql,
     holds_sql,
@@ -53,7 +53,7 @@ class Provenance(Struct, frozen=True):
     variables: tuple[str, ...] = ()  # vars that shaped the SQL in a way that cannot be kept
 
 
-class Tracing:
+class SpanFinder:
     """One template of a resource, and the SQL that it gave."""
 
     def __init__(
@@ -65,61 +65,61 @@ class Tracing:
         self.variables: set[str] = set()
 
     def run(self, names: dict[str, Influences]) -> Provenance:
-        parts = parse_template(Excerpt(self.raw).text)
+        parts = parse_template(TextWithCuts(self.raw).text)
         if parts is None:
             return Provenance((Span(0, len(self.compiled), "environment", "unreadable Jinja"),))
-        self.flow = Flow(parts, self.macros, self.resource.macros, names)
+        self.flow = TaintAnalysis(parts, self.macros, self.resource.macros, names)
         self.plain = plain_variables(parts)
         output = self.flow.output
         introspects = INTROSPECTION in output
         if not labels(output, "environment") and not self.plain:
             return Provenance((), introspects, tuple(labels(output, "variable")))
 
-        self.alignment = alignment = Alignment(self.raw, self.compiled, self.relations)
+        self.alignment = alignment = SourceMap(self.raw, self.compiled, self.relations)
         if alignment.parts is not parts:
-            self.flow = Flow(alignment.parts, self.macros, self.resource.macros, names)
+            self.flow = TaintAnalysis(alignment.parts, self.macros, self.resource.macros, names)
             self.plain = plain_variables(alignment.parts)
         spans: list[Span] = []
-        for stretch in alignment.stretches:
-            spans += self._spans(stretch)
+        for segment in alignment.segments:
+            spans += self._spans(segment)
         spans += self._omissions()
         return Provenance(tuple(spans), introspects, tuple(self.variables))
 
-    def _spans(self, stretch: Stretch) -> Iterator[Span]:
-        text = self.alignment.output.text[stretch.start : stretch.end]
-        parts = [p for p in stretch.parts if isinstance(p, Tag) or has_sql(p.text)]
+    def _spans(self, segment: Segment) -> Iterator[Span]:
+        text = self.alignment.output.text[segment.start : segment.end]
+        parts = [p for p in segment.parts if isinstance(p, Tag) or has_sql(p.text)]
         control = NONE.union(*(self.flow.control.get(part, NONE) for part in parts))
         value = NONE.union(*(self.flow.value.get(part, NONE) for part in parts))
         self.variables.update(labels(control, "variable"))
-        if stretch.certain and text in self.relations and not _label(control | value):
+        if segment.certain and text in self.relations and not _label(control | value):
             return  # a var that holds a `ref()`
-        plain = self.plain.get(parts[0]) if stretch.certain and parts else None
+        plain = self.plain.get(parts[0]) if segment.certain and parts else None
         keep = plain and is_visible_to_root(plain.name, self.resource.package, self.project)
         if plain and text and not _label(control if keep else control | value):
             self.variables.update(() if keep else (plain.name,))
-            start, end = self.alignment.output.to_whole(stretch.start, stretch.end)
+            start, end = self.alignment.output.to_whole(segment.start, segment.end)
             yield Span(start, end, "variable", plain.name, plain.jinja if keep else None)
             return
         self.variables.update(labels(value, "variable"))
         label = _label(control) or _label(value)
         if label is None or (not _label(control) and self._is_as_built(text, value)):
             return
-        start = stretch.start + len(text) - len(text.lstrip())
+        start = segment.start + len(text) - len(text.lstrip())
         if _QUERY.search(text) and not _label(control) and CHOICE not in value:
             known = self._written_literals()
             for literal in LITERAL.finditer(text):
                 if literal[1] and (literal[1] not in known or literal[1][0] != "'"):
                     low, high = literal.span()
-                    yield self._environment(stretch.start + low, stretch.start + high, label)
+                    yield self._environment(segment.start + low, segment.start + high, label)
         elif text.strip():
             yield self._environment(start, start + len(text.strip()), label)
-        quoted = self.alignment.output.text[: stretch.start].endswith("'")
+        quoted = self.alignment.output.text[: segment.start].endswith("'")
         lacking = any(sql not in text for sql in labels(value, "filter"))
         if _label(value) and (lacking or not has_sql(text)):
             if quoted and not text:  # an empty value is still part of its literal
                 yield self._environment(start - 1, start, label)
             else:
-                yield self._environment(stretch.end, stretch.end, label)
+                yield self._environment(segment.end, segment.end, label)
 
     def _is_as_built(self, text: str, value: Influences) -> bool:
         """Whether a macro that looks at the warehouse printed what any build would get.
@@ -137,13 +137,13 @@ class Tracing:
 
     def _omissions(self) -> Iterator[Span]:
         """The blocks where another environment would have other SQL than this one has."""
-        stretches, text = self.alignment.stretches, self.alignment.output.text
+        segments, text = self.alignment.segments, self.alignment.output.text
         printed = {
-            stretch.parts[0]
-            for stretch in stretches
-            if stretch.certain and stretch.parts and has_sql(text[stretch.start : stretch.end])
+            segment.parts[0]
+            for segment in segments
+            if segment.certain and segment.parts and has_sql(text[segment.start : segment.end])
         }
-        places = {block: stretch.start for stretch in stretches for block in stretch.entered}
+        places = {block: segment.start for segment in segments for block in segment.entered}
         if not self.alignment.matched:
             places = {part: len(text) for part in self.flow.value if isinstance(part, Block)}
         for block, at in places.items():

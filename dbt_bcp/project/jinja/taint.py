@@ -10,8 +10,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from dbt_bcp.project.jinja.cuts import SQL_COMMENT, Excerpt
+from dbt_bcp.caching import cached_on_argument
+from dbt_bcp.project.jinja.cuts import SQL_COMMENT, TextWithCuts
 from dbt_bcp.project.jinja.parser import Block, Part, Tag, Text, parse_template
+from dbt_bcp.project.project import Project
 from dbt_bcp.project.resources import Macro
 
 
@@ -95,6 +97,11 @@ def labels(influences: Iterable[Influence], kind: str) -> list[str]:
     return sorted(influence.label for influence in influences if influence.kind == kind)
 
 
+@cached_on_argument
+def macros_of(project: Project) -> Macros:
+    return Macros(project.macros, project.adapter, project.vars)
+
+
 class Macros:
     """What each macro's result depends on, found once."""
 
@@ -175,7 +182,7 @@ class Macros:
         result = self.skim(macro.code, macro.macros)
         if labels(result, "environment"):
             parts = _body(macro)
-            result = unknown if parts is None else Flow(parts, self, macro.macros).output
+            result = unknown if parts is None else TaintAnalysis(parts, self, macro.macros).output
         self._open.pop()
         # Inside a cycle of calls, the result lacks what the open callers add.
         if not any(callee.unique_id in self._open for callee in self.closure(key)):
@@ -185,7 +192,7 @@ class Macros:
 
 def _body(macro: Macro) -> tuple[Part, ...] | None:
     """A macro's parts, after one that stands for its parameters' defaults."""
-    parts = parse_template(Excerpt(macro.code).text)
+    parts = parse_template(TextWithCuts(macro.code).text)
     for part in parts or ():
         if isinstance(part, Block) and part.tag.keyword in ("macro", "test"):
             return (Tag(0, 0, "", part.tag.tokens[1:]), *part.branches[0].body)
@@ -196,7 +203,7 @@ def _is_primitive(name: str) -> bool:
     return _PRIMITIVE.fullmatch(name) is not None
 
 
-class Flow:
+class TaintAnalysis:
     """The influences on one template."""
 
     def __init__(

@@ -17,7 +17,7 @@ _PRINTED = re.compile(r"(?:\{\{|\{%[-+]?\s*set\s+\w+\s*=)[-+]?\s*var\s*\(")
 _BARE_CALL = re.compile(r"\s*(env_var|var)\s*\(.+\)\s*")
 
 
-class Variable(Struct, frozen=True):
+class VarCall(Struct, frozen=True):
     name: str
     jinja: str
     default: str
@@ -28,7 +28,7 @@ def may_print_variable(code: str) -> bool:
     return _PRINTED.search(code) is not None
 
 
-def expected_text(variable: Variable, project: Project) -> str | None:
+def expected_text(variable: VarCall, project: Project) -> str | None:
     """What a var prints in the root project, if it is a scalar and `--vars` did not set it."""
     for scope in (mapping(project.vars.get(project.name)), project.vars):
         if variable.name in scope:
@@ -36,7 +36,7 @@ def expected_text(variable: Variable, project: Project) -> str | None:
     return variable.default.strip("'\"") or None
 
 
-def plain_variables(parts: tuple[Part, ...]) -> dict[Text | Tag, Variable]:
+def plain_variables(parts: tuple[Part, ...]) -> dict[Text | Tag, VarCall]:
     """The tags that print just a var with a constant default, directly or through one `set`."""
     tags = [part for part in walk(parts) if isinstance(part, Tag)]
     bindings = Counter(name for tag in tags for name in _bound(tag))
@@ -49,7 +49,7 @@ def plain_variables(parts: tuple[Part, ...]) -> dict[Text | Tag, Variable]:
         and bindings[tag.tokens[0]] == 1
         and (variable := _variable(tag.tokens[2:]))
     }
-    found: dict[Text | Tag, Variable] = {}
+    found: dict[Text | Tag, VarCall] = {}
     for tag in tags:
         if tag.keyword:
             continue
@@ -79,7 +79,7 @@ def argument_templates(value: object) -> Iterator[str]:
             yield from argument_templates(item)
 
 
-def _variable(tokens: tuple[str, ...]) -> Variable | None:
+def _variable(tokens: tuple[str, ...]) -> VarCall | None:
     if tokens[:2] != ("var", "(") or tokens[-1] != ")" or tokens[2][0] not in "'\"":
         return None
     rest = tokens[3:-1]
@@ -89,7 +89,7 @@ def _variable(tokens: tuple[str, ...]) -> Variable | None:
     ):
         return None
     call = "".join(", " if token == "," else token for token in tokens)
-    return Variable(
+    return VarCall(
         tokens[2][1:-1], "{{ " + call + " }}", "".join(rest[1:]).removeprefix("default=")
     )
 

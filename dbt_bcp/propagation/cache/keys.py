@@ -9,17 +9,17 @@ from msgspec.structs import replace
 from dbt_bcp.graph.axioms import Scan
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.nodes import DataTest, Node
-from dbt_bcp.propagation.cache.results import Memory, digest
+from dbt_bcp.propagation.cache.results import ResultCache, digest
 from dbt_bcp.propagation.results import Options
 from dbt_bcp.rules.known_tests import has_reader
 from dbt_bcp.rules.origins import Origin
 
 
-class Fingerprints:
+class CacheKeys:
     def __init__(
-        self, graph: Graph, options: Options, origins: tuple[Origin, ...], memory: Memory
+        self, graph: Graph, options: Options, origins: tuple[Origin, ...], cache: ResultCache
     ) -> None:
-        self._graph, self._project, self._memory = graph, graph.project, memory
+        self._graph, self._project, self._memory = graph, graph.project, cache
         self._options = replace(options, selected=None)
         self._sql: dict[str, bytes] = {}
         self._tested: dict[str, bytes] = {}
@@ -72,7 +72,7 @@ class Fingerprints:
             key = self._of_project, resource.compiled_code, parents, self._of_names
             named: tuple[str, ...] = ()
             if resource.compiled_code and not _is_known_by_name(resource):
-                named = self._memory.recall(lambda: key, lambda: self._scanned(uid))
+                named = self._memory.get_or_compute(lambda: key, lambda: self._scanned(uid))
             self._reads[uid] = tuple(dict.fromkeys([*parents, *named]))
         return self._reads[uid]
 

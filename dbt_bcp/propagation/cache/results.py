@@ -12,7 +12,7 @@ from sqlglot import exp
 
 from dbt_bcp.graph.terms import Bound, Call, Column, Exists, Literal, Variable
 from dbt_bcp.graph.types import SqlType
-from dbt_bcp.propagation.results import DerivedRule, Outcome, Stop, Verdict
+from dbt_bcp.propagation.results import DerivedRule, OriginOutcome, OriginResult, Stop
 from dbt_bcp.rules.rule import KeyRule, RowRule
 
 T = TypeVar("T")
@@ -20,21 +20,21 @@ T = TypeVar("T")
 # Loading can build these and nothing else.
 _TYPES: tuple[type[Struct], ...] = (
     *(Column, Literal, Variable, Call, Bound, Exists, SqlType, RowRule, KeyRule),
-    *(DerivedRule, Outcome, Stop, Verdict),
+    *(DerivedRule, OriginOutcome, Stop, OriginResult),
 )
 _TAGS = {kind: tag for tag, kind in enumerate(_TYPES)}
 _TUPLE, _DATA_TYPE = -1, -2
 _ENCODER = msgspec.msgpack.Encoder(enc_hook=repr)
 
 
-class Memory:
+class ResultCache:
     """Without `earlier` it remembers nothing, and costs nothing."""
 
     def __init__(self, earlier: Mapping[bytes, bytes] | None = None) -> None:
         self._earlier = earlier
         self.used: dict[bytes, bytes] = {}
 
-    def recall(self, key: Callable[[], object], compute: Callable[[], T]) -> T:
+    def get_or_compute(self, key: Callable[[], object], compute: Callable[[], T]) -> T:
         if self._earlier is None:
             return compute()
         name = digest(key())

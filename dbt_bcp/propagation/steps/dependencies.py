@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice, product
 
-from dbt_bcp.graph.axioms import Axiom, Distinct, Filter, Join, Project, Scan, Sort
+from dbt_bcp.graph.axioms import Axiom, Distinct, Filter, Join, Projection, Scan, Sort
 from dbt_bcp.graph.terms import (
     Column,
     Term,
@@ -59,7 +59,7 @@ def _below(axiom: Axiom, rule: KeyRule, terms: Terms) -> Iterator[Keys]:
 
         return _ways(port, rule.map(mapped), [*map(mapped, terms)])
 
-    if isinstance(axiom, Project):
+    if isinstance(axiom, Projection):
         yield from through(axiom.input, lambda column: axiom.mappings[column.name])
     elif isinstance(axiom, Scan) and not axiom.relation.is_node and axiom.relation.root:
         yield from through(axiom.relation.root, axiom.column)

@@ -20,9 +20,9 @@ from dbt_bcp.graph.terms import (
 from dbt_bcp.propagation.steps.dependencies import determined
 from dbt_bcp.propagation.steps.step import (
     Branch,
-    Context,
     Goal,
     Step,
+    StepContext,
     dead_end,
     exact,
     guarded,
@@ -43,7 +43,7 @@ _PICK_A_VALUE = ("Min", "Max", "AnyValue", "LogicalAnd", "LogicalOr", "First", "
 _NULL_IF_ALL_ARE = ("Sum", "Avg", "Median")
 
 
-def aggregate(axiom: Aggregate, rule: Rule, context: Context) -> Iterator[Step]:
+def aggregate(axiom: Aggregate, rule: Rule, context: StepContext) -> Iterator[Step]:
     if axiom.has_grouping_sets:
         yield _grouping_sets(axiom, rule, context)
     elif isinstance(rule, KeyRule):
@@ -86,7 +86,7 @@ def _aggregate_key(axiom: Aggregate, rule: KeyRule) -> Iterator[Step]:
     yield from determined(axiom.input, shared, rest, note, "it groups by more than the key")
 
 
-def _aggregate_row(axiom: Aggregate, given: RowRule, context: Context) -> Step:
+def _aggregate_row(axiom: Aggregate, given: RowRule, context: StepContext) -> Step:
     measures = _measures(axiom, *given.terms)
     bounds = [bound for column in measures for bound in _count_bounds(axiom, column)]
     if bounds and _is_impossible(given, bounds, context):
@@ -110,7 +110,7 @@ def _count_bounds(axiom: Aggregate, column: Column) -> list[Term]:
     return [call("GTE", column, number(int(least)))]
 
 
-def _is_impossible(rule: Rule, known: list[Term], context: Context) -> bool:
+def _is_impossible(rule: Rule, known: list[Term], context: StepContext) -> bool:
     simplified = simplify(guarded(rule, known), context.dialect)
     if simplified is None:
         return True
@@ -126,7 +126,9 @@ def _unfiltered(measure: Term) -> tuple[Term, Term]:
     return measure, TRUE
 
 
-def _by_one_row(axiom: Aggregate, rule: RowRule, column: Column, context: Context) -> Step | None:
+def _by_one_row(
+    axiom: Aggregate, rule: RowRule, column: Column, context: StepContext
+) -> Step | None:
     """Exact steps: one row makes a minimum too small, and two make a count exceed one."""
     tests = [t for t in rule.terms if column in t.columns and t != is_not_null(column)]
     function, condition = _unfiltered(axiom.measures[column.name])
@@ -195,7 +197,7 @@ def _by_witness(axiom: Aggregate, rule: RowRule, column: Column) -> Branch | Non
     return _on_input(axiom, witness).weakened("sufficient", loss)
 
 
-def _grouping_sets(axiom: Aggregate, rule: Rule, context: Context) -> Step:
+def _grouping_sets(axiom: Aggregate, rule: Rule, context: StepContext) -> Step:
     """A subtotal's keys are NULL, but a key that is not NULL is some input row's."""
     columns = {c for term in rule.terms for c in term.columns if axiom.reads(c)}
     present = {t for term in rule.terms for t in non_null_when_true(term, context.dialect)}
@@ -211,7 +213,7 @@ def _grouping_sets(axiom: Aggregate, rule: Rule, context: Context) -> Step:
     return Step((branch if len(columns) == 1 else branch.weakened("sufficient", loss),))
 
 
-def window(axiom: Window, rule: Rule, context: Context) -> Iterator[Step]:
+def window(axiom: Window, rule: Rule, context: StepContext) -> Iterator[Step]:
     column, op = axiom.column, axiom.function.op if isinstance(axiom.function, Call) else ""
     if not any(map(axiom.defines, rule.terms)):
         yield exact(axiom.input, rule)
@@ -252,7 +254,7 @@ def _counts_rows(axiom: Window) -> bool:
     return False
 
 
-def _holds_for_first(tests: list[Term], column: Column, context: Context) -> bool:
+def _holds_for_first(tests: list[Term], column: Column, context: StepContext) -> bool:
     first = RowRule((replace_terms(all_of(tests), {column: number(1)}),))
     return simplify(first, context.dialect) == RowRule(())
 

@@ -26,14 +26,14 @@ from dbt_bcp.graph.terms import (
 )
 from dbt_bcp.graph.type_inference import type_of
 from dbt_bcp.propagation.steps.joins import Side
-from dbt_bcp.propagation.steps.step import Branch, Context, Goal, Step, guarded
+from dbt_bcp.propagation.steps.step import Branch, Goal, Step, StepContext, guarded
 from dbt_bcp.rules.rule import KeyRule, RowRule
 from dbt_bcp.rules.simplify import simplify
 
 _BOTH_SIDES = "the key reads both sides of the join"
 
 
-def join_key(join: Join, rule: KeyRule, context: Context) -> Iterator[Step]:
+def join_key(join: Join, rule: KeyRule, context: StepContext) -> Iterator[Step]:
     keys = _Keys(join, rule, context)
     if keys.matched is None:  # only rows without a partner count
         yield keys.unmatched_only()
@@ -52,7 +52,7 @@ def join_key(join: Join, rule: KeyRule, context: Context) -> Iterator[Step]:
 
 
 class _Keys:
-    def __init__(self, join: Join, rule: KeyRule, context: Context) -> None:
+    def __init__(self, join: Join, rule: KeyRule, context: StepContext) -> None:
         self.join, self.rule, self.context = join, rule, context
         self.on = conjuncts(join.on)
         left = Side(join.left, join.right)

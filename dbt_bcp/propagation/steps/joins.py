@@ -23,7 +23,7 @@ from dbt_bcp.graph.terms import (
     substitute,
 )
 from dbt_bcp.graph.type_inference import type_of
-from dbt_bcp.propagation.steps.step import Branch, Context, Goal, Step, exact, guarded
+from dbt_bcp.propagation.steps.step import Branch, Goal, Step, StepContext, exact, guarded
 from dbt_bcp.rules.logic import not_true
 from dbt_bcp.rules.rule import RowRule, Rule
 from dbt_bcp.rules.simplify import simplify
@@ -35,17 +35,17 @@ class Side(NamedTuple):
     own: Axiom
     other: Axiom
 
-    def reaching(self, terms: Iterable[Term], context: Context) -> tuple[Term, ...]:
+    def reaching(self, terms: Iterable[Term], context: StepContext) -> tuple[Term, ...]:
         """When one of its rows has a partner with which it makes all the terms TRUE."""
         terms = tuple(terms)
         match = context.exists(self.other, [term for term in terms if self.other.reads(term)])
         return (match, *(term for term in terms if not self.other.reads(term)))
 
-    def unmatched(self, on: Iterable[Term], context: Context) -> Term:
+    def unmatched(self, on: Iterable[Term], context: StepContext) -> Term:
         """When one of its rows has no partner. An ON that is NULL gives none either."""
         return not_true(all_of(self.reaching(on, context)), context.dialect)
 
-    def padded(self, term: Term, context: Context) -> Term:
+    def padded(self, term: Term, context: StepContext) -> Term:
         """The term on one of its rows that found no partner."""
 
         def padding(column: Column) -> Term | None:
@@ -78,13 +78,13 @@ class Side(NamedTuple):
         return Side(self.other, self.own)
 
 
-def filtering_join(join: Join, rule: Rule, context: Context) -> Iterator[Step]:
+def filtering_join(join: Join, rule: Rule, context: StepContext) -> Iterator[Step]:
     """Semi and anti joins filter, and never fan out."""
     match = context.exists(join.right, conjuncts(join.on))
     yield exact(join.left, guarded(rule, [match if join.kind == "semi" else call("Not", match)]))
 
 
-def join_row(join: Join, rule: RowRule, context: Context) -> Iterator[Step]:
+def join_row(join: Join, rule: RowRule, context: StepContext) -> Iterator[Step]:
     left = Side(join.left, join.right)
     kept = {"left": [left], "full": [left, left.swapped()]}.get(join.kind, [])
     for side in kept:
@@ -101,7 +101,7 @@ def join_row(join: Join, rule: RowRule, context: Context) -> Iterator[Step]:
         yield Step((branch, *padded))
 
 
-def _matched(join: Join, rule: RowRule, context: Context) -> Iterator[Branch]:
+def _matched(join: Join, rule: RowRule, context: StepContext) -> Iterator[Branch]:
     """Equivalent ways to rule out the bad pairs of rows, the most natural first."""
     left = Side(join.left, join.right)
     sides = [left] if join.is_lateral else [left, left.swapped()]
@@ -125,7 +125,7 @@ def _matched(join: Join, rule: RowRule, context: Context) -> Iterator[Branch]:
         yield from (_followed(side, rule, context) for side in others)
 
 
-def _followed(side: Side, rule: RowRule, context: Context) -> Branch:
+def _followed(side: Side, rule: RowRule, context: StepContext) -> Branch:
     if not any(map(side.other.reads, rule.violation)):
         return Branch(Goal(side.own, RowRule(rule.violation, side.reaching(rule.guard, context))))
     match, *_ = side.reaching(rule.terms, context)
@@ -135,7 +135,7 @@ def _followed(side: Side, rule: RowRule, context: Context) -> Branch:
     return Branch(Goal(side.own, RowRule((*violation, match), tuple(guard))))
 
 
-def _padded(join: Join, side: Side, rule: RowRule, context: Context) -> list[Branch]:
+def _padded(join: Join, side: Side, rule: RowRule, context: StepContext) -> list[Branch]:
     """The rule on the rows of one side that have no partner."""
     padded = simplify(rule.map(lambda term: side.padded(term, context)), context.dialect)
     if not isinstance(padded, RowRule):

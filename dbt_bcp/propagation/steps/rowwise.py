@@ -10,7 +10,7 @@ from dbt_bcp.graph.axioms import (
     Expand,
     Filter,
     Opaque,
-    Project,
+    Projection,
     Relation,
     Scan,
     Sort,
@@ -19,9 +19,9 @@ from dbt_bcp.graph.axioms import (
 from dbt_bcp.graph.terms import ROW, Column, Literal, Term, Unknown, conjuncts, substitute
 from dbt_bcp.propagation.steps.step import (
     Branch,
-    Context,
     Goal,
     Step,
+    StepContext,
     dead_end,
     exact,
     guarded,
@@ -35,7 +35,7 @@ from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
 from dbt_bcp.rules.simplify import simplify
 
 
-def mapping(axiom: Scan | Project, rule: Rule, _: Context) -> Iterator[Step]:
+def mapping(axiom: Scan | Projection, rule: Rule, _: StepContext) -> Iterator[Step]:
     """Most axioms only compute or rename, so a whole run of them is crossed in one step."""
     if isinstance(axiom, Scan) and axiom.relation.kind == "external":
         yield dead_end(f"it reads {axiom.relation.name}, which is neither a ref() nor a source()")
@@ -64,7 +64,7 @@ def _link(
     place: Axiom | Relation, is_start: bool
 ) -> tuple[str, Callable[[Column], Term], Axiom | Relation] | None:
     """The owner of the columns that a place defines, their definitions, and its input."""
-    if isinstance(place, Project):
+    if isinstance(place, Projection):
         return place.id, lambda column: place.mappings[column.name], place.input
     if isinstance(place, Scan) and place.relation.is_node:
         return place.id, lambda column: Column(ROW, column.name, column.type), place.relation
@@ -83,7 +83,7 @@ def _constant(row: Mapping[str, Term], column: Column) -> Term:
     return row.get(column.name) or Unknown("missing", column.name, column.owner)
 
 
-def values(axiom: Values, rule: Rule, context: Context) -> Iterator[Step]:
+def values(axiom: Values, rule: Rule, context: StepContext) -> Iterator[Step]:
     left = [row for row in on_each_row(axiom, rule) if simplify(row, context.dialect) is not None]
     if not left or (isinstance(rule, KeyRule) and _have_distinct_keys(axiom, rule)):
         yield proof("its constant rows satisfy the rule")
@@ -103,13 +103,13 @@ def _have_distinct_keys(axiom: Values, rule: KeyRule) -> bool:
     return len(axiom.rows) == max(len(keys), 1)
 
 
-def filter_(axiom: Filter, rule: Rule, _: Context) -> Iterator[Step]:
+def filter_(axiom: Filter, rule: Rule, _: StepContext) -> Iterator[Step]:
     terms = conjuncts(axiom.predicate)
     # Where any row is a violation, as in a singular test, the filter is what says why.
     yield exact(axiom.input, RowRule(terms) if rule == RowRule(()) else guarded(rule, terms))
 
 
-def sort(axiom: Sort, rule: Rule, _: Context) -> Iterator[Step]:
+def sort(axiom: Sort, rule: Rule, _: StepContext) -> Iterator[Step]:
     if isinstance(rule, KeyRule) and axiom.first == 1:
         yield proof("LIMIT 1 leaves one row")
     elif axiom.is_limited and not (axiom.first and rule == RowRule(())):
@@ -118,7 +118,7 @@ def sort(axiom: Sort, rule: Rule, _: Context) -> Iterator[Step]:
         yield exact(axiom.input, rule)
 
 
-def expand(axiom: Expand, rule: Rule, _: Context) -> Iterator[Step]:
+def expand(axiom: Expand, rule: Rule, _: StepContext) -> Iterator[Step]:
     loss = f"it reads what {axiom.name} makes"
     branch = without(Branch(Goal(axiom.input, rule)), axiom.defines, loss)
     remedy = "; if not, declare it under `functions` in dbt_bcp.yml" * axiom.name.endswith("()")
@@ -135,5 +135,5 @@ def expand(axiom: Expand, rule: Rule, _: Context) -> Iterator[Step]:
         )
 
 
-def opaque(axiom: Opaque, _rule: Rule, _: Context) -> Iterator[Step]:
+def opaque(axiom: Opaque, _rule: Rule, _: StepContext) -> Iterator[Step]:
     yield dead_end(axiom.reason)

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from dbt_bcp.graph.axioms import Axiom, Distinct, Project, SetOperation, Sort
+from dbt_bcp.graph.axioms import Axiom, Distinct, Projection, SetOperation, Sort
 from dbt_bcp.graph.terms import Literal, Term, Unknown, call, substitute
 from dbt_bcp.propagation.steps.dependencies import determined
 from dbt_bcp.propagation.steps.step import (
     Branch,
-    Context,
     Goal,
     Step,
+    StepContext,
     exact,
     guarded,
     sufficient,
@@ -22,7 +22,7 @@ from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
 from dbt_bcp.rules.simplify import simplify
 
 
-def distinct(axiom: Distinct, rule: Rule, _: Context) -> Iterator[Step]:
+def distinct(axiom: Distinct, rule: Rule, _: StepContext) -> Iterator[Step]:
     if isinstance(rule, RowRule):
         yield exact(axiom.input, rule)
         return
@@ -35,7 +35,7 @@ def distinct(axiom: Distinct, rule: Rule, _: Context) -> Iterator[Step]:
     yield sufficient(axiom.input, rule, loss, "proof")
 
 
-def set_operation(axiom: SetOperation, rule: Rule, context: Context) -> Iterator[Step]:
+def set_operation(axiom: SetOperation, rule: Rule, context: StepContext) -> Iterator[Step]:
     rules = [through(rule, axiom.id, partial(axiom.column, n)) for n in range(len(axiom.branches))]
     if axiom.kind == "union":
         yield _union(axiom, rules, context)
@@ -58,7 +58,7 @@ def set_operation(axiom: SetOperation, rule: Rule, context: Context) -> Iterator
         )
 
 
-def _union(axiom: SetOperation, rules: list[Rule], context: Context) -> Step:
+def _union(axiom: SetOperation, rules: list[Rule], context: StepContext) -> Step:
     live = [
         Goal(branch, rule)
         for branch, rule in zip(axiom.branches, rules, strict=True)
@@ -68,7 +68,7 @@ def _union(axiom: SetOperation, rules: list[Rule], context: Context) -> Step:
     return Step(tuple(map(Branch, live)), is_sufficient, "the union's branches may share a key")
 
 
-def _are_disjoint(goals: list[Goal], context: Context) -> bool:
+def _are_disjoint(goals: list[Goal], context: StepContext) -> bool:
     """Whether some part of the key is another constant in each branch."""
     keys = [
         [_defined(goal.place, term) for term in goal.rule.key]
@@ -84,7 +84,7 @@ def _are_disjoint(goals: list[Goal], context: Context) -> bool:
     )
 
 
-def _compared(term: Term, context: Context) -> object:
+def _compared(term: Term, context: StepContext) -> object:
     if context.dialect.loose_collation and isinstance(term, Literal):
         return term.text.casefold().rstrip()
     return term
@@ -94,13 +94,13 @@ def _defined(axiom: Axiom, term: Term) -> Term:
     """A term over the select list that ends at `axiom`, as that list computes it."""
     while isinstance(axiom, (Distinct, Sort)):
         axiom = axiom.input
-    if not isinstance(axiom, Project):
+    if not isinstance(axiom, Projection):
         return term
     project = axiom
     return substitute(term, lambda c: project.mappings[c.name] if c.owner == project.id else None)
 
 
-def _equal_row(axiom: SetOperation, context: Context) -> Term:
+def _equal_row(axiom: SetOperation, context: StepContext) -> Term:
     """Whether the second branch has a row equal to this one of the first, NULLs included."""
     if any(schema.is_open for schema in axiom.schemas):
         return Unknown("ambiguous", "*", axiom.id)

@@ -50,7 +50,7 @@ class Step(NamedTuple):
         return self.is_sufficient and all(branch.role == "necessary" for branch in self.branches)
 
 
-class Context(Protocol):
+class StepContext(Protocol):
     """What a step may ask of its surroundings."""
 
     dialect: Dialect

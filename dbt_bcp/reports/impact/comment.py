@@ -8,7 +8,7 @@ from typing import NamedTuple
 from dbt_bcp.evolution.results import Decision, Impact, Simulation
 from dbt_bcp.reports import markdown as md
 from dbt_bcp.reports.impact.diagram import impact_graph
-from dbt_bcp.reports.impact.rows import Row, effect, is_bystander, rows
+from dbt_bcp.reports.impact.rows import ImpactRow, effect, is_bystander, rows
 from dbt_bcp.reports.impact.words import (
     Guarantee,
     Review,
@@ -73,7 +73,7 @@ def _less_and_less(review: Review, count: int) -> Iterator[_Detail]:
 
 class _Comment:
     def __init__(
-        self, review: Review, table: list[Row], link: Linker | None, detail: _Detail
+        self, review: Review, table: list[ImpactRow], link: Linker | None, detail: _Detail
     ) -> None:
         self._review, self._rows, self._link, self._detail = review, table, link, detail
 
@@ -108,7 +108,7 @@ class _Comment:
         if left:
             yield f"Left out to fit the size limit: {listed(left)}. `dbt-bcp` prints them all."
 
-    def _table(self, table: Sequence[Row]) -> str | None:
+    def _table(self, table: Sequence[ImpactRow]) -> str | None:
         earlier = [None, *(row.causes for row in table)]
         cells = (
             self._cells(row, row.causes == above)
@@ -116,11 +116,11 @@ class _Comment:
         )
         return md.table(_HEADER, cells) if table else None
 
-    def _more_rows(self, table: Sequence[Row]) -> str | None:
+    def _more_rows(self, table: Sequence[ImpactRow]) -> str | None:
         body = self._table(table)
         return body and md.fold(counted(len(table), "more row"), body)
 
-    def _cells(self, row: Row, is_repeat: bool) -> Sequence[str]:
+    def _cells(self, row: ImpactRow, is_repeat: bool) -> Sequence[str]:
         causes = [_inline(words) for words in row.causes[:2]]
         causes += [f"and {len(row.causes) - 2} more"] if row.causes[2:] else []
         change = "" if is_repeat else "<br>".join(causes)

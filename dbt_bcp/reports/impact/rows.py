@@ -10,12 +10,12 @@ from dbt_bcp.reports.impact.words import Review, Words, change_words, event_word
 _KINDS = ("model", "snapshot", "exposure")
 
 
-class Row(NamedTuple):
+class ImpactRow(NamedTuple):
     causes: tuple[Words, ...]
     impacts: tuple[Impact, ...]  # of one node or of all bystanders, the worst first; or none
 
 
-def rows(review: Review) -> list[Row]:
+def rows(review: Review) -> list[ImpactRow]:
     simulation = review.simulation
     causes = [
         tuple(dict.fromkeys(change_words(review.changes[i]) for i in review.causes[index]))
@@ -27,13 +27,15 @@ def rows(review: Review) -> list[Row]:
     for impact in sorted(simulation.impacts, key=severity):
         subject = "" if is_bystander(impact) else impact.unique_id
         groups.setdefault((impact.event, subject), []).append(impact)
-    found = [Row(causes[event], tuple(impacts)) for (event, _), impacts in groups.items()]
+    found = [ImpactRow(causes[event], tuple(impacts)) for (event, _), impacts in groups.items()]
     felt = {event for event, _ in groups}
     if not review.changes:
-        return found + [Row(words, ()) for index, words in enumerate(causes) if index not in felt]
+        return found + [
+            ImpactRow(words, ()) for index, words in enumerate(causes) if index not in felt
+        ]
     told = {index for event in felt for index in review.causes[event]}
     quiet = (change_words(change) for i, change in enumerate(review.changes) if i not in told)
-    return found + [Row((words,), ()) for words in dict.fromkeys(quiet)]
+    return found + [ImpactRow((words,), ()) for words in dict.fromkeys(quiet)]
 
 
 def is_bystander(impact: Impact) -> bool:

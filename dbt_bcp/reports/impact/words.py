@@ -11,7 +11,7 @@ from dbt_bcp.evolution.events import ColumnEvent, Event, RenameColumn, RetypeCol
 from dbt_bcp.evolution.results import Impact, Simulation, Unanalysed
 from dbt_bcp.reports.outline import Code
 from dbt_bcp.reports.text import counted, listed
-from dbt_bcp.state_diff.changes import Change
+from dbt_bcp.state_diff.changes import NodeChange
 
 Gate = Literal["break", "veto", "prompt", "never"]
 Words = tuple[str, ...]  # prose, and `Code`
@@ -33,7 +33,7 @@ class Guarantee(Struct, frozen=True, kw_only=True):
 
 class Review(Struct, frozen=True, kw_only=True):
     project: str
-    changes: tuple[Change, ...] = ()
+    changes: tuple[NodeChange, ...] = ()
     simulation: Simulation
     causes: tuple[tuple[int, ...], ...] = ()  # for each simulated event, indexes into `changes`
     lost_guarantees: tuple[Guarantee, ...] = ()
@@ -188,7 +188,7 @@ _NOUNS = {
 }
 
 
-def change_words(change: Change, in_full: bool = False) -> Words:
+def change_words(change: NodeChange, in_full: bool = False) -> Words:
     """`in_full` adds the SQL, and how the change was found."""
     action, before, after = change.action, change.before, change.after
     words: list[str]

@@ -6,10 +6,10 @@ import json
 
 from msgspec import to_builtins
 
-from dbt_bcp.reports.propagate.findings import Files, Findings
+from dbt_bcp.reports.propagate.findings import Files, PropagationFindings
 
 
-def as_json(findings: Findings, files: Files | None) -> str:
+def as_json(findings: PropagationFindings, files: Files | None) -> str:
     report = {
         "version": 1,
         "tests": findings.tests,

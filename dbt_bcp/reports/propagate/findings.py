@@ -57,7 +57,7 @@ class GeneratedTest(Struct, frozen=True, kw_only=True):
     sql: str  # the query that finds its failures, as Jinja
 
 
-class Scan(Struct, frozen=True, kw_only=True):
+class TableScan(Struct, frozen=True, kw_only=True):
     """How many generated tests read a table, and its size if the catalog has it."""
 
     node: str
@@ -67,7 +67,7 @@ class Scan(Struct, frozen=True, kw_only=True):
     bytes: int | None
 
 
-class Opaque(Struct, frozen=True, kw_only=True):
+class OpaqueModel(Struct, frozen=True, kw_only=True):
     unique_id: str
     reason: str
 
@@ -84,11 +84,11 @@ class Files(Struct, frozen=True):
     is_written: bool
 
 
-class Findings(Struct, frozen=True, kw_only=True):
+class PropagationFindings(Struct, frozen=True, kw_only=True):
     tests: tuple[Outcome, ...]
     generated: tuple[GeneratedTest, ...]
-    scans: tuple[Scan, ...]
-    opaque: tuple[Opaque, ...]
+    scans: tuple[TableScan, ...]
+    opaque: tuple[OpaqueModel, ...]
     doubts: tuple[str, ...]
     labels: dict[str, str]  # the everyday name of each node and test, by unique_id
 

@@ -8,19 +8,25 @@ from typing import get_args
 
 from dbt_bcp.propagation.results import Status
 from dbt_bcp.reports.outline import WIDTH, Code, Line, line
-from dbt_bcp.reports.propagate.findings import Files, Findings, GeneratedTest, Outcome, Scan
+from dbt_bcp.reports.propagate.findings import (
+    Files,
+    GeneratedTest,
+    Outcome,
+    PropagationFindings,
+    TableScan,
+)
 from dbt_bcp.reports.text import counted, listed, size
 
 # How much is listed without --verbose.
 _NEW_TESTS, _TESTS_OF_A_TABLE, _ITEMS, _NAMES = 30, 8, 6, 2
 
 
-def outline(findings: Findings, files: Files | None, verbose: bool) -> list[list[Line]]:
+def outline(findings: PropagationFindings, files: Files | None, verbose: bool) -> list[list[Line]]:
     return _Outline(findings, verbose).sections(files)
 
 
 class _Outline:
-    def __init__(self, findings: Findings, verbose: bool) -> None:
+    def __init__(self, findings: PropagationFindings, verbose: bool) -> None:
         self._findings, self._verbose = findings, verbose
         self._tested = {test.unique_id: test.nodes for test in findings.tests}
 
@@ -161,7 +167,7 @@ class _Outline:
             lines.append(f"{scans}, of {listed(list(map(self._scan, found.scans)), _NAMES)}")
         return [line(text) for text in lines]
 
-    def _scan(self, scan: Scan) -> str:
+    def _scan(self, scan: TableScan) -> str:
         sizes = [counted(scan.rows, "row")] if scan.rows is not None else []
         sizes += [size(scan.bytes)] if scan.bytes is not None else []
         sizes += [f"{scan.windowed} in a window"] if scan.windowed else []

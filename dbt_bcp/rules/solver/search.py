@@ -10,8 +10,8 @@ from dbt_bcp.graph.terms import Column, Term, columns_in_order
 from dbt_bcp.rules.solver.evaluation import OPEN, Value, evaluate
 from dbt_bcp.rules.solver.values import Number, simplest
 
-Row = dict[Column, Value]
-Candidates = Callable[[Column, Sequence[Term], Row], Iterable[Value]]
+Assignment = dict[Column, Value]
+Candidates = Callable[[Column, Sequence[Term], Assignment], Iterable[Value]]
 """The values to try for a column, given the conditions that read it and the row so far."""
 
 _MOST_COLUMNS = 200  # each takes a stack frame
@@ -19,7 +19,7 @@ _MOST_COLUMNS = 200  # each takes a stack frame
 
 def search(
     conditions: Sequence[Term], candidates: Candidates, given: Mapping[Column, Value], effort: int
-) -> Row | None:
+) -> Assignment | None:
     """None shows nothing: the search gives up after `effort` tries."""
     row = dict(given)
     readers: dict[Column, list[Term]] = {}

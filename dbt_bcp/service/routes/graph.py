@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 from dbt_bcp.api.browse import summary
 from dbt_bcp.api.graph import GraphEdge, GraphNode, graph_view
 from dbt_bcp.errors import BcpError
-from dbt_bcp.lineage.views import Direction, Level
+from dbt_bcp.lineage.views import Direction, GraphLevel
 from dbt_bcp.project.config.decoding import typed
 from dbt_bcp.service.context import Current, Data
 from dbt_bcp.service.drawing import Drawing, draw, nearest, part
@@ -20,7 +20,7 @@ from dbt_bcp.store.records import Page
 
 router = APIRouter(tags=["graph"])
 
-_MOST_NODES: dict[Level, int] = {"model": 300, "column": 500, "axiom": 300}
+_MOST_NODES: dict[GraphLevel, int] = {"model": 300, "column": 500, "axiom": 300}
 _MOST_NEIGHBOURS = 60
 
 
@@ -32,7 +32,7 @@ class GraphPage(Struct, frozen=True):
 class Sketch(Struct, frozen=True, kw_only=True):
     """What to draw: the resources in `nodes`, or else what lies `around` one, or else all."""
 
-    level: Level = "model"
+    level: GraphLevel = "model"
     around: str | None = None
     direction: Direction = "both"
     depth: int | None = None
@@ -44,7 +44,7 @@ class Sketch(Struct, frozen=True, kw_only=True):
 def get_graph(
     current: Current,
     window: Paging,
-    level: Level = "model",
+    level: GraphLevel = "model",
     around: str | None = None,
     direction: Direction = "both",
     depth: Annotated[int | None, Query(ge=0)] = None,

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Response
 
 from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.api.metrics import Ranking, Score, UnnamedColumn, metrics
-from dbt_bcp.check_results import CheckStatus, RecordedRow, RuleHistory, Run, Verdict
+from dbt_bcp.check_results import CheckRun, CheckStatus, RecordedRow, RuleHistory, RuleResult
 from dbt_bcp.service.context import Current, Served, found
 from dbt_bcp.service.openapi import returns
 from dbt_bcp.service.replies import Paging, reply
@@ -37,13 +37,13 @@ def list_unnamed_columns(current: Current, window: Paging) -> Response:
     return reply(window.of(current.once(_ranking).unnamed))
 
 
-@router.get("/runs", responses=returns(Page[Run]))
+@router.get("/runs", responses=returns(Page[CheckRun]))
 def list_runs(service: Served, window: Paging, target: str | None = None) -> Response:
     """The runs of `check`, the newest first."""
     return reply(service.store.runs(target=target, limit=window.limit, offset=window.offset))
 
 
-@router.get("/runs/{run_id}/results", responses=returns(Page[Verdict]))
+@router.get("/runs/{run_id}/results", responses=returns(Page[RuleResult]))
 def list_results(
     service: Served, window: Paging, run_id: int, status: CheckStatus | None = None
 ) -> Response:

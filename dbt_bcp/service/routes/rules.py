@@ -11,8 +11,8 @@ from dbt_bcp.api.explain import explain
 from dbt_bcp.api.previews import Preview, previews
 from dbt_bcp.api.propagate import propagate
 from dbt_bcp.propagation.results import Status
-from dbt_bcp.reports.explain import Step
-from dbt_bcp.reports.propagate.findings import GeneratedTest, Opaque, Outcome
+from dbt_bcp.reports.explain import DerivationStep
+from dbt_bcp.reports.propagate.findings import GeneratedTest, OpaqueModel, Outcome
 from dbt_bcp.service.context import Current, found
 from dbt_bcp.service.openapi import returns
 from dbt_bcp.service.replies import Paging, reply
@@ -31,11 +31,11 @@ class Totals(Struct, frozen=True, kw_only=True):
     doubts: tuple[str, ...]
 
 
-class Account(Struct, frozen=True, kw_only=True):
+class TestDetails(Struct, frozen=True, kw_only=True):
     """One test's way back to the sources. `labels` has the names of the unique_ids in it."""
 
     test: Outcome
-    steps: tuple[Step, ...]
+    steps: tuple[DerivationStep, ...]
     generated: tuple[Preview, ...]
     labels: dict[str, str]
 
@@ -77,7 +77,7 @@ def list_tests(
     return reply(window.of(sorted(tests, key=lambda t: (_INTEREST.index(t.status), t.name))))
 
 
-@router.get("/tests/{unique_id:path}", responses=returns(Account))
+@router.get("/tests/{unique_id:path}", responses=returns(TestDetails))
 def get_test(current: Current, unique_id: str) -> Response:
     """A test's derivation, and the text of the tests that would be written for it."""
     result = current.once(propagate)
@@ -92,7 +92,7 @@ def get_test(current: Current, unique_id: str) -> Response:
     for preview in generated:
         named.update((preview.test.node, *preview.test.skips, *preview.test.still_builds))
     labels = {name: explanation.labels.get(name, name) for name in sorted(named)}
-    return reply(Account(test=test, steps=steps, generated=generated, labels=labels))
+    return reply(TestDetails(test=test, steps=steps, generated=generated, labels=labels))
 
 
 @router.get("/rules", responses=returns(Page[GeneratedTest]))
@@ -102,7 +102,7 @@ def list_rules(current: Current, window: Paging, node: str | None = None) -> Res
     return reply(window.of([rule for rule in rules if node in (None, rule.node)]))
 
 
-@router.get("/opaque", responses=returns(Page[Opaque]))
+@router.get("/opaque", responses=returns(Page[OpaqueModel]))
 def list_opaque(current: Current, window: Paging) -> Response:
     """The nodes whose SQL is not understood, and why."""
     return reply(window.of(current.once(propagate).opaque))

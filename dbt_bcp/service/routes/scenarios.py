@@ -22,7 +22,7 @@ router = APIRouter(tags=["scenarios"])
 
 _YAML = "application/yaml"
 
-Name = Annotated[str, Path(min_length=1, max_length=200)]
+ScenarioName = Annotated[str, Path(min_length=1, max_length=200)]
 
 
 class Saved(Struct, frozen=True):
@@ -40,20 +40,20 @@ def list_scenarios(service: Served, window: Paging) -> Response:
 
 
 @router.get("/scenarios/{name:path}", responses=returns(ScenarioData))
-def get_scenario(service: Served, name: Name) -> Response:
+def get_scenario(service: Served, name: ScenarioName) -> Response:
     saved = found(service.store.scenario(name), f"scenario {name!r}")
     return reply(scenario_data(read_scenario(saved.document.encode(), name)))
 
 
 @router.put("/scenarios/{name:path}", responses=returns(Saved), openapi_extra=takes(ScenarioData))
-def save_scenario(service: Served, name: Name, scenario: GivenScenario) -> Response:
+def save_scenario(service: Served, name: ScenarioName, scenario: GivenScenario) -> Response:
     """Replaces one of the same name."""
     saved = service.store.save_scenario(name, dump_scenario(structs.replace(scenario, name=name)))
     return reply(Saved(saved.name, saved.saved_at))
 
 
 @router.delete("/scenarios/{name:path}", responses=returns(Saved))
-def delete_scenario(service: Served, name: Name) -> Response:
+def delete_scenario(service: Served, name: ScenarioName) -> Response:
     saved = found(service.store.scenario(name), f"scenario {name!r}")
     service.store.delete_scenario(name)
     return reply(Saved(saved.name, saved.saved_at))

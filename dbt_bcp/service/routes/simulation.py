@@ -40,7 +40,7 @@ class Reached(Struct, frozen=True, kw_only=True):
 
     unique_id: str
     effect: results.Effect
-    status: results.Status
+    status: results.ImpactStatus
     policy: Policy
     is_silent: bool
 
@@ -48,7 +48,7 @@ class Reached(Struct, frozen=True, kw_only=True):
 class Result(Struct, frozen=True, kw_only=True):
     """`limit` and `offset` apply to each paged list. `reached` leaves out the tests."""
 
-    verdict: results.Verdict
+    verdict: results.SimulationVerdict
     events: tuple[Raised, ...]
     counts: dict[str, dict[str, int]]
     reached: tuple[Reached, ...]

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dbt_bcp.project.jinja.source_map import Alignment, align
+from dbt_bcp.project.jinja.source_map import SourceMap, align
 
 
 def origins(alignment, word):
@@ -16,7 +16,7 @@ def origins(alignment, word):
 
 def rendered(raw, **context):
     environment = jinja2.Environment(extensions=["jinja2.ext.loopcontrols"])
-    return Alignment(raw, environment.from_string(raw).render(context))
+    return SourceMap(raw, environment.from_string(raw).render(context))
 
 
 def test_every_real_model_aligns(compiled):
@@ -74,7 +74,7 @@ def test_a_loop_that_skips():
 
 @pytest.mark.parametrize("raw", ["select other", "select {% if", "{% for a in b %}select id"])
 def test_a_template_that_cannot_have_given_the_sql(raw):
-    assert origins(Alignment(raw, "select id"), "id") == [("uncertain", None)]
+    assert origins(SourceMap(raw, "select id"), "id") == [("uncertain", None)]
 
 
 def _blocks(inner):
