@@ -56,7 +56,6 @@ def read_exposures(manifest: RawManifest) -> dict[str, Exposure]:
         common["unique_id"]: Exposure(
             **common,
             type=text(raw.get("type")) or "dashboard",
-            label=text(raw.get("label")),
             url=text(raw.get("url")),
             owner=Owner(
                 text(mapping(raw.get("owner")).get("name")),

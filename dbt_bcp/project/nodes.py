@@ -125,5 +125,9 @@ class DataTest(Struct, frozen=True, kw_only=True):
     injected_ctes: tuple[str, ...] = ()
 
     @property
+    def label(self) -> str:
+        return self.name
+
+    @property
     def is_generated(self) -> bool:
         return GENERATED_TAG in self.tags

@@ -71,9 +71,15 @@ class Project(Struct, frozen=True, kw_only=True, dict=True):
         yield from self.metrics.values()
         yield from self.exposures.values()
 
+    def label(self, unique_id: str) -> str:
+        """The name that people use for a resource. An unknown unique_id is its own label."""
+        resource = self._resources.get(unique_id)
+        return resource.label if resource else unique_id
+
     def parents(self, unique_id: str) -> tuple[str, ...]:
         """The nodes that a node, a test or another resource depends on."""
-        return tuple(p for p in self._depends_on.get(unique_id, ()) if p in self.nodes)
+        resource = self._resources.get(unique_id)
+        return tuple(p for p in resource.depends_on if p in self.nodes) if resource else ()
 
     def children(self, unique_id: str) -> tuple[str, ...]:
         """The nodes that depend on a node."""
@@ -132,14 +138,14 @@ class Project(Struct, frozen=True, kw_only=True, dict=True):
         return Settings(**stated)
 
     @cached_property
-    def _depends_on(self) -> dict[str, tuple[str, ...]]:
-        return {resource.unique_id: resource.depends_on for resource in self.resources()}
+    def _resources(self) -> dict[str, Node | DataTest | Resource]:
+        return {resource.unique_id: resource for resource in self.resources()}
 
     @cached_property
     def _dependents(self) -> dict[str, list[str]]:
         dependents: dict[str, list[str]] = {}
-        for child, parents in self._depends_on.items():
-            for parent in parents:
+        for child, resource in self._resources.items():
+            for parent in resource.depends_on:
                 dependents.setdefault(parent, []).append(child)
         return dependents
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -15,6 +15,20 @@ class Macro(Struct, frozen=True, kw_only=True):
     path: str = ""
     code: str = ""  # with its `{% macro %}` and `{% endmacro %}` tags
     macros: tuple[str, ...] = ()  # those that dbt saw it call, after dispatch
+
+
+def macro_closure(
+    macros: Mapping[str, Macro], unique_ids: Iterable[str], packages: Collection[str] = ()
+) -> list[Macro]:
+    """Some macros and all that they call. With `packages`, it stops at a macro of any other."""
+    found: dict[str, Macro] = {}
+    pending = list(unique_ids)
+    while pending:
+        macro = macros.get(pending.pop())
+        if macro and macro.unique_id not in found and (not packages or macro.package in packages):
+            found[macro.unique_id] = macro
+            pending += macro.macros
+    return list(found.values())
 
 
 class Owner(Struct, frozen=True):
@@ -37,10 +51,13 @@ class Resource(Struct, frozen=True, kw_only=True):
     tags: tuple[str, ...] = ()
     meta: Mapping[str, Any] = {}
 
+    @property
+    def label(self) -> str:
+        return self.name
+
 
 class Exposure(Resource, frozen=True, kw_only=True):
     type: str = "dashboard"
-    label: str | None = None
     url: str | None = None
     owner: Owner = Owner()
 

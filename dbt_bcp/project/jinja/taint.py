@@ -14,7 +14,7 @@ from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.project.jinja.cuts import SQL_COMMENT, TextWithCuts
 from dbt_bcp.project.jinja.parser import Block, Part, Tag, Text, parse_template
 from dbt_bcp.project.project import Project
-from dbt_bcp.project.resources import Macro
+from dbt_bcp.project.resources import Macro, macro_closure
 
 
 class Influence(NamedTuple):
@@ -126,14 +126,7 @@ class Macros:
     def closure(self, unique_id: str) -> list[Macro]:
         """A macro and all that it calls."""
         if unique_id not in self._closures:
-            found: dict[str, Macro] = {}
-            pending = [unique_id]
-            while pending:
-                macro = self._macros.get(pending.pop())
-                if macro and macro.unique_id not in found:
-                    found[macro.unique_id] = macro
-                    pending += macro.macros
-            self._closures[unique_id] = list(found.values())
+            self._closures[unique_id] = macro_closure(self._macros, [unique_id])
         return self._closures[unique_id]
 
     def text(self, known: tuple[str, ...]) -> str:

@@ -1,0 +1,27 @@
+"""Column names outside the SQL: how YAML spells them, and which of a node's configs hold them."""
+
+from __future__ import annotations
+
+_COLUMN_CONFIGS = (
+    *("unique_key", "check_cols", "updated_at", "event_time", "partition_by", "partitioned_by"),
+    *("cluster_by", "clustered_by", "liquid_clustered_by", "order_by", "sort", "dist", "indexes"),
+    *("merge_update_columns", "merge_exclude_columns", "incremental_predicates"),
+)
+# The two lists differ: lineage does not read `primary_key` or `loaded_at_query`, and it takes
+# `loaded_at_field` from the node, not from its config.
+LINEAGE_COLUMN_CONFIGS = (*_COLUMN_CONFIGS, "freshness")
+SIMULATION_COLUMN_CONFIGS = (
+    *_COLUMN_CONFIGS,
+    *("primary_key", "loaded_at_field", "loaded_at_query", "freshness"),
+)
+
+
+def unquoted(name: str, *, brackets: bool = False) -> str:
+    """A name without the double quotes or backticks around it.
+
+    Square brackets quote a name in T-SQL, but end a subscript elsewhere, so they go on request.
+
+    >>> unquoted('"Order ID"'), unquoted("tags[0]"), unquoted("[Order ID]", brackets=True)
+    ('Order ID', 'tags[0]', 'Order ID')
+    """
+    return name.strip('"`[]' if brackets else '"`')
