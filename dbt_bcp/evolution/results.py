@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
@@ -15,6 +15,13 @@ Effect = Literal[
     "changes",  # it runs, but its columns, values or rows differ
     "possible",
 ]
+ReasonCode = Literal[  # docs/schema-changes.md explains each
+    "event_target", "missing_column", "missing_table", "not_in_catalog", "ambiguous_column",
+    "different_column", "duplicate_column", "ungrouped_column", "join_key_lost", "uneven_branches",
+    "shifted_positions", "type_mismatch", "invalid_sql", "contract_mismatch", "constraint_lost",
+    "stale_table", "column_changes", "rows_change", "test_may_differ", "affected_input",
+    "not_analysed",
+]  # fmt: skip
 ImpactStatus = Literal[
     "vetoed",
     "undecided",  # it waits for an answer
@@ -38,13 +45,13 @@ PolicyLevel = Literal[
     "default",
 ]  # fmt: skip
 
-EFFECTS: tuple[Effect, ...] = ("breaks", "changes", "possible")  # the worst first
-STATUSES: tuple[ImpactStatus, ...] = (
-    "vetoed", "undecided", "manual", "rewritten", "absorbed", "accepted",
-)  # fmt: skip
+EFFECTS: tuple[Effect, ...] = get_args(Effect)  # the worst first
+STATUSES: tuple[ImpactStatus, ...] = get_args(ImpactStatus)  # the most urgent first
 
 
 class PathStep(Struct, frozen=True):
+    """One node, or one of its columns, on the path from an event to an impact."""
+
     unique_id: str
     name: str
     column: str | None = None  # None for the node's rows
@@ -61,7 +68,8 @@ class Impact(Struct, frozen=True, kw_only=True):
     name: str
     resource_type: str  # dbt's: model, test, unit_test, exposure, semantic_model, ...
     effect: Effect
-    reason: str
+    reason: str  # for people
+    code: ReasonCode | None = None  # the reason, for programs; set in every result
     is_silent: bool = False  # it still builds, but goes NULL or empty
     column: str | None = None  # of this node
     clause: str | None = None  # of its SQL, or a part of its definition such as `contract`
@@ -74,7 +82,7 @@ class Impact(Struct, frozen=True, kw_only=True):
     policy_origin: str = "the default"  # where it was set
     status: ImpactStatus = "accepted"
     owners: tuple[str, ...] = ()
-    decision: str | None = None  # the key of the open decision that it is, or lies behind
+    decision: str | None = None  # the key of the open decision here, or upstream of here
 
 
 class Decision(Struct, frozen=True, kw_only=True):
@@ -94,6 +102,8 @@ class Decision(Struct, frozen=True, kw_only=True):
 
 
 class ManualEdit(Struct, frozen=True, kw_only=True):
+    """An edit that the patch lacks, and that a person must make."""
+
     unique_id: str
     file: str | None
     line: int | None = None
@@ -101,13 +111,15 @@ class ManualEdit(Struct, frozen=True, kw_only=True):
 
 
 class Unanalysed(Struct, frozen=True):
+    """A resource whose code is not understood, so that its impacts are only `possible`."""
+
     unique_id: str
     name: str
     reason: str
 
 
 class LostCover(Struct, frozen=True, kw_only=True):
-    """A test that could not fail while a fact held, which an event removes."""
+    """A test that could not fail thanks to an upstream test or constraint that an event removes."""
 
     event: int
     unique_id: str
@@ -116,6 +128,8 @@ class LostCover(Struct, frozen=True, kw_only=True):
 
 
 class Simulation(Struct, frozen=True, kw_only=True):
+    """What some events would do to a project, and the patch that adapts the project to them."""
+
     events: tuple[Event, ...]  # with nodes by their labels
     impacts: tuple[Impact, ...] = ()  # by event, then upstream first
     decisions: tuple[Decision, ...] = ()  # the open ones, upstream first
@@ -147,6 +161,7 @@ class Simulation(Struct, frozen=True, kw_only=True):
 
     @property
     def can_apply(self) -> bool:
+        """Whether the patch may be written: there is no veto, open decision or conflict."""
         return not (self.vetoes or self.decisions or self.conflicts)
 
     @property
