@@ -38,7 +38,6 @@ Absorption = Literal[
 
 _UNLISTED = "\0"  # a name that only an open schema has
 _SURVIVE_NULL = ("Coalesce", "Case", "IsNull", "Count", "Or", "NullSafeEQ", "Concat", "ConcatWs")
-_WHOLE_ROWS = ("a whole row", "columns()", "NATURAL JOIN")
 
 
 class EffectFlow:
@@ -182,13 +181,14 @@ class EffectFlow:
             return message.columns.get(name) or (None if is_listed else message.others)
         if self.absorbs == "all":
             return None
+        definition = axiom.definition(column) if axiom else None
         match axiom:
-            case Scan():
-                return self._named(name, axiom.relation.schema.column(name))
-            case Projection() if name in axiom.mappings:
-                return self._item(self._selects.get(axiom.id), name, axiom.mappings[name])
-            case Aggregate() if name in axiom.keys:
-                return self.term(axiom.keys[name])
+            case Scan() if definition:
+                return self._named(name, definition)
+            case Projection() if definition:
+                return self._item(self._selects.get(axiom.id), name, definition)
+            case Aggregate() if definition:
+                return self.term(definition)
             case Aggregate() if name in axiom.measures:
                 rows = None if axiom.keys else _as_values(self.rows(axiom.input))
                 return strongest([self.term(axiom.measures[name]), rows])
@@ -270,9 +270,9 @@ class EffectFlow:
             return effect and effect.doubted()
         if term.kind == "ambiguous":  # a position behind a star whose columns are unknown
             return _guessed(strongest(m for s in self.inbox.values() for m in s.columns.values()))
-        if term.text in _WHOLE_ROWS:
+        if term.kind in ("row", "columns"):
             effect = strongest(map(self.term, term.args))
-            if effect and (effect.kind == "renamed" or term.text == "columns()"):
+            if effect and (effect.kind == "renamed" or term.kind == "columns"):
                 return effect.become("differs").doubted()
             return effect and effect.become("differs")
         rows = _as_values(self.rows(term.plan)) if term.plan else None

@@ -43,6 +43,11 @@ class Relation:
         return self.kind in ("source", "seed", "model", "snapshot")
 
     @property
+    def is_inline(self) -> bool:
+        """Whether it is a CTE or a subquery, whose axioms belong to the node that reads it."""
+        return self.kind in ("cte", "subquery")
+
+    @property
     def opaque(self) -> str | None:
         """Why some of it is not understood, if so."""
         reasons = (a.reason for a in self.axioms if isinstance(a, Opaque) and not a.is_deliberate)
@@ -80,6 +85,14 @@ class Axiom:
         """Whether the term needs a column that this very axiom defines."""
         return any(column.owner == self.id for column in term.columns)
 
+    def definition(self, column: Column) -> Term | None:
+        """The term that one of its own columns stands for, over one row of its input.
+
+        A scan of a CTE or subquery, a projection and a group key have one. A dbt node's column
+        has none, and neither has one that takes several rows or branches, such as `sum(x)`.
+        """
+        return None
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Unary(Axiom):
@@ -99,6 +112,9 @@ class Scan(Axiom):
     def column(self, column: Column) -> Term:
         return self.relation.schema.column(column.name)
 
+    def definition(self, column: Column) -> Term | None:
+        return self.column(column) if self.relation.is_inline else None
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Values(Axiom):
@@ -114,6 +130,9 @@ class Projection(Unary):
     @property
     def operation(self) -> str:
         return "project"
+
+    def definition(self, column: Column) -> Term | None:
+        return self.mappings.get(column.name)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -145,6 +164,9 @@ class Aggregate(Unary):
     keys: Mapping[str, Term]
     measures: Mapping[str, Term]
     has_grouping_sets: bool = False
+
+    def definition(self, column: Column) -> Term | None:
+        return self.keys.get(column.name)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -218,6 +240,8 @@ class Expand(Unary):
     arguments: tuple[Term, ...]
     # How many rows each input row gives. A pivot merges rows instead.
     rows: Literal["one", "some", "any", "merged"]
+    # A function in a select list that nobody declares. It may return many rows, or just a value.
+    is_undeclared_function: bool = False
 
     @property
     def operation(self) -> str:

@@ -137,12 +137,16 @@ class InputFinder:
     def _column(self, column: Column) -> ColumnInputs:
         axiom, name = self._axioms.get(column.owner), column.name
         match axiom:
-            case Scan():
-                return self._scanned(axiom.relation, name)
-            case Projection():
-                return self.term(axiom.mappings[name])
+            case Scan() if axiom.relation.is_node:
+                return frozenset((ColumnInput(axiom.relation.id, name),))
+            case Scan() if axiom.relation.is_inline and name == ANY:
+                return self.terms(
+                    Column(r.owner, ANY) for r in axiom.relation.schema.unknown_columns
+                )
+            case Axiom() if definition := axiom.definition(column):
+                return self.term(definition)
             case Aggregate():
-                return self.term(axiom.keys.get(name) or axiom.measures[name])
+                return self.term(axiom.measures[name])
             case Window():
                 keys = self.terms((*axiom.partition, *axiom.order))
                 return self.term(axiom.function) | {key._replace(is_value=False) for key in keys}
@@ -157,13 +161,6 @@ class InputFinder:
                 return self._unseen(axiom)
         return _NONE
 
-    def _scanned(self, relation: Relation, name: str) -> ColumnInputs:
-        if relation.kind not in ("cte", "subquery"):
-            return frozenset((ColumnInput(relation.id, name),)) if relation.is_node else _NONE
-        if name == ANY:
-            return self.terms(Column(rest.owner, ANY) for rest in relation.schema.unknown_columns)
-        return self.term(relation.schema.column(name))
-
     def _branch(self, axiom: SetOperation, port: int, column: Column) -> ColumnInputs:
         schema = axiom.schemas[port]
         if column.name == ANY:
@@ -176,7 +173,7 @@ class InputFinder:
 
     def _unseen(self, axiom: Opaque) -> ColumnInputs:
         read = [port.relation for port in axiom.ports if isinstance(port, Scan)]
-        inner = [t for r in read if r.kind in ("cte", "subquery") for t in every_column(r.schema)]
+        inner = [t for r in read if r.is_inline for t in every_column(r.schema)]
         return _doubted(self.terms(inner) | {ColumnInput(r.id, ANY) for r in read if r.is_node})
 
 

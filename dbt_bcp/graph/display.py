@@ -38,7 +38,7 @@ def phrase(term: Term, dialect: Dialect, table_of: Callable[[str], str] | None =
             return exp.Anonymous(this=part.text.removesuffix("()"), expressions=arguments)
         if part.kind == "window" and len(part.args) == 3:
             return exp.var(window(*part.args, part.text))
-        return exp.var("(SELECT …)" if part.kind == "subquery" else part.text)
+        return exp.var("(SELECT …)" if _is_subquery(part) else part.text)
 
     def window(function: Term, partition: Term, order: Term, frame: str) -> str:
         clauses = [
@@ -59,4 +59,6 @@ def phrase(term: Term, dialect: Dialect, table_of: Callable[[str], str] | None =
 
 
 def _is_subquery(term: Term) -> bool:
-    return isinstance(term, Subquery) or (isinstance(term, Unknown) and term.kind == "subquery")
+    if isinstance(term, Unknown):
+        return term.kind in ("subquery", "unmatchable")
+    return isinstance(term, Subquery)

@@ -125,7 +125,10 @@ UnknownKind = OneOf[
     "placeholder",  # the NULL that an introspecting macro puts for a missing column
     "ambiguous",  # a name that several inputs may have; `args` are the candidates
     "missing",  # a name that no input has
-    "subquery",  # a scalar subquery, or an EXISTS that cannot be restated
+    "subquery",  # a scalar subquery, or an IN whose subquery has unknown columns
+    "unmatchable",  # an EXISTS that cannot be restated over dbt nodes; `text` says why
+    "row",  # reads every column and its name: to_json(t), or a NATURAL JOIN of unknown columns
+    "columns",  # DuckDB's columns(...), which picks columns by a pattern
     "coercion",  # an implicit cast that cannot be written down
     "aggregate",  # an aggregate or window call that no axiom has taken over
     "window",

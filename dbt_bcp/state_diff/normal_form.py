@@ -135,22 +135,14 @@ class NormalForm:
     def _defined(self, column: Column) -> Term:
         axiom, name, make = self._axioms.get(column.owner), column.name, self._terms.make
         match axiom:
-            case axioms.Scan(relation=relation) if relation.kind in ("cte", "subquery"):
-                if name == ANY:
-                    unknown_columns = self._rests(relation.schema)
-                    return (
-                        unknown_columns[0]
-                        if len(unknown_columns) == 1
-                        else make("Tuple", *unknown_columns)
-                    )
-                return self._value(relation.schema.column(name))
+            case axioms.Scan() if axiom.relation.is_inline and name == ANY:
+                values = self._rests(axiom.relation.schema)
+                return values[0] if len(values) == 1 else make("Tuple", *values)
+            case Axiom() if definition := axiom.definition(column):
+                return self._value(definition)
             case axioms.Scan():
                 node = self._names.node(axiom.relation.id)
                 return self._terms.one(Column(node, self._names.column(node, name)))
-            case axioms.Projection():
-                return self._value(axiom.mappings[name])
-            case axioms.Aggregate() if name in axiom.keys:
-                return self._value(axiom.keys[name])
             case axioms.Aggregate():
                 return make(IN_CONTEXT, self._value(axiom.measures[name]), self._whole(axiom))
             case axioms.Window():
@@ -196,7 +188,7 @@ class NormalForm:
 
     def _derived(self, axiom: Axiom) -> _RowSource:
         match axiom:
-            case axioms.Scan(relation=relation) if relation.kind in ("cte", "subquery"):
+            case axioms.Scan(relation=relation) if relation.is_inline:
                 assert relation.root is not None
                 return self._of(relation.root)
             case axioms.Scan():
@@ -227,7 +219,7 @@ class NormalForm:
                 is_fixed = any(clause == "limit" for clause, _ in self._residue.rows)
                 return not (axiom.is_limited and is_fixed)
             case axioms.Expand():  # a function that nobody declares is taken for a value
-                return axiom.rows == "one" or axiom.name.endswith("()")
+                return axiom.rows == "one" or axiom.is_undeclared_function
             case axioms.Opaque():
                 return axiom.is_deliberate
         return isinstance(axiom, (axioms.Projection, axioms.Window))

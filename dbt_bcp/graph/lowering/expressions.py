@@ -126,7 +126,7 @@ class Expressions:
             return self._whole_row(node, self.scope.star)  # it reads some column, but names none
         if isinstance(node, exp.Columns):
             columns = self.star(node, self.scope.star)
-            return Unknown("construct", "columns()", self.context.new_id(), columns)
+            return Unknown("columns", "columns()", self.context.new_id(), columns)
         if isinstance(node, (exp.Collate, exp.Any, exp.All)):
             return self._unknown("construct", node, node.key.upper())
         if isinstance(node, exp.Func) and isinstance(node.this, exp.Star):
@@ -214,7 +214,7 @@ class Expressions:
         return Unknown(_UNBOUND[found.binding], name, self.scope.query, found.terms)
 
     def _whole_row(self, node: exp.Expr, schema: Schema) -> Term:
-        return Unknown("construct", "a whole row", self.context.new_id(), self.star(node, schema))
+        return Unknown("row", "a whole row", self.context.new_id(), self.star(node, schema))
 
     def _function(self, node: exp.Expr) -> Term:
         """An aggregate or window function itself, under its FILTER or IGNORE NULLS."""

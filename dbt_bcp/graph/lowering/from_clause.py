@@ -20,7 +20,7 @@ from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.lowering.scope import Scope
 from dbt_bcp.graph.schema import Field, Schema, UnknownColumns
 from dbt_bcp.graph.sql_positions import ColumnList, TableUse
-from dbt_bcp.graph.terms import TRUE, Column, Term, Unknown, all_of, call
+from dbt_bcp.graph.terms import TRUE, Column, Term, Unknown, UnknownKind, all_of, call
 
 _JOIN_KINDS: dict[str, JoinKind] = {
     "SEMI": "semi",
@@ -182,7 +182,8 @@ class FromClause:
             text = f"{join.method or join.kind} JOIN"
             reads = tuple(conditions) + (self.term.star(join, schema) if is_guess else ())
             inequalities = join.method == "ASOF" and bool(shared)
-            unknown = Unknown("construct", text, self.context.new_id(), reads)
+            cause: UnknownKind = "row" if join.method == "NATURAL" else "construct"
+            unknown = Unknown(cause, text, self.context.new_id(), reads)
             conditions = [unknown] if inequalities else [*conditions, unknown]
         return schema, all_of(conditions)
 

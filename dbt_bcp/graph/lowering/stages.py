@@ -77,8 +77,8 @@ class Stages:
         may_expand = self.context.dialect.select_list_expands
         kinds: list[UnknownKind] = ["expansion", "function"] if may_expand else ["expansion"]
         for marker in reversed([*_markers(map(self.lifted, terms), *kinds)]):
-            owner = self.context.new_id()
-            expand = Expand(owner, self.axiom, marker.text, marker.args, "any")
+            owner, is_undeclared = self.context.new_id(), marker.kind == "function"
+            expand = Expand(owner, self.axiom, marker.text, marker.args, "any", is_undeclared)
             self.axiom = self.context.add(expand)
 
 
