@@ -18,9 +18,9 @@ T = TypeVar("T")
 class Analysis:
     """One compiled state of a dbt project. Threads may share it."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, _graph: Graph | None = None) -> None:
         self._project = project
-        self._graph = Graph(project)
+        self._graph = _graph or Graph(project)  # one that is given keeps what it has lowered
         self._lock = threading.RLock()
 
     @property

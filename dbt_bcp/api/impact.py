@@ -1,4 +1,4 @@
-"""What the difference between two compiled states breaks."""
+"""The `impact` command: what a branch breaks, from its compiled state and that of its base."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dbt_bcp.api.analysis import Analysis
-from dbt_bcp.api.impact_guarantees import newly_stale, worsened
+from dbt_bcp.api.options import options_for, selection
 from dbt_bcp.api.simulate import simulate
+from dbt_bcp.edits.generated_tests.generate import generated_tests
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution.events import ChangeRows, Event, RenameColumn, RenameTable
 from dbt_bcp.evolution.scenario import Scenario, parse_event
@@ -15,6 +16,7 @@ from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.config.policies import Policy
 from dbt_bcp.project.loading import load_project
 from dbt_bcp.project.project import Project
+from dbt_bcp.propagation.propagate import propagate
 from dbt_bcp.reports.impact.comment import GITHUB_LIMIT, Linker, review_markdown
 from dbt_bcp.reports.impact.text import review_json, review_text
 from dbt_bcp.reports.impact.words import Gate, Review
@@ -22,7 +24,7 @@ from dbt_bcp.reports.outline import Format
 from dbt_bcp.state_diff.already_fixed import without_repaired
 from dbt_bcp.state_diff.broken_references import with_dangling
 from dbt_bcp.state_diff.compare import Difference, compare
-from dbt_bcp.state_diff.to_one_joins import lookup_proof
+from dbt_bcp.state_diff.guarantees import worsened
 
 __all__ = ["Gate", "Review", "format_review", "impact"]
 
@@ -56,10 +58,10 @@ def format_review(
 def review(
     base: Graph, head: Graph, renames: Sequence[RenameColumn] = (), policy: Policy | None = None
 ) -> Review:
-    difference = compare(base, head, renames, lookup_proof)
+    """Turns the differences into events, and simulates those on the head."""
+    difference = compare(base, head, renames)
     project, causes = difference.head.project, _events(difference)
-    state = Analysis(project)
-    state._graph = difference.head  # with what it has lowered already
+    state = Analysis(project, difference.head)
     simulation = simulate(state, Scenario(events=tuple(causes), policy=policy), happened=True)
     simulation = without_repaired(difference, simulation)
     simulation, indexes = with_dangling(difference, simulation, tuple(map(tuple, causes.values())))
@@ -73,7 +75,7 @@ def review(
         causes=indexes,
         lost_guarantees=tuple(test for test in tests if test.status != "contradiction"),
         contradictions=tuple(test for test in tests if test.status == "contradiction"),
-        stale_tests=tuple(newly_stale(difference) if difference.changes and not broken else ()),
+        stale_tests=tuple(_newly_stale(difference) if difference.changes and not broken else ()),
         drift=tuple(project.nodes[uid].label for uid in difference.drift),
         unanalysed=tuple(unanalysed.values()),
         notes=(*difference.notes, *simulation.conflicts, *simulation.notes),
@@ -127,3 +129,26 @@ def _events(difference: Difference) -> dict[Event, list[int]]:
         if event and event.node in nodes and not isinstance(event, RenameTable):
             events.setdefault(event, []).append(index)
     return events
+
+
+def _newly_stale(difference: Difference) -> list[str]:
+    """The generated tests that are missing or left over, and were not in the base."""
+    states = difference.base, difference.head
+    if not all(any(test.is_generated for test in state.project.tests.values()) for state in states):
+        return []  # the project keeps none, or has only begun or ceased to
+    after = _stale(difference.head)
+    return sorted({name for name, _ in after - _stale(difference.base)}) if after else []
+
+
+def _stale(graph: Graph) -> set[tuple[str, str]]:
+    """The name and severity of each generated test that is missing or left over.
+
+    The name holds a digest of the rule, so no file needs to be read.
+    """
+    project = graph.project
+    options = options_for(project, selection(project, None, None), None, None, None, None)
+    wanted = generated_tests(project, propagate(graph, options))
+    written = {
+        (test.name, str(test.severity)) for test in project.tests.values() if test.is_generated
+    }
+    return written ^ {(test.name, test.stamp.severity) for test in wanted}

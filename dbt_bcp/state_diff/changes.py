@@ -38,6 +38,19 @@ class NodeChange(Struct, frozen=True, kw_only=True):
     event: Event | None = None  # None where no other node can notice it
 
 
+class Guarantee(Struct, frozen=True, kw_only=True):
+    """A test that could not fail before a change and now can, or that now cannot pass."""
+
+    unique_id: str
+    name: str
+    file: str | None
+    was: str | None  # None for a new test
+    was_because: str | None
+    status: str
+    reason: str
+    causes: tuple[str, ...]  # labels of the changed nodes that it depends on
+
+
 class ColumnListChange(Struct, frozen=True):
     """How a node's list of columns differs, by normalized name."""
 

@@ -18,7 +18,7 @@ from dbt_bcp.state_diff.changes import ColumnListChange, NodeChange, NodeChanges
 from dbt_bcp.state_diff.code_edits import CodeEdits, portable_sql, tokens
 from dbt_bcp.state_diff.configs import compare_configs
 from dbt_bcp.state_diff.jinja_edits import hides_an_edit
-from dbt_bcp.state_diff.models import LookupProof, ModelComparison, UpstreamChanges, inherited
+from dbt_bcp.state_diff.models import ModelComparison, UpstreamChanges, inherited
 from dbt_bcp.state_diff.node_matching import renamed_nodes, vanished_sources
 from dbt_bcp.state_diff.source_columns import compare_stored
 from dbt_bcp.state_diff.tests_and_contracts import (
@@ -43,21 +43,14 @@ class Difference(Struct, frozen=True, kw_only=True):
     head: Graph
 
 
-def compare(
-    base: Graph,
-    head: Graph,
-    renames: Sequence[RenameColumn] = (),
-    prove: LookupProof = lambda graph, join: None,
-) -> Difference:
+def compare(base: Graph, head: Graph, renames: Sequence[RenameColumn] = ()) -> Difference:
     """A rename to no name says that the column was dropped, whatever it looks like."""
-    return _Comparison(base, head, renames, prove).run()
+    return _Comparison(base, head, renames).run()
 
 
 class _Comparison:
-    def __init__(
-        self, base: Graph, head: Graph, renames: Sequence[RenameColumn], prove: LookupProof
-    ) -> None:
-        self._base, self._head, self._prove = base, head, prove
+    def __init__(self, base: Graph, head: Graph, renames: Sequence[RenameColumn]) -> None:
+        self._base, self._head = base, head
         self._edits = CodeEdits(base.project, head.project)
         self._old = {
             uid: node for uid, node in base.project.nodes.items() if uid in head.project.nodes
@@ -186,7 +179,7 @@ class _Comparison:
             if reason := self._head.relation(uid).opaque:
                 self._unanalysed.append(Unanalysed(uid, changes.node.label, reason))
         else:
-            own = self._model(old, changes, UpstreamChanges(self._successor, moves, self._prove))
+            own = self._model(old, changes, UpstreamChanges(self._successor, moves))
             self._identifier(old, changes.node)
             compare_configs(old, changes, own, uid in self._edited)
             if any(change.part == "hook" for change in changes.found):

@@ -24,10 +24,8 @@ from dbt_bcp.state_diff.changes import ColumnListChange, NodeChanges, action_of
 from dbt_bcp.state_diff.code_edits import folded, portable_sql, tokens
 from dbt_bcp.state_diff.normal_form import Facet, Names, NormalForm
 from dbt_bcp.state_diff.source_columns import StatedRenames
+from dbt_bcp.state_diff.to_one_joins import lookup_proof
 from dbt_bcp.state_diff.unlowered_clauses import residue
-
-LookupProof = Callable[[Graph, Join], tuple[str, ...] | None]
-"""The names of the tests by which a left join cannot fan out; None if it may."""
 
 
 class UpstreamChanges(NamedTuple):
@@ -35,7 +33,6 @@ class UpstreamChanges(NamedTuple):
 
     successor: Callable[[str], str]  # a base node's unique_id in the head
     moves: Mapping[str, ColumnListChange]  # of the model's parents, by their unique_ids in the head
-    prove: LookupProof
 
 
 def inherited(relation: Relation, moves: Mapping[str, ColumnListChange]) -> ColumnListChange:
@@ -105,7 +102,7 @@ class ModelComparison:
         shapes, cites = [], []
         for graph, node, relation in states:
             joins = (axiom for axiom in relation.axioms if isinstance(axiom, Join))
-            proofs = {j: p for j in joins if (p := self._inputs.prove(graph, j)) is not None}
+            proofs = {j: p for j in joins if (p := lookup_proof(graph, j)) is not None}
             shapes.append(self._shape(graph, node, relation, proofs))
             cites.append({name for names in proofs.values() for name in names})
         before, after = shapes

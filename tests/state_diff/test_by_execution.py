@@ -6,7 +6,6 @@ import duckdb
 
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.state_diff.compare import compare
-from dbt_bcp.state_diff.to_one_joins import lookup_proof
 from tests.projects import make_project
 
 COLUMNS = {"id": "int", "x": "int", "y": "int"}
@@ -64,7 +63,7 @@ def test_the_columns_that_are_not_reported_hold_the_same_rows():
         pair = edited_pair(rng)
         sources = dict.fromkeys("ab", rng.choice([COLUMNS, None]))
         states = [make_project({"m": sql}, sources) for sql in pair]
-        changes = compare(*map(Graph, states), prove=lookup_proof).changes
+        changes = compare(*map(Graph, states)).changes
         same = [name for name in COLUMNS if name not in {change.column for change in changes}]
         if same and all(change.part in ("column", "lookup") for change in changes):
             before, after = (

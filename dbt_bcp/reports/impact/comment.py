@@ -10,7 +10,6 @@ from dbt_bcp.reports import markdown as md
 from dbt_bcp.reports.impact.diagram import impact_graph
 from dbt_bcp.reports.impact.rows import ImpactRow, effect, is_bystander, rows
 from dbt_bcp.reports.impact.words import (
-    Guarantee,
     Review,
     Words,
     caveats,
@@ -22,6 +21,7 @@ from dbt_bcp.reports.impact.words import (
 )
 from dbt_bcp.reports.outline import Code
 from dbt_bcp.reports.text import counted, listed, visible_lines
+from dbt_bcp.state_diff.changes import Guarantee
 
 Linker = Callable[[str, int | None], str | None]  # the address of a project's file and line
 

@@ -11,24 +11,11 @@ from dbt_bcp.evolution.events import ColumnEvent, Event, RenameColumn, RetypeCol
 from dbt_bcp.evolution.results import Impact, Simulation, Unanalysed
 from dbt_bcp.reports.outline import Code
 from dbt_bcp.reports.text import counted, listed
-from dbt_bcp.state_diff.changes import NodeChange
+from dbt_bcp.state_diff.changes import Guarantee, NodeChange
 
 Gate = Literal["break", "veto", "prompt", "never"]
 Words = tuple[str, ...]  # prose, and `Code`
 Mood = Literal["bad", "doubtful", "good"]
-
-
-class Guarantee(Struct, frozen=True, kw_only=True):
-    """A test whose status the difference has made worse."""
-
-    unique_id: str
-    name: str
-    file: str | None
-    was: str | None  # None for a new test
-    was_because: str | None
-    status: str
-    reason: str
-    causes: tuple[str, ...]  # labels of the changed nodes that it depends on
 
 
 class Review(Struct, frozen=True, kw_only=True):

@@ -1,22 +1,23 @@
-"""What a difference does to the tests: the two papers' results, side by side."""
+"""The tests whose status a branch makes worse, found by propagating them in both states."""
 
 from __future__ import annotations
 
 from collections.abc import Collection
 
-from dbt_bcp.api.options import options_for, selection
-from dbt_bcp.edits.generated_tests.generate import generated_tests
 from dbt_bcp.graph.graph import Graph
-from dbt_bcp.propagation.propagate import outcomes, propagate
+from dbt_bcp.propagation.propagate import outcomes
 from dbt_bcp.propagation.results import OriginOutcome
-from dbt_bcp.reports.impact.words import Guarantee
+from dbt_bcp.state_diff.changes import Guarantee
 from dbt_bcp.state_diff.compare import Difference
 
 _CANNOT_FAIL = ("proven", "covered")
 
 
 def worsened(difference: Difference, broken: Collection[str]) -> list[Guarantee]:
-    """The tests that can newly fail, or newly cannot pass. A broken one loses nothing more."""
+    """The tests that can newly fail, or newly cannot pass.
+
+    A test on or below a `broken` node does not run, so that it can fail is left out.
+    """
     project = difference.head.project
     changed = {change.unique_id: change.name for change in difference.changes}
     was = _outcomes(difference.base, {difference.predecessors.get(uid, uid) for uid in changed})
@@ -42,28 +43,8 @@ def worsened(difference: Difference, broken: Collection[str]) -> list[Guarantee]
     return found
 
 
-def newly_stale(difference: Difference) -> list[str]:
-    """The generated tests that are missing or left over, and were not in the base."""
-    states = difference.base, difference.head
-    if not all(any(test.is_generated for test in state.project.tests.values()) for state in states):
-        return []  # the project keeps none, or has only begun or ceased to
-    after = _stale(difference.head)
-    return sorted({name for name, _ in after - _stale(difference.base)}) if after else []
-
-
 def _outcomes(graph: Graph, changed: Collection[str]) -> dict[str, OriginOutcome]:
     project = graph.project
     below = project.descendants(*changed).union(changed)
     found = outcomes(graph, lambda o: not below.isdisjoint((o.unique_id, *o.subjects)))
     return {outcome.unique_id: outcome for outcome in found}
-
-
-def _stale(graph: Graph) -> set[tuple[str, str]]:
-    """A generated test's name holds a digest of its rule, so the manifest alone tells."""
-    project = graph.project
-    options = options_for(project, selection(project, None, None), None, None, None, None)
-    wanted = generated_tests(project, propagate(graph, options))
-    written = {
-        (test.name, str(test.severity)) for test in project.tests.values() if test.is_generated
-    }
-    return written ^ {(test.name, test.stamp.severity) for test in wanted}
