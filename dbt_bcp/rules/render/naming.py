@@ -10,9 +10,12 @@ import hashlib
 import re
 from collections.abc import Iterable
 
+from sqlglot import exp
+
 from dbt_bcp.graph.terms import Bound, Call, Column, Exists, Literal, Term, Variable, walk
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.rules.render.built_in import built_in
+from dbt_bcp.rules.render.vocabulary import frozen_words
 from dbt_bcp.rules.rule import KeyRule, Rule
 
 PREFIX = "bcp_"
@@ -24,10 +27,11 @@ _UNORDERED = frozenset(("And", "Or", "EQ", "NEQ", "NullSafeEQ"))
 def name_for(node: Node, rule: Rule, attempt: int = 0) -> str:
     """Such as `bcp_shop_orders_amount_not_null_5f0c2a`. Another `attempt` gives another ending."""
     kind, columns = _subject(rule)
-    main = rule.key if isinstance(rule, KeyRule) else rule.terms
-    guard = rule.guard if isinstance(rule, KeyRule) else ()
-    identity = (node.unique_id, type(rule).__name__, _canonicals(main), _canonicals(guard), attempt)
-    digest = hashlib.sha256(ascii(identity).encode()).hexdigest()[:_DIGEST_LENGTH]
+    if isinstance(rule, KeyRule):
+        identity = (node.unique_id, "KeyRule", _canonicals(rule.key), _canonicals(rule.guard))
+    else:
+        identity = (node.unique_id, "RowRule", _canonicals(rule.terms), [])
+    digest = hashlib.sha256(ascii((*identity, attempt)).encode()).hexdigest()[:_DIGEST_LENGTH]
     ending = f"_{kind}_{digest}"
     room = _MAX_LENGTH - len(PREFIX) - len(ending)
     table, subject = _slug(node.label), _slug("_".join(columns))
@@ -42,8 +46,9 @@ def _first_words(slug: str, room: int) -> str:
 
 
 def _subject(rule: Rule) -> tuple[str, list[str]]:
-    if shape := built_in(rule):
-        return shape.kind, [shape.column.name]
+    """The kind of test and the columns that the name shows: `not_null`, `["amount"]`."""
+    if test := built_in(rule):
+        return test.kind, [test.column.name]
     terms = rule.key if isinstance(rule, KeyRule) else rule.violation or rule.guard
     names = {part.name for term in terms for part in walk(term) if isinstance(part, Column)}
     return "unique" if isinstance(rule, KeyRule) else "rule", sorted(names)
@@ -58,6 +63,7 @@ def _canonicals(terms: Iterable[Term]) -> list[str]:
 
 
 def _canonical(term: Term) -> str:
+    """The text that is hashed, such as `GT('total', number:'0')`. Changing it renames tests."""
     match term:
         case Column():
             return ascii(term.name)
@@ -70,19 +76,21 @@ def _canonical(term: Term) -> str:
         case Exists():
             return f"exists({term.node}, {term.at_least}, {_canonical(term.predicate)})"
         case Call():
-            fixed = len(term.args) if term.op not in _UNORDERED else 0
-            fixed = 1 if term.op == "In" else fixed
+            word, changed = frozen_words(term.op)
+            fixed = 0 if word in _UNORDERED else 1 if word == "In" else len(term.args)
             args = [*map(_canonical, term.args[:fixed]), *_canonicals(term.args[fixed:])]
             flags = sorted(
-                f"{key}={_constant(value)}"
+                f"{name}={_constant(value)}"
                 for key, slot, value in term.form
-                if slot == "constant" and value
+                if slot == "constant" and value and (name := changed.get(key, key))
             )
-            return f"{term.op}({', '.join(args + flags)})"
+            return f"{word}({', '.join(args + flags)})"
     return type(term).__name__
 
 
 def _constant(value: object) -> str:
     if isinstance(value, tuple):
         return str([_constant(item) for item in value])
+    if isinstance(value, exp.DType):
+        return f"DType.{value.name}"
     return _canonical(value) if isinstance(value, Call) else str(value)

@@ -1,0 +1,76 @@
+"""The names of generated tests are kept, from one version of dbt-bcp or of sqlglot to the next."""
+
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import yaml
+from sqlglot import exp
+
+from dbt_bcp.graph.terms import Call
+from dbt_bcp.rules.render import vocabulary
+from dbt_bcp.rules.render.naming import name_for
+from tests.projects import make_project
+from tests.written_rules import rule
+
+PINNED = yaml.safe_load(Path(__file__).with_name("names.yml").read_text(encoding="utf-8"))
+
+
+def name_of(change=lambda term: term, dialect="duckdb", **parts):
+    project = make_project(sources={"orders": None, "customers": None}, dialect=dialect)
+    return name_for(project.find_node("raw.orders"), rule(project, **parts).map(change))
+
+
+@pytest.mark.parametrize("name", PINNED)
+def test_a_rule_keeps_its_name(name):
+    assert name_of(**PINNED[name]) == name
+
+
+def test_every_frozen_word_and_key_is_found_in_the_installed_sqlglot():
+    """If a word is missing, add its class's new name to its line in `vocabulary.txt`."""
+    found = {}
+    for name, cls in vars(exp).items():
+        if isinstance(cls, type) and issubclass(cls, exp.Expr) and cls is not exp.Func:
+            word, changed = vocabulary.frozen_words(name)
+            found.setdefault(word, set()).update(cls.arg_types, changed.values())
+    frozen = dict(vocabulary.vocabulary().values())
+    assert [word for word in frozen if word not in found] == []
+    assert [(word, key) for word in frozen for key in frozen[word] if key not in found[word]] == []
+
+
+def upgraded(value, classes):
+    """The term from a sqlglot that has renamed every function and key, and added a flag to each."""
+    if isinstance(value, tuple):
+        return tuple(upgraded(item, classes) for item in value)
+    if not isinstance(value, Call):
+        return (
+            value.with_parts(upgraded(value.parts, classes)) if hasattr(value, "parts") else value
+        )
+    if not value.form:  # an operator that dbt-bcp names itself
+        return value.with_parts(upgraded(value.args, classes))
+    old = getattr(exp, value.op)
+    is_function = issubclass(old, exp.Func)
+    op = f"New{value.op}" if is_function else value.op
+    classes[op] = SimpleNamespace(
+        arg_types=[*(f"new_{key}" for key in old.arg_types), "added"],
+        sql_names=old.sql_names if is_function else list,
+    )
+    form = [(f"new_{key}", slot, upgraded(item, classes)) for key, slot, item in value.form]
+    args = upgraded(value.args, classes)
+    return Call(op, args, (*form, ("added", "constant", True)), value.type)
+
+
+def test_the_names_survive_an_upgrade_of_sqlglot(monkeypatch):
+    later = SimpleNamespace()
+    monkeypatch.setattr(vocabulary, "exp", later)
+
+    def names():
+        return [name_of(lambda t: upgraded(t, vars(later)), **case) for case in PINNED.values()]
+
+    assert names() == list(PINNED)
+    monkeypatch.setattr(vocabulary, "vocabulary", dict)
+    assert len(set(names()) - set(PINNED)) > len(PINNED) / 2, "the upgrade would rename tests"
+
+
+def test_a_flag_that_changes_the_meaning_changes_the_name():
+    assert name_of(violation="cast(a as int) > 0") != name_of(violation="cast(a as real) > 0")
