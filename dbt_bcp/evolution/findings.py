@@ -14,6 +14,7 @@ from dbt_bcp.evolution.rewriting.splices import Splice
 from dbt_bcp.evolution.rewriting.verification import origins
 from dbt_bcp.graph.axioms import Aggregate, Relation, Scan, SetOperation
 from dbt_bcp.graph.column_inputs import InputFinder, clause_of, terms_of
+from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.schema import Schema
 from dbt_bcp.graph.terms import Call, Column, walk
 from dbt_bcp.graph.uses import Use
@@ -66,7 +67,7 @@ class FindingSearch:
         siblings: Sequence[EffectFlow],
         generated: Collection[Use],
         unedited: Callable[[], Relation],
-        dialect: str,
+        dialect: Dialect,
     ) -> None:
         self._flow, self._siblings, self._generated = flow, siblings, generated
         self._unedited, self._dialect = unedited, dialect
@@ -116,7 +117,7 @@ class FindingSearch:
         keys = [u for u in self._relation.uses if u.query == use.query and u.clause == "join"]
         names = {key.name for key in keys if key.start < 0}
         is_one_sided = not all(self._flow.use(key) for key in keys if key.start < 0)
-        return self._dialect == "duckdb" and names == {use.name} and is_one_sided
+        return self._dialect.natural_join_needs_keys and names == {use.name} and is_one_sided
 
     def _rebinds(self, use: Use) -> bool:
         """Whether an outer query or an alias has the name too, so that nothing fails."""

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
+from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.terms import Call, Term
 from dbt_bcp.graph.type_inference import is_quoted, type_of
 from dbt_bcp.graph.types import SqlType
 
 _DIGITS = {"TINYINT": 3, "SMALLINT": 5, "MEDIUMINT": 7, "INT": 10, "BIGINT": 19, "INT128": 39}
 _MANTISSA = {"FLOAT": 6, "DOUBLE": 15}
-# These refuse to take text for a number, or a number for text.
-_STRICT = ("athena", "bigquery", "duckdb", "postgres", "presto", "trino")
 _ON_NUMBERS = ("Sum", "Avg", "Mul", "Div", "Mod", "Abs", "Round", "Floor", "Ceil", "Stddev")
 _ON_TEXT = ("Lower", "Upper", "Trim", "Like", "ILike", "Length", "Substring", "SplitPart")
 _ON_LIKE_TYPES = ("Add", "Sub", "LT", "LTE", "GT", "GTE", "Coalesce", "Greatest", "Least")
@@ -53,15 +52,15 @@ def only_widens(old: SqlType | None, new: SqlType | None) -> bool:
     return bool(old and new and old.family == new.family and fits(old, new))
 
 
-def rejects(call: Call, operand: Term, new: SqlType | None, dialect: str) -> bool:
+def rejects(call: Call, operand: Term, new: SqlType | None, dialect: Dialect) -> bool:
     """Whether an operation that binds today does not, once an operand has the new type."""
-    if new is None or dialect not in _STRICT:
+    if new is None or not dialect.strict_types:
         return False
     if call.op in _ON_NUMBERS:
         return new.family in ("text", "date", "timestamp")
     if call.op in _ON_TEXT:
         return operand == call.args[0] and new.family not in ("text", "other", "variant")
-    if call.op in _ON_LIKE_TYPES or (dialect != "duckdb" and call.op in ("EQ", "NEQ", "In")):
+    if call.op in _ON_LIKE_TYPES or (not dialect.equality_casts and call.op in ("EQ", "NEQ", "In")):
         others = [type_of(arg) for arg in call.args if arg != operand and not is_quoted(arg)]
         families = {new.family, *(kind.family for kind in others if kind)}
         if new.family == "text" and call.op in ("Add", "Sub"):

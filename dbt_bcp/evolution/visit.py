@@ -125,9 +125,7 @@ class Visit:
     def _in_sql(self, flow: EffectFlow, flows: Sequence[EffectFlow]) -> list[Finding]:
         if flow.change.event.kind.endswith("_table") and (direct := [*self._table(flow)]):
             return direct
-        found = FindingSearch(
-            flow, flows, self._generated, lambda: self._unedited, self._dialect.name
-        )
+        found = FindingSearch(flow, flows, self._generated, lambda: self._unedited, self._dialect)
         findings = [*self._captures(flow), *found]
         if not isinstance(self._resource, DataTest) or not self._resource.generic:
             findings += unseen_findings(self._resource, flow, self._template)

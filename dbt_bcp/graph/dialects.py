@@ -18,6 +18,8 @@ from dbt_bcp.errors import BcpError
 
 
 class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
+    """How one warehouse's SQL behaves. Code asks for a behaviour, never for the `name`."""
+
     name: str  # sqlglot's
     # Besides GROUP BY and the clauses after it, these can use the select list's aliases.
     alias_clauses: tuple[str, ...] = ()
@@ -39,6 +41,18 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
     deep_correlation: bool = False
     # A subquery can read the columns of the query around it.
     correlation: bool = True
+    # Text where a number is wanted, or a number where text is, is an error rather than a cast.
+    strict_types: bool = False
+    # Despite `strict_types`, `=`, `<>` and IN cast text to the other side's type.
+    equality_casts: bool = False
+    # `x.f()` means `f(x)`.
+    method_calls: bool = False
+    # A NATURAL JOIN without a shared column is an error rather than a cross join.
+    natural_join_needs_keys: bool = False
+    # `* exclude (t.a)` leaves out one table's column, and keeps another table's `a`.
+    qualified_exclude: bool = False
+    # `unpivot (... in (a as 'label'))` sets the text that stands for column `a`.
+    unpivot_labels: bool = False
 
     @property
     def extremes_skip_nulls(self) -> bool | None:
@@ -124,7 +138,13 @@ _ANYWHERE = ("select", "where", "join")
 _DIALECTS = {
     dialect.name: dialect
     for dialect in (
-        Dialect("bigquery", aliases_shadow=("group by", "having")),
+        Dialect("athena", strict_types=True),
+        Dialect(
+            "bigquery",
+            aliases_shadow=("group by", "having"),
+            strict_types=True,
+            unpivot_labels=True,
+        ),
         Dialect(
             "clickhouse",
             alias_clauses=_ANYWHERE,
@@ -137,14 +157,25 @@ _DIALECTS = {
         Dialect("databricks", ("select",), select_list_expands=True, lenient_casts=True),
         Dialect("doris", lenient_casts=True),
         Dialect(
-            "duckdb", _ANYWHERE, using_first=False, select_list_expands=True, deep_correlation=True
+            "duckdb",
+            _ANYWHERE,
+            using_first=False,
+            select_list_expands=True,
+            deep_correlation=True,
+            strict_types=True,
+            equality_casts=True,
+            method_calls=True,
+            natural_join_needs_keys=True,
+            qualified_exclude=True,
+            unpivot_labels=True,
         ),
         Dialect("fabric", loose_collation=True, deep_correlation=True),
         Dialect("hive", select_list_expands=True, lenient_casts=True),
         Dialect("materialize", select_list_expands=True, deep_correlation=True),
         Dialect("mysql", lenient_casts=True, loose_collation=True, deep_correlation=True),
         Dialect("oracle", empty_string_is_null=True),
-        Dialect("postgres", select_list_expands=True, deep_correlation=True),
+        Dialect("postgres", select_list_expands=True, deep_correlation=True, strict_types=True),
+        Dialect("presto", strict_types=True),
         Dialect("redshift", _ANYWHERE),
         Dialect("risingwave", select_list_expands=True),
         Dialect("singlestore", lenient_casts=True, loose_collation=True),
@@ -153,6 +184,7 @@ _DIALECTS = {
         Dialect("sqlite", ("where",), using_first=False, deep_correlation=True),
         Dialect("starrocks", lenient_casts=True),
         Dialect("teradata", _ANYWHERE, loose_collation=True),
+        Dialect("trino", strict_types=True),
         Dialect("tsql", loose_collation=True, deep_correlation=True),
     )
 }

@@ -143,7 +143,7 @@ def _excludes(draft: Draft, select: Select, star: Star, pairs: Sequence[Pair]) -
     """Where a star cannot be spelled out, DuckDB can leave one table's column out of it."""
     extent = star.start, star.start + 1
     if not (
-        draft.dialect.name == "duckdb"
+        draft.dialect.qualified_exclude
         and star.schema.is_open
         and len(select.tables) == 2
         and draft.extent(select, star.index) == extent

@@ -30,7 +30,7 @@ def _label_value(draft: Draft, use: Use) -> None:
         return
     listing = draft.lists.brackets(use.start)
     is_alone = listing is None or listing.clause in ("in", "as", "from")
-    if is_alone and draft.dialect.name in ("duckdb", "bigquery"):
+    if is_alone and draft.dialect.unpivot_labels:
         label = exp.Literal.string(draft.written(use).strip('"`')).sql(draft.dialect.sqlglot)
         draft.replace(use.end, use.end, f" {draft.keyword('as', use.start)} {label}")
     else:

@@ -152,7 +152,7 @@ class Expressions:
         )
         is_column = bool(self.scope.star.known(head)) or head in self.aliases
         is_column |= self.scope.table(head) is not None if path[1:] else is_built_in
-        if dialect.name != "duckdb" or path[2:] or not is_column or head == "main":
+        if not dialect.method_calls or path[2:] or not is_column or head == "main":
             return None
         return _as_column(node.this.copy())
 
