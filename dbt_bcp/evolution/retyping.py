@@ -3,23 +3,15 @@
 from __future__ import annotations
 
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.operators import OPERATORS, operator_of
 from dbt_bcp.graph.terms import Call, Term
 from dbt_bcp.graph.type_inference import is_quoted, type_of
 from dbt_bcp.graph.types import SqlType
 
 _DIGITS = {"TINYINT": 3, "SMALLINT": 5, "MEDIUMINT": 7, "INT": 10, "BIGINT": 19, "INT128": 39}
 _MANTISSA = {"FLOAT": 6, "DOUBLE": 15}
-_ON_NUMBERS = ("Sum", "Avg", "Mul", "Div", "Mod", "Abs", "Round", "Floor", "Ceil", "Stddev")
-_ON_TEXT = ("Lower", "Upper", "Trim", "Like", "ILike", "Length", "Substring", "SplitPart")
-_ON_LIKE_TYPES = ("Add", "Sub", "LT", "LTE", "GT", "GTE", "Coalesce", "Greatest", "Least")
 
-KEEPS_TYPE = (
-    *_ON_NUMBERS,
-    *("Add", "Sub", "Neg", "IntDiv", "Min", "Max", "AnyValue", "Median", "ArrayAgg", "Distinct"),
-    *("Coalesce", "Case", "Nullif", "Greatest", "Least", "Filter", "IgnoreNulls"),
-    *("Lag", "Lead", "FirstValue", "LastValue"),
-)
-"""The operations whose result's type follows that of an argument."""
+KEEPS_TYPE = tuple(name for name, row in OPERATORS.items() if row.keeps_type)
 
 
 def fits(inner: SqlType | None, outer: SqlType | None) -> bool:
@@ -56,11 +48,12 @@ def rejects(call: Call, operand: Term, new: SqlType | None, dialect: Dialect) ->
     """Whether an operation that binds today does not, once an operand has the new type."""
     if new is None or not dialect.strict_types:
         return False
-    if call.op in _ON_NUMBERS:
+    takes = operator_of(call).takes
+    if takes == "numbers":
         return new.family in ("text", "date", "timestamp")
-    if call.op in _ON_TEXT:
+    if takes == "text":
         return operand == call.args[0] and new.family not in ("text", "other", "variant")
-    if call.op in _ON_LIKE_TYPES or (not dialect.equality_casts and call.op in ("EQ", "NEQ", "In")):
+    if takes == "alike" or (takes == "equatable" and not dialect.equality_casts):
         others = [type_of(arg) for arg in call.args if arg != operand and not is_quoted(arg)]
         families = {new.family, *(kind.family for kind in others if kind)}
         if new.family == "text" and call.op in ("Add", "Sub"):

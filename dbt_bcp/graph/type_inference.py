@@ -5,33 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import lru_cache
 
+from dbt_bcp.graph.operators import operator_of
 from dbt_bcp.graph.terms import NULL, Bound, Call, Column, Exists, Literal, Subquery, Term, Variable
-from dbt_bcp.graph.types import BIGINT, BOOLEAN, TEXT, SqlType
+from dbt_bcp.graph.types import BIGINT, BOOLEAN, DATE, INT, TEXT, Family, SqlType
 
-_INT = SqlType("integer", "INT")
 _DECIMAL = SqlType("decimal", "DECIMAL")
 _DOUBLE = SqlType("float", "DOUBLE")
-_DATE = SqlType("date", "DATE")
 _NARROW_INTEGERS = ("TINYINT", "SMALLINT", "MEDIUMINT", "INT")
-
-_FIXED = {
-    op: kind
-    for kind, ops in (
-        (BOOLEAN, "And Or Not IsNull EQ NEQ LT LTE GT GTE NullSafeEQ In Between Like ILike"),
-        (BOOLEAN, "SimilarTo RegexpLike RegexpILike RegexpFullMatch StartsWith EndsWith"),
-        (BOOLEAN, "LogicalAnd LogicalOr"),
-        (BIGINT, "Count CountIf RowNumber Rank DenseRank Ntile"),
-        (_INT, "Length StrPosition Year Quarter Month Day"),
-        (TEXT, "MD5 Initcap TimeToStr ToChar"),
-        (_DATE, "CurrentDate"),
-        (SqlType("other", "INTERVAL"), "Interval"),
-    )
-    for op in ops.split()
-}
-# These also take bytes, lists or ranges, and then return them.
-_TEXT_TO_TEXT = frozenset(
-    {"Lower", "Upper", "Trim", "Substring", "Left", "Right", "Replace", "SplitPart", "Pad"}
-)
 
 
 @lru_cache(maxsize=1 << 14)
@@ -52,8 +32,13 @@ def type_of(term: Term) -> SqlType | None:
         case Exists() | Subquery():
             return BOOLEAN
         case Call():
-            return term.type or _FIXED.get(term.op) or (_of_call(term) if term.args else None)
+            return term.type or _of_call(term)
     return None
+
+
+def family_of(term: Term) -> Family | None:
+    kind = type_of(term)
+    return kind.family if kind else None
 
 
 def is_quoted(term: Term) -> bool:
@@ -67,49 +52,51 @@ def _of_literal(term: Literal) -> SqlType | None:
         return {"boolean": BOOLEAN, "string": TEXT}.get(term.kind)
     digits = term.text.lstrip("-")
     if digits.isdecimal():
-        return _INT if len(digits) < 10 else BIGINT if len(digits) < 19 else _DECIMAL
+        return INT if len(digits) < 10 else BIGINT if len(digits) < 19 else _DECIMAL
     if digits.replace(".", "", 1).isdecimal():
         return _DECIMAL
     return _DOUBLE if "e" in digits.lower() else None
 
 
 def _of_call(term: Call) -> SqlType | None:
-    first = type_of(term.args[0])
-    match term.op:
-        case "Coalesce" | "Greatest" | "Least":
+    returns = operator_of(term).returns
+    if isinstance(returns, SqlType):
+        return returns
+    if not term.args:
+        return None
+    first, family = type_of(term.args[0]), family_of(term.args[0])
+    match returns or term.op:  # an operator with a rule all its own goes by its name
+        case "common":
             return _common(term.args)
+        case "widest":
+            return _widest_number(map(type_of, term.args))
+        case "quotient":
+            return _of_quotient(term)
+        case "rounded" if family != "integer":  # of an integer, some give a float
+            return _widest_number([first])
+        case "joined" if all(family_of(arg) == "text" for arg in term.args):
+            return TEXT
+        case "text" if family == "text":  # these also take bytes, lists or ranges, and return them
+            return TEXT
+        case "picked" if len(term.args) == 1:
+            return first
+        case "truncated" if family == "timestamp":  # of a date, some give a timestamp
+            return first
         case "Case":
             return _common((*term.args[1::2], term.args[-1]))
         case "Nullif":  # some warehouses widen the first argument to the second's type
             common = _common(term.args)
-            return common if common and first and common.family == first.family else None
-        case "Add" | "Sub" | "Mul" | "Mod" | "Neg" | "Abs":
-            return _widest_number(map(type_of, term.args))
-        case "Div" | "IntDiv":
-            return _of_quotient(term)
-        case "Round" | "Floor" | "Ceil":  # of an integer, some give a float
-            return _widest_number([first]) if first and first.family != "integer" else None
-        case "Sum" if first and first.family == "integer":
+            return common if common and common.family == family else None
+        case "Sum" if first and family == "integer":
             # Postgres sums bigints to a numeric, whose division does not truncate.
             return BIGINT if first.name in _NARROW_INTEGERS else None
         case "Sum":
             return _widest_number([first])
-        case "Concat" | "ConcatWs" | "DPipe":
-            return TEXT if all(map(_is_text, term.args)) else None
-        case "Min" | "Max" | "AnyValue" if len(term.args) == 1:
-            return first
         case "Window" | "Filter":
             return first
         case "Date" if len(term.args) == 1:
-            return _DATE
-        case "TimestampTrunc" | "DateTrunc":  # of a date, some give a timestamp
-            return first if first and first.family == "timestamp" else None
-    return TEXT if term.op in _TEXT_TO_TEXT and _is_text(term.args[0]) else None
-
-
-def _is_text(term: Term) -> bool:
-    kind = type_of(term)
-    return kind is not None and kind.family == "text"
+            return DATE
+    return None
 
 
 def _of_quotient(term: Call) -> SqlType | None:
@@ -150,4 +137,4 @@ def _widest_number(operands: Iterable[SqlType | None]) -> SqlType | None:
         return _DECIMAL
     if not kinds:
         return None
-    return _INT if all(kind.name in _NARROW_INTEGERS for kind in kinds) else BIGINT
+    return INT if all(kind.name in _NARROW_INTEGERS for kind in kinds) else BIGINT

@@ -26,7 +26,10 @@ class SqlType(Struct, frozen=True, cache_hash=True):
 
 BOOLEAN = SqlType("boolean", "BOOLEAN")
 TEXT = SqlType("text", "TEXT")
+INT = SqlType("integer", "INT")
 BIGINT = SqlType("integer", "BIGINT")
+DATE = SqlType("date", "DATE")
+INTERVAL = SqlType("other", "INTERVAL")
 
 
 def sql_type(data_type: exp.DataType) -> SqlType:

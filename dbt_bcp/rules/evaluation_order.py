@@ -10,6 +10,8 @@ from collections.abc import Iterable
 from itertools import count
 
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.operators import COMPARISONS as COMPARISONS
+from dbt_bcp.graph.operators import operator_of
 from dbt_bcp.graph.terms import (
     FALSE,
     NULL,
@@ -35,24 +37,6 @@ from dbt_bcp.graph.types import SqlType
 
 Conditions = tuple[Term, ...]
 
-COMPARISONS = frozenset(("EQ", "NEQ", "LT", "LTE", "GT", "GTE", "NullSafeEQ", "In"))
-_ARITHMETIC = frozenset(("Add", "Sub", "Mul", "Neg", "Abs", "Sign", "Round", "Floor", "Ceil"))
-# Total on arguments of the right type. As in proofs, overflow is ignored.
-_TOTAL = _ARITHMETIC.union(
-    COMPARISONS,
-    """And Or Not IsNull Case Coalesce Nullif Greatest Least TryCast SafeDivide Lower Upper
-    Initcap Trim Length Concat ConcatWs DPipe Replace Reverse StartsWith EndsWith Contains
-    StrPosition MD5 MD5Digest SHA Hex LowerHex Year Quarter Month Week Day DayOfWeek DayOfMonth
-    DayOfYear Extract DateTrunc TimestampTrunc DatetimeTrunc DateDiff DateAdd DateSub
-    Interval""".split(),  # noqa: SIM905
-)
-# Total in their first argument: a bad pattern or length is bad on every row.
-_TOTAL_IN_SUBJECT = frozenset(
-    ("Like", "ILike", "RegexpLike", "RegexpILike", "RegexpFullMatch", "RegexpReplace",
-     "RegexpExtract", "Substring", "Left", "Right", "SplitPart", "Escape")
-)  # fmt: skip
-_DIVISIONS = frozenset(("Div", "IntDiv", "Mod"))
-
 
 def can_raise(term: Term) -> bool:
     """Whether evaluating it may be an error on some row. What is not known to be safe, may.
@@ -74,14 +58,19 @@ def _raises_outside_subqueries(term: Term) -> bool:
 def _is_partial(term: Term) -> bool:
     if not isinstance(term, Call):
         return isinstance(term, (Unknown, Subquery))
-    if term.op in _TOTAL:
-        return _converts_text(term)
-    if term.op in _TOTAL_IN_SUBJECT:
-        return not all(map(is_constant, term.args[1:]))
-    if term.op in _DIVISIONS:
-        return _converts_text(term) or not _is_nonzero(term.args[-1])
-    if term.op == "Cast":
-        return not is_constant(term) and not _always_fits(_type_of(term.args[0]), term.type)
+    match operator_of(term).raises:
+        case "never":
+            return False
+        case "on_text":
+            return "text" in _argument_families(term)
+        case "on_mixed":
+            return _mixes_text(term)
+        case "on_options":
+            return not all(map(is_constant, term.args[1:]))
+        case "division":
+            return "text" in _argument_families(term) or not _is_nonzero(term.args[-1])
+        case "cast":
+            return not is_constant(term) and not _always_fits(_type_of(term.args[0]), term.type)
     return True
 
 
@@ -111,17 +100,15 @@ def _always_fits(source: SqlType | None, target: SqlType | None) -> bool:
     return {source.family, target.family} <= {"date", "timestamp"}
 
 
-def _converts_text(term: Call) -> bool:
+def _argument_families(term: Call) -> set[str]:
+    return {kind.family for arg in term.args if (kind := _type_of(arg))}
+
+
+def _mixes_text(term: Call) -> bool:
     """`code = 5` hides a cast, if `code` is text."""
-    families = {kind.family for arg in term.args if (kind := _type_of(arg))}
-    if "text" not in families:
-        return False
-    if term.op in _ARITHMETIC or term.op in _DIVISIONS:
-        return True
-    has_other = len(families) > 1 or any(
-        isinstance(arg, Literal) and arg.kind in ("number", "boolean") for arg in term.args
-    )
-    return has_other and (term.op in COMPARISONS or term.op in ("Coalesce", "Nullif"))
+    families = _argument_families(term)
+    literals = {arg.kind for arg in term.args if isinstance(arg, Literal)}
+    return "text" in families and (len(families) > 1 or bool(literals & {"number", "boolean"}))
 
 
 def in_order(terms: Iterable[Term], dialect: Dialect) -> Term:

@@ -9,6 +9,7 @@ from functools import partial
 from itertools import count
 
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.operators import COMPARISONS, SUGGESTS_TEXT
 from dbt_bcp.graph.terms import (
     FALSE,
     NULL,
@@ -29,24 +30,23 @@ from dbt_bcp.graph.terms import (
     string,
     walk,
 )
+from dbt_bcp.graph.type_inference import family_of
 from dbt_bcp.graph.types import BOOLEAN
 from dbt_bcp.rules.implication import refute
 from dbt_bcp.rules.rule import RowRule, Rule
 from dbt_bcp.rules.solver import smt
 from dbt_bcp.rules.solver.encoding import encode
-from dbt_bcp.rules.solver.evaluation import COMPARISONS, Value, evaluate
+from dbt_bcp.rules.solver.evaluation import Value, evaluate
 from dbt_bcp.rules.solver.quantifiers import is_true
 from dbt_bcp.rules.solver.search import Assignment, numbers_around, search
 from dbt_bcp.rules.solver.values import (
     Number,
     decimal_literal,
-    family_of,
     moment_in,
 )
 
 _EFFORT = 5000
 _SOME_DAY = datetime(2024, 1, 1)
-_TEXT_FUNCTIONS = frozenset({"Lower", "Upper", "Trim", "Length", "Concat", "DPipe"})
 _LIMITS = {"TINYINT": 2**7, "SMALLINT": 2**15, "INT": 2**31}
 
 
@@ -146,7 +146,7 @@ def _likely_family(column: Column, near: Sequence[Term], seen: Sequence[Value]) 
     conditions = [when for part in users if part.op == "Case" for when in part.args[:-1:2]]
     if column in near or column in conditions:
         return "boolean"
-    if any(part.op in _TEXT_FUNCTIONS for part in users):
+    if any(part.op in SUGGESTS_TEXT for part in users):
         return "text"
     peers = [arg for part in users if part.op in (*COMPARISONS, "In") for arg in part.args]
     for family in filter(None, map(family_of, peers)):

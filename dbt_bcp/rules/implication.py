@@ -11,6 +11,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.operators import COMPARISONS
 from dbt_bcp.graph.terms import (
     FALSE,
     NULL,
@@ -30,14 +31,15 @@ from dbt_bcp.graph.terms import (
     substitute,
     walk,
 )
+from dbt_bcp.graph.type_inference import family_of
 from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
 from dbt_bcp.rules.solver import smt
 from dbt_bcp.rules.solver.encoding import Problem, encode
-from dbt_bcp.rules.solver.evaluation import COMPARISONS, Value
+from dbt_bcp.rules.solver.evaluation import Value
 from dbt_bcp.rules.solver.quantifiers import is_true
 from dbt_bcp.rules.solver.relevance import is_null_test, null_tests, worth_asking
 from dbt_bcp.rules.solver.search import Assignment, numbers_around, search
-from dbt_bcp.rules.solver.values import Number, family_of, number_in
+from dbt_bcp.rules.solver.values import Number, number_in
 
 Terms = tuple[Term, ...]
 

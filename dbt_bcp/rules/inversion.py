@@ -14,6 +14,7 @@ from sqlglot.errors import SqlglotError
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.operators import MIRRORED
 from dbt_bcp.graph.syntax import to_term
 from dbt_bcp.graph.terms import (
     ROW,
@@ -28,7 +29,6 @@ from dbt_bcp.graph.terms import (
     substitute,
     walk,
 )
-from dbt_bcp.rules.logic import MIRRORED
 from dbt_bcp.rules.solver.evaluation import OPEN, evaluate
 from dbt_bcp.rules.solver.monotonic import solve
 from dbt_bcp.rules.solver.values import decimal_literal, number_in, truncates

@@ -4,30 +4,36 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
+from dbt_bcp.graph.operators import operator_of
 from dbt_bcp.graph.terms import TRUE, Call, Literal, Term, Unknown, Variable, rewrite, walk
-from dbt_bcp.graph.type_inference import type_of
+from dbt_bcp.graph.type_inference import family_of, type_of
 from dbt_bcp.graph.types import SqlType
 from dbt_bcp.rules.nulls import number_of
 
 
 def injective_core(term: Term, non_null: Collection[Term] = ()) -> Term:
     """Strip the one-to-one functions around a term: rows agree on both, or on neither."""
-    match term:
-        case Call("Neg", (inner,)):
-            return injective_core(inner, non_null)
-        case Call("Add" | "Sub" | "Mul" as op, (a, b)):
+    inner = _injective_argument(term, non_null)
+    return term if inner is None else injective_core(inner, non_null)
+
+
+def _injective_argument(term: Term, non_null: Collection[Term]) -> Term | None:
+    match operator_of(term).one_to_one, term:
+        case "always", Call(_, (inner,)):
+            return inner
+        case (("number" | "nonzero") as needs, Call(_, (a, b))):
             for inner, constant in ((a, number_of(b)), (b, number_of(a))):
-                if constant is not None and (constant or op != "Mul"):
-                    return injective_core(inner, non_null)
-        case Call("DPipe", (inner, Literal("string")) | (Literal("string"), inner)):
-            return injective_core(inner, non_null)
-        case Call("Cast" | "TryCast", (inner,)) if _is_lossless(type_of(inner), term.type):
-            return injective_core(inner, non_null)
-        case Call("Coalesce", (inner, *rest)) if inner in non_null and _same_type(inner, rest):
-            return injective_core(inner, non_null)
-        case Call("Nullif", (inner, Literal())) if term in non_null:
-            return injective_core(inner, non_null)
-    return term
+                if constant is not None and (constant or needs == "number"):
+                    return inner
+        case "string", Call(_, (inner, Literal("string")) | (Literal("string"), inner)):
+            return inner
+        case "cast", Call(_, (inner,), type=target) if _is_lossless(type_of(inner), target):
+            return inner
+        case _, Call("Coalesce", (inner, *rest)) if inner in non_null and _same_type(inner, rest):
+            return inner
+        case _, Call("Nullif", (inner, Literal())) if term in non_null:
+            return inner
+    return None
 
 
 def fixed_by(guard: Iterable[Term]) -> set[Term]:
@@ -37,9 +43,8 @@ def fixed_by(guard: Iterable[Term]) -> set[Term]:
         match conjunct:
             case Call("EQ", (term, Literal() | Variable() as constant)):
                 literal = constant.value if isinstance(constant, Variable) else constant
-                kind = type_of(term)
                 # '1' and '01' both equal 1.
-                if literal.kind == "string" or kind is None or kind.family != "text":
+                if literal.kind == "string" or family_of(term) != "text":
                     fixed.add(term)
             case Call("IsNull", (term,)):
                 fixed.add(term)
@@ -54,10 +59,10 @@ def determines(known: Iterable[Term], term: Term) -> bool:
     if injective_core(term) in given:
         return True
     rest = rewrite(term, lambda part: TRUE if part in given else None)
-    return is_constant(rest)
+    return has_one_value(rest)
 
 
-def is_constant(term: Term) -> bool:
+def has_one_value(term: Term) -> bool:
     """Whether it has one value in a run. A literal from the environment has, whatever it is."""
     if term.columns or term.has_subquery:
         return False
@@ -88,5 +93,4 @@ def _is_lossless(source: SqlType | None, target: SqlType | None) -> bool:
 
 def is_interchangeable(one: Term, other: Term) -> bool:
     """Whether `one = other` makes them the same value: 1 equals both '1' and '01'."""
-    kinds = type_of(one), type_of(other)
-    return kinds[0] is None or kinds[1] is None or kinds[0].family == kinds[1].family
+    return len({family_of(one), family_of(other)} - {None}) < 2

@@ -12,9 +12,9 @@ import operator
 from collections.abc import Callable
 from functools import lru_cache
 from itertools import filterfalse
-from typing import Any
 
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.operators import COMPARISONS, MIRRORED
 from dbt_bcp.graph.terms import (
     FALSE,
     NULL,
@@ -32,18 +32,9 @@ from dbt_bcp.graph.terms import (
     number,
 )
 from dbt_bcp.rules import nulls
-from dbt_bcp.rules.nulls import COMPARISONS, number_of
+from dbt_bcp.rules.nulls import number_of
 
 NEGATED = {"EQ": "NEQ", "NEQ": "EQ", "LT": "GTE", "GTE": "LT", "GT": "LTE", "LTE": "GT"}
-MIRRORED = {"EQ": "EQ", "NEQ": "NEQ", "LT": "GT", "GT": "LT", "LTE": "GTE", "GTE": "LTE"}
-_HOLDS: dict[str, Callable[[Any, Any], bool]] = {
-    "EQ": operator.eq,
-    "NEQ": operator.ne,
-    "LT": operator.lt,
-    "LTE": operator.le,
-    "GT": operator.gt,
-    "GTE": operator.ge,
-}
 _ARITHMETIC = {"Add": operator.add, "Sub": operator.sub, "Mul": operator.mul}
 _remembered = lru_cache(maxsize=1 << 16)
 
@@ -243,16 +234,16 @@ def _fold(op: str, left: Literal, right: Literal, dialect: Dialect) -> bool | No
         a, b = (
             number_of(Literal("number", x.text) if x.text.isdecimal() else x) for x in (left, right)
         )
-        return None if a is None or b is None else _HOLDS[op](a, b)
+        return None if a is None or b is None else COMPARISONS[op](a, b)
     if op not in ("EQ", "NEQ"):
         return None
     if "boolean" in kinds:
         texts = left.text.upper(), right.text.upper()
-        return _HOLDS[op](*texts) if set(texts) <= {"TRUE", "FALSE"} else None
+        return COMPARISONS[op](*texts) if set(texts) <= {"TRUE", "FALSE"} else None
     is_close = left.text.casefold().rstrip() == right.text.casefold().rstrip()
     if dialect.loose_collation and is_close and left != right:
         return None
-    return _HOLDS[op](left.text, right.text)
+    return COMPARISONS[op](left.text, right.text)
 
 
 def _is_predicate(term: Term) -> bool:

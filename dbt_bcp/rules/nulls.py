@@ -1,4 +1,4 @@
-"""How operators treat NULL."""
+"""When a term is NULL: the `nulls` column of the table of operators, applied in a dialect."""
 
 from __future__ import annotations
 
@@ -6,33 +6,19 @@ from collections.abc import Iterator
 from decimal import Decimal, InvalidOperation
 
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.operators import operator_of
 from dbt_bcp.graph.terms import Call, Exists, Literal, Subquery, Term, Unknown, Variable
-from dbt_bcp.graph.type_inference import type_of
+from dbt_bcp.graph.type_inference import family_of, type_of
 
-COMPARISONS = frozenset({"EQ", "NEQ", "LT", "LTE", "GT", "GTE"})
-
-_ARITHMETIC = frozenset("Add Sub Mul Neg Abs Sign Floor Ceil Round Not".split())  # noqa: SIM905
-_TEXT_AND_TIME = frozenset(
-    """Lower Upper Initcap Trim Length Replace Reverse Left Right Substring DPipe Like ILike
-    StartsWith EndsWith RegexpLike RegexpFullMatch MD5 MD5Digest SHA SHA2 Hex LowerHex
-    FarmFingerprint Interval Extract Year Quarter Month Week Day DateTrunc TimestampTrunc
-    DatetimeTrunc DateAdd DateSub DatetimeAdd DatetimeSub TimestampAdd TimestampSub DateDiff
-    DatetimeDiff TimestampDiff LastDay AtTimeZone ConvertTimezone""".split()  # noqa: SIM905
-)
-# NULL for a NULL argument, and for some others too.
-_PARTIAL = frozenset(
-    """Div IntDiv Mod Cast TryCast SafeDivide Sqrt Ln Log Pow Date TsOrDsToDate TsOrDsAdd StrToDate
-    StrToTime TimeToStr UnixToTime SplitPart RegexpExtract""".split()  # noqa: SIM905
-)
-_NEVER_NULL = frozenset({"IsNull", "NullSafeEQ"})
 _JSON = ("JSON", "Parse", "Bracket", "Dot", "GetExtract")
 
 
 def is_never_null(term: Term) -> bool:
-    if isinstance(term, Call) and term.op == "ConcatWs" and term.flag("coalesce"):
-        return is_never_null(term.args[0])
     if isinstance(term, Call):
-        return term.op in _NEVER_NULL or (term.op == "Concat" and bool(term.flag("coalesce")))
+        nulls = operator_of(term).nulls
+        if nulls == "concat_ws" and term.flag("coalesce"):
+            return is_never_null(term.args[0])
+        return nulls == "never" or (nulls == "concat" and bool(term.flag("coalesce")))
     if isinstance(term, Unknown):
         return term.never_null
     if isinstance(term, Literal):
@@ -42,7 +28,9 @@ def is_never_null(term: Term) -> bool:
 
 def passes_null(term: Term, dialect: Dialect) -> bool:
     """Whether it is NULL whenever one of its arguments is."""
-    return isinstance(term, Call) and (term.op in _PARTIAL or is_strict(term, dialect))
+    return isinstance(term, Call) and (
+        operator_of(term).nulls in ("passes", "division", "cast") or is_strict(term, dialect)
+    )
 
 
 def is_strict(term: Term, dialect: Dialect) -> bool:
@@ -51,27 +39,29 @@ def is_strict(term: Term, dialect: Dialect) -> bool:
         return term.kind == "coercion"
     if not isinstance(term, Call):
         return False
-    if term.op in COMPARISONS or term.op in _ARITHMETIC:
-        return True
-    if term.op in ("Div", "IntDiv", "Mod"):
-        return bool(number_of(term.args[1]))
-    if term.op in ("Greatest", "Least"):
-        return dialect.extremes_skip_nulls is False
-    if dialect.empty_string_is_null:
-        return False
-    if term.op in ("Cast", "TryCast"):
-        return _cast_is_strict(term, dialect)
-    if term.op == "DPipe" and any(_may_be_array(arg) for arg in term.args):
-        return False
-    return term.op in _TEXT_AND_TIME or (term.op == "Concat" and not term.flag("coalesce"))
+    match operator_of(term).nulls:
+        case "any":
+            return True
+        case "division":
+            return bool(number_of(term.args[1]))
+        case "extreme":
+            return dialect.extremes_skip_nulls is False
+        case _ if dialect.empty_string_is_null:
+            return False
+        case "cast":
+            return _cast_is_strict(term, dialect)
+        case "pipes":
+            return not any(map(_may_be_array, term.args))
+        case "concat":
+            return not term.flag("coalesce")
+        case nulls:
+            return nulls == "text"
 
 
 def skips_nulls(term: Term, dialect: Dialect) -> bool:
     """Whether it is NULL exactly when all its arguments are."""
-    if not isinstance(term, Call):
-        return False
-    is_extreme = term.op in ("Greatest", "Least") and dialect.extremes_skip_nulls is True
-    return term.op == "Coalesce" or is_extreme
+    nulls = operator_of(term).nulls
+    return nulls == "all" or (nulls == "extreme" and dialect.extremes_skip_nulls is True)
 
 
 def non_null_when_true(term: Term, dialect: Dialect) -> Iterator[Term]:
@@ -103,17 +93,15 @@ def number_of(term: Term) -> Decimal | None:
 
 def _cast_is_strict(cast: Call, dialect: Dialect) -> bool:
     operand, target = cast.args[0], cast.type
-    source = type_of(operand)
     is_json = isinstance(operand, Call) and operand.op.startswith(_JSON)
-    if target is None or is_json or (source is not None and source.family == "variant"):
+    if target is None or is_json or family_of(operand) == "variant":
         return False  # JSON's null casts to SQL's
     if cast.op == "Cast" and not dialect.lenient_casts:
         return True
-    return target.family == "text" or source == target
+    return target.family == "text" or type_of(operand) == target
 
 
 def _may_be_array(term: Term) -> bool:
     """PostgreSQL and DuckDB skip a NULL when they concatenate arrays."""
-    kind = type_of(term)
-    is_listed = isinstance(term, Call) and term.op.startswith(("Array", "Split"))
-    return is_listed or (kind is not None and kind.family == "other")
+    makes_array = isinstance(term, Call) and term.op.startswith(("Array", "Split"))
+    return makes_array or family_of(term) == "other"

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.operators import COMPARISONS
 from dbt_bcp.graph.terms import (
     FALSE,
     NULL,
@@ -24,9 +25,9 @@ from dbt_bcp.graph.terms import (
     rewrite,
 )
 from dbt_bcp.rules.evaluation_order import can_raise
-from dbt_bcp.rules.keys import fixed_by, injective_core, is_constant
+from dbt_bcp.rules.keys import fixed_by, has_one_value, injective_core
 from dbt_bcp.rules.logic import false, not_true, true, value
-from dbt_bcp.rules.nulls import COMPARISONS, non_null_when_true
+from dbt_bcp.rules.nulls import non_null_when_true
 from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
 
 _MOST_CASES = 4
@@ -46,7 +47,7 @@ def simplify(rule: Rule, dialect: Dialect) -> Rule | None:
     non_null = {term for part in guard for term in non_null_when_true(part, dialect)}
     cores = (injective_core(value(term, dialect), non_null) for term in rule.key)
     fixed = fixed_by(guard)
-    key = (term for term in cores if not is_constant(term) and term not in fixed)
+    key = (term for term in cores if not has_one_value(term) and term not in fixed)
     return KeyRule(tuple(dict.fromkeys(key)), guard)
 
 

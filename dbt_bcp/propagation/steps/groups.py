@@ -1,10 +1,15 @@
-"""Aggregates and windows: rules on what a group's rows share, and the paper's min and max."""
+"""Rules through GROUP BY and window functions.
+
+A rule on the group keys holds of the input's rows too. A rule on an aggregate passes only where
+single rows decide it: `min(amount) < 0` exactly if some row has `amount < 0`.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
 from dbt_bcp.graph.axioms import Aggregate, Values, Window
+from dbt_bcp.graph.operators import operator_of
 from dbt_bcp.graph.terms import (
     TRUE,
     Call,
@@ -37,10 +42,8 @@ from dbt_bcp.rules.nulls import non_null_when_true, number_of
 from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
 from dbt_bcp.rules.simplify import simplify
 
-_RANKS = ("RowNumber", "Rank", "DenseRank")
-_COUNTS = ("Count", "CountIf", "ApproxDistinct")
-_PICK_A_VALUE = ("Min", "Max", "AnyValue", "LogicalAnd", "LogicalOr", "First", "Last")
-_NULL_IF_ALL_ARE = ("Sum", "Avg", "Median")
+_NAMED_IN_NOTES = ("Count", "Min", "Max", "Sum", "Avg", "Median")
+_LEAST_VALUE = {"rank": 1, "count": 0}
 
 
 def aggregate(axiom: Aggregate, rule: Rule, context: StepContext) -> Iterator[Step]:
@@ -58,7 +61,7 @@ def _measures(axiom: Aggregate, *terms: Term) -> list[Column]:
 
 
 def _on_input(axiom: Aggregate, rule: Rule) -> Branch:
-    """What the rule says of group keys; the rest is lost."""
+    """The rule on the input's rows, without its conditions on aggregates."""
     grouped = through(rule, axiom.id, lambda column: axiom.keys.get(column.name, column))
     functions = (_function_of(axiom.measures[c.name]) for c in _measures(axiom, *rule.terms))
     loss = f"it reads {' and '.join(dict.fromkeys(functions))} of many rows"
@@ -68,12 +71,8 @@ def _on_input(axiom: Aggregate, rule: Rule) -> Branch:
 def _function_of(measure: Term) -> str:
     while isinstance(measure, Call) and measure.op in ("Filter", "IgnoreNulls", "WithinGroup"):
         measure = measure.args[0]
-    simple = (*_COUNTS[:1], *_PICK_A_VALUE[:2], *_NULL_IF_ALL_ARE)
-    return (
-        f"the {measure.op.lower()}"
-        if isinstance(measure, Call) and measure.op in simple
-        else "an aggregate"
-    )
+    op = measure.op if isinstance(measure, Call) else ""
+    return f"the {op.lower()}" if op in _NAMED_IN_NOTES else "an aggregate"
 
 
 def _aggregate_key(axiom: Aggregate, rule: KeyRule) -> Iterator[Step]:
@@ -81,9 +80,9 @@ def _aggregate_key(axiom: Aggregate, rule: KeyRule) -> Iterator[Step]:
     assert isinstance(shared, KeyRule)
     # A volatile key is covered only by its own column.
     own = {term.name for term in rule.key if isinstance(term, Column) and term.owner == axiom.id}
-    rest = [key for name, key in axiom.keys.items() if name not in own]
+    other_keys = [key for name, key in axiom.keys.items() if name not in own]
     note = "GROUP BY leaves one row for each key" if axiom.keys else "it has one row"
-    yield from determined(axiom.input, shared, rest, note, "it groups by more than the key")
+    yield from determined(axiom.input, shared, other_keys, note, "it groups by more than the key")
 
 
 def _aggregate_row(axiom: Aggregate, given: RowRule, context: StepContext) -> Step:
@@ -104,9 +103,9 @@ def _aggregate_row(axiom: Aggregate, given: RowRule, context: StepContext) -> St
 
 def _count_bounds(axiom: Aggregate, column: Column) -> list[Term]:
     function, condition = _unfiltered(axiom.measures[column.name])
-    if not isinstance(function, Call) or function.op != "Count":
+    if operator_of(function).over_rows != "count":
         return []
-    least = bool(axiom.keys) and not function.args and condition == TRUE
+    least = bool(axiom.keys) and not function.parts and condition == TRUE
     return [call("GTE", column, number(int(least)))]
 
 
@@ -136,11 +135,9 @@ def _by_one_row(
         return None
     if any(isinstance(arg, Call) and arg.op == "Distinct" for arg in function.args):
         return None
-    test = (
-        invert(tests[0], context.dialect, context.functions)
-        if function.op in ("Min", "Max")
-        else tests[0]
-    )
+    test = tests[0]
+    if function.op in ("Min", "Max"):
+        test = invert(test, context.dialect, context.functions)
     if function.op == "Count":
         counted = [condition, *map(is_not_null, function.args)]
         others = [term for term in rule.terms if column not in term.columns]
@@ -149,7 +146,7 @@ def _by_one_row(
             2: KeyRule(tuple(axiom.keys.values()), (*counted, *others)),
         }
         least = _least_count(test, column, bool(axiom.keys) and counted == [TRUE])
-        return Step((_on_input(axiom, kinds[least]),)) if least in kinds and least else None
+        return Step((_on_input(axiom, kinds[least]),)) if least in kinds else None
     if not _one_row_decides(function.op, test, column):
         return None
     tested = rule.map(
@@ -188,9 +185,10 @@ def _by_witness(axiom: Aggregate, rule: RowRule, column: Column) -> Branch | Non
     if isinstance(argument, Call) and argument.op in ("Distinct", "Order"):
         return None
     loss = f"it reads {_function_of(function)} of many rows, which may hide a bad one"
-    if function.op in _PICK_A_VALUE:
+    over_rows = operator_of(function).over_rows
+    if over_rows == "picks":
         witness = rule.map(lambda term: replace_terms(term, {column: argument}))
-    elif function.op in _NULL_IF_ALL_ARE and is_null(column) in rule.violation:
+    elif over_rows == "sums" and is_null(column) in rule.violation:
         witness = rule.map(lambda term: is_null(argument) if term == is_null(column) else term)
     else:
         return None
@@ -214,38 +212,38 @@ def _grouping_sets(axiom: Aggregate, rule: Rule, context: StepContext) -> Step:
 
 
 def window(axiom: Window, rule: Rule, context: StepContext) -> Iterator[Step]:
-    column, op = axiom.column, axiom.function.op if isinstance(axiom.function, Call) else ""
+    column, over_rows = axiom.column, operator_of(axiom.function).over_rows
     if not any(map(axiom.defines, rule.terms)):
         yield exact(axiom.input, rule)
         return
-    least = 1 if op in _RANKS else 0 if op == "Count" else None
+    least = _LEAST_VALUE.get(over_rows or "")
     if least is not None and _is_impossible(rule, [call("GTE", column, number(least))], context):
         yield proof("a rank or a count is never NULL, and has a least value")
         return
-    is_rank = op in _RANKS
+    is_rank = over_rows == "rank"
     loss = "it keeps only some rows of each partition" if is_rank else "it reads a window function"
-    rest = without(Branch(Goal(axiom.input, rule)), axiom.defines, loss)
+    branch = without(Branch(Goal(axiom.input, rule)), axiom.defines, loss)
     if isinstance(rule, KeyRule):
-        yield _window_key(axiom, rule, op) or Step((rest,))
+        yield _window_key(axiom, rule) or Step((branch,))
         return
     tests = [term for term in rule.terms if axiom.defines(term)]
     outer = [c for term in rule.terms for c in term.columns if not axiom.reads(c)]
     is_shared = all(
         determines([*map(injective_core, axiom.partition), *axiom.partition, *outer], t)
-        for t in rest.goal.rule.terms
+        for t in branch.goal.rule.terms
     )
     if is_rank and is_shared and _holds_for_first(tests, column, context):
-        yield exact(axiom.input, rest.goal.rule)  # every partition has a first row
+        yield exact(axiom.input, branch.goal.rule)  # every partition has a first row
     elif (
         _counts_rows(axiom) and is_shared and [_least_count(t, column, True) for t in tests] == [2]
     ):
-        yield exact(axiom.input, KeyRule(axiom.partition, rest.goal.rule.terms))
+        yield exact(axiom.input, KeyRule(axiom.partition, branch.goal.rule.terms))
     else:
-        yield Step((rest,))
+        yield Step((branch,))
 
 
 def _counts_rows(axiom: Window) -> bool:
-    """Whether it reaches 2 exactly in the partitions that have two rows."""
+    """Whether the window function reaches 2 exactly in the partitions that have two rows."""
     match axiom.function:
         case Call("RowNumber"):
             return True
@@ -259,10 +257,11 @@ def _holds_for_first(tests: list[Term], column: Column, context: StepContext) ->
     return simplify(first, context.dialect) == RowRule(())
 
 
-def _window_key(axiom: Window, rule: KeyRule, op: str) -> Step | None:
+def _window_key(axiom: Window, rule: KeyRule) -> Step | None:
     known = [*rule.key, *fixed_by(rule.guard)]
     first_only = (call("LTE", axiom.column, number(1)), call("LT", axiom.column, number(2)))
     is_numbered = axiom.column in known or any(term in first_only for term in rule.guard)
-    if op == "RowNumber" and is_numbered and all(determines(known, t) for t in axiom.partition):
+    is_row_number = isinstance(axiom.function, Call) and axiom.function.op == "RowNumber"
+    if is_row_number and is_numbered and all(determines(known, t) for t in axiom.partition):
         return proof("row_number() leaves one row for each key")
     return None

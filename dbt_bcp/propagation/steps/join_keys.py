@@ -24,7 +24,7 @@ from dbt_bcp.graph.terms import (
     is_not_null,
     replace_terms,
 )
-from dbt_bcp.graph.type_inference import type_of
+from dbt_bcp.graph.type_inference import family_of, type_of
 from dbt_bcp.propagation.steps.joins import Side
 from dbt_bcp.propagation.steps.step import Branch, Goal, Step, StepContext, guarded
 from dbt_bcp.rules.rule import KeyRule, RowRule
@@ -133,7 +133,7 @@ class _Keys:
     def _partner_key(self, side: Side, key: tuple[Term, ...]) -> Branch:
         """No two of this side's rows match one partner, and agree on `key` too."""
         joined_on = [
-            own for own, other in side.equalities(self.conditions) if _is_alike(own, other)
+            own for own, other in side.equalities(self.conditions) if _is_pinned_by(own, other)
         ]
         guard = side.reaching(self.conditions, self.context)
         return Branch(Goal(side.own, KeyRule((*key, *joined_on), guard)))
@@ -142,7 +142,7 @@ class _Keys:
         """Whether the sides meet only in equalities, so that all matches of a row agree on them."""
         mixed = [t for t in self.conditions if side.own.reads(t) and side.other.reads(t)]
         pairs = side.equalities(mixed)
-        is_plain = len(pairs) == len(mixed) and all(_is_alike(b, a) for a, b in pairs)
+        is_plain = len(pairs) == len(mixed) and all(_is_pinned_by(b, a) for a, b in pairs)
         return is_plain and not self.join.is_lateral
 
     def _counting(self, side: Side) -> tuple[Term, ...]:
@@ -163,9 +163,6 @@ class _Keys:
         return simplify(guard, self.context.dialect) is not None
 
 
-def _is_alike(own: Term, other: Term) -> bool:
-    """Whether two values of `own` that equal one of `other` are equal: '1' and '01' are not."""
-    kinds = type_of(own), type_of(other)
-    if kinds[0] is None or kinds[1] is None:
-        return True
-    return kinds[0].family != "text" or kinds[1].family == "text"
+def _is_pinned_by(own: Term, other: Term) -> bool:
+    """Whether one value of `other` equals at most one of `own`: 1 equals both '1' and '01'."""
+    return family_of(own) != "text" or family_of(other) in (None, "text")

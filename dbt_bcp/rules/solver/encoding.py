@@ -14,7 +14,9 @@ from itertools import combinations
 from msgspec import Struct
 from sqlglot import exp
 
+from dbt_bcp.graph import operators
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.operators import COMPARISONS
 from dbt_bcp.graph.terms import (
     FALSE,
     NULL,
@@ -36,24 +38,17 @@ from dbt_bcp.graph.terms import (
     substitute,
     walk,
 )
-from dbt_bcp.graph.type_inference import is_quoted, type_of
+from dbt_bcp.graph.type_inference import family_of, is_quoted, type_of
 from dbt_bcp.graph.types import BOOLEAN, SqlType
 from dbt_bcp.rules.solver import quantifiers, values
-from dbt_bcp.rules.solver.evaluation import COMPARISONS
 from dbt_bcp.rules.solver.quantifiers import implication, is_true
-from dbt_bcp.rules.solver.values import family_of, number_in
+from dbt_bcp.rules.solver.values import number_in
 
 _FRESH = "\0fresh"
 _ZERO = number(0)
 _DAY = 86_400
 _MOST_PEERS = 12  # laws relate pairs, so their number is quadratic
 
-# NULL if an argument is, and otherwise not.
-_TOTAL = frozenset({"Add", "Sub", "Mul", "Lower", "Upper", "Length", "Like", "ILike", "MD5"})
-_TOTAL_OF_ONE = frozenset({"Neg", "Abs", "Trim", "Round", "Floor", "Ceil"})
-# NULL if the first argument is.
-_STRICT = _TOTAL_OF_ONE | {"Cast", "TryCast", "Substring", "DateTrunc", "TimestampTrunc"}
-_DIVISIONS = frozenset({"Div", "IntDiv", "Mod"})
 # These change what the operator around them means.
 _MODIFIERS = frozenset({"Any", "All", "Tuple", "Collate"})
 _DOMAINS = {"integer": "number", "decimal": "number", "float": "number", "timestamp": "date"}
@@ -246,17 +241,18 @@ class _Encoder:
 
     def _call_laws(self, term: Call, result: Column) -> list[Term]:
         op = term.op
-        is_strict = op in _TOTAL or op in _DIVISIONS or op in COMPARISONS
-        if not is_strict and op not in _STRICT:
+        reads_all = op in operators.SOLVER_STRICT + operators.SOLVER_PASSES
+        reads_first = op in operators.SOLVER_STRICT_IN_FIRST + operators.SOLVER_PASSES_FIRST
+        if not reads_all and not reads_first:
             return []
         if any(isinstance(arg, Call) and arg.op in _MODIFIERS for arg in term.args):
             return []
         if op in ("Cast", "TryCast") and (len(term.args) > 1 or family_of(term) == "variant"):
             return []
-        args = [self.value(arg) for arg in (term.args if is_strict else term.args[:1])]
+        args = [self.value(arg) for arg in (term.args if reads_all else term.args[:1])]
         has_null = any_of(map(is_null, args))
         laws = [implication(has_null, is_null(result))]
-        if self._is_total(term):
+        if self._is_null_only_for_null(term):
             laws.append(implication(is_null(result), has_null))
         if op in ("Mul", "Div") and all(map(_may_be_number, term.args)):
             usable = call("GTE" if op == "Mul" else "GT", args[1], _ZERO)
@@ -266,7 +262,7 @@ class _Encoder:
             laws.append(call("Not", is_true(call("LT", result, _ZERO))))
         return laws
 
-    def _is_total(self, term: Call) -> bool:
+    def _is_null_only_for_null(self, term: Call) -> bool:
         families = set(map(family_of, term.args))
         # A failed conversion, an empty string, a JSON null or an open range can each give NULL.
         if self.dialect.lenient_casts or self.dialect.empty_string_is_null:
@@ -275,8 +271,9 @@ class _Encoder:
             return False
         if term.op == "Cast":
             return None not in families
-        has_plain_options = all(number_in(arg) is not None for arg in term.args[1:])
-        return term.op in _TOTAL or (term.op in _TOTAL_OF_ONE and has_plain_options)
+        if term.op in operators.SOLVER_STRICT_IN_FIRST:
+            return all(number_in(arg) is not None for arg in term.args[1:])
+        return term.op in operators.SOLVER_STRICT
 
     def _is_function_of_columns(self, term: Call) -> bool:
         if term.unknown or term.has_subquery:

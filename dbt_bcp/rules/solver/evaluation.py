@@ -9,10 +9,11 @@ from datetime import datetime
 from fractions import Fraction
 from typing import Any, Final
 
+from dbt_bcp.graph.operators import COMPARISONS, EVALUATES_TO_NULL
 from dbt_bcp.graph.terms import TRUE, Call, Column, Literal, Term, Variable
+from dbt_bcp.graph.type_inference import family_of
 from dbt_bcp.rules.solver.values import (
     cast_moment,
-    family_of,
     is_lossless,
     moment_in,
     number_in,
@@ -24,15 +25,6 @@ Value = Any
 
 OPEN: Final = object()
 """The value depends on a column that the row lacks, or on the warehouse."""
-
-COMPARISONS: Mapping[str, Callable[[Any, Any], bool]] = {
-    "EQ": operator.eq,
-    "NEQ": operator.ne,
-    "LT": operator.lt,
-    "LTE": operator.le,
-    "GT": operator.gt,
-    "GTE": operator.ge,
-}
 
 _NUMBERS = (int, Fraction, bool)
 _ON_NUMBERS: Mapping[str, Callable[..., Value]] = {
@@ -55,7 +47,6 @@ _ON_ONE_STRING: Mapping[str, Callable[[str], Value]] = {
     "Length": lambda text: len(text) if text == text.rstrip() else OPEN,
     "Trim": lambda text: text if text == text.strip() else OPEN,
 }
-_STRICT = {*_ON_NUMBERS, *_ON_ONE_NUMBER, *_ON_ONE_STRING, "Div", "IntDiv", "Round", "Cast"}
 
 
 def evaluate(term: Term, row: Mapping[Column, Value]) -> Value:
@@ -103,7 +94,7 @@ def _call(term: Call, row: Mapping[Column, Value]) -> Value:
     if op in ("Greatest", "Least") and term.flag("ignore_nulls"):
         values = [value for value in values if value is not None] or [None]
     if None in values:
-        return None if op in _STRICT else OPEN
+        return None if op in EVALUATES_TO_NULL else OPEN
     return _function(term, values)
 
 

@@ -17,14 +17,12 @@ from typing import Any
 from msgspec import Struct
 
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.operators import COMPARISONS, MIRRORED
 from dbt_bcp.graph.terms import Call, Term, call
-from dbt_bcp.graph.type_inference import type_of
-from dbt_bcp.rules.logic import MIRRORED
-from dbt_bcp.rules.solver.evaluation import COMPARISONS
+from dbt_bcp.graph.type_inference import family_of, type_of
 from dbt_bcp.rules.solver.values import (
     Number,
     decimal_literal,
-    family_of,
     is_lossless,
     number_in,
     quotient_digits,

@@ -11,8 +11,9 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from dbt_bcp.graph.terms import FALSE, NULL, TRUE, Call, Column, Term
+from dbt_bcp.graph.type_inference import family_of
 from dbt_bcp.rules.solver.encoding import Problem
-from dbt_bcp.rules.solver.values import Number, family_of, number_in, simplest
+from dbt_bcp.rules.solver.values import Number, number_in, simplest
 
 _STEPS = 300_000
 _RELATIONS = {"EQ": "=", "NEQ": "distinct", "LT": "<", "LTE": "<=", "GT": ">", "GTE": ">="}

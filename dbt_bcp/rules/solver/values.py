@@ -11,7 +11,7 @@ from typing import Literal as OneOf
 
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.terms import Call, Literal, Term, number
-from dbt_bcp.graph.type_inference import type_of
+from dbt_bcp.graph.type_inference import family_of, type_of
 from dbt_bcp.graph.types import SqlType
 
 Number = int | Fraction
@@ -94,11 +94,6 @@ def reading(text: str) -> tuple[str, str]:
     if _WORDS.fullmatch(text) and folded.lstrip("+-") not in _SPECIAL:
         return "word", text.rstrip()  # char(n) ignores trailing blanks
     return f"only {text}", text
-
-
-def family_of(term: Term) -> str | None:
-    kind = type_of(term)
-    return kind.family if kind else None
 
 
 def truncates(division: Call) -> OneOf["always", "never", "maybe"]:
