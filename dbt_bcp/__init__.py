@@ -37,9 +37,9 @@ _EXPORTS = {
     "FileChange": "reports.propagate.findings",
     "GeneratedTest": "reports.propagate.findings",
     "OpaqueModel": "reports.propagate.findings",
-    "Outcome": "reports.propagate.findings",
+    "Outcome": "propagation.results",
     "TableScan": "reports.propagate.findings",
-    "Stop": "reports.propagate.findings",
+    "Stop": "propagation.results",
     "CheckRun": "check_results",
     "RuleResult": "check_results",
 }
@@ -77,6 +77,8 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from dbt_bcp.evolution.scenario import load_scenario as load_scenario
     from dbt_bcp.evolution.scenario import parse_scenario as parse_scenario
     from dbt_bcp.lineage.fragility import Ranking as Ranking
+    from dbt_bcp.propagation.results import Outcome as Outcome
+    from dbt_bcp.propagation.results import Stop as Stop
     from dbt_bcp.reports.explain import Derivation as Derivation
     from dbt_bcp.reports.explain import DerivationStep as DerivationStep
     from dbt_bcp.reports.explain import Explanation as Explanation
@@ -84,8 +86,6 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from dbt_bcp.reports.propagate.findings import FileChange as FileChange
     from dbt_bcp.reports.propagate.findings import GeneratedTest as GeneratedTest
     from dbt_bcp.reports.propagate.findings import OpaqueModel as OpaqueModel
-    from dbt_bcp.reports.propagate.findings import Outcome as Outcome
-    from dbt_bcp.reports.propagate.findings import Stop as Stop
     from dbt_bcp.reports.propagate.findings import TableScan as TableScan
 
     Run = CheckRun

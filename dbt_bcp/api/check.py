@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.api.check_plan import CheckPlan, plan_checks
-from dbt_bcp.api.options import Selectors, StopAt
+from dbt_bcp.api.options import Selectors, as_flags, options_for, selection, words
 from dbt_bcp.api.store import open_store
 from dbt_bcp.check_results import CheckRun, RuleResult, RunOutcome, SampleRow
 from dbt_bcp.checks.answers import Answer
@@ -23,8 +23,10 @@ from dbt_bcp.checks.dbt import Dbt, DbtOptions
 from dbt_bcp.checks.handlers import Handlers
 from dbt_bcp.checks.session import Progress, Session
 from dbt_bcp.errors import BcpError
+from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.config.handlers import is_callable
 from dbt_bcp.project.nodes import Severity
+from dbt_bcp.propagation.results import StopAt
 from dbt_bcp.reports.check import CheckFindings, check_report
 from dbt_bcp.reports.outline import Format
 from dbt_bcp.store.store import Store
@@ -42,7 +44,7 @@ class CheckResult:
 
     @property
     def violations(self) -> tuple[RuleResult, ...]:
-        return tuple(verdict for verdict in self.verdicts if verdict.status == "fail")
+        return tuple(result for result in self.verdicts if result.status == "fail")
 
     @property
     def exit_status(self) -> int:
@@ -83,7 +85,7 @@ def check(
             f"There is no dbt project around {project.manifest_path}, and checks run through dbt. "
             "Pass --project-dir."
         )
-    options = DbtOptions(
+    dbt_options = DbtOptions(
         executable=str(dbt) if dbt else None,
         profiles_dir=str(profiles_dir) if profiles_dir else None,
         profile=profile,
@@ -91,19 +93,23 @@ def check(
         vars=json.dumps(dict(vars), default=str) if isinstance(vars, Mapping) else vars,
         threads=threads,
     )
-    session = Session(project, root, Dbt(options, root), progress or (lambda done, total: None))
+    session = Session(project, root, Dbt(dbt_options, root), progress or (lambda *_: None))
     history = open_store(analysis, None if store is True else store) if store else None
     if history:
         history.verify()
     started_at, began = datetime.now(timezone.utc), time.monotonic()
-    plan = analysis._run(
-        lambda graph: plan_checks(graph, select, exclude, stop_at, severity, only_new, strict)
-    )
+    selected, excluded = words(select or ()), words(exclude or ())
+
+    def planned(graph: Graph) -> CheckPlan:
+        options = options_for(project, selection(project), stop_at, severity, only_new, strict)
+        return plan_checks(graph, options, selected, excluded)
+
+    plan = analysis._run(planned)
     handlers = {check.name: check.handlers for check in plan.checks}
     named = {name for each in handlers.values() for name in each.names if is_callable(name)}
     callbacks = {name: Callback(name, project, root) for name in sorted(named)}
 
-    asked = {verdict.name: verdict for verdict in plan.verdicts}
+    asked = {result.name: result for result in plan.results}
 
     def alarm(name: str, failures: int) -> None:
         if announce:
@@ -112,22 +118,22 @@ def check(
     session.run(plan.checks, alarm)
 
     answers = session.answers
-    verdicts = tuple(_answered(v, answers[v.name], handlers[v.name]) for v in plan.verdicts)
-    counts = Counter(verdict.status for verdict in verdicts)
+    results = tuple(_answered(r, answers[r.name], handlers[r.name]) for r in plan.results)
+    counts = Counter(result.status for result in results)
     findings = CheckFindings(
         run=CheckRun(
             project=project.name,
             target=session.target,
             started_at=started_at,
             seconds=round(time.monotonic() - began, 3),
-            selection=plan.selection,
-            outcome=_outcome(verdicts),
+            selection=as_flags(selected, excluded, stop_at, only_new, strict),
+            outcome=_outcome(results),
             passed=counts["pass"],
             failed=counts["fail"],
             errors=counts["error"],
             skipped=counts["skipped"],
         ),
-        verdicts=verdicts,
+        verdicts=results,
         rows={
             name: tuple(map(handlers[name].masked, answer.rows))
             for name, answer in answers.items()
@@ -138,21 +144,21 @@ def check(
         dbt_startup_seconds=round(session.startup_seconds, 3),
     )
     # Stored first, so that a callable which hangs or ends the process loses nothing.
-    if history and verdicts:
+    if history and results:
         findings = _stored(findings, plan, history)
-    return CheckResult(_called(findings, callbacks, history))
+    return CheckResult(_with_callbacks_run(findings, callbacks, history))
 
 
-def _answered(verdict: RuleResult, answer: Answer, handlers: Handlers) -> RuleResult:
+def _answered(result: RuleResult, answer: Answer, handlers: Handlers) -> RuleResult:
     if answer.failures is None:
         if answer.skipped:
-            return replace(verdict, status="skipped", message=answer.skipped)
-        return replace(verdict, status="error", message=handlers.discreet(answer.error or ""))
+            return replace(result, status="skipped", message=answer.skipped)
+        return replace(result, status="error", message=handlers.discreet(answer.error or ""))
     if answer.failures == 0:
-        return replace(verdict, status="pass", failures=0)
+        return replace(result, status="pass", failures=0)
     errors = {"sample": answer.sample_error, "quarantine": answer.quarantine_error}
     return replace(
-        verdict,
+        result,
         status="fail",
         failures=answer.failures,
         handlers=handlers.names,
@@ -165,48 +171,48 @@ def _answered(verdict: RuleResult, answer: Answer, handlers: Handlers) -> RuleRe
     )
 
 
-def _outcome(verdicts: Sequence[RuleResult], store_error: str | None = None) -> RunOutcome:
-    if any("abort" in verdict.handlers for verdict in verdicts):
+def _outcome(results: Sequence[RuleResult], store_error: str | None = None) -> RunOutcome:
+    if any("abort" in result.handlers for result in results):
         return "aborted"
-    if store_error or any(v.status == "error" or v.handler_errors for v in verdicts):
+    if store_error or any(r.status == "error" or r.handler_errors for r in results):
         return "error"
-    return "warned" if any(v.status in ("fail", "skipped") for v in verdicts) else "passed"
+    return "warned" if any(r.status in ("fail", "skipped") for r in results) else "passed"
 
 
 def _stored(findings: CheckFindings, plan: CheckPlan, store: Store) -> CheckFindings:
     recorded: dict[str, Sequence[SampleRow]] = {
-        verdict.name: findings.rows.get(verdict.name, ())
-        for verdict in findings.verdicts
-        if "record" in verdict.handlers
+        result.name: findings.rows.get(result.name, ())
+        for result in findings.verdicts
+        if "record" in result.handlers
     }
     try:
-        run, verdicts = store.add_run(plan.analysis, findings.run, findings.verdicts, recorded)
+        run, results = store.add_run(plan.analysis, findings.run, findings.verdicts, recorded)
     except BcpError as error:
         return _revised(findings, store_error=str(error))
-    return replace(findings, run=run, verdicts=verdicts)
+    return replace(findings, run=run, verdicts=results)
 
 
-def _called(
+def _with_callbacks_run(
     findings: CheckFindings, callbacks: Mapping[str, Callback], store: Store | None
 ) -> CheckFindings:
-    def call(verdict: RuleResult) -> RuleResult:
-        rows = findings.rows.get(verdict.name, ())
+    def call(result: RuleResult) -> RuleResult:
+        rows = findings.rows.get(result.name, ())
         raised = (
             callbacks[name](
-                Violation(verdict=verdict, rows=tuple(map(dict, rows)), run=findings.run)
+                Violation(verdict=result, rows=tuple(map(dict, rows)), run=findings.run)
             )
-            for name in verdict.handlers
+            for name in result.handlers
             if name in callbacks
         )
-        return replace(verdict, handler_errors=(*verdict.handler_errors, *filter(None, raised)))
+        return replace(result, handler_errors=(*result.handler_errors, *filter(None, raised)))
 
-    verdicts = tuple(map(call, findings.verdicts))
-    if verdicts == findings.verdicts:
+    results = tuple(map(call, findings.verdicts))
+    if results == findings.verdicts:
         return findings
-    findings = _revised(findings, verdicts=verdicts)
+    findings = _revised(findings, verdicts=results)
     try:
         if store and findings.run.run_id is not None:
-            store.add_handler_errors(findings.run, verdicts)
+            store.add_handler_errors(findings.run, results)
     except BcpError as error:
         return _revised(findings, store_error=str(error))
     return findings

@@ -6,55 +6,38 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from dbt_bcp.api.options import Selectors, StopAt, options_for, selection, words
+from dbt_bcp.api.options import selection
 from dbt_bcp.check_results import RuleResult
 from dbt_bcp.checks.handlers import check_names, handlers_for
 from dbt_bcp.checks.jobs import Check, nodes_read
 from dbt_bcp.edits.generated_tests.generate import RenderedTest, generated_tests
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.graph import Graph
-from dbt_bcp.project.nodes import Severity
 from dbt_bcp.project.project import Project, reach
 from dbt_bcp.project.selection import select_nodes
 from dbt_bcp.propagation.propagate import propagate
-from dbt_bcp.propagation.results import OriginOutcome, Propagation
+from dbt_bcp.propagation.results import Options, Outcome, Propagation
 from dbt_bcp.rules.rule import KeyRule
 from dbt_bcp.store.records import StoredAnalysis, StoredEdge, StoredNode, StoredRule, StoredStatus
 
 
 class CheckPlan(Struct, frozen=True, kw_only=True):
+    """The checks to run, and all that is known of their results before dbt starts."""
+
     checks: tuple[Check, ...]
-    verdicts: tuple[RuleResult, ...]  # each an error, until the warehouse says otherwise
-    selection: str | None
-    unchecked: tuple[str, ...]
+    results: tuple[RuleResult, ...]  # each an error, until the warehouse says otherwise
+    unchecked: tuple[str, ...]  # names of the tests that can fail though every check passes
     analysis: StoredAnalysis
 
 
-def plan_checks(
-    graph: Graph,
-    select: Selectors | None,
-    exclude: Selectors | None,
-    stop_at: StopAt | None,
-    severity: Severity | None,
-    only_new: bool | None,
-    strict: bool | None,
-) -> CheckPlan:
+def plan_checks(graph: Graph, options: Options, select: list[str], exclude: list[str]) -> CheckPlan:
     """Selectors choose among the rules of the whole project, so that a rule keeps its history."""
     project = graph.project
     check_names(project)
-    configured = selection(project, None, None)
-    options = options_for(project, configured, stop_at, severity, only_new, strict)
     propagation = propagate(graph, options)
     everything = generated_tests(project, propagation)
-    select, exclude = words(select or ()), words(exclude or ())
     tests = _chosen(project, everything, select, exclude)
     outcomes = {outcome.unique_id: outcome for outcome in propagation.outcomes}
-    flags = (("--select", select), ("--exclude", exclude), ("--stop-at", words(stop_at or ())))
-    switches = (("only-new", only_new), ("strict", strict))
-    chosen_by = [
-        *(" ".join([flag, *each]) for flag, each in flags if each),
-        *(f"--{'' if is_on else 'no-'}{name}" for name, is_on in switches if is_on is not None),
-    ]
     return CheckPlan(
         checks=tuple(
             Check(
@@ -66,8 +49,7 @@ def plan_checks(
             )
             for test in tests
         ),
-        verdicts=tuple(_unanswered(project, test, outcomes) for test in tests),
-        selection=" ".join(chosen_by) or None,
+        results=tuple(_unanswered(project, test, outcomes) for test in tests),
         unchecked=tuple(sorted(o.name for o in outcomes.values() if _is_left_to_dbt(o))),
         analysis=_as_stored(project, propagation, everything),
     )
@@ -114,11 +96,11 @@ def _nodes(project: Project, selectors: list[str]) -> set[str]:
 
 
 def _unanswered(
-    project: Project, test: RenderedTest, outcomes: Mapping[str, OriginOutcome]
+    project: Project, test: RenderedTest, outcomes: Mapping[str, Outcome]
 ) -> RuleResult:
     derived = test.derived
     origins = (outcomes.get(origin) for origin in (*derived.origins, *derived.catches))
-    models = {node for origin in origins if origin for node in origin.subjects}
+    models = {node for origin in origins if origin for node in origin.nodes}
     below = reach(models, project.dependents)
     return RuleResult(
         name=test.name,
@@ -135,7 +117,7 @@ def _unanswered(
     )
 
 
-def _is_left_to_dbt(outcome: OriginOutcome) -> bool:
+def _is_left_to_dbt(outcome: Outcome) -> bool:
     """Whether a test can still fail when every derived rule passes."""
     return bool(outcome.cites) or not (outcome.is_sufficient or outcome.status == "proven")
 

@@ -1,4 +1,4 @@
-"""How a test's rules were derived."""
+"""`explain`: finds the tests that a name means, and puts each step of their rules into words."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from msgspec import structs
 
 from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.api.findings import findings_of
-from dbt_bcp.api.options import StopAt, options_for, selection
+from dbt_bcp.api.options import options_for, selection
 from dbt_bcp.edits.generated_tests.generate import generated_tests
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.graph import Graph
@@ -17,9 +17,9 @@ from dbt_bcp.graph.terms import all_of, is_not_null, nodes_searched
 from dbt_bcp.project.nodes import Node, Severity
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.suggestions import did_you_mean
-from dbt_bcp.propagation import results
 from dbt_bcp.propagation.explain import explain as derivations
 from dbt_bcp.propagation.propagate import propagate
+from dbt_bcp.propagation.results import Options, RuleDerivation, StopAt
 from dbt_bcp.reports.explain import Derivation, DerivationStep, Explanation
 from dbt_bcp.rules.example import example_row
 from dbt_bcp.rules.origins import Origin, origins
@@ -40,9 +40,8 @@ def explain(
 
     def work(graph: Graph) -> Explanation:
         project = graph.project
-        configured = selection(project, None, None)
-        options = options_for(project, configured, stop_at, severity, only_new, strict)
-        options = structs.replace(options, selected=_find(graph, options, target))
+        options = options_for(project, selection(project), stop_at, severity, only_new, strict)
+        options = structs.replace(options, selected=_origins_for(graph, options, target))
         propagation = propagate(graph, options)
         found = findings_of(project, propagation, generated_tests(project, propagation))
         explained = (
@@ -58,12 +57,12 @@ def explain(
     return analysis._run(work)
 
 
-def _find(graph: Graph, options: results.Options, target: str) -> frozenset[str]:
+def _origins_for(graph: Graph, options: Options, target: str) -> frozenset[str]:
     """The origins with this name, or on this column; else those whose rules end there."""
     project, known = graph.project, origins(graph.project)
     named = [o for o in known if target in (o.unique_id, o.name)]
     named = named or [o for o in known if target.casefold() == o.name.casefold()]
-    node, column = _place(project, target)
+    node, column = _node_and_column(project, target)
     if node and not named:
         named = [o for o in known if node.unique_id in o.subjects and _has(o.columns, column)]
     if named:
@@ -78,10 +77,10 @@ def _find(graph: Graph, options: results.Options, target: str) -> frozenset[str]
     ]
     if ended:
         return frozenset(origin for derived in ended for origin in derived.origins)
-    raise BcpError(_unknown(project, target, node, known, [test.name for test in generated]))
+    raise BcpError(_not_found(project, target, node, known, [test.name for test in generated]))
 
 
-def _place(project: Project, target: str) -> tuple[Node | None, str | None]:
+def _node_and_column(project: Project, target: str) -> tuple[Node | None, str | None]:
     """A node's label may hold dots, and so may a column's name."""
     parts = target.split(".")
     for end in range(len(parts), 0, -1):
@@ -95,14 +94,14 @@ def _columns(rule: Rule) -> list[str]:
 
 
 def _has(columns: Sequence[str], column: str | None) -> bool:
-    return column is None or _plain(column) in map(_plain, columns)
+    return column is None or _unquoted(column) in map(_unquoted, columns)
 
 
-def _plain(column: str) -> str:
+def _unquoted(column: str) -> str:
     return column.strip('"`[]').casefold()
 
 
-def _unknown(
+def _not_found(
     project: Project, target: str, node: Node | None, known: Sequence[Origin], generated: list[str]
 ) -> str:
     columns = [
@@ -123,7 +122,7 @@ def _unknown(
     return f"No test, table or column is named {target!r}.{hint}"
 
 
-def _step(derivation: results.RuleDerivation, graph: Graph) -> DerivationStep:
+def _step(derivation: RuleDerivation, graph: Graph) -> DerivationStep:
     project, rule = graph.project, derivation.rule
     row = example_row(rule, graph.dialect) if derivation.end == "tested" else None
     # That `unique` ignores NULL is part of the rule, to a reader, and no guard.

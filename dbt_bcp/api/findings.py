@@ -1,4 +1,4 @@
-"""The engine's answer as plain data, with what each generated test costs and stops."""
+"""Turns a propagation into the data of its report: what each generated test scans and skips."""
 
 from __future__ import annotations
 
@@ -6,35 +6,33 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 
+from msgspec.structs import replace
+
 from dbt_bcp.edits.generated_tests.forms import RenderedTest
 from dbt_bcp.graph.terms import nodes_searched
 from dbt_bcp.project.project import Project
-from dbt_bcp.propagation import results
+from dbt_bcp.propagation.results import Propagation
 from dbt_bcp.reports.propagate.findings import (
     GeneratedTest,
     OpaqueModel,
-    Outcome,
     PropagationFindings,
-    Stop,
     TableScan,
 )
 
 
 def findings_of(
-    project: Project,
-    propagation: results.Propagation,
-    tests: Sequence[RenderedTest],
+    project: Project, propagation: Propagation, tests: Sequence[RenderedTest]
 ) -> PropagationFindings:
     generated = tuple(_generated(project, propagation, tests))
-    caught_by = defaultdict(list)
+    caught_by: dict[str, tuple[str, ...]] = defaultdict(tuple)
     for test in generated:
         for origin in dict.fromkeys((*test.origins, *test.catches)):
-            caught_by[origin].append(test.name)
+            caught_by[origin] += (test.name,)
     labels = {unique_id: node.label for unique_id, node in project.nodes.items()}
     labels |= {unique_id: test.name for unique_id, test in project.tests.items()}
     labels |= {outcome.unique_id: outcome.name for outcome in propagation.outcomes}
     return PropagationFindings(
-        tests=tuple(_outcome(o, caught_by[o.unique_id]) for o in propagation.outcomes),
+        tests=tuple(replace(o, caught_by=caught_by[o.unique_id]) for o in propagation.outcomes),
         generated=generated,
         scans=_scans(project, generated),
         opaque=tuple(OpaqueModel(unique_id=node, reason=why) for node, why in propagation.opaque),
@@ -43,30 +41,10 @@ def findings_of(
     )
 
 
-def _outcome(outcome: results.OriginOutcome, caught_by: Sequence[str]) -> Outcome:
-    return Outcome(
-        unique_id=outcome.unique_id,
-        name=outcome.name,
-        nodes=outcome.subjects,
-        severity=outcome.severity,
-        status=outcome.status,
-        reason=outcome.reason,
-        cites=outcome.cites,
-        stops=tuple(
-            Stop(node=s.node, operation=s.operation, reason=s.reason) for s in outcome.stops
-        ),
-        caught_by=tuple(caught_by),
-        is_sufficient=outcome.is_sufficient,
-        is_redundant=outcome.is_redundant,
-    )
-
-
 def _generated(
-    project: Project,
-    propagation: results.Propagation,
-    tests: Sequence[RenderedTest],
+    project: Project, propagation: Propagation, tests: Sequence[RenderedTest]
 ) -> Iterator[GeneratedTest]:
-    subjects = {outcome.unique_id: outcome.subjects for outcome in propagation.outcomes}
+    subjects = {outcome.unique_id: outcome.nodes for outcome in propagation.outcomes}
     descendants = cache(project.descendants)
 
     def is_built(unique_id: str) -> bool:
@@ -114,11 +92,7 @@ def _scans(project: Project, generated: Sequence[GeneratedTest]) -> tuple[TableS
         )
 
     def cost(scan: TableScan) -> tuple[int, int, int, str]:
-        return (
-            -scan.tests * (scan.bytes or 0),
-            -scan.tests * (scan.rows or 0),
-            -scan.tests,
-            scan.node,
-        )
+        tests = scan.tests
+        return -tests * (scan.bytes or 0), -tests * (scan.rows or 0), -tests, scan.node
 
     return tuple(sorted(scans, key=cost))

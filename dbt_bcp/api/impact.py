@@ -146,7 +146,7 @@ def _stale(graph: Graph) -> set[tuple[str, str]]:
     The name holds a digest of the rule, so no file needs to be read.
     """
     project = graph.project
-    options = options_for(project, selection(project, None, None), None, None, None, None)
+    options = options_for(project, selection(project))
     wanted = generated_tests(project, propagate(graph, options))
     written = {
         (test.name, str(test.severity)) for test in project.tests.values() if test.is_generated

@@ -1,28 +1,27 @@
-"""The options of `propagate` and `explain`: what the caller says, or else what the config does."""
+"""Builds the `Options` of a run from the caller's keywords, with defaults from `dbt_bcp.yml`."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Literal, get_args
+from typing import get_args
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.project.nodes import Severity
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.selection import select_tests
-from dbt_bcp.propagation.results import Options
+from dbt_bcp.propagation.results import Options, StopAt
 from dbt_bcp.rules.origins import origins
 
-StopAt = Literal["sources", "staging"]
 Selectors = str | Sequence[str]
 
 
 def options_for(
     project: Project,
     selected: frozenset[str] | None,
-    stop_at: StopAt | None,
-    severity: Severity | None,
-    only_new: bool | None,
-    strict: bool | None,
+    stop_at: StopAt | None = None,
+    severity: Severity | None = None,
+    only_new: bool | None = None,
+    strict: bool | None = None,
 ) -> Options:
     for name, value, kind in (("stop_at", stop_at, StopAt), ("severity", severity, Severity)):
         if value is not None and value not in get_args(kind):
@@ -39,9 +38,9 @@ def options_for(
 
 
 def selection(
-    project: Project, select: Selectors | None, exclude: Selectors | None
+    project: Project, select: Selectors | None = None, exclude: Selectors | None = None
 ) -> frozenset[str] | None:
-    """The ids of the selected origins; None for all."""
+    """The selected origins' unique_ids; None for all. Selectors default to the config's."""
     defaults = project.config.propagate
     select = defaults.select if select is None else words(select)
     exclude = defaults.exclude if exclude is None else words(exclude)
@@ -62,9 +61,29 @@ def selection(
 
     ids = {origin.unique_id for origin in everything}
     ids = (ids & matches(select) if select else ids) - matches(exclude)
-    # Generated tests know their origins by name, so namesakes go together.
+    # Generated tests know their origins by name, so those with one name are selected together.
     names = {origin.name for origin in everything if origin.unique_id in ids}
     return frozenset(origin.unique_id for origin in everything if origin.name in names)
+
+
+def as_flags(
+    select: list[str],
+    exclude: list[str],
+    stop_at: StopAt | None,
+    only_new: bool | None,
+    strict: bool | None,
+) -> str | None:
+    """The given options that change which rules run, as on the command line.
+
+    >>> as_flags(["a", "b"], [], "staging", True, False)
+    '--select a b --stop-at staging --only-new --no-strict'
+    """
+    lists = (("--select", select), ("--exclude", exclude), ("--stop-at", words(stop_at or ())))
+    flags = [" ".join([flag, *values]) for flag, values in lists if values]
+    for name, is_on in (("only-new", only_new), ("strict", strict)):
+        if is_on is not None:
+            flags.append(f"--{name}" if is_on else f"--no-{name}")
+    return " ".join(flags) or None
 
 
 def words(selectors: Selectors) -> list[str]:

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Literal
 
 from msgspec import structs
 
 from dbt_bcp.api.analysis import Analysis
-from dbt_bcp.api.cache import remembered
+from dbt_bcp.api.cache import result_cache
 from dbt_bcp.api.findings import findings_of
-from dbt_bcp.api.options import Selectors, StopAt, options_for, selection, words
+from dbt_bcp.api.options import Selectors, options_for, selection, words
 from dbt_bcp.edits.files import FileEdit, apply_edits, unified_diff
 from dbt_bcp.edits.generated_tests.generate import generated_tests, plan_writes
 from dbt_bcp.edits.generated_tests.stamp import stamp_in
@@ -20,7 +21,7 @@ from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.nodes import Severity
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.propagate import propagate as derive
-from dbt_bcp.propagation.results import Propagation
+from dbt_bcp.propagation.results import Progress, Propagation, StopAt
 from dbt_bcp.reports.outline import Format, rendered
 from dbt_bcp.reports.propagate.as_json import as_json
 from dbt_bcp.reports.propagate.findings import FileChange, Files
@@ -35,7 +36,7 @@ class PropagationResult:
     def __init__(
         self, project: Project, propagation: Propagation, only: frozenset[str] | None
     ) -> None:
-        """`only` holds the origins that this run speaks for, if not all."""
+        """`only` has the origins that `select` and `exclude` chose. Other origins' tests stay."""
         self._project = project
         self._generated = [
             test
@@ -119,7 +120,7 @@ def propagate(
     only_new: bool | None = None,
     strict: bool | None = None,
     cache: bool = False,
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    progress: Progress = lambda done, total: None,
 ) -> PropagationResult:
     """Derive the earliest tests. An option left at None takes its value from `dbt_bcp.yml`.
 
@@ -131,16 +132,16 @@ def propagate(
         project = graph.project
         selected = selection(project, select, exclude)
         is_partial = bool(words(select or ()) or words(exclude or ()))
-        run = _with_companions(project, selected) if selected and is_partial else selected
+        run = _with_sharing_origins(project, selected) if selected and is_partial else selected
         options = options_for(project, run, stop_at, severity, only_new, strict)
-        with remembered(project, cache, is_whole=not is_partial) as results:
+        with result_cache(project, cache, is_whole=not is_partial) as results:
             propagation = derive(graph, options, results, progress)
         return PropagationResult(project, propagation, selected if is_partial else None)
 
     return analysis._run(work)
 
 
-def _with_companions(project: Project, selected: frozenset[str]) -> frozenset[str]:
+def _with_sharing_origins(project: Project, selected: frozenset[str]) -> frozenset[str]:
     """Origins that share a generated test are minimised together, as when it was written."""
     ids = defaultdict(list)
     for origin in origins(project):
@@ -155,14 +156,9 @@ def _with_companions(project: Project, selected: frozenset[str]) -> frozenset[st
 
 
 def _changes(edits: Iterable[FileEdit]) -> tuple[FileChange, ...]:
-    return tuple(
-        FileChange(
-            path=edit.path.as_posix(),
-            change="create"
-            if edit.before is None
-            else "delete"
-            if edit.after is None
-            else "update",
-        )
-        for edit in edits
-    )
+    def kind(edit: FileEdit) -> Literal["create", "update", "delete"]:
+        if edit.before is None:
+            return "create"
+        return "delete" if edit.after is None else "update"
+
+    return tuple(FileChange(path=edit.path.as_posix(), change=kind(edit)) for edit in edits)

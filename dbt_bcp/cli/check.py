@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from dbt_bcp.cli.common import add_format_argument, add_project_arguments, emit, load_analysis
 from dbt_bcp.cli.history import add_store_argument, whole_number
-from dbt_bcp.cli.propagate import add_rule_arguments
+from dbt_bcp.cli.propagate import add_rule_arguments, add_selector_arguments, rule_options
 from dbt_bcp.reports.text import counted, visible
 
 if TYPE_CHECKING:
@@ -24,11 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_store_argument(store)
     store.add_argument("--no-store", action="store_true", help="keep no record of this run")
 
-    rules = parser.add_argument_group(
-        "which rules to run: by name, table or origin, as dbt selects"
-    )
-    for flags, text in ((("-s", "--select"), "only these"), (("--exclude",), "not these")):
-        rules.add_argument(*flags, nargs="+", action="extend", metavar="SELECTOR", help=text)
+    add_selector_arguments(parser, "which rules to run: by name, table or origin, as dbt selects")
 
     add = parser.add_argument_group("dbt").add_argument
     add("--dbt", metavar="PROGRAM", help="default: the dbt on the PATH")
@@ -48,10 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
         load_analysis(arguments),
         select=arguments.select,
         exclude=arguments.exclude,
-        stop_at=arguments.stop_at,
-        severity=arguments.severity,
-        only_new=arguments.only_new,
-        strict=arguments.strict,
+        **rule_options(arguments),
         dbt=arguments.dbt,
         profiles_dir=arguments.profiles_dir,
         profile=arguments.profile,
@@ -66,14 +59,14 @@ def run(arguments: argparse.Namespace) -> int:
     return result.exit_status
 
 
-def _announce(verdict: RuleResult, is_quiet: bool) -> None:
-    """This is the `warn` handler too, which `--quiet` does not silence."""
+def _announce(result: RuleResult, is_quiet: bool) -> None:
+    """Print a violation. This is the `warn` handler too, which `--quiet` does not silence."""
     from dbt_bcp.reports.check import amount
 
-    warns = "warn" in verdict.handlers
+    warns = "warn" in result.handlers
     if warns or not is_quiet:
         wipe = "\r\033[K" if sys.stderr.isatty() and not is_quiet else ""  # the progress line
-        news = visible(f"{verdict.label} has {amount(verdict)} against: {verdict.rule}")
+        news = visible(f"{result.label} has {amount(result)} against: {result.rule}")
         print(f"{wipe}{'warning' if warns else 'violation'}: {news}", file=sys.stderr, flush=True)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from dbt_bcp.cli.common import add_format_argument, add_project_arguments, emit, load_analysis
-from dbt_bcp.cli.propagate import add_rule_arguments
+from dbt_bcp.cli.propagate import add_rule_arguments, rule_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,13 +23,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from dbt_bcp.api.explain import explain
 
-    explanation = explain(
-        load_analysis(arguments),
-        arguments.target,
-        stop_at=arguments.stop_at,
-        severity=arguments.severity,
-        only_new=arguments.only_new,
-        strict=arguments.strict,
-    )
+    explanation = explain(load_analysis(arguments), arguments.target, **rule_options(arguments))
     emit(explanation.report(arguments.format, verbose=arguments.verbose))
     return 0

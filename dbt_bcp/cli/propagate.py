@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import sys
+from typing import Any
 
 from dbt_bcp.cli.common import (
     add_format_argument,
@@ -26,11 +27,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-v", "--verbose", action="store_true", help="list everything")
     parser.add_argument("--no-cache", action="store_true", help="use and leave no cache in target/")
 
-    tests = parser.add_argument_group("which tests to propagate, in dbt's selection syntax")
-    for flags, text in ((("-s", "--select"), "only these"), (("--exclude",), "not these")):
-        tests.add_argument(*flags, nargs="+", action="extend", metavar="SELECTOR", help=text)
+    add_selector_arguments(parser, "which tests to propagate, in dbt's selection syntax")
     add_rule_arguments(parser)
     add_project_arguments(parser)
+
+
+def add_selector_arguments(parser: argparse.ArgumentParser, title: str) -> None:
+    group = parser.add_argument_group(title)
+    for flags, text in ((("-s", "--select"), "only these"), (("--exclude",), "not these")):
+        group.add_argument(*flags, nargs="+", action="extend", metavar="SELECTOR", help=text)
 
 
 def add_rule_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,6 +58,11 @@ def add_rule_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def rule_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The values of `add_rule_arguments`, as keywords of `propagate`, `explain` and `check`."""
+    return {name: vars(arguments)[name] for name in ("stop_at", "severity", "only_new", "strict")}
+
+
 def run(arguments: argparse.Namespace) -> int:
     from dbt_bcp.api.propagate import propagate
 
@@ -65,10 +75,7 @@ def run(arguments: argparse.Namespace) -> int:
         load_analysis(arguments),
         select=arguments.select,
         exclude=arguments.exclude,
-        stop_at=arguments.stop_at,
-        severity=arguments.severity,
-        only_new=arguments.only_new,
-        strict=arguments.strict,
+        **rule_options(arguments),
         cache=not arguments.no_cache,
         progress=counter("tests"),
     )

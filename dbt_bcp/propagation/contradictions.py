@@ -8,7 +8,7 @@ from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.terms import Term, all_of
 from dbt_bcp.propagation.proofs import Facts, Proof
 from dbt_bcp.propagation.pushdown import Pushdown
-from dbt_bcp.propagation.steps.step import Branch, Goal, Step
+from dbt_bcp.propagation.steps.step import Goal
 from dbt_bcp.rules.implication import refute
 from dbt_bcp.rules.logic import not_true
 from dbt_bcp.rules.rule import RowRule, Rule
@@ -24,7 +24,7 @@ def always_violated(goal: Goal, pushdown: Pushdown, facts: Facts) -> Proof | Non
     if not isinstance(rule, RowRule):
         return None
     opposite = RowRule((not_true(all_of(rule.violation), dialect),), rule.guard)
-    step = Step(tuple(pushdown.branches(Branch(Goal(place, opposite)))))
+    step = pushdown.normalised(Goal(place, opposite))
     proof = facts.of_origin(step, goal) if step.branches else None
     only_asserts_emptiness = proof is not None and refute(opposite.terms, (), dialect) is not None
     return None if only_asserts_emptiness else proof

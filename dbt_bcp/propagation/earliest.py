@@ -39,19 +39,14 @@ class Tracer:
     """With a `reach`, it enters only that many nodes in a row, and tests at the next."""
 
     def __init__(
-        self,
-        pushdown: Pushdown,
-        facts: Facts,
-        unguarded_facts: Facts,
-        is_strict: bool,
-        reach: int | None = None,
+        self, pushdown: Pushdown, facts: Facts, unguarded_facts: Facts, reach: int | None = None
     ) -> None:
-        self._pushdown, self._is_strict = pushdown, is_strict
+        self._pushdown, self._is_strict = pushdown, pushdown.sites.options.strict
         self._facts, self._unguarded_facts = facts, unguarded_facts
         self._traces: dict[Goal, Trace] = {}
         self._beyond = self if reach is None else None
         if reach:
-            self._beyond = Tracer(pushdown, facts, unguarded_facts, is_strict, reach - 1)
+            self._beyond = Tracer(pushdown, facts, unguarded_facts, reach - 1)
 
     def origin(self, step: Step, goal: Goal, is_tested_there: bool) -> Trace:
         """The trace of an origin. A test cannot cover itself, nor move to where it stands."""

@@ -88,7 +88,7 @@ class _Explainer:
             notes.append(f"its guard needs no match, given {tests}")
         here = replace(here, note="; ".join(notes))
         if trace.is_tested:
-            placed = placement(trace, path, propagator.pushdown, propagator.options.strict)
+            placed = placement(trace, path, propagator.pushdown)
             return replace(here, rule=placed.rule, strength=placed.path.strength, end="tested")
         return replace(here, end="stopped") if trace.stops else here
 

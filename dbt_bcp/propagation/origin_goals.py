@@ -88,8 +88,7 @@ class OriginGoals:
             return OriginGoal(
                 unsupported=f"{self._graph.relation(goal.place.id).name} has no column {missing[0]}"
             )
-        step = Step(tuple(self._pushdown.branches(Branch(goal))))
-        return OriginGoal(step, None if unknowns else goal)
+        return OriginGoal(self._pushdown.normalised(goal), None if unknowns else goal)
 
     def _from_query(self, branch: Branch) -> Step:
         """A test's query is lowered like a model; any row of it is a violation."""

@@ -66,9 +66,9 @@ def is_multiplied(root: Trace) -> bool:
     return any(count > MOST_ALTERNATIVES for count in alike.values())
 
 
-def placement(trace: Trace, path: PathStrength, pushdown: Pushdown, is_strict: bool) -> Placement:
+def placement(trace: Trace, path: PathStrength, pushdown: Pushdown) -> Placement:
     place, rule = trace.goal
-    if is_strict and (bare := _unguarded(rule, pushdown)) != rule:
+    if pushdown.sites.options.strict and (bare := _unguarded(rule, pushdown)) != rule:
         rule, path = bare, path._replace(is_necessary=False)
     is_whole = pushdown.sites.window(place.id) is None
     path = PathStrength(
@@ -94,7 +94,7 @@ def _unguarded(rule: Rule, pushdown: Pushdown) -> Rule:
 def stops(trace: Trace, pushdown: Pushdown) -> Iterator[Stop]:
     place = trace.goal.place
     for reason in trace.stops:
-        yield Stop(node_of(place), operation_of(place, pushdown), reason)
+        yield Stop(node=node_of(place), operation=operation_of(place, pushdown), reason=reason)
 
 
 def node_of(place: Axiom | Relation) -> str:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from dbt_bcp.graph.axioms import Axiom, Filter, Join, Relation
 from dbt_bcp.graph.terms import ROW, Call, Exists, Term, all_of, opened, subqueries
 from dbt_bcp.propagation.pushdown import Pushdown
-from dbt_bcp.propagation.steps.step import Branch, Goal, Step
+from dbt_bcp.propagation.steps.step import Goal, Step
 from dbt_bcp.rules.implication import refute
 from dbt_bcp.rules.keys import determines, fixed_by
 from dbt_bcp.rules.logic import not_true
@@ -116,10 +116,12 @@ class Facts:
         if term in rows.rule.terms:
             return Proof()
         otherwise = RowRule((not_true(term, self._dialect),), rows.rule.terms)
-        step = Step(tuple(self._pushdown.branches(Branch(Goal(rows.place, otherwise)))))
-        return self._by(
-            step, Goal(rows.place, otherwise), self.proof if looks_upstream else self._here
-        )
+        return self.of_raw_goal(Goal(rows.place, otherwise), looks_upstream=looks_upstream)
+
+    def of_raw_goal(self, goal: Goal, *, looks_upstream: bool = True) -> Proof | None:
+        """Like `proof`, for a goal whose rule is not yet in normal form."""
+        prove = self.proof if looks_upstream else self._here
+        return self._by(self._pushdown.normalised(goal), goal, prove)
 
     def _here(self, goal: Goal) -> Proof | None:
         place = goal.place

@@ -19,8 +19,8 @@ from dbt_bcp.propagation.propagator import Propagator
 from dbt_bcp.propagation.results import (
     DerivedRule,
     Options,
-    OriginOutcome,
     OriginResult,
+    Outcome,
     Progress,
     Propagation,
 )
@@ -52,7 +52,7 @@ def propagate(
     )
 
 
-def outcomes(graph: Graph, is_wanted: Callable[[Origin], bool]) -> tuple[OriginOutcome, ...]:
+def outcomes(graph: Graph, is_wanted: Callable[[Origin], bool]) -> tuple[Outcome, ...]:
     """Only some statuses. Unlike a whole pass, this lowers no more than those tests read."""
     run = _Run(graph, Options(), ResultCache())
     results = [run.result(origin) for origin in run.propagator.origins if is_wanted(origin)]
@@ -104,7 +104,7 @@ class _Run:
 
     def with_clashes(self, results: Sequence[OriginResult]) -> Iterator[OriginResult]:
         """Tests can clash where they stand, or where their rules meet upstream."""
-        subjects = dict.fromkeys(node for result in results for node in result.outcome.subjects)
+        subjects = dict.fromkeys(node for result in results for node in result.outcome.nodes)
         places = [(node, self._clashes_among(rules)) for node, rules in _by_node(results).items()]
         places += [(node, self._clashes_at(node)) for node in subjects]
         found = {test: (node, others) for node, each in places for test, others in each}

@@ -1,4 +1,17 @@
-"""Gives one origin its status, and the rules that stand in for it upstream."""
+"""Gives one origin (a test, constraint or configured rule) its status and its upstream rules.
+
+Where models fork and rejoin many times, the paths to a source multiply, and each has a guard of its
+own. `Pushdown` then raises `TooManyPathsError`, and a cheaper attempt takes over:
+
+1. Prove that the origin cannot fail, from the SQL and the existing tests. If the proof cites tests,
+   prefer one from the SQL alone. With too many paths, try again with most guards dropped.
+2. Otherwise trace its rules to their earliest points. With too many paths, or if one node would get
+   many tests that differ only in their guards, trace again with each of `_FALLBACK_REACHES`.
+3. Unless the data alone decides it, try to prove a contradiction, with most guards dropped.
+
+If the last attempt of a stage has too many paths as well, the origin is `kept`. Only goals that no
+earlier origin has worked out count towards "too many", so the origins before it can matter.
+"""
 
 from __future__ import annotations
 
@@ -21,8 +34,8 @@ from dbt_bcp.propagation.pushdown import Pushdown, TooManyPathsError, UnguardedP
 from dbt_bcp.propagation.results import (
     DerivedRule,
     Options,
-    OriginOutcome,
     OriginResult,
+    Outcome,
     Status,
     Stop,
 )
@@ -31,10 +44,13 @@ from dbt_bcp.propagation.steps.step import Goal, Step
 from dbt_bcp.rules.origins import Origin, origins
 from dbt_bcp.rules.rule import RowRule
 
-_MOST_GOALS = 100_000
+_MOST_REMEMBERED_GOALS = 100_000
+_FALLBACK_REACHES = (4, 2, 0)  # how many models above the tested one a rule may pass through
 
 
 class Propagator:
+    """Works out one origin at a time, and shares steps, proofs and traces between them."""
+
     def __init__(self, graph: Graph, options: Options) -> None:
         self.graph, self.project, self.options = graph, graph.project, options
         self.origins = origins(graph.project)
@@ -44,61 +60,65 @@ class Propagator:
         self._forget()
 
     def _forget(self) -> None:
-        """Start the walks afresh. Few goals recur, so keeping them all would only fill memory."""
-        options = self.options
-        self.pushdown.forget_steps()
-        self.facts = Facts(self.pushdown, self.origin_goals.facts_at)
-        self._sql_facts = Facts(self.pushdown, lambda _: ())
-        self._unguarded = UnguardedPushdown(self.pushdown)
-        self._unguarded_facts = Facts(self._unguarded, self.origin_goals.facts_at)
+        """Drop the remembered steps, proofs and traces. Few recur, so they only fill memory."""
+        pushdown, tested = self.pushdown, self.origin_goals.facts_at
+        pushdown.forget_steps()
+        self._unguarded_pushdown = UnguardedPushdown(pushdown)
+        self._facts = Facts(pushdown, tested)
+        self._sql_facts = Facts(pushdown, lambda _: ())
+        self._unguarded_facts = unguarded = Facts(self._unguarded_pushdown, tested)
         self._tracers = [
-            Tracer(self.pushdown, facts, self._unguarded_facts, options.strict, reach)
-            for facts, reach in [
-                (self.facts, None),
-                *((self._unguarded_facts, n) for n in (4, 2, 0)),
-            ]
+            Tracer(pushdown, self._facts, unguarded),
+            *(Tracer(pushdown, unguarded, unguarded, reach) for reach in _FALLBACK_REACHES),
         ]
 
     def result(self, origin: Origin) -> OriginResult:
         if reason := self._reason_to_stay(origin):
-            return _result(origin, "kept", reason)
-        if self.pushdown.goals > _MOST_GOALS:
+            return OriginResult(_outcome(origin, "kept", reason))
+        if self.pushdown.goal_count > _MOST_REMEMBERED_GOALS:
             self._forget()
-        self._start()
+        self._begin_attempt()
         stated = self.origin_goals.of(origin)
         if stated.unsupported:
-            return _result(origin, "unsupported", stated.unsupported)
+            return OriginResult(_outcome(origin, "unsupported", stated.unsupported))
         try:
             return self._propagated(origin, stated)
         except TooManyPathsError:
-            return _result(origin, "kept", TOO_MANY_PATHS)
+            return OriginResult(_outcome(origin, "kept", TOO_MANY_PATHS))
+
+    def prove(self, goal: Goal) -> Proof | None:
+        """Why any goal cannot be violated, given the SQL and the tests. It has no fallback."""
+        self._begin_attempt()
+        with suppress(TooManyPathsError):
+            return self._facts.of_raw_goal(goal)
+        return None
 
     def trace(self, origin: Origin) -> Trace:
-        """As far as it can go before stacked diamonds multiply its rules."""
+        """The origin's trace by the first tracer whose rules do not multiply, or by the last."""
         stated = self.origin_goals.of(origin)
-        goal, is_test = self._goal(origin, stated), origin.kind != "rule"
+        goal, is_test = self._goal_of(origin, stated), origin.kind != "rule"
         for tracer in self._tracers[:-1]:
             with suppress(TooManyPathsError):
                 trace = tracer.origin(stated.step, goal, is_tested_there=is_test)
                 if not is_multiplied(trace):
                     return trace
-            self._start()
+            self._begin_attempt()
         return self._tracers[-1].origin(stated.step, goal, is_tested_there=is_test)
 
-    def _start(self) -> None:
-        self.pushdown.start_test()
-        self._unguarded.start_test()
+    def _begin_attempt(self) -> None:
+        self.pushdown.reset_rule_counts()
+        self._unguarded_pushdown.reset_rule_counts()
 
-    def _proof(self, step: Step, goal: Goal) -> Proof | None:
-        """One that rests on the SQL alone, if there is one."""
+    def _best_proof(self, step: Step, goal: Goal) -> Proof | None:
+        """Why an origin cannot fail. A proof from the SQL alone beats one that cites tests."""
         try:
-            proof = self.facts.of_origin(step, goal)
+            proof = self._facts.of_origin(step, goal)
             return (proof and proof.cites and self._sql_facts.of_origin(step, goal)) or proof
         except TooManyPathsError:
-            self._start()
+            self._begin_attempt()
             return self._unguarded_facts.of_origin(step, goal)
 
-    def _goal(self, origin: Origin, stated: OriginGoal) -> Goal:
+    def _goal_of(self, origin: Origin, stated: OriginGoal) -> Goal:
         return stated.whole or Goal(self.graph.relation(origin.subjects[0]), RowRule(()))
 
     def _reason_to_stay(self, origin: Origin) -> str | None:
@@ -113,25 +133,22 @@ class Propagator:
             return "it has a threshold, and a count of rows does not carry upstream"
         crosses = self.pushdown.sites.crosses_history
         if all(node.keeps_history and not crosses(node.unique_id) for node in subjects):
-            kind = (
-                "a snapshot"
-                if subjects[0].resource_type == "snapshot"
-                else subjects[0].materialized
-            )
+            is_snapshot = subjects[0].resource_type == "snapshot"
+            kind = "a snapshot" if is_snapshot else subjects[0].materialized
             return f"{subjects[0].label} is {kind}: it keeps rows from earlier runs"
         return None
 
     def _propagated(self, origin: Origin, stated: OriginGoal) -> OriginResult:
-        goal = self._goal(origin, stated)
-        if proof := self._proof(stated.step, goal):
+        goal = self._goal_of(origin, stated)
+        if proof := self._best_proof(stated.step, goal):
             return self._proven(origin, proof)
         root = self.trace(origin)
         result = self._moved(origin, root)
         if stated.whole is None or self._is_up_to_the_data(root):
             return result
-        if proof := always_violated(goal, self._unguarded, self._unguarded_facts):
+        if proof := always_violated(goal, self._unguarded_pushdown, self._unguarded_facts):
             reason = reasons.contradiction(proof, self.project, self.names)
-            return _result(origin, "contradiction", reason, proof.cites)
+            return OriginResult(_outcome(origin, "contradiction", reason, proof.cites))
         return result
 
     def _is_up_to_the_data(self, root: Trace) -> bool:
@@ -156,11 +173,10 @@ class Propagator:
 
     def _proven(self, origin: Origin, proof: Proof) -> OriginResult:
         status: Status = "covered" if proof.cites else "proven"
-        result = _result(
-            origin, status, reasons.proof(proof, self.project, self.names), proof.cites
-        )
-        where = node_of(proof.place) if proof.place else None
-        return replace(result, crossed=(where,) if where in self.project.nodes and where else ())
+        reason = reasons.proof(proof, self.project, self.names)
+        where = node_of(proof.place) if proof.place else ""
+        crossed = (where,) if where in self.project.nodes else ()
+        return OriginResult(_outcome(origin, status, reason, proof.cites), crossed=crossed)
 
     def _moved(self, origin: Origin, root: Trace) -> OriginResult:
         found = [*visits(root)]
@@ -169,12 +185,13 @@ class Propagator:
         placements, is_complete = [], root.is_complete
         for trace, path in found:
             if trace.is_tested:
-                placed = placement(trace, path, self.pushdown, self.options.strict)
+                placed = placement(trace, path, self.pushdown)
                 objection = self._objection(origin, placed)
                 placements += [] if objection else [placed]
                 if objection or self.pushdown.sites.window(placed.node):
                     is_complete = False
-                    halts.append(Stop(placed.node, "test", objection or "it is tested in a window"))
+                    why = objection or "it is tested in a window"
+                    halts.append(Stop(node=placed.node, operation="test", reason=why))
         if is_complete and not placements:
             return self._proven(origin, Proof(frozenset(cites)))
         placements = with_guards_joined(placements, self.graph.dialect)
@@ -184,14 +201,9 @@ class Propagator:
         is_exact = is_complete and not stays and all(p.path.is_necessary for p in placements)
         is_as_severe = all(rule.severity == origin.severity for rule in rules)
         status: Status = "moved" if is_exact else "partial" if stays != placements else "kept"
-        outcome = OriginOutcome(
-            unique_id=origin.unique_id,
-            name=origin.name,
-            subjects=origin.subjects,
-            severity=origin.severity,
-            status=status,
-            reason=reasons.movement(status, is_complete, placements, halts, self.project),
-            cites=tuple(sorted(cites)) if placements else (),
+        reason = reasons.movement(status, is_complete, placements, halts, self.project)
+        outcome = replace(
+            _outcome(origin, status, reason, cites if placements else ()),
             stops=tuple(dict.fromkeys(halts)),
             is_sufficient=is_complete,
             is_redundant=is_exact and is_as_severe and origin.kind != "rule",
@@ -236,17 +248,18 @@ class Propagator:
         )
 
 
-def _result(origin: Origin, status: Status, reason: str, cites: Iterable[str] = ()) -> OriginResult:
+def _outcome(origin: Origin, status: Status, reason: str, cites: Iterable[str] = ()) -> Outcome:
     cannot_fail = status in ("proven", "covered")
-    outcome = OriginOutcome(
+    return Outcome(
         unique_id=origin.unique_id,
         name=origin.name,
-        subjects=origin.subjects,
+        nodes=origin.subjects,
         severity=origin.severity,
         status=status,
         reason=reason,
         cites=tuple(sorted(cites)),
+        stops=(),
+        caught_by=(),
         is_sufficient=cannot_fail,
         is_redundant=cannot_fail and origin.kind != "rule",
     )
-    return OriginResult(outcome)

@@ -91,24 +91,24 @@ class Pushdown:
         self._steps: dict[Goal, tuple[list[Step], Iterator[Step]]] = {}
         self._witnesses: dict[Goal, Term | None] = {}
         self._subqueries: dict[tuple[Axiom, tuple[Term, ...], int], Term] = {}
-        self._visits: dict[Axiom | Relation, int] = {}
+        self._rule_counts: dict[Axiom | Relation, int] = {}
 
     @property
-    def goals(self) -> int:
+    def goal_count(self) -> int:
         return len(self._steps)
 
     def forget_steps(self) -> None:
         self._steps.clear()
 
-    def start_test(self) -> None:
-        """Each test gets the same allowance of rules at one place."""
-        self._visits.clear()
+    def reset_rule_counts(self) -> None:
+        """Give the next attempt its full allowance of new rules at each place."""
+        self._rule_counts.clear()
 
     def steps(self, goal: Goal) -> Iterator[Step]:
         """Alternatives, best first. Later ones are worked out only if they are asked for."""
         if goal not in self._steps:
-            visits = self._visits[goal.place] = self._visits.get(goal.place, 0) + 1
-            if visits > _MOST_RULES_AT_ONE_PLACE:
+            count = self._rule_counts[goal.place] = self._rule_counts.get(goal.place, 0) + 1
+            if count > _MOST_RULES_AT_ONE_PLACE:
                 raise TooManyPathsError
             self._steps[goal] = [], map(self._normal, self._raw_steps(goal))
         found, more = self._steps[goal]
@@ -124,6 +124,10 @@ class Pushdown:
                     raise
             yield found[index]
             index += 1
+
+    def normalised(self, goal: Goal) -> Step:
+        """The step from a goal to its own normal form, at the same place."""
+        return Step(tuple(self.branches(Branch(goal))))
 
     def branches(self, branch: Branch) -> list[Branch]:
         """A branch in normal form: none if it cannot be violated, several for a disjunction."""

@@ -12,12 +12,13 @@ from dbt_bcp.rules.rule import Rule, Strength
 
 Status = Literal["moved", "partial", "kept", "proven", "covered", "contradiction", "unsupported"]
 End = Literal["tested", "stopped", "proven", "covered"]
+StopAt = Literal["sources", "staging"]
 Progress = Callable[[int, int], None]  # how many origins are done, of how many
 
 
 class Options(Struct, frozen=True, kw_only=True):
     selected: frozenset[str] | None = None  # unique_ids of the origins; None for all
-    stop_at: Literal["sources", "staging"] = "sources"
+    stop_at: StopAt = "sources"
     severity: Severity = "error"  # the highest that a generated test gets
     only_new: bool = False
     strict: bool = False
@@ -37,7 +38,7 @@ class DerivedRule(Struct, frozen=True, kw_only=True):
     window: str | None = None  # the `where` that the config sets for this source, as Jinja SQL
 
 
-class Stop(Struct, frozen=True):
+class Stop(Struct, frozen=True, kw_only=True):
     """Where a rule could go no further."""
 
     node: str
@@ -45,25 +46,26 @@ class Stop(Struct, frozen=True):
     reason: str  # a phrase that completes "stops in <node>: "
 
 
-class OriginOutcome(Struct, frozen=True, kw_only=True):
-    """What became of one test, constraint or configured rule."""
+class Outcome(Struct, frozen=True, kw_only=True):
+    """What became of one test, model constraint or configured rule."""
 
     unique_id: str
     name: str
-    subjects: tuple[str, ...]  # the nodes that it tests
+    nodes: tuple[str, ...]  # those that it tests
     severity: Severity
     status: Status
     reason: str
-    cites: tuple[str, ...] = ()  # the existing tests that this status rests on
-    stops: tuple[Stop, ...] = ()
-    is_sufficient: bool = False  # it passes whenever the derived rules and the cited tests do
-    is_redundant: bool = False  # running it adds no protection, at its severity
+    cites: tuple[str, ...]  # the existing tests that the status rests on
+    stops: tuple[Stop, ...]
+    caught_by: tuple[str, ...]  # names of generated tests; `api/findings.py` fills them in
+    is_sufficient: bool  # it passes whenever those and the cited tests do
+    is_redundant: bool  # running it adds no protection, at its severity
 
 
 class OriginResult(Struct, frozen=True):
     """One origin's outcome and rules, before the rules of all origins are minimised."""
 
-    outcome: OriginOutcome
+    outcome: Outcome
     rules: tuple[DerivedRule, ...] = ()
     crossed: tuple[str, ...] = ()  # the nodes whose SQL the status rests on
 
@@ -81,7 +83,7 @@ class RuleDerivation(Struct, frozen=True, kw_only=True):
 
 
 class Propagation(Struct, frozen=True, kw_only=True):
-    outcomes: tuple[OriginOutcome, ...]
+    outcomes: tuple[Outcome, ...]
     rules: tuple[DerivedRule, ...]
     opaque: tuple[tuple[str, str], ...]  # (unique_id, reason)
     doubts: tuple[str, ...] = ()  # what makes this manifest less than trustworthy

@@ -30,7 +30,7 @@ _UNSTORED = ("view", "ephemeral")
 
 class TestSites:
     def __init__(self, project: Project, options: Options) -> None:
-        self._project, self._options = project, options
+        self._project, self.options = project, options
         self._costly: dict[str, str | None] = {}
         self._refusals: dict[str, str | None] = {}
 
@@ -54,7 +54,7 @@ class TestSites:
         return where
 
     def crosses_history(self, unique_id: str) -> bool:
-        return self._options.strict or self._project.settings(unique_id).cross_history
+        return self.options.strict or self._project.settings(unique_id).cross_history
 
     def is_staging_view(self, unique_id: str) -> bool:
         """Whether testing it costs and finds the same as testing the one table under it."""
@@ -69,7 +69,7 @@ class TestSites:
         settings = self._project.settings(node.unique_id)
         if settings.ignore:
             return f"{node.label} has opted out"
-        if node.is_raw and self._options.stop_at == "staging":
+        if node.is_raw and self.options.stop_at == "staging":
             return "--stop-at staging leaves the sources alone"
         if settings.where and not self._over_ceiling(node):
             return None

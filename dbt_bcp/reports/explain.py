@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping
-from typing import Literal
 
 from msgspec import Struct, to_builtins
 
+from dbt_bcp.propagation.results import End, Outcome
 from dbt_bcp.reports.outline import Code, Format, Line, line, rendered
-from dbt_bcp.reports.propagate.findings import GeneratedTest, Outcome
+from dbt_bcp.reports.propagate.findings import GeneratedTest
 from dbt_bcp.reports.text import listed
 from dbt_bcp.rules.rule import Strength
 
@@ -29,7 +29,7 @@ class DerivationStep(Struct, frozen=True, kw_only=True):
     rule: str  # in words, without the guard
     guard: str | None  # which rows count
     strength: Strength  # relative to the test
-    end: Literal["tested", "stopped", "proven", "covered"] | None
+    end: End | None
     note: str
     example: dict[str, str] | None  # SQL values by column: a row that breaks a tested rule
     is_key: bool  # it takes two such rows to break it

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.propagation.propagate import outcomes
-from dbt_bcp.propagation.results import OriginOutcome
+from dbt_bcp.propagation.results import Outcome
 from dbt_bcp.state_diff.changes import Guarantee
 from dbt_bcp.state_diff.compare import Difference
 
@@ -27,7 +27,7 @@ def worsened(difference: Difference, broken: Collection[str]) -> list[Guarantee]
         before, test = was.get(uid), project.tests.get(uid)
         is_lost = before and before.status in _CANNOT_FAIL and now.status not in _CANNOT_FAIL
         is_new = now.status == "contradiction" and not (before and before.status == now.status)
-        above = project.ancestors(*now.subjects).union(now.subjects)
+        above = project.ancestors(*now.nodes).union(now.nodes)
         if is_new or (is_lost and uid not in broken and above.isdisjoint(broken)):
             guarantee = Guarantee(
                 unique_id=uid,
@@ -43,7 +43,7 @@ def worsened(difference: Difference, broken: Collection[str]) -> list[Guarantee]
     return found
 
 
-def _outcomes(graph: Graph, changed: Collection[str]) -> dict[str, OriginOutcome]:
+def _outcomes(graph: Graph, changed: Collection[str]) -> dict[str, Outcome]:
     project = graph.project
     below = project.descendants(*changed).union(changed)
     found = outcomes(graph, lambda o: not below.isdisjoint((o.unique_id, *o.subjects)))

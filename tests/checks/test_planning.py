@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from dbt_bcp.api.analysis import load
 from dbt_bcp.api.check import check
 from dbt_bcp.api.check_plan import plan_checks
+from dbt_bcp.api.options import as_flags, options_for, selection, words
 from dbt_bcp.checks import session
 from dbt_bcp.checks.answers import Answer, cause
 from dbt_bcp.checks.handlers import Handlers, handlers_for
@@ -28,13 +29,15 @@ ORDERS = Node(
 
 def planned(project, select=None, exclude=None):
     analysis = load(project.root)
-    plan = analysis._run(lambda graph: plan_checks(graph, select, exclude, None, None, None, None))
+    options = options_for(analysis._project, selection(analysis._project))
+    chosen = words(select or ()), words(exclude or ())
+    plan = analysis._run(lambda graph: plan_checks(graph, options, *chosen))
     return plan, jobs_for(analysis._project, plan.checks)
 
 
 def test_row_rules_on_one_table_share_one_scan(built_sample):
     plan, jobs = planned(built_sample, "source:shop.orders")
-    rules = {verdict.name: verdict.rule for verdict in plan.verdicts}
+    rules = {verdict.name: verdict.rule for verdict in plan.results}
     (scan,) = [job for job in jobs if job.tasks[0].screen]
     assert len(scan.tasks) >= 3
     # Only a rule that reads another table has a query of its own.
@@ -60,8 +63,8 @@ def test_a_large_plan_is_cut_into_batches(compiled, monkeypatch):
 )
 def test_a_rule_is_selected_by_its_table_its_origin_or_its_name(compiled, select, exclude, tests):
     plan, _ = planned(compiled, select, exclude)
-    assert {test for verdict in plan.verdicts for test in verdict.tests} == tests
-    assert planned(compiled, [check.name for check in plan.checks])[0].verdicts == plan.verdicts
+    assert {test for verdict in plan.results for test in verdict.tests} == tests
+    assert planned(compiled, [check.name for check in plan.checks])[0].results == plan.results
 
 
 @pytest.mark.parametrize("select", ["summary", "ordres"])
@@ -127,11 +130,8 @@ def test_a_sample_loses_only_the_columns_that_were_added_to_it():
     assert answer.rows == ({"bcp_key_id": 1},)
 
 
-def test_options_that_change_the_rules_count_as_a_selection(compiled):
-    plan = load(compiled.root)._run(
-        lambda graph: plan_checks(graph, None, None, "staging", None, True, False)
-    )
-    assert plan.selection == "--stop-at staging --only-new --no-strict"
+def test_options_that_change_the_rules_count_as_a_selection():
+    assert as_flags([], [], "staging", True, False) == "--stop-at staging --only-new --no-strict"
 
 
 def test_meta_names_handlers_but_no_callable():

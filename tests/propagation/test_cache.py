@@ -5,7 +5,7 @@ import random
 import pytest
 from msgspec import structs
 
-from dbt_bcp.api.cache import remembered
+from dbt_bcp.api.cache import result_cache
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.propagation.cache.results import ResultCache
 from dbt_bcp.propagation.propagate import propagate
@@ -60,7 +60,7 @@ def test_a_damaged_file_is_rebuilt(tmp_path, damage):
     project = structs.replace(shop(), root=tmp_path, target_path=tmp_path)
 
     def cached():
-        with remembered(project, is_enabled=True, is_whole=True) as cache:
+        with result_cache(project, is_enabled=True, is_whole=True) as cache:
             return run(project, cache)[0]
 
     expected = cached()

@@ -12,7 +12,7 @@ from sqlglot import exp
 
 from dbt_bcp.graph.terms import Bound, Call, Column, Exists, Literal, Variable
 from dbt_bcp.graph.types import SqlType
-from dbt_bcp.propagation.results import DerivedRule, OriginOutcome, OriginResult, Stop
+from dbt_bcp.propagation.results import DerivedRule, OriginResult, Outcome, Stop
 from dbt_bcp.rules.rule import KeyRule, RowRule
 
 T = TypeVar("T")
@@ -20,7 +20,7 @@ T = TypeVar("T")
 # Loading can build these and nothing else.
 _TYPES: tuple[type[Struct], ...] = (
     *(Column, Literal, Variable, Call, Bound, Exists, SqlType, RowRule, KeyRule),
-    *(DerivedRule, OriginOutcome, Stop, OriginResult),
+    *(DerivedRule, Outcome, Stop, OriginResult),
 )
 _TAGS = {kind: tag for tag, kind in enumerate(_TYPES)}
 _TUPLE, _DATA_TYPE = -1, -2

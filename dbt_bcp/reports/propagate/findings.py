@@ -7,32 +7,8 @@ from typing import Literal
 from msgspec import Struct
 
 from dbt_bcp.project.nodes import Severity
-from dbt_bcp.propagation.results import Status
+from dbt_bcp.propagation.results import Outcome
 from dbt_bcp.rules.rule import Strength
-
-
-class Stop(Struct, frozen=True, kw_only=True):
-    """Where a rule could go no further."""
-
-    node: str
-    operation: str
-    reason: str
-
-
-class Outcome(Struct, frozen=True, kw_only=True):
-    """What became of one test, model constraint or configured rule."""
-
-    unique_id: str
-    name: str
-    nodes: tuple[str, ...]  # those that it tests
-    severity: Severity
-    status: Status
-    reason: str
-    cites: tuple[str, ...]  # the existing tests that the status rests on
-    stops: tuple[Stop, ...]
-    caught_by: tuple[str, ...]  # names of generated tests
-    is_sufficient: bool  # it passes whenever those and the cited tests do
-    is_redundant: bool  # running it adds no protection, at its severity
 
 
 class GeneratedTest(Struct, frozen=True, kw_only=True):

@@ -6,12 +6,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import get_args
 
-from dbt_bcp.propagation.results import Status
+from dbt_bcp.propagation.results import Outcome, Status
 from dbt_bcp.reports.outline import WIDTH, Code, Line, line
 from dbt_bcp.reports.propagate.findings import (
     Files,
     GeneratedTest,
-    Outcome,
     PropagationFindings,
     TableScan,
 )

@@ -10,9 +10,9 @@ from msgspec import Struct
 from dbt_bcp.api.explain import explain
 from dbt_bcp.api.previews import Preview, previews
 from dbt_bcp.api.propagate import propagate
-from dbt_bcp.propagation.results import Status
+from dbt_bcp.propagation.results import Outcome, Status
 from dbt_bcp.reports.explain import DerivationStep
-from dbt_bcp.reports.propagate.findings import GeneratedTest, OpaqueModel, Outcome
+from dbt_bcp.reports.propagate.findings import GeneratedTest, OpaqueModel
 from dbt_bcp.service.context import Current, found
 from dbt_bcp.service.openapi import returns
 from dbt_bcp.service.replies import Paging, reply
