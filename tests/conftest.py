@@ -7,9 +7,13 @@ import pytest
 from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
+from dbt_bcp.graph.graph import RAISE_INTERNAL_ERRORS
 from tests.dbt_runner import DbtProject, copy_sample
 
-# The same examples on every run, and no verdict that depends on the machine's speed.
+# Subprocesses inherit it. Its name does not begin with DBT_, since tests hide those from them.
+os.environ[RAISE_INTERNAL_ERRORS] = "1"
+
+# The same examples on every run, and no result that depends on the machine's speed.
 settings.register_profile(
     "repeatable",
     derandomize=True,

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from dbt_bcp.graph.graph import Graph
+from dbt_bcp.graph.sqlglot_logging import quiet_sqlglot
 from dbt_bcp.project.loading import load_project
 from dbt_bcp.project.project import Project
 from dbt_bcp.stack import with_deep_stack
@@ -36,7 +37,7 @@ class Analysis:
         """The graph is lowered on demand and by recursion, so all work on it comes through here."""
 
         def locked() -> T:
-            with self._lock:
+            with self._lock, quiet_sqlglot():
                 return work(self._graph)
 
         return with_deep_stack(locked)

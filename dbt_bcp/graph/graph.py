@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import logging
+import os
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from itertools import accumulate
@@ -21,6 +21,7 @@ from dbt_bcp.graph.lowering.queries import lower_query, record_words
 from dbt_bcp.graph.lowering.scope import Scope
 from dbt_bcp.graph.schema import Field, Schema, UnknownColumns
 from dbt_bcp.graph.sql_positions import SqlPositions
+from dbt_bcp.graph.sqlglot_logging import quiet_sqlglot
 from dbt_bcp.graph.table_names import TableNames
 from dbt_bcp.graph.terms import Column, Term, Unknown
 from dbt_bcp.graph.types import parse_type
@@ -29,8 +30,8 @@ from dbt_bcp.project.jinja.provenance import Provenance, provenance
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
 
-# What sqlglot cannot parse is reported as opaque; its own warnings would repeat that.
-logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
+# The test suite sets this environment variable, so that a bug cannot pass for unusual SQL.
+RAISE_INTERNAL_ERRORS = "BCP_RAISE_INTERNAL_ERRORS"
 
 MAX_SQL_CHARACTERS = 5_000_000
 MAX_NESTING = 500
@@ -46,7 +47,8 @@ class Graph:
     def __init__(self, project: Project) -> None:
         self.project = project
         self.dialect = dialect_named(project.dialect)
-        self._functions = definitions(project.config.functions, self.dialect)
+        with quiet_sqlglot():
+            self._functions = definitions(project.config.functions, self.dialect)
         self._tables = TableNames(project, self.dialect)
         self._relations: dict[str, Relation] = {}
         self._in_progress: set[str] = set()
@@ -114,7 +116,16 @@ class Graph:
             plan = context.query(self._parsed(resource), {}, None)
         except NotUnderstoodError as error:
             plan = self._opaque(context, resource, str(error))
-        except (AttributeError, IndexError, KeyError, TypeError, ValueError, RecursionError):
+        except (
+            AttributeError,
+            IndexError,
+            KeyError,
+            TypeError,
+            ValueError,
+            RecursionError,
+        ) as error:
+            if os.environ.get(RAISE_INTERNAL_ERRORS) and not isinstance(error, RecursionError):
+                raise
             # sqlglot accepts more shapes than any warehouse does; one must not stop the run.
             plan = self._opaque(context, resource, "its SQL has a shape that is not understood")
         for span in origin.spans:
