@@ -22,6 +22,8 @@ _BUSY = 6  # a model with more parents or children than this is a poor place to 
 
 
 class Summary(Struct, frozen=True, kw_only=True):
+    """What a project is called, and how many resources of each kind it has."""
+
     name: str
     dialect: str
     folding: Literal["lower", "upper", "none"]  # what SQL does to a name without quotes
@@ -33,6 +35,8 @@ class Summary(Struct, frozen=True, kw_only=True):
 
 
 class Match(Struct, frozen=True, kw_only=True):
+    """A resource or a column that `search` found."""
+
     id: str  # as in a graph view
     kind: str  # dbt's resource type, or `column`
     resource: str
@@ -41,12 +45,16 @@ class Match(Struct, frozen=True, kw_only=True):
 
 
 class ColumnDetails(Struct, frozen=True, kw_only=True):
+    """One column of a resource, with its type if that is known."""
+
     id: str
     name: str
     type: str | None
 
 
 class Details(Struct, frozen=True, kw_only=True):
+    """One resource, with its columns and its compiled SQL."""
+
     unique_id: str
     kind: str
     label: str

@@ -18,6 +18,8 @@ from dbt_bcp.project.config.settings import CONFIG_NAME, find_config, load_confi
 
 
 class PolicyEdit(Struct, frozen=True, kw_only=True):
+    """The diff of `dbt_bcp.yml` that sets some policies, and whether it was written."""
+
     file: str  # the config's name
     diff: str  # empty if it states these policies already
     is_written: bool

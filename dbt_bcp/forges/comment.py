@@ -26,6 +26,8 @@ _SUMMARY_LIMIT = 250_000  # characters of up to four bytes, within 1 MiB
 
 
 class Posted(msgspec.Struct, frozen=True):
+    """What `post_comment` did, and where the comment is."""
+
     outcome: PostOutcome
     url: str | None = None
     reason: str | None = None  # why the report went to the step summary

@@ -12,11 +12,15 @@ from dbt_bcp.forges.transport import Refused, RetryPolicy, Transport
 
 
 class ForgeUser(msgspec.Struct, frozen=True):
+    """A comment's author: GitHub gives a `login`, and GitLab a `username`."""
+
     login: str = ""  # GitHub
     username: str = ""  # GitLab
 
 
 class Comment(msgspec.Struct, frozen=True):
+    """A comment as GitHub lists it, or a note as GitLab does."""
+
     id: int
     body: str | None = None
     user: ForgeUser | None = None  # GitHub; None once the account is deleted
@@ -32,7 +36,7 @@ class Comment(msgspec.Struct, frozen=True):
 
 
 class Host(ABC):
-    """The comments of one pull request."""
+    """The API for the comments of one pull request."""
 
     update_method: str
     permission: str  # what a token needs in order to post
@@ -79,6 +83,8 @@ class Host(ABC):
 
 
 class GitHub(Host):
+    """GitHub's issue comments, which pull requests use too."""
+
     update_method = "PATCH"
     permission = "`pull-requests: write`, which runs from forks and Dependabot do not get"
     token_variable = "GITHUB_TOKEN"
@@ -128,6 +134,8 @@ class GitHub(Host):
 
 
 class GitLab(Host):
+    """GitLab's merge request notes."""
+
     update_method = "PUT"
     permission = "the `api` scope and the Reporter role; CI_JOB_TOKEN cannot post"
     token_variable = "GITLAB_TOKEN"

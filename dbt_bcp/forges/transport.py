@@ -46,6 +46,8 @@ class Uncertain(BcpError):
 
 
 class Reply(msgspec.Struct, frozen=True):
+    """An HTTP response, read whole."""
+
     status: int
     headers: dict[str, str]  # names in lower case
     content: bytes

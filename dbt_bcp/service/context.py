@@ -1,4 +1,4 @@
-"""What a route can ask for."""
+"""The dependencies that FastAPI gives a route: the service, the analysis and the request's body."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ T = TypeVar("T")
 
 
 class Service(Struct, frozen=True):
+    """What all requests to one server share."""
+
     project: LiveProject
     store: Store
     access: Access

@@ -20,6 +20,8 @@ _LONGEST = 34  # letters on a line
 
 
 class CardRow(Struct, frozen=True, kw_only=True):
+    """One line of a card, such as a column with its type."""
+
     id: str
     name: str
     text: str  # the name, cut to fit
@@ -28,6 +30,8 @@ class CardRow(Struct, frozen=True, kw_only=True):
 
 
 class Card(Struct, frozen=True, kw_only=True):
+    """The box that stands for one node of the graph, with its place and size in pixels."""
+
     node: GraphNode
     title: tuple[str, ...]  # the label, in lines
     caption: tuple[str, ...]
@@ -41,11 +45,15 @@ class Card(Struct, frozen=True, kw_only=True):
 
 
 class Wire(Struct, frozen=True):
+    """The line that stands for one edge, as the points that it passes."""
+
     edge: GraphEdge
     points: list[Point]
 
 
 class Drawing(Struct, frozen=True, kw_only=True):
+    """A laid-out graph, which the browser turns into SVG."""
+
     cards: tuple[Card, ...]
     wires: tuple[Wire, ...]
     width: int
@@ -110,7 +118,7 @@ def draw(view: GraphView, whole: GraphView | None = None, caption_room: int = 0)
 
 
 def _without_scans(view: GraphView) -> GraphView:
-    """A scan says no more than a wire from its relation does."""
+    """Leave out the scan axioms: a wire straight from the scanned relation says the same."""
     scanned: Mapping[str, str] = {e.target: e.source for e in view.edges if e.kind == "scan"}
     edges = (
         structs.replace(edge, source=scanned.get(edge.source, edge.source))
@@ -161,7 +169,7 @@ def _title(label: str) -> tuple[str, ...]:
 
 
 def _cut(text: str, most: int) -> str:
-    """Names tend to differ at their ends."""
+    """Shorten a text in its middle, since names tend to differ at their ends."""
     return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-most // 2 :]}"
 
 

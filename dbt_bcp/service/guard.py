@@ -1,4 +1,4 @@
-"""Who may ask, and for what. Every request passes here before it reaches a route."""
+"""Access control. Every request passes here before it reaches a route."""
 
 from __future__ import annotations
 
@@ -34,14 +34,17 @@ _HEADERS = {
 
 
 class Access(Struct, frozen=True, kw_only=True):
-    """By default: this machine alone, and no token."""
+    """Who may use the server, and whether they may write. By default: this machine, no token."""
 
     names: frozenset[str] = frozenset()  # the host names that it answers to, besides `localhost`
     token: str | None = None
     read_only: bool = False
 
     def answers_to(self, name: str) -> bool:
-        """Any page can point a name of its own at this server, but cannot so pose as an address."""
+        """Whether the Host header is one of ours, which stops DNS rebinding.
+
+        Any web page can point a domain of its own at this server, but not an IP address.
+        """
         return _is_loopback(name) or name in self.names or bool(self.token and _address(name))
 
 
@@ -59,6 +62,8 @@ def access_for(
 
 
 class Guard:
+    """The middleware that refuses what `Access` does not allow."""
+
     def __init__(self, app: ASGIApp, access: Access) -> None:
         self._app, self._access = app, access
 

@@ -23,19 +23,25 @@ Point = tuple[int, int]
 
 
 class Size(NamedTuple):
+    """The width and height of a box or a drawing, in pixels."""
+
     width: int
     height: int
 
 
 class Port(NamedTuple):
+    """Where an edge meets a box: `y` pixels below the box's top."""
+
     box: Hashable
-    y: int  # from the top of the box
+    y: int
 
 
 Edge = tuple[Port, Port]
 
 
 class Layout(NamedTuple):
+    """The top left corner of each box, the route of each edge, and the size of the whole."""
+
     corners: dict[Hashable, Point]  # the top left one of each box
     routes: list[list[Point]]  # of each edge. It bends only between columns
     size: Size

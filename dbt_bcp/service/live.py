@@ -1,4 +1,4 @@
-"""The project as it was last compiled well."""
+"""The served project, reloaded when its files change. A failed compile keeps the last good one."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from dbt_bcp.errors import BcpError
 T = TypeVar("T")
 
 
-class _Mark(NamedTuple):
+class _FileStat(NamedTuple):
     path: Path
     inode: int
     size: int
@@ -42,14 +42,14 @@ class Snapshot:
 
 
 class LiveProject:
-    """Each request looks at the input files, so nothing runs while nobody asks."""
+    """Gives the current `Snapshot`. Requests check the files for changes; nothing polls."""
 
     def __init__(self, load: Callable[[], Analysis]) -> None:
         self._load = load
         started = time.time_ns()
         self._snapshot = Snapshot(load())
         # Only now is it known which files count. One that was written meanwhile is read again.
-        self._seen = tuple(mark for mark in self._marks() if mark.changed < started)
+        self._seen = tuple(file for file in self._stats() if file.changed < started)
         self._loading = threading.Lock()
         self.problem: str | None = None  # why the files as they are now cannot be read
 
@@ -64,10 +64,10 @@ class LiveProject:
 
     def _refresh(self) -> None:
         # Taken before reading, so that a write during it leads to one more reading.
-        marks = tuple(self._marks())
-        if marks == self._seen:
+        stats = tuple(self._stats())
+        if stats == self._seen:
             return
-        self._seen = marks
+        self._seen = stats
         try:
             self._snapshot, self.problem = Snapshot(self._load()), None
         except (BcpError, OSError) as error:  # `dbt clean` may take a file away midway
@@ -75,10 +75,12 @@ class LiveProject:
         else:
             gc.collect()  # the last analysis is large, and full of cycles
 
-    def _marks(self) -> Iterator[_Mark]:
+    def _stats(self) -> Iterator[_FileStat]:
         for path in input_files(self._snapshot.analysis):
             try:
                 status = path.stat()
             except OSError:
                 continue
-            yield _Mark(path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            yield _FileStat(
+                path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+            )

@@ -16,6 +16,8 @@ T = TypeVar("T")
 
 
 class ErrorReply(Struct, frozen=True):
+    """The body of a 4xx reply."""
+
     detail: str
 
 

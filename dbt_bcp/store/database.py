@@ -1,4 +1,4 @@
-"""The store's file: made whole or not at all, inspected before it is written, and never held."""
+"""The store's DuckDB file. It is created atomically, and open only during one operation."""
 
 from __future__ import annotations
 
@@ -28,6 +28,8 @@ _BUSY = re.compile("set lock on file|used by another process|already open|differ
 
 
 class Database:
+    """Gives short connections to the file, after checking that it is a store of a known version."""
+
     def __init__(self, path: Path, migrations: Sequence[str], timeout: float) -> None:
         self._path, self._migrations, self._timeout = path, tuple(migrations), timeout
 

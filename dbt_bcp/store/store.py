@@ -63,7 +63,10 @@ _RULE_HISTORIES = """
 
 
 class Store:
-    """Nothing is created before the first write. Lists of runs and rows start with the newest."""
+    """Reads and writes analyses, check runs and scenarios.
+
+    Nothing is created before the first write. Lists of runs and rows start with the newest.
+    """
 
     def __init__(self, path: str | Path, *, timeout: float = 60) -> None:
         self.path = Path(path).resolve()
@@ -227,7 +230,7 @@ class Store:
             return page(connection, StoredScenario, sql, limit=limit, offset=offset)
 
     def delete_scenario(self, name: str) -> bool:
-        """Whether there was one."""
+        """Returns whether a scenario had that name."""
         if self.scenario(name) is None:
             return False
         with self._database.writing() as connection:

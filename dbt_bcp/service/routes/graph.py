@@ -25,6 +25,8 @@ _MOST_NEIGHBOURS = 60
 
 
 class GraphPage(Struct, frozen=True):
+    """One page of a graph's nodes, with the edges that end at them."""
+
     nodes: Page[GraphNode]
     edges: tuple[GraphEdge, ...]
 

@@ -21,6 +21,8 @@ _KINDS = {"columns": ("column",), "tables": ("source", "seed", "model", "snapsho
 
 
 class State(Struct, frozen=True, kw_only=True):
+    """The served project, when it was loaded, and why newer files could not be."""
+
     project: browse.Summary
     loaded_at: datetime
     problem: str | None

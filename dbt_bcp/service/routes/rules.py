@@ -24,6 +24,8 @@ _INTEREST = ("contradiction", "moved", "partial", "covered", "proven", "kept", "
 
 
 class Totals(Struct, frozen=True, kw_only=True):
+    """How many tests have each status, and how many tests would be generated."""
+
     statuses: dict[str, int]
     generated: int
     redundant: int

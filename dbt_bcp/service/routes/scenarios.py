@@ -26,6 +26,8 @@ ScenarioName = Annotated[str, Path(min_length=1, max_length=200)]
 
 
 class Saved(Struct, frozen=True):
+    """A scenario's entry in the list of saved ones."""
+
     name: str
     saved_at: datetime
 

@@ -46,7 +46,10 @@ class Reached(Struct, frozen=True, kw_only=True):
 
 
 class Result(Struct, frozen=True, kw_only=True):
-    """`limit` and `offset` apply to each paged list. `reached` leaves out the tests."""
+    """A simulation, in pages.
+
+    `limit` and `offset` apply to each paged list. `reached` leaves out the tests.
+    """
 
     verdict: results.SimulationVerdict
     events: tuple[Raised, ...]
