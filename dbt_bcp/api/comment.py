@@ -10,14 +10,15 @@ from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.errors import BcpError
 from dbt_bcp.forges import Posted, find_pull_request, post_comment
 from dbt_bcp.project.project_file import enclosing_root, read_project_file
-from dbt_bcp.reports.impact.comment import Linker, review_markdown
+from dbt_bcp.reports.impact.comment import review_markdown
 from dbt_bcp.reports.impact.words import Review
+from dbt_bcp.reports.simulate import Linker
 
 __all__ = ["Posted", "links", "post_markdown", "post_review"]
 
 
 def links(analysis: Analysis) -> Linker | None:
-    """Addresses of the project's files at the pull request's head; None outside one."""
+    """URLs of the project's files at the pull request's head; None outside a pull request."""
     try:
         pull = find_pull_request()
     except BcpError:
@@ -33,7 +34,7 @@ def post_review(analysis: Analysis, review: Review) -> Posted:
 
 
 def post_markdown(body: str, project_dir: str | Path | None = None) -> Posted:
-    """The same for any Markdown. It needs no manifest, and no dbt project either."""
+    """Post any Markdown as that comment. It needs no manifest, and no dbt project either."""
     root = Path(project_dir) if project_dir else enclosing_root(Path.cwd())
     if root is not None and not root.is_dir():
         raise BcpError(f"There is no folder {root}. Check --project-dir.")

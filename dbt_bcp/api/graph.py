@@ -68,6 +68,7 @@ def graph_view(
 def _chosen(
     project: Project, select: Sequence[str], exclude: Sequence[str], tests: bool
 ) -> frozenset[str]:
+    """The selection, with the exposures, semantic models and metrics that depend on it."""
     selected = select_tests(project, select, exclude)
     nodes = selected.intersection(project.nodes)
     readers = {*project.exposures, *project.semantic_models, *project.metrics}
@@ -77,6 +78,7 @@ def _chosen(
 
 
 def _find(graph: Graph, name: str) -> LineagePoint:
+    """The node or column that `--around` names."""
     project = graph.project
     if any(resource.unique_id == name for resource in project.resources()):
         return LineagePoint(name)

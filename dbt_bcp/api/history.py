@@ -23,6 +23,7 @@ class History:
         self.rules = findings.rules
 
     def report(self, format: Format = "text", *, verbose: bool = False) -> str:
+        """What the command prints."""
         return history_report(self._findings, format, verbose)
 
 
@@ -33,9 +34,10 @@ def history(
     target: str | None = None,
     limit: int | None = 10,
 ) -> History:
-    opened = open_store(project_dir, store)
-    runs = opened.runs(target=target, limit=limit)
-    rules = opened.rule_histories(target=target).items
+    """The latest `limit` runs of `check`, on every target or on one."""
+    stored = open_store(project_dir, store)
+    runs = stored.runs(target=target, limit=limit)
+    rules = stored.rule_histories(target=target).items
     return History(
         HistoryFindings(runs=runs.items, total_runs=runs.total, rules=rules, target=target)
     )
@@ -50,15 +52,15 @@ def run_report(
     verbose: bool = False,
 ) -> str:
     """The report of an earlier `check`, with the rows that it recorded."""
-    opened = open_store(project_dir, store)
-    if (run := opened.run(run_id)) is None:
-        raise BcpError(f"{opened.path} has no run {run_id}. `dbt-bcp history` lists the runs.")
+    stored = open_store(project_dir, store)
+    if (run := stored.run(run_id)) is None:
+        raise BcpError(f"{stored.path} has no run {run_id}. `dbt-bcp history` lists the runs.")
     rows = defaultdict(list)
-    for recorded in opened.exceptions(run_id=run_id).items:
+    for recorded in stored.exceptions(run_id=run_id).items:
         rows[recorded.name].append(recorded.data)
     findings = CheckFindings(
         run=run,
-        verdicts=opened.verdicts(run_id).items,
+        verdicts=stored.verdicts(run_id).items,
         rows={name: tuple(sample) for name, sample in rows.items()},
     )
     return check_report(findings, format, verbose)

@@ -17,16 +17,12 @@ from dbt_bcp.project.config.policies import Policy
 from dbt_bcp.project.loading import load_project
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.propagate import propagate
-from dbt_bcp.reports.impact.comment import GITHUB_LIMIT, Linker, review_markdown
-from dbt_bcp.reports.impact.text import review_json, review_text
-from dbt_bcp.reports.impact.words import Gate, Review
-from dbt_bcp.reports.outline import Format
+from dbt_bcp.reports.impact.words import Review
+from dbt_bcp.reports.simulate import with_report
 from dbt_bcp.state_diff.already_fixed import without_repaired
 from dbt_bcp.state_diff.broken_references import with_dangling
 from dbt_bcp.state_diff.compare import Difference, compare
 from dbt_bcp.state_diff.guarantees import worsened
-
-__all__ = ["Gate", "Review", "format_review", "impact"]
 
 
 def impact(
@@ -46,15 +42,6 @@ def impact(
     )
 
 
-def format_review(
-    review: Review, format: Format = "text", link: Linker | None = None, limit: int = GITHUB_LIMIT
-) -> str:
-    """Markdown has at most `limit` characters, and `link(file, line)` gives its addresses."""
-    if format == "markdown":
-        return review_markdown(review, link, limit)
-    return review_json(review) if format == "json" else review_text(review)
-
-
 def review(
     base: Graph, head: Graph, renames: Sequence[RenameColumn] = (), policy: Policy | None = None
 ) -> Review:
@@ -62,8 +49,8 @@ def review(
     difference = compare(base, head, renames)
     project, causes = difference.head.project, _events(difference)
     state = Analysis(project, difference.head)
-    simulation = simulate(state, Scenario(events=tuple(causes), policy=policy), happened=True)
-    simulation = without_repaired(difference, simulation)
+    simulated = simulate(state, Scenario(events=tuple(causes), policy=policy), happened=True)
+    simulation = without_repaired(difference, simulated)
     simulation, indexes = with_dangling(difference, simulation, tuple(map(tuple, causes.values())))
     broken = {i.unique_id for i in simulation.impacts if i.effect == "breaks"}
     tests = worsened(difference, broken) if difference.changes else []
@@ -71,7 +58,7 @@ def review(
     return Review(
         project=project.name,
         changes=difference.changes,
-        simulation=simulation,
+        simulation=with_report(simulation),
         causes=indexes,
         lost_guarantees=tuple(test for test in tests if test.status != "contradiction"),
         contradictions=tuple(test for test in tests if test.status == "contradiction"),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -12,14 +12,12 @@ from dbt_bcp.edits.schema_changes.apply import edit_files
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution.collector import EditPlan
 from dbt_bcp.evolution.lost_tests import removed_facts
-from dbt_bcp.evolution.results import Choice, Decision, LostCover, Simulation
+from dbt_bcp.evolution.results import Choice, Decision, LostCover
 from dbt_bcp.evolution.scenario import Scenario
 from dbt_bcp.evolution.simulation import run
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.config.policies import NodePolicies, PolicyConfig, Reactions
-from dbt_bcp.reports.outline import Format
-from dbt_bcp.reports.simulate import simulation_text
-from dbt_bcp.reports.simulate_json import simulation_json
+from dbt_bcp.reports.simulate import Simulation, with_report
 
 
 def simulate(
@@ -28,14 +26,15 @@ def simulate(
     """What the scenario's events reach, and the patch that its policies call for.
 
     `apply` writes the patch, unless there is a veto, an open decision or a conflict. With
-    `happened`, the project is the state after the events: the nodes that they are on are taken as
-    they stand, and only what still relies on the state before is reported.
+    `happened`, the project is the state after the events: the changed nodes are left as they
+    are, and only what still relies on the state before is reported.
     """
 
     def work(graph: Graph) -> Simulation:
         project = graph.project
         plan = run(graph, scenario, happened=happened)
-        simulation, edits = edit_files(project, graph.dialect, plan)
+        edited, edits = edit_files(project, graph.dialect, plan)
+        simulation = with_report(edited)
         if not happened:
             simulation = replace(simulation, lost_cover=tuple(_lost_cover(graph, plan)))
         if project.root is None:
@@ -55,21 +54,6 @@ def simulate(
     return analysis._run(work)
 
 
-def format_simulation(
-    simulation: Simulation,
-    format: Format = "text",
-    *,
-    verbose: bool = False,
-    link: Callable[[str, int | None], str | None] | None = None,
-) -> str:
-    """What the command prints. In Markdown, `link(file, line)` gives the addresses."""
-    if format == "markdown":
-        from dbt_bcp.reports.impact.comment import simulation_markdown
-
-        return simulation_markdown(simulation, link)
-    return simulation_json(simulation) if format == "json" else simulation_text(simulation, verbose)
-
-
 def as_policy(analysis: Analysis, decision: Decision, choice: Choice) -> PolicyConfig | None:
     """The policy that would give this answer from now on, where a config can state one."""
     project, stated = analysis._project, {f"on_{decision.kind}": choice}
@@ -84,7 +68,7 @@ def as_policy(analysis: Analysis, decision: Decision, choice: Choice) -> PolicyC
 
 
 def _lost_cover(graph: Graph, plan: EditPlan) -> Iterator[LostCover]:
-    """The tests that propagation calls covered on the strength of a fact that an event removes."""
+    """The `covered` tests that rely on a test or constraint that an event removes."""
     project = graph.project
     for event, facts, tests in removed_facts(project, plan):
         from dbt_bcp.propagation.propagate import propagate  # slow to import, and seldom needed

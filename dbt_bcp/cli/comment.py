@@ -33,15 +33,15 @@ def run(arguments: argparse.Namespace) -> int:
             warn("--renamed, --policy and --fail-on have no effect with --body-file.")
         body = _read(arguments.body_file)
         emit(body)
-        _tell(post_markdown(body, arguments.project_dir))
+        _print_outcome(post_markdown(body, arguments.project_dir))
         return 0
 
-    from dbt_bcp.api.impact import format_review, impact
+    from dbt_bcp.api.impact import impact
 
     analysis = load_analysis(arguments)
     review = impact(analysis, arguments.state, renamed=arguments.renamed, policy=arguments.policy)
-    emit(format_review(review, "markdown", links(analysis), limit=sys.maxsize))
-    _tell(post_review(analysis, review))
+    emit(review.report("markdown", link=links(analysis), limit=sys.maxsize))
+    _print_outcome(post_review(analysis, review))
     return int(review.fails(arguments.fail_on or "break"))
 
 
@@ -60,7 +60,7 @@ def _read(name: str) -> str:
     return body
 
 
-def _tell(posted: Posted) -> None:
+def _print_outcome(posted: Posted) -> None:
     if posted.outcome == "summary":
         warn(f"{posted.reason} The report is in the step summary instead.")
     else:

@@ -1,4 +1,4 @@
-"""`dbt-bcp graph`"""
+"""`dbt-bcp graph`."""
 
 from __future__ import annotations
 

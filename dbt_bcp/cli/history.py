@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import json
 from collections.abc import Callable
 from datetime import timedelta
 
@@ -45,6 +44,7 @@ def whole_number(least: int) -> Callable[[str], int]:
 
 def run(arguments: argparse.Namespace) -> int:
     from dbt_bcp.api.history import history, prune_history, run_report
+    from dbt_bcp.reports.envelope import json_report
 
     folder, store, days = arguments.project_dir, arguments.store, arguments.older_than
     format, verbose = arguments.format, arguments.verbose
@@ -53,7 +53,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.prune:
         age = None if days is None else timedelta(days=min(days, _CENTURY))
         count = prune_history(folder, store=store, keep=arguments.keep, older_than=age)
-        as_json = json.dumps({"version": 1, "pruned": count})
+        as_json = json_report({"pruned": count}, indent=None)
         emit(as_json if format == "json" else f"Pruned {counted(count, 'run')}.")
     elif arguments.run_id is not None:
         emit(run_report(arguments.run_id, folder, store=store, format=format, verbose=verbose))

@@ -38,9 +38,9 @@ def add_review_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from dbt_bcp.api.comment import links
-    from dbt_bcp.api.impact import format_review, impact
+    from dbt_bcp.api.impact import impact
 
     analysis = load_analysis(arguments)
     review = impact(analysis, arguments.state, renamed=arguments.renamed, policy=arguments.policy)
-    emit(format_review(review, arguments.format, links(analysis)))
+    emit(review.report(arguments.format, link=links(analysis)))
     return int(review.fails(arguments.fail_on or "break"))

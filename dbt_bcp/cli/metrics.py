@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from dbt_bcp.api.metrics import format_ranking, metrics
+    from dbt_bcp.api.metrics import metrics
 
     ranking = metrics(
         load_analysis(arguments),
@@ -26,5 +26,5 @@ def run(arguments: argparse.Namespace) -> int:
         exclude=arguments.exclude,
         top=None if arguments.all else arguments.top,
     )
-    emit(format_ranking(ranking, arguments.format))
+    emit(ranking.report(arguments.format))
     return 0

@@ -58,7 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from dbt_bcp.api.simulate import format_simulation, simulate
+    from dbt_bcp.api.simulate import simulate
 
     scenario, analysis = _scenario(arguments), load_analysis(arguments)
     if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty() and not arguments.no_input:
@@ -69,7 +69,7 @@ def run(arguments: argparse.Namespace) -> int:
         from dbt_bcp.api.comment import links
 
         link = links(analysis)
-    report = format_simulation(simulation, arguments.format, verbose=arguments.verbose, link=link)
+    report = simulation.report(arguments.format, verbose=arguments.verbose, link=link)
     if arguments.diff and arguments.format == "text":  # the other formats hold the patch
         if analysis._project.root is None:
             warn(
@@ -113,7 +113,7 @@ def _event(tag: str, text: str) -> Event:
 
 
 def _answered(analysis: Analysis, scenario: Scenario) -> Scenario:
-    """Ask for each open decision, upstream first, since an answer may settle those behind it."""
+    """Ask for each open decision, upstream first, since an answer may settle those below."""
     from msgspec.structs import replace
 
     from dbt_bcp.api.policies import set_policies

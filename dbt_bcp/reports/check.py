@@ -10,6 +10,7 @@ from datetime import datetime
 from msgspec import Struct, to_builtins
 
 from dbt_bcp.check_results import CheckRun, RuleResult, SampleRow
+from dbt_bcp.reports.envelope import json_report
 from dbt_bcp.reports.outline import Code, Format, Line, line, rendered
 from dbt_bcp.reports.text import counted, listed
 
@@ -19,6 +20,8 @@ _WIDEST_VALUE = 60
 
 
 class CheckFindings(Struct, frozen=True, kw_only=True):
+    """What one run of `check` found."""
+
     run: CheckRun
     verdicts: tuple[RuleResult, ...]
     rows: Mapping[str, tuple[SampleRow, ...]]  # the masked samples, by rule
@@ -35,6 +38,7 @@ def check_report(findings: CheckFindings, format: Format, verbose: bool) -> str:
 
 
 def tally(run: CheckRun) -> str:
+    """Such as `1 failed, 12 passed`."""
     counts = (
         (run.failed, "failed"),
         (run.errors, "could not run"),
@@ -44,8 +48,9 @@ def tally(run: CheckRun) -> str:
     return ", ".join(f"{count:,} {words}" for count, words in counts if count)
 
 
-def amount(verdict: RuleResult) -> str:
-    return counted(verdict.failures or 0, "repeated value" if verdict.is_key else "row")
+def amount(result: RuleResult) -> str:
+    """How much violates a rule: `3 rows`, or `2 repeated values`."""
+    return counted(result.failures or 0, "repeated value" if result.is_key else "row")
 
 
 def moment(time: datetime) -> str:
@@ -54,62 +59,59 @@ def moment(time: datetime) -> str:
 
 def _as_json(findings: CheckFindings) -> str:
     report = {
-        "version": 1,
         "run": findings.run,
         "results": [
-            {**to_builtins(verdict), "rows": findings.rows.get(verdict.name, ())}
-            for verdict in findings.verdicts
+            {**to_builtins(result), "rows": findings.rows.get(result.name, ())}
+            for result in findings.verdicts
         ],
         "unchecked": findings.unchecked,
         "dbt_starts": findings.dbt_starts,
         "dbt_startup_seconds": findings.dbt_startup_seconds,
         "store_error": findings.store_error,
     }
-    return json.dumps(to_builtins(report), indent=2)
+    return json_report(report)
 
 
 def _sections(findings: CheckFindings, verbose: bool) -> Iterator[list[Line]]:
-    run, verdicts = findings.run, findings.verdicts
-    if not verdicts:
+    run, results = findings.run, findings.verdicts
+    if not results:
         yield [line("No rule was derived, so nothing was checked. `dbt-bcp propagate` says why.")]
         return
-    yield [line(f"{counted(len(verdicts), 'rule')} on ", Code(run.target), f": {tally(run)}.")]
-    failed = [verdict for verdict in verdicts if verdict.status == "fail"]
-    for verdict in sorted(failed, key=lambda verdict: "abort" not in verdict.handlers):
-        yield [_violation(verdict, run, findings.rows.get(verdict.name, ()), verbose)]
+    yield [line(f"{counted(len(results), 'rule')} on ", Code(run.target), f": {tally(run)}.")]
+    failed = [result for result in results if result.status == "fail"]
+    for result in sorted(failed, key=lambda result: "abort" not in result.handlers):
+        yield [_violation(result, run, findings.rows.get(result.name, ()), verbose)]
     for status, title in (("error", "Could not run"), ("skipped", "Skipped")):
-        if reasons := list(_by_reason([v for v in verdicts if v.status == status])):
+        if reasons := list(_by_reason([v for v in results if v.status == status])):
             yield [line(title, below=reasons)]
     if verbose and run.passed:
-        yield [line("Passed", below=(line(*_subject(v)) for v in verdicts if v.status == "pass"))]
+        yield [line("Passed", below=(line(*_subject(v)) for v in results if v.status == "pass"))]
     yield list(_footer(findings, verbose))
 
 
-def _subject(verdict: RuleResult) -> tuple[str, ...]:
-    return Code(verdict.label), ": ", Code(verdict.rule)
+def _subject(result: RuleResult) -> tuple[str, ...]:
+    return Code(result.label), ": ", Code(result.rule)
 
 
-def _violation(
-    verdict: RuleResult, run: CheckRun, rows: Sequence[SampleRow], verbose: bool
-) -> Line:
+def _violation(result: RuleResult, run: CheckRun, rows: Sequence[SampleRow], verbose: bool) -> Line:
     most = None if verbose else _NAMES_SHOWN
     shown = rows if verbose else rows[:_ROWS_SHOWN]
-    since = verdict.failing_since
+    since = result.failing_since
     age = f", failing since {moment(since)}" if since and since != run.started_at else ""
-    window = (" where ", Code(verdict.row_window)) if verdict.row_window else ()
-    details = [line(amount(verdict), *window, age, below=(line(Code(_row(r))) for r in shown))]
-    if verdict.tests:
-        place = f", on {listed(verdict.models, most)}" if verdict.models else ""
-        details.append(line(f"threatens {listed(verdict.tests, most)}{place}"))
-    if verdict.exposures:
-        noun = "exposure" if len(verdict.exposures) == 1 else "exposures"
-        details.append(line(f"reaches the {noun} {listed(verdict.exposures, most)}"))
-    if verdict.quarantine:
-        details.append(line("copied to ", Code(verdict.quarantine)))
-    details += map(line, verdict.handler_errors)
-    details.append(line(Code(verdict.name), f": {', '.join(verdict.handlers) or 'no handlers'}"))
+    window = (" where ", Code(result.row_window)) if result.row_window else ()
+    details = [line(amount(result), *window, age, below=(line(Code(_row(r))) for r in shown))]
+    if result.tests:
+        place = f", on {listed(result.models, most)}" if result.models else ""
+        details.append(line(f"threatens {listed(result.tests, most)}{place}"))
+    if result.exposures:
+        noun = "exposure" if len(result.exposures) == 1 else "exposures"
+        details.append(line(f"reaches the {noun} {listed(result.exposures, most)}"))
+    if result.quarantine:
+        details.append(line("copied to ", Code(result.quarantine)))
+    details += map(line, result.handler_errors)
+    details.append(line(Code(result.name), f": {', '.join(result.handlers) or 'no handlers'}"))
     return line(
-        "FAIL " if "abort" in verdict.handlers else "WARN ", *_subject(verdict), below=details
+        "FAIL " if "abort" in result.handlers else "WARN ", *_subject(result), below=details
     )
 
 
@@ -123,10 +125,10 @@ def _row(row: SampleRow) -> str:
     return ", ".join(f"{column}={shown(value)}" for column, value in row.items())
 
 
-def _by_reason(verdicts: Sequence[RuleResult]) -> Iterator[Line]:
+def _by_reason(results: Sequence[RuleResult]) -> Iterator[Line]:
     groups = defaultdict(list)
-    for verdict in verdicts:
-        groups[verdict.message or ""].append(line(*_subject(verdict)))
+    for result in results:
+        groups[result.message or ""].append(line(*_subject(result)))
     return (line(reason, below=rules) for reason, rules in groups.items())
 
 

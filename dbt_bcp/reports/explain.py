@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator, Mapping
 
-from msgspec import Struct, to_builtins
+from msgspec import Struct
 
 from dbt_bcp.propagation.results import End, Outcome
+from dbt_bcp.reports.envelope import json_report
 from dbt_bcp.reports.outline import Code, Format, Line, line, rendered
 from dbt_bcp.reports.propagate.findings import GeneratedTest
 from dbt_bcp.reports.text import listed
@@ -50,8 +50,7 @@ class Explanation(Struct, frozen=True, kw_only=True):
     def report(self, format: Format = "text", *, verbose: bool = False) -> str:
         """What the command prints."""
         if format == "json":
-            report = {"version": 1, "derivations": self.derivations}
-            return json.dumps(to_builtins(report), indent=2)
+            return json_report({"derivations": self.derivations})
         outline = _DerivationOutline(self.labels, verbose)
         sections = [outline.derivation(derivation) for derivation in self.derivations]
         legend = [line(text) for name, text in _STRENGTHS.items() if name in outline.strengths]

@@ -9,6 +9,7 @@ from typing import Literal
 import msgspec
 
 from dbt_bcp.lineage.views import GraphEdge, GraphNode, GraphView
+from dbt_bcp.reports.envelope import json_report
 from dbt_bcp.reports.mermaid import arrow, quoted
 
 GraphFormat = Literal["json", "graphml", "mermaid", "dot"]
@@ -19,8 +20,7 @@ _PLAIN_EDGES = ("depends on", "value", "input", "scan", "result", "member")
 
 def format_graph(view: GraphView, format: GraphFormat) -> str:
     if format == "json":
-        data = {"version": 1, **msgspec.structs.asdict(view)}
-        return msgspec.json.format(msgspec.json.encode(data)).decode()
+        return json_report(msgspec.structs.asdict(view), utf8=True)
     return "\n".join({"graphml": _graphml, "mermaid": _mermaid, "dot": _dot}[format](view))
 
 
@@ -86,7 +86,10 @@ def _short_ids(view: GraphView) -> dict[str, str]:
 
 
 def _groups(view: GraphView) -> Iterator[tuple[str | None, list[GraphNode]]]:
-    """A resource's columns or axioms, under its name. Its own node needs an edge to stay."""
+    """Each resource's columns or axioms, as a box with its name.
+
+    The resource's own node is drawn in the box only if it has an edge.
+    """
     groups: dict[str, list[GraphNode]] = {}
     for node in view.nodes:
         groups.setdefault(node.resource, []).append(node)

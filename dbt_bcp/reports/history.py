@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
 
 from msgspec import Struct, to_builtins
 
 from dbt_bcp.check_results import CheckRun, RuleHistory
 from dbt_bcp.reports.check import moment, tally
+from dbt_bcp.reports.envelope import json_report
 from dbt_bcp.reports.outline import Code, Format, Line, line, rendered
 from dbt_bcp.reports.text import counted
 
 
 class HistoryFindings(Struct, frozen=True, kw_only=True):
+    """The stored runs that `history` lists, and each rule's latest result."""
+
     runs: tuple[CheckRun, ...]  # the latest, newest first
     total_runs: int
     rules: tuple[RuleHistory, ...]
@@ -22,7 +24,7 @@ class HistoryFindings(Struct, frozen=True, kw_only=True):
 
 def history_report(findings: HistoryFindings, format: Format, verbose: bool) -> str:
     if format == "json":
-        return json.dumps({"version": 1, **to_builtins(findings)}, indent=2)
+        return json_report(to_builtins(findings))
     return rendered(_sections(findings, verbose), format)
 
 

@@ -15,7 +15,7 @@ _BREAKS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069
 _MARKUP = re.compile(
     r"[\\`*\[\]~$#!{}]|(?<![^\W_])_|_(?![^\W_])|^[-+=/]|(?:(?<=^\d)|(?<=^\d\d))[.)]"
 )
-# The hosts find mentions, references, emoji and addresses after they have undone every escape.
+# GitHub and GitLab find mentions, references, emoji and URLs after undoing every escape.
 _AUTOMATIC = re.compile(r"(?<=@)(?=\S)|(?<=[#!&%$~:])(?=[\w\"/+])|(?<=\bwww)(?=\.)|(?<=\bGH-)")
 _WORD_JOINER = "\u2060"
 
@@ -50,7 +50,7 @@ def fenced(content: str, language: str = "") -> str:
 
 
 def link(label: str, url: str | None) -> str:
-    """The label alone, where there is no address."""
+    """A link, or the label alone if there is no URL."""
     return f"[{label}]({quote(url, safe='%/:?#=&+,;@')})" if url else label
 
 
@@ -67,7 +67,7 @@ def bullets(items: Iterable[str]) -> str:
 
 
 def fold(summary: str, body: str) -> str:
-    """A closed section. `summary` is plain text, since the hosts read no Markdown there."""
+    """A collapsed section. `summary` is plain text, since Markdown is not rendered there."""
     title = html.escape(_AUTOMATIC.sub(_WORD_JOINER, _one_line(summary)), quote=False)
     return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
 

@@ -9,7 +9,7 @@ _SPECIAL = re.compile(r"[^\w .,()/+-]|(?<![^\W_])_|_(?![^\W_])|^[-+]|(?<=\d)[.)]
 
 
 def quoted(text: str) -> str:
-    """A label in which all but the plainest characters are entities.
+    """A quoted label, with every character that Mermaid might interpret as an entity.
 
     >>> print(quoted('a "b" <i>'))
     "a #34;b#34; #60;i#62;"

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-import msgspec
+from msgspec import structs
 
-from dbt_bcp.lineage.fragility import Ranking, Score
+from dbt_bcp.lineage import fragility
+from dbt_bcp.lineage.fragility import Score
 from dbt_bcp.lineage.unused import UnnamedColumn, Usage
 from dbt_bcp.reports import markdown
+from dbt_bcp.reports.envelope import json_report
 from dbt_bcp.reports.outline import Code, Format, Line, line, rendered
 from dbt_bcp.reports.text import counted, listed, visible
 
@@ -18,7 +20,7 @@ _LEGEND = (
     "Degree: models that read it. Transitive: models that a change reaches. "
     "Reach: the same, when each block policy stops a drop."
 )
-_VERDICTS: dict[Usage, tuple[str, str]] = {
+_USAGES: dict[Usage, tuple[str, str]] = {
     "unused": ("Source columns that nothing in the project uses", "stars carry it into"),
     "tested": ("Only tests read these", "tested by"),
     "exposed": ("No model names these, but they can be read from outside", "in"),
@@ -26,16 +28,19 @@ _VERDICTS: dict[Usage, tuple[str, str]] = {
 }
 
 
-def format_ranking(ranking: Ranking, format: Format) -> str:
-    if format == "json":
-        data = {"version": 1, **msgspec.structs.asdict(ranking)}
-        data["opaque"] = [{"label": label, "reason": reason} for label, reason in ranking.opaque]
-        return msgspec.json.format(msgspec.json.encode(data)).decode()
-    tables = (("Source column", ranking.columns), ("Model", ranking.models))
-    return markdown.blocks(
-        *(_table(title, scores, format) for title, scores in tables if scores),
-        rendered([[line(_LEGEND)], *([note] for note in _notes(ranking))], format),
-    )
+class Ranking(fragility.Ranking, frozen=True):
+    """The source columns and models whose change would reach most, and the unused columns."""
+
+    def report(self, format: Format = "text") -> str:
+        """What the command prints."""
+        if format == "json":
+            opaque = [{"label": label, "reason": reason} for label, reason in self.opaque]
+            return json_report({**structs.asdict(self), "opaque": opaque}, utf8=True)
+        tables = (("Source column", self.columns), ("Model", self.models))
+        return markdown.blocks(
+            *(_table(title, scores, format) for title, scores in tables if scores),
+            rendered([[line(_LEGEND)], *([note] for note in _notes(self))], format),
+        )
 
 
 def _table(title: str, scores: Sequence[Score], format: Format) -> str:
@@ -64,10 +69,10 @@ def _figures(score: Score) -> tuple[str, ...]:
 
 
 def _notes(ranking: Ranking) -> Iterator[Line]:
-    for verdict, (title, relation) in _VERDICTS.items():
-        if columns := [column for column in ranking.unnamed if column.verdict == verdict]:
+    for usage, (title, relation) in _USAGES.items():
+        if columns := [column for column in ranking.unnamed if column.verdict == usage]:
             yield line(f"{title}:", below=_by_table(columns, relation))
-        elif verdict == "unused":
+        elif usage == "unused":
             yield line("No known source column is unused.")
     if names := ranking.open_sources:
         yield line(

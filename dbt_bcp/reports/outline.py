@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
@@ -24,6 +24,8 @@ class Code(str):
 
 
 class Line(Struct, frozen=True):
+    """One line of a report, and the lines indented below it."""
+
     parts: tuple[str, ...]
     below: tuple[Line, ...] = ()
     aside: str = ""  # a second column; as text, a line that has one is cut to fit, not wrapped
@@ -33,11 +35,22 @@ def line(*parts: str, below: Iterable[Line] = (), aside: str = "") -> Line:
     return Line(tuple(filter(None, parts)), tuple(below), aside)
 
 
-def rendered(sections: Iterable[Sequence[Line]], format: Format) -> str:
-    if format == "markdown":
-        return _as_markdown(sections)
-    if format != "text":
+def titled(title: str, lines: Iterable[Line]) -> list[Line]:
+    """The lines under a heading, or nothing if there are none."""
+    below = list(lines)
+    return [line(f"{title}:", below=below)] if below else []
+
+
+def known_format(format: Format) -> Format:
+    if format not in get_args(Format):
         raise BcpError(f"There is no format {format!r}. Pass 'text', 'json' or 'markdown'.")
+    return format
+
+
+def rendered(sections: Iterable[Sequence[Line]], format: Format) -> str:
+    """The sections as text or Markdown, with a blank line between them."""
+    if known_format(format) == "markdown":
+        return _as_markdown(sections)
     return "\n\n".join("\n".join(_text(section, 0)) for section in sections if section)
 
 
@@ -77,10 +90,22 @@ def _bullets(lines: Sequence[Line], depth: int) -> Iterator[str]:
 
 
 def _inline(item: Line) -> str:
+    parts = (*item.parts, item.aside and f" {item.aside}")
+    return inline_markdown(type(part)(visible(part)) for part in parts).strip()
+
+
+def inline_markdown(parts: Iterable[str]) -> str:
+    """Prose is escaped and keeps a space at either end; `Code` goes in backticks.
+
+    >>> inline_markdown(["drop ", Code("orders.id"), " from <all>"])
+    'drop `orders.id` from &lt;all&gt;'
+    """
+
     def written(part: str) -> str:
         if isinstance(part, Code):
-            return markdown.code(visible(part))
-        before, after = " " * part.startswith(" "), " " * part.endswith(" ")
-        return f"{before}{markdown.text(visible(part))}{after}"
+            return markdown.code(part)
+        before = " " if part.startswith(" ") else ""
+        after = " " if part.endswith(" ") and not part.isspace() else ""
+        return f"{before}{markdown.text(part)}{after}"
 
-    return "".join(map(written, (*item.parts, item.aside and f" {item.aside}"))).strip()
+    return "".join(map(written, parts))

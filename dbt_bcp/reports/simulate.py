@@ -1,13 +1,20 @@
-"""The report of `simulate`, for a terminal. The verdict comes first."""
+"""The report of `simulate`, as text or JSON. Its Markdown is `impact/comment.py`'s."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from dbt_bcp.evolution.results import EFFECTS, STATUSES, Decision, Impact, Simulation, worst
-from dbt_bcp.reports.outline import Line, line, rendered
-from dbt_bcp.reports.text import counted, listed
+from msgspec import structs, to_builtins
+
+from dbt_bcp.evolution import results
+from dbt_bcp.evolution.results import EFFECTS, STATUSES, Decision, Impact, worst
+from dbt_bcp.evolution.scenario import event_data
+from dbt_bcp.reports.envelope import json_report
+from dbt_bcp.reports.outline import Format, Line, known_format, line, rendered, titled
+from dbt_bcp.reports.text import counted, listed, location
+
+Linker = Callable[[str, int | None], str | None]  # the URL of a project's file and line
 
 _SHOWN = 6  # names in a list, without --verbose
 _STATUS = {
@@ -20,28 +27,68 @@ _STATUS = {
 }
 
 
-def simulation_text(simulation: Simulation, verbose: bool = False) -> str:
+class Simulation(results.Simulation, frozen=True):
+    """What some events would do to a project, and the patch that adapts the project to them."""
+
+    def report(
+        self, format: Format = "text", *, verbose: bool = False, link: Linker | None = None
+    ) -> str:
+        """What the command prints. In Markdown, `link(file, line)` gives the URLs."""
+        return format_simulation(self, known_format(format), verbose=verbose, link=link)
+
+
+def with_report(simulation: results.Simulation) -> Simulation:
+    """The engine's result as the public class. The engine cannot import the reports."""
+    return Simulation(**structs.asdict(simulation))
+
+
+def format_simulation(
+    simulation: Simulation,
+    format: Format = "text",
+    *,
+    verbose: bool = False,
+    link: Linker | None = None,
+) -> str:
+    """As `Simulation.report`, but an unknown format gives text."""
+    if format == "markdown":
+        from dbt_bcp.reports.impact.comment import simulation_markdown  # which imports this module
+
+        return simulation_markdown(simulation, link)
+    return _as_json(simulation) if format == "json" else _as_text(simulation, verbose)
+
+
+def _as_json(simulation: Simulation) -> str:
+    report = {
+        "verdict": simulation.verdict,
+        "summary": _headline(simulation),
+        **to_builtins(simulation),
+        "events": [event_data(event) for event in simulation.events],
+        "complete": simulation.is_complete,
+    }
+    return json_report(report)
+
+
+def _as_text(simulation: Simulation, verbose: bool) -> str:
     sections = [
-        [line(headline(simulation))],
+        [line(_headline(simulation))],
         *(_event(simulation, index, verbose) for index in range(len(simulation.events))),
-        _section("Open decisions", (_decision(each) for each in simulation.decisions)),
-        _section(
-            "To edit by hand",
-            (
-                line(_place(edit.file, edit.line), ": ", edit.instruction)
-                for edit in simulation.manual
-            ),
-        ),
-        _section(
+        titled("Open decisions", (_decision(each) for each in simulation.decisions)),
+        manual_edits(simulation),
+        titled(
             "Not analysed", (line(each.name, ": ", each.reason) for each in simulation.unanalysed)
         ),
-        _section("Conflicts", map(line, simulation.conflicts)),
+        titled("Conflicts", map(line, simulation.conflicts)),
         [*map(line, simulation.notes), *_closing(simulation)],
     ]
     return rendered(sections, "text")
 
 
-def headline(simulation: Simulation) -> str:
+def manual_edits(simulation: Simulation) -> list[Line]:
+    edits = (line(location(e.file, e.line), ": ", e.instruction) for e in simulation.manual)
+    return titled("To edit by hand", edits)
+
+
+def _headline(simulation: Simulation) -> str:
     impacts, verdict = simulation.impacts, simulation.verdict
     if verdict == "vetoed":
         own = [impact for impact in simulation.vetoes if impact.resource_type != "test"]
@@ -61,6 +108,7 @@ def headline(simulation: Simulation) -> str:
 
 
 def _counts(impacts: Sequence[Impact]) -> str:
+    """Such as `Breaks 2 models and 1 test. May affect 1 exposure.`"""
     by_node = _by_node(impacts).values()
     sentences = []
     for effect, opening in zip(EFFECTS, ("Breaks", "Changes", "May affect"), strict=True):
@@ -116,7 +164,7 @@ def _node(impacts: Sequence[Impact], limit: int | None) -> Line:
     places = [_where(impact) for impact in distinct.values()]
     if limit is not None and len(places) > limit:
         places[limit:] = [line(f"and {len(places) - limit:,} more")]
-    if first.path[2:]:
+    if len(first.path) > 2:
         places.append(line("through ", " > ".join(map(str, first.path[:-1]))))
     if first.status != "accepted" or first.policy_level != "default":
         places.append(
@@ -127,7 +175,7 @@ def _node(impacts: Sequence[Impact], limit: int | None) -> Line:
 
 
 def _where(impact: Impact) -> Line:
-    place = _place(impact.file, impact.line)
+    place = location(impact.file, impact.line)
     place = f"{impact.package}: {place}" if impact.package else place
     return line(
         " ".join(filter(None, (place, impact.clause and f"({impact.clause})"))), ": ", impact.reason
@@ -151,6 +199,7 @@ def _decision(decision: Decision) -> Line:
 
 
 def _closing(simulation: Simulation) -> Iterator[Line]:
+    """The last lines: what lies further downstream, and whether any file is written."""
     if simulation.downstream:
         count = counted(len(simulation.downstream), "more model")
         yield line(f"Downstream of what breaks, but not reached by the change: {count}.")
@@ -164,12 +213,3 @@ def _closing(simulation: Simulation) -> Iterator[Line]:
         yield line(f"Edited {files}: {listed(simulation.files, _SHOWN)}.{incomplete}")
     elif simulation.files:
         yield line(f"--apply would edit {files}, and --diff shows how.{incomplete}")
-
-
-def _section(title: str, lines: Iterable[Line]) -> list[Line]:
-    below = list(lines)
-    return [line(f"{title}:", below=below)] if below else []
-
-
-def _place(file: str | None, number: int | None) -> str:
-    return f"{file}:{number}" if file and number else file or ""

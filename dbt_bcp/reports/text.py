@@ -19,7 +19,7 @@ def visible(value: str) -> str:
 
 
 def visible_lines(value: str) -> str:
-    """The same for a text whose line ends and tabs are meant."""
+    """As `visible`, but line ends and tabs are kept, as a patch needs."""
     parts = re.split(r"(\r?\n|\t)", value)
     return "".join(part if index % 2 else visible(part) for index, part in enumerate(parts))
 
@@ -62,6 +62,14 @@ def listed(names: Sequence[str], limit: int | None = None) -> str:
     if limit is not None and len(names) > limit:
         names = [*names[:limit], f"{len(names) - limit:,} more"]
     return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+
+
+def location(file: str | None, line: int | None) -> str:
+    """
+    >>> location("a.sql", 3), location("a.sql", None), location(None, 3)
+    ('a.sql:3', 'a.sql', '')
+    """
+    return f"{file}:{line}" if file and line else file or ""
 
 
 def size(count: int) -> str:

@@ -6,8 +6,9 @@ import random
 import duckdb
 import pytest
 
+from dbt_bcp import format_review
 from dbt_bcp.api.analysis import load
-from dbt_bcp.api.impact import format_review, impact, review
+from dbt_bcp.api.impact import impact, review
 from dbt_bcp.edits.generated_tests.generate import generated_tests
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.graph import Graph

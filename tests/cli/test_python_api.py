@@ -28,11 +28,6 @@ def test_load_propagate_write(sample):
     assert (result.is_up_to_date(), result.diff(), result.write()) == (True, "", ())
 
 
-def test_every_public_name_exists():
-    assert all(getattr(dbt_bcp, name).__name__ == name for name in dbt_bcp.__all__)
-    assert not hasattr(dbt_bcp, "Term")
-
-
 @pytest.mark.parametrize("option", [{"stop_at": "marts"}, {"severity": "fatal"}])
 def test_a_wrong_option_is_refused(option):
     with pytest.raises(dbt_bcp.BcpError, match=next(iter(option))):

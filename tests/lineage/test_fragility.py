@@ -8,7 +8,7 @@ import duckdb
 import pytest
 
 from dbt_bcp.api.analysis import Analysis, load
-from dbt_bcp.api.metrics import format_ranking, metrics
+from dbt_bcp.api.metrics import metrics
 from dbt_bcp.cli import main
 from dbt_bcp.project.resources import Exposure, SemanticElement, SemanticModel
 from tests.projects import generic, make_project
@@ -130,7 +130,7 @@ def test_unused_is_said_only_when_shown(models, more, expected):
 def test_the_report_says_when_columns_may_be_missing():
     found = metrics(Analysis(make_project(STAR, {"a": None})))
     assert [score.column for score in found.columns] == ["id", "y"]
-    assert "no catalog entry for 1 table (raw.a)" in format_ranking(found, "text")
+    assert "no catalog entry for 1 table (raw.a)" in found.report()
 
 
 def test_the_samples_unused_columns_are_those_that_duckdb_can_do_without(built_sample, tmp_path):

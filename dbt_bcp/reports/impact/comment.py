@@ -1,17 +1,17 @@
-"""A difference or a what-if as a pull-request comment, within a size limit."""
+"""The Markdown of `impact` and `simulate`: a pull-request comment, within a size limit."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from dbt_bcp.evolution.results import Decision, Impact, Simulation
+from dbt_bcp.evolution.results import Decision, Impact
 from dbt_bcp.reports import markdown as md
 from dbt_bcp.reports.impact.diagram import impact_graph
-from dbt_bcp.reports.impact.rows import ImpactRow, effect, is_bystander, rows
+from dbt_bcp.reports.impact.rows import ImpactRow, effect, is_running_test, rows
 from dbt_bcp.reports.impact.words import (
+    GITHUB_LIMIT,
     Review,
-    Words,
     caveats,
     change_words,
     guarantee_words,
@@ -19,13 +19,10 @@ from dbt_bcp.reports.impact.words import (
     owner_names,
     verdict,
 )
-from dbt_bcp.reports.outline import Code
-from dbt_bcp.reports.text import counted, listed, visible_lines
+from dbt_bcp.reports.outline import inline_markdown
+from dbt_bcp.reports.simulate import Linker, Simulation
+from dbt_bcp.reports.text import counted, listed, location, visible_lines
 from dbt_bcp.state_diff.changes import Guarantee
-
-Linker = Callable[[str, int | None], str | None]  # the address of a project's file and line
-
-GITHUB_LIMIT = 65_000  # with room for the marker of a comment
 
 _SIGNS = {"bad": "❌", "doubtful": "⚠️", "good": "✅"}
 _HEADER = ("Change", "Affected", "Clause", "Effect", "Policy", "Owner")
@@ -47,18 +44,19 @@ def simulation_markdown(
 
 
 def review_markdown(review: Review, link: Linker | None = None, limit: int = GITHUB_LIMIT) -> str:
-    """At most `limit` characters. Detail goes first, and then the mildest findings."""
+    """At most `limit` characters. Details are cut first, and then the mildest findings."""
     table = rows(review)
-    for detail in _less_and_less(review, len(table)):
+    for detail in _detail_levels(review, len(table)):
         comment = _Comment(review, table, link if detail.links else None, detail).text()
         if len(comment) <= limit:
             return comment
     mood, words = verdict(review)
-    shortest = (f"{_SIGNS[mood]} {_inline(words)}. {_CUT}", f"{_SIGNS[mood]} {_CUT}")
+    shortest = (f"{_SIGNS[mood]} {inline_markdown(words)}. {_CUT}", f"{_SIGNS[mood]} {_CUT}")
     return next((text for text in shortest if len(text) <= limit), _CUT[:limit])
 
 
-def _less_and_less(review: Review, count: int) -> Iterator[_Detail]:
+def _detail_levels(review: Review, count: int) -> Iterator[_Detail]:
+    """From the whole comment to the shortest, each leaving out more than the last."""
     yield from (
         _Detail(),
         _Detail(extras=False),
@@ -82,9 +80,9 @@ class _Comment:
         mood, words = verdict(review)
         title = f"dbt-bcp, {md.code(review.project)}" if review.project else "dbt-bcp"
         shown = self._rows[: detail.most]
-        notes = [*map(_inline, caveats(review, _OPEN_ITEMS)), *self._omissions()]
+        notes = [*map(inline_markdown, caveats(review, _OPEN_ITEMS)), *self._omissions()]
         return md.blocks(
-            f"{_SIGNS[mood]} **{title}: {_inline(words)}**",
+            f"{_SIGNS[mood]} **{title}: {inline_markdown(words)}**",
             self._table(shown[:_OPEN_ROWS]),
             self._more_rows(shown[_OPEN_ROWS:]),
             self._guarantees(),
@@ -121,13 +119,13 @@ class _Comment:
         return body and md.fold(counted(len(table), "more row"), body)
 
     def _cells(self, row: ImpactRow, is_repeat: bool) -> Sequence[str]:
-        causes = [_inline(words) for words in row.causes[:2]]
-        causes += [f"and {len(row.causes) - 2} more"] if row.causes[2:] else []
+        causes = [inline_markdown(words) for words in row.causes[:2]]
+        causes += [f"and {len(row.causes) - 2} more"] if len(row.causes) > 2 else []
         change = "" if is_repeat else "<br>".join(causes)
         if not row.impacts:
             return change, "nothing else", "", "", "", ""
         worst = row.impacts[0]
-        if is_bystander(worst) and row.impacts[1:]:
+        if is_running_test(worst) and len(row.impacts) > 1:
             return change, counted(len(row.impacts), "test"), "", "may give other results", "", ""
         kind = "" if worst.resource_type == "model" else f"{worst.resource_type.replace('_', ' ')} "
         places = {
@@ -154,7 +152,7 @@ class _Comment:
             url = self._link(guarantee.file, None) if self._link and guarantee.file else None
             kind = "Contradiction" if guarantee.status == "contradiction" else "Lost guarantee"
             name = md.link(md.code(guarantee.name), url)
-            return f"**{kind}:** {name}{_inline(guarantee_words(guarantee))}"
+            return f"**{kind}:** {name}{inline_markdown(guarantee_words(guarantee))}"
 
         review = self._review
         items = [*map(item, (*review.contradictions, *review.lost_guarantees)[: self._detail.most])]
@@ -187,22 +185,19 @@ class _Comment:
             return body and f"**{title}**\n\n{body}"
 
         def place(file: str | None, line: int | None) -> str:
-            return f" ({md.code(f'{file}:{line}' if line else file)})" if file else ""
+            return f" ({md.code(location(file, line))})" if file else ""
 
-        reasons = (
-            f"{md.code(i.name)}{place(i.file, i.line)}: {md.text(i.reason)}"
-            + (
-                f"; {i.policy}, by {md.text(i.policy_origin)}"
-                if i.policy_level != "default"
-                else ""
-            )
-            for row in self._rows
-            for i in row.impacts
-            if not is_bystander(i)
-        )
-        others = dict.fromkeys(md.code(i.name) for i in simulation.impacts if is_bystander(i))
+        def reason(i: Impact) -> str:
+            text = f"{md.code(i.name)}{place(i.file, i.line)}: {md.text(i.reason)}"
+            is_default = i.policy_level == "default"
+            return text if is_default else f"{text}; {i.policy}, by {md.text(i.policy_origin)}"
+
+        reasons = (reason(i) for row in self._rows for i in row.impacts if not is_running_test(i))
+        others = {md.code(i.name): None for i in simulation.impacts if is_running_test(i)}
         body = md.blocks(
-            section("Changes", (_inline(change_words(c, in_full=True)) for c in review.changes)),
+            section(
+                "Changes", (inline_markdown(change_words(c, in_full=True)) for c in review.changes)
+            ),
             section("Open decisions", map(_decision, simulation.decisions)),
             section(
                 "To edit by hand",
@@ -218,16 +213,3 @@ class _Comment:
 def _decision(decision: Decision) -> str:
     outcomes = f"If it goes along, {decision.if_propagated}. If not, {decision.if_blocked}."
     return f"{md.code(decision.name)}: {md.text(outcomes)}"
-
-
-def _inline(words: Words) -> str:
-    def written(word: str) -> str:
-        if isinstance(word, Code):
-            return md.code(word)
-        before, after = (
-            " " * word.startswith(" "),
-            " " * (word.endswith(" ") and not word.isspace()),
-        )
-        return f"{before}{md.text(word)}{after}"
-
-    return "".join(map(written, words))

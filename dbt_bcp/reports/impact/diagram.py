@@ -1,4 +1,4 @@
-"""A small Mermaid graph of the ways from the changes to the worst that they do."""
+"""A small Mermaid graph of the paths from the changes to their worst impacts."""
 
 from __future__ import annotations
 
@@ -25,18 +25,18 @@ def impact_graph(simulation: Simulation) -> str | None:
     styles: dict[str, str] = {}
     edges: dict[tuple[str, str], bool] = {}
     for impact in sorted(simulation.impacts, key=severity):
-        way = {step.unique_id: step.name for step in impact.path} | {impact.unique_id: impact.name}
-        if len(way) < 2 or impact.resource_type in ("test", "unit_test"):
+        path = {step.unique_id: step.name for step in impact.path} | {impact.unique_id: impact.name}
+        if len(path) < 2 or impact.resource_type in ("test", "unit_test"):
             continue
-        if len(labels.keys() | way.keys()) > _MOST_NODES:
+        if len(labels.keys() | path.keys()) > _MOST_NODES:
             if labels:
                 continue
-            start, *_, end = way
-            way = {start: way[start], "": "…", end: way[end]}
-        labels |= way
-        styles.setdefault(next(iter(way)), "changed")
+            start, *_, end = path
+            path = {start: path[start], "": "…", end: path[end]}
+        labels |= path
+        styles.setdefault(next(iter(path)), "changed")
         styles.setdefault(impact.unique_id, "breaks" if impact.is_silent else impact.effect)
-        for pair in pairwise(way):
+        for pair in pairwise(path):
             edges.setdefault(pair, impact.effect != "possible" or pair[1] != impact.unique_id)
     if len(edges) < 2:
         return None  # the table says as much

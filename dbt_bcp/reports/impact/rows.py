@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from dbt_bcp.evolution.results import EFFECTS, STATUSES, Impact
+from dbt_bcp.evolution.results import EFFECTS, Impact
 from dbt_bcp.reports.impact.words import Review, Words, change_words, event_words
 
 _KINDS = ("model", "snapshot", "exposure")
 
 
 class ImpactRow(NamedTuple):
+    """A row of the comment's table: some changes, and their impacts on one node."""
+
     causes: tuple[Words, ...]
-    impacts: tuple[Impact, ...]  # of one node or of all bystanders, the worst first; or none
+    impacts: tuple[Impact, ...]  # the worst first; the tests that still run share one row
 
 
 def rows(review: Review) -> list[ImpactRow]:
@@ -25,30 +27,31 @@ def rows(review: Review) -> list[ImpactRow]:
     ]
     groups: dict[tuple[int, str], list[Impact]] = {}
     for impact in sorted(simulation.impacts, key=severity):
-        subject = "" if is_bystander(impact) else impact.unique_id
+        subject = "" if is_running_test(impact) else impact.unique_id
         groups.setdefault((impact.event, subject), []).append(impact)
     found = [ImpactRow(causes[event], tuple(impacts)) for (event, _), impacts in groups.items()]
-    felt = {event for event, _ in groups}
+    with_impacts = {event for event, _ in groups}
     if not review.changes:
         return found + [
-            ImpactRow(words, ()) for index, words in enumerate(causes) if index not in felt
+            ImpactRow(words, ()) for index, words in enumerate(causes) if index not in with_impacts
         ]
-    told = {index for event in felt for index in review.causes[event]}
-    quiet = (change_words(change) for i, change in enumerate(review.changes) if i not in told)
+    shown = {index for event in with_impacts for index in review.causes[event]}
+    quiet = (change_words(change) for i, change in enumerate(review.changes) if i not in shown)
     return found + [ImpactRow((words,), ()) for words in dict.fromkeys(quiet)]
 
 
-def is_bystander(impact: Impact) -> bool:
-    """Whether it is a test that still runs, on data that may differ."""
+def is_running_test(impact: Impact) -> bool:
+    """Whether the impact is on a test that still runs, on data that may differ."""
     return (impact.resource_type, impact.effect, impact.status) == ("test", "possible", "accepted")
 
 
 def severity(impact: Impact) -> tuple[int, ...]:
+    """A sort key that puts the worst impact first."""
     is_silent = impact.is_silent and impact.effect != "possible"
     kind = _KINDS.index(impact.resource_type) if impact.resource_type in _KINDS else len(_KINDS)
-    is_veto = impact.status == STATUSES[0]
+    is_veto = impact.status == "vetoed"
     return (
-        is_bystander(impact),
+        is_running_test(impact),
         not is_veto,
         not is_silent,
         EFFECTS.index(impact.effect),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -10,13 +9,32 @@ from msgspec import to_builtins
 
 from dbt_bcp.evolution.results import Impact
 from dbt_bcp.evolution.scenario import event_data
+from dbt_bcp.reports.envelope import json_report
+from dbt_bcp.reports.impact.comment import review_markdown
 from dbt_bcp.reports.impact.rows import effect, rows
-from dbt_bcp.reports.impact.words import Review, caveats, change_words, guarantee_words, verdict
-from dbt_bcp.reports.outline import Line, line, rendered
-from dbt_bcp.reports.text import counted, listed, visible_lines
+from dbt_bcp.reports.impact.words import (
+    GITHUB_LIMIT,
+    Review,
+    caveats,
+    change_words,
+    guarantee_words,
+    verdict,
+)
+from dbt_bcp.reports.outline import Format, Line, line, rendered, titled
+from dbt_bcp.reports.simulate import Linker, manual_edits
+from dbt_bcp.reports.text import counted, listed, location, visible_lines
 
 
-def review_text(review: Review) -> str:
+def format_review(
+    review: Review, format: Format = "text", link: Linker | None = None, limit: int = GITHUB_LIMIT
+) -> str:
+    """As `Review.report`, but an unknown format gives text."""
+    if format == "markdown":
+        return review_markdown(review, link, limit)
+    return _as_json(review) if format == "json" else _as_text(review)
+
+
+def _as_text(review: Review) -> str:
     headline = "".join(verdict(review)[1])
     sections = [line(f"{headline[0].upper()}{headline[1:]}."), *_sections(review)]
     report = rendered(([section] for section in sections), "text")
@@ -24,7 +42,7 @@ def review_text(review: Review) -> str:
     return f"{report}\n\nSuggested patch:\n\n{visible_lines(patch)}" if patch else report
 
 
-def review_json(review: Review) -> str:
+def _as_json(review: Review) -> str:
     simulation = review.simulation
     changes = [
         {**to_builtins(change), "event": change.event and event_data(change.event)}
@@ -35,52 +53,43 @@ def review_json(review: Review) -> str:
         for event, causes in zip(simulation.events, review.causes, strict=True)
     ]
     report = {
-        "version": 1,
         "verdict": simulation.verdict,
         "summary": "".join(verdict(review)[1]),
         "changes": changes,
         "events": events,
         **{key: getattr(simulation, key) for key in ("impacts", "decisions", "manual", "patch")},
-        **{key: getattr(review, key) for key in _OWN},
+        **{key: getattr(review, key) for key in _REVIEW_KEYS},
     }
-    return json.dumps(to_builtins(report), indent=2)
+    return json_report(report)
 
 
-_OWN = ("lost_guarantees", "contradictions", "stale_tests", "drift", "unanalysed", "notes")
+_REVIEW_KEYS = ("lost_guarantees", "contradictions", "stale_tests", "drift", "unanalysed", "notes")
 
 
 def _sections(review: Review) -> Iterator[Line]:
-    def section(title: str, lines: list[Line]) -> list[Line]:
-        return [line(f"{title}:", below=lines)] if lines else []
-
     simulation = review.simulation
-    yield from section("Changes", [line(*change_words(c, in_full=True)) for c in review.changes])
-    felt = sorted((row for row in rows(review) if row.impacts), key=lambda r: r.impacts[0].event)
-    for causes, group in groupby(felt, key=lambda row: row.causes):
+    yield from titled("Changes", [line(*change_words(c, in_full=True)) for c in review.changes])
+    shown = sorted((row for row in rows(review) if row.impacts), key=lambda r: r.impacts[0].event)
+    for causes, group in groupby(shown, key=lambda row: row.causes):
         title = listed(["".join(words) for words in causes], 3)
-        yield from section(f"Impact of {title}", [_impact(i) for row in group for i in row.impacts])
+        yield from titled(f"Impact of {title}", [_impact(i) for row in group for i in row.impacts])
     for title, found in (
         ("New contradictions", review.contradictions),
         ("Lost guarantees", review.lost_guarantees),
     ):
-        yield from section(title, [line(g.name, *guarantee_words(g)) for g in found])
+        yield from titled(title, [line(g.name, *guarantee_words(g)) for g in found])
     if review.stale_tests:
         count = counted(len(review.stale_tests), "generated test")
         yield line(f"Out of date: {count}. Run `dbt-bcp propagate --write`.")
-    yield from section("Open decisions", [line(d.question) for d in simulation.decisions])
-    edits = [line(_place(e.file, e.line), ": ", e.instruction) for e in simulation.manual]
-    yield from section("To edit by hand", edits)
+    yield from titled("Open decisions", [line(d.question) for d in simulation.decisions])
+    yield from manual_edits(simulation)
     yield from (line(*words) for words in caveats(review, None))
 
 
 def _impact(impact: Impact) -> Line:
-    where = ", ".join(filter(None, (impact.clause, _place(impact.file, impact.line))))
+    where = ", ".join(filter(None, (impact.clause, location(impact.file, impact.line))))
     owners = f"; owned by {listed(impact.owners)}" if impact.owners else ""
     return line(
         f"{effect(impact)}: {impact.name}{f' ({where})' if where else ''}: {impact.reason}; ",
         f"{impact.policy}, {impact.status}{owners}",
     )
-
-
-def _place(file: str | None, number: int | None) -> str:
-    return f"{file}:{number}" if file and number else file or ""

@@ -8,8 +8,9 @@ from typing import Literal
 from msgspec import Struct
 
 from dbt_bcp.evolution.events import ColumnEvent, Event, RenameColumn, RetypeColumn
-from dbt_bcp.evolution.results import Impact, Simulation, Unanalysed
-from dbt_bcp.reports.outline import Code
+from dbt_bcp.evolution.results import Impact, Unanalysed
+from dbt_bcp.reports.outline import Code, Format, known_format
+from dbt_bcp.reports.simulate import Linker, Simulation
 from dbt_bcp.reports.text import counted, listed
 from dbt_bcp.state_diff.changes import Guarantee, NodeChange
 
@@ -17,8 +18,12 @@ Gate = Literal["break", "veto", "prompt", "never"]
 Words = tuple[str, ...]  # prose, and `Code`
 Mood = Literal["bad", "doubtful", "good"]
 
+GITHUB_LIMIT = 65_000  # characters in a comment, less room for its hidden marker
+
 
 class Review(Struct, frozen=True, kw_only=True):
+    """What a branch changes, and what those changes break."""
+
     project: str
     changes: tuple[NodeChange, ...] = ()
     simulation: Simulation
@@ -26,11 +31,23 @@ class Review(Struct, frozen=True, kw_only=True):
     lost_guarantees: tuple[Guarantee, ...] = ()
     contradictions: tuple[Guarantee, ...] = ()
     stale_tests: tuple[str, ...] = ()  # names of the generated tests to write or to remove
-    drift: tuple[str, ...] = ()  # labels
+    drift: tuple[str, ...] = ()  # labels of the nodes that differ only by a var or the target
     unanalysed: tuple[Unanalysed, ...] = ()
     notes: tuple[str, ...] = ()
 
+    def report(
+        self, format: Format = "text", *, link: Linker | None = None, limit: int = GITHUB_LIMIT
+    ) -> str:
+        """What the command prints.
+
+        Markdown has at most `limit` characters, and `link(file, line)` gives its URLs.
+        """
+        from dbt_bcp.reports.impact.text import format_review  # which imports this module
+
+        return format_review(self, known_format(format), link, limit)
+
     def fails(self, gate: Gate) -> bool:
+        """Whether the command exits 1 with this `--fail-on`."""
         simulation = self.simulation
         if gate in ("never", "veto"):
             return gate == "veto" and bool(simulation.vetoes)
@@ -40,7 +57,7 @@ class Review(Struct, frozen=True, kw_only=True):
 
 
 def of_simulation(simulation: Simulation, project: str = "") -> Review:
-    """A what-if, to be reported like a real difference."""
+    """A simulation as a review with no changes, so that both share one Markdown report."""
     lost = (
         Guarantee(
             unique_id=cover.unique_id,
@@ -69,7 +86,7 @@ def of_simulation(simulation: Simulation, project: str = "") -> Review:
 
 
 def verdict(review: Review) -> tuple[Mood, Words]:
-    """One line: the worst first."""
+    """The headline, the worst first: `2 models break; 1 guarantee lost`."""
     simulation = review.simulation
     impacts = simulation.impacts
     silent = [i for i in impacts if i.is_silent and i.effect != "possible"]
@@ -105,10 +122,10 @@ def _doubts(review: Review, is_bad: bool) -> Iterator[str]:
     if is_bad:
         return
     certain = [i for i in simulation.impacts if i.effect == "changes"]
-    told = {impact.unique_id for impact in certain}
+    affected = {impact.unique_id for impact in certain}
     if certain:
         yield _nodes(certain, "is affected", "are affected")
-    if possible := [i for i in simulation.impacts if i.unique_id not in told]:
+    if possible := [i for i in simulation.impacts if i.unique_id not in affected]:
         yield _nodes(possible, "may be affected", "may be affected")
     if simulation.decisions:
         yield counted(len(simulation.decisions), "open decision")
@@ -137,7 +154,7 @@ def _who(vetoes: Sequence[Impact]) -> Iterator[str]:
 
 
 def owner_names(impact: Impact) -> str:
-    """An address only where there is no name."""
+    """The owners' names, or their email addresses if none has a name."""
     names = [owner for owner in impact.owners if "@" not in owner.lstrip("@")]
     return listed(names or impact.owners, 2)
 
@@ -214,7 +231,7 @@ def guarantee_words(guarantee: Guarantee) -> Words:
 
 
 def caveats(review: Review, limit: int | None) -> Iterator[Words]:
-    """What the report cannot vouch for."""
+    """The closing notes: guessed renames, and what was not analysed or was left out."""
 
     def some(items: Sequence[Words]) -> Words:
         words = [word for item in items[:limit] for word in (", ", *item)][1:]

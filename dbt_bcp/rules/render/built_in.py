@@ -12,6 +12,8 @@ from dbt_bcp.rules.rule import KeyRule, Rule
 
 
 class BuiltIn(Struct, frozen=True, kw_only=True):
+    """One of dbt's built-in tests, with its arguments as terms."""
+
     kind: str  # not_null, unique, accepted_values or relationships
     column: Column
     where: tuple[Term, ...] = ()
@@ -25,7 +27,8 @@ def built_in(rule: Rule) -> BuiltIn | None:
     if isinstance(rule, KeyRule):
         match rule.key:
             case (Column() as column,) if _rejects_null(rule.guard, column):
-                return BuiltIn(kind="unique", column=column, where=_rest(rule.guard, column))
+                where = _without_null_check(rule.guard, column)
+                return BuiltIn(kind="unique", column=column, where=where)
         return None
     for index in reversed(range(len(rule.guard), len(rule.terms))):
         subject, others = rule.terms[index], rule.terms[:index] + rule.terms[index + 1 :]
@@ -54,7 +57,7 @@ def _row_tests(subject: Term, others: tuple[Term, ...]) -> Iterator[BuiltIn]:
                     yield BuiltIn(
                         kind="relationships",
                         column=column,
-                        where=_rest(others, column),
+                        where=_without_null_check(others, column),
                         to=parent.node,
                         field=field.name,
                     )
@@ -64,11 +67,12 @@ def _accepted_values(
     column: Column, values: tuple[Term, ...], others: tuple[Term, ...]
 ) -> Iterator[BuiltIn]:
     if NULL not in values and all(map(is_constant, values)):
-        where = _rest(others, column)
+        where = _without_null_check(others, column)
         yield BuiltIn(kind="accepted_values", column=column, where=where, values=values)
 
 
 def _rejects_null(terms: tuple[Term, ...], column: Column) -> bool:
+    """Whether no row on which `column` is NULL passes all the terms."""
     return is_not_null(column) in terms or any(_compares(term, column) for term in terms)
 
 
@@ -81,8 +85,8 @@ def _compares(term: Term, column: Column) -> bool:
     return False
 
 
-def _rest(terms: tuple[Term, ...], column: Column) -> tuple[Term, ...]:
-    """Without the check for NULL that the test makes itself, unless something relies on it."""
+def _without_null_check(terms: tuple[Term, ...], column: Column) -> tuple[Term, ...]:
+    """Drop `column is not null`, which the test adds itself, unless another term can raise."""
     if any(map(can_raise, terms)):
         return terms
     return tuple(term for term in terms if term != is_not_null(column))

@@ -55,7 +55,7 @@ _QUOTABLE_VALUE = re.compile(r"\w([\w ./&+-]*\w)?")
 
 
 class DbtTest(Struct, frozen=True, kw_only=True):
-    """One rule in both of dbt's forms. All the SQL is Jinja."""
+    """One rule as a generic test and as a singular test. All the SQL is Jinja."""
 
     kind: str  # the generic test's name
     column: str | None = None  # normalized; only built-in tests stand on a column
@@ -66,25 +66,26 @@ class DbtTest(Struct, frozen=True, kw_only=True):
 
 def as_dbt_test(node: Node, rule: Rule, project: Project, window: str | None = None) -> DbtTest:
     query = query_sql(node, rule, project, window)
-    shape = built_in(rule)
-    if shape and _is_usable(shape, project):
-        guard = predicate_sql(shape.where, project) if shape.where else None
+    test = built_in(rule)
+    if test and _is_usable(test, project):
+        guard = predicate_sql(test.where, project) if test.where else None
         if _fits_config(where := windowed(guard, window)):
-            arguments = _built_in_arguments(shape, project)
-            column = shape.column.name
+            arguments = _built_in_arguments(test, project)
+            column = test.column.name
             return DbtTest(
-                kind=shape.kind, column=column, arguments=arguments, where=where, query=query
+                kind=test.kind, column=column, arguments=arguments, where=where, query=query
             )
     where = windowed(None, window) if _fits_config(window) else None
     kind, arguments = _own_test(node, rule, project, None if where else window)
     return DbtTest(kind=kind, arguments=arguments, where=where, query=query)
 
 
-def _is_usable(shape: BuiltIn, project: Project) -> bool:
+def _is_usable(test: BuiltIn, project: Project) -> bool:
+    """Whether dbt would compile this built-in test into SQL that says what the rule does."""
     return (
-        _QUOTABLE_NAME.fullmatch(shape.column.name) is not None
-        and not any(map(has_exists, shape.where))
-        and not _is_replaced(shape.kind, project)
+        _QUOTABLE_NAME.fullmatch(test.column.name) is not None
+        and not any(map(has_exists, test.where))
+        and not _is_replaced(test.kind, project)
     )
 
 
@@ -103,22 +104,22 @@ def _fits_config(where: str | None) -> bool:
     return where is None or not re.search(r"\\|\{\{.*\b(ref|source)\s*\(", where, re.DOTALL)
 
 
-def _built_in_arguments(shape: BuiltIn, project: Project) -> dict[str, Any]:
-    if shape.kind == "relationships":
-        field = value_sql(Column(ROW, shape.field), project)
-        return {"to": reference(project.nodes[shape.to], project.name), "field": field}
-    if shape.kind != "accepted_values":
+def _built_in_arguments(test: BuiltIn, project: Project) -> dict[str, Any]:
+    if test.kind == "relationships":
+        field = value_sql(Column(ROW, test.field), project)
+        return {"to": reference(project.nodes[test.to], project.name), "field": field}
+    if test.kind != "accepted_values":
         return {}
     plain = [
         value.text
-        for value in shape.values
+        for value in test.values
         if isinstance(value, Literal)
         and value.kind == "string"
         and _QUOTABLE_VALUE.fullmatch(value.text)
     ]
-    if len(plain) == len(shape.values):
+    if len(plain) == len(test.values):
         return {"values": plain}
-    return {"values": [_unquoted(value, project) for value in shape.values], "quote": False}
+    return {"values": [_unquoted(value, project) for value in test.values], "quote": False}
 
 
 def _unquoted(value: Term, project: Project) -> str | int:
@@ -129,6 +130,7 @@ def _unquoted(value: Term, project: Project) -> str | int:
 def _own_test(
     node: Node, rule: Rule, project: Project, window: str | None
 ) -> tuple[str, dict[str, Any]]:
+    """The name and arguments of `bcp_row_rule` or `bcp_key_rule` for a rule."""
     alias = alias_for(node, [rule]) if any(map(has_exists, rule.terms)) else None
     if isinstance(rule, KeyRule):
         parts = key_sql(rule, project, alias)

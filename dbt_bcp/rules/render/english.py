@@ -57,6 +57,7 @@ def describe_term(term: Term, project: Project) -> str:
 
 
 def _opposite(term: Term) -> Term:
+    """The condition that must hold: `a >= 0` for the violation `a < 0`."""
     match term:
         case Call(op="Not", args=(positive,)):
             return positive
@@ -112,16 +113,16 @@ class _Words:
         if not isinstance(violation, Exists) or violation.at_least > 1:
             return None
         pairs, terms = _pairs(violation), conjuncts(violation.predicate)
-        rest = [term for term in terms if not _pair(term)]
+        others = [term for term in terms if not _pair(term)]
         if (
             not pairs
-            or not rest
-            or not rest[-1].columns
+            or not others
+            or not others[-1].columns
             or violation.node not in self._project.nodes
         ):
             return None
         node, owner = self._project.nodes[violation.node], f"exists {len(self._tables)}"
-        *guard, broken = (opened(Exists(violation.node, term), owner) for term in rest)
+        *guard, broken = (opened(Exists(violation.node, term), owner) for term in others)
         self._tables[owner] = node.name
         demand, condition = self.condition(_opposite(broken)), self.condition(all_of(guard))
         del self._tables[owner]
@@ -160,7 +161,7 @@ class _Words:
         label, name = (node.label, node.name) if node else (term.node, term.node)
         owner = f"exists {len(self._tables)}"
         pairs = _pairs(term)
-        rest = [part for part in conjuncts(term.predicate) if not _pair(part)]
+        others = [part for part in conjuncts(term.predicate) if not _pair(part)]
         subject = self._tuple(outer for outer, _ in pairs) if pairs else "it"
         fields = self._tuple(inner for _, inner in pairs) if pairs else ""
         place = f"{label}.{fields}" if len(pairs) == 1 else f"{label} {fields}".strip()
@@ -171,9 +172,9 @@ class _Words:
             amount = "at most one match" if most == 1 else f"at most {most} matches"
         else:
             amount = f"at least {term.at_least} matches"
-        if not rest:
+        if not others:
             return f"{subject} has {amount} in {place}"
         self._tables[owner] = name
-        condition = self.condition(opened(Exists(term.node, all_of(rest)), owner))
+        condition = self.condition(opened(Exists(term.node, all_of(others)), owner))
         del self._tables[owner]
         return f"{subject} has {amount} in {place} (with {condition})"

@@ -18,7 +18,7 @@ _NAMES = (exp.Identifier, exp.Anonymous, exp.JSONPathKey)
 
 
 def spelled(term: Term, dialect: Dialect, special: Writer) -> str:
-    """`special` has the first word on each part, and may answer with `verbatim` text."""
+    """A term as SQL. `special` is asked first about each part, and may give `verbatim` text."""
 
     def write(part: Term) -> exp.Expr | None:
         found = special(part)
@@ -34,6 +34,7 @@ def spelled(term: Term, dialect: Dialect, special: Writer) -> str:
 
 
 def verbatim(text: str) -> exp.Expr:
+    """A node that sqlglot prints as this very text."""
     return exp.Var(this=text)
 
 
@@ -53,7 +54,7 @@ def _negated(tree: exp.Expr, dialect: Dialect) -> exp.Expr:
 
 
 def _lower_case(sql: str, tree: exp.Expr, dialect: Dialect) -> str:
-    """Only what sqlglot put in capitals: the user's names keep their case."""
+    """Lower the keywords and functions that sqlglot capitalised, but not the user's names."""
     try:
         tokens = dialect.sqlglot.tokenize(sql)
     except TokenError:  # words for people need not be SQL

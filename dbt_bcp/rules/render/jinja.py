@@ -22,7 +22,7 @@ def escaped(text: str) -> str:
 
 
 def as_argument(jinja: str) -> str:
-    """dbt evaluates a test's argument that merely looks like a call of `ref` or `var`."""
+    """Keep dbt from evaluating a test's argument that merely looks like `ref(` or `var(`."""
     return "{{ '' }}" + jinja if _LOOK_ALIKE.match(jinja) else jinja
 
 

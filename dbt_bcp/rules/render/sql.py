@@ -24,26 +24,15 @@ from dbt_bcp.graph.terms import (
 )
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
-from dbt_bcp.rules.evaluation_order import can_raise, has_exists, in_order, value_in_order
+from dbt_bcp.rules.evaluation_order import has_exists, in_order, value_in_order
 from dbt_bcp.rules.render.formatting import spelled, verbatim
 from dbt_bcp.rules.render.jinja import escaped, reference
 from dbt_bcp.rules.rule import KeyRule, Rule
 
-__all__ = [
-    "KeySql",
-    "alias_for",
-    "can_raise",
-    "dialect_of",
-    "key_sql",
-    "predicate_sql",
-    "query_sql",
-    "relation_sql",
-    "value_sql",
-    "windowed",
-]
-
 
 class KeySql(Struct, frozen=True):
+    """A key rule's expressions and condition, as SQL."""
+
     key: tuple[str, ...]
     among: str | None  # the guard
 
@@ -59,7 +48,7 @@ def relation_sql(node: Node, project: Project, window: str | None = None) -> str
 
 
 def windowed(predicate: str | None, window: str | None) -> str | None:
-    """Both conditions, for a `where` config."""
+    """The predicate and the configured row window, joined for a `where` config."""
     if predicate and window:
         return f"({_closed(window)}) and ({predicate})"
     return _closed(window) if window else predicate
@@ -86,7 +75,7 @@ def predicate_sql(terms: Iterable[Term], project: Project, alias: str | None = N
 
 
 def value_sql(term: Term, project: Project, alias: str | None = None) -> str:
-    """A term just as it stands."""
+    """A term as SQL, with no guard added against errors."""
     return _Renderer(term, project).jinja(alias)
 
 
@@ -126,13 +115,13 @@ class _Renderer:
         self._term, self._project, self._dialect = term, project, dialect_of(project)
         self._taken = _column_names([term])
         self._holes: list[str] = []
-        self._mark = "bcphole"
-        while any(self._mark in text for text in _texts(term)):
-            self._mark += "x"
+        self._placeholder = "bcphole"
+        while any(self._placeholder in text for text in _texts(term)):
+            self._placeholder += "x"
 
     def jinja(self, alias: str | None) -> str:
         sql = self._sql(self._term, {ROW: alias} if alias else {})
-        pieces = re.split(rf"{self._mark}(\d+)_", sql)
+        pieces = re.split(rf"{self._placeholder}(\d+)_", sql)
         return "".join(
             self._holes[int(piece)] if index % 2 else escaped(piece)
             for index, piece in enumerate(pieces)
@@ -140,7 +129,7 @@ class _Renderer:
 
     def _hole(self, jinja: str) -> str:
         self._holes.append(jinja)
-        return f"{self._mark}{len(self._holes) - 1}_"
+        return f"{self._placeholder}{len(self._holes) - 1}_"
 
     def _sql(self, term: Term, aliases: dict[str, str]) -> str:
         def special(part: Term) -> exp.Expr | None:

@@ -7,7 +7,7 @@ import pytest
 import yaml
 from sqlglot import exp
 
-from dbt_bcp.graph.terms import Call
+from dbt_bcp.graph.terms import Call, Term
 from dbt_bcp.rules.render import vocabulary
 from dbt_bcp.rules.render.naming import name_for
 from tests.projects import make_project
@@ -42,12 +42,10 @@ def upgraded(value, classes):
     """The term from a sqlglot that has renamed every function and key, and added a flag to each."""
     if isinstance(value, tuple):
         return tuple(upgraded(item, classes) for item in value)
-    if not isinstance(value, Call):
-        return (
-            value.with_parts(upgraded(value.parts, classes)) if hasattr(value, "parts") else value
-        )
-    if not value.form:  # an operator that dbt-bcp names itself
-        return value.with_parts(upgraded(value.args, classes))
+    if not isinstance(value, Term):
+        return value
+    if not (isinstance(value, Call) and value.form):  # dbt-bcp names these itself
+        return value.with_parts(upgraded(value.parts, classes))
     old = getattr(exp, value.op)
     is_function = issubclass(old, exp.Func)
     op = f"New{value.op}" if is_function else value.op

@@ -7,7 +7,8 @@ import sqlglot
 
 from dbt_bcp.graph.terms import ROW, Column, Unknown, call, is_null, number, string
 from dbt_bcp.graph.types import TEXT
-from dbt_bcp.rules.render.sql import can_raise, predicate_sql, query_sql, relation_sql
+from dbt_bcp.rules.evaluation_order import can_raise
+from dbt_bcp.rules.render.sql import predicate_sql, query_sql, relation_sql
 from tests.projects import make_project
 from tests.written_rules import rule, term
 
