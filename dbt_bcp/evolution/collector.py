@@ -1,4 +1,4 @@
-"""What a simulation has found so far."""
+"""Collect what a simulation finds, and turn it into the result and the edits to make."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dbt_bcp.evolution.decisions import Reaction, decision, decision_key, label, owners
+from dbt_bcp.evolution.decisions import Reaction, decision, decision_key, owners
 from dbt_bcp.evolution.findings import Finding
 from dbt_bcp.evolution.messages import ColumnEffect, Message, ResolvedEvent
 from dbt_bcp.evolution.policies import AnyResource, AppliedPolicy
@@ -29,30 +29,28 @@ _REGENERATE = "Generated tests are affected: afterwards, compile and run `propag
 
 
 class EditPlan(Struct, frozen=True, kw_only=True):
-    """A simulation whose lines count from the start of `raw_code`, and what is to be edited."""
+    """A simulation and the edits that it calls for. Lines count from the start of `raw_code`."""
 
     simulation: Simulation
     changes: Sequence[ResolvedEvent]
     sent: Mapping[ResolvedEvent, Mapping[str, Message]]  # by the node that sent it
     code: Mapping[str, Sequence[Splice]]  # edits of `raw_code`, by unique_id
     new_names: Mapping[str, Sequence[Splice]]  # in the compiled SQL of generic tests
-    keeps_name: frozenset[
-        ResolvedEvent
-    ]  # the renamed tables that dbt is to know by their old names
+    keeps_name: frozenset[ResolvedEvent]  # the renamed tables that keep their names in dbt
     happened: bool
 
 
 class ImpactCollector:
+    """The impacts, decisions and edits found so far. `plan` gives the finished result."""
+
     def __init__(self, project: Project) -> None:
         self._project = project
         self.sent: dict[ResolvedEvent, dict[str, Message]] = {}
         self.code: dict[str, list[Splice]] = {}
         self.new_names: dict[str, list[Splice]] = {}
         self.keeps_name: set[ResolvedEvent] = set()
-        self.mentioned: set[ResolvedEvent] = set()
-        self.failing: dict[
-            str, dict[ResolvedEvent, ColumnEffect]
-        ] = {}  # the nodes whose SQL no longer binds
+        self.mentioned: set[ResolvedEvent] = set()  # those whose column some SQL or YAML names
+        self.failing: dict[str, dict[ResolvedEvent, ColumnEffect]] = {}  # nodes with broken SQL
         self.conflicts: list[str] = []
         self.unanalysed: list[Unanalysed] = []
         self.impacts: list[Impact] = []
@@ -68,12 +66,13 @@ class ImpactCollector:
         reaction: Reaction,
         is_unedited: bool = False,
     ) -> None:
-        """`is_unedited` says that the edits which the findings call for could not be made."""
+        """Add an impact for each finding. `is_unedited`: the edits that they need were not made."""
         key = decision_key(change, reaction.asked.unique_id) if reaction.action == "ask" else None
         if key:
             self._decisions.setdefault(key, decision(change, reaction.asked, findings))
+        uid = resource.unique_id
         is_installed = self._project.is_installed(resource.package)
-        for finding, applied in zip(findings, reaction.policies_applied, strict=True):
+        for finding, applied in zip(findings, reaction.policies, strict=True):
             file, line = self._place(resource, finding)
             instruction = finding.instruction
             if not instruction and finding.needs_edit and (is_unedited or is_installed):
@@ -81,31 +80,28 @@ class ImpactCollector:
             if instruction and is_installed and finding.needs_edit:
                 instruction += f" (it is in the installed package {resource.package})"
             status = _status(finding, applied, reaction, is_manual=bool(instruction))
-            is_listed = not finding.instruction and (resource.unique_id, line) in self._obstacles
+            is_listed = not finding.instruction and (uid, line) in self._obstacles
             if instruction and reaction.action != "veto" and not is_listed:
-                uid = resource.unique_id
-                self.manual.append(
-                    ManualEdit(unique_id=uid, file=file, line=line, instruction=instruction)
-                )
-            path, last = (
-                finding.cause.path,
-                PathStep(resource.unique_id, label(resource), finding.column),
-            )
+                edit = ManualEdit(unique_id=uid, file=file, line=line, instruction=instruction)
+                self.manual.append(edit)
+            path = finding.cause.path
+            last = PathStep(uid, resource.label, finding.column)
             self.impacts.append(
                 Impact(
                     event=change.index,
-                    unique_id=resource.unique_id,
-                    name=label(resource),
-                    resource_type=resource.unique_id.partition(".")[0],
+                    unique_id=uid,
+                    name=resource.label,
+                    resource_type=uid.partition(".")[0],
                     effect=finding.effect,
                     reason=finding.reason,
+                    code=finding.code,
                     is_silent=finding.is_silent,
                     column=finding.column,
                     clause=finding.clause,
                     file=file,
                     line=line,
                     package=resource.package if is_installed else None,
-                    path=path if path[-1].unique_id == resource.unique_id else (*path, last),
+                    path=path if path[-1].unique_id == uid else (*path, last),
                     policy=applied.policy,
                     policy_level=applied.level,
                     policy_origin=applied.origin,
@@ -116,9 +112,9 @@ class ImpactCollector:
             )
             if finding.effect == "breaks" and finding.start >= 0 and reaction.action != "absorb":
                 cause = finding.cause.through(last)
-                self.failing.setdefault(resource.unique_id, {}).setdefault(change, cause)
+                self.failing.setdefault(uid, {}).setdefault(change, cause)
             if finding.edits and not is_installed:
-                self.code.setdefault(resource.unique_id, []).extend(finding.edits)
+                self.code.setdefault(uid, []).extend(finding.edits)
 
     def obstacle(self, resource: Node | DataTest, obstacle: Obstacle) -> None:
         line = Template.of(resource, self._project).line(obstacle.start)
@@ -129,16 +125,17 @@ class ImpactCollector:
         )
 
     def plan(self, changes: Sequence[ResolvedEvent], happened: bool) -> EditPlan:
-        impacts = [self._behind(impact) for impact in dict.fromkeys(self.impacts)]
+        impacts = [self._with_upstream_decision(impact) for impact in dict.fromkeys(self.impacts)]
         behind: dict[str, dict[str, None]] = {key: {} for key in self._decisions}
         for impact in impacts:
-            for key in self._open_on_the_way(impact):
+            for key in self._decisions_on_path(impact):
                 behind[key][impact.unique_id] = None
         reached = {impact.unique_id for impact in impacts}
         broken = [impact.unique_id for impact in impacts if impact.effect == "breaks"]
         tests = self._project.tests
         vetoed = {impact.event for impact in impacts if impact.status == "vetoed"}
         unmentioned = [c for c in changes if not c.is_attested and c not in self.mentioned]
+        must_regenerate = any(uid in tests and tests[uid].is_generated for uid in broken)
         simulation = Simulation(
             events=tuple(change.event for change in changes),
             impacts=tuple(sorted(impacts, key=lambda impact: impact.event)),
@@ -151,7 +148,7 @@ class ImpactCollector:
             conflicts=tuple(dict.fromkeys(self.conflicts)),
             unanalysed=tuple(dict.fromkeys(self.unanalysed)),
             downstream=tuple(sorted(self._project.descendants(*broken) - reached)),
-            notes=(_REGENERATE,) * any(uid in tests and tests[uid].is_generated for uid in broken),
+            notes=(_REGENERATE,) if must_regenerate else (),
             unmentioned=() if happened else tuple(change.index for change in unmentioned),
         )
         return EditPlan(
@@ -164,16 +161,16 @@ class ImpactCollector:
             happened=happened,
         )
 
-    def _open_on_the_way(self, impact: Impact) -> list[str]:
-        on_the_way = {step.unique_id for step in impact.path}
+    def _decisions_on_path(self, impact: Impact) -> list[str]:
+        on_path = {step.unique_id for step in impact.path}
         return [
             key
             for key, each in self._decisions.items()
-            if each.event == impact.event and each.unique_id in on_the_way
+            if each.event == impact.event and each.unique_id in on_path
         ]
 
-    def _behind(self, impact: Impact) -> Impact:
-        keys = [] if impact.decision else self._open_on_the_way(impact)
+    def _with_upstream_decision(self, impact: Impact) -> Impact:
+        keys = [] if impact.decision else self._decisions_on_path(impact)
         return replace(impact, decision=keys[-1]) if keys else impact
 
     def _place(self, resource: AnyResource, finding: Finding) -> tuple[str | None, int | None]:

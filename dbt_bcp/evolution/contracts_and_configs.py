@@ -1,31 +1,35 @@
-"""What a node says of its own columns outside its SQL: contract, constraints and configs."""
+"""Findings outside a node's SQL: in its contract, constraints and configs, and its old table."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from dbt_bcp.evolution.findings import Finding, describe_change, effect_if_certain
+from msgspec.structs import replace
+
+from dbt_bcp.evolution.findings import Finding, describe_change, effect_if_certain, yaml_finding
 from dbt_bcp.evolution.messages import RESHAPED, UNBOUND, ColumnEffect, Message, ResolvedEvent
+from dbt_bcp.evolution.results import Effect
 from dbt_bcp.evolution.rewriting.placement import Template, in_code, word
 from dbt_bcp.evolution.rewriting.splices import Splice
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.types import parse_type
+from dbt_bcp.project.columns import SIMULATION_COLUMN_CONFIGS
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
 
-COLUMN_CONFIGS = (
-    *("unique_key", "check_cols", "updated_at", "event_time", "partition_by", "partitioned_by"),
-    *("cluster_by", "clustered_by", "liquid_clustered_by", "order_by", "sort", "dist", "indexes"),
-    *("merge_update_columns", "merge_exclude_columns", "incremental_predicates", "primary_key"),
-    *("loaded_at_field", "loaded_at_query", "freshness"),
-)
-SETTINGS = ("data_type", "granularity", "type", "period")  # keys in those that name no column
+SETTINGS = (
+    "data_type",
+    "granularity",
+    "type",
+    "period",
+)  # keys, as in `partition_by`, of no column
 _HOOKS = ("pre-hook", "post-hook")
 
 
 def mentions(value: Any, name: str) -> bool:
-    """Whether SQL anywhere in a config's value has a name."""
+    """Whether a name occurs anywhere in a config's value, outside SQL strings and comments."""
     if isinstance(value, Mapping):
         return any(mentions(item, name) for key, item in value.items() if key not in SETTINGS)
     if isinstance(value, (list, tuple)):
@@ -34,20 +38,22 @@ def mentions(value: Any, name: str) -> bool:
 
 
 def definition_findings(
-    node: Node, change: ResolvedEvent, output: Message, project: Project, dialect: Dialect
+    node: Node, change: ResolvedEvent, output: Message, graph: Graph
 ) -> Iterator[Finding]:
+    """The findings that a change to a node's own output columns causes outside its SQL."""
     for name, cause in output.having(*RESHAPED).items():
         reason = f"{name} {describe_change(cause, change)}"
-        if node.contract_enforced and _violates_contract(node, name, cause, change, dialect):
+        if node.contract_enforced and _violates_contract(node, name, cause, change, graph.dialect):
             is_known = cause.kind in UNBOUND or (change.new_type is not None and cause.is_copy)
-            advice = None if is_known else f"state the type of {name} in the contract"
-            yield _finding(cause, reason, name, "contract", advice)
+            found = replace(yaml_finding(cause, reason, name, "contract"), code="contract_mismatch")
+            advice = f"state the type of {name} in the contract"
+            yield replace(found, instruction=advice) if cause.is_certain and not is_known else found
         if cause.kind in UNBOUND:
-            yield from _configs(node, change, name, cause, project)
+            yield from _configs(node, change, name, cause, graph.project)
             stated = [(c.columns if c.columns[1:] else (), c.expression) for c in node.constraints]
             if node.contract_enforced and mentions(stated, name):
-                yield _finding(cause, reason, name, "constraints", None)
-        if cause.is_certain and (history := _history(node, name, cause, reason)):
+                yield yaml_finding(cause, reason, name, "constraints")
+        if cause.is_certain and (history := _stale_table(node, name, cause, reason)):
             yield history
 
 
@@ -59,22 +65,7 @@ def foreign_keys(
             if mentions(constraint.to_columns, name):
                 what = describe_change(cause, change)
                 reason = f"{cause.path[-1]}, which a foreign key points to, {what}"
-                yield _finding(cause, reason, name, "foreign key", None)
-
-
-def _finding(
-    cause: ColumnEffect, reason: str, column: str, clause: str, advice: str | None
-) -> Finding:
-    return Finding(
-        cause=cause,
-        effect=effect_if_certain(cause, "breaks"),
-        reason=reason,
-        column=column,
-        clause=clause,
-        needs_edit=cause.is_certain,
-        instruction=advice if cause.is_certain else None,
-        in_yaml=True,
-    )
+                yield yaml_finding(cause, reason, name, "foreign key")
 
 
 def _violates_contract(
@@ -93,7 +84,7 @@ def _configs(
     node: Node, change: ResolvedEvent, name: str, cause: ColumnEffect, project: Project
 ) -> Iterator[Finding]:
     config = {**node.config, "loaded_at_field": node.loaded_at_field}
-    for key in (*COLUMN_CONFIGS, *_HOOKS):
+    for key in (*SIMULATION_COLUMN_CONFIGS, *_HOOKS):
         if not mentions(config.get(key), name):
             continue
         template = Template.of(node, project)
@@ -101,9 +92,10 @@ def _configs(
         is_edited = cause.kind == "renamed" and cause.is_certain and key not in _HOOKS
         is_edited &= change.spelling.isidentifier() or not places
         yield Finding(
-            cause=cause,
-            effect="possible" if key in _HOOKS else effect_if_certain(cause, "breaks"),
-            reason=f"{name} {describe_change(cause, change)}",
+            cause,
+            "possible" if key in _HOOKS else effect_if_certain(cause, "breaks"),
+            "missing_column",
+            f"{name} {describe_change(cause, change)}",
             column=name,
             clause=key,
             line=template.raw.count("\n", 0, places[0][0]) + 1 if places else None,
@@ -115,8 +107,9 @@ def _configs(
         )
 
 
-def _history(node: Node, name: str, cause: ColumnEffect, reason: str) -> Finding | None:
-    """A table that outlives a run still has its old columns."""
+def _stale_table(node: Node, name: str, cause: ColumnEffect, reason: str) -> Finding | None:
+    """The table of a snapshot or an incremental model outlives a run, with its old columns."""
+    effect: Effect
     if node.resource_type == "snapshot" and cause.kind in UNBOUND:
         effect, is_silent = "changes", True
         reason += ", so the snapshot's new rows have NULL under the old name"
@@ -131,19 +124,13 @@ def _history(node: Node, name: str, cause: ColumnEffect, reason: str) -> Finding
         advice = f"run `dbt build --select {node.name} --full-refresh` once"
     else:
         return None
-    return Finding(
-        cause=cause,
-        effect="breaks" if effect == "breaks" else "changes",
-        reason=reason,
-        column=name,
-        clause="history",
-        is_silent=is_silent,
-        instruction=advice,
-    )
+    finding = Finding(cause, effect, "stale_table", reason, column=name, clause="history")
+    return replace(finding, is_silent=is_silent, instruction=advice)
 
 
-_FAILS = ("breaks", False, "the next incremental run fails")
-_INCREMENTAL: dict[tuple[str, str | None], tuple[str, bool, str]] = {
+# By `on_schema_change` and kind: the effect, whether it is silent, and what happens.
+_FAILS: tuple[Effect, bool, str] = ("breaks", False, "the next incremental run fails")
+_INCREMENTAL: dict[tuple[str, str | None], tuple[Effect, bool, str]] = {
     ("fail", None): _FAILS,
     ("ignore", "dropped"): _FAILS,
     ("ignore", "renamed"): _FAILS,

@@ -1,4 +1,4 @@
-"""From the places that an event reaches in a node, and their policies, to what the node does."""
+"""Decide what a resource does about an event, from its findings and their policies."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ from dbt_bcp.evolution.retyping import fits
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.resources import Exposure
 
+# To absorb an event is to hide it from the readers: `new as old`, a cast back, a star spelled out.
 Action = Literal["propagate", "absorb", "veto", "ask"]
 
-_ANSWERED = "an answer"
 _OUTCOMES = {
     "add": ("its stars carry the column on", "its stars are spelled out without it"),
     "drop": ("the column goes, with all that is computed from it", "the change is vetoed"),
@@ -26,17 +26,15 @@ _OUTCOMES = {
 
 
 class Reaction(NamedTuple):
+    """What one resource does about one event."""
+
     action: Action
-    policies_applied: Sequence[AppliedPolicy]  # one for each finding
-    asked: AnyResource  # whose decision it is
+    policies: Sequence[AppliedPolicy]  # one for each finding
+    asked: AnyResource  # whose policies decided: the resource, or the node that it is on
 
 
 def decision_key(change: ResolvedEvent, unique_id: str) -> str:
     return f"{change.event.tag}:{change.event.target}@{unique_id}"
-
-
-def label(resource: AnyResource) -> str:
-    return resource.label if isinstance(resource, Node) else resource.name
 
 
 def owners(resource: AnyResource) -> tuple[str, ...]:
@@ -50,36 +48,34 @@ def owners(resource: AnyResource) -> tuple[str, ...]:
 
 
 class PolicyResolver:
+    """Gives the `Reaction` of each kind of resource. An answer wins over every policy."""
+
     def __init__(self, policies: Policies, answers: Mapping[str, Choice]) -> None:
         self._policies, self._answers = policies, answers
 
     def reader(self, change: ResolvedEvent, node: Node, findings: Sequence[Finding]) -> Reaction:
         """A model or a snapshot that the event arrives at."""
-        policies_applied = self._applied(change, node, findings)
+        policies = self._applied(change, node, findings)
         is_answered = decision_key(change, node.unique_id) in self._answers
-        pairs = list(zip(findings, policies_applied, strict=True))
-        if blocked := [finding for finding, applied in pairs if applied.policy == "block"]:
-            action = _blocking(change, blocked)
-            if action == "ask" and is_answered:
-                action = "veto"
-        else:
-            action = "propagate"
+        pairs = list(zip(findings, policies, strict=True))
+        blocked = [finding for finding, applied in pairs if applied.policy == "block"]
+        action = _blocking(change, blocked) if blocked else "propagate"
+        if action == "ask" and is_answered:
+            action = "veto"
         if action == "propagate" and not is_answered and any(_asks(*pair) for pair in pairs):
             action = "ask"
-        return Reaction(action, policies_applied, node)
+        return Reaction(action, policies, node)
 
     def origin(self, change: ResolvedEvent, node: Node, findings: Sequence[Finding]) -> Reaction:
-        """The node that the event is on objects only by a policy of its own."""
-        policies_applied = self._applied(change, node, findings)
+        """The node that the event is on, which vetoes only by a policy of its own."""
+        policies = self._applied(change, node, findings)
         if change.event.kind == "rename_table":
             actions: dict[str, Action] = {"block": "absorb", "prompt": "ask"}
-            return Reaction(
-                actions.get(policies_applied[0].policy, "propagate"), policies_applied, node
-            )
-        # What a source says of the rest is for its readers to carry out.
+            return Reaction(actions.get(policies[0].policy, "propagate"), policies, node)
+        # `block` on a source's add, rename or retype tells its readers to absorb the change.
         can_veto = not node.is_raw or change.event.kind not in ("add", "rename", "retype")
-        is_vetoed = can_veto and any(r.policy == "block" and r.is_own for r in policies_applied)
-        return Reaction("veto" if is_vetoed else "propagate", policies_applied, node)
+        is_vetoed = can_veto and any(each.policy == "block" and each.is_own for each in policies)
+        return Reaction("veto" if is_vetoed else "propagate", policies, node)
 
     def follower(
         self,
@@ -88,25 +84,26 @@ class PolicyResolver:
         subject: Node | None,
         findings: Sequence[Finding],
     ) -> Reaction:
-        """A test or a resource, which goes with the node that it is on unless it has a policy."""
-        policies_applied, asked = self._applied(change, resource, findings), resource
-        is_own = any(applied.is_own or applied.level == "answer" for applied in policies_applied)
+        """A test or other resource. Without a policy of its own, it follows that of `subject`."""
+        policies, asked = self._applied(change, resource, findings), resource
+        is_own = any(applied.is_own or applied.level == "answer" for applied in policies)
         if subject is not None and not is_own:
-            policies_applied, asked = self._applied(change, subject, findings), subject
+            policies, asked = self._applied(change, subject, findings), subject
         is_lost = change.event.kind in ("drop", "drop_table", "constraint") and any(
             f.effect == "breaks" or f.instruction for f in findings
         )
         can_adapt = change.event.kind.startswith("rename") and not isinstance(resource, Exposure)
         if (is_own and not can_adapt) or (is_lost and not isinstance(resource, Exposure)):
-            policies = {applied.policy for applied in policies_applied}
+            stated = {applied.policy for applied in policies}
             is_moot = isinstance(resource, DataTest) and resource.is_generated
-            if "block" in policies and not is_moot:
-                return Reaction("veto", policies_applied, asked)
-            if "prompt" in policies and not is_moot:
-                return Reaction("ask", policies_applied, asked)
-        return Reaction("propagate", policies_applied, asked)
+            if "block" in stated and not is_moot:
+                return Reaction("veto", policies, asked)
+            if "prompt" in stated and not is_moot:
+                return Reaction("ask", policies, asked)
+        return Reaction("propagate", policies, asked)
 
     def blocks(self, change: ResolvedEvent, node: Node) -> bool:
+        """Whether a node, or its folder, states `block` for the event."""
         applied = self._policies.prevailing(change.event.kind, node.unique_id)
         return applied.policy == "block" and (applied.is_own or applied.level == "folder")
 
@@ -114,7 +111,7 @@ class PolicyResolver:
         self, change: ResolvedEvent, resource: AnyResource, findings: Sequence[Finding]
     ) -> list[AppliedPolicy]:
         if answer := self._answers.get(decision_key(change, resource.unique_id)):
-            return [AppliedPolicy(answer, "answer", _ANSWERED)] * len(findings)
+            return [AppliedPolicy(answer, "answer", "an answer")] * len(findings)
         return [
             self._policies.prevailing(
                 change.event.kind,
@@ -129,6 +126,7 @@ class PolicyResolver:
 
 
 def _blocking(change: ResolvedEvent, blocked: Sequence[Finding]) -> Action:
+    """What `block` comes to: absorb the event where that is possible, or else veto it."""
     kind = change.event.kind
     certain = [f for f in blocked if f.effect != "possible" or kind == "constraint"]
     if kind not in ("add", "rename", "retype"):
@@ -136,9 +134,8 @@ def _blocking(change: ResolvedEvent, blocked: Sequence[Finding]) -> Action:
     if any(finding.is_silent and finding.clause != "history" for finding in certain):
         return "veto"
     if kind == "retype" and change.old_type and not fits(change.new_type, change.old_type):
-        return (
-            "veto" if any(f.cause.is_certain or len(f.cause.path) == 1 for f in blocked) else "ask"
-        )
+        is_certain = any(f.cause.is_certain or len(f.cause.path) == 1 for f in blocked)
+        return "veto" if is_certain else "ask"
     return "absorb" if certain or kind == "retype" else "propagate"
 
 
@@ -152,7 +149,8 @@ def _asks(finding: Finding, applied: AppliedPolicy) -> bool:
 
 
 def decision(change: ResolvedEvent, resource: AnyResource, findings: Sequence[Finding]) -> Decision:
-    kind, name = change.event.kind, label(resource)
+    """The question to put to a person, where the reaction is to ask."""
+    kind, name = change.event.kind, resource.label
     propagated, blocked = _OUTCOMES.get(kind, ("it accepts the change", "the change is vetoed"))
     clauses = dict.fromkeys(f.clause for f in findings if f.changes_rows and f.clause)
     is_asked_for_rows = bool(clauses) and isinstance(resource, Node) and not resource.is_raw

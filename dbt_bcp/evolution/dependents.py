@@ -1,4 +1,4 @@
-"""What reads a node without being a query: unit tests, the semantic layer and exposures."""
+"""Findings in what reads a node without SQL: unit tests, semantic models, metrics, exposures."""
 
 from __future__ import annotations
 
@@ -8,8 +8,16 @@ from collections.abc import Iterator, Mapping
 from dbt_bcp.evolution import events as ev
 from dbt_bcp.evolution.contracts_and_configs import mentions
 from dbt_bcp.evolution.event_resolution import normalized
-from dbt_bcp.evolution.findings import Finding, describe_change, effect_if_certain
-from dbt_bcp.evolution.messages import UNBOUND, ColumnEffect, Message, ResolvedEvent, strongest
+from dbt_bcp.evolution.findings import Finding, describe_change, effect_if_certain, yaml_finding
+from dbt_bcp.evolution.messages import (
+    UNBOUND,
+    ColumnEffect,
+    Message,
+    ResolvedEvent,
+    effect_on,
+    strongest,
+)
+from dbt_bcp.evolution.readers import post_order
 from dbt_bcp.evolution.results import PathStep
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.project.nodes import DataTest
@@ -36,14 +44,16 @@ def dependent_findings(
     for semantic in project.semantic_models.values():
         reached[semantic.unique_id] = list(_semantic_model(semantic, change, sent))
         yield semantic, reached[semantic.unique_id]
-    for metric in _inputs_first(project):
-        reached[metric.unique_id] = list(_metric(metric, change, sent, reached, project))[:1]
-        yield metric, reached[metric.unique_id]
+    metrics = project.metrics
+    for uid in post_order(metrics, lambda m: (p for p in metrics[m].depends_on if p in metrics)):
+        reached[uid] = list(_metric(metrics[uid], change, sent, reached, project))[:1]
+        yield metrics[uid], reached[uid]
     for exposure in project.exposures.values():
         yield exposure, list(_exposure(exposure, change, sent, reached))
 
 
 def states_the_constraint(test: DataTest, change: ResolvedEvent, dialect: Dialect) -> bool:
+    """Whether a generic test checks the very constraint that the event is about."""
     event = change.event
     if not isinstance(event, ev.ConstraintEvent) or test.subject != change.node.unique_id:
         return False
@@ -65,7 +75,7 @@ def _unit_test(test: UnitTest, change: ResolvedEvent, sent: Sent) -> Iterator[Fi
         for name, cause in sent.get(fixture.node or "", Message()).having(*UNBOUND).items():
             if mentions([fixture.columns, fixture.sql], name):
                 reason = f"its fixture has {cause.path[-1]}, which {describe_change(cause, change)}"
-                yield _unbound(cause, reason, name, clause)
+                yield yaml_finding(cause, reason, name, clause)
 
 
 def _semantic_model(
@@ -73,18 +83,16 @@ def _semantic_model(
 ) -> Iterator[Finding]:
     message = sent.get(semantic.model or "", Message())
     for element in semantic.elements:
-        read = {
-            name: cause for name, cause in message.columns.items() if mentions(element.sql, name)
-        }
-        cause = strongest(cause for cause in read.values() if cause.kind != "added")
-        if cause and cause.kind in UNBOUND:
+        read = (cause for name, cause in message.columns.items() if mentions(element.sql, name))
+        if cause := strongest(cause for cause in read if cause.kind != "added"):
             reason = f"{cause.path[-1]} {describe_change(cause, change)}"
-            yield _unbound(cause, reason, element.name, element.kind)
-        elif cause:
-            reason = f"{cause.path[-1]} {describe_change(cause, change)}"
-            yield _changed(cause, reason, element.name, element.kind)
+            if cause.kind in UNBOUND:
+                yield yaml_finding(cause, reason, element.name, element.kind)
+            else:
+                effect = effect_if_certain(cause, "changes")
+                yield Finding(cause, effect, "column_changes", reason, element.name, element.kind)
     if cause := message.rows or message.others:
-        yield _changed(cause, f"the rows of {cause.path[-1].name} change")
+        yield _rows_change(cause)
 
 
 def _metric(
@@ -103,11 +111,8 @@ def _metric(
     for parent in (*metric.depends_on, *models):
         for name, cause in sent.get(parent or "", Message()).having(*UNBOUND).items():
             if mentions(metric.expressions, name):
-                found.append(
-                    _unbound(
-                        cause, f"{cause.path[-1]} {describe_change(cause, change)}", name, "expr"
-                    )
-                )
+                reason = f"{cause.path[-1]} {describe_change(cause, change)}"
+                found.append(yaml_finding(cause, reason, name, "expr"))
     for uid, findings in reached.items():
         semantic = project.semantic_models.get(uid)
         needed = {*metric.measures, semantic.time_dimension} if semantic else set()
@@ -115,87 +120,38 @@ def _metric(
             is_input = uid in metric.depends_on and (
                 semantic is None or finding.column is None or finding.column in needed
             )
-            if (
-                is_input or (semantic and finding.column in filtered)
-            ) and finding.cause.kind != "renamed":
+            is_filter = semantic and finding.column in filtered
+            if (is_input or is_filter) and finding.cause.kind != "renamed":
                 name = (semantic or project.metrics[uid]).name
                 step = PathStep(uid, name, finding.column if semantic else None)
-                advice = f"remove it, or define it without {step}"
-                found.append(
-                    Finding(
-                        cause=finding.cause.through(step),
-                        effect=finding.effect,
-                        reason=f"it is built on {step}",
-                        instruction=advice if finding.effect == "breaks" else None,
-                    )
-                )
+                cause, effect = finding.cause.through(step), finding.effect
+                reason = f"it is built on {step}"
+                advice = f"remove it, or define it without {step}" if effect == "breaks" else None
+                found.append(Finding(cause, effect, "affected_input", reason, instruction=advice))
     yield from sorted(found, key=lambda finding: finding.effect != "breaks")
-
-
-def _inputs_first(project: Project) -> list[Metric]:
-    order: dict[str, Metric] = {}
-    seen: set[str] = set()
-
-    def visit(uid: str) -> None:
-        if uid in project.metrics and uid not in seen:
-            seen.add(uid)
-            for parent in project.metrics[uid].depends_on:
-                visit(parent)
-            order[uid] = project.metrics[uid]
-
-    for uid in project.metrics:
-        visit(uid)
-    return list(order.values())
 
 
 def _exposure(
     exposure: Exposure, change: ResolvedEvent, sent: Sent, reached: Mapping[str, list[Finding]]
 ) -> Iterator[Finding]:
-    """Which columns it reads is unknown, so only other rows are certain to show in it."""
+    """Nobody knows which columns an exposure reads, so a changed column is only `possible`."""
     for parent in exposure.depends_on:
         message = sent.get(parent, Message())
         if parent == change.node.unique_id and change.event.kind.endswith("_table"):
-            cause = ColumnEffect("dropped", (PathStep(parent, change.node.label),))
+            cause, reason = effect_on(change.node, "dropped"), f"it reads {change.node.label}"
             advice = f"adapt it to `{change.event}`"
-            yield Finding(
-                cause=cause,
-                effect="breaks",
-                reason=f"it reads {change.node.label}",
-                instruction=advice,
-            )
+            yield Finding(cause, "breaks", "missing_table", reason, instruction=advice)
         elif message.rows:
-            yield _changed(message.rows, f"the rows of {message.rows.path[-1].name} change")
-        elif read := strongest(m for m in message.effects if m.kind != "added"):
+            yield _rows_change(message.rows)
+        elif read := strongest(effect for effect in message.effects if effect.kind != "added"):
             reason = f"it may read {read.path[-1]}, which {describe_change(read, change)}"
-            yield Finding(cause=read, effect="possible", reason=reason)
+            yield Finding(read, "possible", "column_changes", reason)
         for finding in reached.get(parent, ()):
             if finding.cause.kind != "renamed":
-                yield Finding(
-                    cause=finding.cause,
-                    effect=finding.effect,
-                    reason="it reads a metric that is affected",
-                )
+                reason = "it reads a metric that is affected"
+                yield Finding(finding.cause, finding.effect, "affected_input", reason)
 
 
-def _unbound(cause: ColumnEffect, reason: str, column: str, clause: str) -> Finding:
-    return Finding(
-        cause=cause,
-        effect=effect_if_certain(cause, "breaks"),
-        reason=reason,
-        column=column,
-        clause=clause,
-        needs_edit=cause.is_certain,
-        in_yaml=True,
-    )
-
-
-def _changed(
-    cause: ColumnEffect, reason: str, column: str | None = None, clause: str | None = None
-) -> Finding:
-    return Finding(
-        cause=cause,
-        effect=effect_if_certain(cause, "changes"),
-        reason=reason,
-        column=column,
-        clause=clause,
-    )
+def _rows_change(cause: ColumnEffect) -> Finding:
+    reason = f"the rows of {cause.path[-1].name} change"
+    return Finding(cause, effect_if_certain(cause, "changes"), "rows_change", reason)

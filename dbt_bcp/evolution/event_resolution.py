@@ -1,4 +1,4 @@
-"""Events checked against the project, and the first message of each."""
+"""Check events against the project, and resolve the nodes, columns and types that they name."""
 
 from __future__ import annotations
 
@@ -9,18 +9,18 @@ from msgspec.structs import replace
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution import events as ev
-from dbt_bcp.evolution.messages import ColumnEffect, EffectKind, Message, ResolvedEvent
-from dbt_bcp.evolution.results import PathStep
+from dbt_bcp.evolution.messages import EffectKind, Message, ResolvedEvent, effect_on
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.graph import AlteredGraph, Graph
 from dbt_bcp.graph.schema import Field, Schema, UnknownColumns
 from dbt_bcp.graph.terms import Column
 from dbt_bcp.graph.types import parse_type
+from dbt_bcp.project.columns import unquoted
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.suggestions import did_you_mean
 
-_FATES: dict[type[ev.Event], EffectKind] = {
+_EFFECT_KINDS: dict[type[ev.Event], EffectKind] = {
     ev.AddColumn: "added",
     ev.DropColumn: "dropped",
     ev.RenameColumn: "renamed",
@@ -36,9 +36,8 @@ def resolve(graph: Graph, events: Sequence[ev.Event], happened: bool) -> list[Re
         node = _node_of(graph, event)
         event = replace(event, node=node.label)
         if not any(known.event == event and known.node is node for known in changes):
-            changes.append(
-                _resolved(graph, ResolvedEvent(index=len(changes), event=event, node=node))
-            )
+            unresolved = ResolvedEvent(index=len(changes), event=event, node=node)
+            changes.append(_resolved(graph, unresolved))
     if not happened:
         changes = [_by_old_name(graph, change, changes) for change in changes]
         for change in changes:
@@ -54,22 +53,19 @@ def normalized(name: str, dialect: Dialect) -> str:
 
 
 def first_message(change: ResolvedEvent, dialect: Dialect) -> Message:
+    """What an event does to the output of the node that it is on."""
     event, node = change.event, change.node
-
-    def cause(kind: EffectKind, column: str | None = None, is_certain: bool = True) -> ColumnEffect:
-        return ColumnEffect(kind, (PathStep(node.unique_id, node.label, column),), is_certain)
-
     if change.column is not None:
-        return Message({change.column: cause(_FATES[type(event)], change.column)})
+        return Message({change.column: effect_on(node, _EFFECT_KINDS[type(event)], change.column)})
     if isinstance(event, (ev.DropConstraint, ev.ChangeConstraint)):
         names = [normalized(column, dialect) for column in event.columns]
-        return Message({name: cause("differs", name, is_certain=False) for name in names})
+        return Message({name: effect_on(node, "differs", name).doubted() for name in names})
     if isinstance(event, (ev.RenameTable, ev.AddConstraint)):
         return Message()
-    return Message(rows=cause("differs"))
+    return Message(rows=effect_on(node, "differs"))
 
 
-def widened(
+def with_event_columns(
     graph: Graph, changes: list[ResolvedEvent], below: Collection[str], happened: bool
 ) -> Graph:
     """The graph in which every column that an event is about exists, so that it can be followed."""
@@ -77,7 +73,7 @@ def widened(
     extra: dict[str, list[ResolvedEvent]] = {}
     hints: dict[str, set[str]] = {}
     for change in changes:
-        if _FATES.get(type(change.event)) in kinds:
+        if _EFFECT_KINDS.get(type(change.event)) in kinds:
             extra.setdefault(change.node.unique_id, []).append(change)
         elif change.column and not change.is_attested and _has_rival(graph, change.column, below):
             hints.setdefault(change.node.unique_id, set()).add(change.column)
@@ -96,7 +92,7 @@ def widened(
 
 
 def _has_rival(graph: Graph, column: str, below: Collection[str]) -> bool:
-    """Whether a name was taken for something else, for want of a sign that the column exists."""
+    """Whether a reader takes the name for an alias or another table's column, lacking a catalog."""
     project = graph.project
     readers: list[Node | DataTest] = [project.nodes[uid] for uid in below if uid in project.nodes]
     readers += [project.tests[uid] for uid in below if uid in project.tests]
@@ -109,11 +105,9 @@ def _has_rival(graph: Graph, column: str, below: Collection[str]) -> bool:
 
 
 def _hinting(entry: Field | UnknownColumns, names: Collection[str]) -> Field | UnknownColumns:
-    return (
-        replace(entry, hints=entry.hints.union(names))
-        if isinstance(entry, UnknownColumns)
-        else entry
-    )
+    if isinstance(entry, Field):
+        return entry
+    return replace(entry, hints=entry.hints.union(names))
 
 
 def unknown_column(graph: Graph, change: ResolvedEvent, name: str) -> BcpError:
@@ -124,14 +118,14 @@ def unknown_column(graph: Graph, change: ResolvedEvent, name: str) -> BcpError:
 
 
 def misspelling(graph: Graph, change: ResolvedEvent) -> str | None:
-    """Where a table's columns are unknown, the listed ones that an event may have meant."""
+    """A "did you mean" note, for a column that is not listed in a table with unknown columns."""
     listed = _listed(graph.relation(change.node.unique_id).schema)
     hint = did_you_mean(change.column or "", listed)
     return f"{change.node.label} lists no column {change.column!r}.{hint}" if hint else None
 
 
 def _listed(schema: Schema) -> list[str]:
-    hints = sorted(hint for rest in schema.unknown_columns for hint in rest.hints - rest.hidden)
+    hints = sorted(hint for each in schema.unknown_columns for hint in each.hints - each.hidden)
     return list(dict.fromkeys([*(field.name for field in schema.fields), *hints]))
 
 
@@ -165,7 +159,7 @@ def _resolved(graph: Graph, change: ResolvedEvent) -> ResolvedEvent:
             raise BcpError(
                 f"rename {event.target}: the new name is empty. Write {event.target}=NEW."
             )
-        identifier, typed = dialect.identifier(new_name), event.to.strip().strip('"`[]')
+        identifier, typed = dialect.identifier(new_name), unquoted(event.to.strip(), brackets=True)
         if dialect.normalize(typed, identifier.quoted) == new_name:  # keep its capitals
             identifier.set("this", typed)
         spelling = identifier.sql(dialect.sqlglot)

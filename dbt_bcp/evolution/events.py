@@ -18,6 +18,8 @@ ConstraintType = Literal[
 
 
 class Event(Struct, frozen=True, tag_field="event"):
+    """A change to one node, which is to be simulated."""
+
     node: str
 
     kind: ClassVar[EventKind]  # which policy answers it
@@ -36,6 +38,8 @@ class Event(Struct, frozen=True, tag_field="event"):
 
 
 class ColumnEvent(Event, frozen=True):
+    """An event on one column."""
+
     column: str
 
     @property
@@ -44,6 +48,8 @@ class ColumnEvent(Event, frozen=True):
 
 
 class AddColumn(ColumnEvent, frozen=True, tag="add"):
+    """The node gains a column."""
+
     type: str | None = None
 
     kind = "add"
@@ -51,11 +57,15 @@ class AddColumn(ColumnEvent, frozen=True, tag="add"):
 
 
 class DropColumn(ColumnEvent, frozen=True, tag="drop"):
+    """The node loses a column."""
+
     kind = "drop"
     wording = "drop {0.target}"
 
 
 class RenameColumn(ColumnEvent, frozen=True, tag="rename"):
+    """A column gets another name."""
+
     to: str
 
     kind = "rename"
@@ -63,6 +73,8 @@ class RenameColumn(ColumnEvent, frozen=True, tag="rename"):
 
 
 class RetypeColumn(ColumnEvent, frozen=True, tag="retype"):
+    """A column gets another type."""
+
     to: str
     was: str | None = None  # by default, what the catalog or the YAML says
 
@@ -78,11 +90,15 @@ class ChangeValues(ColumnEvent, frozen=True, tag="change_values"):
 
 
 class DropTable(Event, frozen=True, tag="drop_table"):
+    """The whole node goes."""
+
     kind = "drop_table"
     wording = "drop the table {0.node}"
 
 
 class RenameTable(Event, frozen=True, tag="rename_table"):
+    """The node's table gets another name."""
+
     to: str
 
     kind = "rename_table"
@@ -107,14 +123,20 @@ class ConditionEvent(Event, frozen=True):
 
 
 class AddCondition(ConditionEvent, frozen=True, tag="add_condition"):
+    """The node gains a filter."""
+
     wording = "add the condition {0.condition} to {0.node}"
 
 
 class DropCondition(ConditionEvent, frozen=True, tag="drop_condition"):
+    """The node loses a filter."""
+
     wording = "drop the condition {0.condition} from {0.node}"
 
 
 class ChangeCondition(ConditionEvent, frozen=True, tag="change_condition"):
+    """One filter takes the place of another."""
+
     to: str
 
     wording = "change the condition {0.condition} of {0.node} to {0.to}"
@@ -134,16 +156,22 @@ class ConstraintEvent(Event, frozen=True):
 
 
 class AddConstraint(ConstraintEvent, frozen=True, tag="add_constraint"):
+    """A constraint starts to hold."""
+
     expression: str | None = None
 
     wording = "add {0.stated} to {0.node}"
 
 
 class DropConstraint(ConstraintEvent, frozen=True, tag="drop_constraint"):
+    """A constraint stops holding."""
+
     wording = "drop {0.stated} from {0.node}"
 
 
 class ChangeConstraint(ConstraintEvent, frozen=True, tag="change_constraint"):
+    """One constraint takes the place of another."""
+
     to: str | None = None  # what holds instead
 
     wording = "change {0.stated} of {0.node}"

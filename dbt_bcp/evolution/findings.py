@@ -1,14 +1,15 @@
-"""The places in one node's SQL that one event reaches."""
+"""Find the places in one node's compiled SQL that one event reaches."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from dbt_bcp.evolution.flow import EffectFlow
 from dbt_bcp.evolution.messages import UNBOUND, ColumnEffect, Message, ResolvedEvent, strongest
-from dbt_bcp.evolution.results import Effect
+from dbt_bcp.evolution.results import Effect, ReasonCode
 from dbt_bcp.evolution.retyping import rejects
 from dbt_bcp.evolution.rewriting.splices import Splice
 from dbt_bcp.evolution.rewriting.verification import origins
@@ -23,9 +24,12 @@ _SELECTING = ("select", "window")
 _NO_MESSAGE = Message()
 
 
-class Finding(Struct, frozen=True, kw_only=True):
-    cause: ColumnEffect  # as it arrives
+class Finding(Struct, frozen=True):
+    """One place that an event reaches. With the policy that applies there, it makes an `Impact`."""
+
+    cause: ColumnEffect  # what happened to the input's column or rows
     effect: Effect
+    code: ReasonCode
     reason: str
     column: str | None = None
     clause: str | None = None
@@ -33,18 +37,34 @@ class Finding(Struct, frozen=True, kw_only=True):
     line: int | None = None  # in `raw_code`, for what the compiled SQL lacks
     is_silent: bool = False
     needs_edit: bool = False
-    changes_rows: bool = False  # if the column is removed from it
-    instruction: str | None = None  # where only a person can adapt it
+    changes_rows: bool = False  # removing the column from this place would give other rows
+    instruction: str | None = None  # set where only a person can make the edit
     in_yaml: bool = False
     edits: tuple[Splice, ...] = ()  # of `raw_code`, outside its SQL
 
 
 def effect_if_certain(cause: ColumnEffect, effect: Effect) -> Effect:
+    """An effect is only `possible` if its cause is in doubt."""
     return effect if cause.is_certain else "possible"
 
 
+def yaml_finding(
+    cause: ColumnEffect, reason: str, column: str, clause: str | None = None
+) -> Finding:
+    """A test, fixture, constraint or semantic model that names a dropped or renamed column."""
+    effect = effect_if_certain(cause, "breaks")
+    finding = Finding(cause, effect, "missing_column", reason, column, clause)
+    return replace(finding, needs_edit=cause.is_certain, in_yaml=True)
+
+
+def result_may_differ(cause: ColumnEffect) -> Finding:
+    """A test that still runs, on other data."""
+    reason = f"its result may differ: what it reads of {cause.path[-1].name} changes"
+    return Finding(cause, "possible", "test_may_differ", reason)
+
+
 def describe_change(cause: ColumnEffect, change: ResolvedEvent) -> str:
-    """What happens to a column, to follow its name."""
+    """What happens to a column, as the words after its name: "is dropped", "may be added"."""
     verb = {
         "dropped": "is dropped",
         "renamed": f"is renamed to {change.spelling}",
@@ -59,7 +79,11 @@ def describe_change(cause: ColumnEffect, change: ResolvedEvent) -> str:
 
 
 class FindingSearch:
-    """`unedited` lowers the same SQL against the inputs as the events leave them."""
+    """Iterate over it for the findings of one event in one node's SQL.
+
+    `siblings` are the flows of all events in the node. `generated` are the uses that a macro adapts
+    by itself. `unedited` lowers the same SQL against the inputs as the events leave them.
+    """
 
     def __init__(
         self,
@@ -83,27 +107,29 @@ class FindingSearch:
         yield from self._rows({finding.clause for finding in found})
 
     def _unbound(self) -> Iterator[Finding]:
+        """The uses of a column that is dropped or renamed."""
         for use, cause in self._uses:
             if cause.kind not in UNBOUND or use in self._generated:
                 continue
-            effect, reason = (
-                effect_if_certain(cause, "breaks"),
-                f"{use.name} {describe_change(cause, self._change)}",
-            )
+            code: ReasonCode = "missing_column"
+            effect = effect_if_certain(cause, "breaks")
+            reason = f"{use.name} {describe_change(cause, self._change)}"
             is_implied = use.start < 0 and use.clause == "join"
             if is_implied:
                 effect = effect_if_certain(cause, "breaks" if self._is_last_key(use) else "changes")
-                reason = f"{reason}, so a natural join loses a key"
+                code, reason = "join_key_lost", f"{reason}, so a natural join loses a key"
             elif cause.is_certain and self._rebinds(use):
-                effect, reason = "changes", f"{reason}, and the name then means another column"
+                effect, code = "changes", "different_column"
+                reason = f"{reason}, and the name then means another column"
             is_lost = cause.kind == "dropped" and use.clause not in _SELECTING
             doubt = f"check whether {use.name} is the column of `{self._change.event}`"
             doubt = "state the keys of its natural join" if is_implied else doubt
             is_placed = not is_implied or (cause.kind == "renamed" and use.name != "*")
             yield Finding(
-                cause=cause,
-                effect=effect,
-                reason=reason,
+                cause,
+                effect,
+                code,
+                reason,
                 column=use.item or use.name,
                 clause=use.clause,
                 start=use.start,
@@ -126,7 +152,7 @@ class FindingSearch:
         if use.qualifier or not (
             any(rivals)
             or any(i.is_aliased and i.name == use.name for s in selects for i in s.items)
-            or any(self._has_its_own(axiom, use.name) for axiom in self._relation.axioms)
+            or any(self._has_unaffected(axiom, use.name) for axiom in self._relation.axioms)
         ):
             return False
         after = self._unedited()
@@ -149,9 +175,10 @@ class FindingSearch:
             return False
         owner = next((a for a in after.axioms if a.id == now.columns[0].owner), None)
         is_named = any(u.qualifier and u.columns == now.columns for u in after.uses)
-        return is_named or self._has_its_own(owner, use.name)
+        return is_named or self._has_unaffected(owner, use.name)
 
-    def _has_its_own(self, axiom: object, name: str) -> bool:
+    def _has_unaffected(self, axiom: object, name: str) -> bool:
+        """Whether it scans a table with a column of this name, which the event leaves alone."""
         return (
             isinstance(axiom, Scan)
             and bool(axiom.relation.schema.known(name) or axiom.relation.schema.is_hinted(name))
@@ -159,41 +186,42 @@ class FindingSearch:
         )
 
     def _positions(self) -> Iterator[Finding]:
-        """What goes by position, and so minds a column that comes or goes behind a star."""
+        """UNION, `order by 2` and `t(a, b)` go by position, so a star that changes affects them."""
         positions = self._relation.positions
         for axiom in self._relation.axioms:
             if isinstance(axiom, SetOperation) and not axiom.by_name:
-                moved = [_moved(self._flow, schema) for schema in axiom.schemas]
+                moved = [_added_or_dropped(self._flow, schema) for schema in axiom.schemas]
                 widths = {
                     sum(_growth(f, schema) for f in self._siblings) for schema in axiom.schemas
                 }
-                if len(widths) > 1 and (found := next(filter(None, moved), None)):
-                    yield self._uneven(axiom, found)
+                if len(widths) > 1 and (first := next(filter(None, moved), None)):
+                    yield self._uneven(axiom, first)
         for select in positions.selects:
             for star in select.stars if select.lists_keys else ():
                 for name, cause in self._flow.marked(star.schema).items():
                     if cause.kind == "added":
                         reason = f"{name} is added behind *, and is not grouped by"
                         advice = f"add {name} to the GROUP BY, or list the columns"
-                        yield self._at(cause, "breaks", reason, "group by", star.start, advice)
+                        found = _to_edit(cause, "breaks", "ungrouped_column", reason, advice)
+                        yield replace(found, clause="group by", start=star.start)
         counted = [(o.schema, o.position, o.clause, o.start) for o in positions.ordinals]
         counted += [(c.schema, len(c.names), "from", c.names[0][1]) for c in positions.column_lists]
         for schema, position, clause, start in counted:
             is_known = position <= len(schema.leading)
             counts = Schema(schema.leading[:position]) if is_known else schema
             stars = Schema(tuple(e for e in counts.entries if not getattr(e, "is_item", False)))
-            for name, cause in _moved(self._flow, stars).items():
+            for name, cause in _added_or_dropped(self._flow, stars).items():
                 if self._is_starred(name):
-                    reason = (
-                        f"{name} {describe_change(cause, self._change)}, which shifts the positions"
-                    )
+                    what = describe_change(cause, self._change)
+                    reason = f"{name} {what}, which shifts the positions"
                     doubt = None if is_known else f"check the positions after {name}"
                     cause = cause if is_known else cause.doubted()
-                    yield self._at(cause, "changes", reason, clause, start, doubt)
+                    found = _to_edit(cause, "changes", "shifted_positions", reason, doubt)
+                    yield replace(found, clause=clause, start=start)
 
     def _is_starred(self, name: str) -> bool:
         stars = (star for select in self._relation.positions.selects for star in select.stars)
-        return any(name in _moved(self._flow, star.schema) for star in stars)
+        return any(name in _added_or_dropped(self._flow, star.schema) for star in stars)
 
     def _uneven(self, axiom: SetOperation, moved: Mapping[str, ColumnEffect]) -> Finding:
         name, cause = next(iter(moved.items()))
@@ -201,35 +229,12 @@ class FindingSearch:
         what = describe_change(cause, self._change)
         reason = f"{name} {what} in only some branches of the {axiom.kind}"
         advice = f"give every branch of the {axiom.kind} the same columns"
-        return Finding(
-            cause=cause,
-            effect=effect_if_certain(cause, "breaks"),
-            reason=reason,
+        return replace(
+            _to_edit(cause, "breaks", "uneven_branches", reason, None if is_named else advice),
             column=name,
             clause="set operation",
             start=self._source_of(name),
-            needs_edit=True,
             changes_rows=cause.kind == "dropped",
-            instruction=None if is_named else advice,
-        )
-
-    def _at(
-        self,
-        cause: ColumnEffect,
-        effect: Effect,
-        reason: str,
-        clause: str,
-        start: int,
-        advice: str | None,
-    ) -> Finding:
-        return Finding(
-            cause=cause,
-            effect=effect_if_certain(cause, effect),
-            reason=reason,
-            clause=clause,
-            start=start,
-            needs_edit=True,
-            instruction=advice,
         )
 
     def _type_errors(self) -> Iterator[Finding]:
@@ -240,7 +245,8 @@ class FindingSearch:
             outcome = describe_change(cause, self._change)
             reason = f"{use.name} {outcome}, which {call.op.lower()} does not take"
             advice = f"cast {use.name}, or adapt the expression to {self._change.spelling}"
-            yield self._at(cause, "breaks", reason, use.clause, use.start, advice)
+            found = _to_edit(cause, "breaks", "type_mismatch", reason, advice)
+            yield replace(found, clause=use.clause, start=use.start)
 
     def _rejected(self) -> Iterator[tuple[str, Call, Column, ColumnEffect]]:
         """The operations that do not take the new type, each with its clause and operand."""
@@ -249,44 +255,40 @@ class FindingSearch:
             calls = (t for term in terms_of(axiom) for t in walk(term) if isinstance(t, Call))
             for call, operand in ((c, a) for c in calls for a in c.args if isinstance(a, Column)):
                 cause = self._flow.column(operand)
-                is_retyped = cause is not None and cause.kind == "retyped" and cause.is_copy
-                if (
-                    cause
-                    and is_retyped
-                    and rejects(call, operand, self._change.new_type, self._dialect)
-                ):
+                if not (cause and cause.kind == "retyped" and cause.is_copy):
+                    continue
+                if rejects(call, operand, self._change.new_type, self._dialect):
                     yield clause, call, operand, cause
 
     def _columns(self, explained: Collection[str | None]) -> Iterator[Finding]:
+        """The affected output columns, other than those that have a finding already."""
         output = self._flow.output
         for name, cause in output.columns.items():
             if name not in explained:
                 yield Finding(
-                    cause=cause,
-                    effect=effect_if_certain(cause, "changes"),
-                    reason=f"{name} {describe_change(cause, self._change)}",
+                    cause,
+                    effect_if_certain(cause, "changes"),
+                    "column_changes",
+                    f"{name} {describe_change(cause, self._change)}",
                     column=name,
                     clause="select",
                     start=self._source_of(name),
                     is_silent=cause.kind == "null",
                 )
         if output.others and not output.columns and not output.rows:
-            yield Finding(cause=output.others, effect="possible", reason="its columns may differ")
+            yield Finding(output.others, "possible", "column_changes", "its columns may differ")
 
     def _source_of(self, name: str) -> int:
         """The item or the star by which a column first comes in."""
         named = (use.start for use, _ in self._uses if use.item == name)
         selects = self._relation.positions.selects
         items = (item.start for select in selects for item in select.items if item.name == name)
-        stars = (
-            s.start
-            for select in selects
-            for s in select.stars
-            if name in self._flow.marked(s.schema)
-        )
+        all_stars = (star for select in selects for star in select.stars)
+        stars = (star.start for star in all_stars if name in self._flow.marked(star.schema))
         return next((start for each in (named, stars, items) for start in each if start >= 0), -1)
 
     def _rows(self, explained: Collection[str | None]) -> Iterator[Finding]:
+        """The clauses that give other rows, other than those that have a finding already."""
         root = self._relation.root
         if root is None or self._flow.rows(root) is None:
             return
@@ -300,15 +302,14 @@ class FindingSearch:
             cause = strongest(candidates)
             assert cause is not None
             if clause not in explained or (clause == "order by" and cause.kind == "dropped"):
-                yield self._cause(clause, cause, self._flow.output.rows)
+                yield self._row_finding(clause, cause, self._flow.output.rows)
 
-    def _cause(self, clause: str, cause: ColumnEffect, outcome: ColumnEffect | None) -> Finding:
+    def _row_finding(
+        self, clause: str, cause: ColumnEffect, outcome: ColumnEffect | None
+    ) -> Finding:
         use = next((use for use, _ in self._uses if use.clause == clause), None)
-        tables = (
-            t.start
-            for t in self._relation.positions.tables
-            if t.relation == cause.path[-1].unique_id
-        )
+        tables = self._relation.positions.tables
+        starts = (table.start for table in tables if table.relation == cause.path[-1].unique_id)
         is_empty = outcome is not None and outcome.kind == "null"
         if clause == "opaque":
             reason = f"it reads {cause.path[-1].name}, and {self._relation.opaque}"
@@ -318,21 +319,31 @@ class FindingSearch:
             what = f"those of {cause.path[-1].name}" if clause == "from" else cause.path[-1]
             reason = f"its rows {'change' if cause.is_certain else 'may change'} with {what}"
         return Finding(
-            cause=cause,
-            effect=effect_if_certain(cause, "changes"),
-            reason=reason,
+            cause,
+            effect_if_certain(cause, "changes"),
+            "not_analysed" if clause == "opaque" else "rows_change",
+            reason,
             column=use.name if use else None,
             clause=None if clause == "opaque" else clause,
-            start=use.start if use else next(tables, -1),
+            start=use.start if use else next(starts, -1),
             is_silent=is_empty,
             changes_rows=cause.kind == "dropped",
         )
 
 
-def _moved(flow: EffectFlow, schema: Schema) -> dict[str, ColumnEffect]:
+def _to_edit(
+    cause: ColumnEffect, effect: Effect, code: ReasonCode, reason: str, advice: str | None
+) -> Finding:
+    effect = effect_if_certain(cause, effect)
+    return Finding(cause, effect, code, reason, needs_edit=True, instruction=advice)
+
+
+def _added_or_dropped(flow: EffectFlow, schema: Schema) -> dict[str, ColumnEffect]:
     causes = flow.marked(schema).items()
     return {name: cause for name, cause in causes if cause.kind in ("added", "dropped")}
 
 
 def _growth(flow: EffectFlow, schema: Schema) -> int:
-    return sum(1 if cause.kind == "added" else -1 for cause in _moved(flow, schema).values())
+    return sum(
+        1 if cause.kind == "added" else -1 for cause in _added_or_dropped(flow, schema).values()
+    )

@@ -1,4 +1,4 @@
-"""The tests whose guarantees an event takes away, and the tests that may have rested on them."""
+"""The tests that an event removes, and the downstream tests that they may have covered."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from dbt_bcp.project.project import Project
 def removed_facts(
     project: Project, plan: EditPlan
 ) -> Iterator[tuple[int, frozenset[str], frozenset[str]]]:
-    """For each such event: its index, the tests that go, and those on models that it reaches."""
+    """For each such event: its index, the tests that go, and the tests that may rely on them."""
     for change in plan.changes:
         if not isinstance(change.event, (DropColumn, DropConstraint, ChangeConstraint)):
             continue
@@ -27,11 +27,11 @@ def removed_facts(
             if test.unique_id in gone and test.severity == "error" and not test.is_generated
         )
         if isinstance(change.event, DropColumn):
-            resting = frozenset(test.unique_id for test, _ in tests) - gone
-        else:  # a match that is lost shows in no column
+            dependent = frozenset(test.unique_id for test, _ in tests) - gone
+        else:  # a lost constraint can change what a join matches, so any test below may need it
             below = project.descendants(change.node.unique_id)
-            resting = frozenset(
+            dependent = frozenset(
                 t for uid in below for t in project.dependents(uid) if t in project.tests
             )
-        if facts and resting:
-            yield change.index, facts, resting
+        if facts and dependent:
+            yield change.index, facts, dependent

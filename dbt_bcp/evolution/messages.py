@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -22,18 +22,13 @@ EffectKind = Literal[
     "retyped",
     "differs",  # other values, or other rows
 ]
-_WORST_FIRST: tuple[EffectKind, ...] = ("dropped", "renamed", "added", "null", "retyped", "differs")
+_WORST_FIRST = get_args(EffectKind)
 UNBOUND: tuple[EffectKind, ...] = ("dropped", "renamed")  # the old name no longer binds
-RESHAPED: tuple[EffectKind, ...] = (
-    "dropped",
-    "renamed",
-    "added",
-    "retyped",
-)  # the schema is another
+RESHAPED: tuple[EffectKind, ...] = (*UNBOUND, "added", "retyped")  # the schema changes
 
 
 class ResolvedEvent(Struct, frozen=True, kw_only=True, eq=False):
-    """An event, with its names resolved."""
+    """An event, with its node found and its names and types parsed. Variables call it `change`."""
 
     index: int
     event: Event
@@ -53,6 +48,11 @@ class ResolvedEvent(Struct, frozen=True, kw_only=True, eq=False):
 
 
 class ColumnEffect(Struct, frozen=True):
+    """What one event does to a column, or to a node's rows.
+
+    It is the `cause` of each finding at a place that reads the column.
+    """
+
     kind: EffectKind
     path: tuple[PathStep, ...]  # from the event to the node that sent it
     is_certain: bool = True
@@ -71,7 +71,13 @@ class ColumnEffect(Struct, frozen=True):
         return replace(self, path=(*self.path, step))
 
 
+def effect_on(node: Node, kind: EffectKind, column: str | None = None) -> ColumnEffect:
+    """An effect at the start of its path: on the node that the event is on."""
+    return ColumnEffect(kind, (PathStep(node.unique_id, node.label, column),))
+
+
 def strongest(effects: Iterable[ColumnEffect | None]) -> ColumnEffect | None:
+    """The certain before the doubtful, then the worst kind, then the shortest path."""
     return min(filter(None, effects), key=_weakness, default=None)
 
 
@@ -80,11 +86,11 @@ def _weakness(effect: ColumnEffect) -> tuple[bool, int, int]:
 
 
 class Message(Struct, frozen=True):
+    """All that one event does to one node's output, which the node sends to its readers."""
+
     columns: Mapping[str, ColumnEffect] = {}  # by the names before the event
     rows: ColumnEffect | None = None
-    others: ColumnEffect | None = (
-        None  # any column that nobody lists, behind what is not understood
-    )
+    others: ColumnEffect | None = None  # any unlisted column, behind SQL that is not understood
 
     def __bool__(self) -> bool:
         return bool(self.columns or self.rows or self.others)
@@ -94,14 +100,14 @@ class Message(Struct, frozen=True):
         return [*self.columns.values(), *filter(None, (self.rows, self.others))]
 
     def through(self, node: Node) -> Message:
-        """As a node sends it on."""
+        """The message with the node added to the path of each effect."""
 
         def onward(effect: ColumnEffect, column: str | None = None) -> ColumnEffect:
             return effect.through(PathStep(node.unique_id, node.label, column))
 
-        rows = self.rows and (
-            self.rows if self.rows.kind == "null" else self.rows.become("differs")
-        )
+        rows = self.rows
+        if rows and rows.kind != "null":
+            rows = rows.become("differs")
         columns = {name: onward(effect, name) for name, effect in self.columns.items()}
         return Message(columns, rows and onward(rows), self.others and onward(self.others))
 

@@ -1,9 +1,9 @@
-"""Who reads a node's table: by `ref()` or `source()`, by its name, or as another node."""
+"""Who reads a node's table: by `ref()` or `source()`, by a hard-coded name, or as a source."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.project.nodes import DataTest, Node
@@ -16,6 +16,8 @@ def readers_in(project: Project) -> Readers:
 
 
 class Readers:
+    """Call it with a unique_id for the direct readers. It needs no lowering of SQL."""
+
     def __init__(self, project: Project) -> None:
         self._project = project
         self._tables: dict[tuple[str, str], list[Node]] = {}
@@ -47,18 +49,7 @@ class Readers:
 
     def in_order(self, starts: Iterable[str]) -> list[str]:
         """The starts and all that lies below them, each after what it reads."""
-        order: list[str] = []
-        seen: set[str] = set()
-        stack: list[tuple[str | None, Iterator[str]]] = [(None, reversed([*starts]))]
-        while stack:
-            uid, below = stack[-1]
-            following = next((each for each in below if each not in seen), None)
-            if following is not None:
-                seen.add(following)
-                stack.append((following, reversed([*self.twins(following), *self(following)])))
-            else:
-                stack.pop()
-                order += [uid] if uid else []
+        order = post_order(reversed([*starts]), lambda u: reversed([*self.twins(u), *self(u)]))
         return order[::-1]
 
     def _hard_coded(self, reader: Node | DataTest, named: re.Pattern[str]) -> Iterator[str]:
@@ -69,6 +60,27 @@ class Readers:
             found = [node.unique_id for node in self._tables.get(table, ())]
             if declared.isdisjoint(found):
                 yield from found
+
+
+def post_order(starts: Iterable[str], following: Callable[[str], Iterable[str]]) -> list[str]:
+    """The starts and all that follows from them, each after what follows it.
+
+    >>> post_order("a", {"a": "bc", "b": "c", "c": ""}.__getitem__)
+    ['c', 'b', 'a']
+    """
+    order: list[str] = []
+    seen: set[str] = set()
+    stack: list[tuple[str | None, Iterator[str]]] = [(None, iter(starts))]
+    while stack:
+        uid, pending = stack[-1]
+        unseen = next((each for each in pending if each not in seen), None)
+        if unseen is not None:
+            seen.add(unseen)
+            stack.append((unseen, iter(following(unseen))))
+        else:
+            stack.pop()
+            order += [uid] if uid else []
+    return order
 
 
 def _table(node: Node) -> tuple[str, str]:

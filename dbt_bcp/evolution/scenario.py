@@ -34,6 +34,8 @@ _COLUMN = re.compile(r'(.+?)\.("[^"]+"|`[^`]+`|[^."`]+)')
 
 
 class Scenario(Struct, frozen=True, kw_only=True):
+    """Events that happen together, with the policies and answers to simulate them under."""
+
     events: tuple[Event, ...] = ()
     name: str | None = None
     policy: Policy | None = None  # where nothing else states one, as `--policy`
@@ -42,6 +44,7 @@ class Scenario(Struct, frozen=True, kw_only=True):
 
 
 def load_scenario(path: str | Path) -> Scenario:
+    """The scenario in a YAML file."""
     return parse_scenario(read_yaml(Path(path)), path)
 
 
@@ -114,6 +117,7 @@ def dump_scenario(scenario: Scenario) -> str:
 
 
 def _stated(data: Any) -> Any:
+    """The data without its empty values, at any depth."""
     if not isinstance(data, dict):
         return data
     return {key: kept for key, value in data.items() if (kept := _stated(value))}

@@ -1,4 +1,4 @@
-"""Events travel as messages, from the nodes that they are on to all that read them, in order."""
+"""Run a simulation: send each event's messages from its node to all readers, upstream first."""
 
 from __future__ import annotations
 
@@ -17,14 +17,13 @@ from dbt_bcp.evolution.event_resolution import (
     misspelling,
     resolve,
     unknown_column,
-    widened,
+    with_event_columns,
 )
-from dbt_bcp.evolution.findings import Finding, describe_change, effect_if_certain
+from dbt_bcp.evolution.findings import Finding, describe_change, result_may_differ, yaml_finding
 from dbt_bcp.evolution.flow import EffectFlow
-from dbt_bcp.evolution.messages import UNBOUND, ColumnEffect, Message, ResolvedEvent, strongest
-from dbt_bcp.evolution.policies import Policies
+from dbt_bcp.evolution.messages import UNBOUND, Message, ResolvedEvent, effect_on, strongest
+from dbt_bcp.evolution.policies import AnyResource, Policies
 from dbt_bcp.evolution.readers import Readers, readers_in
-from dbt_bcp.evolution.results import PathStep
 from dbt_bcp.evolution.rewriting.adaptation import new_names
 from dbt_bcp.evolution.rewriting.draft import Draft
 from dbt_bcp.evolution.scenario import Scenario
@@ -37,24 +36,16 @@ _ON_ONE_COLUMN = ("not_null", "unique", "accepted_values")
 
 
 def run(graph: Graph, scenario: Scenario, *, happened: bool = False) -> EditPlan:
-    """With `happened`, the graph is the state after the events, which are traced all the same."""
+    """Simulate a scenario. With `happened`, the graph is the state after its events, not before."""
     project = graph.project
     policies = Policies(project, scenario.policies, scenario.policy)
     policies.check_columns(graph)
     changes = resolve(graph, scenario.events, happened)
     readers, collector = readers_in(project), ImpactCollector(project)
     order = readers.in_order(change.node.unique_id for change in changes)
-    with_event_columns = widened(graph, changes, frozenset(order), happened)
-    walk = _Walk(
-        SimulationContext(
-            graph,
-            with_event_columns,
-            PolicyResolver(policies, scenario.answers),
-            collector,
-            happened,
-        ),
-        readers,
-    )
+    widened = with_event_columns(graph, changes, frozenset(order), happened)
+    resolver = PolicyResolver(policies, scenario.answers)
+    walk = _Walk(SimulationContext(graph, widened, resolver, collector, happened), readers)
     for uid in order:
         if node := project.nodes.get(uid):
             walk.node(node, [change for change in changes if change.node is node])
@@ -79,6 +70,8 @@ def run(graph: Graph, scenario: Scenario, *, happened: bool = False) -> EditPlan
 
 
 class _Walk:
+    """Visits each resource once, and holds the messages that wait for it until then."""
+
     def __init__(self, context: SimulationContext, readers: Readers) -> None:
         self._context, self._readers = context, readers
         self._graph, self._collector = context.graph, context.collector
@@ -86,6 +79,7 @@ class _Walk:
         self._inboxes: dict[str, dict[ResolvedEvent, dict[str, Message]]] = {}
 
     def node(self, node: Node, own: Sequence[ResolvedEvent]) -> None:
+        """Handle the messages that arrived at a node, then the events that are on it (`own`)."""
         inboxes, is_edited = self._inboxes.pop(node.unique_id, {}), True
         to_make = [] if self._context.happened or node.is_raw else own
         outputs: Mapping[ResolvedEvent, Message] = {}
@@ -112,14 +106,14 @@ class _Walk:
         for change, cause in causes.items():
             if change not in failing.get(node.unique_id, {}):
                 reason = f"it inlines {cause.path[-1].name}, which breaks"
-                found = [Finding(cause=cause, effect="breaks", reason=reason, clause="from")]
+                found = [Finding(cause, "breaks", "affected_input", reason, clause="from")]
                 reaction = self._context.resolver.reader(change, node, found)
                 self._collector.record(change, node, found, reaction._replace(action="propagate"))
 
     def test(self, test: DataTest) -> None:
         inboxes, arrived = {}, self._inboxes.pop(test.unique_id, {})
         renames = {change: inbox for change, inbox in arrived.items() if change.new_name}
-        if renames and test.generic and test.compiled_code and not _is_plain(test):
+        if renames and test.generic and test.compiled_code and not _reads_one_column(test):
             relation = self._context.with_event_columns.relation(test.unique_id)
             flows = [EffectFlow(relation, change, inbox) for change, inbox in renames.items()]
             draft = Draft(relation, test.compiled_code, self._graph.dialect, flows)
@@ -129,10 +123,7 @@ class _Walk:
             if findings is None:
                 inboxes[change] = inbox
             elif findings:
-                subject = self._project.nodes.get(test.subject or "")
-                reaction = self._context.resolver.follower(change, test, subject, findings)
-                self._collector.record(change, test, findings, reaction)
-                self._collector.mentioned.update([change] if findings[0].needs_edit else [])
+                self._record_follower(change, test, test.subject, findings)
         if inboxes:
             Visit(self._context, test, inboxes).run()
 
@@ -141,10 +132,18 @@ class _Walk:
         for resource, findings in dependent_findings(self._project, change, sent):
             if findings:
                 last = findings[0].cause.path[-1].unique_id
-                subject = self._project.nodes.get(last) if findings[0].in_yaml else None
-                reaction = self._context.resolver.follower(change, resource, subject, findings)
-                self._collector.record(change, resource, findings, reaction)
-                self._collector.mentioned.update([change] if findings[0].needs_edit else [])
+                subject = last if findings[0].in_yaml else None
+                self._record_follower(change, resource, subject, findings)
+
+    def _record_follower(
+        self, change: ResolvedEvent, resource: AnyResource, uid: str | None, found: list[Finding]
+    ) -> None:
+        """`uid` is the node that the test or resource is on."""
+        subject = self._project.nodes.get(uid or "")
+        reaction = self._context.resolver.follower(change, resource, subject, found)
+        self._collector.record(change, resource, found, reaction)
+        if found[0].needs_edit:
+            self._collector.mentioned.add(change)
 
     def _send(self, change: ResolvedEvent, node: Node, message: Message) -> None:
         uid = node.unique_id
@@ -153,12 +152,11 @@ class _Walk:
             self._inboxes.setdefault(reader, {}).setdefault(change, {})[uid] = message
 
     def _originate(self, change: ResolvedEvent, is_edited: bool) -> Message:
+        """Record the findings on the event's own node, and return the message that it sends."""
         node, graph = change.node, self._graph
         message = first_message(change, graph.dialect)
-        cause = strongest(message.effects) or ColumnEffect(
-            "renamed", (PathStep(node.unique_id, node.label),)
-        )
-        if cause.kind == "dropped" and not node.is_raw and self._is_compared(change):
+        cause = strongest(message.effects) or effect_on(node, "renamed")
+        if cause.kind == "dropped" and not node.is_raw and self._is_under_distinct(change):
             message = Message(message.columns, cause.become("differs"))
         is_made_here = node.resource_type != "source" and not self._context.happened
         is_made_here &= not isinstance(change.event, ev.ConstraintEvent)
@@ -166,36 +164,33 @@ class _Walk:
             node.is_raw and change.event.kind not in ("drop", "rename", "rename_table")
         )
         itself = Finding(
-            cause=cause,
-            effect="changes",
-            reason="the event is on it",
+            cause,
+            "changes",
+            "event_target",
+            "the event is on it",
             column=change.column,
             needs_edit=is_made_here,
             instruction=str(change.event) if is_made_here and needs_person else None,
         )
-        findings = [
-            itself,
-            *definition_findings(node, change, message, self._project, graph.dialect),
-        ]
+        findings = [itself, *definition_findings(node, change, message, self._graph)]
         reaction = self._context.resolver.origin(change, node, findings)
         if isinstance(change.event, ev.RenameTable) and self._keeps_name(change, reaction.action):
             self._collector.keeps_name.add(change)
             reaction = reaction._replace(action="absorb")
         if not is_made_here and reaction.action not in ("veto", "ask"):
-            findings, reaction = (
-                findings[1:],
-                reaction._replace(policies_applied=reaction.policies_applied[1:]),
-            )
+            findings = findings[1:]
+            reaction = reaction._replace(policies=reaction.policies[1:])
         self._collector.record(change, node, findings, reaction, not is_edited)
-        self._collector.mentioned.update([change] if any(f.in_yaml for f in findings) else [])
+        if any(finding.in_yaml for finding in findings):
+            self._collector.mentioned.add(change)
         return message
 
-    def _is_compared(self, change: ResolvedEvent) -> bool:
+    def _is_under_distinct(self, change: ResolvedEvent) -> bool:
         axioms = self._graph.relation(change.node.unique_id).axioms
         return any(isinstance(a, Distinct) and a.schema.known(change.column or "") for a in axioms)
 
     def _keeps_name(self, change: ResolvedEvent, action: str) -> bool:
-        """One reader that cannot or will not follow is enough for dbt's name to stay."""
+        """Whether a renamed table keeps its name in dbt. One reader that objects is enough."""
         node, project = change.node, self._project
         readers = [project.nodes[uid] for uid in project.children(node.unique_id)]
         return (
@@ -206,11 +201,9 @@ class _Walk:
         )
 
     def _definitions(self, change: ResolvedEvent, node: Node, message: Message) -> None:
-        found = [*definition_findings(node, change, message, self._project, self._graph.dialect)]
-        if found:
-            self._collector.record(
-                change, node, found, self._context.resolver.origin(change, node, found)
-            )
+        if found := [*definition_findings(node, change, message, self._graph)]:
+            reaction = self._context.resolver.origin(change, node, found)
+            self._collector.record(change, node, found, reaction)
 
     def _without_sql(
         self, test: DataTest, change: ResolvedEvent, inbox: Mapping[str, Message]
@@ -223,16 +216,14 @@ class _Walk:
             return []
         if states_the_constraint(test, change, self._graph.dialect) and own:
             advice = f"remove or relax it, as {change.node.label} no longer promises it"
-            reason = "it states what no longer holds"
-            return [
-                Finding(cause=own.effects[0], effect="changes", reason=reason, instruction=advice)
-            ]
+            reason, lost = "it states what no longer holds", own.effects[0]
+            return [Finding(lost, "changes", "constraint_lost", reason, instruction=advice)]
         if change.node.unique_id in inbox and isinstance(change.event, ev.DropTable):
             return None
-        is_plain = _is_plain(test)
+        is_plain = _reads_one_column(test)
         column = self._graph.dialect.normalize(test.column_name or "")
         if (cause := own.columns.get(column)) and cause.kind in UNBOUND:
-            return [_unbound(cause, column, change)]
+            return [yaml_finding(cause, f"{column} {describe_change(cause, change)}", column)]
         if not is_plain and test.compiled_code:
             return None
         if not is_plain:
@@ -240,27 +231,14 @@ class _Walk:
             for name, found in (item for m in inbox.values() for item in m.columns.items()):
                 if found.kind in UNBOUND and mentions(stated, name):
                     advice = f"check its use of {name}, or run `dbt compile` and this again"
-                    finding = _unbound(found.doubted(), name, change)
+                    cause = found.doubted()
+                    finding = yaml_finding(cause, f"{name} {describe_change(cause, change)}", name)
                     return [structs.replace(finding, needs_edit=True, instruction=advice)]
         cause = strongest([cause, *(m.rows or m.others for m in inbox.values())])
-        if cause is None or cause.kind == "added":
-            return []
-        reason = f"its result may differ: what it reads of {cause.path[-1].name} changes"
-        return [Finding(cause=cause, effect="possible", reason=reason)]
+        return [result_may_differ(cause)] if cause and cause.kind != "added" else []
 
 
-def _is_plain(test: DataTest) -> bool:
-    """Whether it reads one column, and nothing else."""
+def _reads_one_column(test: DataTest) -> bool:
+    """Whether it is a built-in test, such as `not_null`, of one column and with no `where`."""
     is_built_in = test.generic in _ON_ONE_COLUMN and not (test.overridden or test.where)
     return is_built_in and (test.column_name or "").isidentifier()
-
-
-def _unbound(cause: ColumnEffect, column: str, change: ResolvedEvent) -> Finding:
-    return Finding(
-        cause=cause,
-        effect=effect_if_certain(cause, "breaks"),
-        reason=f"{column} {describe_change(cause, change)}",
-        column=column,
-        needs_edit=cause.is_certain,
-        in_yaml=True,
-    )

@@ -1,4 +1,7 @@
-"""What one compile's SQL does not show of how a node reads its inputs."""
+"""Find the uses of a column that the compiled SQL does not show.
+
+They are in skipped Jinja branches, in Python models, and in macros such as `dbt_utils.star`.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +19,7 @@ from dbt_bcp.project.nodes import DataTest, Node
 def generated_uses(
     relation: Relation, template: Template, inboxes: Mapping[ResolvedEvent, Mapping[str, Message]]
 ) -> dict[Use, Generation]:
-    """The names that a macro printed because an input had them, and what it does without them."""
+    """The names that a macro printed from an input's columns, and what it does if one goes."""
     messages = (message for inbox in inboxes.values() for message in inbox.values())
     names = {name for message in messages for name in message.having(*UNBOUND)}
     uses = (use for use in relation.uses if use.name in names and use.start >= 0)
@@ -24,10 +27,10 @@ def generated_uses(
 
 
 def introspected(flow: EffectFlow, template: Template) -> Message:
-    """What a macro may pass on at the next compile, though this one's SQL does not read it.
+    """What a macro may pass on at the next compile, though today's SQL does not read it.
 
-    One that lists a table's columns will list a new one. One that found no table printed a
-    stand-in, which reads nothing.
+    A macro that lists a table's columns will list an added one too. A macro that did not find its
+    table printed placeholder SQL, which reads nothing.
     """
     relation, found = flow.relation, Message()
     scans = [axiom for axiom in relation.axioms if isinstance(axiom, Scan)]
@@ -68,9 +71,10 @@ def unseen_findings(
         for line in dict.fromkeys(lines):
             where = "code that is not analysed" if is_code_unseen else "Jinja that was not rendered"
             yield Finding(
-                cause=cause,
-                effect="possible",
-                reason=f"{where} has {name}, which {describe_change(cause, flow.change)}",
+                cause,
+                "possible",
+                "not_analysed",
+                f"{where} has {name}, which {describe_change(cause, flow.change)}",
                 column=name,
                 line=line,
                 needs_edit=True,
@@ -87,11 +91,12 @@ def _own_table(flow: EffectFlow) -> Iterator[Finding]:
     gone = flow.output.certainly(*UNBOUND)
     for use in flow.relation.uses:
         if use.name in gone and any(column.owner in own for column in use.columns):
+            cause = gone[use.name]
             yield Finding(
-                cause=gone[use.name],
-                effect="breaks",
-                reason=f"it reads its own {use.name}, which "
-                f"{describe_change(gone[use.name], flow.change)}",
+                cause,
+                "breaks",
+                "missing_column",
+                f"it reads its own {use.name}, which {describe_change(cause, flow.change)}",
                 column=use.name,
                 clause=use.clause,
                 start=use.start,

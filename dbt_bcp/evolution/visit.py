@@ -1,4 +1,4 @@
-"""One model, snapshot or test, and all the events that arrive at it."""
+"""Handle the events that arrive at one model, snapshot or test: find, decide, rewrite."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ from msgspec import structs
 from dbt_bcp.evolution import events as ev
 from dbt_bcp.evolution.collector import ImpactCollector
 from dbt_bcp.evolution.contracts_and_configs import definition_findings, foreign_keys
-from dbt_bcp.evolution.decisions import Action, PolicyResolver, Reaction, label
-from dbt_bcp.evolution.findings import Finding, FindingSearch, describe_change
+from dbt_bcp.evolution.decisions import PolicyResolver, Reaction
+from dbt_bcp.evolution.findings import Finding, FindingSearch, describe_change, result_may_differ
 from dbt_bcp.evolution.flow import EffectFlow
-from dbt_bcp.evolution.messages import UNBOUND, ColumnEffect, Message, ResolvedEvent, schema_after
-from dbt_bcp.evolution.results import PathStep, Unanalysed
+from dbt_bcp.evolution.messages import UNBOUND, Message, ResolvedEvent, effect_on, schema_after
+from dbt_bcp.evolution.results import Unanalysed
 from dbt_bcp.evolution.rewriting.draft import Draft
 from dbt_bcp.evolution.rewriting.placement import Template, word
 from dbt_bcp.evolution.rewriting.rewrite import captured, rewrite
@@ -41,6 +41,8 @@ class SimulationContext:
 
 @dataclass(frozen=True)
 class _Response:
+    """What one event does to the resource, once its policies are applied."""
+
     flow: EffectFlow
     findings: list[Finding]
     reaction: Reaction
@@ -48,6 +50,8 @@ class _Response:
 
 
 class Visit:
+    """One resource, with the messages of each event that reaches it, by their senders."""
+
     def __init__(
         self, context: SimulationContext, resource: Node | DataTest, inboxes: Inboxes
     ) -> None:
@@ -61,7 +65,7 @@ class Visit:
         )
 
     def run(self, own: Sequence[ResolvedEvent] = ()) -> tuple[dict[ResolvedEvent, Message], bool]:
-        """What it sends on, and whether its SQL could be edited. `own` are the events on it."""
+        """The messages to send on, and whether the SQL could be edited. `own` are events on it."""
         collector, resource = self._context.collector, self._resource
         items = {(use.query, use.item): how for use, how in self._generated.items()}
         flows = [EffectFlow(self._relation, c, inbox, items) for c, inbox in self._inboxes.items()]
@@ -72,12 +76,9 @@ class Visit:
             collector.record(change, resource, findings, response.reaction, not is_edited)
             if any(u.name == change.column and response.flow.use(u) for u in self._relation.uses):
                 collector.mentioned.add(change)
-        if self._relation.opaque and any(
-            f.effect == "possible" for r in responses for f in r.findings
-        ):
-            collector.unanalysed.append(
-                Unanalysed(resource.unique_id, label(resource), self._relation.opaque)
-            )
+        is_doubted = any(f.effect == "possible" for r in responses for f in r.findings)
+        if is_doubted and (why := self._relation.opaque):
+            collector.unanalysed.append(Unanalysed(resource.unique_id, resource.label, why))
         return {response.flow.change: response.output for response in responses}, is_edited
 
     def _respond(self, flow: EffectFlow, flows: Sequence[EffectFlow]) -> _Response:
@@ -86,53 +87,43 @@ class Visit:
         if isinstance(resource, DataTest):
             findings = _of_a_test(resource, findings)
             subject = self._project.nodes.get(resource.subject or "")
-            return _Response(
-                flow, findings, resolver.follower(change, resource, subject, findings), Message()
-            )
+            reaction = resolver.follower(change, resource, subject, findings)
+            return _Response(flow, findings, reaction, Message())
         output = flow.output
         if self._introspects and (passed := introspected(flow, self._template)):
             output, cause = output.joined(passed), passed.effects[0]
             reason = f"a macro may take {cause.path[-1]} from the warehouse when it is compiled"
-            advice = f"check the macro's arguments for {change.column}"
             is_named = change.column and word(change.column).search(self._template.raw)
-            findings.append(
-                Finding(
-                    cause=cause,
-                    effect="possible",
-                    reason=reason,
-                    instruction=advice if is_named else None,
-                )
-            )
+            advice = f"check the macro's arguments for {change.column}" if is_named else None
+            findings.append(Finding(cause, "possible", "not_analysed", reason, instruction=advice))
         findings += foreign_keys(resource, change, flow.inbox)
-        declared = [*definition_findings(resource, change, output, self._project, self._dialect)]
-        if any(finding.effect == "breaks" for finding in findings):  # it fails aloud first
+        declared = [*definition_findings(resource, change, output, self._context.graph)]
+        if any(finding.effect == "breaks" for finding in findings):  # an error comes first
             declared = [structs.replace(finding, is_silent=False) for finding in declared]
         reaction = resolver.reader(change, resource, [*findings, *declared])
-        if change.event.kind == "rename_table":  # the table itself was asked
-            action: Action = (
-                "absorb" if change in self._context.collector.keeps_name else "propagate"
-            )
-            reaction = Reaction(action, reaction.policies_applied, resource)
+        if change.event.kind == "rename_table":  # decided once, at the renamed table
+            keeps_name = change in self._context.collector.keeps_name
+            reaction = reaction._replace(action="absorb" if keeps_name else "propagate")
         elif reaction.action == "absorb" or flow.splits_a_column:
             flow = _absorbing(flow)
             output, declared = flow.output, []
-            reaction = reaction._replace(
-                policies_applied=reaction.policies_applied[: len(findings)]
-            )
+            reaction = reaction._replace(policies=reaction.policies[: len(findings)])
             findings = [self._absorbed(finding, change) for finding in findings]
         return _Response(flow, [*findings, *declared], reaction, output)
 
     def _in_sql(self, flow: EffectFlow, flows: Sequence[EffectFlow]) -> list[Finding]:
-        if flow.change.event.kind.endswith("_table") and (direct := [*self._table(flow)]):
+        if flow.change.event.kind.endswith("_table") and (direct := [*self._table_findings(flow)]):
             return direct
         found = FindingSearch(flow, flows, self._generated, lambda: self._unedited, self._dialect)
         findings = [*self._captures(flow), *found]
         if not isinstance(self._resource, DataTest) or not self._resource.generic:
             findings += unseen_findings(self._resource, flow, self._template)
-        return _with_a_check([self._filled(finding) for finding in findings], flow)
+        return _with_manual_check(
+            [self._if_filled_with_null(finding) for finding in findings], flow
+        )
 
-    def _filled(self, finding: Finding) -> Finding:
-        """The macro that fills in a NULL must learn the new name from a person."""
+    def _if_filled_with_null(self, finding: Finding) -> Finding:
+        """A macro that prints NULL for a missing column has a list, which a person must edit."""
         use = next((use for use in self._generated if use.start == finding.start), None)
         if use is None or not finding.is_silent:
             return finding
@@ -141,6 +132,7 @@ class Visit:
         return structs.replace(finding, reason=reason, instruction=advice, needs_edit=True)
 
     def _absorbed(self, finding: Finding, change: ResolvedEvent) -> Finding:
+        """The finding in a node that hides the change from its readers, as by `new as old`."""
         advice = None
         if finding.cause.kind == "retyped" and self._lacks_old_type(change):
             advice = f"cast {finding.cause.path[-1]} back to the type that it has today"
@@ -152,12 +144,12 @@ class Visit:
         return structs.replace(finding, needs_edit=is_edited, instruction=advice)
 
     def _lacks_old_type(self, change: ResolvedEvent) -> bool:
-        arriving = (m for sent in self._inboxes[change].values() for m in sent.columns.values())
-        return change.event.kind == "retype" and (
-            change.old_type is None or any(m.kind == "retyped" and not m.is_copy for m in arriving)
-        )
+        """Whether the type to cast back to is unknown, as for `amount * 2` of a retyped amount."""
+        arriving = (e for sent in self._inboxes[change].values() for e in sent.columns.values())
+        is_computed = any(effect.kind == "retyped" and not effect.is_copy for effect in arriving)
+        return change.event.kind == "retype" and (change.old_type is None or is_computed)
 
-    def _table(self, flow: EffectFlow) -> Iterator[Finding]:
+    def _table_findings(self, flow: EffectFlow) -> Iterator[Finding]:
         change, resource = flow.change, self._resource
         uid, name = change.node.unique_id, change.node.label
         if uid not in flow.inbox:
@@ -165,16 +157,14 @@ class Visit:
         starts = [table.start for table in self._relation.positions.tables if table.relation == uid]
         if not starts and uid not in resource.depends_on:
             return
-        cause, is_drop = (
-            ColumnEffect("dropped", (PathStep(uid, name),)),
-            isinstance(change.event, ev.DropTable),
-        )
+        is_drop = isinstance(change.event, ev.DropTable)
         is_silent = is_drop and self._introspects and self._template.looks_for_tables()
         reason = f"{name} is {'dropped' if is_drop else f'renamed to {change.spelling}'}"
         yield Finding(
-            cause=cause,
-            effect="changes" if is_silent else "breaks",
-            reason=f"{reason}, and it goes silently empty" if is_silent else reason,
+            effect_on(change.node, "dropped"),
+            "changes" if is_silent else "breaks",
+            "missing_table",
+            f"{reason}, and it goes silently empty" if is_silent else reason,
             clause="from",
             start=next(iter(starts), -1),
             is_silent=is_silent,
@@ -183,40 +173,37 @@ class Visit:
         )
 
     def _captures(self, flow: EffectFlow) -> Iterator[Finding]:
-        """Names that an added column takes for itself, or makes ambiguous."""
+        """Names that come to mean an added column, or that it makes ambiguous."""
         if not isinstance(flow.change.event, ev.AddColumn):
             return
-        for use, cause, _ in captured(flow, self._today):
+        for use, cause, _ in captured(flow, self._before_events):
             is_conflict = use.binding == "conflict"
             outcome = "becomes ambiguous" if is_conflict else "comes to mean the added column"
             yield Finding(
-                cause=cause,
-                effect="breaks" if is_conflict else "changes",
-                reason=f"{use.name} {outcome}",
+                cause,
+                "breaks" if is_conflict else "changes",
+                "ambiguous_column" if is_conflict else "different_column",
+                f"{use.name} {outcome}",
                 column=use.item or use.name,
                 clause=use.clause,
                 start=use.start,
                 needs_edit=True,
             )
         for name, cause in flow.output.certainly("added").items():
-            if self._relation.schema.known(name)[1:]:
+            if len(self._relation.schema.known(name)) > 1:
                 what = describe_change(cause, flow.change)
                 reason = f"{name} {what}, and it has a column of that name"
                 advice = f"leave one of the two columns named {name} out of the select list"
                 yield Finding(
-                    cause=cause,
-                    effect="breaks",
-                    reason=reason,
-                    column=name,
-                    clause="select",
-                    instruction=advice,
+                    cause, "breaks", "duplicate_column", reason, name, "select", instruction=advice
                 )
 
-    def _today(self) -> Relation | None:
+    def _before_events(self) -> Relation | None:
         context = self._context
         return None if context.happened else context.graph.relation(self._resource.unique_id)
 
     def _rewrite(self, responses: Sequence[_Response], own: Sequence[ResolvedEvent]) -> bool:
+        """Collect the edits of the SQL. False if some were needed and none could be made."""
         resource, collector = self._resource, self._context.collector
         flows = [r.flow for r in responses if r.reaction.action != "veto"]
         flows = [flow for flow in flows if not self._lacks_old_type(flow.change)]
@@ -230,8 +217,8 @@ class Visit:
         draft = Draft(
             self._relation, resource.compiled_code or "", self._dialect, flows, self._generated
         )
-        result = rewrite(draft, own, self._template, self._lowered, self._today)
-        collector.conflicts += [f"In {label(resource)}, {problem}." for problem in result.conflicts]
+        result = rewrite(draft, own, self._template, self._lowered, self._before_events)
+        collector.conflicts += [f"In {resource.label}, {problem}." for problem in result.conflicts]
         for obstacle in result.obstacles:
             collector.obstacle(resource, obstacle)
         if result.splices:
@@ -248,16 +235,16 @@ class Visit:
 
         def alter(relation: Relation) -> Relation:
             sent = [(c, i[relation.id]) for c, i in self._inboxes.items() if relation.id in i]
-            return (
-                replace(relation, schema=schema_after(relation.schema, sent)) if sent else relation
-            )
+            if not sent:
+                return relation
+            return replace(relation, schema=schema_after(relation.schema, sent))
 
         edited = {} if sql is None else {uid: sql}
         return AlteredGraph(self._context.with_event_columns, alter, {uid}, edited).relation(uid)
 
 
-def _with_a_check(findings: list[Finding], flow: EffectFlow) -> list[Finding]:
-    """Where a name goes into what is not understood, no patch can claim to be complete."""
+def _with_manual_check(findings: list[Finding], flow: EffectFlow) -> list[Finding]:
+    """Ask for a check by hand where a dropped or renamed column enters code not understood."""
     gone = [cause for sent in flow.inbox.values() for cause in sent.certainly(*UNBOUND).values()]
     doubt = next((finding for finding in findings if finding.effect == "possible"), None)
     if not gone or doubt is None or any(finding.instruction for finding in findings):
@@ -276,26 +263,21 @@ def _absorbing(flow: EffectFlow) -> EffectFlow:
 
 
 def _of_a_test(test: DataTest, findings: list[Finding]) -> list[Finding]:
-    """One finding for a generic test, whose SQL nobody wrote. Other data only may fail a test."""
+    """A generic test gets one finding, as nobody wrote its SQL. Other data is only `possible`."""
     broken = [finding for finding in findings if finding.needs_edit]
     if not broken:
-        reason = "its result may differ: what it reads of {} changes"
-        return [
-            Finding(cause=f.cause, effect="possible", reason=reason.format(f.cause.path[-1].name))
-            for f in findings[:1]
-        ]
+        return [result_may_differ(finding.cause) for finding in findings[:1]]
     if test.generic:
         first = min(broken, key=lambda finding: finding.effect != "breaks")
         column = first.cause.path[-1].column
         return [
             structs.replace(first, clause=None, column=column, changes_rows=False, in_yaml=True)
         ]
-    advice = None if test.is_generated else "remove this test, or state it without {}"
-    return [
-        structs.replace(
-            f, instruction=f.instruction or (advice and advice.format(f.cause.path[-1]))
-        )
-        if f.cause.kind == "dropped" and f.clause != "from"
-        else f
-        for f in broken
-    ]
+    return broken if test.is_generated else [_with_advice_to_remove(f) for f in broken]
+
+
+def _with_advice_to_remove(finding: Finding) -> Finding:
+    if finding.cause.kind != "dropped" or finding.clause == "from" or finding.instruction:
+        return finding
+    advice = f"remove this test, or state it without {finding.cause.path[-1]}"
+    return structs.replace(finding, instruction=advice)

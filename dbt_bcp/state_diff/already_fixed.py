@@ -1,7 +1,7 @@
-"""Takes back what the simulation reports and the head shows to be repaired.
+"""Remove the simulated impacts that the branch has already fixed.
 
-To follow a column that is gone, the simulation puts it back. It then misses a repair that depends
-on the column's absence, such as `select *, 0 as gone`, or a shorter branch in a union of stars.
+To follow a dropped column, the simulation puts it back. It then misses a fix that depends on the
+column's absence, such as `select *, 0 as gone`, or a shorter branch in a union of stars.
 """
 
 from __future__ import annotations
@@ -17,16 +17,16 @@ from dbt_bcp.state_diff.compare import Difference
 
 def without_repaired(difference: Difference, simulation: Simulation) -> Simulation:
     impacts: list[Impact] = []
-    ended: set[tuple[int, str, str | None]] = set()  # (event, node, column)
-    going_on: set[tuple[int, str, str | None]] = set()
+    fixed: set[tuple[int, str, str | None]] = set()  # (event, node, column)
+    remaining: set[tuple[int, str, str | None]] = set()
     is_patch_sound = True
     for impact in simulation.impacts:  # upstream first
         event = simulation.events[impact.event]
         places = {(impact.event, impact.unique_id, column) for column in (impact.column, None)}
-        way = {(impact.event, step.unique_id, step.column) for step in impact.path[:-1]}
-        is_cut_off = any(place in ended and place not in going_on for place in way)
-        kept = None if is_cut_off else _checked(difference, impact, event)
-        (going_on if kept else ended).update(places)
+        upstream = {(impact.event, step.unique_id, step.column) for step in impact.path[:-1]}
+        is_cut_off = any(place in fixed and place not in remaining for place in upstream)
+        kept = None if is_cut_off else _unless_fixed(difference, impact, event)
+        (remaining if kept else fixed).update(places)
         impacts += [kept] if kept else []
         is_patch_sound &= kept == impact or impact.status == "accepted"
     keys, nodes = {impact.decision for impact in impacts}, {impact.unique_id for impact in impacts}
@@ -40,10 +40,9 @@ def without_repaired(difference: Difference, simulation: Simulation) -> Simulati
     return simulation if is_patch_sound else replace(simulation, patch="", files=(), conflicts=())
 
 
-def _checked(difference: Difference, impact: Impact, event: Event) -> Impact | None:
-    if isinstance(
-        event, ConstraintEvent
-    ):  # a test that goes changes no data, but may be objected to
+def _unless_fixed(difference: Difference, impact: Impact, event: Event) -> Impact | None:
+    """The impact, a milder one, or None, by how the head's SQL really binds."""
+    if isinstance(event, ConstraintEvent):  # no data changes, so only an objection counts
         return impact if impact.status in ("vetoed", "undecided") else None
     node = difference.head.project.nodes.get(impact.unique_id)
     is_reshaping = isinstance(event, (AddColumn, DropColumn, RenameColumn))
@@ -62,17 +61,16 @@ def _checked(difference: Difference, impact: Impact, event: Event) -> Impact | N
     if any(use.binding not in ("column", "alias") for use in uses):
         return impact
     if isinstance(event, AddColumn):
-        is_ambiguous = uses and impact.effect == "breaks" and impact.reason.endswith("ambiguous")
-        return None if is_ambiguous else impact
-    tracer, moves = InputFinder(relation), difference.moves[node.unique_id]
-    inputs = tracer.terms(column for use in uses for column in use.columns)
-    inputs = inputs.union(tracer.output(impact.column or ANY), *(i for _, i in tracer.row_inputs()))
+        return None if uses and impact.code == "ambiguous_column" else impact
+    finder, moves = InputFinder(relation), difference.moves[node.unique_id]
+    inputs = finder.terms(column for use in uses for column in use.columns)
+    inputs = inputs.union(finder.output(impact.column or ANY), *(i for _, i in finder.row_inputs()))
     is_read = any(i.node == source.unique_id and i.column in (source.column, ANY) for i in inputs)
     if is_read or impact.column in (*moves.dropped, *moves.renamed):
         return impact
     if is_edited and impact.clause in ("select", "window", "where", "join", "group by", "having"):
-        return None  # its own change tells the rest
+        return None  # the model's own edit is reported as a change of its own
     if uses and impact.effect == "breaks":
         reason = f"{source.column} now means another column"
-        return replace(impact, effect="changes", reason=reason)
+        return replace(impact, effect="changes", code="different_column", reason=reason)
     return impact

@@ -1,19 +1,20 @@
-"""What no event shows: a misspelt column, and who minds a table that has lost its name.
+"""Find the references that the branch breaks, and that no simulated event shows.
 
-dbt itself refuses a `ref()` to nothing, so only a name that is written out can be left behind.
+They are columns that do not resolve, and hard-coded names of dropped or renamed tables. dbt itself
+refuses a `ref()` to nothing.
 """
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from dbt_bcp.evolution.decisions import label, owners
+from dbt_bcp.evolution.decisions import owners
 from dbt_bcp.evolution.events import ChangeRows, DropTable, RenameTable
 from dbt_bcp.evolution.policies import AnyResource, Policies
-from dbt_bcp.evolution.results import Impact, ManualEdit, PathStep, Simulation
+from dbt_bcp.evolution.results import Impact, ManualEdit, PathStep, ReasonCode, Simulation
+from dbt_bcp.evolution.rewriting.verification import repeated_columns
 from dbt_bcp.graph.axioms import Relation, Scan
 from dbt_bcp.graph.column_inputs import InputFinder
 from dbt_bcp.graph.graph import Graph
@@ -28,12 +29,11 @@ from dbt_bcp.state_diff.missing_columns import faults_of_contract, faults_of_tes
 
 Causes = tuple[tuple[int, ...], ...]  # for each event, indexes into `Difference.changes`
 
-_REASONS = {"missing": "no input has a column {}", "conflict": "several inputs have a column {}"}
-
 
 def with_dangling(
     difference: Difference, simulation: Simulation, causes: Causes
 ) -> tuple[Simulation, Causes]:
+    """The simulation with an impact for each such reference, and an event for its cause."""
     events, impacts = list(simulation.events), list(simulation.impacts)
     explained = {impact.unique_id for impact in impacts if impact.effect == "breaks"}
     for index, impact in _dangling(difference):
@@ -70,17 +70,17 @@ def _dangling(difference: Difference) -> Iterator[tuple[int, Impact]]:
         if change.part in ("contract", "model") and (node := head.project.nodes.get(uid)):
             known = set(faults_of_contract(base, old)) if old else set()
             faults = (fault for fault in faults_of_contract(head, node) if fault not in known)
-            found += (_impact(node, fault, head.project) for fault in faults)
+            found += (_impact(node, "contract_mismatch", f, head.project) for f in faults)
         if change.part == "test" and change.action != "drop":
             for test in tests.get(change.before or change.after or "", ()):
                 earlier = base.project.tests.get(test.unique_id)
                 if not (earlier and any(faults_of_test(base, earlier))):
-                    found += (_impact(test, f, head.project) for f in faults_of_test(head, test))
+                    missing = faults_of_test(head, test)
+                    found += (_impact(test, "missing_column", f, head.project) for f in missing)
         if uid in unchecked:
             unchecked.remove(uid)
-            found += _unbound(
-                base, head, head.project.nodes[uid], base.relation(old.unique_id) if old else None
-            )
+            before = base.relation(old.unique_id) if old else None
+            found += _unbound(base, head, head.project.nodes[uid], before)
         yield from ((index, impact) for impact in found)
 
 
@@ -88,33 +88,28 @@ def _unbound(base: Graph, head: Graph, node: Node, before: Relation | None) -> I
     now, project = head.relation(node.unique_id), head.project
     if before is not None and before.opaque:
         return  # what was wrong before cannot be told from what is new
-    known = {reason for _, reason in _doubts(base, before)} if before else set()
-    for use, reason in _doubts(head, now):
+    known = {reason for _, _, reason in _unresolved(base, before)} if before else set()
+    for use, code, reason in _unresolved(head, now):
         if reason not in known:
             known.add(reason)
             place = align(node, project).locate(use.start, use.end).place
             yield replace(
-                _impact(node, reason, project),
-                effect="breaks" if use.binding in _REASONS else "possible",
+                _impact(node, code, reason, project),
+                effect="possible" if code == "not_in_catalog" else "breaks",
                 column=use.name,
                 clause=use.clause,
                 line=place.line + _lines_above(node, project) if place else None,
             )
-    for name in sorted(_repeated(now) - (_repeated(before) if before else set())):
-        yield replace(_impact(node, f"it has two columns {name}", project), effect="possible")
+    for name in sorted(repeated_columns(now) - (repeated_columns(before) if before else set())):
+        found = _impact(node, "duplicate_column", f"it has two columns {name}", project)
+        yield replace(found, effect="possible")
     for fault in now.faults:
         if before is None or fault not in before.faults:
-            yield _impact(node, fault, project)
-
-
-def _repeated(relation: Relation) -> set[str]:
-    """Most warehouses refuse these, and DuckDB renames them."""
-    names = Counter(field.name for field in relation.schema.fields)
-    return {name for name, count in names.items() if count > 1}
+            yield _impact(node, "invalid_sql", fault, project)
 
 
 def _lines_above(node: Node, project: Project) -> int:
-    """Those of its file that `raw_code` lacks."""
+    """How many lines of a node's file come before its `raw_code`."""
     path = readable_path(project, node.package, node.path)
     lines = (
         path.read_bytes().decode(errors="replace").splitlines() if path and path.is_file() else []
@@ -123,28 +118,31 @@ def _lines_above(node: Node, project: Project) -> int:
     return next((number for number, line in enumerate(lines) if first in line), 0)
 
 
-def _doubts(graph: Graph, relation: Relation) -> Iterator[tuple[Use, str]]:
-    """The names that bind to nothing, or only if a catalog is out of date."""
-    tracer = InputFinder(relation)
+def _unresolved(graph: Graph, relation: Relation) -> Iterator[tuple[Use, ReasonCode, str]]:
+    """The names that match no column or several, or that the catalog does not list."""
+    finder = InputFinder(relation)
     for use in relation.uses:
-        if use.binding in _REASONS:
-            yield use, _REASONS[use.binding].format(use.name)
+        if use.binding == "missing":
+            yield use, "missing_column", f"no input has a column {use.name}"
+        elif use.binding == "conflict":
+            yield use, "ambiguous_column", f"several inputs have a column {use.name}"
         elif use.binding in ("column", "ambiguous"):
-            inputs = (i for i in tracer.terms(use.columns) if i.column == use.name)
+            inputs = (i for i in finder.terms(use.columns) if i.column == use.name)
             schemas = [graph.relation(found.node).schema for found in inputs]
             if schemas and not any(
                 s.is_open or s.known(use.name) or s.is_hinted(use.name) for s in schemas
             ):
-                yield use, f"the catalog has no column {use.name}"
+                yield use, "not_in_catalog", f"the catalog has no column {use.name}"
 
 
 def _table(base: Graph, head: Graph, old: Node, new: Node | None) -> Iterator[Impact]:
+    """The impacts of a dropped or renamed table: its own veto, and hard-coded readers."""
     project, name, start = head.project, old.identifier.lower(), PathStep(old.unique_id, old.label)
-    # Its own policy went with it, so it is the base's. The config can no longer name it.
+    # The head lacks the node's `meta`, so ask the base. The head's config cannot name the node.
     policies = Policies(replace(base.project, config=Config()))
     applied = policies.prevailing("rename_table" if new else "drop_table", old.unique_id)
     if applied.policy == "block":
-        own = _impact(new or old, "its own policy forbids this", project)
+        own = _impact(new or old, "event_target", "its own policy forbids this", project)
         stated = {"policy_level": applied.level, "policy_origin": applied.origin}
         yield replace(own, effect="changes", status="vetoed", policy="block", **stated)
     if new and new.identifier.lower() == name:
@@ -155,7 +153,8 @@ def _table(base: Graph, head: Graph, old: Node, new: Node | None) -> Iterator[Im
             unknown = (read.name.lower() for read in _scanned(head, uid) if read.kind == "external")
             if was_read and any(table.rpartition(".")[2] == name for table in unknown):
                 reason = f"it names the table {old.identifier}, which dbt no longer knows"
-                yield replace(_impact(node, reason, project), clause="from", path=(start,))
+                found = _impact(node, "missing_table", reason, project)
+                yield replace(found, clause="from", path=(start,))
     yield from _outside_readers(project, old, new) if new else ()
 
 
@@ -164,17 +163,19 @@ def _outside_readers(project: Project, old: Node, new: Node) -> Iterator[Impact]
     for uid in project.dependents(new.unique_id):
         if exposure := project.exposures.get(uid):
             reason = f"it may still read the table {old.identifier}"
-            yield replace(_impact(exposure, reason, project), effect="possible", path=(start,))
+            found = _impact(exposure, "missing_table", reason, project)
+            yield replace(found, effect="possible", path=(start,))
 
 
-def _impact(resource: AnyResource, reason: str, project: Project) -> Impact:
+def _impact(resource: AnyResource, code: ReasonCode, reason: str, project: Project) -> Impact:
     return Impact(
         event=0,
         unique_id=resource.unique_id,
-        name=label(resource),
+        name=resource.label,
         resource_type=resource.unique_id.partition(".")[0],
         effect="breaks",
         reason=reason,
+        code=code,
         file=resource.path,
         package=resource.package if project.is_installed(resource.package) else None,
         status="manual",

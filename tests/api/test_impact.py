@@ -283,11 +283,10 @@ def test_random_pull_requests_agree_with_duckdb():
             continue
         after, found = built(connection, states[1]), review(*map(Graph, states))
         reported, changed = effects(found), {change.name for change in found.changes}
-        reasons = " ".join(f"{i.name} {i.reason}" for i in found.simulation.impacts)
+        doubted = {i.name for i in found.simulation.impacts if i.code == "not_in_catalog"}
         for name, result in after.items():
             is_broken = reported.get(name) == "breaks"
-            is_doubted = f"{name} the catalog has no column" in reasons
-            assert is_broken or is_doubted if result is None else not is_broken, (base, head)
+            assert is_broken or name in doubted if result is None else not is_broken, (base, head)
             assert result == before[name] or name in {*reported, *changed}, (name, base, head)
         verdicts.append(found.fails("break"))
     assert 5 < sum(verdicts) < 55

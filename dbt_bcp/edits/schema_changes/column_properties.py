@@ -9,8 +9,8 @@ from dbt_bcp.edits.schema_changes.sql_names import with_new_names
 from dbt_bcp.edits.yaml.edit import Append, Remove, Replace, YamlEdit
 from dbt_bcp.edits.yaml.properties import entry_of
 from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
-from dbt_bcp.evolution.contracts_and_configs import COLUMN_CONFIGS
 from dbt_bcp.evolution.event_resolution import normalized
+from dbt_bcp.project.columns import SIMULATION_COLUMN_CONFIGS
 from dbt_bcp.project.nodes import Node
 
 
@@ -25,7 +25,7 @@ def node_edits(revision: Revision, node: Node, file: YamlFile) -> Iterator[YamlE
             yield from _constraints(revision, node, file, path, columns)
         yield from _constraints(revision, node, file, holder, columns)
         for config in (holder, (*holder, "config")):
-            for key in COLUMN_CONFIGS:
+            for key in SIMULATION_COLUMN_CONFIGS:
                 for edit in revision.renamed((*config, key), file.get((*config, key)), columns):
                     revision.note(uid, key, file, edit.path)
                     yield edit

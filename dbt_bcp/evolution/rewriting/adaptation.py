@@ -1,4 +1,4 @@
-"""The cells of the policy table, as edits."""
+"""Adapt a reader's SQL to its changed inputs: rename, alias, cast back or remove a column."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _GROUPING_SETS = (TokenType.ROLLUP, TokenType.CUBE, TokenType.GROUPING_SETS)
 
 
 def adapt(draft: Draft) -> None:
-    """Draft the edits for what the flows bring in."""
+    """Draft the edits for all the events that arrive at the node."""
     shared = state_keys(draft)
     for use in draft.uses:
         if use.start not in shared:
@@ -33,12 +33,12 @@ def adapt(draft: Draft) -> None:
                 draft.stars[star.start] = select, star
     for axiom in draft.relation.axioms:
         if isinstance(axiom, SetOperation) and not axiom.by_name:
-            _keep_branches_level(draft, axiom)
+            _keep_branches_even(draft, axiom)
     _adapt_column_lists(draft)
     _renumber(draft)
     for select, star in draft.stars.values():
         spell_out(draft, select, star)
-    _leave_what_names_nothing(draft)
+    _give_up_on_unnamed_reads(draft)
     cuts = [(splice.start, splice.end) for splice in draft.splices()]
     for start in draft.emptied():
         if not any(a < start < b for a, b in cuts):
@@ -56,17 +56,15 @@ def new_names(draft: Draft) -> list[Splice]:
 
 def defining(draft: Draft, term: Term) -> list[tuple[Select, Item]] | None:
     """The items that make a column, behind stars and in every branch. None if it is an input's."""
-    axioms = {axiom.id: axiom for axiom in draft.relation.axioms}
-    axiom = axioms.get(term.owner) if isinstance(term, Column) else None
     if not isinstance(term, Column):
         return defining(draft, *term.columns) if len(term.columns) == 1 else None
-    if isinstance(axiom, Scan) and axiom.relation.kind in ("cte", "subquery"):
-        return defining(draft, axiom.relation.schema.column(term.name))
+    axiom = next((axiom for axiom in draft.relation.axioms if axiom.id == term.owner), None)
+    if isinstance(axiom, Scan) and (inner := axiom.definition(term)) is not None:
+        return defining(draft, inner)
     if isinstance(axiom, Projection):
         selects = (s for s in draft.selects.values() if s.project == axiom.id)
-        return [(s, item) for s in selects for item in s.items if item.name == term.name][
-            :1
-        ] or None
+        named = [(s, item) for s in selects for item in s.items if item.name == term.name]
+        return named[:1] or None
     if isinstance(axiom, SetOperation):
         found = [defining(draft, axiom.column(port, term)) for port in range(len(axiom.branches))]
         return [each for items in found for each in items or ()] if all(found) else None
@@ -92,13 +90,13 @@ def _adapt_use(draft: Draft, use: Use) -> None:
         _remove_use(draft, use)
 
 
-def _leave_what_names_nothing(draft: Draft) -> None:
-    """No edit of a name can shield a read of whole rows, or follow a name that is not bound."""
+def _give_up_on_unnamed_reads(draft: Draft) -> None:
+    """A read of whole rows has no name to edit, and an unresolved name cannot be followed."""
     stars = {star.start for select in draft.selects.values() for star in select.stars}
     for use in draft.relation.uses:
         if use.binding == "star" and use.start not in stars and use.clause != "join":
             causes = (f.column(c) for f in draft.flows if f.absorbs == "all" for c in use.columns)
-            if cause := next((m for m in causes if m and m.kind == "added"), None):
+            if cause := next((each for each in causes if each and each.kind == "added"), None):
                 draft.give_up(use.start, f"keep {cause.path[-1]} out of this read of whole rows")
         elif use.binding == "missing" and use.clause == "order by":  # a later branch's name
             namesakes = (other for other in draft.uses if other.name == use.name)
@@ -140,7 +138,7 @@ def _adapt_item(draft: Draft, select: Select, item: Item) -> None:
             return
 
 
-def _keep_branches_level(draft: Draft, axiom: SetOperation) -> None:
+def _keep_branches_even(draft: Draft, axiom: SetOperation) -> None:
     """A column goes from every branch if the first loses it; a later one gives NULL instead."""
     for key in axiom.mappings[0]:
         terms = [mapping[key] for mapping in axiom.mappings]
@@ -164,6 +162,7 @@ def _fill_with_null(draft: Draft, term: Term, branch: Axiom) -> None:
 
 
 def _adapt_column_lists(draft: Draft) -> None:
+    """The names in `with t(a, b) as` and `(...) as t(a, b)`."""
     for listed in draft.relation.positions.column_lists:
         for (name, start, end), field in zip(listed.names, listed.schema.leading, strict=False):
             renaming = draft.flow_with("renamed", field.term)
@@ -174,6 +173,7 @@ def _adapt_column_lists(draft: Draft) -> None:
 
 
 def _renumber(draft: Draft) -> None:
+    """Keep `group by 2` and `order by 2` on the same column when an earlier one comes or goes."""
     removed = {(item.name, item.term) for item in draft.removed}
     filled = {(item.name, item.term) for item in draft.kept}
 
@@ -200,17 +200,15 @@ def _renumber(draft: Draft) -> None:
             continue
         listing = draft.lists.around(ordinal.start)
         element = listing.index(ordinal.start) if listing else None
-        is_key_lost = ordinal.clause == "group by" and not draft.flow_with(
-            "dropped", fields[index].term
-        )
+        is_dropped = draft.flow_with("dropped", fields[index].term)
+        is_removable = is_dropped or ordinal.clause != "group by"
         if (
             listing
             and element is not None
             and listing.elements[element][0] == ordinal.start
-            and not is_key_lost
+            and is_removable
         ):
             draft.remove(listing, element)
         else:
-            draft.give_up(
-                ordinal.start, f"say what {ordinal.clause} {ordinal.position} should become"
-            )
+            advice = f"say what {ordinal.clause} {ordinal.position} should become"
+            draft.give_up(ordinal.start, advice)

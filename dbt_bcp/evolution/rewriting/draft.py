@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 
 from dbt_bcp.evolution.flow import EffectFlow
-from dbt_bcp.evolution.messages import EffectKind, ResolvedEvent
+from dbt_bcp.evolution.messages import ColumnEffect, EffectKind, ResolvedEvent
 from dbt_bcp.evolution.rewriting.lists import Listing, Lists
 from dbt_bcp.evolution.rewriting.splices import Obstacle, Splice, outermost, spliced
 from dbt_bcp.graph.axioms import Relation
@@ -18,7 +18,10 @@ from dbt_bcp.project.jinja.cuts import Range
 
 
 class Draft:
-    """`generated` are the uses that a macro will adapt by itself at the next compile."""
+    """The edits of one node's compiled SQL so far, and what is left for a person.
+
+    `generated` are the uses that a macro will adapt by itself at the next compile.
+    """
 
     def __init__(
         self,
@@ -36,9 +39,7 @@ class Draft:
         self.removed: list[Item] = []
         self.kept: list[Item] = []  # they lose their value, but keep their place
         self.stars: dict[int, tuple[Select, Star]] = {}  # those to spell out, by their places
-        self.own: dict[
-            Term, ResolvedEvent
-        ] = {}  # what the node's own events do to a star's columns
+        self.own: dict[Term, ResolvedEvent] = {}  # the node's own events on a star's columns
         self._splices: list[Splice] = []
         self._removals: dict[Listing, set[int]] = {}
 
@@ -53,17 +54,12 @@ class Draft:
         return outermost([*self._splices, *cuts])
 
     def flow_with(self, kind: EffectKind, term: Term) -> EffectFlow | None:
-        """The flow in which a column certainly has that fate."""
-        causes = ((flow, flow.term(term)) for flow in self.flows)
-        return next(
-            (f for f, cause in causes if cause and cause.is_certain and cause.kind == kind), None
-        )
+        """The flow of the event that certainly has this kind of effect on a term."""
+        return next((flow for flow in self.flows if _is_certainly(kind, flow.term(term))), None)
 
     def flow_of(self, kind: EffectKind, use: Use) -> EffectFlow | None:
-        causes = ((flow, flow.use(use)) for flow in self.flows)
-        return next(
-            (f for f, cause in causes if cause and cause.is_certain and cause.kind == kind), None
-        )
+        """The same as `flow_with`, for the column that a name means."""
+        return next((flow for flow in self.flows if _is_certainly(kind, flow.use(use))), None)
 
     def replace(self, start: int, end: int, text: str, stands_alone: bool = False) -> None:
         self._splices.append(Splice(start, end, text, stands_alone))
@@ -73,6 +69,7 @@ class Draft:
         self._splices.append(Splice(start, end, text, repeats=True))
 
     def give_up(self, start: int, instruction: str) -> None:
+        """Leave an edit to a person."""
         self.obstacles.append(Obstacle(start, instruction))
 
     def remove(self, listing: Listing, index: int) -> None:
@@ -119,7 +116,7 @@ class Draft:
             self.replace(extent[1], extent[1], f" {self.keyword('as', extent[0])} {name}")
 
     def keyword(self, word: str, near: int) -> str:
-        """In the letter case of the SELECT before a place."""
+        """A keyword, in the letter case of the last SELECT before an offset."""
         found = self.sql.lower().rfind("select", 0, near)
         return word.upper() if self.sql[found : found + 6].isupper() else word
 
@@ -154,13 +151,18 @@ class Draft:
         if not isinstance(term, Column):
             return None
         for alias, schema in select.tables.items():
-            owners = {rest.owner for rest in schema.unknown_columns}
+            owners = {unknown.owner for unknown in schema.unknown_columns}
             if term.owner in owners or any(field.term == term for field in schema.fields):
                 return self.spelled(alias)
         return None
 
 
+def _is_certainly(kind: EffectKind, effect: ColumnEffect | None) -> bool:
+    return effect is not None and effect.is_certain and effect.kind == kind
+
+
 def cast_back(value: str, flow: EffectFlow) -> str:
+    """SQL that casts a retyped value to its old type."""
     change = flow.change
     spelled = change.old_type_spelling or (change.old_type.name if change.old_type else "")
     return f"cast({value} as {spelled.lower() if spelled.isupper() else spelled})"

@@ -1,4 +1,7 @@
-"""USING and NATURAL match columns by name, so they become ON where the two sides' names part."""
+"""Rewrite USING and NATURAL as ON, where a key is renamed on one side or is cast back.
+
+join b using (id)   ->   join b on a.order_id = b.id
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,7 @@ Pair = Sequence[Use]  # one key, on the left and on the right
 
 
 def state_keys(draft: Draft) -> set[int]:
-    """Draft the edits of such joins. Returns the places of the names that they took over."""
+    """Draft the edits of such joins. Returns the offsets of the names that need no other edit."""
     sides: dict[int, list[Use]] = {}
     for use in draft.uses:
         if use.clause == "join":
@@ -21,14 +24,16 @@ def state_keys(draft: Draft) -> set[int]:
     sides = {start: uses[-2:] for start, uses in sides.items() if len({*uses}) > 1}
     taken: set[int] = set()
     for start, pair in sides.items():
-        if start not in taken and (_parts(draft, pair) or _is_doubled(draft, pair, sides, taken)):
+        if start not in taken and (
+            _needs_on(draft, pair) or _is_doubled(draft, pair, sides, taken)
+        ):
             taken |= _using_as_on(draft, start, sides)
     for select in draft.selects.values():
         taken |= _natural_as_on(draft, select)
     return taken
 
 
-def _parts(draft: Draft, pair: Pair) -> bool:
+def _needs_on(draft: Draft, pair: Pair) -> bool:
     """Whether the sides differ in name, or one is cast back, which takes an expression."""
     retypings = (draft.flow_of("retyped", use) for use in pair)
     is_cast = any(flow and flow.absorbs == "all" for flow in retypings)
@@ -50,7 +55,7 @@ def _using_as_on(draft: Draft, start: int, sides: dict[int, list[Use]]) -> set[i
     if listing is None or select is None or listing.clause != "using":
         return set()
     pairs = [sides.get(element[0], []) for element in listing.elements]
-    bare = [use for use in _bare(draft, select, pairs) if use.start not in sides]
+    bare = [use for use in _unqualified_keys(draft, select, pairs) if use.start not in sides]
     if _can_qualify(draft, select, pairs, bare):
         draft.replace(*listing.keywords[0], draft.keyword("on", start))
         for element, pair in zip(listing.elements, pairs, strict=True):
@@ -71,9 +76,9 @@ def _natural_as_on(draft: Draft, select: Select) -> set[int]:
     ]
     keys = [use for use in implied if use.binding != "star"]
     pairs = list(zip(keys[::2], keys[1::2], strict=False))
-    if not any(_parts(draft, pair) for pair in pairs):
+    if not any(_needs_on(draft, pair) for pair in pairs):
         return set()
-    listing, bare = draft.select_list(select), _bare(draft, select, pairs)
+    listing, bare = draft.select_list(select), _unqualified_keys(draft, select, pairs)
     anchor = listing.elements[0][0] if listing else -1
     joins = list(draft.lists.natural_joins(anchor)) if listing else []
     if keys != implied or len(joins) != 1 or not _can_qualify(draft, select, pairs, bare):
@@ -88,7 +93,7 @@ def _natural_as_on(draft: Draft, select: Select) -> set[int]:
     return {use.start for use in bare}
 
 
-def _bare(draft: Draft, select: Select, pairs: Sequence[Pair]) -> list[Use]:
+def _unqualified_keys(draft: Draft, select: Select, pairs: Sequence[Pair]) -> list[Use]:
     """The names that mean a merged key."""
     names = {use.name for pair in pairs for use in pair}
     return [
@@ -123,12 +128,12 @@ def _value(draft: Draft, select: Select, use: Use) -> str | None:
 
 
 def _unmerge(draft: Draft, select: Select, pairs: Sequence[Pair], bare: Sequence[Use]) -> None:
-    """Keep the select's meaning now that it sees each key twice."""
+    """USING merges each key into one column and ON does not, so adapt bare names and stars."""
     items = {item.start: item for item in select.items if not item.is_aliased}
     for use in bare:
         draft.replace(use.start, use.end, _value(draft, select, use) or "")
         flow = draft.flow_of("renamed", use)
-        if use.columns[1:] and use.start in items and (flow is None or flow.absorbs == "none"):
+        if len(use.columns) > 1 and use.start in items and (flow is None or flow.absorbs == "none"):
             draft.name_item(select, items[use.start], draft.new_name(use))
     keys = {column for use in pairs[0] for column in use.columns}
     joins = (axiom for axiom in draft.relation.axioms if isinstance(axiom, Join))

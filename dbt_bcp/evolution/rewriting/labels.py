@@ -8,6 +8,7 @@ from sqlglot.tokenizer_core import TokenType
 from dbt_bcp.evolution.rewriting.draft import Draft
 from dbt_bcp.graph.axioms import Expand
 from dbt_bcp.graph.uses import Use
+from dbt_bcp.project.columns import unquoted
 
 
 def keep_label(draft: Draft, use: Use) -> None:
@@ -31,7 +32,7 @@ def _label_value(draft: Draft, use: Use) -> None:
     listing = draft.lists.brackets(use.start)
     is_alone = listing is None or listing.clause in ("in", "as", "from")
     if is_alone and draft.dialect.unpivot_labels:
-        label = exp.Literal.string(draft.written(use).strip('"`')).sql(draft.dialect.sqlglot)
+        label = exp.Literal.string(unquoted(draft.written(use))).sql(draft.dialect.sqlglot)
         draft.replace(use.end, use.end, f" {draft.keyword('as', use.start)} {label}")
     else:
         draft.give_up(use.start, f"keep the label {use.name}, which UNPIVOT puts into its rows")

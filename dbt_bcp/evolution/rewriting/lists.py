@@ -37,10 +37,12 @@ _JOINING = (
 
 
 class Listing(NamedTuple):
+    """One list in SQL, such as `group by a, b` or `where x and y`, as ranges of the text."""
+
     clause: str
     elements: tuple[Range, ...]
     separators: tuple[Range, ...]
-    keywords: tuple[Range, ...] = ()  # what goes with the last element; none if one must stay
+    keywords: tuple[Range, ...] = ()  # removed with the last element; none if one must stay
 
     def index(self, offset: int) -> int | None:  # type: ignore[override]
         return next((i for i, (a, b) in enumerate(self.elements) if a <= offset < b), None)
@@ -60,6 +62,8 @@ class Listing(NamedTuple):
 
 
 class Lists:
+    """Finds the `Listing` around an offset, in the tokens of one node's SQL."""
+
     def __init__(self, sql: str, dialect: Dialect) -> None:
         self.sql = sql
         self.tokens: Sequence[Token] = dialect.sqlglot.tokenize(sql)
@@ -67,7 +71,7 @@ class Lists:
         self._clauses: dict[int, list[Listing]] = {}
 
     def clauses(self, offset: int) -> list[Listing]:
-        """Those of the innermost SELECT around a place, its select list first."""
+        """The clauses of the innermost SELECT around a place, its select list first."""
         select = next(filter(self._starts_a_query, self._outwards(offset)), None)
         if select is None or self._kind(select) != T.SELECT:
             return []

@@ -1,4 +1,4 @@
-"""The edits that make an event happen, where it is on a model."""
+"""Edit the model that an event is on, so that the event happens: drop its item, add a filter."""
 
 from __future__ import annotations
 

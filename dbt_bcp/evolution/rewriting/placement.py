@@ -10,6 +10,7 @@ from typing import Literal
 
 from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.evolution.rewriting.splices import Obstacle, Splice, spliced, tidied
+from dbt_bcp.project.columns import unquoted
 from dbt_bcp.project.jinja.cuts import SQL_COMMENT, SQL_STRING, Range
 from dbt_bcp.project.jinja.matching import Segment
 from dbt_bcp.project.jinja.parser import Tag, Text, parse_template, walk
@@ -36,6 +37,7 @@ Generation = Literal[
 
 
 def word(text: str) -> re.Pattern[str]:
+    """A pattern for a whole identifier, in any letter case."""
     return re.compile(rf"(?<![\w$]){re.escape(text)}(?![\w$])", re.I)
 
 
@@ -51,7 +53,7 @@ def _templates(project: Project) -> dict[str, Template]:
 
 
 class Template:
-    """Lines count from the first of `raw_code`, and offsets are in `raw_code`."""
+    """One node's Jinja, aligned with its compiled SQL. Lines count from the first of `raw_code`."""
 
     def __init__(self, resource: Node | DataTest, project: Project) -> None:
         self._resource, self._project = resource, project
@@ -65,14 +67,14 @@ class Template:
         return known[resource.unique_id]
 
     @cached_property
-    def _alignment(self) -> SourceMap:
+    def _source_map(self) -> SourceMap:
         return align(self._resource, self._project)
 
     def line(self, offset: int) -> int | None:
         """The line that a place in the compiled SQL comes from."""
         if offset < 0 or getattr(self._resource, "generic", None):
             return None
-        origin = self._alignment.locate(offset, offset + 1)
+        origin = self._source_map.locate(offset, offset + 1)
         name = re.match(r"\w*", self.compiled[offset : offset + 200])
         for place in (origin.place,) if origin.place else origin.candidates:
             text = self.raw[place.start : place.end]
@@ -82,7 +84,7 @@ class Template:
         return first.line if first else None
 
     def is_verbatim(self, start: int, end: int) -> bool:
-        return start >= 0 and self._alignment.locate(start, end).kind == "verbatim"
+        return start >= 0 and self._source_map.locate(start, end).kind == "verbatim"
 
     def looks_for_tables(self) -> bool:
         """Whether it asks the warehouse if a table exists, and so can do without one."""
@@ -93,9 +95,9 @@ class Template:
         """The lines on which SQL that this compile skipped has a name."""
         if "{%" not in self.raw or not word(name).search(self.raw):
             return
-        rendered = {part for segment in self._alignment.segments for part in segment.parts}
-        source = self._alignment.source.text
-        for part in walk(self._alignment.parts):
+        rendered = {part for segment in self._source_map.segments for part in segment.parts}
+        source = self._source_map.source.text
+        for part in walk(self._source_map.parts):
             if isinstance(part, Text) and part not in rendered:
                 for match in in_code(word(name), part.text):
                     yield source.count("\n", 0, part.start + match.start()) + 1
@@ -103,8 +105,8 @@ class Template:
     def in_config(self, key: str, name: str) -> list[Range]:
         """Where an argument of the template's `config()` has a name."""
         found: list[Range] = []
-        source = self._alignment.source
-        for tag in walk(self._alignment.parts):
+        source = self._source_map.source
+        for tag in walk(self._source_map.parts):
             if isinstance(tag, Tag) and tag.callee == "config":
                 argument, depth = None, 0
                 for token in _ARGUMENT_TOKEN.finditer(source.text, tag.start, tag.end):
@@ -118,10 +120,10 @@ class Template:
         return found
 
     def introspection(self, start: int, end: int) -> Generation | None:
-        """Whether a macro printed a name because the table had it, and what it does otherwise."""
-        segment = self._stretch(start, end)
+        """How a macro made this name from a table's columns. None if no macro did."""
+        segment = self._segment(start, end)
         tags = [part for part in segment.parts if isinstance(part, Tag)] if segment else []
-        name = self.compiled[start:end].strip('"`[]')
+        name = unquoted(self.compiled[start:end], brackets=True)
         for tag in (tag for tag in tags if not tag.keyword and tag.callee not in ("ref", "source")):
             code = " ".join(macro.code for macro in self._called(tag))
             if INTROSPECTION in skim(code + self._text(tag)):
@@ -132,7 +134,7 @@ class Template:
         return None
 
     def placed(self, splices: Sequence[Splice]) -> tuple[list[Splice], list[Obstacle]]:
-        """The same edits of `raw_code`, and those that cannot be placed with certainty."""
+        """Edits of the compiled SQL as edits of `raw_code`, and those that have no sure place."""
         placed, lost = self._placed(splices)
         if lost and (joined := _with_aliases(splices)) != list(splices):
             # A list of columns in Jinja can hold `new as old`, though no one place has the alias.
@@ -146,7 +148,7 @@ class Template:
         for splice, raw in found.items():
             if raw is None:
                 found[splice] = self._in_arguments(splice, splices)
-            elif copies[raw[0]] != self._copies(splice):  # a loop's turns disagree
+            elif copies[raw[0]] != self._copies(splice):  # a loop's passes need different edits
                 found[splice] = None
             if raw and not splice.text and self._glues(splice, raw[0], splices):
                 found[splice] = None
@@ -169,34 +171,33 @@ class Template:
         return bool(re.fullmatch(r"\w\w", left[-1:] + right[:1]))
 
     def _instruction(self, splice: Splice) -> str:
-        old, new = (
-            " ".join(t.split())[:80]
-            for t in (self.compiled[splice.start : splice.end], splice.text)
-        )
+        old = " ".join(self.compiled[splice.start : splice.end].split())[:80]
+        new = " ".join(splice.text.split())[:80]
         action = (
             f"change {old} to {new}" if old and new else f"remove {old}" if old else f"add {new}"
         )
         return f"{action}, which Jinja builds here"
 
-    def _stretch(self, start: int, end: int) -> Segment | None:
-        alignment = self._alignment
-        if alignment.locate(start, end).kind == "injected":
+    def _segment(self, start: int, end: int) -> Segment | None:
+        source_map = self._source_map
+        if source_map.locate(start, end).kind == "injected":
             return None
-        low, high = alignment.output.from_whole(start), alignment.output.from_whole(end)
-        return next((s for s in alignment.segments if s.start <= low and high <= s.end), None)
+        low, high = source_map.output.from_whole(start), source_map.output.from_whole(end)
+        return next((s for s in source_map.segments if s.start <= low and high <= s.end), None)
 
     def _ends(self, splice: Splice) -> tuple[Segment | None, Segment | None]:
         if splice.start < splice.end:
-            first = self._stretch(splice.start, splice.start + 1)
-            return first, self._stretch(splice.end - 1, splice.end)
+            first = self._segment(splice.start, splice.start + 1)
+            return first, self._segment(splice.end - 1, splice.end)
         follows = splice.text.startswith((" ", ")"))  # as against an opening `cast(`
-        segment = self._stretch(splice.start - follows, splice.start - follows + 1)
+        segment = self._segment(splice.start - follows, splice.start - follows + 1)
         return segment, segment
 
     def _copies(self, splice: Splice) -> int:
+        """How many times the Jinja behind an edit was rendered, as by a loop."""
         first = self._ends(splice)[0]
         part = first.parts[0] if first else None
-        return sum(part in segment.parts for segment in self._alignment.segments)
+        return sum(part in segment.parts for segment in self._source_map.segments)
 
     def _in_text(self, splice: Splice) -> list[Splice] | None:
         """An edit whose two ends are in plain text, or at the edges of what a tag printed."""
@@ -204,26 +205,23 @@ class Template:
         start, end = self._edge(first, splice.start), self._edge(last, splice.end)
         if start is None or end is None or end < start:
             return None
-        covered = self._alignment.source.text[start:end]
+        covered = self._source_map.source.text[start:end]
         if "{" in covered and (splice.stands_alone or splice.repeats or not _is_removable(covered)):
             return None
-        if (
-            "{" in covered
-            and splice.text
-            and self.compiled[splice.start : splice.end] in splice.text
-        ):
+        old = self.compiled[splice.start : splice.end]
+        if "{" in covered and splice.text and old in splice.text:
             return None  # the tag would be frozen into what it printed
         text = splice.text.replace("\n", "\r\n") if "\r\n" in self.raw else splice.text
         text = re.sub(r"\{(?=[{%#])", "{{ '{' }}", text)
         if splice.start == splice.end and splice.text.startswith((" ", ")")):
-            start = end = self._alignment.source.to_whole(end - 1, end)[1]
+            start = end = self._source_map.source.to_whole(end - 1, end)[1]
             return [Splice(start, end, text)]
-        return [Splice(*self._alignment.source.to_whole(start, end), text)]
+        return [Splice(*self._source_map.source.to_whole(start, end), text)]
 
     def _edge(self, segment: Segment | None, offset: int) -> int | None:
         if segment is None or not segment.certain or len(segment.parts) != 1:
             return None
-        (part,), output = segment.parts, self._alignment.output
+        (part,), output = segment.parts, self._source_map.output
         offset = output.from_whole(offset)
         if isinstance(part, Text):
             return part.start + offset - segment.start
@@ -232,22 +230,20 @@ class Template:
         return None if output.text[offset : segment.end].strip() else part.end
 
     def _in_arguments(self, splice: Splice, splices: Sequence[Splice]) -> list[Splice] | None:
-        """A name that a tag takes as a string, provided that it prints it as nothing else."""
-        old, segment = (
-            self.compiled[splice.start : splice.end],
-            self._stretch(splice.start, splice.end),
-        )
+        """Edit a name in a macro's string argument, if the macro prints it only as that column."""
+        old = self.compiled[splice.start : splice.end]
+        segment = self._segment(splice.start, splice.end)
         if segment is None or not old or not splice.text:
             return None
         new = splice.text
         if old[0] in '"`[' and (old[0], old[-1]) == (new[0], new[-1]):
             old, new = old[1:-1], new[1:-1]
         tags = [part for part in segment.parts if isinstance(part, Tag)]
-        outputs = [s for s in self._alignment.segments if not set(tags).isdisjoint(s.parts)]
+        outputs = [s for s in self._source_map.segments if not set(tags).isdisjoint(s.parts)]
         places = [place for tag in tags for place in self._in_strings(tag, old)]
         if not places:  # it may come from a list in a `set` or a `for`
-            tags = [part for part in walk(self._alignment.parts) if isinstance(part, Tag)]
-            outputs = [s for s in self._alignment.segments if not set(tags).isdisjoint(s.parts)]
+            tags = [part for part in walk(self._source_map.parts) if isinstance(part, Tag)]
+            outputs = [s for s in self._source_map.segments if not set(tags).isdisjoint(s.parts)]
             lists = (tag for tag in tags if tag.keyword in ("set", "for"))
             places = [place for tag in lists for place in self._in_strings(tag, old)]
             if len(places) != sum(len(self._in_strings(tag, old)) for tag in tags):
@@ -261,21 +257,18 @@ class Template:
             or (len(places) > 1 and len(places) > sum(s.text == splice.text for s in splices))
         ):
             return None
-        return [Splice(*self._alignment.source.to_whole(*place), new) for place in places]
+        return [Splice(*self._source_map.source.to_whole(*place), new) for place in places]
 
     def _prints_only(self, segment: Segment, old: str, new: str, splices: Sequence[Splice]) -> bool:
         """Whether an argument shows in a tag's output only where it is to be replaced."""
-        output = self._alignment.output
+        output = self._source_map.output
         if any(isinstance(p, Tag) and p.callee in ("ref", "source") for p in segment.parts):
             return segment.certain
         pattern = re.compile(rf"\w*{re.escape(old)}\w*", re.I)
         for match in pattern.finditer(output.text, segment.start, segment.end):
             start, end = output.to_whole(*match.span())
-            is_glued = re.search(
-                r"\w",
-                output.text[match.start() - 1 : match.start()]
-                + output.text[match.end() : match.end() + 1],
-            )
+            before = output.text[match.start() - 1 : match.start()]
+            is_glued = re.search(r"\w", before + output.text[match.end() : match.end() + 1])
             is_replaced = any(s.start <= start and end <= s.end and s.text == new for s in splices)
             is_another = len(match[0]) > len(old) and word(match[0]).search(self.raw)
             if is_glued or not (is_replaced or is_another):
@@ -283,7 +276,7 @@ class Template:
         return True
 
     def _text(self, tag: Tag) -> str:
-        return self._alignment.source.text[tag.start : tag.end]
+        return self._source_map.source.text[tag.start : tag.end]
 
     def _in_strings(self, tag: Tag, name: str) -> list[tuple[int, int]]:
         text = self._text(tag)

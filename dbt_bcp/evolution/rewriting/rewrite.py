@@ -25,6 +25,8 @@ Today = Callable[[], Relation | None]  # the node before the events; None if the
 
 
 class Rewrite(NamedTuple):
+    """The edits of one node, what is left for a person, and why no patch can be made, if so."""
+
     splices: Sequence[Splice] = ()  # of `raw_code`
     obstacles: Sequence[Obstacle] = ()
     conflicts: Sequence[str] = ()
@@ -37,6 +39,7 @@ def rewrite(
     lowered: Callable[[str], Relation],
     today: Today,
 ) -> Rewrite:
+    """`own` are the events on the node itself. `lowered` lowers SQL over the changed inputs."""
     for change in own:
         make_happen(draft, change)
     for flow in draft.flows:
@@ -47,16 +50,13 @@ def rewrite(
     adapt(draft)
     splices, obstacles = draft.splices(), draft.obstacles
     new_names = {c.new_name for c in (*own, *(flow.change for flow in draft.flows)) if c.new_name}
-    conflicts = list(_taken(draft)) if new_names and today() else []
+    conflicts = list(_taken_names(draft)) if new_names and today() else []
     is_named = any(name in draft.sql.lower() for name in map(str.lower, new_names)) or any(
         draft.relation.schema.known(name) for name in new_names
     )
-    is_table_edit = (
-        all(flow.change.event.kind == "rename_table" for flow in draft.flows) and not own
-    )
-    if (
-        splices or is_named or (new_names and draft.relation.positions.tables[1:])
-    ) and not is_table_edit:
+    is_table_edit = not own and all(f.change.event.kind == "rename_table" for f in draft.flows)
+    may_collide = is_named or (new_names and len(draft.relation.positions.tables) > 1)
+    if (splices or may_collide) and not is_table_edit:
         after = lowered(spliced(draft.sql, splices))
         is_excused = bool(obstacles or draft.generated)
         for fault in faults(draft.relation, after, splices, _renames(draft)):
@@ -65,7 +65,7 @@ def rewrite(
             elif not is_excused:
                 obstacles.append(Obstacle(fault.start, f"after an edit, {fault.problem}"))
         if not (is_excused or obstacles or own):
-            obstacles += _unkept(draft, after)
+            obstacles += _lost_old_names(draft, after)
     if obstacles and not all(splice.stands_alone for splice in splices):
         return Rewrite((), obstacles, conflicts)
     placed, lost = template.placed(splices) if splices else ([], [])
@@ -96,13 +96,13 @@ def captured(flow: EffectFlow, today: Today) -> Iterator[tuple[Use, ColumnEffect
 def _is_beside(flow: EffectFlow, use: Use, was: Use) -> bool:
     """Whether the name meant a column of another input of the same select, which is open."""
     selects = (select for select in flow.relation.positions.selects if select.id == use.query)
-    owners = {
-        rest.owner for s in selects for table in s.tables.values() for rest in table.unknown_columns
-    }
+    tables = (table for select in selects for table in select.tables.values())
+    owners = {unknown.owner for table in tables for unknown in table.unknown_columns}
     return was.columns[0].owner in owners
 
 
 def _qualify(draft: Draft, flow: EffectFlow, today: Today) -> None:
+    """Write `orders.name` for `name`, where an added column would match the bare name too."""
     for use, _, column in captured(flow.absorbing("none"), today):
         if flow.absorbs == "all" and flow.use(use) is None:
             continue  # a star above it is spelled out
@@ -115,7 +115,7 @@ def _qualify(draft: Draft, flow: EffectFlow, today: Today) -> None:
 
 
 def _rename_table(draft: Draft, change: ResolvedEvent, template: Template) -> None:
-    """Only a hard-coded name is in the SQL itself."""
+    """Edit hard-coded names of the table. `ref()` and `source()` are edited elsewhere."""
     for table in draft.relation.positions.tables:
         if table.relation == change.node.unique_id and template.is_verbatim(table.start, table.end):
             old = draft.sql[table.start : table.end]
@@ -156,7 +156,7 @@ def _renames(draft: Draft) -> dict[ColumnOrigin, str | None]:
     }
 
 
-def _unkept(draft: Draft, after: Relation) -> Iterator[Obstacle]:
+def _lost_old_names(draft: Draft, after: Relation) -> Iterator[Obstacle]:
     """A node that absorbs a rename must still put out the old name."""
     leaving = {name for flow in draft.flows for name in flow.output.having(*UNBOUND)}
     for flow in (flow for flow in draft.flows if flow.absorbs != "none" and flow.change.new_name):
@@ -167,8 +167,8 @@ def _unkept(draft: Draft, after: Relation) -> Iterator[Obstacle]:
             yield Obstacle(start, f"put out {flow.change.spelling} under its old name, {name}")
 
 
-def _taken(draft: Draft) -> Iterator[str]:
-    """An open table has the new name already if SQL asks it for that."""
+def _taken_names(draft: Draft) -> Iterator[str]:
+    """A new name is taken if SQL reads it already from a table whose columns are unknown."""
     renames = _renames(draft)
     scans = {a.id: a.relation for a in draft.relation.axioms if isinstance(a, Scan)}
     for use in draft.uses:

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 
 class Splice(NamedTuple):
+    """Replace the half-open range from `start` to `end` with `text`."""
+
     start: int
     end: int
     text: str

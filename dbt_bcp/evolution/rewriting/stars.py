@@ -1,4 +1,4 @@
-"""A star as the list of its columns, so that one of them can be kept as it was."""
+"""Spell out `*` as its columns, so that one can be left out, aliased or cast back."""
 
 from __future__ import annotations
 

@@ -15,13 +15,16 @@ ColumnOrigin = tuple[str, str]  # a node and its column
 
 
 class Fault(NamedTuple):
+    """Something that an edit would break."""
+
     start: int  # in the SQL before the edit, or -1
     name: str | None
     problem: str
 
 
-def origins(tracer: InputFinder, use: Use) -> frozenset[ColumnOrigin]:
-    return frozenset((found.node, found.column) for found in tracer.terms(use.columns))
+def origins(finder: InputFinder, use: Use) -> frozenset[ColumnOrigin]:
+    """The columns of upstream nodes that a name is computed from."""
+    return frozenset((found.node, found.column) for found in finder.terms(use.columns))
 
 
 def faults(
@@ -36,7 +39,7 @@ def faults(
         return
     for fault in Counter(after.faults) - Counter(before.faults):
         yield Fault(-1, None, fault)
-    old_tracer, new_tracer = InputFinder(before), InputFinder(after)
+    old_finder, new_finder = InputFinder(before), InputFinder(after)
     now: dict[int, list[Use]] = {}
     for use in after.uses:
         now.setdefault(use.start, []).append(use)
@@ -44,27 +47,28 @@ def faults(
         start = _moved(use, splices)
         if start is None or start not in now or use.binding not in ("column", "alias"):
             continue
-        was = origins(old_tracer, use)
+        was = origins(old_finder, use)
         is_shrunk = any(renames.get(origin, "") is None for origin in was)
         expected = {(node, renames.get((node, name)) or name) for node, name in was}
         found = now[start][-1]
         if all(each.binding in ("missing", "conflict") for each in now[start]):
             how = "name nothing" if found.binding == "missing" else "be ambiguous"
             yield Fault(use.start, found.name, f"{found.name} would {how}")
-        elif not is_shrunk and not any(expected <= origins(new_tracer, u) for u in now[start]):
+        elif not is_shrunk and not any(expected <= origins(new_finder, u) for u in now[start]):
             yield Fault(use.start, found.name, f"{found.name} would mean another column")
-    if len(_implied(after)) > len(_implied(before)):
-        for name in sorted(set(_implied(after)) - set(_implied(before))):
+    if len(_natural_keys(after)) > len(_natural_keys(before)):
+        for name in sorted(set(_natural_keys(after)) - set(_natural_keys(before))):
             yield Fault(-1, name, f"a natural join would match on {name}")
-    for name in _repeated(after) - _repeated(before):
+    for name in repeated_columns(after) - repeated_columns(before):
         yield Fault(-1, name, f"it would have two columns named {name}")
 
 
-def _implied(relation: Relation) -> list[str]:
+def _natural_keys(relation: Relation) -> list[str]:
     return [use.name for use in relation.uses if use.start < 0 and use.clause == "join"]
 
 
-def _repeated(relation: Relation) -> set[str]:
+def repeated_columns(relation: Relation) -> set[str]:
+    """The names of several output columns. Most warehouses refuse these; DuckDB renames them."""
     counts = Counter(field.name for field in relation.schema.fields)
     return {name for name, count in counts.items() if count > 1}
 
