@@ -9,7 +9,7 @@ from dbt_bcp.evolution.findings import Finding
 from dbt_bcp.evolution.messages import RESHAPED, ResolvedEvent
 from dbt_bcp.evolution.policies import AnyResource, AppliedPolicy, Policies
 from dbt_bcp.evolution.results import Choice, Decision
-from dbt_bcp.evolution.retyping import fits
+from dbt_bcp.graph.types import fits
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.resources import Exposure
 

@@ -47,6 +47,7 @@ class Definition(Struct, frozen=True):
 
 
 def is_volatile(node: exp.Expr) -> bool:
+    """Whether it may give another value on another row or run, as `random()` and `now()` do."""
     if isinstance(node, exp.Cast):
         return bool(node.this.is_string and node.this.name.lower() in _RELATIVE_DATES)
     return _is_volatile(type(node).__name__) or (isinstance(node, _CLOCKS) and not node.this)

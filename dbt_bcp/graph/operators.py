@@ -4,13 +4,13 @@ Operators go by the name of their sqlglot class, and those that behave alike sha
 `operator_of`, which answers "unknown" to every question about a function that has no row.
 
 AND, OR, IN, CASE and NULLIF follow truth tables that no one word sums up, so their `nulls` is
-"unknown". `rules/logic.py` and `rules/solver/` work them out.
+"unknown". The three-valued logic in `rules/` works them out.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from operator import eq, ge, gt, le, lt, ne
+from operator import add, eq, ge, gt, le, lt, mul, ne, sub
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -22,46 +22,40 @@ Nulls = Literal[
     "unknown", "never", "any", "all", "passes", "text", "pipes", "concat", "concat_ws",
     "division", "cast", "extreme",
 ]  # fmt: skip
-"""When the result is NULL. `rules/nulls.py` applies this to a call in a dialect.
-
-any        exactly when an argument is
-all        exactly when all arguments are
-passes     when an argument is, and for some other arguments too
-text       "any", except in a dialect where '' is NULL
-pipes      "text", except on arrays
-concat     "never" in a dialect whose CONCAT skips NULLs, else "text"
-concat_ws  in a dialect whose CONCAT_WS skips NULLs, only when the separator is
-division   "any" if the divisor is a constant other than 0, else "passes"
-cast       "any" if neither a bad value nor JSON's null can turn into NULL, else "passes"
-extreme    "any" or "all", as the dialect's GREATEST has it
-"""
-
 Raises = Literal["unknown", "never", "on_text", "on_mixed", "on_options", "division", "cast"]
-"""When it is an error on some rows. As in proofs, overflow is ignored.
-
-on_text     if an argument is text, which is cast to a number: `code + 1`
-on_mixed    if text meets another type: `code = 5`
-on_options  if an argument after the first varies: a bad constant pattern is bad on every row
-division    "on_text", and unless the divisor is a constant other than 0
-cast        unless the target type takes every value of the source type
-"""
-
 Returns = Literal[
     "common", "widest", "quotient", "rounded", "joined", "text", "picked", "truncated"
 ]
-"""How the result's type follows from the arguments'. `type_inference.py` applies this."""
 
 
 class Operator(Struct, frozen=True):
     """A row of the table. The defaults claim nothing.
 
-    takes       what a strictly typed warehouse demands: "numbers", "text" as the first argument,
-                or arguments "alike" in type; "equatable" is "alike" unless `=` casts
-    keeps_type  the result's type changes with that of an argument
-    one_to_one  distinct values stay distinct: "always", if the other operand is a constant
-                "number", "nonzero" number or "string", or if the "cast" is injective
-    over_rows   a "rank" is at least 1 and a "count" at least 0, and neither is NULL; an aggregate
-                that "picks" gives some row's value; one that "sums" is NULL only if all rows are
+    nulls: when the result is NULL. `rules/nulls.py` applies it in a dialect.
+        any         exactly when an argument is
+        all         exactly when all arguments are
+        passes      when an argument is, and for some other arguments too
+        text        "any", except in a dialect where '' is NULL
+        pipes       "text", except on arrays
+        concat      "never" in a dialect whose CONCAT skips NULLs, else "text"
+        concat_ws   in a dialect whose CONCAT_WS skips NULLs, only when the separator is
+        division    "any" if the divisor is a constant other than 0, else "passes"
+        cast        "any" if neither a bad value nor JSON's null can become NULL, else "passes"
+        extreme     "any" or "all", as the dialect's GREATEST has it
+    raises: when it is an error on some rows, overflow aside. See `rules/evaluation_order.py`.
+        on_text     if an argument is text, which is cast to a number: `code + 1`
+        on_mixed    if text meets another type: `code = 5`
+        on_options  if an argument after the first varies: a bad constant is bad on every row
+        division    "on_text", and unless the divisor is a constant other than 0
+        cast        unless the target type takes every value of the source type
+    returns: the result's type, or the rule by which `type_inference.py` works it out.
+    takes: what a strictly typed warehouse demands: "numbers", "text" as the first argument, or
+        arguments "alike" in type. "equatable" is "alike" unless the dialect's `=` casts.
+    keeps_type: the result's type changes with that of an argument.
+    one_to_one: distinct values stay distinct: "always", if the other operand is a constant
+        "number", "nonzero" number or "string", or if the "cast" is injective.
+    over_rows: a "rank" is at least 1 and a "count" at least 0, and neither is NULL. An aggregate
+        that "picks" gives some row's value. One that "sums" is NULL only if all its values are.
     """
 
     nulls: Nulls = "unknown"
@@ -151,7 +145,7 @@ _ROWS = {
     "ArrayAgg Lag Lead FirstValue LastValue Distinct Filter IgnoreNulls": Operator(keeps_type=True),
 }
 OPERATORS = {name: row for names, row in _ROWS.items() for name in names.split()}
-UNKNOWN = Operator()
+_UNKNOWN = Operator()
 
 
 def operator_of(term: Term) -> Operator:
@@ -160,11 +154,12 @@ def operator_of(term: Term) -> Operator:
     >>> operator_of(Call("Sqrt", ())).nulls, operator_of(Call("Soundex", ())).nulls
     ('passes', 'unknown')
     """
-    return OPERATORS.get(term.op, UNKNOWN) if isinstance(term, Call) else UNKNOWN
+    return OPERATORS.get(term.op, _UNKNOWN) if isinstance(term, Call) else _UNKNOWN
 
 
 COMPARISONS: Mapping[str, Callable[[Any, Any], bool]]
 COMPARISONS = {"EQ": eq, "NEQ": ne, "LT": lt, "LTE": le, "GT": gt, "GTE": ge}
+ARITHMETIC: Mapping[str, Callable[[Any, Any], Any]] = {"Add": add, "Sub": sub, "Mul": mul}
 MIRRORED = {"EQ": "EQ", "NEQ": "NEQ", "LT": "GT", "GT": "LT", "LTE": "GTE", "GTE": "LTE"}
 
 # These readers go by lists of their own, which differ from the table's `nulls` and `takes`.

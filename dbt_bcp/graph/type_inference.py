@@ -110,18 +110,18 @@ def _of_quotient(term: Call) -> SqlType | None:
 
 
 def _common(terms: Iterable[Term]) -> SqlType | None:
+    """The type to which SQL brings the branches of a CASE or a COALESCE."""
     values = [term for term in terms if term != NULL]
     kinds = list(dict.fromkeys(type_of(term) for term in values if not is_quoted(term)))
+    families = {kind.family if kind else None for kind in kinds}
     if any(map(is_quoted, values)):
-        if all(kind and kind.family == "text" for kind in kinds):
+        if families <= {"text"}:
             return TEXT
-        if not all(kind and kind.family in ("date", "timestamp") for kind in kinds):
+        if not families <= {"date", "timestamp"}:
             return None
     if len(kinds) == 1:
         return kinds[0]
-    if kinds and all(kind and kind.family == "text" for kind in kinds):
-        return TEXT
-    return _widest_number(kinds)
+    return TEXT if families == {"text"} else _widest_number(kinds)
 
 
 def _widest_number(operands: Iterable[SqlType | None]) -> SqlType | None:

@@ -1,4 +1,12 @@
-"""SQL types, as far as rules care about them."""
+"""SQL types, and what a cast from one to another does to the values.
+
+"Is this cast lossless?" is four questions, each with its own function:
+
+    is_injective   do distinct values stay distinct?          int to text: yes
+    keeps_value    is a number still the same number?         int to text: no
+    cannot_fail    is it an error on no row?                  timestamp to date: yes
+    fits           can the new type store every old value?    timestamp to date: no
+"""
 
 from __future__ import annotations
 
@@ -15,6 +23,8 @@ Family = Literal[
 
 
 class SqlType(Struct, frozen=True, cache_hash=True):
+    """A type such as DECIMAL(9, 2). Most reasoning needs only its family."""
+
     family: Family
     name: str  # sqlglot's name for it, the same in every dialect
     parameters: tuple[int, ...] = ()  # precision and scale, or length
@@ -30,6 +40,9 @@ INT = SqlType("integer", "INT")
 BIGINT = SqlType("integer", "BIGINT")
 DATE = SqlType("date", "DATE")
 INTERVAL = SqlType("other", "INTERVAL")
+
+_DIGITS = {"TINYINT": 3, "SMALLINT": 5, "MEDIUMINT": 7, "INT": 10, "BIGINT": 19, "INT128": 39}
+_EXACT_DIGITS = {"FLOAT": 6, "DOUBLE": 15}  # of the whole numbers that a float holds exactly
 
 
 def sql_type(data_type: exp.DataType) -> SqlType:
@@ -47,6 +60,92 @@ def parse_type(text: str, dialect: str) -> SqlType | None:
         return None
     is_known = isinstance(data_type.this, exp.DType) and data_type.this != exp.DType.UNKNOWN
     return sql_type(data_type) if is_known else None
+
+
+def is_injective(source: SqlType | None, target: SqlType | None) -> bool:
+    """Whether a cast keeps distinct values distinct."""
+    if target is None:
+        return False
+    if target.family == "text" and not target.parameters:
+        is_padded = target.name in ("CHAR", "NCHAR", "BPCHAR")
+        return not is_padded and (source is None or source.family not in ("float", "variant"))
+    if source is None:
+        return False
+    if source.family == "integer":  # an overflow is an error, not a collision
+        return target.family in ("integer", "decimal")
+    return source == target or (source.family, target.family) == ("date", "timestamp")
+
+
+def keeps_value(source: SqlType | None, target: SqlType | None, is_computed: bool) -> bool:
+    """Whether a cast between numbers keeps every value, up to floating-point rounding.
+
+    `is_computed` says that `source` was inferred for an expression, so its width is approximate.
+    """
+    if source is None or target is None or not source.is_number:
+        return False
+    if target.name == "DOUBLE":
+        return source.family != "float" or source.name == "DOUBLE"
+    old, new = _digits(source, only_common=True), _digits(target, only_common=True)
+    # A narrow cast may turn overflow into NULL.
+    if old is None or new is None or (is_computed and new[0] < _DIGITS["BIGINT"]):
+        return False
+    # Snowflake's catalog says NUMBER whatever the scale, and that is read as a scale of 0.
+    if source.family == "decimal" and old[1] == 0:
+        return False
+    return new[0] >= old[0] and new[1] >= old[1]
+
+
+def cannot_fail(source: SqlType | None, target: SqlType | None) -> bool:
+    """Whether a cast takes every value without an error, though it may round or cut some."""
+    if target is None:
+        return False
+    if source == target or (target.family == "text" and not target.parameters):
+        return True
+    if source is None:
+        return False
+    if source.is_number:
+        return target.name == "DOUBLE" or (source.family, target.name) == ("integer", "BIGINT")
+    return {source.family, target.family} <= {"date", "timestamp"}
+
+
+def fits(source: SqlType | None, target: SqlType | None) -> bool:
+    """Whether every value of the source type is a value of the target type."""
+    if source is None or target is None:
+        return False
+    if source == target:
+        return True
+    if target.family == "text":
+        limit = target.parameters[:1]
+        if source.family == "text":
+            return not limit or (bool(source.parameters) and source.parameters[:1] <= limit)
+        return not limit and source.family not in ("other", "variant")
+    if source.family == "date":
+        return target.family == "timestamp"
+    if source.family == target.family == "float":
+        return target.name == "DOUBLE"
+    digits, room = _digits(source), _digits(target)
+    if digits and target.family == "float":
+        return not digits[1] and digits[0] <= _EXACT_DIGITS.get(target.name, 0)
+    if digits and target.family == "decimal" and not target.parameters:
+        return source.family == "integer"
+    if digits and room and (source.family, target.family) == ("decimal", "integer"):
+        return not digits[1] and digits[0] < room[0]
+    return bool(digits and room and digits[0] <= room[0] and digits[1] <= room[1])
+
+
+def _digits(kind: SqlType, only_common: bool = False) -> tuple[int, int] | None:
+    """How many digits it holds before and after the point.
+
+    `only_common` answers just for integers up to BIGINT, and for DECIMAL with a stated scale.
+    """
+    if kind.name in _DIGITS:
+        return None if only_common and kind.name == "INT128" else (_DIGITS[kind.name], 0)
+    if kind.family != "decimal" or not kind.parameters:
+        return None
+    if only_common and (kind.name != "DECIMAL" or len(kind.parameters) != 2):
+        return None
+    precision, scale, *_ = (*kind.parameters, 0)
+    return precision - scale, scale
 
 
 def _family(data_type: exp.DataType) -> Family:

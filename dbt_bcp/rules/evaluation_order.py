@@ -33,9 +33,9 @@ from dbt_bcp.graph.terms import (
     opened,
     walk,
 )
-from dbt_bcp.graph.types import SqlType
-
-Conditions = tuple[Term, ...]
+from dbt_bcp.graph.types import SqlType, cannot_fail
+from dbt_bcp.rules.nulls import number_of
+from dbt_bcp.rules.rule import Terms
 
 
 def can_raise(term: Term) -> bool:
@@ -46,16 +46,17 @@ def can_raise(term: Term) -> bool:
     >>> can_raise(call("Div", x, number(7))), can_raise(call("Div", number(7), x))
     (False, True)
     """
-    return any(map(_is_partial, walk(term)))
+    return any(map(_raises_itself, walk(term)))
 
 
 def _raises_outside_subqueries(term: Term) -> bool:
     if isinstance(term, Exists):
         return False
-    return _is_partial(term) or any(map(_raises_outside_subqueries, term.parts))
+    return _raises_itself(term) or any(map(_raises_outside_subqueries, term.parts))
 
 
-def _is_partial(term: Term) -> bool:
+def _raises_itself(term: Term) -> bool:
+    """Whether the outermost operator may be an error, on arguments that are not."""
     if not isinstance(term, Call):
         return isinstance(term, (Unknown, Subquery))
     match operator_of(term).raises:
@@ -68,40 +69,25 @@ def _is_partial(term: Term) -> bool:
         case "on_options":
             return not all(map(is_constant, term.args[1:]))
         case "division":
-            return "text" in _argument_families(term) or not _is_nonzero(term.args[-1])
+            return "text" in _argument_families(term) or not number_of(term.args[-1])
         case "cast":
-            return not is_constant(term) and not _always_fits(_type_of(term.args[0]), term.type)
+            return not is_constant(term) and not cannot_fail(
+                _declared_type(term.args[0]), term.type
+            )
     return True
 
 
 def is_constant(term: Term) -> bool:
+    """Whether it reads no table, and all of it is understood."""
     return not any(isinstance(part, (Column, Bound, Exists, Unknown)) for part in walk(term))
 
 
-def _is_nonzero(term: Term) -> bool:
-    if isinstance(term, Literal) and term.kind == "number":
-        return any(digit in "123456789" for digit in term.text.lower().partition("e")[0])
-    return False
-
-
-def _type_of(term: Term) -> SqlType | None:
+def _declared_type(term: Term) -> SqlType | None:
     return term.type if isinstance(term, (Column, Bound, Call)) else None
 
 
-def _always_fits(source: SqlType | None, target: SqlType | None) -> bool:
-    if target is None:
-        return False
-    if source == target or (target.family == "text" and not target.parameters):
-        return True
-    if source is None:
-        return False
-    if source.is_number:
-        return target.name == "DOUBLE" or (source.family, target.name) == ("integer", "BIGINT")
-    return {source.family, target.family} <= {"date", "timestamp"}
-
-
 def _argument_families(term: Call) -> set[str]:
-    return {kind.family for arg in term.args if (kind := _type_of(arg))}
+    return {kind.family for arg in term.args if (kind := _declared_type(arg))}
 
 
 def _mixes_text(term: Call) -> bool:
@@ -116,21 +102,23 @@ def in_order(terms: Iterable[Term], dialect: Dialect) -> Term:
     return _Sequencer(dialect).conjunction(conjuncts(all_of(terms)), (), (), None)
 
 
-def value_in_order(term: Term, guard: Conditions, dialect: Dialect) -> Term:
-    """The same for a value, which is only needed on rows that pass `guard`."""
+def value_in_order(term: Term, guard: Terms, dialect: Dialect) -> Term:
+    """Like `in_order`, for a value that is only needed on rows that pass `guard`."""
     return _Sequencer(dialect).value(term, conjuncts(in_order(guard, dialect)))
 
 
 class _Sequencer:
-    """`given` is always the conditions, already safe, without which a term's value is not used."""
+    """Rewrites `a and b` as `case when a then b end`, where `b` can raise.
+
+    In each method, the term's value is used only on rows that pass the conditions in `given`,
+    which are already rewritten.
+    """
 
     def __init__(self, dialect: Dialect) -> None:
         self._dialect = dialect
         self._owners = (f"exists {index}" for index in count())
 
-    def conjunction(
-        self, terms: Conditions, given: Conditions, unchecked: Conditions, inner: str | None
-    ) -> Term:
+    def conjunction(self, terms: Terms, given: Terms, unchecked: Terms, inner: str | None) -> Term:
         """`unchecked` were tested outside this subquery, whose own columns belong to `inner`."""
         done: list[Term] = []
         for term in terms:
@@ -157,8 +145,8 @@ class _Sequencer:
             return call("EQ", call("Case", condition, flag, NULL), number(1))
         return call("Case", condition, predicate, NULL)
 
-    def _predicate(self, term: Term, given: Conditions) -> Term:
-        """Where it only matters whether the term is TRUE."""
+    def _predicate(self, term: Term, given: Terms) -> Term:
+        """Rewrite a term of which it only matters whether it is TRUE, as in WHERE."""
         if not (isinstance(term, Call) and term.op in ("And", "Or") and can_raise(term)):
             return self.value(term, given)
         if term.op == "And":
@@ -173,8 +161,8 @@ class _Sequencer:
                 done = any_of((done, safe))
         return done
 
-    def value(self, term: Term, given: Conditions) -> Term:
-        """Where FALSE and NULL differ."""
+    def value(self, term: Term, given: Terms) -> Term:
+        """Rewrite a term whose FALSE and NULL must stay apart, as under NOT."""
         if not can_raise(term):
             return term
         match term:
@@ -186,7 +174,7 @@ class _Sequencer:
                 return self._case(term, given)
         return term.with_parts(tuple(self.value(part, given) for part in term.parts))
 
-    def _connective(self, term: Call, given: Conditions) -> Term:
+    def _connective(self, term: Call, given: Terms) -> Term:
         done = self.value(term.args[0], given)
         for operand in term.args[1:]:
             settled, result = (done, TRUE) if term.op == "Or" else (call("Not", done), FALSE)
@@ -195,7 +183,7 @@ class _Sequencer:
                 done = call("Case", settled, result, done)
         return done
 
-    def _case(self, term: Call, given: Conditions) -> Term:
+    def _case(self, term: Call, given: Terms) -> Term:
         parts: list[Term] = []
         for when, then in zip(term.args[:-1:2], term.args[1::2], strict=True):
             condition = self._predicate(when, given)
@@ -203,7 +191,7 @@ class _Sequencer:
             given = (*given, _is_not_true(condition))
         return term.with_parts((*parts, self.value(term.args[-1], given)))
 
-    def _subquery(self, term: Exists, given: Conditions) -> Term:
+    def _subquery(self, term: Exists, given: Terms) -> Term:
         owner = next(self._owners)
         terms = conjuncts(opened(term, owner))
         if self._dialect.deep_correlation:
@@ -223,6 +211,7 @@ def _is_not_true(term: Term) -> Term:
 
 
 def _side(term: Term, inner: str) -> set[bool]:
+    """Has True if the term reads the subquery's columns, and False if it reads outer ones."""
     return {column.owner == inner for column in term.columns}
 
 
@@ -233,11 +222,11 @@ def _is_join(term: Term, inner: str) -> bool:
     return [_side(arg, inner) for arg in term.args] in ([{True}, {False}], [{False}, {True}])
 
 
-def _join_key(term: Term, before: Conditions, inner: str) -> Term | None:
-    """Protect each operand of a join's equality by its own side's conditions, to keep it one."""
+def _join_key(term: Term, before: Terms, inner: str) -> Term | None:
+    """Put a CASE around each operand of a join's `=`, so that it can still be a hash join."""
     if not (isinstance(term, Call) and term.op == "EQ" and _is_join(term, inner)):
         return None
-    if _is_partial(term) or any(len(_side(part, inner)) > 1 for part in before):
+    if _raises_itself(term) or any(len(_side(part, inner)) > 1 for part in before):
         return None
 
     def protected(operand: Term) -> Term:

@@ -39,11 +39,7 @@ from dbt_bcp.rules.solver.encoding import encode
 from dbt_bcp.rules.solver.evaluation import Value, evaluate
 from dbt_bcp.rules.solver.quantifiers import is_true
 from dbt_bcp.rules.solver.search import Assignment, numbers_around, search
-from dbt_bcp.rules.solver.values import (
-    Number,
-    decimal_literal,
-    moment_in,
-)
+from dbt_bcp.rules.solver.values import Number, decimal_literal, moment_in
 
 _EFFORT = 5000
 _SOME_DAY = datetime(2024, 1, 1)
@@ -121,7 +117,7 @@ def _candidates(
         found = [*hint, *numbers_around([*numbers, 1]), -1, 100, -100]
     else:
         found = []
-    return [*dict.fromkeys(value for value in found if _fits(value, column)), None]
+    return [*dict.fromkeys(value for value in found if _can_store(value, column)), None]
 
 
 def _contexts(term: Term, column: Column) -> Iterator[Term]:
@@ -160,7 +156,7 @@ def _likely_family(column: Column, near: Sequence[Term], seen: Sequence[Value]) 
     return "text" if texts else "decimal"
 
 
-def _fits(value: Value, column: Column) -> bool:
+def _can_store(value: Value, column: Column) -> bool:
     """Whether the column would store the value unchanged."""
     kind = column.type
     if isinstance(value, str):

@@ -32,7 +32,7 @@ from dbt_bcp.graph.terms import (
     walk,
 )
 from dbt_bcp.graph.type_inference import family_of
-from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
+from dbt_bcp.rules.rule import KeyRule, RowRule, Rule, Terms
 from dbt_bcp.rules.solver import smt
 from dbt_bcp.rules.solver.encoding import Problem, encode
 from dbt_bcp.rules.solver.evaluation import Value
@@ -40,8 +40,6 @@ from dbt_bcp.rules.solver.quantifiers import is_true
 from dbt_bcp.rules.solver.relevance import is_null_test, null_tests, worth_asking
 from dbt_bcp.rules.solver.search import Assignment, numbers_around, search
 from dbt_bcp.rules.solver.values import Number, number_in
-
-Terms = tuple[Term, ...]
 
 _MEMORY = 1 << 14
 _EFFORT, _EFFORT_BEFORE_Z3 = 80, 300  # the search is worth more while it may save z3's import
@@ -133,7 +131,7 @@ def _groups(terms: Terms, facts: Sequence[Terms]) -> Iterator[tuple[Terms, list[
 
 @lru_cache(maxsize=_MEMORY)
 def _symbols(term: Term) -> frozenset[Hashable]:
-    """All through which one term can constrain another."""
+    """Its columns, variables and searched nodes. Terms that share none are independent."""
     if isinstance(term, Literal):
         return frozenset()
     if not term.parts or isinstance(term, Unknown | Subquery):
@@ -148,7 +146,7 @@ def _symbols_of_all(terms: Terms) -> frozenset[Hashable]:
 
 
 def _evident(terms: Terms) -> set[Term]:
-    """What is TRUE on sight wherever the terms are."""
+    """The terms, and the `x is not null` that each plain comparison of x implies."""
     found = {TRUE, *terms}
     for term in terms:
         if isinstance(term, Call) and term.op in COMPARISONS and all(map(_is_leaf, term.args)):
@@ -172,15 +170,15 @@ def _tests_one_column(term: Term) -> bool:
     return is_plain and kinds <= {"number", "string"}
 
 
-def _agree_on_sight(tests: Terms) -> bool:
-    """Whether tests of one column are one test, or one that needs a value and `is not null`."""
+def _is_lone_test(tests: Terms) -> bool:
+    """Whether there is just one test of the column, apart from `is not null`."""
     values = [test for test in tests if not null_tests(test)]
     return len(tests) == 1 or (len(values) == 1 and not any(map(is_null_test, tests)))
 
 
 @lru_cache(maxsize=_MEMORY)
 def _is_contradictory(terms: Terms, dialect: Dialect) -> bool:
-    if all(map(_tests_one_column, terms)) and _agree_on_sight(terms):
+    if all(map(_tests_one_column, terms)) and _is_lone_test(terms):
         return False
     evident = _evident(terms)
     if any(term in (FALSE, NULL) or call("Not", term) in evident for term in terms):

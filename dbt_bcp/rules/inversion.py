@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Literal as OneOf
-from typing import Protocol
 
 import sqlglot
 from msgspec import Struct
@@ -29,6 +28,7 @@ from dbt_bcp.graph.terms import (
     substitute,
     walk,
 )
+from dbt_bcp.project.config.settings import Function
 from dbt_bcp.rules.solver.evaluation import OPEN, evaluate
 from dbt_bcp.rules.solver.monotonic import solve
 from dbt_bcp.rules.solver.values import decimal_literal, number_in, truncates
@@ -45,17 +45,6 @@ class Invertible(Struct, frozen=True):
     others: tuple[str, ...] = ()  # the remaining parameters, which the inverse may read
 
 
-class Declaration(Protocol):
-    """A function in dbt_bcp.yml."""
-
-    @property
-    def parameters(self) -> Sequence[str]: ...
-    @property
-    def inverse(self) -> str | None: ...
-    @property
-    def direction(self) -> OneOf["increasing", "decreasing"] | None: ...
-
-
 def invert(term: Term, dialect: Dialect, functions: Mapping[str, Invertible]) -> Term:
     """Solve each comparison with a constant for its subject, where no row's answer changes."""
 
@@ -65,9 +54,9 @@ def invert(term: Term, dialect: Dialect, functions: Mapping[str, Invertible]) ->
         if not isinstance(part, Call) or part.op not in MIRRORED:
             return None
         op, (left, right) = part.op, part.args
-        if _is_constant(left):
+        if _reads_no_row(left):
             op, left, right = MIRRORED[op], right, left
-        if _is_constant(left) or not _is_constant(right):
+        if _reads_no_row(left) or not _reads_no_row(right):
             return None
         found = _undo(op, left, right, functions) or _solve(op, left, right, dialect)
         return found and rewrite(found, solved)
@@ -76,7 +65,7 @@ def invert(term: Term, dialect: Dialect, functions: Mapping[str, Invertible]) ->
 
 
 def invertibles(
-    config_functions: Mapping[str, Declaration], dialect: Dialect
+    config_functions: Mapping[str, Function], dialect: Dialect
 ) -> Mapping[str, Invertible]:
     """The declared functions that have an inverse, by lower-case name."""
     return {
@@ -86,7 +75,7 @@ def invertibles(
     }
 
 
-def _invertible(name: str, function: Declaration, sql: str, dialect: Dialect) -> Invertible:
+def _invertible(name: str, function: Function, sql: str, dialect: Dialect) -> Invertible:
     def error(cause: str) -> BcpError:
         return BcpError(f"dbt_bcp.yml: the inverse of function {name!r} {cause}")
 
@@ -123,19 +112,19 @@ def _undo(op: str, left: Term, right: Term, functions: Mapping[str, Invertible])
         return None
     name = left.flag("this")
     function = functions.get(name.lower()) if isinstance(name, str) else None
-    subject, *rest = left.args
-    if function is None or len(rest) != len(function.others) or not all(map(_is_constant, rest)):
+    subject, *others = left.args
+    if not function or len(others) != len(function.others) or not all(map(_reads_no_row, others)):
         return None
-    arguments = dict(zip((function.parameter, *function.others), (right, *rest), strict=True))
+    arguments = dict(zip((function.parameter, *function.others), (right, *others), strict=True))
     bound = _folded(substitute(function.inverse, lambda column: arguments.get(column.name)))
     if any(map(_loses_fraction, walk(bound))):
         return None
     return call(op if function.direction == "increasing" else MIRRORED[op], subject, bound)
 
 
-def _is_constant(term: Term) -> bool:
+def _reads_no_row(term: Term) -> bool:
     if isinstance(term, Call):
-        return bool(term.args) and all(map(_is_constant, term.args))
+        return bool(term.args) and all(map(_reads_no_row, term.args))
     return isinstance(term, Literal | Variable)
 
 

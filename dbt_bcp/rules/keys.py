@@ -1,4 +1,7 @@
-"""When rows that agree on some terms must agree on others."""
+"""Functional dependencies: when rows that agree on some terms must agree on others.
+
+Rows that agree on `id + 1` agree on `id`, and all rows `where status = 'paid'` agree on `status`.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +10,7 @@ from collections.abc import Collection, Iterable
 from dbt_bcp.graph.operators import operator_of
 from dbt_bcp.graph.terms import TRUE, Call, Literal, Term, Unknown, Variable, rewrite, walk
 from dbt_bcp.graph.type_inference import family_of, type_of
-from dbt_bcp.graph.types import SqlType
+from dbt_bcp.graph.types import is_injective
 from dbt_bcp.rules.nulls import number_of
 
 
@@ -27,7 +30,7 @@ def _injective_argument(term: Term, non_null: Collection[Term]) -> Term | None:
                     return inner
         case "string", Call(_, (inner, Literal("string")) | (Literal("string"), inner)):
             return inner
-        case "cast", Call(_, (inner,), type=target) if _is_lossless(type_of(inner), target):
+        case "cast", Call(_, (inner,), type=target) if is_injective(type_of(inner), target):
             return inner
         case _, Call("Coalesce", (inner, *rest)) if inner in non_null and _same_type(inner, rest):
             return inner
@@ -46,10 +49,10 @@ def fixed_by(guard: Iterable[Term]) -> set[Term]:
                 # '1' and '01' both equal 1.
                 if literal.kind == "string" or family_of(term) != "text":
                     fixed.add(term)
-            case Call("IsNull", (term,)):
+            case Call("IsNull" | "Not", (term,)):
                 fixed.add(term)
             case _:
-                fixed.add(conjunct.parts[0] if _is_negation(conjunct) else conjunct)
+                fixed.add(conjunct)
     return fixed
 
 
@@ -58,37 +61,19 @@ def determines(known: Iterable[Term], term: Term) -> bool:
     given = {*known}
     if injective_core(term) in given:
         return True
-    rest = rewrite(term, lambda part: TRUE if part in given else None)
-    return has_one_value(rest)
+    return has_one_value(rewrite(term, lambda part: TRUE if part in given else None))
 
 
 def has_one_value(term: Term) -> bool:
-    """Whether it has one value in a run. A literal from the environment has, whatever it is."""
+    """Whether it is the same on every row of a run, as `1` and a literal from `env_var()` are."""
     if term.columns or term.has_subquery:
         return False
     unknowns = (part for part in walk(term) if isinstance(part, Unknown)) if term.unknown else ()
     return all(part.kind == "environment" and part.never_null for part in unknowns)
 
 
-def _is_negation(term: Term) -> bool:
-    return isinstance(term, Call) and term.op == "Not"
-
-
 def _same_type(first: Term, others: Iterable[Term]) -> bool:
     return all(isinstance(term, Literal) or type_of(term) == type_of(first) for term in others)
-
-
-def _is_lossless(source: SqlType | None, target: SqlType | None) -> bool:
-    if target is None:
-        return False
-    if target.family == "text" and not target.parameters:
-        is_padded = target.name in ("CHAR", "NCHAR", "BPCHAR")
-        return not is_padded and (source is None or source.family not in ("float", "variant"))
-    if source is None:
-        return False
-    if source.family == "integer":  # an overflow is an error, not a collision
-        return target.family in ("integer", "decimal")
-    return source == target or (source.family, target.family) == ("date", "timestamp")
 
 
 def is_interchangeable(one: Term, other: Term) -> bool:

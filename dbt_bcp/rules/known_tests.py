@@ -53,6 +53,7 @@ def checks_schema(test: DataTest) -> bool:
 
 
 def has_reader(test: DataTest) -> bool:
+    """Whether the test's name is one of those known here."""
     return checks_schema(test) or (test.namespace or "dbt") in _READERS.get(test.generic or "", {})
 
 
@@ -95,7 +96,7 @@ def _needs_rendering(value: Any) -> bool:
         return any(map(_needs_rendering, value))
     if not isinstance(value, str):
         return isinstance(value, dict)
-    return any(mark in value for mark in _JINJA) or value.partition("(")[0].strip() in _CALLS
+    return any(tag in value for tag in _JINJA) or value.partition("(")[0].strip() in _CALLS
 
 
 @lru_cache(maxsize=4096)
@@ -250,13 +251,10 @@ def _compound_unique(
 ) -> Rule:
     key = _key(sql, column_list, quote_columns)
     connect = {"all_values_are_missing": any_of, "any_value_is_missing": all_of}.get(ignore_row_if)
-    if connect is None or (row_condition and isinstance(_top(sql, row_condition), exp.Or)):
+    dialect = sql.graph.dialect.name
+    if connect is None or (row_condition and isinstance(_parsed(row_condition, dialect), exp.Or)):
         raise _UnreadableError  # an OR is pasted without brackets
     return KeyRule(key, (*sql.guard(row_condition), connect(map(is_not_null, key))))
-
-
-def _top(sql: _Sql, text: str) -> exp.Expr:
-    return _parsed(text, sql.graph.dialect.name)
 
 
 def _sql_not_null(sql: _Sql, columns: Sequence[str]) -> Rule:

@@ -8,13 +8,12 @@ when the answer is yes. For `amount - discount`:
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable
 from functools import lru_cache
 from itertools import filterfalse
 
 from dbt_bcp.graph.dialects import Dialect
-from dbt_bcp.graph.operators import COMPARISONS, MIRRORED
+from dbt_bcp.graph.operators import ARITHMETIC, COMPARISONS, MIRRORED
 from dbt_bcp.graph.terms import (
     FALSE,
     NULL,
@@ -35,7 +34,6 @@ from dbt_bcp.rules import nulls
 from dbt_bcp.rules.nulls import number_of
 
 NEGATED = {"EQ": "NEQ", "NEQ": "EQ", "LT": "GTE", "GTE": "LT", "GT": "LTE", "LTE": "GT"}
-_ARITHMETIC = {"Add": operator.add, "Sub": operator.sub, "Mul": operator.mul}
 _remembered = lru_cache(maxsize=1 << 16)
 
 
@@ -76,9 +74,9 @@ def value(term: Term, dialect: Dialect) -> Term:
     if NULL in args and nulls.passes_null(term, dialect) and term.type is None:
         return NULL
     if term.op == "Coalesce" and (present := [*filterfalse(_adds_nothing, args)]) != [*args]:
-        return call("Coalesce", *present) if present[1:] else next(iter(present), args[0])
-    if term.op in _ARITHMETIC and all(map(_is_small_integer, args)):
-        return number(_ARITHMETIC[term.op](*(int(number_of(arg) or 0) for arg in args)))
+        return call("Coalesce", *present) if len(present) > 1 else next(iter(present), args[0])
+    if term.op in ARITHMETIC and all(map(_is_small_integer, args)):
+        return number(ARITHMETIC[term.op](*(int(number_of(arg) or 0) for arg in args)))
     return term if args == term.args else term.with_parts(args)
 
 
@@ -94,6 +92,8 @@ def _is_small_integer(term: Term) -> bool:
 
 
 def _when(term: Term, wanted: bool, dialect: Dialect) -> Term:
+    """The condition under which the term is TRUE or, if not `wanted`, FALSE."""
+
     def same(part: Term) -> Term:
         return (true if wanted else false)(part, dialect)
 
@@ -125,6 +125,8 @@ def _when(term: Term, wanted: bool, dialect: Dialect) -> Term:
 
 
 def _nullness(term: Term, wanted: bool, dialect: Dialect) -> Term:
+    """The condition under which the term is NULL or, if not `wanted`, is not."""
+
     def same(part: Term) -> Term:
         return _nullness(part, wanted, dialect)
 
@@ -160,8 +162,8 @@ def _compare(op: str, left: Term, right: Term, dialect: Dialect) -> Term:
     if isinstance(left, Literal) and not isinstance(right, Literal):
         op, left, right = MIRRORED[op], right, left
     if isinstance(left, Literal) and isinstance(right, Literal):
-        verdict = _fold(op, left, right, dialect)
-        return call(op, left, right) if verdict is None else _truth(verdict)
+        holds = _fold(op, left, right, dialect)
+        return call(op, left, right) if holds is None else _truth(holds)
     if left == right and not left.unknown:
         return not_null(left, dialect) if op in ("EQ", "LTE", "GTE") else FALSE
     truth = right.text.upper() if isinstance(right, Literal) else ""  # accepted_values quotes it

@@ -11,10 +11,14 @@ from dbt_bcp.project.config.settings import TargetRule
 from dbt_bcp.project.nodes import Constraint, DataTest, Node, Severity
 from dbt_bcp.project.project import Project
 
+_Kind = Literal["test", "constraint", "rule"]
+
 
 class Origin(Struct, frozen=True, kw_only=True):
+    """A data test, a model constraint or a target rule: where a rule to propagate comes from."""
+
     unique_id: str
-    kind: Literal["test", "constraint", "rule"]
+    kind: _Kind
     name: str
     subjects: tuple[str, ...]  # the nodes that it tests
     columns: tuple[str, ...]  # as written
@@ -24,7 +28,7 @@ class Origin(Struct, frozen=True, kw_only=True):
 
 
 def origins(project: Project) -> tuple[Origin, ...]:
-    """All of them, by unique_id. Generated tests are not origins."""
+    """The project's origins, sorted by unique_id. Generated tests are not among them."""
     found = [_of_test(test, project) for test in project.tests.values() if not test.is_generated]
     found += [origin for node in project.nodes.values() for origin in _of_constraints(node)]
     found += [_of_rule(rule, project) for rule in project.config.rules]
@@ -35,16 +39,9 @@ def _of_test(test: DataTest, project: Project) -> Origin:
     parents = tuple(uid for uid in test.depends_on if uid in project.nodes)
     listed = test.arguments.get("combination_of_columns") or test.arguments.get("column_list")
     columns = [test.column_name] if test.column_name else listed if isinstance(listed, list) else []
-    return Origin(
-        unique_id=test.unique_id,
-        kind="test",
-        name=test.name,
-        subjects=(test.subject,) if test.subject in project.nodes and test.subject else parents,
-        columns=tuple(map(str, columns)),
-        severity=test.severity,
-        gives_facts=test.severity == "error" and not test.has_threshold,
-        test=test,
-    )
+    subjects = (test.subject,) if test.subject and test.subject in project.nodes else parents
+    gives_facts = test.severity == "error" and not test.has_threshold
+    return _origin(test, "test", subjects, tuple(map(str, columns)), gives_facts)
 
 
 def _of_constraints(node: Node) -> Iterator[Origin]:
@@ -56,7 +53,7 @@ def _of_constraints(node: Node) -> Iterator[Origin]:
             severity: Severity = "error" if constraint.enforced else "warn"
             uid = f"constraint.{node.unique_id}.{generic}.{suffix}"
             test = _restated(uid, name, node, generic, arguments, severity=severity)
-            yield _origin(test, "constraint", columns, constraint.enforced)
+            yield _origin(test, "constraint", test.depends_on, columns, constraint.enforced)
 
 
 def _tests_for(constraint: Constraint) -> Iterator[tuple[str, tuple[str, ...], dict[str, object]]]:
@@ -80,7 +77,7 @@ def _of_rule(rule: TargetRule, project: Project) -> Origin:
     )
     generic, uid = "check" if rule.holds else "unique", f"rule.{project.name}.{rule.name}"
     test = _restated(uid, rule.name, node, generic, arguments, rule.severity, rule.where)
-    return _origin(test, "rule", rule.unique, gives_facts=False)
+    return _origin(test, "rule", test.depends_on, rule.unique, gives_facts=False)
 
 
 SQL_CONSTRAINT = "sql"
@@ -111,13 +108,17 @@ def _restated(
 
 
 def _origin(
-    test: DataTest, kind: Literal["constraint", "rule"], columns: tuple[str, ...], gives_facts: bool
+    test: DataTest,
+    kind: _Kind,
+    subjects: tuple[str, ...],
+    columns: tuple[str, ...],
+    gives_facts: bool,
 ) -> Origin:
     return Origin(
         unique_id=test.unique_id,
         kind=kind,
         name=test.name,
-        subjects=test.depends_on,
+        subjects=subjects,
         columns=columns,
         severity=test.severity,
         gives_facts=gives_facts,

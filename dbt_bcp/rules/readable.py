@@ -10,11 +10,11 @@ from dbt_bcp.rules.evaluation_order import can_raise
 from dbt_bcp.rules.inversion import Invertible, invert
 from dbt_bcp.rules.nulls import non_null_when_true
 from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
-from dbt_bcp.rules.simplify import simplify, without_implied_presence
+from dbt_bcp.rules.simplify import simplify, without_implied_not_null
 
 
 def polish(rule: Rule, dialect: Dialect, functions: Mapping[str, Invertible]) -> Rule:
-    """An equivalent rule."""
+    """An equivalent rule, with comparisons solved for their column and no needless null test."""
     inverted = rule.map(lambda term: invert(term, dialect, functions))
     rule = simplify(inverted, dialect) or rule
     guard = _as_lists(rule.guard)
@@ -22,25 +22,19 @@ def polish(rule: Rule, dialect: Dialect, functions: Mapping[str, Invertible]) ->
         non_null = {term for part in guard for term in non_null_when_true(part, dialect)}
         # Saying outright that a lone key is not NULL lets dbt's `unique` state the rule.
         stated = [is_not_null(key) for key in rule.key if key in non_null and len(rule.key) == 1]
-        return KeyRule(
-            rule.key,
-            tuple(dict.fromkeys([*without_implied_presence(guard, guard, dialect), *stated])),
-        )
+        guard = without_implied_not_null(guard, guard, dialect)
+        return KeyRule(rule.key, tuple(dict.fromkeys([*guard, *stated])))
     violation = _as_lists(rule.violation)
     everything = (*guard, *violation)
-    violation = without_implied_presence(violation, everything, dialect) or violation
-    guard = tuple(
-        term
-        for term in without_implied_presence(guard, everything, dialect)
-        if term not in violation
-    )
-    return _focused(RowRule(violation, guard))
+    violation = without_implied_not_null(violation, everything, dialect) or violation
+    guard = without_implied_not_null(guard, everything, dialect)
+    return _focused(RowRule(violation, tuple(term for term in guard if term not in violation)))
 
 
 def _as_lists(terms: tuple[Term, ...]) -> tuple[Term, ...]:
     """`x <> 1 and x <> 2` is `x not in (1, 2)`."""
     excluded: dict[Term, list[Term]] = {}
-    places: list[Term] = []
+    places: list[Term] = []  # `x <>` stands where the first test of x did
     for term in terms:
         match term:
             case Call("NEQ", (x, *values)) | Call("Not", (Call("In", (x, *values), ()),)) if all(
@@ -50,12 +44,10 @@ def _as_lists(terms: tuple[Term, ...]) -> tuple[Term, ...]:
                 excluded.setdefault(x, []).extend(values)
             case _:
                 places.append(term)
-    lists: dict[Term, Term] = {
-        call("NEQ", x): call("Not", call("In", x, *dict.fromkeys(values)))
-        if values[1:]
-        else call("NEQ", x, *values)
-        for x, values in excluded.items()
-    }
+    lists: dict[Term, Term] = {}
+    for x, values in excluded.items():
+        not_in = call("Not", call("In", x, *dict.fromkeys(values)))
+        lists[call("NEQ", x)] = not_in if len(values) > 1 else call("NEQ", x, *values)
     return tuple(lists.get(place, place) for place in places)
 
 

@@ -14,6 +14,8 @@ from msgspec import Struct
 
 from dbt_bcp.graph.terms import Term, all_of, conjuncts
 
+Terms = tuple[Term, ...]
+
 
 class RowRule(Struct, frozen=True, cache_hash=True):
     """Violated by a row on which every conjunct of `guard` and of `violation` is TRUE."""

@@ -105,12 +105,12 @@ def _conjunction(
             return None
         if len(terms) < 2:
             return current
-        verdicts = {atom: TRUE for term in terms for atom in _implied(term, dialect)[0]}
+        known = {atom: TRUE for term in terms for atom in _implied(term, dialect)[0]}
         refuted = [atom for term in terms for atom in _implied(term, dialect)[1]]
-        if not verdicts.keys().isdisjoint(refuted):
+        if not known.keys().isdisjoint(refuted):
             return None
-        verdicts.update(dict.fromkeys(refuted, FALSE))
-        reduced = {term: _reduced(term, verdicts, dialect) for term in terms}
+        known.update(dict.fromkeys(refuted, FALSE))
+        reduced = {term: _reduced(term, known, dialect) for term in terms}
         if all(old == new for old, new in reduced.items()):
             return current
         current = [conjuncts(all_of([reduced[term] for term in group])) for group in current]
@@ -132,10 +132,10 @@ def _alone(term: Term, dialect: Dialect) -> Term:
 @_remembered
 def _body(predicate: Term, dialect: Dialect) -> Term:
     body = _conjunction([conjuncts(predicate)], dialect)
-    return FALSE if body is None else all_of(without_implied_presence(body[0], body[0], dialect))
+    return FALSE if body is None else all_of(without_implied_not_null(body[0], body[0], dialect))
 
 
-def without_implied_presence(
+def without_implied_not_null(
     terms: Iterable[Term], everything: Iterable[Term], dialect: Dialect
 ) -> tuple[Term, ...]:
     """Without the `x is not null` that a comparison of x says already."""
@@ -155,21 +155,21 @@ def _implied(conjunct: Term, dialect: Dialect) -> tuple[list[Term], list[Term]]:
     return [conjunct, *(call("Not", test) for test in present)], [opposite, *present]
 
 
-def _reduced(conjunct: Term, verdicts: Mapping[Term, Term], dialect: Dialect) -> Term:
+def _reduced(conjunct: Term, known: Mapping[Term, Term], dialect: Dialect) -> Term:
     """Apply what is known to its branches, and what is known of free columns at any depth."""
 
     def nested(term: Term) -> Term:
         if _is(term, "And") or _is(term, "Or"):
             return (all_of if _is(term, "And") else any_of)(map(nested, term.parts))
-        return verdicts.get(term, term)
+        return known.get(term, term)
 
     if _is_null_test_of_column(conjunct):
         return conjunct
     reduced = nested(conjunct) if _is(conjunct, "Or") else conjunct
     decided = {
-        part: verdict if part == test else NULL
+        part: truth if part == test else NULL
         for part, test in _null_sensitive(reduced)
-        if (verdict := verdicts.get(test)) and (part == test or verdict == TRUE)
+        if (truth := known.get(test)) and (part == test or truth == TRUE)
     }
     reduced = replace_terms(reduced, decided) if decided else reduced
     return conjunct if reduced is conjunct else _alone(reduced, dialect)

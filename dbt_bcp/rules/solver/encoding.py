@@ -55,12 +55,12 @@ _DOMAINS = {"integer": "number", "decimal": "number", "float": "number", "timest
 
 
 class Problem(Struct, frozen=True):
-    """Can all of `conditions` and `facts` be TRUE?"""
+    """The question whether all of `conditions` and `facts` can be TRUE at once."""
 
     conditions: tuple[Term, ...]
     facts: tuple[Term, ...]
     constants: tuple[Column, ...]  # never NULL
-    distinct: tuple[tuple[Column, ...], ...]
+    distinct: tuple[tuple[Column, ...], ...]  # groups of string constants that all differ
 
 
 def encode(terms: Sequence[Term], facts: Sequence[Sequence[Term]], dialect: Dialect) -> Problem:
@@ -101,19 +101,21 @@ class _Encoder:
         return self._encoded[term]
 
     def relate_quantifiers(self) -> None:
-        """Each round opens one level of nesting."""
+        """Add the laws that follow from each EXISTS. Each round opens one level of nesting."""
         while tests := self._quantifiers[:_MOST_PEERS]:
             self._quantifiers = []
             laws = quantifiers.laws(tests, f"\0witness {len(self._fresh)} ")
             self.laws += [self.value(law) for law in laws]
 
     def relate_calls(self) -> None:
-        """One expression has one value on equal columns."""
-        shapes: defaultdict[Term, list[tuple[Call, list[Column]]]] = defaultdict(list)
+        """Add the laws that `f(a)` equals `f(b)` wherever `a` equals `b`."""
+        by_expression: defaultdict[Term, list[tuple[Call, list[Column]]]] = defaultdict(list)
         for term in filter(self._is_function_of_columns, self._calls):
-            shape = substitute(term, lambda column: Column("", "", column.type))
-            shapes[shape].append((term, [part for part in walk(term) if isinstance(part, Column)]))
-        for peers in shapes.values():
+            expression = substitute(term, lambda column: Column("", "", column.type))
+            by_expression[expression].append(
+                (term, [part for part in walk(term) if isinstance(part, Column)])
+            )
+        for peers in by_expression.values():
             for (f, xs), (g, ys) in combinations(peers[:_MOST_PEERS], 2):
                 equal = all_of(call("NullSafeEQ", x, y) for x, y in zip(xs, ys, strict=True))
                 same = call("NullSafeEQ", self._fresh[f], self._fresh[g])
@@ -140,7 +142,7 @@ class _Encoder:
         is_time = family in (None, "date", "timestamp")
         if is_time and (moment := values.moment_in(text, with_time=family == "timestamp")):
             return _days(moment)
-        kind, meaning = values.reading(text)
+        kind, meaning = values.coercion_of(text)
         if kind == "integer" and family in ("integer", "decimal", "float"):
             return number(text)
         if kind == "word":
@@ -154,7 +156,7 @@ class _Encoder:
         return column
 
     def _alike(self, terms: Sequence[Term]) -> list[Term] | None:
-        """Values that SQL brings to one type, unless that conversion may change them."""
+        """Encode operands that SQL casts to one type; None if that cast may change them."""
         parts = (part for term in terms if isinstance(term, Call) for part in walk(term))
         if any(isinstance(part, Call) and part.op in _MODIFIERS for part in parts):
             return None
@@ -179,7 +181,7 @@ class _Encoder:
             return call(op, *(part for branch in branches for part in branch), results[-1])
         if moment := values.cast_moment(term):
             return _days(moment)
-        if op == "Cast" and (args[0] == NULL or values.is_lossless(term)):
+        if op == "Cast" and (args[0] == NULL or values.cast_keeps_value(term)):
             return self.value(args[0])
         if all(_may_be_number(arg) for arg in args):
             return self._arithmetic(term)
@@ -293,5 +295,5 @@ def _may_be_number(term: Term) -> bool:
 def _days(moment: datetime) -> Term:
     """In days, since a column of unknown type to which 1 is added may be a date."""
     seconds = (moment - datetime.min) // timedelta(seconds=1)
-    days, rest = divmod(seconds, _DAY)
-    return call("Ratio", number(seconds), number(_DAY)) if rest else number(days)
+    days, remainder = divmod(seconds, _DAY)
+    return call("Ratio", number(seconds), number(_DAY)) if remainder else number(days)

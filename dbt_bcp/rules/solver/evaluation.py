@@ -9,12 +9,12 @@ from datetime import datetime
 from fractions import Fraction
 from typing import Any, Final
 
-from dbt_bcp.graph.operators import COMPARISONS, EVALUATES_TO_NULL
+from dbt_bcp.graph.operators import ARITHMETIC, COMPARISONS, EVALUATES_TO_NULL
 from dbt_bcp.graph.terms import TRUE, Call, Column, Literal, Term, Variable
 from dbt_bcp.graph.type_inference import family_of
 from dbt_bcp.rules.solver.values import (
+    cast_keeps_value,
     cast_moment,
-    is_lossless,
     moment_in,
     number_in,
     truncates,
@@ -28,16 +28,14 @@ OPEN: Final = object()
 
 _NUMBERS = (int, Fraction, bool)
 _ON_NUMBERS: Mapping[str, Callable[..., Value]] = {
-    "Add": operator.add,
-    "Sub": operator.sub,
-    "Mul": operator.mul,
+    **ARITHMETIC,
     "Neg": operator.neg,
     "Not": operator.not_,
     "Abs": abs,
     "Greatest": lambda *values: max(values),
     "Least": lambda *values: min(values),
     "Mod": lambda a, b: a % b if a >= 0 and b > 0 else OPEN,
-    "Whole": math.trunc,  # this and the next stand only in encoded problems
+    "Whole": math.trunc,  # Whole and Ratio are no SQL: `encoding.py` makes them
     "Ratio": Fraction,
 }
 _ON_ONE_NUMBER: Mapping[str, Callable[..., Value]] = {"Floor": math.floor, "Ceil": math.ceil}
@@ -162,6 +160,6 @@ def _arithmetic(term: Call, values: list[Value]) -> Value:
             return OPEN if is_tie else round(values[0], digits)
     if op == "Cast" and family_of(term) in ("integer", "decimal", "float"):
         is_small_integer = values[0].denominator == 1 and abs(values[0]) < 100
-        if is_lossless(term) or (is_small_integer and family_of(term) != "decimal"):
+        if cast_keeps_value(term) or (is_small_integer and family_of(term) != "decimal"):
             return values[0]
     return OPEN

@@ -1,5 +1,7 @@
 """Chains of arithmetic on one subject, and comparisons of them solved for that subject.
 
+The subject of `(price + 1) / 7 < 10` is `price`, and the solution is `price < 69`.
+
 sympy solves over the reals. SQL also computes in integers, which truncate, and in floats, which
 round. Every step is monotonic in each of these, so a solution is exact everywhere if it is exact
 on the values next to its bound.
@@ -17,21 +19,19 @@ from typing import Any
 from msgspec import Struct
 
 from dbt_bcp.graph.dialects import Dialect
-from dbt_bcp.graph.operators import COMPARISONS, MIRRORED
+from dbt_bcp.graph.operators import ARITHMETIC, COMPARISONS, MIRRORED
 from dbt_bcp.graph.terms import Call, Term, call
 from dbt_bcp.graph.type_inference import family_of, type_of
 from dbt_bcp.rules.solver.values import (
     Number,
+    cast_keeps_value,
     decimal_literal,
-    is_lossless,
     number_in,
     quotient_digits,
 )
 
 _OPERATORS: Mapping[str, Callable[..., Any]] = {
-    "Add": operator.add,
-    "Sub": operator.sub,
-    "Mul": operator.mul,
+    **ARITHMETIC,
     "Div": operator.truediv,
     "IntDiv": operator.truediv,
     "Neg": operator.neg,
@@ -62,7 +62,7 @@ def solve(op: str, expression: Term, constant: Term, dialect: Dialect) -> Term |
         return None
     if _rounds_quotients(steps, target, dialect):
         return None
-    ways = [
+    modes = [
         _Arithmetic(family, in_floats, truncating, dialect.has_float_literals)
         for family in ([kind.family] if kind else ["integer", "decimal", "float"])
         for in_floats, truncating in product((False, True), repeat=2)
@@ -72,10 +72,10 @@ def solve(op: str, expression: Term, constant: Term, dialect: Dialect) -> Term |
     if kind and kind.family == "float" and (kind.name != "DOUBLE" or not rises):
         return None
 
-    def holds(test: str, value: Any, way: _Arithmetic) -> bool:
+    def holds(test: str, value: Any, mode: _Arithmetic) -> bool:
         """The original comparison, with `test` as it reads on the subject's side."""
-        result = _run(steps, value, way)
-        return _compare(test if rises else MIRRORED[test], result, _constant(constant, way))
+        result = _run(steps, value, mode)
+        return _compare(test if rises else MIRRORED[test], result, _constant(constant, mode))
 
     op = op if rises else MIRRORED[op]
     for new_op, bound in _proposals(op, steps, target, holds):
@@ -83,10 +83,10 @@ def solve(op: str, expression: Term, constant: Term, dialect: Dialect) -> Term |
         pairs = [("LT", "LT"), ("GT", "GT")] if op in ("EQ", "NEQ") else [(op, new_op)]
         literal = decimal_literal(bound)
         if literal and all(
-            holds(old, value, way) == _compare(new, value, _constant(literal, way))
+            holds(old, value, mode) == _compare(new, value, _constant(literal, mode))
             for old, new in pairs
-            for way in ways
-            for value in _neighbours(bound, way, steps)
+            for mode in modes
+            for value in _neighbours(bound, mode, steps)
         ):
             return call(new_op, subject, literal)
     return None
@@ -94,7 +94,7 @@ def solve(op: str, expression: Term, constant: Term, dialect: Dialect) -> Term |
 
 def _operand(step: Call) -> Term | None:
     """The one argument that is no constant, if the step is monotonic in it."""
-    if step.op not in _OPERATORS or (step.op == "Cast" and not is_lossless(step)):
+    if step.op not in _OPERATORS or (step.op == "Cast" and not cast_keeps_value(step)):
         return None
     operands = [arg for arg in step.args if number_in(arg) is None]
     if len(operands) != 1:
@@ -121,12 +121,12 @@ def _proposals(
     if op in ("EQ", "NEQ"):
         return
     # Among integers, find the first at which the answer changes.
-    way = _Arithmetic("integer", False, False, False)
+    mode = _Arithmetic("integer", False, False, False)
     is_lower_bound = op in ("GT", "GTE")
     low, high = -(2**63), 2**63
     while high - low > 1:
         middle = (low + high) // 2
-        low, high = (low, middle) if holds(op, middle, way) == is_lower_bound else (middle, high)
+        low, high = (low, middle) if holds(op, middle, mode) == is_lower_bound else (middle, high)
     yield "GTE" if is_lower_bound else "LT", high
     yield "GT" if is_lower_bound else "LTE", low
 
@@ -148,35 +148,35 @@ def _run_exactly(steps: list[Call], value: Any, rational: Callable[[Any], Any] =
     return value
 
 
-def _run(steps: list[Call], value: Any, way: _Arithmetic) -> Any:
+def _run(steps: list[Call], value: Any, mode: _Arithmetic) -> Any:
     """Python's int, Fraction and float stand for SQL's integer, decimal and double."""
     for step in steps:
-        args = [value if number_in(arg) is None else _constant(arg, way) for arg in step.args]
+        args = [value if number_in(arg) is None else _constant(arg, mode) for arg in step.args]
         if step.op == "Cast":
             value = {"integer": int, "decimal": Fraction}.get(family_of(step) or "", float)(value)
         elif step.op in ("Div", "IntDiv"):
-            value = _divide(step, args[0], args[1], way)
+            value = _divide(step, args[0], args[1], mode)
         else:
             value = _OPERATORS[step.op](*args)
     return value
 
 
-def _divide(step: Call, dividend: Any, divisor: Any, way: _Arithmetic) -> Any:
+def _divide(step: Call, dividend: Any, divisor: Any, mode: _Arithmetic) -> Any:
     kinds = {type(dividend), type(divisor)}
     if kinds == {int} and (step.op == "IntDiv" or step.flag("typed")):
         return math.trunc(Fraction(dividend, divisor))
-    if float in kinds or way.divides_in_floats:
+    if float in kinds or mode.divides_in_floats:
         quotient: Any = float(dividend) / float(divisor)
     else:
         quotient = Fraction(dividend, divisor)
-    return math.trunc(quotient) if step.op == "IntDiv" and way.truncates_fractions else quotient
+    return math.trunc(quotient) if step.op == "IntDiv" and mode.truncates_fractions else quotient
 
 
-def _constant(literal: Term, way: _Arithmetic) -> Any:
+def _constant(literal: Term, mode: _Arithmetic) -> Any:
     value, family = number_in(literal) or 0, family_of(literal)
     if family == "integer":
         return value
-    return float(value) if family == "float" or way.float_literals else Fraction(value)
+    return float(value) if family == "float" or mode.float_literals else Fraction(value)
 
 
 def _compare(op: str, left: Any, right: Any) -> bool:
@@ -185,16 +185,16 @@ def _compare(op: str, left: Any, right: Any) -> bool:
     return COMPARISONS[op](left, right)
 
 
-def _neighbours(bound: Number, way: _Arithmetic, steps: list[Call]) -> list[Any]:
+def _neighbours(bound: Number, mode: _Arithmetic, steps: list[Call]) -> list[Any]:
     """The subject's values on either side of the bound, and the bound if it can be one."""
-    if way.subject == "integer":
+    if mode.subject == "integer":
         return list(range(math.floor(bound) - 1, math.ceil(bound) + 2))
     point = float(bound)
     below = math.nextafter(point, -math.inf) if point else -_TINY
     above = math.nextafter(point, math.inf) if point else _TINY
-    if way.subject == "float":
+    if mode.subject == "float":
         return [below, point, above]
-    floats = way.divides_in_floats or way.float_literals
+    floats = mode.divides_in_floats or mode.float_literals
     if floats or any(family_of(part) == "float" for step in steps for part in (step, *step.args)):
         return [Fraction(below), Fraction(bound), Fraction(above)]
     return [bound - _HAIR, Fraction(bound), bound + _HAIR]

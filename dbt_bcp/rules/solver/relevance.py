@@ -1,4 +1,7 @@
-"""Leaves out of a question what cannot help to refute it. Leaving out is always sound."""
+"""Drops the conditions and facts that cannot help `implication.refute`, before z3 sees them.
+
+Dropping too much can lose a proof, and never makes a false one.
+"""
 
 from __future__ import annotations
 
@@ -6,17 +9,17 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from dbt_bcp.graph.dialects import Dialect
-from dbt_bcp.graph.terms import Call, Exists, Term, is_not_null, walk
+from dbt_bcp.graph.terms import Call, Exists, Term, conjuncts, is_not_null, walk
 from dbt_bcp.rules.nulls import non_null_when_true
+from dbt_bcp.rules.rule import Terms
 
-Terms = tuple[Term, ...]
-Signs = frozenset[tuple[str, bool]]  # the nodes that have a match, or lack one
+_Signs = frozenset[tuple[str, bool]]  # a node, and True for EXISTS or False for NOT EXISTS
 
 _remembered = lru_cache(maxsize=1 << 14)
 
 
 def worth_asking(terms: Terms, facts: Sequence[Terms], dialect: Dialect) -> tuple[Terms, list[int]]:
-    """The terms to keep, and the indexes of the facts."""
+    """The terms to keep, and the indexes of the facts to keep."""
     absent = {term.parts[0] for term in terms if is_null_test(term)}
     present = {part for term in terms for part in _present(term, dialect)}
     asserted = frozenset[tuple[str, bool]]().union(*map(_signs, terms))
@@ -54,14 +57,13 @@ def null_tests(term: Term) -> bool:
 def _present(term: Term, dialect: Dialect) -> Terms:
     """The columns that are not NULL where the term is TRUE."""
     if isinstance(term, Exists):
-        inner = term.predicate
-        parts = inner.args if isinstance(inner, Call) and inner.op == "And" else (inner,)
+        parts = conjuncts(term.predicate)
         return tuple(dict.fromkeys(c for part in parts for c in _present(part, dialect)))
     return tuple(part for part in non_null_when_true(term, dialect) if part in term.columns)
 
 
 @_remembered
-def _signs(term: Term, sign: bool = True) -> Signs:
+def _signs(term: Term, sign: bool = True) -> _Signs:
     if not term.exists_count:
         return frozenset()
     if isinstance(term, Exists):
@@ -73,7 +75,7 @@ def _signs(term: Term, sign: bool = True) -> Signs:
 
 @_remembered
 def _is_only_a_join(term: Term) -> bool:
-    """Whether it is a match, or the lack of one, that says no more of the row's own values."""
+    """Whether it is a [NOT] EXISTS that reads the outer row only through equalities."""
     test = term.parts[0] if isinstance(term, Call) and term.op == "Not" else term
     if not isinstance(test, Exists):
         return False

@@ -28,9 +28,9 @@ def unsatisfiable_core(problem: Problem) -> frozenset[int] | None:
     core = {fact.decl().name() for fact in solver.unsat_core()}
     needed = {index: fact for index, fact in enumerate(facts) if f"fact{index}" in core}
     for spare in sorted(needed, reverse=True):
-        rest = {index: fact for index, fact in needed.items() if index != spare}
-        if str(solver.check(*rest.values())) == "unsat":
-            needed = rest
+        others = {index: fact for index, fact in needed.items() if index != spare}
+        if str(solver.check(*others.values())) == "unsat":
+            needed = others
     return frozenset(needed)
 
 

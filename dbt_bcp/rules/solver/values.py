@@ -12,7 +12,7 @@ from typing import Literal as OneOf
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.terms import Call, Literal, Term, number
 from dbt_bcp.graph.type_inference import family_of, type_of
-from dbt_bcp.graph.types import SqlType
+from dbt_bcp.graph.types import keeps_value
 
 Number = int | Fraction
 
@@ -29,7 +29,6 @@ _TRUTHS = {
 _SPECIAL = frozenset(
     {"nan", "inf", "infinity", "epoch", "now", "today", "tomorrow", "yesterday", "allballs", "null"}
 )
-_INTEGER_DIGITS = {"TINYINT": 3, "SMALLINT": 5, "MEDIUMINT": 7, "INT": 10, "BIGINT": 19}
 
 
 @lru_cache(maxsize=4096)
@@ -78,12 +77,12 @@ def cast_moment(term: Term) -> datetime | None:
     return None
 
 
-def reading(text: str) -> tuple[str, str]:
+def coercion_of(text: str) -> tuple[str, str]:
     """The kind of value that a string may be coerced to, and which one.
 
     Strings of one kind differ in every type if their values do. Only text can hold a "word".
 
-    >>> reading("paid"), reading("Y"), reading("7")
+    >>> coercion_of("paid"), coercion_of("Y"), coercion_of("7")
     (('word', 'paid'), ('boolean', 'true'), ('integer', '7'))
     """
     folded = text.strip().lower()
@@ -111,28 +110,6 @@ def quotient_digits(division: Call, dialect: Dialect) -> int | None:
     return dialect.quotient_digits
 
 
-def is_lossless(cast: Call) -> bool:
-    """Whether a cast between numbers keeps every value, up to floating-point rounding."""
-    source, target = type_of(cast.args[0]), cast.type
-    if source is None or target is None or not source.is_number or len(cast.args) > 1:
-        return False
-    if target.name == "DOUBLE":
-        return source.family != "float" or source.name == "DOUBLE"
-    old, new = _digits(source), _digits(target)
-    # A computed integer's width is approximate, and a narrow cast may turn overflow into NULL.
-    if old is None or new is None or (new[0] < 19 and isinstance(cast.args[0], Call)):
-        return False
-    # Snowflake's catalog says NUMBER whatever the scale, and that is read as a scale of 0.
-    if source.family == "decimal" and old[1] == 0:
-        return False
-    return new[0] >= old[0] and new[1] >= old[1]
-
-
-def _digits(kind: SqlType) -> tuple[int, int] | None:
-    """How many digits it holds before and after the point."""
-    if kind.name in _INTEGER_DIGITS:
-        return _INTEGER_DIGITS[kind.name], 0
-    if kind.name == "DECIMAL" and len(kind.parameters) == 2:
-        precision, scale = kind.parameters
-        return precision - scale, scale
-    return None
+def cast_keeps_value(cast: Call) -> bool:
+    operand, *options = cast.args
+    return not options and keeps_value(type_of(operand), cast.type, isinstance(operand, Call))
