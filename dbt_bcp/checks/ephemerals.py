@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from jinja2 import Environment, TemplateError, meta
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
@@ -50,7 +50,7 @@ def compiled(model: Ephemeral, target: Path) -> Ephemeral:
     file = target / model.path
     if model.sql is not None or not file.exists():
         return model
-    return Ephemeral(table=model.table, sql=file.read_text("utf-8"), path=model.path)
+    return structs.replace(model, sql=file.read_text("utf-8"))
 
 
 def _source(node: Node, project: Project) -> str | None:

@@ -6,22 +6,19 @@ its own entry    its meta    its source's entry    its folders, innermost first 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
-from difflib import get_close_matches
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from dbt_bcp.check_results import SampleRow
-from dbt_bcp.errors import BcpError
-from dbt_bcp.project.config.decoding import typed
-from dbt_bcp.project.config.handlers import META_KEYS, Handling, is_callable
-from dbt_bcp.project.config.settings import CONFIG_NAME, META_PREFIX
+from dbt_bcp.project.columns import unquoted
+from dbt_bcp.project.config.handlers import Handling
+from dbt_bcp.project.config.lookup import entries_for, folders_of, refuse_unknown_names
+from dbt_bcp.project.config.meta import handling_in_meta
 from dbt_bcp.project.nodes import Node, Severity
-from dbt_bcp.project.project import Project, reach
-from dbt_bcp.project.suggestions import did_you_mean
+from dbt_bcp.project.project import Project
 
 DEFAULT_SAMPLE = 20
 MASKED = "***"
@@ -56,7 +53,7 @@ class Handlers(Struct, frozen=True, kw_only=True):
 
     def _hides(self, column: str) -> bool:
         name = column.casefold()
-        masks = (mask.strip('"`').casefold() for mask in self.mask)
+        masks = (unquoted(mask).casefold() for mask in self.mask)
         return any(name == mask or fnmatchcase(name, mask) for mask in masks)
 
 
@@ -64,10 +61,10 @@ def handlers_for(
     project: Project, node: Node, severity: Severity, joined: Iterable[str] = ()
 ) -> Handlers:
     """`joined` are the other nodes that the rule reads."""
-    places = _stated(project, [node])
+    entries = _entries(project, node)
     feeding = _with_ancestors(project, [node])
     read = _with_ancestors(project, [node, *map(project.nodes.__getitem__, joined)])
-    stated = next((p.on_violation for p in places if p.on_violation is not None), ("default",))
+    stated = next((e.on_violation for e in entries if e.on_violation is not None), ("default",))
     default = ("record", "abort" if severity == "error" else "warn")
     names = (name for each in stated for name in (default if each == "default" else (each,)))
     return Handlers(
@@ -79,68 +76,29 @@ def handlers_for(
 
 
 def _sample(project: Project, node: Node) -> int:
-    sizes = (place.sample for place in _stated(project, [node]))
+    sizes = (entry.sample for entry in _entries(project, node))
     return next((size for size in sizes if size is not None), DEFAULT_SAMPLE)
 
 
 def _masks(project: Project, nodes: Iterable[Node]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(mask for place in _stated(project, nodes) for mask in place.mask))
+    masks = (mask for node in nodes for entry in _entries(project, node) for mask in entry.mask)
+    return tuple(dict.fromkeys(masks))
 
 
 def _with_ancestors(project: Project, nodes: list[Node]) -> list[Node]:
-    parents = {parent for node in nodes for parent in node.depends_on if parent in project.nodes}
-    above = sorted(parents | reach(parents, project.parents))
-    return [*nodes, *map(project.nodes.__getitem__, above)]
+    ancestors = project.ancestors(*(node.unique_id for node in nodes))
+    return [*nodes, *map(project.nodes.__getitem__, sorted(ancestors))]
 
 
-def _stated(project: Project, nodes: Iterable[Node]) -> list[Handling]:
-    return [place for node in nodes for place in _places(project, node) if place is not None]
+def _entries(project: Project, node: Node) -> list[Handling]:
+    """What is stated for a node, nearest first."""
+    config = project.config.handlers
+    by_folder = {PurePosixPath(key): entry for key, entry in config.folders.items()}
+    folders = [by_folder[folder] for folder in folders_of(node, project) if folder in by_folder]
+    return [*entries_for(node, config, handling_in_meta(node)), *folders, config]
 
 
 def check_names(project: Project) -> None:
     """An entry that names nothing would leave its table unmasked, so it is refused."""
-    nodes = project.nodes.values()
-    known = {
-        "folders": {str(folder) for node in nodes for folder in _folders(project, node)},
-        "sources": {name for n in nodes if n.source_name for name in (n.source_name, n.label)},
-        "models": {name for n in nodes if not n.source_name for name in (n.name, n.label)},
-    }
-    for section, names in known.items():
-        for key in getattr(project.config.handlers, section):
-            if (str(PurePosixPath(key)) if section == "folders" else key) not in names:
-                hint = did_you_mean(key, names) or " Correct or remove it."
-                raise BcpError(
-                    f"{project.config_path}: handlers.{section}: {key!r} names nothing.{hint}"
-                )
-
-
-def _places(project: Project, node: Node) -> Iterator[Handling | None]:
-    config = project.config.handlers
-    if node.source_name:
-        yield from (config.sources.get(node.label), _from_meta(node))
-        yield config.sources.get(node.source_name)
-    else:
-        yield from (config.models.get(node.label), config.models.get(node.name), _from_meta(node))
-    folders = {PurePosixPath(key): stated for key, stated in config.folders.items()}
-    yield from map(folders.get, _folders(project, node))
-    yield config
-
-
-def _folders(project: Project, node: Node) -> list[PurePosixPath]:
-    return [] if project.is_installed(node.package) else list(PurePosixPath(node.path).parents)
-
-
-def _from_meta(node: Node) -> Handling:
-    origin = f"{node.yaml_path or node.path}, in the meta of {node.label}"
-    stated = {field: node.meta.get(META_PREFIX + key) for key, field in META_KEYS.items()}
-    handling = typed(Handling, stated, origin)
-    for key in (*node.meta, *(key for column in node.columns for key in column.meta)):
-        word = key.removeprefix(META_PREFIX)
-        if key != word and word not in META_KEYS and get_close_matches(word, META_KEYS, cutoff=0.7):
-            hint = did_you_mean(key, [META_PREFIX + known for known in META_KEYS])
-            raise BcpError(f"{origin}: unknown key {key!r}.{hint}")
-    # An installed package writes `meta` too, and must not be able to run Python.
-    for handler in filter(is_callable, handling.on_violation or ()):
-        raise BcpError(f"{origin}: only {CONFIG_NAME} can name a callable. Move {handler!r} there.")
-    columns = (column.name for column in node.columns if column.meta.get(f"{META_PREFIX}mask"))
-    return replace(handling, mask=(*handling.mask, *columns))
+    origin = f"{project.config_path}: handlers"
+    refuse_unknown_names(project.config.handlers, project, project.nodes.values(), origin)

@@ -8,38 +8,26 @@ blocks, unless the policy was set for the model, a part of it or its folder.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from msgspec.structs import asdict
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution.results import PolicyLevel
 from dbt_bcp.graph.graph import Graph
-from dbt_bcp.project.config.decoding import typed
-from dbt_bcp.project.config.handlers import META_KEYS as HANDLER_KEYS
-from dbt_bcp.project.config.policies import (
-    CLAUSES,
-    EVENT_KINDS,
-    EventKind,
-    NodePolicies,
-    Policy,
-    PolicyConfig,
-    Reactions,
-)
-from dbt_bcp.project.config.settings import CONFIG_NAME, META_PREFIX, Overrides
-from dbt_bcp.project.nodes import DataTest, Node
+from dbt_bcp.project.columns import unquoted
+from dbt_bcp.project.config.lookup import META, folders_of, keys_for, refuse_unknown_names
+from dbt_bcp.project.config.meta import policies_in_meta
+from dbt_bcp.project.config.policies import EventKind, NodePolicies, Policy, PolicyConfig, Reactions
+from dbt_bcp.project.config.settings import CONFIG_NAME
+from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
-from dbt_bcp.project.resources import Exposure, Resource
+from dbt_bcp.project.resources import Resource
 from dbt_bcp.project.suggestions import did_you_mean
 
-AnyResource = Node | DataTest | Resource
-
-_KEYS = [f"on_{kind}" for kind in EVENT_KINDS]
-_CLAUSE_KEYS = [f"{key}_in_{clause}" for key in _KEYS for clause in CLAUSES]
-_META_KEYS = [
-    *(META_PREFIX + key for key in (*_KEYS, *_CLAUSE_KEYS, *Overrides.__struct_fields__)),
-    *(META_PREFIX + key for key in HANDLER_KEYS),
-]
+AnyResource = Resource
 
 
 class AppliedPolicy(NamedTuple):
@@ -67,14 +55,9 @@ class Policies:
         file = project.config_path.name if project.config_path else CONFIG_NAME
         configs = [(overrides, "the scenario"), (project.config.policies, file)]
         self.configs = [(c, name) for c, name in configs if c and c != PolicyConfig()]
-        self._holders: dict[str, AnyResource] = {r.unique_id: r for r in project.resources()}
-        self._meta = {
-            uid: stated
-            for uid, resource in self._holders.items()
-            if (stated := _from_meta(resource))
-        }
+        self._meta = {uid: policies_in_meta(resource) for uid, resource in project.by_id.items()}
         for config, name in self.configs:
-            _check_names(config, name, project)
+            refuse_unknown_names(config, project, project.resources(), f"{name}: policies")
 
     def prevailing(
         self,
@@ -91,7 +74,7 @@ class Policies:
         `source` is the unique_id and column that the event is on. `alters_contract` says that the
         event would change the node's own columns.
         """
-        resource = self._holders[unique_id]
+        resource = self._project.by_id[unique_id]
         applied = _first(kind, self._chain(resource, columns, clause, source)) or (
             AppliedPolicy(self._default, "option", "--policy")
             if self._default
@@ -113,7 +96,7 @@ class Policies:
 
     def _chain(
         self,
-        resource: AnyResource,
+        resource: Resource,
         columns: Sequence[str],
         clause: str | None,
         source: tuple[str, str | None] | None,
@@ -128,9 +111,9 @@ class Policies:
             yield config, "project", f"{name}: policies"
 
     def _own(
-        self, resource: AnyResource, columns: Sequence[str], clause: str | None
+        self, resource: Resource, columns: Sequence[str], clause: str | None
     ) -> Iterator[_Stated]:
-        entries = list(self.entries(resource))
+        entries = list(self._entries(resource))
         for column in columns:
             for entry, where in entries:
                 for name, stated in entry.columns.items():
@@ -143,32 +126,23 @@ class Policies:
         for entry, where in entries:
             yield entry, "model", where
 
-    def entries(self, resource: AnyResource) -> Iterator[tuple[NodePolicies, str]]:
+    def _entries(self, resource: Resource) -> Iterator[tuple[NodePolicies, str]]:
         """What is stated for one node, nearest first, and where."""
-
-        def configured(section: str, key: str) -> Iterator[tuple[NodePolicies, str]]:
+        for key in keys_for(resource):
+            if key is META and (meta := self._meta.get(resource.unique_id)):
+                yield meta, f"the meta of {resource.label}"
             for config, name in self.configs:
-                if (entry := getattr(config, section).get(key)) is not None:
-                    if not isinstance(entry, NodePolicies):
-                        entry = NodePolicies(**{key: getattr(entry, key) for key in _KEYS})
-                    yield entry, f"{name}: policies.{section}.{key}"
+                if (entry := key.entry_in(config)) is not None:
+                    # An exposure's entry has no columns or clauses.
+                    yield (
+                        NodePolicies(**asdict(entry)),
+                        f"{name}: policies.{key.section}.{key.name}",
+                    )
 
-        label = resource.label if isinstance(resource, Node) else resource.name
-        source = resource.source_name if isinstance(resource, Node) else None
-        if isinstance(resource, Node):
-            for key in dict.fromkeys([label] if source else [label, resource.name]):
-                yield from configured("sources" if source else "models", key)
-        elif isinstance(resource, Exposure):
-            yield from configured("exposures", label)
-        if resource.unique_id in self._meta:
-            yield self._meta[resource.unique_id], f"the meta of {label}"
-        if source:
-            yield from configured("sources", source)
-
-    def _folders(self, resource: AnyResource) -> Iterator[_Stated]:
-        if not self.configs or self._project.is_installed(resource.package):
+    def _folders(self, resource: Resource) -> Iterator[_Stated]:
+        if not self.configs:
             return
-        for folder in PurePosixPath(resource.path).parents:
+        for folder in folders_of(resource, self._project):
             for config, name in self.configs:
                 for key, stated in config.folders.items():
                     if PurePosixPath(key) == folder:
@@ -183,68 +157,13 @@ def _first(kind: EventKind, chain: Iterable[_Stated]) -> AppliedPolicy | None:
 
 
 def _folded(name: str) -> str:
-    return name.strip('"`').casefold()
-
-
-def _from_meta(resource: AnyResource) -> NodePolicies | None:
-    if isinstance(resource, DataTest) and resource.is_generated:
-        return None
-    columns = [c for c in resource.columns if c.meta] if isinstance(resource, Node) else []
-    if not resource.meta and not columns:
-        return None
-    origin = (
-        f"{getattr(resource, 'yaml_path', None) or resource.path}, in the meta of {resource.name}"
-    )
-    own = _meta_keys(resource.meta, origin)
-    by_column = {
-        column.name: typed(Reactions, keys, f"{origin}.{column.name}", META_PREFIX)
-        for column in columns
-        if (keys := _meta_keys(column.meta, f"{origin}.{column.name}"))
-    }
-    if not own and not by_column:
-        return None
-    by_clause: dict[str, dict[str, Any]] = {}
-    for key, value in own.items():
-        event, _, clause = key.partition("_in_")
-        by_clause.setdefault(clause, {})[event] = value
-    clauses = {c: typed(Reactions, keys, origin, META_PREFIX) for c, keys in by_clause.items()}
-    whole = clauses.pop("", Reactions())
-    stated = {key: getattr(whole, key) for key in _KEYS}
-    return NodePolicies(**stated, columns=by_column, clauses=clauses)
-
-
-def _meta_keys(meta: Mapping[str, Any], origin: str) -> dict[str, Any]:
-    ours = {key: value for key, value in meta.items() if str(key).startswith(META_PREFIX)}
-    for key in ours:
-        if key not in _META_KEYS:
-            raise BcpError(f"{origin}: unknown key {key!r}.{did_you_mean(key, _META_KEYS)}")
-    stated = {key.removeprefix(META_PREFIX): value for key, value in ours.items()}
-    return {key: value for key, value in stated.items() if key.startswith("on_")}
-
-
-def _check_names(config: PolicyConfig, origin: str, project: Project) -> None:
-    nodes = project.nodes.values()
-    own = (r for r in project.resources() if not project.is_installed(r.package))
-    paths = {resource.path for resource in own} if config.folders else set()
-    known = {
-        "folders": {str(folder) for path in paths for folder in PurePosixPath(path).parents},
-        "sources": {name for n in nodes if n.source_name for name in (n.source_name, n.label)},
-        "models": {name for n in nodes if not n.source_name for name in (n.name, n.label)},
-        "exposures": {exposure.name for exposure in project.exposures.values()},
-    }
-    for section, names in known.items():
-        for key in getattr(config, section):
-            if (str(PurePosixPath(key)) if section == "folders" else key) not in names:
-                hint = did_you_mean(key, names) or " Correct or remove it."
-                raise BcpError(f"{origin}: policies.{section}: {key!r} names nothing.{hint}")
+    return unquoted(name).casefold()
 
 
 def _check_columns(graph: Graph, key: str, entry: NodePolicies, origin: str) -> None:
     """A model's policy may be on a column that it only reads."""
-    project = graph.project
-    named = [
-        n.unique_id for n in project.nodes.values() if key in (n.label, n.source_name or n.name)
-    ]
+    nodes = graph.project.nodes.values()
+    named = [n.unique_id for n in nodes if key in (n.label, n.source_name or n.name)]
     schemas = [graph.relation(uid).schema for uid in named]
     known = [field.name for schema in schemas for field in schema.fields]
     known += [use.name for uid in named for use in graph.relation(uid).uses]

@@ -6,7 +6,6 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator, Sequence
-from difflib import get_close_matches
 from pathlib import Path
 
 from msgspec import structs
@@ -15,15 +14,15 @@ from dbt_bcp.errors import BcpError
 from dbt_bcp.project import manifest_resources as resources
 from dbt_bcp.project.artifacts import RawManifest, decode, mapping, text
 from dbt_bcp.project.catalog import read_catalog
-from dbt_bcp.project.config.settings import META_PREFIX, Config, Overrides, find_config, load_config
+from dbt_bcp.project.config.lookup import unknown_names
+from dbt_bcp.project.config.meta import check_settings_in_meta
+from dbt_bcp.project.config.settings import Config, find_config, load_config
 from dbt_bcp.project.jinja.raw_where import with_raw_wheres
 from dbt_bcp.project.manifest_nodes import read_nodes
 from dbt_bcp.project.manifest_tests import Dispatch, read_tests
-from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.project_file import ProjectFile, enclosing_root, read_project_file
 from dbt_bcp.project.staleness import changed_files
-from dbt_bcp.project.suggestions import did_you_mean
 
 OLDEST_SCHEMA, NEWEST_SCHEMA = 6, 12
 
@@ -101,7 +100,8 @@ def load_project(
         **(file.fields if file else {}),
     )
     warnings += _check_compiled(project)
-    warnings += _check_meta(project)
+    for resource in (*nodes.values(), *project.tests.values()):
+        warnings += check_settings_in_meta(resource)
     if config_path:
         _check_names(project)
     if changed := changed_files(project):
@@ -182,40 +182,13 @@ def _check_compiled(project: Project) -> Iterator[str]:
         )
 
 
-def _check_meta(project: Project) -> Iterator[str]:
-    """Refuses a wrong value, and warns of a key that is nearly one of the settings."""
-    known = Overrides.__struct_fields__
-    owners: list[Node | DataTest] = [*project.nodes.values(), *project.tests.values()]
-    for owner in owners:
-        for key in owner.meta:
-            if not key.startswith(META_PREFIX):
-                continue
-            setting = key.removeprefix(META_PREFIX)
-            if setting in known:
-                project.settings(owner.unique_id)
-            elif close := get_close_matches(setting, known, n=1, cutoff=0.8):
-                yield (
-                    f"The meta key {key!r} of {owner.name} has no effect. "
-                    f"Did you mean {META_PREFIX + close[0]!r}?"
-                )
-
-
 def _check_names(project: Project) -> None:
     config = project.config
-    sources = [node for node in project.nodes.values() if node.source_name]
-    models = [node for node in project.nodes.values() if not node.source_name]
-    sections = (
-        ("sources", config.sources, {n for s in sources for n in (str(s.source_name), s.label)}),
-        ("models", config.models, {name for m in models for name in (m.name, m.label)}),
-        ("tests", config.tests, {test.name for test in project.tests.values()}),
-    )
-    for section, entries, names in sections:
-        for name in entries:
-            if name not in names:
-                hint = did_you_mean(name, names) or " Remove it, or run `dbt compile`."
-                raise BcpError(
-                    f"{project.config_path}: {section}: the project has no {name!r}.{hint}"
-                )
+    for key, hint in unknown_names(config, project, project.resources()):
+        hint = hint or " Remove it, or run `dbt compile`."
+        raise BcpError(
+            f"{project.config_path}: {key.section}: the project has no {key.name!r}.{hint}"
+        )
     for rule in config.rules:
         try:
             project.find_node(rule.model)

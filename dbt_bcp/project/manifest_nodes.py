@@ -8,6 +8,7 @@ from msgspec import structs
 
 from dbt_bcp.project.artifacts import (
     DependsOn,
+    Json,
     RawColumn,
     RawManifest,
     RawNode,
@@ -52,47 +53,45 @@ def read_nodes(
     return nodes
 
 
-def code(raw: RawNode) -> tuple[str, str | None]:
-    """The raw and the compiled code, under their names before and after dbt 1.3."""
-    return text(raw.raw_code or raw.raw_sql) or "", text(raw.compiled_code or raw.compiled_sql)
-
-
-def injected_ctes(raw: RawNode) -> tuple[str, ...]:
-    return distinct([cte.id for cte in raw.extra_ctes or ()])
+def common_fields(unique_id: str, raw: RawNode) -> Json:
+    """The fields of a `CodeResource`. Before dbt 1.3, the code is `raw_sql` and `compiled_sql`."""
+    config, depends_on = mapping(raw.config), raw.depends_on or DependsOn()
+    return {
+        "unique_id": unique_id,
+        "name": text(raw.name) or unique_id,
+        "package": text(raw.package_name) or "",
+        "path": posix(raw.original_file_path),
+        "fqn": texts(raw.fqn),
+        "depends_on": distinct(depends_on.nodes),
+        "tags": distinct(raw.tags, config.get("tags")),
+        "meta": {**mapping(raw.source_meta), **mapping(config.get("meta")), **mapping(raw.meta)},
+        "raw_code": text(raw.raw_code or raw.raw_sql) or "",
+        "compiled_code": text(raw.compiled_code or raw.compiled_sql),
+        "macros": distinct(depends_on.macros),
+        "injected_ctes": distinct([cte.id for cte in raw.extra_ctes or ()]),
+    }
 
 
 def _node(unique_id: str, raw: RawNode, catalog: CatalogEntry | None) -> Node:
-    config, depends_on = mapping(raw.config), raw.depends_on or DependsOn()
-    name, package = text(raw.name) or unique_id, text(raw.package_name) or ""
-    path = posix(raw.original_file_path)
-    raw_code, compiled_code = code(raw)
+    common, config = common_fields(unique_id, raw), mapping(raw.config)
+    package, path = common["package"], common["path"]
     yaml_package, _, yaml_path = posix(raw.patch_path).rpartition("://")
     if path.endswith((".yml", ".yaml")):  # a source, or a snapshot defined in YAML
         yaml_package, yaml_path = package, path
     return Node(
-        unique_id=unique_id,
+        **common,
         resource_type=raw.resource_type,
-        name=name,
-        package=package,
-        path=path,
         yaml_path=yaml_path or None,
         yaml_package=(yaml_package or package) if yaml_path else None,
-        fqn=texts(raw.fqn),
         source_name=text(raw.source_name),
         version=text(raw.version),
         latest_version=text(raw.latest_version),
         relation_name=text(raw.relation_name),
         database=text(raw.database),
         schema=text(raw.schema),
-        identifier=text(raw.identifier or raw.alias) or name,
+        identifier=text(raw.identifier or raw.alias) or common["name"],
         materialized=text(config.get("materialized")),
         language=text(raw.language) or "sql",
-        raw_code=raw_code,
-        compiled_code=compiled_code,
-        depends_on=distinct(depends_on.nodes),
-        macros=distinct(depends_on.macros),
-        tags=distinct(raw.tags, config.get("tags")),
-        meta={**mapping(raw.source_meta), **mapping(config.get("meta")), **mapping(raw.meta)},
         config=config,
         columns=tuple(
             DeclaredColumn(
@@ -107,7 +106,6 @@ def _node(unique_id: str, raw: RawNode, catalog: CatalogEntry | None) -> Node:
         contract_enforced=mapping(raw.contract or config.get("contract")).get("enforced") is True,
         loaded_at_field=text(raw.loaded_at_field or config.get("loaded_at_field")),
         checksum=text(mapping(raw.checksum).get("checksum")),
-        injected_ctes=injected_ctes(raw),
     )
 
 

@@ -55,8 +55,6 @@ def read_exposures(manifest: RawManifest) -> dict[str, Exposure]:
     return {
         common["unique_id"]: Exposure(
             **common,
-            type=text(raw.get("type")) or "dashboard",
-            url=text(raw.get("url")),
             owner=Owner(
                 text(mapping(raw.get("owner")).get("name")),
                 texts(mapping(raw.get("owner")).get("email")),
@@ -134,7 +132,6 @@ def _fixture(raw: Json, node: str | None) -> Fixture:
         columns = [name.strip() for name in next(csv.reader(rows.strip().splitlines()), [])]
     return Fixture(
         node=node,
-        input=text(raw.get("input")),
         format=format_,
         columns=distinct(columns),
         sql=text(rows) if format_ == "sql" else None,
@@ -156,7 +153,6 @@ def _metric(common: Json, raw: Json) -> Metric:
     filtered += [mapping(parameters.get(key)) for key in ("numerator", "denominator")]
     return Metric(
         **common,
-        type=text(raw.get("type") or raw.get("calculation_method")),
         measures=distinct([mapping(measure).get("name") for measure in measures]),
         expressions=distinct(expressions),
         filters=distinct(

@@ -5,19 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from dbt_bcp.project.artifacts import (
-    DependsOn,
-    Json,
-    RawManifest,
-    RawNode,
-    distinct,
-    is_enabled,
-    mapping,
-    posix,
-    text,
-    texts,
-)
-from dbt_bcp.project.manifest_nodes import code, injected_ctes
+from dbt_bcp.project.artifacts import Json, RawManifest, RawNode, is_enabled, mapping, text
+from dbt_bcp.project.manifest_nodes import common_fields
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.references import resolve_reference
 from dbt_bcp.project.resources import Macro
@@ -74,45 +63,31 @@ def _test(unique_id: str, raw: RawNode, nodes: Mapping[str, Node], dispatch: Dis
     config, metadata = mapping(raw.config), mapping(raw.test_metadata)
     arguments = dict(mapping(metadata.get("kwargs")))
     model, column = text(arguments.pop("model", None)), arguments.pop("column_name", None)
-    depends_on = raw.depends_on or DependsOn()
-    parents, macros = distinct(depends_on.nodes), distinct(depends_on.macros)
+    common = common_fields(unique_id, raw)
+    parents, macros = [nodes[p] for p in common["depends_on"] if p in nodes], common["macros"]
     generic, namespace = text(metadata.get("name")), text(metadata.get("namespace"))
     if namespace == "dbt":
         namespace = None
-    raw_code, compiled_code = code(raw)
     where = text(config.get("where")) if generic else None
 
     overridden = False
     if generic and (namespace or generic in _BUILT_IN):
         # A replaced `get_where_subquery` matters only where it wrapped the relation.
-        wrapped = where or re.search(r"(?i)\bfrom\s*\(", compiled_code or "from (")
+        wrapped = where or re.search(r"(?i)\bfrom\s*\(", common["compiled_code"] or "from (")
         overridden = dispatch.is_replaced(f"test_{generic}", namespace or "dbt", macros) or bool(
             wrapped and dispatch.is_replaced("get_where_subquery", "dbt", macros)
         )
     return DataTest(
-        unique_id=unique_id,
-        name=text(raw.name) or unique_id,
-        package=text(raw.package_name) or "",
-        path=posix(raw.original_file_path),
-        fqn=texts(raw.fqn),
+        **common,
         generic=generic,
         namespace=namespace,
         overridden=overridden,
         arguments=arguments,
         column_name=text(column) or text(raw.column_name),
-        subject=_subject(raw, model, [nodes[p] for p in parents if p in nodes])
-        if generic
-        else None,
+        subject=_subject(raw, model, parents) if generic else None,
         where=where,
         severity="warn" if str(config.get("severity")).strip().lower() == "warn" else "error",
         has_threshold=_has_threshold(config),
-        raw_code=raw_code,
-        compiled_code=compiled_code,
-        depends_on=parents,
-        macros=macros,
-        tags=distinct(raw.tags, config.get("tags")),
-        meta={**mapping(config.get("meta")), **mapping(raw.meta)},
-        injected_ctes=injected_ctes(raw),
     )
 
 

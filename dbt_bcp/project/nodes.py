@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from dbt_bcp.project.resources import Resource
+
 Severity = Literal["warn", "error"]
 ResourceType = Literal["source", "seed", "model", "snapshot"]
 
@@ -42,17 +44,21 @@ class Constraint(Struct, frozen=True):
     to_columns: tuple[str, ...] = ()
 
 
-class Node(Struct, frozen=True, kw_only=True):
+class CodeResource(Resource, frozen=True, kw_only=True):
+    """A node or a data test: what dbt may compile. A source and a seed have no code."""
+
+    raw_code: str = ""
+    compiled_code: str | None = None
+    macros: tuple[str, ...] = ()  # unique_ids of those that dbt saw it call
+    injected_ctes: tuple[str, ...] = ()  # the ephemeral models that dbt put into `compiled_code`
+
+
+class Node(CodeResource, frozen=True, kw_only=True):
     """A source table, seed, model or snapshot."""
 
-    unique_id: str
     resource_type: ResourceType
-    name: str
-    package: str
-    path: str = ""  # the SQL or CSV file, or a source's YAML file, relative to its package
     yaml_path: str | None = None  # the file that describes it, relative to `yaml_package`
     yaml_package: str | None = None
-    fqn: tuple[str, ...] = ()
     source_name: str | None = None
     version: str | None = None
     latest_version: str | None = None
@@ -62,12 +68,6 @@ class Node(Struct, frozen=True, kw_only=True):
     identifier: str = ""  # a source's identifier or a model's alias
     materialized: str | None = None
     language: str = "sql"
-    raw_code: str = ""
-    compiled_code: str | None = None
-    depends_on: tuple[str, ...] = ()
-    macros: tuple[str, ...] = ()
-    tags: tuple[str, ...] = ()
-    meta: Mapping[str, Any] = {}
     config: Mapping[str, Any] = {}
     columns: tuple[DeclaredColumn, ...] = ()
     catalog: CatalogEntry | None = None
@@ -75,7 +75,6 @@ class Node(Struct, frozen=True, kw_only=True):
     constraints: tuple[Constraint, ...] = ()
     loaded_at_field: str | None = None
     checksum: str | None = None  # SHA-256 of its file
-    injected_ctes: tuple[str, ...] = ()  # the ephemeral models that dbt put into `compiled_code`
 
     @property
     def label(self) -> str:
@@ -98,14 +97,9 @@ class Node(Struct, frozen=True, kw_only=True):
 _REBUILT_WHOLE = ("view", "table", "ephemeral", "materialized_view", "dynamic_table", "external")
 
 
-class DataTest(Struct, frozen=True, kw_only=True):
+class DataTest(CodeResource, frozen=True, kw_only=True):
     """An enabled generic or singular test."""
 
-    unique_id: str
-    name: str
-    package: str
-    path: str = ""
-    fqn: tuple[str, ...] = ()
     generic: str | None = None  # `not_null`; None for a singular test
     namespace: str | None = None  # `dbt_utils`
     overridden: bool = False  # the project replaces the macro, so the name says nothing
@@ -115,18 +109,7 @@ class DataTest(Struct, frozen=True, kw_only=True):
     where: str | None = None  # None for a singular test, where dbt ignores it
     severity: Severity = "error"
     has_threshold: bool = False  # `error_if`, `warn_if` or `fail_calc` is not the default
-    raw_code: str = ""
-    compiled_code: str | None = None
-    depends_on: tuple[str, ...] = ()
-    macros: tuple[str, ...] = ()
-    tags: tuple[str, ...] = ()
-    meta: Mapping[str, Any] = {}
     raw_where: str | None = None  # `where` as written, if it holds Jinja and its file was found
-    injected_ctes: tuple[str, ...] = ()
-
-    @property
-    def label(self) -> str:
-        return self.name
 
     @property
     def is_generated(self) -> bool:

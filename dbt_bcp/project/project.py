@@ -10,7 +10,9 @@ from typing import Any
 from msgspec import Struct, structs
 
 from dbt_bcp.errors import BcpError
-from dbt_bcp.project.config.settings import Config, Overrides, Settings
+from dbt_bcp.project.config.lookup import entries_for
+from dbt_bcp.project.config.meta import settings_in_meta
+from dbt_bcp.project.config.settings import Config, Settings
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.resources import Exposure, Macro, Metric, Resource, SemanticModel, UnitTest
 from dbt_bcp.project.suggestions import did_you_mean
@@ -62,7 +64,7 @@ class Project(Struct, frozen=True, kw_only=True, dict=True):
         """Whether a package is a dependency, whose files are not the user's to edit."""
         return package is not None and package != self.name
 
-    def resources(self) -> Iterator[Node | DataTest | Resource]:
+    def resources(self) -> Iterator[Resource]:
         """Everything that can depend on a node."""
         yield from self.nodes.values()
         yield from self.tests.values()
@@ -71,14 +73,19 @@ class Project(Struct, frozen=True, kw_only=True, dict=True):
         yield from self.metrics.values()
         yield from self.exposures.values()
 
+    @cached_property
+    def by_id(self) -> Mapping[str, Resource]:
+        """All of `resources()`, by unique_id."""
+        return {resource.unique_id: resource for resource in self.resources()}
+
     def label(self, unique_id: str) -> str:
         """The name that people use for a resource. An unknown unique_id is its own label."""
-        resource = self._resources.get(unique_id)
+        resource = self.by_id.get(unique_id)
         return resource.label if resource else unique_id
 
     def parents(self, unique_id: str) -> tuple[str, ...]:
         """The nodes that a node, a test or another resource depends on."""
-        resource = self._resources.get(unique_id)
+        resource = self.by_id.get(unique_id)
         return tuple(p for p in resource.depends_on if p in self.nodes) if resource else ()
 
     def children(self, unique_id: str) -> tuple[str, ...]:
@@ -117,34 +124,21 @@ class Project(Struct, frozen=True, kw_only=True, dict=True):
         return own[0]
 
     def settings(self, unique_id: str) -> Settings:
-        """A node's or a test's settings: its source's, then its `meta`, then its own entry."""
-        layers: list[Overrides | None] = []
-        if test := self.tests.get(unique_id):
-            layers = [_meta(test), self.config.tests.get(test.name)]
-        elif node := self.nodes.get(unique_id):
-            if node.source_name:
-                entries = self.config.sources
-                layers = [entries.get(node.source_name), _meta(node), entries.get(node.label)]
-            else:
-                entries = self.config.models
-                layers = [_meta(node), entries.get(node.name), entries.get(node.label)]
+        """A node's or a test's settings, each from the nearest place that states it."""
+        resource = self.tests.get(unique_id) or self.nodes.get(unique_id)
+        entries = entries_for(resource, self.config, settings_in_meta(resource)) if resource else []
         stated = {
             name: value
-            for layer in layers
-            if layer is not None
-            for name, value in structs.asdict(layer).items()
+            for entry in reversed(entries)
+            for name, value in structs.asdict(entry).items()
             if value is not None
         }
         return Settings(**stated)
 
     @cached_property
-    def _resources(self) -> dict[str, Node | DataTest | Resource]:
-        return {resource.unique_id: resource for resource in self.resources()}
-
-    @cached_property
     def _dependents(self) -> dict[str, list[str]]:
         dependents: dict[str, list[str]] = {}
-        for child, resource in self._resources.items():
+        for child, resource in self.by_id.items():
             for parent in resource.depends_on:
                 dependents.setdefault(parent, []).append(child)
         return dependents
@@ -172,10 +166,3 @@ def reach(
         found |= frontier
         depth = None if depth is None else depth - 1
     return frozenset(found)
-
-
-def _meta(resource: Node | DataTest) -> Overrides | None:
-    if not resource.meta:
-        return None
-    path = getattr(resource, "yaml_path", None) or resource.path
-    return Overrides.from_meta(resource.meta, f"{path}, in the meta of {resource.name}")

@@ -1,4 +1,4 @@
-"""The resources that are neither relations nor data tests. Paths are relative to the package."""
+"""`Resource`, and the kinds of it that `nodes.py` does not hold; and macros."""
 
 from __future__ import annotations
 
@@ -40,12 +40,12 @@ class Owner(Struct, frozen=True):
 
 
 class Resource(Struct, frozen=True, kw_only=True):
-    """Something declared in YAML that reads nodes."""
+    """What nodes, tests, exposures and the semantic layer have in common."""
 
     unique_id: str
     name: str
     package: str
-    path: str = ""
+    path: str = ""  # its SQL, CSV or YAML file, relative to its package
     fqn: tuple[str, ...] = ()
     depends_on: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
@@ -53,12 +53,11 @@ class Resource(Struct, frozen=True, kw_only=True):
 
     @property
     def label(self) -> str:
+        """The name that people use."""
         return self.name
 
 
 class Exposure(Resource, frozen=True, kw_only=True):
-    type: str = "dashboard"
-    url: str | None = None
     owner: Owner = Owner()
 
 
@@ -66,7 +65,6 @@ class Fixture(Struct, frozen=True, kw_only=True):
     """The rows that a unit test gives as one input, or expects."""
 
     node: str | None  # unique_id of the relation that it stands for
-    input: str | None = None  # as written: `ref('orders')`; None for the expected rows
     format: str = "dict"  # dict, csv or sql
     columns: tuple[str, ...] = ()  # empty for SQL
     sql: str | None = None
@@ -97,7 +95,6 @@ class SemanticModel(Resource, frozen=True, kw_only=True):
 
 
 class Metric(Resource, frozen=True, kw_only=True):
-    type: str | None = None
     measures: tuple[str, ...] = ()  # names, in the semantic models that it depends on
     expressions: tuple[str, ...] = ()  # SQL that reads the model's own columns, with no measure
     filters: tuple[str, ...] = ()  # Jinja, such as `{{ Dimension('order__status') }} = 'paid'`

@@ -13,8 +13,6 @@ from dbt_bcp.project.project import Project, reach
 from dbt_bcp.project.resources import Exposure, Metric, Resource, SemanticModel
 from dbt_bcp.project.suggestions import did_you_mean
 
-Selectable = Node | DataTest | Resource
-
 _SELECTOR = re.compile(
     r"(?P<at>@)?(?P<up>(?P<above>\d*)\+)?(?:(?P<method>[\w.]+):)?(?P<value>.+?)"
     r"(?P<down>\+(?P<below>\d*))?"
@@ -24,7 +22,7 @@ _SELECTOR = re.compile(
 def select_nodes(
     project: Project, select: Sequence[str] = (), exclude: Sequence[str] = ()
 ) -> frozenset[str]:
-    """The ids of the selected sources, seeds, models and snapshots; all, without `select`."""
+    """The ids of the selected sources, matched, models and snapshots; all, without `select`."""
     return frozenset(project.nodes.keys() & select_tests(project, select, exclude))
 
 
@@ -52,19 +50,19 @@ def _select(project: Project, selector: str) -> set[str]:
         )
     method, value = parsed["method"] or _default_method(parsed["value"]), parsed["value"]
     names = _method(method)
-    resources = {resource.unique_id: resource for resource in project.resources()}
+    resources = project.by_id
     pattern = value
     if method == "path":
         pattern = PurePosixPath(value.replace("\\", "/")).as_posix()
     elif (method, value) == ("package", "this"):
         pattern = project.name
-    seeds = {
+    matched = {
         unique_id
         for unique_id, resource in resources.items()
         if not (method == "path" and project.is_installed(resource.package))
         and any(fnmatchcase(name, pattern) for name in names(resource))
     }
-    if not seeds:
+    if not matched:
         prefix = f"{method}:" if parsed["method"] else ""
         known = {prefix + name for resource in resources.values() for name in names(resource)}
         known |= {f"source:{node.label}" for node in project.nodes.values() if node.source_name}
@@ -74,14 +72,16 @@ def _select(project: Project, selector: str) -> set[str]:
     def parents(unique_id: str) -> tuple[str, ...]:
         return resources[unique_id].depends_on if unique_id in resources else ()
 
-    found = set(seeds)
+    found = set(matched)
     if parsed["at"]:
-        found |= reach(seeds, project.dependents)
+        found |= reach(matched, project.dependents)
         found |= reach(found, parents)
     if parsed["up"]:
-        found |= reach(seeds, parents, int(parsed["above"]) if parsed["above"] else None)
+        found |= reach(matched, parents, int(parsed["above"]) if parsed["above"] else None)
     if parsed["down"]:
-        found |= reach(seeds, project.dependents, int(parsed["below"]) if parsed["below"] else None)
+        found |= reach(
+            matched, project.dependents, int(parsed["below"]) if parsed["below"] else None
+        )
     return found | (reach(found, project.dependents, 1) & project.tests.keys())
 
 
@@ -91,7 +91,7 @@ def _default_method(value: str) -> str:
     return "file" if value.lower().endswith((".sql", ".py", ".csv")) else "fqn"
 
 
-def _method(method: str) -> Callable[[Selectable], Sequence[str]]:
+def _method(method: str) -> Callable[[Resource], Sequence[str]]:
     """The function that lists the names under which a method finds a resource."""
     if method.startswith("config."):
         return lambda resource: _config(resource, method.split(".")[1:])
@@ -101,7 +101,7 @@ def _method(method: str) -> Callable[[Selectable], Sequence[str]]:
     return _METHODS[method]
 
 
-def _fqn(resource: Selectable) -> list[str]:
+def _fqn(resource: Resource) -> list[str]:
     """Its name, and each leading part of its fqn, with and without the package."""
     if isinstance(resource, Node) and resource.source_name:
         return []
@@ -112,34 +112,34 @@ def _fqn(resource: Selectable) -> list[str]:
     return names + [".".join(fqn[skip:end]) for skip in (0, 1) for end in range(1, len(fqn) + 1)]
 
 
-def _source(resource: Selectable) -> list[str]:
+def _source(resource: Resource) -> list[str]:
     if not isinstance(resource, Node) or not resource.source_name:
         return []
     return [resource.source_name, resource.label, f"{resource.package}.{resource.label}"]
 
 
-def _paths(resource: Selectable) -> list[str]:
+def _paths(resource: Resource) -> list[str]:
     path = PurePosixPath(resource.path)
     described = [resource.yaml_path] if isinstance(resource, Node) and resource.yaml_path else []
     return [resource.path, *described, *map(str, path.parents)]
 
 
-def _files(resource: Selectable) -> list[str]:
+def _files(resource: Resource) -> list[str]:
     path = PurePosixPath(resource.path)
     return [path.name, path.stem]
 
 
-def _test_type(resource: Selectable) -> list[str]:
+def _test_type(resource: Resource) -> list[str]:
     if not isinstance(resource, DataTest):
         return []
     return ["data", "generic" if resource.generic else "singular"]
 
 
-def _test_name(resource: Selectable) -> list[str]:
+def _test_name(resource: Resource) -> list[str]:
     return [resource.generic] if isinstance(resource, DataTest) and resource.generic else []
 
 
-def _config(resource: Selectable, keys: list[str]) -> list[str]:
+def _config(resource: Resource, keys: list[str]) -> list[str]:
     value: object = {"meta": resource.meta, "tags": resource.tags}
     if isinstance(resource, Node):
         value = {"materialized": resource.materialized, **resource.config, "meta": resource.meta}
@@ -151,11 +151,11 @@ def _config(resource: Selectable, keys: list[str]) -> list[str]:
     return [name for item in items if item is not None for name in (str(item), str(item).lower())]
 
 
-def _named(kind: type[Resource]) -> Callable[[Selectable], list[str]]:
+def _named(kind: type[Resource]) -> Callable[[Resource], list[str]]:
     return lambda r: [r.name, f"{r.package}.{r.name}"] if isinstance(r, kind) else []
 
 
-_METHODS: dict[str, Callable[[Selectable], Sequence[str]]] = {
+_METHODS: dict[str, Callable[[Resource], Sequence[str]]] = {
     "fqn": _fqn,
     "tag": lambda resource: resource.tags,
     "source": _source,

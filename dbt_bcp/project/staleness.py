@@ -7,12 +7,12 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from dbt_bcp.project.nodes import DataTest, Node
+from dbt_bcp.project.nodes import CodeResource, Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.resources import Macro
 
 
-def is_unchanged(resource: Node | DataTest | Macro, content: bytes) -> bool:
+def is_unchanged(resource: CodeResource | Macro, content: bytes) -> bool:
     """Whether a file's content is what dbt compiled. Line ends and a BOM make no difference."""
     if isinstance(resource, Node) and resource.checksum in (
         hashlib.sha256(content.strip()).hexdigest(),
@@ -43,9 +43,9 @@ def changed_files(project: Project) -> list[str]:
     return sorted(changed.union(_new_models(project, known)))
 
 
-def _with_code(project: Project) -> Iterator[Node | DataTest | Macro]:
+def _with_code(project: Project) -> Iterator[CodeResource | Macro]:
     singular = (t for t in project.tests.values() if not t.generic and not t.is_generated)
-    resources: list[Node | DataTest | Macro] = [*project.nodes.values(), *singular]
+    resources: list[CodeResource | Macro] = [*project.nodes.values(), *singular]
     for resource in (*resources, *project.macros.values()):
         if resource.package == project.name and resource.path.endswith((".sql", ".py")):
             yield resource

@@ -11,9 +11,6 @@ from dbt_bcp.project.suggestions import did_you_mean
 HANDLERS = ("default", "abort", "warn", "record", "quarantine")
 LARGEST_SAMPLE = 1000
 
-# The keys that dbt's `meta` may hold after its prefix, and the fields that they stand for.
-META_KEYS = {"handlers": "on_violation", "sample": "sample", "mask": "mask"}
-
 
 class Handling(Struct, frozen=True, kw_only=True):
     """What one place states. None leaves a key to the next place, and masks add up."""

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from msgspec import Struct
 
@@ -18,7 +18,6 @@ from dbt_bcp.project.files import read_yaml
 from dbt_bcp.project.nodes import Severity
 
 CONFIG_NAME = "dbt_bcp.yml"
-META_PREFIX = "dbt_bcp_"
 
 
 class Count(int):
@@ -68,17 +67,6 @@ class Overrides(Struct, frozen=True, kw_only=True):
     max_rows: Count | None = None
     max_bytes: ByteSize | None = None
     cross_history: bool | None = None
-
-    @classmethod
-    def from_meta(cls, meta: Mapping[str, Any], origin: str) -> Overrides | None:
-        # Jinja in dbt_project.yml renders a boolean as text.
-        booleans = {"true": True, "false": False}
-        stated = {
-            name: value if name == "where" else booleans.get(str(value).lower(), value)
-            for name in cls.__struct_fields__
-            if (value := meta.get(META_PREFIX + name)) is not None
-        }
-        return typed(cls, stated, origin, prefix=META_PREFIX) if stated else None
 
 
 class Function(Struct, frozen=True, kw_only=True):

@@ -10,42 +10,36 @@ from msgspec import structs
 from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.project.jinja.cuts import CTE_PREFIX, TextWithCuts, injected_bodies, injections
 from dbt_bcp.project.jinja.parser import Part, Tag, parse_template, walk
+from dbt_bcp.project.jinja.prefilters import MAY_PRINT_VAR
 from dbt_bcp.project.jinja.source_map import relation_names
 from dbt_bcp.project.jinja.spans import LITERAL, Provenance, Span, SpanFinder
 from dbt_bcp.project.jinja.taint import (
     CHOICE,
     INTROSPECTION,
     NONE,
-    Macros,
     TaintAnalysis,
     labels,
     macros_of,
     skim,
 )
-from dbt_bcp.project.jinja.variables import (
-    argument_templates,
-    expected_text,
-    may_print_variable,
-    plain_variables,
-)
-from dbt_bcp.project.nodes import DataTest, Node
+from dbt_bcp.project.jinja.variables import argument_templates, expected_text, plain_variables
+from dbt_bcp.project.nodes import CodeResource, DataTest, Node
 from dbt_bcp.project.project import Project
+from dbt_bcp.project.resources import macro_closure
 
 __all__ = ["Provenance", "Span", "provenance"]
 
 _PLAIN = Provenance()
 
 
-def provenance(resource: Node | DataTest, project: Project) -> Provenance:
+def provenance(resource: CodeResource, project: Project) -> Provenance:
     """The spans are in the order of their starts."""
     if not resource.compiled_code or getattr(resource, "language", "sql") != "sql":
         return _PLAIN
-    known, key = (
-        _provenances(project),
-        (resource.unique_id, resource.raw_code, resource.compiled_code),
-    )
+    known = _provenances(project)
+    key = (resource.unique_id, resource.raw_code, resource.compiled_code)
     if key not in known:
-        found = [*_own(resource, project, macros_of(project)), *_inherited(resource, project)]
+        found = [*_own(resource, project), *_inherited(resource, project)]
         combined = _combine(found, resource.compiled_code) if found else _PLAIN
         variables = tuple(v for v in combined.variables if not _is_left_alone(v, resource, project))
         known[key] = structs.replace(combined, variables=variables)
@@ -57,15 +51,10 @@ def _provenances(project: Project) -> dict[tuple[str, str, str], Provenance]:
     return {}
 
 
-def _is_left_alone(variable: str, resource: Node | DataTest, project: Project) -> bool:
+def _is_left_alone(variable: str, resource: CodeResource, project: Project) -> bool:
     """A switch inside another package's macro, such as dbt_utils has, that nobody here has set."""
-    macros = macros_of(project)
-    readers = {
-        macro.package
-        for unique_id in resource.macros
-        for macro in macros.closure(unique_id)
-        if variable in macro.code
-    }
+    called = macro_closure(project.macros, resource.macros)
+    readers = {macro.package for macro in called if variable in macro.code}
     return (
         project.root is not None  # or its vars are not known
         and bool(readers)
@@ -75,21 +64,20 @@ def _is_left_alone(variable: str, resource: Node | DataTest, project: Project) -
     )
 
 
-def _own(resource: Node | DataTest, project: Project, macros: Macros) -> Iterator[Provenance]:
+def _own(resource: CodeResource, project: Project) -> Iterator[Provenance]:
+    macros = macros_of(project)
     raw, compiled = resource.raw_code, resource.compiled_code or ""
     names = {}
     if isinstance(resource, DataTest) and resource.generic:
         raw = raw or "{{ test(**_dbt_generic_test_kwargs) }}"
         if resource.where and resource.raw_where:
-            where = SpanFinder(resource, project, macros, resource.raw_where, resource.where).run(
-                {}
-            )
+            where = SpanFinder(resource, project, resource.raw_where, resource.where).run({})
             for place in re.finditer(re.escape(f" where {resource.where})"), compiled):
                 yield _shifted(where, place.start() + len(" where "))
         passed = NONE
         for template in filter(skim, argument_templates(resource.arguments)):
             parts = parse_template(TextWithCuts(template).text) or ()
-            if spans := _argument_spans(parts, resource, project, macros):
+            if spans := _argument_spans(parts, resource, project):
                 yield Provenance(spans)
             else:
                 passed |= TaintAnalysis(parts, macros, resource.macros).output | {CHOICE}
@@ -100,15 +88,13 @@ def _own(resource: Node | DataTest, project: Project, macros: Macros) -> Iterato
     skimmed = macros.skim(raw, resource.macros)
     if "'" in compiled:
         yield from _named_relations(resource, project)
-    if names or labels(skimmed, "environment") or may_print_variable(raw):
-        yield SpanFinder(resource, project, macros, raw, compiled).run(names)
+    if names or labels(skimmed, "environment") or MAY_PRINT_VAR.search(raw):
+        yield SpanFinder(resource, project, raw, compiled).run(names)
     elif skimmed:
         yield Provenance((), INTROSPECTION in skimmed, tuple(labels(skimmed, "variable")))
 
 
-def _argument_spans(
-    parts: tuple[Part, ...], test: DataTest, project: Project, macros: Macros
-) -> tuple[Span, ...]:
+def _argument_spans(parts: tuple[Part, ...], test: DataTest, project: Project) -> tuple[Span, ...]:
     """A test's macro pastes an argument anywhere, so a var in it is found by its value alone."""
     plain, spans = plain_variables(parts), []
     for tag in (part for part in walk(parts) if isinstance(part, Tag)):
@@ -117,13 +103,13 @@ def _argument_spans(
             return ()
         word = re.compile(rf"(?<![\w.]){re.escape(value)}(?![\w.])")
         places = list(word.finditer(test.compiled_code or ""))
-        if len(places) != 1 or word.search(f"{macros.text(test.macros)} {test.where}"):
+        if len(places) != 1 or word.search(f"{macros_of(project).text(test.macros)} {test.where}"):
             return ()
         spans.append(Span(*places[0].span(), "variable", plain[tag].name, plain[tag].jinja))
     return tuple(spans)
 
 
-def _named_relations(resource: Node | DataTest, project: Project) -> Iterator[Provenance]:
+def _named_relations(resource: CodeResource, project: Project) -> Iterator[Provenance]:
     """String literals that hold a relation's name, as `union_relations` writes them."""
     compiled = resource.compiled_code or ""
     if names := [
@@ -136,7 +122,7 @@ def _named_relations(resource: Node | DataTest, project: Project) -> Iterator[Pr
                 yield Provenance((Span(*literal.span(), "environment", "a relation's name"),))
 
 
-def _batch_windows(resource: Node | DataTest, project: Project) -> Iterator[Provenance]:
+def _batch_windows(resource: CodeResource, project: Project) -> Iterator[Provenance]:
     """For a microbatch, or with `--sample`, `ref()` prints a subquery over a window of time."""
     for name in relation_names(resource, project):
         bounds = r"\S+ >= '[^']+' and \S+ < '[^']+'"
@@ -146,7 +132,7 @@ def _batch_windows(resource: Node | DataTest, project: Project) -> Iterator[Prov
                 yield Provenance((Span(*match.span(1), "environment", "event_time"),))
 
 
-def _inherited(resource: Node | DataTest, project: Project) -> Iterator[Provenance]:
+def _inherited(resource: CodeResource, project: Project) -> Iterator[Provenance]:
     """What the inlined ephemeral models bring along."""
     compiled, bodies = resource.compiled_code or "", None
     for node in _inlined(resource, project):
@@ -172,7 +158,7 @@ def _inherited(resource: Node | DataTest, project: Project) -> Iterator[Provenan
         yield found
 
 
-def _inlined(resource: Node | DataTest, project: Project) -> list[Node]:
+def _inlined(resource: CodeResource, project: Project) -> list[Node]:
     compiled = resource.compiled_code or ""
     if resource.injected_ctes or CTE_PREFIX not in compiled:
         return [project.nodes[i] for i in resource.injected_ctes if i in project.nodes]

@@ -11,7 +11,7 @@ from msgspec import Struct
 from dbt_bcp.project.jinja.cuts import CTE_PREFIX, Range, TextWithCuts, injections
 from dbt_bcp.project.jinja.matching import Segment, match
 from dbt_bcp.project.jinja.parser import Part, Tag, Text, parse_template, walk
-from dbt_bcp.project.nodes import DataTest, Node
+from dbt_bcp.project.nodes import CodeResource
 from dbt_bcp.project.project import Project
 
 
@@ -79,9 +79,6 @@ class SourceMap:
         parts = (part for segment in touched for part in segment.parts)
         return RawOrigin("uncertain", candidates=self._places(parts))
 
-    def tags(self) -> tuple[RawRange, ...]:
-        return self._places(part for part in walk(self.parts) if isinstance(part, Tag))
-
     def _match(self, relations: Sequence[str]) -> list[Segment] | None:
         variants = [self.parts]
         final = self.parts[-1] if self.parts else None
@@ -115,14 +112,14 @@ class SourceMap:
         )
 
 
-def align(resource: Node | DataTest, project: Project) -> SourceMap:
+def align(resource: CodeResource, project: Project) -> SourceMap:
     """The alignment of a model's, a snapshot's or a singular test's code."""
     return SourceMap(
         resource.raw_code, resource.compiled_code or "", relation_names(resource, project)
     )
 
 
-def relation_names(resource: Node | DataTest, project: Project) -> tuple[str, ...]:
+def relation_names(resource: CodeResource, project: Project) -> tuple[str, ...]:
     """How its parents are spelt in its compiled SQL."""
     parents = (project.nodes[p] for p in resource.depends_on if p in project.nodes)
     names = (

@@ -18,18 +18,15 @@ from dbt_bcp.project.jinja.taint import (
     NONE,
     Influence,
     Influences,
-    Macros,
     TaintAnalysis,
     filters,
     has_sql,
     holds_sql,
     labels,
+    macros_of,
 )
-from dbt_bcp.project.jinja.variables import (
-    is_visible_to_root,
-    plain_variables,
-)
-from dbt_bcp.project.nodes import DataTest, Node
+from dbt_bcp.project.jinja.variables import is_visible_to_root, plain_variables
+from dbt_bcp.project.nodes import CodeResource
 from dbt_bcp.project.project import Project
 
 LITERAL = re.compile(rf"""{SQL_COMMENT}|"[^"\n]*"|({SQL_STRING}|\b\d+(?:\.\d+)?\b)""")
@@ -56,10 +53,8 @@ class Provenance(Struct, frozen=True):
 class SpanFinder:
     """One template of a resource, and the SQL that it gave."""
 
-    def __init__(
-        self, resource: Node | DataTest, project: Project, macros: Macros, raw: str, compiled: str
-    ) -> None:
-        self.resource, self.project, self.macros = resource, project, macros
+    def __init__(self, resource: CodeResource, project: Project, raw: str, compiled: str) -> None:
+        self.resource, self.project, self.macros = resource, project, macros_of(project)
         self.raw, self.compiled = raw, compiled
         self.relations = relation_names(resource, project)
         self.variables: set[str] = set()
@@ -68,28 +63,28 @@ class SpanFinder:
         parts = parse_template(TextWithCuts(self.raw).text)
         if parts is None:
             return Provenance((Span(0, len(self.compiled), "environment", "unreadable Jinja"),))
-        self.flow = TaintAnalysis(parts, self.macros, self.resource.macros, names)
+        self.taint = TaintAnalysis(parts, self.macros, self.resource.macros, names)
         self.plain = plain_variables(parts)
-        output = self.flow.output
+        output = self.taint.output
         introspects = INTROSPECTION in output
         if not labels(output, "environment") and not self.plain:
             return Provenance((), introspects, tuple(labels(output, "variable")))
 
-        self.alignment = alignment = SourceMap(self.raw, self.compiled, self.relations)
-        if alignment.parts is not parts:
-            self.flow = TaintAnalysis(alignment.parts, self.macros, self.resource.macros, names)
-            self.plain = plain_variables(alignment.parts)
+        self.source_map = source_map = SourceMap(self.raw, self.compiled, self.relations)
+        if source_map.parts is not parts:
+            self.taint = TaintAnalysis(source_map.parts, self.macros, self.resource.macros, names)
+            self.plain = plain_variables(source_map.parts)
         spans: list[Span] = []
-        for segment in alignment.segments:
+        for segment in source_map.segments:
             spans += self._spans(segment)
         spans += self._omissions()
         return Provenance(tuple(spans), introspects, tuple(self.variables))
 
     def _spans(self, segment: Segment) -> Iterator[Span]:
-        text = self.alignment.output.text[segment.start : segment.end]
+        text = self.source_map.output.text[segment.start : segment.end]
         parts = [p for p in segment.parts if isinstance(p, Tag) or has_sql(p.text)]
-        control = NONE.union(*(self.flow.control.get(part, NONE) for part in parts))
-        value = NONE.union(*(self.flow.value.get(part, NONE) for part in parts))
+        control = NONE.union(*(self.taint.control.get(part, NONE) for part in parts))
+        value = NONE.union(*(self.taint.value.get(part, NONE) for part in parts))
         self.variables.update(labels(control, "variable"))
         if segment.certain and text in self.relations and not _label(control | value):
             return  # a var that holds a `ref()`
@@ -97,7 +92,7 @@ class SpanFinder:
         keep = plain and is_visible_to_root(plain.name, self.resource.package, self.project)
         if plain and text and not _label(control if keep else control | value):
             self.variables.update(() if keep else (plain.name,))
-            start, end = self.alignment.output.to_whole(segment.start, segment.end)
+            start, end = self.source_map.output.to_whole(segment.start, segment.end)
             yield Span(start, end, "variable", plain.name, plain.jinja if keep else None)
             return
         self.variables.update(labels(value, "variable"))
@@ -113,7 +108,7 @@ class SpanFinder:
                     yield self._environment(segment.start + low, segment.start + high, label)
         elif text.strip():
             yield self._environment(start, start + len(text.strip()), label)
-        quoted = self.alignment.output.text[: segment.start].endswith("'")
+        quoted = self.source_map.output.text[: segment.start].endswith("'")
         lacking = any(sql not in text for sql in labels(value, "filter"))
         if _label(value) and (lacking or not has_sql(text)):
             if quoted and not text:  # an empty value is still part of its literal
@@ -137,17 +132,17 @@ class SpanFinder:
 
     def _omissions(self) -> Iterator[Span]:
         """The blocks where another environment would have other SQL than this one has."""
-        segments, text = self.alignment.segments, self.alignment.output.text
+        segments, text = self.source_map.segments, self.source_map.output.text
         printed = {
             segment.parts[0]
             for segment in segments
             if segment.certain and segment.parts and has_sql(text[segment.start : segment.end])
         }
         places = {block: segment.start for segment in segments for block in segment.entered}
-        if not self.alignment.matched:
-            places = {part: len(text) for part in self.flow.value if isinstance(part, Block)}
+        if not self.source_map.matched:
+            places = {part: len(text) for part in self.taint.value if isinstance(part, Block)}
         for block, at in places.items():
-            condition = self.flow.value.get(block, NONE)
+            condition = self.taint.value.get(block, NONE)
             if not holds_sql((block,)):
                 continue
             self.variables.update(labels(condition, "variable"))
@@ -163,7 +158,7 @@ class SpanFinder:
         return set(re.findall(SQL_STRING, re.sub(r"(?s)\{[{%#].*?[}%#]\}", "\0", code)))
 
     def _environment(self, start: int, end: int, label: str) -> Span:
-        return Span(*self.alignment.output.to_whole(start, end), "environment", label)
+        return Span(*self.source_map.output.to_whole(start, end), "environment", label)
 
 
 def _label(influences: Iterable[Influence]) -> str | None:

@@ -11,6 +11,7 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from dbt_bcp.caching import cached_on_argument
+from dbt_bcp.project.jinja import prefilters
 from dbt_bcp.project.jinja.cuts import SQL_COMMENT, TextWithCuts
 from dbt_bcp.project.jinja.parser import Block, Part, Tag, Text, parse_template
 from dbt_bcp.project.project import Project
@@ -44,23 +45,10 @@ _ENVIRONMENT = re.compile(
     r"|(?<=\|)random\b|(?<=\.)(?:database|schema)\b"
 )
 _CLOCK = re.compile(r"(\w*)\.(now|utcnow|today)\(")
-_INTROSPECTING = (
-    "get_columns_in_relation|get_columns_in_query|get_column_schema_from_query|get_missing_columns"
-    "|get_relation|load_relation|load_cached_relation|list_relations_without_caching"
-    "|check_schema_exists"
-)
-_INTROSPECTS = re.compile(rf"\b(?:{_INTROSPECTING})\s*\(")
-# The same on text that has not been lexed: quick, and true wherever the above could be.
-_MENTION = re.compile(
-    r"\b(?:run_started_at|invocation_|thread_id|selected_resources|this\b|dbt_metadata_envs|flags\b"
-    r"|batch\b|target\b(?!\.type)|env_var|is_incremental|run_query|load_result|get_column_values"
-    r"""|execute\s*\(|now\b|utcnow|today\b|random\b)|[.[]\s*['"]?(?:database|schema)\b"""
-)
-_VAR = re.compile(r"""\bvar\s*\(\s*(?:name\s*=\s*)?['"]([^'"]+)""")
-_CONFIG = re.compile(r"\{\{-?\s*config\s*\(")
-_TAG = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
 # These are known by name: how dbt implements them says nothing more.
-_PRIMITIVE = re.compile(rf"is_incremental|run_query|statement|ref|source|{_INTROSPECTING}")
+_PRIMITIVE = re.compile(
+    rf"is_incremental|run_query|statement|ref|source|{prefilters.INTROSPECTING_NAMES}"
+)
 _CHANGES_ROWS = re.compile(
     r"(?i)\b(?:where|and|or|having|qualify|limit|top|join|union|except|\w*sample|distinct)\b"
 )
@@ -69,16 +57,11 @@ _MUTATORS = ("append", "extend", "insert", "update", "add", "pop", "remove", "se
 
 def skim(code: str) -> Influences:
     """What code may read by itself, found without lexing it. `MAYBE` calls for a closer look."""
-    tags = _TAG.findall(code)
-    # A quote left open means that a string held the `}}`, and the tag goes on.
-    if any(tag.count("'") % 2 or tag.count('"') % 2 or "{" + tag[1] in tag[2:] for tag in tags):
-        text = code
-    else:
-        text = " ".join(tag for tag in tags if not _CONFIG.match(tag))
-    found = {Influence("variable", name) for name in _VAR.findall(text)}
-    if _INTROSPECTS.search(text):
+    text = prefilters.tags_text(code)
+    found = {Influence("variable", name) for name in prefilters.VAR_NAME.findall(text)}
+    if prefilters.INTROSPECTS.search(text):
         found.add(INTROSPECTION)
-    if _MENTION.search(text):
+    if prefilters.MAY_READ_ENVIRONMENT.search(text):
         found.add(MAYBE)
     return frozenset(found)
 
@@ -282,7 +265,7 @@ class TaintAnalysis:
             self._direct[tag] = self._read(tag)
         direct, names = self._direct[tag]
         found = direct.union(*(self._names.get(name, NONE) for name in names))
-        if INTROSPECTION in direct and _INTROSPECTS.search(" ".join(tag.tokens)):
+        if INTROSPECTION in direct and prefilters.INTROSPECTS.search(" ".join(tag.tokens)):
             # Where a relation is looked for is not part of what is found out about it.
             if not any(name in tag.tokens for name in ("is_incremental", "run_query", "this")):
                 return frozenset(i for i in found if i.kind in ("introspection", "variable"))
@@ -297,11 +280,11 @@ class TaintAnalysis:
             tokens = tokens[tokens.index("=") + 1 :] if "=" in tokens else tokens[1:]
         called = list(self._macros.called(tokens, self._known))
         spaced = " ".join(tokens)
-        found = {Influence("variable", name) for name in _VAR.findall(spaced)}
+        found = {Influence("variable", name) for name in prefilters.VAR_NAME.findall(spaced)}
         found.update(*map(self._macros.result, called))
-        if _INTROSPECTS.search(spaced):
+        if prefilters.INTROSPECTS.search(spaced):
             found.add(INTROSPECTION)
-        if _MENTION.search(spaced):
+        if prefilters.MAY_READ_ENVIRONMENT.search(spaced):
             code = _code(tokens)
             packages = {macro.package for macro in called}  # `dbt_date.now()` prints SQL
             read = _ENVIRONMENT.findall(code)

@@ -13,7 +13,6 @@ from dbt_bcp.project.jinja.parser import Part, Tag, Text, walk
 from dbt_bcp.project.project import Project
 
 _CONSTANTS = ("true", "false", "none", "default")
-_PRINTED = re.compile(r"(?:\{\{|\{%[-+]?\s*set\s+\w+\s*=)[-+]?\s*var\s*\(")
 _BARE_CALL = re.compile(r"\s*(env_var|var)\s*\(.+\)\s*")
 
 
@@ -21,11 +20,6 @@ class VarCall(Struct, frozen=True):
     name: str
     jinja: str
     default: str
-
-
-def may_print_variable(code: str) -> bool:
-    """A quick test that is true wherever `plain_variables` finds any."""
-    return _PRINTED.search(code) is not None
 
 
 def expected_text(variable: VarCall, project: Project) -> str | None:
