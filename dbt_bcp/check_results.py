@@ -1,4 +1,4 @@
-"""What checking rules in a warehouse found. Checks, the store and reports all speak of these."""
+"""The results of `check`, shared by the code that runs rules, the store and the reports."""
 
 from __future__ import annotations
 
@@ -73,7 +73,7 @@ class RuleHistory(Struct, frozen=True, kw_only=True):
 
 
 class RecordedRow(Struct, frozen=True, kw_only=True):
-    """An exception: one sampled row that violated a rule."""
+    """One sampled row that violated a rule, as the store keeps it among its exceptions."""
 
     run_id: int
     name: str  # the rule's

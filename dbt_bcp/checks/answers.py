@@ -12,14 +12,14 @@ from msgspec.structs import replace
 from dbt_bcp.check_results import SampleRow
 from dbt_bcp.checks.jobs import KEY_PREFIX, Job, Task
 
-# dbt's own headings, and the excerpt of SQL and the stack trace that follow the cause.
+# dbt's own headings, and the lines of SQL and the stack trace that follow the cause.
 _HEADING = re.compile(r"(Encountered an error:|\w+ Error( in (test|sql_operation) .*)?)")
 _TRAILER = re.compile(r"LINE \d+:|> (in macro|called by) |compiled code at |\tat |JVM stacktrace")
 _ADDED = re.compile(rf"{KEY_PREFIX}(\d+|rows)", re.IGNORECASE)
 
 
 class Answer(Struct):
-    """For one rule. It has not passed unless `failures` is 0."""
+    """What the warehouse has said of one rule. The rule has not passed unless `failures` is 0."""
 
     failures: int | None = None
     rows: tuple[SampleRow, ...] | None = None
@@ -30,6 +30,7 @@ class Answer(Struct):
     error: str | None = None
 
     def hear(self, event: Mapping[str, Any]) -> None:
+        """Takes in one of the events that `jobs.sql` logs."""
         match event:
             case {"event": "counted", "failures": failures}:
                 # Should the table be repaired before a second attempt, the rule still failed.
@@ -42,29 +43,30 @@ class Answer(Struct):
             case {"event": "skipped", "ceiling": {"label": label, "rows": most}}:
                 self.skipped = f"{label} has more rows than its max_rows of {most:,}"
 
-    def rest_of(self, task: Task) -> Task | None:
+    def remaining(self, task: Task) -> Task | None:
         """What is left to do of a task."""
         if self.skipped or self.failures == 0:
             return None
-        rest = replace(
+        left = replace(
             task,
             sample=task.sample if self.rows is None else 0,
             quarantine=task.quarantine and self.quarantine is None,
         )
-        return rest if self.failures is None or rest.sample or rest.quarantine else None
+        return left if self.failures is None or left.sample or left.quarantine else None
 
-    def blame(self, rest: Task, message: str) -> None:
-        """The message is about the first step that is left."""
+    def set_error(self, left: Task, message: str) -> None:
+        """Sets the error of the first step that is left: count, sample or quarantine."""
         if self.failures is None:
             self.error = message
-        elif rest.sample:
+        elif left.sample:
             self.sample_error = message
         else:
             self.quarantine_error = message
 
 
 def unfinished(job: Job, answers: Mapping[str, Answer]) -> Job | None:
-    tasks = tuple(filter(None, (answers[task.name].rest_of(task) for task in job.tasks)))
+    """The job with only the steps that have no answer yet. None if there are none."""
+    tasks = tuple(filter(None, (answers[task.name].remaining(task) for task in job.tasks)))
     return replace(job, tasks=tasks) if tasks else None
 
 

@@ -1,4 +1,4 @@
-"""Handlers written in Python."""
+"""Loads and calls the handlers that users write in Python."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from dbt_bcp.project.project import Project
 
 
 class Violation(Struct, frozen=True, kw_only=True):
-    """What a callable is given."""
+    """What a Python handler is given: the rule's result, a sample of its rows, and the run."""
 
     verdict: RuleResult
     rows: tuple[SampleRow, ...]  # the sample, masked
@@ -37,7 +37,7 @@ class Callback:
             )
         self._name, self._root = name, root
         try:
-            with self._surroundings():
+            with self._isolated():
                 self._function: Callable[[Violation], object] = resolve_name(name)
             if not callable(self._function):
                 raise TypeError("it is not callable")
@@ -48,9 +48,9 @@ class Callback:
             ) from None
 
     def __call__(self, violation: Violation) -> str | None:
-        """Returns what it raised, if anything."""
+        """Calls the handler. Returns a description of what it raised, if anything."""
         try:
-            with self._surroundings():
+            with self._isolated():
                 if isinstance(result := self._function(violation), Coroutine):
                     _awaited(result)
         except KeyboardInterrupt:
@@ -60,21 +60,21 @@ class Callback:
         return None
 
     @contextmanager
-    def _surroundings(self) -> Iterator[None]:
-        """It leaves no bytecode in the project, and what it prints stays out of the report."""
+    def _isolated(self) -> Iterator[None]:
+        """Imports from the project, writes no bytecode, and keeps prints out of the report."""
         path, wrote_none = sys.path[:], sys.dont_write_bytecode
         sys.path.insert(0, str(self._root))
         sys.dont_write_bytecode = True
         try:
-            with _output_aside():
+            with _stdout_to_stderr():
                 yield
         finally:
             sys.path[:], sys.dont_write_bytecode = path, wrote_none
 
 
 @contextmanager
-def _output_aside() -> Iterator[None]:
-    """Standard output goes to standard error, for the programs that it starts too."""
+def _stdout_to_stderr() -> Iterator[None]:
+    """By file descriptor too, so that it holds for the programs that a handler starts."""
     sys.stdout.flush()
     kept = os.dup(1)
     try:
@@ -88,7 +88,7 @@ def _output_aside() -> Iterator[None]:
 
 
 def _awaited(coroutine: Coroutine[object, object, object]) -> None:
-    """In a thread of its own, since this one may have an event loop already."""
+    """Runs a coroutine in a thread of its own, since this one may have an event loop already."""
     import asyncio
     from concurrent.futures import ThreadPoolExecutor
 

@@ -1,4 +1,4 @@
-"""The user's dbt, as a program: its documented flags in, its JSON log out."""
+"""Starts the user's dbt as a subprocess, with documented flags only, and reads its JSON log."""
 
 from __future__ import annotations
 
@@ -26,6 +26,8 @@ _MISLEADING = re.compile(
 
 
 class DbtOptions(Struct, frozen=True, kw_only=True):
+    """Which dbt to start, and the flags of the same names to pass to it."""
+
     executable: str | None = None
     profiles_dir: str | None = None
     profile: str | None = None
@@ -35,6 +37,8 @@ class DbtOptions(Struct, frozen=True, kw_only=True):
 
 
 class Dbt:
+    """The user's dbt, ready to run commands for the project in `root`."""
+
     def __init__(self, options: DbtOptions, root: Path) -> None:
         self._executable = _executable(options.executable)
         # Like dbt, prefer the profiles here; relative paths in a profile start from the same place.

@@ -20,6 +20,8 @@ _PLAIN_NAMES = frozenset(("ref", "source", "var", "env_var", "target", "config")
 
 
 class Ephemeral(Struct, frozen=True, kw_only=True):
+    """An ephemeral model, as a CTE that a job puts in front of its queries."""
+
     table: str  # renders as the name of the CTE
     sql: str | None  # None until dbt has compiled it
     path: str  # where dbt writes it then, in the target folder
@@ -47,6 +49,7 @@ def ephemerals_of(project: Project, read: Iterable[str]) -> tuple[Ephemeral, ...
 
 
 def compiled(model: Ephemeral, target: Path) -> Ephemeral:
+    """The model with its SQL, read from the target folder if dbt has written it there."""
     file = target / model.path
     if model.sql is not None or not file.exists():
         return model
@@ -54,6 +57,7 @@ def compiled(model: Ephemeral, target: Path) -> Ephemeral:
 
 
 def _source(node: Node, project: Project) -> str | None:
+    """The model's Jinja, if it would render the same inside another node."""
     try:
         names = meta.find_undeclared_variables(Environment().parse(node.raw_code))
     except TemplateError:  # one of dbt's own tags or filters

@@ -1,6 +1,6 @@
-"""Which handlers a table has. As with policies, the nearest place wins:
+"""Which handlers a table has, and which of its values are masked.
 
-its own entry    its meta    its source's entry    its folders, innermost first    the project
+The nearest entry wins, as `project/config/lookup.py` describes, and then the project's own.
 """
 
 from __future__ import annotations
@@ -45,7 +45,7 @@ class Handlers(Struct, frozen=True, kw_only=True):
         return {name: MASKED if self._hides(name) else value for name, value in row.items()}
 
     def discreet(self, message: str) -> str:
-        """A warehouse's error may hold the value that it choked on, with or without quotes."""
+        """A warehouse's error, masked if it may quote a value that must not be shown."""
         if not self.is_discreet or _BEFORE_ANY_ROW.match(message):
             return message
         kind = _KIND_OF_ERROR.findall(message)[0].strip()
@@ -60,7 +60,7 @@ class Handlers(Struct, frozen=True, kw_only=True):
 def handlers_for(
     project: Project, node: Node, severity: Severity, joined: Iterable[str] = ()
 ) -> Handlers:
-    """`joined` are the other nodes that the rule reads."""
+    """The handlers of a rule on `node`. `joined` are the other nodes that the rule reads."""
     entries = _entries(project, node)
     feeding = _with_ancestors(project, [node])
     read = _with_ancestors(project, [node, *map(project.nodes.__getitem__, joined)])

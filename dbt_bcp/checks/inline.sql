@@ -14,9 +14,9 @@
 
 {#- dbt learns what a node depends on while it parses, so this runs then too. -#}
 {% for job in plan.jobs %}
-    {% for holder in [job] + job.ceilings + job.ephemerals + job.tasks %}
-        {% for key in ["table", "screen", "count", "rows", "sql"] if holder.get(key) is string %}
-            {% do holder.update({key: render(holder[key])}) %}
+    {% for item in [job] + job.ceilings + job.ephemerals + job.tasks %}
+        {% for key in ["table", "screen", "count", "rows", "sql"] if item.get(key) is string %}
+            {% do item.update({key: render(item[key])}) %}
         {% endfor %}
     {% endfor %}
 {% endfor %}

@@ -48,12 +48,16 @@ class Task(Struct, frozen=True, kw_only=True):
 
 
 class Ceiling(Struct, frozen=True, kw_only=True):
+    """A table's `max_rows`. A job that reads a larger table is skipped."""
+
     label: str
     table: str
     rows: int
 
 
 class Job(Struct, frozen=True, kw_only=True):
+    """The rules that share one scan of a table, or one rule that needs a query of its own."""
+
     table: str  # what follows `from`
     ceilings: tuple[Ceiling, ...]
     ephemerals: tuple[Ephemeral, ...]
@@ -151,8 +155,10 @@ where {KEY_PREFIX}rows > 1"""
 
 
 def _ceilings(project: Project, read: set[str]) -> Iterator[Ceiling]:
-    """Propagation keeps rules off tables that the catalog shows to be too large. These are the
-    tables with a ceiling whose size it lacks. A view is as large as the tables under it.
+    """The tables that have a `max_rows` and no size in the catalog, so must be counted first.
+
+    Propagation already keeps rules off those that the catalog shows to be too large. A view is as
+    large as the tables under it.
     """
 
     def under(unique_id: str) -> tuple[str, ...]:

@@ -39,12 +39,14 @@ _LARGEST_VARIABLE = 30_000  # and one variable 32 KB on Windows
 
 
 class Session:
+    """One `check`: runs its rules through dbt, and collects their `answers` by name."""
+
     def __init__(self, project: Project, root: Path, dbt: Dbt, progress: Progress) -> None:
         self._project, self._root, self._dbt, self._progress = project, root, dbt, progress
         self._profile = self.target = ""
         self._alarm: Alarm = lambda name, failures: None
         self._rendered: list[Job] = []
-        self._running: int | None = None  # its place in `_rendered`
+        self._running: int | None = None  # its index in `_rendered`
         self._settled: set[str] = set()
         self._starting_since: float | None = None
         self.answers: dict[str, Answer] = {}
@@ -64,12 +66,14 @@ class Session:
                 runs = not left and all(e.sql for job in batch for e in job.ephemerals)
                 rendered, failed = self._run_inline(batch, scratch, runs)
                 for index, job in enumerate(rendered):
-                    if rest := unfinished(_with_compiled(job, scratch / "target"), self.answers):
-                        left += split(rest) if index == failed else [rest]
+                    if remaining := unfinished(
+                        _with_compiled(job, scratch / "target"), self.answers
+                    ):
+                        left += split(remaining) if index == failed else [remaining]
             attempt = 0
             while left:
                 attempt += 1
-                left = list(self._run_apart(left, scratch / f"attempt_{attempt}"))
+                left = list(self._run_as_tests(left, scratch / f"attempt_{attempt}"))
 
     def _copy_parse_cache(self, scratch: Path) -> None:
         (scratch / "target").mkdir()
@@ -81,7 +85,7 @@ class Session:
     def _run_inline(
         self, jobs: Sequence[Job], scratch: Path, runs: bool
     ) -> tuple[list[Job], int | None]:
-        """Returns the jobs as rendered, and the place of the one that failed."""
+        """Renders the jobs, and runs them if `runs`. Returns them, and a failed one's index."""
         plan = _json(
             {
                 "jobs": jobs,
@@ -107,11 +111,11 @@ class Session:
                 "Try `dbt debug` and `dbt compile` there, with the same options."
             )
         for job in jobs:
-            self._blame(job, reason)
+            self._set_error(job, reason)
         return [], None
 
-    def _run_apart(self, jobs: Sequence[Job], folder: Path) -> Iterator[Job]:
-        """Yields the parts of the jobs that failed."""
+    def _run_as_tests(self, jobs: Sequence[Job], folder: Path) -> Iterator[Job]:
+        """Runs each job as a test of a scratch project. Yields the parts of those that failed."""
         schema = self._project.config.handlers.quarantine_schema
         settings = {"name": "dbt_bcp_check", "profile": self._profile, "config-version": 2}
         contents = {"dbt_project.yml": _json(settings), "macros/jobs.sql": _script("jobs.sql")}
@@ -129,17 +133,17 @@ class Session:
         complaint = self._start(["test", "--write-json", "--no-defer"], folder, folder, {})
         messages = _messages(folder / "target" / "run_results.json")
         for index, job in enumerate(jobs):
-            if (rest := unfinished(job, self.answers)) is None:
+            if (remaining := unfinished(job, self.answers)) is None:
                 continue
             message = messages.get(f"test.dbt_bcp_check.job_{index:06}")
             if message and len(list(split(job))) > 1:
-                yield from split(rest)
+                yield from split(remaining)
             else:
-                self._blame(rest, cause(message or complaint or "dbt printed no result"))
+                self._set_error(remaining, cause(message or complaint or "dbt printed no result"))
 
-    def _blame(self, job: Job, reason: str) -> None:
+    def _set_error(self, job: Job, reason: str) -> None:
         for task in job.tasks:
-            self.answers[task.name].blame(task, reason)
+            self.answers[task.name].set_error(task, reason)
             self._settle(task.name)
 
     def _start(

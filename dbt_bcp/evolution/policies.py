@@ -31,6 +31,8 @@ AnyResource = Resource
 
 
 class AppliedPolicy(NamedTuple):
+    """The policy that prevails at a node, a column or a clause, and where it was set."""
+
     policy: Policy
     level: PolicyLevel
     origin: str  # where it was set, for people
@@ -46,7 +48,10 @@ _CONTRACT = AppliedPolicy("block", "contract", "its enforced contract")
 
 
 class Policies:
-    """Raises `BcpError` if a policy is misspelt, or names a node or folder that does not exist."""
+    """The policies of a scenario (`overrides`), of `dbt_bcp.yml` and of `meta`, together.
+
+    Raises `BcpError` if a policy is misspelt, or names a node or folder that does not exist.
+    """
 
     def __init__(
         self, project: Project, overrides: PolicyConfig | None = None, default: Policy | None = None
@@ -75,7 +80,7 @@ class Policies:
         event would change the node's own columns.
         """
         resource = self._project.by_id[unique_id]
-        applied = _first(kind, self._chain(resource, columns, clause, source)) or (
+        applied = _first(kind, self._nearest_first(resource, columns, clause, source)) or (
             AppliedPolicy(self._default, "option", "--policy")
             if self._default
             else AppliedPolicy("prompt", "default", "the default")
@@ -94,7 +99,7 @@ class Policies:
                     if entry.columns:
                         _check_columns(graph, key, entry, f"{origin}: policies.{section}.{key}")
 
-    def _chain(
+    def _nearest_first(
         self,
         resource: Resource,
         columns: Sequence[str],
@@ -113,6 +118,7 @@ class Policies:
     def _own(
         self, resource: Resource, columns: Sequence[str], clause: str | None
     ) -> Iterator[_Stated]:
+        """What is stated for the columns, then for the clause, then for the whole resource."""
         entries = list(self._entries(resource))
         for column in columns:
             for entry, where in entries:

@@ -1,1 +1,1 @@
-"""A dbt project's artifacts and config, typed. dbt's versions end here."""
+"""A dbt project's artifacts and config, typed. No other layer knows how dbt's versions differ."""

@@ -19,11 +19,15 @@ Json = dict[str, Any]
 
 
 class DependsOn(Struct, gc=False):
+    """The `depends_on` of a manifest's entry."""
+
     nodes: list[Any] | None = None
     macros: list[Any] | None = None
 
 
 class RawColumn(Struct, gc=False):
+    """An entry of a node's `columns`."""
+
     name: Any = None
     data_type: Any = None
     quote: Any = None
@@ -32,7 +36,7 @@ class RawColumn(Struct, gc=False):
     constraints: Any = None
 
 
-class RawCte(Struct, gc=False):
+class _RawCte(Struct, gc=False):
     id: Any = None
 
 
@@ -58,7 +62,7 @@ class RawNode(Struct, gc=False):
     raw_sql: Any = None
     compiled_code: Any = None
     compiled_sql: Any = None
-    extra_ctes: list[RawCte] | None = None
+    extra_ctes: list[_RawCte] | None = None
     checksum: Any = None
     depends_on: DependsOn | None = None
     tags: Any = None
@@ -74,7 +78,7 @@ class RawNode(Struct, gc=False):
     attached_node: Any = None
 
 
-class RawMacro(Struct, gc=False):
+class _RawMacro(Struct, gc=False):
     name: Any = None
     package_name: Any = None
     original_file_path: Any = None
@@ -83,10 +87,12 @@ class RawMacro(Struct, gc=False):
 
 
 class RawManifest(Struct, gc=False):
+    """`manifest.json`."""
+
     metadata: Json | None = None
     nodes: dict[str, RawNode] | None = None
     sources: dict[str, RawNode] | None = None
-    macros: dict[str, RawMacro] | None = None
+    macros: dict[str, _RawMacro] | None = None
     exposures: dict[str, Json] | None = None
     unit_tests: dict[str, Json] | None = None
     semantic_models: dict[str, Json] | None = None
@@ -94,6 +100,7 @@ class RawManifest(Struct, gc=False):
 
 
 def decode(path: Path, kind: type[T], remedy: str) -> T:
+    """Reads a JSON file as a `kind`. `remedy` ends the error's message if it cannot."""
     data = read_bytes(path, MAX_ARTIFACT_BYTES, remedy)
     try:
         try:
@@ -122,6 +129,7 @@ def texts(value: object) -> tuple[str, ...]:
 
 
 def distinct(*values: object) -> tuple[str, ...]:
+    """The scalars of several lists, each once, in order."""
     return tuple(dict.fromkeys(item for value in values if value for item in texts(value)))
 
 

@@ -104,7 +104,7 @@ def read_metrics(manifest: RawManifest) -> dict[str, Metric]:
 
 
 def _enabled(entries: dict[str, Json] | None) -> Iterator[tuple[Json, Json]]:
-    """Each enabled entry, after the fields that all resources have."""
+    """For each enabled entry, the fields of a `Resource`, and the entry itself."""
     for unique_id, raw in (entries or {}).items():
         config = mapping(raw.get("config"))
         if is_enabled(config):

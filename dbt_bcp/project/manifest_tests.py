@@ -31,7 +31,10 @@ class Dispatch:
         self._internal = {"dbt", *(f"dbt_{prefix}" for prefix in self._prefixes[:2])}
 
     def is_replaced(self, name: str, package: str, called: tuple[str, ...]) -> bool:
-        """`called` holds the macros that dbt resolved for the caller."""
+        """Whether another package overrides `package`'s macro `name`, or its adapter's variant.
+
+        `called` holds the unique_ids of the macros that dbt resolved for the caller.
+        """
         variants = [f"{prefix}__{name}" for prefix in self._prefixes]
         entries = [m for m in map(self._macros.get, called) if m and m.name == name]
         dispatched = [

@@ -1,4 +1,4 @@
-"""What a dbt project consists of, whichever version of dbt described it."""
+"""A project's nodes and data tests, the same whichever version of dbt described them."""
 
 from __future__ import annotations
 

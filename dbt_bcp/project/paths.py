@@ -1,4 +1,4 @@
-"""Where a path from the manifest leads. A manifest is input: its paths are not trusted."""
+"""Turns a manifest's paths into files, and refuses any that lead outside the project."""
 
 from __future__ import annotations
 

@@ -103,14 +103,14 @@ class Project(Struct, frozen=True, kw_only=True, dict=True):
         return reach(unique_ids, self.children)
 
     def find_node(self, label: str) -> Node:
-        """The node with a unique_id, a label, or a label behind its package's name.
+        """The node called `model.shop.orders`, `orders` or `shop.orders`, or else a `BcpError`.
 
         A versioned model's bare name is its latest version. Letter case counts only where it
         tells two nodes apart.
         """
-        found = self._labels.get(label) or [
+        found = self._nodes_by_name.get(label) or [
             node
-            for known, nodes in self._labels.items()
+            for known, nodes in self._nodes_by_name.items()
             if known.casefold() == label.casefold()
             for node in nodes
         ]
@@ -144,7 +144,7 @@ class Project(Struct, frozen=True, kw_only=True, dict=True):
         return dependents
 
     @cached_property
-    def _labels(self) -> dict[str, list[Node]]:
+    def _nodes_by_name(self) -> dict[str, list[Node]]:
         labels: dict[str, list[Node]] = {}
         for node in self.nodes.values():
             names = {node.label}
@@ -158,7 +158,11 @@ class Project(Struct, frozen=True, kw_only=True, dict=True):
 def reach(
     starts: Iterable[str], step: Callable[[str], Iterable[str]], depth: int | None = None
 ) -> frozenset[str]:
-    """All that lies one to `depth` steps from the starts."""
+    """All that lies one to `depth` steps from the starts, or any number without a `depth`.
+
+    >>> sorted(reach(["a"], {"a": ["b"], "b": ["c"], "c": []}.__getitem__))
+    ['b', 'c']
+    """
     found: set[str] = set()
     frontier = set(starts)
     while frontier and depth != 0:

@@ -22,6 +22,8 @@ _ENV_VAR = re.compile(
 
 
 class ProjectFile(Struct, frozen=True):
+    """What is read from `dbt_project.yml`."""
+
     root: Path
     name: str | None
     target_path: str

@@ -9,6 +9,8 @@ from msgspec import Struct
 
 
 class Macro(Struct, frozen=True, kw_only=True):
+    """A macro of the project, of a package or of dbt itself."""
+
     unique_id: str
     name: str
     package: str
@@ -32,6 +34,8 @@ def macro_closure(
 
 
 class Owner(Struct, frozen=True):
+    """Who is responsible for an exposure."""
+
     name: str | None = None
     emails: tuple[str, ...] = ()
 
@@ -58,6 +62,8 @@ class Resource(Struct, frozen=True, kw_only=True):
 
 
 class Exposure(Resource, frozen=True, kw_only=True):
+    """A dashboard or another consumer of models, outside dbt."""
+
     owner: Owner = Owner()
 
 
@@ -72,12 +78,16 @@ class Fixture(Struct, frozen=True, kw_only=True):
 
 
 class UnitTest(Resource, frozen=True, kw_only=True):
+    """A dbt unit test: rows given to one model, and the rows expected of it."""
+
     model: str | None = None  # unique_id
     given: tuple[Fixture, ...] = ()
     expect: Fixture | None = None
 
 
 class SemanticElement(Struct, frozen=True):
+    """An entity, a dimension or a measure of a semantic model."""
+
     kind: Literal["entity", "dimension", "measure"]
     name: str
     expr: str | None = None
@@ -89,12 +99,16 @@ class SemanticElement(Struct, frozen=True):
 
 
 class SemanticModel(Resource, frozen=True, kw_only=True):
+    """The semantic layer's description of one model."""
+
     model: str | None = None  # unique_id
     elements: tuple[SemanticElement, ...] = ()
     time_dimension: str | None = None  # the default `agg_time_dimension`
 
 
 class Metric(Resource, frozen=True, kw_only=True):
+    """A metric of the semantic layer, or one from before dbt 1.6."""
+
     measures: tuple[str, ...] = ()  # names, in the semantic models that it depends on
     expressions: tuple[str, ...] = ()  # SQL that reads the model's own columns, with no measure
     filters: tuple[str, ...] = ()  # Jinja, such as `{{ Dimension('order__status') }} = 'paid'`

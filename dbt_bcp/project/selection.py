@@ -1,4 +1,4 @@
-"""dbt's selection syntax."""
+"""dbt's selection syntax, for `--select` and `--exclude`: `+orders`, `tag:daily,path:models`."""
 
 from __future__ import annotations
 

@@ -13,7 +13,7 @@ LARGEST_SAMPLE = 1000
 
 
 class Handling(Struct, frozen=True, kw_only=True):
-    """What one place states. None leaves a key to the next place, and masks add up."""
+    """The handlers of one entry or one `meta`. None defers to the next nearest; masks add up."""
 
     on_violation: tuple[str, ...] | None = None  # from HANDLERS, or `module:function`
     sample: int | None = None  # the most rows to fetch for one rule
@@ -32,7 +32,7 @@ class Handling(Struct, frozen=True, kw_only=True):
 
 
 class HandlerConfig(Handling, frozen=True, kw_only=True):
-    """Its own keys apply to the whole project."""
+    """The whole section. The keys that it inherits from `Handling` apply to the whole project."""
 
     quarantine_schema: str | None = None  # by default, the target's with `_quarantine`
     folders: Mapping[str, Handling] = {}
@@ -41,7 +41,8 @@ class HandlerConfig(Handling, frozen=True, kw_only=True):
 
 
 def is_callable(handler: str) -> bool:
-    """
+    """Whether a handler names a Python function.
+
     >>> is_callable("alerts.pager:notify"), is_callable("abort")
     (True, False)
     """

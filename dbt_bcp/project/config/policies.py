@@ -20,7 +20,7 @@ CLAUSES = ("select", "where", "join", "group_by", "having", "qualify", "order_by
 
 
 class Reactions(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """The policies that one place states. None leaves an event to the next place."""
+    """A policy for each kind of event. None leaves an event to the next nearest entry."""
 
     on_add: Policy | None = None
     on_drop: Policy | None = None
@@ -37,6 +37,8 @@ class Reactions(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class NodePolicies(Reactions, frozen=True, kw_only=True, omit_defaults=True):
+    """The policies of one source or model, and of its columns and clauses."""
+
     columns: Mapping[str, Reactions] = {}
     clauses: Mapping[str, Reactions] = {}
 
@@ -48,7 +50,7 @@ class NodePolicies(Reactions, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class PolicyConfig(Reactions, frozen=True, kw_only=True, omit_defaults=True):
-    """Its own `on_...` keys are the project's policies."""
+    """The whole section. The `on_...` keys at its top apply to the whole project."""
 
     folders: Mapping[str, Reactions] = {}  # relative to the project, such as `models/marts`
     sources: Mapping[str, NodePolicies] = {}  # by `source` or `source.table`

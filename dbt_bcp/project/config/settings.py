@@ -20,7 +20,7 @@ from dbt_bcp.project.nodes import Severity
 CONFIG_NAME = "dbt_bcp.yml"
 
 
-class Count(int):
+class _Count(int):
     """A whole number, also written as `1e9` or `1,000,000`."""
 
     units: ClassVar[Mapping[str, int]] = {"": 1}
@@ -37,7 +37,7 @@ class Count(int):
         raise ValueError(f"expected {cls.example}, found {value!r}.")
 
 
-class ByteSize(Count):
+class _ByteSize(_Count):
     """A number of bytes, also written with a unit."""
 
     units: ClassVar[Mapping[str, int]] = {
@@ -50,7 +50,7 @@ class ByteSize(Count):
 
 
 class Settings(Struct, frozen=True, kw_only=True):
-    """What applies to one node or test."""
+    """What applies to one node or test, once the nearest of its `Overrides` have won."""
 
     ignore: bool = False
     where: str | None = None  # a window: generated tests read only these rows
@@ -60,12 +60,12 @@ class Settings(Struct, frozen=True, kw_only=True):
 
 
 class Overrides(Struct, frozen=True, kw_only=True):
-    """The settings that one place states. None leaves a setting to the next place."""
+    """The settings in one entry or one `meta`. None leaves a setting to the next nearest."""
 
     ignore: bool | None = None
     where: str | None = None
-    max_rows: Count | None = None
-    max_bytes: ByteSize | None = None
+    max_rows: _Count | None = None
+    max_bytes: _ByteSize | None = None
     cross_history: bool | None = None
 
 
@@ -111,6 +111,8 @@ class PropagateDefaults(Struct, frozen=True, kw_only=True):
 
 
 class Config(Struct, frozen=True, kw_only=True):
+    """The whole of `dbt_bcp.yml`."""
+
     dialect: str | None = None
     propagate: PropagateDefaults = PropagateDefaults()
     sources: Mapping[str, Overrides] = {}  # by `source` or `source.table`

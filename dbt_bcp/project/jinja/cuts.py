@@ -25,8 +25,8 @@ class TextWithCuts:
     """What is left of a text without some ranges, and without the CR of each CRLF."""
 
     def __init__(self, whole: str, cuts: Iterable[Range] = ()) -> None:
-        self._starts: list[int] = []  # of each kept run, in the excerpt
-        self._origins: list[int] = []  # and in the whole
+        self._starts: list[int] = []  # of each kept run, in `text`
+        self._origins: list[int] = []  # and in `whole`
         returns = [match.span() for match in re.finditer(r"\r(?=\n)", whole)]
         runs: list[str] = []
         cursor = length = 0
@@ -40,6 +40,7 @@ class TextWithCuts:
         self.text = "".join(runs).replace("\r", "\n")
 
     def to_whole(self, start: int, end: int) -> Range:
+        """Where `text[start:end]` stands in the uncut text."""
         first = bisect_right(self._starts, start) - 1
         last = bisect_left(self._starts, end) - 1 if end > start else first
         return (
@@ -48,7 +49,7 @@ class TextWithCuts:
         )
 
     def from_whole(self, offset: int) -> int:
-        """An offset inside a cut gives the place of the cut."""
+        """Where an offset of the uncut text stands in `text`. One inside a cut gives the cut."""
         run = max(bisect_right(self._origins, offset) - 1, 0)
         limit = self._starts[run + 1] if run + 1 < len(self._starts) else len(self.text)
         return min(self._starts[run] + offset - self._origins[run], limit)
@@ -72,7 +73,10 @@ def injected_bodies(compiled: str) -> dict[str, Range]:
 
 
 def injections(compiled: str) -> Iterator[list[Range]]:
-    """The cuts that may undo the inlining, likeliest first: versions differ in their spaces."""
+    """Sets of ranges to cut, so as to remove the CTEs that dbt added for ephemeral models.
+
+    The likeliest set comes first: dbt's versions differ in the spaces that they add.
+    """
     bodies, first = injected_bodies(compiled), _CTE.search(compiled)
     if not bodies or first is None:
         yield []

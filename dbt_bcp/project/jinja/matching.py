@@ -39,7 +39,11 @@ class Segment(Struct, frozen=True):
 
 
 class _State:
-    """Reads one of `texts`; or anything, if it is `wild`; or else nothing."""
+    """A state of the template's automaton.
+
+    It reads one of `texts`; or anything, if it is `wild`; or else nothing. `gain` is the length of
+    the words that it explains.
+    """
 
     def __init__(
         self, part: Part | None = None, texts: Sequence[str] = (), *, wild: bool = False
@@ -63,7 +67,7 @@ _Score = tuple[int, int]  # the best gain, and the number of readings that reach
 
 
 def match(parts: tuple[Part, ...], output: str, spellings: Spellings) -> list[Segment] | None:
-    """Stretches that tile `output`. None if there is no reading, or finding one costs too much.
+    """Segments that cover `output`. None if there is no reading, or finding one costs too much.
 
     `spellings` gives the texts that a tag can print, or nothing where it can print anything.
     """
@@ -92,10 +96,10 @@ def match(parts: tuple[Part, ...], output: str, spellings: Spellings) -> list[Se
     previous, doubtful = events[0], set()
     for event, (gain, count) in forward.items():
         start, end, state = event
-        rest = backward.get((-end, -start, state))
-        if state is first or rest is None or gain + rest[0] - state.gain != best:
+        onward = backward.get((-end, -start, state))
+        if state is first or onward is None or gain + onward[0] - state.gain != best:
             continue
-        if count * rest[1] != readings:
+        if count * onward[1] != readings:
             doubtful.add(state)
             continue
         segments += _gap(previous, event, doubtful)
@@ -139,6 +143,7 @@ def _link_block(block: Block, entry: _State, spellings: Spellings) -> _State:
 
 
 def _jumps(parts: tuple[Part, ...]) -> bool:
+    """Whether the parts hold a `break` or a `continue`."""
     return any(
         any(_jumps(branch.body) for branch in part.branches)
         if isinstance(part, Block)

@@ -25,6 +25,8 @@ class Text(Struct, frozen=True, eq=False):
 
 
 class Tag(Struct, frozen=True, eq=False):
+    """One `{{ ... }}` or `{% ... %}`."""
+
     start: int
     end: int
     keyword: str  # `if`, `set`, ...; empty for `{{ ... }}`
@@ -53,6 +55,8 @@ class Tag(Struct, frozen=True, eq=False):
 
 
 class BlockBranch(Struct, frozen=True, eq=False):
+    """An opening, `elif` or `else` tag, and the parts up to the next of its block."""
+
     tag: Tag
     body: tuple[Part, ...]
 
@@ -114,8 +118,8 @@ def _lex(source: str) -> Iterator[Text | Tag]:
         elif kind == "variable_end":
             yield Tag(start, at + len(value.rstrip()), "", tuple(tokens))
         elif kind == "block_end":
-            keyword, *rest = tokens
-            yield Tag(start, at + len(value.rstrip()), keyword, tuple(rest))
+            keyword, *arguments = tokens
+            yield Tag(start, at + len(value.rstrip()), keyword, tuple(arguments))
         elif kind != "whitespace":
             tokens.append(value)
 

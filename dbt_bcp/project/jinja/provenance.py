@@ -33,7 +33,7 @@ _PLAIN = Provenance()
 
 
 def provenance(resource: CodeResource, project: Project) -> Provenance:
-    """The spans are in the order of their starts."""
+    """What could differ in another compile of a resource. The spans are ordered by start."""
     if not resource.compiled_code or getattr(resource, "language", "sql") != "sql":
         return _PLAIN
     known = _provenances(project)
@@ -41,7 +41,9 @@ def provenance(resource: CodeResource, project: Project) -> Provenance:
     if key not in known:
         found = [*_own(resource, project), *_inherited(resource, project)]
         combined = _combine(found, resource.compiled_code) if found else _PLAIN
-        variables = tuple(v for v in combined.variables if not _is_left_alone(v, resource, project))
+        variables = tuple(
+            v for v in combined.variables if not _is_unset_package_var(v, resource, project)
+        )
         known[key] = structs.replace(combined, variables=variables)
     return known[key]
 
@@ -51,8 +53,8 @@ def _provenances(project: Project) -> dict[tuple[str, str, str], Provenance]:
     return {}
 
 
-def _is_left_alone(variable: str, resource: CodeResource, project: Project) -> bool:
-    """A switch inside another package's macro, such as dbt_utils has, that nobody here has set."""
+def _is_unset_package_var(variable: str, resource: CodeResource, project: Project) -> bool:
+    """Whether only another package's macros read a var, and the project does not set it."""
     called = macro_closure(project.macros, resource.macros)
     readers = {macro.package for macro in called if variable in macro.code}
     return (
@@ -65,6 +67,7 @@ def _is_left_alone(variable: str, resource: CodeResource, project: Project) -> b
 
 
 def _own(resource: CodeResource, project: Project) -> Iterator[Provenance]:
+    """What a resource's own template, `where` and arguments contribute."""
     macros = macros_of(project)
     raw, compiled = resource.raw_code, resource.compiled_code or ""
     names = {}
@@ -133,7 +136,7 @@ def _batch_windows(resource: CodeResource, project: Project) -> Iterator[Provena
 
 
 def _inherited(resource: CodeResource, project: Project) -> Iterator[Provenance]:
-    """What the inlined ephemeral models bring along."""
+    """What the ephemeral models that dbt inlined contribute."""
     compiled, bodies = resource.compiled_code or "", None
     for node in _inlined(resource, project):
         found = provenance(node, project)

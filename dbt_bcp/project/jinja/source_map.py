@@ -38,7 +38,9 @@ class RawOrigin(Struct, frozen=True):
 
 
 class SourceMap:
-    """A template laid against its output. `relations` are what `ref()` and `source()` can print.
+    """Which part of a template gave each range of its output.
+
+    `relations` are the texts that `ref()` and `source()` can print.
 
     >>> SourceMap("select {{ x }} as id", "select 1 + 1 as id").locate(16, 18)
     RawOrigin(kind='verbatim', place=RawRange(start=18, end=20, line=1), candidates=())
@@ -62,7 +64,7 @@ class SourceMap:
         """The origin of `compiled[start:end]`."""
         if any(low <= start and end <= high for low, high in self._cuts):
             return RawOrigin("injected")
-        whole = not any(start < high and low < end for low, high in self._cuts)
+        is_uncut = not any(start < high and low < end for low, high in self._cuts)
         start, end = self.output.from_whole(start), self.output.from_whole(end)
         touched = []
         for segment in self.segments[bisect_right(self._ends, start) :]:
@@ -70,7 +72,7 @@ class SourceMap:
                 break
             if segment.end > segment.start:
                 touched.append(segment)
-        if whole and len(touched) == 1 and touched[0].certain:
+        if is_uncut and len(touched) == 1 and touched[0].certain:
             (part,) = touched[0].parts
             if isinstance(part, Tag):
                 return RawOrigin("tag", self._place(part.start, part.end))
@@ -113,14 +115,14 @@ class SourceMap:
 
 
 def align(resource: CodeResource, project: Project) -> SourceMap:
-    """The alignment of a model's, a snapshot's or a singular test's code."""
+    """The source map of a model's, a snapshot's or a singular test's code."""
     return SourceMap(
         resource.raw_code, resource.compiled_code or "", relation_names(resource, project)
     )
 
 
 def relation_names(resource: CodeResource, project: Project) -> tuple[str, ...]:
-    """How its parents are spelt in its compiled SQL."""
+    """How a resource's parents are spelt in its compiled SQL."""
     parents = (project.nodes[p] for p in resource.depends_on if p in project.nodes)
     names = (
         f"{CTE_PREFIX}{parent.identifier}"

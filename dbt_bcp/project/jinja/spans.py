@@ -1,4 +1,4 @@
-"""Lays the influences on one template over its output, as spans."""
+"""Finds the ranges of one template's output that come from `var()`, `target` or the run."""
 
 from __future__ import annotations
 
@@ -45,13 +45,15 @@ class Span(Struct, frozen=True):
 
 
 class Provenance(Struct, frozen=True):
+    """What in a resource's compiled SQL could differ in another compile."""
+
     spans: tuple[Span, ...] = ()
     introspects: bool = False  # the SQL depends on the columns or tables that the warehouse had
     variables: tuple[str, ...] = ()  # vars that shaped the SQL in a way that cannot be kept
 
 
 class SpanFinder:
-    """One template of a resource, and the SQL that it gave."""
+    """Finds the spans of `compiled`, which the template `raw` gave for a resource."""
 
     def __init__(self, resource: CodeResource, project: Project, raw: str, compiled: str) -> None:
         self.resource, self.project, self.macros = resource, project, macros_of(project)
@@ -60,6 +62,7 @@ class SpanFinder:
         self.variables: set[str] = set()
 
     def run(self, names: dict[str, Influences]) -> Provenance:
+        """`names` holds the influences on the names that the template is given."""
         parts = parse_template(TextWithCuts(self.raw).text)
         if parts is None:
             return Provenance((Span(0, len(self.compiled), "environment", "unreadable Jinja"),))
@@ -86,21 +89,21 @@ class SpanFinder:
         control = NONE.union(*(self.taint.control.get(part, NONE) for part in parts))
         value = NONE.union(*(self.taint.value.get(part, NONE) for part in parts))
         self.variables.update(labels(control, "variable"))
-        if segment.certain and text in self.relations and not _label(control | value):
+        if segment.certain and text in self.relations and not _cause(control | value):
             return  # a var that holds a `ref()`
         plain = self.plain.get(parts[0]) if segment.certain and parts else None
         keep = plain and is_visible_to_root(plain.name, self.resource.package, self.project)
-        if plain and text and not _label(control if keep else control | value):
+        if plain and text and not _cause(control if keep else control | value):
             self.variables.update(() if keep else (plain.name,))
             start, end = self.source_map.output.to_whole(segment.start, segment.end)
             yield Span(start, end, "variable", plain.name, plain.jinja if keep else None)
             return
         self.variables.update(labels(value, "variable"))
-        label = _label(control) or _label(value)
-        if label is None or (not _label(control) and self._is_as_built(text, value)):
+        label = _cause(control) or _cause(value)
+        if label is None or (not _cause(control) and self._is_as_built(text, value)):
             return
         start = segment.start + len(text) - len(text.lstrip())
-        if _QUERY.search(text) and not _label(control) and CHOICE not in value:
+        if _QUERY.search(text) and not _cause(control) and CHOICE not in value:
             known = self._written_literals()
             for literal in LITERAL.finditer(text):
                 if literal[1] and (literal[1] not in known or literal[1][0] != "'"):
@@ -110,7 +113,7 @@ class SpanFinder:
             yield self._environment(start, start + len(text.strip()), label)
         quoted = self.source_map.output.text[: segment.start].endswith("'")
         lacking = any(sql not in text for sql in labels(value, "filter"))
-        if _label(value) and (lacking or not has_sql(text)):
+        if _cause(value) and (lacking or not has_sql(text)):
             if quoted and not text:  # an empty value is still part of its literal
                 yield self._environment(start - 1, start, label)
             else:
@@ -147,7 +150,7 @@ class SpanFinder:
                 continue
             self.variables.update(labels(condition, "variable"))
             skipped = [b.body for b in block.branches if printed.isdisjoint(walk(b.body))]
-            if (label := _label(condition)) and (
+            if (label := _cause(condition)) and (
                 len(skipped) == len(block.branches) or any(map(_may_filter, skipped))
             ):
                 yield self._environment(at, at, label)
@@ -161,8 +164,8 @@ class SpanFinder:
         return Span(*self.source_map.output.to_whole(start, end), "environment", label)
 
 
-def _label(influences: Iterable[Influence]) -> str | None:
-    """The most telling of the environment's influences: `schema` says less than `target.name`."""
+def _cause(influences: Iterable[Influence]) -> str | None:
+    """What in the environment a value depends on, if anything: `target.name` before `schema`."""
     found = labels(influences, "environment")
     return min(found, key=lambda label: label in ("this", "database", "schema"), default=None)
 

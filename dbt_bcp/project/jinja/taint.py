@@ -21,8 +21,11 @@ from dbt_bcp.project.resources import Macro, macro_closure
 class Influence(NamedTuple):
     """One thing that a value depends on.
 
-    `choice` marks a value that the environment selects, rather than one that it is pasted into.
-    `filter` holds SQL that changes the rows, and that only some environments get.
+    environment: it differs between runs, as `target.name` does, which is then the label.
+    variable: it reads the var that the label names.
+    introspection: it asks the warehouse for columns or tables.
+    choice: the environment selects it, as in `{% if target.name == 'dev' %}`.
+    filter: only some environments get the SQL in the label, and that SQL changes the rows.
     """
 
     kind: Literal["environment", "variable", "introspection", "choice", "filter"]
@@ -56,7 +59,10 @@ _MUTATORS = ("append", "extend", "insert", "update", "add", "pop", "remove", "se
 
 
 def skim(code: str) -> Influences:
-    """What code may read by itself, found without lexing it. `MAYBE` calls for a closer look."""
+    """The influences that `code` may have, macros aside, found without lexing it.
+
+    `MAYBE` among them means that only a `TaintAnalysis` can tell if it reads the environment.
+    """
     text = prefilters.tags_text(code)
     found = {Influence("variable", name) for name in prefilters.VAR_NAME.findall(text)}
     if prefilters.INTROSPECTS.search(text):
@@ -71,7 +77,7 @@ def has_sql(text: str) -> bool:
 
 
 def filters(text: str) -> Influences:
-    """Marks `text`, if it is SQL that could change the rows."""
+    """A `filter` influence, if `text` is SQL that could change the rows."""
     changes_rows = _CHANGES_ROWS.search(re.sub(SQL_COMMENT, "", text))
     return frozenset([Influence("filter", text.strip())]) if changes_rows else NONE
 
@@ -117,18 +123,18 @@ class Macros:
         return " ".join(macro.code for unique_id in known for macro in self.closure(unique_id))
 
     def skim(self, code: str, known: tuple[str, ...]) -> Influences:
-        """The quick look at some code, with the results of the macros that dbt saw it call."""
+        """`skim(code)`, and the influences on `known`, the macros that dbt saw it call."""
         callees = filter(None, map(self._macros.get, known))
-        own = self.with_values(skim(code))
+        own = self.with_unsteady_vars(skim(code))
         return own.union(*(self.result(m) for m in callees if not _is_primitive(m.name)))
 
-    def with_values(self, found: Influences) -> Influences:
+    def with_unsteady_vars(self, found: Influences) -> Influences:
         """Adds the environment, for each var that the project sets from it."""
         names = self._unsteady.intersection(labels(found, "variable"))
         return found | {Influence("environment", f"var('{name}')") for name in names}
 
     def called(self, tokens: tuple[str, ...], known: tuple[str, ...]) -> Iterator[Macro]:
-        """The macros that an expression calls. dbt saw its owner call those in `known`."""
+        """The macros that an expression calls, preferring `known`, which dbt saw its file call."""
         for index, token in enumerate(tokens[:-1]):
             if tokens[index + 1] != "(" or _is_primitive(token):
                 continue
@@ -148,6 +154,7 @@ class Macros:
             yield from [macro for macro in named if macro.unique_id in known] or named
 
     def result(self, macro: Macro) -> Influences:
+        """The influences on what a macro prints or returns."""
         key = macro.unique_id
         if key in self._results or key in self._open:
             return self._results.get(key, NONE)
@@ -180,7 +187,7 @@ def _is_primitive(name: str) -> bool:
 
 
 class TaintAnalysis:
-    """The influences on one template."""
+    """The influences on each part of one template, and on its whole `output`."""
 
     def __init__(
         self,
@@ -251,6 +258,7 @@ class TaintAnalysis:
         return self.value[tag]
 
     def _under(self, control: Influences, texts: Iterable[str]) -> Influences:
+        """The influences on `texts` that are printed under conditions with these influences."""
         if not labels(control, "environment"):
             return control
         return control.union([CHOICE], *map(filters, texts))
@@ -295,7 +303,7 @@ class TaintAnalysis:
             for before, token, after in zip(("", *tokens), tokens, (*tokens[1:], ""), strict=False)
             if before != "." and after != "=" and token.isidentifier()
         ]
-        return self._macros.with_values(frozenset(found)), names
+        return self._macros.with_unsteady_vars(frozenset(found)), names
 
 
 def holds_sql(parts: tuple[Part, ...]) -> bool:
@@ -317,7 +325,7 @@ def _strings(tokens: tuple[str, ...]) -> list[str]:
 def _code(tokens: tuple[str, ...]) -> str:
     """An expression in one spelling: `a['b']` as `a.b`, other strings empty, no spare spaces."""
     text = " ".join(
-        token if token[0] not in "'\"" else f"'{token[1:-1]}'" * token[1:-1].isidentifier()
+        token if token[0] not in "'\"" else f"'{token[1:-1]}'" if token[1:-1].isidentifier() else ""
         for token in tokens
     )
     text = re.sub(r"'\w+'", "''", re.sub(r"\[ '(\w+)' \]", r". \1", text))

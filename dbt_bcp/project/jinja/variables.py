@@ -17,6 +17,8 @@ _BARE_CALL = re.compile(r"\s*(env_var|var)\s*\(.+\)\s*")
 
 
 class VarCall(Struct, frozen=True):
+    """A `var('name', default)` with a constant default. `jinja` is a tag that repeats it."""
+
     name: str
     jinja: str
     default: str
@@ -76,15 +78,15 @@ def argument_templates(value: object) -> Iterator[str]:
 def _variable(tokens: tuple[str, ...]) -> VarCall | None:
     if tokens[:2] != ("var", "(") or tokens[-1] != ")" or tokens[2][0] not in "'\"":
         return None
-    rest = tokens[3:-1]
-    if rest[:1] not in ((), (",",)) or any(
+    after_name = tokens[3:-1]
+    if after_name[:1] not in ((), (",",)) or any(
         token in ("(", ")") or (token.isidentifier() and token.lower() not in _CONSTANTS)
-        for token in rest
+        for token in after_name
     ):
         return None
     call = "".join(", " if token == "," else token for token in tokens)
     return VarCall(
-        tokens[2][1:-1], "{{ " + call + " }}", "".join(rest[1:]).removeprefix("default=")
+        tokens[2][1:-1], "{{ " + call + " }}", "".join(after_name[1:]).removeprefix("default=")
     )
 
 

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from dbt_bcp.project.jinja.source_map import SourceMap, align
 
 
-def origins(alignment, word):
+def origins(source_map, word):
     """For each occurrence of a word, how it came about and from which source text."""
-    found = [alignment.locate(*m.span()) for m in re.finditer(word, alignment.compiled)]
-    return [(o.kind, o.place and alignment.raw[o.place.start : o.place.end]) for o in found]
+    found = [source_map.locate(*m.span()) for m in re.finditer(word, source_map.compiled)]
+    return [(o.kind, o.place and source_map.raw[o.place.start : o.place.end]) for o in found]
 
 
 def rendered(raw, **context):
@@ -24,11 +24,11 @@ def test_every_real_model_aligns(compiled):
 
 
 def test_crlf_loops_and_whitespace_control(compiled):
-    alignment = align(compiled.find_node("windows"), compiled)
-    assert origins(alignment, "amount") == [("verbatim", "amount")] * 2
-    assert origins(alignment, r"\bb\b") == [("tag", "{{ c }}")]
-    at = alignment.compiled.index("id\n")
-    assert alignment.locate(at, at + 2).place.line == 6
+    source_map = align(compiled.find_node("windows"), compiled)
+    assert origins(source_map, "amount") == [("verbatim", "amount")] * 2
+    assert origins(source_map, r"\bb\b") == [("tag", "{{ c }}")]
+    at = source_map.compiled.index("id\n")
+    assert source_map.locate(at, at + 2).place.line == 6
 
 
 @pytest.mark.parametrize(
@@ -40,14 +40,14 @@ def test_crlf_loops_and_whitespace_control(compiled):
     ],
 )
 def test_inlined_ephemeral_models(compiled, name, word, kinds):
-    alignment = align(compiled.find_node(name), compiled)
-    assert [kind for kind, _ in origins(alignment, word)] == kinds
+    source_map = align(compiled.find_node(name), compiled)
+    assert [kind for kind, _ in origins(source_map, word)] == kinds
 
 
 def test_comments_raw_blocks_and_set_blocks():
     raw = "{# id #}{% set s %}id{% endset %}select {% raw %}'{{ id }}'{% endraw %}, {{ s }} from t"
-    alignment = rendered(raw)
-    assert origins(alignment, "id") == [("verbatim", "id"), ("tag", "{{ s }}")]
+    source_map = rendered(raw)
+    assert origins(source_map, "id") == [("verbatim", "id"), ("tag", "{{ s }}")]
 
 
 @pytest.mark.parametrize(
@@ -92,15 +92,15 @@ LEAVES = [" @ ", "\n @,", " @\r\n", ", ", "{{ 'x, y' }}", "{{- '' -}}", "{# @ #}
 
 @settings(max_examples=200)
 @given(st.recursive(st.sampled_from(LEAVES), _blocks, max_leaves=14))
-def test_a_certain_origin_is_the_true_one(shape):
+def test_a_certain_origin_is_the_true_one(template):
     """Words that all look alike are numbered in a second rendering, which tells their origins."""
     numbers = iter(range(1000, 2000))
-    numbered = re.sub("@", lambda _: str(next(numbers)), shape)
+    numbered = re.sub("@", lambda _: str(next(numbers)), template)
     truth = rendered(numbered).compiled
-    for raw in (numbered, shape.replace("@", "word")):
-        alignment = rendered(raw)
-        assert alignment.matched
+    for raw in (numbered, template.replace("@", "word")):
+        source_map = rendered(raw)
+        assert source_map.matched
         for word in re.finditer(r"\d{4}", truth):
-            origin = alignment.locate(*word.span())
+            origin = source_map.locate(*word.span())
             if origin.kind != "uncertain":
                 assert (origin.kind, origin.place.start) == ("verbatim", numbered.index(word[0]))
