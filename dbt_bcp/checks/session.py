@@ -66,10 +66,8 @@ class Session:
                 runs = not left and all(e.sql for job in batch for e in job.ephemerals)
                 rendered, failed = self._run_inline(batch, scratch, runs)
                 for index, job in enumerate(rendered):
-                    if remaining := unfinished(
-                        _with_compiled(job, scratch / "target"), self.answers
-                    ):
-                        left += split(remaining) if index == failed else [remaining]
+                    if to_do := unfinished(_with_compiled(job, scratch / "target"), self.answers):
+                        left += split(to_do) if index == failed else [to_do]
             attempt = 0
             while left:
                 attempt += 1
@@ -133,13 +131,13 @@ class Session:
         complaint = self._start(["test", "--write-json", "--no-defer"], folder, folder, {})
         messages = _messages(folder / "target" / "run_results.json")
         for index, job in enumerate(jobs):
-            if (remaining := unfinished(job, self.answers)) is None:
+            if (to_do := unfinished(job, self.answers)) is None:
                 continue
             message = messages.get(f"test.dbt_bcp_check.job_{index:06}")
             if message and len(list(split(job))) > 1:
-                yield from split(remaining)
+                yield from split(to_do)
             else:
-                self._set_error(remaining, cause(message or complaint or "dbt printed no result"))
+                self._set_error(to_do, cause(message or complaint or "dbt printed no result"))
 
     def _set_error(self, job: Job, reason: str) -> None:
         for task in job.tasks:

@@ -189,9 +189,7 @@ def _inside(start: _State, exit_: _State) -> list[_State]:
 
 
 def _reachable(
-    starts: Iterable[_State],
-    step: _Step,
-    passes: Callable[[_State], bool],
+    starts: Iterable[_State], step: _Step, passes: Callable[[_State], bool]
 ) -> dict[_State, None]:
     """The states one or more steps away, going on only from those that `passes` allows."""
     found: dict[_State, None] = {}
