@@ -8,7 +8,8 @@ import sqlglot
 from sqlglot import exp
 
 from dbt_bcp.edits.files import apply_edits
-from dbt_bcp.edits.generated_tests.generate import generated_tests, plan_writes
+from dbt_bcp.edits.generated_tests.generate import generated_tests
+from dbt_bcp.edits.generated_tests.writes import plan_writes
 from dbt_bcp.graph.dialects import dialect_named
 from dbt_bcp.graph.syntax import to_term
 from dbt_bcp.graph.terms import ROW, TRUE, Column, Variable, conjuncts, exists, number

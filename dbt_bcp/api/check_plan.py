@@ -10,7 +10,8 @@ from dbt_bcp.api.options import selection
 from dbt_bcp.check_results import RuleResult
 from dbt_bcp.checks.handlers import check_names, handlers_for
 from dbt_bcp.checks.jobs import Check, nodes_read
-from dbt_bcp.edits.generated_tests.generate import RenderedTest, generated_tests
+from dbt_bcp.edits.generated_tests.generate import generated_tests
+from dbt_bcp.edits.generated_tests.rendered_test import RenderedTest
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.project import Project, reach
@@ -111,7 +112,7 @@ def _unanswered(
         status="error",
         is_key=isinstance(derived.rule, KeyRule),
         row_window=derived.window,
-        tests=tuple(dict.fromkeys((*test.origins, *test.catches))),
+        tests=tuple(dict.fromkeys((*test.stamp.origins, *test.stamp.catches))),
         models=tuple(sorted(project.nodes[node].label for node in models)),
         exposures=tuple(sorted(e.name for e in project.exposures.values() if e.unique_id in below)),
     )

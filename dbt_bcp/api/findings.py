@@ -8,7 +8,7 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from dbt_bcp.edits.generated_tests.forms import RenderedTest
+from dbt_bcp.edits.generated_tests.rendered_test import RenderedTest
 from dbt_bcp.graph.terms import nodes_searched
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.results import Propagation

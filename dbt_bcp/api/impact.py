@@ -63,7 +63,7 @@ def review(
         lost_guarantees=tuple(test for test in tests if test.status != "contradiction"),
         contradictions=tuple(test for test in tests if test.status == "contradiction"),
         stale_tests=tuple(_newly_stale(difference) if difference.changes and not broken else ()),
-        drift=tuple(project.nodes[uid].label for uid in difference.drift),
+        drift=tuple(map(project.label, difference.drift)),
         unanalysed=tuple(unanalysed.values()),
         notes=(*difference.notes, *simulation.conflicts, *simulation.notes),
     )

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from msgspec import Struct
 
 from dbt_bcp.api.propagate import PropagationResult
-from dbt_bcp.edits.generated_tests.generate import yaml_of
+from dbt_bcp.edits.generated_tests.yaml_form import yaml_of
 from dbt_bcp.reports.propagate.findings import GeneratedTest
 
 

@@ -14,8 +14,9 @@ from dbt_bcp.api.cache import result_cache
 from dbt_bcp.api.findings import findings_of
 from dbt_bcp.api.options import Selectors, options_for, selection, words
 from dbt_bcp.edits.files import FileEdit, apply_edits, unified_diff
-from dbt_bcp.edits.generated_tests.generate import generated_tests, plan_writes
+from dbt_bcp.edits.generated_tests.generate import generated_tests
 from dbt_bcp.edits.generated_tests.stamp import stamp_in
+from dbt_bcp.edits.generated_tests.writes import plan_writes
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.nodes import Severity

@@ -16,12 +16,14 @@ from dbt_bcp.errors import BcpError
 
 
 class FileEdit(Struct, frozen=True):
+    """One file's whole content, before and after."""
+
     path: Path  # relative to the project's root, or absolute
     before: bytes | None  # None if the file does not exist
     after: bytes | None  # None deletes it
 
 
-def inside(root: Path, path: Path | str) -> Path:
+def _inside(root: Path, path: Path | str) -> Path:
     """Where a path leads, links followed, provided that this is within the project."""
     try:
         target = (root / path).resolve()
@@ -52,17 +54,16 @@ def unified_diff(edits: Iterable[FileEdit], root: Path) -> str:
 
 
 def _diff(edit: FileEdit, root: Path) -> Iterator[str]:
-    path = inside(root, edit.path).relative_to(root.resolve()).as_posix()
+    path = _inside(root, edit.path).relative_to(root.resolve()).as_posix()
     old, new = _git_name(f"a/{path}"), _git_name(f"b/{path}")
     yield f"diff --git {old} {new}\n"
     if edit.before is None:
         yield "new file mode 100644\n"
     elif edit.after is None:
         yield "deleted file mode 100644\n"
-    old, new = (
-        "/dev/null" if content is None else name + "\t" * (" " in name)
-        for name, content in ((old, edit.before), (new, edit.after))
-    )
+    tab = "\t" if " " in path else ""  # git ends a name that has a space with a tab
+    old = "/dev/null" if edit.before is None else old + tab
+    new = "/dev/null" if edit.after is None else new + tab
     for line in difflib.unified_diff(_lines(edit.before), _lines(edit.after), old, new):
         yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
 
@@ -90,11 +91,8 @@ def apply_edits(edits: Iterable[FileEdit], root: Path) -> None:
             for target, edit in targets.items():
                 staged[target] = _stage(target, edit, tidy, undo)
             for target, (new, backup) in staged.items():
-                if new is None:
-                    target.unlink()
-                else:
-                    new.replace(target)
-                undo.callback(_restore, target, backup)
+                _put(target, new)
+                undo.callback(_put, target, backup)
             undo.pop_all()
     except OSError as error:
         raise BcpError(
@@ -111,7 +109,7 @@ def _targets(edits: Iterable[FileEdit], root: Path) -> dict[Path, FileEdit]:
     for edit in edits:
         if edit.before == edit.after:
             continue
-        target = inside(root, edit.path)
+        target = _inside(root, edit.path)
         if target in targets:
             raise BcpError(
                 f"{edit.path} and {targets[target].path} are one file, so nothing was written. "
@@ -155,11 +153,12 @@ def _copy_access(source: Path, copy: Path) -> None:
         os.chown(copy, source.stat().st_uid, source.stat().st_gid)
 
 
-def _restore(target: Path, backup: Path | None) -> None:
-    if backup is None:
+def _put(target: Path, staged: Path | None) -> None:
+    """Moves a staged file onto the target. None deletes the target."""
+    if staged is None:
         target.unlink()
     else:
-        backup.replace(target)
+        staged.replace(target)
 
 
 def _remove_empty_folders(folder: Path, root: Path) -> None:

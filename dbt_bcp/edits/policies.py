@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from dbt_bcp.edits.yaml.edit import Append, Replace, YamlEdit, edited
+from dbt_bcp.edits.yaml.edit import assignments, edited
 from dbt_bcp.edits.yaml.style import Style
-from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
+from dbt_bcp.edits.yaml.tree import YamlFile
 
 
 def with_policies(content: bytes | None, name: str, policies: Mapping[str, Any]) -> bytes | None:
@@ -20,19 +20,8 @@ def with_policies(content: bytes | None, name: str, policies: Mapping[str, Any])
         return content
     file, wanted = YamlFile.parse(content or b"", name), {"policies": dict(policies)}
     if file.get((0,)) is not None:
-        return edited(file, _changes(file, (0,), wanted)).content
+        return edited(file, assignments(file, (0,), wanted)).content
     style = Style(newline="\r\n" if "\r\n" in file.text else "\n")  # it holds comments at most
     gap = style.newline if file.text and not file.text.endswith("\n") else ""
     text = file.text + gap + style.text(style.lines(wanted))
     return YamlFile.parse(file.bom + text.encode(), name).content
-
-
-def _changes(file: YamlFile, path: KeyPath, wanted: Mapping[str, Any]) -> Iterator[YamlEdit]:
-    present = file.get(path) or {}
-    for key, value in wanted.items():
-        if key in present and isinstance(value, Mapping):
-            yield from _changes(file, (*path, key), value)
-        elif key in present and present[key] != value:
-            yield Replace((*path, key), value)
-    if new := {key: value for key, value in wanted.items() if key not in present}:
-        yield Append(path, new)

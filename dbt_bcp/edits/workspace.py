@@ -17,7 +17,10 @@ from dbt_bcp.project.project import Project
 
 
 class Workspace:
-    """Files go by their real path relative to the root, so that two links to one are one."""
+    """Reads files on demand, and keeps changes in memory until `edits` hands them over.
+
+    A file's `name` is its real path relative to the root, so two links to it are one file.
+    """
 
     def __init__(self, project: Project) -> None:
         if project.root is None:
@@ -71,13 +74,10 @@ class Workspace:
         if old is None or text.rstrip() != self.text(name).rstrip():
             bom = codecs.BOM_UTF8 if (old or b"").startswith(codecs.BOM_UTF8) else b""
             is_crlf = b"\r\n" in (old or b"")
-            self._set(name, bom + (text.replace("\n", "\r\n") if is_crlf else text).encode())
-
-    def overwrite(self, name: str, content: bytes) -> None:
-        self._set(name, content)
+            self.overwrite(name, bom + (text.replace("\n", "\r\n") if is_crlf else text).encode())
 
     def delete(self, name: str) -> None:
-        self._set(name, None)
+        self.overwrite(name, None)
 
     def yaml(self, name: str) -> YamlFile:
         if name not in self._parsed:
@@ -86,7 +86,7 @@ class Workspace:
 
     def edit(self, name: str, changes: Iterable[YamlEdit]) -> None:
         file = edited(self.yaml(name), changes)
-        self._set(name, file.content)
+        self.overwrite(name, file.content)
         self._parsed[name] = file
 
     def edits(self) -> tuple[FileEdit, ...]:
@@ -96,7 +96,8 @@ class Workspace:
             if after != self._before[name]
         )
 
-    def _set(self, name: str, content: bytes | None) -> None:
+    def overwrite(self, name: str, content: bytes | None) -> None:
+        """Sets the exact bytes. None deletes the file."""
         self.content(name)
         self._after[name] = content
         self._parsed.pop(name, None)

@@ -1,1 +1,1 @@
-"""The difference between two compiled states of a project, as events."""
+"""What differs between two compiled states of a project: a branch (head) and its base."""

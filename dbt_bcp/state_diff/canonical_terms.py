@@ -17,13 +17,15 @@ _MIRRORED = {"GT": "LT", "GTE": "LTE"}
 
 
 class CanonicalTerms:
+    """Gives terms that mean the same, such as `a > b` and `b < a`, the same object."""
+
     def __init__(self) -> None:
         self._copies: dict[Term, Term] = {}
         self._numbers: dict[Term, int] = {}
         self._plain: dict[Term, Term] = {}
 
     def one(self, term: Term) -> Term:
-        """Of `a = b` and `b = a`, the copy is the one that came first."""
+        """The shared copy of a term. Of `a = b` and `b = a`, it is the one that came first."""
         key = term
         if isinstance(term, Call):
             op, args = term.op, term.args
@@ -55,7 +57,7 @@ class CanonicalTerms:
         return self.make("Tuple", *self.ordered(set(terms)))
 
     def plain(self, term: Term) -> Term:
-        """The expression alone, as a person wrote it."""
+        """The term without its `IN_CONTEXT` wrappers: the expression as a person wrote it."""
         if term not in self._plain:
             if isinstance(term, Call) and term.op == IN_CONTEXT:
                 self._plain[term] = self.plain(term.args[0])

@@ -1,9 +1,10 @@
-"""What a comparison finds."""
+"""The results of comparing two states, and the collector of one node's changes."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Literal
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -23,7 +24,7 @@ Evidence = Literal["sql", "catalog", "yaml", "file", "stated"]
 
 
 class NodeChange(Struct, frozen=True, kw_only=True):
-    """Something that was done to one node. What merely follows from it is an impact."""
+    """An edit to one node, such as a dropped column. What it causes downstream is an `Impact`."""
 
     unique_id: str
     name: str
@@ -59,6 +60,11 @@ class ColumnListChange(Struct, frozen=True):
     renamed: Mapping[str, str] = {}
     is_reordered: bool = False  # which only a union of stars can notice
 
+    @property
+    def names(self) -> set[str]:
+        """Every name that it mentions, old or new."""
+        return {*self.dropped, *self.added, *self.renamed, *self.renamed.values()}
+
     def __bool__(self) -> bool:
         return bool(self.dropped or self.added or self.renamed or self.is_reordered)
 
@@ -66,6 +72,13 @@ class ColumnListChange(Struct, frozen=True):
         dropped, added = self.dropped + other.dropped, self.added + other.added
         renamed = {**self.renamed, **other.renamed}
         return ColumnListChange(dropped, added, renamed, self.is_reordered or other.is_reordered)
+
+
+class UpstreamChanges(NamedTuple):
+    """What became of the nodes that a model or a test reads."""
+
+    successor: Callable[[str], str]  # a base node's unique_id in the head
+    moves: Mapping[str, ColumnListChange]  # by unique_id in the head
 
 
 def action_of(before: str | None, after: str | None) -> ChangeAction:
@@ -76,7 +89,7 @@ class NodeChanges:
     """Collects the changes to one node."""
 
     def __init__(self, node: Node, dialect: Dialect) -> None:
-        self.node, self.found, self._dialect = node, list[NodeChange](), dialect
+        self.node, self.found, self.dialect = node, list[NodeChange](), dialect
 
     def add(
         self,
@@ -105,29 +118,21 @@ class NodeChanges:
         self.found.append(change)
 
     def spelled(self, column: str) -> str:
-        """As events name a column."""
-        identifier = self._dialect.identifier(column)
+        """A normalized name as an event has it: in double quotes if it needs quotes."""
+        identifier = self.dialect.identifier(column)
         return f'"{identifier.name}"' if identifier.quoted else identifier.name
 
     def moved(self, moves: ColumnListChange, evidence: Evidence, is_guess: bool = False) -> None:
+        """Records each dropped, renamed and added column."""
         uid, spelled = self.node.unique_id, self.spelled
+        add = partial(self.add, part="column", evidence=evidence)
         for name in moves.dropped:
-            self.add(
-                "drop", "column", DropColumn(uid, spelled(name)), column=name, evidence=evidence
-            )
+            add("drop", event=DropColumn(uid, spelled(name)), column=name)
         for name, to in moves.renamed.items():
             event = RenameColumn(uid, spelled(name), spelled(to))
-            self.add(
-                "rename",
-                "column",
-                event,
-                column=name,
-                after=event.to,
-                evidence=evidence,
-                is_guess=is_guess,
-            )
+            add("rename", event=event, column=name, after=event.to, is_guess=is_guess)
         for name in moves.added:
-            self.add("add", "column", AddColumn(uid, spelled(name)), column=name, evidence=evidence)
+            add("add", event=AddColumn(uid, spelled(name)), column=name)
 
     def retyped(self, name: str, before: str | None, after: str, evidence: Evidence) -> None:
         event = RetypeColumn(self.node.unique_id, self.spelled(name), after, before)
@@ -142,6 +147,7 @@ class NodeChanges:
         after: str | None = None,
         evidence: Evidence = "sql",
     ) -> None:
+        """Records a change to `part`, such as `where`, that can give the node other rows."""
         event = ChangeRows(self.node.unique_id, None if part == "rows" else part)
         self.add(
             action_of(before, after), part, event, before=before, after=after, evidence=evidence

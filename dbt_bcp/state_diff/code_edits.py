@@ -9,13 +9,14 @@ from itertools import pairwise
 
 from dbt_bcp.project.jinja.cuts import SQL_COMMENT, SQL_STRING
 from dbt_bcp.project.nodes import DataTest, Node
-from dbt_bcp.project.project import Project, reach
+from dbt_bcp.project.project import Project
+from dbt_bcp.project.resources import macro_closure
 
 _TOKEN = re.compile(rf'(?s:\{{#.*?#\}})|({SQL_COMMENT})|({SQL_STRING}|"[^"\n]*"|\w+|\S)')
 
 
 def tokens(code: str) -> tuple[str, ...]:
-    """Jinja SQL without its layout and comments. A comment that holds Jinja is run, so it stays.
+    """Jinja SQL without white space and comments. A comment that holds Jinja is run, so it stays.
 
     >>> tokens("a  -- b\\n+ 'c -- d' {# e #}")
     ('a', '+', "'c -- d'")
@@ -26,11 +27,13 @@ def tokens(code: str) -> tuple[str, ...]:
 
 
 def folded(words: Iterable[str]) -> tuple[str, ...]:
-    """In lower case, but for what is quoted."""
+    """In lower case, except for quoted names and strings."""
     return tuple(word if word[0] in "'\"" else word.lower() for word in words)
 
 
 class CodeEdits:
+    """Tells an edit to a file or a macro from a change to its white space or comments."""
+
     def __init__(self, base: Project, head: Project) -> None:
         self._base, self._head = base, head
         edited = {
@@ -45,36 +48,27 @@ class CodeEdits:
             if uid.split(".")[1] not in ("dbt", f"dbt_{head.adapter}")
         }
 
-    def touch(self, old: Node | DataTest, new: Node | DataTest) -> bool:
+    def is_edited(self, old: Node | DataTest, new: Node | DataTest) -> bool:
         """Whether its file, or a macro that it calls, was edited."""
         if isinstance(new, Node) and new.language == "python":
-            return _python(old.raw_code) != _python(new.raw_code)
-        return _differ(old.raw_code, new.raw_code) or self._touch_macros(old, new)
+            return _python_ast(old.raw_code) != _python_ast(new.raw_code)
+        return _differ(old.raw_code, new.raw_code) or self._calls_edited_macro(old, new)
 
-    def _touch_macros(self, old: Node | DataTest, new: Node | DataTest) -> bool:
-        called = (_called(self._base, old), _called(self._head, new)) if self.macros else ()
-        return any(not self.macros.isdisjoint(macros) for macros in called)
+    def _calls_edited_macro(self, old: Node | DataTest, new: Node | DataTest) -> bool:
+        states = ((self._base, old), (self._head, new)) if self.macros else ()
+        called = (m for project, node in states for m in macro_closure(project.macros, node.macros))
+        return any(macro.unique_id in self.macros for macro in called)
 
 
 def portable_sql(node: Node, project: Project) -> str:
-    """Its compiled SQL, with ids for the relation names that differ from target to target."""
+    """A node's compiled SQL, with unique_ids for the relation names, which depend on the target."""
     sql = node.compiled_code or ""
-    relations = [node, *(project.nodes[uid] for uid in _read(project, node))]
+    parents = {p for uid in (node.unique_id, *node.injected_ctes) for p in project.parents(uid)}
+    relations = [node, *(project.nodes[uid] for uid in parents)]
     for relation in sorted(relations, key=lambda n: -len(n.relation_name or "")):
         if relation.relation_name:
             sql = sql.replace(relation.relation_name, relation.unique_id)
     return sql
-
-
-def _read(project: Project, node: Node) -> Iterable[str]:
-    return {p for uid in (node.unique_id, *node.injected_ctes) for p in project.parents(uid)}
-
-
-def _called(project: Project, resource: Node | DataTest) -> frozenset[str]:
-    def calls(uid: str) -> tuple[str, ...]:
-        return project.macros[uid].macros if uid in project.macros else ()
-
-    return reach(resource.macros, calls).union(resource.macros)
 
 
 def _differ(old: str, new: str) -> bool:
@@ -84,14 +78,14 @@ def _differ(old: str, new: str) -> bool:
 
 
 def _is_standard(words: tuple[str, ...]) -> bool:
-    """Whether it has none of the strings and comments that only some dialects know."""
+    """Whether the tokens are free of syntax that `tokens` misreads, such as `$$a$$` or `// a`."""
     return not any(
         word in ("$", "#", "`") or word.startswith("'''") or word.endswith(("\\'", '\\"'))
         for word in words
     ) and not any(pair == ("/", "/") or pair[0] == '""' for pair in pairwise(words))
 
 
-def _python(code: str) -> str:
+def _python_ast(code: str) -> str:
     try:
         return ast.dump(ast.parse(code))
     except (SyntaxError, ValueError):

@@ -20,6 +20,7 @@ _ROW_CONFIGS = (
 def compare_configs(
     old: Node, changes: NodeChanges, moves: ColumnListChange, is_edited: bool
 ) -> None:
+    """Records changes to incremental and snapshot settings, to the location, and to hooks."""
     new = changes.node
     kinds = f"materialized: {old.materialized}", f"materialized: {new.materialized}"
     if old.keeps_history != new.keeps_history:

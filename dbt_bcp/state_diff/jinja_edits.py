@@ -1,4 +1,4 @@
-"""Edits that this compile's SQL does not show, and that another run or target would."""
+"""Edits to Jinja that this compile's SQL does not show, and another run or target would."""
 
 from __future__ import annotations
 
@@ -13,12 +13,13 @@ from dbt_bcp.project.project import Project
 from dbt_bcp.state_diff.code_edits import CodeEdits, folded, tokens
 
 
-class _Unseen(NamedTuple):
+class _RunDependent(NamedTuple):
     logic: list[tuple[str, ...]]  # its Jinja, and the SQL in its blocks
     macros: set[str]  # all that this Jinja may call
 
 
 def hides_an_edit(old: Node, new: Node, base: Project, head: Project, edits: CodeEdits) -> bool:
+    """Whether run-dependent Jinja was edited, such as an `{% if is_incremental() %}` block."""
     spans = [
         (node, span)
         for node, project in ((old, base), (new, head))
@@ -32,11 +33,11 @@ def hides_an_edit(old: Node, new: Node, base: Project, head: Project, edits: Cod
         folded(tokens(old.raw_code)) != folded(tokens(new.raw_code))
     ):
         return True
-    before, after = _unseen(old, base), _unseen(new, head)
+    before, after = _run_dependent(old, base), _run_dependent(new, head)
     return before.logic != after.logic or not edits.macros.isdisjoint(before.macros | after.macros)
 
 
-def _unseen(node: Node, project: Project) -> _Unseen:
+def _run_dependent(node: Node, project: Project) -> _RunDependent:
     macros = macros_of(project)
     code = node.raw_code.replace("\r\n", "\n")
     parts = parse_template(code) or ()
@@ -51,7 +52,7 @@ def _unseen(node: Node, project: Project) -> _Unseen:
     }
     roots = set(node.macros).difference(*(called[tag] for tag in shown))
     roots.update(*(called[tag] for tag in tags if tag not in shown))
-    return _Unseen(
+    return _RunDependent(
         [words for top in parts if top not in shown for words in _words(top) if words],
         roots.union(macro.unique_id for root in roots for macro in macros.closure(root)),
     )

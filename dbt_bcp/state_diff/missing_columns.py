@@ -1,20 +1,21 @@
-"""What a new or edited test or contract asks of columns that are not there."""
+"""Columns that a new or edited test or contract names, and that its model lacks."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
 from dbt_bcp.graph.graph import Graph
+from dbt_bcp.project.columns import unquoted
 from dbt_bcp.project.nodes import DataTest, Node
 
 
 def faults_of_contract(graph: Graph, node: Node) -> Iterator[str]:
-    """A star over a catalog that may be stale tells nothing for certain."""
+    """Where a contract and the select list differ. Nothing if a star hides some columns."""
     relation = graph.relation(node.unique_id)
     if not node.contract_enforced or relation.opaque or relation.schema.unknown_columns:
         return
     selected = {field.name.casefold(): field.name for field in relation.schema.fields}
-    names = (column.name.strip('"`') for column in node.columns)
+    names = (unquoted(column.name) for column in node.columns)
     # `address.city` is a field of the struct `address`.
     roots = (name if name.casefold() in selected else name.partition(".")[0] for name in names)
     listed = {name.casefold(): name for name in roots}
@@ -30,10 +31,8 @@ def faults_of_test(graph: Graph, test: DataTest) -> Iterator[str]:
         if test.subject and name.isidentifier() and not test.overridden:
             subject = graph.relation(test.subject)
             names = {field.name.casefold() for field in subject.schema.fields}
-            is_closed = not (
-                subject.schema.unknown_columns or subject.opaque or subject.placeholders
-            )
-            if is_closed and name.casefold() not in names:
+            is_open = subject.schema.unknown_columns or subject.opaque or subject.placeholders
+            if not is_open and name.casefold() not in names:
                 yield f"{subject.name} has no column {name}"
     elif not test.generic:
         uses = graph.relation(test.unique_id).uses

@@ -1,13 +1,12 @@
-"""What an edit did to a model's columns and rows, apart from what it inherits."""
+"""How an edit changed one model's columns and rows, apart from what changed upstream."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from hashlib import sha256
 from itertools import zip_longest
-from typing import NamedTuple
 
 from dbt_bcp.evolution.events import ChangeValues
 from dbt_bcp.graph.axioms import Join, Opaque, Projection, Relation
@@ -20,33 +19,27 @@ from dbt_bcp.graph.terms import Call, Column, Term, Unknown, all_of
 from dbt_bcp.graph.types import SqlType
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.state_diff.canonical_terms import CanonicalTerms
-from dbt_bcp.state_diff.changes import ColumnListChange, NodeChanges, action_of
+from dbt_bcp.state_diff.changes import ColumnListChange, NodeChanges, UpstreamChanges, action_of
 from dbt_bcp.state_diff.code_edits import folded, portable_sql, tokens
 from dbt_bcp.state_diff.normal_form import Facet, Names, NormalForm
 from dbt_bcp.state_diff.source_columns import StatedRenames
 from dbt_bcp.state_diff.to_one_joins import lookup_proof
-from dbt_bcp.state_diff.unlowered_clauses import residue
+from dbt_bcp.state_diff.unlowered_clauses import unlowered_clauses
 
 
-class UpstreamChanges(NamedTuple):
-    """What happened upstream."""
-
-    successor: Callable[[str], str]  # a base node's unique_id in the head
-    moves: Mapping[str, ColumnListChange]  # of the model's parents, by their unique_ids in the head
-
-
-def inherited(relation: Relation, moves: Mapping[str, ColumnListChange]) -> ColumnListChange:
-    """The parents' moves that its stars pass on."""
+def inherited(graph: Graph, uid: str, moves: Mapping[str, ColumnListChange]) -> ColumnListChange:
+    """The changes to its parents' columns that a model's `select *` passes on."""
     if not any(moves.values()):
         return ColumnListChange()
-    tracer, schema = InputFinder(relation), relation.schema
+    relation = graph.relation(uid)
+    finder, schema = InputFinder(relation), relation.schema
     named = {use.name for use in relation.uses if use.item is not None}
     named.update(name for a in relation.axioms if isinstance(a, Projection) for name in a.mappings)
-    named.update(name for rest in schema.unknown_columns for name in rest.hidden)
+    named.update(name for star in schema.unknown_columns for name in star.hidden)
     starred = [field.term for field in schema.fields if field.name not in named]
-    starred += [Column(rest.owner, ANY) for rest in schema.unknown_columns]
+    starred += [Column(star.owner, ANY) for star in schema.unknown_columns]
     found = ColumnListChange()
-    for parent in sorted({source.node for source in tracer.terms(starred)} & moves.keys()):
+    for parent in sorted({source.node for source in finder.terms(starred)} & moves.keys()):
         theirs = moves[parent]
         found += ColumnListChange(
             tuple(name for name in theirs.dropped if name not in named),
@@ -58,14 +51,16 @@ def inherited(relation: Relation, moves: Mapping[str, ColumnListChange]) -> Colu
 
 
 class ModelComparison:
+    """Compares the normal forms of one model in the two states, and records in `changes`."""
+
     def __init__(
-        self, base: Graph, head: Graph, old: Node, changes: NodeChanges, inputs: UpstreamChanges
+        self, base: Graph, head: Graph, old: Node, changes: NodeChanges, upstream: UpstreamChanges
     ) -> None:
         self._base, self._head, self._old, self._new = base, head, old, changes.node
-        self._changes, self._inputs, self._terms = changes, inputs, CanonicalTerms()
+        self._changes, self._upstream, self._terms = changes, upstream, CanonicalTerms()
         self._was, self._now = base.relation(old.unique_id), head.relation(changes.node.unique_id)
-        self._before = self._shape(base, old, self._was)
-        self._after = self._shape(head, changes.node, self._now)
+        self._before = self._normal_form(base, old, self._was)
+        self._after = self._normal_form(head, changes.node, self._now)
         self.assumes: list[str] = []  # the tests that show its rows to be the same
 
     def run(self, stated: StatedRenames) -> ColumnListChange:
@@ -76,53 +71,53 @@ class ModelComparison:
             and self._before.unnamed() != self._after.unnamed()
         )
         schemas = self._was.schema, self._now.schema
-        is_blind = isinstance(self._was.root, Opaque) or isinstance(self._now.root, Opaque)
-        moves = inherited(self._now, self._inputs.moves)
-        if not is_blind or not any(schema.is_open for schema in schemas):
-            moves += self._columns(moves, stated, rows_differ)
+        is_opaque = isinstance(self._was.root, Opaque) or isinstance(self._now.root, Opaque)
+        moves = inherited(self._head, self._new.unique_id, self._upstream.moves)
+        if not is_opaque or not any(schema.is_open for schema in schemas):
+            moves += self._compare_columns(moves, stated, rows_differ)
         else:
-            renamed = {name: to for name, to in stated.items() if to}
-            self._changes.moved(ColumnListChange(renamed=renamed), "stated")
-            moves += ColumnListChange(renamed=renamed)
+            said = ColumnListChange(renamed={name: to for name, to in stated.items() if to})
+            self._changes.moved(said, "stated")
+            moves += said
         if rows_differ:
-            self._rows(is_blind)
+            self._record_rows(is_opaque)
         elif is_rejoined:
-            self._lookups()
+            self._record_lookups()
         before = [moves.renamed.get(field.name, field.name) for field in schemas[0].fields]
         after = [field.name for field in schemas[1].fields]
-        kept = (
-            [name for name in before if name in after],
-            [name for name in after if name in before],
-        )
-        return moves + ColumnListChange(is_reordered=kept[0] != kept[1])
+        is_reordered = [n for n in before if n in after] != [n for n in after if n in before]
+        return moves + ColumnListChange(is_reordered=is_reordered)
 
     def _differs_in_lookups(self) -> bool:
-        """Whether only left joins that cannot fan out differ. They then count as values."""
+        """Whether the rows differ only by left joins that cannot fan out.
+
+        If so, both normal forms are replaced by ones in which those joins only add columns.
+        """
         states = (self._base, self._old, self._was), (self._head, self._new, self._now)
-        shapes, cites = [], []
+        forms, cites = [], []
         for graph, node, relation in states:
             joins = (axiom for axiom in relation.axioms if isinstance(axiom, Join))
             proofs = {j: p for j in joins if (p := lookup_proof(graph, j)) is not None}
-            shapes.append(self._shape(graph, node, relation, proofs))
+            forms.append(self._normal_form(graph, node, relation, proofs))
             cites.append({name for names in proofs.values() for name in names})
-        before, after = shapes
+        before, after = forms
         if before.rows != after.rows or before.unnamed() != after.unnamed():
             return False
         self._before, self._after, self.assumes = before, after, sorted(cites[0] | cites[1])
         return True
 
-    def _lookups(self) -> None:
+    def _record_lookups(self) -> None:
         before, after = (
-            Counter(self._words(f) for f in self._facets(shape).elements() if f.clause == "lookup")
-            for shape in (self._before, self._after)
+            Counter(self._words(f) for f in self._facets(form).elements() if f.clause == "lookup")
+            for form in (self._before, self._after)
         )
         for was, now in zip_longest(before - after, after - before):
             self._changes.add(action_of(was, now), "lookup", before=was, after=now)
 
-    def _shape(
+    def _normal_form(
         self, graph: Graph, node: Node, relation: Relation, lookups: Collection[Join] = ()
     ) -> NormalForm:
-        moves = self._inputs.moves
+        moves = self._upstream.moves
 
         def column(parent: str, name: str) -> str:
             renamed = moves[parent].renamed if parent in moves else {}
@@ -134,35 +129,35 @@ class ModelComparison:
             for parent, theirs in moves.items()
             for name in (*theirs.dropped, *theirs.renamed)
         }
-        names = Names(self._inputs.successor, column, missing, self._attested)
-        words = (
-            tokens(portable_sql(node, graph.project) or node.raw_code) if relation.opaque else ()
-        )
-        text = " ".join(folded(words))
+        names = Names(self._upstream.successor, column, missing, self._known_inputs)
+        sql = (portable_sql(node, graph.project) or node.raw_code) if relation.opaque else ""
+        text = " ".join(folded(tokens(sql)))
         digest = sha256(text.encode(errors="replace")).hexdigest()
-        return NormalForm(relation, self._terms, names, residue(graph, node), digest, lookups)
+        return NormalForm(
+            relation, self._terms, names, unlowered_clauses(graph, node), digest, lookups
+        )
 
     @cached_property
-    def _attested(self) -> frozenset[tuple[str, str]]:
+    def _known_inputs(self) -> frozenset[tuple[str, str]]:
+        """The (unique_id, column) pairs that the model certainly reads, in either state."""
         found = set()
         for relation in (self._was, self._now):
             named = (c for use in relation.uses if use.binding == "column" for c in use.columns)
             inputs = InputFinder(relation).terms(named)
-            found |= {(self._inputs.successor(i.node), i.column) for i in inputs if i.is_certain}
+            found |= {(self._upstream.successor(i.node), i.column) for i in inputs if i.is_certain}
         return frozenset(found)
 
-    def _columns(
+    def _compare_columns(
         self, passed: ColumnListChange, stated: StatedRenames, rows_differ: bool
     ) -> ColumnListChange:
         was, now, plain = self._was.schema, self._now.schema, self._terms.plain
         names = [field.name for schema in (was, now) for field in schema.fields]
-        names += sorted(
-            {name for s in (was, now) for rest in s.unknown_columns for name in rest.hidden}
-        )
+        stars = (*was.unknown_columns, *now.unknown_columns)
+        names += sorted({name for star in stars for name in star.hidden})
         if self._before.stars() != self._after.stars():
-            self._star()
+            self._record_star()
             names += lineage(self._base).columns[self._old.unique_id]
-        settled = {*passed.dropped, *passed.added, *passed.renamed, *passed.renamed.values()}
+        settled = passed.names
         said = {name: to for name, to in stated.items() if to}
         names = [name for name in dict.fromkeys(names) if name not in settled]
         before = {name: self._before.column(name) for name in names if _has(was, name, now)}
@@ -182,10 +177,9 @@ class ModelComparison:
         self._changes.moved(ColumnListChange(renamed=said), "stated")
         self._changes.moved(moves, "sql")
         counts = [Counter(field.name for field in schema.fields) for schema in (was, now)]
-        for name in (
-            name for name in counts[1] - counts[0] if name in before and name in counts[0]
-        ):
-            self._changes.add("add", "column", column=name)  # a second one of that name
+        for name in counts[1] - counts[0]:
+            if name in before and name in counts[0]:  # a second column of that name
+                self._changes.add("add", "column", column=name)
         moves += ColumnListChange(renamed=said)
         for name, old in before.items():
             new = after.get(to := moves.renamed.get(name, name))
@@ -193,18 +187,18 @@ class ModelComparison:
             if new and not (
                 _is_same(plain(old), plain(new)) and (rows_differ or _is_same(old, new))
             ):
-                self._value(name, to, plain(old), plain(new))
+                self._record_value(name, to, plain(old), plain(new))
         return moves
 
-    def _star(self) -> None:
-        def spelled(shape: NormalForm) -> str | None:
-            owners = {column.owner for star in shape.stars() for column in star.columns}
+    def _record_star(self) -> None:
+        def spelled(form: NormalForm) -> str | None:
+            owners = {column.owner for star in form.stars() for column in star.columns}
             return ", ".join(f"{self._label(owner)}.*" for owner in sorted(owners)) or None
 
         before, after = spelled(self._before), spelled(self._after)
         self._changes.add(action_of(before, after), "star", before=before, after=after)
 
-    def _value(self, name: str, to: str, old: Term, new: Term) -> None:
+    def _record_value(self, name: str, to: str, old: Term, new: Term) -> None:
         changes = self._changes
         (old_operand, old_type), (new_operand, new_type) = _uncast(old), _uncast(new)
         if new_type and new_type != old_type and _is_same(old_operand, new_operand):
@@ -216,14 +210,14 @@ class ModelComparison:
         event = ChangeValues(self._new.unique_id, changes.spelled(to))
         changes.add("change", "column", event, column=to, before=before, after=after)
 
-    def _facets(self, shape: NormalForm) -> Counter[Facet]:
+    def _facets(self, form: NormalForm) -> Counter[Facet]:
         plain = self._terms.plain
-        facets = (Facet(f.clause, f.words, tuple(map(plain, f.terms))) for f in shape.facets)
+        facets = (Facet(f.clause, f.words, tuple(map(plain, f.terms))) for f in form.facets)
         return Counter(facet for facet in facets if facet.clause != "opaque")
 
-    def _rows(self, is_blind: bool) -> None:
+    def _record_rows(self, is_opaque: bool) -> None:
         before, after = self._facets(self._before), self._facets(self._after)
-        lost, gained = ([], []) if is_blind else (list(before - after), list(after - before))
+        lost, gained = ([], []) if is_opaque else (list(before - after), list(after - before))
         clauses = dict.fromkeys(facet.clause for facet in (*lost, *gained))
         if "join" in clauses or "set operation" in clauses:
             clauses.pop("from", None)
@@ -261,14 +255,18 @@ class ModelComparison:
 
 
 def _has(schema: Schema, name: str, other: Schema) -> bool:
-    """An open star has any name, but for one that the other state computes beside that star."""
+    """Whether a model gives out this column.
+
+    A star over unknown columns may give any name. But if the other state has
+    `select *, a + b as total` over the same table, that star is taken to lack `total`.
+    """
     if schema.known(name) or not schema.possible(name):
         return bool(schema.known(name))
-    tables = {rest.table for rest in schema.unknown_columns}
+    tables = {star.table for star in schema.unknown_columns}
     twins = [
-        rest for rest in other.unknown_columns if rest.table in tables and not rest.is_fallback
+        star for star in other.unknown_columns if star.table in tables and not star.is_fallback
     ]
-    return not (other.known(name) and any(name not in rest.hidden for rest in twins))
+    return not (other.known(name) and any(name not in star.hidden for star in twins))
 
 
 def _is_same(old: Term, new: Term) -> bool:

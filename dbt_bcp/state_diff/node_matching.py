@@ -1,4 +1,4 @@
-"""Which node of the head each node of the base has become."""
+"""Nodes that were renamed or have vanished between the base and the head."""
 
 from __future__ import annotations
 
@@ -12,13 +12,13 @@ from dbt_bcp.state_diff.code_edits import tokens
 def renamed_nodes(base: Project, head: Project) -> Iterator[tuple[Node, Node, bool]]:
     """Each node that went, the one that came in its place, and whether that is a guess."""
     gone = [node for uid, node in base.nodes.items() if uid not in head.nodes]
-    come = [node for uid, node in head.nodes.items() if uid not in base.nodes]
-    for is_guess, sign in _SIGNS:
-        old, new = _by_sign(gone, base, sign), _by_sign(come, head, sign)
+    added = [node for uid, node in head.nodes.items() if uid not in base.nodes]
+    for is_guess, key_of in _MATCH_KEYS:
+        old, new = _grouped(gone, base, key_of), _grouped(added, head, key_of)
         for key in old:
             if len(old[key]) == 1 == len(new.get(key, ())):
                 gone.remove(old[key][0])
-                come.remove(new[key][0])
+                added.remove(new[key][0])
                 yield old[key][0], new[key][0], is_guess
 
 
@@ -33,27 +33,25 @@ def vanished_sources(base: Project, head: Project) -> tuple[list[Node], bool]:
     return missing, 2 * len(missing) <= len(listed)
 
 
-_Sign = Callable[[Node, Project], Hashable]
+_MatchKey = Callable[[Node, Project], Hashable]
 
 
-def _by_sign(nodes: list[Node], project: Project, sign: _Sign) -> dict[Hashable, list[Node]]:
+def _grouped(nodes: list[Node], project: Project, key_of: _MatchKey) -> dict[Hashable, list[Node]]:
     found: dict[Hashable, list[Node]] = {}
     for node in nodes:
-        if key := sign(node, project):
+        if key := key_of(node, project):
             found.setdefault((node.resource_type, key), []).append(node)
     return found
 
 
 def _columns(node: Node) -> frozenset[str]:
-    names = (
-        (name for name, _ in node.catalog.columns)
-        if node.catalog
-        else (c.name for c in node.columns)
-    )
-    return frozenset(name.casefold() for name in names)
+    if node.catalog:
+        return frozenset(name.casefold() for name, _ in node.catalog.columns)
+    return frozenset(column.name.casefold() for column in node.columns)
 
 
-_SIGNS: tuple[tuple[bool, _Sign], ...] = (
+# What a node keeps when it is renamed, the surest first, and whether a match on it is a guess.
+_MATCH_KEYS: tuple[tuple[bool, _MatchKey], ...] = (
     (False, lambda node, _: node.source_name and node.relation_name),
     (False, lambda node, _: tokens(node.raw_code) or (node.is_raw and node.checksum)),
     (False, lambda node, _: not node.source_name and node.version in (None, "1") and node.name),

@@ -1,4 +1,4 @@
-"""The columns of sources and seeds, as catalogs, YAML and seed files give them."""
+"""How the columns of a source or seed changed, by its catalog, its YAML and its CSV file."""
 
 from __future__ import annotations
 
@@ -12,41 +12,44 @@ from msgspec import structs
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.lineage import lineage
 from dbt_bcp.graph.types import parse_type
+from dbt_bcp.project.columns import unquoted
 from dbt_bcp.project.nodes import CatalogEntry, DataTest, Node
 from dbt_bcp.state_diff.changes import ColumnListChange, Evidence, NodeChanges
 
 ColumnTypes = Mapping[str, str | None]  # types, by normalized name and in order
 StatedRenames = Mapping[str, str | None]  # new names; None for a column that is not renamed
 
-_ALIKE = 0.7
+_MIN_NAME_SIMILARITY = 0.7
 
 
 class SourceColumns(NamedTuple):
+    """The result of comparing one source or seed."""
+
     moves: ColumnListChange
-    # Each state's catalog entry, lent by the other where only one has it.
-    catalogs: tuple[CatalogEntry | None, CatalogEntry | None]
+    catalogs: tuple[CatalogEntry | None, CatalogEntry | None]  # for the base, and for the head
     note: str | None
 
 
-def compare_stored(
+def compare_source_columns(
     base: Graph, head: Graph, old: Node, changes: NodeChanges, stated: StatedRenames
 ) -> SourceColumns:
     new, dialect = changes.node, head.dialect.name
-    sightings = _sightings(base, head, old, new)
+    lists = _column_lists(base, head, old, new)
     moves, types = ColumnListChange(), dict[str, str]()
-    for evidence, before, after in sightings:
-        settled = {*moves.dropped, *moves.added, *moves.renamed, *moves.renamed.values()}
+    for evidence, before, after in lists:
+        settled = moves.names
         dropped = [name for name in before if name not in after and name not in settled]
         added = [name for name in after if name not in before and name not in settled]
         said = {name: to for name, to in stated.items() if to and not settled & {name, to}}
         free = [name for name in added if name not in said.values()]
-        guessed = _guesses([n for n in dropped if n not in stated], free, before, after, dialect)
+        guessed = _guessed_renames(
+            [n for n in dropped if n not in stated], free, before, after, dialect
+        )
         renamed = {**said, **guessed}
         dropped = [name for name in dropped if name not in renamed]
         added = [name for name in added if name not in renamed.values()]
-        if (
-            evidence == "yaml"
-        ):  # where a catalog or SQL knows better, only the documentation changed
+        if evidence == "yaml":
+            # Where a catalog or SQL knows better, only the documentation changed.
             dropped = [name for name in dropped if name not in _catalogued(head, new) and after]
             added = [name for name in added if not _was_known(base, old, name)]
         changes.moved(ColumnListChange(renamed=said), "stated")
@@ -58,11 +61,11 @@ def compare_stored(
             if was and now and name not in types and not is_same_type(was, now, dialect):
                 changes.retyped(name, was, now, evidence)
                 types[name] = now
-    _, listed, still = sightings[-1]
+    _, listed, still = lists[-1]
     gone = {*moves.dropped, *moves.renamed}
     unlisted = [changes.spelled(name) for name in listed if name not in still and name not in gone]
     note = f"The YAML of {new.label} no longer lists {', '.join(unlisted)}. That is no drop."
-    catalogs = _lent(head, old.catalog, new.catalog, moves, types)
+    catalogs = _shared_catalogs(head, old.catalog, new.catalog, moves, types)
     return SourceColumns(moves, catalogs, note if unlisted else None)
 
 
@@ -73,19 +76,18 @@ def is_same_type(one: str, other: str, dialect: str) -> bool:
     return kind is not None and kind.family != "other" and kind == parse_type(other, dialect)
 
 
-def _sightings(
+def _column_lists(
     base: Graph, head: Graph, old: Node, new: Node
 ) -> list[tuple[Evidence, ColumnTypes, ColumnTypes]]:
+    """Each kind of evidence, with the columns that it shows before and after. YAML is last."""
     found: list[tuple[Evidence, ColumnTypes, ColumnTypes]] = []
-    header = _header(head, new) if old.checksum != new.checksum else None
+    header = _seed_header(head, new) if old.checksum != new.checksum else None
     if header is not None:
         known = _catalogued(base, old) or dict.fromkeys(lineage(base).columns[old.unique_id])
         folded = {name.casefold(): name for name in known}
         names = [folded.get(name.casefold()) or head.dialect.normalize(name) for name in header]
         # Without a catalog, a column that nothing named may be as old as the seed.
-        found.append(
-            ("file", known, {name: None for name in names if old.catalog or name in known})
-        )
+        found.append(("file", known, {n: None for n in names if old.catalog or n in known}))
     elif old.catalog and new.catalog:
         found.append(("catalog", _catalogued(base, old), _catalogued(head, new)))
     before, after = _declared(base, old), _declared(head, new)
@@ -112,7 +114,7 @@ def _catalogued(graph: Graph, node: Node) -> ColumnTypes:
 
 def _declared(graph: Graph, node: Node) -> ColumnTypes:
     def normalized(name: str, is_quoted: bool) -> str:
-        bare = name.strip('"`')
+        bare = unquoted(name)
         return graph.dialect.normalize(bare, is_quoted or bare != name)
 
     return {normalized(column.name, column.quote): column.data_type for column in node.columns}
@@ -122,11 +124,11 @@ def _only_for_generated_tests(graph: Graph, node: Node) -> set[str]:
     project, tested = graph.project, {True: set[str](), False: set[str]()}
     for uid in project.dependents(node.unique_id):
         if (test := project.tests.get(uid)) and test.column_name:
-            tested[test.is_generated].add(graph.dialect.normalize(test.column_name.strip('"`')))
+            tested[test.is_generated].add(graph.dialect.normalize(unquoted(test.column_name)))
     return tested[True] - tested[False]
 
 
-def _header(graph: Graph, node: Node) -> list[str] | None:
+def _seed_header(graph: Graph, node: Node) -> list[str] | None:
     project = graph.project
     if node.resource_type != "seed" or project.root is None or project.is_installed(node.package):
         return None
@@ -137,10 +139,10 @@ def _header(graph: Graph, node: Node) -> list[str] | None:
         return None
 
 
-def _guesses(
+def _guessed_renames(
     dropped: list[str], added: list[str], before: ColumnTypes, after: ColumnTypes, dialect: str
 ) -> dict[str, str]:
-    """A column that took another's place, or nearly its name, and has its type."""
+    """A dropped and an added column of one type, in the same position or with similar names."""
 
     def neighbour(name: str, columns: ColumnTypes, others: ColumnTypes) -> tuple[str | None, int]:
         earlier = list(columns)[: list(columns).index(name)][::-1]
@@ -154,7 +156,7 @@ def _guesses(
         if was and now and not is_same_type(was, now, dialect):
             return 0
         in_place = len(dropped) == len(added) and places[name] == places[to]
-        return ratio + in_place if in_place or ratio >= _ALIKE else 0
+        return ratio + in_place if in_place or ratio >= _MIN_NAME_SIMILARITY else 0
 
     places = {name: neighbour(name, before, after) for name in dropped}
     places |= {name: neighbour(name, after, before) for name in added}
@@ -166,14 +168,17 @@ def _guesses(
     return {name: guessed[name] for name in dropped if name in guessed}
 
 
-def _lent(
+def _shared_catalogs(
     graph: Graph,
     old: CatalogEntry | None,
     new: CatalogEntry | None,
     moves: ColumnListChange,
     types: Mapping[str, str],
 ) -> tuple[CatalogEntry | None, CatalogEntry | None]:
-    """With a catalog on one side only, all that it tells would look like a change."""
+    """A catalog entry for each state. One that lacks it gets the other's, adjusted by `moves`.
+
+    Otherwise every column that only the catalog tells of would look added or dropped.
+    """
 
     def moved(
         entry: CatalogEntry, how: ColumnListChange, retyped: Mapping[str, str]

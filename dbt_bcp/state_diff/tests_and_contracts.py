@@ -6,10 +6,16 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import NamedTuple, get_args
 
 from dbt_bcp.evolution.events import AddConstraint, ConstraintType, DropConstraint, Event
-from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.project.columns import unquoted
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
-from dbt_bcp.state_diff.changes import ChangeAction, ColumnListChange, NodeChange, NodeChanges
+from dbt_bcp.state_diff.changes import (
+    ChangeAction,
+    ColumnListChange,
+    NodeChange,
+    NodeChanges,
+    UpstreamChanges,
+)
 from dbt_bcp.state_diff.code_edits import CodeEdits, tokens
 from dbt_bcp.state_diff.source_columns import is_same_type
 
@@ -20,54 +26,50 @@ _CONSTRAINTS: dict[str | None, ConstraintType] = {
 }
 
 
-class Pairs(NamedTuple):
-    """The user's own tests, whose unique_ids change with a name, a column or an argument."""
+class PairedTests(NamedTuple):
+    """The hand-written tests of the two states, matched up."""
 
     kept: list[tuple[DataTest, DataTest]]
     removed: list[DataTest]
     added: list[DataTest]
 
 
-def paired_tests(
-    base: Project,
-    head: Project,
-    successor: Callable[[str], str],
-    moves: Mapping[str, ColumnListChange],
-) -> Pairs:
+def paired_tests(base: Project, head: Project, upstream: UpstreamChanges) -> PairedTests:
+    """A unique_id changes with a name or an argument, so tests also match by node and column."""
+    successor, moves = upstream
+
     def place(test: DataTest, is_old: bool) -> Hashable:
         subject, column = successor(test.subject or ""), _folded(test.column_name)
         renamed = moves[subject].renamed if is_old and subject in moves else {}
         column = next((_folded(to) for n, to in renamed.items() if _folded(n) == column), column)
         return (test.generic, subject, column) if test.generic else tokens(test.raw_code)
 
-    signs: list[Callable[[DataTest, bool], Hashable]] = [
+    keys: list[Callable[[DataTest, bool], Hashable]] = [
         lambda test, _: test.unique_id,
-        lambda test, is_old: (place(test, is_old), _terms(test)),
+        lambda test, is_old: (place(test, is_old), _settings(test)),
         place,
     ]
     old, new = ([t for t in p.tests.values() if not t.is_generated] for p in (base, head))
     kept = []
-    for sign in signs:
+    for key in keys:
         waiting: dict[Hashable, list[DataTest]] = {}
         for test in new:
-            waiting.setdefault(sign(test, False), []).append(test)
+            waiting.setdefault(key(test, False), []).append(test)
         unpaired = []
         for test in old:
-            if partners := waiting.get(sign(test, True)):
+            if partners := waiting.get(key(test, True)):
                 kept.append((test, partners.pop(0)))
             else:
                 unpaired.append(test)
         old, new = unpaired, [test for partners in waiting.values() for test in partners]
-    return Pairs(kept, old, new)
+    return PairedTests(kept, old, new)
 
 
 def changed_tests(
-    pairs: Pairs,
-    head: Project,
-    edits: CodeEdits,
-    successor: Callable[[str], str],
-    moves: Mapping[str, ColumnListChange],
+    pairs: PairedTests, head: Project, edits: CodeEdits, upstream: UpstreamChanges
 ) -> Iterator[NodeChange]:
+    successor, moves = upstream
+
     def change(action: ChangeAction, test: DataTest, how: str | None = None) -> NodeChange:
         node = head.nodes.get(successor(test.subject or ""))
         return NodeChange(
@@ -82,10 +84,10 @@ def changed_tests(
         )
 
     def is_altered(old: DataTest, new: DataTest) -> bool:
-        """Other than to follow a column or a table that it reads."""
+        """Whether it was edited, other than to follow a changed column or table."""
         follows = any(moves.get(uid) or uid not in old.depends_on for uid in new.depends_on)
         return not follows and (
-            _terms(old) != _terms(new) if new.generic else edits.touch(old, new)
+            _settings(old) != _settings(new) if new.generic else edits.is_edited(old, new)
         )
 
     for test in pairs.removed:
@@ -102,10 +104,9 @@ def changed_tests(
     yield from (change("add", test) for test in pairs.added)
 
 
-def compare_contracts(
-    old: Node, changes: NodeChanges, moves: ColumnListChange, dialect: Dialect
-) -> None:
-    new = changes.node
+def compare_contracts(old: Node, changes: NodeChanges, moves: ColumnListChange) -> None:
+    """Records changes to a model's contract, its column types and its constraints."""
+    new, dialect = changes.node, changes.dialect
     if old.contract_enforced != new.contract_enforced:
         changes.add("add" if new.contract_enforced else "drop", "contract", evidence="yaml")
     elif new.contract_enforced:
@@ -118,8 +119,7 @@ def compare_contracts(
             if was and now and is_news and not is_same_type(was, now, dialect.name):
                 changes.retyped(name, was, now, "yaml")
         listed = {dialect.normalize(column.name, column.quote) for column in old.columns}
-        moved = {*moves.dropped, *moves.added, *moves.renamed, *moves.renamed.values()}
-        if listed.symmetric_difference(types) - moved:
+        if listed.symmetric_difference(types) - moves.names:
             changes.add("change", "contract", evidence="yaml")
 
     def stated(node: Node, renamed: Mapping[str, str]) -> dict[str, tuple[str, tuple[str, ...]]]:
@@ -127,12 +127,10 @@ def compare_contracts(
         for constraint in node.constraints:
             names = [dialect.normalize(name) for name in constraint.columns]
             columns = tuple(changes.spelled(renamed.get(name, name)) for name in names)
-            check = " ".join((constraint.expression or "").split()) * (constraint.type == "check")
+            kind = constraint.type
+            check = " ".join((constraint.expression or "").split()) if kind == "check" else ""
             if not set(names) & set(moves.dropped):
-                found[f"{constraint.type}({check or ', '.join(columns)})"] = (
-                    constraint.type,
-                    columns,
-                )
+                found[f"{kind}({check or ', '.join(columns)})"] = kind, columns
         return found
 
     before, after = stated(old, moves.renamed), stated(new, {})
@@ -144,14 +142,10 @@ def compare_contracts(
         changes.add("add", "constraint", event, after=words, evidence="yaml")
 
 
-def withdrawn(
-    old: Node, changes: NodeChanges, moves: ColumnListChange, dialect: Dialect
-) -> Iterator[str]:
-    """A contract that follows its model still builds, but its readers outside dbt are not seen."""
-    listed = {dialect.normalize(column.name, column.quote) for column in changes.node.columns}
-    gone = [
-        changes.spelled(name) for name in (*moves.dropped, *moves.renamed) if name not in listed
-    ]
+def withdrawn_columns(old: Node, changes: NodeChanges, moves: ColumnListChange) -> Iterator[str]:
+    """A note on the columns that left a contract: dbt still builds, but outside readers break."""
+    listed = {changes.dialect.normalize(c.name, c.quote) for c in changes.node.columns}
+    gone = [changes.spelled(n) for n in (*moves.dropped, *moves.renamed) if n not in listed]
     if old.contract_enforced and gone:
         yield (
             f"The contract of {old.label} no longer promises {', '.join(gone)}. "
@@ -171,11 +165,11 @@ def _constraint_event(
 def _columns(test: DataTest) -> tuple[str, ...]:
     listed = test.arguments.get("combination_of_columns")
     names = [test.column_name] if test.column_name else listed if isinstance(listed, list) else []
-    is_plain = all(str(name).strip('"`').isidentifier() for name in names)
+    is_plain = all(unquoted(str(name)).isidentifier() for name in names)
     return tuple(map(str, names)) if is_plain else ()
 
 
-def _terms(test: DataTest) -> Hashable:
+def _settings(test: DataTest) -> Hashable:
     """What a generic test asks. Its rendered `where` may hold a date or a target's name."""
     where = test.raw_where or test.where or ""
     arguments = sorted(test.arguments.items())
@@ -187,4 +181,4 @@ def _terms(test: DataTest) -> Hashable:
 
 
 def _folded(column: str | None) -> str:
-    return (column or "").strip('"`').casefold()
+    return unquoted(column or "").casefold()

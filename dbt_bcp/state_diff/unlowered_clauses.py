@@ -1,4 +1,4 @@
-"""What a model's SQL says beyond its axioms, which keep only what rules need."""
+"""SQL that affects a model's result but that its axioms leave out, such as `limit 10`."""
 
 from __future__ import annotations
 
@@ -30,6 +30,8 @@ _CLAUSES: dict[type[exp.Expr], str] = {
 
 
 class UnloweredClauses(Struct, frozen=True):
+    """The text of those clauses in one model, so that an edit to one is noticed."""
+
     rows: tuple[tuple[str, str], ...] = ()  # (clause, SQL)
     frames: tuple[tuple[str, frozenset[str], str], ...] = ()  # (function, its columns, SQL)
     qualifiers: frozenset[tuple[str, str]] = frozenset()  # (`function()`, its schema or package)
@@ -38,7 +40,7 @@ class UnloweredClauses(Struct, frozen=True):
         return ".".join([*sorted(q for name, q in self.qualifiers if name == function), function])
 
     def frames_of(self, function: Term) -> tuple[str, ...]:
-        """The frames of the windows that may be this one, but for those that have none."""
+        """The frames (`rows between ...`) of each window that may be this function's."""
         op = function.op if isinstance(function, Call) else ""
         names = {column.name for column in function.columns}
         alike = [frame for frame in self.frames if frame[0] == op] or self.frames
@@ -46,7 +48,7 @@ class UnloweredClauses(Struct, frozen=True):
         return tuple(sql for _, _, sql in same if sql)
 
 
-def residue(graph: Graph, node: Node) -> UnloweredClauses:
+def unlowered_clauses(graph: Graph, node: Node) -> UnloweredClauses:
     dialect = graph.dialect
     try:
         trees = dialect.sqlglot.parse(node.compiled_code or "") if node.language == "sql" else []
@@ -68,21 +70,18 @@ def residue(graph: Graph, node: Node) -> UnloweredClauses:
 
     rows, frames, qualifiers = [], [], set()
     for part in (part for tree in trees if tree for part in _own_parts(tree)):
+        ordered = part.parent if isinstance(part, exp.Order) else None
         if type(part) in _CLAUSES and is_fixed(part):
             rows.append((_CLAUSES[type(part)], sql(part)))
         elif isinstance(part, exp.Final):
             rows.append(("from", "FINAL"))
-        elif isinstance(part, exp.Order) and part.parent and _keeps_order(part.parent):
+        elif ordered and _keeps_order(ordered):
             rows.append(("order by", sql(part)))
         elif isinstance(part, exp.Dot) and isinstance(part.expression, exp.Anonymous):
             name, qualifier = f"{part.expression.name}()".lower(), part.this.sql().lower()
             if qualifier in node.raw_code.lower():  # else it comes from the target
                 qualifiers.add((name, qualifier))
-        elif (
-            isinstance(part, exp.Order)
-            and _picks_rows(part.parent)
-            and is_fixed(part.parent or part)
-        ):
+        elif ordered and _picks_rows(ordered) and is_fixed(ordered):
             rows.append(("order by", ", ".join(map(_direction, part.expressions))))
         elif isinstance(part, exp.Window) and part.arg_key != "windows":
             names = frozenset(dialect.name_of(c.this) for c in part.this.find_all(exp.Column))
@@ -96,7 +95,8 @@ def _own_parts(tree: exp.Expr) -> Iterator[exp.Expr]:
     return tree.dfs(lambda part: isinstance(part, exp.CTE) and part.alias.startswith(CTE_PREFIX))
 
 
-def _picks_rows(query: exp.Expr | None) -> bool:
+def _picks_rows(query: exp.Expr) -> bool:
+    """Whether the query's ORDER BY decides which rows it keeps."""
     if not isinstance(query, exp.Query):
         return False
     distinct = query.args.get("distinct")
@@ -106,8 +106,8 @@ def _picks_rows(query: exp.Expr | None) -> bool:
 
 def _keeps_order(query: exp.Expr) -> bool:
     """`array(select ...)` holds its rows in their order."""
-    holder = query.parent.parent if isinstance(query.parent, exp.Subquery) else query.parent
-    return isinstance(query, exp.Query) and isinstance(holder, exp.Array)
+    parent = query.parent.parent if isinstance(query.parent, exp.Subquery) else query.parent
+    return isinstance(query, exp.Query) and isinstance(parent, exp.Array)
 
 
 def _direction(key: exp.Expr) -> str:

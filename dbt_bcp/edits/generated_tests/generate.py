@@ -1,25 +1,17 @@
-"""Derived rules as dbt tests, to show or to write."""
+"""Turns derived rules into named dbt tests. `writes.py` puts them into the project."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from itertools import count
-from typing import Any
 
-from dbt_bcp.edits.generated_tests.forms import RenderedTest, path_for, tests_key, yaml_data
-from dbt_bcp.edits.generated_tests.placement import column_entry
-from dbt_bcp.edits.generated_tests.singular import singular_text
+from dbt_bcp.edits.generated_tests.rendered_test import RenderedTest, path_for
 from dbt_bcp.edits.generated_tests.stamp import Stamp
-from dbt_bcp.edits.generated_tests.writes import plan_writes
-from dbt_bcp.edits.yaml.style import Style
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.results import Propagation
 from dbt_bcp.rules.render.dbt_test import as_dbt_test
 from dbt_bcp.rules.render.english import describe
 from dbt_bcp.rules.render.naming import name_for
-from dbt_bcp.rules.render.sql import dialect_of
-
-__all__ = ["RenderedTest", "generated_tests", "plan_writes", "yaml_of"]
 
 
 def generated_tests(project: Project, propagation: Propagation) -> tuple[RenderedTest, ...]:
@@ -49,14 +41,3 @@ def generated_tests(project: Project, propagation: Propagation) -> tuple[Rendere
             )
         )
     return tuple(sorted(tests, key=lambda test: (test.node.unique_id, test.name)))
-
-
-def yaml_of(test: RenderedTest, project: Project) -> str:
-    """The test as it would stand under its table; for a singular test, the text of its file."""
-    if test.is_singular:
-        return singular_text(test)
-    data: dict[str, Any] = {tests_key(project): [yaml_data(test, project)]}
-    if test.column is not None:
-        data = {"columns": [{**column_entry(test.column, dialect_of(project)), **data}]}
-    style = Style()
-    return style.text(style.lines(data))

@@ -15,36 +15,34 @@ ADDED = "added by dbt-bcp"
 
 
 def removals(file: YamlFile, tests: Iterable[KeyPath]) -> list[Remove]:
-    doomed = set(tests)
-    for depth in range(max(map(len, doomed), default=0), 2, -1):
+    """Removes the tests, the lists that they leave empty, and entries marked `ADDED`."""
+    removed = set(tests)
+    for depth in range(max(map(len, removed), default=0), 2, -1):
         steps: dict[KeyPath, set[str | int]] = defaultdict(set)
-        for path in doomed:
+        for path in removed:
             if len(path) == depth:
                 steps[path[:-1]].add(path[-1])
         for parent, gone in steps.items():
-            if _is_spent(file, parent, gone):
-                doomed -= {(*parent, step) for step in gone}
-                doomed.add(parent)
-    return [Remove(path) for path in sorted(doomed, key=str)]
+            if _goes_too(file, parent, gone):
+                removed -= {(*parent, step) for step in gone}
+                removed.add(parent)
+    return [Remove(path) for path in sorted(removed, key=str)]
 
 
-def _is_spent(file: YamlFile, path: KeyPath, gone: set[str | int]) -> bool:
+def _goes_too(file: YamlFile, path: KeyPath, gone: set[str | int]) -> bool:
+    """Whether the list or mapping at `path` has no purpose once `gone` is removed from it."""
     data = file.get(path)
     if isinstance(data, dict):
         return data.keys() - gone <= {"name", "quote"} and file.comment(path) == ADDED
     if len(gone) < len(data):
         return False
-    # An empty list that hides an inherited one must stay.
-    holder, span = file.own(path[:-1]), file.own(path)
-    if (
-        holder is None
-        or span is None
-        or (path[-1] in TEST_KEYS and inherits_tests(file, path[:-1]))
-    ):
+    parent, node = file.own(path[:-1]), file.own(path)
+    hides_inherited = path[-1] in TEST_KEYS and inherits_tests(file, path[:-1])
+    if parent is None or node is None or hides_inherited:
         return False
-    if span.style and not holder.style:  # the tool would have written a block here
+    if node.style and not parent.style:  # the tool would have written a block here
         return False
-    merges = any(child.key and child.key.value == "<<" for child in holder.children)
+    merges = any(child.key and child.key.value == "<<" for child in parent.children)
     return not (merges and _is_merged_in(file, path))
 
 

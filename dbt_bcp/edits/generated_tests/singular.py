@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from dbt_bcp.edits.generated_tests.forms import RenderedTest
+from dbt_bcp.edits.generated_tests.rendered_test import RenderedTest
 from dbt_bcp.edits.generated_tests.stamp import Stamp, stamp_in
 from dbt_bcp.rules.render.jinja import escaped, literal
 

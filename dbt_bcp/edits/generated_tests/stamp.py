@@ -15,6 +15,8 @@ CATCHES = "dbt_bcp_catches"
 
 
 class Stamp(Struct, frozen=True):
+    """A generated test's severity, and the names of the tests that it was derived from."""
+
     severity: Severity
     origins: tuple[str, ...]  # names of tests, sorted
     catches: tuple[str, ...] = ()
@@ -27,6 +29,7 @@ class Stamp(Struct, frozen=True):
         return {"severity": self.severity, "tags": [GENERATED_TAG], "meta": meta}
 
     def joined(self, other: Stamp | None) -> Stamp:
+        """The stamp of a test that serves the origins of both."""
         if other is None:
             return self
         origins = {*self.origins, *other.origins}
@@ -37,7 +40,7 @@ class Stamp(Struct, frozen=True):
         )
 
     def outside(self, owned: frozenset[str] | None, project: Project) -> Stamp | None:
-        """What is left of it for the origins that this run does not speak for."""
+        """The stamp without the origins that this run has selected. None if it has no others."""
         if owned is None or not (origins := tuple(o for o in self.origins if o not in owned)):
             return None
         severity = self.severity

@@ -11,18 +11,17 @@ from typing import Any
 from msgspec import Struct, structs
 
 from dbt_bcp.edits.files import FileEdit
-from dbt_bcp.edits.generated_tests.forms import (
+from dbt_bcp.edits.generated_tests.placement import missing_column, slot_for, tests_key_in
+from dbt_bcp.edits.generated_tests.pruning import ADDED, removals
+from dbt_bcp.edits.generated_tests.rendered_test import (
     OWN_YAML,
     RenderedTest,
     own_yaml_path,
     singular_path,
-    tests_key,
-    yaml_data,
 )
-from dbt_bcp.edits.generated_tests.placement import key_in, missing_column, place_for
-from dbt_bcp.edits.generated_tests.pruning import ADDED, removals
 from dbt_bcp.edits.generated_tests.singular import restamped, singular_text, stamp_of
 from dbt_bcp.edits.generated_tests.stamp import ORIGINS, Stamp, stamp_in
+from dbt_bcp.edits.generated_tests.yaml_form import tests_key, yaml_data
 from dbt_bcp.edits.workspace import Workspace
 from dbt_bcp.edits.yaml.edit import Append, Replace, YamlEdit
 from dbt_bcp.edits.yaml.properties import all_entries, all_tests, entry_of
@@ -55,8 +54,8 @@ def plan_writes(
 ) -> tuple[FileEdit, ...]:
     """No edits means that the files are up to date.
 
-    `owned` names the origins that this run speaks for, or is None for all. What earlier runs wrote
-    for other origins stays.
+    `owned` names the origins that this run has selected, or is None for all. What earlier runs
+    wrote for other origins stays.
     """
     return _Planner(project, owned).plan(list(tests))
 
@@ -85,10 +84,10 @@ class _Planner:
         others = self._stamps_of_others()
         tests = [structs.replace(t, stamp=t.stamp.joined(others.pop(t.name, None))) for t in tests]
         nodes = {test.node.unique_id: test.node for test in tests if not test.is_singular}
-        homes = {unique_id: self._home(node) for unique_id, node in nodes.items()}
+        yaml_files = {unique_id: self._yaml_file_of(node) for unique_id, node in nodes.items()}
         by_file: dict[str | None, list[RenderedTest]] = defaultdict(list)
         for test in tests:
-            by_file[homes.get(test.node.unique_id)].append(test)
+            by_file[yaml_files.get(test.node.unique_id)].append(test)
         singular = by_file.pop(None, [])
         for name in sorted({*self._stamped, *filter(None, by_file)}):
             singular += self._update_yaml(name, by_file[name], others)
@@ -97,13 +96,14 @@ class _Planner:
         return self._files.edits()
 
     def _stamps_of_others(self) -> dict[str, Stamp]:
+        """By test name, what earlier runs wrote for the origins that this run has not selected."""
         stamps = {PurePosixPath(name).stem: stamp for name, stamp in self._singular.items()}
         for name in self._stamped:
             stamps |= {test.name: test.stamp for test in _written(self._files.yaml(name))}
         left = {name: stamp.outside(self._owned, self._project) for name, stamp in stamps.items()}
         return {name: stamp for name, stamp in left.items() if stamp}
 
-    def _home(self, node: Node) -> str | None:
+    def _yaml_file_of(self, node: Node) -> str | None:
         """The file with the node's entry, which may have moved since dbt last looked."""
         files = self._files
         declared = [files.name(node.yaml_path)] if node.yaml_path else []
@@ -116,9 +116,10 @@ class _Planner:
                     f"{node.yaml_path}, which describes {node.label}, is gone. Run dbt compile"
                 )
             return None  # Jinja computes its name, say
-        return self._describe(node)
+        return self._add_entry(node)
 
-    def _describe(self, node: Node) -> str:
+    def _add_entry(self, node: Node) -> str:
+        """Gives a node that no file describes an entry in `_dbt_bcp.yml`, and returns that file."""
         files = self._files
         name, section = files.name(own_yaml_path(node)), f"{node.resource_type}s"
         if not files.yaml(name).documents:
@@ -139,15 +140,15 @@ class _Planner:
         present = {(test.path[:-2], test.name): test for test in reversed(written)}
         changes: list[YamlEdit] = []
         new: dict[KeyPath, list[Any]] = defaultdict(list)
-        wanted, homeless = set(), []
+        wanted, unplaced = set(), []
         for test, entry in _with_entries(file, tests):
-            if (place := place_for(file, entry, test, project)) is None:
-                homeless.append(test)
+            if (slot := slot_for(file, entry, test, project)) is None:
+                unplaced.append(test)
                 continue
-            data = yaml_data(test, project, place.column_name)
-            wanted.add((place.holder, test.name))
-            if (old := present.get((place.holder, test.name))) is None:
-                new[place.holder].append(data)
+            data = yaml_data(test, project, slot.column_name)
+            wanted.add((slot.parent, test.name))
+            if (old := present.get((slot.parent, test.name))) is None:
+                new[slot.parent].append(data)
             else:
                 changes += _updates(file, old.path, data)
         for old in written:
@@ -155,11 +156,13 @@ class _Planner:
                 config = (*old.path, old.kind, "config")
                 changes += _updates(file, config, {**file.get(config), **stamp.config})
         usual_key = _usual_key(file, project)
-        for holder, items in new.items():
-            changes.append(_append(file, holder, key_in(file.get(holder)) or usual_key, items))
+        for parent, items in new.items():
+            changes.append(
+                _append(file, parent, tests_key_in(file.get(parent)) or usual_key, items)
+            )
         files.edit(name, changes)
         self._remove_stale(name, wanted, others)
-        return homeless
+        return unplaced
 
     def _remove_stale(
         self, name: str, wanted: set[tuple[KeyPath, str]], others: Mapping[str, Stamp]
@@ -236,14 +239,14 @@ def _new_columns(file: YamlFile, tests: list[RenderedTest], project: Project) ->
     return [_append(file, entry, "columns", [*new.values()]) for entry, new in columns.items()]
 
 
-def _append(file: YamlFile, holder: KeyPath, key: str, items: list[Any]) -> YamlEdit:
-    if key in (file.get(holder) or ()):
-        return Append((*holder, key), items)
-    return Append(holder, {key: items})
+def _append(file: YamlFile, parent: KeyPath, key: str, items: list[Any]) -> YamlEdit:
+    if key in (file.get(parent) or ()):
+        return Append((*parent, key), items)
+    return Append(parent, {key: items})
 
 
 def _updates(file: YamlFile, path: KeyPath, data: Any) -> Iterator[YamlEdit]:
-    """Replace only the values that differ, so that a formatter's layout survives."""
+    """Replace only the values that differ, so that a formatter's work survives."""
     old = file.get(path)
     if isinstance(old, dict) and isinstance(data, dict) and old.keys() == data.keys():
         for key, value in data.items():
@@ -253,5 +256,5 @@ def _updates(file: YamlFile, path: KeyPath, data: Any) -> Iterator[YamlEdit]:
 
 
 def _usual_key(file: YamlFile, project: Project) -> str:
-    keys = {key_in(entry) for _, entry in all_entries(file)}
+    keys = {tests_key_in(entry) for _, entry in all_entries(file)}
     return "tests" if keys - {None} == {"tests"} else tests_key(project)

@@ -1,4 +1,4 @@
-"""A simulation's plan as edits of the project's files."""
+"""Turns a simulation's plan into edits of the project's SQL, YAML and seed files."""
 
 from __future__ import annotations
 
@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from dbt_bcp.edits.files import FileEdit, read
 from dbt_bcp.edits.schema_changes.column_properties import node_edits
-from dbt_bcp.edits.schema_changes.column_readers import resource_edits
 from dbt_bcp.edits.schema_changes.column_tests import locate_test, remove_test, rename_in_test
 from dbt_bcp.edits.schema_changes.revision import Revision
 from dbt_bcp.edits.schema_changes.seeds import edit_seeds
 from dbt_bcp.edits.schema_changes.stale_yaml import changed_yaml
 from dbt_bcp.edits.schema_changes.table_names import rename_table
+from dbt_bcp.edits.schema_changes.unit_tests_and_semantics import resource_edits
 from dbt_bcp.edits.workspace import Workspace
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution.collector import EditPlan
@@ -31,7 +31,7 @@ from dbt_bcp.project.staleness import changed_files
 def edit_files(
     project: Project, dialect: Dialect, plan: EditPlan
 ) -> tuple[Simulation, tuple[FileEdit, ...]]:
-    """The edits, and the simulation with its files' own lines and with what could not be edited."""
+    """The edits, and the simulation with its files' line numbers and the edits left to a person."""
     simulation = plan.simulation
     if project.root is None:
         return simulation, ()
@@ -101,9 +101,9 @@ def _edit_yaml(revision: Revision, plan: EditPlan) -> None:
         uid = impact.unique_id
         is_config = impact.clause in SIMULATION_COLUMN_CONFIGS and not impact.line
         if is_config and (uid, impact.clause) not in revision.lines and uid not in listed:
-            revision.leave(uid, impact.file, f"adapt its {impact.clause}: {impact.reason}")
+            revision.add_manual(uid, impact.file, f"adapt its {impact.clause}: {impact.reason}")
         elif _is_yaml(impact.file) and uid not in revision.edited and uid not in listed:
-            revision.leave(uid, impact.file, f"adapt {impact.name}: {impact.reason}")
+            revision.add_manual(uid, impact.file, f"adapt {impact.name}: {impact.reason}")
     revision.finish()
 
 
@@ -129,7 +129,10 @@ def _edit_code(workspace: Workspace, resource: Node | DataTest, splices: Sequenc
 
 
 class _Lines:
-    """`raw_code` lacks its file's leading blank lines, and a snapshot's is one block of a file."""
+    """Finds the line of an impact in its file, from its line in `raw_code`.
+
+    `raw_code` lacks the file's leading blank lines, and a snapshot's is one block of a file.
+    """
 
     def __init__(self, revision: Revision) -> None:
         self._project, self._in_yaml = revision.project, revision.lines

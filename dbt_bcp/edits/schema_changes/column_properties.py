@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from dbt_bcp.edits.schema_changes.revision import ColumnChanges, Revision
 from dbt_bcp.edits.schema_changes.sql_names import with_new_names
-from dbt_bcp.edits.yaml.edit import Append, Remove, Replace, YamlEdit
+from dbt_bcp.edits.yaml.edit import Append, Remove, Replace, YamlEdit, assignments
 from dbt_bcp.edits.yaml.properties import entry_of
 from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
 from dbt_bcp.evolution.event_resolution import normalized
@@ -18,16 +18,16 @@ def node_edits(revision: Revision, node: Node, file: YamlFile) -> Iterator[YamlE
     uid, columns = node.unique_id, revision.columns(node.unique_id)
     if (entry := entry_of(file, node)) is None:
         return
-    revision.note(uid, None, file, entry)
-    for holder in _entries(revision, node, entry):
-        for path, _ in file.entries((*holder, "columns")):
+    revision.note_line(uid, None, file, entry)
+    for owner in _entries(revision, node, entry):
+        for path, _ in file.entries((*owner, "columns")):
             yield from _column(revision, uid, file, path, columns)
             yield from _constraints(revision, node, file, path, columns)
-        yield from _constraints(revision, node, file, holder, columns)
-        for config in (holder, (*holder, "config")):
+        yield from _constraints(revision, node, file, owner, columns)
+        for config in (owner, (*owner, "config")):
             for key in SIMULATION_COLUMN_CONFIGS:
                 for edit in revision.renamed((*config, key), file.get((*config, key)), columns):
-                    revision.note(uid, key, file, edit.path)
+                    revision.note_line(uid, key, file, edit.path)
                     yield edit
             if isinstance(types := file.get((*config, "column_types")), dict):
                 yield from columns.keys((*config, "column_types"), types)
@@ -53,7 +53,7 @@ def _inherited_loaded_at(
         path = (*table[:-2], *place, key)
         if isinstance(old := file.get(path), str):
             if (new := with_new_names(old, columns.renamed, revision.dialect)) != old:
-                revision.note(uid, key, file, path)
+                revision.note_line(uid, key, file, path)
                 if not place or isinstance(file.get((*table, *place)), dict):
                     yield Append((*table, *place), {key: new})
                 else:
@@ -77,24 +77,24 @@ def _column(
     entry = file.get(path)
     stated, is_quoted = str(entry.get("name")), entry.get("quote") is True
     name = normalized(f'"{stated}"' if is_quoted else stated, revision.dialect)
-    revision.note(uid, name, file, path)
+    revision.note_line(uid, name, file, path)
     if name in columns.dropped:
         yield Remove(path)
     elif change := columns.renamed.get(name):
         yield Replace((*path, "name"), change.new_name if is_quoted else change.new_label)
         if not is_quoted and not change.spelling.isidentifier():
-            quote = (*path, "quote")
-            yield Replace(quote, True) if "quote" in entry else Append(path, {"quote": True})
+            yield from assignments(file, path, {"quote": True})
     if name in columns.retyped and "data_type" in entry:
         yield Replace((*path, "data_type"), columns.retyped[name].spelling)
 
 
 def _constraints(
-    revision: Revision, node: Node, file: YamlFile, holder: KeyPath, columns: ColumnChanges
+    revision: Revision, node: Node, file: YamlFile, owner: KeyPath, columns: ColumnChanges
 ) -> Iterator[YamlEdit]:
-    for path, constraint in file.entries((*holder, "constraints")):
-        is_foreign = constraint.get("type") == "foreign_key"  # its expression is the parent's
-        own = {key: constraint.get(key) for key in ("columns", "expression")[: 2 - is_foreign]}
+    for path, constraint in file.entries((*owner, "constraints")):
+        # The expression of a foreign key names the other table's columns.
+        keys = ["columns"] if constraint.get("type") == "foreign_key" else ["columns", "expression"]
+        own = {key: constraint.get(key) for key in keys}
         target = constraint.get("to_columns")
         parent = next((c.to for c in node.constraints if list(c.to_columns) == target), None)
         theirs = revision.columns(parent)

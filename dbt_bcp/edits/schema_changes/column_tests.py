@@ -1,4 +1,4 @@
-"""Generic tests on columns that change: one follows a new name, and goes with a dropped column."""
+"""Edits generic tests in YAML: renames a column in one, or removes one whose column is dropped."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from dbt_bcp.edits.schema_changes.sql_names import as_compiled, with_new_names
 from dbt_bcp.edits.yaml.edit import Remove, Replace, YamlEdit
 from dbt_bcp.edits.yaml.properties import TEST_KEYS, entry_with_tests
 from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
+from dbt_bcp.project.columns import unquoted
 from dbt_bcp.project.nodes import DataTest
 
 # The arguments that are about the relation which a test compares its own with.
@@ -21,26 +22,29 @@ _OF_ITS_OWN = ("column_name", "where", "from_condition", "combination_of_columns
 
 
 def locate_test(revision: Revision, test: DataTest, file: YamlFile) -> Iterator[YamlEdit]:
-    for path, _ in _places(revision, test, file):
-        revision.note(test.unique_id, None, file, path)
+    """Notes the test's line, and edits nothing."""
+    for path, _ in _occurrences(revision, test, file):
+        revision.note_line(test.unique_id, None, file, path)
     return iter(())
 
 
 def remove_test(revision: Revision, test: DataTest, file: YamlFile) -> Iterator[YamlEdit]:
-    for path, _ in _places(revision, test, file):
-        revision.note(test.unique_id, None, file, path)
+    for path, _ in _occurrences(revision, test, file):
+        revision.note_line(test.unique_id, None, file, path)
         yield Remove(path)
 
 
 def rename_in_test(revision: Revision, test: DataTest, file: YamlFile) -> Iterator[YamlEdit]:
-    for path, body in _places(revision, test, file):
-        revision.note(test.unique_id, None, file, path)
+    for path, body in _occurrences(revision, test, file):
+        revision.note_line(test.unique_id, None, file, path)
         item = file.get(path)
         inner = path if not body or "test_name" in item else (*path, next(iter(item)))
         for place, text in sql_in(inner, body):
-            new = _argument(revision, test, place[len(inner) :], text)
+            new = _renamed_argument(revision, test, place[len(inner) :], text)
             if new is None:
-                revision.leave(test.unique_id, file.name, f"say which columns {text} now means")
+                revision.add_manual(
+                    test.unique_id, file.name, f"say which columns {text} now means"
+                )
             elif new != text:
                 yield Replace(place, new)
         if path[-4] == "columns":  # the entry's name may be an expression
@@ -48,11 +52,11 @@ def rename_in_test(revision: Revision, test: DataTest, file: YamlFile) -> Iterat
             yield from revision.renamed(name, file.get(name), revision.columns(test.subject))
 
 
-def _argument(revision: Revision, test: DataTest, keys: KeyPath, text: str) -> str | None:
+def _renamed_argument(revision: Revision, test: DataTest, keys: KeyPath, text: str) -> str | None:
     """An argument under the new names. None where it is not certain whose columns it names."""
     others = [parent for parent in test.depends_on if parent != test.subject]
     splices = revision.plan.new_names.get(test.unique_id)
-    is_a_name = text.strip('"`').isidentifier()
+    is_a_name = unquoted(text).isidentifier()
     is_traced = splices is not None and not is_a_name
     if is_traced and (new := as_compiled(text, test.compiled_code or "", splices or ())):
         return new
@@ -66,24 +70,24 @@ def _argument(revision: Revision, test: DataTest, keys: KeyPath, text: str) -> s
     return versions.pop() if len(versions) == 1 else None
 
 
-def _places(
+def _occurrences(
     revision: Revision, test: DataTest, file: YamlFile
 ) -> Iterator[tuple[KeyPath, dict[str, Any]]]:
-    """Where a test stands, and its keys."""
+    """Each item of a list of tests that is this test: its path, and its keys."""
     node = revision.project.nodes.get(test.subject or "")
     entry = entry_with_tests(file, node) if node else None
     if node is None or entry is None:
         return
     for top in (entry, entry[:-2]) if node.version else (entry,):
         columns = [(path, column.get("name")) for path, column in file.entries((*top, "columns"))]
-        for holder, column in [(top, None), *columns]:
+        for parent, column in [(top, None), *columns]:
             for key in TEST_KEYS:
-                for index, item in enumerate(file.get((*holder, key)) or ()):
-                    if (body := _if_it_is(test, item, column)) is not None:
-                        yield (*holder, key, index), body
+                for index, item in enumerate(file.get((*parent, key)) or ()):
+                    if (body := _body_if_same_test(test, item, column)) is not None:
+                        yield (*parent, key, index), body
 
 
-def _if_it_is(test: DataTest, item: Any, column: Any) -> dict[str, Any] | None:
+def _body_if_same_test(test: DataTest, item: Any, column: Any) -> dict[str, Any] | None:
     """The keys of an item of `data_tests`, if it is this test."""
     if isinstance(item, dict) and item:
         kind, body = (item["test_name"], item) if "test_name" in item else next(iter(item.items()))
@@ -91,10 +95,10 @@ def _if_it_is(test: DataTest, item: Any, column: Any) -> dict[str, Any] | None:
         kind, body = item, {}
     body = body if isinstance(body, dict) else {}
     keys = _flat(body)
-    stated = str(keys.get("column_name") or column or "").strip('"`')
+    stated = unquoted(str(keys.get("column_name") or column or ""))
     is_it = (
         str(kind).rpartition(".")[2] == test.generic
-        and stated == (test.column_name or "").strip('"`')
+        and stated == unquoted(test.column_name or "")
         and keys.get("name", test.name) == test.name
         and all(_same(keys.get(key, value), value) for key, value in test.arguments.items())
         and ("{" in str(keys.get("where")) or _same(keys.get("where"), test.where))

@@ -20,7 +20,7 @@ from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
 
-H = TypeVar("H", bound=AnyResource)
+R = TypeVar("R", bound=AnyResource)
 
 # The keys of tests and configs that hold data or labels rather than SQL.
 _NOT_SQL = (
@@ -32,7 +32,7 @@ _NOT_SQL = (
 
 
 class ColumnChanges(NamedTuple):
-    """What certainly becomes of one node's columns."""
+    """The events that certainly reach one node's columns, by normalized column name."""
 
     renamed: Mapping[str, ResolvedEvent]
     dropped: Mapping[str, ResolvedEvent]
@@ -40,7 +40,7 @@ class ColumnChanges(NamedTuple):
     added: Mapping[str, ResolvedEvent]
 
     def new_label(self, old: str) -> str | None:
-        """For a key or a CSV header, which dbt matches without regard to case."""
+        """The new name of a YAML key or CSV header, matched in any case. None if dropped."""
         if old.casefold() in map(str.casefold, self.dropped):
             return None
         changes = (c for name, c in self.renamed.items() if name.casefold() == old.casefold())
@@ -54,6 +54,8 @@ class ColumnChanges(NamedTuple):
 
 
 class Revision:
+    """Gathers the YAML edits of one simulation, so that each file is edited once, by `finish`."""
+
     def __init__(
         self, project: Project, dialect: Dialect, plan: EditPlan, workspace: Workspace
     ) -> None:
@@ -64,7 +66,7 @@ class Revision:
         self._edits: dict[str, dict[KeyPath, tuple[YamlEdit, str]]] = {}
 
     def columns(self, unique_id: str | None) -> ColumnChanges:
-        def having(kind: EffectKind) -> dict[str, ResolvedEvent]:
+        def of_kind(kind: EffectKind) -> dict[str, ResolvedEvent]:
             return {
                 name: change
                 for change, sent in self.plan.sent.items()
@@ -74,28 +76,30 @@ class Revision:
             }
 
         return ColumnChanges(
-            having("renamed"), having("dropped"), having("retyped"), having("added")
+            of_kind("renamed"), of_kind("dropped"), of_kind("retyped"), of_kind("added")
         )
 
     def revise(
-        self, holder: H, work: Callable[[Revision, H, YamlFile], Iterator[YamlEdit]]
+        self, resource: R, work: Callable[[Revision, R, YamlFile], Iterator[YamlEdit]]
     ) -> None:
-        """Gather the edits of the file that describes something, unless a package has that file."""
-        uid, path, package = holder.unique_id, holder.path or None, holder.package or None
-        if isinstance(holder, Node):
-            path, package = holder.yaml_path, holder.yaml_package
+        """Gathers the edits of `work` to a resource's YAML file, unless it is in a package."""
+        uid, path, package = resource.unique_id, resource.path or None, resource.package or None
+        if isinstance(resource, Node):
+            path, package = resource.yaml_path, resource.yaml_package
         if not path or self.project.is_installed(package):
             return
         try:
             file = self.workspace.yaml(self.workspace.name(path))
         except BcpError as error:
-            self.leave(uid, path, str(error))
+            self.add_manual(uid, path, str(error))
             return
-        for edit in work(self, holder, file):
+        for edit in work(self, resource, file):
             self.edited.add(uid)
             find = file.own if isinstance(edit, (Append, Replace)) else file.child
             if find(edit.path) is None:
-                self.leave(uid, path, "adapt its entry, which a YAML anchor shares with others")
+                self.add_manual(
+                    uid, path, "adapt its entry, which a YAML anchor shares with others"
+                )
             else:
                 self._edits.setdefault(file.name, {}).setdefault(edit.path, (edit, uid))
 
@@ -106,24 +110,27 @@ class Revision:
                 self.workspace.edit(name, _outermost(self.workspace.yaml(name), edits))
             except BcpError as error:
                 for uid in sorted({uid for _, uid in gathered.values()}):
-                    self.leave(uid, name, str(error))
+                    self.add_manual(uid, name, str(error))
 
-    def leave(self, uid: str, file: str | None, instruction: str) -> None:
+    def add_manual(self, uid: str, file: str | None, instruction: str) -> None:
+        """Leaves an edit to a person."""
         line = self.lines.get((uid, None))
         self.manual.append(ManualEdit(unique_id=uid, file=file, line=line, instruction=instruction))
 
-    def note(self, uid: str, key: str | None, file: YamlFile, path: KeyPath) -> None:
-        """Remember the line of something, or of the alias that stands for it."""
+    def note_line(self, uid: str, key: str | None, file: YamlFile, path: KeyPath) -> None:
+        """Keeps the line of `path` for the report, or that of the alias that stands for it."""
         while path[1:] and file.child(path) is None:
             path = path[:-1]
         if child := file.child(path):
             self.lines.setdefault((uid, key), file.text.count("\n", 0, child.start) + 1)
 
     def names_any(self, value: Any, columns: Mapping[str, ResolvedEvent]) -> bool:
+        """Whether the SQL in some YAML data names one of these columns."""
         texts = (text for _, text in sql_in((), value))
         return any(name in columns for text in texts for name, _, _ in names_in(text, self.dialect))
 
     def renamed(self, path: KeyPath, value: Any, columns: ColumnChanges) -> Iterator[Replace]:
+        """The edits that give the SQL in some YAML data the new column names."""
         for place, text in sql_in(path, value) if columns.renamed else ():
             if (new := with_new_names(text, columns.renamed, self.dialect)) != text:
                 yield Replace(place, new)
@@ -143,7 +150,7 @@ def sql_in(path: KeyPath, value: Any) -> Iterator[tuple[KeyPath, str]]:
 
 
 def _outermost(file: YamlFile, edits: dict[KeyPath, YamlEdit]) -> list[YamlEdit]:
-    """A list of tests or columns goes with its last item, and what goes is not edited."""
+    """Omits edits inside a removal. A list of tests or columns goes with its last item."""
     removed = {path for path, edit in edits.items() if isinstance(edit, Remove)}
     for parent in {path[:-1] for path in removed if path[-2] in (*TEST_KEYS, "columns")}:
         is_emptied = all((*parent, index) in removed for index in range(len(file.get(parent))))

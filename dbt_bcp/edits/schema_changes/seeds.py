@@ -16,7 +16,7 @@ def edited_csv(text: str, new_name: Callable[[str], str | None], delimiter: str 
     """
     cell = rf'"(?:[^"]|"")*"[^{re.escape(delimiter)}\r\n]*|[^{re.escape(delimiter)}\r\n]*'
     pattern = re.compile(rf"({cell})({re.escape(delimiter)}|\r\n|\n|\r|\Z)")
-    bom = "\ufeff" * text.startswith("\ufeff")
+    bom = "\ufeff" if text.startswith("\ufeff") else ""
     lines, cells, names = [bom], list[str](), list[str | None]()
     for match in pattern.finditer(text, len(bom)):
         cells.append(match[1])
@@ -29,10 +29,8 @@ def edited_csv(text: str, new_name: Callable[[str], str | None], delimiter: str 
                 c.replace(old, new or old) for c, old, new in zip(cells, olds, names, strict=True)
             ]
         if len(cells) > 1:
-            cells = [c for index, c in enumerate(cells) if names[index : index + 1] != [None]] or [
-                ""
-            ]
-            cells = ['""'] if cells == [""] else cells
+            cells = [c for index, c in enumerate(cells) if names[index : index + 1] != [None]]
+            cells = ['""'] if cells in ([], [""]) else cells  # a blank line would be no row
         lines.append(delimiter.join(cells) + match[2])
         cells = []
     return "".join(lines)
@@ -52,7 +50,7 @@ def edit_seeds(revision: Revision, unique_ids: Iterable[str]) -> set[tuple[str, 
         found |= {(uid, cell.strip().strip('"')) for cell in header}
         edited = edited_csv(text, columns.new_label, delimiter)
         if edited == text:
-            revision.leave(uid, name, "change its columns")
+            revision.add_manual(uid, name, "change its columns")
         else:
             workspace.overwrite(name, edited.encode(errors="surrogateescape"))
     return found

@@ -46,7 +46,9 @@ def with_new_names(
 
 
 def as_compiled(sql: str, compiled: str, splices: Sequence[Splice]) -> str | None:
-    """A piece of SQL with the edits that its copy in the compiled SQL needs. None if it has none.
+    """A piece of YAML's SQL with the splices that fall on its copy in the compiled SQL.
+
+    None if it has no copy there, or its copies are edited in different ways.
 
     >>> as_compiled("a < {{ x }}.a", "select a < t.a", [Splice(13, 14, "b")])
     'a < {{ x }}.b'

@@ -23,7 +23,9 @@ def rename_table(
         if project.is_installed(node.package):
             is_done = False
         else:
-            is_done = (_point_at if keeps_name else _rename)(project, node, new, workspace)
+            is_done = (_set_warehouse_name if keeps_name else _rename_everywhere)(
+                project, node, new, workspace
+            )
     except BcpError:
         is_done = False
     if not is_done:
@@ -32,7 +34,8 @@ def rename_table(
         yield ManualEdit(unique_id=node.unique_id, file=node.path, instruction=instruction)
 
 
-def _point_at(project: Project, node: Node, new: str, workspace: Workspace) -> bool:
+def _set_warehouse_name(project: Project, node: Node, new: str, workspace: Workspace) -> bool:
+    """Sets a source's `identifier` or a model's `alias`. False if a person must do it."""
     if node.source_name and node.yaml_path:
         name = workspace.name(node.yaml_path)
         path = entry_of(workspace.yaml(name), node)
@@ -49,7 +52,8 @@ def _point_at(project: Project, node: Node, new: str, workspace: Workspace) -> b
     return True
 
 
-def _rename(project: Project, node: Node, new: str, workspace: Workspace) -> bool:
+def _rename_everywhere(project: Project, node: Node, new: str, workspace: Workspace) -> bool:
+    """Renames the entry, the file and each reference. False if a person has more to do."""
     if node.resource_type == "snapshot" or node.version:
         return False
     if node.yaml_path and not project.is_installed(node.yaml_package):

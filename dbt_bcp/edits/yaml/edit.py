@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import yaml
 from msgspec import Struct
@@ -17,6 +17,7 @@ from msgspec import Struct
 from dbt_bcp.edits.yaml.style import Style, flow, plain_data, scalar, style_of
 from dbt_bcp.edits.yaml.tree import Child, KeyPath, YamlFile, YamlNode, skip_blank
 from dbt_bcp.errors import BcpError
+from dbt_bcp.evolution.rewriting.splices import Splice, spliced
 
 
 class Append(Struct, frozen=True):
@@ -49,12 +50,6 @@ class Rename(Struct, frozen=True):
 YamlEdit = Append | Replace | Remove | Rename
 
 
-class _Splice(NamedTuple):
-    start: int
-    end: int
-    text: str
-
-
 def edited(file: YamlFile, changes: Iterable[YamlEdit]) -> YamlFile:
     """Every path is one in `file` as it is, and none may lie within a replaced or removed one.
 
@@ -72,47 +67,60 @@ def edited(file: YamlFile, changes: Iterable[YamlEdit]) -> YamlFile:
     return _removed(file, [_shift(path, shifted) for path in removed])
 
 
+def assignments(file: YamlFile, path: KeyPath, wanted: Mapping[str, Any]) -> Iterator[YamlEdit]:
+    """The edits that set these keys in the mapping at `path`, and keep its other keys."""
+    present = file.get(path) or {}
+    for key, value in wanted.items():
+        if key in present and isinstance(value, Mapping):
+            yield from assignments(file, (*path, key), value)
+        elif key in present and present[key] != value:
+            yield Replace((*path, key), value)
+    if new := {key: value for key, value in wanted.items() if key not in present}:
+        yield Append(path, new)
+
+
 def _rekeyed(file: YamlFile, keys: dict[KeyPath, str]) -> YamlFile:
     if not keys:
         return file
     expected, splices = plain_data(file.documents), []
-    holders = {path[:-1]: _holder(expected, path) for path in keys}
-    for parent, holder in holders.items():
-        pairs = [(keys.get((*parent, key), key), value) for key, value in holder.items()]
-        holder.clear()
-        holder.update(pairs)
+    containers = {path[:-1]: _container(expected, path) for path in keys}
+    for parent, container in containers.items():
+        pairs = [(keys.get((*parent, key), key), value) for key, value in container.items()]
+        container.clear()
+        container.update(pairs)
     for path, key in keys.items():
         old = _located(file, path, whole=False).key
         assert old is not None
-        splices.append(_Splice(old.start, old.end, scalar(key, True, old.style)))
+        splices.append(Splice(old.start, old.end, scalar(key, True, old.style)))
     return _verified(file, splices, expected)
 
 
 def _added(file: YamlFile, changes: list[Append | Replace]) -> tuple[YamlFile, dict[KeyPath, int]]:
+    """Makes the appends and replacements. Also returns the list items that they moved down."""
     if not changes:
         return file, {}
     style, expected = style_of(file), plain_data(file.documents)
-    splices: list[_Splice] = []
+    splices: list[Splice] = []
     shifted: dict[KeyPath, int] = {}  # last items that new ones went in front of, and how many
     # Where collections end together, the innermost gets its lines first.
     for change in sorted(_merged(changes), key=lambda change: -len(change.path)):
-        holder, step = _holder(expected, change.path), change.path[-1]
+        container, step = _container(expected, change.path), change.path[-1]
         child = _located(file, change.path, whole=True)
-        if isinstance(change, Replace) or holder[step] is None:
+        if isinstance(change, Replace) or container[step] is None:
             value = change.value if isinstance(change, Replace) else change.more
             splices += _replacement(file, change.path, child, value, style)
-            holder[step] = plain_data(value)
-        elif not isinstance(holder[step], type(change.more)):
+            container[step] = plain_data(value)
+        elif not isinstance(container[step], type(change.more)):
             raise _refusal(file, change.path, f"it is not a {type(change.more).__name__}")
         else:
             splices.append(_addition(file, child.value, change.more, style))
             if isinstance(change.more, dict):
-                holder[step].update(plain_data(change.more))
+                container[step].update(plain_data(change.more))
             elif _ends_in_open_block(file, child.value):
-                shifted[(*change.path, len(holder[step]) - 1)] = len(change.more)
-                holder[step][-1:-1] = plain_data(change.more)
+                shifted[(*change.path, len(container[step]) - 1)] = len(change.more)
+                container[step][-1:-1] = plain_data(change.more)
             else:
-                holder[step].extend(plain_data(change.more))
+                container[step].extend(plain_data(change.more))
     return _verified(file, splices, expected), shifted
 
 
@@ -124,6 +132,7 @@ def _shift(path: KeyPath, shifted: dict[KeyPath, int]) -> KeyPath:
 
 
 def _merged(changes: list[Append | Replace]) -> list[Append | Replace]:
+    """One change for each path: appends to it are joined, and otherwise the last one wins."""
     merged: dict[KeyPath, Append | Replace] = {}
     for change in changes:
         match merged.get(change.path), change:
@@ -139,27 +148,28 @@ def _removed(file: YamlFile, paths: list[KeyPath]) -> YamlFile:
     if not paths:
         return file
     expected = plain_data(file.documents)
-    doomed: dict[KeyPath, list[Child]] = defaultdict(list)
+    removed: dict[KeyPath, list[Child]] = defaultdict(list)
     for path in dict.fromkeys(paths):
-        doomed[path[:-1]].append(_located(file, path, whole=False))
-    places = [(_holder(expected, path), path[-1]) for path in dict.fromkeys(paths)]
-    for holder, step in sorted(places, key=lambda p: -p[1] if isinstance(p[1], int) else 0):
-        del holder[step]
+        removed[path[:-1]].append(_located(file, path, whole=False))
+    places = [(_container(expected, path), path[-1]) for path in dict.fromkeys(paths)]
+    for container, step in sorted(places, key=lambda p: -p[1] if isinstance(p[1], int) else 0):
+        del container[step]
     splices = [
         splice
-        for parent, children in doomed.items()
+        for parent, children in removed.items()
         for splice in _removal(file, _located(file, parent, whole=True), children)
     ]
     return _verified(file, splices, expected)
 
 
-def _holder(data: Any, path: KeyPath) -> Any:
+def _container(data: Any, path: KeyPath) -> Any:
     for step in path[:-1]:
         data = data[step]
     return data
 
 
 def _located(file: YamlFile, path: KeyPath, whole: bool) -> Child:
+    """Where a path is written. With `whole`, no alias may share its value either."""
     child = file.child(path)
     if child is None or (whole and file.own(path) is None):
         raise _refusal(file, path, "it is shared through an anchor, an alias or a merge key")
@@ -171,14 +181,12 @@ def _refusal(file: YamlFile, path: KeyPath, cause: str) -> BcpError:
     return BcpError(f"{file.name}: cannot edit {place}, since {cause}. Edit it by hand")
 
 
-def _verified(file: YamlFile, splices: list[_Splice], expected: list[Any]) -> YamlFile:
-    pieces, done = [], 0
-    for splice in sorted(splices, key=lambda splice: splice[:2]):
-        pieces += [file.text[done : splice.start], splice.text]
-        done = max(done, splice.end)
-    text = "".join(pieces) + file.text[done:]
+def _verified(file: YamlFile, splices: list[Splice], expected: list[Any]) -> YamlFile:
+    """The file with the splices made, provided that it then loads as `expected`."""
+    text = spliced(file.text, splices)
     # Lines are cut with their line ends, so a file without a last one may have gained it.
-    is_unended = done == len(file.text) and not file.text.endswith(("\n", "\r"))
+    reaches_end = any(splice.end == len(file.text) for splice in splices)
+    is_unended = reaches_end and not file.text.endswith(("\n", "\r"))
     for candidate in [re.sub(r"(\r\n|\n|\r)\Z", "", text), text] if is_unended else [text]:
         result = YamlFile(file.name, candidate, file.bom)
         try:
@@ -197,36 +205,37 @@ def _same(left: Any, right: Any) -> bool:
 
 
 def _addition(
-    file: YamlFile, span: YamlNode, more: list[Any] | dict[str, Any], style: Style
-) -> _Splice:
-    if span.style == "flow":
-        at = span.children[-1].end if span.children else span.end - 1
-        return _Splice(at, at, ", " * bool(span.children) + flow(more)[1:-1])
-    last = span.children[-1]
+    file: YamlFile, node: YamlNode, more: list[Any] | dict[str, Any], style: Style
+) -> Splice:
+    if node.style == "flow":
+        at = node.children[-1].end if node.children else node.end - 1
+        return Splice(at, at, (", " if node.children else "") + flow(more)[1:-1])
+    last = node.children[-1]
     column = file.column(last.start)
     lines = style.text(style.lines(more, column))
-    if _ends_in_open_block(file, span):  # a line break after it would become part of its text
-        return _Splice(last.start, last.start, lines[column:] + " " * column)
+    if _ends_in_open_block(file, node):  # a line break after it would become part of its text
+        return Splice(last.start, last.start, lines[column:] + " " * column)
     return _insertion(file, _after_deeper_comments(file, last.end, column), lines, style)
 
 
-def _insertion(file: YamlFile, at: int, lines: str, style: Style) -> _Splice:
+def _insertion(file: YamlFile, at: int, lines: str, style: Style) -> Splice:
     if at == len(file.text) and file.text and not file.text.endswith(("\n", "\r")):
-        return _Splice(at, at, style.newline + lines.removesuffix(style.newline))
-    return _Splice(at, at, lines)
+        return Splice(at, at, style.newline + lines.removesuffix(style.newline))
+    return Splice(at, at, lines)
 
 
-def _last_block_header(file: YamlFile, span: YamlNode) -> str:
+def _last_block_header(file: YamlFile, node: YamlNode) -> str:
     """Such as `|` or `>-`, if the node ends in a block scalar."""
-    while span.children and not span.style:
-        span = span.children[-1].value
-    header = re.search(r"[|>][0-9+-]*", file.text[span.start : span.end])
-    return header[0] if header and span.style in ("|", ">") else ""
+    while node.children and not node.style:
+        node = node.children[-1].value
+    header = re.search(r"[|>][0-9+-]*", file.text[node.start : node.end])
+    return header[0] if header and node.style in ("|", ">") else ""
 
 
-def _ends_in_open_block(file: YamlFile, span: YamlNode) -> bool:
-    header = _last_block_header(file, span)
-    return bool(header) and "-" not in header and span.end == len(file.text)
+def _ends_in_open_block(file: YamlFile, node: YamlNode) -> bool:
+    """Whether it ends the file in a block scalar, whose value a line break would change."""
+    header = _last_block_header(file, node)
+    return bool(header) and "-" not in header and node.end == len(file.text)
 
 
 def _after_deeper_comments(file: YamlFile, end: int, column: int) -> int:
@@ -243,93 +252,93 @@ def _after_deeper_comments(file: YamlFile, end: int, column: int) -> int:
 
 def _replacement(
     file: YamlFile, path: KeyPath, child: Child, value: Any, style: Style
-) -> Iterator[_Splice]:
-    span, is_collection = child.value, isinstance(value, (dict, list, tuple))
+) -> Iterator[Splice]:
+    node, is_collection = child.value, isinstance(value, (dict, list, tuple))
     parent = file.own(path[:-1]) if len(path) > 1 else None
     in_flow = parent is not None and parent.style == "flow"
-    is_empty = span.start == span.end
+    is_empty = node.start == node.end
     if is_collection and value and not in_flow:
-        if span.children and not span.style and (span.kind == "mapping") == isinstance(value, dict):
-            first = span.children[0].start
+        if node.children and not node.style and (node.kind == "mapping") == isinstance(value, dict):
+            first = node.children[0].start
             column = file.column(first)
-            yield _Splice(first, span.end, style.newline.join(style.lines(value, column))[column:])
+            yield Splice(first, node.end, style.newline.join(style.lines(value, column))[column:])
             return
         if is_empty and child.key:
             lines = style.text(style.lines_below(value, file.column(child.start)))
-            yield _insertion(file, file.line_end(span.end), lines, style)
+            yield _insertion(file, file.line_end(node.end), lines, style)
             return
-    if isinstance(value, str) and (inside := _in_block_scalar(file, span, value)) is not None:
+    if isinstance(value, str) and (inside := _in_block_scalar(file, node, value)) is not None:
         yield from inside
         return
-    quote = span.style if span.style in ("'", '"') else ""
+    quote = node.style if node.style in ("'", '"') else ""
     text = flow(value) if is_collection else scalar(value, in_flow, quote)
-    if span.children and not span.style and child.key:
+    if node.children and not node.style and child.key:
         yield from _emptied(file, child, text)
     else:
-        is_bare = is_empty and file.text[span.start - 1 : span.start] in (":", "-")
-        yield _Splice(span.start, span.end, " " * is_bare + text)
+        is_bare = is_empty and file.text[node.start - 1 : node.start] in (":", "-")
+        yield Splice(node.start, node.end, f" {text}" if is_bare else text)
 
 
-def _in_block_scalar(file: YamlFile, span: YamlNode, value: str) -> list[_Splice] | None:
-    """A block keeps its layout if the new text has as many lines or, if folded, as many words."""
-    if span.style not in ("|", ">"):
+def _in_block_scalar(file: YamlFile, node: YamlNode, value: str) -> list[Splice] | None:
+    """A `|` or `>` scalar keeps its line breaks if the new text has as many lines or words."""
+    if node.style not in ("|", ">"):
         return None
-    piece = re.compile(r"\S(?:[^\r\n]*\S)?" if span.style == "|" else r"\S+")
-    written = list(piece.finditer(file.text, file.line_end(span.start), span.end))
+    piece = re.compile(r"\S(?:[^\r\n]*\S)?" if node.style == "|" else r"\S+")
+    written = list(piece.finditer(file.text, file.line_end(node.start), node.end))
     new = piece.findall(value)
-    if len(written) != len(new) or piece.split(value) != piece.split(span.value):
+    if len(written) != len(new) or piece.split(value) != piece.split(node.value):
         return None
-    return [_Splice(*old.span(), text) for old, text in zip(written, new, strict=True)]
+    return [Splice(*old.span(), text) for old, text in zip(written, new, strict=True)]
 
 
-def _emptied(file: YamlFile, holder: Child, text: str) -> Iterator[_Splice]:
+def _emptied(file: YamlFile, container: Child, text: str) -> Iterator[Splice]:
     """Put `text` in the place of a block collection."""
-    children = holder.value.children
-    if holder.key is None:
-        yield _Splice(children[0].start, children[-1].end, text)
+    children = container.value.children
+    if container.key is None:
+        yield Splice(children[0].start, children[-1].end, text)
         return
-    colon = skip_blank(file.text, holder.key.end) + 1
-    yield _Splice(colon, colon, f" {text}")
+    colon = skip_blank(file.text, container.key.end) + 1
+    yield Splice(colon, colon, f" {text}")
     for child in children:
-        yield _Splice(file.line_start(child.start), file.line_end(child.end), "")
+        yield Splice(file.line_start(child.start), file.line_end(child.end), "")
 
 
-def _removal(file: YamlFile, holder: Child, doomed: Sequence[Child]) -> Iterator[_Splice]:
-    span, starts = holder.value, {child.start for child in doomed}
-    kept = [child for child in span.children if child.start not in starts]
-    if span.style == "flow":
-        yield from _flow_removal(file, span, starts)
+def _removal(file: YamlFile, container: Child, removed: Sequence[Child]) -> Iterator[Splice]:
+    node, starts = container.value, {child.start for child in removed}
+    kept = [child for child in node.children if child.start not in starts]
+    if node.style == "flow":
+        yield from _flow_removal(file, node, starts)
     elif not kept:
-        yield from _emptied(file, holder, "{}" if span.kind == "mapping" else "[]")
+        yield from _emptied(file, container, "{}" if node.kind == "mapping" else "[]")
     else:
-        for child in doomed:
+        for child in removed:
             start, end = file.line_start(child.start), file.line_end(child.end)
             above = [other.value for other in kept if other.start < child.start]
             if above and "+" in _last_block_header(file, above[-1]):  # it would take blank lines in
                 while end < len(file.text) and file.text[end : file.line_end(end)].isspace():
                     end = file.line_end(end)
             if not file.text[start : child.start].strip():
-                yield _Splice(start, end, "")
+                yield Splice(start, end, "")
             elif "#" in file.text[child.end : kept[0].start]:  # it follows a dash
-                yield _Splice(child.start, child.end, "")
+                yield Splice(child.start, child.end, "")
             else:
-                yield _Splice(child.start, kept[0].start, "")
+                yield Splice(child.start, kept[0].start, "")
 
 
-def _flow_removal(file: YamlFile, span: YamlNode, starts: set[int]) -> Iterator[_Splice]:
+def _flow_removal(file: YamlFile, node: YamlNode, starts: set[int]) -> Iterator[Splice]:
     """Each child goes with one comma: the one before it, or the next while none is kept yet."""
     text, has_kept = file.text, False
-    for index, child in enumerate(span.children):
+    for index, child in enumerate(node.children):
         if child.start not in starts:
             has_kept = True
             continue
-        comma = skip_blank(text, span.children[index - 1].end if has_kept else child.end)
+        comma = skip_blank(text, node.children[index - 1].end if has_kept else child.end)
         if text[comma] != ",":
-            yield _Splice(child.start, child.end, "")
+            yield Splice(child.start, child.end, "")
         elif has_kept and not text[comma + 1 : child.start].strip():
-            yield _Splice(comma, child.end, "")
+            yield Splice(comma, child.end, "")
         else:
             end = comma + 1
             while not has_kept and text[end] == " " and text[end + 1] != "#":
                 end += 1
-            yield from (_Splice(child.start, child.end, ""), _Splice(comma, end, ""))
+            yield from (Splice(child.start, child.end, ""), Splice(comma, end, ""))

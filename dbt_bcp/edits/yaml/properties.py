@@ -1,4 +1,4 @@
-"""The layout of dbt's properties files: where a node, its columns and their tests are."""
+"""Where a node, its columns and their tests are in dbt's properties files."""
 
 from __future__ import annotations
 

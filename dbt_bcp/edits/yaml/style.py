@@ -26,6 +26,8 @@ class Commented(Struct, frozen=True):
 
 
 class Style(Struct, frozen=True):
+    """A file's line ending and indentation, and block YAML written with them."""
+
     newline: str = "\n"
     indent: int = 2  # from a key to the keys below it
     dash: int = 2  # from a key to the dashes below it
@@ -59,7 +61,7 @@ class Style(Struct, frozen=True):
 
 
 def style_of(file: YamlFile) -> Style:
-    """What the file does most often."""
+    """The line ending and the indents that the file uses most often."""
     seen: dict[str, Counter[int]] = {"indent": Counter(), "dash": Counter(), "item": Counter()}
     for root in file.roots:
         for name, width in _widths(root, file):
@@ -72,10 +74,10 @@ def style_of(file: YamlFile) -> Style:
     )
 
 
-def _widths(span: YamlNode, file: YamlFile) -> Iterator[tuple[str, int]]:
-    if span.style:
+def _widths(node: YamlNode, file: YamlFile) -> Iterator[tuple[str, int]]:
+    if node.style:
         return
-    for child in span.children:
+    for child in node.children:
         below = child.value
         if below.children and not below.style:
             width = file.column(below.children[0].start) - file.column(child.start)
@@ -106,6 +108,7 @@ def plain_data(value: Any) -> Any:
 
 
 def flow(value: Any) -> str:
+    """On one line, as `{a: [1, 2]}`."""
     if isinstance(value, Commented):
         return flow(value.value)
     if isinstance(value, Mapping):

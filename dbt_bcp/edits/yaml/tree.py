@@ -46,6 +46,8 @@ class Child(Struct, frozen=True):
 
 
 class YamlFile(Struct, frozen=True, dict=True):
+    """A file's text, with its data (`get`) and the position of each part (`child`, `own`)."""
+
     name: str  # for messages
     text: str
     bom: bytes = b""
@@ -75,7 +77,7 @@ class YamlFile(Struct, frozen=True, dict=True):
     def roots(self) -> tuple[YamlNode, ...]:
         events = iter(self._events)
         return tuple(
-            _span(next(events), events, self.text)
+            _read_node(next(events), events, self.text)
             for event in events
             if isinstance(event, yaml.DocumentStartEvent)
         )
@@ -108,7 +110,7 @@ class YamlFile(Struct, frozen=True, dict=True):
                 yield (*path, index), item
 
     def child(self, path: KeyPath) -> Child | None:
-        """Where that is written, unless a change there would show in another place too."""
+        """Where a path is written. None if it is absent, or within what an alias shares."""
         assert isinstance(path[0], int)
         found: Child | None = Child(0, None, self.roots[path[0]])
         for step in path[1:]:
@@ -118,15 +120,15 @@ class YamlFile(Struct, frozen=True, dict=True):
         return found
 
     def own(self, path: KeyPath) -> YamlNode | None:
-        """The node there, if its content can change without anything else changing."""
+        """The node at a path. Unlike `child`, None also if an alias shares that node itself."""
         found = self.child(path)
         return None if found is None or self._is_shared(found.value) else found.value
 
-    def _is_shared(self, span: YamlNode) -> bool:
-        return span.anchor in self._aliased
+    def _is_shared(self, node: YamlNode) -> bool:
+        return node.anchor in self._aliased
 
     def comment(self, path: KeyPath) -> str:
-        """The comment on the line on which that starts, if nothing but one pair precedes it."""
+        """The comment after the first pair of the mapping at a path: `- name: id  # this`."""
         found = self.child(path)
         if found is None or not found.value.children:
             return ""
@@ -147,11 +149,11 @@ class YamlFile(Struct, frozen=True, dict=True):
         return index - self.line_start(index)
 
 
-def _step(span: YamlNode, step: str | int) -> Child | None:
-    if span.kind == "sequence":
-        return span.children[step] if isinstance(step, int) and step < len(span.children) else None
+def _step(node: YamlNode, step: str | int) -> Child | None:
+    if node.kind == "sequence":
+        return node.children[step] if isinstance(step, int) and step < len(node.children) else None
     # Of two equal keys, the last counts.
-    return next((c for c in reversed(span.children) if c.key and c.key.value == step), None)
+    return next((c for c in reversed(node.children) if c.key and c.key.value == step), None)
 
 
 def skip_blank(text: str, index: int) -> int:
@@ -161,7 +163,7 @@ def skip_blank(text: str, index: int) -> int:
     return found.end()
 
 
-def _span(event: Any, events: Iterator[Any], text: str) -> YamlNode:
+def _read_node(event: Any, events: Iterator[Any], text: str) -> YamlNode:
     start, end = event.start_mark.index, event.end_mark.index
     if isinstance(event, yaml.AliasEvent):
         return YamlNode("alias", start, end, event.anchor)
@@ -172,9 +174,9 @@ def _span(event: Any, events: Iterator[Any], text: str) -> YamlNode:
     is_mapping = isinstance(event, yaml.MappingStartEvent)
     children: list[Child] = []
     while not isinstance(inner := next(events), yaml.CollectionEndEvent):
-        first = _span(inner, events, text)
+        first = _read_node(inner, events, text)
         if is_mapping:
-            children.append(Child(first.start, first, _span(next(events), events, text)))
+            children.append(Child(first.start, first, _read_node(next(events), events, text)))
         elif event.flow_style:
             children.append(Child(first.start, None, first))
         elif children:

@@ -7,7 +7,8 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dbt_bcp.edits.generated_tests.generate import plan_writes, yaml_of
+from dbt_bcp.edits.generated_tests.writes import plan_writes
+from dbt_bcp.edits.generated_tests.yaml_form import yaml_of
 from dbt_bcp.errors import BcpError
 from tests.edits.yaml_styles import styled
 from tests.projects import generic, make_project

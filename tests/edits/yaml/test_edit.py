@@ -37,7 +37,7 @@ def paths(data, path=(0,)):
             yield from paths(child, (*path, step))
 
 
-def holder(documents, path):
+def container(documents, path):
     for step in path[:-1]:
         documents = documents[step]
     return documents
@@ -65,8 +65,8 @@ def test_anything_can_be_replaced_or_removed(data, new, draws):
     file = YamlFile.parse(draws.draw(styled(data)), "x.yml")
     path, _ = draws.draw(st.sampled_from(list(paths(data))[1:]))
     replaced, removed = [copy.deepcopy(data)], [copy.deepcopy(data)]
-    holder(replaced, path)[path[-1]] = new
-    del holder(removed, path)[path[-1]]
+    container(replaced, path)[path[-1]] = new
+    del container(removed, path)[path[-1]]
     assert list(yaml.safe_load_all(edited(file, [Replace(path, new)]).content)) == replaced
     assert list(yaml.safe_load_all(edited(file, [Remove(path)]).content)) == removed
 

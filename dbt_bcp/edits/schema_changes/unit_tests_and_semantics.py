@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dbt_bcp.edits.schema_changes.revision import Revision
 from dbt_bcp.edits.schema_changes.seeds import edited_csv
 from dbt_bcp.edits.schema_changes.sql_names import names_in, with_new_names
-from dbt_bcp.edits.yaml.edit import Append, Remove, Replace, YamlEdit
+from dbt_bcp.edits.yaml.edit import Remove, Replace, YamlEdit, assignments
 from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
 from dbt_bcp.project.resources import Fixture, Resource, SemanticModel, UnitTest
 
@@ -17,7 +17,7 @@ def resource_edits(revision: Revision, resource: Resource, file: YamlFile) -> It
     for path, entry in (e for n in range(len(file.documents)) for e in file.entries((n, section))):
         if entry.get("name") != resource.name:
             continue
-        revision.note(resource.unique_id, None, file, path)
+        revision.note_line(resource.unique_id, None, file, path)
         if isinstance(resource, UnitTest):
             places = [*(place for place, _ in file.entries((*path, "given"))), (*path, "expect")]
             for place, fixture in zip(places, (*resource.given, resource.expect), strict=False):
@@ -37,7 +37,7 @@ def _fixture(
             return edited_csv(text, columns.new_label)
         for name, _, _ in names_in(text, revision.dialect, aliases=True):
             if name in columns.dropped:
-                revision.leave(uid, file.name, f"remove {name} from its SQL fixture")
+                revision.add_manual(uid, file.name, f"remove {name} from its SQL fixture")
         return with_new_names(text, columns.renamed, revision.dialect, aliases=True)
 
     rows = file.get((*path, "rows"))
@@ -64,14 +64,11 @@ def _semantic(
         for path, element in file.entries((*entry, section)):
             name = element.get("name")
             sql = str(element.get("expr", name))
-            revision.note(uid, name, file, path)
+            revision.note_line(uid, name, file, path)
             if not revision.names_any(sql, columns.dropped):
-                new = with_new_names(sql, columns.renamed, revision.dialect)
-                if new != sql and "expr" in element:
-                    yield Replace((*path, "expr"), new)
-                elif new != sql:
-                    yield Append(path, {"expr": new})
+                if (new := with_new_names(sql, columns.renamed, revision.dialect)) != sql:
+                    yield from assignments(file, path, {"expr": new})
             elif name == semantic.time_dimension or element.get("type") == "primary":
-                revision.leave(uid, file.name, f"replace {name}, which it cannot do without")
+                revision.add_manual(uid, file.name, f"replace {name}, which it cannot do without")
             else:
                 yield Remove(path)
