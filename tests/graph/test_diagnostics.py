@@ -15,7 +15,7 @@ from dbt_bcp.graph.graph import RAISE_INTERNAL_ERRORS
 from dbt_bcp.graph.sqlglot_logging import quiet_sqlglot
 from tests.dbt_runner import write_project
 
-WARNS = "json_extract(x, '$[[')"  # sqlglot logs that the path is invalid
+WARNS = "json_extract(x, '$[[')"  # sqlglot logs that the path is invalid, in Trino's dialect
 BREAKS_LOWERING = "select * replace (1) from t"  # sqlglot accepts it without an alias
 
 
@@ -38,7 +38,7 @@ def compiled(root, sql):
     ]
     metadata = {
         "dbt_schema_version": "https://schemas.getdbt.com/dbt/manifest/v12.json",
-        "adapter_type": "duckdb",
+        "adapter_type": "trino",
         "project_name": "p",
     }
     config = {
