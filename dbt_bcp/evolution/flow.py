@@ -7,12 +7,11 @@ from functools import cached_property
 from typing import Literal
 
 from dbt_bcp.evolution.messages import UNBOUND, ColumnEffect, Message, ResolvedEvent, strongest
-from dbt_bcp.evolution.retyping import KEEPS_TYPE, fits, only_widens
+from dbt_bcp.evolution.retyping import fits, only_widens
 from dbt_bcp.evolution.rewriting.placement import Generation
 from dbt_bcp.graph.axioms import (
     Aggregate,
     Axiom,
-    Distinct,
     Expand,
     Filter,
     Join,
@@ -24,10 +23,13 @@ from dbt_bcp.graph.axioms import (
     Sort,
     Values,
     Window,
+    compared_schemas,
+    row_terms,
 )
-from dbt_bcp.graph.schema import Schema
+from dbt_bcp.graph.operators import SURVIVES_NULL, operator_of
+from dbt_bcp.graph.schema import ANY, Schema
 from dbt_bcp.graph.sql_positions import Select
-from dbt_bcp.graph.terms import NULL, Call, Column, Subquery, Term, Unknown
+from dbt_bcp.graph.terms import NULL, Call, Column, Subquery, Term, Unknown, is_unplaced
 from dbt_bcp.graph.uses import Use
 
 Absorption = Literal[
@@ -37,11 +39,14 @@ Absorption = Literal[
 ]
 
 _UNLISTED = "\0"  # a name that only an open schema has
-_SURVIVE_NULL = ("Coalesce", "Case", "IsNull", "Count", "Or", "NullSafeEQ", "Concat", "ConcatWs")
 
 
 class EffectFlow:
-    """`generated` are the items, by select and name, that a macro prints for a table's column."""
+    """What one event does to each column, term and set of rows in one node's SQL.
+
+    `inbox` has the message of each parent. `generated` has the select items, by select and name,
+    that a macro prints for a table's column. `absorbs` says which edits to take as made.
+    """
 
     def __init__(
         self,
@@ -66,12 +71,11 @@ class EffectFlow:
 
     @cached_property
     def output(self) -> Message:
+        """The message that the node sends to its children."""
         schema, root = self.relation.schema, self.relation.root
         if self.absorbs == "all" or root is None:
             return Message()
-        others = strongest(
-            self.column(Column(rest.owner, _UNLISTED)) for rest in schema.unknown_columns
-        )
+        others = strongest(map(self.column, schema.unlisted(_UNLISTED, stale=True)))
         return Message({**self._unplaced(), **self.marked(schema)}, self.rows(root), others)
 
     def _unplaced(self) -> dict[str, ColumnEffect]:
@@ -93,7 +97,7 @@ class EffectFlow:
             return None
         if effect.kind == "renamed" and (use.binding == "alias" or use.name != self.change.column):
             return None
-        is_guess = use.binding == "ambiguous" or (use.binding == "opaque" and use.columns[1:])
+        is_guess = use.binding == "ambiguous" or (use.binding == "opaque" and len(use.columns) > 1)
         return effect.doubted() if is_guess else effect
 
     def column(self, column: Column) -> ColumnEffect | None:
@@ -117,6 +121,7 @@ class EffectFlow:
         return self._called(term, effect) if effect and isinstance(term, Call) else effect
 
     def rows(self, axiom: Axiom) -> ColumnEffect | None:
+        """How its rows change, by this operation or one below it; `null` if none are left."""
         if axiom.id not in self._rows:
             inherited = strongest(map(self.rows, axiom.inputs))
             if isinstance(axiom, Aggregate) and not axiom.keys:
@@ -127,52 +132,47 @@ class EffectFlow:
         return self._rows[axiom.id]
 
     def own_rows(self, axiom: Axiom) -> ColumnEffect | None:
-        """Whether this very operation gives other rows. `dropped`: it loses what it went by."""
+        """How this very operation changes the rows; `dropped` if it reads a dropped column."""
         match axiom:
             case Scan() if axiom.relation.is_node:
                 return self.inbox.get(axiom.relation.id, _NOTHING).rows
             case Scan() if axiom.relation.root is not None:
                 return _as_rows(self.rows(axiom.relation.root))
-            case Filter():
-                return self._decides([axiom.predicate], can_empty=True)
-            case Join():
-                return self._decides([axiom.on], can_empty=axiom.kind in ("inner", "semi"))
-            case Aggregate() if axiom.keys:
-                return self._decides(axiom.keys.values())
-            case Aggregate():  # without its last aggregate, a query gives many rows
+            case Aggregate() if (
+                not axiom.keys
+            ):  # without its last aggregate, a query gives many rows
                 effects = [self.term(measure) for measure in axiom.measures.values()]
                 is_bare = all(effect and effect.kind == "dropped" for effect in effects)
                 return strongest(effects) if is_bare else None
-            case Distinct():
-                return self._compares([axiom.schema])
-            case SetOperation() if axiom.kind != "union":
-                return self._compares(axiom.schemas)
             case Sort() if axiom.is_limited:
-                return strongest([self._decides(axiom.keys), self._shifted(axiom)])
-            case Expand() if axiom.rows != "one":
-                return self._decides(axiom.arguments)
+                return strongest([self._decides(row_terms(axiom)), self._shifted(axiom)])
+            case Sort():
+                return None
             case Opaque() if not axiom.is_deliberate:
                 return self._unseen(axiom)
-        return None
+        if schemas := compared_schemas(axiom):
+            return self._compares(schemas)
+        is_inner = isinstance(axiom, Join) and axiom.kind in ("inner", "semi")
+        return self._decides(row_terms(axiom), can_empty=is_inner or isinstance(axiom, Filter))
 
     def branches(self, axiom: SetOperation, name: str) -> list[ColumnEffect | None]:
         """What each branch gives for one column."""
         effects = []
         for port, schema in enumerate(axiom.schemas):
             term = axiom.column(port, Column(axiom.id, name))
-            if isinstance(term, Unknown) and term.kind == "ambiguous" and not term.args:
+            if is_unplaced(term):
                 by_name = strongest(map(self.term, schema.candidates(name)))
                 if axiom.by_name:
                     effects.append(by_name)
                 else:  # the order behind its star is unknown
-                    effects.append(_guessed(by_name or self._anything(schema)))
+                    effects.append(_guessed(by_name or self._on_any_column(schema)))
             else:
                 effects.append(self.term(term))
         return effects
 
     def _column(self, column: Column) -> ColumnEffect | None:
         axiom, name = self.axioms.get(column.owner), column.name
-        if name == "*":
+        if name == ANY:
             columns = (Column(column.owner, each) for each in (*self.names, _UNLISTED))
             return strongest(map(self.column, columns))
         if isinstance(axiom, Scan) and axiom.relation.is_node:
@@ -209,11 +209,9 @@ class EffectFlow:
         return None
 
     def _named(self, name: str, term: Term) -> ColumnEffect | None:
-        """A new name goes on only where the old one did."""
+        """A rename reaches the column `name` only if that is the column's old name."""
         effect = self.term(term)
-        return (
-            None if effect and effect.kind == "renamed" and name != self.change.column else effect
-        )
+        return effect if name == self.change.column else _unless_renamed(effect)
 
     def _item(self, select: Select | None, key: str, term: Term) -> ColumnEffect | None:
         name = key.partition(":")[0]
@@ -230,10 +228,10 @@ class EffectFlow:
             return read.become("dropped").doubted() if is_derived else read
         effect = self.term(term)
         if item.is_aliased or (self.absorbs == "items" and not item.is_modifier):
-            return None if effect and effect.kind == "renamed" else effect
+            return _unless_renamed(effect)
         naming = (self.use(use) for use in self._uses_at.get(item.start, ()))
         renamed = strongest(found for found in naming if found and found.kind == "renamed")
-        return renamed or (None if effect and effect.kind == "renamed" else effect)
+        return renamed or _unless_renamed(effect)
 
     @cached_property
     def _uses_at(self) -> dict[int, list[Use]]:
@@ -252,13 +250,11 @@ class EffectFlow:
                 return strongest(effects)
             self.splits_a_column |= any(effect and effect.kind == "renamed" for effect in effects)
             effect = strongest(effects)
-            return (
-                effect if effect and effect.kind == "added" else effect and effect.become("differs")
-            )
+            return effect.become("differs") if effect and effect.kind != "added" else effect
         first, others = effects[0], effects[1:] if axiom.kind == "union" else []
-        if first and first.kind == "null" and not all(m and m.kind == "null" for m in others):
+        if first and first.kind == "null" and not all(e and e.kind == "null" for e in others):
             first = first.become("differs")
-        later = (m if m and m.kind == "retyped" else _as_values(m) for m in others)
+        later = (e if e and e.kind == "retyped" else _as_values(e) for e in others)
         return first if first and first.kind in UNBOUND else strongest([first, *later])
 
     def _unknown(self, term: Unknown) -> ColumnEffect | None:
@@ -269,7 +265,7 @@ class EffectFlow:
             effect = strongest(map(self.term, term.args))
             return effect and effect.doubted()
         if term.kind == "ambiguous":  # a position behind a star whose columns are unknown
-            return _guessed(strongest(m for s in self.inbox.values() for m in s.columns.values()))
+            return _guessed(strongest(e for s in self.inbox.values() for e in s.columns.values()))
         if term.kind in ("row", "columns"):
             effect = strongest(map(self.term, term.args))
             if effect and (effect.kind == "renamed" or term.kind == "columns"):
@@ -279,14 +275,14 @@ class EffectFlow:
         return strongest([self._computed(term.args), rows])
 
     def _computed(self, terms: Iterable[Term]) -> ColumnEffect | None:
-        """A renamed column has the values that it had."""
+        """The effect on a value computed from these terms. A rename or an addition has none."""
         effects = map(self.term, terms)
-        return strongest(m for m in effects if m and m.kind not in ("renamed", "added"))
+        return strongest(e for e in effects if e and e.kind not in ("renamed", "added"))
 
     def _called(self, call: Call, effect: ColumnEffect) -> ColumnEffect | None:
-        if effect.kind == "null" and call.op in _SURVIVE_NULL:
+        if effect.kind == "null" and call.op in SURVIVES_NULL:
             return effect.become("differs")
-        if effect.kind != "retyped" or call.op in KEEPS_TYPE:
+        if effect.kind != "retyped" or operator_of(call).keeps_type:
             return effect.computed()
         is_cast_back = call.type is not None and fits(self.change.old_type, self.change.new_type)
         if (
@@ -294,19 +290,18 @@ class EffectFlow:
             or call.op == "IsNull"
             or (is_cast_back and call.type == self.change.old_type)
         ):
-            others = (m for m in map(self.term, call.args) if m and m.kind == "differs")
+            others = (e for e in map(self.term, call.args) if e and e.kind == "differs")
             return strongest(others)
         return _guessed(effect)
 
     def _decides(self, terms: Iterable[Term], can_empty: bool = False) -> ColumnEffect | None:
+        """The effect on the rows that these terms pick. With `can_empty`, NULL leaves no rows."""
         effect = self._computed(terms)
         if effect and effect.kind == "retyped":
             return None if self._is_harmless else _guessed(effect)
-        return (
-            effect.become("differs")
-            if effect and effect.kind == "null" and not can_empty
-            else effect
-        )
+        if effect and effect.kind == "null" and not can_empty:
+            return effect.become("differs")
+        return effect
 
     def _shifted(self, sort: Sort) -> ColumnEffect | None:
         """An ordinal means another column once one before it comes or goes behind a star."""
@@ -319,35 +314,38 @@ class EffectFlow:
             for field in fields
             if not field.is_item
         )
-        return _as_values(strongest(m for m in effects if m and m.kind in ("added", "dropped")))
+        return _as_values(strongest(e for e in effects if e and e.kind in ("added", "dropped")))
 
     def _compares(self, schemas: Iterable[Schema]) -> ColumnEffect | None:
+        """The effect on an operation that compares whole rows, such as DISTINCT."""
         effects: list[ColumnEffect | None] = []
-        for effect in self._all_marks(schemas):
+        for effect in self._effects_in(schemas):
             if effect.kind == "retyped":
                 effects.append(None if self._is_harmless else _guessed(effect))
             elif effect.kind != "renamed":
                 effects.append(effect if effect.kind == "dropped" else effect.become("differs"))
         return strongest(effects)
 
-    def _all_marks(self, schemas: Iterable[Schema]) -> Iterator[ColumnEffect]:
+    def _effects_in(self, schemas: Iterable[Schema]) -> Iterator[ColumnEffect]:
         for schema in schemas:
             yield from self.marked(schema).values()
-            unlisted = (Column(rest.owner, _UNLISTED) for rest in schema.unknown_columns)
-            yield from filter(None, map(self.column, unlisted))
+            yield from filter(None, map(self.column, schema.unlisted(_UNLISTED, stale=True)))
 
-    def _anything(self, schema: Schema) -> ColumnEffect | None:
-        return strongest(effect for effect in self._all_marks([schema]) if effect.kind != "renamed")
+    def _on_any_column(self, schema: Schema) -> ColumnEffect | None:
+        return strongest(
+            effect for effect in self._effects_in([schema]) if effect.kind != "renamed"
+        )
 
     def _unseen(self, axiom: Opaque) -> ColumnEffect | None:
+        """SQL that is not understood may differ if anything that it scans does."""
         effects: list[ColumnEffect | None] = []
         for port in axiom.ports:
             effects.append(self.rows(port))
             if isinstance(port, Scan):
-                effects += self._all_marks([port.relation.schema.owned_by(port.id)])
+                effects += self._effects_in([port.relation.schema.owned_by(port.id)])
                 effects += self.inbox.get(port.relation.id, _NOTHING).effects
             elif isinstance(port, SetOperation):  # a recursion, whose names are understood
-                effects += map(self._anything, port.schemas)
+                effects += map(self._on_any_column, port.schemas)
         effect = strongest(effects)
         return effect and effect.become("differs").doubted()
 
@@ -355,15 +353,22 @@ class EffectFlow:
 _NOTHING = Message()
 
 
+def _unless_renamed(effect: ColumnEffect | None) -> ColumnEffect | None:
+    return None if effect and effect.kind == "renamed" else effect
+
+
 def _as_values(effect: ColumnEffect | None) -> ColumnEffect | None:
+    """Whatever happened, the values differ; but a rename changes no value."""
     return effect.become("differs") if effect and effect.kind != "renamed" else None
 
 
 def _as_rows(effect: ColumnEffect | None) -> ColumnEffect | None:
+    """To the reader of a CTE, its rows are either gone or different."""
     return effect if effect is None or effect.kind == "null" else effect.become("differs")
 
 
 def _guessed(effect: ColumnEffect | None) -> ColumnEffect | None:
+    """The values may differ."""
     effect = _as_values(effect)
     return effect and effect.doubted()
 

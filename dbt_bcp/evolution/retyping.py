@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from dbt_bcp.graph.dialects import Dialect
-from dbt_bcp.graph.operators import OPERATORS, operator_of
+from dbt_bcp.graph.operators import operator_of
 from dbt_bcp.graph.terms import Call, Term
 from dbt_bcp.graph.type_inference import family_of, is_quoted
 from dbt_bcp.graph.types import SqlType
 from dbt_bcp.graph.types import fits as fits
-
-KEEPS_TYPE = tuple(name for name, row in OPERATORS.items() if row.keeps_type)
 
 
 def only_widens(old: SqlType | None, new: SqlType | None) -> bool:

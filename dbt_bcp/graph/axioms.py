@@ -30,7 +30,7 @@ class Relation:
     name: str
     schema: Schema  # its names, for the columns of `root`; without a root, for its own
     root: Axiom | None = None
-    # The rest is set on dbt nodes, and covers their CTEs and subqueries.
+    # These are set on dbt nodes, and covers their CTEs and subqueries.
     axioms: tuple[Axiom, ...] = ()  # inputs first
     uses: tuple[Use, ...] = ()
     faults: tuple[str, ...] = ()  # why the SQL cannot bind, other than by a use
@@ -40,6 +40,7 @@ class Relation:
 
     @property
     def is_node(self) -> bool:
+        """Whether it is a dbt node that `ref()` or `source()` can name."""
         return self.kind in ("source", "seed", "model", "snapshot")
 
     @property
@@ -56,6 +57,8 @@ class Relation:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Axiom:
+    """One relational operation in a node's SQL, such as a scan, a filter or a join."""
+
     id: str  # `<unique_id>#<number>`
 
     @property
@@ -96,6 +99,8 @@ class Axiom:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Unary(Axiom):
+    """An operation with one input."""
+
     input: Axiom
 
     @property
@@ -125,6 +130,8 @@ class Values(Axiom):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Projection(Unary):
+    """Computes the items of a select list. A star's columns pass through it."""
+
     mappings: Mapping[str, Term]
 
     @property
@@ -137,6 +144,8 @@ class Projection(Unary):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Filter(Unary):
+    """WHERE, HAVING or QUALIFY: keeps the rows on which `predicate` is TRUE."""
+
     predicate: Term
 
 
@@ -161,6 +170,8 @@ class Join(Axiom):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Aggregate(Unary):
+    """GROUP BY `keys`, with aggregate calls as `measures`. Without keys it gives one row."""
+
     keys: Mapping[str, Term]
     measures: Mapping[str, Term]
     has_grouping_sets: bool = False
@@ -181,12 +192,14 @@ class Window(Unary):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Distinct(Unary):
+    """Keeps one of each set of equal rows."""
+
     schema: Schema  # the columns that it compares
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SetOperation(Axiom):
-    """Without ALL, a `Distinct` follows."""
+    """UNION, EXCEPT or INTERSECT. Where the SQL has no ALL, a `Distinct` follows it."""
 
     kind: SetKind
     branches: tuple[Axiom, ...]
@@ -250,7 +263,7 @@ class Expand(Unary):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Opaque(Axiom):
-    """Stops rules and facts."""
+    """SQL that is not understood. No rule is pushed through it, and nothing is known of it."""
 
     ports: tuple[Axiom, ...]
     reason: str
@@ -260,3 +273,30 @@ class Opaque(Axiom):
     @property
     def inputs(self) -> tuple[Axiom, ...]:
         return self.ports
+
+
+def row_terms(axiom: Axiom) -> tuple[Term, ...]:
+    """The expressions that decide which rows an axiom gives, or in which order.
+
+    Only column lineage counts the keys of an ORDER BY without LIMIT. Simulation and the comparison
+    of states leave such a `Sort` out.
+    """
+    match axiom:
+        case Filter():
+            return (axiom.predicate,)
+        case Join():
+            return (axiom.on,)
+        case Aggregate():
+            return tuple(axiom.keys.values())
+        case Sort():
+            return axiom.keys
+        case Expand() if axiom.rows != "one":
+            return axiom.arguments
+    return ()
+
+
+def compared_schemas(axiom: Axiom) -> tuple[Schema, ...]:
+    """The inputs whose whole rows it compares, so that each of their columns decides its rows."""
+    if isinstance(axiom, Distinct):
+        return (axiom.schema,)
+    return axiom.schemas if isinstance(axiom, SetOperation) and axiom.kind != "union" else ()

@@ -20,15 +20,16 @@ from dbt_bcp.graph.axioms import (
     Sort,
     Values,
     Window,
+    compared_schemas,
+    row_terms,
 )
-from dbt_bcp.graph.schema import Schema
-from dbt_bcp.graph.terms import Column, Term, Unknown
-
-ANY = "*"
-"""Stands for every column of a relation, the ones that nobody lists included."""
+from dbt_bcp.graph.schema import ANY, Schema
+from dbt_bcp.graph.terms import Column, Term, Unknown, is_unplaced
 
 
 class ColumnInput(NamedTuple):
+    """A column of a dbt node that some SQL reads."""
+
     node: str
     column: str
     is_certain: bool = True
@@ -66,29 +67,18 @@ def terms_of(axiom: Axiom) -> tuple[Term, ...]:
     match axiom:
         case Projection():
             return tuple(axiom.mappings.values())
-        case Filter():
-            return (axiom.predicate,)
-        case Join():
-            return (axiom.on,)
         case Aggregate():
             return (*axiom.keys.values(), *axiom.measures.values())
         case Window():
             return (axiom.function, *axiom.partition, *axiom.order)
-        case Sort():
-            return axiom.keys
         case Expand():
             return axiom.arguments
-    return ()
-
-
-def every_column(schema: Schema) -> list[Term]:
-    return [
-        *(f.term for f in schema.fields),
-        *(Column(r.owner, ANY) for r in schema.unknown_columns),
-    ]
+    return row_terms(axiom)
 
 
 class InputFinder:
+    """Finds the `ColumnInput`s of any term in one node's SQL, through its CTEs and subqueries."""
+
     def __init__(self, relation: Relation) -> None:
         self.relation = relation
         self._axioms = {axiom.id: axiom for axiom in relation.axioms}
@@ -112,6 +102,10 @@ class InputFinder:
     def terms(self, terms: Iterable[Term]) -> ColumnInputs:
         return _NONE.union(*map(self.term, terms))
 
+    def stars(self, schemas: Iterable[Schema]) -> ColumnInputs:
+        """What all the columns of these schemas are computed from."""
+        return self.terms(term for schema in schemas for term in schema.every_column(stale=True))
+
     def row_inputs(self) -> Iterator[tuple[str, ColumnInputs]]:
         """The columns that decide which rows there are, by clause."""
         for axiom in self.relation.axioms:
@@ -119,20 +113,9 @@ class InputFinder:
                 yield clause_of(axiom), found
 
     def _deciding(self, axiom: Axiom) -> ColumnInputs:
-        match axiom:
-            case Filter() | Join() | Sort():
-                return self.terms(terms_of(axiom))
-            case Aggregate():
-                return self.terms(axiom.keys.values())
-            case Distinct():
-                return self.terms(every_column(axiom.schema))
-            case SetOperation() if axiom.kind != "union":
-                return self.terms(t for schema in axiom.schemas for t in every_column(schema))
-            case Expand() if axiom.rows != "one":
-                return self.terms(axiom.arguments)
-            case Opaque() if not axiom.is_deliberate:
-                return self._unseen(axiom)
-        return _NONE
+        if isinstance(axiom, Opaque) and not axiom.is_deliberate:
+            return self._unseen(axiom)
+        return self.terms(row_terms(axiom)) | self.stars(compared_schemas(axiom))
 
     def _column(self, column: Column) -> ColumnInputs:
         axiom, name = self._axioms.get(column.owner), column.name
@@ -140,9 +123,7 @@ class InputFinder:
             case Scan() if axiom.relation.is_node:
                 return frozenset((ColumnInput(axiom.relation.id, name),))
             case Scan() if axiom.relation.is_inline and name == ANY:
-                return self.terms(
-                    Column(r.owner, ANY) for r in axiom.relation.schema.unknown_columns
-                )
+                return self.terms(axiom.relation.schema.unlisted(stale=True))
             case Axiom() if definition := axiom.definition(column):
                 return self.term(definition)
             case Aggregate():
@@ -164,17 +145,20 @@ class InputFinder:
     def _branch(self, axiom: SetOperation, port: int, column: Column) -> ColumnInputs:
         schema = axiom.schemas[port]
         if column.name == ANY:
-            return self.terms(Column(rest.owner, ANY) for rest in schema.unknown_columns)
+            return self.terms(schema.unlisted(stale=True))
         term = axiom.column(port, column)
-        if not isinstance(term, Unknown) or term.kind != "ambiguous" or term.args:
+        if not is_unplaced(term):
             return self.term(term)
         # Stars whose order is unknown: most often the columns of one name line up.
-        return _doubted(self.terms(schema.candidates(column.name) or every_column(schema)))
+        return _doubted(
+            self.terms(schema.candidates(column.name) or schema.every_column(stale=True))
+        )
 
     def _unseen(self, axiom: Opaque) -> ColumnInputs:
+        """SQL that is not understood may read any column of what it scans."""
         read = [port.relation for port in axiom.ports if isinstance(port, Scan)]
-        inner = [t for r in read if r.is_inline for t in every_column(r.schema)]
-        return _doubted(self.terms(inner) | {ColumnInput(r.id, ANY) for r in read if r.is_node})
+        inner = self.stars(relation.schema for relation in read if relation.is_inline)
+        return _doubted(inner | {ColumnInput(r.id, ANY) for r in read if r.is_node})
 
 
 def _doubted(inputs: ColumnInputs) -> ColumnInputs:

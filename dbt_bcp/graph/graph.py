@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 
 from msgspec import structs
@@ -19,7 +20,7 @@ from dbt_bcp.graph.lowering.context import Lowered, LoweringContext, NotUndersto
 from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.lowering.queries import lower_query, record_words
 from dbt_bcp.graph.lowering.scope import Scope
-from dbt_bcp.graph.schema import Field, Schema, UnknownColumns
+from dbt_bcp.graph.schema import Field, Schema, UnknownColumns, own_fields
 from dbt_bcp.graph.sql_positions import SqlPositions
 from dbt_bcp.graph.sqlglot_logging import quiet_sqlglot
 from dbt_bcp.graph.table_names import TableNames
@@ -42,7 +43,10 @@ _DEPTH_CHANGES = {
 
 
 class Graph:
-    """Lowering a node lowers its ancestors first, by recursion: see `with_deep_stack`."""
+    """A project's SQL as `Relation`s, each lowered when it is first asked for.
+
+    Lowering a node lowers its ancestors first, by recursion: see `with_deep_stack`.
+    """
 
     def __init__(self, project: Project) -> None:
         self.project = project
@@ -103,10 +107,9 @@ class Graph:
     def _with_snapshot_columns(self, node: Node, schema: Schema) -> Schema:
         renames = node.config.get("snapshot_meta_column_names") or {}
         defaults = ["dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to"]
-        defaults += ["dbt_is_deleted"] * (node.config.get("hard_deletes") == "new_record")
+        defaults += ["dbt_is_deleted"] if node.config.get("hard_deletes") == "new_record" else []
         names = [self.dialect.normalize(renames.get(name) or name) for name in defaults]
-        added = [Field(name, Column(node.unique_id, name)) for name in names]
-        return Schema((*schema.entries, *added))
+        return Schema((*schema.entries, *own_fields(node.unique_id, names)))
 
     def _query(self, resource: Node | DataTest, kind: RelationKind, name: str) -> Relation:
         uid, sql = resource.unique_id, resource.compiled_code or ""
@@ -126,13 +129,13 @@ class Graph:
         ) as error:
             if os.environ.get(RAISE_INTERNAL_ERRORS) and not isinstance(error, RecursionError):
                 raise
-            # sqlglot accepts more shapes than any warehouse does; one must not stop the run.
+            # sqlglot accepts SQL that no warehouse does, and such a model must not stop the run.
             plan = self._opaque(context, resource, "its SQL has a shape that is not understood")
-        for span in origin.spans:
+        for span in origin.spans:  # Jinja that printed nothing here may print a filter elsewhere
             if span.kind == "environment" and span.start == span.end:
                 unseen = Unknown("environment", span.label, context.new_id())
-                plan = Lowered(
-                    context.add(Filter(context.new_id(), plan.axiom, unseen)), plan.schema
+                plan = plan._replace(
+                    axiom=context.add(Filter(context.new_id(), plan.axiom, unseen))
                 )
         flagged = [s.label for s in origin.spans if s.kind == "variable" and s.jinja is None]
         return Relation(
@@ -170,12 +173,11 @@ class Graph:
         return statements[0]
 
     def _opaque(self, context: LoweringContext, resource: Node | DataTest, reason: str) -> Lowered:
+        """Forget what was lowered, and make the whole node one `Opaque` over its parents."""
         del context.axioms[:], context.uses[:], context.faults[:]
-        parents = [
-            uid for uid in self.project.parents(context.node) if uid not in self._in_progress
-        ]
         context.positions = SqlPositions()
-        inputs = [context.scan(self.relation(uid)) for uid in parents]
+        parents = self.project.parents(context.node)
+        inputs = [context.scan(self.relation(p)) for p in parents if p not in self._in_progress]
         axiom = context.add(Opaque(context.new_id(), tuple(plan.axiom for plan in inputs), reason))
         if getattr(resource, "language", "sql") == "sql" and len(context.sql) <= MAX_SQL_CHARACTERS:
             record_words(context, inputs, axiom.id)
@@ -194,34 +196,29 @@ class Graph:
             uid = f"external.{name}"
             return Relation(uid, "external", name, Schema((UnknownColumns(uid, uid),)))
 
-        ephemeral = self._ephemeral_finder(unique_id)
+        ephemeral = partial(self._ephemeral, unique_id)
         functions = self._functions
         return LoweringContext(
             unique_id, sql, self.dialect, functions, origin, find_table, ephemeral, lower_query
         )
 
-    def _ephemeral_finder(self, unique_id: str) -> Callable[[str], Relation | None]:
-        """dbt pastes an ephemeral model into its readers as a CTE; the graph has it once."""
-
-        def find(cte: str) -> Relation | None:
-            if not cte.startswith(CTE_PREFIX):
-                return None
-            resource = self.project.nodes.get(unique_id) or self.project.tests.get(unique_id)
-            for uid in (*resource.depends_on, *resource.injected_ctes) if resource else ():
-                node = self.project.nodes.get(uid)
-                if node is None or node.materialized != "ephemeral" or not node.compiled_code:
-                    continue
-                if cte.removeprefix(CTE_PREFIX) in (node.identifier, node.name):
-                    return self.relation(uid)
+    def _ephemeral(self, reader: str, cte: str) -> Relation | None:
+        """The ephemeral model that dbt pasted into `reader` as this CTE. The graph has it once."""
+        resource = self.project.nodes.get(reader) or self.project.tests.get(reader)
+        if resource is None or not cte.startswith(CTE_PREFIX):
             return None
-
-        return find
+        for uid in (*resource.depends_on, *resource.injected_ctes):
+            node = self.project.nodes.get(uid)
+            is_pasted = node and node.materialized == "ephemeral" and node.compiled_code
+            if node and is_pasted and cte.removeprefix(CTE_PREFIX) in (node.identifier, node.name):
+                return self.relation(uid)
+        return None
 
 
 class AlteredGraph(Graph):
     """The graph if some relations had other columns, or some nodes other SQL.
 
-    Only the nodes in `again` are lowered anew. `alter` has the last word on every relation.
+    Only the nodes in `again` are lowered anew. Every relation then goes through `alter`.
     """
 
     def __init__(

@@ -14,11 +14,12 @@ from typing import NamedTuple
 
 from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.graph.axioms import Projection, Scan, SetOperation
-from dbt_bcp.graph.column_inputs import ANY, ColumnInput, InputFinder, every_column
+from dbt_bcp.graph.column_inputs import ColumnInput, ColumnInputs, InputFinder
 from dbt_bcp.graph.graph import Graph
-from dbt_bcp.graph.schema import Field
-from dbt_bcp.graph.terms import Column
+from dbt_bcp.graph.schema import ANY, Field
+from dbt_bcp.project.columns import LINEAGE_COLUMN_CONFIGS
 from dbt_bcp.project.nodes import DataTest, Node
+from dbt_bcp.project.resources import macro_closure
 
 ROW_KINDS = (
     *("where", "join", "group by", "having", "qualify", "order by"),
@@ -26,11 +27,7 @@ ROW_KINDS = (
 )
 """The kinds of link through which a column decides which rows its reader has."""
 
-_COLUMN_CONFIGS = (
-    *("unique_key", "check_cols", "updated_at", "event_time", "partition_by", "partitioned_by"),
-    *("cluster_by", "clustered_by", "liquid_clustered_by", "order_by", "sort", "dist", "indexes"),
-    *("merge_update_columns", "merge_exclude_columns", "incremental_predicates", "freshness"),
-)
+_NAMING_KINDS = ("select", "position")
 _ONE_COLUMN_TESTS = ("not_null", "unique", "accepted_values")
 _WORD = re.compile(r"""[\w$]+""")
 _QUOTED = re.compile(r""""([^"]+)"|`([^`]+)`|\[([^\]]+)\]""")
@@ -62,21 +59,19 @@ def lineage(graph: Graph) -> Lineage:
 
 
 class Lineage:
+    """The known `columns` of every node, and the `links` from each to whatever reads it."""
+
     def __init__(self, graph: Graph) -> None:
         self._graph, self._project = graph, graph.project
-        self._tracers = {uid: InputFinder(graph.relation(uid)) for uid in self._project.nodes}
-        self._inputs: dict[str, dict[str, frozenset[ColumnInput]]] = {
-            uid: {} for uid in self._tracers
-        }
+        self._finders = {uid: InputFinder(graph.relation(uid)) for uid in self._project.nodes}
+        self._inputs: dict[str, dict[str, ColumnInputs]] = {uid: {} for uid in self._finders}
         self._star_readers: dict[str, list[str]] = defaultdict(list)
-        for uid, tracer in self._tracers.items():
-            unknown_columns = tracer.terms(
-                Column(rest.owner, ANY) for rest in tracer.relation.schema.unknown_columns
-            )
+        for uid, finder in self._finders.items():
+            unknown_columns = finder.terms(finder.relation.schema.unlisted(stale=True))
             for parent in sorted({found.node for found in unknown_columns}):
                 self._star_readers[parent].append(uid)
         self._doubts: list[list[ColumnInput]] = []
-        self._reads = [read for uid in self._tracers for read in self._sql_reads(uid)]
+        self._reads = [read for uid in self._finders for read in self._sql_reads(uid)]
         self._reads += [read for test in self._project.tests.values() for read in self._test(test)]
         self._discover()
 
@@ -107,9 +102,17 @@ class Lineage:
             )
         return tuple(sorted(found, key=_link_order))
 
+    def is_implied(self, link: Link) -> bool:
+        """Whether it only says that a model names a column, and another link says what for."""
+        return link.kind in _NAMING_KINDS and (link.source, link.target.node) in self._readers
+
+    @cached_property
+    def _readers(self) -> set[tuple[LineagePoint, str]]:
+        return {(k.source, k.target.node) for k in self.links if k.kind not in _NAMING_KINDS}
+
     def _in_order(self, uid: str) -> list[str]:
-        """What only a star gives stands in its place: as its table lists it, or else by name."""
-        schema, known = self._tracers[uid].relation.schema, self._inputs[uid]
+        """A star's columns stand where the star does: in their table's order, or else by name."""
+        schema, known = self._finders[uid].relation.schema, self._inputs[uid]
         starred = {name for name in known if not schema.known(name)}
         names: list[str] = []
         for entry in schema.entries:
@@ -134,8 +137,9 @@ class Lineage:
             yield from ((LineagePoint(uid), kind, found) for found in read)
 
     def _discover(self) -> None:
+        """Find the known columns: the listed ones, then those that some SQL names."""
         for uid, node in self._project.nodes.items():
-            schema = self._tracers[uid].relation.schema
+            schema = self._finders[uid].relation.schema
             stored = self._graph.stored_schema(node)
             listed = [*(f.name for f in stored.fields), *sorted(stored.unknown_columns[0].hints)]
             names = [*(f.name for f in schema.fields), *filter(schema.candidates, listed)]
@@ -148,16 +152,17 @@ class Lineage:
                 self._know(rivals)
 
     def _know(self, columns: Iterable[ColumnInput]) -> None:
+        """Record columns as known, along with their inputs and their copies behind stars."""
         pending = list(columns)[::-1]
         while pending:
             uid, name, _, _ = pending.pop()
-            tracer = self._tracers[uid]
-            if name in self._inputs[uid] or not tracer.relation.schema.candidates(name):
+            finder = self._finders[uid]
+            if name in self._inputs[uid] or not finder.relation.schema.candidates(name):
                 continue
-            inputs = self._inputs[uid][name] = tracer.output(name)
+            inputs = self._inputs[uid][name] = finder.output(name)
             pending += self._attested(inputs)
             for reader in self._star_readers.get(uid, ()):
-                if any(found[:2] == (uid, name) for found in self._tracers[reader].output(name)):
+                if any(found[:2] == (uid, name) for found in self._finders[reader].output(name)):
                     pending.append(ColumnInput(reader, name))
 
     def _attested(self, inputs: Iterable[ColumnInput]) -> list[ColumnInput]:
@@ -170,18 +175,17 @@ class Lineage:
         self._doubts += rivals.values()
         return [found for found in named if found.is_certain]
 
-    def _sql_reads(self, uid: str) -> Iterator[tuple[str, str, frozenset[ColumnInput]]]:
-        tracer = self._tracers[uid]
-        relation = tracer.relation
-        for clause, inputs in tracer.row_inputs():
+    def _sql_reads(self, uid: str) -> Iterator[tuple[str, str, ColumnInputs]]:
+        finder = self._finders[uid]
+        relation = finder.relation
+        for clause, inputs in finder.row_inputs():
             yield uid, clause, inputs
-        yield uid, "select", _named(tracer, ("select", "window"))
+        yield uid, "select", _named(finder, ("select", "window"))
         for axiom in relation.axioms:
             if isinstance(axiom, Projection):  # a whole row reads columns without naming them
-                yield uid, "select", tracer.terms(axiom.mappings.values())
+                yield uid, "select", finder.terms(axiom.mappings.values())
             elif isinstance(axiom, SetOperation) and not axiom.by_name:
-                terms = (term for schema in axiom.schemas for term in every_column(schema))
-                yield uid, "position", tracer.terms(terms)
+                yield uid, "position", finder.stars(axiom.schemas)
         # A macro, a hook or a branch that this compile skipped may read anything of these.
         scanned = {axiom.relation for axiom in relation.axioms if isinstance(axiom, Scan)}
         keyed = {constraint.to for constraint in self._project.nodes[uid].constraints}
@@ -199,28 +203,25 @@ class Lineage:
             tables.setdefault(node.identifier.casefold(), []).append(uid)
         return tables
 
-    def _test(self, test: DataTest) -> Iterator[tuple[str, str, frozenset[ColumnInput]]]:
+    def _test(self, test: DataTest) -> Iterator[tuple[str, str, ColumnInputs]]:
         uid, name = test.unique_id, test.column_name or ""
         quoted = _QUOTED.fullmatch(name)
-        if test.subject in self._tracers and (quoted or name.isidentifier()):
+        if test.subject in self._finders and (quoted or name.isidentifier()):
             column = self._graph.dialect.normalize(name[1:-1] if quoted else name, bool(quoted))
             yield uid, "test", frozenset((ColumnInput(test.subject, column),))
             if test.generic in _ONE_COLUMN_TESTS and not (test.where or test.overridden):
                 return
-        tracer = InputFinder(self._graph.relation(uid))
-        yield uid, "test", _named(tracer).union(*(inputs for _, inputs in tracer.row_inputs()))
+        finder = InputFinder(self._graph.relation(uid))
+        yield uid, "test", _named(finder).union(*(inputs for _, inputs in finder.row_inputs()))
 
     def _mentions(self) -> Iterator[tuple[str, str, Iterable[ColumnInput]]]:
         """Columns that are named outside the compiled SQL, found by their names alone."""
         project = self._project
         for uid, node in project.nodes.items():
-            configs = [node.config.get(key) for key in _COLUMN_CONFIGS]
+            configs = [node.config.get(key) for key in LINEAGE_COLUMN_CONFIGS]
             constraints = [(c.columns, c.expression) for c in node.constraints]
-            yield (
-                uid,
-                "config",
-                self._mentioned([uid], [configs, constraints, node.loaded_at_field]),
-            )
+            settings = [configs, constraints, node.loaded_at_field]
+            yield uid, "config", self._mentioned([uid], settings)
             for constraint in node.constraints:
                 yield uid, "config", self._mentioned([constraint.to], constraint.to_columns)
             if node.contract_enforced or node.config.get("check_cols") == "all":
@@ -244,17 +245,12 @@ class Lineage:
             yield uid, "semantic", self._mentioned([semantic.model], texts)
 
     def _uncompiled_words(self, node: Node) -> set[str]:
-        """Such as those of an `is_incremental()` branch, of its package's macros and of hooks."""
-        macros, texts = self._project.macros, [node.raw_code]
-        pending, seen = list(node.macros), set(node.macros)
+        """Words that may be SQL in another run: in `is_incremental()` branches, macros or hooks."""
+        packages = node.package, self._project.name
+        macros = macro_closure(self._project.macros, node.macros, packages)
+        texts = [node.raw_code, *(macro.code for macro in macros)]
         # With the missing column in place, an introspecting macro would have read it.
-        filled = self._tracers[node.unique_id].relation.placeholders
-        while pending:
-            macro = macros.get(pending.pop())
-            if macro and (macro.package in (node.package, self._project.name)):
-                texts.append(macro.code)
-                pending += set(macro.macros) - seen
-                seen.update(macro.macros)
+        filled = self._finders[node.unique_id].relation.placeholders
         branching = [text for text in texts if re.search(r"\bif\b", text) and "{" in text]
         hooks = [node.config.get(key) for key in ("pre-hook", "post-hook", "pre_hook", "post_hook")]
         unseen = _words(branching) - _words(node.compiled_code) if branching else set()
@@ -273,11 +269,12 @@ class Lineage:
         ]
 
 
-def _named(tracer: InputFinder, clauses: tuple[str, ...] | None = None) -> frozenset[ColumnInput]:
+def _named(finder: InputFinder, clauses: tuple[str, ...] | None = None) -> ColumnInputs:
+    """The columns that a node's SQL spells out, in these clauses or in any."""
     found: set[ColumnInput] = set()
-    for use in tracer.relation.uses:
+    for use in finder.relation.uses:
         if use.binding != "star" and (clauses is None or use.clause in clauses):
-            inputs = tracer.terms(use.columns)
+            inputs = finder.terms(use.columns)
             is_doubtful = use.binding in ("ambiguous", "opaque") and len(use.columns) > 1
             found.update((i._replace(is_certain=False) for i in inputs) if is_doubtful else inputs)
     return frozenset(found)

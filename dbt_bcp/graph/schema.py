@@ -20,12 +20,21 @@ from dbt_bcp.graph.terms import ROW, Column, Term, Unknown
 from dbt_bcp.graph.type_inference import type_of
 from dbt_bcp.graph.types import SqlType
 
+ANY = "*"
+"""In the place of a column's name, stands for all the columns, also those that nobody lists."""
+
 
 class Field(Struct, frozen=True):
+    """A column that is known by name."""
+
     name: str
     term: Term
-    position_unknown: bool = False  # picked out of a Rest, so its position is unknown
+    position_unknown: bool = False  # picked out of `UnknownColumns`, as by `* replace (...)`
     is_item: bool = False  # an item of the select list being lowered, rather than part of a star
+
+    def defined_as(self, column: Column) -> Field:
+        """The same name and position, for the column of an axiom that puts it out."""
+        return Field(self.name, column, self.position_unknown)
 
 
 class UnknownColumns(Struct, frozen=True):
@@ -40,6 +49,8 @@ class UnknownColumns(Struct, frozen=True):
 
 
 class Schema(Struct, frozen=True, dict=True):
+    """A relation's columns, in order. It is open if it may have others than its `fields`."""
+
     entries: tuple[Field | UnknownColumns, ...] = ()
 
     @cached
@@ -52,10 +63,24 @@ class Schema(Struct, frozen=True, dict=True):
 
     @cached
     def is_open(self) -> bool:
-        return any(not rest.is_fallback for rest in self.unknown_columns)
+        return bool(self.unlisted())
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        """The values of its known columns."""
+        return tuple([field.term for field in self.fields])
+
+    def unlisted(self, name: str = ANY, *, stale: bool = False) -> tuple[Column, ...]:
+        """A stand-in for each run of unknown columns; with `stale`, also behind a catalog's."""
+        runs = (run for run in self.unknown_columns if stale or not run.is_fallback)
+        return tuple(Column(run.owner, name) for run in runs)
+
+    def every_column(self, *, stale: bool = False) -> tuple[Term, ...]:
+        """What `select *` reads."""
+        return (*self.terms, *self.unlisted(stale=stale))
 
     @cached
-    def _terms(self) -> dict[str, tuple[Term, ...]]:
+    def _by_name(self) -> dict[str, tuple[Term, ...]]:
         terms: dict[str, tuple[Term, ...]] = {field.name: (field.term,) for field in self.fields}
         if len(terms) == len(self.fields):
             return terms
@@ -67,20 +92,20 @@ class Schema(Struct, frozen=True, dict=True):
 
     def known(self, name: str) -> tuple[Term, ...]:
         """The columns that certainly have this name."""
-        return self._terms.get(name, ())
+        return self._by_name.get(name, ())
 
     def possible(self, name: str, *, stale: bool = False) -> tuple[Term, ...]:
         """The columns that may have it; with `stale`, also if the catalog is out of date."""
-        unknown_columns = (
-            r for r in self.unknown_columns if name not in r.hidden and (stale or not r.is_fallback)
-        )
-        return tuple(dict.fromkeys(Column(rest.owner, name) for rest in unknown_columns))
+        runs = (r for r in self.unknown_columns if stale or not r.is_fallback)
+        return tuple(dict.fromkeys(Column(r.owner, name) for r in runs if name not in r.hidden))
 
     def candidates(self, name: str) -> tuple[Term, ...]:
+        """The columns that a name may mean: the known ones, or failing that the possible ones."""
         return self.known(name) or self.possible(name) or self.possible(name, stale=True)
 
     def is_hinted(self, name: str) -> bool:
-        return any(name in rest.hints and name not in rest.hidden for rest in self.unknown_columns)
+        """Whether the YAML lists this name among the unknown columns."""
+        return any(name in run.hints and name not in run.hidden for run in self.unknown_columns)
 
     def column(self, name: str) -> Term:
         """What a reader of this relation gets for a name. Of several known ones, the first."""
@@ -92,20 +117,13 @@ class Schema(Struct, frozen=True, dict=True):
     def owned_by(self, owner: str) -> Schema:
         """The same names, for the columns of an axiom that reads this relation."""
         types = self._types
-        return Schema(
-            tuple(
-                [
-                    Field(
-                        entry.name,
-                        Column(owner, entry.name, types[entry.name]),
-                        entry.position_unknown,
-                    )
-                    if isinstance(entry, Field)
-                    else replace(entry, owner=owner)
-                    for entry in self.entries
-                ]
-            )
-        )
+        entries = [
+            e.defined_as(Column(owner, e.name, types[e.name]))
+            if isinstance(e, Field)
+            else replace(e, owner=owner)
+            for e in self.entries
+        ]
+        return Schema(tuple(entries))
 
     @cached
     def as_row(self) -> Schema:
@@ -156,8 +174,13 @@ class Schema(Struct, frozen=True, dict=True):
         return _placed(reversed(self.positions))
 
 
-def _hiding(rest: UnknownColumns, names: Collection[str]) -> UnknownColumns:
-    return replace(rest, hidden=rest.hidden.union(names))
+def own_fields(owner: str, names: Iterable[str]) -> tuple[Field, ...]:
+    """Columns that `owner` defines under these names."""
+    return tuple(Field(name, Column(owner, name)) for name in names)
+
+
+def _hiding(run: UnknownColumns, names: Collection[str]) -> UnknownColumns:
+    return replace(run, hidden=run.hidden.union(names))
 
 
 def _placed(entries: Iterable[Field | UnknownColumns]) -> tuple[Field, ...]:

@@ -23,6 +23,8 @@ class Item(Struct, frozen=True):
 
 
 class Star(Struct, frozen=True):
+    """A `*` or `t.*` in a select list."""
+
     index: int
     schema: Schema  # over the select's inputs, after EXCLUDE, REPLACE and RENAME
     start: int
@@ -30,6 +32,8 @@ class Star(Struct, frozen=True):
 
 
 class Ordinal(Struct, frozen=True):
+    """The 2 of `group by 2` or `order by 2`."""
+
     position: int  # from 1
     start: int
     end: int
@@ -38,7 +42,7 @@ class Ordinal(Struct, frozen=True):
 
 
 class Select(Struct, kw_only=True):
-    """Filled in while it is lowered."""
+    """One SELECT. Lowering fills it in, clause by clause."""
 
     id: str  # as in `Use.query`
     width: int  # how many items its list has
@@ -55,16 +59,20 @@ class ColumnList(Struct, frozen=True):
     """The names in `as t(a, b)`, which go by position."""
 
     names: tuple[tuple[str, int, int], ...]  # with their places
-    schema: Schema  # before it
+    schema: Schema  # before these names replace its own
 
 
 class TableUse(Struct, frozen=True):
+    """A table's name in FROM or JOIN."""
+
     relation: str  # the id of a dbt node or of an external table
     start: int  # of the last part of its name
     end: int
 
 
 class SqlPositions(Struct, kw_only=True):
+    """Where one node's selects, ordinals, column lists and table names stand."""
+
     selects: list[Select] = []
     ordinals: list[Ordinal] = []
     column_lists: list[ColumnList] = []

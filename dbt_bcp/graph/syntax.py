@@ -36,7 +36,7 @@ _CONSTANTS = (exp.DataType, exp.Var, exp.Identifier, exp.JSONPath, exp.Star, exp
 
 
 def to_term(node: exp.Expr, special: Reader = lambda _: None) -> Term:
-    """Convert a tree. `special` has the first word on each node: it resolves names, for one.
+    """Convert a tree. `special` is asked first about each node, to resolve names for example.
 
     >>> import sqlglot
     >>> to_term(sqlglot.parse_one("a between 1 and 2")).op
@@ -158,7 +158,7 @@ def _thawed(value: Any) -> Any:
 
 
 def to_tree(term: Term, dialect: Dialect, special: Writer = lambda _: None) -> exp.Expr:
-    """Convert back. `special` has the first word: it qualifies columns and spells out EXISTS."""
+    """Convert back. `special` is asked first, to qualify columns and spell out EXISTS."""
     found = special(term)
     if found is not None:
         return found
@@ -218,10 +218,10 @@ def _call(term: Call, args: list[exp.Expr]) -> exp.Expr:
         args = [_operand(cls, arg) for arg in args]
     if term.op in _BINARY:
         return cls(this=args[0], expression=args[1])
-    rest = iter(args)
+    remaining = iter(args)
     slots: dict[str, Callable[[Any], object]] = {
-        "one": lambda _: next(rest),
-        "many": lambda count: [next(rest) for _ in range(count)],
+        "one": lambda _: next(remaining),
+        "many": lambda count: [next(remaining) for _ in range(count)],
         "constant": _thawed,
     }
     return cls(**{key: slots[slot](value) for key, slot, value in term.form})

@@ -17,6 +17,8 @@ NameParts = tuple[str, ...]
 
 
 class TableNames:
+    """Matches the tables in SQL to dbt nodes, by database, schema and identifier."""
+
     def __init__(self, project: Project, dialect: Dialect) -> None:
         self._project, self._dialect = project, dialect
         self._names: dict[str, NameParts] = {}
@@ -34,7 +36,8 @@ class TableNames:
 
     def _hard_coded(self, name: NameParts) -> Node | None:
         # A bare name depends on the connection's search path.
-        return self._best(name, self._by_identifier.get(name[-1].lower(), ())) if name[1:] else None
+        nodes = self._by_identifier.get(name[-1].lower(), ()) if len(name) > 1 else ()
+        return self._best(name, nodes)
 
     def _best(self, name: NameParts, nodes: Iterable[Node]) -> Node | None:
         folded = _folded(name)

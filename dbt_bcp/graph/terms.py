@@ -28,6 +28,8 @@ _NO_COLUMNS: frozenset[Column] = frozenset()
 
 
 class Term(Struct, frozen=True, cache_hash=True, dict=True):
+    """A scalar expression. Its `parts` are its operands."""
+
     @property
     def parts(self) -> tuple[Term, ...]:
         return ()
@@ -77,6 +79,8 @@ class Column(Term, frozen=True, cache_hash=True):
 
 
 class Literal(Term, frozen=True, cache_hash=True):
+    """A constant."""
+
     kind: OneOf["null", "boolean", "number", "string"]
     text: str  # a number may be negative
 
@@ -130,9 +134,9 @@ UnknownKind = OneOf[
     "row",  # reads every column and its name: to_json(t), or a NATURAL JOIN of unknown columns
     "columns",  # DuckDB's columns(...), which picks columns by a pattern
     "coercion",  # an implicit cast that cannot be written down
-    "aggregate",  # an aggregate or window call that no axiom has taken over
-    "window",
-    "expansion",  # unnest() in a select list, likewise
+    "aggregate",  # an aggregate call, until lowering makes an `Aggregate` of it
+    "window",  # a window call, until it makes a `Window`
+    "expansion",  # unnest() in a select list
     "construct",  # anything else
 ]
 
@@ -255,17 +259,28 @@ def walk(term: Term) -> Iterator[Term]:
         stack.extend(reversed(top.parts))
 
 
+def unknowns(term: Term, *kinds: UnknownKind) -> list[Unknown]:
+    """Its unknown parts of these kinds, parents first."""
+    parts = walk(term) if term.unknown else ()
+    return [part for part in parts if isinstance(part, Unknown) and part.kind in kinds]
+
+
+def is_unplaced(term: Term) -> bool:
+    """Whether it is a column picked by position out of a star whose order is unknown."""
+    return isinstance(term, Unknown) and term.kind == "ambiguous" and not term.args
+
+
 def subqueries(*terms: Term) -> Iterator[Exists]:
     return (part for t in terms if t.exists_count for part in walk(t) if isinstance(part, Exists))
 
 
 def nodes_searched(*terms: Term) -> tuple[str, ...]:
-    """The nodes in which they look for matches, in order."""
+    """The dbt nodes that the terms' EXISTS subqueries read, in order."""
     return tuple(dict.fromkeys(found.node for found in subqueries(*terms)))
 
 
 def columns_in_order(*terms: Term) -> tuple[Column, ...]:
-    """As they are written. A set's order would differ from run to run."""
+    """The terms' columns as they are written. A set's order would differ from run to run."""
     return tuple({p: None for term in terms for p in walk(term) if isinstance(p, Column)})
 
 

@@ -22,6 +22,8 @@ Binding = Literal[
 
 
 class Use(Struct, frozen=True):
+    """One mention of a column or a star, and what it binds to."""
+
     name: str  # normalized; `*` for a star
     binding: Binding
     columns: tuple[Column, ...]

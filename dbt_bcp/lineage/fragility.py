@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
 from math import log2
 from typing import TYPE_CHECKING
 
@@ -44,6 +45,8 @@ class Score(Struct, frozen=True, kw_only=True):
 
 
 class Ranking(Struct, frozen=True, kw_only=True):
+    """Source columns and models, those that a change would travel furthest from first."""
+
     columns: tuple[Score, ...]  # of sources and seeds
     models: tuple[Score, ...]
     unnamed: tuple[UnnamedColumn, ...]
@@ -168,6 +171,7 @@ class _Scores:
         return ({place.node for place in seen} | blockers) - {start.node}, blockers
 
     def _entropy(self, start: LineagePoint) -> float:
+        """How evenly the paths from `start` spread over the models that they enter, in bits."""
         import networkx
 
         below = networkx.descendants(self._flow, start) if start in self._flow else set()
@@ -186,6 +190,7 @@ def _rows(node: str) -> LineagePoint:
 
 
 def _flow(graph: Graph) -> networkx.DiGraph[LineagePoint]:
+    """The acyclic graph along which a change travels."""
     import networkx
 
     project, found = graph.project, lineage(graph)
@@ -197,18 +202,16 @@ def _flow(graph: Graph) -> networkx.DiGraph[LineagePoint]:
         is_certain: bool = True,
         clause: str | None = None,
     ) -> None:
-        if not flow.has_edge(source, target) or (
-            is_certain and not flow.edges[source, target]["is_certain"]
-        ):
+        edge = flow.get_edge_data(source, target)
+        if edge is None or (is_certain and not edge["is_certain"]):
             flow.add_edge(source, target, is_certain=is_certain, clause=clause)
 
-    for source, links in found.links_from.items():
-        read = {link.target.node for link in links if link.kind not in ("select", "position")}
-        for _, target, kind, is_certain in links:
-            if kind in ROW_KINDS:
-                add(source, _rows(target.node), is_certain, kind)
-            elif kind not in ("select", "position") or target.node not in read:
-                add(source, target, is_certain, "window" if kind == "window" else "select")
+    for link in chain.from_iterable(found.links_from.values()):
+        source, target, kind, is_certain = link
+        if kind in ROW_KINDS:
+            add(source, _rows(target.node), is_certain, kind)
+        elif not found.is_implied(link):
+            add(source, target, is_certain, "window" if kind == "window" else "select")
     for uid in project.nodes:
         scans = (axiom for axiom in graph.relation(uid).axioms if isinstance(axiom, Scan))
         for parent in {scan.relation.id for scan in scans if scan.relation.is_node}:

@@ -9,13 +9,14 @@ from msgspec import Struct
 
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.lineage import Lineage, LineagePoint, lineage
+from dbt_bcp.graph.schema import ANY
 from dbt_bcp.project.project import Project
 
 Usage = Literal["unused", "tested", "exposed", "possible"]
 
 
 class UnnamedColumn(Struct, frozen=True, kw_only=True):
-    """Only `unused` says that nothing in the project needs the column.
+    """A source column that no model names. Only `unused` says that nothing needs it.
 
     `exposed`: stars carry it into a model that is there to be read from outside.
     `possible`: something that is not understood may read it. `tested`: only tests read it.
@@ -29,11 +30,12 @@ class UnnamedColumn(Struct, frozen=True, kw_only=True):
 
 
 def unnamed_columns(graph: Graph, places: Iterable[LineagePoint]) -> tuple[UnnamedColumn, ...]:
-    found = (_judge(graph.project, lineage(graph), place) for place in places)
+    found = (_usage(graph.project, lineage(graph), place) for place in places)
     return tuple(column for column in found if column)
 
 
-def _judge(project: Project, lines: Lineage, start: LineagePoint) -> UnnamedColumn | None:
+def _usage(project: Project, links: Lineage, start: LineagePoint) -> UnnamedColumn | None:
+    """Follow a column through the stars that carry it. None if a model or a config needs it."""
     carriers: set[str] = set()
     reasons: dict[Usage, set[str]] = {"exposed": set(), "possible": set(), "tested": set()}
     pending, seen = [(start, True)], {(start, True)}
@@ -41,12 +43,12 @@ def _judge(project: Project, lines: Lineage, start: LineagePoint) -> UnnamedColu
         place, arrived = pending.pop()
         if _is_exposed(project, place.node):
             reasons["exposed" if arrived else "possible"].add(place.node)
-        for link in lines.links_from.get(place, ()):
+        for link in links.links_from.get(place, ()):
             target, is_certain = link.target, arrived and link.is_certain
             if target.column is not None:
                 carriers.add(target.node)
                 # Behind an opaque model every column is possible; it alone is named.
-                if not is_certain and link.source.column == "*":
+                if not is_certain and link.source.column == ANY:
                     reasons["possible"].add(target.node)
                 elif (target, is_certain) not in seen:
                     seen.add((target, is_certain))
@@ -80,7 +82,4 @@ def _is_exposed(project: Project, uid: str) -> bool:
 
 
 def _label(project: Project, uid: str) -> str:
-    if node := project.nodes.get(uid):
-        return node.label
-    test = project.tests.get(uid) or project.unit_tests.get(uid)
-    return test.name if test else uid
+    return uid if uid in project.semantic_models else project.label(uid)

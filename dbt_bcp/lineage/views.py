@@ -9,10 +9,11 @@ from msgspec import Struct
 
 from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.graph import axioms
-from dbt_bcp.graph.column_inputs import ANY, terms_of
+from dbt_bcp.graph.column_inputs import terms_of
 from dbt_bcp.graph.display import phrase
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.lineage import LineagePoint, Link, lineage
+from dbt_bcp.graph.schema import ANY
 from dbt_bcp.graph.terms import Subquery, Term, Unknown, walk
 from dbt_bcp.graph.type_inference import type_of
 from dbt_bcp.project.nodes import Node
@@ -26,6 +27,8 @@ Direction = Literal["upstream", "downstream", "both"]
 
 
 class GraphNode(Struct, frozen=True):
+    """A dbt resource, a column, a CTE or an operation, as a box to draw."""
+
     id: str
     kind: str  # dbt's resource type, `column`, `cte`, `external`, or an operation: `left join`
     label: str
@@ -44,13 +47,15 @@ class GraphEdge(Struct, frozen=True):
 
 
 class GraphView(Struct, frozen=True):
+    """A part of the graph at one level. Every edge has both its ends among the nodes."""
+
     level: GraphLevel
     nodes: tuple[GraphNode, ...]
     edges: tuple[GraphEdge, ...]
 
 
 def model_view(project: Project, chosen: Collection[str]) -> GraphView:
-    """dbt's own graph, which takes no look at the SQL."""
+    """dbt's own graph, which needs no SQL parsed."""
     resources = [r for r in project.resources() if r.unique_id in chosen]
     edges = [
         GraphEdge(parent, resource.unique_id, "depends on")
@@ -79,33 +84,25 @@ def axiom_view(graph: Graph, chosen: Collection[str]) -> GraphView:
     """The operations of the chosen nodes, and the relations that they scan."""
     nodes: list[GraphNode] = []
     edges: list[GraphEdge] = []
-    for uid in sorted(chosen):
-        if uid not in graph.project.nodes and uid not in graph.project.tests:
-            continue
+    with_sql = {*graph.project.nodes, *graph.project.tests}
+    for uid in sorted(with_sql.intersection(chosen)):
         relation = graph.relation(uid)
         if relation.root:
             edges.append(GraphEdge(relation.root.id, uid, "result"))
         for axiom in relation.axioms:
-            nodes.append(
-                GraphNode(axiom.id, axiom.operation, axiom.operation, uid, _sql(graph, axiom))
-            )
-            edges += (
-                GraphEdge(p.id, axiom.id, "input", port=n) for n, p in enumerate(axiom.inputs)
-            )
+            operation, ports = axiom.operation, enumerate(axiom.inputs)
+            nodes.append(GraphNode(axiom.id, operation, operation, uid, _sql(graph, axiom)))
+            edges += (GraphEdge(port.id, axiom.id, "input", port=n) for n, port in ports)
             edges += (GraphEdge(plan.id, axiom.id, "subquery") for plan in _plans(terms_of(axiom)))
             if isinstance(axiom, axioms.Scan):
                 read = axiom.relation
                 edges.append(GraphEdge(read.id, axiom.id, "scan"))
-                if not read.is_node:
-                    nodes.append(
-                        GraphNode(read.id, read.kind, read.name, uid if read.root else read.id)
-                    )
-                if read.root and not read.is_node:
+                if read.kind == "external":
+                    nodes.append(GraphNode(read.id, read.kind, read.name, read.id))
+                elif read.is_inline and read.root:
+                    nodes.append(GraphNode(read.id, read.kind, read.name, uid))
                     edges.append(GraphEdge(read.root.id, read.id, "result"))
-    shown = {*chosen, *(edge.source for edge in edges)} & {
-        *graph.project.nodes,
-        *graph.project.tests,
-    }
+    shown = with_sql & {*chosen, *(edge.source for edge in edges)}
     return _view("axiom", [*_resource_nodes(graph.project, shown), *nodes], edges)
 
 
@@ -120,11 +117,9 @@ def resources_around(
     project: Project, start: str, direction: Direction, depth: int | None
 ) -> frozenset[str]:
     parents = {resource.unique_id: resource.depends_on for resource in project.resources()}
-    above = reach(
-        [start], lambda uid: parents.get(uid, ()), 0 if direction == "downstream" else depth
-    )
-    below = reach([start], project.dependents, 0 if direction == "upstream" else depth)
-    return above | below | {start}
+    steps = {"upstream": lambda uid: parents.get(uid, ()), "downstream": project.dependents}
+    sides = (step for name, step in steps.items() if direction in (name, "both"))
+    return frozenset({start}).union(*(reach([start], step, depth) for step in sides))
 
 
 def places_around(
@@ -153,10 +148,8 @@ def _link_graph(graph: Graph) -> networkx.DiGraph[LineagePoint]:
 
 @cached_on_argument
 def shown_links(graph: Graph) -> list[Link]:
-    """That a model names a column is worth an edge only where no other edge says so."""
-    links, implied = lineage(graph).links, ("select", "position")
-    told = {(link.source, link.target.node) for link in links if link.kind not in implied}
-    return [k for k in links if k.kind not in implied or (k.source, k.target.node) not in told]
+    found = lineage(graph)
+    return [link for link in found.links if not found.is_implied(link)]
 
 
 def _view(level: GraphLevel, nodes: Iterable[GraphNode], edges: Iterable[GraphEdge]) -> GraphView:

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from dbt_bcp.evolution.events import AddColumn, ConstraintEvent, DropColumn, Event, RenameColumn
 from dbt_bcp.evolution.results import Impact, Simulation
 from dbt_bcp.graph.axioms import SetOperation
-from dbt_bcp.graph.column_inputs import ANY, InputFinder
+from dbt_bcp.graph.column_inputs import InputFinder
+from dbt_bcp.graph.schema import ANY
 from dbt_bcp.state_diff.compare import Difference
 
 

@@ -10,11 +10,11 @@ from itertools import zip_longest
 
 from dbt_bcp.evolution.events import ChangeValues
 from dbt_bcp.graph.axioms import Join, Opaque, Projection, Relation
-from dbt_bcp.graph.column_inputs import ANY, InputFinder
+from dbt_bcp.graph.column_inputs import InputFinder
 from dbt_bcp.graph.display import phrase
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.lineage import lineage
-from dbt_bcp.graph.schema import Schema
+from dbt_bcp.graph.schema import ANY, Schema
 from dbt_bcp.graph.terms import Call, Column, Term, Unknown, all_of
 from dbt_bcp.graph.types import SqlType
 from dbt_bcp.project.nodes import Node

@@ -36,6 +36,8 @@ class Lowered(NamedTuple):
 
 @dataclass
 class LoweringContext:
+    """The state of lowering one node: how to find its tables, and the axioms and uses so far."""
+
     node: str
     sql: str
     dialect: Dialect
@@ -72,6 +74,7 @@ class LoweringContext:
         return Lowered(scan, relation.schema.owned_by(scan.id))
 
     def barrier(self, axiom: Axiom, reason: str) -> Axiom:
+        """Stop rules at SQL that is understood, but may be other SQL in the next compile."""
         return self.add(Opaque(self.new_id(), (axiom,), reason, is_deliberate=True))
 
     def span_at(self, node: exp.Expr) -> Span | None:

@@ -1,4 +1,4 @@
-"""Scalar expressions become terms. Aggregates and windows are marked for the select to take."""
+"""Scalar expressions become terms. An aggregate or window is an `Unknown`, for `Stages` to lift."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from sqlglot import exp
 from dbt_bcp.graph.functions import NILADIC, is_volatile
 from dbt_bcp.graph.lowering.context import Ctes, Lowered, LoweringContext, place_of
 from dbt_bcp.graph.lowering.scope import Resolution, Scope, among
-from dbt_bcp.graph.schema import Schema
+from dbt_bcp.graph.schema import ANY, Schema
 from dbt_bcp.graph.syntax import to_term, to_term_below
 from dbt_bcp.graph.terms import (
     FALSE,
@@ -56,19 +56,8 @@ class Expressions:
     ) -> None:
         """Note a use of `name`, which `node` spells."""
         columns = tuple(c for term in found.terms for c in sorted(term.columns, key=_column_order))
-        start, end = place_of(node)
-        use = Use(
-            name,
-            found.binding,
-            columns,
-            self.clause,
-            start,
-            end,
-            self.scope.query,
-            self.item,
-            table,
-        )
-        self.context.uses.append(use)
+        place = self.clause, *place_of(node), self.scope.query, self.item
+        self.context.uses.append(Use(name, found.binding, columns, *place, table))
 
     def member(self, schema: Schema, identifier: exp.Expr, table: str | None = None) -> Term:
         """The column that an identifier names in one schema."""
@@ -78,12 +67,9 @@ class Expressions:
         return self._bound(identifier, name, found, table)
 
     def star(self, node: exp.Expr, schema: Schema, table: str | None = None) -> tuple[Term, ...]:
-        terms = tuple(field.term for field in schema.fields)
-        self.record(node, "*", Resolution("star", terms), table)
-        return (
-            *terms,
-            *(Column(rest.owner, "*") for rest in schema.unknown_columns if not rest.is_fallback),
-        )
+        """Note a use of all the columns of a schema, and return them."""
+        self.record(node, ANY, Resolution("star", schema.terms), table)
+        return schema.every_column()
 
     def _special(self, node: exp.Expr) -> Term | None:
         if isinstance(node, exp.Column):
@@ -98,9 +84,7 @@ class Expressions:
             found = self._in(node.this, quantified)
             return found if isinstance(node, exp.EQ) else call("Not", found)
         if isinstance(node, exp.Query):
-            plan = self._subquery(node, is_correlated=True)
-            values = tuple(field.term for field in plan.schema.fields)
-            return Unknown("subquery", "a subquery", self.context.new_id(), values, plan=plan.axiom)
+            return self._value_of(self._subquery(node, is_correlated=True))
         if isinstance(node, exp.Window):
             return self._window(node)
         if _is_aggregate(node):
@@ -151,8 +135,8 @@ class Expressions:
             or function.lower() in dialect.scalar_functions
         )
         is_column = bool(self.scope.star.known(head)) or head in self.aliases
-        is_column |= self.scope.table(head) is not None if path[1:] else is_built_in
-        if not dialect.method_calls or path[2:] or not is_column or head == "main":
+        is_column |= self.scope.table(head) is not None if len(path) > 1 else is_built_in
+        if not dialect.method_calls or len(path) > 2 or not is_column or head == "main":
             return None
         return _as_column(node.this.copy())
 
@@ -253,19 +237,21 @@ class Expressions:
         outer = {alias for scope in self.scope.enclosing() for alias in scope.tables}
         own = {table.alias_or_name.lower() for table in query.find_all(exp.Table)}
         is_explicit = any(name in outer and name.lower() not in own for name in qualifiers)
-        door = Scope(self.scope.query, self.scope, is_qualified_only=True)
-        door.may_hide_outer_names = (is_correlated and not is_explicit) or _compares_names(query)
-        return self.context.query(query, self.ctes, door)
+        visible = Scope(self.scope.query, self.scope, is_qualified_only=True)
+        visible.may_hide_outer_names = (is_correlated and not is_explicit) or _compares_names(query)
+        return self.context.query(query, self.ctes, visible)
+
+    def _value_of(self, plan: Lowered, *compared: Term) -> Unknown:
+        args = (*compared, *plan.schema.terms)
+        return Unknown("subquery", "a subquery", self.context.new_id(), args, plan=plan.axiom)
 
     def _in(self, subject: exp.Expr, query: exp.Expr) -> Term:
         """`x in (select y)` is TRUE on a match, else NULL if a comparison is, else FALSE."""
         values = [*map(self, subject.expressions if isinstance(subject, exp.Tuple) else [subject])]
         plan = self._subquery(query, is_correlated=False)
-        columns = [field.term for field in plan.schema.fields]
-        if plan.schema.is_open or len(columns) != len(values):
-            args = (*values, *columns)
-            return Unknown("subquery", "a subquery", self.context.new_id(), args, plan=plan.axiom)
-        pairs = list(zip(columns, values, strict=True))
+        if plan.schema.is_open or len(plan.schema.fields) != len(values):
+            return self._value_of(plan, *values)
+        pairs = list(zip(plan.schema.terms, values, strict=True))
         match = all_of(call("EQ", y, x) for y, x in pairs)
         if len(pairs) == 1:
             doubt = any_of(map(is_null, pairs[0]))
@@ -300,9 +286,9 @@ def _as_column(node: exp.Expr) -> exp.Expr:
     """sqlglot reads every column before `.f()` as a part of the function's name."""
     path = _path(node)
     is_label = isinstance(node.parent, (exp.Dot, exp.PropertyEQ, exp.Alias, exp.TableAlias))
-    if not path or path[2:] or is_label or node.find_ancestor(exp.Lambda, exp.Column, exp.Table):
+    if len(path) not in (1, 2) or is_label or node.find_ancestor(exp.Lambda, exp.Column, exp.Table):
         return node
-    return exp.Column(this=path[-1].copy(), table=path[0].copy() if path[1:] else None)
+    return exp.Column(this=path[-1].copy(), table=path[0].copy() if len(path) == 2 else None)
 
 
 def _column_order(column: Column) -> tuple[str, str]:
@@ -319,10 +305,8 @@ def _compares_names(query: exp.Expr) -> bool:
     def is_bare(operand: exp.Expr) -> bool:
         return any(not column.table for column in operand.find_all(exp.Column))
 
-    comparisons = (
-        found for found in query.find_all(exp.Predicate) if isinstance(found, exp.Binary)
-    )
-    return any(is_bare(found.this) and is_bare(found.expression) for found in comparisons)
+    comparisons = (p for p in query.find_all(exp.Predicate) if isinstance(p, exp.Binary))
+    return any(is_bare(p.this) and is_bare(p.expression) for p in comparisons)
 
 
 def _takes_a_row(parent: exp.Expr | None) -> bool:

@@ -18,9 +18,9 @@ from dbt_bcp.graph.lowering.context import (
 )
 from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.lowering.scope import Scope
-from dbt_bcp.graph.schema import Field, Schema, UnknownColumns
+from dbt_bcp.graph.schema import Field, Schema, UnknownColumns, own_fields
 from dbt_bcp.graph.sql_positions import ColumnList, TableUse
-from dbt_bcp.graph.terms import TRUE, Column, Term, Unknown, UnknownKind, all_of, call
+from dbt_bcp.graph.terms import TRUE, Term, Unknown, UnknownKind, all_of, call
 
 _JOIN_KINDS: dict[str, JoinKind] = {
     "SEMI": "semi",
@@ -59,11 +59,14 @@ def renamed(context: LoweringContext, schema: Schema, alias: exp.Expr | None) ->
 
 
 class FromClause:
+    """Lowers the tables, joins and unnests of one FROM, and adds their aliases to the scope."""
+
     def __init__(self, expressions: Expressions) -> None:
         self.term = expressions
         self.context, self.scope = expressions.context, expressions.scope
 
     def unit(self) -> Lowered:
+        """One row without columns, which a SELECT without FROM reads."""
         return Lowered(self.context.add(Values(self.context.new_id(), ({},))), Schema())
 
     def joined(self, plan: Lowered, node: exp.Expr) -> Lowered:
@@ -113,9 +116,9 @@ class FromClause:
         if isinstance(node, exp.Subquery) and _is_bracketed_table(node):
             return self.item(node.this)
         if isinstance(node, (exp.Subquery, exp.Lateral)):
-            door = replace(self.scope, is_qualified_only=isinstance(node, exp.Subquery))
-            plan = self.context.query(node.this, self.term.ctes, door)
-            self.scope.was_read |= door.was_read
+            visible = replace(self.scope, is_qualified_only=isinstance(node, exp.Subquery))
+            plan = self.context.query(node.this, self.term.ctes, visible)
+            self.scope.was_read |= visible.was_read
             name = node.alias or "subquery"
             subquery = Relation(self.context.new_id(), "subquery", name, plan.schema, plan.axiom)
             return self.context.scan(subquery)
@@ -234,7 +237,7 @@ class FromClause:
         if isinstance(node.args.get("offset"), exp.Identifier):
             identifiers.append(node.args["offset"])
         names = [self.context.dialect.name_of(identifier) for identifier in identifiers]
-        fields = [Field(name, Column(owner, name)) for name in names]
+        fields = own_fields(owner, names)
         # An element may be a struct, whose fields are columns too.
         return Schema((*fields, UnknownColumns(owner, owner, is_fallback=is_listed)))
 
@@ -247,8 +250,7 @@ def lower_values(term: Expressions, node: exp.Values) -> Lowered:
     owner = term.context.new_id()
     names = [term.context.dialect.normalize(f"column{n + 1}") for n in range(len(rows[0]))]
     values = tuple(dict(zip(names, map(term, row), strict=False)) for row in rows)
-    schema = Schema(tuple(Field(name, Column(owner, name)) for name in names))
-    return Lowered(term.context.add(Values(owner, values)), schema)
+    return Lowered(term.context.add(Values(owner, values)), Schema(own_fields(owner, names)))
 
 
 def lower_pivot(term: Expressions, plan: Lowered, pivot: exp.Expr) -> Lowered:
@@ -267,14 +269,12 @@ def lower_pivot(term: Expressions, plan: Lowered, pivot: exp.Expr) -> Lowered:
     if not is_unpivot and not pivot.args.get("group"):
         arguments += replace(term, clause="group by").star(pivot, plan.schema)
     name = "unpivot" if is_unpivot else "pivot"
-    axiom = context.add(
-        Expand(owner, plan.axiom, name, arguments, "any" if is_unpivot else "merged")
-    )
+    axiom = Expand(owner, plan.axiom, name, arguments, "any" if is_unpivot else "merged")
     passed = plan.schema.without([context.dialect.name_of(column.this) for column in read])
     if group := pivot.args.get("group"):
         keys = (pair for pair in zip(read, arguments, strict=True) if pair[0].parent is group)
         passed = Schema(tuple(Field(context.dialect.name_of(c.this), key) for c, key in keys))
-    return Lowered(axiom, Schema((*passed.entries, UnknownColumns(owner, owner))))
+    return Lowered(context.add(axiom), Schema((*passed.entries, UnknownColumns(owner, owner))))
 
 
 def _is_made_by_unpivot(column: exp.Expr, pivot: exp.Expr) -> bool:

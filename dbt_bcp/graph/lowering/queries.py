@@ -1,4 +1,4 @@
-"""Whole queries: CTEs, recursion, brackets, and the opaque stand-in for the rest."""
+"""Whole queries: CTEs, recursion, brackets, and the opaque stand-in for any other statement."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from dbt_bcp.graph.lowering.from_clause import FromClause, lower_pivot, lower_va
 from dbt_bcp.graph.lowering.scope import Resolution, Scope
 from dbt_bcp.graph.lowering.select import lower_select, sort_keys, sorted_plan
 from dbt_bcp.graph.lowering.set_operations import lower_set_operation
-from dbt_bcp.graph.schema import Field, Schema, UnknownColumns
+from dbt_bcp.graph.schema import Schema, UnknownColumns, own_fields
 from dbt_bcp.graph.terms import Column
 from dbt_bcp.graph.uses import Use
 from dbt_bcp.project.jinja.cuts import injected_bodies
@@ -120,7 +120,7 @@ def _opaque(context: LoweringContext, query: exp.Expr, ctes: Ctes, reason: str) 
     if not items or any(item.is_star or not item.output_name for item in items):
         return Lowered(axiom, Schema((UnknownColumns(owner, owner),)))
     names = [dialect.name_of(item.args.get("alias") or item.this) for item in items]
-    return Lowered(axiom, Schema(tuple(Field(name, Column(owner, name)) for name in names)))
+    return Lowered(axiom, Schema(own_fields(owner, names)))
 
 
 def record_words(context: LoweringContext, inputs: Sequence[Lowered], owner: str) -> None:

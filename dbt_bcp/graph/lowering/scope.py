@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.schema import Schema
-from dbt_bcp.graph.terms import Column, Term, Unknown, walk
+from dbt_bcp.graph.terms import Column, Term, unknowns
 from dbt_bcp.graph.uses import Binding, Clause
 
 
 class Resolution(NamedTuple):
+    """What a name means: one term, or the candidates."""
+
     binding: Binding
     terms: tuple[Term, ...]
 
@@ -93,12 +95,12 @@ class Scope:
         if alias in inputs:
             return Resolution("column", (alias,))
         shadows = clause in dialect.aliases_shadow or (clause == "order by" and is_item)
-        if not inputs or shadows or (clause == "having" and _is_aggregated(alias)):
+        if not inputs or shadows or (clause == "having" and unknowns(alias, "aggregate")):
             return Resolution("alias", (alias,))
-        if self.star.known(name) or name in self.attested or self.star.is_hinted(name):
+        if self._surely_has(name):
             return None
         # An open input may have the name too. The alias is assumed not to collide, except in
-        # the two shapes where a collision is the likelier reading.
+        # the two cases where a collision is the likelier reading.
         is_rename = isinstance(alias, Column)
         if clause == "select" and is_item:
             return None if is_rename else Resolution("ambiguous", (alias, *inputs))
@@ -108,10 +110,7 @@ class Scope:
 
 
 def among(candidates: tuple[Term, ...]) -> Resolution:
+    """The resolution of a name that only these columns may have."""
     if not candidates:
         return Resolution("missing", ())
     return Resolution("column" if len(candidates) == 1 else "ambiguous", candidates)
-
-
-def _is_aggregated(term: Term) -> bool:
-    return any(isinstance(part, Unknown) and part.kind == "aggregate" for part in walk(term))

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from dbt_bcp.graph.axioms import Axiom, Distinct, Filter, Projection, Sort
+from dbt_bcp.graph.axioms import Distinct, Projection, Sort
 from dbt_bcp.graph.lowering.context import (
     Ctes,
     Lowered,
@@ -18,10 +18,10 @@ from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.lowering.from_clause import lower_from
 from dbt_bcp.graph.lowering.items import lower_items
 from dbt_bcp.graph.lowering.scope import Scope
-from dbt_bcp.graph.lowering.stages import Stages, has_marker
+from dbt_bcp.graph.lowering.stages import Stages
 from dbt_bcp.graph.schema import Field, Schema, UnknownColumns
 from dbt_bcp.graph.sql_positions import Ordinal, Select
-from dbt_bcp.graph.terms import TRUE, Column, Term, Unknown, all_of, call, number
+from dbt_bcp.graph.terms import TRUE, Column, Term, Unknown, all_of, call, number, unknowns
 from dbt_bcp.graph.type_inference import type_of
 from dbt_bcp.graph.uses import Clause
 
@@ -50,25 +50,25 @@ def lower_select(
     def condition(clause: Clause, *keys: str) -> Term:
         return all_of(reader(clause)(select.args[k].this) for k in keys if select.args.get(k))
 
-    axiom = _filtered(context, axiom, condition("where", "prewhere", "where"))
+    stages = Stages(context, axiom)
+    stages.filter(condition("where", "prewhere", "where"))
     group = select.args.get("group")
     keys = _group_keys(reader("group by"), group, items) if group else []
     having, qualify = condition("having", "having"), condition("qualify", "qualify")
     order = sort_keys(reader("order by"), select, items)
     first_row = _distinct_on(reader("order by"), select, items, order)
 
-    stages = Stages(context, axiom)
-    terms = [field.term for field in items.fields] + [having, qualify, first_row, *order]
-    if group or having != TRUE or any(has_marker(term, "aggregate") for term in terms):
+    terms = [*items.terms, having, qualify, first_row, *order]
+    if group or having != TRUE or any(unknowns(term, "aggregate") for term in terms):
         if items.is_open:
             raise NotUnderstoodError("GROUP BY over a star whose columns are unknown")
         stages.aggregate(keys, terms, group is not None and _has_grouping_sets(group))
         items = Schema(items.fields)
-    stages.axiom = _filtered(context, stages.axiom, stages.lifted(having))
+    stages.filter(having)
     stages.windows(terms)
-    stages.axiom = _filtered(context, stages.axiom, stages.lifted(qualify))
+    stages.filter(qualify)
     stages.expansions(terms)
-    stages.axiom = _filtered(context, stages.axiom, stages.lifted(first_row))
+    stages.filter(first_row)
 
     plan = _projected(context, stages, items)
     written.project = plan.axiom.id if plan.axiom is not stages.axiom else ""
@@ -88,7 +88,7 @@ def sort_keys(term: Expressions, query: exp.Expr, items: Schema) -> list[Term]:
     # A subquery in LIMIT decides which rows stay, as the keys do.
     counts = [term(n) for bound in bounds for n in bound.iter_expressions() if n.find(exp.Query)]
     if any(isinstance(key, exp.Var) for key in keys):  # ORDER BY ALL
-        return [*(field.term for field in items.fields), *counts]
+        return [*items.terms, *counts]
     return [*(_key(term, key, items) for key in keys), *counts]
 
 
@@ -106,21 +106,13 @@ def sorted_plan(
 
 
 def _first(context: LoweringContext, query: exp.Expr) -> int | None:
+    """The n of a plain LIMIT n, with no offset and no Jinja in it."""
     limit = query.args.get("limit")
     if not isinstance(limit, exp.Limit) or query.args.get("offset") or query.args.get("sample"):
         return None
     count, *others = limit.iter_expressions()
     is_plain = isinstance(count, exp.Literal) and count.is_int and not others
     return int(count.name) if is_plain and context.span_at(count) is None else None
-
-
-def _filtered(context: LoweringContext, axiom: Axiom, predicate: Term) -> Axiom:
-    if predicate == TRUE:
-        return axiom
-    axiom = context.add(Filter(context.new_id(), axiom, predicate))
-    if context.provenance.introspects and not predicate.columns and not predicate.has_subquery:
-        return context.barrier(axiom, "its filter depends on what the warehouse held at compile")
-    return axiom
 
 
 def _key(term: Expressions, node: exp.Expr, items: Schema) -> Term:
@@ -138,8 +130,7 @@ def _key(term: Expressions, node: exp.Expr, items: Schema) -> Term:
 
 def _group_keys(term: Expressions, group: exp.Expr, items: Schema) -> list[Term]:
     if group.args.get("all") and not group.expressions:
-        terms = [field.term for field in items.fields]
-        return [t for t in terms if t.columns and not has_marker(t, "aggregate", "window")]
+        return [t for t in items.terms if t.columns and not unknowns(t, "aggregate", "window")]
 
     def flattened(node: exp.Expr) -> list[exp.Expr]:
         if isinstance(node, exp.Paren):
@@ -178,9 +169,7 @@ def _projected(context: LoweringContext, stages: Stages, items: Schema) -> Lower
         if isinstance(entry, Field) and (entry.is_item or stages.is_grouped):
             key = entry.name if entry.name not in mappings else f"{entry.name}:{len(mappings)}"
             mappings[key] = stages.lifted(entry.term)
-            entry = Field(
-                entry.name, Column(owner, key, type_of(mappings[key])), entry.position_unknown
-            )
+            entry = entry.defined_as(Column(owner, key, type_of(mappings[key])))
         entries.append(entry)
     axiom = context.add(Projection(owner, stages.axiom, mappings)) if mappings else stages.axiom
     return Lowered(axiom, Schema(tuple(entries)))

@@ -24,30 +24,18 @@ def lower_set_operation(
     schemas = tuple(plan.schema for plan in plans)
     by_name, is_distinct = bool(query.args.get("by_name")), bool(query.args.get("distinct"))
     owner = context.new_id()
-    if by_name:
-        entries, columns = _by_name(schemas, owner)
-    else:
-        entries, columns = _by_position(schemas, owner)
-        if len({len(schema.fields) for schema in schemas if not schema.is_open}) > 1:
-            context.faults.append(f"the branches of a {query.key.upper()} differ in width")
-    types = {key: _common_type(terms) for key, terms in columns.items()}
+    schema, columns = (_by_name if by_name else _by_position)(schemas, owner)
+    if not by_name and len({len(s.fields) for s in schemas if not s.is_open}) > 1:
+        context.faults.append(f"the branches of a {query.key.upper()} differ in width")
     mappings = tuple(
-        {key: _coerced(terms[port], types[key], owner) for key, terms in columns.items()}
+        {c.name: _coerced(terms[port], c.type, owner) for c, terms in columns.items()}
         for port in range(len(plans))
     )
-    aligned = tuple(not by_name and _rests_align(schemas[0], schema) for schema in schemas)
+    aligned = tuple(not by_name and _stars_align(schemas[0], other) for other in schemas)
     branches = tuple(plan.axiom for plan in plans)
     kind = _KINDS[type(query)]
     axiom = context.add(
         SetOperation(owner, kind, branches, schemas, mappings, aligned, not is_distinct, by_name)
-    )
-    schema = Schema(
-        tuple(
-            Field(entry[0], Column(owner, entry[1], types[entry[1]]), entry[2])
-            if isinstance(entry, tuple)
-            else entry
-            for entry in entries
-        )
     )
     if is_distinct:
         return Lowered(context.add(Distinct(context.new_id(), axiom, schema)), schema)
@@ -61,8 +49,8 @@ _KINDS: dict[type[exp.Expr], SetKind] = {
 }
 _MODIFIERS = ("with_", "order", "limit", "offset")
 
-# A column of the result as (name, key, floats), and what each branch gives for each key.
-_Layout = tuple[list[tuple[str, str, bool] | UnknownColumns], dict[str, list[Term]]]
+# The result's schema, and what each branch gives for each of its known columns.
+_LinedUp = tuple[Schema, dict[Column, list[Term]]]
 
 
 def _with_precedence(query: exp.SetOperation) -> exp.SetOperation:
@@ -93,21 +81,22 @@ def _branches(query: exp.SetOperation) -> list[exp.Expr]:
     return [left, *reversed(branches)]
 
 
-def _by_position(schemas: Sequence[Schema], owner: str) -> _Layout:
-    first = schemas[0]
-    entries: list[tuple[str, str, bool] | UnknownColumns] = []
-    columns: dict[str, list[Term]] = {}
+def _by_position(schemas: Sequence[Schema], owner: str) -> _LinedUp:
+    first, keys = schemas[0], set[str]()
+    entries: list[Field | UnknownColumns] = []
+    columns: dict[Column, list[Term]] = {}
     for index, entry in enumerate(first.positions):
         if isinstance(entry, UnknownColumns):
             entries.append(UnknownColumns(owner, entry.table, entry.hidden, entry.hints))
             continue
-        key = entry.name if entry.name not in columns else f"{entry.name}:{index}"
-        entries.append((entry.name, key, entry.position_unknown))
-        columns[key] = [
-            _counterpart(first, index, schema) or Unknown("ambiguous", entry.name, owner)
-            for schema in schemas
-        ]
-    return entries, columns
+        key = entry.name if entry.name not in keys else f"{entry.name}:{index}"
+        keys.add(key)
+        unplaced = Unknown("ambiguous", entry.name, owner)
+        terms = [_counterpart(first, index, schema) or unplaced for schema in schemas]
+        column = Column(owner, key, _common_type(terms))
+        columns[column] = terms
+        entries.append(entry.defined_as(column))
+    return Schema(tuple(entries)), columns
 
 
 def _counterpart(first: Schema, index: int, other: Schema) -> Term | None:
@@ -117,12 +106,12 @@ def _counterpart(first: Schema, index: int, other: Schema) -> Term | None:
         return other.leading[index].term
     if from_right < min(len(first.trailing), len(other.trailing)):
         return other.trailing[from_right].term
-    if _shape(first) == _shape(other) and isinstance(entry := other.positions[index], Field):
+    if _stars_align(first, other) and isinstance(entry := other.positions[index], Field):
         return entry.term
     return None
 
 
-def _shape(schema: Schema) -> list[object]:
+def _star_pattern(schema: Schema) -> list[object]:
     return [
         (entry.table, entry.hidden)
         if isinstance(entry, UnknownColumns)
@@ -131,12 +120,12 @@ def _shape(schema: Schema) -> list[object]:
     ]
 
 
-def _rests_align(first: Schema, other: Schema) -> bool:
+def _stars_align(first: Schema, other: Schema) -> bool:
     """Stars line up only where they are the same table's: other tables may differ in order."""
-    return _shape(first) == _shape(other)
+    return _star_pattern(first) == _star_pattern(other)
 
 
-def _by_name(schemas: Sequence[Schema], owner: str) -> _Layout:
+def _by_name(schemas: Sequence[Schema], owner: str) -> _LinedUp:
     def column(schema: Schema, name: str) -> Term:
         if schema.known(name):
             return schema.column(name)
@@ -144,14 +133,11 @@ def _by_name(schemas: Sequence[Schema], owner: str) -> _Layout:
         return Unknown("ambiguous", name, owner, possible) if possible else NULL
 
     names = dict.fromkeys(field.name for schema in schemas for field in schema.fields)
-    unknown_columns = (
-        [UnknownColumns(owner, owner)] if any(schema.is_open for schema in schemas) else []
-    )
-    entries: list[tuple[str, str, bool] | UnknownColumns] = [
-        (name, name, bool(unknown_columns)) for name in names
-    ]
-    columns = {name: [column(schema, name) for schema in schemas] for name in names}
-    return [*entries, *unknown_columns], columns
+    given = {name: [column(schema, name) for schema in schemas] for name in names}
+    columns = {Column(owner, name, _common_type(terms)): terms for name, terms in given.items()}
+    is_open = any(schema.is_open for schema in schemas)
+    fields = tuple(Field(c.name, c, position_unknown=is_open) for c in columns)
+    return Schema((*fields, UnknownColumns(owner, owner)) if is_open else fields), columns
 
 
 _WIDENING = ("boolean", "integer", "decimal", "float", "date", "timestamp", "text")
@@ -167,18 +153,16 @@ def _common_type(terms: Sequence[Term]) -> SqlType | None:
 
 
 def _coerced(term: Term, target: SqlType | None, owner: str) -> Term:
+    """A branch's value after the implicit cast to the column's common type."""
     own = type_of(term)
     if target is None and own is not None and own.family == "date":
         return Unknown("coercion", "a union's cast of a date", owner, (term,))
     if own is None or target is None or own.family == target.family or isinstance(term, Unknown):
         return term
-    if target.family in ("float", "timestamp") or (own.family, target.family) == (
-        "integer",
-        "text",
-    ):
+    families = own.family, target.family
+    if target.family in ("float", "timestamp") or families == ("integer", "text"):
         return cast(term, target)
-    if own.family == "integer" and target.family == "decimal":
+    if families == ("integer", "decimal"):
         return cast(term, SqlType("decimal", "DECIMAL", (38, *target.parameters[1:2])))
-    return Unknown(
-        "coercion", f"a cast to {target.name}", owner, (term,), isinstance(term, Literal)
-    )
+    text = f"a cast to {target.name}"
+    return Unknown("coercion", text, owner, (term,), never_null=isinstance(term, Literal))

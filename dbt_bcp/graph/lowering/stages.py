@@ -2,25 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-
-from dbt_bcp.graph.axioms import Aggregate, Axiom, Expand, Window
+from dbt_bcp.graph.axioms import Aggregate, Axiom, Expand, Filter, Window
 from dbt_bcp.graph.lowering.context import LoweringContext
-from dbt_bcp.graph.terms import Call, Column, Term, Unknown, UnknownKind, rewrite, walk
+from dbt_bcp.graph.terms import TRUE, Call, Column, Term, Unknown, UnknownKind, rewrite, unknowns
 from dbt_bcp.graph.type_inference import type_of
 
 
-def has_marker(term: Term, *kinds: UnknownKind) -> bool:
-    return any(_markers([term], *kinds))
-
-
-def _markers(terms: Iterable[Term], *kinds: UnknownKind) -> Iterator[Unknown]:
-    for term in terms:
-        if term.unknown:
-            yield from (t for t in walk(term) if isinstance(t, Unknown) and t.kind in kinds)
-
-
 class Stages:
+    """Stacks one SELECT's GROUP BY, windows and unnests on its FROM. `axiom` is the top so far."""
+
     def __init__(self, context: LoweringContext, axiom: Axiom) -> None:
         self.context = context
         self.axiom = axiom
@@ -30,6 +20,16 @@ class Stages:
     def lifted(self, term: Term) -> Term:
         """The term over the columns that the stages so far put out."""
         return rewrite(term, self._columns.get) if self._columns else term
+
+    def filter(self, predicate: Term) -> None:
+        """Add a WHERE, HAVING or QUALIFY, unless it is TRUE."""
+        context, predicate = self.context, self.lifted(predicate)
+        if predicate == TRUE:
+            return
+        self.axiom = context.add(Filter(context.new_id(), self.axiom, predicate))
+        if context.provenance.introspects and not predicate.columns and not predicate.has_subquery:
+            reason = "its filter depends on what the warehouse held at compile"
+            self.axiom = context.barrier(self.axiom, reason)
 
     def aggregate(self, keys: list[Term], terms: list[Term], has_grouping_sets: bool) -> None:
         owner, below = self.context.new_id(), self.axiom
@@ -63,12 +63,12 @@ class Stages:
         self.is_grouped = True
 
     def windows(self, terms: list[Term]) -> None:
-        for marker in reversed([*_markers(terms, "window")]):
-            if marker not in self._columns:
-                function, partition, order = marker.args
+        for unknown in reversed([found for term in terms for found in unknowns(term, "window")]):
+            if unknown not in self._columns:
+                function, partition, order = unknown.args
                 function = function.with_parts(tuple(map(self.lifted, function.parts)))
                 owner = self.context.new_id()
-                column = self._columns[marker] = Column(owner, "window", type_of(function))
+                column = self._columns[unknown] = Column(owner, "window", type_of(function))
                 keys = [tuple(map(self.lifted, terms.parts)) for terms in (partition, order)]
                 self.axiom = self.context.add(Window(owner, self.axiom, column, function, *keys))
 
@@ -76,9 +76,9 @@ class Stages:
         """A function that nobody declares may return many rows, where the dialect allows that."""
         may_expand = self.context.dialect.select_list_expands
         kinds: list[UnknownKind] = ["expansion", "function"] if may_expand else ["expansion"]
-        for marker in reversed([*_markers(map(self.lifted, terms), *kinds)]):
-            owner, is_undeclared = self.context.new_id(), marker.kind == "function"
-            expand = Expand(owner, self.axiom, marker.text, marker.args, "any", is_undeclared)
+        for unknown in reversed([u for term in terms for u in unknowns(self.lifted(term), *kinds)]):
+            owner, is_undeclared = self.context.new_id(), unknown.kind == "function"
+            expand = Expand(owner, self.axiom, unknown.text, unknown.args, "any", is_undeclared)
             self.axiom = self.context.add(expand)
 
 
