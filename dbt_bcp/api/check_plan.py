@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from msgspec import Struct
 
@@ -89,10 +90,8 @@ def _chosen(
 def _nodes(project: Project, selectors: list[str]) -> set[str]:
     found = set[str]()
     for word in selectors:
-        try:
+        with suppress(BcpError):  # it names a constraint or a configured rule, and no node
             found |= select_nodes(project, [word])
-        except BcpError:  # it names a constraint or a configured rule, or `selection` had raised
-            continue
     return found
 
 

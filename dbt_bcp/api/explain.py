@@ -14,6 +14,7 @@ from dbt_bcp.edits.generated_tests.generate import generated_tests
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.terms import all_of, is_not_null, nodes_searched
+from dbt_bcp.project.columns import unquoted
 from dbt_bcp.project.nodes import Node, Severity
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.suggestions import did_you_mean
@@ -94,11 +95,8 @@ def _columns(rule: Rule) -> list[str]:
 
 
 def _has(columns: Sequence[str], column: str | None) -> bool:
-    return column is None or _unquoted(column) in map(_unquoted, columns)
-
-
-def _unquoted(column: str) -> str:
-    return column.strip('"`[]').casefold()
+    names = {unquoted(name, brackets=True).casefold() for name in columns}
+    return column is None or unquoted(column, brackets=True).casefold() in names
 
 
 def _not_found(

@@ -12,6 +12,8 @@ from dbt_bcp.reports.propagate.findings import GeneratedTest
 
 
 class Preview(Struct, frozen=True):
+    """A generated test, and the text that `write` would put in its file."""
+
     test: GeneratedTest
     text: str  # YAML as it would stand under its table, or a singular test's SQL
 

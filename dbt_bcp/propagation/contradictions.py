@@ -41,9 +41,9 @@ def clashes(rules: Iterable[tuple[str, Rule]], dialect: Dialect) -> Clashes:
             continue  # `not_null` and one demand on the value
         group = [row for row in group if not _cannot_pass([row], dialect)]
         if _cannot_pass(group, dialect):
-            for row in [*group]:  # leave out the bystanders
-                if _cannot_pass(rest := [other for other in group if other != row], dialect):
-                    group = rest
+            for row in [*group]:  # keep only the tests that the clash needs
+                if _cannot_pass(others := [other for other in group if other != row], dialect):
+                    group = others
             tests = {test for test, _ in group}
             found |= {test: tuple(sorted(tests - {test})) for test in tests if len(tests) > 1}
     return tuple(sorted(found.items()))

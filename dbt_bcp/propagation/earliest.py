@@ -9,21 +9,27 @@ from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.propagation.guard_pruning import without_known_matches, without_known_presence
 from dbt_bcp.propagation.proofs import Facts, Proof
 from dbt_bcp.propagation.pushdown import Pushdown
+from dbt_bcp.propagation.reason_codes import Reason
 from dbt_bcp.propagation.sites import can_run
 from dbt_bcp.propagation.steps.step import Branch, Goal, Step
 from dbt_bcp.rules.evaluation_order import can_raise
 
-TOO_MANY_PATHS = "too many paths lead further upstream, each with a rule of its own"
+TOO_MANY_PATHS = Reason(
+    "too_complex", "too many paths lead further upstream, each with a rule of its own"
+)
+_CANNOT_RUN = Reason("subquery", "this warehouse cannot run the subquery that its guard needs")
 
 
 @dataclass(frozen=True, eq=False)
 class Trace:
+    """What became of one goal: the traces of its branches, and whether it is tested or proven."""
+
     goal: Goal
     upstream: tuple[tuple[Branch, Trace], ...] = ()
     proof: Proof | None = None
     is_tested: bool = False  # this is an earliest point
     is_sufficient: bool = True  # nothing was lost in the step from here
-    stops: tuple[str, ...] = ()  # why some of it goes no further
+    stops: tuple[Reason, ...] = ()  # why some of it goes no further
     assumes: frozenset[str] = frozenset()  # the tests that let it drop a guard here
 
     # Summaries of all that lies upstream, this goal included.
@@ -36,7 +42,10 @@ class Trace:
 
 
 class Tracer:
-    """With a `reach`, it enters only that many nodes in a row, and tests at the next."""
+    """Follows a goal's necessary branches upstream, and tests it where it can go no further.
+
+    With a `reach`, a rule passes through only that many models in a row, and is tested at the next.
+    """
 
     def __init__(
         self, pushdown: Pushdown, facts: Facts, unguarded_facts: Facts, reach: int | None = None
@@ -51,8 +60,8 @@ class Tracer:
     def origin(self, step: Step, goal: Goal, is_tested_there: bool) -> Trace:
         """The trace of an origin. A test cannot cover itself, nor move to where it stands."""
         if is_tested_there:
-            return self._by(step, goal, self.upstream, self._facts.upstream)
-        return self._by(step, goal, self.trace, self._facts.proof)
+            return self._along(step, goal, self.upstream, self._facts.upstream)
+        return self._along(step, goal, self.trace, self._facts.proof)
 
     def trace(self, goal: Goal) -> Trace:
         if goal not in self._traces:
@@ -64,7 +73,7 @@ class Tracer:
         """The best of the goal's steps. The goal itself is not offered as a place to test."""
         best = Trace(goal)
         for number, step in enumerate(self._pushdown.steps(goal)):
-            trace = self._by(step, goal, self.trace, self._facts.proof)
+            trace = self._along(step, goal, self.trace, self._facts.proof)
             if not trace.is_complete and (proof := self._facts.upstream(goal)):
                 return Trace(goal, proof=proof, is_complete=True)
             if number == 0 or _merit(trace) > _merit(best):
@@ -76,7 +85,7 @@ class Tracer:
     def _at_edge(self, goal: Goal) -> Trace:
         if proof := self._facts.proof(goal):
             return Trace(goal, proof=proof, is_complete=True)
-        goal, assumes = self._tidied(goal, self._facts, looks_upstream=False)
+        goal, assumes = self._pruned(goal, self._facts, looks_upstream=False)
         if self._beyond is not None:
             trace = self._beyond.upstream(goal)
         else:
@@ -84,17 +93,17 @@ class Tracer:
             trace = Trace(goal, stops=() if is_raw else (TOO_MANY_PATHS,))
         if trace.is_complete:
             return replace(trace, assumes=assumes) if assumes else trace
-        # The rule ends here, so it will not meet the tests further up that know its matches.
-        goal, more = self._tidied(goal, self._unguarded_facts, looks_upstream=True)
+        # The rule ends here, so look upstream for tests that make parts of its guard needless.
+        goal, more = self._pruned(goal, self._unguarded_facts, looks_upstream=True)
         trace = replace(trace, goal=goal, assumes=assumes | more)
         why_not_testable = self._pushdown.sites.why_not_testable(goal.place.id)
         if why_not_testable is None and not can_run(goal.rule, self._pushdown.dialect):
-            why_not_testable = "this warehouse cannot run the subquery that its guard needs"
+            why_not_testable = _CANNOT_RUN
         if why_not_testable is not None:
             return replace(trace, stops=(*trace.stops, why_not_testable))
         return replace(trace, is_tested=True, is_complete=True, has_tests=True)
 
-    def _tidied(
+    def _pruned(
         self, goal: Goal, facts: Facts, looks_upstream: bool
     ) -> tuple[Goal, frozenset[str]]:
         dialect = self._pushdown.dialect
@@ -102,7 +111,7 @@ class Tracer:
         goal, present = without_known_presence(goal, facts)
         return goal, matched | present
 
-    def _by(
+    def _along(
         self,
         step: Step,
         goal: Goal,
@@ -110,7 +119,7 @@ class Tracer:
         prove: Callable[[Goal], Proof | None],
     ) -> Trace:
         upstream: list[tuple[Branch, Trace]] = []
-        stops = [] if step.is_sufficient else [step.note]
+        stops: list[Reason | None] = [step.gap] if step.gap else []
         for branch in step.branches:
             if branch.role != "necessary" and (proof := prove(branch.goal)):
                 upstream.append((branch, Trace(branch.goal, proof=proof, is_complete=True)))

@@ -1,4 +1,4 @@
-"""One origin's way upstream, with the steps that change nothing left out."""
+"""One origin's derivation: its rule at each axiom upstream, but for those that change nothing."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ class _Explainer:
 
     def _derivations(self, trace: Trace, path: PathStrength) -> Iterator[RuleDerivation]:
         place, rule = trace.goal
-        if isinstance(place, Axiom) and not trace.stops and not trace.proof and _is_quiet(trace):
+        if not trace.stops and not trace.proof and _changes_nothing(trace):
             yield from self.upstream(trace, path)
             return
         operation = None
@@ -79,12 +79,12 @@ class _Explainer:
         return rule
 
     def _ended(self, here: RuleDerivation, trace: Trace, path: PathStrength) -> RuleDerivation:
-        propagator, notes = self._propagator, [*trace.stops]
+        propagator, notes = self._propagator, [stop.words for stop in trace.stops]
         if trace.proof:
             note = reasons.proof(trace.proof, propagator.project, propagator.names)
             return replace(here, end="covered" if trace.proof.cites else "proven", note=note)
         if trace.assumes:
-            tests = reasons.listed(propagator.names[test] for test in trace.assumes)
+            tests = reasons.abridged(propagator.names[test] for test in trace.assumes)
             notes.append(f"its guard needs no match, given {tests}")
         here = replace(here, note="; ".join(notes))
         if trace.is_tested:
@@ -97,7 +97,7 @@ def _with_definitions(rule: Rule, owner: str, definitions: Mapping[str, Term]) -
     return through(rule, owner, lambda column: definitions[column.name])
 
 
-def _is_quiet(trace: Trace) -> bool:
+def _changes_nothing(trace: Trace) -> bool:
     """Whether an axiom only passes the rule on, under the same names."""
 
     def spelling(found: Trace) -> Rule:

@@ -1,4 +1,4 @@
-"""Takes out of a guard each EXISTS whose match is known."""
+"""Drops the conditions of a guard that existing tests make true of every row."""
 
 from __future__ import annotations
 
@@ -22,10 +22,10 @@ from dbt_bcp.graph.terms import (
     walk,
 )
 from dbt_bcp.propagation.proofs import Facts
-from dbt_bcp.propagation.steps.step import Goal, with_guard
+from dbt_bcp.propagation.steps.step import Goal, core_of, with_guard
 from dbt_bcp.rules.implication import refute
 from dbt_bcp.rules.logic import not_true
-from dbt_bcp.rules.rule import KeyRule, RowRule
+from dbt_bcp.rules.rule import RowRule
 
 Rows = Sequence[tuple[str, str]]  # the rows at hand, each as its node and its columns' owner
 
@@ -33,7 +33,7 @@ Rows = Sequence[tuple[str, str]]  # the rows at hand, each as its node and its c
 def without_known_matches(
     goal: Goal, facts: Facts, dialect: Dialect, *, looks_upstream: bool
 ) -> tuple[Goal, frozenset[str]]:
-    """An equivalent goal at a node's edge, and the existing tests that make it so."""
+    """Drop each EXISTS that a `relationships` test or the SQL guarantees. Also gives the tests."""
     place, rule = goal
     assumes: frozenset[str] = frozenset()
     assert isinstance(place, Relation)
@@ -43,30 +43,26 @@ def without_known_matches(
     for term in [term for term in rule.guard if term.exists_count]:
         if not looks_upstream and not facts.may_know_match(place, term):
             continue
-        rest = [other for other in rule.guard if other != term]
-        scope = [*rest, *(rule.violation if isinstance(rule, RowRule) else ())]
+        others = [other for other in rule.guard if other != term]
+        scope = [*others, *(rule.violation if isinstance(rule, RowRule) else ())]
         # A relationships test knows a match only for the rows whose key is not NULL.
         present = _keys_present(term)
         rows = Goal(place, RowRule((), (*scope, *present)))
         if proof := facts.always(rows, term, looks_upstream=looks_upstream):
-            rule, assumes = (
-                with_guard(rule, dict.fromkeys([*present, *rest])),
-                assumes | proof.cites,
-            )
+            rule = with_guard(rule, dict.fromkeys([*present, *others]))
+            assumes |= proof.cites
     return Goal(place, rule), assumes
 
 
 def without_known_presence(goal: Goal, facts: Facts) -> tuple[Goal, frozenset[str]]:
-    """Without the `x is not null` guards that a test on the node makes idle."""
+    """Drop `x is not null` from the guard if the node has a `not_null` test on x."""
     place, rule = goal
     assumes: frozenset[str] = frozenset()
-    own = all_of(rule.key if isinstance(rule, KeyRule) else rule.violation).columns
+    own = all_of(core_of(rule)).columns
     for term in rule.guard:
         match term:
-            case Call("Not", (Call("IsNull", (Column() as column,)) as absent,)) if (
-                column not in own
-            ):
-                if proof := facts.at_edge(Goal(place, RowRule((absent,)))):
+            case Call("Not", (Call("IsNull", (Column() as column,)) as absent,)):
+                if column not in own and (proof := facts.at_edge(Goal(place, RowRule((absent,))))):
                     rule = with_guard(rule, (other for other in rule.guard if other != term))
                     assumes |= proof.cites
     return Goal(place, rule), assumes

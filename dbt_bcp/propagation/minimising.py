@@ -35,13 +35,12 @@ def _joined(group: list[Placement], dialect: Dialect) -> list[Placement]:
     common = tuple(term for term in rule.guard if all(term in p.rule.guard for p in group))
     either = any_of(all_of(t for t in p.rule.guard if t not in common) for p in group)
     is_always = refute([*common, not_true(either, dialect)], (), dialect) is not None
-    return [
-        Placement(node, RowRule(rule.violation, common if is_always else (*common, either)), path)
-    ]
+    guard = common if is_always else (*common, either)
+    return [Placement(node, RowRule(rule.violation, guard), path)]
 
 
 def minimised(rules: Iterable[DerivedRule], dialect: Dialect) -> tuple[DerivedRule, ...]:
-    """Of the rules at one node."""
+    """The fewest of one node's rules that catch all that they do together."""
     distinct: dict[object, DerivedRule] = {}
     for derived in rules:
         key = _identity(derived.rule)

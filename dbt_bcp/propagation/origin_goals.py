@@ -8,40 +8,47 @@ from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.axioms import Relation, Scan
 from dbt_bcp.propagation.proofs import TestedRules
 from dbt_bcp.propagation.pushdown import Pushdown, TooManyPathsError
+from dbt_bcp.propagation.reason_codes import Reason, ReasonCode
 from dbt_bcp.propagation.steps.step import Branch, Goal, Step
 from dbt_bcp.rules.known_tests import checks_schema, read_by_name
 from dbt_bcp.rules.origins import Origin
 from dbt_bcp.rules.rule import RowRule, Rule
 
-_NO_ROWS = "it checks the schema or the metadata, not rows"
-
 
 class OriginGoal(NamedTuple):
+    """One origin read as rules, or else why it is `unsupported`."""
+
     step: Step = Step()  # its branches are at the edges of dbt nodes
     whole: Goal | None = None  # the rule before it was split or simplified, if it is one rule
-    unsupported: str | None = None
+    unsupported: Reason | None = None
     is_compiled: bool = False  # read from the test's compiled SQL
 
 
+def _unsupported(code: ReasonCode, words: str) -> OriginGoal:
+    return OriginGoal(unsupported=Reason(code, words))
+
+
+_NO_ROWS = _unsupported("not_about_rows", "it checks the schema or the metadata, not rows")
+
+
 class OriginGoals:
+    """Reads each origin once, and says which rules the tests on a node enforce."""
+
     def __init__(self, pushdown: Pushdown, origins: tuple[Origin, ...]) -> None:
         self._pushdown, self._graph = pushdown, pushdown.graph
         self._goals: dict[str, OriginGoal] = {}
         self._stated: dict[str, TestedRules] = {}
-        self._on: dict[str, list[Origin]] = {}
-        for origin in origins:
-            for subject in origin.subjects:
-                self._on.setdefault(subject, []).append(origin)
+        self._on = origins_by_node(origins)
 
     def of(self, origin: Origin) -> OriginGoal:
         if origin.unique_id not in self._goals:
             try:
                 stated = self._read(origin)
             except TooManyPathsError:
-                stated = OriginGoal(unsupported="its SQL has too many paths")
+                stated = _unsupported("too_complex", "its SQL has too many paths")
             if origin.kind == "rule" and stated.unsupported:
                 raise BcpError(
-                    f"dbt_bcp.yml: correct the rule {origin.name!r}: {stated.unsupported}."
+                    f"dbt_bcp.yml: correct the rule {origin.name!r}: {stated.unsupported.words}."
                 )
             self._goals[origin.unique_id] = stated
         return self._goals[origin.unique_id]
@@ -63,21 +70,20 @@ class OriginGoals:
 
     def _read(self, origin: Origin) -> OriginGoal:
         if not origin.subjects:
-            return OriginGoal(unsupported="it tests no source, seed, model or snapshot")
+            return _unsupported("not_about_rows", "it tests no source, seed, model or snapshot")
         if checks_schema(origin.test):
-            return OriginGoal(unsupported=_NO_ROWS)
+            return _NO_ROWS
         rule = read_by_name(origin.test, self._graph)
         if rule is not None:
             return self._from_rule(Goal(self._graph.relation(origin.subjects[0]), rule))
         if origin.kind != "test":
-            return OriginGoal(
-                unsupported="it is not a SQL condition on one row, without a subquery"
-            )
+            words = "it is not a SQL condition on one row, without a subquery"
+            return _unsupported("unsupported_sql", words)
         query = self._graph.relation(origin.unique_id)
         if query.root is None or query.opaque:
-            return OriginGoal(unsupported=query.opaque)
+            return _unsupported("unsupported_sql", query.opaque) if query.opaque else OriginGoal()
         if not any(isinstance(a, Scan) and a.relation.is_node for a in query.axioms):
-            return OriginGoal(unsupported=_NO_ROWS)
+            return _NO_ROWS
         step = self._from_query(Branch(Goal(query.root, RowRule(()))))
         is_one_rule = step.is_exact and len(step.branches) == 1
         return OriginGoal(step, step.branches[0].goal if is_one_rule else None, is_compiled=True)
@@ -85,9 +91,8 @@ class OriginGoals:
     def _from_rule(self, goal: Goal) -> OriginGoal:
         unknowns = [term.unknown for term in goal.rule.terms if term.unknown]
         if missing := [unknown.text for unknown in unknowns if unknown.kind == "missing"]:
-            return OriginGoal(
-                unsupported=f"{self._graph.relation(goal.place.id).name} has no column {missing[0]}"
-            )
+            name = self._graph.relation(goal.place.id).name
+            return _unsupported("unresolved_column", f"{name} has no column {missing[0]}")
         return OriginGoal(self._pushdown.normalised(goal), None if unknowns else goal)
 
     def _from_query(self, branch: Branch) -> Step:
@@ -96,6 +101,14 @@ class OriginGoals:
             return Step((branch,))
         first = next(self._pushdown.steps(branch.goal))
         steps = [self._from_query(b.weakened(branch.role, branch.loss)) for b in first.branches]
-        gaps = [step.note for step in (first, *steps) if not step.is_sufficient]
+        gap = next((step.gap for step in (first, *steps) if step.gap), None)
         branches = dict.fromkeys(found for step in steps for found in step.branches)
-        return Step(tuple(branches), not gaps, next(iter(gaps), ""))
+        return Step(tuple(branches), gap)
+
+
+def origins_by_node(origins: tuple[Origin, ...]) -> dict[str, list[Origin]]:
+    found: dict[str, list[Origin]] = {}
+    for origin in origins:
+        for subject in origin.subjects:
+            found.setdefault(subject, []).append(origin)
+    return found

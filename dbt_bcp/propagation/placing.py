@@ -1,4 +1,4 @@
-"""Reads a trace off: which rules it puts where, how strong each is, and where the rest stopped."""
+"""Reads from a trace which rules are tested where, how strong each is, and where rules stop."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from dbt_bcp.graph.terms import conjuncts, is_not_null
 from dbt_bcp.propagation.earliest import Trace
 from dbt_bcp.propagation.pushdown import Pushdown
 from dbt_bcp.propagation.results import Stop
-from dbt_bcp.propagation.steps.step import Branch, with_guard
+from dbt_bcp.propagation.steps.step import Branch, core_of, with_guard
 from dbt_bcp.rules.evaluation_order import can_raise
 from dbt_bcp.rules.logic import not_null
 from dbt_bcp.rules.nulls import non_null_when_true
@@ -43,13 +43,15 @@ class PathStrength(NamedTuple):
 
 
 class Placement(NamedTuple):
+    """A rule to test at a dbt node, and its strength compared with its origin."""
+
     node: str
     rule: Rule
     path: PathStrength
 
 
 def visits(root: Trace) -> Iterator[tuple[Trace, PathStrength]]:
-    """Each trace once for each way of getting there, downstream first."""
+    """Each trace, once for each `PathStrength` with which it is reached, downstream first."""
     stack, seen = [(root, PathStrength())], set()
     while stack:
         if (visit := stack.pop()) not in seen:
@@ -78,8 +80,8 @@ def placement(trace: Trace, path: PathStrength, pushdown: Pushdown) -> Placement
 
 
 def _unguarded(rule: Rule, pushdown: Pushdown) -> Rule:
-    """The paper's rule. It keeps the guards that protect an expression, or excuse NULL keys."""
-    core = rule.key if isinstance(rule, KeyRule) else rule.violation
+    """The rule for `--strict`. Guards stay if they protect a cast, or leave out NULL keys."""
+    core = core_of(rule)
     if not core or any(map(can_raise, core)):
         return rule
     if not isinstance(rule, KeyRule):
@@ -93,15 +95,16 @@ def _unguarded(rule: Rule, pushdown: Pushdown) -> Rule:
 
 def stops(trace: Trace, pushdown: Pushdown) -> Iterator[Stop]:
     place = trace.goal.place
-    for reason in trace.stops:
-        yield Stop(node=node_of(place), operation=operation_of(place, pushdown), reason=reason)
+    operation = _operation_of(place, pushdown)
+    for code, words in trace.stops:
+        yield Stop(node=node_of(place), operation=operation, reason=words, code=code)
 
 
 def node_of(place: Axiom | Relation) -> str:
     return place.node if isinstance(place, Axiom) else place.id
 
 
-def operation_of(place: Axiom | Relation, pushdown: Pushdown) -> str:
+def _operation_of(place: Axiom | Relation, pushdown: Pushdown) -> str:
     if isinstance(place, Axiom):
         return place.operation
     node = pushdown.graph.project.nodes.get(place.id)

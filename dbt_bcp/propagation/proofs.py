@@ -26,6 +26,8 @@ TestedRules = Sequence[tuple[str, Rule]]
 
 
 class Proof(NamedTuple):
+    """Why a goal cannot be violated. `cites` has the existing tests that this rests on."""
+
     cites: frozenset[str] = frozenset()
     place: Axiom | Relation | None = None  # where it is settled
     note: str = ""
@@ -33,6 +35,8 @@ class Proof(NamedTuple):
 
 
 class Facts:
+    """Proves goals from the SQL and from `stated`, which gives the rules tested at each node."""
+
     def __init__(self, pushdown: Pushdown, stated: Callable[[str], TestedRules]) -> None:
         self._pushdown, self._stated = pushdown, stated
         self._dialect = pushdown.dialect
@@ -45,13 +49,13 @@ class Facts:
         return self._proofs[goal]
 
     def upstream(self, goal: Goal) -> Proof | None:
-        """The same, without the tests on the goal's own node."""
+        """Like `proof`, but without the tests on the goal's own node."""
         place, rule = goal
         if isinstance(place, Relation) and self._matches_itself(place, rule):
             return Proof(place=place, note="each row is its own match")
         is_exact = False
         for step in self._pushdown.steps(goal):
-            if step.is_sufficient and (found := self._by(step, goal, self.proof)):
+            if step.is_sufficient and (found := self._by_step(step, goal, self.proof)):
                 return found
             is_exact |= step.is_exact
         # After an exact step the solver has seen all this, and more.
@@ -61,7 +65,8 @@ class Facts:
         return None
 
     def of_origin(self, step: Step, goal: Goal) -> Proof | None:
-        return self._by(step, goal, self.upstream) if step.is_sufficient else None
+        """Why a test cannot fail. The tests on its own node do not count, as it is one of them."""
+        return self._by_step(step, goal, self.upstream) if step.is_sufficient else None
 
     def may_know_match(self, relation: Relation, term: Term) -> bool:
         """A quick look: whether the node's tests, or its own rows, say anything of such a match."""
@@ -69,7 +74,9 @@ class Facts:
         known = {relation.id, *(found.node for found in subqueries(*stated))}
         return any(found.node in known for found in subqueries(term))
 
-    def _by(self, step: Step, goal: Goal, prove: Callable[[Goal], Proof | None]) -> Proof | None:
+    def _by_step(
+        self, step: Step, goal: Goal, prove: Callable[[Goal], Proof | None]
+    ) -> Proof | None:
         proofs = []
         for branch in step.branches:
             if (found := prove(branch.goal)) is None:
@@ -84,7 +91,7 @@ class Facts:
         return Proof(cites, first.place, first.note, discarded_by)
 
     def at_edge(self, goal: Goal) -> Proof | None:
-        """By the tests on the goal's own node alone."""
+        """A proof from the tests on the goal's own node alone."""
         place, rule = goal
         stated = self._stated(place.id) if isinstance(place, Relation) else ()
         if not stated:
@@ -99,7 +106,7 @@ class Facts:
         return Proof(frozenset(rows[index][0] for index in used), place) if used else None
 
     def _by_key(self, goal: Goal, rule: KeyRule, test: str, fact: KeyRule) -> Proof | None:
-        """A smaller key is unique, among all the rows that this rule counts."""
+        """If `a` is unique, so is `(a, b)`, provided that the test on `a` covers the same rows."""
         known = [*rule.key, *fixed_by(rule.guard)]
         if not all(determines(known, term) for term in fact.key):
             return None
@@ -120,10 +127,10 @@ class Facts:
 
     def of_raw_goal(self, goal: Goal, *, looks_upstream: bool = True) -> Proof | None:
         """Like `proof`, for a goal whose rule is not yet in normal form."""
-        prove = self.proof if looks_upstream else self._here
-        return self._by(self._pushdown.normalised(goal), goal, prove)
+        prove = self.proof if looks_upstream else self._without_upstream
+        return self._by_step(self._pushdown.normalised(goal), goal, prove)
 
-    def _here(self, goal: Goal) -> Proof | None:
+    def _without_upstream(self, goal: Goal) -> Proof | None:
         place = goal.place
         is_own_match = isinstance(place, Relation) and self._matches_itself(place, goal.rule)
         return Proof(place=place) if is_own_match else self.at_edge(goal)
@@ -145,7 +152,7 @@ class Facts:
 
 
 def _discards(axiom: Filter | Join, rule: Rule) -> bool:
-    """Whether its condition reads what a row rule is about."""
+    """Whether the filter's or join's condition reads a column that a row rule tests."""
     if isinstance(rule, KeyRule) or (isinstance(axiom, Join) and axiom.kind in ("left", "full")):
         return False
     condition = axiom.on if isinstance(axiom, Join) else axiom.predicate

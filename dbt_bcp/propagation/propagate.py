@@ -1,4 +1,4 @@
-"""The whole pass: every origin is judged, and the rules are minimised."""
+"""The whole pass: every origin gets its status, and the rules of all are minimised together."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def propagate(
 ) -> Propagation:
     """Push each selected origin to its earliest points."""
     run = _Run(graph, options, cache or ResultCache())
-    chosen = [origin for origin in run.propagator.origins if is_selected(origin, options)]
+    chosen = [origin for origin in run.propagator.origins if _is_selected(origin, options)]
     results = []
     for origin in chosen:
         results.append(run.result(origin))
@@ -48,18 +48,21 @@ def propagate(
         outcomes=tuple(result.outcome for result in results),
         rules=tuple(rule for node in sorted(by_node) for rule in run.minimised(by_node[node])),
         opaque=tuple(sorted((uid, model.opaque) for uid, model in models.items() if model.opaque)),
-        doubts=(*_doubts(models.values(), crossed), *_idle_ceilings(graph.project, by_node)),
+        doubts=(
+            *_doubts(models.values(), crossed),
+            *_ceilings_without_size(graph.project, by_node),
+        ),
     )
 
 
 def outcomes(graph: Graph, is_wanted: Callable[[Origin], bool]) -> tuple[Outcome, ...]:
-    """Only some statuses. Unlike a whole pass, this lowers no more than those tests read."""
+    """The wanted origins' outcomes. Unlike a whole pass, this lowers only what they read."""
     run = _Run(graph, Options(), ResultCache())
     results = [run.result(origin) for origin in run.propagator.origins if is_wanted(origin)]
     return tuple(result.outcome for result in run.with_clashes(results))
 
 
-def is_selected(origin: Origin, options: Options) -> bool:
+def _is_selected(origin: Origin, options: Options) -> bool:
     if options.selected is None or origin.unique_id in options.selected:
         return True
     return origin.kind != "test" and not options.selected.isdisjoint(origin.subjects)
@@ -76,29 +79,27 @@ class _Run:
     """The parts of a pass, each of which an earlier run may have done."""
 
     def __init__(self, graph: Graph, options: Options, cache: ResultCache) -> None:
-        self._graph, self._recall = graph, cache.get_or_compute
+        self._graph, self._cached = graph, cache.get_or_compute
         self.propagator = Propagator(graph, options)
         self._keys = CacheKeys(graph, options, self.propagator.origins, cache)
 
     def result(self, origin: Origin) -> OriginResult:
-        return self._recall(
+        return self._cached(
             lambda: self._keys.of_origin(origin), lambda: self.propagator.result(origin)
         )
 
     def summary(self, uid: str) -> _Summary:
         def compute() -> _Summary:
-            relation = self._graph.relation(uid)
-            return _Summary(
-                relation.name, relation.opaque, relation.placeholders, relation.variables
-            )
+            found = self._graph.relation(uid)
+            return _Summary(found.name, found.opaque, found.placeholders, found.variables)
 
-        return _Summary(*self._recall(lambda: ("summary", self._keys.of_query(uid)), compute))
+        return _Summary(*self._cached(lambda: ("summary", self._keys.of_query(uid)), compute))
 
     def minimised(self, rules: tuple[DerivedRule, ...]) -> tuple[DerivedRule, ...]:
         if len(rules) < 2:
             return rules
         dialect = self._graph.dialect
-        return self._recall(
+        return self._cached(
             lambda: ("minimised", dialect.name, key_of(rules)), lambda: minimised(rules, dialect)
         )
 
@@ -116,6 +117,7 @@ class _Run:
                     outcome,
                     status="contradiction",
                     reason=reasons.clash(node, others, self._graph.project, self.propagator.names),
+                    code="conflicting_tests",
                     cites=others,
                     stops=(),
                     is_sufficient=False,
@@ -129,7 +131,7 @@ class _Run:
             rules = self.propagator.origin_goals.rules_at(node)
             return clashes([(o.unique_id, rule) for o, rule in rules], self._graph.dialect)
 
-        return self._recall(lambda: ("clashes", self._keys.of_tested_node(node)), compute)
+        return self._cached(lambda: ("clashes", self._keys.of_tested_node(node)), compute)
 
     def _clashes_among(self, derived: tuple[DerivedRule, ...]) -> Clashes:
         dialect = self._graph.dialect
@@ -138,7 +140,7 @@ class _Run:
         )
         if len(rules) < 2:
             return ()
-        return self._recall(lambda: (dialect.name, key_of(rules)), lambda: clashes(rules, dialect))
+        return self._cached(lambda: (dialect.name, key_of(rules)), lambda: clashes(rules, dialect))
 
 
 def _by_node(results: Iterable[OriginResult]) -> dict[str, tuple[DerivedRule, ...]]:
@@ -152,25 +154,27 @@ def _by_node(results: Iterable[OriginResult]) -> dict[str, tuple[DerivedRule, ..
 def _doubts(models: Iterable[_Summary], crossed: Iterable[_Summary]) -> Iterator[str]:
     if filled := [model for model in models if model.placeholders]:
         count = sum(len(model.placeholders) for model in filled)
+        columns = "1 column" if count == 1 else f"{count} columns"
         yield (
-            f"Macros that look at the warehouse filled {count} column{'s' * (count > 1)} with NULL "
-            f"in {reasons.listed(model.name for model in filled)}. No rule passes through "
+            f"Macros that look at the warehouse filled {columns} with NULL "
+            f"in {reasons.abridged(model.name for model in filled)}. No rule passes through "
             "those. If the columns exist, compile against a schema that has them."
         )
-    if shaped := [model for model in crossed if model.variables]:
-        names = reasons.listed(name for model in shaped for name in model.variables)
+    if with_vars := [model for model in crossed if model.variables]:
+        names = reasons.abridged(name for model in with_vars for name in model.variables)
+        through = reasons.abridged(model.name for model in with_vars)
         yield (
-            f"Results that pass through {reasons.listed(model.name for model in shaped)} hold for "
+            f"Results that pass through {through} hold for "
             f"this compile's value of the var {names}. Run propagate again when that changes."
         )
 
 
-def _idle_ceilings(project: Project, tested: Iterable[str]) -> Iterator[str]:
-    def is_idle(uid: str) -> bool:
+def _ceilings_without_size(project: Project, tested: Iterable[str]) -> Iterator[str]:
+    def lacks_size(uid: str) -> bool:
         settings, entry = project.settings(uid), project.nodes[uid].catalog or CatalogEntry(())
         sizes = (settings.max_rows, entry.rows), (settings.max_bytes, entry.bytes)
         known = [size is not None for most, size in sizes if most is not None]
         return bool(known) and not any(known)
 
-    if idle := [project.nodes[uid].label for uid in tested if is_idle(uid)]:
-        yield f"No catalog gives the size of {reasons.listed(idle)}, so no size ceiling applies."
+    if unsized := reasons.abridged(project.label(uid) for uid in tested if lacks_size(uid)):
+        yield f"No catalog gives the size of {unsized}, so no size ceiling applies."

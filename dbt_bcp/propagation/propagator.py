@@ -31,6 +31,7 @@ from dbt_bcp.propagation.origin_goals import OriginGoal, OriginGoals
 from dbt_bcp.propagation.placing import Placement, is_multiplied, node_of, placement, stops, visits
 from dbt_bcp.propagation.proofs import Facts, Proof
 from dbt_bcp.propagation.pushdown import Pushdown, TooManyPathsError, UnguardedPushdown
+from dbt_bcp.propagation.reason_codes import Reason
 from dbt_bcp.propagation.results import (
     DerivedRule,
     Options,
@@ -121,21 +122,23 @@ class Propagator:
     def _goal_of(self, origin: Origin, stated: OriginGoal) -> Goal:
         return stated.whole or Goal(self.graph.relation(origin.subjects[0]), RowRule(()))
 
-    def _reason_to_stay(self, origin: Origin) -> str | None:
+    def _reason_to_stay(self, origin: Origin) -> Reason | None:
         subjects = [self.project.nodes[uid] for uid in origin.subjects]
         if any(self.project.settings(uid).ignore for uid in (origin.unique_id, *origin.subjects)):
-            return "it has opted out"
+            return Reason("opted_out", "it has opted out")
         if origin.kind == "rule" or not subjects:
             return None
         if all(node.is_raw for node in subjects):
-            return f"it is at {subjects[0].label} already"
+            return Reason("at_source", f"it is at {subjects[0].label} already")
         if origin.test.has_threshold:
-            return "it has a threshold, and a count of rows does not carry upstream"
+            words = "it has a threshold, and a count of rows does not carry upstream"
+            return Reason("threshold", words)
         crosses = self.pushdown.sites.crosses_history
         if all(node.keeps_history and not crosses(node.unique_id) for node in subjects):
             is_snapshot = subjects[0].resource_type == "snapshot"
             kind = "a snapshot" if is_snapshot else subjects[0].materialized
-            return f"{subjects[0].label} is {kind}: it keeps rows from earlier runs"
+            words = f"{subjects[0].label} is {kind}: it keeps rows from earlier runs"
+            return Reason("keeps_history", words)
         return None
 
     def _propagated(self, origin: Origin, stated: OriginGoal) -> OriginResult:
@@ -147,7 +150,9 @@ class Propagator:
         if stated.whole is None or self._is_up_to_the_data(root):
             return result
         if proof := always_violated(goal, self._unguarded_pushdown, self._unguarded_facts):
-            reason = reasons.contradiction(proof, self.project, self.names)
+            reason = Reason(
+                "always_violated", reasons.contradiction(proof, self.project, self.names)
+            )
             return OriginResult(_outcome(origin, "contradiction", reason, proof.cites))
         return result
 
@@ -173,14 +178,15 @@ class Propagator:
 
     def _proven(self, origin: Origin, proof: Proof) -> OriginResult:
         status: Status = "covered" if proof.cites else "proven"
-        reason = reasons.proof(proof, self.project, self.names)
+        reason = Reason("cannot_fail", reasons.proof(proof, self.project, self.names))
         where = node_of(proof.place) if proof.place else ""
         crossed = (where,) if where in self.project.nodes else ()
         return OriginResult(_outcome(origin, status, reason, proof.cites), crossed=crossed)
 
     def _moved(self, origin: Origin, root: Trace) -> OriginResult:
+        """The result that a trace gives: `moved`, `partial` or `kept`, unless it needs no test."""
         found = [*visits(root)]
-        halts = [stop for trace, _ in found for stop in stops(trace, self.pushdown)]
+        stopped = [stop for trace, _ in found for stop in stops(trace, self.pushdown)]
         cites = {test for trace, _ in found for test in trace.cites}
         placements, is_complete = [], root.is_complete
         for trace, path in found:
@@ -190,8 +196,10 @@ class Propagator:
                 placements += [] if objection else [placed]
                 if objection or self.pushdown.sites.window(placed.node):
                     is_complete = False
-                    why = objection or "it is tested in a window"
-                    halts.append(Stop(node=placed.node, operation="test", reason=why))
+                    code, words = objection or Reason("row_window", "it is tested in a window")
+                    stopped.append(
+                        Stop(node=placed.node, operation="test", reason=words, code=code)
+                    )
         if is_complete and not placements:
             return self._proven(origin, Proof(frozenset(cites)))
         placements = with_guards_joined(placements, self.graph.dialect)
@@ -201,10 +209,10 @@ class Propagator:
         is_exact = is_complete and not stays and all(p.path.is_necessary for p in placements)
         is_as_severe = all(rule.severity == origin.severity for rule in rules)
         status: Status = "moved" if is_exact else "partial" if stays != placements else "kept"
-        reason = reasons.movement(status, is_complete, placements, halts, self.project)
+        reason = reasons.movement(status, is_complete, placements, stopped, self.project)
         outcome = replace(
             _outcome(origin, status, reason, cites if placements else ()),
-            stops=tuple(dict.fromkeys(halts)),
+            stops=tuple(dict.fromkeys(stopped)),
             is_sufficient=is_complete,
             is_redundant=is_exact and is_as_severe and origin.kind != "rule",
         )
@@ -216,12 +224,14 @@ class Propagator:
             (*own, *(uid for uid in crossed if uid in self.project.nodes)) if rules else (),
         )
 
-    def _objection(self, origin: Origin, placed: Placement) -> str | None:
+    def _objection(self, origin: Origin, placed: Placement) -> Reason | None:
+        """Why this rule must not become a test at this node, if so."""
         if self.options.only_new and self._is_repeat(origin, placed):
-            return "a test there would only repeat this one"
+            return Reason("only_new", "a test there would only repeat this one")
         for read in nodes_searched(*placed.rule.terms):
             if not self._is_before(read, origin.subjects) and origin.kind != "rule":
-                return f"a test there would have to wait for {self.project.nodes[read].label}"
+                words = f"a test there would have to wait for {self.project.label(read)}"
+                return Reason("runs_too_late", words)
         return None
 
     def _is_before(self, node: str, subjects: tuple[str, ...]) -> bool:
@@ -248,7 +258,7 @@ class Propagator:
         )
 
 
-def _outcome(origin: Origin, status: Status, reason: str, cites: Iterable[str] = ()) -> Outcome:
+def _outcome(origin: Origin, status: Status, reason: Reason, cites: Iterable[str] = ()) -> Outcome:
     cannot_fail = status in ("proven", "covered")
     return Outcome(
         unique_id=origin.unique_id,
@@ -256,7 +266,8 @@ def _outcome(origin: Origin, status: Status, reason: str, cites: Iterable[str] =
         nodes=origin.subjects,
         severity=origin.severity,
         status=status,
-        reason=reason,
+        reason=reason.words,
+        code=reason.code,
         cites=tuple(sorted(cites)),
         stops=(),
         caught_by=(),

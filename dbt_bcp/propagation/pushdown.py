@@ -1,4 +1,4 @@
-"""The steps that lead upstream from a goal, with their rules in normal form."""
+"""Pushes a goal down through one axiom, and puts the rules that result into normal form."""
 
 from __future__ import annotations
 
@@ -27,6 +27,7 @@ from dbt_bcp.graph.terms import (
     subqueries,
     substitute,
 )
+from dbt_bcp.propagation.reason_codes import Reason, ReasonCode
 from dbt_bcp.propagation.sites import TestSites, is_decorrelatable
 from dbt_bcp.propagation.steps import groups, joins, rowwise, sets
 from dbt_bcp.propagation.steps.join_keys import join_key
@@ -40,17 +41,25 @@ _MOST_SUBQUERIES, _LARGEST_GUARD, _LARGEST_TERM = 3, 150, 1500
 _MOST_INNER_SUBQUERIES, _LARGEST_SUBQUERY = 3, 70
 _MOST_RULES_AT_ONE_PLACE = 96
 
-_TOO_LARGE = "its guard would repeat too much of the model"
-_UNMATCHABLE = "its guard needs a match that no test can look up: "
+_TOO_LARGE = Reason("too_complex", "its guard would repeat too much of the model")
 _OUTER = "?"  # owns the outer columns of a subquery, so that equal subqueries are solved once
 
-_UNKNOWN: dict[UnknownKind, str] = {
-    "volatile": "it depends on {}, which differs from run to run",
-    "function": "it depends on {}; declare that under `functions` in dbt_bcp.yml",
-    "environment": "it depends on {}, which differs between runs or targets",
-    "placeholder": "{} is a NULL placeholder: a macro did not find that column at compile time",
-    "ambiguous": "without a catalog it is not clear which input gives {}",
-    "missing": "no input has a column {}",
+_UNKNOWN: dict[UnknownKind, tuple[ReasonCode, str]] = {
+    "volatile": ("varies_by_run", "it depends on {}, which differs from run to run"),
+    "environment": ("varies_by_run", "it depends on {}, which differs between runs or targets"),
+    "function": (
+        "undeclared_function",
+        "it depends on {}; declare that under `functions` in dbt_bcp.yml",
+    ),
+    "placeholder": (
+        "unresolved_column",
+        "{} is a NULL placeholder: a macro did not find that column at compile time",
+    ),
+    "ambiguous": ("unresolved_column", "without a catalog it is not clear which input gives {}"),
+    "missing": ("unresolved_column", "no input has a column {}"),
+    "subquery": ("subquery", "it depends on {}"),
+    "unmatchable": ("subquery", "{}"),
+    "window": ("window_function", "it depends on {}"),
 }
 
 
@@ -83,7 +92,7 @@ _STEPS: dict[type[Axiom], Callable[[Any, Rule, StepContext], Iterator[Step]]] = 
 
 
 class Pushdown:
-    """Each goal is projected once, however many tests and diamonds lead to it."""
+    """Gives each goal's steps, and works them out once, however many tests lead to the goal."""
 
     def __init__(self, graph: Graph, sites: TestSites) -> None:
         self.graph, self.sites, self.dialect = graph, sites, graph.dialect
@@ -155,8 +164,9 @@ class Pushdown:
         branches = self.branches(Branch(Goal(axiom, rule)))
         found = self._witness_of(branches)
         if found is None:
-            text, site = f"{_UNMATCHABLE}{self._obstacle(branches)}", str(len(self._subqueries))
-            return Unknown("subquery", text, site, (*outer,), never_null=True)
+            text = f"its guard needs a match that no test can look up: {self._obstacle(branches)}"
+            site = str(len(self._subqueries))
+            return Unknown("unmatchable", text, site, (*outer,), never_null=True)
         originals: dict[Column, Term] = {name: column for column, name in names.items()}
         return substitute(found, originals.get)
 
@@ -171,16 +181,18 @@ class Pushdown:
         inside = Branch(rowwise.mapped(place, rule))
         if not self.graph.project.nodes[place.id].keeps_history:
             return iter([Step((inside,))])
-        note = "it keeps rows from earlier runs"
+        gap = Reason("keeps_history", "it keeps rows from earlier runs")
         if self.sites.crosses_history(place.id):
-            return iter([Step((inside.weakened("advised", note),), False, note)])
-        return iter([dead_end(note)])
+            return iter([Step((inside.weakened("advised", gap),), gap)])
+        return iter([dead_end(gap)])
 
     def _normal(self, step: Step) -> Step:
         branches = (normal for branch in step.branches for normal in self.branches(branch))
-        return Step(tuple(dict.fromkeys(branches)), step.is_sufficient, step.note)
+        return Step(tuple(dict.fromkeys(branches)), step.gap, step.note)
 
     def _restated(self, term: Term) -> Term:
+        """Replace each subquery over the model's own axioms by an EXISTS over dbt nodes."""
+
         def replacement(part: Term) -> Term | None:
             if isinstance(part, Subquery):
                 return self.exists(part.plan, conjuncts(part.predicate))
@@ -224,13 +236,13 @@ class Pushdown:
         """Why a match cannot be said in terms of dbt nodes."""
         for branch in branches:
             if branch.role != "necessary":
-                return branch.loss
+                return branch.loss.words if branch.loss else ""
             if isinstance(branch.goal.place, Relation):
-                return self.sites.why_not_readable(branch.goal.place.id) or _TOO_LARGE
+                return (self.sites.why_not_readable(branch.goal.place.id) or _TOO_LARGE).words
             if self._witness(branch.goal) is None:
                 step = next(self.steps(branch.goal))
-                return self._obstacle(step.branches) if step.is_sufficient else step.note
-        return _TOO_LARGE
+                return step.gap.words if step.gap else self._obstacle(step.branches)
+        return _TOO_LARGE.words
 
     def _is_small(self, witness: Term) -> bool:
         if witness.exists_count <= 1:
@@ -246,17 +258,18 @@ def _two_valued(term: Term) -> Term:
 
 
 def _bounded(branch: Branch) -> Branch:
-    """Without what no rule can hold, and without a guard too large to read."""
+    """Drop the terms that no test can hold, such as `random()`, and a guard too large to read."""
     terms = branch.goal.rule.terms
     if unknowns := [term.unknown for term in terms if term.unknown]:
-        branch = without(branch, lambda term: term.unknown is not None, _describe(unknowns[-1]))
+        branch = without(branch, lambda term: term.unknown is not None, _why_lost(unknowns[-1]))
     if sum([term.size for term in terms]) <= _LARGEST_SUBQUERY // 2:
         return branch
     guard = all_of(branch.goal.rule.guard)
     if guard.size > _LARGEST_GUARD or guard.exists_count > _MOST_SUBQUERIES:
         large = {term for term in conjuncts(guard) if term.size > 3}
         branch = without(branch, large.__contains__, _TOO_LARGE)
-    return without(branch, lambda term: term.size > _LARGEST_TERM, "its expression is too large")
+    loss = Reason("too_complex", "its expression is too large")
+    return without(branch, lambda term: term.size > _LARGEST_TERM, loss)
 
 
 class UnguardedPushdown(Pushdown):
@@ -282,7 +295,6 @@ class UnguardedPushdown(Pushdown):
         return super().branches(branch)
 
 
-def _describe(unknown: Unknown) -> str:
-    if unknown.text.startswith(_UNMATCHABLE):
-        return unknown.text
-    return _UNKNOWN.get(unknown.kind, "it depends on {}").format(unknown.text)
+def _why_lost(unknown: Unknown) -> Reason:
+    code, words = _UNKNOWN.get(unknown.kind, ("unsupported_sql", "it depends on {}"))
+    return Reason(code, words.format(unknown.text))

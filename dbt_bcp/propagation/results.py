@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from dbt_bcp.project.nodes import Severity
+from dbt_bcp.propagation.reason_codes import ReasonCode
 from dbt_bcp.rules.rule import Rule, Strength
 
 Status = Literal["moved", "partial", "kept", "proven", "covered", "contradiction", "unsupported"]
@@ -17,6 +18,8 @@ Progress = Callable[[int, int], None]  # how many origins are done, of how many
 
 
 class Options(Struct, frozen=True, kw_only=True):
+    """Which tests to propagate, and how. `docs/propagate.md` describes the flags of these names."""
+
     selected: frozenset[str] | None = None  # unique_ids of the origins; None for all
     stop_at: StopAt = "sources"
     severity: Severity = "error"  # the highest that a generated test gets
@@ -44,6 +47,7 @@ class Stop(Struct, frozen=True, kw_only=True):
     node: str
     operation: str  # "aggregate", "left join", "incremental model"
     reason: str  # a phrase that completes "stops in <node>: "
+    code: ReasonCode | None = None  # the kind of `reason`, for programs
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
@@ -60,6 +64,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     caught_by: tuple[str, ...]  # names of generated tests; `api/findings.py` fills them in
     is_sufficient: bool  # it passes whenever those and the cited tests do
     is_redundant: bool  # running it adds no protection, at its severity
+    code: ReasonCode | None = None  # the kind of `reason`, for programs
 
 
 class OriginResult(Struct, frozen=True):
@@ -83,6 +88,8 @@ class RuleDerivation(Struct, frozen=True, kw_only=True):
 
 
 class Propagation(Struct, frozen=True, kw_only=True):
+    """The result of a whole pass: each origin's outcome, and the rules to test."""
+
     outcomes: tuple[Outcome, ...]
     rules: tuple[DerivedRule, ...]
     opaque: tuple[tuple[str, str], ...]  # (unique_id, reason)

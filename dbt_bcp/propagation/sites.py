@@ -10,17 +10,10 @@ from sqlglot.errors import SqlglotError
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.dialects import Dialect, dialect_named
-from dbt_bcp.graph.terms import (
-    Bound,
-    Call,
-    Column,
-    Exists,
-    Term,
-    conjuncts,
-    subqueries,
-)
+from dbt_bcp.graph.terms import Bound, Call, Column, Exists, Term, conjuncts, subqueries
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
+from dbt_bcp.propagation.reason_codes import Reason
 from dbt_bcp.propagation.results import Options
 from dbt_bcp.rules.render.built_in import built_in
 from dbt_bcp.rules.rule import Rule
@@ -29,22 +22,25 @@ _UNSTORED = ("view", "ephemeral")
 
 
 class TestSites:
+    """Applies the options and the config to a node: opt-outs, row windows and size ceilings."""
+
     def __init__(self, project: Project, options: Options) -> None:
         self._project, self.options = project, options
-        self._costly: dict[str, str | None] = {}
-        self._refusals: dict[str, str | None] = {}
+        self._costly: dict[str, Reason | None] = {}
+        self._untestable: dict[str, Reason | None] = {}
 
-    def why_not_testable(self, unique_id: str) -> str | None:
+    def why_not_testable(self, unique_id: str) -> Reason | None:
         """Why no test goes on this node, if so."""
-        if unique_id not in self._refusals:
-            self._refusals[unique_id] = self._refusal(self._project.nodes[unique_id])
-        return self._refusals[unique_id]
+        if unique_id not in self._untestable:
+            self._untestable[unique_id] = self._why_not_testable(self._project.nodes[unique_id])
+        return self._untestable[unique_id]
 
-    def why_not_readable(self, unique_id: str) -> str | None:
-        """Why no EXISTS reads it. In a window, rows that it misses would be false alarms."""
+    def why_not_readable(self, unique_id: str) -> Reason | None:
+        """Why no EXISTS may read this node. A match outside its window would be a false alarm."""
         return self.why_not_testable(unique_id) or self._too_costly(unique_id)
 
     def window(self, unique_id: str) -> str | None:
+        """The `where` that limits the tests on this node to some of its rows."""
         where = self._project.settings(unique_id).where
         if where and "{" not in where and not _parses(where, dialect_named(self._project.dialect)):
             raise BcpError(
@@ -65,37 +61,36 @@ class TestSites:
                 return True
         return False
 
-    def _refusal(self, node: Node) -> str | None:
+    def _why_not_testable(self, node: Node) -> Reason | None:
         settings = self._project.settings(node.unique_id)
         if settings.ignore:
-            return f"{node.label} has opted out"
+            return Reason("opted_out", f"{node.label} has opted out")
         if node.is_raw and self.options.stop_at == "staging":
-            return "--stop-at staging leaves the sources alone"
+            return Reason("stop_at", "--stop-at staging leaves the sources alone")
         if settings.where and not self._over_ceiling(node):
             return None
         return self._too_costly(node.unique_id)
 
-    def _too_costly(self, unique_id: str) -> str | None:
+    def _too_costly(self, unique_id: str) -> Reason | None:
         """A view is as costly as the tables under it."""
         if unique_id not in self._costly:
             node = self._project.nodes[unique_id]
             reason = self._over_ceiling(node)
             if reason is None and self._project.settings(unique_id).where:
-                reason = f"it would read {node.label} beyond its window"
+                reason = Reason("row_window", f"it would read {node.label} beyond its window")
             if reason is None and node.materialized in _UNSTORED:
-                reason = next(
-                    filter(None, map(self._too_costly, self._project.parents(unique_id))), None
-                )
+                above = map(self._too_costly, self._project.parents(unique_id))
+                reason = next(filter(None, above), None)
             self._costly[unique_id] = reason
         return self._costly[unique_id]
 
-    def _over_ceiling(self, node: Node) -> str | None:
+    def _over_ceiling(self, node: Node) -> Reason | None:
         if node.catalog is None:
             return None
         settings = self._project.settings(node.unique_id)
         sizes = ((node.catalog.rows, settings.max_rows), (node.catalog.bytes, settings.max_bytes))
         is_over = any(size is not None and most is not None and size > most for size, most in sizes)
-        return f"{node.label} is over its size ceiling" if is_over else None
+        return Reason("size_ceiling", f"{node.label} is over its size ceiling") if is_over else None
 
 
 @lru_cache
@@ -113,10 +108,9 @@ def can_run(rule: Rule, dialect: Dialect) -> bool:
         return True
     found = [*subqueries(*rule.terms)]
     if not dialect.correlation:
-        shape = built_in(rule) if len(found) == 1 else None
-        return not any(map(_outer_reads, found)) or (
-            shape is not None and not any(subqueries(*rule.guard))
-        )
+        is_built_in = len(found) == 1 and built_in(rule) is not None
+        is_join = is_built_in and not any(subqueries(*rule.guard))  # `relationships` is one
+        return is_join or not any(map(_outer_reads, found))
     return all(map(is_decorrelatable, found))
 
 

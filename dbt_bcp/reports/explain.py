@@ -38,12 +38,16 @@ class DerivationStep(Struct, frozen=True, kw_only=True):
 
 
 class Derivation(Struct, frozen=True, kw_only=True):
+    """One test, its rules' steps upstream, and the tests generated from them."""
+
     test: Outcome
     steps: tuple[DerivationStep, ...]  # one for each rule that the test states
     generated: tuple[GeneratedTest, ...]
 
 
 class Explanation(Struct, frozen=True, kw_only=True):
+    """What `explain` returns: a derivation for each test that its target means."""
+
     derivations: tuple[Derivation, ...]
     labels: dict[str, str]  # the everyday name of each node and test, by unique_id
 

@@ -32,9 +32,10 @@ def false_claims(pipeline, datasets):
             sql = query_sql(project.nodes[rule.node], rule.rule, project)
             queries[rule.node, rule.rule] = _JINJA.from_string(sql).render()
         for outcome in result.outcomes:
-            if clash := re.match(r"no row of (?:raw\.)?(\w+) can", outcome.reason):
-                queries[outcome] = f"select 1 from {clash[1]}"
-            elif outcome.status == "contradiction" and outcome.name in pipeline.scopes:
+            if outcome.code == "conflicting_tests":
+                (table,) = (n for n in project.nodes.values() if n.label in outcome.reason.split())
+                queries[outcome] = f"select 1 from {table.name}"
+            elif outcome.code == "always_violated" and outcome.name in pipeline.scopes:
                 queries[outcome] = _bare(pipeline.scopes[outcome.name])
     for rows in datasets:
         if (fails := _run(pipeline, rows, queries)) is None:

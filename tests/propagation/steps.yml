@@ -1,5 +1,6 @@
 # Each case is a pipeline over t1, t2 and t3, whose columns are a, b (integers) and s (text).
 # `test` stands on `mart`; `given` are tests elsewhere. `gives` is its status, then its rules.
+# `code` says why, where a test does not move whole.
 # Every case is also executed on random rows, with and without a catalog.
 
 a rename and a cast keep NULL:
@@ -39,6 +40,7 @@ a filter can contradict the test:
   mart: select * from @t1 where a > 2
   test: {holds: a < 1}
   gives: [contradiction]
+  code: always_violated
 a test that only asserts emptiness is no contradiction:
   mart: select * from @t1 where a > 2
   test: {singular: select * from @mart}
@@ -119,6 +121,7 @@ a union's branches may overlap:
   mart: select a, b, s from @t1 union all select b, a, s from @t2
   test: {unique: a}
   gives: [partial, "t1: a is unique", "t2: b is unique"]
+  code: set_operation
 branches that are labelled cannot:
   mart: select a, b, 'x' as s from @t1 union all select a, b, 'y' as s from @t2
   test: {unique_combination: [a, s]}
@@ -130,6 +133,7 @@ DISTINCT merges what a key would catch:
   mart: select distinct a, b, s from @t1
   test: {unique: a}
   gives: [kept]
+  code: distinct
 
 a minimum is as small as its smallest row:
   mart: select t.a, min(t.b) as b, 'x' as s from @t1 t group by 1
@@ -139,6 +143,7 @@ but not as large:
   mart: select t.a, min(t.b) as b, 'x' as s from @t1 t group by 1
   test: {holds: b <= 2}
   gives: [kept]
+  code: aggregate
 a group's value is one of its rows':
   given: [{on: t1, not_null: b}]
   mart: select t.a, max(t.b) as b, 'x' as s from @t1 t group by 1
@@ -149,10 +154,12 @@ without GROUP BY an empty input gives NULL:
   mart: select 1 as a, max(t.b) as b, 'x' as s from @t1 t
   test: {not_null: b}
   gives: [kept]
+  code: aggregate
 a subtotal's key is NULL:
   mart: select t.a, count(*) as b, 'x' as s from @t1 t group by rollup (t.a)
   test: {not_null: a}
   gives: [kept]
+  code: aggregate
 a key determines the other group keys:
   given: [{on: t2, unique: a}, {on: t2, not_null: a}]
   mart: select r.a, count(*) as b, r.s from @t1 l join @t2 r on l.b = r.a group by r.a, r.s
@@ -172,6 +179,7 @@ but not a second:
   mart: select * from @t1 qualify row_number() over (partition by a order by b, s) = 2
   test: {not_null: a}
   gives: [kept]
+  code: window_function
 DISTINCT ON is a key:
   mart: select distinct on (a) * from @t1 order by a, b, s
   test: {unique: a}
@@ -185,6 +193,7 @@ an unnest may drop the bad row:
   mart: select t.a, unnest(range(t.b)) as b, s from @t1 t
   test: {not_null: a}
   gives: [kept]
+  code: table_function
 
 a warning gives no facts:
   given: [{on: t1, not_null: a, severity: warn}]
@@ -211,6 +220,7 @@ tests that no row satisfies together:
   mart: select * from @t1
   test: {holds: a < 1}
   gives: [contradiction]
+  code: conflicting_tests
 NULL satisfies both bounds:
   given: [{on: mart, holds: a > 2}]
   mart: select * from @t1
@@ -220,6 +230,7 @@ a filter that leaves only padded rows:
   mart: select l.a, r.a as b, l.s from @t1 l left join @t2 r on l.b = r.a where r.a is null
   test: {not_null: b}
   gives: [contradiction]
+  code: always_violated
 
 an EXISTS in the select list reads the right table:
   mart: select l.a, cast(exists (select 1 from @t2 r where r.b = l.a) as int) as b, l.s from @t1 l
@@ -243,6 +254,7 @@ one in repeated constants can:
   mart: select l.* from @t1 l left join (values (1, 2), (2, 2)) v(k, n) on l.b = v.n
   test: {unique: a}
   gives: [partial, "t1: a is unique"]
+  code: constant_rows
 a key that ignores NULL determines the other group keys:
   given: [{on: t1, unique: a}]
   mart: select l.a, count(*) as b, l.s from @t1 l left join @t2 r on l.a = r.b group by 1, 3
@@ -260,6 +272,7 @@ a singular test of a sum stays:
   mart: select * from @t1
   test: {singular: select a from @mart group by 1 having sum(b) < 0}
   gives: [kept]
+  code: aggregate
 an ON that is NULL pads the row:
   mart: select l.a, r.a as b, l.s from @t1 l left join @t2 r on l.b = r.a and l.s = 'x'
   test: {not_null: b}

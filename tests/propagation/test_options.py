@@ -1,11 +1,15 @@
 """Severities, minimising, constraints, the config's rules, and what limits where a test may go."""
 
+from pathlib import Path
+from typing import get_args
+
 import pytest
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.nodes import CatalogEntry, Constraint
 from dbt_bcp.propagation.propagate import propagate
+from dbt_bcp.propagation.reason_codes import ReasonCode
 from dbt_bcp.propagation.results import Options
 from dbt_bcp.rules.render.english import describe
 from dbt_bcp.stack import with_deep_stack
@@ -139,20 +143,50 @@ def test_a_function_must_be_declared(declared, rules):
 
 
 @pytest.mark.parametrize(
-    "sql",
+    ("sql", "code"),
     [
-        "select * from @orders where random() < 0.5",
-        "select * from @orders where day = current_date",
-        "select * from @orders where day < cast('today' as date)",
-        "select amount, mystery(n) as parts from @orders",
-        "select amount from @orders o join @people p on o.id = p.id",
-        "select * from @orders using sample 5",
-        "select * from (select * from @orders where false limit 0)",
-        "select * from somewhere.outside",
+        ("select * from @orders where random() < 0.5", "varies_by_run"),
+        ("select * from @orders where day = current_date", "varies_by_run"),
+        ("select * from @orders where day < cast('today' as date)", "varies_by_run"),
+        ("select amount, mystery(n) as parts from @orders", "undeclared_function"),
+        ("select amount from @orders o join @people p on o.id = p.id", "unresolved_column"),
+        ("select * from @orders using sample 5", "limit"),
+        ("select * from (select * from @orders where false limit 0)", "unsupported_sql"),
+        ("select * from somewhere.outside", "external_table"),
+        ("select null as amount union all select 1", "constant_rows"),
+        ("select o.amount from @orders o join somewhere.outside x on o.id = x.id", "subquery"),
     ],
 )
-def test_what_stops_a_rule(sql):
-    assert run({"mart": sql})[:2] == ({"origin": "kept"}, [])
+def test_what_stops_a_rule(sql, code):
+    statuses, rules, result = run({"mart": sql})
+    assert (statuses, rules) == ({"origin": "kept"}, [])
+    assert result.outcomes[0].code == result.outcomes[0].stops[0].code == code
+
+
+@pytest.mark.parametrize(
+    ("settings", "code"),
+    [
+        ({}, "tested_upstream"),
+        ({"options": {"strict": True}}, "stricter_rules"),
+        ({"options": {"only_new": True}}, "only_new"),
+        ({"materialized": {"mart": "incremental"}}, "keeps_history"),
+        ({"config": {"models": {"mart": {"ignore": True}}}}, "opted_out"),
+        ({"config": {"sources": {"raw": {"where": "day > 1"}}}}, "row_window"),
+        ({"tests": [generic("not_null", "orders", "id")]}, "at_source"),
+    ],
+)
+def test_the_code_of_a_status(settings, code):
+    settings = {"materialized": {"stg": "view", "mart": "view"}} | settings
+    assert run(PAID, **settings)[2].outcomes[0].code == code
+
+
+def test_the_manual_lists_every_code():
+    manual = (Path(__file__).parents[2] / "docs" / "propagate.md").read_text()
+    section = manual.partition("### Reason codes")[2].partition("\n## ")[0]
+    cells = (row.split("|")[1] for row in section.splitlines() if row.startswith("| `"))
+    assert {code.strip("` ") for cell in cells for code in cell.split(",")} == {
+        *get_args(ReasonCode)
+    }
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,8 @@ CASES = yaml.load(Path(__file__).with_name("steps.yml").read_text(), yaml.BaseLo
 
 
 def pipeline_of(case, has_catalog):
-    models = {name: sql for name, sql in case.items() if name not in ("given", "test", "gives")}
+    keywords = ("given", "test", "gives", "code")
+    models = {name: sql for name, sql in case.items() if name not in keywords}
     pipeline = Pipeline(models, has_catalog=has_catalog)
     pipeline.add_test("origin", "mart", **case["test"])
     for index, test in enumerate(case.get("given", ())):
@@ -34,6 +35,8 @@ def test_case(title, has_catalog):
     result = propagate(Graph(project), Options(selected=frozenset({"test.shop.origin"})))
     rules = [f"{project.nodes[r.node].name}: {describe(r.rule, project)}" for r in result.rules]
     assert [result.outcomes[0].status, *sorted(rules)] == CASES[title]["gives"]
+    if "code" in CASES[title]:
+        assert result.outcomes[0].code == CASES[title]["code"]
 
     rng = random.Random(title)
     assert next(false_claims(pipeline, [random_rows(rng) for _ in range(6)]), None) is None

@@ -10,24 +10,24 @@ from dbt_bcp.graph.axioms import Scan
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.propagation.cache.results import ResultCache, digest
+from dbt_bcp.propagation.origin_goals import origins_by_node
 from dbt_bcp.propagation.results import Options
 from dbt_bcp.rules.known_tests import has_reader
 from dbt_bcp.rules.origins import Origin
 
 
 class CacheKeys:
+    """The key of each cached result. A key changes whenever anything that it reads does."""
+
     def __init__(
         self, graph: Graph, options: Options, origins: tuple[Origin, ...], cache: ResultCache
     ) -> None:
-        self._graph, self._project, self._memory = graph, graph.project, cache
+        self._graph, self._project, self._cache = graph, graph.project, cache
         self._options = replace(options, selected=None)
         self._sql: dict[str, bytes] = {}
         self._tested: dict[str, bytes] = {}
         self._reads: dict[str, tuple[str, ...]] = {}
-        self._on: dict[str, list[Origin]] = {}
-        for origin in origins:
-            for subject in origin.subjects:
-                self._on.setdefault(subject, []).append(origin)
+        self._on = origins_by_node(origins)
 
     def of_origin(self, origin: Origin) -> object:
         return [*map(self.of_tested_node, self._inputs(origin))], self._of_test(origin)
@@ -48,7 +48,7 @@ class CacheKeys:
         return self._sql[unique_id]
 
     def of_tested_node(self, unique_id: str) -> bytes:
-        """The same, and the tests on all those nodes."""
+        """A node's SQL and tests, and those of all that it reads."""
         if unique_id not in self._tested:
             self._tested[unique_id] = b""
             inputs = [*map(self.of_tested_node, self._read_by(self._project.nodes[unique_id]))]
@@ -72,7 +72,7 @@ class CacheKeys:
             key = self._of_project, resource.compiled_code, parents, self._of_names
             named: tuple[str, ...] = ()
             if resource.compiled_code and not _is_known_by_name(resource):
-                named = self._memory.get_or_compute(lambda: key, lambda: self._scanned(uid))
+                named = self._cache.get_or_compute(lambda: key, lambda: self._scanned(uid))
             self._reads[uid] = tuple(dict.fromkeys([*parents, *named]))
         return self._reads[uid]
 

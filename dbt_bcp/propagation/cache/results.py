@@ -28,7 +28,7 @@ _ENCODER = msgspec.msgpack.Encoder(enc_hook=repr)
 
 
 class ResultCache:
-    """Without `earlier` it remembers nothing, and costs nothing."""
+    """Reuses the `earlier` run's entries, and collects this run's in `used`. None turns it off."""
 
     def __init__(self, earlier: Mapping[bytes, bytes] | None = None) -> None:
         self._earlier = earlier
@@ -40,7 +40,7 @@ class ResultCache:
         name = digest(key())
         if (stored := self.used.get(name) or self._earlier.get(name)) is not None:
             try:
-                value = cast(T, _built(msgspec.msgpack.decode(stored)))
+                value = cast(T, _decoded(msgspec.msgpack.decode(stored)))
             except (msgspec.DecodeError, LookupError, TypeError, ValueError):
                 pass
             else:
@@ -48,7 +48,7 @@ class ResultCache:
                 return value
         value = compute()
         try:
-            self.used[name] = msgspec.msgpack.encode(_plain(value))
+            self.used[name] = msgspec.msgpack.encode(_encoded(value))
         except (TypeError, UnicodeError):
             self.used.pop(name, None)  # it holds something rare, and is worked out each time
         return value
@@ -62,22 +62,22 @@ def digest(value: object) -> bytes:
     return blake2b(content, digest_size=16).digest()
 
 
-def _plain(value: object) -> Any:
+def _encoded(value: object) -> Any:
     if value is None or type(value) in (str, int, bool):
         return value
     if isinstance(value, tuple):
-        return [_TUPLE, *map(_plain, value)]
+        return [_TUPLE, *map(_encoded, value)]
     if isinstance(value, Struct) and type(value) in _TAGS:
-        return [_TAGS[type(value)], *map(_plain, structs.astuple(value))]
+        return [_TAGS[type(value)], *map(_encoded, structs.astuple(value))]
     if isinstance(value, exp.DType):
         return [_DATA_TYPE, value.name]
     raise TypeError(type(value))
 
 
-def _built(data: Any) -> object:
+def _decoded(data: Any) -> object:
     if type(data) is not list:
         return data
-    tag, parts = data[0], [_built(p) if type(p) is list else p for p in data[1:]]
+    tag, parts = data[0], [_decoded(p) if type(p) is list else p for p in data[1:]]
     if tag == _TUPLE:
         return tuple(parts)
     if tag == _DATA_TYPE:
@@ -89,6 +89,6 @@ def _built(data: Any) -> object:
 def key_of(value: object) -> object:
     """Rules as a key: unlike their JSON, this tells a row rule from a key rule."""
     try:
-        return _plain(value)
+        return _encoded(value)
     except TypeError:
         return repr(value)

@@ -7,66 +7,59 @@ has one row for each `id` if `id` determines `name`, and it does if it is unique
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice, product
 
 from dbt_bcp.graph.axioms import Axiom, Distinct, Filter, Join, Projection, Scan, Sort
-from dbt_bcp.graph.terms import (
-    Column,
-    Term,
-    columns_in_order,
-    conjuncts,
-    is_not_null,
-    substitute,
-)
+from dbt_bcp.graph.terms import Term, columns_in_order, conjuncts, is_not_null
+from dbt_bcp.propagation.reason_codes import Reason
 from dbt_bcp.propagation.steps.joins import Side
-from dbt_bcp.propagation.steps.step import Branch, Goal, Step
+from dbt_bcp.propagation.steps.step import Branch, Goal, Step, inlined
 from dbt_bcp.rules.keys import determines, fixed_by, injective_core, is_interchangeable
 from dbt_bcp.rules.rule import KeyRule
 
-_MOST_WAYS = 4
+_MOST_KEY_SETS = 4
 Terms = Sequence[Term]
 Keys = tuple[Goal, ...]  # if all of these hold, so does the dependency
 
 
-def determined(axiom: Axiom, rule: KeyRule, terms: Terms, note: str, loss: str) -> Iterator[Step]:
+def determined(
+    axiom: Axiom, rule: KeyRule, terms: Terms, note: str, loss: Reason
+) -> Iterator[Step]:
     """Steps that show that two rows which violate `rule` agree on `terms` as well."""
     rule = KeyRule((*rule.key, *fixed_by(rule.guard)), rule.guard)
-    for keys in islice(_ways(axiom, rule, terms), _MOST_WAYS):
-        yield Step(tuple(Branch(goal, "proof", loss) for goal in keys), True, note)
+    for keys in islice(_key_sets(axiom, rule, terms), _MOST_KEY_SETS):
+        yield Step(tuple(Branch(goal, "proof", loss) for goal in keys), note=note)
 
 
-def _ways(axiom: Axiom, rule: KeyRule, terms: Terms) -> Iterator[Keys]:
+def _key_sets(axiom: Axiom, rule: KeyRule, terms: Terms) -> Iterator[Keys]:
+    """Alternative sets of keys, each enough for the rule's key to determine `terms`."""
     known = [*rule.key, *map(injective_core, rule.key)]
     terms = [term for term in terms if not determines(known, term)]
     if not terms:
         yield ()
         return
-    rule = KeyRule(_plain(rule.key), _plain(rule.guard))
-    if _plain(terms) == tuple(terms):
-        yield from islice(_below(axiom, rule, terms), _MOST_WAYS - 1)
+    rule = KeyRule(_statable(rule.key), _statable(rule.guard))
+    if _statable(terms) == tuple(terms):
+        yield from islice(_below(axiom, rule, terms), _MOST_KEY_SETS - 1)
     yield (Goal(axiom, rule),)
 
 
-def _plain(terms: Iterable[Term]) -> tuple[Term, ...]:
+def _statable(terms: Iterable[Term]) -> tuple[Term, ...]:
     return tuple(term for term in terms if not term.unknown and not term.has_subquery)
 
 
 def _below(axiom: Axiom, rule: KeyRule, terms: Terms) -> Iterator[Keys]:
-    def through(port: Axiom, value_of: Callable[[Column], Term]) -> Iterator[Keys]:
-        def mapped(term: Term) -> Term:
-            return substitute(term, lambda c: value_of(c) if c.owner == axiom.id else c)
-
-        return _ways(port, rule.map(mapped), [*map(mapped, terms)])
-
+    inline = partial(inlined, axiom)
     if isinstance(axiom, Projection):
-        yield from through(axiom.input, lambda column: axiom.mappings[column.name])
-    elif isinstance(axiom, Scan) and not axiom.relation.is_node and axiom.relation.root:
-        yield from through(axiom.relation.root, axiom.column)
+        yield from _key_sets(axiom.input, rule.map(inline), [*map(inline, terms)])
+    elif isinstance(axiom, Scan) and axiom.relation.is_inline and axiom.relation.root:
+        yield from _key_sets(axiom.relation.root, rule.map(inline), [*map(inline, terms)])
     elif isinstance(axiom, (Filter, Sort, Distinct)):
-        yield from _ways(axiom.input, rule, terms)
+        yield from _key_sets(axiom.input, rule, terms)
     elif isinstance(axiom, Join) and axiom.kind != "full" and not axiom.is_lateral:
-        yield from _across(axiom, rule, terms) if _plain([axiom.on]) else ()
+        yield from _across(axiom, rule, terms) if _statable([axiom.on]) else ()
 
 
 def _across(join: Join, rule: KeyRule, terms: Terms) -> Iterator[Keys]:
@@ -86,14 +79,14 @@ def _across(join: Join, rule: KeyRule, terms: Terms) -> Iterator[Keys]:
         return [*filter(side.own.reads, columns_in_order(*found))]
 
     if join.kind != "left" or not needed(right, terms):
-        ways = [_ways(side.own, given(side), needed(side, terms)) for side in (left, right)]
-        yield from (first + second for first, second in product(*map(list, ways)))
+        each = [_key_sets(side.own, given(side), needed(side, terms)) for side in (left, right)]
+        yield from (first + second for first, second in product(*map(list, each)))
     if needed(right, terms):
         # Equal left rows have the same partners, and those agree on what the ON compares.
         matched = tuple(own for own, _ in joined_on(right))
         partners = KeyRule(matched, tuple(map(is_not_null, matched)))
-        ways = [
-            _ways(join.left, given(left), needed(left, [*terms, *on])),
-            _ways(join.right, partners, needed(right, terms)),
+        each = [
+            _key_sets(join.left, given(left), needed(left, [*terms, *on])),
+            _key_sets(join.right, partners, needed(right, terms)),
         ]
-        yield from (first + second for first, second in product(*map(list, ways)))
+        yield from (first + second for first, second in product(*map(list, each)))

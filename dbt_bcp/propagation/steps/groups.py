@@ -22,6 +22,7 @@ from dbt_bcp.graph.terms import (
     number,
     replace_terms,
 )
+from dbt_bcp.propagation.reason_codes import Reason
 from dbt_bcp.propagation.steps.dependencies import determined
 from dbt_bcp.propagation.steps.step import (
     Branch,
@@ -31,8 +32,8 @@ from dbt_bcp.propagation.steps.step import (
     dead_end,
     exact,
     guarded,
+    inlined,
     proof,
-    through,
     without,
 )
 from dbt_bcp.rules.implication import refute
@@ -62,10 +63,13 @@ def _measures(axiom: Aggregate, *terms: Term) -> list[Column]:
 
 def _on_input(axiom: Aggregate, rule: Rule) -> Branch:
     """The rule on the input's rows, without its conditions on aggregates."""
-    grouped = through(rule, axiom.id, lambda column: axiom.keys.get(column.name, column))
+    branch = Branch(Goal(axiom.input, rule.map(lambda term: inlined(axiom, term))))
+    return without(branch, axiom.defines, _reads_aggregates(axiom, rule))
+
+
+def _reads_aggregates(axiom: Aggregate, rule: Rule) -> Reason:
     functions = (_function_of(axiom.measures[c.name]) for c in _measures(axiom, *rule.terms))
-    loss = f"it reads {' and '.join(dict.fromkeys(functions))} of many rows"
-    return without(Branch(Goal(axiom.input, grouped)), axiom.defines, loss)
+    return Reason("aggregate", f"it reads {' and '.join(dict.fromkeys(functions))} of many rows")
 
 
 def _function_of(measure: Term) -> str:
@@ -82,7 +86,8 @@ def _aggregate_key(axiom: Aggregate, rule: KeyRule) -> Iterator[Step]:
     own = {term.name for term in rule.key if isinstance(term, Column) and term.owner == axiom.id}
     other_keys = [key for name, key in axiom.keys.items() if name not in own]
     note = "GROUP BY leaves one row for each key" if axiom.keys else "it has one row"
-    yield from determined(axiom.input, shared, other_keys, note, "it groups by more than the key")
+    loss = Reason("aggregate", "it groups by more than the key")
+    yield from determined(axiom.input, shared, other_keys, note, loss)
 
 
 def _aggregate_row(axiom: Aggregate, given: RowRule, context: StepContext) -> Step:
@@ -95,7 +100,7 @@ def _aggregate_row(axiom: Aggregate, given: RowRule, context: StepContext) -> St
     if len(measures) == 1 and (step := _by_one_row(axiom, given, measures[0], context)):
         return step
     if not axiom.keys:
-        return dead_end(_on_input(axiom, given).loss)
+        return dead_end(_reads_aggregates(axiom, given))
     read = _measures(axiom, *given.violation)
     witness = _by_witness(axiom, given, read[0]) if len(read) == 1 else None
     return Step((witness or _on_input(axiom, given),))
@@ -192,22 +197,18 @@ def _by_witness(axiom: Aggregate, rule: RowRule, column: Column) -> Branch | Non
         witness = rule.map(lambda term: is_null(argument) if term == is_null(column) else term)
     else:
         return None
-    return _on_input(axiom, witness).weakened("sufficient", loss)
+    return _on_input(axiom, witness).weakened("sufficient", Reason("aggregate", loss))
 
 
 def _grouping_sets(axiom: Aggregate, rule: Rule, context: StepContext) -> Step:
     """A subtotal's keys are NULL, but a key that is not NULL is some input row's."""
     columns = {c for term in rule.terms for c in term.columns if axiom.reads(c)}
     present = {t for term in rule.terms for t in non_null_when_true(term, context.dialect)}
-    if (
-        isinstance(rule, KeyRule)
-        or not columns
-        or not columns <= present
-        or _measures(axiom, *columns)
-    ):
-        return dead_end("its grouping sets add subtotal rows")
+    are_present_keys = columns and columns <= present and not _measures(axiom, *columns)
+    if isinstance(rule, KeyRule) or not are_present_keys:
+        return dead_end(Reason("aggregate", "its grouping sets add subtotal rows"))
     branch = _on_input(axiom, rule)
-    loss = "no grouping set need hold all these keys"
+    loss = Reason("aggregate", "no grouping set need hold all these keys")
     return Step((branch if len(columns) == 1 else branch.weakened("sufficient", loss),))
 
 
@@ -221,7 +222,8 @@ def window(axiom: Window, rule: Rule, context: StepContext) -> Iterator[Step]:
         yield proof("a rank or a count is never NULL, and has a least value")
         return
     is_rank = over_rows == "rank"
-    loss = "it keeps only some rows of each partition" if is_rank else "it reads a window function"
+    words = "it keeps only some rows of each partition" if is_rank else "it reads a window function"
+    loss = Reason("window_function", words)
     branch = without(Branch(Goal(axiom.input, rule)), axiom.defines, loss)
     if isinstance(rule, KeyRule):
         yield _window_key(axiom, rule) or Step((branch,))

@@ -25,12 +25,13 @@ from dbt_bcp.graph.terms import (
     replace_terms,
 )
 from dbt_bcp.graph.type_inference import family_of, type_of
-from dbt_bcp.propagation.steps.joins import Side
+from dbt_bcp.propagation.reason_codes import Reason
+from dbt_bcp.propagation.steps.joins import Side, followable_sides, preserved_sides
 from dbt_bcp.propagation.steps.step import Branch, Goal, Step, StepContext, guarded
 from dbt_bcp.rules.rule import KeyRule, RowRule
 from dbt_bcp.rules.simplify import simplify
 
-_BOTH_SIDES = "the key reads both sides of the join"
+_BOTH_SIDES = Reason("join_key", "the key reads both sides of the join")
 
 
 def join_key(join: Join, rule: KeyRule, context: StepContext) -> Iterator[Step]:
@@ -48,18 +49,16 @@ def join_key(join: Join, rule: KeyRule, context: StepContext) -> Iterator[Step]:
         if one_sided:
             return
         yield from map(keys.each_side_unique, drivers if not join.is_lateral else ())
-    yield Step(tuple(map(keys.repeated_row, keys.sides)), False, _BOTH_SIDES)
+    yield Step(tuple(map(keys.repeated_row, keys.sides)), _BOTH_SIDES)
 
 
 class _Keys:
     def __init__(self, join: Join, rule: KeyRule, context: StepContext) -> None:
         self.join, self.rule, self.context = join, rule, context
         self.on = conjuncts(join.on)
-        left = Side(join.left, join.right)
-        self.sides = [left] if join.is_lateral else [left, left.swapped()]
-        outer = {"left": [left], "full": [left, left.swapped()]}.get(join.kind, [])
+        self.sides = followable_sides(join)
         # The sides whose rows count without a partner. If the guard rejects them, it is inner.
-        self.kept = [side for side in outer if self._counts_alone(side)]
+        self.kept = [side for side in preserved_sides(join) if self._counts_alone(side)]
         self.matched = simplify(guarded(rule, self.on), context.dialect)
         self.conditions = self.matched.guard if self.matched else ()
 
@@ -82,7 +81,7 @@ class _Keys:
         counted = RowRule((self.context.exists(side.other, shared, at_least=2),), guard)
         yield Step((own, Branch(Goal(side.own, counted))))
         if not self.join.is_lateral:
-            yield Step((own, fan_out.weakened("proof", "")))
+            yield Step((own, fan_out.weakened("proof")))
 
     def each_side_unique(self, side: Side) -> Step:
         """If its part of the key tells this side's rows apart, the rest need only tell matches."""
@@ -114,7 +113,8 @@ class _Keys:
         for side in self.kept:
             key = tuple(side.padded(term, self.context) for term in self.rule.key)
             branches.append(Branch(Goal(side.own, KeyRule(key, self._counting(side)))))
-        return Step(tuple(branches), len(branches) < 2, "the two sides' rows may share a key")
+        gap = Reason("join_key", "the two sides' rows may share a key")
+        return Step(tuple(branches), gap if len(branches) > 1 else None, gap.words)
 
     def merged_by_coalesce(self) -> Iterator[Step]:
         """`coalesce(a.id, b.id)` after a full join on the ids is unique if each id is."""

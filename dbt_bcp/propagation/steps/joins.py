@@ -36,25 +36,24 @@ class Side(NamedTuple):
     other: Axiom
 
     def reaching(self, terms: Iterable[Term], context: StepContext) -> tuple[Term, ...]:
-        """When one of its rows has a partner with which it makes all the terms TRUE."""
+        """The guard for the rows of `own` that, with some row of `other`, make all terms TRUE."""
         terms = tuple(terms)
         match = context.exists(self.other, [term for term in terms if self.other.reads(term)])
         return (match, *(term for term in terms if not self.other.reads(term)))
 
     def unmatched(self, on: Iterable[Term], context: StepContext) -> Term:
-        """When one of its rows has no partner. An ON that is NULL gives none either."""
+        """The guard for the rows of `own` that have no partner. An ON that is NULL gives none."""
         return not_true(all_of(self.reaching(on, context)), context.dialect)
 
     def padded(self, term: Term, context: StepContext) -> Term:
-        """The term on one of its rows that found no partner."""
+        """The term on a row of `own` without a partner, where the columns of `other` are NULL."""
 
         def padding(column: Column) -> Term | None:
             if column.owner not in self.other.owners:
                 return None
             if context.dialect.pads_with_defaults:
-                return Unknown(
-                    "construct", "an outer join's default value", column.owner + column.name
-                )
+                site = column.owner + column.name
+                return Unknown("construct", "an outer join's default value", site)
             is_plain = column.type is not None and column.type.family not in ("other", "variant")
             return cast(NULL, column.type) if column.type and is_plain else NULL
 
@@ -78,6 +77,18 @@ class Side(NamedTuple):
         return Side(self.other, self.own)
 
 
+def preserved_sides(join: Join) -> list[Side]:
+    """The sides whose rows arrive even without a partner."""
+    left = Side(join.left, join.right)
+    return {"left": [left], "full": [left, left.swapped()]}.get(join.kind, [])
+
+
+def followable_sides(join: Join) -> list[Side]:
+    """The sides that a rule can move to. A lateral subquery has no rows of its own."""
+    left = Side(join.left, join.right)
+    return [left] if join.is_lateral else [left, left.swapped()]
+
+
 def filtering_join(join: Join, rule: Rule, context: StepContext) -> Iterator[Step]:
     """Semi and anti joins filter, and never fan out."""
     match = context.exists(join.right, conjuncts(join.on))
@@ -85,12 +96,11 @@ def filtering_join(join: Join, rule: Rule, context: StepContext) -> Iterator[Ste
 
 
 def join_row(join: Join, rule: RowRule, context: StepContext) -> Iterator[Step]:
-    left = Side(join.left, join.right)
-    kept = {"left": [left], "full": [left, left.swapped()]}.get(join.kind, [])
+    kept = preserved_sides(join)
     for side in kept:
         if not any(map(side.other.reads, rule.terms)):  # matched or not, its rows all arrive
-            rest = [_padded(join, other, rule, context) for other in kept if other != side]
-            yield Step((Branch(Goal(side.own, rule)), *(b for found in rest for b in found)))
+            padded_rows = [_padded(join, other, rule, context) for other in kept if other != side]
+            yield Step((Branch(Goal(side.own, rule)), *(b for found in padded_rows for b in found)))
             return
     padded = tuple(branch for side in kept for branch in _padded(join, side, rule, context))
     matched = simplify(guarded(rule, conjuncts(join.on)), context.dialect)
@@ -102,9 +112,8 @@ def join_row(join: Join, rule: RowRule, context: StepContext) -> Iterator[Step]:
 
 
 def _matched(join: Join, rule: RowRule, context: StepContext) -> Iterator[Branch]:
-    """Equivalent ways to rule out the bad pairs of rows, the most natural first."""
-    left = Side(join.left, join.right)
-    sides = [left] if join.is_lateral else [left, left.swapped()]
+    """Equivalent branches that rule out the bad pairs of rows, the most natural first."""
+    sides = followable_sides(join)
     focus = rule.violation or tuple(t for t in rule.guard if t not in conjuncts(join.on))
     direct = [side for side in sides if not any(map(side.other.reads, focus))]
     for side in direct:
@@ -120,7 +129,7 @@ def _matched(join: Join, rule: RowRule, context: StepContext) -> Iterator[Branch
                 equal = tuple(call("EQ", a, b) for a, b in used)
                 branch = _followed(side, RowRule(tuple(carried), equal + rule.guard), context)
                 is_typed = all(type_of(a) is not None for a, _ in used)
-                yield branch if is_typed else branch.weakened("proof", "")
+                yield branch if is_typed else branch.weakened("proof")
     if not direct:
         yield from (_followed(side, rule, context) for side in others)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 
 from dbt_bcp.graph.axioms import (
@@ -17,6 +17,7 @@ from dbt_bcp.graph.axioms import (
     Values,
 )
 from dbt_bcp.graph.terms import ROW, Column, Literal, Term, Unknown, conjuncts, substitute
+from dbt_bcp.propagation.reason_codes import Reason, ReasonCode
 from dbt_bcp.propagation.steps.step import (
     Branch,
     Goal,
@@ -38,7 +39,8 @@ from dbt_bcp.rules.simplify import simplify
 def mapping(axiom: Scan | Projection, rule: Rule, _: StepContext) -> Iterator[Step]:
     """Most axioms only compute or rename, so a whole run of them is crossed in one step."""
     if isinstance(axiom, Scan) and axiom.relation.kind == "external":
-        yield dead_end(f"it reads {axiom.relation.name}, which is neither a ref() nor a source()")
+        words = f"it reads {axiom.relation.name}, which is neither a ref() nor a source()"
+        yield dead_end(Reason("external_table", words))
     else:
         yield Step((Branch(mapped(axiom, rule)),))
 
@@ -47,32 +49,31 @@ def mapped(start: Axiom | Relation, rule: Rule) -> Goal:
     """The rule below the scans and projections that begin at `start`."""
     values: dict[Column, Term] = {column: column for term in rule.terms for column in term.columns}
     place = start
-    while link := _link(place, place is start):
-        owner, value_of, place = link
-        own = partial(_own, owner, value_of)
-        values = {column: substitute(value, own) for column, value in values.items()}
+    while below := _input_of(place, place is start):
+        definition = partial(_definition, place)
+        values = {column: substitute(value, definition) for column, value in values.items()}
+        place = below
         if any(value.has_subquery for value in values.values()):
             break  # its plan reads columns of this level, which substitution cannot reach
     return Goal(place, rule.map(lambda term: substitute(term, values.get)))
 
 
-def _own(owner: str, value_of: Callable[[Column], Term], column: Column) -> Term | None:
-    return value_of(column) if column.owner == owner else None
-
-
-def _link(
-    place: Axiom | Relation, is_start: bool
-) -> tuple[str, Callable[[Column], Term], Axiom | Relation] | None:
-    """The owner of the columns that a place defines, their definitions, and its input."""
+def _input_of(place: Axiom | Relation, is_start: bool) -> Axiom | Relation | None:
+    """What a scan or a projection reads. A run enters a dbt node only if it begins there."""
     if isinstance(place, Projection):
-        return place.id, lambda column: place.mappings[column.name], place.input
-    if isinstance(place, Scan) and place.relation.is_node:
-        return place.id, lambda column: Column(ROW, column.name, column.type), place.relation
-    if isinstance(place, Scan) and place.relation.root:
-        return place.id, place.column, place.relation.root
-    if isinstance(place, Relation) and place.root and is_start:
-        return ROW, lambda column: place.schema.column(column.name), place.root
-    return None
+        return place.input
+    if isinstance(place, Scan):
+        return place.relation if place.relation.is_node else place.relation.root
+    return place.root if isinstance(place, Relation) and is_start else None
+
+
+def _definition(place: Axiom | Relation, column: Column) -> Term | None:
+    if isinstance(place, Relation):
+        return place.schema.column(column.name) if column.owner == ROW else None
+    if column.owner != place.id:
+        return None
+    is_node = isinstance(place, Scan) and place.relation.is_node
+    return Column(ROW, column.name, column.type) if is_node else place.definition(column)
 
 
 def on_each_row(axiom: Values, rule: Rule) -> list[Rule]:
@@ -88,7 +89,7 @@ def values(axiom: Values, rule: Rule, context: StepContext) -> Iterator[Step]:
     if not left or (isinstance(rule, KeyRule) and _have_distinct_keys(axiom, rule)):
         yield proof("its constant rows satisfy the rule")
     else:
-        yield dead_end("its rows are constants, not data")
+        yield dead_end(Reason("constant_rows", "its rows are constants, not data"))
 
 
 def _have_distinct_keys(axiom: Values, rule: KeyRule) -> bool:
@@ -113,27 +114,30 @@ def sort(axiom: Sort, rule: Rule, _: StepContext) -> Iterator[Step]:
     if isinstance(rule, KeyRule) and axiom.first == 1:
         yield proof("LIMIT 1 leaves one row")
     elif axiom.is_limited and not (axiom.first and rule == RowRule(())):
-        yield sufficient(axiom.input, rule, "a limit or a sample may leave the bad rows out")
+        loss = Reason("limit", "a limit or a sample may leave the bad rows out")
+        yield sufficient(axiom.input, rule, loss)
     else:
         yield exact(axiom.input, rule)
 
 
 def expand(axiom: Expand, rule: Rule, _: StepContext) -> Iterator[Step]:
-    loss = f"it reads what {axiom.name} makes"
+    code: ReasonCode = "table_function"
+    remedy = ""
+    if axiom.is_undeclared_function:
+        code = "undeclared_function"
+        remedy = "; if not, declare it under `functions` in dbt_bcp.yml"
+    loss = Reason(code, f"it reads what {axiom.name} makes")
     branch = without(Branch(Goal(axiom.input, rule)), axiom.defines, loss)
-    remedy = "; if not, declare it under `functions` in dbt_bcp.yml" * axiom.name.endswith("()")
     if axiom.rows == "one" or (axiom.rows == "some" and isinstance(rule, RowRule)):
         yield Step((branch,))
     elif isinstance(rule, RowRule):
-        yield Step(
-            (branch.weakened("sufficient", f"{axiom.name} may give no row for a bad one{remedy}"),)
-        )
+        loss = Reason(code, f"{axiom.name} may give no row for a bad one{remedy}")
+        yield Step((branch.weakened("sufficient", loss),))
     else:
         is_necessary = axiom.rows == "some" and branch.role == "necessary"
-        yield Step(
-            (branch,) * is_necessary, False, f"{axiom.name} may give several rows for one{remedy}"
-        )
+        gap = Reason(code, f"{axiom.name} may give several rows for one{remedy}")
+        yield Step((branch,) if is_necessary else (), gap)
 
 
 def opaque(axiom: Opaque, _rule: Rule, _: StepContext) -> Iterator[Step]:
-    yield dead_end(axiom.reason)
+    yield dead_end(Reason("unsupported_sql", axiom.reason))

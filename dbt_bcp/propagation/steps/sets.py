@@ -6,15 +6,18 @@ from collections.abc import Iterator
 from functools import partial
 
 from dbt_bcp.graph.axioms import Axiom, Distinct, Projection, SetOperation, Sort
-from dbt_bcp.graph.terms import Literal, Term, Unknown, call, substitute
+from dbt_bcp.graph.terms import Literal, Term, Unknown, call
+from dbt_bcp.propagation.reason_codes import Reason
 from dbt_bcp.propagation.steps.dependencies import determined
 from dbt_bcp.propagation.steps.step import (
     Branch,
     Goal,
+    Role,
     Step,
     StepContext,
     exact,
     guarded,
+    inlined,
     sufficient,
     through,
 )
@@ -26,7 +29,7 @@ def distinct(axiom: Distinct, rule: Rule, _: StepContext) -> Iterator[Step]:
     if isinstance(rule, RowRule):
         yield exact(axiom.input, rule)
         return
-    loss = "DISTINCT merges equal rows"
+    loss = Reason("distinct", "DISTINCT merges equal rows")
     if not axiom.schema.is_open:
         columns = [field.term for field in axiom.schema.fields]
         yield from determined(
@@ -42,20 +45,17 @@ def set_operation(axiom: SetOperation, rule: Rule, context: StepContext) -> Iter
         return
     if isinstance(rule, RowRule):
         match = _equal_row(axiom, context)
-        step = exact(
-            axiom.branches[0],
-            guarded(rules[0], [match if axiom.kind == "intersect" else call("Not", match)]),
-        )
+        guard = match if axiom.kind == "intersect" else call("Not", match)
+        step = exact(axiom.branches[0], guarded(rules[0], [guard]))
         if axiom.kind == "intersect" or not axiom.keeps_duplicates:
             yield step
         else:
-            yield Step(step.branches, False, "EXCEPT ALL removes only as many rows as it finds")
-    ports = (0, 1) if axiom.kind == "intersect" else (0,)
-    for port in ports:
-        loss, is_row = f"{axiom.kind.upper()} removes rows", isinstance(rule, RowRule)
-        yield sufficient(
-            axiom.branches[port], rules[port], loss, "sufficient" if is_row else "proof"
-        )
+            gap = Reason("set_operation", "EXCEPT ALL removes only as many rows as it finds")
+            yield Step(step.branches, gap)
+    loss = Reason("set_operation", f"{axiom.kind.upper()} removes rows")
+    role: Role = "sufficient" if isinstance(rule, RowRule) else "proof"
+    for port in (0, 1) if axiom.kind == "intersect" else (0,):
+        yield sufficient(axiom.branches[port], rules[port], loss, role)
 
 
 def _union(axiom: SetOperation, rules: list[Rule], context: StepContext) -> Step:
@@ -65,11 +65,12 @@ def _union(axiom: SetOperation, rules: list[Rule], context: StepContext) -> Step
         if simplify(rule, context.dialect) is not None
     ]
     is_sufficient = isinstance(rules[0], RowRule) or len(live) < 2 or _are_disjoint(live, context)
-    return Step(tuple(map(Branch, live)), is_sufficient, "the union's branches may share a key")
+    gap = Reason("set_operation", "the union's branches may share a key")
+    return Step(tuple(map(Branch, live)), None if is_sufficient else gap, gap.words)
 
 
 def _are_disjoint(goals: list[Goal], context: StepContext) -> bool:
-    """Whether some part of the key is another constant in each branch."""
+    """Whether a key column is a different constant in each branch, as `'web' as channel` is."""
     keys = [
         [_defined(goal.place, term) for term in goal.rule.key]
         for goal in goals
@@ -94,10 +95,7 @@ def _defined(axiom: Axiom, term: Term) -> Term:
     """A term over the select list that ends at `axiom`, as that list computes it."""
     while isinstance(axiom, (Distinct, Sort)):
         axiom = axiom.input
-    if not isinstance(axiom, Projection):
-        return term
-    project = axiom
-    return substitute(term, lambda c: project.mappings[c.name] if c.owner == project.id else None)
+    return inlined(axiom, term) if isinstance(axiom, Projection) else term
 
 
 def _equal_row(axiom: SetOperation, context: StepContext) -> Term:

@@ -1,4 +1,4 @@
-"""What a step is made of."""
+"""Goals, branches and steps, and the helpers that every kind of step is built with."""
 
 from __future__ import annotations
 
@@ -8,8 +8,9 @@ from typing import Literal, NamedTuple, Protocol
 from dbt_bcp.graph.axioms import Axiom, Relation
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.terms import Column, Term, substitute
+from dbt_bcp.propagation.reason_codes import Reason
 from dbt_bcp.rules.inversion import Invertible
-from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
+from dbt_bcp.rules.rule import KeyRule, Rule
 
 Role = Literal[
     "necessary",  # a violation of the branch is a violation downstream
@@ -21,29 +22,35 @@ _WEAKER: tuple[Role, ...] = ("necessary", "advised", "sufficient", "proof")
 
 
 class Goal(NamedTuple):
-    """A rule on an axiom's output, or at a dbt node's edge."""
+    """A rule at a place: an axiom's output, or a dbt node's edge, which is its table or view."""
 
     place: Axiom | Relation
     rule: Rule
 
 
 class Branch(NamedTuple):
+    """A goal on an input, and how strong it is compared with the goal that it came from."""
+
     goal: Goal
     role: Role = "necessary"
-    loss: str = ""  # why it is not necessary
+    loss: Reason | None = None  # why it is not necessary
 
-    def weakened(self, role: Role, loss: str) -> Branch:
+    def weakened(self, role: Role, loss: Reason | None = None) -> Branch:
         if _WEAKER.index(role) <= _WEAKER.index(self.role):
             return self
         return Branch(self.goal, role, loss)
 
 
 class Step(NamedTuple):
-    """With no branches, a sufficient step is a proof and any other is a dead end."""
+    """What a goal asks of its inputs. With no branches it is a proof, unless it has a gap."""
 
     branches: tuple[Branch, ...] = ()
-    is_sufficient: bool = True  # every violation downstream violates some branch
-    note: str = ""  # why it is a proof, or why it is not sufficient
+    gap: Reason | None = None  # why a violation downstream may violate no branch
+    note: str = ""  # why it is a proof, if no branch is left
+
+    @property
+    def is_sufficient(self) -> bool:
+        return self.gap is None
 
     @property
     def is_exact(self) -> bool:
@@ -64,16 +71,16 @@ def exact(axiom: Axiom, rule: Rule) -> Step:
     return Step((Branch(Goal(axiom, rule)),))
 
 
-def sufficient(axiom: Axiom, rule: Rule, loss: str, role: Role = "sufficient") -> Step:
+def sufficient(axiom: Axiom, rule: Rule, loss: Reason, role: Role = "sufficient") -> Step:
     return Step((Branch(Goal(axiom, rule), role, loss),))
 
 
 def proof(note: str) -> Step:
-    return Step((), True, note)
+    return Step(note=note)
 
 
-def dead_end(note: str) -> Step:
-    return Step((), False, note)
+def dead_end(gap: Reason) -> Step:
+    return Step(gap=gap)
 
 
 def guarded(rule: Rule, terms: Iterable[Term]) -> Rule:
@@ -82,9 +89,17 @@ def guarded(rule: Rule, terms: Iterable[Term]) -> Rule:
 
 
 def with_guard(rule: Rule, guard: Iterable[Term]) -> Rule:
-    if isinstance(rule, KeyRule):
-        return KeyRule(rule.key, tuple(guard))
-    return RowRule(rule.violation, tuple(guard))
+    return type(rule)(core_of(rule), tuple(guard))
+
+
+def core_of(rule: Rule) -> tuple[Term, ...]:
+    """The terms of a rule apart from its guard."""
+    return rule.key if isinstance(rule, KeyRule) else rule.violation
+
+
+def inlined(axiom: Axiom, term: Term) -> Term:
+    """The term over the axiom's input: after `select a + 1 as b`, `b > 0` is `a + 1 > 0`."""
+    return substitute(term, lambda c: axiom.definition(c) if c.owner == axiom.id else None)
 
 
 def through(rule: Rule, owner: str, value_of: Callable[[Column], Term]) -> Rule:
@@ -92,10 +107,10 @@ def through(rule: Rule, owner: str, value_of: Callable[[Column], Term]) -> Rule:
     return rule.map(lambda t: substitute(t, lambda c: value_of(c) if c.owner == owner else None))
 
 
-def without(branch: Branch, is_lost: Callable[[Term], bool], loss: str) -> Branch:
+def without(branch: Branch, is_lost: Callable[[Term], bool], loss: Reason) -> Branch:
     """Drop the terms that cannot go on. That asks more of the input, so it stays sufficient."""
     place, rule = branch.goal
-    core = rule.key if isinstance(rule, KeyRule) else rule.violation
+    core = core_of(rule)
     kept = tuple(term for term in core if not is_lost(term))
     guard = tuple(term for term in rule.guard if not is_lost(term))
     if len(kept) + len(guard) == len(rule.terms):

@@ -44,11 +44,15 @@ class TableScan(Struct, frozen=True, kw_only=True):
 
 
 class OpaqueModel(Struct, frozen=True, kw_only=True):
+    """A model whose SQL is not understood, so that no rule crosses it."""
+
     unique_id: str
     reason: str
 
 
 class FileChange(Struct, frozen=True, kw_only=True):
+    """One file that `write` changes."""
+
     path: str  # relative to the project
     change: Literal["create", "update", "delete"]
 
@@ -61,6 +65,8 @@ class Files(Struct, frozen=True):
 
 
 class PropagationFindings(Struct, frozen=True, kw_only=True):
+    """All that the report of `propagate` says, apart from the files."""
+
     tests: tuple[Outcome, ...]
     generated: tuple[GeneratedTest, ...]
     scans: tuple[TableScan, ...]

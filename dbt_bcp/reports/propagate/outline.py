@@ -41,9 +41,9 @@ class _Outline:
             self._generated("New protection", new),
             [
                 *self._list("Still built after a failure", self._not_stopped()),
-                *self._list("Still needed", self._stayed()),
+                *self._list("Still needed", self._still_needed()),
                 *self._list("Not understood", opaque),
-                *self._rest(repeats),
+                *self._repeats_and_costs(repeats),
                 *self._files(files),
             ],
         ]
@@ -95,7 +95,7 @@ class _Outline:
 
     def _row(self, test: GeneratedTest, usual: GeneratedTest) -> Line:
         first, *others = test.origins
-        notes = f" +{len(others)}" * bool(others)
+        notes = f" +{len(others)}" if others else ""
         if test.strength in ("sufficient", "neither"):
             notes += " (strict)"
         elif test.severity != usual.severity:
@@ -131,7 +131,7 @@ class _Outline:
                     f"{self._names(test.reads, 3)})"
                 )
 
-    def _stayed(self) -> Iterator[Line]:
+    def _still_needed(self) -> Iterator[Line]:
         for status in ("unsupported", "kept", "partial"):
             alike = defaultdict(list)
             for test in self._findings.tests:
@@ -140,7 +140,7 @@ class _Outline:
             for reason, ids in sorted(alike.items(), key=lambda item: -len(item[1])):
                 yield line(f"{self._names(ids, 1)} ({status}): {reason}")
 
-    def _rest(self, repeats: Sequence[GeneratedTest]) -> list[Line]:
+    def _repeats_and_costs(self, repeats: Sequence[GeneratedTest]) -> list[Line]:
         found = self._findings
         safe = [test for test in found.tests if test.status in ("proven", "covered")]
         redundant = [test.unique_id for test in found.redundant]
@@ -170,17 +170,13 @@ class _Outline:
         sizes = [counted(scan.rows, "row")] if scan.rows is not None else []
         sizes += [size(scan.bytes)] if scan.bytes is not None else []
         sizes += [f"{scan.windowed} in a window"] if scan.windowed else []
-        return f"{self._label(scan.node)} x{scan.tests}" + (
-            f" ({', '.join(sizes)})" if sizes else ""
-        )
+        text = f"{self._label(scan.node)} x{scan.tests}"
+        return f"{text} ({', '.join(sizes)})" if sizes else text
 
     def _files(self, files: Files | None) -> list[Line]:
         if files is None:
-            return [
-                line(
-                    "This is a preview: --write updates the files, --diff shows how, -v lists all."
-                )
-            ]
+            hint = "This is a preview: --write updates the files, --diff shows how, -v lists all."
+            return [line(hint)]
         if not files.changes:
             return [line("The generated tests are up to date.")]
         count = counted(len(files.changes), "file")
