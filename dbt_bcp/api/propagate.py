@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Literal
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.api.cache import result_cache
@@ -17,6 +17,7 @@ from dbt_bcp.edits.files import FileEdit, apply_edits, unified_diff
 from dbt_bcp.edits.generated_tests.generate import generated_tests
 from dbt_bcp.edits.generated_tests.stamp import stamp_in
 from dbt_bcp.edits.generated_tests.writes import plan_writes
+from dbt_bcp.edits.generated_tests.yaml_form import yaml_of
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.nodes import Severity
@@ -25,7 +26,7 @@ from dbt_bcp.propagation.propagate import propagate as derive
 from dbt_bcp.propagation.results import Progress, Propagation, StopAt
 from dbt_bcp.reports.outline import Format, rendered
 from dbt_bcp.reports.propagate.as_json import as_json
-from dbt_bcp.reports.propagate.findings import FileChange, Files
+from dbt_bcp.reports.propagate.findings import FileChange, Files, GeneratedTest
 from dbt_bcp.reports.propagate.outline import outline
 from dbt_bcp.reports.text import listed
 from dbt_bcp.rules.origins import origins
@@ -140,6 +141,21 @@ def propagate(
         return PropagationResult(project, propagation, selected if is_partial else None)
 
     return analysis._run(work)
+
+
+class Preview(Struct, frozen=True):
+    """A generated test, and the text that `write` would put in its file."""
+
+    test: GeneratedTest
+    text: str  # YAML as it would stand under its table, or a singular test's SQL
+
+
+def previews(result: PropagationResult, names: Collection[str]) -> tuple[Preview, ...]:
+    return tuple(
+        Preview(test, yaml_of(form, result._project))
+        for test, form in zip(result.generated, result._generated, strict=True)
+        if test.name in names
+    )
 
 
 def _with_sharing_origins(project: Project, selected: frozenset[str]) -> frozenset[str]:

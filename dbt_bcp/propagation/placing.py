@@ -10,7 +10,7 @@ from dbt_bcp.graph.axioms import Axiom, Relation
 from dbt_bcp.graph.terms import conjuncts, is_not_null
 from dbt_bcp.propagation.earliest import Trace
 from dbt_bcp.propagation.pushdown import Pushdown
-from dbt_bcp.propagation.results import Stop
+from dbt_bcp.propagation.results import Stop, stop_of
 from dbt_bcp.propagation.steps.step import Branch, core_of, with_guard
 from dbt_bcp.rules.evaluation_order import can_raise
 from dbt_bcp.rules.logic import not_null
@@ -95,9 +95,7 @@ def _unguarded(rule: Rule, pushdown: Pushdown) -> Rule:
 
 def stops(trace: Trace, pushdown: Pushdown) -> Iterator[Stop]:
     place = trace.goal.place
-    operation = _operation_of(place, pushdown)
-    for code, words in trace.stops:
-        yield Stop(node=node_of(place), operation=operation, reason=words, code=code)
+    return (stop_of(node_of(place), _operation_of(place, pushdown), why) for why in trace.stops)
 
 
 def node_of(place: Axiom | Relation) -> str:

@@ -32,14 +32,7 @@ from dbt_bcp.propagation.placing import Placement, is_multiplied, node_of, place
 from dbt_bcp.propagation.proofs import Facts, Proof
 from dbt_bcp.propagation.pushdown import Pushdown, TooManyPathsError, UnguardedPushdown
 from dbt_bcp.propagation.reason_codes import Reason
-from dbt_bcp.propagation.results import (
-    DerivedRule,
-    Options,
-    OriginResult,
-    Outcome,
-    Status,
-    Stop,
-)
+from dbt_bcp.propagation.results import DerivedRule, Options, OriginResult, Outcome, Status, stop_of
 from dbt_bcp.propagation.sites import TestSites
 from dbt_bcp.propagation.steps.step import Goal, Step
 from dbt_bcp.rules.origins import Origin, origins
@@ -47,6 +40,7 @@ from dbt_bcp.rules.rule import RowRule
 
 _MOST_REMEMBERED_GOALS = 100_000
 _FALLBACK_REACHES = (4, 2, 0)  # how many models above the tested one a rule may pass through
+_IN_A_WINDOW = Reason("row_window", "it is tested in a window")
 
 
 class Propagator:
@@ -88,7 +82,7 @@ class Propagator:
             return OriginResult(_outcome(origin, "kept", TOO_MANY_PATHS))
 
     def prove(self, goal: Goal) -> Proof | None:
-        """Why any goal cannot be violated, given the SQL and the tests. It has no fallback."""
+        """Why a goal cannot be violated, given the SQL and the tests. It has no fallback."""
         self._begin_attempt()
         with suppress(TooManyPathsError):
             return self._facts.of_raw_goal(goal)
@@ -150,9 +144,7 @@ class Propagator:
         if stated.whole is None or self._is_up_to_the_data(root):
             return result
         if proof := always_violated(goal, self._unguarded_pushdown, self._unguarded_facts):
-            reason = Reason(
-                "always_violated", reasons.contradiction(proof, self.project, self.names)
-            )
+            reason = reasons.contradiction(proof, self.project, self.names)
             return OriginResult(_outcome(origin, "contradiction", reason, proof.cites))
         return result
 
@@ -167,9 +159,8 @@ class Propagator:
             others = [*rule.guard]
             if isinstance(place, Relation) and place.root is None:
                 reaches_a_source = True
-                others += [
-                    t for _, fact in self.origin_goals.facts_at(place.id) for t in fact.terms
-                ]
+                facts = self.origin_goals.facts_at(place.id)
+                others += [term for _, fact in facts for term in fact.terms]
             if isinstance(rule, RowRule):
                 bound = all_of(term for term in others if not term.exists_count).columns
                 if not rule.violation or not bound.isdisjoint(all_of(rule.violation).columns):
@@ -196,15 +187,12 @@ class Propagator:
                 placements += [] if objection else [placed]
                 if objection or self.pushdown.sites.window(placed.node):
                     is_complete = False
-                    code, words = objection or Reason("row_window", "it is tested in a window")
-                    stopped.append(
-                        Stop(node=placed.node, operation="test", reason=words, code=code)
-                    )
+                    stopped.append(stop_of(placed.node, "test", objection or _IN_A_WINDOW))
         if is_complete and not placements:
             return self._proven(origin, Proof(frozenset(cites)))
         placements = with_guards_joined(placements, self.graph.dialect)
         rules = tuple(self._derived(origin, placed) for placed in placements)
-        # A target rule is no dbt test, so what cannot move is tested where it stands.
+        # A configured rule is no dbt test, so what cannot move is tested where it stands.
         stays = [p for p in placements if origin.kind == "rule" and p.node in origin.subjects]
         is_exact = is_complete and not stays and all(p.path.is_necessary for p in placements)
         is_as_severe = all(rule.severity == origin.severity for rule in rules)
@@ -216,13 +204,10 @@ class Propagator:
             is_sufficient=is_complete,
             is_redundant=is_exact and is_as_severe and origin.kind != "rule",
         )
-        crossed = dict.fromkeys(node_of(trace.goal.place) for trace, _ in found if trace.upstream)
+        passed = dict.fromkeys(node_of(trace.goal.place) for trace, _ in found if trace.upstream)
         own = [origin.unique_id] if self.origin_goals.of(origin).is_compiled else []
-        return OriginResult(
-            outcome,
-            rules,
-            (*own, *(uid for uid in crossed if uid in self.project.nodes)) if rules else (),
-        )
+        crossed = (*own, *(uid for uid in passed if uid in self.project.nodes))
+        return OriginResult(outcome, rules, crossed if rules else ())
 
     def _objection(self, origin: Origin, placed: Placement) -> Reason | None:
         """Why this rule must not become a test at this node, if so."""

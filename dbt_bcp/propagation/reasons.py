@@ -26,13 +26,14 @@ def proof(found: Proof, project: Project, names: Mapping[str, str]) -> str:
     return f"in {where}, {found.note}" if found.note else f"the SQL of {where} guarantees it"
 
 
-def contradiction(found: Proof, project: Project, names: Mapping[str, str]) -> str:
+def contradiction(found: Proof, project: Project, names: Mapping[str, str]) -> Reason:
     if found.cites:
-        return f"every row that passes {abridged(names[test] for test in found.cites)} violates it"
-    if axiom := found.discarded_by:
-        return f"every row that passes {_operation(axiom, project)} violates it"
-    where = f" from {project.label(node_of(found.place))}" if found.place else ""
-    return f"every row that arrives{where} violates it"
+        rows = f"passes {abridged(names[test] for test in found.cites)}"
+    elif axiom := found.discarded_by:
+        rows = f"passes {_operation(axiom, project)}"
+    else:
+        rows = f"arrives from {project.label(node_of(found.place))}" if found.place else "arrives"
+    return Reason("always_violated", f"every row that {rows} violates it")
 
 
 def clash(node: str, others: Iterable[str], project: Project, names: Mapping[str, str]) -> str:

@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from dbt_bcp.project.nodes import Severity
-from dbt_bcp.propagation.reason_codes import ReasonCode
+from dbt_bcp.propagation.reason_codes import Reason, ReasonCode
 from dbt_bcp.rules.rule import Rule, Strength
 
 Status = Literal["moved", "partial", "kept", "proven", "covered", "contradiction", "unsupported"]
@@ -48,6 +48,10 @@ class Stop(Struct, frozen=True, kw_only=True):
     operation: str  # "aggregate", "left join", "incremental model"
     reason: str  # a phrase that completes "stops in <node>: "
     code: ReasonCode | None = None  # the kind of `reason`, for programs
+
+
+def stop_of(node: str, operation: str, reason: Reason) -> Stop:
+    return Stop(node=node, operation=operation, reason=reason.words, code=reason.code)
 
 
 class Outcome(Struct, frozen=True, kw_only=True):

@@ -32,9 +32,8 @@ def distinct(axiom: Distinct, rule: Rule, _: StepContext) -> Iterator[Step]:
     loss = Reason("distinct", "DISTINCT merges equal rows")
     if not axiom.schema.is_open:
         columns = [field.term for field in axiom.schema.fields]
-        yield from determined(
-            axiom.input, rule, columns, "DISTINCT leaves one row for each key", loss
-        )
+        note = "DISTINCT leaves one row for each key"
+        yield from determined(axiom.input, rule, columns, note, loss)
     yield sufficient(axiom.input, rule, loss, "proof")
 
 

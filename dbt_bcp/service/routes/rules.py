@@ -8,8 +8,7 @@ from fastapi import APIRouter, Response
 from msgspec import Struct
 
 from dbt_bcp.api.explain import explain
-from dbt_bcp.api.previews import Preview, previews
-from dbt_bcp.api.propagate import propagate
+from dbt_bcp.api.propagate import Preview, previews, propagate
 from dbt_bcp.propagation.results import Outcome, Status
 from dbt_bcp.reports.explain import DerivationStep
 from dbt_bcp.reports.propagate.findings import GeneratedTest, OpaqueModel
