@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, Generic, TypeVar, cast
 
-Owner = TypeVar("Owner")
+Argument = TypeVar("Argument")
 T = TypeVar("T")
 
 
@@ -21,7 +21,7 @@ class cached(Generic[T]):
         return value
 
 
-def cached_on_argument(derive: Callable[[Owner], T]) -> Callable[[Owner], T]:
+def cached_on_argument(derive: Callable[[Argument], T]) -> Callable[[Argument], T]:
     """Keep a function's result on its argument, such as a `Project` or a `Graph`.
 
     It is a cached property that a higher layer can add. Unlike `functools.cache`, it lets a
@@ -30,9 +30,9 @@ def cached_on_argument(derive: Callable[[Owner], T]) -> Callable[[Owner], T]:
     name = f"{derive.__module__}.{derive.__qualname__}"
 
     @wraps(derive)
-    def get(owner: Owner) -> T:
-        if name not in owner.__dict__:
-            owner.__dict__[name] = derive(owner)
-        return cast(T, owner.__dict__[name])
+    def get(argument: Argument) -> T:
+        if name not in argument.__dict__:
+            argument.__dict__[name] = derive(argument)
+        return cast(T, argument.__dict__[name])
 
     return get

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from dbt_bcp.evolution.decisions import Reaction, decision, decision_key, owners
 from dbt_bcp.evolution.findings import Finding
 from dbt_bcp.evolution.messages import ColumnEffect, Message, ResolvedEvent
-from dbt_bcp.evolution.policies import AnyResource, AppliedPolicy
+from dbt_bcp.evolution.policies import AppliedPolicy
 from dbt_bcp.evolution.results import (
     Decision,
     Impact,
@@ -24,6 +24,7 @@ from dbt_bcp.evolution.rewriting.placement import Template
 from dbt_bcp.evolution.rewriting.splices import Obstacle, Splice
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
+from dbt_bcp.project.resources import Resource
 
 _REGENERATE = "Generated tests are affected: afterwards, compile and run `propagate --write`."
 
@@ -61,7 +62,7 @@ class ImpactCollector:
     def record(
         self,
         change: ResolvedEvent,
-        resource: AnyResource,
+        resource: Resource,
         findings: Sequence[Finding],
         reaction: Reaction,
         is_unedited: bool = False,
@@ -173,7 +174,7 @@ class ImpactCollector:
         keys = [] if impact.decision else self._decisions_on_path(impact)
         return replace(impact, decision=keys[-1]) if keys else impact
 
-    def _place(self, resource: AnyResource, finding: Finding) -> tuple[str | None, int | None]:
+    def _place(self, resource: Resource, finding: Finding) -> tuple[str | None, int | None]:
         if not isinstance(resource, (Node, DataTest)):
             return resource.path or None, None
         if isinstance(resource, Node) and (finding.in_yaml or resource.resource_type == "source"):

@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple
 
 from dbt_bcp.evolution.findings import Finding
 from dbt_bcp.evolution.messages import RESHAPED, ResolvedEvent
-from dbt_bcp.evolution.policies import AnyResource, AppliedPolicy, Policies
+from dbt_bcp.evolution.policies import AppliedPolicy, Policies
 from dbt_bcp.evolution.results import Choice, Decision
 from dbt_bcp.graph.types import fits
 from dbt_bcp.project.nodes import DataTest, Node
-from dbt_bcp.project.resources import Exposure
+from dbt_bcp.project.resources import Exposure, Resource
 
 # To absorb an event is to hide it from the readers: `new as old`, a cast back, a star spelled out.
 Action = Literal["propagate", "absorb", "veto", "ask"]
@@ -30,14 +30,14 @@ class Reaction(NamedTuple):
 
     action: Action
     policies: Sequence[AppliedPolicy]  # one for each finding
-    asked: AnyResource  # whose policies decided: the resource, or the node that it is on
+    asked: Resource  # whose policies decided: the resource, or the node that it is on
 
 
 def decision_key(change: ResolvedEvent, unique_id: str) -> str:
     return f"{change.event.tag}:{change.event.target}@{unique_id}"
 
 
-def owners(resource: AnyResource) -> tuple[str, ...]:
+def owners(resource: Resource) -> tuple[str, ...]:
     if isinstance(resource, Exposure):
         return tuple(filter(None, (resource.owner.name, *resource.owner.emails)))
     stated = resource.meta.get("owner") or resource.meta.get("owners")
@@ -80,7 +80,7 @@ class PolicyResolver:
     def follower(
         self,
         change: ResolvedEvent,
-        resource: AnyResource,
+        resource: Resource,
         subject: Node | None,
         findings: Sequence[Finding],
     ) -> Reaction:
@@ -108,7 +108,7 @@ class PolicyResolver:
         return applied.policy == "block" and (applied.is_own or applied.level == "folder")
 
     def _applied(
-        self, change: ResolvedEvent, resource: AnyResource, findings: Sequence[Finding]
+        self, change: ResolvedEvent, resource: Resource, findings: Sequence[Finding]
     ) -> list[AppliedPolicy]:
         if answer := self._answers.get(decision_key(change, resource.unique_id)):
             return [AppliedPolicy(answer, "answer", "an answer")] * len(findings)
@@ -148,7 +148,7 @@ def _asks(finding: Finding, applied: AppliedPolicy) -> bool:
     return applied.policy == "prompt" and (is_reshaped or finding.effect == "breaks" or is_stated)
 
 
-def decision(change: ResolvedEvent, resource: AnyResource, findings: Sequence[Finding]) -> Decision:
+def decision(change: ResolvedEvent, resource: Resource, findings: Sequence[Finding]) -> Decision:
     """The question to put to a person, where the reaction is to ask."""
     kind, name = change.event.kind, resource.label
     propagated, blocked = _OUTCOMES.get(kind, ("it accepts the change", "the change is vetoed"))

@@ -198,7 +198,7 @@ class FindingSearch:
                     yield self._uneven(axiom, first)
         for select in positions.selects:
             for star in select.stars if select.lists_keys else ():
-                for name, cause in self._flow.marked(star.schema).items():
+                for name, cause in self._flow.affected(star.schema).items():
                     if cause.kind == "added":
                         reason = f"{name} is added behind *, and is not grouped by"
                         advice = f"add {name} to the GROUP BY, or list the columns"
@@ -284,7 +284,7 @@ class FindingSearch:
         selects = self._relation.positions.selects
         items = (item.start for select in selects for item in select.items if item.name == name)
         all_stars = (star for select in selects for star in select.stars)
-        stars = (star.start for star in all_stars if name in self._flow.marked(star.schema))
+        stars = (star.start for star in all_stars if name in self._flow.affected(star.schema))
         return next((start for each in (named, stars, items) for start in each if start >= 0), -1)
 
     def _rows(self, explained: Collection[str | None]) -> Iterator[Finding]:
@@ -339,7 +339,7 @@ def _to_edit(
 
 
 def _added_or_dropped(flow: EffectFlow, schema: Schema) -> dict[str, ColumnEffect]:
-    causes = flow.marked(schema).items()
+    causes = flow.affected(schema).items()
     return {name: cause for name, cause in causes if cause.kind in ("added", "dropped")}
 
 

@@ -76,7 +76,7 @@ class EffectFlow:
         if self.absorbs == "all" or root is None:
             return Message()
         others = strongest(map(self.column, schema.unlisted(_UNLISTED, stale=True)))
-        return Message({**self._unplaced(), **self.marked(schema)}, self.rows(root), others)
+        return Message({**self._unplaced(), **self.affected(schema)}, self.rows(root), others)
 
     def _unplaced(self) -> dict[str, ColumnEffect]:
         """A column that a macro may add upstream is in no schema, and any star may carry it."""
@@ -84,7 +84,7 @@ class EffectFlow:
         added = (item for sent in self.inbox.values() for item in sent.having("added").items())
         return {name: effect for name, effect in added if has_star and not effect.is_certain}
 
-    def marked(self, schema: Schema) -> dict[str, ColumnEffect]:
+    def affected(self, schema: Schema) -> dict[str, ColumnEffect]:
         """The affected columns of a schema, those that no catalog lists included."""
         names = dict.fromkeys([*(field.name for field in schema.fields), *self.names])
         effects = ((name, strongest(map(self.term, schema.candidates(name)))) for name in names)
@@ -328,7 +328,7 @@ class EffectFlow:
 
     def _effects_in(self, schemas: Iterable[Schema]) -> Iterator[ColumnEffect]:
         for schema in schemas:
-            yield from self.marked(schema).values()
+            yield from self.affected(schema).values()
             yield from filter(None, map(self.column, schema.unlisted(_UNLISTED, stale=True)))
 
     def _on_any_column(self, schema: Schema) -> ColumnEffect | None:

@@ -27,8 +27,6 @@ from dbt_bcp.project.project import Project
 from dbt_bcp.project.resources import Resource
 from dbt_bcp.project.suggestions import did_you_mean
 
-AnyResource = Resource
-
 
 class AppliedPolicy(NamedTuple):
     """The policy that prevails at a node, a column or a clause, and where it was set."""

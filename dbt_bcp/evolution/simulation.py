@@ -22,7 +22,7 @@ from dbt_bcp.evolution.event_resolution import (
 from dbt_bcp.evolution.findings import Finding, describe_change, result_may_differ, yaml_finding
 from dbt_bcp.evolution.flow import EffectFlow
 from dbt_bcp.evolution.messages import UNBOUND, Message, ResolvedEvent, effect_on, strongest
-from dbt_bcp.evolution.policies import AnyResource, Policies
+from dbt_bcp.evolution.policies import Policies
 from dbt_bcp.evolution.readers import Readers, readers_in
 from dbt_bcp.evolution.rewriting.adaptation import new_names
 from dbt_bcp.evolution.rewriting.draft import Draft
@@ -31,6 +31,7 @@ from dbt_bcp.evolution.visit import SimulationContext, Visit
 from dbt_bcp.graph.axioms import Distinct
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.nodes import DataTest, Node
+from dbt_bcp.project.resources import Resource
 
 _ON_ONE_COLUMN = ("not_null", "unique", "accepted_values")
 
@@ -136,7 +137,7 @@ class _Walk:
                 self._record_follower(change, resource, subject, findings)
 
     def _record_follower(
-        self, change: ResolvedEvent, resource: AnyResource, uid: str | None, found: list[Finding]
+        self, change: ResolvedEvent, resource: Resource, uid: str | None, found: list[Finding]
     ) -> None:
         """`uid` is the node that the test or resource is on."""
         subject = self._project.nodes.get(uid or "")

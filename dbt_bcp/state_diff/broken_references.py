@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from dbt_bcp.evolution.decisions import owners
 from dbt_bcp.evolution.events import ChangeRows, DropTable, RenameTable
-from dbt_bcp.evolution.policies import AnyResource, Policies
+from dbt_bcp.evolution.policies import Policies
 from dbt_bcp.evolution.results import Impact, ManualEdit, PathStep, ReasonCode, Simulation
 from dbt_bcp.evolution.rewriting.verification import repeated_columns
 from dbt_bcp.graph.axioms import Relation, Scan
@@ -24,6 +24,7 @@ from dbt_bcp.project.jinja.source_map import align
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.paths import readable_path
 from dbt_bcp.project.project import Project
+from dbt_bcp.project.resources import Resource
 from dbt_bcp.state_diff.compare import Difference
 from dbt_bcp.state_diff.missing_columns import faults_of_contract, faults_of_test
 
@@ -167,7 +168,7 @@ def _outside_readers(project: Project, old: Node, new: Node) -> Iterator[Impact]
             yield replace(found, effect="possible", path=(start,))
 
 
-def _impact(resource: AnyResource, code: ReasonCode, reason: str, project: Project) -> Impact:
+def _impact(resource: Resource, code: ReasonCode, reason: str, project: Project) -> Impact:
     return Impact(
         event=0,
         unique_id=resource.unique_id,

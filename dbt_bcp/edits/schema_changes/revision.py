@@ -14,13 +14,13 @@ from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution.collector import EditPlan
 from dbt_bcp.evolution.contracts_and_configs import SETTINGS
 from dbt_bcp.evolution.messages import EffectKind, ResolvedEvent
-from dbt_bcp.evolution.policies import AnyResource
 from dbt_bcp.evolution.results import ManualEdit
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
+from dbt_bcp.project.resources import Resource
 
-R = TypeVar("R", bound=AnyResource)
+R = TypeVar("R", bound=Resource)
 
 # The keys of tests and configs that hold data or labels rather than SQL.
 _NOT_SQL = (

@@ -12,7 +12,7 @@ from dbt_bcp.graph.terms import Call, Term
 def is_absorbed_at(flow: EffectFlow, star: Star) -> bool:
     return flow.absorbs == "all" and any(
         cause.kind in ("renamed", "added", "retyped") and cause.is_certain
-        for cause in flow.marked(star.schema).values()
+        for cause in flow.affected(star.schema).values()
     )
 
 
