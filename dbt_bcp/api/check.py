@@ -21,12 +21,12 @@ from dbt_bcp.checks.answers import Answer
 from dbt_bcp.checks.callables import Callback, Violation
 from dbt_bcp.checks.dbt import Dbt, DbtOptions
 from dbt_bcp.checks.handlers import Handlers
-from dbt_bcp.checks.session import Progress, Session
+from dbt_bcp.checks.session import Session
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.config.handlers import is_callable
 from dbt_bcp.project.nodes import Severity
-from dbt_bcp.propagation.results import StopAt
+from dbt_bcp.propagation.results import Progress, StopAt
 from dbt_bcp.reports.check import CheckFindings, check_report
 from dbt_bcp.reports.outline import Format
 from dbt_bcp.store.store import Store

@@ -29,8 +29,8 @@ from dbt_bcp.checks.ephemerals import compiled
 from dbt_bcp.checks.jobs import Check, Job, jobs_for
 from dbt_bcp.errors import BcpError
 from dbt_bcp.project.project import Project
+from dbt_bcp.propagation.results import Progress
 
-Progress = Callable[[int, int], None]  # the rules that have an answer, and all
 Alarm = Callable[[str, int], None]  # a rule that was just found violated, and its failures
 
 RESTART_SECONDS = 20  # the saving that is worth another start of dbt

@@ -17,7 +17,7 @@ from dbt_bcp.evolution.results import (
     ImpactStatus,
     ManualEdit,
     PathStep,
-    Simulation,
+    SimulationFindings,
     Unanalysed,
 )
 from dbt_bcp.evolution.rewriting.placement import Template
@@ -32,7 +32,7 @@ _REGENERATE = "Generated tests are affected: afterwards, compile and run `propag
 class EditPlan(Struct, frozen=True, kw_only=True):
     """A simulation and the edits that it calls for. Lines count from the start of `raw_code`."""
 
-    simulation: Simulation
+    simulation: SimulationFindings
     changes: Sequence[ResolvedEvent]
     sent: Mapping[ResolvedEvent, Mapping[str, Message]]  # by the node that sent it
     code: Mapping[str, Sequence[Splice]]  # edits of `raw_code`, by unique_id
@@ -137,7 +137,7 @@ class ImpactCollector:
         vetoed = {impact.event for impact in impacts if impact.status == "vetoed"}
         unmentioned = [c for c in changes if not c.is_attested and c not in self.mentioned]
         must_regenerate = any(uid in tests and tests[uid].is_generated for uid in broken)
-        simulation = Simulation(
+        simulation = SimulationFindings(
             events=tuple(change.event for change in changes),
             impacts=tuple(sorted(impacts, key=lambda impact: impact.event)),
             decisions=tuple(

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from dbt_bcp.evolution.flow import EffectFlow
 from dbt_bcp.evolution.messages import UNBOUND, ColumnEffect, Message, ResolvedEvent, strongest
-from dbt_bcp.evolution.results import Effect, ReasonCode
+from dbt_bcp.evolution.results import Effect, ImpactCode
 from dbt_bcp.evolution.retyping import rejects
 from dbt_bcp.evolution.rewriting.splices import Splice
 from dbt_bcp.evolution.rewriting.verification import origins
@@ -29,7 +29,7 @@ class Finding(Struct, frozen=True):
 
     cause: ColumnEffect  # what happened to the input's column or rows
     effect: Effect
-    code: ReasonCode
+    code: ImpactCode
     reason: str
     column: str | None = None
     clause: str | None = None
@@ -111,7 +111,7 @@ class FindingSearch:
         for use, cause in self._uses:
             if cause.kind not in UNBOUND or use in self._generated:
                 continue
-            code: ReasonCode = "missing_column"
+            code: ImpactCode = "missing_column"
             effect = effect_if_certain(cause, "breaks")
             reason = f"{use.name} {describe_change(cause, self._change)}"
             is_implied = use.start < 0 and use.clause == "join"
@@ -332,7 +332,7 @@ class FindingSearch:
 
 
 def _to_edit(
-    cause: ColumnEffect, effect: Effect, code: ReasonCode, reason: str, advice: str | None
+    cause: ColumnEffect, effect: Effect, code: ImpactCode, reason: str, advice: str | None
 ) -> Finding:
     effect = effect_if_certain(cause, effect)
     return Finding(cause, effect, code, reason, needs_edit=True, instruction=advice)

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from dbt_bcp.evolution.messages import UNBOUND, ColumnEffect, Message, ResolvedEvent, strongest
-from dbt_bcp.evolution.retyping import fits, only_widens
+from dbt_bcp.evolution.retyping import only_widens
 from dbt_bcp.evolution.rewriting.placement import Generation
 from dbt_bcp.graph.axioms import (
     Aggregate,
@@ -30,6 +30,7 @@ from dbt_bcp.graph.operators import SURVIVES_NULL, operator_of
 from dbt_bcp.graph.schema import ANY, Schema
 from dbt_bcp.graph.sql_positions import Select
 from dbt_bcp.graph.terms import NULL, Call, Column, Subquery, Term, Unknown, is_unplaced
+from dbt_bcp.graph.types import fits
 from dbt_bcp.graph.uses import Use
 
 Absorption = Literal[

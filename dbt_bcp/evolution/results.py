@@ -15,7 +15,7 @@ Effect = Literal[
     "changes",  # it runs, but its columns, values or rows differ
     "possible",
 ]
-ReasonCode = Literal[  # docs/schema-changes.md explains each
+ImpactCode = Literal[  # docs/schema-changes.md explains each
     "event_target", "missing_column", "missing_table", "not_in_catalog", "ambiguous_column",
     "different_column", "duplicate_column", "ungrouped_column", "join_key_lost", "uneven_branches",
     "shifted_positions", "type_mismatch", "invalid_sql", "contract_mismatch", "constraint_lost",
@@ -63,13 +63,13 @@ class PathStep(Struct, frozen=True):
 class Impact(Struct, frozen=True, kw_only=True):
     """One place that one event reaches. The effect is what happens if the place is not edited."""
 
-    event: int  # an index into `Simulation.events`
+    event: int  # an index into `SimulationFindings.events`
     unique_id: str
     name: str
     resource_type: str  # dbt's: model, test, unit_test, exposure, semantic_model, ...
     effect: Effect
     reason: str  # for people
-    code: ReasonCode | None = None  # the reason, for programs; set in every result
+    code: ImpactCode | None = None  # the reason, for programs; set in every result
     is_silent: bool = False  # it still builds, but goes NULL or empty
     column: str | None = None  # of this node
     clause: str | None = None  # of its SQL, or a part of its definition such as `contract`
@@ -127,7 +127,7 @@ class LostCover(Struct, frozen=True, kw_only=True):
     fact: str  # the name of the upstream test or constraint
 
 
-class Simulation(Struct, frozen=True, kw_only=True):
+class SimulationFindings(Struct, frozen=True, kw_only=True):
     """What some events would do to a project, and the patch that adapts the project to them."""
 
     events: tuple[Event, ...]  # with nodes by their labels

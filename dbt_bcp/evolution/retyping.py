@@ -6,8 +6,7 @@ from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.operators import operator_of
 from dbt_bcp.graph.terms import Call, Term
 from dbt_bcp.graph.type_inference import family_of, is_quoted
-from dbt_bcp.graph.types import SqlType
-from dbt_bcp.graph.types import fits as fits
+from dbt_bcp.graph.types import SqlType, fits
 
 
 def only_widens(old: SqlType | None, new: SqlType | None) -> bool:

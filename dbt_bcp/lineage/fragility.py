@@ -44,7 +44,7 @@ class Score(Struct, frozen=True, kw_only=True):
     entropy: float  # in bits, of its paths over the models that they lead to
 
 
-class Ranking(Struct, frozen=True, kw_only=True):
+class RankingFindings(Struct, frozen=True, kw_only=True):
     """Source columns and models, those that a change would travel furthest from first."""
 
     columns: tuple[Score, ...]  # of sources and seeds
@@ -54,13 +54,13 @@ class Ranking(Struct, frozen=True, kw_only=True):
     opaque: tuple[tuple[str, str], ...]  # (label, reason)
 
 
-def rank(graph: Graph, chosen: Collection[str], top: int | None) -> Ranking:
+def rank(graph: Graph, chosen: Collection[str], top: int | None) -> RankingFindings:
     """Only the chosen nodes are ranked, but each by all that depends on it."""
     scores, nodes = _scores(graph), graph.project.nodes
     raw = sorted(uid for uid in chosen if nodes[uid].is_raw)
     columns = [LineagePoint(uid, name) for uid in raw for name in lineage(graph).columns[uid]]
     reasons = ((node.label, graph.relation(uid).opaque) for uid, node in nodes.items())
-    return Ranking(
+    return RankingFindings(
         columns=scores.ranking(columns, top),
         models=scores.ranking((LineagePoint(uid) for uid in chosen if not nodes[uid].is_raw), top),
         unnamed=unnamed_columns(graph, columns),

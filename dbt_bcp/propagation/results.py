@@ -14,7 +14,7 @@ from dbt_bcp.rules.rule import Rule, Strength
 Status = Literal["moved", "partial", "kept", "proven", "covered", "contradiction", "unsupported"]
 End = Literal["tested", "stopped", "proven", "covered"]
 StopAt = Literal["sources", "staging"]
-Progress = Callable[[int, int], None]  # how many origins are done, of how many
+Progress = Callable[[int, int], None]  # how many tests or rules are done, of how many
 
 
 class Options(Struct, frozen=True, kw_only=True):

@@ -28,7 +28,7 @@ _USAGES: dict[Usage, tuple[str, str]] = {
 }
 
 
-class Ranking(fragility.Ranking, frozen=True):
+class Ranking(fragility.RankingFindings, frozen=True):
     """The source columns and models whose change would reach most, and the unused columns."""
 
     def report(self, format: Format = "text") -> str:

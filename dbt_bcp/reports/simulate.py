@@ -27,7 +27,7 @@ _STATUS = {
 }
 
 
-class Simulation(results.Simulation, frozen=True):
+class Simulation(results.SimulationFindings, frozen=True):
     """What some events would do to a project, and the patch that adapts the project to them."""
 
     def report(
@@ -37,7 +37,7 @@ class Simulation(results.Simulation, frozen=True):
         return format_simulation(self, known_format(format), verbose=verbose, link=link)
 
 
-def with_report(simulation: results.Simulation) -> Simulation:
+def with_report(simulation: results.SimulationFindings) -> Simulation:
     """The engine's result as the public class. The engine cannot import the reports."""
     return Simulation(**structs.asdict(simulation))
 

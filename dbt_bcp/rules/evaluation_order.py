@@ -10,7 +10,6 @@ from collections.abc import Iterable
 from itertools import count
 
 from dbt_bcp.graph.dialects import Dialect
-from dbt_bcp.graph.operators import COMPARISONS as COMPARISONS
 from dbt_bcp.graph.operators import operator_of
 from dbt_bcp.graph.terms import (
     FALSE,

@@ -9,14 +9,14 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from dbt_bcp.evolution.events import AddColumn, ConstraintEvent, DropColumn, Event, RenameColumn
-from dbt_bcp.evolution.results import Impact, Simulation
+from dbt_bcp.evolution.results import Impact, SimulationFindings
 from dbt_bcp.graph.axioms import SetOperation
 from dbt_bcp.graph.column_inputs import InputFinder
 from dbt_bcp.graph.schema import ANY
 from dbt_bcp.state_diff.compare import Difference
 
 
-def without_repaired(difference: Difference, simulation: Simulation) -> Simulation:
+def without_repaired(difference: Difference, simulation: SimulationFindings) -> SimulationFindings:
     impacts: list[Impact] = []
     fixed: set[tuple[int, str, str | None]] = set()  # (event, node, column)
     remaining: set[tuple[int, str, str | None]] = set()

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from dbt_bcp.evolution.decisions import owners
 from dbt_bcp.evolution.events import ChangeRows, DropTable, RenameTable
 from dbt_bcp.evolution.policies import Policies
-from dbt_bcp.evolution.results import Impact, ManualEdit, PathStep, ReasonCode, Simulation
+from dbt_bcp.evolution.results import Impact, ImpactCode, ManualEdit, PathStep, SimulationFindings
 from dbt_bcp.evolution.rewriting.verification import repeated_columns
 from dbt_bcp.graph.axioms import Relation, Scan
 from dbt_bcp.graph.column_inputs import InputFinder
@@ -32,8 +32,8 @@ Causes = tuple[tuple[int, ...], ...]  # for each event, indexes into `Difference
 
 
 def with_dangling(
-    difference: Difference, simulation: Simulation, causes: Causes
-) -> tuple[Simulation, Causes]:
+    difference: Difference, simulation: SimulationFindings, causes: Causes
+) -> tuple[SimulationFindings, Causes]:
     """The simulation with an impact for each such reference, and an event for its cause."""
     events, impacts = list(simulation.events), list(simulation.impacts)
     explained = {impact.unique_id for impact in impacts if impact.effect == "breaks"}
@@ -119,7 +119,7 @@ def _lines_above(node: Node, project: Project) -> int:
     return next((number for number, line in enumerate(lines) if first in line), 0)
 
 
-def _unresolved(graph: Graph, relation: Relation) -> Iterator[tuple[Use, ReasonCode, str]]:
+def _unresolved(graph: Graph, relation: Relation) -> Iterator[tuple[Use, ImpactCode, str]]:
     """The names that match no column or several, or that the catalog does not list."""
     finder = InputFinder(relation)
     for use in relation.uses:
@@ -168,7 +168,7 @@ def _outside_readers(project: Project, old: Node, new: Node) -> Iterator[Impact]
             yield replace(found, effect="possible", path=(start,))
 
 
-def _impact(resource: Resource, code: ReasonCode, reason: str, project: Project) -> Impact:
+def _impact(resource: Resource, code: ImpactCode, reason: str, project: Project) -> Impact:
     return Impact(
         event=0,
         unique_id=resource.unique_id,

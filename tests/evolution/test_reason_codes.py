@@ -5,7 +5,7 @@ from typing import get_args
 
 import pytest
 
-from dbt_bcp.evolution.results import ReasonCode
+from dbt_bcp.evolution.results import ImpactCode
 from tests.evolution.trial import Trial
 
 DROP = {"drop": "raw.orders.amount"}
@@ -44,4 +44,4 @@ def test_sql_that_does_not_parse_may_pass_the_column_on_and_may_filter_by_it():
 
 def test_the_manual_explains_every_code():
     manual = (Path(__file__).parents[2] / "docs" / "schema-changes.md").read_text()
-    assert [code for code in get_args(ReasonCode) if f"`{code}`" not in manual] == []
+    assert [code for code in get_args(ImpactCode) if f"`{code}`" not in manual] == []

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from dbt_bcp.evolution.events import DropColumn
-from dbt_bcp.evolution.results import Impact, PathStep, Simulation, Unanalysed
+from dbt_bcp.evolution.results import Impact, PathStep, SimulationFindings, Unanalysed
 from dbt_bcp.reports import markdown
 from dbt_bcp.reports.impact.comment import simulation_markdown
 
@@ -46,7 +46,7 @@ def simulation(count, name="m", **more):
             owners=(name,),
         )
 
-    return Simulation(
+    return SimulationFindings(
         events=(DropColumn("s", name),), impacts=tuple(map(impact, range(count))), **more
     )
 

@@ -18,7 +18,7 @@ from dbt_bcp.edits.workspace import Workspace
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution.collector import EditPlan
 from dbt_bcp.evolution.events import RenameTable
-from dbt_bcp.evolution.results import Impact, ManualEdit, Simulation
+from dbt_bcp.evolution.results import Impact, ManualEdit, SimulationFindings
 from dbt_bcp.evolution.rewriting.splices import Splice, spliced
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.project.columns import SIMULATION_COLUMN_CONFIGS
@@ -30,7 +30,7 @@ from dbt_bcp.project.staleness import changed_files
 
 def edit_files(
     project: Project, dialect: Dialect, plan: EditPlan
-) -> tuple[Simulation, tuple[FileEdit, ...]]:
+) -> tuple[SimulationFindings, tuple[FileEdit, ...]]:
     """The edits, and the simulation with its files' line numbers and the edits left to a person."""
     simulation = plan.simulation
     if project.root is None:

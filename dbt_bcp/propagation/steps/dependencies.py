@@ -20,12 +20,11 @@ from dbt_bcp.rules.keys import determines, fixed_by, injective_core, is_intercha
 from dbt_bcp.rules.rule import KeyRule
 
 _MOST_KEY_SETS = 4
-Terms = Sequence[Term]
 Keys = tuple[Goal, ...]  # if all of these hold, so does the dependency
 
 
 def determined(
-    axiom: Axiom, rule: KeyRule, terms: Terms, note: str, loss: Reason
+    axiom: Axiom, rule: KeyRule, terms: Sequence[Term], note: str, loss: Reason
 ) -> Iterator[Step]:
     """Steps that show that two rows which violate `rule` agree on `terms` as well."""
     rule = KeyRule((*rule.key, *fixed_by(rule.guard)), rule.guard)
@@ -33,7 +32,7 @@ def determined(
         yield Step(tuple(Branch(goal, "proof", loss) for goal in keys), note=note)
 
 
-def _key_sets(axiom: Axiom, rule: KeyRule, terms: Terms) -> Iterator[Keys]:
+def _key_sets(axiom: Axiom, rule: KeyRule, terms: Sequence[Term]) -> Iterator[Keys]:
     """Alternative sets of keys, each enough for the rule's key to determine `terms`."""
     known = [*rule.key, *map(injective_core, rule.key)]
     terms = [term for term in terms if not determines(known, term)]
@@ -50,7 +49,7 @@ def _statable(terms: Iterable[Term]) -> tuple[Term, ...]:
     return tuple(term for term in terms if not term.unknown and not term.has_subquery)
 
 
-def _below(axiom: Axiom, rule: KeyRule, terms: Terms) -> Iterator[Keys]:
+def _below(axiom: Axiom, rule: KeyRule, terms: Sequence[Term]) -> Iterator[Keys]:
     inline = partial(inlined, axiom)
     if isinstance(axiom, Projection):
         yield from _key_sets(axiom.input, rule.map(inline), [*map(inline, terms)])
@@ -62,7 +61,7 @@ def _below(axiom: Axiom, rule: KeyRule, terms: Terms) -> Iterator[Keys]:
         yield from _across(axiom, rule, terms) if _statable([axiom.on]) else ()
 
 
-def _across(join: Join, rule: KeyRule, terms: Terms) -> Iterator[Keys]:
+def _across(join: Join, rule: KeyRule, terms: Sequence[Term]) -> Iterator[Keys]:
     left, on = Side(join.left, join.right), conjuncts(join.on)
     right = left.swapped()
 
@@ -75,7 +74,7 @@ def _across(join: Join, rule: KeyRule, terms: Terms) -> Iterator[Keys]:
         guard = (*filter(side.only_own, rule.guard), *(is_not_null(own) for own, _ in pairs))
         return KeyRule((*filter(side.only_own, rule.key), *equal), guard)
 
-    def needed(side: Side, found: Terms) -> list[Term]:
+    def needed(side: Side, found: Sequence[Term]) -> list[Term]:
         return [*filter(side.own.reads, columns_in_order(*found))]
 
     if join.kind != "left" or not needed(right, terms):

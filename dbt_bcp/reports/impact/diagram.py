@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import pairwise
 
-from dbt_bcp.evolution.results import Simulation
+from dbt_bcp.evolution.results import SimulationFindings
 from dbt_bcp.reports.impact.rows import severity
 from dbt_bcp.reports.markdown import fenced
 from dbt_bcp.reports.mermaid import arrow, quoted
@@ -20,7 +20,7 @@ _STYLES = {
 }
 
 
-def impact_graph(simulation: Simulation) -> str | None:
+def impact_graph(simulation: SimulationFindings) -> str | None:
     labels: dict[str, str] = {}
     styles: dict[str, str] = {}
     edges: dict[tuple[str, str], bool] = {}

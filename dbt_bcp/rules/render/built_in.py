@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from dbt_bcp.graph.operators import COMPARISONS
 from dbt_bcp.graph.terms import NULL, Bound, Call, Column, Exists, Term, is_not_null
-from dbt_bcp.rules.evaluation_order import COMPARISONS, can_raise, is_constant
+from dbt_bcp.rules.evaluation_order import can_raise, is_constant
 from dbt_bcp.rules.rule import KeyRule, Rule
 
 
@@ -80,7 +81,7 @@ def _compares(term: Term, column: Column) -> bool:
     match term:
         case Call(op="In", args=args) | Call(op="Not", args=(Call(op="In", args=args),)):
             return args[0] == column
-        case Call(op=op, args=args) if op in COMPARISONS and op != "NullSafeEQ":
+        case Call(op=op, args=args) if op in COMPARISONS:
             return column in args
     return False
 
