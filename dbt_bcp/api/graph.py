@@ -56,11 +56,9 @@ def graph_view(
             chosen &= views.resources_around(project, start.node, direction, depth)
         if level == "column":
             return views.column_view(graph, views.places_of(graph, chosen))
-        return (
-            views.model_view(project, chosen)
-            if level == "model"
-            else views.axiom_view(graph, chosen)
-        )
+        if level == "model":
+            return views.model_view(project, chosen)
+        return views.axiom_view(graph, chosen)
 
     return analysis._run(work)
 

@@ -64,6 +64,5 @@ def _print_outcome(posted: Posted) -> None:
     if posted.outcome == "summary":
         warn(f"{posted.reason} The report is in the step summary instead.")
     else:
-        print(
-            f"Comment {posted.outcome}{f': {posted.url}' if posted.url else '.'}", file=sys.stderr
-        )
+        ending = f": {posted.url}" if posted.url else "."
+        print(f"Comment {posted.outcome}{ending}", file=sys.stderr)

@@ -124,11 +124,8 @@ def _answered(analysis: Analysis, scenario: Scenario) -> Scenario:
             break
         scenario = replace(scenario, answers={**scenario.answers, decisions[0].key: choice})
         policy = as_policy(analysis, decisions[0], choice)
-        if (
-            policy
-            and analysis._project.root
-            and _reply("Remember this as its policy? [y/N] ") in ("y", "yes")
-        ):
+        question = "Remember this as its policy? [y/N] "
+        if policy and analysis._project.root and _reply(question) in ("y", "yes"):
             print(f"Saved in {set_policies(analysis, policy, write=True).file}.", file=sys.stderr)
     return scenario
 

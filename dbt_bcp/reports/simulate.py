@@ -51,9 +51,11 @@ def format_simulation(
 ) -> str:
     """As `Simulation.report`, but an unknown format gives text."""
     if format == "markdown":
-        from dbt_bcp.reports.impact.comment import simulation_markdown  # which imports this module
+        # These import this module.
+        from dbt_bcp.reports.impact.comment import review_markdown
+        from dbt_bcp.reports.impact.words import of_simulation
 
-        return simulation_markdown(simulation, link)
+        return review_markdown(of_simulation(simulation), link)
     return _as_json(simulation) if format == "json" else _as_text(simulation, verbose)
 
 
@@ -136,22 +138,14 @@ def _event(simulation: Simulation, index: int, verbose: bool) -> list[Line]:
         else:
             lines.append(_node(impacts, limit))
     if uncertain:
-        lines.append(
-            line(
-                f"The results of {counted(len(uncertain), 'test')} may differ: ",
-                listed(uncertain, 3),
-                ".",
-            )
-        )
+        tests = counted(len(uncertain), "test")
+        lines.append(line(f"The results of {tests} may differ: {listed(uncertain, 3)}."))
     for lost in simulation.lost_cover:
         if lost.event == index:
             lines.append(line(f"{lost.name} can now fail: it was covered by {lost.fact}."))
     if index in simulation.unmentioned:
-        stars = (
-            "If it exists, it travels only through the stars above."
-            if lines
-            else "No star carries it anywhere."
-        )
+        carried = "If it exists, it travels only through the stars above."
+        stars = carried if lines else "No star carries it anywhere."
         unknown = "The table's columns are unknown, and nothing names this one. "
         lines.append(line(unknown, stars, " `dbt docs generate` would tell."))
     return [line(f"{simulation.events[index]}:", below=lines or [line("It reaches nothing.")])]
@@ -177,9 +171,8 @@ def _node(impacts: Sequence[Impact], limit: int | None) -> Line:
 def _where(impact: Impact) -> Line:
     place = location(impact.file, impact.line)
     place = f"{impact.package}: {place}" if impact.package else place
-    return line(
-        " ".join(filter(None, (place, impact.clause and f"({impact.clause})"))), ": ", impact.reason
-    )
+    clause = impact.clause and f"({impact.clause})"
+    return line(" ".join(filter(None, (place, clause))), ": ", impact.reason)
 
 
 def _with_owners(impact: Impact) -> str:

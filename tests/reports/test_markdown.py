@@ -11,7 +11,8 @@ from markdown_it import MarkdownIt
 from dbt_bcp.evolution.events import DropColumn
 from dbt_bcp.evolution.results import Impact, PathStep, SimulationFindings, Unanalysed
 from dbt_bcp.reports import markdown
-from dbt_bcp.reports.impact.comment import simulation_markdown
+from dbt_bcp.reports.impact.comment import review_markdown
+from dbt_bcp.reports.impact.words import of_simulation
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 ODD = 'a|b \\| `c` ``` <img src=x> [d](e) **f** @team #1 :x: </details>\n# g &amp; "]; -->'
@@ -27,6 +28,10 @@ def test_any_text_comes_out_of_a_table_or_a_list_as_it_went_in(value):
         unescape(part).replace("\u2060", "") for part in re.search(pattern, html, re.S).groups()
     ]
     assert shown == [value.strip()] * 3
+
+
+def simulation_markdown(simulation, *link, **limit):
+    return review_markdown(of_simulation(simulation), *link, **limit)
 
 
 def simulation(count, name="m", **more):

@@ -15,12 +15,11 @@ from dbt_bcp.reports.impact.words import (
     caveats,
     change_words,
     guarantee_words,
-    of_simulation,
     owner_names,
     verdict,
 )
 from dbt_bcp.reports.outline import inline_markdown
-from dbt_bcp.reports.simulate import Linker, Simulation
+from dbt_bcp.reports.simulate import Linker
 from dbt_bcp.reports.text import counted, listed, location, visible_lines
 from dbt_bcp.state_diff.changes import Guarantee
 
@@ -37,12 +36,6 @@ class _Detail(NamedTuple):
     most: int | None = None  # rows, and items of each list
 
 
-def simulation_markdown(
-    simulation: Simulation, link: Linker | None = None, limit: int = GITHUB_LIMIT
-) -> str:
-    return review_markdown(of_simulation(simulation), link, limit)
-
-
 def review_markdown(review: Review, link: Linker | None = None, limit: int = GITHUB_LIMIT) -> str:
     """At most `limit` characters. Details are cut first, and then the mildest findings."""
     table = rows(review)
@@ -57,16 +50,14 @@ def review_markdown(review: Review, link: Linker | None = None, limit: int = GIT
 
 def _detail_levels(review: Review, count: int) -> Iterator[_Detail]:
     """From the whole comment to the shortest, each leaving out more than the last."""
-    yield from (
-        _Detail(),
-        _Detail(extras=False),
-        _Detail(False, False),
-        _Detail(False, False, False),
-    )
+    yield _Detail()
+    yield _Detail(extras=False)
+    yield _Detail(extras=False, patch=False)
+    yield _Detail(extras=False, patch=False, links=False)
     most = max(count, len(review.lost_guarantees), len(review.contradictions))
     while most:
         most = most * 3 // 4
-        yield _Detail(False, False, False, most)
+        yield _Detail(extras=False, patch=False, links=False, most=most)
 
 
 class _Comment:

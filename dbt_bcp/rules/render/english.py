@@ -114,12 +114,8 @@ class _Words:
             return None
         pairs, terms = _pairs(violation), conjuncts(violation.predicate)
         others = [term for term in terms if not _pair(term)]
-        if (
-            not pairs
-            or not others
-            or not others[-1].columns
-            or violation.node not in self._project.nodes
-        ):
+        compares_tables = pairs and others and others[-1].columns
+        if not compares_tables or violation.node not in self._project.nodes:
             return None
         node, owner = self._project.nodes[violation.node], f"exists {len(self._tables)}"
         *guard, broken = (opened(Exists(violation.node, term), owner) for term in others)
