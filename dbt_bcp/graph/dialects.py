@@ -15,6 +15,7 @@ from sqlglot import exp
 from sqlglot.dialects.dialect import NormalizationStrategy
 
 from dbt_bcp.errors import BcpError
+from dbt_bcp.graph.reserved_words import is_reserved
 
 
 class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
@@ -102,19 +103,10 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
 
     def identifier(self, name: str) -> exp.Identifier:
         """A normalized name as a person would write it: bare and in lower case, if that works."""
-        is_plain = name.isascii() and name.isidentifier() and name.upper() not in self._reserved
+        is_plain = name.isascii() and name.isidentifier() and not is_reserved(name, self.name)
         if is_plain and self.normalize(name.lower()) == name:
             return exp.Identifier(this=name.lower(), quoted=False)
         return exp.Identifier(this=name, quoted=not is_plain or self.normalize(name) != name)
-
-    @cached_property
-    def _reserved(self) -> frozenset[str]:
-        usable = self.sqlglot.parser_class.ID_VAR_TOKENS
-        keywords = self.sqlglot.tokenizer_class.KEYWORDS
-        return _RESERVED.union(
-            (word for word, token in keywords.items() if token not in usable),
-            (word.upper() for word in self.sqlglot.generator_class.RESERVED_KEYWORDS),
-        )
 
 
 _FOLDING: dict[NormalizationStrategy, tuple[Callable[[str], str], bool]] = {
@@ -124,15 +116,6 @@ _FOLDING: dict[NormalizationStrategy, tuple[Callable[[str], str], bool]] = {
     NormalizationStrategy.CASE_INSENSITIVE: (str.lower, True),
     NormalizationStrategy.CASE_INSENSITIVE_UPPERCASE: (str.upper, True),
 }
-
-# Reserved in standard SQL, though sqlglot's parser takes them as names.
-_RESERVED = frozenset(
-    """ALL ANY ARRAY ASC BOTH CASE CAST CHECK COLLATE COLUMN CONSTRAINT CURRENT CURRENT_DATE
-    CURRENT_ROLE CURRENT_TIME CURRENT_TIMESTAMP CURRENT_USER DEFAULT DESC DO END EXISTS FALSE
-    FOREIGN FULL GRANT GROUP IS LEADING LEFT LIMIT LOCALTIME LOCALTIMESTAMP NATURAL OFFSET ONLY
-    ORDER PRIMARY REFERENCES RIGHT ROW ROWS SESSION_USER SET SOME START TABLE TO TRAILING TRUE
-    UNIQUE UPDATE USER WINDOW""".split()  # noqa: SIM905
-)
 
 _ANYWHERE = ("select", "where", "join")
 _DIALECTS = {

@@ -10,9 +10,9 @@ from dbt_bcp.propagation.guard_pruning import without_known_matches, without_kno
 from dbt_bcp.propagation.proofs import Facts, Proof
 from dbt_bcp.propagation.pushdown import Pushdown
 from dbt_bcp.propagation.reason_codes import Reason
-from dbt_bcp.propagation.sites import can_run
 from dbt_bcp.propagation.steps.step import Branch, Goal, Step
 from dbt_bcp.rules.evaluation_order import can_raise
+from dbt_bcp.rules.render.correlation import can_run
 
 TOO_MANY_PATHS = Reason(
     "too_complex", "too many paths lead further upstream, each with a rule of its own"

@@ -28,11 +28,12 @@ from dbt_bcp.graph.terms import (
     substitute,
 )
 from dbt_bcp.propagation.reason_codes import Reason, ReasonCode
-from dbt_bcp.propagation.sites import TestSites, is_decorrelatable
+from dbt_bcp.propagation.sites import TestSites
 from dbt_bcp.propagation.steps import groups, joins, rowwise, sets
 from dbt_bcp.propagation.steps.join_keys import join_key
 from dbt_bcp.propagation.steps.step import Branch, Goal, Step, StepContext, dead_end, without
 from dbt_bcp.rules.inversion import invertibles
+from dbt_bcp.rules.render.correlation import is_decorrelatable
 from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
 from dbt_bcp.rules.simplify import simplify, split
 
