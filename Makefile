@@ -2,18 +2,19 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 LOCK := requirements.lock
+TRINO_HOME ?= build/trino/opt/trino-server
 PYTEST := $(BIN)/python -m pytest $(PYTEST_ARGS)
 
 export DO_NOT_TRACK := 1
 # Without bytecode, each start of dbt takes several times as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo lint test test-postgres test-spark test-browser bench lock
+.PHONY: help demo lint test test-postgres test-spark test-trino test-clickhouse test-browser bench lock
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-15s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' Makefile
 
 demo: $(VENV)/.has-duckdb ## Run dbt-bcp on a copy of the sample project
 	@$(BIN)/python scripts/demo.py
@@ -25,13 +26,19 @@ lint: $(VENV)/.has-dev ## Check style, types and layers
 	$(BIN)/lint-imports --no-logo
 
 test: $(VENV)/.has-duckdb $(VENV)/.has-dev ## Run the tests that need only Python
-	$(PYTEST) -n auto --dist loadfile -m "not (postgres or spark or browser)"
+	$(PYTEST) -n auto --dist loadfile -m "not (postgres or spark or trino or clickhouse or browser)"
 
 test-postgres: $(VENV)/.has-duckdb $(VENV)/.has-dev $(VENV)/.has-postgres ## Run the PostgreSQL tests
 	$(PYTEST) -m postgres
 
 test-spark: $(VENV)/.has-duckdb $(VENV)/.has-dev $(VENV)/.has-spark ## Run the Spark tests (slow)
 	$(PYTEST) -m spark
+
+test-trino: $(VENV)/.has-duckdb $(VENV)/.has-dev $(VENV)/.has-trino | $(TRINO_HOME) ## Run the Trino tests (slow)
+	TRINO_HOME=$(TRINO_HOME) $(PYTEST) -m trino
+
+test-clickhouse: $(VENV)/.has-duckdb $(VENV)/.has-dev $(VENV)/.has-clickhouse ## Run the ClickHouse tests
+	$(PYTEST) -m clickhouse
 
 test-browser: $(VENV)/.has-duckdb $(VENV)/.has-dev ## Run the web page's tests in Chromium
 	$(PYTEST) -m browser
@@ -40,6 +47,10 @@ bench: $(VENV)/.has-duckdb $(VENV)/.has-dev build/colibri/bin/colibri ## Measure
 	$(BIN)/python benchmarks/speed.py --colibri build/colibri/bin/colibri $(PROJECTS)
 	$(BIN)/python benchmarks/detection.py
 	$(BIN)/python benchmarks/service.py
+
+# The server alone: it runs on the machine's Java 17.
+build/trino/opt/trino-server:
+	micromamba create --yes --quiet --prefix $(CURDIR)/build/trino -c conda-forge --no-deps trino-server=434
 
 build/colibri/bin/colibri:
 	$(PYTHON) -m venv build/colibri
