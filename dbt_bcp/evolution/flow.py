@@ -194,7 +194,7 @@ class EffectFlow:
                 rows = None if axiom.keys else _as_values(self.rows(axiom.input))
                 return strongest([self.term(axiom.measures[name]), rows])
             case Window():
-                keys = self._decides((*axiom.partition, *axiom.order))
+                keys = self._decides(axiom.keys)
                 return strongest([self._computed([axiom.function]), keys])
             case SetOperation():
                 return self._combined(axiom, name)

@@ -13,7 +13,7 @@ from typing import Literal
 from dbt_bcp.caching import cached
 from dbt_bcp.graph.schema import Schema
 from dbt_bcp.graph.sql_positions import SqlPositions
-from dbt_bcp.graph.terms import Column, Term, Unknown
+from dbt_bcp.graph.terms import Call, Column, Term, Unknown, unknowns
 from dbt_bcp.graph.uses import Use
 
 RelationKind = Literal["source", "seed", "model", "snapshot", "test", "cte", "subquery", "external"]
@@ -174,7 +174,8 @@ class Aggregate(Unary):
 
     keys: Mapping[str, Term]
     measures: Mapping[str, Term]
-    has_grouping_sets: bool = False
+    # If it has a ROLLUP, CUBE or GROUPING SETS: its items in order, as calls over the keys' terms.
+    grouping_sets: tuple[Term, ...] = ()
 
     def definition(self, column: Column) -> Term | None:
         return self.keys.get(column.name)
@@ -187,7 +188,13 @@ class Window(Unary):
     column: Column
     function: Term
     partition: tuple[Term, ...]
-    order: tuple[Term, ...]
+    order: tuple[Term, ...]  # each is `ordered`
+    frame: Term | None = None  # a WindowSpec call over its offsets
+
+    @property
+    def keys(self) -> tuple[Term, ...]:
+        """The expressions that decide which rows the function sees."""
+        return (*self.partition, *self.order, *(self.frame.parts if self.frame else ()))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -236,9 +243,25 @@ class SetOperation(Axiom):
 class Sort(Unary):
     """ORDER BY, LIMIT, or a sample."""
 
-    keys: tuple[Term, ...]
-    is_limited: bool
+    order: tuple[Term, ...]  # each is `ordered`
+    count: Term | None = None
+    offset: Term | None = None
+    options: tuple[Term, ...] = ()  # what else picks rows: PERCENT, WITH TIES, BY, a sample
     first: int | None = None  # n, if it keeps the first n rows and no others
+
+    @property
+    def limits(self) -> tuple[Term, ...]:
+        return tuple(term for term in (self.count, self.offset, *self.options) if term is not None)
+
+    @property
+    def is_limited(self) -> bool:
+        return bool(self.limits)
+
+    @property
+    def keys(self) -> tuple[Term, ...]:
+        """What it sorts by, and those of its limits that read data."""
+        reading = (term for term in self.limits if term.columns or unknowns(term, "subquery"))
+        return (*(key.parts[0] for key in self.order), *reading)
 
     @property
     def operation(self) -> str:
@@ -273,6 +296,12 @@ class Opaque(Axiom):
     @property
     def inputs(self) -> tuple[Axiom, ...]:
         return self.ports
+
+
+def ordered(key: Term, is_descending: bool, nulls_first: bool) -> Call:
+    """A key of an ORDER BY with its direction, which `Call.flag` reads."""
+    flags = ("desc", "constant", is_descending or None), ("nulls_first", "constant", nulls_first)
+    return Call("Ordered", (key,), (("this", "one", 1), *flags))
 
 
 def row_terms(axiom: Axiom) -> tuple[Term, ...]:

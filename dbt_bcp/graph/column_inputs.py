@@ -70,7 +70,7 @@ def terms_of(axiom: Axiom) -> tuple[Term, ...]:
         case Aggregate():
             return (*axiom.keys.values(), *axiom.measures.values())
         case Window():
-            return (axiom.function, *axiom.partition, *axiom.order)
+            return (axiom.function, *axiom.keys)
         case Expand():
             return axiom.arguments
     return row_terms(axiom)
@@ -129,7 +129,7 @@ class InputFinder:
             case Aggregate():
                 return self.term(axiom.measures[name])
             case Window():
-                keys = self.terms((*axiom.partition, *axiom.order))
+                keys = self.terms(axiom.keys)
                 return self.term(axiom.function) | {key._replace(is_value=False) for key in keys}
             case SetOperation():
                 ports = len(axiom.branches) if axiom.kind == "union" else 1

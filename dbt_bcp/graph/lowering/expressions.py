@@ -10,6 +10,7 @@ from sqlglot import exp
 from dbt_bcp.graph.functions import NILADIC, is_volatile
 from dbt_bcp.graph.lowering.context import Ctes, Lowered, LoweringContext, place_of
 from dbt_bcp.graph.lowering.scope import Resolution, Scope, among
+from dbt_bcp.graph.lowering.windows import lower_over
 from dbt_bcp.graph.schema import ANY, Schema
 from dbt_bcp.graph.syntax import to_term, to_term_below
 from dbt_bcp.graph.terms import (
@@ -214,21 +215,7 @@ class Expressions:
 
     def _window(self, node: exp.Window) -> Term:
         inside = replace(self, clause="window") if self.clause == "select" else self
-        partition: list[exp.Expr] = []
-        order: list[exp.Expr] = []
-        seen: set[str] = set()
-        spec: exp.Window | None = node
-        while spec is not None:
-            partition += spec.args.get("partition_by") or []
-            order += spec.args["order"].expressions if spec.args.get("order") else []
-            base = spec.alias.lower()
-            spec = None if base in seen else self.windows.get(base)
-            seen.add(base)
-        args = (
-            self._function(node.this),
-            call("Tuple", *map(inside, partition)),
-            call("Tuple", *map(inside, order)),
-        )
+        args = self._function(node.this), *lower_over(inside, node, self.windows)
         return Unknown("window", "a window function", self.context.new_id(), args)
 
     def _subquery(self, query: exp.Expr, is_correlated: bool) -> Lowered:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from sqlglot import exp
 
-from dbt_bcp.graph.axioms import Axiom, Expand, Join, JoinKind, Relation, Sort, Values
+from dbt_bcp.graph.axioms import Axiom, Expand, Join, JoinKind, Relation, Values
 from dbt_bcp.graph.lowering.context import (
     Ctes,
     Lowered,
@@ -17,6 +17,7 @@ from dbt_bcp.graph.lowering.context import (
     place_of,
 )
 from dbt_bcp.graph.lowering.expressions import Expressions
+from dbt_bcp.graph.lowering.ordering import sampled
 from dbt_bcp.graph.lowering.scope import Scope
 from dbt_bcp.graph.schema import Field, Schema, UnknownColumns, own_fields
 from dbt_bcp.graph.sql_positions import ColumnList, TableUse
@@ -81,24 +82,23 @@ class FromClause:
         """A table or subquery, with its sample, pivots and any joins that hang on it."""
         if isinstance(node, exp.Final):
             plan = self.item(node.this)
-            return plan._replace(axiom=self._limited(plan.axiom))
+            final = Unknown("construct", "FINAL", self.context.new_id())
+            return plan._replace(axiom=sampled(self.context, plan.axiom, final))
         if _expands(node):
             return self.joined(self._expand(self.unit(), node, is_outer=False), node)
         plan = self._relation(node)
         plan = plan._replace(schema=renamed(self.context, plan.schema, node.args.get("alias")))
-        if node.args.get("sample"):
-            plan = plan._replace(axiom=self._limited(plan.axiom))
         if node.args.get("when") or node.args.get("version") or node.args.get("changes"):
             plan = plan._replace(axiom=self.context.barrier(plan.axiom, "it reads an older state"))
         self._name(node, plan.schema)
+        if sample := node.args.get("sample"):
+            how = replace(self.term, scope=replace(self.scope, star=plan.schema))(sample)
+            plan = plan._replace(axiom=sampled(self.context, plan.axiom, how))
         for pivot in node.args.get("pivots") or ():
             self.scope.star = plan.schema
             plan = lower_pivot(self.term, plan, pivot)
             self._name(pivot if pivot.alias else node, plan.schema)
         return self.joined(plan, node)
-
-    def _limited(self, axiom: Axiom) -> Axiom:
-        return self.context.add(Sort(self.context.new_id(), axiom, (), is_limited=True))
 
     def _name(self, node: exp.Expr, schema: Schema) -> None:
         alias = node.args.get("alias")

@@ -12,8 +12,9 @@ from dbt_bcp.graph.axioms import Opaque, Relation
 from dbt_bcp.graph.lowering.context import Ctes, Lowered, LoweringContext, NotUnderstoodError
 from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.lowering.from_clause import FromClause, lower_pivot, lower_values, renamed
+from dbt_bcp.graph.lowering.ordering import limit_keys, sampled, sort_order, sorted_rows
 from dbt_bcp.graph.lowering.scope import Resolution, Scope
-from dbt_bcp.graph.lowering.select import lower_select, sort_keys, sorted_plan
+from dbt_bcp.graph.lowering.select import lower_select
 from dbt_bcp.graph.lowering.set_operations import lower_set_operation
 from dbt_bcp.graph.schema import Schema, UnknownColumns, own_fields
 from dbt_bcp.graph.terms import Column
@@ -52,7 +53,11 @@ def _body(context: LoweringContext, query: exp.Expr, ctes: Ctes, outer: Scope | 
     else:
         raise NotUnderstoodError(query.key.upper())
     scope.star = plan.schema
-    return sorted_plan(context, plan, query, tuple(sort_keys(term, query, plan.schema)))
+    order, by = sort_order(term, query, plan.schema), limit_keys(term, query, plan.schema)
+    axiom = sorted_rows(term, plan.axiom, query, order, by)
+    if sample := query.args.get("sample"):
+        axiom = sampled(context, axiom, term(sample))
+    return Lowered(axiom, plan.schema)
 
 
 def _with(context: LoweringContext, clause: exp.With, ctes: Ctes, outer: Scope | None) -> Ctes:

@@ -6,21 +6,22 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from dbt_bcp.graph.axioms import Distinct, Projection, Sort
+from dbt_bcp.graph.axioms import Distinct, Projection
 from dbt_bcp.graph.lowering.context import (
     Ctes,
     Lowered,
     LoweringContext,
     NotUnderstoodError,
-    place_of,
 )
 from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.lowering.from_clause import lower_from
+from dbt_bcp.graph.lowering.grouping import Grouping, lower_group
 from dbt_bcp.graph.lowering.items import lower_items
+from dbt_bcp.graph.lowering.ordering import key_of, limit_keys, sampled, sort_order, sorted_rows
 from dbt_bcp.graph.lowering.scope import Scope
 from dbt_bcp.graph.lowering.stages import Stages
 from dbt_bcp.graph.schema import Field, Schema, UnknownColumns
-from dbt_bcp.graph.sql_positions import Ordinal, Select
+from dbt_bcp.graph.sql_positions import Select
 from dbt_bcp.graph.terms import TRUE, Column, Term, Unknown, all_of, call, number, unknowns
 from dbt_bcp.graph.type_inference import type_of
 from dbt_bcp.graph.uses import Clause
@@ -53,16 +54,17 @@ def lower_select(
     stages = Stages(context, axiom)
     stages.filter(condition("where", "prewhere", "where"))
     group = select.args.get("group")
-    keys = _group_keys(reader("group by"), group, items) if group else []
+    grouping = lower_group(reader("group by"), group, items) if group else Grouping()
     having, qualify = condition("having", "having"), condition("qualify", "qualify")
-    order = sort_keys(reader("order by"), select, items)
+    order = sort_order(reader("order by"), select, items)
+    by = limit_keys(reader("order by"), select, items)
     first_row = _distinct_on(reader("order by"), select, items, order)
 
-    terms = [*items.terms, having, qualify, first_row, *order]
+    terms = [*items.terms, having, qualify, first_row, *order, *by]
     if group or having != TRUE or any(unknowns(term, "aggregate") for term in terms):
         if items.is_open:
             raise NotUnderstoodError("GROUP BY over a star whose columns are unknown")
-        stages.aggregate(keys, terms, group is not None and _has_grouping_sets(group))
+        stages.aggregate(grouping, terms)
         items = Schema(items.fields)
     stages.filter(having)
     stages.windows(terms)
@@ -74,79 +76,14 @@ def lower_select(
     written.project = plan.axiom.id if plan.axiom is not stages.axiom else ""
     if select.args.get("distinct") and first_row == TRUE:
         plan = plan._replace(axiom=context.add(Distinct(context.new_id(), *plan)))
-    plan = sorted_plan(context, plan, select, tuple(map(stages.lifted, order)))
+    order, by = [*map(stages.lifted, order)], [*map(stages.lifted, by)]
+    plan = plan._replace(axiom=sorted_rows(reader("order by"), plan.axiom, select, order, by))
+    if sample := select.args.get("sample"):
+        plan = plan._replace(axiom=sampled(context, plan.axiom, base(sample)))
     written.root, written.schema = plan.axiom.id, plan.schema
     written.lists_keys = group is not None and not group.args.get("all")
     context.positions.selects.append(written)
     return plan
-
-
-def sort_keys(term: Expressions, query: exp.Expr, items: Schema) -> list[Term]:
-    order = query.args.get("order")
-    keys = [ordered.this for ordered in order.expressions] if order else []
-    bounds = filter(None, map(query.args.get, ("limit", "offset")))
-    # A subquery in LIMIT decides which rows stay, as the keys do.
-    counts = [term(n) for bound in bounds for n in bound.iter_expressions() if n.find(exp.Query)]
-    if any(isinstance(key, exp.Var) for key in keys):  # ORDER BY ALL
-        return [*items.terms, *counts]
-    return [*(_key(term, key, items) for key in keys), *counts]
-
-
-def sorted_plan(
-    context: LoweringContext, plan: Lowered, query: exp.Expr, keys: tuple[Term, ...]
-) -> Lowered:
-    limit = query.args.get("limit")
-    is_limited = bool(limit or query.args.get("offset") or query.args.get("sample"))
-    axiom = plan.axiom
-    if keys or is_limited:
-        axiom = context.add(Sort(context.new_id(), axiom, keys, is_limited, _first(context, query)))
-    if limit is not None and limit.expression == exp.Literal.number(0):
-        axiom = context.barrier(axiom, "it was compiled to be empty (limit 0)")
-    return Lowered(axiom, plan.schema)
-
-
-def _first(context: LoweringContext, query: exp.Expr) -> int | None:
-    """The n of a plain LIMIT n, with no offset and no Jinja in it."""
-    limit = query.args.get("limit")
-    if not isinstance(limit, exp.Limit) or query.args.get("offset") or query.args.get("sample"):
-        return None
-    count, *others = limit.iter_expressions()
-    is_plain = isinstance(count, exp.Literal) and count.is_int and not others
-    return int(count.name) if is_plain and context.span_at(count) is None else None
-
-
-def _key(term: Expressions, node: exp.Expr, items: Schema) -> Term:
-    """An item of GROUP BY or ORDER BY, which may be an ordinal."""
-    if not (isinstance(node, exp.Literal) and node.is_int):
-        return term(node)
-    position = int(node.name)
-    term.context.positions.ordinals.append(Ordinal(position, *place_of(node), term.clause, items))
-    if 0 < position <= len(items.leading):
-        return items.leading[position - 1].term
-    if not items.is_open:
-        term.context.faults.append(f"{term.clause.upper()} {position} is not in the select list")
-    return Unknown("ambiguous", f"column {position}", term.context.new_id())
-
-
-def _group_keys(term: Expressions, group: exp.Expr, items: Schema) -> list[Term]:
-    if group.args.get("all") and not group.expressions:
-        return [t for t in items.terms if t.columns and not unknowns(t, "aggregate", "window")]
-
-    def flattened(node: exp.Expr) -> list[exp.Expr]:
-        if isinstance(node, exp.Paren):
-            return flattened(node.this)
-        if isinstance(node, (exp.Group, exp.Tuple, *_GROUPING_SETS)):
-            return [leaf for child in node.iter_expressions() for leaf in flattened(child)]
-        return [node]
-
-    return [_key(term, node, items) for node in flattened(group)]
-
-
-_GROUPING_SETS = (exp.Rollup, exp.Cube, exp.GroupingSets)
-
-
-def _has_grouping_sets(group: exp.Expr) -> bool:
-    return bool(group.args.get("totals")) or group.find(*_GROUPING_SETS) is not None
 
 
 def _distinct_on(term: Expressions, select: exp.Select, items: Schema, order: list[Term]) -> Term:
@@ -155,7 +92,7 @@ def _distinct_on(term: Expressions, select: exp.Select, items: Schema, order: li
     if on is None:
         return TRUE
     nodes = on.expressions if isinstance(on, exp.Tuple) else [on]
-    keys = [_key(term, exp.Ordered(this=node.copy()).this, items) for node in nodes]
+    keys = [key_of(term, exp.Ordered(this=node.copy()).this, items) for node in nodes]
     args = (call("RowNumber"), call("Tuple", *keys), call("Tuple", *order))
     return call("EQ", Unknown("window", "DISTINCT ON", term.context.new_id(), args), number(1))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dbt_bcp.graph.axioms import Aggregate, Axiom, Expand, Filter, Window
 from dbt_bcp.graph.lowering.context import LoweringContext
+from dbt_bcp.graph.lowering.grouping import Grouping
 from dbt_bcp.graph.terms import TRUE, Call, Column, Term, Unknown, UnknownKind, rewrite, unknowns
 from dbt_bcp.graph.type_inference import type_of
 
@@ -21,6 +22,9 @@ class Stages:
         """The term over the columns that the stages so far put out."""
         return rewrite(term, self._columns.get) if self._columns else term
 
+    def _lifted_parts(self, term: Term) -> Term:
+        return term.with_parts(tuple(map(self.lifted, term.parts)))
+
     def filter(self, predicate: Term) -> None:
         """Add a WHERE, HAVING or QUALIFY, unless it is TRUE."""
         context, predicate = self.context, self.lifted(predicate)
@@ -31,7 +35,7 @@ class Stages:
             reason = "its filter depends on what the warehouse held at compile"
             self.axiom = context.barrier(self.axiom, reason)
 
-    def aggregate(self, keys: list[Term], terms: list[Term], has_grouping_sets: bool) -> None:
+    def aggregate(self, grouping: Grouping, terms: list[Term]) -> None:
         owner, below = self.context.new_id(), self.axiom
         measures: dict[str, Term] = {}
 
@@ -53,24 +57,27 @@ class Stages:
             return None
 
         groups: dict[str, Term] = {}
-        for key in dict.fromkeys(keys):
+        for key in dict.fromkeys(grouping.keys):
             define(groups, "key:", key, key)
-            if not key.columns and not has_grouping_sets:
+            if not key.columns and not grouping.sets:
                 del self._columns[key]  # a constant means the same in every other term
         for term in terms:
             rewrite(term, measure)
-        self.axiom = self.context.add(Aggregate(owner, below, groups, measures, has_grouping_sets))
+        self.axiom = self.context.add(Aggregate(owner, below, groups, measures, grouping.sets))
         self.is_grouped = True
 
     def windows(self, terms: list[Term]) -> None:
         for unknown in reversed([found for term in terms for found in unknowns(term, "window")]):
             if unknown not in self._columns:
-                function, partition, order = unknown.args
-                function = function.with_parts(tuple(map(self.lifted, function.parts)))
+                function, *over = unknown.args
+                function = self._lifted_parts(function)
                 owner = self.context.new_id()
                 column = self._columns[unknown] = Column(owner, "window", type_of(function))
-                keys = [tuple(map(self.lifted, terms.parts)) for terms in (partition, order)]
-                self.axiom = self.context.add(Window(owner, self.axiom, column, function, *keys))
+                partition, order, *frame = map(self._lifted_parts, over)
+                window = Window(
+                    owner, self.axiom, column, function, partition.parts, order.parts, *frame
+                )
+                self.axiom = self.context.add(window)
 
     def expansions(self, terms: list[Term]) -> None:
         """A function that nobody declares may return many rows, where the dialect allows that."""

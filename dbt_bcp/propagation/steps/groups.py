@@ -48,7 +48,7 @@ _LEAST_VALUE = {"rank": 1, "count": 0}
 
 
 def aggregate(axiom: Aggregate, rule: Rule, context: StepContext) -> Iterator[Step]:
-    if axiom.has_grouping_sets:
+    if axiom.grouping_sets:
         yield _grouping_sets(axiom, rule, context)
     elif isinstance(rule, KeyRule):
         yield from _aggregate_key(axiom, rule)
@@ -250,7 +250,7 @@ def _counts_rows(axiom: Window) -> bool:
         case Call("RowNumber"):
             return True
         case Call("Count", ()):
-            return not axiom.order
+            return not axiom.order and axiom.frame is None
     return False
 
 
