@@ -1,48 +1,90 @@
-"""Runs a pipeline on DuckDB, and checks every claim that propagation makes about it."""
+"""Runs a pipeline in a warehouse, and checks every claim that propagation makes about it."""
 
 import re
+from contextlib import ExitStack
 from functools import cache
 
-import duckdb
 import jinja2
 
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.propagation.propagate import propagate
 from dbt_bcp.propagation.results import Options
 from dbt_bcp.rules.render.sql import query_sql
-from tests.propagation.pipelines import COLUMNS, SOURCES
+from tests.propagation.pipelines import SOURCES
+from tests.warehouses.engines import duckdb_engine
 
 _JINJA = jinja2.Environment()
 _JINJA.globals |= {"ref": lambda name: name, "source": lambda _, table: table}
+_OPEN = ExitStack()
 
 
 @cache
-def _warehouse():
-    return duckdb.connect(config={"threads": 1})
+def _duckdb():
+    return _OPEN.enter_context(duckdb_engine())
 
 
-def false_claims(pipeline, datasets):
+def false_claims(pipeline, datasets, engine=None):
     """Yields a description of each claim that some dataset refutes."""
+    for refuted in trials(pipeline, datasets, engine):
+        yield from refuted
+
+
+def trials(pipeline, datasets, engine=None):
+    """For each dataset on which the pipeline builds, the claims that it refutes.
+
+    The datasets are successive loads. As in `dbt build`, the tests of sources run first, while the
+    models are missing or hold the rows of the load before.
+    """
+    engine = engine or _duckdb()
     project = pipeline.project()
     graph = Graph(project)
     results = [propagate(graph, Options(strict=strict)) for strict in (False, True)]
-    queries = {f"test.shop.{name}": _bare(sql) for name, sql in pipeline.queries.items()}
+    own = {f"test.shop.{name}": _bare(sql) for name, sql in pipeline.queries.items()}
+    generated = {}
     for result in results:
+        own |= _contradicted_rows(result, pipeline, project)
         for rule in result.rules:
-            sql = query_sql(project.nodes[rule.node], rule.rule, project)
-            queries[rule.node, rule.rule] = _JINJA.from_string(sql).render()
-        for outcome in result.outcomes:
-            if outcome.code == "conflicting_tests":
-                (table,) = (n for n in project.nodes.values() if n.label in outcome.reason.split())
-                queries[outcome] = f"select 1 from {table.name}"
-            elif outcome.code == "always_violated" and outcome.name in pipeline.scopes:
-                queries[outcome] = _bare(pipeline.scopes[outcome.name])
+            if (rule.node, rule.rule) not in generated:
+                sql = query_sql(project.nodes[rule.node], rule.rule, project)
+                generated[rule.node, rule.rule] = _rendered(sql)
+    early = {key: sql for key, sql in generated.items() if project.nodes[key[0]].is_raw}
+    late = {key: sql for key, sql in generated.items() if key not in early}
+
+    engine.rows(_fresh_sources(pipeline))
     for rows in datasets:
-        if (fails := _run(pipeline, rows, queries)) is None:
+        engine.rows(_load(rows))
+        before = _failures(engine, early)
+        try:
+            engine.rows(_build(pipeline))
+        except engine.error:
             continue
-        for result, is_strict in zip(results, (False, True), strict=True):
-            for claim in _refuted(result, fails, is_strict, queries):
-                yield f"{claim}\nstrict: {is_strict}\n{pipeline}\n{rows}"
+        expected = _failures(engine, own)
+        if any(isinstance(found, Exception) for found in expected.values()):
+            continue
+        fails = before | expected | _failures(engine, late)
+        queries = own | generated
+        claims = [
+            f"a generated test crashed: {found}\n{queries[key]}"
+            for key, found in fails.items()
+            if isinstance(found, Exception)
+        ] or [
+            f"{claim}\nstrict: {is_strict}"
+            for result, is_strict in zip(results, (False, True), strict=True)
+            for claim in _refuted(result, fails, is_strict, queries)
+        ]
+        yield [f"{claim}\n{pipeline}\n{rows}" for claim in claims]
+
+
+def _contradicted_rows(result, pipeline, project):
+    """For each contradiction, a query for the rows on which its test is said to fail."""
+    queries = {}
+    for outcome in result.outcomes:
+        if outcome.code == "conflicting_tests":
+            (table,) = (n for n in project.nodes.values() if n.label in outcome.reason.split())
+            queries[outcome] = f"select 1 from {table.name}"
+        elif outcome.code == "always_violated" and outcome.name in pipeline.scopes:
+            queries[outcome] = _bare(pipeline.scopes[outcome.name])
+    return queries
 
 
 def _refuted(result, fails, is_strict, queries):
@@ -73,30 +115,44 @@ def _refuted(result, fails, is_strict, queries):
             yield f"{uid} is a contradiction, yet passed on some rows"
 
 
-def _run(pipeline, rows, queries):
-    """Which queries find rows. None if the pipeline itself cannot run on this data."""
-    db = _warehouse()
-    statements = [f"create or replace table {table} as {_values(rows[table])}" for table in SOURCES]
-    statements += [f"create or replace table {m} as {_bare(q)}" for m, q in pipeline.models.items()]
-    try:
-        db.execute(";".join(statements))
-    except (duckdb.ConversionException, duckdb.NotImplementedException):
-        return None
-    distinct = [*dict.fromkeys(queries.values())]
-    try:
-        found = {sql: bool(db.execute(sql).fetchall()) for sql in distinct}
-    except duckdb.Error as error:
-        raise AssertionError(f"a test crashed: {error}\n{pipeline}\n{rows}\n{distinct}") from error
+def _failures(engine, queries):
+    """Whether each query finds rows, or the error that it gives."""
+    found = {}
+    for sql in dict.fromkeys(queries.values()):
+        try:
+            found[sql] = bool(engine.rows(sql))
+        except engine.error as error:
+            found[sql] = error
     return {key: found[sql] for key, sql in queries.items()}
 
 
-def _values(rows):
-    def literal(value):
-        return "null" if value is None else repr(value)
+def _fresh_sources(pipeline):
+    columns = ", ".join(f"{name} {kind}" for name, kind in pipeline.columns.items())
+    drops = [f"drop table if exists {table}" for table in (*SOURCES, *pipeline.models)]
+    return ";".join([*drops, *(f"create table {table} ({columns})" for table in SOURCES)])
 
-    listed = ", ".join(f"({', '.join(map(literal, row))})" for row in rows or [(0, 0, "")])
-    columns = ", ".join(f"{name}::{kind} as {name}" for name, kind in COLUMNS.items())
-    return f"select {columns} from (values {listed}) v(a, b, s) limit {len(rows)}"
+
+def _load(rows):
+    def row(values):
+        return ", ".join("null" if value is None else f"'{value}'" for value in values)
+
+    inserts = (
+        f"insert into {table} values ({'), ('.join(map(row, listed))})"
+        for table, listed in rows.items()
+        if listed
+    )
+    return ";".join([*(f"delete from {table}" for table in rows), *inserts])
+
+
+def _build(pipeline):
+    return ";".join(
+        f"drop table if exists {name}; create table {name} as {_bare(sql)}"
+        for name, sql in pipeline.models.items()
+    )
+
+
+def _rendered(sql):
+    return _JINJA.from_string(sql).render()
 
 
 def _bare(sql):

@@ -22,7 +22,8 @@ def run(project, cache=None):
 @pytest.mark.parametrize("seed", range(25))
 def test_a_changed_model_or_test(seed):
     rng = random.Random(seed)
-    pipeline, other, first = random_pipeline(rng), random_pipeline(rng), ResultCache({})
+    pipeline, first = random_pipeline(rng), ResultCache({})
+    other = random_pipeline(rng, kinds=pipeline.kinds)
     run(pipeline.project(), first)
     if seed % 2:
         pipeline.models["m0"] = other.models["m0"]

@@ -1,0 +1,217 @@
+"""Random typed expressions, from a grammar. `<int>` in a template is any integer expression."""
+
+import re
+
+COLUMNS_OF = {
+    "int": "ab",
+    "text": "s",
+    "decimal": "d",
+    "date": "e",
+    "time": "m",
+    "bool": "f",
+    "json": "j",
+}
+_HOLE = re.compile(r"<([a-z]+)>")
+
+# Quoted literals take their type from what stands beside them, and have several spellings.
+_WORDS = {
+    "n": ["0", "1", "2", "3"],
+    "op": ["=", "<>", "<", "<=", ">", ">=", ">", ">="],
+    "fraction": ["0", "1", "2", "0.5", "1.0", "1.5", "1.50", "-0.01", "'1'", "'0.50'"],
+    "word": ["'x'", "'y'", "'x'", "'y'", "''", "'X'", "'1'", "'1.00'", "'it''s'"],
+    "day": ["'2024-01-01'", "'2024-1-1'", "'2024-01-02'", "date '2024-01-02'", "'2024-02-29'"],
+    "instant": [
+        "'2024-01-01'",
+        "'2024-01-01 00:00:00'",
+        "'2024-01-01 12:30:00'",
+        "date '2024-01-02'",
+        "timestamp '2024-01-02 00:00:00'",
+    ],
+    "truth": ["true", "false", "'true'", "'false'", "'f'", "'1'"],
+    "key": ["'k'", "'k'", "'o'", "'a.b'"],
+}
+
+
+def _choices(kind, literal):
+    """What every type has: defaults, CASE, and its extremes."""
+    return [
+        f"coalesce(<{kind}>, <{literal}>)",
+        f"coalesce(<{kind}>, <{literal}>)",
+        f"coalesce(<{kind}>, <{kind}>)",
+        f"nullif(<{kind}>, <{literal}>)",
+        f"greatest(<{kind}>, <{kind}>)",
+        f"least(<{kind}>, <{literal}>)",
+        f"case when <condition> then <{kind}> else <{literal}> end",
+        f"case when <condition> then <{kind}> when <condition> then <{literal}> end",
+    ]
+
+
+_GRAMMAR = {
+    "int": [
+        *_choices("int", "n"),
+        "(<int> + <n>)",
+        "(<n> - <int>)",
+        "(<int> * <n>)",
+        "(<int> - <int>)",
+        "(<int> % 2)",
+        "(- <int>)",
+        "abs(<int>)",
+        "coalesce(<int>, '1')",
+        "cast(<int> as bigint)",
+        "length(<text>)",
+        "(<n> + 0)",
+        "cast(null as integer)",
+        "case when <condition> then <n> end",
+        "cast(<decimal> as integer)",
+        "cast(<bool> as integer)",
+        "cast(extract(day from <date>) as integer)",
+        "cast(extract(hour from <time>) as integer)",
+        "(<date> - <date>)",
+        "length(<json> ->> <key>)",
+    ],
+    "text": [
+        *_choices("text", "word"),
+        "lower(<text>)",
+        "trim(<text>)",
+        "substring(<text>, 1, <n>)",
+        "replace(<text>, 'x', <word>)",
+        "md5(<text>)",
+        "concat(<text>, <int>)",
+        "concat_ws('-', <text>, <text>)",
+        "(<text> || <word>)",
+        "(<text> || <text>)",
+        "case when <condition> then 'x' else 'y' end",
+        "case <text> when 'x' then 'y' when 'y' then 'z' end",
+        "cast('x' as varchar)",
+        "cast(<int> as varchar)",
+        "cast(<text> as varchar(1))",
+        *(f"cast(<{kind}> as varchar)" for kind in ("decimal", "date", "time", "bool") * 2),
+        "concat(<decimal>, '')",
+        "(<json> ->> <key>)",
+        "(<json> ->> <key>)",
+        "lower(<json> ->> <key>)",
+        "upper(<json> -> 'o' ->> 'k')",
+    ],
+    "decimal": [
+        *_choices("decimal", "fraction"),
+        "(<decimal> + <n>)",
+        "(<decimal> * 2)",
+        "(<decimal> - <decimal>)",
+        "(<int> * 0.5)",
+        "abs(<decimal>)",
+        "round(<decimal>, 1)",
+        "floor(<decimal>)",
+        "cast(<decimal> as decimal(8, 1))",
+        "cast(<decimal> as decimal(10, 3))",
+        "cast(<int> as decimal(8, 2))",
+        "coalesce(<decimal>, <int>)",
+        "case when <condition> then 1 when <condition> then 0.5 else 0 end",
+    ],
+    "date": [
+        *_choices("date", "day"),
+        "(<date> + <n>)",
+        "cast(<time> as date)",
+        "cast(date_trunc('month', <date>) as date)",
+        "cast(null as date)",
+    ],
+    "time": [
+        *_choices("time", "instant"),
+        "(<time> + interval '1 day')",
+        "(<time> - interval '1 month')",
+        "date_trunc('day', <time>)",
+        "cast(<date> as timestamp)",
+        "coalesce(<time>, <date>)",
+    ],
+    "bool": [
+        *_choices("bool", "truth"),
+        *["<condition>"] * 4,
+        "(not <bool>)",
+        "coalesce(<condition>, false)",
+        "cast(<int> as boolean)",
+    ],
+    "json": [
+        "(<json> -> 'o')",
+        "coalesce(<json>, '{}')",
+        "coalesce(<json> -> 'o', <json>)",
+        "case when <condition> then <json> end",
+    ],
+    "condition": [
+        *["(<int> <op> <n>)"] * 3,
+        "(<int> <op> '1')",
+        "(<int> <op> 1.5)",
+        "(<int> / 2 <op> 1)",
+        "(<int> <op> <int>)",
+        "(<int> is not null)",
+        "(<int> is null)",
+        "(<int> between 1 and 3)",
+        "(<int> is distinct from <n>)",
+        "(<int> not in (0, 7))",
+        "(<text> = <word>)",
+        "(<text> <> <word>)",
+        "(<text> in ('x', 'y'))",
+        "(<text> like 'x%')",
+        "(<text> is not null)",
+        "(<condition> and <condition>)",
+        "(<condition> or <condition>)",
+        "(not <condition>)",
+        "(<condition> is not true)",
+        *["(<decimal> <op> <fraction>)"] * 3,
+        "(<decimal> <op> <int>)",
+        "(<decimal> in (0.5, 1))",
+        "(<decimal> is null)",
+        *["(<date> <op> <day>)"] * 3,
+        "(<date> in ('2024-01-01', '2024-1-2'))",
+        "(<date> <op> <time>)",
+        "(<date> is null)",
+        *["(<time> <op> <instant>)"] * 3,
+        "(<time> between '2024-01-01' and '2024-01-02')",
+        "(<time> is not null)",
+        *["<bool>"] * 2,
+        "(<bool> = <truth>)",
+        "(<bool> is not true)",
+        "(<bool> is null)",
+        "((<json> ->> <key>) = <word>)",
+        "((<json> -> <key>) is null)",
+        "((<json> ->> <key>) is not null)",
+    ],
+}
+_ONLY_IN = {
+    "duckdb": {
+        "int": ["(<int> // 2)", "try_cast(<text> as integer)", "json_array_length(<json> -> 'l')"],
+        "date": ["try_cast(<text> as date)"],
+        "decimal": ["try_cast(<text> as decimal(6, 2))"],
+        "text": ["regexp_extract(<text>, '[0-9]+')", "strftime(<date>, '%Y-%m')"],
+    },
+    "postgres": {
+        "int": ["(<int> / 2)", "jsonb_array_length(<json> -> 'l')"],
+        "decimal": ["(<decimal> / 4)", "cast(<decimal> as numeric)"],
+        "text": ["substring(<text> from '[0-9]+')", "to_char(<date>, 'YYYY-MM')"],
+    },
+}
+
+
+class Expressions:
+    """Expressions in one dialect, over tables that have the columns of some `kinds`."""
+
+    def __init__(self, rng, dialect, kinds):
+        self.rng = rng
+        known = {*kinds, *_WORDS, "condition"}
+        # Integers and text are in every pipeline, so a template of another type counts thrice.
+        self._templates = {
+            kind: [
+                template
+                for template in (*templates, *_ONLY_IN[dialect].get(kind, ()))
+                if known.issuperset(holes := _HOLE.findall(template))
+                for _ in range(1 if {"int", "text", *_WORDS, "condition"}.issuperset(holes) else 3)
+            ]
+            for kind, templates in _GRAMMAR.items()
+        }
+
+    def of(self, kind, tables=("",), depth=1):
+        """`tables` are the qualifiers that columns may have, such as "l."."""
+        if kind in _WORDS:
+            return self.rng.choice(_WORDS[kind])
+        if kind != "condition" and (depth < 0 or self.rng.random() < 0.5):
+            return self.rng.choice(tables) + self.rng.choice(COLUMNS_OF[kind])
+        choices = [t for t in self._templates[kind] if depth >= 0 or "<condition>" not in t]
+        return _HOLE.sub(lambda hole: self.of(hole[1], tables, depth - 1), self.rng.choice(choices))
