@@ -96,12 +96,10 @@ def _own_parts(tree: exp.Expr) -> Iterator[exp.Expr]:
 
 
 def _picks_rows(query: exp.Expr) -> bool:
-    """Whether the query's ORDER BY decides which rows it keeps."""
+    """Whether the query's ORDER BY decides which rows its LIMIT keeps."""
     if not isinstance(query, exp.Query):
         return False
-    distinct = query.args.get("distinct")
-    has_on = isinstance(distinct, exp.Distinct) and distinct.args.get("on")
-    return bool(has_on or query.args.get("limit") or query.args.get("offset"))
+    return bool(query.args.get("limit") or query.args.get("offset"))
 
 
 def _keeps_order(query: exp.Expr) -> bool:

@@ -182,7 +182,8 @@ def test_another_way_to_write_the_same_is_no_change(before, after, sources):
         (
             "select distinct on (x) x, y from @a order by x, y",
             "select distinct on (x) x, y from @a order by x, y desc",
-            "change order by m: ASC NULLS LAST, ASC NULLS LAST > ASC NULLS LAST, DESC NULLS LAST",
+            "change qualify m: ROW_NUMBER() OVER (PARTITION BY x ORDER BY x, y) = 1"
+            " > ROW_NUMBER() OVER (PARTITION BY x ORDER BY x, y DESC) = 1",
         ),
         (
             "select x from @a union all select z from @b",
