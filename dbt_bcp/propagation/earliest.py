@@ -6,18 +6,26 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from dbt_bcp.graph.axioms import Relation
-from dbt_bcp.propagation.guard_pruning import without_known_matches, without_known_presence
+from dbt_bcp.propagation.budget import Memo
+from dbt_bcp.propagation.guard_pruning import (
+    unguarded,
+    without_known_matches,
+    without_known_presence,
+)
 from dbt_bcp.propagation.proofs import Facts, Proof
 from dbt_bcp.propagation.pushdown import Pushdown
 from dbt_bcp.propagation.reason_codes import Reason
 from dbt_bcp.propagation.steps.step import Branch, Goal, Step
+from dbt_bcp.propagation.stored_models import why_not_together
 from dbt_bcp.rules.evaluation_order import can_raise
 from dbt_bcp.rules.render.correlation import can_run
 
-TOO_MANY_PATHS = Reason(
+OVER_BUDGET = Reason("too_complex", "following it upstream takes more steps than a test is allowed")
+_TOO_MANY_PATHS = Reason(
     "too_complex", "too many paths lead further upstream, each with a rule of its own"
 )
 _CANNOT_RUN = Reason("subquery", "this warehouse cannot run the subquery that its guard needs")
+_ONLY_FOR_PROOFS = Reason("unsupported_sql", "what it asks of the input may be more than it needs")
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +60,7 @@ class Tracer:
     ) -> None:
         self._pushdown, self._is_strict = pushdown, pushdown.sites.options.strict
         self._facts, self._unguarded_facts = facts, unguarded_facts
-        self._traces: dict[Goal, Trace] = {}
+        self.trace = Memo(pushdown.budget, self._trace).get
         self._beyond = self if reach is None else None
         if reach:
             self._beyond = Tracer(pushdown, facts, unguarded_facts, reach - 1)
@@ -63,11 +71,8 @@ class Tracer:
             return self._along(step, goal, self.upstream, self._facts.upstream)
         return self._along(step, goal, self.trace, self._facts.proof)
 
-    def trace(self, goal: Goal) -> Trace:
-        if goal not in self._traces:
-            is_edge = isinstance(goal.place, Relation)
-            self._traces[goal] = self._at_edge(goal) if is_edge else self.upstream(goal)
-        return self._traces[goal]
+    def _trace(self, goal: Goal) -> Trace:
+        return self._at_edge(goal) if isinstance(goal.place, Relation) else self.upstream(goal)
 
     def upstream(self, goal: Goal) -> Trace:
         """The best of the goal's steps. The goal itself is not offered as a place to test."""
@@ -90,7 +95,7 @@ class Tracer:
             trace = self._beyond.upstream(goal)
         else:
             is_raw = isinstance(goal.place, Relation) and goal.place.root is None
-            trace = Trace(goal, stops=() if is_raw else (TOO_MANY_PATHS,))
+            trace = Trace(goal, stops=() if is_raw else (_TOO_MANY_PATHS,))
         if trace.is_complete:
             return replace(trace, assumes=assumes) if assumes else trace
         # The rule ends here, so look upstream for tests that make parts of its guard needless.
@@ -99,6 +104,9 @@ class Tracer:
         why_not_testable = self._pushdown.sites.why_not_testable(goal.place.id)
         if why_not_testable is None and not can_run(goal.rule, self._pushdown.dialect):
             why_not_testable = _CANNOT_RUN
+        if why_not_testable is None:
+            rule = unguarded(goal.rule, self._pushdown.dialect) if self._is_strict else goal.rule
+            why_not_testable = why_not_together(goal.place.id, rule, self._pushdown.graph.project)
         if why_not_testable is not None:
             return replace(trace, stops=(*trace.stops, why_not_testable))
         return replace(trace, is_tested=True, is_complete=True, has_tests=True)
@@ -119,14 +127,14 @@ class Tracer:
         prove: Callable[[Goal], Proof | None],
     ) -> Trace:
         upstream: list[tuple[Branch, Trace]] = []
-        stops: list[Reason | None] = [step.gap] if step.gap else []
+        stops = [step.gap] if step.gap else []
         for branch in step.branches:
             if branch.role != "necessary" and (proof := prove(branch.goal)):
                 upstream.append((branch, Trace(branch.goal, proof=proof, is_complete=True)))
             elif self._follows(branch):
                 upstream.append((branch, follow(branch.goal)))
             else:
-                stops.append(branch.loss)
+                stops.append(branch.loss or _ONLY_FOR_PROOFS)
         traces = [trace for _, trace in upstream]
         is_complete = not stops and all(trace.is_complete for trace in traces)
         return Trace(
@@ -134,7 +142,7 @@ class Tracer:
             tuple(upstream),
             Proof(place=goal.place, note=step.note) if is_complete and not upstream else None,
             is_sufficient=not stops,
-            stops=tuple(dict.fromkeys(filter(None, stops))),
+            stops=tuple(dict.fromkeys(stops)),
             is_complete=is_complete,
             has_tests=any(trace.has_tests for trace in traces),
         )

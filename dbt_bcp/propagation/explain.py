@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -14,7 +13,6 @@ from dbt_bcp.propagation import reasons
 from dbt_bcp.propagation.earliest import Trace
 from dbt_bcp.propagation.placing import PathStrength, node_of, placement
 from dbt_bcp.propagation.propagator import Propagator
-from dbt_bcp.propagation.pushdown import TooManyPathsError
 from dbt_bcp.propagation.results import End, Options, RuleDerivation, Status
 from dbt_bcp.propagation.steps.step import through
 from dbt_bcp.rules.rule import Rule
@@ -30,9 +28,8 @@ def explain(graph: Graph, options: Options, unique_id: str) -> tuple[RuleDerivat
     if stated.unsupported:
         return ()
     is_traced = outcome.status != "contradiction" and (outcome.status != "kept" or outcome.stops)
-    with suppress(TooManyPathsError):
-        if is_traced and (root := propagator.trace(origin)).upstream:
-            return tuple(_Explainer(propagator).upstream(root, PathStrength()))
+    if is_traced and (root := propagator.trace(origin)) and root.upstream:
+        return tuple(_Explainer(propagator).upstream(root, PathStrength()))
     goals = [branch.goal for branch in stated.step.branches]
     end = _ENDS.get(outcome.status, "stopped")
     return tuple(

@@ -1,4 +1,4 @@
-"""Drops the conditions of a guard that existing tests make true of every row."""
+"""Drops the conditions of a guard that tests make true of every row, or `--strict` ignores."""
 
 from __future__ import annotations
 
@@ -23,9 +23,11 @@ from dbt_bcp.graph.terms import (
 )
 from dbt_bcp.propagation.proofs import Facts
 from dbt_bcp.propagation.steps.step import Goal, core_of, with_guard
+from dbt_bcp.rules.evaluation_order import can_raise
 from dbt_bcp.rules.implication import refute
-from dbt_bcp.rules.logic import not_true
-from dbt_bcp.rules.rule import RowRule
+from dbt_bcp.rules.logic import not_null, not_true
+from dbt_bcp.rules.nulls import non_null_when_true
+from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
 
 Rows = Sequence[tuple[str, str]]  # the rows at hand, each as its node and its columns' owner
 
@@ -66,6 +68,20 @@ def without_known_presence(goal: Goal, facts: Facts) -> tuple[Goal, frozenset[st
                     rule = with_guard(rule, (other for other in rule.guard if other != term))
                     assumes |= proof.cites
     return Goal(place, rule), assumes
+
+
+def unguarded(rule: Rule, dialect: Dialect) -> Rule:
+    """The rule for `--strict`. Guards stay if they protect a cast, or leave out NULL keys."""
+    core = core_of(rule)
+    if not core or any(map(can_raise, core)):
+        return rule
+    if not isinstance(rule, KeyRule):
+        return with_guard(rule, ())
+    present = {t for term in rule.guard for t in non_null_when_true(term, dialect)}
+    excuses = [is_not_null(key) for key in core if key in present]
+    stated = {t for key in core for t in conjuncts(not_null(key, dialect))}
+    kept = dict.fromkeys([*(term for term in rule.guard if term in stated), *excuses])
+    return with_guard(rule, kept)
 
 
 def _keys_present(term: Term) -> tuple[Term, ...]:

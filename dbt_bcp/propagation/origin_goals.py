@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.axioms import Relation, Scan
+from dbt_bcp.propagation.budget import OverBudgetError
 from dbt_bcp.propagation.proofs import TestedRules
-from dbt_bcp.propagation.pushdown import Pushdown, TooManyPathsError
+from dbt_bcp.propagation.pushdown import Pushdown
 from dbt_bcp.propagation.reason_codes import Reason, ReasonCode
 from dbt_bcp.propagation.steps.step import Branch, Goal, Step
 from dbt_bcp.rules.known_tests import checks_schema, read_by_name
@@ -43,8 +44,9 @@ class OriginGoals:
     def of(self, origin: Origin) -> OriginGoal:
         if origin.unique_id not in self._goals:
             try:
-                stated = self._read(origin)
-            except TooManyPathsError:
+                with self._pushdown.budget.attempt():
+                    stated = self._read(origin)
+            except OverBudgetError:
                 stated = _unsupported("too_complex", "its SQL has too many paths")
             if origin.kind == "rule" and stated.unsupported:
                 raise BcpError(
@@ -81,10 +83,10 @@ class OriginGoals:
             return _unsupported("unsupported_sql", words)
         query = self._graph.relation(origin.unique_id)
         if query.root is None or query.opaque:
-            return _unsupported("unsupported_sql", query.opaque) if query.opaque else OriginGoal()
+            return _unsupported("unsupported_sql", query.opaque or "it has no query")
         if not any(isinstance(a, Scan) and a.relation.is_node for a in query.axioms):
             return _NO_ROWS
-        step = self._from_query(Branch(Goal(query.root, RowRule(()))))
+        step = self._from_query(Branch(Goal(query.root, RowRule(()))), {})
         is_one_rule = step.is_exact and len(step.branches) == 1
         return OriginGoal(step, step.branches[0].goal if is_one_rule else None, is_compiled=True)
 
@@ -95,15 +97,18 @@ class OriginGoals:
             return _unsupported("unresolved_column", f"{name} has no column {missing[0]}")
         return OriginGoal(self._pushdown.normalised(goal), None if unknowns else goal)
 
-    def _from_query(self, branch: Branch) -> Step:
+    def _from_query(self, branch: Branch, known: dict[Branch, Step]) -> Step:
         """A test's query is lowered like a model; any row of it is a violation."""
         if isinstance(branch.goal.place, Relation):
             return Step((branch,))
-        first = next(self._pushdown.steps(branch.goal))
-        steps = [self._from_query(b.weakened(branch.role, branch.loss)) for b in first.branches]
-        gap = next((step.gap for step in (first, *steps) if step.gap), None)
-        branches = dict.fromkeys(found for step in steps for found in step.branches)
-        return Step(tuple(branches), gap)
+        if branch not in known:
+            first = next(self._pushdown.steps(branch.goal))
+            inputs = (found.weakened(branch.role, branch.loss) for found in first.branches)
+            steps = [self._from_query(found, known) for found in inputs]
+            gap = next((step.gap for step in (first, *steps) if step.gap), None)
+            branches = dict.fromkeys(found for step in steps for found in step.branches)
+            known[branch] = Step(tuple(branches), gap)
+        return known[branch]
 
 
 def origins_by_node(origins: tuple[Origin, ...]) -> dict[str, list[Origin]]:

@@ -7,16 +7,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from dbt_bcp.graph.axioms import Axiom, Relation
-from dbt_bcp.graph.terms import conjuncts, is_not_null
 from dbt_bcp.propagation.earliest import Trace
+from dbt_bcp.propagation.guard_pruning import unguarded
 from dbt_bcp.propagation.pushdown import Pushdown
 from dbt_bcp.propagation.results import Stop, stop_of
-from dbt_bcp.propagation.steps.step import Branch, core_of, with_guard
-from dbt_bcp.rules.evaluation_order import can_raise
-from dbt_bcp.rules.logic import not_null
-from dbt_bcp.rules.nulls import non_null_when_true
+from dbt_bcp.propagation.steps.step import Branch, with_guard
 from dbt_bcp.rules.readable import polish
-from dbt_bcp.rules.rule import KeyRule, Rule, Strength
+from dbt_bcp.rules.rule import Rule, Strength
 
 MOST_ALTERNATIVES = 4
 
@@ -70,27 +67,13 @@ def is_multiplied(root: Trace) -> bool:
 
 def placement(trace: Trace, path: PathStrength, pushdown: Pushdown) -> Placement:
     place, rule = trace.goal
-    if pushdown.sites.options.strict and (bare := _unguarded(rule, pushdown)) != rule:
+    if pushdown.sites.options.strict and (bare := unguarded(rule, pushdown.dialect)) != rule:
         rule, path = bare, path._replace(is_necessary=False)
     is_whole = pushdown.sites.window(place.id) is None
     path = PathStrength(
         path.is_necessary, path.is_sufficient and is_whole, path.assumes | trace.assumes
     )
     return Placement(place.id, polish(rule, pushdown.dialect, pushdown.functions), path)
-
-
-def _unguarded(rule: Rule, pushdown: Pushdown) -> Rule:
-    """The rule for `--strict`. Guards stay if they protect a cast, or leave out NULL keys."""
-    core = core_of(rule)
-    if not core or any(map(can_raise, core)):
-        return rule
-    if not isinstance(rule, KeyRule):
-        return with_guard(rule, ())
-    present = {t for term in rule.guard for t in non_null_when_true(term, pushdown.dialect)}
-    excuses = [is_not_null(key) for key in core if key in present]
-    stated = {t for key in core for t in conjuncts(not_null(key, pushdown.dialect))}
-    kept = dict.fromkeys([*(term for term in rule.guard if term in stated), *excuses])
-    return with_guard(rule, kept)
 
 
 def stops(trace: Trace, pushdown: Pushdown) -> Iterator[Stop]:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from dbt_bcp.graph.axioms import Axiom, Filter, Join, Relation
 from dbt_bcp.graph.terms import ROW, Call, Exists, Term, all_of, opened, subqueries
+from dbt_bcp.propagation.budget import Memo
 from dbt_bcp.propagation.pushdown import Pushdown
 from dbt_bcp.propagation.steps.step import Goal, Step
 from dbt_bcp.rules.implication import refute
@@ -40,13 +41,11 @@ class Facts:
     def __init__(self, pushdown: Pushdown, stated: Callable[[str], TestedRules]) -> None:
         self._pushdown, self._stated = pushdown, stated
         self._dialect = pushdown.dialect
-        self._proofs: dict[Goal, Proof | None] = {}
+        self.proof = Memo(pushdown.budget, self._proof).get
 
-    def proof(self, goal: Goal) -> Proof | None:
+    def _proof(self, goal: Goal) -> Proof | None:
         """Why the goal cannot be violated, if that can be shown."""
-        if goal not in self._proofs:
-            self._proofs[goal] = self.at_edge(goal) or self.upstream(goal)
-        return self._proofs[goal]
+        return self.at_edge(goal) or self.upstream(goal)
 
     def upstream(self, goal: Goal) -> Proof | None:
         """Like `proof`, but without the tests on the goal's own node."""

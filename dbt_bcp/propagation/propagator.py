@@ -1,22 +1,14 @@
 """Gives one origin (a test, constraint or configured rule) its status and its upstream rules.
 
-Where models fork and rejoin many times, the paths to a source multiply, and each has a guard of its
-own. `Pushdown` then raises `TooManyPathsError`, and a cheaper attempt takes over:
-
-1. Prove that the origin cannot fail, from the SQL and the existing tests. If the proof cites tests,
-   prefer one from the SQL alone. With too many paths, try again with most guards dropped.
-2. Otherwise trace its rules to their earliest points. With too many paths, or if one node would get
-   many tests that differ only in their guards, trace again with each of `_FALLBACK_REACHES`.
-3. Unless the data alone decides it, try to prove a contradiction, with most guards dropped.
-
-If the last attempt of a stage has too many paths as well, the origin is `kept`. Only goals that no
-earlier origin has worked out count towards "too many", so the origins before it can matter.
+1. Prove that the origin cannot fail, from the SQL and the existing tests.
+2. Otherwise trace its rules to their earliest points. If that goes over budget, it is `kept`.
+3. Unless the data alone decides it, try to prove a contradiction.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from contextlib import suppress
+from functools import cache, cached_property
 
 from msgspec.structs import replace
 
@@ -24,97 +16,61 @@ from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.terms import all_of, nodes_searched
 from dbt_bcp.propagation import reasons
-from dbt_bcp.propagation.contradictions import always_violated
-from dbt_bcp.propagation.earliest import TOO_MANY_PATHS, Trace, Tracer
+from dbt_bcp.propagation.earliest import OVER_BUDGET, Trace
 from dbt_bcp.propagation.minimising import with_guards_joined
-from dbt_bcp.propagation.origin_goals import OriginGoal, OriginGoals
-from dbt_bcp.propagation.placing import Placement, is_multiplied, node_of, placement, stops, visits
-from dbt_bcp.propagation.proofs import Facts, Proof
-from dbt_bcp.propagation.pushdown import Pushdown, TooManyPathsError, UnguardedPushdown
+from dbt_bcp.propagation.origin_goals import OriginGoal
+from dbt_bcp.propagation.placing import Placement, node_of, placement, stops, visits
+from dbt_bcp.propagation.proofs import Proof
 from dbt_bcp.propagation.reason_codes import Reason
 from dbt_bcp.propagation.results import DerivedRule, Options, OriginResult, Outcome, Status, stop_of
 from dbt_bcp.propagation.sites import TestSites
-from dbt_bcp.propagation.steps.step import Goal, Step
+from dbt_bcp.propagation.steps.step import Goal
+from dbt_bcp.propagation.walks import Walks
 from dbt_bcp.rules.origins import Origin, origins
 from dbt_bcp.rules.rule import RowRule
 
-_MOST_REMEMBERED_GOALS = 100_000
-_FALLBACK_REACHES = (4, 2, 0)  # how many models above the tested one a rule may pass through
 _IN_A_WINDOW = Reason("row_window", "it is tested in a window")
 
 
 class Propagator:
-    """Works out one origin at a time, and shares steps, proofs and traces between them."""
+    """Works out one origin at a time. Its result does not depend on the origins before it."""
 
     def __init__(self, graph: Graph, options: Options) -> None:
         self.graph, self.project, self.options = graph, graph.project, options
         self.origins = origins(graph.project)
         self.names = {origin.unique_id: origin.name for origin in self.origins}
-        self.pushdown = Pushdown(graph, TestSites(graph.project, options))
-        self.origin_goals = OriginGoals(self.pushdown, self.origins)
-        self._forget()
+        self._walks = Walks(graph, TestSites(graph.project, options), self.origins)
+        self.pushdown, self.origin_goals = self._walks.pushdown, self._walks.origin_goals
+        self._ancestors = cache(self.project.ancestors)
 
-    def _forget(self) -> None:
-        """Drop the remembered steps, proofs and traces. Few recur, so they only fill memory."""
-        pushdown, tested = self.pushdown, self.origin_goals.facts_at
-        pushdown.forget_steps()
-        self._unguarded_pushdown = UnguardedPushdown(pushdown)
-        self._facts = Facts(pushdown, tested)
-        self._sql_facts = Facts(pushdown, lambda _: ())
-        self._unguarded_facts = unguarded = Facts(self._unguarded_pushdown, tested)
-        self._tracers = [
-            Tracer(pushdown, self._facts, unguarded),
-            *(Tracer(pushdown, unguarded, unguarded, reach) for reach in _FALLBACK_REACHES),
-        ]
+    @cached_property
+    def _walks_among_models(self) -> Walks:
+        """For rules that end on a model: each EXISTS goes no further upstream than the models."""
+        sites = TestSites(self.project, self.options, reads_sources=False)
+        return Walks(self.graph, sites, self.origins)
 
     def result(self, origin: Origin) -> OriginResult:
         if reason := self._reason_to_stay(origin):
             return OriginResult(_outcome(origin, "kept", reason))
-        if self.pushdown.goal_count > _MOST_REMEMBERED_GOALS:
-            self._forget()
-        self._begin_attempt()
+        self._walks.free_memory()
         stated = self.origin_goals.of(origin)
         if stated.unsupported:
             return OriginResult(_outcome(origin, "unsupported", stated.unsupported))
-        try:
-            return self._propagated(origin, stated)
-        except TooManyPathsError:
-            return OriginResult(_outcome(origin, "kept", TOO_MANY_PATHS))
+        return self._propagated(origin, stated)
 
     def prove(self, goal: Goal) -> Proof | None:
-        """Why a goal cannot be violated, given the SQL and the tests. It has no fallback."""
-        self._begin_attempt()
-        with suppress(TooManyPathsError):
-            return self._facts.of_raw_goal(goal)
-        return None
+        """Why a goal cannot be violated, given the SQL and the tests."""
+        return self._walks.prove(goal)
 
-    def trace(self, origin: Origin) -> Trace:
-        """The origin's trace by the first tracer whose rules do not multiply, or by the last."""
-        stated = self.origin_goals.of(origin)
-        goal, is_test = self._goal_of(origin, stated), origin.kind != "rule"
-        for tracer in self._tracers[:-1]:
-            with suppress(TooManyPathsError):
-                trace = tracer.origin(stated.step, goal, is_tested_there=is_test)
-                if not is_multiplied(trace):
-                    return trace
-            self._begin_attempt()
-        return self._tracers[-1].origin(stated.step, goal, is_tested_there=is_test)
-
-    def _begin_attempt(self) -> None:
-        self.pushdown.reset_rule_counts()
-        self._unguarded_pushdown.reset_rule_counts()
-
-    def _best_proof(self, step: Step, goal: Goal) -> Proof | None:
-        """Why an origin cannot fail. A proof from the SQL alone beats one that cites tests."""
-        try:
-            proof = self._facts.of_origin(step, goal)
-            return (proof and proof.cites and self._sql_facts.of_origin(step, goal)) or proof
-        except TooManyPathsError:
-            self._begin_attempt()
-            return self._unguarded_facts.of_origin(step, goal)
-
-    def _goal_of(self, origin: Origin, stated: OriginGoal) -> Goal:
-        return stated.whole or Goal(self.graph.relation(origin.subjects[0]), RowRule(()))
+    def trace(self, origin: Origin) -> Trace | None:
+        """What becomes of the origin's rules upstream. None if every attempt is over budget."""
+        first = self._walks.trace(origin)
+        if first is None or not any(_is_beside_a_source(trace) for trace, _ in visits(first)):
+            return first
+        walks = self._walks_among_models
+        walks.free_memory()
+        second = None if walks.origin_goals.of(origin).unsupported else walks.trace(origin)
+        return max(second, first, key=_merit) if second and second.has_tests else first
 
     def _reason_to_stay(self, origin: Origin) -> Reason | None:
         subjects = [self.project.nodes[uid] for uid in origin.subjects]
@@ -136,14 +92,14 @@ class Propagator:
         return None
 
     def _propagated(self, origin: Origin, stated: OriginGoal) -> OriginResult:
-        goal = self._goal_of(origin, stated)
-        if proof := self._best_proof(stated.step, goal):
+        if proof := self._walks.proof(origin):
             return self._proven(origin, proof)
-        root = self.trace(origin)
+        if (root := self.trace(origin)) is None:
+            return OriginResult(_outcome(origin, "kept", OVER_BUDGET))
         result = self._moved(origin, root)
         if stated.whole is None or self._is_up_to_the_data(root):
             return result
-        if proof := always_violated(goal, self._unguarded_pushdown, self._unguarded_facts):
+        if proof := self._walks.contradiction(stated.whole):
             reason = reasons.contradiction(proof, self.project, self.names)
             return OriginResult(_outcome(origin, "contradiction", reason, proof.cites))
         return result
@@ -157,7 +113,7 @@ class Propagator:
         for trace, _ in visits(root):
             place, rule = trace.goal
             others = [*rule.guard]
-            if isinstance(place, Relation) and place.root is None:
+            if _is_raw(trace):
                 reaches_a_source = True
                 facts = self.origin_goals.facts_at(place.id)
                 others += [term for _, fact in facts for term in fact.terms]
@@ -223,7 +179,7 @@ class Propagator:
         """Whether a test that reads this node can run before the tested nodes are all built."""
         if self.project.nodes[node].is_raw:
             return True
-        return not set(subjects) <= {node, *self.project.ancestors(node)}
+        return not all(uid == node or uid in self._ancestors(node) for uid in subjects)
 
     def _is_repeat(self, origin: Origin, placed: Placement) -> bool:
         is_staging = all(map(self.pushdown.sites.is_staging_view, origin.subjects))
@@ -241,6 +197,19 @@ class Propagator:
             is_repeat=self._is_repeat(origin, placed),
             window=self.pushdown.sites.window(placed.node),
         )
+
+
+def _is_beside_a_source(trace: Trace) -> bool:
+    """Whether a rule could not be tested on a model, because its EXISTS reads a source."""
+    return not _is_raw(trace) and any(stop.code == "not_rebuilt_yet" for stop in trace.stops)
+
+
+def _merit(root: Trace) -> tuple[bool, int]:
+    return root.is_complete, sum(trace.is_tested and _is_raw(trace) for trace, _ in visits(root))
+
+
+def _is_raw(trace: Trace) -> bool:
+    return isinstance(trace.goal.place, Relation) and trace.goal.place.root is None
 
 
 def _outcome(origin: Origin, status: Status, reason: Reason, cites: Iterable[str] = ()) -> Outcome:

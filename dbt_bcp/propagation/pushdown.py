@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import count, islice
 from typing import Any
 
 from dbt_bcp.graph import axioms
@@ -27,6 +28,7 @@ from dbt_bcp.graph.terms import (
     subqueries,
     substitute,
 )
+from dbt_bcp.propagation.budget import Budget, Memo, Work
 from dbt_bcp.propagation.reason_codes import Reason, ReasonCode
 from dbt_bcp.propagation.sites import TestSites
 from dbt_bcp.propagation.steps import groups, joins, rowwise, sets
@@ -40,7 +42,6 @@ from dbt_bcp.rules.simplify import simplify, split
 # Copying a model's whole query into a test is not propagation. Sizes count a term's nodes.
 _MOST_SUBQUERIES, _LARGEST_GUARD, _LARGEST_TERM = 3, 150, 1500
 _MOST_INNER_SUBQUERIES, _LARGEST_SUBQUERY = 3, 70
-_MOST_RULES_AT_ONE_PLACE = 96
 
 _TOO_LARGE = Reason("too_complex", "its guard would repeat too much of the model")
 _OUTER = "?"  # owns the outer columns of a subquery, so that equal subqueries are solved once
@@ -62,10 +63,6 @@ _UNKNOWN: dict[UnknownKind, tuple[ReasonCode, str]] = {
     "unmatchable": ("subquery", "{}"),
     "window": ("window_function", "it depends on {}"),
 }
-
-
-class TooManyPathsError(Exception):
-    """One test has reached one place by very many paths, each with a rule of its own."""
 
 
 def _join(axiom: Join, rule: Rule, context: StepContext) -> Iterator[Step]:
@@ -95,45 +92,42 @@ _STEPS: dict[type[Axiom], Callable[[Any, Rule, StepContext], Iterator[Step]]] = 
 class Pushdown:
     """Gives each goal's steps, and works them out once, however many tests lead to the goal."""
 
-    def __init__(self, graph: Graph, sites: TestSites) -> None:
+    def __init__(self, graph: Graph, sites: TestSites, budget: Budget) -> None:
         self.graph, self.sites, self.dialect = graph, sites, graph.dialect
         self.functions = invertibles(graph.project.config.functions, graph.dialect)
-        self._steps: dict[Goal, tuple[list[Step], Iterator[Step]]] = {}
-        self._witnesses: dict[Goal, Term | None] = {}
-        self._subqueries: dict[tuple[Axiom, tuple[Term, ...], int], Term] = {}
-        self._rule_counts: dict[Axiom | Relation, int] = {}
+        self.budget = budget
+        self.forget()
+
+    def forget(self) -> None:
+        self._steps = Memo(self.budget, self._step, self._work_of_step)
+        self._later_steps: dict[tuple[Goal, int], Iterator[Step]] = {}
+        self._witnesses = Memo(self.budget, self._witness)
+        self._subqueries = Memo(self.budget, self._exists)
 
     @property
-    def goal_count(self) -> int:
+    def step_count(self) -> int:
         return len(self._steps)
-
-    def forget_steps(self) -> None:
-        self._steps.clear()
-
-    def reset_rule_counts(self) -> None:
-        """Give the next attempt its full allowance of new rules at each place."""
-        self._rule_counts.clear()
 
     def steps(self, goal: Goal) -> Iterator[Step]:
         """Alternatives, best first. Later ones are worked out only if they are asked for."""
-        if goal not in self._steps:
-            count = self._rule_counts[goal.place] = self._rule_counts.get(goal.place, 0) + 1
-            if count > _MOST_RULES_AT_ONE_PLACE:
-                raise TooManyPathsError
-            self._steps[goal] = [], map(self._normal, self._raw_steps(goal))
-        found, more = self._steps[goal]
-        index = 0
-        while True:
-            if index == len(found):
-                try:
-                    found.append(next(more))
-                except StopIteration:
-                    return
-                except TooManyPathsError:
-                    del self._steps[goal]  # the interrupted generator is spent
-                    raise
-            yield found[index]
-            index += 1
+        for index in count():
+            if (step := self._steps.get((goal, index))) is None:
+                return
+            yield step
+
+    def _step(self, key: tuple[Goal, int]) -> Step | None:
+        goal, index = key
+        # An attempt that went over budget in the middle of a step has spent the iterator.
+        rest = self._later_steps.pop(key, None) or islice(self._raw_steps(goal), index, None)
+        if (step := next(rest, None)) is None:
+            return None
+        step = self._normal(step)
+        self._later_steps[goal, index + 1] = rest
+        return step
+
+    def _work_of_step(self, key: tuple[Goal, int]) -> Work:
+        (place, rule), index = key
+        return Work() if index else Work(sum([t.size for t in rule.terms]), (type(self), place))
 
     def normalised(self, goal: Goal) -> Step:
         """The step from a goal to its own normal form, at the same place."""
@@ -151,12 +145,11 @@ class Pushdown:
         return [_bounded(branch._replace(goal=Goal(place, rule))) for rule in rules]
 
     def exists(self, axiom: Axiom, terms: Iterable[Term], at_least: int = 1) -> Term:
-        key = axiom, tuple(terms), at_least
-        if key not in self._subqueries:
-            self._subqueries[key] = self._exists(axiom, [*map(self._restated, key[1])], at_least)
-        return self._subqueries[key]
+        return self._subqueries.get((axiom, tuple(terms), at_least))
 
-    def _exists(self, axiom: Axiom, terms: list[Term], at_least: int) -> Term:
+    def _exists(self, key: tuple[Axiom, tuple[Term, ...], int]) -> Term:
+        axiom, stated, at_least = key
+        terms = [*map(self._restated, stated)]
         outer = [column for column in columns_in_order(*terms) if not axiom.reads(column)]
         names = {c: Column(_OUTER, str(index), c.type) for index, c in enumerate(outer)}
         tied = tuple(substitute(t, names.get) for t in terms if not t.columns.isdisjoint(outer))
@@ -204,7 +197,7 @@ class Pushdown:
     def _witness_of(self, branches: Iterable[Branch]) -> Term | None:
         found = []
         for branch in branches:
-            witness = self._witness(branch.goal) if branch.role == "necessary" else None
+            witness = self._witnesses.get(branch.goal) if branch.role == "necessary" else None
             if witness is None:
                 return None
             found.append(witness)
@@ -213,9 +206,7 @@ class Pushdown:
 
     def _witness(self, goal: Goal) -> Term | None:
         """A predicate that is TRUE exactly when the goal is violated, as far upstream as can be."""
-        if goal not in self._witnesses:
-            self._witnesses[goal] = self._upstream_witness(goal) or self._witness_here(goal)
-        return self._witnesses[goal]
+        return self._upstream_witness(goal) or self._witness_here(goal)
 
     def _upstream_witness(self, goal: Goal) -> Term | None:
         exact = (step for step in self.steps(goal) if step.is_exact)
@@ -240,7 +231,7 @@ class Pushdown:
                 return branch.loss.words if branch.loss else ""
             if isinstance(branch.goal.place, Relation):
                 return (self.sites.why_not_readable(branch.goal.place.id) or _TOO_LARGE).words
-            if self._witness(branch.goal) is None:
+            if self._witnesses.get(branch.goal) is None:
                 step = next(self.steps(branch.goal))
                 return step.gap.words if step.gap else self._obstacle(step.branches)
         return _TOO_LARGE.words
@@ -280,7 +271,7 @@ class UnguardedPushdown(Pushdown):
     """
 
     def __init__(self, full: Pushdown) -> None:
-        super().__init__(full.graph, full.sites)
+        super().__init__(full.graph, full.sites, full.budget)
         self._full = full
 
     def exists(self, axiom: Axiom, terms: Iterable[Term], at_least: int = 1) -> Term:

@@ -30,6 +30,7 @@ ReasonCode = Literal[
     "size_ceiling",
     "row_window",
     "runs_too_late",
+    "not_rebuilt_yet",
     # Of a whole test, never of a stop.
     "tested_upstream",
     "stricter_rules",

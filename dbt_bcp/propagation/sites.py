@@ -14,6 +14,7 @@ from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.reason_codes import Reason
 from dbt_bcp.propagation.results import Options
+from dbt_bcp.propagation.stored_models import beside_a_model
 
 _UNSTORED = ("view", "ephemeral")
 
@@ -21,8 +22,8 @@ _UNSTORED = ("view", "ephemeral")
 class TestSites:
     """Applies the options and the config to a node: opt-outs, row windows and size ceilings."""
 
-    def __init__(self, project: Project, options: Options) -> None:
-        self._project, self.options = project, options
+    def __init__(self, project: Project, options: Options, *, reads_sources: bool = True) -> None:
+        self._project, self.options, self._reads_sources = project, options, reads_sources
         self._costly: dict[str, Reason | None] = {}
         self._untestable: dict[str, Reason | None] = {}
 
@@ -34,6 +35,9 @@ class TestSites:
 
     def why_not_readable(self, unique_id: str) -> Reason | None:
         """Why no EXISTS may read this node. A match outside its window would be a false alarm."""
+        node = self._project.nodes[unique_id]
+        if node.resource_type == "source" and not self._reads_sources:
+            return beside_a_model(node.label)
         return self.why_not_testable(unique_id) or self._too_costly(unique_id)
 
     def window(self, unique_id: str) -> str | None:

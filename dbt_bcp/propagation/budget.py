@@ -1,0 +1,103 @@
+"""The work that one attempt may take, counted in steps, so that it is the same on every run.
+
+Tests share what they work out. If shared work were free, a test would get further after its
+neighbours than alone. So each remembered value keeps the list of those that it was made from, and
+an attempt pays once for all that it uses, whether that is new or remembered.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from typing import Generic, TypeVar
+
+Key = TypeVar("Key", bound=Hashable)
+Value = TypeVar("Value")
+
+MOST_STEPS = 500_000  # a step is one operator or operand of a rule, taken through one axiom
+MOST_RULES_AT_ONE_PLACE = 96
+
+
+class OverBudgetError(Exception):
+    """An attempt has taken too many steps, or reached one place with too many rules."""
+
+
+class Work:
+    """What one value took: steps of its own, perhaps for a rule at a place, and other values."""
+
+    __slots__ = ("place", "steps", "used")
+
+    def __init__(self, steps: int = 0, place: Hashable = None) -> None:
+        self.steps, self.place = steps, place
+        self.used: list[Work] = []
+
+
+class _Attempt:
+    def __init__(self) -> None:
+        self.current = Work()  # of the value that is being worked out
+        self.paid: set[Work] = set()
+        self.steps = 0
+        self.rules_at: dict[Hashable, int] = {}
+
+
+class Budget:
+    """Charges work to the attempt that is under way."""
+
+    def __init__(self) -> None:
+        self.attempt_under_way = _Attempt()
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """A full allowance. An attempt within another costs the outer one nothing."""
+        outer, self.attempt_under_way = self.attempt_under_way, _Attempt()
+        try:
+            yield
+        finally:
+            self.attempt_under_way = outer
+
+    def pay(self, work: Work) -> None:
+        """Pay for whatever part of the work this attempt has not paid for yet."""
+        attempt = self.attempt_under_way
+        attempt.current.used.append(work)
+        paid, rules_at, due = attempt.paid, attempt.rules_at, [work]
+        while due:
+            if (work := due.pop()) in paid:
+                continue
+            paid.add(work)
+            due += work.used
+            if work.place is not None:
+                attempt.steps += work.steps
+                rules = rules_at[work.place] = rules_at.get(work.place, 0) + 1
+                if rules > MOST_RULES_AT_ONE_PLACE or attempt.steps > MOST_STEPS:
+                    raise OverBudgetError
+
+
+class Memo(Generic[Key, Value]):
+    """A pure function that is worked out once for each key, and paid for by each attempt."""
+
+    def __init__(
+        self,
+        budget: Budget,
+        compute: Callable[[Key], Value],
+        own_work: Callable[[Key], Work] | None = None,
+    ) -> None:
+        self._budget, self._compute, self._own_work = budget, compute, own_work
+        self._known: dict[Key, tuple[Value, Work]] = {}
+
+    def __len__(self) -> int:
+        return len(self._known)
+
+    def get(self, key: Key) -> Value:
+        if known := self._known.get(key):
+            self._budget.pay(known[1])
+            return known[0]
+        work = self._own_work(key) if self._own_work else Work()
+        self._budget.pay(work)
+        attempt = self._budget.attempt_under_way
+        user, attempt.current = attempt.current, work
+        try:
+            value = self._compute(key)
+        finally:
+            attempt.current = user
+        self._known[key] = value, work
+        return value
