@@ -1,15 +1,17 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+FLOORS := build/floors
 LOCK := requirements.lock
 TRINO_HOME ?= build/trino/opt/trino-server
 PYTEST := $(BIN)/python -m pytest $(PYTEST_ARGS)
+ONLY_PYTHON := not (postgres or spark or trino or clickhouse or browser)
 
 export DO_NOT_TRACK := 1
 # Without bytecode, each start of dbt takes several times as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo lint test test-postgres test-spark test-trino test-clickhouse test-browser bench lock
+.PHONY: help demo lint test test-floors test-postgres test-spark test-trino test-clickhouse test-browser bench lock
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
@@ -26,7 +28,7 @@ lint: $(VENV)/.has-dev ## Check style, types and layers
 	$(BIN)/lint-imports --no-logo
 
 test: $(VENV)/.has-duckdb $(VENV)/.has-dev ## Run the tests that need only Python
-	$(PYTEST) -n auto --dist loadfile -m "not (postgres or spark or trino or clickhouse or browser)"
+	$(PYTEST) -n auto --dist loadfile -m "$(ONLY_PYTHON)"
 
 test-postgres: $(VENV)/.has-duckdb $(VENV)/.has-dev $(VENV)/.has-postgres ## Run the PostgreSQL tests
 	$(PYTEST) -m postgres
@@ -42,6 +44,18 @@ test-clickhouse: $(VENV)/.has-duckdb $(VENV)/.has-dev $(VENV)/.has-clickhouse ##
 
 test-browser: $(VENV)/.has-duckdb $(VENV)/.has-dev ## Run the web page's tests in Chromium
 	$(PYTEST) -m browser
+
+test-floors: $(FLOORS)/.installed ## Run the tests with the oldest versions that pyproject.toml allows
+	$(FLOORS)/bin/python -m pytest $(PYTEST_ARGS) -n auto --dist loadfile -m "$(ONLY_PYTHON)" \
+		--ignore tests/service/test_openapi.py --ignore tests/service/test_page.py
+
+# The oldest FastAPI's test client needs an old httpx, which rules out Schemathesis.
+$(FLOORS)/.installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(FLOORS)
+	sed -n '/^dependencies/,/^]/s/^ *"\([a-z0-9-]*\)>=\([0-9.]*\).*/\1==\2/p' $< > $(FLOORS)/floors.txt
+	$(FLOORS)/bin/python -m pip install --quiet --no-compile -c $(FLOORS)/floors.txt -e ".[duckdb]" \
+		filelock "httpx<0.28" hypothesis jsonschema markdown-it-py pytest pytest-xdist
+	@touch $@
 
 bench: $(VENV)/.has-duckdb $(VENV)/.has-dev build/colibri/bin/colibri ## Measure speed; PROJECTS names folders of artifacts
 	$(BIN)/python benchmarks/speed.py --colibri build/colibri/bin/colibri $(PROJECTS)

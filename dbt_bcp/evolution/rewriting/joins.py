@@ -16,7 +16,10 @@ Pair = Sequence[Use]  # one key, on the left and on the right
 
 
 def state_keys(draft: Draft) -> set[int]:
-    """Draft the edits of such joins. Returns the offsets of the names that need no other edit."""
+    """Rewrite USING and NATURAL as ON where a key gets another name on one side only.
+
+    Returns the offsets of the names that need no other edit.
+    """
     sides: dict[int, list[Use]] = {}
     for use in draft.uses:
         if use.clause == "join":
@@ -113,7 +116,10 @@ def _equality(draft: Draft, select: Select, pair: Pair) -> str:
 
 
 def _value(draft: Draft, select: Select, use: Use) -> str | None:
-    """A key with its table. That of a full join is either side's."""
+    """A USING key as SQL: `o.id`, or `coalesce(o.id, c.id)` in a full join.
+
+    None if a side has no alias.
+    """
     values = []
     for column in use.columns:
         if (alias := draft.alias_of(select, column)) is None:
