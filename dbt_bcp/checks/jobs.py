@@ -20,7 +20,17 @@ from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project, reach
 from dbt_bcp.propagation.results import DerivedRule
 from dbt_bcp.rules.evaluation_order import can_raise, has_exists
-from dbt_bcp.rules.render.sql import alias_for, key_sql, predicate_sql, query_sql, relation_sql
+from dbt_bcp.rules.render.partitions import requires_filter
+from dbt_bcp.rules.render.sql import (
+    alias_for,
+    key_sql,
+    predicate_sql,
+    query_sql,
+    reads_pseudo_column,
+    relation_sql,
+    rows_sql,
+    windowed,
+)
 from dbt_bcp.rules.rule import KeyRule
 
 KEY_PREFIX = "bcp_key_"  # of the columns that `_repeated_rows` adds
@@ -113,6 +123,8 @@ def _task(project: Project, check: Check) -> Task:
     screen, order = None, ""
     if isinstance(rule, KeyRule):
         rows, order = _repeated_rows(project, node, rule, window)
+    elif requires_filter(node) or reads_pseudo_column(rule.terms, project):
+        pass  # the shared scan has no filter, and may read from `(select * ...)`
     elif not any(map(has_exists, rule.terms)):
         screen, count = predicate_sql(rule.terms, project), None
     elif any(map(_is_plain, rule.violation)):
@@ -142,12 +154,13 @@ def _repeated_rows(
     names = [f"{KEY_PREFIX}{number}" for number, _ in enumerate(parts.key, 1)]
     values = "".join(f", {sql} as {name}" for sql, name in zip(parts.key, names, strict=True))
     key = ", ".join(names)
+    relation, filter_ = rows_sql(node, rule, project, window)
     rows = f"""select * from (
     select keyed.*, count(*) over ({f"partition by {key}" if key else ""}) as {KEY_PREFIX}rows
     from (
         select {alias}.*{values}
-        from {relation_sql(node, project, window)} {alias}
-        where {parts.among or "1 = 1"}
+        from {relation} {alias}
+        where {windowed(parts.among, filter_) or "1 = 1"}
     ) keyed
 ) counted
 where {KEY_PREFIX}rows > 1"""

@@ -15,6 +15,7 @@ from sqlglot import exp
 from sqlglot.dialects.dialect import NormalizationStrategy
 
 from dbt_bcp.errors import BcpError
+from dbt_bcp.graph.pseudo_columns import is_pseudo_column
 from dbt_bcp.graph.reserved_words import is_reserved
 
 
@@ -69,6 +70,17 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
         return self.name not in ("fabric", "oracle", "teradata", "tsql")
 
     @property
+    def correlates_anywhere(self) -> bool:
+        """Whether a correlated subquery may stand under OR or in CASE, and join on any `=`."""
+        planners = ("athena", "databricks", "oracle", "presto", "spark", "trino")
+        return self.deep_correlation or self.name in planners
+
+    @property
+    def needs_plain_partition_filters(self) -> bool:
+        """Whether a filter inside a CASE makes it bill for every partition, or refuse the query."""
+        return self.name == "bigquery"
+
+    @property
     def has_float_literals(self) -> bool:
         """Whether 0.1 is a float rather than a decimal."""
         return self.name in ("bigquery", "clickhouse", "sqlite")
@@ -103,7 +115,8 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
 
     def identifier(self, name: str) -> exp.Identifier:
         """A normalized name as a person would write it: bare and in lower case, if that works."""
-        is_plain = name.isascii() and name.isidentifier() and not is_reserved(name, self.name)
+        word = name.replace("METADATA$", "_") if is_pseudo_column(name, self.name) else name
+        is_plain = word.isascii() and word.isidentifier() and not is_reserved(name, self.name)
         if is_plain and self.normalize(name.lower()) == name:
             return exp.Identifier(this=name.lower(), quoted=False)
         return exp.Identifier(this=name, quoted=not is_plain or self.normalize(name) != name)

@@ -17,14 +17,14 @@ from dbt_bcp.propagation.pushdown import Pushdown
 from dbt_bcp.propagation.reason_codes import Reason
 from dbt_bcp.propagation.steps.step import Branch, Goal, Step
 from dbt_bcp.propagation.stored_models import why_not_together
+from dbt_bcp.propagation.writable import why_not_writable
 from dbt_bcp.rules.evaluation_order import can_raise
-from dbt_bcp.rules.render.correlation import can_run
+from dbt_bcp.rules.rule import Rule
 
 OVER_BUDGET = Reason("too_complex", "following it upstream takes more steps than a test is allowed")
 _TOO_MANY_PATHS = Reason(
     "too_complex", "too many paths lead further upstream, each with a rule of its own"
 )
-_CANNOT_RUN = Reason("subquery", "this warehouse cannot run the subquery that its guard needs")
 _ONLY_FOR_PROOFS = Reason("unsupported_sql", "what it asks of the input may be more than it needs")
 
 
@@ -101,15 +101,19 @@ class Tracer:
         # The rule ends here, so look upstream for tests that make parts of its guard needless.
         goal, more = self._pruned(goal, self._unguarded_facts, looks_upstream=True)
         trace = replace(trace, goal=goal, assumes=assumes | more)
-        why_not_testable = self._pushdown.sites.why_not_testable(goal.place.id)
-        if why_not_testable is None and not can_run(goal.rule, self._pushdown.dialect):
-            why_not_testable = _CANNOT_RUN
-        if why_not_testable is None:
-            rule = unguarded(goal.rule, self._pushdown.dialect) if self._is_strict else goal.rule
-            why_not_testable = why_not_together(goal.place.id, rule, self._pushdown.graph.project)
+        why_not_testable = self._why_not_testable(goal.place.id, goal.rule)
         if why_not_testable is not None:
             return replace(trace, stops=(*trace.stops, why_not_testable))
         return replace(trace, is_tested=True, is_complete=True, has_tests=True)
+
+    def _why_not_testable(self, node: str, rule: Rule) -> Reason | None:
+        sites, project = self._pushdown.sites, self._pushdown.graph.project
+        rule = unguarded(rule, self._pushdown.dialect) if self._is_strict else rule
+        return (
+            sites.why_not_testable(node)
+            or why_not_writable(node, rule, project, sites.window(node))
+            or why_not_together(node, rule, project)
+        )
 
     def _pruned(
         self, goal: Goal, facts: Facts, looks_upstream: bool

@@ -12,6 +12,7 @@ from dbt_bcp.propagation.guard_pruning import unguarded
 from dbt_bcp.propagation.pushdown import Pushdown
 from dbt_bcp.propagation.results import Stop, stop_of
 from dbt_bcp.propagation.steps.step import Branch, with_guard
+from dbt_bcp.propagation.writable import why_not_writable
 from dbt_bcp.rules.readable import polish
 from dbt_bcp.rules.rule import Rule, Strength
 
@@ -69,11 +70,14 @@ def placement(trace: Trace, path: PathStrength, pushdown: Pushdown) -> Placement
     place, rule = trace.goal
     if pushdown.sites.options.strict and (bare := unguarded(rule, pushdown.dialect)) != rule:
         rule, path = bare, path._replace(is_necessary=False)
-    is_whole = pushdown.sites.window(place.id) is None
+    window, project = pushdown.sites.window(place.id), pushdown.graph.project
+    is_whole = window is None
     path = PathStrength(
         path.is_necessary, path.is_sufficient and is_whole, path.assumes | trace.assumes
     )
-    return Placement(place.id, polish(rule, pushdown.dialect, pushdown.functions), path)
+    polished = polish(rule, pushdown.dialect, pushdown.functions)
+    is_spoilt = polished != rule and why_not_writable(place.id, polished, project, window)
+    return Placement(place.id, rule if is_spoilt else polished, path)
 
 
 def stops(trace: Trace, pushdown: Pushdown) -> Iterator[Stop]:

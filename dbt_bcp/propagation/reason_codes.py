@@ -29,6 +29,7 @@ ReasonCode = Literal[
     "only_new",
     "size_ceiling",
     "row_window",
+    "partition_filter",
     "runs_too_late",
     "not_rebuilt_yet",
     # Of a whole test, never of a stop.

@@ -11,6 +11,7 @@ from itertools import count
 
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.operators import operator_of
+from dbt_bcp.graph.pseudo_columns import is_pseudo_column
 from dbt_bcp.graph.terms import (
     FALSE,
     NULL,
@@ -34,7 +35,16 @@ from dbt_bcp.graph.terms import (
 )
 from dbt_bcp.graph.types import SqlType, cannot_fail
 from dbt_bcp.rules.nulls import number_of
-from dbt_bcp.rules.rule import Terms
+from dbt_bcp.rules.rule import KeyRule, Rule, Terms
+
+_DATE_CONVERSIONS = (
+    "Date",
+    "Datetime",
+    "Timestamp",
+    "TsOrDsToDate",
+    "TsOrDsToDatetime",
+    "DateFromParts",
+)
 
 
 def can_raise(term: Term) -> bool:
@@ -46,12 +56,6 @@ def can_raise(term: Term) -> bool:
     (False, True)
     """
     return any(map(_raises_itself, walk(term)))
-
-
-def _raises_outside_subqueries(term: Term) -> bool:
-    if isinstance(term, Exists):
-        return False
-    return _raises_itself(term) or any(map(_raises_outside_subqueries, term.parts))
 
 
 def _raises_itself(term: Term) -> bool:
@@ -101,9 +105,17 @@ def in_order(terms: Iterable[Term], dialect: Dialect) -> Term:
     return _Sequencer(dialect).conjunction(conjuncts(all_of(terms)), (), (), None)
 
 
-def value_in_order(term: Term, guard: Terms, dialect: Dialect) -> Term:
-    """Like `in_order`, for a value that is only needed on rows that pass `guard`."""
-    return _Sequencer(dialect).value(term, conjuncts(in_order(guard, dialect)))
+def rule_in_order(rule: Rule, dialect: Dialect) -> tuple[Term, Terms]:
+    """Its condition by `in_order`, and its key, which is only needed on the rows that pass that."""
+    if not isinstance(rule, KeyRule):
+        return in_order(rule.terms, dialect), ()
+    guard = in_order(rule.guard, dialect)
+    return guard, tuple(_Sequencer(dialect).value(term, conjuncts(guard)) for term in rule.key)
+
+
+def is_subquery_test(term: Term) -> bool:
+    """Whether it is `exists(...)` or `not exists(...)`."""
+    return isinstance(term.args[0] if isinstance(term, Call) and term.op == "Not" else term, Exists)
 
 
 class _Sequencer:
@@ -123,20 +135,53 @@ class _Sequencer:
         for term in terms:
             before = (*unchecked, *done)
             safe = self._predicate(term, (*given, *done))
-            if not before or not self._needs_case(term):
+            is_repeated_inside = is_subquery_test(term) and not any(map(has_exists, before))
+            is_protected = (is_repeated_inside and not unchecked) or self._picks_tables(
+                term, before
+            )
+            if not before or is_protected or not self._needs_case(term):
                 done.append(safe)
             elif inner and (key := _join_key(safe, before, inner)):
                 done.append(key)
             else:
                 # Without its equalities in plain sight, a subquery is run once for each row.
-                joins = [part for part in done if inner and _is_join(part, inner)]
-                done = [*joins, self._after(all_of(before), safe)]
+                shown = [p for p in done if (inner and is_join(p, inner)) or self._may_prune(p)]
+                done = [*shown, self._after(all_of(before), safe)]
         return all_of(done)
 
     def _needs_case(self, term: Term) -> bool:
-        if self._dialect.deep_correlation:
-            return _raises_outside_subqueries(term)
-        return can_raise(term)
+        if isinstance(term, Exists) and self._dialect.deep_correlation:
+            return False
+        is_risky = _raises_itself(term) and not self._is_total(term)
+        return is_risky or any(map(self._needs_case, term.parts))
+
+    def _is_total(self, term: Term) -> bool:
+        """Whether it is a date that no row can make fail: a constant, or `date(ts)`."""
+        if not (isinstance(term, Call) and term.op in _DATE_CONVERSIONS):
+            return False
+        if all(map(is_constant, term.args)):
+            return True
+        if not all(map(is_constant, term.args[1:])):
+            return False
+        if kind := _declared_type(term.args[0]):
+            return kind.family in ("date", "timestamp")
+        # BigQuery's DATE is declared for timestamps alone.
+        is_date_of_column = term.op == "Date" and isinstance(term.args[0], (Column, Bound))
+        return is_date_of_column and self._dialect.needs_plain_partition_filters
+
+    def _picks_tables(self, term: Term, before: Terms) -> bool:
+        """Whether it is the first test of `_table_suffix`, which is made before any row is read."""
+        if not self._dialect.needs_plain_partition_filters or not term.columns or has_exists(term):
+            return False
+        is_pseudo = all(is_pseudo_column(c.name, self._dialect.name) for c in term.columns)
+        return is_pseudo and term.columns.isdisjoint(all_of(before).columns)
+
+    def _may_prune(self, term: Term) -> bool:
+        """Whether it may be a partition filter, which has to stay in sight."""
+        if not self._dialect.needs_plain_partition_filters or has_exists(term):
+            return False
+        is_comparison = isinstance(term, Call) and term.op != "Case"
+        return is_comparison and bool(term.columns) and not self._needs_case(term)
 
     def _after(self, condition: Term, predicate: Term) -> Term:
         if not self._dialect.has_booleans:
@@ -214,7 +259,7 @@ def _side(term: Term, inner: str) -> set[bool]:
     return {column.owner == inner for column in term.columns}
 
 
-def _is_join(term: Term, inner: str) -> bool:
+def is_join(term: Term, inner: str) -> bool:
     """Whether it equates something of the subquery's with something from outside."""
     if not (isinstance(term, Call) and term.op in ("EQ", "NullSafeEQ")):
         return False
@@ -223,7 +268,7 @@ def _is_join(term: Term, inner: str) -> bool:
 
 def _join_key(term: Term, before: Terms, inner: str) -> Term | None:
     """Put a CASE around each operand of a join's `=`, so that it can still be a hash join."""
-    if not (isinstance(term, Call) and term.op == "EQ" and _is_join(term, inner)):
+    if not (isinstance(term, Call) and term.op == "EQ" and is_join(term, inner)):
         return None
     if _raises_itself(term) or any(len(_side(part, inner)) > 1 for part in before):
         return None

@@ -18,8 +18,11 @@ from sqlglot.errors import SqlglotError
 from dbt_bcp.graph.axioms import Scan
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.terms import (
+    NULL,
     ROW,
+    Call,
     Column,
+    Literal,
     Subquery,
     Term,
     all_of,
@@ -148,13 +151,12 @@ def _listed(values: Sequence[Any], quote: Any) -> str:
     return ", ".join(f"'{value}'" if quote else str(value) for value in values)
 
 
-def _not_null(sql: _Sql, column: str, row_condition: str | None = None) -> Rule:
-    return sql.row(f"{column} is null", row_condition)
+def _not_null(sql: _Sql, column: str) -> Rule:
+    return sql.row(f"{column} is null")
 
 
-def _unique(sql: _Sql, column: str, row_condition: str | None = None) -> Rule:
-    condition = f" and {row_condition}" if row_condition else ""
-    return KeyRule((sql(column),), (sql(f"{column} is not null{condition}"),))
+def _unique(sql: _Sql, column: str) -> Rule:
+    return KeyRule((sql(column),), (sql(f"{column} is not null"),))
 
 
 def _accepted_values(sql: _Sql, column: str, values: Sequence[Any], quote: bool = True) -> Rule:
@@ -166,7 +168,7 @@ def _not_accepted_values(sql: _Sql, column: str, values: Sequence[Any], quote: b
 
 
 def _relationships(sql: _Sql, column: str, to: str, field: str) -> Rule:
-    return RowRule((is_not_null(sql(column)), sql.no_match(to, [field], [sql(column)])))
+    return RowRule((sql(f"{column} is not null"), sql.no_match(to, [field], [sql(column)])))
 
 
 def _relationships_where(
@@ -203,16 +205,27 @@ def _unique_combination(
 
 
 def _key(sql: _Sql, columns: Sequence[str], quote: bool = False) -> tuple[Term, ...]:
+    return tuple(map(sql, _spelled(sql, columns, quote)))
+
+
+def _spelled(sql: _Sql, columns: Sequence[str], quote: bool) -> list[str]:
     if not isinstance(columns, (list, tuple)) or not columns:
         raise _UnreadableError
     dialect = sql.graph.dialect.sqlglot
-    return tuple(
-        sql(exp.Identifier(this=c, quoted=True).sql(dialect) if quote else c) for c in columns
-    )
+    return [exp.Identifier(this=c, quoted=True).sql(dialect) if quote else c for c in columns]
 
 
 def _not_empty_string(sql: _Sql, column: str, trim_whitespace: bool = True) -> Rule:
-    return sql.row(f"trim({column}) = ''" if trim_whitespace else f"{column} = ''")
+    trims = trim_whitespace in (True,)  # the macro compares with `true`, which "yes" is not
+    return sql.row(f"trim({column}) = ''" if trims else f"{column} = ''")
+
+
+def _expect_not_null(sql: _Sql, column: str, row_condition: str | None = None) -> Rule:
+    return sql.row(f"not({column} is not null)", row_condition)
+
+
+def _expect_unique(sql: _Sql, column: str, row_condition: str | None = None) -> Rule:
+    return _compound_unique(sql, [column], row_condition=row_condition)
 
 
 def _between(
@@ -226,6 +239,8 @@ def _between(
     equal = "" if strictly else "="
     bounds = [(">", min_value), ("<", max_value)]
     tests = [f"{column} {op}{equal} {bound}" for op, bound in bounds if bound is not None]
+    if not tests:
+        raise _UnreadableError
     return sql.row(f"not({' and '.join(tests)})", row_condition)
 
 
@@ -236,10 +251,18 @@ def _in_set(
     quote_values: bool = True,
     row_condition: str | None = None,
 ) -> Rule:
-    if not isinstance(value_set, list) or None in value_set:
-        raise _UnreadableError
     listed = _listed(value_set, quote_values)
+    # The macro joins to the values, so a NULL among them does not excuse every row, as in NOT IN.
+    if not quote_values and not all(_is_present(sql(str(value))) for value in value_set):
+        raise _UnreadableError
     return sql.row(f"({column}) is null or ({column}) not in ({listed})", row_condition)
+
+
+def _is_present(value: Term) -> bool:
+    """Whether it is a literal other than NULL, or a cast of one: `date '2024-01-01'`."""
+    if isinstance(value, Call) and value.op == "Cast":
+        return _is_present(value.args[0])
+    return isinstance(value, Literal) and value != NULL
 
 
 def _compound_unique(
@@ -249,12 +272,13 @@ def _compound_unique(
     ignore_row_if: str = "all_values_are_missing",
     row_condition: str | None = None,
 ) -> Rule:
-    key = _key(sql, column_list, quote_columns)
-    connect = {"all_values_are_missing": any_of, "any_value_is_missing": all_of}.get(ignore_row_if)
-    dialect = sql.graph.dialect.name
-    if connect is None or (row_condition and isinstance(_parsed(row_condition, dialect), exp.Or)):
-        raise _UnreadableError  # an OR is pasted without brackets
-    return KeyRule(key, (*sql.guard(row_condition), connect(map(is_not_null, key))))
+    columns = _spelled(sql, column_list, quote_columns)
+    word = {"all_values_are_missing": " and ", "any_value_is_missing": " or "}.get(ignore_row_if)
+    if word is None:
+        raise _UnreadableError
+    present = f"not ({word.join(f'{column} is null' for column in columns)})"
+    condition = f"{row_condition} and\n{present}" if row_condition else present
+    return KeyRule(_key(sql, columns), sql.guard(condition))
 
 
 def _sql_not_null(sql: _Sql, columns: Sequence[str]) -> Rule:
@@ -286,7 +310,7 @@ _READERS: dict[str, dict[str, Callable[..., Rule]]] = {
     "relationships_where": {"dbt_utils": _relationships_where},
     "expect_column_values_to_be_between": {"dbt_expectations": _between},
     "expect_column_values_to_be_in_set": {"dbt_expectations": _in_set},
-    "expect_column_values_to_not_be_null": {"dbt_expectations": _not_null},
-    "expect_column_values_to_be_unique": {"dbt_expectations": _unique},
+    "expect_column_values_to_not_be_null": {"dbt_expectations": _expect_not_null},
+    "expect_column_values_to_be_unique": {"dbt_expectations": _expect_unique},
     "expect_compound_columns_to_be_unique": {"dbt_expectations": _compound_unique},
 }

@@ -47,6 +47,18 @@ def read(test, column="c", **arguments):
         ),
         (f"{EXPECT}column_values_to_not_be_null", {}, ["c is not null"]),
         (f"{EXPECT}column_values_to_be_unique", {}, ["c is unique"]),
+        (
+            f"{EXPECT}column_values_to_be_unique",
+            {"row_condition": "a = 1 or b = 1"},
+            ["c is unique where a = 1 or (b = 1 and c is not null)"],
+        ),
+        (
+            f"{EXPECT}column_values_to_be_in_set",
+            {"value_set": [1, "null"], "quote_values": False},
+            "unsupported",
+        ),
+        (f"{EXPECT}column_values_to_be_between", {}, "unsupported"),
+        ("dbt_utils.not_empty_string", {"trim_whitespace": "yes"}, ["c <> ''"]),
         (f"{EXPECT}column_to_exist", {}, "unsupported"),
     ],
 )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from itertools import count
 
-from dbt_bcp.edits.generated_tests.rendered_test import RenderedTest, path_for
+from dbt_bcp.edits.generated_tests.rendered_test import RenderedTest, path_for, singular_path
 from dbt_bcp.edits.generated_tests.stamp import Stamp
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.results import Propagation
@@ -29,15 +29,17 @@ def generated_tests(project: Project, propagation: Propagation) -> tuple[Rendere
         node = project.nodes[derived.node]
         name = next(n for i in count() if (n := name_for(node, derived.rule, i)) not in taken)
         taken.add(name)
+        generic = as_dbt_test(node, derived.rule, project, derived.window)
+        path = path_for(node, name, project) if generic.is_usable else singular_path(name, project)
         tests.append(
             RenderedTest(
                 name=name,
                 node=node,
                 derived=derived,
                 words=describe(derived.rule, project),
-                generic=as_dbt_test(node, derived.rule, project, derived.window),
+                generic=generic,
                 stamp=Stamp(derived.severity, names(derived.origins), names(derived.catches)),
-                path=path_for(node, name, project),
+                path=path,
             )
         )
     return tuple(sorted(tests, key=lambda test: (test.node.unique_id, test.name)))

@@ -19,6 +19,7 @@ from dbt_bcp.rules.render.sql import (
     key_sql,
     predicate_sql,
     query_sql,
+    reads_pseudo_column,
     value_sql,
     windowed,
 )
@@ -62,6 +63,7 @@ class DbtTest(Struct, frozen=True, kw_only=True):
     arguments: Mapping[str, Any] = {}
     where: str | None = None
     query: str  # the same as a singular test
+    is_usable: bool = True  # false if only the singular test can run
 
 
 def as_dbt_test(node: Node, rule: Rule, project: Project, window: str | None = None) -> DbtTest:
@@ -69,7 +71,8 @@ def as_dbt_test(node: Node, rule: Rule, project: Project, window: str | None = N
     test = built_in(rule)
     if test and _is_usable(test, project):
         guard = predicate_sql(test.where, project) if test.where else None
-        if _fits_config(where := windowed(guard, window)):
+        where = windowed(guard, window)
+        if _fits_config(where) and not (where and reads_pseudo_column([test.column], project)):
             arguments = _built_in_arguments(test, project)
             column = test.column.name
             return DbtTest(
@@ -77,7 +80,9 @@ def as_dbt_test(node: Node, rule: Rule, project: Project, window: str | None = N
             )
     where = windowed(None, window) if _fits_config(window) else None
     kind, arguments = _own_test(node, rule, project, None if where else window)
-    return DbtTest(kind=kind, arguments=arguments, where=where, query=query)
+    # The two macros read from `(select * ...)`, as does any test with a `where`.
+    is_usable = not reads_pseudo_column(rule.terms, project)
+    return DbtTest(kind=kind, arguments=arguments, where=where, query=query, is_usable=is_usable)
 
 
 def _is_usable(test: BuiltIn, project: Project) -> bool:

@@ -9,6 +9,7 @@ from msgspec import Struct
 from sqlglot import exp
 
 from dbt_bcp.graph.dialects import Dialect, dialect_named
+from dbt_bcp.graph.pseudo_columns import is_pseudo_column
 from dbt_bcp.graph.terms import (
     ROW,
     TRUE,
@@ -24,7 +25,8 @@ from dbt_bcp.graph.terms import (
 )
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
-from dbt_bcp.rules.evaluation_order import has_exists, in_order, value_in_order
+from dbt_bcp.rules.evaluation_order import has_exists, in_order, rule_in_order
+from dbt_bcp.rules.render.correlation import Membership, as_membership, misplaced
 from dbt_bcp.rules.render.formatting import spelled, verbatim
 from dbt_bcp.rules.render.jinja import escaped, reference
 from dbt_bcp.rules.rule import KeyRule, Rule
@@ -45,6 +47,21 @@ def relation_sql(node: Node, project: Project, window: str | None = None) -> str
     """What follows `from`. With a window it is a subquery, which needs an alias."""
     relation = "{{ " + reference(node, project.name) + " }}"
     return f"(select * from {relation} where {_closed(window)})" if window else relation
+
+
+def rows_sql(
+    node: Node, rule: Rule, project: Project, window: str | None
+) -> tuple[str, str | None]:
+    """What follows `from`, and the window if that is left for WHERE, as a pseudo-column needs."""
+    if reads_pseudo_column(rule.terms, project):
+        return relation_sql(node, project), window
+    return relation_sql(node, project, window), None
+
+
+def reads_pseudo_column(terms: Iterable[Term], project: Project) -> bool:
+    """Whether they must read their table itself, rather than `(select * from ...)`."""
+    dialect = dialect_of(project).name
+    return any(is_pseudo_column(column.name, dialect) for term in terms for column in term.columns)
 
 
 def windowed(predicate: str | None, window: str | None) -> str | None:
@@ -71,16 +88,16 @@ def predicate_sql(terms: Iterable[Term], project: Project, alias: str | None = N
     `alias` names the tested table. It is needed if a term has a subquery.
     """
     predicate = in_order(terms, dialect_of(project))
-    return "1 = 1" if predicate == TRUE else value_sql(predicate, project, alias)
+    return "1 = 1" if predicate == TRUE else _Renderer(predicate, project).jinja(alias, True)
 
 
 def value_sql(term: Term, project: Project, alias: str | None = None) -> str:
     """A term as SQL, with no guard added against errors."""
-    return _Renderer(term, project).jinja(alias)
+    return _Renderer(term, project).jinja(alias, False)
 
 
 def key_sql(rule: KeyRule, project: Project, alias: str | None = None) -> KeySql:
-    key = [value_in_order(term, rule.guard, dialect_of(project)) for term in rule.key]
+    _, key = rule_in_order(rule, dialect_of(project))
     among = predicate_sql(rule.guard, project, alias) if rule.guard else None
     return KeySql(tuple(value_sql(term, project, alias) for term in key), among)
 
@@ -89,10 +106,13 @@ def query_sql(node: Node, rule: Rule, project: Project, window: str | None = Non
     """The rows that violate a row rule, or the values that repeat under a key rule."""
     needs_alias = window or any(map(has_exists, rule.terms))
     alias = alias_for(node, [rule]) if needs_alias else None
-    table = relation_sql(node, project, window) + (f" {alias}" if alias else "")
+    relation, filter_ = rows_sql(node, rule, project, window)
+    table = f"{relation} {alias}" if alias else relation
     if not isinstance(rule, KeyRule):
-        return f"select *\nfrom {table}\nwhere {predicate_sql(rule.terms, project, alias)}"
+        condition = windowed(predicate_sql(rule.terms, project, alias), filter_)
+        return f"select *\nfrom {table}\nwhere {condition}"
     parts = key_sql(rule, project, alias)
+    among = windowed(parts.among, filter_)
     names = [f"key_{index + 1}" for index in range(len(parts.key))]
     keys = ", ".join(f"{sql} as {name}" for sql, name in zip(parts.key, names, strict=True))
     lines = [
@@ -100,7 +120,7 @@ def query_sql(node: Node, rule: Rule, project: Project, window: str | None = Non
         "from (",
         f"    select {keys or '1 as any_row'}",
         f"    from {table}",
-        f"    where {parts.among}" if parts.among else "",
+        f"    where {among}" if among else "",
         ") keyed",
         f"group by {', '.join(names)}" if names else "",
         "having count(*) > 1",
@@ -119,8 +139,8 @@ class _Renderer:
         while any(self._placeholder in text for text in _texts(term)):
             self._placeholder += "x"
 
-    def jinja(self, alias: str | None) -> str:
-        sql = self._sql(self._term, {ROW: alias} if alias else {})
+    def jinja(self, alias: str | None, is_where: bool) -> str:
+        sql = self._sql(self._term, {ROW: alias} if alias else {}, is_where)
         pieces = re.split(rf"{self._placeholder}(\d+)_", sql)
         return "".join(
             self._holes[int(piece)] if index % 2 else escaped(piece)
@@ -131,7 +151,10 @@ class _Renderer:
         self._holes.append(jinja)
         return f"{self._placeholder}{len(self._holes) - 1}_"
 
-    def _sql(self, term: Term, aliases: dict[str, str]) -> str:
+    def _sql(self, term: Term, aliases: dict[str, str], is_where: bool = False) -> str:
+        is_fussy = has_exists(term) and not self._dialect.correlates_anywhere
+        elsewhere = misplaced(term, is_where) if is_fussy else set()
+
         def special(part: Term) -> exp.Expr | None:
             match part:
                 case Column() if part.owner in aliases:
@@ -140,29 +163,48 @@ class _Renderer:
                 case Variable():
                     return verbatim(self._hole(part.jinja))
                 case Exists():
-                    return self._exists(part, aliases, is_negated=False)
+                    return self._exists(part, aliases, part in elsewhere, is_negated=False)
                 case Call(op="Not", args=(Exists() as positive,)):
-                    return self._exists(positive, aliases, is_negated=True)
+                    return self._exists(positive, aliases, positive in elsewhere, is_negated=True)
                 case Call(op="Interval") if any(isinstance(p, Variable) for p in part.args):
                     return self._interval(part, aliases)
             return None
 
         return spelled(term, self._dialect, special)
 
-    def _exists(self, term: Exists, aliases: dict[str, str], is_negated: bool) -> exp.Expr:
+    def _exists(
+        self, term: Exists, aliases: dict[str, str], is_misplaced: bool, is_negated: bool
+    ) -> exp.Expr:
         if ROW not in aliases and any(column.owner == ROW for column in term.columns):
             raise ValueError("a correlated subquery needs an alias for the tested table")
         node = self._project.nodes[term.node]
         alias = _fresh_alias(node, self._taken | set(aliases.values()))
         rows = f"from {self._hole(relation_sql(node, self._project))} {alias}"
-        if term.predicate != TRUE:
-            rows += f" where {self._sql(opened(term, alias), {**aliases, alias: alias})}"
+        aliases = {**aliases, alias: alias}
+        if is_misplaced and (membership := as_membership(term, alias)):
+            is_in = self._membership(membership, rows, aliases)
+            return exp.Not(this=is_in) if is_negated else is_in
+        rows += self._where(opened(term, alias), aliases)
         if term.at_least == 1:
             found = exp.Exists(this=verbatim(f"select 1 {rows}"))
             return exp.Not(this=found) if is_negated else found
         compare = exp.LT if is_negated else exp.GTE
         count = verbatim(f"(select count(*) {rows})")
         return compare(this=count, expression=exp.Literal.number(term.at_least))
+
+    def _where(self, predicate: Term, aliases: dict[str, str]) -> str:
+        return "" if predicate == TRUE else f" where {self._sql(predicate, aliases, True)}"
+
+    def _membership(self, test: Membership, rows: str, aliases: dict[str, str]) -> exp.Expr:
+        """Like the EXISTS that it stands for, it is never NULL."""
+        query = f"select {self._sql(test.field, aliases)} {rows}{self._where(test.inside, aliases)}"
+        value = self._sql(test.value, aliases)
+        found = f"{value if isinstance(test.value, Column) else f'({value})'} in ({query})"
+        if test.outside != TRUE:
+            found = f"({self._sql(test.outside, aliases)}) and {found}"
+        if self._dialect.has_booleans:
+            return verbatim(f"coalesce({found}, false)")
+        return verbatim(f"(case when {found} then 1 else 0 end = 1)")
 
     def _interval(self, term: Call, aliases: dict[str, str]) -> exp.Expr:
         """A `var()` may stand for a number here, where some dialects want a string."""
