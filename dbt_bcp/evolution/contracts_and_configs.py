@@ -15,7 +15,7 @@ from dbt_bcp.evolution.rewriting.splices import Splice
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.types import parse_type
-from dbt_bcp.project.columns import SIMULATION_COLUMN_CONFIGS
+from dbt_bcp.project.columns import COLUMN_CONFIGS
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
 
@@ -84,7 +84,7 @@ def _configs(
     node: Node, change: ResolvedEvent, name: str, cause: ColumnEffect, project: Project
 ) -> Iterator[Finding]:
     config = {**node.config, "loaded_at_field": node.loaded_at_field}
-    for key in (*SIMULATION_COLUMN_CONFIGS, *_HOOKS):
+    for key in (*COLUMN_CONFIGS, *_HOOKS):
         if not mentions(config.get(key), name):
             continue
         template = Template.of(node, project)

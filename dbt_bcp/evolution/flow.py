@@ -26,12 +26,14 @@ from dbt_bcp.graph.axioms import (
     compared_schemas,
     row_terms,
 )
-from dbt_bcp.graph.operators import SURVIVES_NULL, operator_of
-from dbt_bcp.graph.schema import ANY, Schema
+from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.operators import operator_of
+from dbt_bcp.graph.schema import ANY, Schema, is_unnamed
 from dbt_bcp.graph.sql_positions import Select
-from dbt_bcp.graph.terms import NULL, Call, Column, Subquery, Term, Unknown, is_unplaced
+from dbt_bcp.graph.terms import NULL, Call, Column, Subquery, Term, Unknown, conjuncts, is_unplaced
 from dbt_bcp.graph.types import fits
 from dbt_bcp.graph.uses import Use
+from dbt_bcp.rules.nulls import passes_null
 
 Absorption = Literal[
     "none",
@@ -39,6 +41,8 @@ Absorption = Literal[
     "all",  # the first select that reads the column puts it out as it was, behind a star too
 ]
 
+# IN and NULLIF by their truth tables, and what wraps an aggregate or its argument.
+_NULL_WITH_THE_FIRST = ("In", "Nullif", "Distinct", "Order", "Filter", "IgnoreNulls")
 _UNLISTED = "\0"  # a name that only an open schema has
 
 
@@ -52,13 +56,14 @@ class EffectFlow:
     def __init__(
         self,
         relation: Relation,
+        dialect: Dialect,
         change: ResolvedEvent,
         inbox: Mapping[str, Message],
         generated: Mapping[tuple[str, str | None], Generation] | None = None,
         absorbs: Absorption = "none",
     ) -> None:
         self.relation, self.change, self.inbox, self.absorbs = relation, change, inbox, absorbs
-        self._generated = generated or {}
+        self._dialect, self._generated = dialect, generated or {}
         self.axioms = {axiom.id: axiom for axiom in relation.axioms}
         self._selects = {select.project: select for select in relation.positions.selects}
         self.names = list(dict.fromkeys(name for sent in inbox.values() for name in sent.columns))
@@ -68,7 +73,9 @@ class EffectFlow:
         self.splits_a_column = False  # a union by name gets both the old name and the new
 
     def absorbing(self, absorbs: Absorption) -> EffectFlow:
-        return EffectFlow(self.relation, self.change, self.inbox, self._generated, absorbs)
+        return EffectFlow(
+            self.relation, self._dialect, self.change, self.inbox, self._generated, absorbs
+        )
 
     @cached_property
     def output(self) -> Message:
@@ -96,7 +103,8 @@ class EffectFlow:
         effect = strongest(map(self.column, use.columns))
         if effect is None or use.binding == "star":
             return None
-        if effect.kind == "renamed" and (use.binding == "alias" or use.name != self.change.column):
+        is_its_name = use.name == self.change.column or is_unnamed(use.columns[0].name)
+        if effect.kind == "renamed" and (use.binding == "alias" or not is_its_name):
             return None
         is_guess = use.binding == "ambiguous" or (use.binding == "opaque" and len(use.columns) > 1)
         return effect.doubted() if is_guess else effect
@@ -199,8 +207,7 @@ class EffectFlow:
             case SetOperation():
                 return self._combined(axiom, name)
             case Expand():
-                effect = self._computed(axiom.arguments)
-                return _as_values(effect) if axiom.name.endswith("pivot") else effect
+                return self._expanded(axiom, name)
             case Values():
                 return self._computed(row[name] for row in axiom.rows if name in row)
             case Opaque():
@@ -209,10 +216,20 @@ class EffectFlow:
                 return effect.doubted() if effect else self._unseen(axiom)
         return None
 
+    def _expanded(self, axiom: Expand, name: str) -> ColumnEffect | None:
+        effect = self._computed(axiom.arguments)
+        if axiom.name.endswith("pivot"):
+            return _as_values(effect)
+        if effect and effect.kind == "differs" and name == self.change.column:
+            # What is unpacked may be a whole row, as in `latest.*`, and have the column as a field.
+            sent = strongest(message.columns.get(name) for message in self.inbox.values())
+            return (sent or effect).doubted()
+        return effect
+
     def _named(self, name: str, term: Term) -> ColumnEffect | None:
         """A rename reaches the column `name` only if that is the column's old name."""
         effect = self.term(term)
-        return effect if name == self.change.column else _unless_renamed(effect)
+        return effect if name == self.change.column or is_unnamed(name) else _unless_renamed(effect)
 
     def _item(self, select: Select | None, key: str, term: Term) -> ColumnEffect | None:
         name = key.partition(":")[0]
@@ -230,6 +247,10 @@ class EffectFlow:
         effect = self.term(term)
         if item.is_aliased or (self.absorbs == "items" and not item.is_modifier):
             return _unless_renamed(effect)
+        if is_unnamed(name) and not effect:  # `sum(amount)` may be the column's name too
+            inside = (u for u in self.relation.uses if (u.query, u.item) == (select.id, name))
+            spelled = strongest(e for e in map(self.use, inside) if e and e.kind == "renamed")
+            return spelled and spelled.doubted()
         naming = (self.use(use) for use in self._uses_at.get(item.start, ()))
         renamed = strongest(found for found in naming if found and found.kind == "renamed")
         return renamed or _unless_renamed(effect)
@@ -273,7 +294,10 @@ class EffectFlow:
                 return effect.become("differs").doubted()
             return effect and effect.become("differs")
         rows = _as_values(self.rows(term.plan)) if term.plan else None
-        return strongest([self._computed(term.args), rows])
+        effect = self._computed(term.args)
+        if effect and effect.kind == "null" and term.kind != "coercion":
+            effect = effect.become("differs")
+        return strongest([effect, rows])
 
     def _computed(self, terms: Iterable[Term]) -> ColumnEffect | None:
         """The effect on a value computed from these terms. A rename or an addition has none."""
@@ -281,7 +305,7 @@ class EffectFlow:
         return strongest(e for e in effects if e and e.kind not in ("renamed", "added"))
 
     def _called(self, call: Call, effect: ColumnEffect) -> ColumnEffect | None:
-        if effect.kind == "null" and call.op in SURVIVES_NULL:
+        if effect.kind == "null" and not self._stays_null(call):
             return effect.become("differs")
         if effect.kind != "retyped" or operator_of(call).keeps_type:
             return effect.computed()
@@ -295,9 +319,19 @@ class EffectFlow:
             return strongest(others)
         return _guessed(effect)
 
+    def _stays_null(self, call: Call) -> bool:
+        """Whether a call is known to give NULL, now that some of its arguments are NULL."""
+        operator = operator_of(call)
+        are_null = [
+            effect is not None and effect.kind == "null" for effect in map(self.term, call.args)
+        ]
+        if operator.over_rows in ("picks", "sums") or call.op in _NULL_WITH_THE_FIRST:
+            return are_null[0]
+        return all(are_null) if operator.nulls == "all" else passes_null(call, self._dialect)
+
     def _decides(self, terms: Iterable[Term], can_empty: bool = False) -> ColumnEffect | None:
         """The effect on the rows that these terms pick. With `can_empty`, NULL leaves no rows."""
-        effect = self._computed(terms)
+        effect = self._computed(part for term in terms for part in conjuncts(term))
         if effect and effect.kind == "retyped":
             return None if self._is_harmless else _guessed(effect)
         if effect and effect.kind == "null" and not can_empty:

@@ -116,8 +116,9 @@ class _Walk:
         renames = {change: inbox for change, inbox in arrived.items() if change.new_name}
         if renames and test.generic and test.compiled_code and not _reads_one_column(test):
             relation = self._context.with_event_columns.relation(test.unique_id)
-            flows = [EffectFlow(relation, change, inbox) for change, inbox in renames.items()]
-            draft = Draft(relation, test.compiled_code, self._graph.dialect, flows)
+            dialect = self._graph.dialect
+            flows = [EffectFlow(relation, dialect, c, inbox) for c, inbox in renames.items()]
+            draft = Draft(relation, test.compiled_code, dialect, flows)
             self._collector.new_names[test.unique_id] = new_names(draft)
         for change, inbox in arrived.items():
             findings = self._without_sql(test, change, inbox)

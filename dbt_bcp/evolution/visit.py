@@ -19,9 +19,11 @@ from dbt_bcp.evolution.results import Unanalysed
 from dbt_bcp.evolution.rewriting.draft import Draft
 from dbt_bcp.evolution.rewriting.placement import Template, word
 from dbt_bcp.evolution.rewriting.rewrite import captured, rewrite
+from dbt_bcp.evolution.stray_uses import stray_findings
 from dbt_bcp.evolution.uncompiled_uses import generated_uses, introspected, unseen_findings
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.graph import AlteredGraph, Graph
+from dbt_bcp.graph.stray_names import StrayNames
 from dbt_bcp.project.jinja.provenance import provenance
 from dbt_bcp.project.nodes import DataTest, Node
 
@@ -59,6 +61,7 @@ class Visit:
         self._project, self._dialect = context.graph.project, context.graph.dialect
         self._relation = context.with_event_columns.relation(resource.unique_id)
         self._template = Template.of(resource, self._project)
+        self._strays = StrayNames(self._relation, resource.compiled_code or "", self._dialect)
         self._introspects = provenance(resource, self._project).introspects
         self._generated = (
             generated_uses(self._relation, self._template, inboxes) if self._introspects else {}
@@ -68,7 +71,10 @@ class Visit:
         """The messages to send on, and whether the SQL could be edited. `own` are events on it."""
         collector, resource = self._context.collector, self._resource
         items = {(use.query, use.item): how for use, how in self._generated.items()}
-        flows = [EffectFlow(self._relation, c, inbox, items) for c, inbox in self._inboxes.items()]
+        flows = [
+            EffectFlow(self._relation, self._dialect, c, inbox, items)
+            for c, inbox in self._inboxes.items()
+        ]
         responses = [self._respond(flow, flows) for flow in flows]
         is_edited = self._rewrite(responses, own)
         for response in responses:
@@ -83,13 +89,16 @@ class Visit:
 
     def _respond(self, flow: EffectFlow, flows: Sequence[EffectFlow]) -> _Response:
         resource, change, resolver = self._resource, flow.change, self._context.resolver
-        findings = self._in_sql(flow, flows)
+        strays = list(stray_findings(flow, self._strays))
+        findings = [*self._in_sql(flow, flows), *strays]
         if isinstance(resource, DataTest):
             findings = _of_a_test(resource, findings)
             subject = self._project.nodes.get(resource.subject or "")
             reaction = resolver.follower(change, resource, subject, findings)
             return _Response(flow, findings, reaction, Message())
         output = flow.output
+        if strays:  # nobody knows what the name decides
+            output = output.joined(Message(rows=strays[0].cause.become("differs").doubted()))
         if self._introspects and (passed := introspected(flow, self._template)):
             output, cause = output.joined(passed), passed.effects[0]
             reason = f"a macro may take {cause.path[-1]} from the warehouse when it is compiled"

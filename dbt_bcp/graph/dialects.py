@@ -65,6 +65,21 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
         return False if self.name in strict else None
 
     @property
+    def json_arrow(self) -> bool:
+        """Whether `x -> 'k'` can read JSON. If so, only `higher_order_functions` take lambdas."""
+        others = ("duckdb", "mysql", "redshift", "singlestore", "sqlite", "starrocks")
+        return self.name in ("materialize", "postgres", "risingwave", *others)
+
+    @property
+    def higher_order_functions(self) -> list[str]:
+        return _HIGHER_ORDER_FUNCTIONS.get(self.name, "").split()
+
+    @property
+    def has_row_values(self) -> bool:
+        """Whether a table's alias is a value: its whole row."""
+        return self.name in ("bigquery", "duckdb", "materialize", "postgres", "risingwave")
+
+    @property
     def has_booleans(self) -> bool:
         """Whether a condition is a value, which CASE can return."""
         return self.name not in ("fabric", "oracle", "teradata", "tsql")
@@ -193,6 +208,13 @@ _SCALAR_FUNCTIONS = {
         touint32 touint64 touuid""",
     "duckdb": "hash list_extract list_position strip_accents to_days",
     "postgres": "date_bin hashtext jsonb_build_object jsonb_extract_path_text jsonb_typeof",
+}
+
+_HIGHER_ORDER_FUNCTIONS = {
+    "duckdb": """apply array_apply array_filter array_reduce array_transform columns filter invoke
+        list_apply list_filter list_reduce list_transform reduce""",
+    "starrocks": """all_match any_match array_filter array_map array_sort array_sortby map_apply
+        map_filter transform transform_keys transform_values""",
 }
 
 # Adapters whose name is not their dialect's.

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import cache
 
-import sqlglot
 from msgspec import Struct
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.parsing import parse_condition
 from dbt_bcp.graph.syntax import to_term, to_term_below
 from dbt_bcp.graph.terms import ROW, Column, Term, Unknown, substitute
 from dbt_bcp.project.config.settings import Function
@@ -86,7 +86,7 @@ def _definition(name: str, function: Function, dialect: Dialect) -> Definition:
         return None
 
     try:
-        tree = sqlglot.parse_one(function.definition, read=dialect.sqlglot)
+        tree = parse_condition(function.definition, dialect)
     except SqlglotError as error:
         message = f"dbt_bcp.yml: the definition of {name} is not valid {dialect.name} SQL"
         raise BcpError(message) from error

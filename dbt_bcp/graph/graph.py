@@ -20,6 +20,7 @@ from dbt_bcp.graph.lowering.context import Lowered, LoweringContext, NotUndersto
 from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.lowering.queries import lower_query, record_words
 from dbt_bcp.graph.lowering.scope import Scope
+from dbt_bcp.graph.parsing import parse
 from dbt_bcp.graph.schema import Field, Schema, UnknownColumns, own_fields
 from dbt_bcp.graph.sql_positions import SqlPositions
 from dbt_bcp.graph.sqlglot_logging import quiet_sqlglot
@@ -164,10 +165,9 @@ class Graph:
             tokens = self.dialect.sqlglot.tokenize(sql)
             if len(tokens) > MAX_NESTING and _nesting(tokens) > MAX_NESTING:
                 raise NotUnderstoodError(f"its SQL is nested over {MAX_NESTING} levels deep")
-            trees = self.dialect.sqlglot.parser().parse(tokens, sql)
+            statements = parse(sql, self.dialect, tokens)
         except SqlglotError as error:
             raise NotUnderstoodError(f"its SQL does not parse{_place(error)}") from error
-        statements = [t for t in trees if t is not None and not isinstance(t, exp.Semicolon)]
         if len(statements) != 1:
             raise NotUnderstoodError(f"its SQL has {len(statements)} statements")
         return statements[0]

@@ -17,7 +17,8 @@ from dbt_bcp.graph.axioms import Projection, Scan, SetOperation
 from dbt_bcp.graph.column_inputs import ColumnInput, ColumnInputs, InputFinder
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.schema import ANY, Field
-from dbt_bcp.project.columns import LINEAGE_COLUMN_CONFIGS
+from dbt_bcp.graph.stray_names import StrayNames
+from dbt_bcp.project.columns import COLUMN_CONFIGS
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.resources import macro_closure
 
@@ -70,6 +71,7 @@ class Lineage:
             unknown_columns = finder.terms(finder.relation.schema.unlisted(stale=True))
             for parent in sorted({found.node for found in unknown_columns}):
                 self._star_readers[parent].append(uid)
+        self._strays: dict[str, StrayNames] = {}
         self._doubts: list[list[ColumnInput]] = []
         self._reads = [read for uid in self._finders for read in self._sql_reads(uid)]
         self._reads += [read for test in self._project.tests.values() for read in self._test(test)]
@@ -101,6 +103,18 @@ class Lineage:
                 for name in self._inputs[whole.node]
             )
         return tuple(sorted(found, key=_link_order))
+
+    def stray_readers(self, point: LineagePoint) -> Iterator[str]:
+        """The readers of a node that have the column's name, or a star, in SQL not understood."""
+        for uid in self._project.dependents(point.node) if point.column else ():
+            reader = self._project.nodes.get(uid) or self._project.tests.get(uid)
+            if reader is None or (isinstance(reader, DataTest) and reader.generic):
+                continue
+            if uid not in self._strays:
+                relation, sql = self._graph.relation(uid), reader.compiled_code or ""
+                self._strays[uid] = StrayNames(relation, sql, self._graph.dialect)
+            if any(map(self._strays[uid].places, (point.column or ANY, ANY))):
+                yield uid
 
     def is_implied(self, link: Link) -> bool:
         """Whether it only says that a model names a column, and another link says what for."""
@@ -218,7 +232,7 @@ class Lineage:
         """Columns that are named outside the compiled SQL, found by their names alone."""
         project = self._project
         for uid, node in project.nodes.items():
-            configs = [node.config.get(key) for key in LINEAGE_COLUMN_CONFIGS]
+            configs = [node.config.get(key) for key in COLUMN_CONFIGS]
             constraints = [(c.columns, c.expression) for c in node.constraints]
             settings = [configs, constraints, node.loaded_at_field]
             yield uid, "config", self._mentioned([uid], settings)

@@ -176,8 +176,5 @@ EVALUATES_TO_NULL = frozenset(
 )
 """When a term is evaluated on a row, these give NULL for a NULL argument."""
 
-SURVIVES_NULL = ("Coalesce", "Case", "IsNull", "Count", "Or", "NullSafeEQ", "Concat", "ConcatWs")
-"""When a schema change leaves a column all NULL, these may give a value. All others give NULL."""
-
 SUGGESTS_TEXT = ("Lower", "Upper", "Trim", "Length", "Concat", "DPipe")
 """An example row has text in a column of unknown type that these read."""

@@ -24,6 +24,18 @@ ANY = "*"
 """In the place of a column's name, stands for all the columns, also those that nobody lists."""
 
 
+_UNNAMED = "_col"
+
+
+def unnamed(position: int) -> str:
+    """Stands for the name that the warehouse makes up for an item such as `sum(amount)`."""
+    return f"{_UNNAMED}{position}"
+
+
+def is_unnamed(name: str) -> bool:
+    return name.startswith(_UNNAMED) and name.removeprefix(_UNNAMED).isdigit()
+
+
 class Field(Struct, frozen=True):
     """A column that is known by name."""
 
@@ -103,6 +115,11 @@ class Schema(Struct, frozen=True, dict=True):
         """The columns that a name may mean: the known ones, or failing that the possible ones."""
         return self.known(name) or self.possible(name) or self.possible(name, stale=True)
 
+    @cached
+    def unnamed_columns(self) -> tuple[Term, ...]:
+        """The columns whose names the warehouse makes up, which may therefore be any."""
+        return tuple(field.term for field in self.fields if is_unnamed(field.name))
+
     def is_hinted(self, name: str) -> bool:
         """Whether the YAML lists this name among the unknown columns."""
         return any(name in run.hints and name not in run.hidden for run in self.unknown_columns)
@@ -142,6 +159,15 @@ class Schema(Struct, frozen=True, dict=True):
                 if isinstance(entry, UnknownColumns) or entry.name not in names
             )
         )
+
+    def without_column(self, name: str, column: Term) -> Schema:
+        """Drop one table's column of that name, and keep the other tables'."""
+        owners = {part.owner for part in column.columns}
+        entries: list[Field | UnknownColumns] = []
+        for entry in self.entries:
+            is_its = entry.term == column if isinstance(entry, Field) else entry.owner in owners
+            entries += Schema((entry,)).without({name}).entries if is_its else (entry,)
+        return Schema(tuple(entries))
 
     def replacing(self, name: str, new_name: str, term: Term, is_item: bool = False) -> Schema:
         """Put another column in the place of the one with this name."""

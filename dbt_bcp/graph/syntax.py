@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlglot import exp
 
+from dbt_bcp.graph import lambdas
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.terms import (
     FALSE,
@@ -24,6 +25,7 @@ from dbt_bcp.graph.terms import (
     any_of,
     call,
     is_null,
+    unknowns,
 )
 from dbt_bcp.graph.types import SqlType, sql_type
 
@@ -33,6 +35,7 @@ Writer = Callable[[Term], exp.Expr | None]
 _BINARY = ("EQ", "NEQ", "LT", "LTE", "GT", "GTE", "NullSafeEQ", "Add", "Sub", "Mul", "Nullif")
 # Children that are part of an operator's spelling, not values.
 _CONSTANTS = (exp.DataType, exp.Var, exp.Identifier, exp.JSONPath, exp.Star, exp.WindowSpec)
+_MAY_HOLD_COLUMNS = (exp.JSONPath, exp.WindowSpec)
 
 
 def to_term(node: exp.Expr, special: Reader = lambda _: None) -> Term:
@@ -66,10 +69,8 @@ def to_term_below(node: exp.Expr, special: Reader) -> Term:
             return _negative(term(node.this))
         case exp.Not():
             return call("Not", term(node.this))
-        case exp.And():
-            return all_of([term(operand) for operand in node.flatten(unnest=False)])
-        case exp.Or():
-            return any_of([term(operand) for operand in node.flatten(unnest=False)])
+        case exp.And() | exp.Or():
+            return _connected(op, [term(operand) for operand in node.flatten(unnest=False)])
         case exp.Is() if isinstance(node.expression, (exp.Null, exp.Boolean)):
             subject, value = term(node.this), term(node.expression)
             test = is_null(subject) if value == NULL else call("NullSafeEQ", subject, value)
@@ -100,6 +101,15 @@ def cast(term: Term, target: SqlType) -> Term:
     return Call("Cast", (term,), (("this", "one", 1), ("to", "constant", _frozen(to))), target)
 
 
+def _connected(op: str, operands: list[Term]) -> Term:
+    """`false and max(x) > 0` is FALSE, but its aggregate still decides how many rows there are."""
+    folded = all_of(operands) if op == "And" else any_of(operands)
+    is_lost = isinstance(folded, Literal) and any(
+        unknowns(operand, "aggregate", "expansion") for operand in operands
+    )
+    return call(op, *operands) if is_lost else folded
+
+
 def _negative(operand: Term) -> Term:
     if isinstance(operand, Literal) and operand.kind == "number":
         text = operand.text
@@ -123,7 +133,7 @@ def _any_call(node: exp.Expr, term: Callable[[exp.Expr], Term]) -> Call:
     for key, value in node.args.items():
         if value is None or (isinstance(value, list) and not value):
             continue
-        if isinstance(value, exp.Expr) and not isinstance(value, _CONSTANTS):
+        if isinstance(value, exp.Expr) and not _is_constant(value):
             args.append(term(value))
             form.append((key, "one", 1))
         elif isinstance(value, list) and all(isinstance(item, exp.Expr) for item in value):
@@ -135,6 +145,19 @@ def _any_call(node: exp.Expr, term: Callable[[exp.Expr], Term]) -> Call:
     is_plain = isinstance(target, exp.DataType) and isinstance(target.this, exp.DType)
     kind = sql_type(target) if target is not None and is_plain else None
     return Call(type(node).__name__, tuple(args), tuple(form), kind)
+
+
+def _is_constant(node: exp.Expr) -> bool:
+    if isinstance(node, exp.Star):
+        return counts_rows(node)
+    if isinstance(node, _MAY_HOLD_COLUMNS):
+        return node.find(exp.Column, exp.Query) is None
+    return isinstance(node, _CONSTANTS)
+
+
+def counts_rows(star: exp.Star) -> bool:
+    """Whether it is the star of `count(*)`, the only one that reads no column."""
+    return isinstance(star.parent, exp.Count) and not any(star.args.values())
 
 
 def _frozen(value: Any) -> Any:
@@ -224,7 +247,8 @@ def _call(term: Call, args: list[exp.Expr]) -> exp.Expr:
         "many": lambda count: [next(remaining) for _ in range(count)],
         "constant": _thawed,
     }
-    return cls(**{key: slots[slot](value) for key, slot, value in term.form})
+    tree = cls(**{key: slots[slot](value) for key, slot, value in term.form})
+    return lambdas.without_capture(tree) if isinstance(tree, lambdas.BINDERS) else tree
 
 
 _INFIX = (exp.Binary, exp.Unary, exp.Between, exp.In, exp.AtTimeZone, exp.Bracket, exp.Interval)

@@ -43,6 +43,7 @@ def _usage(project: Project, links: Lineage, start: LineagePoint) -> UnnamedColu
         place, arrived = pending.pop()
         if _is_exposed(project, place.node):
             reasons["exposed" if arrived else "possible"].add(place.node)
+        reasons["possible"].update(links.stray_readers(place))
         for link in links.links_from.get(place, ()):
             target, is_certain = link.target, arrived and link.is_certain
             if target.column is not None:

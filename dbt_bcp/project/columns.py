@@ -2,16 +2,10 @@
 
 from __future__ import annotations
 
-_COLUMN_CONFIGS = (
+COLUMN_CONFIGS = (
     *("unique_key", "check_cols", "updated_at", "event_time", "partition_by", "partitioned_by"),
     *("cluster_by", "clustered_by", "liquid_clustered_by", "order_by", "sort", "dist", "indexes"),
     *("merge_update_columns", "merge_exclude_columns", "incremental_predicates"),
-)
-# The two lists differ: lineage does not read `primary_key` or `loaded_at_query`, and it takes
-# `loaded_at_field` from the node, not from its config.
-LINEAGE_COLUMN_CONFIGS = (*_COLUMN_CONFIGS, "freshness")
-SIMULATION_COLUMN_CONFIGS = (
-    *_COLUMN_CONFIGS,
     *("primary_key", "loaded_at_field", "loaded_at_query", "freshness"),
 )
 

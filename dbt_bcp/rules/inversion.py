@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Literal as OneOf
 
-import sqlglot
 from msgspec import Struct
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
@@ -14,6 +13,7 @@ from sqlglot.errors import SqlglotError
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.operators import MIRRORED
+from dbt_bcp.graph.parsing import parse
 from dbt_bcp.graph.syntax import to_term
 from dbt_bcp.graph.terms import (
     ROW,
@@ -95,7 +95,7 @@ def _invertible(name: str, function: Function, sql: str, dialect: Dialect) -> In
         return Column(ROW, spellings[node.name.lower()])
 
     try:
-        trees = sqlglot.parse(sql, dialect=dialect.sqlglot)
+        trees = parse(sql, dialect)
     except SqlglotError:
         trees = []
     if len(trees) != 1 or not isinstance(trees[0], exp.Condition):

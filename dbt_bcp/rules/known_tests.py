@@ -11,12 +11,12 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
-import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from dbt_bcp.graph.axioms import Scan
 from dbt_bcp.graph.graph import Graph
+from dbt_bcp.graph.parsing import parse_condition
 from dbt_bcp.graph.terms import (
     NULL,
     ROW,
@@ -102,9 +102,7 @@ def _needs_rendering(value: Any) -> bool:
     return any(tag in value for tag in _JINJA) or value.partition("(")[0].strip() in _CALLS
 
 
-@lru_cache(maxsize=4096)
-def _parsed(text: str, dialect: str) -> exp.Expr:
-    return sqlglot.parse_one(text, read=dialect, into=exp.Condition)
+_parsed = lru_cache(maxsize=4096)(parse_condition)
 
 
 class _Sql:
@@ -114,7 +112,7 @@ class _Sql:
         self.test, self.graph, self.node = test, graph, node or test.subject or ""
 
     def __call__(self, text: str) -> Term:
-        tree = _parsed(text, self.graph.dialect.name)
+        tree = _parsed(text, self.graph.dialect)
         if tree.find(exp.Query):
             raise _UnreadableError
         return self.graph.expression(tree, self.node, self.test.unique_id)

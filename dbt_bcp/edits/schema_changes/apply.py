@@ -21,7 +21,7 @@ from dbt_bcp.evolution.events import RenameTable
 from dbt_bcp.evolution.results import Impact, ManualEdit, SimulationFindings
 from dbt_bcp.evolution.rewriting.splices import Splice, spliced
 from dbt_bcp.graph.dialects import Dialect
-from dbt_bcp.project.columns import SIMULATION_COLUMN_CONFIGS
+from dbt_bcp.project.columns import COLUMN_CONFIGS
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.paths import readable_path
 from dbt_bcp.project.project import Project
@@ -99,7 +99,7 @@ def _edit_yaml(revision: Revision, plan: EditPlan) -> None:
     listed = {edit.unique_id for edit in plan.simulation.manual}
     for impact in broken:  # what the SQL does not repair must have led to an edit here
         uid = impact.unique_id
-        is_config = impact.clause in SIMULATION_COLUMN_CONFIGS and not impact.line
+        is_config = impact.clause in COLUMN_CONFIGS and not impact.line
         if is_config and (uid, impact.clause) not in revision.lines and uid not in listed:
             revision.add_manual(uid, impact.file, f"adapt its {impact.clause}: {impact.reason}")
         elif _is_yaml(impact.file) and uid not in revision.edited and uid not in listed:

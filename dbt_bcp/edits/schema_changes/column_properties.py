@@ -10,7 +10,7 @@ from dbt_bcp.edits.yaml.edit import Append, Remove, Replace, YamlEdit, assignmen
 from dbt_bcp.edits.yaml.properties import entry_of
 from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
 from dbt_bcp.evolution.event_resolution import normalized
-from dbt_bcp.project.columns import SIMULATION_COLUMN_CONFIGS
+from dbt_bcp.project.columns import COLUMN_CONFIGS
 from dbt_bcp.project.nodes import Node
 
 
@@ -25,7 +25,7 @@ def node_edits(revision: Revision, node: Node, file: YamlFile) -> Iterator[YamlE
             yield from _constraints(revision, node, file, path, columns)
         yield from _constraints(revision, node, file, owner, columns)
         for config in (owner, (*owner, "config")):
-            for key in SIMULATION_COLUMN_CONFIGS:
+            for key in COLUMN_CONFIGS:
                 for edit in revision.renamed((*config, key), file.get((*config, key)), columns):
                     revision.note_line(uid, key, file, edit.path)
                     yield edit

@@ -45,9 +45,14 @@ def faults(
         now.setdefault(use.start, []).append(use)
     for use in before.uses:
         start = _moved(use, splices)
-        if start is None or start not in now or use.binding not in ("column", "alias"):
+        if start is None or use.binding not in ("column", "alias"):
             continue
         was = origins(old_finder, use)
+        if start not in now:
+            new_names = (renames.get(origin) for origin in sorted(was) if origin[1] == use.name)
+            if name := next(filter(None, new_names), None):
+                yield Fault(use.start, name, f"{name} would mean a lambda's variable, or no column")
+            continue
         is_shrunk = any(renames.get(origin, "") is None for origin in was)
         expected = {(node, renames.get((node, name)) or name) for node, name in was}
         found = now[start][-1]

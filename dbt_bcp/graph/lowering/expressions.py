@@ -7,12 +7,20 @@ from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
+from dbt_bcp.graph import lambdas
 from dbt_bcp.graph.functions import NILADIC, is_volatile
-from dbt_bcp.graph.lowering.context import Ctes, Lowered, LoweringContext, place_of
-from dbt_bcp.graph.lowering.scope import Resolution, Scope, among
+from dbt_bcp.graph.keywords import DATE_PARTS
+from dbt_bcp.graph.lowering.context import (
+    Ctes,
+    Lowered,
+    LoweringContext,
+    NotUnderstoodError,
+    place_of,
+)
+from dbt_bcp.graph.lowering.scope import Resolution, Scope, unlisted
 from dbt_bcp.graph.lowering.windows import lower_over
 from dbt_bcp.graph.schema import ANY, Schema
-from dbt_bcp.graph.syntax import to_term, to_term_below
+from dbt_bcp.graph.syntax import counts_rows, to_term, to_term_below
 from dbt_bcp.graph.terms import (
     FALSE,
     NULL,
@@ -29,6 +37,7 @@ from dbt_bcp.graph.terms import (
     any_of,
     call,
     is_null,
+    string,
 )
 from dbt_bcp.graph.uses import Binding, Clause, Use
 
@@ -48,6 +57,7 @@ class Expressions:
     aliases: Mapping[str, Term] = field(default_factory=dict)
     windows: Mapping[str, exp.Window] = field(default_factory=dict)
     item: str | None = None
+    variables: Mapping[str, exp.Identifier] = field(default_factory=dict)  # of enclosing lambdas
 
     def __call__(self, node: exp.Expr) -> Term:
         return to_term(node, self._special)
@@ -64,13 +74,22 @@ class Expressions:
         """The column that an identifier names in one schema."""
         name = self.context.dialect.name_of(identifier)
         known = schema.known(name)
-        found = Resolution("column", known[:1]) if known else among(schema.candidates(name))
+        found = Resolution("column", known[:1]) if known else unlisted(schema, name)
         return self._bound(identifier, name, found, table)
 
     def star(self, node: exp.Expr, schema: Schema, table: str | None = None) -> tuple[Term, ...]:
         """Note a use of all the columns of a schema, and return them."""
         self.record(node, ANY, Resolution("star", schema.terms), table)
         return schema.every_column()
+
+    def excluding(self, schema: Schema, column: exp.Expr) -> Schema:
+        """What is left of a star's columns after `exclude column`."""
+        identifier = column.this if isinstance(column, exp.Column) else column
+        name = self.context.dialect.name_of(identifier)
+        if column.args.get("table"):
+            return schema.without_column(name, self(column))
+        self.member(schema, identifier)
+        return schema.without({name})
 
     def _special(self, node: exp.Expr) -> Term | None:
         if isinstance(node, exp.Column):
@@ -86,6 +105,8 @@ class Expressions:
             return found if isinstance(node, exp.EQ) else call("Not", found)
         if isinstance(node, exp.Query):
             return self._value_of(self._subquery(node, is_correlated=True))
+        if isinstance(node, lambdas.BINDERS):
+            return self._binder(node)
         if isinstance(node, exp.Window):
             return self._window(node)
         if _is_aggregate(node):
@@ -102,27 +123,41 @@ class Expressions:
             arguments = tuple(map(self, (receiver, *node.expression.expressions)))
             name = f"{node.expression.name}()"
             return Unknown("function", name, self.context.new_id(), arguments)
-        if isinstance(node, _EXPANSIONS):
+        if isinstance(node, _EXPANSIONS) and node.arg_key != "unnest":  # not `x in unnest(xs)`
             return self._unknown("expansion", node, node.key)
+        if _picks_a_column(node):
+            return self._whole_row(node, self.scope.star, string(node.sql()))
         if is_volatile(node):
             name = node.sql(self.context.dialect.sqlglot).lower()
             return self._unknown("volatile", node, name, never_null=not node.this)
-        if isinstance(node, (exp.PositionalColumn, exp.DynamicIdentifier, exp.StarMap)):
-            return self._whole_row(node, self.scope.star)  # it reads some column, but names none
         if isinstance(node, exp.Columns):
-            columns = self.star(node, self.scope.star)
+            columns = *self.star(node, self.scope.star), to_term_below(node, self._special)
             return Unknown("columns", "columns()", self.context.new_id(), columns)
-        if isinstance(node, (exp.Collate, exp.Any, exp.All)):
-            return self._unknown("construct", node, node.key.upper())
-        if isinstance(node, exp.Func) and isinstance(node.this, exp.Star):
-            return self._whole_row(node.this, self.scope.star)
+        if isinstance(node, exp.Star) and not counts_rows(node):
+            return self._whole_row(node, self.scope.star)
+        if isinstance(node, exp.Alias) and "select" in self.context.dialect.aliases_shadow:
+            name = self.context.dialect.name_of(node.args["alias"])
+            return self.scope.inline_aliases.setdefault(name, self(node.this))
+        if text := _construct(node):
+            return self._unknown("construct", node, text, _ends_in_a_value(node))
         return None
 
     def _unknown(
         self, kind: UnknownKind, node: exp.Expr, text: str, never_null: bool = False
     ) -> Unknown:
-        parts = to_term_below(node, self._special).parts
+        term = to_term_below(node, self._special)
+        parts = (term,) if kind == "construct" else term.parts  # a collation's name is no operand
         return Unknown(kind, text, self.context.new_id(), parts, never_null)
+
+    def _binder(self, node: exp.Expr) -> Term:
+        declared = {self.context.dialect.name_of(name): name for name in lambdas.variables(node)}
+        inside = replace(self, variables={**self.variables, **declared})
+
+        def special(part: exp.Expr) -> Term | None:
+            is_outside = part.parent is node and part.arg_key == "iterator"
+            return to_term(part, (self if is_outside else inside)._special)
+
+        return to_term_below(node, special)
 
     def _receiver(self, node: exp.Dot) -> exp.Expr | None:
         """The `x` of `x.f()`, which is DuckDB's way to write `f(x)`, unless `x` is a schema."""
@@ -135,7 +170,7 @@ class Expressions:
             function.upper() in dialect.sqlglot.parser_class.FUNCTIONS
             or function.lower() in dialect.scalar_functions
         )
-        is_column = bool(self.scope.star.known(head)) or head in self.aliases
+        is_column = bool(self.scope.star.known(head)) or head in {*self.aliases, *self.variables}
         is_column |= self.scope.table(head) is not None if len(path) > 1 else is_built_in
         if not dialect.method_calls or len(path) > 2 or not is_column or head == "main":
             return None
@@ -168,24 +203,55 @@ class Expressions:
     def _column(self, node: exp.Column) -> Term:
         parts, dialect = node.parts, self.context.dialect
         names = [dialect.name_of(part) for part in parts]
+        if node.args.get("join_mark"):
+            raise NotUnderstoodError("an outer join by (+)")
+        if variable := self.variables.get(names[0]):
+            return self._fields(to_term(variable), parts[1:])
         for index, table in enumerate(names[:-1]):
             if (schema := self.scope.table(table)) is not None:
-                if isinstance(parts[index + 1], exp.Star):
-                    return self._whole_row(parts[index + 1], schema)
+                if not isinstance(parts[index + 1], exp.Identifier):  # `t.*`, or `t.$1`
+                    return self._whole_row(parts[index + 1], schema, string(names[index + 1]))
                 self.scope.attested.add(names[index + 1])
                 column = self.member(schema, parts[index + 1], table)
                 self.scope.qualified.add(column)
-                return _fields(column, parts[index + 2 :])
+                return self._fields(column, parts[index + 2 :])
         name = names[0]
         if len(parts) == 1 and not self.scope.star.known(name) and name not in self.aliases:
             if name.lower() in NILADIC and not parts[0].args.get("quoted"):
                 return Unknown("volatile", name.lower(), self.context.new_id(), never_null=True)
-            is_no_column = not self.scope.star.possible(name)
-            if name in self.scope.tables and (is_no_column or _takes_a_row(node.parent)):
-                return self._whole_row(parts[0], self.scope.tables[name])
+            if row := self._row_named(node, name):
+                return row
         is_item = isinstance(node.parent, (exp.Alias, exp.Select, exp.Ordered))
         found = self.scope.resolve(name, self.clause, self.aliases, is_item, dialect)
-        return _fields(self._bound(parts[0], name, found), parts[1:])
+        return self._fields(self._bound(parts[0], name, found), parts[1:])
+
+    def _row_named(self, node: exp.Column, name: str) -> Term | None:
+        """The `t` of `select to_json(t) from t`. Without a catalog it may be a column instead."""
+        scope = self.scope
+        schema = next((s.tables[name] for s in scope.enclosing() if name in s.tables), None)
+        if schema is None:
+            return None
+        columns = tuple(c for s in scope.enclosing() for c in s.star.known(name))
+        columns = columns or scope.star.possible(name)
+        if columns and (not self.context.dialect.has_row_values or scope.surely_has(name)):
+            return None
+        if columns and _takes_no_row(node.parent):
+            return None
+        scope.table(name)  # notes that it is read
+        row = self._whole_row(node.this, schema)
+        if not columns or _takes_a_row(node.parent):
+            return row
+        self.record(node.this, name, Resolution("ambiguous", columns))
+        return Unknown("ambiguous", name, scope.query, (*columns, row))
+
+    def _fields(self, term: Term, path: Sequence[exp.Expr]) -> Term:
+        """Fields of a struct column."""
+        for part in path:
+            if isinstance(part, exp.Star):
+                return Unknown("construct", "a struct's star", self.context.new_id(), (term,))
+            field = to_term(exp.Dot(this=exp.Null(), expression=part.copy()))
+            term = field.with_parts((term, *field.parts[1:]))
+        return term
 
     def _bound(
         self, identifier: exp.Expr, name: str, found: Resolution, table: str | None = None
@@ -198,8 +264,15 @@ class Expressions:
             return found.terms[0]
         return Unknown(_UNBOUND[found.binding], name, self.scope.query, found.terms)
 
-    def _whole_row(self, node: exp.Expr, schema: Schema) -> Term:
-        return Unknown("row", "a whole row", self.context.new_id(), self.star(node, schema))
+    def _whole_row(self, node: exp.Expr, schema: Schema, *details: Term) -> Term:
+        """A read of columns without their names. `details` tell it from other such reads."""
+        if isinstance(node, exp.Star) and any(node.args.values()):
+            for column in node.args.get("except_") or ():
+                schema = self.excluding(schema, column)
+            changes = (node.args.get(key) or () for key in ("replace", "rename"))
+            details = string(node.sql()), *(self(c.unalias()) for each in changes for c in each)
+        columns = self.star(node, schema)
+        return Unknown("row", "a whole row", self.context.new_id(), (*columns, *details))
 
     def _function(self, node: exp.Expr) -> Term:
         """An aggregate or window function itself, under its FILTER or IGNORE NULLS."""
@@ -272,10 +345,22 @@ def _path(node: exp.Expr) -> list[exp.Expr]:
 def _as_column(node: exp.Expr) -> exp.Expr:
     """sqlglot reads every column before `.f()` as a part of the function's name."""
     path = _path(node)
-    is_label = isinstance(node.parent, (exp.Dot, exp.PropertyEQ, exp.Alias, exp.TableAlias))
-    if len(path) not in (1, 2) or is_label or node.find_ancestor(exp.Lambda, exp.Column, exp.Table):
+    parent = node.parent
+    is_label = lambdas.is_label(node) or node.arg_key == "alias"
+    is_label |= isinstance(parent, (exp.Column, exp.Table, exp.TableAlias))
+    is_label |= _precedes_a_call(node)
+    if isinstance(parent, lambdas.BINDERS):
+        is_label = any(node is variable for variable in lambdas.variables(parent))
+    if len(path) not in (1, 2) or is_label:
         return node
     return exp.Column(this=path[-1].copy(), table=path[0].copy() if len(path) == 2 else None)
+
+
+def _precedes_a_call(node: exp.Expr) -> bool:
+    """Whether it is in the `a.b` of `a.b.f()`, which may be a schema rather than a column."""
+    while isinstance(node.parent, exp.Dot) and _path(node.parent):
+        node = node.parent
+    return isinstance(node.parent, exp.Dot) and isinstance(node.parent.expression, exp.Anonymous)
 
 
 def _column_order(column: Column) -> tuple[str, str]:
@@ -302,6 +387,42 @@ def _takes_a_row(parent: exp.Expr | None) -> bool:
     return isinstance(parent, (*row_functions, exp.Order, exp.Limit))
 
 
+def _takes_no_row(parent: exp.Expr | None) -> bool:
+    """Whether it takes only numbers or text, or compares with a constant."""
+    scalar = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Sum, exp.Avg, exp.Like, exp.Lower, exp.Upper)
+    if isinstance(parent, (exp.Predicate, exp.Coalesce)):
+        return any(isinstance(operand, exp.Literal) for operand in parent.iter_expressions())
+    return isinstance(parent, scalar)
+
+
+def _picks_a_column(node: exp.Expr) -> bool:
+    """Whether it reads a column without naming it: `#1`, `$1`, `identifier('a')`."""
+    is_position = isinstance(node, exp.Parameter) and node.this.is_int
+    return is_position or isinstance(node, (exp.PositionalColumn, exp.DynamicIdentifier))
+
+
+def _construct(node: exp.Expr) -> str | None:
+    """What to call it, if it looks like an operator that rules know but means something else."""
+    args = node.args
+    if isinstance(node, (exp.Collate, exp.Any, exp.All)):
+        return node.key.upper()
+    if isinstance(node, exp.In) and not node.expressions:
+        return "IN over an array"
+    if isinstance(node, exp.Cast) and any(map(args.get, ("format", "default", "action"))):
+        return "a cast with a format or a default"
+    if isinstance(node, exp.Coalesce) and args.get("is_null"):
+        return "ISNULL"  # it cuts its second argument to the type of its first
+    # sqlglot makes a constant of the column in `date_trunc(grain, created_at)`.
+    unit = node.this if isinstance(node, exp.Extract) else args.get("unit")
+    if isinstance(unit, exp.Var) and unit.name.upper() not in DATE_PARTS:
+        return f"the date part {unit.name.lower()}"
+    return None
+
+
+def _ends_in_a_value(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Coalesce) and isinstance(node.expressions[-1], exp.Literal)
+
+
 def _unwrapped(node: exp.Expr) -> exp.Expr:
     while isinstance(node, _AGGREGATE_WRAPPERS):
         node = node.this
@@ -312,11 +433,3 @@ def _is_aggregate(node: exp.Expr) -> bool:
     return isinstance(node, (exp.Filter, exp.WithinGroup, exp.Grouping)) or isinstance(
         _unwrapped(node), exp.AggFunc
     )
-
-
-def _fields(term: Term, path: Sequence[exp.Expr]) -> Term:
-    """Fields of a struct column."""
-    for part in path:
-        dot = exp.Dot(this=exp.Null(), expression=part.copy())
-        term = to_term(dot).with_parts((term,))
-    return term

@@ -10,7 +10,7 @@ from sqlglot import exp
 from dbt_bcp.graph.axioms import Axiom, Expand
 from dbt_bcp.graph.lowering.context import NotUnderstoodError, place_of
 from dbt_bcp.graph.lowering.expressions import Expressions
-from dbt_bcp.graph.schema import Field, Schema, UnknownColumns
+from dbt_bcp.graph.schema import Field, Schema, UnknownColumns, unnamed
 from dbt_bcp.graph.sql_positions import Item, Select, Star
 from dbt_bcp.graph.terms import Term, Unknown
 
@@ -38,7 +38,7 @@ def lower_items(
             entries.append(UnknownColumns(owner, owner))
         else:
             identifier = _naming(item)
-            name = context.dialect.name_of(identifier) if identifier else f"_col{position}"
+            name = context.dialect.name_of(identifier) if identifier else unnamed(position)
             value = _value(replace(term, item=name), item.unalias(), name)
             # `*, amount - 1 as amount` shows that the star has an `amount` too, which comes first.
             behind_star = Schema(tuple(entries)).possible(name) if has_star else ()
@@ -48,9 +48,10 @@ def lower_items(
             aliases.setdefault(name, value)
             place = place_of(identifier or item)
             written.items.append(Item(position, name, value, *place, isinstance(item, exp.Alias)))
-    excluded = [context.dialect.name_of(c.this) for c in select.args.get("exclude") or ()]
     schema = Schema(tuple(entries))
-    return axiom, schema.without(excluded) if excluded else schema, aliases
+    for column in select.args.get("exclude") or ():
+        schema = term.excluding(schema, column)
+    return axiom, schema, aliases
 
 
 def _naming(item: exp.Expr) -> exp.Expr | None:
@@ -106,12 +107,7 @@ def _star(term: Expressions, item: exp.Expr, position: int, written: Select) -> 
         raise NotUnderstoodError("a star with ILIKE")
     schema = whole
     for column in star.args.get("except_") or ():
-        name = dialect.name_of(column.this if isinstance(column, exp.Column) else column)
-        if column.args.get("table"):
-            schema = _without_column(schema, name, term(column))
-        else:
-            term.member(whole, column.this if isinstance(column, exp.Column) else column)
-            schema = schema.without({name})
+        schema = term.excluding(schema, column)
     for alias in star.args.get("replace") or ():
         name = dialect.name_of(alias.args["alias"])
         term.member(whole, alias.args["alias"])
@@ -130,13 +126,3 @@ def _star(term: Expressions, item: exp.Expr, position: int, written: Select) -> 
     term.star(star, schema, table)
     written.stars.append(Star(position, schema, place_of(star)[0], table))
     return schema
-
-
-def _without_column(schema: Schema, name: str, column: Term) -> Schema:
-    """Drop one table's column of that name, and keep the other tables'."""
-    owners = {part.owner for part in column.columns}
-    entries: list[Field | UnknownColumns] = []
-    for entry in schema.entries:
-        is_its = entry.term == column if isinstance(entry, Field) else entry.owner in owners
-        entries += Schema((entry,)).without({name}).entries if is_its else (entry,)
-    return Schema(tuple(entries))

@@ -35,6 +35,8 @@ class Scope:
     # A subquery that is correlated, but qualifies no outer column, must name one without.
     may_hide_outer_names: bool = False
     was_read: bool = False
+    # ClickHouse lets an expression name its parts, as in `(a + 1 as b) * b`.
+    inline_aliases: dict[str, Term] = field(default_factory=dict)
 
     def enclosing(self) -> Iterator[Scope]:
         scope: Scope | None = self
@@ -58,7 +60,7 @@ class Scope:
         dialect: Dialect,
     ) -> Resolution:
         """Resolve an unqualified name. `is_item` says that it is a whole item of its clause."""
-        alias = aliases.get(name)
+        alias = aliases.get(name) or self.inline_aliases.get(name)
         if alias is not None and (found := self._alias(name, alias, clause, is_item, dialect)):
             return found
         outer = [scope for scope in self.enclosing() if not scope.is_qualified_only][1:]
@@ -74,17 +76,17 @@ class Scope:
                     possible += scope._rivals(name, outer[depth:])
                 if len(possible) == 1:
                     scope.attested.add(name)
-                return among(possible)
-        return among(self.star.possible(name, stale=True))
+                return _among(possible)
+        return unlisted(self.star, name)
 
     def _rivals(self, name: str, outer: list[Scope]) -> tuple[Term, ...]:
         """The outer columns that a name may mean, if this scope's open inputs lack it."""
         if name in self.attested or self.star.is_hinted(name):
             return ()
-        likely = [s for s in outer if self.may_hide_outer_names or s._surely_has(name)]
+        likely = [s for s in outer if self.may_hide_outer_names or s.surely_has(name)]
         return tuple(t for s in likely for t in s.star.known(name) or s.star.possible(name))
 
-    def _surely_has(self, name: str) -> bool:
+    def surely_has(self, name: str) -> bool:
         return bool(self.star.known(name)) or name in self.attested or self.star.is_hinted(name)
 
     def _alias(
@@ -97,7 +99,7 @@ class Scope:
         shadows = clause in dialect.aliases_shadow or (clause == "order by" and is_item)
         if not inputs or shadows or (clause == "having" and unknowns(alias, "aggregate")):
             return Resolution("alias", (alias,))
-        if self._surely_has(name):
+        if self.surely_has(name):
             return None
         # An open input may have the name too. The alias is assumed not to collide, except in
         # the two cases where a collision is the likelier reading.
@@ -109,8 +111,13 @@ class Scope:
         return Resolution("alias", (alias,))
 
 
-def among(candidates: tuple[Term, ...]) -> Resolution:
+def unlisted(schema: Schema, name: str) -> Resolution:
+    """The resolution of a name that is not among the schema's known ones."""
+    if candidates := schema.candidates(name):
+        return _among(candidates)
+    return Resolution("ambiguous" if schema.unnamed_columns else "missing", schema.unnamed_columns)
+
+
+def _among(candidates: tuple[Term, ...]) -> Resolution:
     """The resolution of a name that only these columns may have."""
-    if not candidates:
-        return Resolution("missing", ())
     return Resolution("column" if len(candidates) == 1 else "ambiguous", candidates)
