@@ -9,12 +9,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from dbt_bcp.checks.ephemerals import Ephemeral, ephemerals_of
 from dbt_bcp.checks.handlers import Handlers
+from dbt_bcp.graph.dialects import Dialect, dialect_named
 from dbt_bcp.graph.terms import Term, nodes_searched
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project, reach
@@ -121,14 +123,15 @@ def _task(project: Project, check: Check) -> Task:
     rows = query_sql(node, rule, project, window)
     count: str | None = f"select count(*) as failures from (\n{rows}\n) violations"
     screen, order = None, ""
+    is_plain = partial(_is_plain, dialect=dialect_named(project.dialect))
     if isinstance(rule, KeyRule):
         rows, order = _repeated_rows(project, node, rule, window)
     elif requires_filter(node) or reads_pseudo_column(rule.terms, project):
         pass  # the shared scan has no filter, and may read from `(select * ...)`
     elif not any(map(has_exists, rule.terms)):
         screen, count = predicate_sql(rule.terms, project), None
-    elif any(map(_is_plain, rule.violation)):
-        screen = predicate_sql(filter(_is_plain, rule.terms), project)
+    elif any(map(is_plain, rule.violation)):
+        screen = predicate_sql(filter(is_plain, rule.terms), project)
     return Task(
         name=check.name,
         screen=screen,
@@ -140,9 +143,9 @@ def _task(project: Project, check: Check) -> Task:
     )
 
 
-def _is_plain(term: Term) -> bool:
+def _is_plain(term: Term, dialect: Dialect) -> bool:
     """Whether it can be evaluated on any row, with no other table or conjunct."""
-    return not has_exists(term) and not can_raise(term)
+    return not has_exists(term) and not can_raise(term, dialect)
 
 
 def _repeated_rows(

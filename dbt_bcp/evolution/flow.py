@@ -33,7 +33,7 @@ from dbt_bcp.graph.sql_positions import Select
 from dbt_bcp.graph.terms import NULL, Call, Column, Subquery, Term, Unknown, conjuncts, is_unplaced
 from dbt_bcp.graph.types import fits
 from dbt_bcp.graph.uses import Use
-from dbt_bcp.rules.nulls import passes_null
+from dbt_bcp.rules.nulls import passes_null, skips_nulls
 
 Absorption = Literal[
     "none",
@@ -327,7 +327,9 @@ class EffectFlow:
         ]
         if operator.over_rows in ("picks", "sums") or call.op in _NULL_WITH_THE_FIRST:
             return are_null[0]
-        return all(are_null) if operator.nulls == "all" else passes_null(call, self._dialect)
+        return (
+            all(are_null) if skips_nulls(call, self._dialect) else passes_null(call, self._dialect)
+        )
 
     def _decides(self, terms: Iterable[Term], can_empty: bool = False) -> ColumnEffect | None:
         """The effect on the rows that these terms pick. With `can_empty`, NULL leaves no rows."""

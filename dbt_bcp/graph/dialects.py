@@ -1,8 +1,4 @@
-"""Everything that is known about how warehouses differ, in one table.
-
-sqlglot itself marks how `concat` treats NULL and whether `/` truncates, as flags on the calls that
-it parses; `Call.flag` reads them.
-"""
+"""How warehouses differ, in one table. What their functions do is in `behaviours.txt`."""
 
 from __future__ import annotations
 
@@ -35,6 +31,14 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
     lenient_casts: bool = False
     # Strings that differ, in case or trailing blanks, may compare as equal.
     loose_collation: bool = False
+    # Despite `loose_collation`, only trailing blanks are ignored.
+    only_ignores_blanks: bool = False
+    # A cast of NULL is an error, unless the type is declared nullable.
+    types_reject_null: bool = False
+    # `/` keeps the fraction of integers, though it does not in the dialect of that `name`.
+    divides_exactly: bool = False
+    # The engine whose functions it has, if that is not the one of that `name`.
+    runs_on: str | None = None
     # The empty string is NULL.
     empty_string_is_null: bool = False
     # An outer join pads with each type's default value rather than NULL.
@@ -57,12 +61,9 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
     unpivot_labels: bool = False
 
     @property
-    def extremes_skip_nulls(self) -> bool | None:
-        """Whether `greatest` and `least` ignore a NULL argument; None where that varies."""
-        if self.name in ("databricks", "duckdb", "postgres", "redshift", "spark", "tsql"):
-            return True
-        strict = ("athena", "bigquery", "mysql", "oracle", "presto", "snowflake", "trino")
-        return False if self.name in strict else None
+    def functions_of(self) -> str:
+        """Its column in `behaviours.txt`."""
+        return self.runs_on or self.name
 
     @property
     def json_arrow(self) -> bool:
@@ -114,7 +115,10 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
 
     @cached_property
     def sqlglot(self) -> sqlglot.Dialect:
-        return sqlglot.Dialect.get_or_raise(self.name)
+        dialect = sqlglot.Dialect.get_or_raise(self.name)
+        if self.divides_exactly:
+            dialect.TYPED_DIVISION = False
+        return dialect
 
     def normalize(self, name: str, quoted: bool = False) -> str:
         """The spelling under which the warehouse compares this identifier."""
@@ -149,7 +153,7 @@ _ANYWHERE = ("select", "where", "join")
 _DIALECTS = {
     dialect.name: dialect
     for dialect in (
-        Dialect("athena", strict_types=True),
+        Dialect("athena", strict_types=True, runs_on="trino"),
         Dialect(
             "bigquery",
             aliases_shadow=("group by", "having"),
@@ -162,10 +166,14 @@ _DIALECTS = {
             aliases_shadow=(*_ANYWHERE, "group by", "having", "qualify", "window"),
             using_first=False,
             select_list_expands=True,
+            lenient_casts=True,  # to a Nullable type
+            types_reject_null=True,
             pads_with_defaults=True,
             correlation=False,
         ),
-        Dialect("databricks", ("select",), select_list_expands=True, lenient_casts=True),
+        Dialect(
+            "databricks", ("select",), select_list_expands=True, lenient_casts=True, runs_on="spark"
+        ),
         Dialect("doris", lenient_casts=True),
         Dialect(
             "duckdb",
@@ -180,14 +188,15 @@ _DIALECTS = {
             qualified_exclude=True,
             unpivot_labels=True,
         ),
-        Dialect("fabric", loose_collation=True, deep_correlation=True),
+        Dialect("exasol", empty_string_is_null=True, runs_on="oracle"),
+        Dialect("fabric", loose_collation=True, deep_correlation=True, runs_on="tsql"),
         Dialect("hive", select_list_expands=True, lenient_casts=True),
         Dialect("materialize", select_list_expands=True, deep_correlation=True),
         Dialect("mysql", lenient_casts=True, loose_collation=True, deep_correlation=True),
         Dialect("oracle", empty_string_is_null=True),
         Dialect("postgres", select_list_expands=True, deep_correlation=True, strict_types=True),
         Dialect("presto", strict_types=True),
-        Dialect("redshift", _ANYWHERE),
+        Dialect("redshift", _ANYWHERE, loose_collation=True, only_ignores_blanks=True),
         Dialect("risingwave", select_list_expands=True),
         Dialect("singlestore", lenient_casts=True, loose_collation=True),
         Dialect("snowflake", _ANYWHERE),
@@ -199,6 +208,15 @@ _DIALECTS = {
         Dialect("tsql", loose_collation=True, deep_correlation=True),
     )
 }
+
+# These have PostgreSQL's syntax, but an engine of their own.
+_DIALECTS |= {
+    name: Dialect("postgres", select_list_expands=True, divides_exactly=True, runs_on=name)
+    for name in ("cockroachdb", "vertica")
+}
+
+STANDARD = Dialect("")
+"""For a term that belongs to no warehouse."""
 
 _SCALAR_FUNCTIONS = {
     "": "btrim json_value regexp_substr strpos to_date to_timestamp",
@@ -220,7 +238,6 @@ _HIGHER_ORDER_FUNCTIONS = {
 # Adapters whose name is not their dialect's.
 _ADAPTERS = {
     "alloydb": "postgres",
-    "cockroachdb": "postgres",
     "fabricspark": "spark",
     "glue": "spark",
     "greenplum": "postgres",
@@ -231,7 +248,6 @@ _ADAPTERS = {
     "synapse": "tsql",
     "tidb": "mysql",
     "timescaledb": "postgres",
-    "vertica": "postgres",
 }
 
 
@@ -239,9 +255,12 @@ _ADAPTERS = {
 def dialect_named(name: str) -> Dialect:
     """The dialect of a dbt adapter, or one that sqlglot knows by that name."""
     key = _ADAPTERS.get(name.lower(), name.lower())
+    if key in _DIALECTS:
+        return _DIALECTS[key]
     if not key.isidentifier() or sqlglot.Dialect.get(key) is None:
         raise BcpError(
             f"no SQL dialect is known for {name!r}. Pass the closest one with --dialect, "
             "such as postgres, snowflake, bigquery, spark or trino"
         )
-    return _DIALECTS.get(key) or Dialect(key)
+    # Of a dialect with no row, the worst is assumed.
+    return Dialect(key, select_list_expands=True, lenient_casts=True, loose_collation=True)

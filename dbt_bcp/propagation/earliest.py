@@ -154,7 +154,8 @@ class Tracer:
     def _follows(self, branch: Branch) -> bool:
         if branch.role == "sufficient":
             # The guard that was lost may have been what protected a cast.
-            return self._is_strict and not any(map(can_raise, branch.goal.rule.terms))
+            terms, dialect = branch.goal.rule.terms, self._pushdown.dialect
+            return self._is_strict and not any(can_raise(term, dialect) for term in terms)
         return branch.role != "proof"
 
 

@@ -73,7 +73,7 @@ def without_known_presence(goal: Goal, facts: Facts) -> tuple[Goal, frozenset[st
 def unguarded(rule: Rule, dialect: Dialect) -> Rule:
     """The rule for `--strict`. Guards stay if they protect a cast, or leave out NULL keys."""
     core = core_of(rule)
-    if not core or any(map(can_raise, core)):
+    if not core or any(can_raise(term, dialect) for term in core):
         return rule
     if not isinstance(rule, KeyRule):
         return with_guard(rule, ())

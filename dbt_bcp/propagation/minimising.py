@@ -22,7 +22,8 @@ def with_guards_joined(placements: Iterable[Placement], dialect: Dialect) -> lis
     groups: dict[object, list[Placement]] = {}
     for placement in dict.fromkeys(placements):
         node, rule, path = placement
-        is_plain = not any(map(can_raise, rule.terms)) and not all_of(rule.guard).exists_count
+        is_safe = not any(can_raise(term, dialect) for term in rule.terms)
+        is_plain = is_safe and not all_of(rule.guard).exists_count
         key = (node, rule.violation, path) if isinstance(rule, RowRule) and is_plain else placement
         groups.setdefault(key, []).append(placement)
     return [joined for group in groups.values() for joined in _joined(group, dialect)]

@@ -107,7 +107,7 @@ class Facts:
     def _by_key(self, goal: Goal, rule: KeyRule, test: str, fact: KeyRule) -> Proof | None:
         """If `a` is unique, so is `(a, b)`, provided that the test on `a` covers the same rows."""
         known = [*rule.key, *fixed_by(rule.guard)]
-        if not all(determines(known, term) for term in fact.key):
+        if not all(determines(known, term, self._dialect) for term in fact.key):
             return None
         cites = {test}
         for term in fact.guard:

@@ -100,7 +100,7 @@ class _Run:
             return rules
         dialect = self._graph.dialect
         return self._cached(
-            lambda: ("minimised", dialect.name, key_of(rules)), lambda: minimised(rules, dialect)
+            lambda: ("minimised", repr(dialect), key_of(rules)), lambda: minimised(rules, dialect)
         )
 
     def with_clashes(self, results: Sequence[OriginResult]) -> Iterator[OriginResult]:
@@ -140,7 +140,7 @@ class _Run:
         )
         if len(rules) < 2:
             return ()
-        return self._cached(lambda: (dialect.name, key_of(rules)), lambda: clashes(rules, dialect))
+        return self._cached(lambda: (repr(dialect), key_of(rules)), lambda: clashes(rules, dialect))
 
 
 def _by_node(results: Iterable[OriginResult]) -> dict[str, tuple[DerivedRule, ...]]:

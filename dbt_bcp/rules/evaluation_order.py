@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from itertools import count
 
-from dbt_bcp.graph.dialects import Dialect
-from dbt_bcp.graph.operators import operator_of
+from dbt_bcp.graph.behaviours import behaviour_of
+from dbt_bcp.graph.dialects import STANDARD, Dialect
 from dbt_bcp.graph.pseudo_columns import is_pseudo_column
 from dbt_bcp.graph.terms import (
     FALSE,
@@ -20,7 +20,6 @@ from dbt_bcp.graph.terms import (
     Call,
     Column,
     Exists,
-    Literal,
     Subquery,
     Term,
     Unknown,
@@ -33,11 +32,10 @@ from dbt_bcp.graph.terms import (
     opened,
     walk,
 )
-from dbt_bcp.graph.types import SqlType, cannot_fail
-from dbt_bcp.rules.nulls import number_of
 from dbt_bcp.rules.rule import KeyRule, Rule, Terms
 
-_DATE_CONVERSIONS = (
+_CONVERSIONS = (
+    "Cast",
     "Date",
     "Datetime",
     "Timestamp",
@@ -47,57 +45,28 @@ _DATE_CONVERSIONS = (
 )
 
 
-def can_raise(term: Term) -> bool:
+def can_raise(term: Term, dialect: Dialect = STANDARD) -> bool:
     """Whether evaluating it may be an error on some row. What is not known to be safe, may.
 
     >>> from dbt_bcp.graph.terms import ROW
     >>> x = Column(ROW, "x")
-    >>> can_raise(call("Div", x, number(7))), can_raise(call("Div", number(7), x))
+    >>> can_raise(call("Add", x, number(7)), STANDARD), can_raise(call("Soundex", x), STANDARD)
     (False, True)
     """
-    return any(map(_raises_itself, walk(term)))
+    return any(_raises_itself(part, dialect) for part in walk(term))
 
 
-def _raises_itself(term: Term) -> bool:
+def _raises_itself(term: Term, dialect: Dialect) -> bool:
     """Whether the outermost operator may be an error, on arguments that are not."""
     if not isinstance(term, Call):
         return isinstance(term, (Unknown, Subquery))
-    match operator_of(term).raises:
-        case "never":
-            return False
-        case "on_text":
-            return "text" in _argument_families(term)
-        case "on_mixed":
-            return _mixes_text(term)
-        case "on_options":
-            return not all(map(is_constant, term.args[1:]))
-        case "division":
-            return "text" in _argument_families(term) or not number_of(term.args[-1])
-        case "cast":
-            return not is_constant(term) and not cannot_fail(
-                _declared_type(term.args[0]), term.type
-            )
-    return True
+    is_typed_literal = term.op in _CONVERSIONS and is_constant(term)
+    return behaviour_of(term, dialect).raises and not is_typed_literal
 
 
 def is_constant(term: Term) -> bool:
     """Whether it reads no table, and all of it is understood."""
     return not any(isinstance(part, (Column, Bound, Exists, Unknown)) for part in walk(term))
-
-
-def _declared_type(term: Term) -> SqlType | None:
-    return term.type if isinstance(term, (Column, Bound, Call)) else None
-
-
-def _argument_families(term: Call) -> set[str]:
-    return {kind.family for arg in term.args if (kind := _declared_type(arg))}
-
-
-def _mixes_text(term: Call) -> bool:
-    """`code = 5` hides a cast, if `code` is text."""
-    families = _argument_families(term)
-    literals = {arg.kind for arg in term.args if isinstance(arg, Literal)}
-    return "text" in families and (len(families) > 1 or bool(literals & {"number", "boolean"}))
 
 
 def in_order(terms: Iterable[Term], dialect: Dialect) -> Term:
@@ -141,7 +110,7 @@ class _Sequencer:
             )
             if not before or is_protected or not self._needs_case(term):
                 done.append(safe)
-            elif inner and (key := _join_key(safe, before, inner)):
+            elif inner and (key := _join_key(safe, before, inner, self._dialect)):
                 done.append(key)
             else:
                 # Without its equalities in plain sight, a subquery is run once for each row.
@@ -152,22 +121,7 @@ class _Sequencer:
     def _needs_case(self, term: Term) -> bool:
         if isinstance(term, Exists) and self._dialect.deep_correlation:
             return False
-        is_risky = _raises_itself(term) and not self._is_total(term)
-        return is_risky or any(map(self._needs_case, term.parts))
-
-    def _is_total(self, term: Term) -> bool:
-        """Whether it is a date that no row can make fail: a constant, or `date(ts)`."""
-        if not (isinstance(term, Call) and term.op in _DATE_CONVERSIONS):
-            return False
-        if all(map(is_constant, term.args)):
-            return True
-        if not all(map(is_constant, term.args[1:])):
-            return False
-        if kind := _declared_type(term.args[0]):
-            return kind.family in ("date", "timestamp")
-        # BigQuery's DATE is declared for timestamps alone.
-        is_date_of_column = term.op == "Date" and isinstance(term.args[0], (Column, Bound))
-        return is_date_of_column and self._dialect.needs_plain_partition_filters
+        return _raises_itself(term, self._dialect) or any(map(self._needs_case, term.parts))
 
     def _picks_tables(self, term: Term, before: Terms) -> bool:
         """Whether it is the first test of `_table_suffix`, which is made before any row is read."""
@@ -191,7 +145,9 @@ class _Sequencer:
 
     def _predicate(self, term: Term, given: Terms) -> Term:
         """Rewrite a term of which it only matters whether it is TRUE, as in WHERE."""
-        if not (isinstance(term, Call) and term.op in ("And", "Or") and can_raise(term)):
+        if not (
+            isinstance(term, Call) and term.op in ("And", "Or") and can_raise(term, self._dialect)
+        ):
             return self.value(term, given)
         if term.op == "And":
             return self.conjunction(term.args, given, (), None)
@@ -207,7 +163,7 @@ class _Sequencer:
 
     def value(self, term: Term, given: Terms) -> Term:
         """Rewrite a term whose FALSE and NULL must stay apart, as under NOT."""
-        if not can_raise(term):
+        if not can_raise(term, self._dialect):
             return term
         match term:
             case Exists():
@@ -266,15 +222,19 @@ def is_join(term: Term, inner: str) -> bool:
     return [_side(arg, inner) for arg in term.args] in ([{True}, {False}], [{False}, {True}])
 
 
-def _join_key(term: Term, before: Terms, inner: str) -> Term | None:
+def _join_key(term: Term, before: Terms, inner: str, dialect: Dialect) -> Term | None:
     """Put a CASE around each operand of a join's `=`, so that it can still be a hash join."""
     if not (isinstance(term, Call) and term.op == "EQ" and is_join(term, inner)):
         return None
-    if _raises_itself(term) or any(len(_side(part, inner)) > 1 for part in before):
+    if _raises_itself(term, dialect) or any(len(_side(part, inner)) > 1 for part in before):
         return None
 
     def protected(operand: Term) -> Term:
         own = [part for part in before if _side(part, inner) <= _side(operand, inner)]
-        return call("Case", all_of(own), operand, NULL) if own and can_raise(operand) else operand
+        return (
+            call("Case", all_of(own), operand, NULL)
+            if own and can_raise(operand, dialect)
+            else operand
+        )
 
     return term.with_parts(tuple(map(protected, term.args)))

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import count
 
 from dbt_bcp.graph.dialects import Dialect
-from dbt_bcp.graph.operators import COMPARISONS, SUGGESTS_TEXT
+from dbt_bcp.graph.operators import COMPARISONS, operator_of
 from dbt_bcp.graph.terms import (
     FALSE,
     NULL,
@@ -62,9 +62,9 @@ def example_row(rule: Rule, dialect: Dialect) -> dict[str, Literal] | None:
     conditions = [_without_exists(term, serial) for term in terms]
     # A column that only the key reads needs a value too.
     conditions += [any_of([is_not_null(column), is_null(column)]) for column in columns]
-    row = search(conditions, partial(_candidates, {}), {}, _EFFORT)
+    row = search(conditions, partial(_candidates, {}), {}, _EFFORT, dialect)
     if row is None and (hints := smt.solution(encode(conditions, [], dialect))):
-        row = search(conditions, partial(_candidates, hints), {}, _EFFORT)
+        row = search(conditions, partial(_candidates, hints), {}, _EFFORT, dialect)
     return None if row is None else {column.name: _literal(row[column]) for column in columns}
 
 
@@ -142,7 +142,7 @@ def _likely_family(column: Column, near: Sequence[Term], seen: Sequence[Value]) 
     conditions = [when for part in users if part.op == "Case" for when in part.args[:-1:2]]
     if column in near or column in conditions:
         return "boolean"
-    if any(part.op in SUGGESTS_TEXT for part in users):
+    if any(row.takes == "text" or row.returns == "joined" for row in map(operator_of, users)):
         return "text"
     peers = [arg for part in users if part.op in (*COMPARISONS, "In") for arg in part.args]
     for family in filter(None, map(family_of, peers)):

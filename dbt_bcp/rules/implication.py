@@ -10,7 +10,7 @@ import sys
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
 
-from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.dialects import STANDARD, Dialect
 from dbt_bcp.graph.operators import COMPARISONS
 from dbt_bcp.graph.terms import (
     FALSE,
@@ -196,7 +196,7 @@ def _has_plain_solution(problem: Problem) -> bool:
     constants = {column: 1000 + 10 * index for index, column in enumerate(problem.constants)}
     conditions = problem.conditions + problem.facts
     effort = _EFFORT if "z3" in sys.modules else _EFFORT_BEFORE_Z3
-    return search(conditions, _candidates, constants, effort) is not None
+    return search(conditions, _candidates, constants, effort, STANDARD) is not None
 
 
 def _candidates(column: Column, readers: Sequence[Term], row: Assignment) -> Iterable[Value]:

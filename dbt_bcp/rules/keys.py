@@ -7,34 +7,26 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
-from dbt_bcp.graph.operators import operator_of
+from dbt_bcp.graph.behaviours import behaviour_of
+from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.terms import TRUE, Call, Literal, Term, Unknown, Variable, rewrite, walk
 from dbt_bcp.graph.type_inference import family_of, type_of
-from dbt_bcp.graph.types import is_injective
-from dbt_bcp.rules.nulls import number_of
 
 
-def injective_core(term: Term, non_null: Collection[Term] = ()) -> Term:
+def injective_core(term: Term, dialect: Dialect, non_null: Collection[Term] = ()) -> Term:
     """Strip the one-to-one functions around a term: rows agree on both, or on neither."""
-    inner = _injective_argument(term, non_null)
-    return term if inner is None else injective_core(inner, non_null)
+    inner = _injective_argument(term, dialect, non_null)
+    return term if inner is None else injective_core(inner, dialect, non_null)
 
 
-def _injective_argument(term: Term, non_null: Collection[Term]) -> Term | None:
-    match operator_of(term).one_to_one, term:
-        case "always", Call(_, (inner,)):
+def _injective_argument(term: Term, dialect: Dialect, non_null: Collection[Term]) -> Term | None:
+    if behaviour_of(term, dialect).one_to_one:
+        varying = [part for part in term.parts if not isinstance(part, Literal)]
+        return varying[0] if len(varying) == 1 else None
+    match term:
+        case Call("Coalesce", (inner, *rest)) if inner in non_null and _same_type(inner, rest):
             return inner
-        case (("number" | "nonzero") as needs, Call(_, (a, b))):
-            for inner, constant in ((a, number_of(b)), (b, number_of(a))):
-                if constant is not None and (constant or needs == "number"):
-                    return inner
-        case "string", Call(_, (inner, Literal("string")) | (Literal("string"), inner)):
-            return inner
-        case "cast", Call(_, (inner,), type=target) if is_injective(type_of(inner), target):
-            return inner
-        case _, Call("Coalesce", (inner, *rest)) if inner in non_null and _same_type(inner, rest):
-            return inner
-        case _, Call("Nullif", (inner, Literal())) if term in non_null:
+        case Call("Nullif", (inner, Literal())) if term in non_null:
             return inner
     return None
 
@@ -56,10 +48,10 @@ def fixed_by(guard: Iterable[Term]) -> set[Term]:
     return fixed
 
 
-def determines(known: Iterable[Term], term: Term) -> bool:
+def determines(known: Iterable[Term], term: Term, dialect: Dialect) -> bool:
     """Whether rows that agree on `known` agree on `term`."""
     given = {*known}
-    if injective_core(term) in given:
+    if injective_core(term, dialect) in given:
         return True
     return has_one_value(rewrite(term, lambda part: TRUE if part in given else None))
 

@@ -133,7 +133,7 @@ def _nullness(term: Term, wanted: bool, dialect: Dialect) -> Term:
     some, every = (any_of, all_of) if wanted else (all_of, any_of)
     if _is_null_constant(term):
         return _truth(wanted)
-    if nulls.is_never_null(term):
+    if nulls.is_never_null(term, dialect):
         return _truth(not wanted)
     if nulls.is_strict(term, dialect):
         return some(map(same, term.parts))
@@ -145,7 +145,9 @@ def _nullness(term: Term, wanted: bool, dialect: Dialect) -> Term:
         case Call("Nullif", (left, right)):
             equal = call("EQ", left, right)
             return some([same(left), (true if wanted else not_true)(equal, dialect)])
-        case Call("In", (subject, *values), ()) if all(map(nulls.is_never_null, values)):
+        case Call("In", (subject, *values), ()) if all(
+            nulls.is_never_null(value, dialect) for value in values
+        ):
             return same(subject)
         case Call(
             "And", (Call("GTE", (x, Literal() as low)), Call("LTE", (y, Literal() as high)))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from dbt_bcp.graph.dialects import Dialect
-from dbt_bcp.graph.terms import Call, Column, Literal, Term, call, is_not_null
+from dbt_bcp.graph.terms import Call, Column, Literal, Term, all_of, call, is_not_null
 from dbt_bcp.rules.evaluation_order import can_raise
 from dbt_bcp.rules.inversion import Invertible, invert
 from dbt_bcp.rules.nulls import non_null_when_true
@@ -28,7 +28,9 @@ def polish(rule: Rule, dialect: Dialect, functions: Mapping[str, Invertible]) ->
     everything = (*guard, *violation)
     violation = without_implied_not_null(violation, everything, dialect) or violation
     guard = without_implied_not_null(guard, everything, dialect)
-    return _focused(RowRule(violation, tuple(term for term in guard if term not in violation)))
+    return _focused(
+        RowRule(violation, tuple(term for term in guard if term not in violation)), dialect
+    )
 
 
 def _as_lists(terms: tuple[Term, ...]) -> tuple[Term, ...]:
@@ -51,12 +53,12 @@ def _as_lists(terms: tuple[Term, ...]) -> tuple[Term, ...]:
     return tuple(lists.get(place, place) for place in places)
 
 
-def _focused(rule: RowRule) -> RowRule:
+def _focused(rule: RowRule, dialect: Dialect) -> RowRule:
     """Of several conjuncts, the last that a built-in test can state is the violation."""
     if not rule.violation:
         rule = RowRule(rule.guard)
     simple = [term for term in rule.violation if _is_built_in(term)]
-    if len(rule.violation) < 2 or not simple or any(map(can_raise, rule.violation)):
+    if len(rule.violation) < 2 or not simple or can_raise(all_of(rule.violation), dialect):
         return rule
     others = tuple(term for term in rule.violation if term != simple[-1])
     return RowRule((simple[-1],), rule.guard + others)

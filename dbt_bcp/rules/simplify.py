@@ -45,7 +45,7 @@ def simplify(rule: Rule, dialect: Dialect) -> Rule | None:
         return RowRule(simplified[1], simplified[0])
     guard = simplified[0]
     non_null = {term for part in guard for term in non_null_when_true(part, dialect)}
-    cores = (injective_core(value(term, dialect), non_null) for term in rule.key)
+    cores = (injective_core(value(term, dialect), dialect, non_null) for term in rule.key)
     fixed = fixed_by(guard)
     key = (term for term in cores if not has_one_value(term) and term not in fixed)
     return KeyRule(tuple(dict.fromkeys(key)), guard)
@@ -82,7 +82,7 @@ def _options(conjunct: Term, dialect: Dialect) -> list[Term]:
     options = disjuncts(conjunct)
     return [
         all_of([not_true(any_of(options[:index]), dialect), option])
-        if index and can_raise(option) and not any(map(can_raise, options[:index]))
+        if index and can_raise(option, dialect) and not can_raise(any_of(options[:index]), dialect)
         else option
         for index, option in enumerate(options)
     ]

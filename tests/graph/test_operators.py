@@ -14,5 +14,5 @@ def test_no_operator_has_two_rows():
 
 
 def test_nothing_is_claimed_without_a_row():
-    nothing = Operator("unknown", "unknown", None, None, False, None, None)
+    nothing = Operator(None, None, False, None)
     assert operator_of(call("Soundex", NULL)) == operator_of(NULL) == nothing

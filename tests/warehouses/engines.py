@@ -121,7 +121,13 @@ def spark_engine():
             "spark.driver.bindAddress": "127.0.0.1",
             "spark.driver.host": "127.0.0.1",
             "spark.ui.enabled": "false",
+            "spark.ui.showConsoleProgress": "false",
             "spark.log.level": "OFF",
+            # Small queries take longer to compile than to interpret.
+            "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+            "spark.sql.codegen.wholeStage": "false",
+            "spark.sql.codegen.factoryMode": "NO_CODEGEN",
+            "spark.python.sql.dataFrameDebugging.enabled": "false",
             "spark.sql.shuffle.partitions": "1",
             "spark.sql.warehouse.dir": folder,
         }

@@ -12,6 +12,7 @@ from functools import partial
 from itertools import islice, product
 
 from dbt_bcp.graph.axioms import Axiom, Distinct, Filter, Join, Projection, Scan, Sort
+from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.terms import Term, columns_in_order, conjuncts, is_not_null
 from dbt_bcp.propagation.reason_codes import Reason
 from dbt_bcp.propagation.steps.joins import Side
@@ -24,24 +25,26 @@ Keys = tuple[Goal, ...]  # if all of these hold, so does the dependency
 
 
 def determined(
-    axiom: Axiom, rule: KeyRule, terms: Sequence[Term], note: str, loss: Reason
+    axiom: Axiom, rule: KeyRule, terms: Sequence[Term], note: str, loss: Reason, dialect: Dialect
 ) -> Iterator[Step]:
     """Steps that show that two rows which violate `rule` agree on `terms` as well."""
     rule = KeyRule((*rule.key, *fixed_by(rule.guard)), rule.guard)
-    for keys in islice(_key_sets(axiom, rule, terms), _MOST_KEY_SETS):
+    for keys in islice(_key_sets(axiom, rule, terms, dialect), _MOST_KEY_SETS):
         yield Step(tuple(Branch(goal, "proof", loss) for goal in keys), note=note)
 
 
-def _key_sets(axiom: Axiom, rule: KeyRule, terms: Sequence[Term]) -> Iterator[Keys]:
+def _key_sets(
+    axiom: Axiom, rule: KeyRule, terms: Sequence[Term], dialect: Dialect
+) -> Iterator[Keys]:
     """Alternative sets of keys, each enough for the rule's key to determine `terms`."""
-    known = [*rule.key, *map(injective_core, rule.key)]
-    terms = [term for term in terms if not determines(known, term)]
+    known = [*rule.key, *(injective_core(term, dialect) for term in rule.key)]
+    terms = [term for term in terms if not determines(known, term, dialect)]
     if not terms:
         yield ()
         return
     rule = KeyRule(_statable(rule.key), _statable(rule.guard))
     if _statable(terms) == tuple(terms):
-        yield from islice(_below(axiom, rule, terms), _MOST_KEY_SETS - 1)
+        yield from islice(_below(axiom, rule, terms, dialect), _MOST_KEY_SETS - 1)
     yield (Goal(axiom, rule),)
 
 
@@ -49,19 +52,19 @@ def _statable(terms: Iterable[Term]) -> tuple[Term, ...]:
     return tuple(term for term in terms if not term.unknown and not term.has_subquery)
 
 
-def _below(axiom: Axiom, rule: KeyRule, terms: Sequence[Term]) -> Iterator[Keys]:
+def _below(axiom: Axiom, rule: KeyRule, terms: Sequence[Term], dialect: Dialect) -> Iterator[Keys]:
     inline = partial(inlined, axiom)
     if isinstance(axiom, Projection):
-        yield from _key_sets(axiom.input, rule.map(inline), [*map(inline, terms)])
+        yield from _key_sets(axiom.input, rule.map(inline), [*map(inline, terms)], dialect)
     elif isinstance(axiom, Scan) and axiom.relation.is_inline and axiom.relation.root:
-        yield from _key_sets(axiom.relation.root, rule.map(inline), [*map(inline, terms)])
+        yield from _key_sets(axiom.relation.root, rule.map(inline), [*map(inline, terms)], dialect)
     elif isinstance(axiom, (Filter, Sort, Distinct)):
-        yield from _key_sets(axiom.input, rule, terms)
+        yield from _key_sets(axiom.input, rule, terms, dialect)
     elif isinstance(axiom, Join) and axiom.kind != "full" and not axiom.is_lateral:
-        yield from _across(axiom, rule, terms) if _statable([axiom.on]) else ()
+        yield from _across(axiom, rule, terms, dialect) if _statable([axiom.on]) else ()
 
 
-def _across(join: Join, rule: KeyRule, terms: Sequence[Term]) -> Iterator[Keys]:
+def _across(join: Join, rule: KeyRule, terms: Sequence[Term], dialect: Dialect) -> Iterator[Keys]:
     left, on = Side(join.left, join.right), conjuncts(join.on)
     right = left.swapped()
 
@@ -70,7 +73,7 @@ def _across(join: Join, rule: KeyRule, terms: Sequence[Term]) -> Iterator[Keys]:
 
     def given(side: Side) -> KeyRule:
         pairs = joined_on(side) if join.kind == "inner" else []
-        equal = [own for own, other in pairs if determines(rule.key, other)]
+        equal = [own for own, other in pairs if determines(rule.key, other, dialect)]
         guard = (*filter(side.only_own, rule.guard), *(is_not_null(own) for own, _ in pairs))
         return KeyRule((*filter(side.only_own, rule.key), *equal), guard)
 
@@ -78,14 +81,16 @@ def _across(join: Join, rule: KeyRule, terms: Sequence[Term]) -> Iterator[Keys]:
         return [*filter(side.own.reads, columns_in_order(*found))]
 
     if join.kind != "left" or not needed(right, terms):
-        each = [_key_sets(side.own, given(side), needed(side, terms)) for side in (left, right)]
+        each = [
+            _key_sets(side.own, given(side), needed(side, terms), dialect) for side in (left, right)
+        ]
         yield from (first + second for first, second in product(*map(list, each)))
     if needed(right, terms):
         # Equal left rows have the same partners, and those agree on what the ON compares.
         matched = tuple(own for own, _ in joined_on(right))
         partners = KeyRule(matched, tuple(map(is_not_null, matched)))
         each = [
-            _key_sets(join.left, given(left), needed(left, [*terms, *on])),
-            _key_sets(join.right, partners, needed(right, terms)),
+            _key_sets(join.left, given(left), needed(left, [*terms, *on]), dialect),
+            _key_sets(join.right, partners, needed(right, terms), dialect),
         ]
         yield from (first + second for first, second in product(*map(list, each)))

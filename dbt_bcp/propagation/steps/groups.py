@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from dbt_bcp.graph.axioms import Aggregate, Values, Window
+from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.operators import operator_of
 from dbt_bcp.graph.terms import (
     TRUE,
@@ -51,7 +52,7 @@ def aggregate(axiom: Aggregate, rule: Rule, context: StepContext) -> Iterator[St
     if axiom.grouping_sets:
         yield _grouping_sets(axiom, rule, context)
     elif isinstance(rule, KeyRule):
-        yield from _aggregate_key(axiom, rule)
+        yield from _aggregate_key(axiom, rule, context.dialect)
     else:
         yield _aggregate_row(axiom, rule, context)
 
@@ -79,7 +80,7 @@ def _function_of(measure: Term) -> str:
     return f"the {op.lower()}" if op in _NAMED_IN_NOTES else "an aggregate"
 
 
-def _aggregate_key(axiom: Aggregate, rule: KeyRule) -> Iterator[Step]:
+def _aggregate_key(axiom: Aggregate, rule: KeyRule, dialect: Dialect) -> Iterator[Step]:
     shared = _on_input(axiom, rule).goal.rule
     assert isinstance(shared, KeyRule)
     # A volatile key is covered only by its own column.
@@ -87,7 +88,7 @@ def _aggregate_key(axiom: Aggregate, rule: KeyRule) -> Iterator[Step]:
     other_keys = [key for name, key in axiom.keys.items() if name not in own]
     note = "GROUP BY leaves one row for each key" if axiom.keys else "it has one row"
     loss = Reason("aggregate", "it groups by more than the key")
-    yield from determined(axiom.input, shared, other_keys, note, loss)
+    yield from determined(axiom.input, shared, other_keys, note, loss, dialect)
 
 
 def _aggregate_row(axiom: Aggregate, given: RowRule, context: StepContext) -> Step:
@@ -226,12 +227,13 @@ def window(axiom: Window, rule: Rule, context: StepContext) -> Iterator[Step]:
     loss = Reason("window_function", words)
     branch = without(Branch(Goal(axiom.input, rule)), axiom.defines, loss)
     if isinstance(rule, KeyRule):
-        yield _window_key(axiom, rule) or Step((branch,))
+        yield _window_key(axiom, rule, context.dialect) or Step((branch,))
         return
     tests = [term for term in rule.terms if axiom.defines(term)]
     outer = [c for term in rule.terms for c in term.columns if not axiom.reads(c)]
+    cores = [injective_core(term, context.dialect) for term in axiom.partition]
     is_shared = all(
-        determines([*map(injective_core, axiom.partition), *axiom.partition, *outer], t)
+        determines([*cores, *axiom.partition, *outer], t, context.dialect)
         for t in branch.goal.rule.terms
     )
     if is_rank and is_shared and _holds_for_first(tests, column, context):
@@ -259,11 +261,15 @@ def _holds_for_first(tests: list[Term], column: Column, context: StepContext) ->
     return simplify(first, context.dialect) == RowRule(())
 
 
-def _window_key(axiom: Window, rule: KeyRule) -> Step | None:
+def _window_key(axiom: Window, rule: KeyRule, dialect: Dialect) -> Step | None:
     known = [*rule.key, *fixed_by(rule.guard)]
     first_only = (call("LTE", axiom.column, number(1)), call("LT", axiom.column, number(2)))
     is_numbered = axiom.column in known or any(term in first_only for term in rule.guard)
     is_row_number = isinstance(axiom.function, Call) and axiom.function.op == "RowNumber"
-    if is_row_number and is_numbered and all(determines(known, t) for t in axiom.partition):
+    if (
+        is_row_number
+        and is_numbered
+        and all(determines(known, t, dialect) for t in axiom.partition)
+    ):
         return proof("row_number() leaves one row for each key")
     return None

@@ -25,7 +25,7 @@ from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
 from dbt_bcp.rules.simplify import simplify
 
 
-def distinct(axiom: Distinct, rule: Rule, _: StepContext) -> Iterator[Step]:
+def distinct(axiom: Distinct, rule: Rule, context: StepContext) -> Iterator[Step]:
     if isinstance(rule, RowRule):
         yield exact(axiom.input, rule)
         return
@@ -33,7 +33,7 @@ def distinct(axiom: Distinct, rule: Rule, _: StepContext) -> Iterator[Step]:
     if not axiom.schema.is_open:
         columns = [field.term for field in axiom.schema.fields]
         note = "DISTINCT leaves one row for each key"
-        yield from determined(axiom.input, rule, columns, note, loss)
+        yield from determined(axiom.input, rule, columns, note, loss, context.dialect)
     yield sufficient(axiom.input, rule, loss, "proof")
 
 

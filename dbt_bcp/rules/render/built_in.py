@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from dbt_bcp.graph.dialects import STANDARD, Dialect
 from dbt_bcp.graph.operators import COMPARISONS
 from dbt_bcp.graph.terms import NULL, Bound, Call, Column, Exists, Term, is_not_null
 from dbt_bcp.rules.evaluation_order import can_raise, is_constant
@@ -23,32 +24,32 @@ class BuiltIn(Struct, frozen=True, kw_only=True):
     field: str = ""
 
 
-def built_in(rule: Rule) -> BuiltIn | None:
+def built_in(rule: Rule, dialect: Dialect = STANDARD) -> BuiltIn | None:
     """The built-in test that, under its `where`, fails on just the same data."""
     if isinstance(rule, KeyRule):
         match rule.key:
             case (Column() as column,) if _rejects_null(rule.guard, column):
-                where = _without_null_check(rule.guard, column)
+                where = _without_null_check(rule.guard, column, dialect)
                 return BuiltIn(kind="unique", column=column, where=where)
         return None
     for index in reversed(range(len(rule.guard), len(rule.terms))):
         subject, others = rule.terms[index], rule.terms[:index] + rule.terms[index + 1 :]
         # A test's own predicate and its `where` are evaluated in any order.
-        if others and can_raise(subject):
+        if others and can_raise(subject, dialect):
             return None
-        if found := next(_row_tests(subject, others), None):
+        if found := next(_row_tests(subject, others, dialect), None):
             return found
     return None
 
 
-def _row_tests(subject: Term, others: tuple[Term, ...]) -> Iterator[BuiltIn]:
+def _row_tests(subject: Term, others: tuple[Term, ...], dialect: Dialect) -> Iterator[BuiltIn]:
     match subject:
         case Call(op="IsNull", args=(Column() as column,)):
             yield BuiltIn(kind="not_null", column=column, where=others)
         case Call(op="Not", args=(Call(op="In", args=(Column() as column, *values), form=()),)):
-            yield from _accepted_values(column, tuple(values), others)
+            yield from _accepted_values(column, tuple(values), others, dialect)
         case Call(op="NEQ", args=(Column() as column, value) | (value, Column() as column)):
-            yield from _accepted_values(column, (value,), others)
+            yield from _accepted_values(column, (value,), others, dialect)
         case Call(op="Not", args=(Exists(at_least=1, predicate=Call(op="EQ") as on) as parent,)):
             match on.args:
                 case (Bound() as field, Column() as column) | (
@@ -58,17 +59,17 @@ def _row_tests(subject: Term, others: tuple[Term, ...]) -> Iterator[BuiltIn]:
                     yield BuiltIn(
                         kind="relationships",
                         column=column,
-                        where=_without_null_check(others, column),
+                        where=_without_null_check(others, column, dialect),
                         to=parent.node,
                         field=field.name,
                     )
 
 
 def _accepted_values(
-    column: Column, values: tuple[Term, ...], others: tuple[Term, ...]
+    column: Column, values: tuple[Term, ...], others: tuple[Term, ...], dialect: Dialect
 ) -> Iterator[BuiltIn]:
     if NULL not in values and all(map(is_constant, values)):
-        where = _without_null_check(others, column)
+        where = _without_null_check(others, column, dialect)
         yield BuiltIn(kind="accepted_values", column=column, where=where, values=values)
 
 
@@ -86,8 +87,10 @@ def _compares(term: Term, column: Column) -> bool:
     return False
 
 
-def _without_null_check(terms: tuple[Term, ...], column: Column) -> tuple[Term, ...]:
+def _without_null_check(
+    terms: tuple[Term, ...], column: Column, dialect: Dialect
+) -> tuple[Term, ...]:
     """Drop `column is not null`, which the test adds itself, unless another term can raise."""
-    if any(map(can_raise, terms)):
+    if any(can_raise(term, dialect) for term in terms):
         return terms
     return tuple(term for term in terms if term != is_not_null(column))

@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from dbt_bcp.graph.dialects import dialect_named
 from dbt_bcp.graph.terms import ROW, Column, Literal, Term
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
@@ -68,7 +69,7 @@ class DbtTest(Struct, frozen=True, kw_only=True):
 
 def as_dbt_test(node: Node, rule: Rule, project: Project, window: str | None = None) -> DbtTest:
     query = query_sql(node, rule, project, window)
-    test = built_in(rule)
+    test = built_in(rule, dialect_named(project.dialect))
     if test and _is_usable(test, project):
         guard = predicate_sql(test.where, project) if test.where else None
         where = windowed(guard, window)

@@ -14,9 +14,9 @@ from itertools import combinations
 from msgspec import Struct
 from sqlglot import exp
 
-from dbt_bcp.graph import operators
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.operators import COMPARISONS
+from dbt_bcp.graph.signatures import FAMILIES, MODIFIERS, type_name
 from dbt_bcp.graph.terms import (
     FALSE,
     NULL,
@@ -25,9 +25,7 @@ from dbt_bcp.graph.terms import (
     Column,
     Exists,
     Literal,
-    Subquery,
     Term,
-    Unknown,
     Variable,
     all_of,
     any_of,
@@ -40,6 +38,7 @@ from dbt_bcp.graph.terms import (
 )
 from dbt_bcp.graph.type_inference import family_of, is_quoted, type_of
 from dbt_bcp.graph.types import BOOLEAN, SqlType
+from dbt_bcp.rules.nulls import is_strict, nulls_of
 from dbt_bcp.rules.solver import quantifiers, values
 from dbt_bcp.rules.solver.quantifiers import implication, is_true
 from dbt_bcp.rules.solver.values import number_in
@@ -49,8 +48,6 @@ _ZERO = number(0)
 _DAY = 86_400
 _MOST_PEERS = 12  # laws relate pairs, so their number is quadratic
 
-# These change what the operator around them means.
-_MODIFIERS = frozenset({"Any", "All", "Tuple", "Collate"})
 _DOMAINS = {"integer": "number", "decimal": "number", "float": "number", "timestamp": "date"}
 
 
@@ -122,7 +119,7 @@ class _Encoder:
                 self.laws.append(implication(equal, same))
 
     def distinct(self) -> tuple[tuple[Column, ...], ...]:
-        if self.dialect.loose_collation:
+        if self.dialect.loose_collation and not self.dialect.only_ignores_blanks:
             return ()
         words = tuple(self._strings["word"].values())
         kinds = [tuple(group.values()) for kind, group in self._strings.items() if kind != "word"]
@@ -158,15 +155,20 @@ class _Encoder:
     def _alike(self, terms: Sequence[Term]) -> list[Term] | None:
         """Encode operands that SQL casts to one type; None if that cast may change them."""
         parts = (part for term in terms if isinstance(term, Call) for part in walk(term))
-        if any(isinstance(part, Call) and part.op in _MODIFIERS for part in parts):
+        if any(isinstance(part, Call) and part.op in MODIFIERS for part in parts):
             return None
         families = {family_of(term) for term in terms if term != NULL and not is_quoted(term)}
         if len({_DOMAINS.get(family, family) for family in families if family}) > 1:
             return None
-        if "variant" in families:
+        if "variant" in families or any(map(self._may_hide_null, terms)):
             return None
         family = "text" if not families else families.pop() if len(families) == 1 else None
         return [self.value(term, family) for term in terms]
+
+    def _may_hide_null(self, term: Term) -> bool:
+        """Whether it is like an array with a NULL in it, which some engines cannot compare."""
+        is_plain = type_name(term) in (None, *FAMILIES["value"])
+        return not is_plain and not is_strict(call("EQ", term, term), self.dialect)
 
     def _exact(self, term: Call) -> Term | None:
         op, args = term.op, term.args
@@ -198,13 +200,15 @@ class _Encoder:
 
     def _arithmetic(self, term: Call) -> Term | None:
         op, args = term.op, term.args
+        if op in ("Greatest", "Least") and len(args) <= 4:
+            return self._extreme(term)
+        if not is_strict(term, self.dialect):
+            return None
         has_constant = any(number_in(arg) is not None for arg in args)
         if op == "Add" and self.dialect.loose_collation and not any(map(type_of, args)):
             return None  # T-SQL joins strings with `+`
         if op in ("Add", "Sub", "Neg", "Abs") or (op == "Mul" and has_constant):
             return call(op, *map(self.value, args))
-        if op in ("Greatest", "Least") and len(args) <= 4:
-            return self._extreme(term)
         if op not in ("Div", "IntDiv") or not (divisor := number_in(args[1])):
             return None
         ratio, mode = call("Ratio", *map(self.value, args)), values.truncates(term)
@@ -218,13 +222,13 @@ class _Encoder:
         return call("Case", self._column(("truncates", term), BOOLEAN), call("Whole", ratio), ratio)
 
     def _extreme(self, term: Call) -> Term | None:
-        operands = self._alike(term.args)
-        if operands is None:
+        operands, nulls = self._alike(term.args), nulls_of(term, self.dialect)
+        if operands is None or nulls not in ("any", "all"):
             return None
         best, *others = operands
         beats = "GTE" if term.op == "Greatest" else "LTE"
         for other in others:
-            fallback = call("Coalesce", best, other) if term.flag("ignore_nulls") else NULL
+            fallback = call("Coalesce", best, other) if nulls == "all" else NULL
             best = call(
                 "Case", call(beats, best, other), best, call(beats, other, best), other, fallback
             )
@@ -232,7 +236,7 @@ class _Encoder:
 
     def _opaque(self, term: Term) -> Column:
         column = self._column(term, type_of(term))
-        if isinstance(term, Exists | Subquery) or (isinstance(term, Unknown) and term.never_null):
+        if nulls_of(term, self.dialect) == "never":
             self.laws.append(is_not_null(column))
         if isinstance(term, Exists):
             self._quantifiers.append(term)
@@ -242,40 +246,21 @@ class _Encoder:
         return column
 
     def _call_laws(self, term: Call, result: Column) -> list[Term]:
-        op = term.op
-        reads_all = op in operators.SOLVER_STRICT + operators.SOLVER_PASSES
-        reads_first = op in operators.SOLVER_STRICT_IN_FIRST + operators.SOLVER_PASSES_FIRST
-        if not reads_all and not reads_first:
+        op, nulls = term.op, nulls_of(term, self.dialect)
+        if nulls in ("unknown", "never"):
             return []
-        if any(isinstance(arg, Call) and arg.op in _MODIFIERS for arg in term.args):
-            return []
-        if op in ("Cast", "TryCast") and (len(term.args) > 1 or family_of(term) == "variant"):
-            return []
-        args = [self.value(arg) for arg in (term.args if reads_all else term.args[:1])]
-        has_null = any_of(map(is_null, args))
-        laws = [implication(has_null, is_null(result))]
-        if self._is_null_only_for_null(term):
-            laws.append(implication(is_null(result), has_null))
+        args = [self.value(arg) for arg in (term.args[:1] if nulls == "first" else term.args)]
+        cause = (all_of if nulls == "all" else any_of)(map(is_null, args))
+        laws = [implication(cause, is_null(result))]
+        if nulls != "some":
+            laws.append(implication(is_null(result), cause))
         if op in ("Mul", "Div") and all(map(_may_be_number, term.args)):
             usable = call("GTE" if op == "Mul" else "GT", args[1], _ZERO)
             both = all_of([call("GTE", args[0], _ZERO), usable])
-            laws.append(implication(both, call("GTE", result, _ZERO)))
+            laws.append(implication(both, _is_not_negative(result)))
         if op == "Length":
-            laws.append(call("Not", is_true(call("LT", result, _ZERO))))
+            laws.append(_is_not_negative(result))
         return laws
-
-    def _is_null_only_for_null(self, term: Call) -> bool:
-        families = set(map(family_of, term.args))
-        # A failed conversion, an empty string, a JSON null or an open range can each give NULL.
-        if self.dialect.lenient_casts or self.dialect.empty_string_is_null:
-            return False
-        if families & {"variant", "other"}:
-            return False
-        if term.op == "Cast":
-            return None not in families
-        if term.op in operators.SOLVER_STRICT_IN_FIRST:
-            return all(number_in(arg) is not None for arg in term.args[1:])
-        return term.op in operators.SOLVER_STRICT
 
     def _is_function_of_columns(self, term: Call) -> bool:
         if term.unknown or term.has_subquery:
@@ -290,6 +275,10 @@ class _Encoder:
 
 def _may_be_number(term: Term) -> bool:
     return family_of(term) in (None, "integer", "decimal", "float")
+
+
+def _is_not_negative(term: Term) -> Term:
+    return call("Not", is_true(call("LT", term, _ZERO)))
 
 
 def _days(moment: datetime) -> Term:

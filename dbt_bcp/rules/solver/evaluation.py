@@ -9,9 +9,11 @@ from datetime import datetime
 from fractions import Fraction
 from typing import Any, Final
 
-from dbt_bcp.graph.operators import ARITHMETIC, COMPARISONS, EVALUATES_TO_NULL
+from dbt_bcp.graph.dialects import STANDARD, Dialect
+from dbt_bcp.graph.operators import ARITHMETIC, COMPARISONS
 from dbt_bcp.graph.terms import TRUE, Call, Column, Literal, Term, Variable
 from dbt_bcp.graph.type_inference import family_of
+from dbt_bcp.rules.nulls import nulls_of
 from dbt_bcp.rules.solver.values import (
     cast_keeps_value,
     cast_moment,
@@ -47,13 +49,13 @@ _ON_ONE_STRING: Mapping[str, Callable[[str], Value]] = {
 }
 
 
-def evaluate(term: Term, row: Mapping[Column, Value]) -> Value:
+def evaluate(term: Term, row: Mapping[Column, Value], dialect: Dialect = STANDARD) -> Value:
     if isinstance(term, Column):
         return row.get(term, OPEN)
     if isinstance(term, Call):
-        return _call(term, row)
+        return _call(term, row, dialect)
     if isinstance(term, Variable):
-        return evaluate(term.value, row)
+        return evaluate(term.value, row, dialect)
     if not isinstance(term, Literal):
         return OPEN
     if term.kind == "number":
@@ -62,14 +64,14 @@ def evaluate(term: Term, row: Mapping[Column, Value]) -> Value:
     return term.text if term.kind == "string" else None if term.kind == "null" else term == TRUE
 
 
-def _call(term: Call, row: Mapping[Column, Value]) -> Value:
+def _call(term: Call, row: Mapping[Column, Value], dialect: Dialect) -> Value:
     op = term.op
     if op == "Case":
         for when, then in zip(term.args[:-1:2], term.args[1::2], strict=True):
-            if condition := evaluate(when, row):
-                return OPEN if condition is OPEN else evaluate(then, row)
-        return evaluate(term.args[-1], row)
-    values = [evaluate(arg, row) for arg in term.args]
+            if condition := evaluate(when, row, dialect):
+                return OPEN if condition is OPEN else evaluate(then, row, dialect)
+        return evaluate(term.args[-1], row, dialect)
+    values = [evaluate(arg, row, dialect) for arg in term.args]
     if op in ("And", "Or"):
         return _connect(values, decisive=op == "Or")
     if op in COMPARISONS:
@@ -89,10 +91,12 @@ def _call(term: Call, row: Mapping[Column, Value]) -> Value:
     if op == "Nullif":
         same = _compare("EQ", *values)
         return OPEN if same is OPEN else None if same else values[0]
-    if op in ("Greatest", "Least") and term.flag("ignore_nulls"):
-        values = [value for value in values if value is not None] or [None]
     if None in values:
-        return None if op in EVALUATES_TO_NULL else OPEN
+        nulls = "any" if op in ("Whole", "Ratio") else nulls_of(term, dialect)
+        if nulls != "all":
+            return None if nulls in ("any", "some") else OPEN
+        if not (values := [value for value in values if value is not None]):
+            return None
     return _function(term, values)
 
 

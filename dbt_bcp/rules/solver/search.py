@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from itertools import pairwise
 
+from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.terms import Column, Term, columns_in_order
 from dbt_bcp.rules.solver.evaluation import OPEN, Value, evaluate
 from dbt_bcp.rules.solver.values import Number, simplest
@@ -18,7 +19,11 @@ _MOST_COLUMNS = 200  # each takes a stack frame
 
 
 def search(
-    conditions: Sequence[Term], candidates: Candidates, given: Mapping[Column, Value], effort: int
+    conditions: Sequence[Term],
+    candidates: Candidates,
+    given: Mapping[Column, Value],
+    effort: int,
+    dialect: Dialect,
 ) -> Assignment | None:
     """None shows nothing: the search gives up after `effort` tries."""
     row = dict(given)
@@ -30,7 +35,7 @@ def search(
     order = list(readers)
 
     def may_hold(condition: Term) -> bool:
-        value = evaluate(condition, row)
+        value = evaluate(condition, row, dialect)
         return not condition.columns <= row.keys() if value is OPEN else bool(value)
 
     def extend(index: int) -> bool:

@@ -5,6 +5,7 @@ import jinja2
 import pytest
 import sqlglot
 
+from dbt_bcp.graph.dialects import dialect_named
 from dbt_bcp.graph.terms import ROW, Column, Unknown, call, is_null, number, string
 from dbt_bcp.graph.types import TEXT
 from dbt_bcp.rules.evaluation_order import can_raise
@@ -190,7 +191,7 @@ def test_a_join_keeps_its_equality_in_sight():
     ],
 )
 def test_can_raise(sql, raises):
-    assert can_raise(term(sql, PROJECT)) is raises
+    assert can_raise(term(sql, PROJECT), dialect_named("duckdb")) is raises
 
 
 def test_an_implicit_cast_can_raise():
