@@ -248,7 +248,7 @@ class EffectFlow:
         if item.is_aliased or (self.absorbs == "items" and not item.is_modifier):
             return _unless_renamed(effect)
         if is_unnamed(name) and not effect:  # `sum(amount)` may be the column's name too
-            inside = (u for u in self.relation.uses if (u.query, u.item) == (select.id, name))
+            inside = self._uses_in.get((select.id, name), ())
             spelled = strongest(e for e in map(self.use, inside) if e and e.kind == "renamed")
             return spelled and spelled.doubted()
         naming = (self.use(use) for use in self._uses_at.get(item.start, ()))
@@ -261,6 +261,14 @@ class EffectFlow:
         for use in self.relation.uses:
             if use.name == self.change.column:
                 uses.setdefault(use.start, []).append(use)
+        return uses
+
+    @cached_property
+    def _uses_in(self) -> dict[tuple[str, str | None], list[Use]]:
+        """The uses of the event's column, by select and item."""
+        uses: dict[tuple[str, str | None], list[Use]] = {}
+        for use in (use for same_place in self._uses_at.values() for use in same_place):
+            uses.setdefault((use.query, use.item), []).append(use)
         return uses
 
     def _combined(self, axiom: SetOperation, name: str) -> ColumnEffect | None:

@@ -20,6 +20,7 @@ from dbt_bcp.graph import lambdas
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.keywords import CONTEXTUAL, DATE_PARTS
+from dbt_bcp.graph.lowering.method_calls import precedes_a_call
 from dbt_bcp.graph.parsing import parse
 from dbt_bcp.graph.schema import ANY
 from dbt_bcp.project.jinja.cuts import injected_bodies
@@ -37,6 +38,9 @@ _NO_COLUMNS: dict[type[exp.Expr], tuple[str, ...]] = {
     exp.DataType: ("kind",),
     exp.XMLElement: ("this",),
 }
+_NAMES = (TokenType.VAR, TokenType.IDENTIFIER)
+_BEFORE_AN_ARGUMENT = (TokenType.L_PAREN, TokenType.COMMA)
+_AFTER_AN_ARGUMENT = (TokenType.R_PAREN, TokenType.COMMA)
 _BEFORE_A_FIELD = (TokenType.DOT, TokenType.COLON)
 # What follows a function, a named argument or a struct's key.
 _AFTER_A_LABEL = (TokenType.L_PAREN, TokenType.FARROW, TokenType.COLON_EQ, TokenType.COLON)
@@ -117,22 +121,20 @@ class StrayNames:
 
     def _is_no_column(self, index: int) -> bool:
         token = self._tokens[index]
-        if token.token_type in (TokenType.STRING, TokenType.NUMBER):
+        parser, kind = self._dialect.sqlglot.parser_class, token.token_type
+        if kind in (*parser.STRING_PARSERS, TokenType.NUMBER):
             return True
         if (name := self._identifiers.get(token.start)) is not None:
             return any(self._explanations(name))
-        if token.token_type not in (TokenType.VAR, TokenType.IDENTIFIER):
-            return True  # a keyword or a type
         before, after = self._kind(index - 1), self._kind(index + 1)
-        is_alone = before in (TokenType.L_PAREN, TokenType.COMMA) and after in (
-            TokenType.R_PAREN,
-            TokenType.COMMA,
-        )
+        is_argument = before in _BEFORE_AN_ARGUMENT and after in _AFTER_AN_ARGUMENT
+        is_keyword = kind not in _NAMES or token.text.upper() in CONTEXTUAL
         return (
             before in (*_BEFORE_A_FIELD, TokenType.ALIAS, TokenType.DCOLON, TokenType.COLLATE)
             or after in _AFTER_A_LABEL
             or token.text.upper() in DATE_PARTS
-            or (token.text.upper() in CONTEXTUAL and not is_alone)
+            or kind in parser.TYPE_TOKENS
+            or (is_keyword and not (is_argument and kind in parser.ID_VAR_TOKENS))
         )
 
     def _explanations(self, name: exp.Identifier) -> Iterator[bool]:
@@ -142,7 +144,7 @@ class StrayNames:
         yield name.arg_key in _NO_COLUMNS.get(type(parent), ())
         yield lambdas.is_label(name)
         yield _is_variable(name)
-        yield _qualifies_a_function(name)
+        yield precedes_a_call(name) and not self._dialect.method_calls  # a function's schema
         yield _is_made_by_unpivot(parent if isinstance(parent, exp.Column) else name)
         if isinstance(parent, exp.Column):  # the table or the field beside a use
             yield any(p is not name and p.meta.get("start") in self._used for p in parent.parts)
@@ -151,22 +153,16 @@ class StrayNames:
 
 
 def _is_variable(name: exp.Identifier) -> bool:
-    if isinstance(name.parent, exp.Column) and name.parent.parts[0] is not name:
-        name = name.parent.parts[0]  # type: ignore[assignment]  # a variable's field
+    """Whether it is a lambda's or a comprehension's variable, or a field of one."""
+    head = name.parent.parts[0] if isinstance(name.parent, exp.Column) else name
     node: exp.Expr = name
     while node.parent is not None:
         if isinstance(node.parent, lambdas.BINDERS) and node.arg_key != "iterator":
             declared = lambdas.variables(node.parent)
-            if any(variable.name.lower() == name.name.lower() for variable in declared):
+            if any(variable.name.lower() == head.name.lower() for variable in declared):
                 return True
         node = node.parent
     return False
-
-
-def _qualifies_a_function(name: exp.Identifier) -> bool:
-    """The `tools` of `tools.f(x)`. Without an argument it may be the column of `tools.f()`."""
-    call = name.parent.expression if isinstance(name.parent, exp.Dot) else None
-    return isinstance(call, exp.Anonymous) and bool(call.expressions)
 
 
 def _is_made_by_unpivot(column: exp.Expr) -> bool:

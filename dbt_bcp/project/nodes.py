@@ -93,6 +93,10 @@ class Node(CodeResource, frozen=True, kw_only=True):
         """Whether it may hold rows from earlier runs. A custom materialization may."""
         return not self.is_raw and self.materialized not in _REBUILT_WHOLE
 
+    @property
+    def has_custom_materialization(self) -> bool:
+        return self.keeps_history and self.materialized not in ("incremental", "snapshot", None)
+
 
 _REBUILT_WHOLE = ("view", "table", "ephemeral", "materialized_view", "dynamic_table", "external")
 

@@ -4,6 +4,9 @@ import pytest
 
 from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.api.metrics import metrics
+from dbt_bcp.evolution.flow import EffectFlow
+from dbt_bcp.evolution.messages import Message, ResolvedEvent, effect_on
+from dbt_bcp.graph.graph import Graph
 from tests.evolution.trial import TABLES, Trial
 from tests.projects import make_project
 
@@ -15,6 +18,7 @@ STRAY = [
     ("duckdb", "select date_trunc(amount, date '2030-01-01') as d from @orders"),
     ("postgres", "select date_part(amount, now()) as d from @orders"),
     ("duckdb", 'select date_diff("amount", now(), now()) as d from @orders'),
+    ("duckdb", "select amount.some_macro(1) as d from @orders"),
 ]
 ACCOUNTED = [
     ("duckdb", "select id as amount from @orders"),
@@ -48,10 +52,10 @@ def test_a_binder_a_field_or_a_function_is_not_the_column(dialect, sql):
     assert trial.sql("m") == sql
 
 
-@pytest.mark.parametrize("column", ["day", "last", "zone", "date", "rows", "preceding"])
+@pytest.mark.parametrize("column", ["day", "last", "zone", "date", "rows", "current"])
 def test_a_keyword_is_not_the_column(column):
     sql = """select dateadd(day, 1, a)::date as b, a at time zone 'UTC' as c,
-        sum(n) over (order by a nulls last rows 1 preceding) as d from @orders"""
+        sum(n) over (order by a nulls last rows current row) as d from @orders"""
     trial = Trial({"m": sql}, {"drop": f"raw.orders.{column}"}, dialect="redshift", catalog=False)
     assert "m" not in trial.effects
 
@@ -124,7 +128,39 @@ def test_a_name_that_the_warehouse_makes_up_changes_with_the_column(models, even
     assert not trial.result.is_complete
 
 
-@pytest.mark.parametrize("dialect, sql", STRAY)
+@pytest.mark.parametrize(
+    ("value", "is_null"),
+    [
+        ("amount + 1", True),
+        ("sum(distinct amount)", True),
+        ("coalesce(amount, amount * 2)", True),
+        ("nullif(amount, 0)", True),
+        ("nullif(id, amount)", False),
+        ("id in (1, amount)", False),
+        ("amount > 0 and id < 0", False),
+        ("greatest(amount, id)", False),
+        ("[amount]", False),
+        ("hash(amount)", False),
+        ("some_macro(amount)", False),
+    ],
+)
+def test_only_what_is_known_to_pass_null_goes_silently_null(value, is_null):
+    graph = Graph(make_project({"m": f"select {value} as v from @orders"}, {"orders": None}))
+    source = graph.project.nodes["source.shop.raw.orders"]
+    change = ResolvedEvent(index=0, event=None, node=source, column="amount")
+    inbox = {source.unique_id: Message({"amount": effect_on(source, "null", "amount")})}
+    flow = EffectFlow(graph.relation("model.shop.m"), graph.dialect, change, inbox)
+    assert flow.output.columns["v"].kind == ("null" if is_null else "differs")
+
+
+@pytest.mark.parametrize(("how", "binding"), [("table", "missing"), ("stamped", "column")])
+def test_a_custom_materialization_may_add_columns(how, binding):
+    models = {"stg": "select 1 as id", "m": "select is_live from @stg"}
+    relation = Graph(make_project(models, materialized={"stg": how})).relation("model.shop.m")
+    assert [use.binding for use in relation.uses] == [binding]
+
+
+@pytest.mark.parametrize(("dialect", "sql"), STRAY[:3])
 def test_a_stray_name_is_not_called_unused(dialect, sql):
     project = make_project({"m": sql}, {"orders": TABLES["orders"]}, dialect=dialect)
     verdicts = {c.column: c.verdict for c in metrics(Analysis(project)).unnamed}

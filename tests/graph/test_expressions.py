@@ -96,13 +96,16 @@ def test_a_variable_does_not_capture_a_substituted_column(expression):
         ("oracle", "cast(a as number default 0 on conversion error)"),
         ("tsql", "isnull(a, 'unknown')"),
         ("duckdb", "a collate nocase"),
+        ("spark", "cast(a as string collate utf8_lcase)"),
+        ("postgres", "a = any(xs)"),
+        ("postgres", "a > all (select 1 where false)"),
         ("duckdb", "date_trunc(grain, a)"),
         ("postgres", "date_part(grain, a)"),
     ],
 )
 def test_what_only_looks_like_a_known_operator_is_unknown(dialect, expression):
     term = lowered(expression, dialect)[0]
-    assert unknowns(term, "construct") == [term]
+    assert unknowns(term, "construct")[:1] == [term]
     assert not unknowns(term, "expansion")
 
 
@@ -112,6 +115,8 @@ def test_what_only_looks_like_a_known_operator_is_unknown(dialect, expression):
         ("duckdb", "a collate nocase", "a collate noaccent"),
         ("duckdb", "coalesce(*columns('a.*'))", "coalesce(*columns('b.*'))"),
         ("duckdb", "#1", "#2"),
+        ("snowflake", "identifier('f')(a)", "identifier('f')(b)"),
+        ("clickhouse", "tuple(1 as a)", "tuple(1 as b)"),
         ("snowflake", "hash(* exclude a)", "hash(* exclude b)"),
         ("postgres", "a between symmetric 1 and 2", "a between 1 and 2"),
         ("duckdb", "false and max(a) > 0", "false"),

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from dbt_bcp.graph import lambdas
 from dbt_bcp.graph.functions import NILADIC, is_volatile
-from dbt_bcp.graph.keywords import DATE_PARTS
+from dbt_bcp.graph.lowering import shapes
 from dbt_bcp.graph.lowering.context import (
     Ctes,
     Lowered,
@@ -17,6 +17,7 @@ from dbt_bcp.graph.lowering.context import (
     NotUnderstoodError,
     place_of,
 )
+from dbt_bcp.graph.lowering.method_calls import receiver_of
 from dbt_bcp.graph.lowering.scope import Resolution, Scope, unlisted
 from dbt_bcp.graph.lowering.windows import lower_over
 from dbt_bcp.graph.schema import ANY, Schema
@@ -118,15 +119,16 @@ class Expressions:
         if isinstance(node, exp.Anonymous):
             return self._anonymous(node, node)
         if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Anonymous):
-            if (receiver := self._receiver(node)) is None:
+            names = {*self.aliases, *self.variables}
+            if (receiver := receiver_of(node, self.scope, names, self.context.dialect)) is None:
                 return self._anonymous(node, node.expression)
             arguments = tuple(map(self, (receiver, *node.expression.expressions)))
             name = f"{node.expression.name}()"
             return Unknown("function", name, self.context.new_id(), arguments)
         if isinstance(node, _EXPANSIONS) and node.arg_key != "unnest":  # not `x in unnest(xs)`
             return self._unknown("expansion", node, node.key)
-        if _picks_a_column(node):
-            return self._whole_row(node, self.scope.star, string(node.sql()))
+        if shapes.picks_a_column(node):
+            return self._whole_row(node, self.scope.star, to_term_below(node, self._special))
         if is_volatile(node):
             name = node.sql(self.context.dialect.sqlglot).lower()
             return self._unknown("volatile", node, name, never_null=not node.this)
@@ -137,9 +139,11 @@ class Expressions:
             return self._whole_row(node, self.scope.star)
         if isinstance(node, exp.Alias) and "select" in self.context.dialect.aliases_shadow:
             name = self.context.dialect.name_of(node.args["alias"])
-            return self.scope.inline_aliases.setdefault(name, self(node.this))
-        if text := _construct(node):
-            return self._unknown("construct", node, text, _ends_in_a_value(node))
+            value = self.scope.inline_aliases[name] = self(node.this)
+            is_field = isinstance(node.parent, exp.Struct)
+            return Unknown("construct", name, "", (value,)) if is_field else value
+        if text := shapes.lookalike(node):
+            return self._unknown("construct", node, text, shapes.ends_in_a_value(node))
         return None
 
     def _unknown(
@@ -158,23 +162,6 @@ class Expressions:
             return to_term(part, (self if is_outside else inside)._special)
 
         return to_term_below(node, special)
-
-    def _receiver(self, node: exp.Dot) -> exp.Expr | None:
-        """The `x` of `x.f()`, which is DuckDB's way to write `f(x)`, unless `x` is a schema."""
-        dialect, function = self.context.dialect, node.expression.name
-        if not (path := _path(node.this)):
-            receiver: exp.Expr = node.this.transform(_as_column)
-            return receiver
-        head = dialect.name_of(path[0])
-        is_built_in = (
-            function.upper() in dialect.sqlglot.parser_class.FUNCTIONS
-            or function.lower() in dialect.scalar_functions
-        )
-        is_column = bool(self.scope.star.known(head)) or head in {*self.aliases, *self.variables}
-        is_column |= self.scope.table(head) is not None if len(path) > 1 else is_built_in
-        if not dialect.method_calls or len(path) > 2 or not is_column or head == "main":
-            return None
-        return _as_column(node.this.copy())
 
     def _anonymous(self, node: exp.Expr, function: exp.Anonymous) -> Term:
         arguments = tuple(map(self, function.expressions))
@@ -235,11 +222,12 @@ class Expressions:
         columns = columns or scope.star.possible(name)
         if columns and (not self.context.dialect.has_row_values or scope.surely_has(name)):
             return None
-        if columns and _takes_no_row(node.parent):
+        is_element = all(run.owner == run.table for run in schema.unknown_columns)  # of an unnest
+        if columns and (shapes.takes_no_row(node.parent) or (schema.is_open and is_element)):
             return None
         scope.table(name)  # notes that it is read
         row = self._whole_row(node.this, schema)
-        if not columns or _takes_a_row(node.parent):
+        if not columns or shapes.takes_a_row(node.parent):
             return row
         self.record(node.this, name, Resolution("ambiguous", columns))
         return Unknown("ambiguous", name, scope.query, (*columns, row))
@@ -336,33 +324,6 @@ def _quantified_query(node: exp.Expr) -> exp.Expr | None:
     return node.expression.this if is_in and isinstance(node.expression.this, exp.Query) else None
 
 
-def _path(node: exp.Expr) -> list[exp.Expr]:
-    """The names of `a` or `a.b`; none for anything else."""
-    parts = list(node.flatten()) if isinstance(node, exp.Dot) else [node]
-    return parts if all(isinstance(part, exp.Identifier) for part in parts) else []
-
-
-def _as_column(node: exp.Expr) -> exp.Expr:
-    """sqlglot reads every column before `.f()` as a part of the function's name."""
-    path = _path(node)
-    parent = node.parent
-    is_label = lambdas.is_label(node) or node.arg_key == "alias"
-    is_label |= isinstance(parent, (exp.Column, exp.Table, exp.TableAlias))
-    is_label |= _precedes_a_call(node)
-    if isinstance(parent, lambdas.BINDERS):
-        is_label = any(node is variable for variable in lambdas.variables(parent))
-    if len(path) not in (1, 2) or is_label:
-        return node
-    return exp.Column(this=path[-1].copy(), table=path[0].copy() if len(path) == 2 else None)
-
-
-def _precedes_a_call(node: exp.Expr) -> bool:
-    """Whether it is in the `a.b` of `a.b.f()`, which may be a schema rather than a column."""
-    while isinstance(node.parent, exp.Dot) and _path(node.parent):
-        node = node.parent
-    return isinstance(node.parent, exp.Dot) and isinstance(node.parent.expression, exp.Anonymous)
-
-
 def _column_order(column: Column) -> tuple[str, str]:
     return column.owner, column.name
 
@@ -379,48 +340,6 @@ def _compares_names(query: exp.Expr) -> bool:
 
     comparisons = (p for p in query.find_all(exp.Predicate) if isinstance(p, exp.Binary))
     return any(is_bare(p.this) and is_bare(p.expression) for p in comparisons)
-
-
-def _takes_a_row(parent: exp.Expr | None) -> bool:
-    """Whether a bare table alias here is likelier the whole row than a column of that name."""
-    row_functions = (exp.ArrayAgg, exp.Anonymous, exp.JSONFormat, exp.FarmFingerprint)
-    return isinstance(parent, (*row_functions, exp.Order, exp.Limit))
-
-
-def _takes_no_row(parent: exp.Expr | None) -> bool:
-    """Whether it takes only numbers or text, or compares with a constant."""
-    scalar = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Sum, exp.Avg, exp.Like, exp.Lower, exp.Upper)
-    if isinstance(parent, (exp.Predicate, exp.Coalesce)):
-        return any(isinstance(operand, exp.Literal) for operand in parent.iter_expressions())
-    return isinstance(parent, scalar)
-
-
-def _picks_a_column(node: exp.Expr) -> bool:
-    """Whether it reads a column without naming it: `#1`, `$1`, `identifier('a')`."""
-    is_position = isinstance(node, exp.Parameter) and node.this.is_int
-    return is_position or isinstance(node, (exp.PositionalColumn, exp.DynamicIdentifier))
-
-
-def _construct(node: exp.Expr) -> str | None:
-    """What to call it, if it looks like an operator that rules know but means something else."""
-    args = node.args
-    if isinstance(node, (exp.Collate, exp.Any, exp.All)):
-        return node.key.upper()
-    if isinstance(node, exp.In) and not node.expressions:
-        return "IN over an array"
-    if isinstance(node, exp.Cast) and any(map(args.get, ("format", "default", "action"))):
-        return "a cast with a format or a default"
-    if isinstance(node, exp.Coalesce) and args.get("is_null"):
-        return "ISNULL"  # it cuts its second argument to the type of its first
-    # sqlglot makes a constant of the column in `date_trunc(grain, created_at)`.
-    unit = node.this if isinstance(node, exp.Extract) else args.get("unit")
-    if isinstance(unit, exp.Var) and unit.name.upper() not in DATE_PARTS:
-        return f"the date part {unit.name.lower()}"
-    return None
-
-
-def _ends_in_a_value(node: exp.Expr) -> bool:
-    return isinstance(node, exp.Coalesce) and isinstance(node.expressions[-1], exp.Literal)
 
 
 def _unwrapped(node: exp.Expr) -> exp.Expr:

@@ -10,7 +10,7 @@ from sqlglot import exp
 from dbt_bcp.graph.axioms import Axiom, Expand
 from dbt_bcp.graph.lowering.context import NotUnderstoodError, place_of
 from dbt_bcp.graph.lowering.expressions import Expressions
-from dbt_bcp.graph.schema import Field, Schema, UnknownColumns, unnamed
+from dbt_bcp.graph.schema import Field, Schema, UnknownColumns, own_fields, unnamed
 from dbt_bcp.graph.sql_positions import Item, Select, Star
 from dbt_bcp.graph.terms import Term, Unknown
 
@@ -35,7 +35,9 @@ def lower_items(
             owner, arguments = context.new_id(), (term(_without_star(item)),)
             rows: Literal["any", "one"] = "any" if item.find(exp.Explode, exp.Inline) else "one"
             axiom = context.add(Expand(owner, axiom, "star", arguments, rows))
-            entries.append(UnknownColumns(owner, owner))
+            aliases_given = item.expressions if isinstance(item, exp.Aliases) else ()
+            named = own_fields(owner, map(context.dialect.name_of, aliases_given))
+            entries += named or (UnknownColumns(owner, owner),)
         else:
             identifier = _naming(item)
             name = context.dialect.name_of(identifier) if identifier else unnamed(position)

@@ -1,0 +1,53 @@
+"""Expressions that do not mean what their sqlglot class suggests, told by their shape."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from dbt_bcp.graph.keywords import DATE_PARTS
+
+
+def lookalike(node: exp.Expr) -> str | None:
+    """What to call it, if it looks like an operator that rules know but means something else."""
+    args = node.args
+    if isinstance(node, (exp.Collate, exp.Any, exp.All)):
+        return node.key.upper()
+    if isinstance(node, exp.Binary) and isinstance(node.expression, (exp.Any, exp.All)):
+        return node.expression.key.upper()  # `null = any(xs)` is FALSE if there are no xs
+    if isinstance(node, exp.In) and not node.expressions:
+        return "IN over an array"
+    if isinstance(node, exp.Cast) and any(map(args.get, ("format", "default", "action"))):
+        return "a cast with a format or a default"
+    if isinstance(node, exp.Cast) and node.to.args.get("collate"):
+        return "COLLATE"
+    if isinstance(node, exp.Coalesce) and args.get("is_null"):
+        return "ISNULL"  # it cuts its second argument to the type of its first
+    # sqlglot makes a constant of the column in `date_trunc(grain, created_at)`.
+    unit = node.this if isinstance(node, exp.Extract) else args.get("unit")
+    if isinstance(unit, exp.Var) and unit.name.upper() not in DATE_PARTS:
+        return f"the date part {unit.name.lower()}"
+    return None
+
+
+def ends_in_a_value(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Coalesce) and isinstance(node.expressions[-1], exp.Literal)
+
+
+def picks_a_column(node: exp.Expr) -> bool:
+    """Whether it reads a column without naming it: `#1`, `$1`, `identifier('a')`."""
+    is_position = isinstance(node, exp.Parameter) and node.this.is_int
+    return is_position or isinstance(node, (exp.PositionalColumn, exp.DynamicIdentifier))
+
+
+def takes_a_row(parent: exp.Expr | None) -> bool:
+    """Whether a bare table alias here is likelier the whole row than a column of that name."""
+    row_functions = (exp.ArrayAgg, exp.Anonymous, exp.JSONFormat, exp.FarmFingerprint)
+    return isinstance(parent, (*row_functions, exp.Order, exp.Limit))
+
+
+def takes_no_row(parent: exp.Expr | None) -> bool:
+    """Whether it takes only numbers or text, or compares with a constant."""
+    scalar = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Sum, exp.Avg, exp.Like, exp.Lower, exp.Upper)
+    if isinstance(parent, (exp.Predicate, exp.Coalesce)):
+        return any(isinstance(operand, exp.Literal) for operand in parent.iter_expressions())
+    return isinstance(parent, scalar)
