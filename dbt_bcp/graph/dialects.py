@@ -97,6 +97,12 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
         return self.name == "bigquery"
 
     @property
+    def has_loose_commas(self) -> bool:
+        """Whether `a, b right join c` is known to mean `a, (b right join c)`, as is standard."""
+        standard = ("athena", "duckdb", "fabric", "oracle", "postgres", "presto", "redshift")
+        return self.name in (*standard, "trino", "tsql")
+
+    @property
     def has_float_literals(self) -> bool:
         """Whether 0.1 is a float rather than a decimal."""
         return self.name in ("bigquery", "clickhouse", "sqlite")

@@ -18,6 +18,7 @@ from dbt_bcp.graph.dialects import dialect_named
 from dbt_bcp.graph.functions import definitions
 from dbt_bcp.graph.lowering.context import Lowered, LoweringContext, NotUnderstoodError
 from dbt_bcp.graph.lowering.expressions import Expressions
+from dbt_bcp.graph.lowering.pipes import account_for_pipes
 from dbt_bcp.graph.lowering.queries import lower_query, record_words
 from dbt_bcp.graph.lowering.scope import Scope
 from dbt_bcp.graph.parsing import parse
@@ -168,6 +169,8 @@ class Graph:
             tokens = self.dialect.sqlglot.tokenize(sql)
             if len(tokens) > MAX_NESTING and _nesting(tokens) > MAX_NESTING:
                 raise NotUnderstoodError(f"its SQL is nested over {MAX_NESTING} levels deep")
+            if "|>" in sql:
+                account_for_pipes(tokens)
             statements = parse(sql, self.dialect, tokens)
         except SqlglotError as error:
             raise NotUnderstoodError(f"its SQL does not parse{_place(error)}") from error

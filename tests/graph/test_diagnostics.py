@@ -16,7 +16,6 @@ from dbt_bcp.graph.sqlglot_logging import quiet_sqlglot
 from tests.dbt_runner import write_project
 
 WARNS = "json_extract(x, '$[[')"  # sqlglot logs that the path is invalid, in Trino's dialect
-BREAKS_LOWERING = "select * replace (1) from t"  # sqlglot accepts it without an alias
 
 
 def compiled(root, sql):
@@ -90,15 +89,26 @@ def test_no_command_logs_a_warning_of_sqlglots(words, tmp_path, monkeypatch, cap
     assert caplog.messages == []
 
 
-def test_under_test_an_internal_error_is_raised(tmp_path):
-    project = compiled(tmp_path, BREAKS_LOWERING)
+@pytest.fixture
+def metrics_with_a_bug(tmp_path, monkeypatch):
+    def lower_select(*_):
+        raise KeyError("a bug")
+
+    monkeypatch.setattr("dbt_bcp.graph.lowering.queries.lower_select", lower_select)
+    root = compiled(tmp_path, "select x from t").root
+    return ["metrics", "--format", "json", "--project-dir", str(root)]
+
+
+def test_under_test_an_internal_error_is_raised(metrics_with_a_bug):
     with pytest.raises(KeyError):
-        main(["metrics", "--project-dir", str(project.root)])
-    assert "KeyError" in project.bcp("metrics", check=False).stderr
+        main(metrics_with_a_bug)
 
 
-def test_for_users_an_internal_error_makes_the_model_opaque(tmp_path, monkeypatch):
+def test_for_users_an_internal_error_makes_the_model_opaque(
+    metrics_with_a_bug, monkeypatch, capsys
+):
     monkeypatch.delenv(RAISE_INTERNAL_ERRORS)
-    done = compiled(tmp_path, BREAKS_LOWERING).bcp("metrics", "--format", "json")
-    assert "its SQL has a shape that is not understood" in done.stdout
-    assert "KeyError" not in done.stderr
+    assert main(metrics_with_a_bug) == 0
+    printed = capsys.readouterr()
+    assert "its SQL has a shape that is not understood" in printed.out
+    assert "KeyError" not in printed.err

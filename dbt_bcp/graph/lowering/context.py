@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from sqlglot import exp
 
@@ -61,6 +61,19 @@ class LoweringContext:
         self.axioms.append(axiom)
         return axiom
 
+    def checkpoint(self) -> Callable[[], None]:
+        """A function that forgets what is collected from here on."""
+        lists: list[list[Any]] = [self.axioms, self.uses, self.faults, self.placeholders]
+        lists += (self.positions.selects, self.positions.ordinals)
+        lists += (self.positions.column_lists, self.positions.tables)
+        lengths = list(map(len, lists))
+
+        def undo() -> None:
+            for collected, length in zip(lists, lengths, strict=True):
+                del collected[length:]
+
+        return undo
+
     def query(self, query: exp.Expr, ctes: Ctes, outer: Scope | None) -> Lowered:
         return self.lower_query(self, query, ctes, outer)
 
@@ -90,6 +103,5 @@ class LoweringContext:
 
 def place_of(node: exp.Expr) -> tuple[int, int]:
     """Where a name, a star or a literal stands in the SQL."""
-    meta = node.meta
-    start = meta.get("start")
-    return (-1, -1) if start is None else (start, meta["end"] + 1)
+    start, end = node.meta.get("start"), node.meta.get("end")
+    return (-1, -1) if start is None or end is None else (start, end + 1)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import zip_longest
 from typing import Literal
 
 from sqlglot import exp
 
-from dbt_bcp.graph.axioms import Axiom, Expand, Join, JoinKind, Relation, Values
+from dbt_bcp.graph.axioms import Axiom, Expand, Join, Relation, Values
+from dbt_bcp.graph.lowering.accounting import TABLES, account_for
 from dbt_bcp.graph.lowering.context import (
     Ctes,
     Lowered,
@@ -16,20 +18,14 @@ from dbt_bcp.graph.lowering.context import (
     NotUnderstoodError,
     place_of,
 )
+from dbt_bcp.graph.lowering.expansions import expands, lower_expansion, lower_pivot
 from dbt_bcp.graph.lowering.expressions import Expressions
+from dbt_bcp.graph.lowering.joins import bound_tighter, is_comma, kind_of, lower_condition, words_of
 from dbt_bcp.graph.lowering.ordering import sampled
 from dbt_bcp.graph.lowering.scope import Scope
-from dbt_bcp.graph.schema import Field, Schema, UnknownColumns, own_fields
+from dbt_bcp.graph.schema import Field, Schema, own_fields
 from dbt_bcp.graph.sql_positions import ColumnList, TableUse
-from dbt_bcp.graph.terms import TRUE, Term, Unknown, UnknownKind, all_of, call
-
-_JOIN_KINDS: dict[str, JoinKind] = {
-    "SEMI": "semi",
-    "ANTI": "anti",
-    "LEFT": "left",
-    "RIGHT": "left",
-    "FULL": "full",
-}
+from dbt_bcp.graph.terms import TRUE, Term, Unknown
 
 
 def lower_from(context: LoweringContext, select: exp.Expr, ctes: Ctes, scope: Scope) -> Axiom:
@@ -71,34 +67,55 @@ class FromClause:
         return Lowered(self.context.add(Values(self.context.new_id(), ({},))), Schema())
 
     def joined(self, plan: Lowered, node: exp.Expr) -> Lowered:
-        for join in node.args.get("joins") or ():
-            plan = self._join(plan, join)
+        joins, done = node.args.get("joins") or (), 0
+        while done < len(joins):
+            join, done = joins[done], done + 1
+            tighter = bound_tighter(joins[done:], self.context.dialect) if is_comma(join) else ()
+            plan, done = self._join(plan, join, tighter), done + len(tighter)
         for lateral in node.args.get("laterals") or ():
             self.scope.star = plan.schema
-            plan = self._expand(plan, lateral, is_outer=bool(lateral.args.get("outer")))
+            plan = self._expand(plan, lateral, is_outer=False)
         return plan
 
     def item(self, node: exp.Expr) -> Lowered:
         """A table or subquery, with its sample, pivots and any joins that hang on it."""
+        if type(node) not in TABLES:
+            raise NotUnderstoodError(f"{node.key} in FROM")
+        account_for(node, TABLES)
         if isinstance(node, exp.Final):
-            plan = self.item(node.this)
             final = Unknown("construct", "FINAL", self.context.new_id())
-            return plan._replace(axiom=sampled(self.context, plan.axiom, final))
-        if _expands(node):
-            return self.joined(self._expand(self.unit(), node, is_outer=False), node)
-        plan = self._relation(node)
-        plan = plan._replace(schema=renamed(self.context, plan.schema, node.args.get("alias")))
-        if node.args.get("when") or node.args.get("version") or node.args.get("changes"):
-            plan = plan._replace(axiom=self.context.barrier(plan.axiom, "it reads an older state"))
+            return self._other_rows(self.item(node.this), final, "FINAL may merge its rows")
+        if expands(node):
+            plan = lower_expansion(self.term, self.unit(), node, is_outer=False)
+        else:
+            plan = self._relation(node)
+            plan = Lowered(plan.axiom, renamed(self.context, plan.schema, node.args.get("alias")))
         self._name(node, plan.schema)
-        if sample := node.args.get("sample"):
-            how = replace(self.term, scope=replace(self.scope, star=plan.schema))(sample)
-            plan = plan._replace(axiom=sampled(self.context, plan.axiom, how))
+        plan = self._restricted(plan, node)
         for pivot in node.args.get("pivots") or ():
             self.scope.star = plan.schema
             plan = lower_pivot(self.term, plan, pivot)
+            plan = Lowered(plan.axiom, renamed(self.context, plan.schema, pivot.args.get("alias")))
             self._name(pivot if pivot.alias else node, plan.schema)
         return self.joined(plan, node)
+
+    def _restricted(self, plan: Lowered, node: exp.Expr) -> Lowered:
+        """Apply the clauses that say which of a table's rows are read."""
+        for key in ("when", "version", "changes"):
+            if state := node.args.get(key):
+                plan = self._other_rows(plan, self.term(state), "it reads an older state")
+        if node.args.get("only"):
+            only = Unknown("construct", "ONLY", self.context.new_id())
+            plan = plan._replace(axiom=sampled(self.context, plan.axiom, only))
+        if sample := node.args.get("sample"):
+            how = replace(self.term, scope=replace(self.scope, star=plan.schema))(sample)
+            plan = plan._replace(axiom=sampled(self.context, plan.axiom, how))
+        return plan
+
+    def _other_rows(self, plan: Lowered, how: Term, reason: str) -> Lowered:
+        """The table's columns, but not the rows that a test of it sees."""
+        axiom = sampled(self.context, plan.axiom, how)
+        return Lowered(self.context.barrier(axiom, reason), plan.schema)
 
     def _name(self, node: exp.Expr, schema: Schema) -> None:
         alias = node.args.get("alias")
@@ -115,16 +132,16 @@ class FromClause:
             return lower_values(self.term, node)
         if isinstance(node, exp.Subquery) and _is_bracketed_table(node):
             return self.item(node.this)
-        if isinstance(node, (exp.Subquery, exp.Lateral)):
-            visible = replace(self.scope, is_qualified_only=isinstance(node, exp.Subquery))
-            plan = self.context.query(node.this, self.term.ctes, visible)
-            self.scope.was_read |= visible.was_read
-            name = node.alias or "subquery"
-            subquery = Relation(self.context.new_id(), "subquery", name, plan.schema, plan.axiom)
-            return self.context.scan(subquery)
-        raise NotUnderstoodError(f"{node.key} in FROM")
+        visible = replace(self.scope, is_qualified_only=isinstance(node, exp.Subquery))
+        plan = self.context.query(node.this, self.term.ctes, visible)
+        self.scope.was_read |= visible.was_read
+        name = node.alias or "subquery"
+        subquery = Relation(self.context.new_id(), "subquery", name, plan.schema, plan.axiom)
+        return self.context.scan(subquery)
 
     def _table(self, node: exp.Table) -> Lowered:
+        if isinstance(node.this, exp.Expr) and node.this.find(exp.Column, exp.Query):
+            raise NotUnderstoodError(f"{node.this.key} in FROM")
         if cte := self.context.find_cte(node, self.term.ctes):
             return self.context.scan(cte)
         relation = self.context.find_table(node)
@@ -136,59 +153,27 @@ class FromClause:
             return plan._replace(axiom=self.context.barrier(plan.axiom, reason))
         return plan
 
-    def _join(self, left: Lowered, join: exp.Join) -> Lowered:
+    def _join(self, left: Lowered, join: exp.Join, tighter: Sequence[exp.Join] = ()) -> Lowered:
+        """`tighter` are the joins that make its right side, with its own table."""
         self.scope.star = left.schema
-        if join.kind == "ARRAY" or _expands(join.this) or self._unnests_a_column(join.this):
+        is_array = "ARRAY" in words_of(join) or self._unnests_a_column(join.this)
+        if (is_array or expands(join.this)) and _only_expands(join) and not tighter:
             return self._expanding_join(left, join)
-        self.scope.was_read = False
+        if is_array:
+            raise NotUnderstoodError("this join of an array")
+        was_read, self.scope.was_read = self.scope.was_read, False
         right = self.item(join.this)
-        is_lateral = self.scope.was_read
-        kind = _JOIN_KINDS.get(join.kind) or _JOIN_KINDS.get(join.side) or "inner"
-        if join.method == "POSITIONAL":
-            kind = "full"
-        elif join.this.args.get("cross_apply") is False:
-            kind = "left"
-        schema, on = self._condition(left.schema, right.schema, join, kind)
+        for inner in tighter:
+            right = self._join(right, inner)
+        is_lateral, kind = self.scope.was_read, kind_of(join)
+        self.scope.was_read |= was_read
+        schema, on = lower_condition(self.term, left.schema, right.schema, join)
         if kind == "inner" and on == TRUE:
             kind = "cross"
         if join.side == "RIGHT":
             left, right = right, left
         axiom = Join(self.context.new_id(), kind, left.axiom, right.axiom, on, is_lateral)
         return Lowered(self.context.add(axiom), left.schema if kind in ("semi", "anti") else schema)
-
-    def _condition(
-        self, left: Schema, right: Schema, join: exp.Join, kind: JoinKind
-    ) -> tuple[Schema, Term]:
-        """The join's columns, and when two rows match."""
-        dialect, conditions = self.context.dialect, list[Term]()
-        shared = [column.find(exp.Identifier) or column for column in join.args.get("using") or ()]
-        if join.method == "NATURAL":
-            shared = [dialect.identifier(f.name) for f in left.fields if right.known(f.name)]
-        names = [dialect.name_of(identifier) for identifier in shared]
-        merged = []
-        for name, identifier in zip(names, shared, strict=True):
-            pair = self.term.member(left, identifier), self.term.member(right, identifier)
-            conditions.append(call("EQ", *pair))
-            value = call("Coalesce", *pair) if kind == "full" else pair[join.side == "RIGHT"]
-            merged.append(Field(name, value))
-        if merged:
-            right = right.without(names)
-            if dialect.using_first:
-                left = Schema((*merged, *left.without(names).entries))
-            for field in () if dialect.using_first else merged:
-                left = left.replacing(field.name, field.name, field.term)
-        schema = self.scope.star = Schema(left.entries + right.entries)
-        conditions += [self.term(join.args[key]) for key in _CONDITIONS if join.args.get(key)]
-        is_guess = join.method == "NATURAL" and schema.is_open
-        if is_guess or join.method in ("ASOF", "POSITIONAL") or join.kind == "ANY":
-            # These keep only some of the matches, so the condition says too little.
-            text = f"{join.method or join.kind} JOIN"
-            reads = tuple(conditions) + (self.term.star(join, schema) if is_guess else ())
-            inequalities = join.method == "ASOF" and bool(shared)
-            cause: UnknownKind = "row" if join.method == "NATURAL" else "construct"
-            unknown = Unknown(cause, text, self.context.new_id(), reads)
-            conditions = [unknown] if inequalities else [*conditions, unknown]
-        return schema, all_of(conditions)
 
     def _unnests_a_column(self, node: exp.Expr) -> bool:
         """Whether this is `from t, t.items`, which is not a table in a schema named t."""
@@ -212,92 +197,45 @@ class FromClause:
         return plan
 
     def _expand(self, left: Lowered, node: exp.Expr, is_outer: bool) -> Lowered:
-        function = node if isinstance(node, (exp.Unnest, exp.Column)) else node.this
-        if isinstance(node, exp.Table) and isinstance(function, (exp.Identifier, exp.Dot)):
-            function = exp.Column(this=node.parts[1].copy(), table=node.parts[0].copy())
-        is_outer |= any(
-            flag.name.lower() == "outer" and flag.expression == exp.true()
-            for flag in function.find_all(exp.Kwarg)
-        )
-        owner, term = self.context.new_id(), self.term(function)
-        name = function.name.lower() if isinstance(function, exp.Anonymous) else "unnest"
-        axiom = Expand(owner, left.axiom, name, (term,), "some" if is_outer else "any")
-        schema = self._expanded_columns(node, owner)
-        self._name(node, schema)
-        if isinstance(node, (exp.Column, exp.Alias)):  # ARRAY JOIN replaces the array
-            left = left._replace(schema=left.schema.without([f.name for f in schema.fields]))
-        return Lowered(self.context.add(axiom), Schema(left.schema.entries + schema.entries))
-
-    def _expanded_columns(self, node: exp.Expr, owner: str) -> Schema:
-        alias = node.args.get("alias")
-        identifiers = [*alias.columns] if isinstance(alias, exp.TableAlias) else []
-        is_listed = bool(identifiers)
+        if type(node) in TABLES:
+            account_for(node, TABLES)
+        if isinstance(node, exp.Lateral) and not expands(node):
+            raise NotUnderstoodError("a LATERAL subquery without a join")
+        axiom, made = lower_expansion(self.term, left, node, is_outer)
+        kept = left.schema
         if isinstance(node, (exp.Column, exp.Alias)):
-            identifiers, is_listed = [alias or node.this], True
-        if isinstance(node.args.get("offset"), exp.Identifier):
-            identifiers.append(node.args["offset"])
-        names = [self.context.dialect.name_of(identifier) for identifier in identifiers]
-        fields = own_fields(owner, names)
-        # An element may be a struct, whose fields are columns too.
-        return Schema((*fields, UnknownColumns(owner, owner, is_fallback=is_listed)))
+            kept = kept.without([field.name for field in made.fields])
+        if isinstance(node, exp.Column):  # ARRAY JOIN replaces the array, also as `t.items`
+            (element,) = made.fields
+            for alias, schema in self.scope.tables.items():
+                if schema.known(element.name) or schema.possible(element.name):
+                    self.scope.tables[alias] = schema.replacing(
+                        element.name, element.name, element.term
+                    )
+        self._name(node, made)
+        return Lowered(axiom, Schema(kept.entries + made.entries))
 
 
-_CONDITIONS = ("on", "match_condition")
+def _only_expands(join: exp.Join) -> bool:
+    """Whether nothing but an ON stands between the rows that it makes and the result."""
+    is_plain = words_of(join) <= {"ARRAY", "CROSS", "INNER", "OUTER", "LEFT", "RIGHT", "FULL"}
+    has_more = any(map(join.this.args.get, ("sample", "pivots", "joins", "laterals")))
+    return is_plain and not has_more and not join.args.get("using")
 
 
 def lower_values(term: Expressions, node: exp.Values) -> Lowered:
     rows = [row.expressions if isinstance(row, exp.Tuple) else [row] for row in node.expressions]
+    if len(set(map(len, rows))) != 1:
+        raise NotUnderstoodError("VALUES with rows of different widths")
     owner = term.context.new_id()
     names = [term.context.dialect.normalize(f"column{n + 1}") for n in range(len(rows[0]))]
-    values = tuple(dict(zip(names, map(term, row), strict=False)) for row in rows)
+    values = tuple(dict(zip(names, map(term, row), strict=True)) for row in rows)
     return Lowered(term.context.add(Values(owner, values)), Schema(own_fields(owner, names)))
-
-
-def lower_pivot(term: Expressions, plan: Lowered, pivot: exp.Expr) -> Lowered:
-    """PIVOT groups by every column that it does not name; UNPIVOT passes those through."""
-    context, owner = term.context, term.context.new_id()
-    is_unpivot = bool(pivot.args.get("unpivot"))
-    lists = (pivot.args.get(key) or () for key in ("expressions", "fields", "using"))
-    named = [*(part for parts in lists for part in parts), pivot.args.get("group")]
-    read = [
-        column
-        for part in filter(None, named)
-        for column in part.find_all(exp.Column)
-        if not (is_unpivot and _is_made_by_unpivot(column, pivot))
-    ]
-    arguments = tuple(map(replace(term, clause="group by"), read))
-    if not is_unpivot and not pivot.args.get("group"):
-        arguments += replace(term, clause="group by").star(pivot, plan.schema)
-    name = "unpivot" if is_unpivot else "pivot"
-    axiom = Expand(owner, plan.axiom, name, arguments, "any" if is_unpivot else "merged")
-    passed = plan.schema.without([context.dialect.name_of(column.this) for column in read])
-    if group := pivot.args.get("group"):
-        keys = (pair for pair in zip(read, arguments, strict=True) if pair[0].parent is group)
-        passed = Schema(tuple(Field(context.dialect.name_of(c.this), key) for c, key in keys))
-    return Lowered(context.add(axiom), Schema((*passed.entries, UnknownColumns(owner, owner))))
-
-
-def _is_made_by_unpivot(column: exp.Expr, pivot: exp.Expr) -> bool:
-    """Whether this is the value or the name in `unpivot (value for name in (a, b))`."""
-    if not pivot.args.get("fields"):
-        return False
-    is_name = isinstance(column.parent, exp.In) and column.arg_key == "this"
-    return is_name or column.find_ancestor(exp.In, exp.Pivot) is pivot
-
-
-def _expands(node: exp.Expr) -> bool:
-    if isinstance(node, exp.Lateral):
-        return not isinstance(node.this, exp.Query)
-    if isinstance(node, exp.Table):
-        # A function of constants, such as read_csv('a.csv'), may be how a source is named.
-        return isinstance(node.this, exp.Func) and bool(
-            node.this.find(exp.Column, exp.GenerateSeries)
-        )
-    return isinstance(node, (exp.Unnest, exp.TableFromRows))
 
 
 def _is_bracketed_table(node: exp.Subquery) -> bool:
     inner = node.this
     if isinstance(inner, exp.Subquery):
         return _is_bracketed_table(inner) or bool(inner.args.get("joins") or inner.alias)
-    return isinstance(inner, (exp.Table, exp.Values))
+    is_sorted = any(map(inner.args.get, ("order", "limit", "offset")))
+    return isinstance(inner, (exp.Table, exp.Values)) and not is_sorted

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
+from dbt_bcp.graph.lowering.context import NotUnderstoodError
 from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.lowering.ordering import key_of
 from dbt_bcp.graph.schema import Schema
@@ -36,13 +37,17 @@ def lower_group(term: Expressions, group: exp.Expr, items: Schema) -> Grouping:
     written = list(group.iter_expressions())
     suffixes = [node for node in written if isinstance(node, _SETS) and not node.expressions]
     sets = [lowered(node) for node in written if node not in suffixes]
-    if group.args.get("all") and not group.expressions:
+    if group.args.get("all"):
+        if keys:  # in T-SQL, it brings back the groups that WHERE left empty
+            raise NotUnderstoodError("GROUP BY ALL with keys")
         keys += (t for t in items.terms if t.columns and not unknowns(t, "aggregate", "window"))
         sets += keys
     for suffix in suffixes:  # WITH ROLLUP
         sets = [_listed(type(suffix).__name__, sets)]
     if group.args.get("totals"):
         sets = [_listed("GroupingSets", [_listed("Tuple", sets), _listed("Tuple", [])])]
+    if group.args.get("all") is False:
+        sets = [_listed("Distinct", sets)]
     has_sets = group.args.get("totals") or group.find(*_SETS)
     return Grouping(keys, tuple(sets) if has_sets else ())
 

@@ -26,17 +26,19 @@ def key_of(term: Expressions, node: exp.Expr, items: Schema) -> Term:
 
 
 def sort_order(term: Expressions, query: exp.Expr, items: Schema) -> list[Term]:
-    """The query's ORDER BY, as `ordered` terms."""
-    order = query.args.get("order")
-    return [
-        ordered(key, bool(node.args.get("desc")), bool(node.args.get("nulls_first")))
-        for node in (order.expressions if order else ())
-        for key in (
-            items.every_column()  # ORDER BY ALL
-            if isinstance(node.this, exp.Var)
-            else [key_of(term, node.this, items)]
-        )
-    ]
+    """The query's ORDER BY, and Spark's ways to lay out its rows, as `ordered` terms."""
+    clauses = filter(None, map(query.args.get, ("order", "cluster", "distribute", "sort")))
+    order: list[Term] = []
+    for node in (node for clause in clauses for node in clause.expressions):
+        key = node.this if isinstance(node, exp.Ordered) else node
+        keys = items.every_column() if _is_all(key) else [key_of(term, key, items)]
+        direction = bool(node.args.get("desc")), bool(node.args.get("nulls_first"))
+        order += (ordered(each, *direction) for each in keys)
+    return order
+
+
+def _is_all(node: exp.Expr | None) -> bool:
+    return isinstance(node, exp.Var) and node.name.upper() == "ALL"
 
 
 def limit_keys(term: Expressions, query: exp.Expr, items: Schema) -> list[Term]:
@@ -50,6 +52,8 @@ def sorted_rows(
 ) -> Axiom:
     """Add the query's ORDER BY, LIMIT and OFFSET."""
     context, limit, offset = term.context, query.args.get("limit"), query.args.get("offset")
+    if limit and _is_all(limit.expression):
+        limit = None
     if not (order or limit or offset):
         return axiom
     written = limit and (limit.args.get("count") or limit.expression)

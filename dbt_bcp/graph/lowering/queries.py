@@ -9,14 +9,16 @@ from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import TokenType
 
 from dbt_bcp.graph.axioms import Opaque, Relation
+from dbt_bcp.graph.lowering.accounting import QUERIES, account_for, unaccounted
 from dbt_bcp.graph.lowering.context import Ctes, Lowered, LoweringContext, NotUnderstoodError
+from dbt_bcp.graph.lowering.expansions import lower_pivot
 from dbt_bcp.graph.lowering.expressions import Expressions
-from dbt_bcp.graph.lowering.from_clause import FromClause, lower_pivot, lower_values, renamed
+from dbt_bcp.graph.lowering.from_clause import FromClause, lower_values, renamed
+from dbt_bcp.graph.lowering.opaque import lower_opaque
 from dbt_bcp.graph.lowering.ordering import limit_keys, sampled, sort_order, sorted_rows
-from dbt_bcp.graph.lowering.scope import Resolution, Scope
+from dbt_bcp.graph.lowering.scope import Scope
 from dbt_bcp.graph.lowering.select import lower_select
 from dbt_bcp.graph.lowering.set_operations import lower_set_operation
-from dbt_bcp.graph.schema import Schema, UnknownColumns, own_fields
 from dbt_bcp.graph.terms import Column
 from dbt_bcp.graph.uses import Use
 from dbt_bcp.project.jinja.cuts import injected_bodies
@@ -25,14 +27,20 @@ from dbt_bcp.project.jinja.cuts import injected_bodies
 def lower_query(
     context: LoweringContext, query: exp.Expr, ctes: Ctes, outer: Scope | None
 ) -> Lowered:
-    if query.args.get("with_"):
-        ctes = _with(context, query.args["with_"], ctes, outer)
-    axioms, uses = len(context.axioms), len(context.uses)
+    clause = query.args.get("with_")
+    has_own_ctes = clause is not None and unaccounted(clause) is None
+    if clause is not None and has_own_ctes:
+        ctes = _with(context, clause, ctes, outer)
+    undo = context.checkpoint()
     try:
+        account_for(query, QUERIES)
         return _body(context, query, ctes, outer)
     except NotUnderstoodError as error:
-        del context.axioms[axioms:], context.uses[uses:]
-        return _opaque(context, query, ctes, f"{error} is not understood")
+        undo()
+        body = [part for part in query.iter_expressions() if not (has_own_ctes and part is clause)]
+        scope = Scope(context.new_id(), outer)
+        term = Expressions(context, ctes, scope, "select")
+        return lower_opaque(term, query, body, f"{error} is not understood")
 
 
 def _body(context: LoweringContext, query: exp.Expr, ctes: Ctes, outer: Scope | None) -> Lowered:
@@ -46,12 +54,11 @@ def _body(context: LoweringContext, query: exp.Expr, ctes: Ctes, outer: Scope | 
         plan = context.query(query.this, ctes, outer)
     elif isinstance(query, exp.Values):
         plan = lower_values(term, query)
-    elif isinstance(query, exp.Pivot):
+        plan = Lowered(plan.axiom, renamed(context, plan.schema, query.args.get("alias")))
+    else:
         plan = FromClause(term).item(query.this)
         scope.star = plan.schema
         plan = lower_pivot(term, plan, query)
-    else:
-        raise NotUnderstoodError(query.key.upper())
     scope.star = plan.schema
     order, by = sort_order(term, query, plan.schema), limit_keys(term, query, plan.schema)
     axiom = sorted_rows(term, plan.axiom, query, order, by)
@@ -67,7 +74,7 @@ def _with(context: LoweringContext, clause: exp.With, ctes: Ctes, outer: Scope |
         if ephemeral := context.find_ephemeral(cte.alias):
             visible[name] = ephemeral
             continue
-        if name not in visible and _is_recursive(context, cte, name):
+        if (clause.recursive or name not in visible) and _is_recursive(context, cte, name):
             plan = _recursion(context, cte, name, visible, outer)
         else:
             plan = context.query(cte.this, visible, outer)
@@ -101,31 +108,6 @@ def _recursion(
     so_far = Relation(context.new_id(), "cte", cte.alias, schema, start)
     plan = context.query(cte.this, {**ctes, name: so_far}, outer)
     return plan._replace(axiom=context.add(Opaque(context.new_id(), (plan.axiom,), reason)))
-
-
-def _opaque(context: LoweringContext, query: exp.Expr, ctes: Ctes, reason: str) -> Lowered:
-    """Every name in the query is a use of whichever table in it may have that column."""
-    dialect = context.dialect
-    body = [child for child in query.iter_expressions() if not isinstance(child, exp.With)]
-    inputs = [
-        context.scan(context.find_cte(table, ctes) or context.find_table(table))
-        for child in body
-        for table in child.find_all(exp.Table)
-        if isinstance(table.this, exp.Identifier)
-    ]
-    owner = context.new_id()
-    term = Expressions(context, ctes, Scope(owner), "select")
-    for column in (column for child in body for column in child.find_all(exp.Column)):
-        name = dialect.name_of(column.this)
-        candidates = tuple(t for plan in inputs for t in plan.schema.candidates(name))
-        if not column.is_star:
-            term.record(column.this, name, Resolution("opaque", candidates))
-    axiom = context.add(Opaque(owner, tuple(plan.axiom for plan in inputs), reason))
-    items = query.expressions if isinstance(query, exp.Select) else []
-    if not items or any(item.is_star or not item.output_name for item in items):
-        return Lowered(axiom, Schema((UnknownColumns(owner, owner),)))
-    names = [dialect.name_of(item.args.get("alias") or item.this) for item in items]
-    return Lowered(axiom, Schema(own_fields(owner, names)))
 
 
 def record_words(context: LoweringContext, inputs: Sequence[Lowered], owner: str) -> None:

@@ -17,31 +17,33 @@ from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.lowering.from_clause import lower_from
 from dbt_bcp.graph.lowering.grouping import Grouping, lower_group
 from dbt_bcp.graph.lowering.items import lower_items
+from dbt_bcp.graph.lowering.misleading import refuse_misleading
 from dbt_bcp.graph.lowering.ordering import key_of, limit_keys, sampled, sort_order, sorted_rows
 from dbt_bcp.graph.lowering.scope import Scope
 from dbt_bcp.graph.lowering.stages import Stages
+from dbt_bcp.graph.lowering.windows import lower_over
 from dbt_bcp.graph.schema import Field, Schema, UnknownColumns
 from dbt_bcp.graph.sql_positions import Select
 from dbt_bcp.graph.terms import TRUE, Column, Term, Unknown, all_of, call, number, unknowns
 from dbt_bcp.graph.type_inference import type_of
 from dbt_bcp.graph.uses import Clause
 
-_NOT_UNDERSTOOD = {"connect": "CONNECT BY", "match": "MATCH_RECOGNIZE", "into": "SELECT INTO"}
 _SEE_ALIASES = ("group by", "having", "qualify", "order by")
 
 
 def lower_select(
     context: LoweringContext, select: exp.Select, ctes: Ctes, outer: Scope | None
 ) -> Lowered:
-    for key, construct in _NOT_UNDERSTOOD.items():
-        if select.args.get(key):
-            raise NotUnderstoodError(construct)
+    refuse_misleading(select, context.dialect)
     scope = Scope(context.new_id(), outer)
     scope.may_hide_outer_names = outer is not None and outer.may_hide_outer_names
     axiom = lower_from(context, select, ctes, scope)
     windows = {window.name.lower(): window for window in select.args.get("windows") or ()}
     written = Select(id=scope.query, width=len(select.expressions), tables=scope.tables)
     base = Expressions(context, ctes, scope, "select", windows=windows)
+    # Some warehouses sample what FROM gives, and others the result.
+    sample = base(select.args["sample"]) if select.args.get("sample") else None
+    axiom = sampled(context, axiom, sample) if sample else axiom
     axiom, items, aliases = lower_items(base, select, axiom, written)
 
     def reader(clause: Clause) -> Expressions:
@@ -60,8 +62,10 @@ def lower_select(
     by = limit_keys(reader("order by"), select, items)
     first_row = _distinct_on(reader("order by"), select, items, order)
 
+    _record_unused_windows(reader("window"), select)
+
     terms = [*items.terms, having, qualify, first_row, *order, *by]
-    if group or having != TRUE or any(unknowns(term, "aggregate") for term in terms):
+    if group or select.args.get("having") or any(unknowns(term, "aggregate") for term in terms):
         if items.is_open:
             raise NotUnderstoodError("GROUP BY over a star whose columns are unknown")
         stages.aggregate(grouping, terms)
@@ -78,12 +82,20 @@ def lower_select(
         plan = plan._replace(axiom=context.add(Distinct(context.new_id(), *plan)))
     order, by = [*map(stages.lifted, order)], [*map(stages.lifted, by)]
     plan = plan._replace(axiom=sorted_rows(reader("order by"), plan.axiom, select, order, by))
-    if sample := select.args.get("sample"):
-        plan = plan._replace(axiom=sampled(context, plan.axiom, base(sample)))
+    if sample:
+        plan = plan._replace(axiom=sampled(context, plan.axiom, stages.lifted(sample)))
     written.root, written.schema = plan.axiom.id, plan.schema
     written.lists_keys = group is not None and not group.args.get("all")
     context.positions.selects.append(written)
     return plan
+
+
+def _record_unused_windows(term: Expressions, select: exp.Select) -> None:
+    """The names in a window must bind, whether or not a function is computed over it."""
+    used = {window.alias.lower() for window in select.find_all(exp.Window)} if term.windows else ()
+    for name, window in term.windows.items():
+        if name not in used:
+            lower_over(term, window, term.windows)
 
 
 def _distinct_on(term: Expressions, select: exp.Select, items: Schema, order: list[Term]) -> Term:

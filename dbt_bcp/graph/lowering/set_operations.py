@@ -19,7 +19,6 @@ from dbt_bcp.graph.types import SqlType
 def lower_set_operation(
     context: LoweringContext, query: exp.SetOperation, ctes: Ctes, outer: Scope | None
 ) -> Lowered:
-    query = _with_precedence(query)
     plans = [context.query(branch, ctes, outer) for branch in _branches(query)]
     schemas = tuple(plan.schema for plan in plans)
     by_name, is_distinct = bool(query.args.get("by_name")), bool(query.args.get("distinct"))
@@ -47,23 +46,10 @@ _KINDS: dict[type[exp.Expr], SetKind] = {
     exp.Except: "except",
     exp.Intersect: "intersect",
 }
-_MODIFIERS = ("with_", "order", "limit", "offset")
+_CHAINED = ("this", "expression", "distinct", "by_name")
 
 # The result's schema, and what each branch gives for each of its known columns.
 _LinedUp = tuple[Schema, dict[Column, list[Term]]]
-
-
-def _with_precedence(query: exp.SetOperation) -> exp.SetOperation:
-    """sqlglot reads `a union b intersect c` from left to right, but INTERSECT binds tighter."""
-    if not isinstance(query, exp.Intersect) or not isinstance(query.this, exp.SetOperation):
-        return query
-    left = _with_precedence(query.this)
-    if isinstance(left, exp.Intersect):
-        return query
-    distinct = query.args.get("distinct")
-    right = exp.Intersect(this=left.expression, expression=query.expression, distinct=distinct)
-    flags = {key: left.args.get(key) for key in ("distinct", "by_name")}
-    return type(left)(this=left.this, expression=right, **flags)
 
 
 def _branches(query: exp.SetOperation) -> list[exp.Expr]:
@@ -74,7 +60,7 @@ def _branches(query: exp.SetOperation) -> list[exp.Expr]:
         isinstance(query, exp.Union)
         and isinstance(left, exp.Union)
         and all(left.args.get(key) == query.args.get(key) for key in ("distinct", "by_name"))
-        and not any(left.args.get(key) for key in _MODIFIERS)
+        and all(key in _CHAINED for key, value in left.args.items() if value)
     ):
         branches.append(left.expression)
         left = left.this

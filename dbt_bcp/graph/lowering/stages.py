@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dbt_bcp.graph.axioms import Aggregate, Axiom, Expand, Filter, Window
-from dbt_bcp.graph.lowering.context import LoweringContext
+from dbt_bcp.graph.lowering.context import LoweringContext, NotUnderstoodError
 from dbt_bcp.graph.lowering.grouping import Grouping
 from dbt_bcp.graph.terms import TRUE, Call, Column, Term, Unknown, UnknownKind, rewrite, unknowns
 from dbt_bcp.graph.type_inference import type_of
@@ -70,6 +70,8 @@ class Stages:
         for unknown in reversed([found for term in terms for found in unknowns(term, "window")]):
             if unknown not in self._columns:
                 function, *over = unknown.args
+                if isinstance(over[-1], Unknown):
+                    raise NotUnderstoodError(over[-1].text)
                 function = self._lifted_parts(function)
                 owner = self.context.new_id()
                 column = self._columns[unknown] = Column(owner, "window", type_of(function))

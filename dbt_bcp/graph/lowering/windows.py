@@ -7,14 +7,17 @@ from collections.abc import Callable, Mapping
 from sqlglot import exp
 
 from dbt_bcp.graph.axioms import ordered
-from dbt_bcp.graph.lowering.context import NotUnderstoodError
-from dbt_bcp.graph.terms import Call, Term, call
+from dbt_bcp.graph.lowering.accounting import unaccounted
+from dbt_bcp.graph.terms import Call, Term, Unknown, call
 
 Reader = Callable[[exp.Expr], Term]
 
 
 def lower_over(term: Reader, node: exp.Expr, named: Mapping[str, exp.Window]) -> tuple[Term, ...]:
-    """A tuple of the partition's keys, one of the order's, and the frame if there is one."""
+    """A tuple of the partition's keys, one of the order's, and the frame if there is one.
+
+    A window that is not understood has an `Unknown` for its frame.
+    """
     specs = _with_bases(node, named)
     partition = [term(key) for spec in specs for key in spec.args.get("partition_by") or ()]
     order = [
@@ -24,16 +27,16 @@ def lower_over(term: Reader, node: exp.Expr, named: Mapping[str, exp.Window]) ->
         for key in spec.args["order"].expressions
     ]
     frames = [_frame(term, spec.args["spec"]) for spec in specs if spec.args.get("spec")]
+    if construct := unaccounted(node) or (specs[0].alias and f"the window {specs[0].alias}"):
+        frames = [Unknown("construct", construct, "", tuple(frames))]
     return call("Tuple", *partition), call("Tuple", *order), *frames[-1:]
 
 
 def _with_bases(node: exp.Expr, named: Mapping[str, exp.Window]) -> list[exp.Expr]:
     """The windows that it extends, and last itself."""
     specs = [node]
-    while name := specs[0].alias.lower():
-        if name not in named or len(specs) > len(named):
-            raise NotUnderstoodError(f"the window {specs[0].alias}")
-        specs.insert(0, named[name])
+    while (base := named.get(specs[0].alias.lower())) and len(specs) <= len(named):
+        specs.insert(0, base)
     return specs
 
 
