@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 
 from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.errors import BcpError
+from dbt_bcp.project.environment import dbt_variable
 from dbt_bcp.project.project_file import enclosing_root, read_project_file
 from dbt_bcp.store.store import Store
 
@@ -27,7 +27,7 @@ def open_store(
 
 
 def _root(project_dir: str | Path | None) -> Path:
-    folder = project_dir or os.environ.get("DBT_PROJECT_DIR") or enclosing_root(Path.cwd())
+    folder = project_dir or dbt_variable("PROJECT_DIR") or enclosing_root(Path.cwd())
     if folder is None:
         raise BcpError(
             f"There is no dbt_project.yml in {Path.cwd()} or above it. "

@@ -11,14 +11,16 @@ from typing import TYPE_CHECKING
 from dbt_bcp.cli.common import add_project_arguments, emit, load_analysis, warn
 from dbt_bcp.cli.impact import STATE_HELP, add_review_arguments
 from dbt_bcp.errors import BcpError
+from dbt_bcp.project.environment import dbt_variable
 
 if TYPE_CHECKING:
     from dbt_bcp.api.comment import Posted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    report = parser.add_mutually_exclusive_group(required=True)
-    report.add_argument("--state", metavar="DIR", help=STATE_HELP)
+    state = dbt_variable("STATE")
+    report = parser.add_mutually_exclusive_group(required=not state)
+    report.add_argument("--state", default=state, metavar="DIR", help=STATE_HELP)
     report.add_argument("--body-file", metavar="FILE", help="Markdown to post; - reads stdin")
     add_review_arguments(parser)
     add_project_arguments(parser)

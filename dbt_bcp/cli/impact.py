@@ -5,12 +5,19 @@ from __future__ import annotations
 import argparse
 
 from dbt_bcp.cli.common import add_format_argument, add_project_arguments, emit, load_analysis
+from dbt_bcp.project.environment import dbt_variable
 
-STATE_HELP = "the folder with the base's compiled manifest.json, and its catalog.json if any"
+STATE_HELP = (
+    "the folder with the base's compiled manifest.json, and its catalog.json if any "
+    "(default: $DBT_STATE)"
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--state", required=True, metavar="DIR", help=STATE_HELP)
+    state = dbt_variable("STATE")
+    parser.add_argument(
+        "--state", default=state, required=not state, metavar="DIR", help=STATE_HELP
+    )
     add_review_arguments(parser)
     add_format_argument(parser)
     add_project_arguments(parser)

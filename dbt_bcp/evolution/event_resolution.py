@@ -223,7 +223,9 @@ def _check(graph: Graph, change: ResolvedEvent, siblings: list[ResolvedEvent]) -
     leaving = [c for c in siblings if isinstance(c.event, (ev.DropColumn, ev.RenameColumn))]
     others = [c for c in siblings if c is not change]
     if isinstance(event, ev.AddColumn):
-        if schema.known(change.column) or change.column in (c.new_name for c in others):
+        is_declared = change.node.is_raw and schema.is_open and schema.is_hinted(change.column)
+        is_taken = is_declared or schema.known(change.column)
+        if is_taken or change.column in (c.new_name for c in others):
             raise BcpError(f"{label} has a column {event.column!r} already. Choose another name.")
         return
     if not schema.candidates(change.column):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 from msgspec import structs
 
@@ -21,6 +21,7 @@ from dbt_bcp.evolution.rewriting.placement import Template, word
 from dbt_bcp.evolution.rewriting.rewrite import captured, rewrite
 from dbt_bcp.evolution.stray_uses import stray_findings
 from dbt_bcp.evolution.uncompiled_uses import generated_uses, introspected, unseen_findings
+from dbt_bcp.evolution.unread_parents import unread_parents
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.graph import AlteredGraph, Graph
 from dbt_bcp.graph.stray_names import StrayNames
@@ -90,13 +91,14 @@ class Visit:
     def _respond(self, flow: EffectFlow, flows: Sequence[EffectFlow]) -> _Response:
         resource, change, resolver = self._resource, flow.change, self._context.resolver
         strays = list(stray_findings(flow, self._strays))
-        findings = [*self._in_sql(flow, flows), *strays]
+        unread = list(unread_parents(resource, flow, self._project))
+        findings = [*self._in_sql(flow, flows), *strays, *(finding for finding, _ in unread)]
         if isinstance(resource, DataTest):
             findings = _of_a_test(resource, findings)
             subject = self._project.nodes.get(resource.subject or "")
             reaction = resolver.follower(change, resource, subject, findings)
             return _Response(flow, findings, reaction, Message())
-        output = flow.output
+        output = reduce(Message.joined, (passed for _, passed in unread), flow.output)
         if strays:  # nobody knows what the name decides
             output = output.joined(Message(rows=strays[0].cause.become("differs").doubted()))
         if self._introspects and (passed := introspected(flow, self._template)):

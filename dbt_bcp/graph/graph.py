@@ -25,7 +25,9 @@ from dbt_bcp.graph.parsing import parse
 from dbt_bcp.graph.schema import Field, Schema, UnknownColumns, own_fields
 from dbt_bcp.graph.sql_positions import SqlPositions
 from dbt_bcp.graph.sqlglot_logging import quiet_sqlglot
+from dbt_bcp.graph.storage.tables import stored_tables
 from dbt_bcp.graph.table_names import TableNames
+from dbt_bcp.graph.target_literals import target_literals
 from dbt_bcp.graph.terms import Column, Term, Unknown
 from dbt_bcp.graph.types import parse_type
 from dbt_bcp.project.jinja.cuts import CTE_PREFIX
@@ -71,8 +73,7 @@ class Graph:
 
     def expression(self, tree: exp.Expr, unique_id: str, reader: str) -> Term:
         """An expression that `reader`, such as a test, states over a node's columns."""
-        test = self.project.tests.get(reader)
-        context = self._context(reader, "", test.depends_on if test else (), Provenance())
+        context = self._context(reader, "", Provenance())
         relation, node = self.relation(unique_id), self.project.nodes[unique_id]
         schema = relation.schema.as_row
         scope = Scope(reader, tables={self.dialect.normalize(node.identifier): schema}, star=schema)
@@ -107,6 +108,10 @@ class Graph:
             return replace(relation, schema=Schema((*relation.schema.entries, added)))
         if node.resource_type == "snapshot":
             return replace(relation, schema=self._with_snapshot_columns(node, relation.schema))
+        is_closed = not relation.schema.unknown_columns
+        if is_closed and stored_tables(self.project).may_add_columns(node):
+            added = UnknownColumns(unique_id, unique_id, is_fallback=True)
+            return replace(relation, schema=Schema((*relation.schema.entries, added)))
         return relation
 
     def _with_snapshot_columns(self, node: Node, schema: Schema) -> Schema:
@@ -119,9 +124,9 @@ class Graph:
     def _query(self, resource: Node | DataTest, kind: RelationKind, name: str) -> Relation:
         uid, sql = resource.unique_id, resource.compiled_code or ""
         origin = self._provenance(resource)
-        context = self._context(uid, sql, resource.depends_on, origin)
+        context = self._context(uid, sql, origin)
         try:
-            plan = context.query(self._parsed(resource), {}, None)
+            plan = context.query(self._parsed(resource, context), {}, None)
         except NotUnderstoodError as error:
             plan = self._opaque(context, resource, str(error))
         except (
@@ -157,7 +162,7 @@ class Graph:
             context.positions,
         )
 
-    def _parsed(self, resource: Node | DataTest) -> exp.Expr:
+    def _parsed(self, resource: Node | DataTest, context: LoweringContext) -> exp.Expr:
         if isinstance(resource, Node) and resource.language != "sql":
             raise NotUnderstoodError(f"it is a {resource.language.title()} model")
         sql = resource.compiled_code
@@ -174,6 +179,8 @@ class Graph:
             statements = parse(sql, self.dialect, tokens)
         except SqlglotError as error:
             raise NotUnderstoodError(f"its SQL does not parse{_place(error)}") from error
+        if literals := tuple(target_literals(tokens, resource, self.project)):
+            context.provenance = context.provenance.with_spans(literals)
         if len(statements) != 1:
             raise NotUnderstoodError(f"its SQL has {len(statements)} statements")
         return statements[0]
@@ -191,11 +198,11 @@ class Graph:
             return Lowered(axiom, Schema())
         return Lowered(axiom, self.stored_schema(resource).owned_by(axiom.id))
 
-    def _context(
-        self, unique_id: str, sql: str, depends_on: tuple[str, ...], origin: Provenance
-    ) -> LoweringContext:
+    def _context(self, unique_id: str, sql: str, origin: Provenance) -> LoweringContext:
+        reader = self.project.tests.get(unique_id) or self.project.nodes.get(unique_id)
+
         def find_table(table: exp.Table) -> Relation:
-            node = self._tables.find(table, depends_on)
+            node = self._tables.find(table, reader)
             if node is not None and node.unique_id not in self._in_progress:
                 return self.relation(node.unique_id)
             name = ".".join(self._tables.name_of(table))

@@ -10,7 +10,8 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from dbt_bcp.graph.dialects import Dialect
-from dbt_bcp.project.nodes import Node
+from dbt_bcp.project.jinja.relation_names import redirected
+from dbt_bcp.project.nodes import CodeResource, Node
 from dbt_bcp.project.project import Project
 
 NameParts = tuple[str, ...]
@@ -22,17 +23,28 @@ class TableNames:
     def __init__(self, project: Project, dialect: Dialect) -> None:
         self._project, self._dialect = project, dialect
         self._names: dict[str, NameParts] = {}
+        self._redirections: dict[str, dict[NameParts | None, Node]] = {}
 
-    def find(self, table: exp.Table, depends_on: Iterable[str]) -> Node | None:
-        """`depends_on` comes first, since a seed and a source often share one table."""
-        name = self.name_of(table)
-        parents = [self._project.nodes[uid] for uid in depends_on if uid in self._project.nodes]
-        return self._best(name, parents) or self._hard_coded(name)
+    def find(self, table: exp.Table, reader: CodeResource | None) -> Node | None:
+        """The reader's parents come first, since a seed and a source often share one table."""
+        name, nodes = self.name_of(table), self._project.nodes
+        parents = [nodes[uid] for uid in reader.depends_on if uid in nodes] if reader else []
+        best = self._best(name, parents)
+        if reader is None or (best is not None and self._name(best) == name):
+            return best or self._hard_coded(name)
+        return self._redirected(reader).get(name) or best or self._hard_coded(name)
 
     def name_of(self, table: exp.Expr) -> NameParts:
         if isinstance(table, exp.Table) and not isinstance(table.this, exp.Func):
             return tuple(part.name for part in table.parts)
         return ((table.this if isinstance(table, exp.Table) else table).sql(self._dialect.sqlglot),)
+
+    def _redirected(self, reader: CodeResource) -> dict[NameParts | None, Node]:
+        """The parents that a deferred or overridden `ref()` gave another name."""
+        if reader.unique_id not in self._redirections:
+            printed = redirected(reader, self._project).items()
+            self._redirections[reader.unique_id] = {self._parsed(t): node for t, node in printed}
+        return self._redirections[reader.unique_id]
 
     def _hard_coded(self, name: NameParts) -> Node | None:
         # A bare name depends on the connection's search path.
@@ -60,10 +72,13 @@ class TableNames:
             return ()
         if text is None or text.translate(_UNQUOTE) == ".".join(parts):
             return parts
+        return self._parsed(text) or parts
+
+    def _parsed(self, text: str) -> NameParts | None:
         try:  # it may be a file's path, or a call of read_csv()
             query = sqlglot.parse_one(f"select 1 from {text}", read=self._dialect.sqlglot)
         except SqlglotError:
-            return parts
+            return None
         return self.name_of(query.args["from_"].this)
 
     @cached_property

@@ -34,6 +34,9 @@ class RawColumn(Struct, gc=False):
     meta: Any = None
     config: Any = None
     constraints: Any = None
+    masking_policy: Any = None
+    column_mask: Any = None
+    policy_tags: Any = None
 
 
 class _RawCte(Struct, gc=False):

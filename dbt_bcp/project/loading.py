@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -17,8 +16,10 @@ from dbt_bcp.project.catalog import read_catalog
 from dbt_bcp.project.config.lookup import unknown_names
 from dbt_bcp.project.config.meta import check_settings_in_meta
 from dbt_bcp.project.config.settings import Config, find_config, load_config
+from dbt_bcp.project.environment import dbt_variable
 from dbt_bcp.project.jinja.raw_where import with_raw_wheres
-from dbt_bcp.project.manifest_nodes import read_nodes
+from dbt_bcp.project.jinja.wrapped_inputs import is_compiled_empty
+from dbt_bcp.project.manifest_nodes import read_nodes, read_run_hooks
 from dbt_bcp.project.manifest_tests import Dispatch, read_tests
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.project_file import ProjectFile, enclosing_root, read_project_file
@@ -27,7 +28,7 @@ from dbt_bcp.project.staleness import changed_files
 OLDEST_SCHEMA, NEWEST_SCHEMA = 6, 12
 
 _COMPILE = "Run `dbt compile`."
-_EMPTY_INPUT = "where false limit 0)"
+_WITHOUT_SQL = "`dbt parse`, `dbt ls`, `dbt seed`, `dbt run-operation` or a failed compile"
 
 
 def load_project(
@@ -43,7 +44,7 @@ def load_project(
     A catalog is looked for only beside a manifest that was itself looked for. A `Config` is taken
     as it is, so that an earlier state can be read with today's; a file's names must all exist.
     """
-    project_dir = project_dir or os.environ.get("DBT_PROJECT_DIR")
+    project_dir = project_dir or dbt_variable("PROJECT_DIR")
     file = read_project_file(Path(project_dir)) if project_dir else None
     if manifest:
         manifest_path = Path(manifest)
@@ -51,7 +52,7 @@ def load_project(
             manifest_path /= "manifest.json"
     else:
         file = file or _current_project()
-        target = file.root / (target_path or os.environ.get("DBT_TARGET_PATH") or file.target_path)
+        target = file.root / (target_path or dbt_variable("TARGET_PATH") or file.target_path)
         manifest_path = target / "manifest.json"
         if not catalog and (target / "catalog.json").exists():
             catalog = target / "catalog.json"
@@ -92,6 +93,7 @@ def load_project(
         nodes=nodes,
         tests=read_tests(raw, nodes, Dispatch(macros, name, adapter)),
         macros=macros,
+        run_hooks=read_run_hooks(raw),
         exposures=resources.read_exposures(raw),
         unit_tests=resources.read_unit_tests(raw, nodes),
         semantic_models=resources.read_semantic_models(raw, nodes),
@@ -159,19 +161,19 @@ def _check_compiled(project: Project) -> Iterator[str]:
     # A model of another project, in dbt Mesh, has no code at all.
     models = [node for node in project.nodes.values() if not node.is_raw and node.raw_code]
     missing = sorted(model.label for model in models if model.compiled_code is None)
-    if models and len(missing) == len(models):
+    stored = [model for model in models if model.materialized != "ephemeral"] or models
+    if models and all(model.compiled_code is None for model in stored):
+        has_tests = any(test.compiled_code for test in project.tests.values())
+        cause = "`dbt test`" if has_tests else _WITHOUT_SQL
         raise BcpError(
-            f"{path} has no compiled SQL, as after `dbt parse`, `dbt ls` or a failed compile. "
-            + _COMPILE
+            f"{path} has no compiled SQL for the models, as after {cause}: "
+            f"each dbt command rewrites it with only the SQL that it ran. {_COMPILE}"
         )
-    for model in models:
-        if _EMPTY_INPUT in (model.compiled_code or "") and _EMPTY_INPUT not in model.raw_code:
-            inputs = (project.nodes[parent] for parent in project.parents(model.unique_id))
-            if any(f"{n.relation_name} {_EMPTY_INPUT}" in str(model.compiled_code) for n in inputs):
-                raise BcpError(
-                    f"{path} was compiled with --empty, so its models read no rows. "
-                    "Run `dbt compile` without it."
-                )
+    if any(is_compiled_empty(model, project) for model in models):
+        raise BcpError(
+            f"{path} was compiled with --empty, so its models read no rows. "
+            "Run `dbt compile` without it."
+        )
     tests = [t for t in project.tests.values() if t.compiled_code is None and not t.is_generated]
     lacking = [f"{len(missing)} of {len(models)} models ({_some(missing)})"] if missing else []
     lacking += [f"{len(tests)} of {len(project.tests)} tests"] if tests else []

@@ -20,10 +20,13 @@ from dbt_bcp.project.artifacts import (
     text,
     texts,
 )
+from dbt_bcp.project.hooks import Hook
 from dbt_bcp.project.nodes import CatalogEntry, Constraint, DeclaredColumn, Node
 from dbt_bcp.project.references import resolve_reference
 
 _EVERY_CONSTRAINT = ("not_null", "unique", "primary_key", "foreign_key", "check")
+
+_MASKS = ("masking_policy", "column_mask", "policy_tags")
 
 # What a table refuses to hold. Spark and Databricks check only after the table is built.
 _ENFORCED = {
@@ -51,6 +54,15 @@ def read_nodes(
         if constraints := _constraints(raw, nodes[unique_id], nodes, adapter):
             nodes[unique_id] = structs.replace(nodes[unique_id], constraints=constraints)
     return nodes
+
+
+def read_run_hooks(manifest: RawManifest) -> tuple[Hook, ...]:
+    """The `on-run-start` and `on-run-end` hooks of the project and its packages."""
+    return tuple(
+        Hook("on-run-start" if "on-run-start" in unique_id else "on-run-end", sql)
+        for unique_id, raw in (manifest.nodes or {}).items()
+        if raw.resource_type == "operation" and (sql := text(raw.raw_code or raw.raw_sql))
+    )
 
 
 def common_fields(unique_id: str, raw: RawNode) -> Json:
@@ -99,6 +111,7 @@ def _node(unique_id: str, raw: RawNode, catalog: CatalogEntry | None) -> Node:
                 text(column.data_type),
                 column.quote is True,
                 {**mapping(mapping(column.config).get("meta")), **mapping(column.meta)},
+                next((key for key in _MASKS if getattr(column, key)), None),
             )
             for name, column in _columns(raw)
         ),
@@ -127,7 +140,8 @@ def _constraints(
         if column.constraints
         for entry in mappings(column.constraints)
     ]
-    applied = node.contract_enforced and node.materialized in ("table", "incremental")
+    # dbt states constraints only when it creates a table, so an incremental one may lack them.
+    applied = node.contract_enforced and node.materialized == "table"
     enforced = _ENFORCED.get(adapter, ()) if applied and node.language == "sql" else ()
     return tuple(
         Constraint(

@@ -9,16 +9,10 @@ from dbt_bcp.project.artifacts import Json, RawManifest, RawNode, is_enabled, ma
 from dbt_bcp.project.manifest_nodes import common_fields
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.references import resolve_reference
-from dbt_bcp.project.resources import Macro
+from dbt_bcp.project.resources import Macro, adapter_lineage, dbt_packages
 
 _BUILT_IN = ("not_null", "unique", "accepted_values", "relationships")
 _ANY_FAILURE = ("!=0", "<>0", ">0", ">=1")
-_PARENT_ADAPTERS = {
-    "redshift": "postgres",
-    "databricks": "spark",
-    "sqlserver": "fabric",
-    "synapse": "fabric",
-}
 
 
 class Dispatch:
@@ -27,8 +21,8 @@ class Dispatch:
     def __init__(self, macros: Mapping[str, Macro], root: str, adapter: str) -> None:
         self._macros = macros
         self._root = root
-        self._prefixes = (adapter, _PARENT_ADAPTERS.get(adapter, adapter), "default")
-        self._internal = {"dbt", *(f"dbt_{prefix}" for prefix in self._prefixes[:2])}
+        self._prefixes = (*adapter_lineage(adapter), "default")
+        self._internal = dbt_packages(adapter)
 
     def is_replaced(self, name: str, package: str, called: tuple[str, ...]) -> bool:
         """Whether another package overrides `package`'s macro `name`, or its adapter's variant.

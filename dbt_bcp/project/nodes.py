@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, Literal
 
 from msgspec import Struct
 
+from dbt_bcp.project.hooks import Hook, hooks_in
 from dbt_bcp.project.resources import Resource
 
 Severity = Literal["warn", "error"]
 ResourceType = Literal["source", "seed", "model", "snapshot"]
 
 GENERATED_TAG = "dbt_bcp"
+ORIGINS = "dbt_bcp_origins"
+
+
+def is_stamped(tags: Collection[str], meta: Mapping[str, Any]) -> bool:
+    """A test is the tool's own only if it has both the tag and a list of origins."""
+    return GENERATED_TAG in tags and ORIGINS in meta
 
 
 class DeclaredColumn(Struct, frozen=True):
@@ -22,6 +29,7 @@ class DeclaredColumn(Struct, frozen=True):
     data_type: str | None = None
     quote: bool = False
     meta: Mapping[str, Any] = {}
+    mask: str | None = None  # the key that masks it, such as `masking_policy`
 
 
 class CatalogEntry(Struct, frozen=True):
@@ -97,6 +105,11 @@ class Node(CodeResource, frozen=True, kw_only=True):
     def has_custom_materialization(self) -> bool:
         return self.keeps_history and self.materialized not in ("incremental", "snapshot", None)
 
+    @property
+    def hooks(self) -> tuple[Hook, ...]:
+        """An ephemeral model is never built, so none of its hooks runs."""
+        return () if self.materialized == "ephemeral" else tuple(hooks_in(self.config))
+
 
 _REBUILT_WHOLE = ("view", "table", "ephemeral", "materialized_view", "dynamic_table", "external")
 
@@ -117,4 +130,4 @@ class DataTest(CodeResource, frozen=True, kw_only=True):
 
     @property
     def is_generated(self) -> bool:
-        return GENERATED_TAG in self.tags
+        return is_stamped(self.tags, self.meta)

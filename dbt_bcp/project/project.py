@@ -13,8 +13,17 @@ from dbt_bcp.errors import BcpError
 from dbt_bcp.project.config.lookup import entries_for
 from dbt_bcp.project.config.meta import settings_in_meta
 from dbt_bcp.project.config.settings import Config, Settings
+from dbt_bcp.project.hooks import Hook
 from dbt_bcp.project.nodes import DataTest, Node
-from dbt_bcp.project.resources import Exposure, Macro, Metric, Resource, SemanticModel, UnitTest
+from dbt_bcp.project.resources import (
+    Exposure,
+    Macro,
+    Metric,
+    Resource,
+    SemanticModel,
+    UnitTest,
+    dbt_packages,
+)
 from dbt_bcp.project.suggestions import did_you_mean
 
 
@@ -33,6 +42,7 @@ class Project(Struct, frozen=True, kw_only=True, dict=True):
     nodes: Mapping[str, Node] = {}
     tests: Mapping[str, DataTest] = {}
     macros: Mapping[str, Macro] = {}
+    run_hooks: tuple[Hook, ...] = ()
     exposures: Mapping[str, Exposure] = {}
     unit_tests: Mapping[str, UnitTest] = {}
     semantic_models: Mapping[str, SemanticModel] = {}
@@ -63,6 +73,10 @@ class Project(Struct, frozen=True, kw_only=True, dict=True):
     def is_installed(self, package: str | None) -> bool:
         """Whether a package is a dependency, whose files are not the user's to edit."""
         return package is not None and package != self.name
+
+    def is_dbts_own(self, package: str) -> bool:
+        """Whether a package is dbt itself or the adapter."""
+        return package in dbt_packages(self.adapter)
 
     def resources(self) -> Iterator[Resource]:
         """Everything that can depend on a node."""

@@ -7,6 +7,23 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+_PARENT_ADAPTERS = {
+    "redshift": "postgres",
+    "databricks": "spark",
+    "sqlserver": "fabric",
+    "synapse": "fabric",
+}
+
+
+def adapter_lineage(adapter: str) -> tuple[str, ...]:
+    """An adapter, and the one whose macros it inherits."""
+    return (adapter, _PARENT_ADAPTERS[adapter]) if adapter in _PARENT_ADAPTERS else (adapter,)
+
+
+def dbt_packages(adapter: str) -> frozenset[str]:
+    """The packages whose macros come with dbt and an adapter."""
+    return frozenset(("dbt", *(f"dbt_{name}" for name in adapter_lineage(adapter))))
+
 
 class Macro(Struct, frozen=True, kw_only=True):
     """A macro of the project, of a package or of dbt itself."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.axioms import Relation, Scan
+from dbt_bcp.graph.storage.tables import stored_tables
 from dbt_bcp.propagation.budget import OverBudgetError
 from dbt_bcp.propagation.proofs import TestedRules
 from dbt_bcp.propagation.pushdown import Pushdown
@@ -56,6 +57,8 @@ class OriginGoals:
         return self._goals[origin.unique_id]
 
     def facts_at(self, node: str) -> TestedRules:
+        if node in stored_tables(self._graph.project).written_by_others:
+            return ()
         if node not in self._stated:
             self._stated[node] = [(o.unique_id, r) for o, r in self.rules_at(node) if o.gives_facts]
         return self._stated[node]

@@ -31,9 +31,9 @@ from dbt_bcp.graph.terms import (
 from dbt_bcp.propagation.budget import Budget, Memo, Work
 from dbt_bcp.propagation.reason_codes import Reason, ReasonCode
 from dbt_bcp.propagation.sites import TestSites
-from dbt_bcp.propagation.steps import groups, joins, rowwise, sets
+from dbt_bcp.propagation.steps import groups, joins, rowwise, sets, tables
 from dbt_bcp.propagation.steps.join_keys import join_key
-from dbt_bcp.propagation.steps.step import Branch, Goal, Step, StepContext, dead_end, without
+from dbt_bcp.propagation.steps.step import Branch, Goal, Step, StepContext, without
 from dbt_bcp.rules.inversion import invertibles
 from dbt_bcp.rules.render.correlation import is_decorrelatable
 from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
@@ -172,13 +172,8 @@ class Pushdown:
             return _STEPS[type(place)](place, rule, self)
         if place.root is None:
             return iter(())
-        inside = Branch(rowwise.mapped(place, rule))
-        if not self.graph.project.nodes[place.id].keeps_history:
-            return iter([Step((inside,))])
-        gap = Reason("keeps_history", "it keeps rows from earlier runs")
-        if self.sites.crosses_history(place.id):
-            return iter([Step((inside.weakened("advised", gap),), gap)])
-        return iter([dead_end(gap)])
+        crosses = self.sites.crosses_history(place.id)
+        return iter([tables.table(place, rule, self.graph.project, crosses)])
 
     def _normal(self, step: Step) -> Step:
         branches = (normal for branch in step.branches for normal in self.branches(branch))

@@ -18,6 +18,8 @@ ReasonCode = Literal[
     "constant_rows",
     "external_table",
     "keeps_history",
+    "hook",
+    "table_config",
     "varies_by_run",
     "undeclared_function",
     "unresolved_column",

@@ -10,6 +10,7 @@ from sqlglot.errors import SqlglotError
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.dialects import Dialect, dialect_named
+from dbt_bcp.graph.storage.tables import stored_tables
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.reason_codes import Reason
@@ -66,6 +67,8 @@ class TestSites:
         settings = self._project.settings(node.unique_id)
         if settings.ignore:
             return Reason("opted_out", f"{node.label} has opted out")
+        if words := stored_tables(self._project).written_by_others.get(node.unique_id):
+            return Reason("hook", words)
         if node.is_raw and self.options.stop_at == "staging":
             return Reason("stop_at", "--stop-at staging leaves the sources alone")
         if settings.where and not self._over_ceiling(node):

@@ -20,7 +20,7 @@ from dbt_bcp.graph.column_inputs import InputFinder
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.uses import Use
 from dbt_bcp.project.config.settings import Config
-from dbt_bcp.project.jinja.source_map import align
+from dbt_bcp.project.jinja.relation_names import align
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.paths import readable_path
 from dbt_bcp.project.project import Project

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 from dbt_bcp.project.jinja.cuts import SQL_COMMENT, SQL_STRING
+from dbt_bcp.project.jinja.relation_names import redirected
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.resources import macro_closure
@@ -65,9 +66,11 @@ def portable_sql(node: Node, project: Project) -> str:
     sql = node.compiled_code or ""
     parents = {p for uid in (node.unique_id, *node.injected_ctes) for p in project.parents(uid)}
     relations = [node, *(project.nodes[uid] for uid in parents)]
-    for relation in sorted(relations, key=lambda n: -len(n.relation_name or "")):
-        if relation.relation_name:
-            sql = sql.replace(relation.relation_name, relation.unique_id)
+    names = {n.relation_name: n for n in reversed(relations) if n.relation_name}
+    for reader in (node, *(project.nodes[u] for u in node.injected_ctes if u in project.nodes)):
+        names.update(redirected(reader, project))
+    for name in sorted(names, key=len, reverse=True):
+        sql = sql.replace(name, names[name].unique_id)
     return sql
 
 

@@ -200,7 +200,8 @@ def test_generated_tests_that_the_change_leaves_behind():
         own = [generic("not_null", "m", "x")]
         source = make_project({"m": generated_for}, CATALOG, own)
         names = [test.name for test in generated_tests(source, propagate(Graph(source), Options()))]
-        written = [generic("not_null", "a", "x", name=name, tags=("dbt_bcp",)) for name in names]
+        stamp = {"tags": ("dbt_bcp",), "meta": {"dbt_bcp_origins": []}}
+        written = [generic("not_null", "a", "x", name=name, **stamp) for name in names]
         return Graph(make_project({"m": sql}, CATALOG, own + written))
 
     first, second, third = (f"select x from @a where y > {n}" for n in range(3))

@@ -171,6 +171,25 @@ def test_a_manifest_compiled_with_empty_inputs(root):
         load_project(root)
 
 
+def test_a_manifest_that_dbt_test_left(root):
+    def only_tests(data):
+        for node in data["nodes"].values():
+            if node["config"]["materialized"] not in ("test", "ephemeral"):
+                del node["compiled_code"]
+
+    edit_manifest(root, only_tests)
+    with pytest.raises(BcpError, match="as after `dbt test`"):
+        load_project(root)
+
+
+def test_the_engine_variables_win(root, monkeypatch):
+    (root / "target").rename(root / "built")
+    for name, value in {"PROJECT_DIR": root, "TARGET_PATH": "built"}.items():
+        monkeypatch.setenv(f"DBT_{name}", "elsewhere")
+        monkeypatch.setenv(f"DBT_ENGINE_{name}", str(value))
+    assert load_project().manifest_path == root / "built/manifest.json"
+
+
 def test_a_manifest_past_the_limit(root, monkeypatch):
     monkeypatch.setattr(artifacts, "MAX_ARTIFACT_BYTES", 1000)
     with pytest.raises(BcpError, match="too large"):

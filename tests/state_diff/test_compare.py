@@ -338,7 +338,7 @@ def test_a_rename_can_be_stated_or_denied():
 def test_yaml_that_only_documents_is_no_change():
     entry, sql = {"id": "int", "x": "int"}, "select x from @a"
     assert changes(yaml(None, sql, id=None), yaml(None, sql, id=None, x="int")) == []
-    ours = generic("not_null", "a", "x", tags=("dbt_bcp",))
+    ours = generic("not_null", "a", "x", tags=("dbt_bcp",), meta={"dbt_bcp_origins": []})
     assert changes(yaml(None, sql, ours, id=None, x=None), yaml(None, sql, id=None)) == []
     found = difference(yaml(entry, sql, id=None, x=None), yaml(entry, sql, id=None))
     assert found.changes == ()

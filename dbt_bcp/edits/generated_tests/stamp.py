@@ -7,10 +7,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from dbt_bcp.project.nodes import GENERATED_TAG, Severity
+from dbt_bcp.project.nodes import GENERATED_TAG, ORIGINS, Severity, is_stamped
 from dbt_bcp.project.project import Project
 
-ORIGINS = "dbt_bcp_origins"
 CATCHES = "dbt_bcp_catches"
 
 
@@ -52,10 +51,10 @@ class Stamp(Struct, frozen=True):
 
 
 def stamp_in(config: Any) -> Stamp | None:
-    """A test is the tool's only if it has both the tag and a list of origins."""
+    """The stamp in a test's config, if the test is the tool's."""
     if not isinstance(config, Mapping) or not isinstance(meta := config.get("meta"), Mapping):
         return None
-    if GENERATED_TAG not in _names(config.get("tags")) or ORIGINS not in meta:
+    if not is_stamped(_names(config.get("tags")), meta):
         return None
     severity: Severity = "warn" if str(config.get("severity")).lower() == "warn" else "error"
     return Stamp(severity, _names(meta[ORIGINS]), _names(meta.get(CATCHES)))

@@ -20,7 +20,7 @@ from dbt_bcp.edits.generated_tests.rendered_test import (
     singular_path,
 )
 from dbt_bcp.edits.generated_tests.singular import restamped, singular_text, stamp_of
-from dbt_bcp.edits.generated_tests.stamp import ORIGINS, Stamp, stamp_in
+from dbt_bcp.edits.generated_tests.stamp import Stamp, stamp_in
 from dbt_bcp.edits.generated_tests.yaml_form import tests_key, yaml_data
 from dbt_bcp.edits.workspace import Workspace
 from dbt_bcp.edits.yaml.edit import Append, Replace, YamlEdit
@@ -28,7 +28,7 @@ from dbt_bcp.edits.yaml.properties import all_entries, all_tests, entry_of
 from dbt_bcp.edits.yaml.style import Commented
 from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
 from dbt_bcp.errors import BcpError
-from dbt_bcp.project.nodes import Node
+from dbt_bcp.project.nodes import ORIGINS, Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.rules.render.dbt_test import KEY_TEST, MACROS, ROW_TEST
 

@@ -14,7 +14,8 @@ from dbt_bcp.project.columns import unquoted
 from dbt_bcp.project.jinja.cuts import SQL_COMMENT, SQL_STRING, Range
 from dbt_bcp.project.jinja.matching import Segment
 from dbt_bcp.project.jinja.parser import Tag, Text, parse_template, walk
-from dbt_bcp.project.jinja.source_map import SourceMap, align
+from dbt_bcp.project.jinja.relation_names import align
+from dbt_bcp.project.jinja.source_map import SourceMap
 from dbt_bcp.project.jinja.taint import INTROSPECTION, macros_of, skim
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project

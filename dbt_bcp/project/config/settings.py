@@ -110,6 +110,13 @@ class PropagateDefaults(Struct, frozen=True, kw_only=True):
     exclude: tuple[str, ...] = ()
 
 
+class Harmless(Struct, frozen=True, kw_only=True):
+    """What the user knows to leave the rows of every node alone."""
+
+    configs: tuple[str, ...] = ()  # keys of a node's config
+    calls: tuple[str, ...] = ()  # macros, and the procedures that hooks call
+
+
 class Config(Struct, frozen=True, kw_only=True):
     """The whole of `dbt_bcp.yml`."""
 
@@ -119,6 +126,7 @@ class Config(Struct, frozen=True, kw_only=True):
     models: Mapping[str, Overrides] = {}  # seeds and snapshots too; by `name` or `name.v2`
     tests: Mapping[str, Overrides] = {}
     functions: Mapping[str, Function] = {}
+    harmless: Harmless = Harmless()
     rules: tuple[TargetRule, ...] = ()
     policies: PolicyConfig = PolicyConfig()
     handlers: HandlerConfig = HandlerConfig()

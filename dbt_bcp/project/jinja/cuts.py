@@ -60,16 +60,22 @@ def injected_bodies(compiled: str) -> dict[str, Range]:
     bodies = {}
     cte = _CTE.search(compiled)
     while cte:
-        depth = 1
-        for token in _BRACKET.finditer(compiled, cte.end()):
-            depth += (token[0] == "(") - (token[0] == ")")
-            if depth == 0:
-                bodies[cte[1]] = (cte.end(), token.start() - 1)
-                cte = _NEXT_CTE.match(compiled, token.end())
-                break
-        else:
+        end = closing_bracket(compiled, cte.end())
+        if end is None:
             return {}
+        bodies[cte[1]] = (cte.end(), end - 1)
+        cte = _NEXT_CTE.match(compiled, end + 1)
     return bodies
+
+
+def closing_bracket(sql: str, start: int) -> int | None:
+    """Where the bracket that is open at `start` closes."""
+    depth = 1
+    for token in _BRACKET.finditer(sql, start):
+        depth += (token[0] == "(") - (token[0] == ")")
+        if depth == 0:
+            return token.start()
+    return None
 
 
 def injections(compiled: str) -> Iterator[list[Range]]:

@@ -11,8 +11,7 @@ from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.project.jinja.cuts import CTE_PREFIX, TextWithCuts, injected_bodies, injections
 from dbt_bcp.project.jinja.parser import Part, Tag, parse_template, walk
 from dbt_bcp.project.jinja.prefilters import MAY_PRINT_VAR
-from dbt_bcp.project.jinja.source_map import relation_names
-from dbt_bcp.project.jinja.spans import LITERAL, Provenance, Span, SpanFinder
+from dbt_bcp.project.jinja.spans import Provenance, Span, SpanFinder
 from dbt_bcp.project.jinja.taint import (
     CHOICE,
     INTROSPECTION,
@@ -23,6 +22,7 @@ from dbt_bcp.project.jinja.taint import (
     skim,
 )
 from dbt_bcp.project.jinja.variables import argument_templates, expected_text, plain_variables
+from dbt_bcp.project.jinja.wrapped_inputs import selecting_overrides, wrappers
 from dbt_bcp.project.nodes import CodeResource, DataTest, Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.resources import macro_closure
@@ -85,12 +85,10 @@ def _own(resource: CodeResource, project: Project) -> Iterator[Provenance]:
             else:
                 passed |= TaintAnalysis(parts, macros, resource.macros).output | {CHOICE}
         names = {"_dbt_generic_test_kwargs": passed} if passed else {}
-    elif "(select * from " in compiled:
-        yield from _batch_windows(resource, project)
+    else:
+        yield from _wrapped_inputs(resource, project)
 
     skimmed = macros.skim(raw, resource.macros)
-    if "'" in compiled:
-        yield from _named_relations(resource, project)
     if names or labels(skimmed, "environment") or MAY_PRINT_VAR.search(raw):
         yield SpanFinder(resource, project, raw, compiled).run(names)
     elif skimmed:
@@ -112,27 +110,13 @@ def _argument_spans(parts: tuple[Part, ...], test: DataTest, project: Project) -
     return tuple(spans)
 
 
-def _named_relations(resource: CodeResource, project: Project) -> Iterator[Provenance]:
-    """String literals that hold a relation's name, as `union_relations` writes them."""
-    compiled = resource.compiled_code or ""
-    if names := [
-        name
-        for name in relation_names(resource, project)
-        if f"'{name}" in compiled and f"'{name}" not in resource.raw_code
-    ]:
-        for literal in LITERAL.finditer(compiled):
-            if literal[1] and literal[1].startswith(tuple(f"'{name}" for name in names)):
-                yield Provenance((Span(*literal.span(), "environment", "a relation's name"),))
-
-
-def _batch_windows(resource: CodeResource, project: Project) -> Iterator[Provenance]:
-    """For a microbatch, or with `--sample`, `ref()` prints a subquery over a window of time."""
-    for name in relation_names(resource, project):
-        bounds = r"\S+ >= '[^']+' and \S+ < '[^']+'"
-        window = rf"\(select \* from {re.escape(name)} where ({bounds})\)"
-        for match in re.finditer(window, resource.compiled_code or ""):
-            if match[1] not in resource.raw_code and "(select * from " not in resource.raw_code:
-                yield Provenance((Span(*match.span(1), "environment", "event_time"),))
+def _wrapped_inputs(resource: CodeResource, project: Project) -> Iterator[Provenance]:
+    """The rows that `ref()` and `source()` let through in this run, or leave out in another."""
+    for start, end in wrappers(resource, project):
+        yield Provenance((Span(start, end, "environment", "the rows that ref() selects"),))
+    for macro in selecting_overrides(project):
+        if labels(macros_of(project).result(macro), "filter"):
+            yield Provenance((Span(0, 0, "environment", f"the project's own {macro.name}()"),))
 
 
 def _inherited(resource: CodeResource, project: Project) -> Iterator[Provenance]:

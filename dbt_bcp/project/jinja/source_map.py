@@ -8,11 +8,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from dbt_bcp.project.jinja.cuts import CTE_PREFIX, Range, TextWithCuts, injections
+from dbt_bcp.project.jinja.cuts import Range, TextWithCuts, injections
 from dbt_bcp.project.jinja.matching import Segment, match
 from dbt_bcp.project.jinja.parser import Part, Tag, Text, parse_template, walk
-from dbt_bcp.project.nodes import CodeResource
-from dbt_bcp.project.project import Project
 
 
 class RawRange(Struct, frozen=True):
@@ -112,22 +110,3 @@ class SourceMap:
             self._place(p.start, p.end if isinstance(p, Tag) else p.start + len(p.text))
             for p in dict.fromkeys(parts)
         )
-
-
-def align(resource: CodeResource, project: Project) -> SourceMap:
-    """The source map of a model's, a snapshot's or a singular test's code."""
-    return SourceMap(
-        resource.raw_code, resource.compiled_code or "", relation_names(resource, project)
-    )
-
-
-def relation_names(resource: CodeResource, project: Project) -> tuple[str, ...]:
-    """How a resource's parents are spelt in its compiled SQL."""
-    parents = (project.nodes[p] for p in resource.depends_on if p in project.nodes)
-    names = (
-        f"{CTE_PREFIX}{parent.identifier}"
-        if parent.materialized == "ephemeral"
-        else parent.relation_name
-        for parent in parents
-    )
-    return tuple(dict.fromkeys(filter(None, names)))

@@ -11,7 +11,8 @@ from msgspec import Struct
 from dbt_bcp.project.jinja.cuts import SQL_COMMENT, SQL_STRING, TextWithCuts
 from dbt_bcp.project.jinja.matching import Segment
 from dbt_bcp.project.jinja.parser import Block, Part, Tag, Text, parse_template, walk
-from dbt_bcp.project.jinja.source_map import SourceMap, relation_names
+from dbt_bcp.project.jinja.relation_names import relation_names
+from dbt_bcp.project.jinja.source_map import SourceMap
 from dbt_bcp.project.jinja.taint import (
     CHOICE,
     INTROSPECTION,
@@ -50,6 +51,16 @@ class Provenance(Struct, frozen=True):
     spans: tuple[Span, ...] = ()
     introspects: bool = False  # the SQL depends on the columns or tables that the warehouse had
     variables: tuple[str, ...] = ()  # vars that shaped the SQL in a way that cannot be kept
+
+    def with_spans(self, spans: Iterable[Span]) -> Provenance:
+        """Adds the spans of literals, except where a known span fills the literal's quotes."""
+        new = (
+            span
+            for span in spans
+            if not any(s.start <= span.start + 1 and span.end - 1 <= s.end for s in self.spans)
+        )
+        ordered = sorted([*self.spans, *new], key=lambda span: span.start)
+        return Provenance(tuple(ordered), self.introspects, self.variables)
 
 
 class SpanFinder:

@@ -15,7 +15,7 @@ from dbt_bcp.project.jinja import prefilters
 from dbt_bcp.project.jinja.cuts import SQL_COMMENT, TextWithCuts
 from dbt_bcp.project.jinja.parser import Block, Part, Tag, Text, parse_template
 from dbt_bcp.project.project import Project
-from dbt_bcp.project.resources import Macro, macro_closure
+from dbt_bcp.project.resources import Macro, adapter_lineage, macro_closure
 
 
 class Influence(NamedTuple):
@@ -112,6 +112,14 @@ class Macros:
         self._results: dict[str, Influences] = {}
         self._open: list[str] = []
 
+    def named(self, name: str) -> list[Macro]:
+        return self._named.get(name, [])
+
+    def variants(self, name: str) -> list[Macro]:
+        """The macros among which `adapter.dispatch` chooses."""
+        prefixes = (*adapter_lineage(self._adapter), "default")
+        return [macro for prefix in prefixes for macro in self.named(f"{prefix}__{name}")]
+
     def closure(self, unique_id: str) -> list[Macro]:
         """A macro and all that it calls."""
         if unique_id not in self._closures:
@@ -141,13 +149,9 @@ class Macros:
             if token == "dispatch":
                 name = next((t[1:-1] for t in tokens[index:] if t[0] in "'\""), "")
                 seen = [self._macros[m] for m in known if m in self._macros]
-                yield from [macro for macro in seen if macro.name.endswith(f"__{name}")] or [
-                    macro
-                    for prefix in (self._adapter, "default")
-                    for macro in self._named.get(f"{prefix}__{name}", ())
-                ]
+                yield from [m for m in seen if m.name.endswith(f"__{name}")] or self.variants(name)
                 continue
-            named = self._named.get(token, [])
+            named = self.named(token)
             if index > 1 and tokens[index - 1] == ".":
                 package = tokens[index - 2]
                 named = [m for m in named if m.package == package or m.unique_id in known]

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from dbt_bcp.graph.axioms import Scan
 from dbt_bcp.graph.graph import Graph
+from dbt_bcp.graph.storage.tables import stored_tables
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.propagation.cache.results import ResultCache, digest
 from dbt_bcp.propagation.origin_goals import origins_by_node
@@ -69,7 +70,8 @@ class CacheKeys:
         uid = resource.unique_id
         if uid not in self._reads:
             parents = [parent for parent in resource.depends_on if parent in self._project.nodes]
-            key = self._of_project, resource.compiled_code, parents, self._of_names
+            code = resource.raw_code, resource.compiled_code
+            key = self._of_project, code, parents, self._of_names
             named: tuple[str, ...] = ()
             if resource.compiled_code and not _is_known_by_name(resource):
                 named = self._cache.get_or_compute(lambda: key, lambda: self._scanned(uid))
@@ -84,7 +86,8 @@ class CacheKeys:
     def _of_project(self) -> bytes:
         project = self._project
         settings = project.name, project.adapter, project.dialect, project.vars, project.config
-        return digest((settings, project.macros, self._options))
+        written = stored_tables(project).written_by_others
+        return digest((settings, project.macros, written, self._options))
 
     @cached_property
     def _of_names(self) -> bytes:

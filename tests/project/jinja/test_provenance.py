@@ -32,7 +32,6 @@ def found(project, name):
         ("macro_choice", "target.name", ["1"]),
         ("queried", "run_query", ["42"]),
         ("increment", "is_incremental", [""]),
-        ("named", "a relation's name", ['\'"memory"."main"."plain"\'']),
         ("recent", "target.name", ["dev"]),
     ],
 )

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dbt_bcp.project.jinja.source_map import SourceMap, align
+from dbt_bcp.project.jinja.relation_names import align
+from dbt_bcp.project.jinja.source_map import SourceMap
 
 
 def origins(source_map, word):

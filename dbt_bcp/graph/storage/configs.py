@@ -1,0 +1,164 @@
+"""Which keys of a model's config leave its table with just the rows of its SELECT.
+
+A key that is not listed here stops rules and facts, since adapters keep adding such keys as
+ClickHouse's `engine`, under which two rows with one key become one.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+
+from dbt_bcp.caching import cached_on_argument
+from dbt_bcp.graph.storage.statements import HARMLESS_OPTION
+from dbt_bcp.project.hooks import HOOK_KEYS
+from dbt_bcp.project.jinja.relation_names import template_code
+from dbt_bcp.project.nodes import Node
+from dbt_bcp.project.project import Project
+
+_HARMLESS_KEYS = {
+    "dbt": """
+        enabled alias schema database project dataset catalog catalog_name tags meta group access
+        docs description materialized persist_docs quoting column_types full_refresh grants
+        contract packages on_configuration_change on_error event_time freshness static_analysis
+        latest_version_pointer config_keys_used config_keys_defaults meta_keys_used
+        meta_keys_defaults state compute""",
+    # These say how history is kept, and rules stop at a node that keeps any.
+    "incremental models and snapshots": """
+        incremental_strategy unique_key on_schema_change incremental_predicates predicates
+        merge_update_columns merge_exclude_columns batch_size begin lookback concurrent_batches
+        strategy updated_at check_cols target_schema target_database hard_deletes
+        invalidate_hard_deletes snapshot_meta_column_names dbt_valid_to_current partitions
+        tmp_relation_type views_enabled inserts_only target_alias source_alias matched_condition
+        not_matched_condition skip_matched_step skip_not_matched_step merge_with_schema_evolution
+        not_matched_by_source_condition not_matched_by_source_action insert_condition
+        update_condition delete_condition""",
+    "layout": """
+        partition_by partitioned_by partition_type partition_config cluster_by clustered_by
+        order_by sorted_by buckets bucketed_by bucket_count distributed_by sharding_key indexes
+        index primary_key keys duplicate_key sort sort_type dist distribution as_columnstore zorder
+        liquid_clustered_by auto_liquid_cluster automatic_clustering projections compression
+        write_compression table_compression_clause parallel replication_num unlogged transient
+        table_format external_volume base_location_root base_location_subpath storage_uri
+        location_root include_full_name_in_path external_location s3_data_dir s3_data_naming
+        s3_tmp_table_dir tblproperties table_properties require_partition_filter""",
+    "running and keeping": """
+        snowflake_warehouse snowflake_initialization_warehouse query_tag query_tags query_group
+        databricks_compute work_group reservation timeout job_execution_timeout_seconds
+        refresh_mode initialize auto_refresh enable_refresh refresh_interval_minutes schedule
+        backup bind hours_to_expiration data_retention_time_in_days change_tracking
+        max_data_extension_time_in_days enable_change_history on_table_exists ha versions_to_keep
+        native_drop force_batch partitions_limit use_safer_relation_operations view_update_via_alter
+        auto_provision_aad_principals glue_register glue_database plugin""",
+    "access and labels": """
+        copy_grants secure view_security sql_security definer grant_access_to kms_key_name labels
+        labels_from_meta resource_tags table_tag databricks_tags lf_tags_config lf_grants
+        lf_inherited_tags comment""",
+    "packages, and notes that teams keep": """
+        elementary re_data_monitored re_data_time_filter re_data_anomaly_detector re_data_metrics
+        re_data_columns re_data_owners dbt-osmosis dbt-osmosis-options always_create_constraint
+        owner owners team domain maturity""",
+}
+_HARMLESS = frozenset((*" ".join(_HARMLESS_KEYS.values()).split(), *HOOK_KEYS))
+
+
+def _matches(pattern: str) -> Callable[[object], bool]:
+    return lambda value: re.fullmatch(pattern, str(value).strip().lower()) is not None
+
+
+def _has_only_harmless_options(value: object) -> bool:
+    return isinstance(value, Mapping) and all(HARMLESS_OPTION.fullmatch(str(k)) for k in value)
+
+
+def _never(_: object) -> bool:
+    return False
+
+
+_TYPED_FILE = r"parquet|delta|iceberg|orc|avro"
+_MERGES = "may merge or drop rows"
+_RETYPES = "may store other values than the SELECT gives"
+_HIDES = "may hide rows or values from a reader"
+
+# For each key, which of its values are harmless, and what the others do.
+_Check = tuple[Callable[[object], bool], str]
+_OF_TABLES: dict[str, _Check] = {
+    "engine": (
+        _matches(r"(?:(?:replicated|shared)?mergetree|\w*log|memory|olap|innodb)\s*(?:\(.*\))?"),
+        _MERGES,
+    ),
+    "table_type": (_matches("duplicate|hive|iceberg"), _MERGES),
+    "table_kind": (_matches("multiset"), _MERGES),
+    "ttl": (_never, "drops old rows"),
+    "partition_expiration_days": (_never, "drops old rows"),
+    "properties": (
+        _matches(r"(?s)(?!.*(?:ttl|live_number|dynamic_partition|csv|textfile)).*"),
+        _MERGES,
+    ),
+    "file_format": (_matches(_TYPED_FILE), _RETYPES),
+    "format": (_matches(_TYPED_FILE), _RETYPES),
+    "location": (_matches(r"(?!.*\.(?:csv|tsv|json)).*"), _RETYPES),
+    "settings": (_has_only_harmless_options, _MERGES),
+    "target_lag": (_never, "lets it hold rows that its inputs no longer give"),
+    "max_staleness": (_never, "lets it hold rows that its inputs no longer give"),
+}
+_OF_VIEWS_TOO: dict[str, _Check] = {
+    "query_settings": (_has_only_harmless_options, "may change what its SQL means"),
+    **dict.fromkeys(("row_access_policy", "row_filter", "masking_policy"), (_never, _HIDES)),
+}
+
+# Where dbt refreshes a materialized view as it builds, or the warehouse keeps it current.
+_CURRENT_VIEWS = (
+    *("postgres", "redshift", "snowflake", "bigquery", "databricks", "trino", "duckdb"),
+    *("materialize", "risingwave"),
+)
+
+
+def unaccounted_configs(node: Node, project: Project) -> Iterator[str]:
+    """Each reason why the node's config may make its table differ from its SELECT."""
+    declared = project.config.harmless.configs
+    if node.materialized == "materialized_view" and project.adapter not in _CURRENT_VIEWS:
+        how = "sees one insert at a time" if project.adapter == "clickhouse" else "may lag"
+        yield f"with `materialized: materialized_view` it {how}"
+    is_keyed = node.materialized == "table" and node.config.get("unique_key")
+    if is_keyed and project.adapter == "doris" and "unique_key" not in declared:
+        yield f"its config `unique_key` {_MERGES}"
+    for key, value in node.config.items():
+        if key in _HARMLESS or key in declared or value in (None, False, "", [], {}):
+            continue
+        if check := _OF_TABLES.get(key) or _OF_VIEWS_TOO.get(key):
+            applies = node.materialized != "view" or key in _OF_VIEWS_TOO
+            if applies and not check[0](value):
+                yield f"its config `{key}` {check[1]}"
+        elif not _is_teams_own(key, node, project):
+            yield (
+                f"its config `{key}` is not known; if that leaves its rows alone, "
+                "list it under `harmless` in dbt_bcp.yml"
+            )
+    for column in node.columns:
+        if column.mask and column.mask not in declared:
+            yield f"the `{column.mask}` of its column {column.name} {_HIDES}"
+
+
+def replaced_materialization(node: Node, project: Project) -> str | None:
+    """The project's macro that builds this node in the place of dbt's own, if there is one."""
+    kind, adapters = node.materialized, (project.adapter, "default")
+    names = [f"materialization_{kind}_{adapter}" for adapter in adapters]
+    names += [f"{prefix}create_{kind}_as" for prefix in ("", *(f"{a}__" for a in adapters))]
+    own = (name for name in names if f"macro.{project.name}.{name}" in project.macros)
+    return next((name for name in own if name not in project.config.harmless.calls), None)
+
+
+def _is_teams_own(key: str, node: Node, project: Project) -> bool:
+    """Whether the node's own SQL or hooks read the key, and no macro of dbt or the adapter does."""
+    spellings = f"'{key}'", f'"{key}"'
+    hooks = " ".join(hook.sql for hook in node.hooks)
+    is_read = re.search(
+        rf"""config\.(?:get|require|meta_get)\(\s*['"]{re.escape(key)}['"]""",
+        f"{template_code(node, project)} {hooks}",
+    )
+    return bool(is_read) and not any(each in _code_of_dbt(project) for each in spellings)
+
+
+@cached_on_argument
+def _code_of_dbt(project: Project) -> str:
+    return " ".join(m.code for m in project.macros.values() if project.is_dbts_own(m.package))

@@ -1,0 +1,39 @@
+"""The casts that an enforced contract makes, as the SELECT's rows go into typed columns.
+
+dbt checks that each column is of the declared kind, but not its size. So 1.001 and 1.002 pass as
+`numeric(10, 2)`, and are both stored as 1.00.
+"""
+
+from __future__ import annotations
+
+from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.types import SqlType, parse_type
+from dbt_bcp.project.nodes import Node
+
+# Where a text that is too long is an error, or no length is kept. Others cut trailing spaces.
+_NEVER_CUTS_TEXT = ("snowflake", "bigquery", "duckdb")
+_BARE_DECIMAL_KEEPS_SCALE = ("postgres", "bigquery", "oracle")
+
+
+def contract_casts(node: Node, dialect: Dialect) -> dict[str, SqlType]:
+    """The declared type of each column whose values it may change."""
+    if not node.contract_enforced or node.materialized in ("view", "ephemeral"):
+        return {}
+    declared = ((c, parse_type(c.data_type or "", dialect.name)) for c in node.columns)
+    return {
+        dialect.normalize(column.name, column.quote): kind
+        for column, kind in declared
+        if kind and _may_change_values(kind, dialect.name)
+    }
+
+
+def _may_change_values(kind: SqlType, dialect: str) -> bool:
+    match kind.family:
+        case "decimal":
+            return bool(kind.parameters) or dialect not in _BARE_DECIMAL_KEEPS_SCALE
+        case "integer":
+            return dialect == "snowflake"  # where every NUMBER is of one kind
+        case "text":
+            is_sized = bool(kind.parameters) or kind.name in ("CHAR", "NCHAR")
+            return is_sized and dialect not in _NEVER_CUTS_TEXT
+    return bool(kind.parameters) and kind.family != "float"

@@ -1,0 +1,92 @@
+"""Which hooks may change the rows of which nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.storage.statements import Write, writes
+from dbt_bcp.project.hooks import THIS, UNKNOWN, Hook
+from dbt_bcp.project.nodes import Node
+from dbt_bcp.project.project import Project
+
+
+class Hooks:
+    """A hook of a node counts against that node unless it is understood to leave it alone.
+
+    It counts against another node only where it names that node's table.
+    """
+
+    def __init__(self, project: Project, dialect: Dialect) -> None:
+        self._project, self._dialect = project, dialect
+        self._writes: dict[str, tuple[Write, ...]] = {}
+
+    def own(self, node: Node) -> str | None:
+        """Why its hooks or its `sql_header` may make its table differ from its SELECT."""
+        for hook in node.hooks:
+            for write in self._writes_of(hook):
+                if not write.is_understood or any(_may_be(t, node) for t in write.tables):
+                    return f"its {hook.key} may change its rows: {_excerpt(hook)}"
+        return None
+
+    def adds_columns(self, node: Node) -> bool:
+        """Whether one of its hooks has `alter table ... add`."""
+        found = (write for hook in node.hooks for write in self._writes_of(hook))
+        altering = (write for write in found if {"alter", "add"} <= set(write.words))
+        return any(_may_be(table, node) for write in altering for table in write.tables)
+
+    @cached_property
+    def of_others(self) -> dict[str, str]:
+        """For each node that another's hook or an on-run hook writes to, which hook that is."""
+        project, found = self._project, dict[str, str]()
+        owned = [(node, hook) for node in project.nodes.values() for hook in node.hooks]
+        for owner, hook in (*((None, hook) for hook in project.run_hooks), *owned):
+            whose = f"the {hook.key} of {owner.label}" if owner else f"an {hook.key} hook"
+            for node in self._written_by(hook):
+                if node is not owner:
+                    reason = f"{whose} may change the rows of {node.label}: {_excerpt(hook)}"
+                    found.setdefault(node.unique_id, reason)
+        return found
+
+    def _written_by(self, hook: Hook) -> Iterator[Node]:
+        for write in self._writes_of(hook):
+            # Of a statement that is not understood, a bare word may as well be a column.
+            for table in (t for t in write.tables if write.is_understood or "." in t):
+                nodes = self._by_identifier.get(table.rpartition(".")[2], ())
+                yield from (node for node in nodes if _is_in_schema(table, node))
+
+    def _writes_of(self, hook: Hook) -> tuple[Write, ...]:
+        if hook.sql not in self._writes:  # one hook is often set on every model
+            from dbt_bcp.project.jinja.hook_sql import hook_sql  # it loads Jinja, which is slow
+
+            texts = sorted(hook_sql(hook.sql, self._project))
+            calls = self._project.config.harmless.calls
+            found = (write for sql in texts for write in writes(sql, self._dialect, calls))
+            self._writes[hook.sql] = tuple(dict.fromkeys(found))
+        return self._writes[hook.sql]
+
+    @cached_property
+    def _by_identifier(self) -> dict[str, list[Node]]:
+        nodes: dict[str, list[Node]] = {}
+        for node in self._project.nodes.values():
+            nodes.setdefault(node.identifier.lower(), []).append(node)
+        return nodes
+
+
+def _may_be(table: str, node: Node) -> bool:
+    """Whether a name in a node's own hook may be that of its table."""
+    name = table.rpartition(".")[2]
+    return name in (THIS.rpartition(".")[2], node.identifier.lower()) or UNKNOWN in name
+
+
+def _is_in_schema(table: str, node: Node) -> bool:
+    """A target's prefix may stand before the schema that a hook spells out."""
+    schema = table.rpartition(".")[0].rpartition(".")[2]
+    own = (node.schema or "").lower()
+    return not schema or "__" in schema or own == schema or own.endswith(f"_{schema}")
+
+
+def _excerpt(hook: Hook) -> str:
+    text = " ".join(hook.sql.split())
+    return text if len(text) <= 60 else f"{text[:57]}..."

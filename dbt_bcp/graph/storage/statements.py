@@ -1,0 +1,162 @@
+"""What the statements of a hook do to the rows of tables.
+
+sqlglot parses few of these statements, so they are told apart by their keywords. Only a statement
+that is listed here is harmless.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from sqlglot.errors import SqlglotError
+from sqlglot.tokenizer_core import TokenType
+
+from dbt_bcp.graph.dialects import Dialect
+
+# Options of a session that change how a query runs, and not what it gives.
+HARMLESS_OPTION = re.compile(
+    r"query_(?:tag|group|band|label)|application_name|log_\w+|client_min_messages|nocount"
+    r"|\w*(?:timeout|_mem|memory|threads|workers|parallel|concurrency|_cost|cache|spill)\w*"
+    r"|enable_(?:\w*scan|\w*join|nestloop|sort|hashagg|progress_bar)|jit|synchronous_commit"
+    r"|temp_\w+|preserve_insertion_order|s3_\w+|wlm_\w+|query_max_\w+|join_distribution_type"
+    r"|max_(?:execution_time|bytes_before_\w+|partitions_per_insert_block)|xact_abort"
+    r"|index_granularity\w*|allow_nullable_key|storage_policy|mutations_sync"
+    r"|spark\.sql\.(?:shuffle|adaptive|autobroadcast)[\w.]*|spark\.databricks\.delta\.optimize\S*"
+)
+
+# The patterns read a statement's words, with `'` for a string and a dotted name as one word.
+_OBJECT = r"(?:(?:materialized|dynamic|external|iceberg|transient|temp|temporary|secure) )*"
+_TABLE = rf"{_OBJECT}(?:table|view) (?:if (?:not )?exists )?(?:only )?"
+_HARMLESS = re.compile(
+    r"(?:grant|revoke|deny|comment|analy[sz]e|vacuum|reindex|cluster|checkpoint|lock|msck"
+    r"|show|describe|list|install|load(?= \S+$)|attach|unload|export data|remove|rm|use warehouse"
+    r"|optimize(?!.* deduplicate)|(?:create|update|collect|compute|drop) stat(?:istic)?s"
+    r"|(?:create (?:\w+ ){0,3}|drop |alter )index(?!.* ignore_dup_key)"
+    r"|create (?:or replace )?(?:temp |temporary |persistent )?"
+    r"(?:schema|database|function|macro|procedure|extension|secret|sequence|stage|role|tag)"
+    r"|alter (?:warehouse|default privileges)|copy (?:\S+|\( select .* \)) to|copy into [@']"
+    r")(?: .*|(?<=@).*)?"
+    r"|(?:begin|start|commit|end)(?: transaction| work)?"
+)
+_SETS_OPTION = re.compile(
+    r"(?:alter session (?:un)?set|(?:re)?set(?: session| local)?|pragma) (.*)"
+)
+_ALTERS = re.compile(rf"alter {_TABLE}(\S+) (?:on cluster \S+ )?(.*)")
+_HARMLESS_ACTION = re.compile(
+    r"(?:add (?:constraint|primary key|foreign key|unique|check|index|search optimization)"
+    r"|drop (?:constraint|primary key|foreign key|index|search optimization|clustering key)"
+    r"|owner to|cluster (?:by|on)|(?:resume|suspend) recluster|replica identity|rebuild"
+    r"|alter (?:compound )?(?:sortkey|distkey|diststyle)|execute optimize|(?:un)?set tblproperties"
+    r"|(?:(?:alter|modify|change) (?:column )?\S+ )?(?:(?:un)?set )?"
+    r"(?:tags?|comment|not null|statistics|options (?=\( (?:description|labels)\b)(?!.*expiration))"
+    r"|set (?:change_tracking|data_retention_time_in_days|secure|(?:un)?logged|\( fillfactor)"
+    r"|\S+ = '$"  # one more tag
+    r") ?.*"
+)
+_WRITES = re.compile(
+    r"(?:insert (?:or \w+ )?(?:overwrite )?(?:into )?(?:table )?|merge (?:into )?|update (?:only )?"
+    rf"|delete (?:from )?|truncate (?:table )?|copy (?:into )?|(?:drop|alter|refresh) {_TABLE}"
+    rf"|create (?:or replace )?{_TABLE})(\S+)(?: (.*))?"
+)
+# T-SQL needs no semicolon between two statements.
+_HOLDS_A_WRITE = re.compile(
+    r" (?:(?:insert|merge) into|delete (?:\S+ )?from|update \S+ set|(?:truncate|alter) table|exec) "
+)
+_NAMES_MORE_TARGETS = re.compile(r"(?:,|rename|swap|exchange|cascade)(?: .*)?")
+_CALLS = re.compile(r"(?:call|exec|execute|select) (\S+)(?: .*)?")
+_PLAIN_BEFORE_BRACKET = ("count", "min", "max", "sum", "avg", "coalesce", "cast", "from", "in")
+
+
+class Write(NamedTuple):
+    """A statement that is not known to be harmless."""
+
+    words: tuple[str, ...]
+    tables: tuple[str, ...]  # the dotted names of those that it may change
+    is_understood: bool  # it changes nothing else
+
+
+def writes(sql: str, dialect: Dialect, harmless_calls: Collection[str] = ()) -> Iterator[Write]:
+    try:
+        statements = [*_statements(sql, dialect)]
+    except SqlglotError:
+        yield Write((), tuple(re.findall(r"[\w.$]+", sql.lower())), is_understood=False)
+        return
+    for words, strings in statements:
+        text = " ".join(words)
+        called = _CALLS.fullmatch(text)
+        if _is_harmless(words, text) or (called and _is_among(called[1], harmless_calls)):
+            continue
+        found = _WRITES.fullmatch(text)
+        rest = (found[2] or "") if found else ""
+        # In T-SQL's `delete t from orders t`, the first name is an alias.
+        is_alias = found and "." not in found[1] and found[1] in rest.split()
+        is_alone = not (_NAMES_MORE_TARGETS.fullmatch(rest) or _HOLDS_A_WRITE.search(f" {rest}"))
+        if found and is_alone and not is_alias:
+            yield Write(words, (found[1],), is_understood=found[1] not in ("all", "first"))
+        else:
+            quoted = re.findall(r"[\w.$]+", re.sub(r'["`]', "", " ".join(strings).lower()))
+            yield Write(words, (*words, *quoted), is_understood=False)
+
+
+def _is_among(name: str, calls: Collection[str]) -> bool:
+    return any(f".{name}".endswith(f".{call.lower()}") for call in calls)
+
+
+def _is_harmless(words: tuple[str, ...], text: str) -> bool:
+    if _HOLDS_A_WRITE.search(text):
+        return False
+    if words[0] == "select":
+        called = (a for a, b in pairwise(words) if b == "(" and a[0].isalpha())
+        return "into" not in words and all(name in _PLAIN_BEFORE_BRACKET for name in called)
+    if option := _SETS_OPTION.fullmatch(text):
+        names = re.findall(r"(?:^|, )(\S+)|(\S+) =", option[1])
+        return all(HARMLESS_OPTION.fullmatch("".join(name).lstrip("@")) for name in names)
+    if altered := _ALTERS.fullmatch(text):
+        return all(map(_HARMLESS_ACTION.fullmatch, _actions(altered[2])))
+    return _HARMLESS.fullmatch(text) is not None
+
+
+def _actions(text: str) -> list[str]:
+    """
+    >>> _actions("add unique ( a , b ) , drop c")
+    ['add unique ( a , b )', 'drop c']
+    """
+    actions, depth = [list[str]()], 0
+    for word in text.split():
+        depth += (word == "(") - (word == ")")
+        if word == "," and depth == 0:
+            actions.append([])
+        else:
+            actions[-1].append(word)
+    return [" ".join(action) for action in actions]
+
+
+def _statements(sql: str, dialect: Dialect) -> Iterator[tuple[tuple[str, ...], list[str]]]:
+    """The words of each statement, and the contents of its strings."""
+    for is_end, run in groupby(_tokens(sql, dialect), lambda t: t[0] == TokenType.SEMICOLON):
+        words: list[str] = []
+        strings: list[str] = []
+        for kind, text in () if is_end else run:
+            if kind.name.endswith("STRING"):
+                words.append("'")
+                strings.append(text)
+            elif words and (kind == TokenType.DOT or words[-1].endswith((".", "@"))):
+                words[-1] += text.lower()
+            else:
+                words += [text.lower()] if kind == TokenType.IDENTIFIER else text.lower().split()
+        if words:
+            yield tuple(words), strings
+
+
+def _tokens(sql: str, dialect: Dialect) -> Iterator[tuple[TokenType, str]]:
+    """sqlglot takes all that follows a word such as CALL or OPTIMIZE for one string."""
+    commands, previous = dialect.sqlglot.tokenizer_class.COMMANDS, None
+    for token in dialect.sqlglot.tokenize(sql):
+        if previous in commands and token.token_type == TokenType.STRING:
+            yield from _tokens(token.text, dialect)
+        else:
+            yield token.token_type, token.text
+        previous = token.token_type

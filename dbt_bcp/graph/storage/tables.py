@@ -1,0 +1,74 @@
+"""What may be said of a node's table, given what is known of its SELECT."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+from dbt_bcp.caching import cached_on_argument
+from dbt_bcp.graph.dialects import dialect_named
+from dbt_bcp.graph.storage.configs import replaced_materialization, unaccounted_configs
+from dbt_bcp.graph.storage.contracts import contract_casts
+from dbt_bcp.graph.storage.hooks import Hooks
+from dbt_bcp.graph.syntax import cast
+from dbt_bcp.graph.terms import ROW, Column, Term, substitute
+from dbt_bcp.project.nodes import Node
+from dbt_bcp.project.project import Project
+
+
+class Alteration(NamedTuple):
+    """Something besides its SELECT that may decide a table's rows."""
+
+    code: Literal["hook", "table_config"]
+    words: str
+
+
+@cached_on_argument
+def stored_tables(project: Project) -> StoredTables:
+    return StoredTables(project)
+
+
+class StoredTables:
+    """Reads each node's config, hooks and contract once, when they are first asked about."""
+
+    def __init__(self, project: Project) -> None:
+        self._project, self._dialect = project, dialect_named(project.dialect)
+        self._hooks = Hooks(project, self._dialect)
+        self._alterations: dict[str, Alteration | None] = {}
+
+    def alteration(self, node: Node) -> Alteration | None:
+        """Why a model's or a snapshot's table may not hold just the rows of its SELECT."""
+        if node.unique_id not in self._alterations:
+            is_stored = node.materialized != "ephemeral"
+            self._alterations[node.unique_id] = self._alteration(node) if is_stored else None
+        return self._alterations[node.unique_id]
+
+    @property
+    def written_by_others(self) -> Mapping[str, str]:
+        """The nodes whose rows may change between their tests and their readers, each with why."""
+        return self._hooks.of_others
+
+    def as_stored(self, node: Node, term: Term) -> Term:
+        """A term over a row of the table, as one over the row that the SELECT gave."""
+        casts = contract_casts(node, self._dialect)
+
+        def stored(column: Column) -> Term | None:
+            is_cast = column.owner == ROW and column.name in casts
+            return cast(column, casts[column.name]) if is_cast else None
+
+        return substitute(term, stored) if casts else term
+
+    def may_add_columns(self, node: Node) -> bool:
+        """Whether something other than its SELECT may give its table a column."""
+        if node.materialized == "ephemeral":
+            return False
+        is_custom = node.has_custom_materialization or replaced_materialization(node, self._project)
+        return bool(is_custom) or self._hooks.adds_columns(node)
+
+    def _alteration(self, node: Node) -> Alteration | None:
+        if words := self._hooks.own(node) or self._hooks.of_others.get(node.unique_id):
+            return Alteration("hook", words)
+        if macro := replaced_materialization(node, self._project):
+            return Alteration("table_config", f"the project's own macro {macro} builds it")
+        words = next(unaccounted_configs(node, self._project), None)
+        return Alteration("table_config", words) if words else None
