@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from dbt_bcp.evolution.messages import UNBOUND, ColumnEffect, Message, ResolvedEvent, strongest
-from dbt_bcp.evolution.retyping import only_widens
+from dbt_bcp.evolution.retyping import keeps_result, only_widens
 from dbt_bcp.evolution.rewriting.placement import Generation
 from dbt_bcp.graph.axioms import (
     Aggregate,
@@ -319,7 +319,7 @@ class EffectFlow:
             return effect.computed()
         is_cast_back = call.type is not None and fits(self.change.old_type, self.change.new_type)
         if (
-            self._is_harmless
+            keeps_result(call, self.change.old_type, self.change.new_type)
             or call.op == "IsNull"
             or (is_cast_back and call.type == self.change.old_type)
         ):

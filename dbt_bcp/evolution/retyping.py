@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.equality import ignores_spelling
 from dbt_bcp.graph.operators import operator_of
 from dbt_bcp.graph.terms import Call, Term
 from dbt_bcp.graph.type_inference import family_of, is_quoted
@@ -11,7 +12,27 @@ from dbt_bcp.graph.types import SqlType, fits
 
 def only_widens(old: SqlType | None, new: SqlType | None) -> bool:
     """Whether the values stay, and compare and sort as they did."""
-    return bool(old and new and old.family == new.family and fits(old, new))
+    if old is None or new is None:
+        return False
+    return (old.family, old.is_padded) == (new.family, new.is_padded) and fits(old, new)
+
+
+def keeps_result(call: Call, old: SqlType | None, new: SqlType | None) -> bool:
+    """Whether a call gives what it did, once an operand has the new type.
+
+    A wider type may spell a value otherwise: 1.500 becomes 1.500000, and so its hash changes.
+    """
+    if old is None or new is None or not only_widens(old, new):
+        return False
+    if old.family == "decimal":
+        prints_alike = not new.lacks_scale and _scale(old) == _scale(new)
+    else:
+        prints_alike = old.family != "float" and not old.is_padded
+    return old == new or prints_alike or ignores_spelling(call)
+
+
+def _scale(decimal: SqlType) -> int:
+    return next(iter(decimal.parameters[1:]), 0)
 
 
 def rejects(call: Call, operand: Term, new: SqlType | None, dialect: Dialect) -> bool:

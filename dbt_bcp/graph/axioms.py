@@ -211,7 +211,7 @@ class SetOperation(Axiom):
     kind: SetKind
     branches: tuple[Axiom, ...]
     schemas: tuple[Schema, ...]
-    # For each branch, what it gives for each known column, implicit casts included.
+    # For each branch, what it gives for each known column, before any implicit cast.
     mappings: tuple[Mapping[str, Term], ...]
     # For each branch, whether its open columns are known to line up with the first branch's.
     aligned: tuple[bool, ...]

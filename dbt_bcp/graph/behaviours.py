@@ -20,7 +20,7 @@ from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.signatures import FAMILIES, Signature, shape_of, signature, type_name
 from dbt_bcp.graph.terms import Call, Term, Unknown
 from dbt_bcp.graph.type_inference import type_of
-from dbt_bcp.graph.types import cannot_fail, is_injective
+from dbt_bcp.graph.types import SqlType, cannot_fail, is_injective
 
 Nulls = OneOf["unknown", "any", "some", "all", "first", "never"]
 
@@ -135,7 +135,16 @@ def _of_cast(cast: Call, dialect: Dialect) -> Behaviour:
         and not (dialect.empty_string_is_null and target.family == "text")
     )
     raises = cast.op == "Cast" and (may_fail or not is_plain or dialect.types_reject_null)
-    return Behaviour("any" if is_exact else "some", raises, is_injective(source, target))
+    one_to_one = is_injective(source, _sized_target(cast, dialect), gives_null)
+    return Behaviour("any" if is_exact else "some", raises, one_to_one)
+
+
+def _sized_target(cast: Call, dialect: Dialect) -> SqlType | None:
+    """The type that a cast gives, with the length that the warehouse puts if none is written."""
+    kind, length = cast.type, dialect.default_text_length
+    if kind and length and kind.family == "text" and not cast.flag("to").flag("expressions"):
+        return replace(kind, parameters=(length,))
+    return kind
 
 
 def _is_plain(term: Term, dialect: Dialect) -> bool:
@@ -143,7 +152,9 @@ def _is_plain(term: Term, dialect: Dialect) -> bool:
     if name := type_name(term):
         return name in FAMILIES["value"]
     if isinstance(term, Unknown):
-        return term.never_null or term.kind in ("ambiguous", "coercion")
+        if term.kind == "coercion":
+            return _is_plain(term.args[0], dialect)
+        return term.never_null or term.kind == "ambiguous"
     if not isinstance(term, Call):
         return True
     values = (*term.args[1::2], term.args[-1]) if term.op == "Case" else term.args

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache, cached_property
+from typing import Literal
 
 import sqlglot
 from msgspec import Struct
@@ -113,6 +114,24 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
         if self.name in ("bigquery", "duckdb", "postgres", "sqlite"):
             return None
         return 0 if self.name in ("athena", "clickhouse", "presto", "teradata", "trino") else 4
+
+    @property
+    def union_with_text(self) -> Literal["text", "other"] | None:
+        """Whose type a union of a quoted literal with another type has; None where that varies."""
+        if self.name in ("bigquery", "fabric", "postgres", "redshift", "snowflake", "tsql"):
+            return "other"
+        return "text" if self.name == "duckdb" else None
+
+    @property
+    def default_text_length(self) -> int | None:
+        """Where a cast to text of no stated length cuts it."""
+        return {"fabric": 30, "redshift": 256, "tsql": 30}.get(self.name)
+
+    @property
+    def keeps_time_zones(self) -> bool:
+        """Whether each timestamp may have its own zone, so that equal ones print differently."""
+        instants = ("bigquery", "databricks", "duckdb", "postgres", "redshift", "spark")
+        return self.name not in instants
 
     @property
     def scalar_functions(self) -> list[str]:

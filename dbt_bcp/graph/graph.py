@@ -29,7 +29,7 @@ from dbt_bcp.graph.storage.tables import stored_tables
 from dbt_bcp.graph.table_names import TableNames
 from dbt_bcp.graph.target_literals import target_literals
 from dbt_bcp.graph.terms import Column, Term, Unknown
-from dbt_bcp.graph.types import parse_type
+from dbt_bcp.graph.types import catalog_type
 from dbt_bcp.project.jinja.cuts import CTE_PREFIX
 from dbt_bcp.project.jinja.provenance import Provenance, provenance
 from dbt_bcp.project.nodes import DataTest, Node
@@ -84,7 +84,7 @@ class Graph:
         uid, dialect = node.unique_id, self.dialect
         hints = frozenset(dialect.normalize(column.name, column.quote) for column in node.columns)
         fields = [
-            Field(name, Column(uid, name, parse_type(data_type, dialect.name)))
+            Field(name, Column(uid, name, catalog_type(data_type, dialect.name)))
             for stored, data_type in (node.catalog.columns if node.catalog else ())
             if (name := dialect.normalize(stored, quoted=True))
         ]

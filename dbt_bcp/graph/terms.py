@@ -114,7 +114,7 @@ class Call(Term, frozen=True, cache_hash=True):
     def parts(self) -> tuple[Term, ...]:
         return self.args
 
-    def with_parts(self, parts: tuple[Term, ...]) -> Term:
+    def with_parts(self, parts: tuple[Term, ...]) -> Call:
         return Call(self.op, parts, self.form, self.type)
 
     def flag(self, key: str) -> Any:
@@ -133,7 +133,7 @@ UnknownKind = OneOf[
     "unmatchable",  # an EXISTS that cannot be restated over dbt nodes; `text` says why
     "row",  # reads every column and its name: to_json(t), or a NATURAL JOIN of unknown columns
     "columns",  # DuckDB's columns(...), which picks columns by a pattern
-    "coercion",  # an implicit cast that cannot be written down
+    "coercion",  # an implicit cast that cannot be written down; see `coercion.py`
     "aggregate",  # an aggregate call, until lowering makes an `Aggregate` of it
     "window",  # a window call, until it makes a `Window`
     "expansion",  # unnest() in a select list

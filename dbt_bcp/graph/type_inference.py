@@ -11,6 +11,7 @@ from dbt_bcp.graph.types import BIGINT, BOOLEAN, DATE, INT, TEXT, Family, SqlTyp
 
 _DECIMAL = SqlType("decimal", "DECIMAL")
 _DOUBLE = SqlType("float", "DOUBLE")
+_RAGGED = SqlType("text", "BPCHAR")  # char(n) beside other text: its blanks may or may not count
 _NARROW_INTEGERS = ("TINYINT", "SMALLINT", "MEDIUMINT", "INT")
 
 
@@ -45,6 +46,26 @@ def is_quoted(term: Term) -> bool:
     """Whether it is a string constant, which takes on the type of whatever it meets."""
     value = term.value if isinstance(term, Variable) else term
     return isinstance(value, Literal) and value.kind == "string"
+
+
+def results_of(term: Term) -> tuple[Term, ...]:
+    """The operands that a CASE, a COALESCE or the like chooses between."""
+    is_case = isinstance(term, Call) and term.op == "Case"
+    return (*term.parts[1::2], term.parts[-1]) if is_case else term.parts
+
+
+def common_type(types: Iterable[SqlType | None]) -> SqlType | None:
+    """The type to which every warehouse brings values of these types."""
+    kinds = set(types)
+    known = sorted(filter(None, kinds), key=lambda kind: (kind.parameters, kind.name))
+    if len(kinds) < 2 or None in kinds:
+        return known[0] if len(known) == len(kinds) == 1 else None
+    if all(kind.family == "text" for kind in known):
+        return _RAGGED if any(kind.is_padded for kind in known) else TEXT
+    if all(kind.is_time for kind in known):
+        stamps = [kind for kind in known if kind.family == "timestamp"]
+        return stamps[-1] if len({kind.has_zone for kind in stamps}) == 1 else None
+    return _widest_number(known)
 
 
 def _of_literal(term: Literal) -> SqlType | None:
@@ -83,7 +104,7 @@ def _of_call(term: Call) -> SqlType | None:
         case "truncated" if family == "timestamp":  # of a date, some give a timestamp
             return first
         case "Case":
-            return _common((*term.args[1::2], term.args[-1]))
+            return _common(results_of(term))
         case "Nullif":  # some warehouses widen the first argument to the second's type
             common = _common(term.args)
             return common if common and common.family == family else None
@@ -112,16 +133,10 @@ def _of_quotient(term: Call) -> SqlType | None:
 def _common(terms: Iterable[Term]) -> SqlType | None:
     """The type to which SQL brings the branches of a CASE or a COALESCE."""
     values = [term for term in terms if term != NULL]
-    kinds = list(dict.fromkeys(type_of(term) for term in values if not is_quoted(term)))
-    families = {kind.family if kind else None for kind in kinds}
-    if any(map(is_quoted, values)):
-        if families <= {"text"}:
-            return TEXT
-        if not families <= {"date", "timestamp"}:
-            return None
-    if len(kinds) == 1:
-        return kinds[0]
-    return TEXT if families == {"text"} else _widest_number(kinds)
+    kinds = {type_of(term) for term in values if not is_quoted(term)}
+    if any(map(is_quoted, values)) and not (kinds and all(k and k.is_time for k in kinds)):
+        kinds.add(TEXT)
+    return common_type(kinds)
 
 
 def _widest_number(operands: Iterable[SqlType | None]) -> SqlType | None:

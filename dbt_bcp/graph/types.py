@@ -33,6 +33,24 @@ class SqlType(Struct, frozen=True, cache_hash=True):
     def is_number(self) -> bool:
         return self.family in ("integer", "decimal", "float")
 
+    @property
+    def is_time(self) -> bool:
+        return self.family in ("date", "timestamp")
+
+    @property
+    def is_padded(self) -> bool:
+        """Whether it is text whose trailing blanks do not count."""
+        return self.name in ("CHAR", "NCHAR", "BPCHAR")
+
+    @property
+    def has_zone(self) -> bool:
+        return self.name in ("TIMESTAMPTZ", "TIMESTAMPLTZ")
+
+    @property
+    def lacks_scale(self) -> bool:
+        """Whether it is a decimal whose scale is not known, or differs from value to value."""
+        return self.family == "decimal" and not self.parameters
+
 
 BOOLEAN = SqlType("boolean", "BOOLEAN")
 TEXT = SqlType("text", "TEXT")
@@ -40,8 +58,11 @@ INT = SqlType("integer", "INT")
 BIGINT = SqlType("integer", "BIGINT")
 DATE = SqlType("date", "DATE")
 INTERVAL = SqlType("other", "INTERVAL")
+USER_DEFINED = SqlType("other", "USERDEFINED")  # an enum, a domain, citext
 
-_DIGITS = {"TINYINT": 3, "SMALLINT": 5, "MEDIUMINT": 7, "INT": 10, "BIGINT": 19, "INT128": 39}
+_BITS = {"TINYINT": 8, "SMALLINT": 16, "MEDIUMINT": 24, "INT": 32, "BIGINT": 64, "INT128": 128}
+_BIGINT_DIGITS = 19
+_UNLIMITED_TEXT = ("TEXT", "VARCHAR", "NVARCHAR", "MEDIUMTEXT", "LONGTEXT")
 _EXACT_DIGITS = {"FLOAT": 6, "DOUBLE": 15}  # of the whole numbers that a float holds exactly
 
 
@@ -53,7 +74,7 @@ def sql_type(data_type: exp.DataType) -> SqlType:
 
 @lru_cache(maxsize=4096)
 def parse_type(text: str, dialect: str) -> SqlType | None:
-    """The type that a catalog names, or None where sqlglot does not know it."""
+    """The type that a text names, or None where sqlglot does not know it."""
     try:
         data_type = exp.DataType.build(text, dialect=dialect)
     except (SqlglotError, ValueError):
@@ -62,18 +83,61 @@ def parse_type(text: str, dialect: str) -> SqlType | None:
     return sql_type(data_type) if is_known else None
 
 
-def is_injective(source: SqlType | None, target: SqlType | None) -> bool:
-    """Whether a cast keeps distinct values distinct."""
+def catalog_type(text: str, dialect: str) -> SqlType | None:
+    """The type of a listed column. What is assumed of unlisted ones is not assumed of it."""
+    return parse_type(text, dialect) or (USER_DEFINED if text else None)
+
+
+def integer_range(kind: SqlType) -> range | None:
+    """The values of an integer type.
+
+    >>> integer_range(SqlType("integer", "UTINYINT"))
+    range(0, 256)
+    """
+    bits = _BITS.get(kind.name.removeprefix("U"))
+    if bits is None:
+        return None
+    return (
+        range(2**bits) if kind.name.startswith("U") else range(-(2 ** (bits - 1)), 2 ** (bits - 1))
+    )
+
+
+def is_injective(source: SqlType | None, target: SqlType | None, is_lenient: bool = False) -> bool:
+    """Whether a cast keeps distinct values distinct.
+
+    An overflow is an error, not a collision, unless the cast `is_lenient`.
+    """
     if target is None:
         return False
-    if target.family == "text" and not target.parameters:
-        is_padded = target.name in ("CHAR", "NCHAR", "BPCHAR")
-        return not is_padded and (source is None or source.family not in ("float", "variant"))
-    if source is None:
+    if target.family == "text":
+        return _has_room_for_text(source, target) and (source is None or _prints_in_full(source))
+    if source is None or (source == target and source.lacks_scale):  # the target may have a default
         return False
-    if source.family == "integer":  # an overflow is an error, not a collision
-        return target.family in ("integer", "decimal")
+    if source.family == "integer" and target.family in ("integer", "decimal"):
+        return not is_lenient or fits(source, target)
     return source == target or (source.family, target.family) == ("date", "timestamp")
+
+
+def _prints_in_full(kind: SqlType) -> bool:
+    """Floats and timestamps lose digits in the default formats of some warehouses."""
+    return kind.family in ("integer", "decimal", "text", "boolean", "date") or kind.name == "UUID"
+
+
+def _has_room_for_text(source: SqlType | None, target: SqlType) -> bool:
+    """Whether no value is cut, or loses blanks that counted."""
+    if target.name not in _UNLIMITED_TEXT:
+        return source == target and bool(target.parameters)
+    if not target.parameters:
+        return True
+    longest = _longest_text(source) if source else None
+    return longest is not None and longest <= target.parameters[0]
+
+
+def _longest_text(kind: SqlType) -> int | None:
+    if kind.family == "text":
+        return next(iter(kind.parameters), None)
+    digits = _digits(kind)
+    return sum(digits) + len("-0.") if digits else {"UUID": 36, "DATE": 10}.get(kind.name)
 
 
 def keeps_value(source: SqlType | None, target: SqlType | None, is_computed: bool) -> bool:
@@ -87,7 +151,7 @@ def keeps_value(source: SqlType | None, target: SqlType | None, is_computed: boo
         return source.family != "float" or source.name == "DOUBLE"
     old, new = _digits(source, only_common=True), _digits(target, only_common=True)
     # A narrow cast may turn overflow into NULL.
-    if old is None or new is None or (is_computed and new[0] < _DIGITS["BIGINT"]):
+    if old is None or new is None or (is_computed and new[0] < _BIGINT_DIGITS):
         return False
     # Snowflake's catalog says NUMBER whatever the scale, and that is read as a scale of 0.
     if source.family == "decimal" and old[1] == 0:
@@ -104,8 +168,8 @@ def cannot_fail(source: SqlType | None, target: SqlType | None) -> bool:
     if source is None:
         return False
     if source.is_number:
-        return target.name == "DOUBLE" or (source.family, target.name) == ("integer", "BIGINT")
-    return {source.family, target.family} <= {"date", "timestamp"}
+        return target.name == "DOUBLE" or (target.family == "integer" and fits(source, target))
+    return source.is_time and target.is_time
 
 
 def fits(source: SqlType | None, target: SqlType | None) -> bool:
@@ -116,6 +180,8 @@ def fits(source: SqlType | None, target: SqlType | None) -> bool:
         return True
     if target.family == "text":
         limit = target.parameters[:1]
+        if not limit and target.name not in _UNLIMITED_TEXT:  # a bare char holds one character
+            return False
         if source.family == "text":
             return not limit or (bool(source.parameters) and source.parameters[:1] <= limit)
         return not limit and source.family not in ("other", "variant")
@@ -123,13 +189,15 @@ def fits(source: SqlType | None, target: SqlType | None) -> bool:
         return target.family == "timestamp"
     if source.family == target.family == "float":
         return target.name == "DOUBLE"
+    if (old := integer_range(source)) and (new := integer_range(target)):
+        return new.start <= old.start and old.stop <= new.stop
     digits, room = _digits(source), _digits(target)
     if digits and target.family == "float":
         return not digits[1] and digits[0] <= _EXACT_DIGITS.get(target.name, 0)
     if digits and target.family == "decimal" and not target.parameters:
         return source.family == "integer"
     if digits and room and (source.family, target.family) == ("decimal", "integer"):
-        return not digits[1] and digits[0] < room[0]
+        return not digits[1] and digits[0] < room[0] and not target.name.startswith("U")
     return bool(digits and room and digits[0] <= room[0] and digits[1] <= room[1])
 
 
@@ -138,8 +206,9 @@ def _digits(kind: SqlType, only_common: bool = False) -> tuple[int, int] | None:
 
     `only_common` answers just for integers up to BIGINT, and for DECIMAL with a stated scale.
     """
-    if kind.name in _DIGITS:
-        return None if only_common and kind.name == "INT128" else (_DIGITS[kind.name], 0)
+    if values := integer_range(kind):
+        is_common = values.start < 0 and values.stop <= 2**63
+        return (len(str(values.stop - 1)), 0) if is_common or not only_common else None
     if kind.family != "decimal" or not kind.parameters:
         return None
     if only_common and (kind.name != "DECIMAL" or len(kind.parameters) != 2):
@@ -165,6 +234,7 @@ def _family(data_type: exp.DataType) -> Family:
 
 _FAMILIES: dict[str, Family] = {
     "BOOLEAN": "boolean",
+    "BPCHAR": "text",
     "DATE": "date",
     "DATE32": "date",
     "JSON": "variant",

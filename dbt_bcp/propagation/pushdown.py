@@ -35,6 +35,7 @@ from dbt_bcp.propagation.steps import groups, joins, rowwise, sets, tables
 from dbt_bcp.propagation.steps.join_keys import join_key
 from dbt_bcp.propagation.steps.step import Branch, Goal, Step, StepContext, without
 from dbt_bcp.rules.inversion import invertibles
+from dbt_bcp.rules.logic import true
 from dbt_bcp.rules.render.correlation import is_decorrelatable
 from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
 from dbt_bcp.rules.simplify import simplify, split
@@ -212,8 +213,8 @@ class Pushdown:
         if isinstance(rule, KeyRule) and (rule.key or isinstance(place, Values)):
             return None
         if isinstance(place, Values):
-            rows = rowwise.on_each_row(place, rule)
-            found = any_of(all_of(row.terms) for row in rows)
+            rows = rowwise.on_each_row(place, rule, self.dialect)
+            found = true(any_of(all_of(row.terms) for row in rows), self.dialect)
             return None if found.unknown else _two_valued(found)
         if isinstance(place, Relation) and not self.sites.why_not_readable(place.id):
             return exists(place.id, all_of(rule.terms), ROW, 1 + isinstance(rule, KeyRule))

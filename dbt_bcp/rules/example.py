@@ -31,7 +31,7 @@ from dbt_bcp.graph.terms import (
     walk,
 )
 from dbt_bcp.graph.type_inference import family_of
-from dbt_bcp.graph.types import BOOLEAN
+from dbt_bcp.graph.types import BOOLEAN, integer_range
 from dbt_bcp.rules.implication import refute
 from dbt_bcp.rules.rule import RowRule, Rule
 from dbt_bcp.rules.solver import smt
@@ -43,7 +43,6 @@ from dbt_bcp.rules.solver.values import Number, decimal_literal, moment_in
 
 _EFFORT = 5000
 _SOME_DAY = datetime(2024, 1, 1)
-_LIMITS = {"TINYINT": 2**7, "SMALLINT": 2**15, "INT": 2**31}
 
 
 def example_row(rule: Rule, dialect: Dialect) -> dict[str, Literal] | None:
@@ -166,8 +165,7 @@ def _can_store(value: Value, column: Column) -> bool:
     if isinstance(value, bool) or decimal_literal(value) is None:
         return isinstance(value, bool)
     if kind and kind.family == "integer":
-        is_signed = value >= 0 or not kind.name.startswith("U")
-        return value.denominator == 1 and is_signed and abs(value) < _LIMITS.get(kind.name, 2**63)
+        return value.denominator == 1 and value.numerator in (integer_range(kind) or ())
     if kind and kind.family == "decimal" and len(kind.parameters) == 2:
         scaled = value * 10 ** kind.parameters[1]
         return bool(scaled.denominator == 1 and abs(scaled) < 10 ** kind.parameters[0])

@@ -5,21 +5,45 @@ Rows that agree on `id + 1` agree on `id`, and all rows `where status = 'paid'` 
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from dbt_bcp.graph.behaviours import behaviour_of
+from dbt_bcp.graph.coercion import bare, is_untyped
 from dbt_bcp.graph.dialects import Dialect
-from dbt_bcp.graph.terms import TRUE, Call, Literal, Term, Unknown, Variable, rewrite, walk
+from dbt_bcp.graph.equality import ignores_spelling, is_pinned_by, keeps_equality
+from dbt_bcp.graph.terms import TRUE, Call, Column, Literal, Term, Unknown, Variable, rewrite, walk
 from dbt_bcp.graph.type_inference import family_of, type_of
 
 
-def injective_core(term: Term, dialect: Dialect, non_null: Collection[Term] = ()) -> Term:
-    """Strip the one-to-one functions around a term: rows agree on both, or on neither."""
+def plain_key(
+    term: Term, dialect: Dialect, non_null: Collection[Term] = (), is_final: bool = False
+) -> Term:
+    """Strip the one-to-one functions around a term: rows agree on both, or on neither.
+
+    1.0 and 1.00 differ as text. So the text of a column of unknown type is stripped only once the
+    rule `is_final`: until then, the column's definition may yet show its type.
+    """
     inner = _injective_argument(term, dialect, non_null)
-    return term if inner is None else injective_core(inner, dialect, non_null)
+    if inner is None:
+        return term
+    is_typed = type_of(inner) is not None or (is_final and isinstance(inner, Column))
+    may_print = isinstance(term, Call) and not ignores_spelling(term)
+    if may_print and not (is_typed and keeps_equality(term, [inner], dialect)):
+        return term
+    return plain_key(inner, dialect, non_null, is_final)
+
+
+def _revealed(term: Term, dialect: Dialect) -> Iterator[Term]:
+    """The term, and the parts of it on which rows agree if they agree on it."""
+    yield term
+    if (inner := _injective_argument(term, dialect, ())) is not None:
+        yield from _revealed(inner, dialect)
 
 
 def _injective_argument(term: Term, dialect: Dialect, non_null: Collection[Term]) -> Term | None:
+    """The argument whose distinct values give distinct results."""
+    if is_untyped(term):
+        return bare(term)
     if behaviour_of(term, dialect).one_to_one:
         varying = [part for part in term.parts if not isinstance(part, Literal)]
         return varying[0] if len(varying) == 1 else None
@@ -28,6 +52,8 @@ def _injective_argument(term: Term, dialect: Dialect, non_null: Collection[Term]
             return inner
         case Call("Nullif", (inner, Literal())) if term in non_null:
             return inner
+        case Call("TryCast", (inner,)) if term in non_null:  # so it did not overflow
+            return inner if family_of(inner) == family_of(term) == "integer" else None
     return None
 
 
@@ -37,23 +63,22 @@ def fixed_by(guard: Iterable[Term]) -> set[Term]:
     for conjunct in guard:
         match conjunct:
             case Call("EQ", (term, Literal() | Variable() as constant)):
-                literal = constant.value if isinstance(constant, Variable) else constant
-                # '1' and '01' both equal 1.
-                if literal.kind == "string" or family_of(term) != "text":
+                if is_pinned_by(
+                    term, constant.value if isinstance(constant, Variable) else constant
+                ):
                     fixed.add(term)
             case Call("IsNull" | "Not", (term,)):
                 fixed.add(term)
-            case _:
+            case _ if family_of(conjunct) in (None, "boolean"):  # any number but 0 passes
                 fixed.add(conjunct)
     return fixed
 
 
 def determines(known: Iterable[Term], term: Term, dialect: Dialect) -> bool:
     """Whether rows that agree on `known` agree on `term`."""
-    given = {*known}
-    if injective_core(term, dialect) in given:
-        return True
-    return has_one_value(rewrite(term, lambda part: TRUE if part in given else None))
+    given = {part for each in known for part in _revealed(each, dialect)}
+    rest = rewrite(term, lambda part: TRUE if part in given else None)
+    return has_one_value(rest) and (term in given or keeps_equality(term, given, dialect))
 
 
 def has_one_value(term: Term) -> bool:
@@ -61,13 +86,8 @@ def has_one_value(term: Term) -> bool:
     if term.columns or term.has_subquery:
         return False
     unknowns = (part for part in walk(term) if isinstance(part, Unknown)) if term.unknown else ()
-    return all(part.kind == "environment" and part.never_null for part in unknowns)
+    return all(is_untyped(x) or (x.kind == "environment" and x.never_null) for x in unknowns)
 
 
 def _same_type(first: Term, others: Iterable[Term]) -> bool:
     return all(isinstance(term, Literal) or type_of(term) == type_of(first) for term in others)
-
-
-def is_interchangeable(one: Term, other: Term) -> bool:
-    """Whether `one = other` makes them the same value: 1 equals both '1' and '01'."""
-    return len({family_of(one), family_of(other)} - {None}) < 2

@@ -8,10 +8,10 @@ when the answer is yes. For `amount - discount`:
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
-from itertools import filterfalse
 
+from dbt_bcp.graph.coercion import bare, in_choice, is_untyped, untyped
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.operators import ARITHMETIC, COMPARISONS, MIRRORED
 from dbt_bcp.graph.terms import (
@@ -29,9 +29,12 @@ from dbt_bcp.graph.terms import (
     is_not_null,
     is_null,
     number,
+    walk,
 )
+from dbt_bcp.graph.type_inference import family_of, is_quoted, results_of
 from dbt_bcp.rules import nulls
 from dbt_bcp.rules.nulls import number_of
+from dbt_bcp.rules.untyped import compared, is_null_constant, settled
 
 NEGATED = {"EQ": "NEQ", "NEQ": "EQ", "LT": "GTE", "GTE": "LT", "GT": "LTE", "LTE": "GT"}
 _remembered = lru_cache(maxsize=1 << 16)
@@ -67,23 +70,32 @@ def not_null(term: Term, dialect: Dialect) -> Term:
 @_remembered
 def value(term: Term, dialect: Dialect) -> Term:
     """The same value, with what NULL and constant conditions decide folded away."""
+    if is_untyped(term):
+        return untyped(bare(value(term.parts[0], dialect)))
     if not isinstance(term, Call):
         is_empty = dialect.empty_string_is_null and term == Literal("string", "")
         return NULL if is_empty else term
     args = tuple([value(arg, dialect) for arg in term.args])
-    if NULL in args and nulls.passes_null(term, dialect) and term.type is None:
-        return NULL
-    if term.op == "Coalesce" and (present := [*filterfalse(_adds_nothing, args)]) != [*args]:
-        return call("Coalesce", *present) if len(present) > 1 else next(iter(present), args[0])
+    has_null = any(x == NULL or (is_untyped(x) and is_null_constant(x)) for x in args)
+    if has_null and nulls.passes_null(term, dialect) and term.type is None:
+        return untyped(NULL)
+    if term.op == "Coalesce" and (present := _without_nulls(args)) != args:
+        return value(call("Coalesce", *present), dialect) if len(present) > 1 else present[0]
     if term.op in ARITHMETIC and all(map(_is_small_integer, args)):
         return number(ARITHMETIC[term.op](*(int(number_of(arg) or 0) for arg in args)))
-    return term if args == term.args else term.with_parts(args)
+    found = settled(term if args == term.args else term.with_parts(args))
+    return value(found, dialect) if is_untyped(found) else found
 
 
-def _adds_nothing(term: Term) -> bool:
-    """A NULL in COALESCE, unless its type could widen the others'."""
-    is_integer = isinstance(term, Call) and term.type is not None and term.type.name == "INT"
-    return term == NULL or (is_integer and _is_null_constant(term))
+def _without_nulls(args: tuple[Term, ...]) -> tuple[Term, ...]:
+    """COALESCE's arguments without the NULLs that add nothing to its type."""
+    are_numbers = {*map(family_of, args)} <= {None, "integer", "decimal", "float"}
+
+    def adds_nothing(term: Term) -> bool:
+        is_int = isinstance(term, Call) and term.type is not None and term.type.name == "INT"
+        return term == NULL or (is_int and are_numbers and is_null_constant(term))
+
+    return tuple(arg for arg in args if not adds_nothing(arg)) or args[:1]
 
 
 def _is_small_integer(term: Term) -> bool:
@@ -111,15 +123,15 @@ def _when(term: Term, wanted: bool, dialect: Dialect) -> Term:
             return _member(value(subject, dialect), values, wanted, dialect)
         case Call("NullSafeEQ", (left, right)):
             return _not_distinct(value(left, dialect), value(right, dialect), wanted, dialect)
-        case Call("Case" | "Coalesce"):
-            return _by_branch(term, same, dialect)
+        case Call("Case" | "Coalesce") if found := _by_typed_branch(term, same, dialect):
+            return found
         case Exists() | Subquery():
             predicate = true(term.predicate, dialect)
             if predicate == FALSE:
                 return _truth(not wanted)
             term = term.with_parts((predicate,))
     term = value(term, dialect)
-    if term in (TRUE, FALSE) or _is_null_constant(term):
+    if term in (TRUE, FALSE) or is_null_constant(term):
         return _truth(term == _truth(wanted))
     return term if wanted else call("Not", term)
 
@@ -131,7 +143,7 @@ def _nullness(term: Term, wanted: bool, dialect: Dialect) -> Term:
         return _nullness(part, wanted, dialect)
 
     some, every = (any_of, all_of) if wanted else (all_of, any_of)
-    if _is_null_constant(term):
+    if is_null_constant(term):
         return _truth(wanted)
     if nulls.is_never_null(term, dialect):
         return _truth(not wanted)
@@ -141,7 +153,7 @@ def _nullness(term: Term, wanted: bool, dialect: Dialect) -> Term:
         return every(map(same, term.parts))
     match term:
         case Call("Case"):
-            return _by_branch(term, same, dialect)
+            return _by_branch(term, results_of(term), same, dialect)
         case Call("Nullif", (left, right)):
             equal = call("EQ", left, right)
             return some([same(left), (true if wanted else not_true)(equal, dialect)])
@@ -159,8 +171,9 @@ def _nullness(term: Term, wanted: bool, dialect: Dialect) -> Term:
 
 
 def _compare(op: str, left: Term, right: Term, dialect: Dialect) -> Term:
-    if _is_null_constant(left) or _is_null_constant(right):
+    if is_null_constant(left) or is_null_constant(right):
         return FALSE
+    left, right = compared(op, (left, right))
     if isinstance(left, Literal) and not isinstance(right, Literal):
         op, left, right = MIRRORED[op], right, left
     if isinstance(left, Literal) and isinstance(right, Literal):
@@ -172,25 +185,30 @@ def _compare(op: str, left: Term, right: Term, dialect: Dialect) -> Term:
     if op in ("EQ", "NEQ") and truth in ("TRUE", "FALSE") and _is_predicate(left):
         return (true if (truth == "TRUE") == (op == "EQ") else false)(left, dialect)
     if isinstance(right, Literal) and _has_constant_branch(left):
-        return _by_branch(left, lambda branch: _compare(op, branch, right, dialect), dialect)
+        found = _by_typed_branch(left, lambda branch: _compare(op, branch, right, dialect), dialect)
+        return found or call(op, left, right)
     return call(op, left, right)
 
 
 def _member(subject: Term, values: list[Term], wanted: bool, dialect: Dialect) -> Term:
-    values = [*dict.fromkeys(value(item, dialect) for item in values)]
-    if _is_null_constant(subject) or (NULL in values and not wanted):
+    subject, *values = compared("In", [subject, *(value(item, dialect) for item in values)])
+    if is_null_constant(subject) or (NULL in values and not wanted):
         return FALSE
-    values = [item for item in values if item != NULL]
-    if len(values) < 2 or isinstance(subject, Literal) or _is_predicate(subject):
+    values = [item for item in dict.fromkeys(values) if item != NULL]
+    # The list has one type: in `(0.5, '1.5')` the string is a decimal.
+    is_mixed = len({*map(is_quoted, values)}) > 1
+    if len(values) < 2 or _is_predicate(subject) or (isinstance(subject, Literal) and not is_mixed):
         op, connect = ("EQ", any_of) if wanted else ("NEQ", all_of)
         return connect(_compare(op, subject, item, dialect) for item in values)
-    if all(isinstance(item, Literal) for item in values) and _has_constant_branch(subject):
-        return _by_branch(subject, lambda b: _member(b, values, wanted, dialect), dialect)
     test = call("In", subject, *values)
-    return test if wanted else call("Not", test)
+    found = None
+    if all(isinstance(item, Literal) for item in values) and _has_constant_branch(subject):
+        found = _by_typed_branch(subject, lambda b: _member(b, values, wanted, dialect), dialect)
+    return found or (test if wanted else call("Not", test))
 
 
 def _not_distinct(left: Term, right: Term, wanted: bool, dialect: Dialect) -> Term:
+    left, right = compared("NullSafeEQ", (left, right))
     if isinstance(left, Literal):
         left, right = right, left
     if right == NULL:
@@ -204,13 +222,24 @@ def _not_distinct(left: Term, right: Term, wanted: bool, dialect: Dialect) -> Te
     return test if wanted else call("Not", test)
 
 
-def _by_branch(term: Term, ask: Callable[[Term], Term], dialect: Dialect) -> Term:
-    """Ask a question of a CASE or COALESCE by asking it of the branch that is taken."""
-    *branches, otherwise = term.parts
-    if isinstance(term, Call) and term.op == "Coalesce":
-        branches = [part for branch in branches for part in (is_not_null(branch), branch)]
-    answer = ask(otherwise)
-    for condition, branch in reversed([*zip(branches[::2], branches[1::2], strict=True)]):
+def _by_typed_branch(term: Term, ask: Callable[[Term], Term], dialect: Dialect) -> Term | None:
+    """As `_by_branch`, for a question about the value; None if that hangs on an unknown type."""
+    written = results_of(term)
+    branches = in_choice(written, dialect)
+    found = _by_branch(term, branches, ask, dialect)
+    added = {branch for branch in branches if branch.unknown} - {*written}
+    is_stuck = added and found.unknown and (not term.unknown or not added.isdisjoint(walk(found)))
+    return None if is_stuck else found
+
+
+def _by_branch(
+    term: Term, results: Sequence[Term], ask: Callable[[Term], Term], dialect: Dialect
+) -> Term:
+    """Ask a question of a CASE or COALESCE by asking it of the result that is taken."""
+    is_case = isinstance(term, Call) and term.op == "Case"
+    conditions = term.parts[:-1:2] if is_case else map(is_not_null, term.parts[:-1])
+    answer = ask(results[-1])
+    for condition, branch in reversed([*zip(conditions, results[:-1], strict=True)]):
         own = ask(branch)
         if own != answer or own not in (TRUE, FALSE):
             present = [*map(is_not_null, nulls.non_null_when_true(own, dialect))]
@@ -220,14 +249,14 @@ def _by_branch(term: Term, ask: Callable[[Term], Term], dialect: Dialect) -> Ter
 
 
 def _has_constant_branch(term: Term) -> bool:
-    """Whether comparing branch by branch decides something, and keeps each branch's type."""
+    """Whether comparing branch by branch may decide something."""
     if not isinstance(term, Call) or term.op not in ("Case", "Coalesce"):
         return False
-    branches = term.args if term.op == "Coalesce" else (*term.args[1:-1:2], term.args[-1])
+    branches = results_of(term)
     literals = [branch for branch in branches if isinstance(branch, Literal)]
     if len(literals) == len(branches):
         return True
-    # Beside a column, '2024-1-1' or '01' may be a date or a number.
+    # Beside a column, '2024-1-1' or '01' is seldom text.
     return bool(literals) and not any(x.kind == "string" and x.text[:1].isdigit() for x in literals)
 
 
@@ -236,7 +265,8 @@ def _fold(op: str, left: Literal, right: Literal, dialect: Dialect) -> bool | No
     if "number" in kinds:
         # accepted_values quotes its numbers.
         a, b = (
-            number_of(Literal("number", x.text) if x.text.isdecimal() else x) for x in (left, right)
+            number_of(number(x.text) if x.text.removeprefix("-").isdecimal() else x)
+            for x in (left, right)
         )
         return None if a is None or b is None else COMPARISONS[op](a, b)
     if op not in ("EQ", "NEQ"):
@@ -253,13 +283,6 @@ def _fold(op: str, left: Literal, right: Literal, dialect: Dialect) -> bool | No
 def _is_predicate(term: Term) -> bool:
     ops = ("And", "Or", "Not", "IsNull", "In", "NullSafeEQ", *COMPARISONS)
     return isinstance(term, (Exists, Subquery)) or (isinstance(term, Call) and term.op in ops)
-
-
-def _is_null_constant(term: Term) -> bool:
-    """A cast keeps its NULL in `value`, because the type matters to the expression around it."""
-    if isinstance(term, Call) and term.op in ("Cast", "TryCast"):
-        return _is_null_constant(term.args[0])
-    return term == NULL
 
 
 def _truth(holds: bool) -> Term:

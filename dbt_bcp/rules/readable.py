@@ -8,6 +8,7 @@ from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.terms import Call, Column, Literal, Term, all_of, call, is_not_null
 from dbt_bcp.rules.evaluation_order import can_raise
 from dbt_bcp.rules.inversion import Invertible, invert
+from dbt_bcp.rules.keys import plain_key
 from dbt_bcp.rules.nulls import non_null_when_true
 from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
 from dbt_bcp.rules.simplify import simplify, without_implied_not_null
@@ -20,10 +21,11 @@ def polish(rule: Rule, dialect: Dialect, functions: Mapping[str, Invertible]) ->
     guard = _as_lists(rule.guard)
     if isinstance(rule, KeyRule):
         non_null = {term for part in guard for term in non_null_when_true(part, dialect)}
+        keys = [*dict.fromkeys(plain_key(t, dialect, non_null, is_final=True) for t in rule.key)]
         # Saying outright that a lone key is not NULL lets dbt's `unique` state the rule.
-        stated = [is_not_null(key) for key in rule.key if key in non_null and len(rule.key) == 1]
+        stated = [is_not_null(key) for key in keys if key in non_null and len(keys) == 1]
         guard = without_implied_not_null(guard, guard, dialect)
-        return KeyRule(rule.key, tuple(dict.fromkeys([*guard, *stated])))
+        return KeyRule(tuple(keys), tuple(dict.fromkeys([*guard, *stated])))
     violation = _as_lists(rule.violation)
     everything = (*guard, *violation)
     violation = without_implied_not_null(violation, everything, dialect) or violation
@@ -34,13 +36,13 @@ def polish(rule: Rule, dialect: Dialect, functions: Mapping[str, Invertible]) ->
 
 
 def _as_lists(terms: tuple[Term, ...]) -> tuple[Term, ...]:
-    """`x <> 1 and x <> 2` is `x not in (1, 2)`."""
+    """`x <> 1 and x <> 2` is `x not in (1, 2)`. A list has one type, so '01' stays out of it."""
     excluded: dict[Term, list[Term]] = {}
     places: list[Term] = []  # `x <>` stands where the first test of x did
     for term in terms:
         match term:
-            case Call("NEQ", (x, *values)) | Call("Not", (Call("In", (x, *values), ()),)) if all(
-                isinstance(value, Literal) for value in values
+            case Call("NEQ", (x, *values)) | Call("Not", (Call("In", (x, *values), ()),)) if (
+                _are_alike([*excluded.get(x, ()), *values])
             ):
                 places += [] if x in excluded else [call("NEQ", x)]
                 excluded.setdefault(x, []).extend(values)
@@ -51,6 +53,12 @@ def _as_lists(terms: tuple[Term, ...]) -> tuple[Term, ...]:
         not_in = call("Not", call("In", x, *dict.fromkeys(values)))
         lists[call("NEQ", x)] = not_in if len(values) > 1 else call("NEQ", x, *values)
     return tuple(lists.get(place, place) for place in places)
+
+
+def _are_alike(values: list[Term]) -> bool:
+    """Whether they are literals of one kind."""
+    kinds = {value.kind if isinstance(value, Literal) else None for value in values}
+    return len(kinds) == 1 and None not in kinds
 
 
 def _focused(rule: RowRule, dialect: Dialect) -> RowRule:

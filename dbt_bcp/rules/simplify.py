@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
+from dbt_bcp.graph.coercion import untyped
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.operators import COMPARISONS
 from dbt_bcp.graph.terms import (
@@ -25,7 +26,7 @@ from dbt_bcp.graph.terms import (
     rewrite,
 )
 from dbt_bcp.rules.evaluation_order import can_raise
-from dbt_bcp.rules.keys import fixed_by, has_one_value, injective_core
+from dbt_bcp.rules.keys import fixed_by, has_one_value, plain_key
 from dbt_bcp.rules.logic import false, not_true, true, value
 from dbt_bcp.rules.nulls import non_null_when_true
 from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
@@ -45,7 +46,7 @@ def simplify(rule: Rule, dialect: Dialect) -> Rule | None:
         return RowRule(simplified[1], simplified[0])
     guard = simplified[0]
     non_null = {term for part in guard for term in non_null_when_true(part, dialect)}
-    cores = (injective_core(value(term, dialect), dialect, non_null) for term in rule.key)
+    cores = (plain_key(value(term, dialect), dialect, non_null) for term in rule.key)
     fixed = fixed_by(guard)
     key = (term for term in cores if not has_one_value(term) and term not in fixed)
     return KeyRule(tuple(dict.fromkeys(key)), guard)
@@ -167,11 +168,14 @@ def _reduced(conjunct: Term, known: Mapping[Term, Term], dialect: Dialect) -> Te
         return conjunct
     reduced = nested(conjunct) if _is(conjunct, "Or") else conjunct
     decided = {
-        part: truth if part == test else NULL
+        part: truth if part == test else untyped(NULL)
         for part, test in _null_sensitive(reduced)
         if (truth := known.get(test)) and (part == test or truth == TRUE)
     }
-    reduced = replace_terms(reduced, decided) if decided else reduced
+    if decided:
+        folded = _alone(replace_terms(reduced, decided), dialect)
+        if folded.unknown == conjunct.unknown or not folded.unknown:
+            return folded
     return conjunct if reduced is conjunct else _alone(reduced, dialect)
 
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.graph.axioms import Join, Scan
+from dbt_bcp.graph.equality import is_interchangeable
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.terms import conjuncts, is_not_null
 from dbt_bcp.propagation.propagator import Propagator
 from dbt_bcp.propagation.results import Options
 from dbt_bcp.propagation.steps.joins import Side
 from dbt_bcp.propagation.steps.step import Goal
-from dbt_bcp.rules.keys import is_interchangeable
 from dbt_bcp.rules.rule import KeyRule
 
 

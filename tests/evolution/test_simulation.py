@@ -131,6 +131,25 @@ def test_effect(sql, event, effect):
     assert Trial({"m": sql}, event).effects.get("m") == effect
 
 
+@pytest.mark.parametrize(
+    ("item", "to", "effect"),
+    [
+        ("md5(cast(price as text))", "decimal(12, 4)", "possible"),
+        ("'$' || price", "decimal(12, 4)", "possible"),
+        ("md5(cast(price as text))", "decimal(12, 2)", None),
+        ("price > 1", "decimal(12, 4)", None),
+        ("cast(price as double)", "decimal(12, 4)", None),
+    ],
+)
+def test_a_wider_scale_changes_only_the_text(item, to, effect):
+    trial = Trial(
+        {"m": f"select {item} as v from @sales"},
+        {"retype": "raw.sales.price", "to": to},
+        sources={"sales": {"price": "decimal(8, 2)"}},
+    )
+    assert trial.effects.get("m") == effect
+
+
 def test_a_name_over_two_open_inputs_is_only_possible():
     trial = Trial({"m": "select amount from @orders, @customers"}, RENAME, catalog=False)
     assert (trial.effects, trial.result.is_complete) == ({"m": "possible"}, False)

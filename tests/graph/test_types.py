@@ -8,6 +8,11 @@ from dbt_bcp.graph.types import cannot_fail, fits, is_injective, keeps_value, pa
     [
         ("int", "bigint", "is_injective keeps_value cannot_fail fits"),
         ("bigint", "int", "is_injective"),
+        ("hugeint", "bigint", "is_injective"),
+        ("ubigint", "bigint", "is_injective"),
+        ("uinteger", "bigint", "is_injective cannot_fail fits"),
+        ("int", "ubigint", "is_injective"),
+        ("double", "text", "cannot_fail fits"),
         ("int", "text", "is_injective cannot_fail fits"),
         ("text", "int", ""),
         ("decimal(9, 2)", "decimal(12, 4)", "keeps_value fits"),

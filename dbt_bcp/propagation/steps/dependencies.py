@@ -13,11 +13,12 @@ from itertools import islice, product
 
 from dbt_bcp.graph.axioms import Axiom, Distinct, Filter, Join, Projection, Scan, Sort
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.equality import is_interchangeable, keeps_equality
 from dbt_bcp.graph.terms import Term, columns_in_order, conjuncts, is_not_null
 from dbt_bcp.propagation.reason_codes import Reason
 from dbt_bcp.propagation.steps.joins import Side
 from dbt_bcp.propagation.steps.step import Branch, Goal, Step, inlined
-from dbt_bcp.rules.keys import determines, fixed_by, injective_core, is_interchangeable
+from dbt_bcp.rules.keys import determines, fixed_by
 from dbt_bcp.rules.rule import KeyRule
 
 _MOST_KEY_SETS = 4
@@ -37,8 +38,7 @@ def _key_sets(
     axiom: Axiom, rule: KeyRule, terms: Sequence[Term], dialect: Dialect
 ) -> Iterator[Keys]:
     """Alternative sets of keys, each enough for the rule's key to determine `terms`."""
-    known = [*rule.key, *(injective_core(term, dialect) for term in rule.key)]
-    terms = [term for term in terms if not determines(known, term, dialect)]
+    terms = [term for term in terms if not determines(rule.key, term, dialect)]
     if not terms:
         yield ()
         return
@@ -67,6 +67,8 @@ def _below(axiom: Axiom, rule: KeyRule, terms: Sequence[Term], dialect: Dialect)
 def _across(join: Join, rule: KeyRule, terms: Sequence[Term], dialect: Dialect) -> Iterator[Keys]:
     left, on = Side(join.left, join.right), conjuncts(join.on)
     right = left.swapped()
+    if not all(keeps_equality(term, term.columns, dialect) for term in (*terms, *on)):
+        return  # rows that agree on the columns may yet differ
 
     def joined_on(side: Side) -> list[tuple[Term, Term]]:
         return [(a, b) for a, b in side.equalities(on) if is_interchangeable(a, b)]

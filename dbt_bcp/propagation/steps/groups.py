@@ -39,7 +39,7 @@ from dbt_bcp.propagation.steps.step import (
 )
 from dbt_bcp.rules.implication import refute
 from dbt_bcp.rules.inversion import invert
-from dbt_bcp.rules.keys import determines, fixed_by, injective_core
+from dbt_bcp.rules.keys import determines, fixed_by
 from dbt_bcp.rules.nulls import non_null_when_true, number_of
 from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
 from dbt_bcp.rules.simplify import simplify
@@ -231,10 +231,8 @@ def window(axiom: Window, rule: Rule, context: StepContext) -> Iterator[Step]:
         return
     tests = [term for term in rule.terms if axiom.defines(term)]
     outer = [c for term in rule.terms for c in term.columns if not axiom.reads(c)]
-    cores = [injective_core(term, context.dialect) for term in axiom.partition]
     is_shared = all(
-        determines([*cores, *axiom.partition, *outer], t, context.dialect)
-        for t in branch.goal.rule.terms
+        determines([*axiom.partition, *outer], t, context.dialect) for t in branch.goal.rule.terms
     )
     if is_rank and is_shared and _holds_for_first(tests, column, context):
         yield exact(axiom.input, branch.goal.rule)  # every partition has a first row

@@ -11,9 +11,10 @@ row with two matches. The second is *fan-out*:
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from dbt_bcp.graph.axioms import Join
+from dbt_bcp.graph.equality import is_pinned_by, keeps_equality
 from dbt_bcp.graph.terms import (
     Call,
     Term,
@@ -24,7 +25,7 @@ from dbt_bcp.graph.terms import (
     is_not_null,
     replace_terms,
 )
-from dbt_bcp.graph.type_inference import family_of, type_of
+from dbt_bcp.graph.type_inference import type_of
 from dbt_bcp.propagation.reason_codes import Reason
 from dbt_bcp.propagation.steps.joins import Side, followable_sides, preserved_sides
 from dbt_bcp.propagation.steps.step import Branch, Goal, Step, StepContext, guarded
@@ -65,7 +66,11 @@ class _Keys:
     def on_one_side(self, side: Side) -> tuple[Term, ...] | None:
         """The key in terms of one side alone, if the join's equalities allow that."""
         pairs = [] if self.kept else side.equalities(self.conditions)
-        same = {other: own for own, other in pairs if type_of(own) == type_of(other)}
+        same = {
+            other: own
+            for own, other in pairs
+            if type_of(own) == type_of(other) and self._stay_equal(self.rule.key, [other])
+        }
         key = tuple(replace_terms(term, same) for term in self.rule.key)
         return None if any(map(side.other.reads, key)) else key
 
@@ -106,7 +111,8 @@ class _Keys:
         key += filter(side.own.reads, columns_in_order(*mixed))
         branch = Branch(Goal(side.own, KeyRule(tuple(dict.fromkeys(key)), self._counting(side))))
         is_unknown = self.join.is_lateral or any(t.unknown for t in (*self.on, *self.rule.terms))
-        return branch.weakened("proof", _BOTH_SIDES) if is_unknown else branch
+        is_same = not is_unknown and self._stay_equal(mixed, key)
+        return branch if is_same else branch.weakened("proof", _BOTH_SIDES)
 
     def unmatched_only(self) -> Step:
         branches = []
@@ -114,7 +120,9 @@ class _Keys:
             key = tuple(side.padded(term, self.context) for term in self.rule.key)
             branches.append(Branch(Goal(side.own, KeyRule(key, self._counting(side)))))
         gap = Reason("join_key", "the two sides' rows may share a key")
-        return Step(tuple(branches), gap if len(branches) > 1 else None, gap.words)
+        return Step(
+            tuple(branches), gap if len(branches) > 1 else None, "the join discards the bad rows"
+        )
 
     def merged_by_coalesce(self) -> Iterator[Step]:
         """`coalesce(a.id, b.id)` after a full join on the ids is unique if each id is."""
@@ -133,16 +141,19 @@ class _Keys:
     def _partner_key(self, side: Side, key: tuple[Term, ...]) -> Branch:
         """No two of this side's rows match one partner, and agree on `key` too."""
         joined_on = [
-            own for own, other in side.equalities(self.conditions) if _is_pinned_by(own, other)
+            own for own, other in side.equalities(self.conditions) if is_pinned_by(own, other)
         ]
         guard = side.reaching(self.conditions, self.context)
         return Branch(Goal(side.own, KeyRule((*key, *joined_on), guard)))
+
+    def _stay_equal(self, terms: Iterable[Term], parts: Collection[Term]) -> bool:
+        return all(keeps_equality(term, parts, self.context.dialect) for term in terms)
 
     def _is_separable(self, side: Side) -> bool:
         """Whether the sides meet only in equalities, so that all matches of a row agree on them."""
         mixed = [t for t in self.conditions if side.own.reads(t) and side.other.reads(t)]
         pairs = side.equalities(mixed)
-        is_plain = len(pairs) == len(mixed) and all(_is_pinned_by(b, a) for a, b in pairs)
+        is_plain = len(pairs) == len(mixed) and all(is_pinned_by(b, a) for a, b in pairs)
         return is_plain and not self.join.is_lateral
 
     def _counting(self, side: Side) -> tuple[Term, ...]:
@@ -161,8 +172,3 @@ class _Keys:
     def _counts_alone(self, side: Side) -> bool:
         guard = RowRule((), self.rule.guard).map(lambda term: side.padded(term, self.context))
         return simplify(guard, self.context.dialect) is not None
-
-
-def _is_pinned_by(own: Term, other: Term) -> bool:
-    """Whether one value of `other` equals at most one of `own`: 1 equals both '1' and '01'."""
-    return family_of(own) != "text" or family_of(other) in (None, "text")

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from dbt_bcp.graph.axioms import Axiom, Join
-from dbt_bcp.graph.syntax import cast
+from dbt_bcp.graph.coercion import null_of
+from dbt_bcp.graph.equality import keeps_equality
 from dbt_bcp.graph.terms import (
-    NULL,
     Call,
     Column,
     Term,
@@ -54,8 +54,7 @@ class Side(NamedTuple):
             if context.dialect.pads_with_defaults:
                 site = column.owner + column.name
                 return Unknown("construct", "an outer join's default value", site)
-            is_plain = column.type is not None and column.type.family not in ("other", "variant")
-            return cast(NULL, column.type) if column.type and is_plain else NULL
+            return null_of(column.type)
 
         return substitute(term, padding)
 
@@ -125,7 +124,8 @@ def _matched(join: Join, rule: RowRule, context: StepContext) -> Iterator[Branch
         carried = [replace_terms(term, {b: a for a, b in pairs}) for term in rule.violation]
         if rule.violation and not any(map(side.other.reads, carried)):
             used = [(a, b) for a, b in pairs if b.columns & all_of(rule.violation).columns]
-            if all(type_of(a) == type_of(b) for a, b in used):
+            is_kept = keeps_equality(all_of(rule.violation), [b for _, b in used], context.dialect)
+            if is_kept and all(type_of(a) == type_of(b) for a, b in used):
                 equal = tuple(call("EQ", a, b) for a, b in used)
                 branch = _followed(side, RowRule(tuple(carried), equal + rule.guard), context)
                 is_typed = all(type_of(a) is not None for a, _ in used)

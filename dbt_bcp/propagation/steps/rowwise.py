@@ -16,7 +16,18 @@ from dbt_bcp.graph.axioms import (
     Sort,
     Values,
 )
-from dbt_bcp.graph.terms import ROW, Column, Literal, Term, Unknown, conjuncts, substitute
+from dbt_bcp.graph.coercion import in_union
+from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.terms import (
+    ROW,
+    Column,
+    Literal,
+    Term,
+    Unknown,
+    columns_in_order,
+    conjuncts,
+    substitute,
+)
 from dbt_bcp.propagation.reason_codes import Reason, ReasonCode
 from dbt_bcp.propagation.steps.step import (
     Branch,
@@ -76,8 +87,11 @@ def _definition(place: Axiom | Relation, column: Column) -> Term | None:
     return Column(ROW, column.name, column.type) if is_node else place.definition(column)
 
 
-def on_each_row(axiom: Values, rule: Rule) -> list[Rule]:
-    return [through(rule, axiom.id, partial(_constant, row)) for row in axiom.rows]
+def on_each_row(axiom: Values, rule: Rule, dialect: Dialect) -> list[Rule]:
+    own = [column for column in columns_in_order(*rule.terms) if column.owner == axiom.id]
+    cells = {c: in_union([_constant(row, c) for row in axiom.rows], dialect) for c in own}
+    rows = ({column: cells[column][n] for column in own} for n in range(len(axiom.rows)))
+    return [through(rule, axiom.id, row.__getitem__) for row in rows]
 
 
 def _constant(row: Mapping[str, Term], column: Column) -> Term:
@@ -85,7 +99,8 @@ def _constant(row: Mapping[str, Term], column: Column) -> Term:
 
 
 def values(axiom: Values, rule: Rule, context: StepContext) -> Iterator[Step]:
-    left = [row for row in on_each_row(axiom, rule) if simplify(row, context.dialect) is not None]
+    rows = on_each_row(axiom, rule, context.dialect)
+    left = [row for row in rows if simplify(row, context.dialect) is not None]
     if not left or (isinstance(rule, KeyRule) and _have_distinct_keys(axiom, rule)):
         yield proof("its constant rows satisfy the rule")
     else:
@@ -100,7 +115,9 @@ def _have_distinct_keys(axiom: Values, rule: KeyRule) -> bool:
         return number_of(value) if value.kind == "number" else value.text.casefold().rstrip()
 
     spelled = [[spelling(row, term) for row in axiom.rows] for term in rule.key]
-    keys = {*zip(*(column for column in spelled if None not in column), strict=True)}
+    # Beside a number, '01' is 1.
+    alike = (column for column in spelled if None not in column and len({*map(type, column)}) == 1)
+    keys = {*zip(*alike, strict=True)}
     return len(axiom.rows) == max(len(keys), 1)
 
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 
-from dbt_bcp.graph.axioms import Axiom, Distinct, Projection, SetOperation, Sort
-from dbt_bcp.graph.terms import Literal, Term, Unknown, call
+from dbt_bcp.graph.axioms import Distinct, SetOperation
+from dbt_bcp.graph.coercion import as_written, in_union
+from dbt_bcp.graph.terms import Column, Literal, Term, Unknown, call
 from dbt_bcp.propagation.reason_codes import Reason
 from dbt_bcp.propagation.steps.dependencies import determined
 from dbt_bcp.propagation.steps.step import (
@@ -17,7 +18,6 @@ from dbt_bcp.propagation.steps.step import (
     StepContext,
     exact,
     guarded,
-    inlined,
     sufficient,
     through,
 )
@@ -38,7 +38,12 @@ def distinct(axiom: Distinct, rule: Rule, context: StepContext) -> Iterator[Step
 
 
 def set_operation(axiom: SetOperation, rule: Rule, context: StepContext) -> Iterator[Step]:
-    rules = [through(rule, axiom.id, partial(axiom.column, n)) for n in range(len(axiom.branches))]
+    given = cache(partial(_given, axiom, context))
+
+    def on_branch(port: int) -> Rule:
+        return through(rule, axiom.id, lambda column: given(column)[port])
+
+    rules = [*map(on_branch, range(len(axiom.branches)))]
     if axiom.kind == "union":
         yield _union(axiom, rules, context)
         return
@@ -57,26 +62,27 @@ def set_operation(axiom: SetOperation, rule: Rule, context: StepContext) -> Iter
         yield sufficient(axiom.branches[port], rules[port], loss, role)
 
 
+def _given(axiom: SetOperation, context: StepContext, column: Column) -> list[Term]:
+    """What each branch gives for a column, in the type that they share."""
+    terms = [axiom.column(port, column) for port in range(len(axiom.branches))]
+    return in_union([*map(as_written, axiom.branches, terms)], context.dialect)
+
+
 def _union(axiom: SetOperation, rules: list[Rule], context: StepContext) -> Step:
     live = [
         Goal(branch, rule)
         for branch, rule in zip(axiom.branches, rules, strict=True)
         if simplify(rule, context.dialect) is not None
     ]
-    is_sufficient = isinstance(rules[0], RowRule) or len(live) < 2 or _are_disjoint(live, context)
-    gap = Reason("set_operation", "the union's branches may share a key")
-    return Step(tuple(map(Branch, live)), None if is_sufficient else gap, gap.words)
+    branches = tuple(map(Branch, live))
+    if isinstance(rules[0], RowRule) or len(live) < 2 or _are_disjoint(live, context):
+        return Step(branches, note="no branch of the union can give a bad row")
+    return Step(branches, Reason("set_operation", "the union's branches may share a key"))
 
 
 def _are_disjoint(goals: list[Goal], context: StepContext) -> bool:
     """Whether a key column is a different constant in each branch, as `'web' as channel` is."""
-    keys = [
-        [_defined(goal.place, term) for term in goal.rule.key]
-        for goal in goals
-        if isinstance(goal.rule, KeyRule) and isinstance(goal.place, Axiom)
-    ]
-    if len({len(key) for key in keys}) > 1:
-        return False
+    keys = [goal.rule.key for goal in goals if isinstance(goal.rule, KeyRule)]
     return any(
         all(isinstance(term, Literal) and term.kind == "string" for term in terms)
         and len({_compared(term, context) for term in terms}) == len(terms)
@@ -90,16 +96,9 @@ def _compared(term: Term, context: StepContext) -> object:
     return term
 
 
-def _defined(axiom: Axiom, term: Term) -> Term:
-    """A term over the select list that ends at `axiom`, as that list computes it."""
-    while isinstance(axiom, (Distinct, Sort)):
-        axiom = axiom.input
-    return inlined(axiom, term) if isinstance(axiom, Projection) else term
-
-
 def _equal_row(axiom: SetOperation, context: StepContext) -> Term:
     """Whether the second branch has a row equal to this one of the first, NULLs included."""
     if any(schema.is_open for schema in axiom.schemas):
         return Unknown("ambiguous", "*", axiom.id)
-    left, right = axiom.mappings
-    return context.exists(axiom.branches[1], [call("NullSafeEQ", right[c], left[c]) for c in left])
+    pairs = (_given(axiom, context, Column(axiom.id, name)) for name in axiom.mappings[0])
+    return context.exists(axiom.branches[1], [call("NullSafeEQ", b, a) for a, b in pairs])

@@ -15,6 +15,7 @@ from msgspec import Struct
 from sqlglot import exp
 
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.equality import keeps_equality
 from dbt_bcp.graph.operators import COMPARISONS
 from dbt_bcp.graph.signatures import FAMILIES, MODIFIERS, type_name
 from dbt_bcp.graph.terms import (
@@ -143,6 +144,7 @@ class _Encoder:
         if kind == "integer" and family in ("integer", "decimal", "float"):
             return number(text)
         if kind == "word":
+            meaning = meaning.casefold() if family == "other" else meaning  # it may be citext
             family = None
         elif family == "text":
             kind, meaning = "text", text.rstrip()
@@ -265,9 +267,7 @@ class _Encoder:
     def _is_function_of_columns(self, term: Call) -> bool:
         if term.unknown or term.has_subquery:
             return False
-        if self.dialect.loose_collation and not all(
-            column.type and column.type.is_number for column in term.columns
-        ):
+        if not keeps_equality(term, term.columns, self.dialect):
             return False
         classes = (getattr(exp, part.op, object) for part in walk(term) if isinstance(part, Call))
         return not any(issubclass(cls, exp.AggFunc | exp.Window) for cls in classes)

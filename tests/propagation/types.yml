@@ -1,0 +1,246 @@
+# Each case is a pipeline over t1 and t2, which have an integer `id` and then the `columns`.
+# `test` stands on `mart`, and `given` on sources. `open` is its status without a catalog, and
+# `catalog` with one. It runs on its rows in DuckDB and in PostgreSQL, or in `only` one of them.
+
+# A branch has the type of the whole.
+a quoted default is a boolean:
+  columns: {x: boolean}
+  t1: [[1, null]]
+  mart: select coalesce(x, 'no') as v from @t1
+  test: {holds: "v in ('True', 'False')"}
+  open: moved
+  catalog: moved
+a whole default is a decimal:
+  columns: {x: "numeric(6,2)"}
+  t1: [[1, null]]
+  mart: select coalesce(x, 3) as v from @t1
+  test: {holds: "v in ('2.5', '7.25')"}
+  open: moved
+  catalog: moved
+whole results beside a fraction are decimals:
+  columns: {x: integer}
+  t1: [[1, 9], [2, 5]]
+  mart: select case when x > 8 then 1 when x > 4 then 0.5 else 0 end as v from @t1
+  test: {holds: "v in ('0.5', '1')"}
+  open: moved
+  catalog: moved
+an integer column beside a fraction is a decimal:
+  columns: {x: integer}
+  t1: [[1, 2]]
+  mart: select coalesce(x, 1.5) as v from @t1
+  test: {holds: "v in ('1.5', '7')"}
+  open: moved
+  catalog: moved
+quoted JSON is compared as JSON:
+  only: postgres
+  columns: {x: jsonb}
+  t1: [[1, null]]
+  mart: select coalesce(x, '{"a":1}') as v from @t1
+  test: {holds: "v = '{\"a\": 1}'"}
+  open: moved
+  catalog: moved
+a default of a char(n) is padded:
+  only: postgres
+  columns: {x: char(4)}
+  t1: [[1, null]]
+  mart: select coalesce(x, 'ab') as v from @t1
+  test: {holds: "v <> 'ab '"}
+  open: moved
+  catalog: moved
+a word is text whatever it stands beside:
+  columns: {x: varchar}
+  t1: [[1, null]]
+  mart: select coalesce(x, 'unknown') as v from @t1 where x is null
+  test: {holds: "v in ('paid', 'unknown')"}
+  open: proven
+  catalog: proven
+
+# An outer join pads with a NULL of the column's type.
+a padded default is a date:
+  columns: {x: date}
+  t1: [[1, null]]
+  mart: >
+    select extract(year from coalesce(r.x, '2999-1-1')) as v
+    from @t1 l left join @t2 r on l.id = r.id
+  test: {holds: v < 2500}
+  open: partial
+  catalog: moved
+a padded whole default is divided and printed as a decimal:
+  columns: {x: "numeric(6,2)"}
+  t1: [[1, null]]
+  mart: select cast(coalesce(r.x, 1) / 2 as text) as v from @t1 l left join @t2 r on l.id = r.id
+  test: {holds: v <> '0'}
+  open: partial
+  catalog: moved
+a padded default is compared and added whatever its type:
+  columns: {x: "numeric(6,2)"}
+  t1: [[1, -3]]
+  mart: select l.x + coalesce(r.x, 0) as v from @t1 l left join @t2 r on l.id = r.id
+  test: {holds: v >= 0}
+  open: moved
+  catalog: moved
+a padded word is text:
+  columns: {x: varchar}
+  t1: [[1, a]]
+  mart: select upper(coalesce(r.x, 'missing')) as v from @t1 l left join @t2 r on l.id = r.id
+  test: {holds: v <> 'MISSING'}
+  open: moved
+  catalog: moved
+a padded result of CASE gives the others its type:
+  columns: {x: "numeric(6,2)"}
+  t1: [[1, null]]
+  mart: >
+    select cast(case when l.id > 5 then r.x else 1 end as text) as v
+    from @t1 l left join @t2 r on l.id = r.id
+  test: {holds: v <> '1'}
+  open: partial
+  catalog: moved
+a padded document is JSON:
+  only: postgres
+  columns: {x: jsonb}
+  t1: [[1, null]]
+  mart: select r.x ->> 'name' as v from @t1 l left join @t2 r on l.id = r.id
+  test: {not_null: v}
+  catalog: moved
+a padded default is JSON:
+  only: postgres
+  columns: {x: jsonb}
+  t1: [[1, null]]
+  mart: select coalesce(r.x, '{}') ->> 'name' as v from @t1 l left join @t2 r on l.id = r.id
+  test: {not_null: v}
+  open: partial
+  catalog: moved
+a surrogate key takes any NULL:
+  columns: {x: date}
+  t1: [[1, null]]
+  mart: >
+    select md5(concat(coalesce(cast(l.id as text), '_null_'), coalesce(cast(r.x as text), '_null_'))) as v
+    from @t1 l left join @t2 r on l.id = r.id
+  test: {not_null: v}
+  open: proven
+  catalog: proven
+
+# A column of a union, or of VALUES, has one type.
+a quoted branch is a number:
+  only: postgres
+  columns: {x: integer}
+  t1: [[1, -5]]
+  mart: select x as v from @t1 union all select '-1'
+  test: {holds: v >= -1}
+  open: moved
+  catalog: moved
+a number beside a quoted branch is text:
+  only: duckdb
+  columns: {x: integer}
+  t1: [[1, 10]]
+  mart: select x as v from @t1 union all select '-1'
+  test: {holds: v < '9'}
+  catalog: partial
+a whole branch does not make the column whole:
+  columns: {x: "numeric(6,2)"}
+  t1: [[1, 0.5]]
+  stg: select x from @t1 union all select 0 from @t2
+  mart: select x as v from @stg where x > 0
+  test: {holds: v >= 1}
+  open: moved
+  catalog: moved
+a whole branch is divided as a decimal:
+  only: postgres
+  columns: {x: "numeric(6,2)"}
+  t2: [[1, null]]
+  mart: select x / 2 as v from (select x from @t1 union all select 1 from @t2) u
+  test: {holds: v > 0}
+  open: partial
+  catalog: partial
+a date beside a timestamp is one:
+  columns: {x: date, y: timestamp}
+  t1: [[1, "2024-01-01", null]]
+  mart: select cast(x as text) as v from (select x from @t1 union all select y from @t2) u
+  test: {holds: length(v) > 10}
+  catalog: moved
+a whole constant row is a decimal:
+  columns: {}
+  mart: select cast(n / 2 as double precision) as v from (values (1), (2.5)) c(n)
+  test: {holds: v <> 0.5}
+  open: kept
+constant rows that differ as written may be equal:
+  only: postgres
+  columns: {}
+  mart: select v from (values (1), ('01')) c(v)
+  test: {unique: v}
+  open: kept
+
+# Equal values may be spelled differently.
+equal numerics differ as text:
+  only: postgres
+  columns: {x: numeric}
+  t1: [[1, "2.5"], [2, "2.50"]]
+  mart: select cast(x as text) as v from @t1
+  test: {unique: v}
+  catalog: moved
+distinct numerics differ as text:
+  only: postgres
+  columns: {x: numeric}
+  t1: [[1, "2.5"], [2, "2.51"]]
+  mart: select cast(x as text) as v from @t1
+  given: {t1: {unique: x}}
+  test: {unique: v}
+  open: covered
+  catalog: covered
+equal intervals differ as text:
+  columns: {x: varchar}
+  t1: [[1, 1 day], [2, 24 hours]]
+  stg: select cast(x as interval) as x from @t1
+  mart: select x || '!' as v from @stg
+  test: {unique: v}
+  open: moved
+  catalog: moved
+a number does not determine its text:
+  only: postgres
+  columns: {x: numeric}
+  t1: [[1, "2.5"], [2, "2.50"]]
+  mart: select distinct x as v, cast(x as text) as label from @t1
+  test: {unique: v}
+  catalog: kept
+a join does not carry a value's text across:
+  only: postgres
+  columns: {x: numeric}
+  t1: [[1, "2.5"]]
+  t2: [[1, "2.50"]]
+  mart: select cast(r.x as text) as v from @t1 l join @t2 r on l.x = r.x
+  given: {t1: {holds: length(cast(x as text)) < 4}}
+  test: {holds: length(v) < 4}
+  catalog: moved
+
+# Values that differ may become equal.
+a char(n) matches text with and without blanks:
+  only: postgres
+  columns: {x: char(2), y: varchar}
+  t1: [[1, q, null]]
+  t2: [[1, null, q], [2, null, "q "]]
+  mart: select l.id as v from @t1 l join @t2 r on l.x = r.y
+  given: {t1: {unique: id}, t2: {unique: y}}
+  test: {unique: v}
+  catalog: moved
+overflows of try_cast are all NULL:
+  only: duckdb
+  columns: {x: bigint}
+  t1: [[1, 300], [1, 400]]
+  mart: select id, try_cast(x as tinyint) as v from @t1
+  given: {t1: {unique_combination: [id, x]}}
+  test: {unique_combination: [id, v]}
+  catalog: moved
+a sum of floats rounds:
+  columns: {x: double precision}
+  t1: [[1, "1e-30"], [2, "2e-30"]]
+  mart: select x + 1 as v from @t1
+  given: {t1: {unique: x}}
+  test: {unique: v}
+  catalog: moved
+any number but 0 passes a filter:
+  only: duckdb
+  columns: {x: integer}
+  t1: [[1, 1], [2, 2]]
+  mart: select x as v from @t1 where x
+  test: {unique: v}
+  catalog: moved
