@@ -1,4 +1,4 @@
-"""Which functions a rule may call: those that sqlglot knows to be pure, and the user's own."""
+"""Which functions a rule may call: those that are known to be pure, and the user's own."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from sqlglot.errors import SqlglotError
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.parsing import parse_condition
+from dbt_bcp.graph.pure_functions import PURE_FUNCTIONS
 from dbt_bcp.graph.syntax import to_term, to_term_below
 from dbt_bcp.graph.terms import ROW, Column, Term, Unknown, substitute
 from dbt_bcp.project.config.settings import Function
@@ -24,11 +25,23 @@ _VOLATILE = frozenset(
 _NOT_VOLATILE = frozenset({"Sequence", "SequenceProperties"})
 # Without an argument, these read the clock.
 _CLOCKS = (exp.UnixToTime, exp.StrToUnix, exp.TimeToUnix, exp.Date, exp.Time, exp.Datetime)
+# These read it if given a word such as 'now'.
+_PARSE_DATES = (
+    *(exp.Cast, exp.Date, exp.Time, exp.Datetime, exp.Timestamp, exp.TimeStrToTime),
+    *(exp.TsOrDsToDate, exp.TsOrDsToDatetime, exp.TsOrDsToTimestamp),
+)
 _RELATIVE_DATES = frozenset({"now", "today", "tomorrow", "yesterday"})
+# A role, a schema or a session's variable may be unset.
+_ALWAYS_SET = (
+    *("currentdate", "currenttime", "localtime", "utc", "sysdate", "systimestamp", "rand", "uuid"),
+    *("seq", "nextval", "rownum", "currentuser", "sessionuser"),
+)
 
 NILADIC = frozenset(
-    {"sysdate", "systimestamp", "rownum", "rowid", "localtime", "localtimestamp", "session_user"}
+    {"sysdate", "systimestamp", "rownum", "rowid", "localtime", "localtimestamp"}
+    | {"session_user", "system_user", "utc_date", "utc_time", "utc_timestamp"}
     | {f"current_{what}" for what in ("date", "time", "timestamp", "user", "role", "schema")}
+    | {"current_catalog", "current_path"}
 )
 """Volatile functions that some dialects' parsers take for columns."""
 
@@ -48,9 +61,26 @@ class Definition(Struct, frozen=True):
 
 def is_volatile(node: exp.Expr) -> bool:
     """Whether it may give another value on another row or run, as `random()` and `now()` do."""
-    if isinstance(node, exp.Cast):
-        return bool(node.this.is_string and node.this.name.lower() in _RELATIVE_DATES)
+    if isinstance(node, _PARSE_DATES) and node.this and node.this.is_string:
+        return node.this.name.strip().lower() in _RELATIVE_DATES
+    if isinstance(node, exp.Column):  # a sequence, on Snowflake and Oracle
+        return bool(node.table) and node.name.lower() in ("nextval", "currval")
     return _is_volatile(type(node).__name__) or (isinstance(node, _CLOCKS) and not node.this)
+
+
+def always_has_value(name: str) -> bool:
+    """Whether the volatile function of this name is never NULL, if it is given no argument.
+
+    >>> always_has_value("current_date"), always_has_value("current_role")
+    (True, False)
+    """
+    return name.lower().replace("_", "").startswith(_ALWAYS_SET)
+
+
+def is_unlisted(node: exp.Expr) -> bool:
+    """Whether it is a function that sqlglot has a class for, but that may not be pure."""
+    is_built_in = isinstance(node, exp.Func) and not isinstance(node, exp.Anonymous)
+    return is_built_in and type(node).__name__ not in PURE_FUNCTIONS
 
 
 @cache
@@ -81,8 +111,10 @@ def _definition(name: str, function: Function, dialect: Dialect) -> Definition:
             return Column(ROW, node.name.lower())
         if is_volatile(node):
             return Unknown("volatile", f"{name}()", name, to_term_below(node, special).parts)
-        if isinstance(node, (exp.Query, exp.AggFunc, exp.Window, exp.Explode)):
+        if isinstance(node, (exp.Query, exp.AggFunc, exp.Window, exp.UDTF)):
             raise BcpError(f"dbt_bcp.yml: the definition of {name} must be a scalar expression")
+        if is_unlisted(node):
+            return Unknown("function", f"{name}()", name, to_term_below(node, special).parts)
         return None
 
     try:

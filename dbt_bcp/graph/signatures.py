@@ -43,7 +43,8 @@ _CONSTANTS: Mapping[str, Callable[[Decimal], bool]] = {
 }
 _COMPARABLE = {"integer": "number", "decimal": "number", "float": "number", "timestamp": "date"}
 MODIFIERS = ("Any", "All", "Tuple", "Collate")  # no values: they change the operator around them
-_KIND = re.compile(rf"\b({'|'.join([*FAMILIES, *_CONSTANTS, 'x'])})\b(\??)")
+PLACE = re.compile(rf"\b({'|'.join([*FAMILIES, *_CONSTANTS, 'unit', 'x'])})\b(\??)")
+"""Where a form has an argument: its kind, and its `?`."""
 
 
 class Signature(Struct, frozen=True):
@@ -63,8 +64,8 @@ class Signature(Struct, frozen=True):
 
 def signature(text: str, dialect: Dialect) -> Signature | None:
     """None if the dialect has no such syntax."""
-    sql = _KIND.sub(lambda found: f"{found[1]}_{'maybe' if found[2] else 'known'}", text)
-    sql = sql.replace(", ...", "").replace("unit", UNITS[0])
+    sql = text.replace(", ...", "").replace("unit", UNITS[0])
+    sql = PLACE.sub(lambda found: f"{found[1]}_{'maybe' if found[2] else 'known'}", sql)
 
     def kind(node: exp.Expr) -> Term | None:
         return Column(ROW, node.name) if isinstance(node, exp.Column) else None
@@ -126,11 +127,12 @@ def _fits(pattern: Term, arg: Term, is_plain: Callable[[Term], bool]) -> bool:
     if isinstance(pattern, Call):  # the parser wraps some arguments, as in year(to_date(x))
         is_alike = isinstance(arg, Call) and shape_of(arg) == shape_of(pattern)
         return is_alike and isinstance(arg, Call) and Signature(pattern, False).fits(arg, is_plain)
-    if is_quoted(pattern):
-        constant = arg.value if isinstance(arg, Variable) else arg
-        # '' is NULL to some functions, and '{a}' may be an array.
-        return is_quoted(arg) and isinstance(constant, Literal) and constant.text[:1] not in "{"
     kind, takes_unknown = _kind(pattern)
+    if is_quoted(arg) and (kind == "text" or is_quoted(pattern)):
+        constant = arg.value if isinstance(arg, Variable) else arg
+        text = constant.text if isinstance(constant, Literal) else ""
+        may_be_array = text.startswith("{") and text.endswith("}")
+        return not may_be_array and (kind == "text" or text != "")  # '' is NULL to some functions
     if kind in _CONSTANTS:
         return (number := number_of(arg)) is not None and _CONSTANTS[kind](number)
     if kind == "x":

@@ -149,6 +149,8 @@ def _nullness(term: Term, wanted: bool, dialect: Dialect) -> Term:
         return _truth(not wanted)
     if nulls.is_strict(term, dialect):
         return some(map(same, term.parts))
+    if nulls.nulls_of(term, dialect) == "first":
+        return same(term.parts[0])
     if nulls.skips_nulls(term, dialect):
         return every(map(same, term.parts))
     match term:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from itertools import product
 
-from dbt_bcp.graph.signatures import FAMILIES, UNITS
+from dbt_bcp.graph.signatures import FAMILIES, PLACE, UNITS
 
 _TEXTS = ("", " ", "a", "a ", "A", "abc,d", "1", "01", "é", "%(", "2024-01-31", "2024-02-30")
 _DATES = ("2024-01-31", "2024-02-29", "2023-12-31", "1970-01-01", "1969-12-31", "2024-01-30")
@@ -65,7 +65,6 @@ _CONSTANTS = {
     "positive": ("2", "1", "20"),
     "unit": UNITS,
 }
-_PLACE = re.compile(rf"\b({'|'.join([*FAMILIES, *_CONSTANTS, 'x'])})\b\??")
 _SIZE = 13  # a prime, so that any two arguments meet in every pair of values
 _SLOTS = range(4)
 _BATCH = 30
@@ -189,7 +188,7 @@ class Awkward:
         return tuple(int(k) % size for k, size in zip(row, sizes, strict=False))
 
     def _samples(self, call):
-        kinds = _PLACE.findall(call)
+        kinds = [kind for kind, _ in PLACE.findall(call)]
         choices = [self._choices(kind) for kind in kinds]
         if not all(choices):
             return
@@ -223,7 +222,7 @@ class Awkward:
             types.append(choice)
             return f"{choice.lower()}_{len(types) - 1}"
 
-        return Sample(_PLACE.sub(fill, call), tuple(types))
+        return Sample(PLACE.sub(fill, call), tuple(types))
 
     def _literals(self, name):
         values = _VALUES[name]

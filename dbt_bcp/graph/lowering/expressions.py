@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from sqlglot import exp
 
 from dbt_bcp.graph import lambdas
-from dbt_bcp.graph.functions import NILADIC, is_volatile
+from dbt_bcp.graph.functions import NILADIC, always_has_value, is_unlisted, is_volatile
 from dbt_bcp.graph.lowering import shapes
 from dbt_bcp.graph.lowering.context import (
     Ctes,
@@ -43,7 +43,7 @@ from dbt_bcp.graph.terms import (
 from dbt_bcp.graph.uses import Binding, Clause, Use
 
 _AGGREGATE_WRAPPERS = (exp.Filter, exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls)
-_EXPANSIONS = (exp.Explode, exp.Unnest, exp.ExplodingGenerateSeries, exp.Inline)
+_EXPANSIONS = (exp.Explode, exp.Unnest, exp.ExplodingGenerateSeries, exp.Inline, exp.Stack)
 _TEXTS = (exp.Literal, exp.RawString, exp.National, exp.ByteString, exp.UnicodeString)
 
 
@@ -131,7 +131,8 @@ class Expressions:
             return self._whole_row(node, self.scope.star, to_term_below(node, self._special))
         if is_volatile(node):
             name = node.sql(self.context.dialect.sqlglot).lower()
-            return self._unknown("volatile", node, name, never_null=not node.this)
+            never_null = not node.this and always_has_value(node.key)
+            return self._unknown("volatile", node, name, never_null)
         if isinstance(node, exp.Columns):
             columns = *self.star(node, self.scope.star), to_term_below(node, self._special)
             return Unknown("columns", "columns()", self.context.new_id(), columns)
@@ -144,6 +145,10 @@ class Expressions:
             return Unknown("construct", name, "", (value,)) if is_field else value
         if text := shapes.lookalike(node):
             return self._unknown("construct", node, text, shapes.ends_in_a_value(node))
+        if isinstance(node, exp.Func) and is_unlisted(node):
+            name = node.sql_name().lower()
+            if name not in self.context.functions:
+                return self._unknown("function", node, f"{name}()")
         return None
 
     def _unknown(
@@ -203,9 +208,13 @@ class Expressions:
                 self.scope.qualified.add(column)
                 return self._fields(column, parts[index + 2 :])
         name = names[0]
+        if is_volatile(node) and not self.scope.star.known(name):
+            return Unknown("volatile", ".".join(names).lower(), self.context.new_id(), (), True)
         if len(parts) == 1 and not self.scope.star.known(name) and name not in self.aliases:
             if name.lower() in NILADIC and not parts[0].args.get("quoted"):
-                return Unknown("volatile", name.lower(), self.context.new_id(), never_null=True)
+                return Unknown(
+                    "volatile", name.lower(), self.context.new_id(), (), always_has_value(name)
+                )
             if row := self._row_named(node, name):
                 return row
         is_item = isinstance(node.parent, (exp.Alias, exp.Select, exp.Ordered))
