@@ -287,3 +287,17 @@ a fact can empty the guard of a key:
   mart: select t.a, 1 as b, 'x' as s from @t1 t group by 1 having count(*) > 1
   test: {not_null: a}
   gives: [covered]
+a count over a frame is no count of the partition:
+  mart: select count(*) over (partition by a rows between 1 following and 1 following) as a, b, s from @t1
+  test: {holds: a <= 1}
+  gives: [kept]
+  code: window_function
+nor is one over a named window's frame:
+  mart: select count(*) over w as a, b, s from @t1 window w as (partition by a rows current row)
+  test: {holds: a <= 1}
+  gives: [kept]
+  code: window_function
+a right join after a comma pads only the table beside it:
+  mart: select t.a, u.b, v.s from @t1 t, @t2 u right join @t3 v on u.a = v.a
+  test: {not_null: a}
+  gives: [moved]

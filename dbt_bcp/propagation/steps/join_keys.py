@@ -129,6 +129,8 @@ class _Keys:
         pair = self.sides[0].equality(self.on[0]) if len(self.on) == 1 else None
         if pair is None or type_of(pair[0]) != type_of(pair[1]):
             return
+        if self.context.dialect.pads_with_defaults:  # COALESCE takes the padding for an id
+            return
         for ids in (pair, pair[::-1]):
             merged = Call("Coalesce", ids)
             if self.rule == simplify(
