@@ -18,8 +18,9 @@ from dbt_bcp.graph.dialects import dialect_named
 from dbt_bcp.graph.functions import definitions
 from dbt_bcp.graph.lowering.context import Lowered, LoweringContext, NotUnderstoodError
 from dbt_bcp.graph.lowering.expressions import Expressions
+from dbt_bcp.graph.lowering.opaque import record_words
 from dbt_bcp.graph.lowering.pipes import account_for_pipes
-from dbt_bcp.graph.lowering.queries import lower_query, record_words
+from dbt_bcp.graph.lowering.queries import lower_query
 from dbt_bcp.graph.lowering.scope import Scope
 from dbt_bcp.graph.parsing import parse
 from dbt_bcp.graph.schema import Field, Schema, UnknownColumns, own_fields

@@ -8,8 +8,12 @@ import sqlglot
 from sqlglot import exp
 
 from dbt_bcp.graph.axioms import Axiom
+from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.lowering import accounting
-from tests.graph.test_lowering import at, lowered, traced
+from dbt_bcp.propagation.propagate import propagate
+from dbt_bcp.propagation.results import Options
+from tests.graph.test_lowering import OPEN, at, lowered, traced
+from tests.projects import generic, make_project
 
 # `[a|b]` marks a place where the query says `a`, and would mean something else with `b`.
 VARIANTS = {
@@ -41,6 +45,8 @@ VARIANTS = {
         "select * from @t, [f|g|s.f](t.x) [|with ordinality]",
         "select a from @t, json_to_recordset(t.j) as e(a [int|text])",
         "select t.x from @t join unnest(t.xs) as e(k, j) using ([k|j])",
+        "select 1 from ((values ([1|2])) as v(k) left join @t on v.k = t.k)",
+        "select x from @t where x in (select [*|1, 2] from @u)",
         "select * from f((select [x|y] from @t))",
         "select count(*) from @t group by [|distinct] rollup (a), rollup (b)",
     ],
@@ -48,7 +54,7 @@ VARIANTS = {
         "select x from @t [|final] [|sample 0.1] prewhere [a|b] where c",
         "select x from @t order by y limit 1 [by k|by j|]",
         "select k, count() from @t group by k [|with totals|with rollup|with cube]",
-        "select t.x from @t [inner|inner any|any left|asof|inner asof] join @u using (k, at)",
+        "select t.x from @t [inner|inner any|any left|inner asof|left asof] join @u using (k, at)",
         "select t.x from @t [paste|cross] join @u",
         "select x from @t [|left] array join [xs|ys] as x",
     ],
@@ -123,6 +129,7 @@ def test_each_part_of_a_query_is_in_its_axioms(dialect, template):
         ("clickhouse", "select y as x, x as y from @t", "reading the alias y ahead of its item"),
         ("clickhouse", "select a + 1 as x from @t join @u on x = u.k", "reading the alias x"),
         ("clickhouse", "select x from @t full join @u using k prewhere a", "PREWHERE with"),
+        ("tsql", "select x from #t", "a temporary table"),
         ("tsql", "select x from @t for json path", "FOR XML or FOR JSON"),
         ("tsql", "select x from @t where a = 1 group by all x", "GROUP BY ALL with keys"),
         ("trino", "select x from @t tablesample poissonized (9)", "a sample by POISSONIZED"),
@@ -144,6 +151,24 @@ def test_what_is_not_understood_is_named_and_its_columns_are_uses(dialect, sql, 
     assert relation.opaque.startswith(construct)
     assert unrecorded(relation, sql, dialect) <= {"*"}
     assert traced(sql, dialect=dialect) == ["kept"]
+
+
+def test_a_left_join_keeps_the_rows_of_an_empty_flatten_only_if_that_is_outer():
+    sql = "select t.x from @t left join lateral flatten(input => t.xs, outer => {}) f"
+    assert traced(sql.format("true"), dialect="snowflake") == at("t: x")
+    assert traced(sql.format("false"), dialect="snowflake") == ["kept"]
+
+
+def test_a_full_join_that_pads_with_defaults_has_no_key_by_coalesce():
+    ids = {"a": "select distinct k from @t", "b": "select distinct k from @u"}
+    mart = "select coalesce(a.k, b.k) as x from @a a full join @b b on a.k = b.k"
+
+    def status(dialect):
+        tests = [generic("unique", "mart", "x")]
+        project = make_project({**ids, "mart": mart}, OPEN, tests, dialect=dialect)
+        return propagate(Graph(project), Options()).outcomes[0].status
+
+    assert (status("duckdb"), status("clickhouse")) == ("proven", "kept")
 
 
 def test_a_setting_that_may_change_rows_is_named():
@@ -185,7 +210,7 @@ def test_a_rule_passes_what_keeps_every_row(dialect, sql):
 @pytest.mark.parametrize(
     "sql",
     [
-        "select t.x from @t array join x where x is null",
+        "select t.x from @t array join x",
         "select u.x from @t left semi join @u on t.x = u.k",
         "select u.x from @t left anti join @u on t.k = u.x",
     ],
@@ -205,5 +230,5 @@ def test_on_clickhouse_these_are_not_the_tables_values(sql):
     ],
 )
 def test_a_name_is_a_use_wherever_it_stands(sql):
-    relation = lowered(sql, {"t": {"x": "int"}, "u": {"k": "int"}}, dialect="snowflake")
-    assert any(use.name == "X" and use.columns for use in relation.uses)
+    relation = lowered(sql, {"t": {"x": "int"}, "u": {"k": "int"}})
+    assert any(use.name == "x" and use.columns for use in relation.uses)

@@ -300,4 +300,4 @@ nor is one over a named window's frame:
 a right join after a comma pads only the table beside it:
   mart: select t.a, u.b, v.s from @t1 t, @t2 u right join @t3 v on u.a = v.a
   test: {not_null: a}
-  gives: [moved]
+  gives: [moved, "t1: a is not null where it has a match in raw.t3"]

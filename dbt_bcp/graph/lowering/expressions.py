@@ -299,7 +299,7 @@ class Expressions:
         return self.context.query(query, self.ctes, visible)
 
     def _value_of(self, plan: Lowered, *compared: Term) -> Unknown:
-        args = (*compared, *plan.schema.terms)
+        args = (*compared, *plan.schema.every_column())
         return Unknown("subquery", "a subquery", self.context.new_id(), args, plan=plan.axiom)
 
     def _in(self, subject: exp.Expr, query: exp.Expr) -> Term:

@@ -1,4 +1,4 @@
-"""FROM: tables, subqueries, joins and the things that expand rows."""
+"""FROM: its tables and subqueries, put together by joins and expansions."""
 
 from __future__ import annotations
 
@@ -140,8 +140,12 @@ class FromClause:
         return self.context.scan(subquery)
 
     def _table(self, node: exp.Table) -> Lowered:
-        if isinstance(node.this, exp.Expr) and node.this.find(exp.Column, exp.Query):
+        if isinstance(node.this, exp.Values):  # `((values (1)) as v(a) join t ...)`
+            return self.item(node.this)
+        if not _is_table_name(node.this):
             raise NotUnderstoodError(f"{node.this.key} in FROM")
+        if node.this.args.get("temporary") or node.this.args.get("global_"):
+            raise NotUnderstoodError("a temporary table")
         if cte := self.context.find_cte(node, self.term.ctes):
             return self.context.scan(cte)
         relation = self.context.find_table(node)
@@ -185,8 +189,11 @@ class FromClause:
     def _expanding_join(self, left: Lowered, join: exp.Join) -> Lowered:
         on = join.args.get("on")
         plan = left
+        # Without an ON, Snowflake's LEFT JOIN LATERAL is not known to keep a row that makes none.
+        is_standard = on is not None or not isinstance(join.this, (exp.Lateral, exp.TableFromRows))
+        is_outer = is_standard and join.side in ("LEFT", "FULL")
         for node in [join.this, *join.expressions]:
-            plan = self._expand(plan, node, is_outer=join.side in ("LEFT", "FULL"))
+            plan = self._expand(plan, node, is_outer)
         self.scope.star = plan.schema
         if on is not None and (condition := self.term(on)) != TRUE:
             rows: Literal["some", "any"] = "some" if join.side == "LEFT" else "any"
@@ -214,6 +221,12 @@ class FromClause:
                     )
         self._name(node, made)
         return Lowered(axiom, Schema(kept.entries + made.entries))
+
+
+def _is_table_name(node: exp.Expr) -> bool:
+    """A name, a file, a stage or a function of constants: a source may be any of these."""
+    spellings = (exp.Identifier, exp.Dot, exp.Literal, exp.Var, exp.Func)
+    return isinstance(node, spellings) and not node.find(exp.Column, exp.Query)
 
 
 def _only_expands(join: exp.Join) -> bool:

@@ -5,13 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from sqlglot import exp
+from sqlglot.errors import SqlglotError
+from sqlglot.tokenizer_core import TokenType
 
 from dbt_bcp.graph.axioms import Opaque
-from dbt_bcp.graph.lowering.context import Lowered, place_of
+from dbt_bcp.graph.lowering.context import Lowered, LoweringContext, place_of
 from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.lowering.scope import Resolution
 from dbt_bcp.graph.schema import Schema, UnknownColumns, own_fields
 from dbt_bcp.graph.sql_positions import TableUse
+from dbt_bcp.graph.terms import Column
+from dbt_bcp.graph.uses import Use
+from dbt_bcp.project.jinja.cuts import injected_bodies
 
 
 def lower_opaque(
@@ -66,3 +71,33 @@ def _names(term: Expressions, nodes: Sequence[exp.Expr]) -> Iterator[tuple[exp.E
                     yield part, not is_own
         elif isinstance(node, exp.Identifier) and node.arg_key == "using":
             yield node, False
+
+
+def record_words(context: LoweringContext, inputs: Sequence[Lowered], owner: str) -> None:
+    """In SQL that does not parse, a word that can be a column is a use of the inputs with it."""
+    dialect = context.dialect
+    try:
+        tokens = dialect.sqlglot.tokenize(context.sql)
+    except SqlglotError:
+        return
+    names = dialect.sqlglot.parser_class.ID_VAR_TOKENS
+    injected = injected_bodies(context.sql).values()
+    kinds = [None, *(token.token_type for token in tokens), None]
+    is_table = False
+    for before, token, after in zip(kinds, tokens, kinds[2:], strict=False):
+        is_table = before in (TokenType.FROM, TokenType.JOIN) or (
+            is_table and TokenType.DOT in (before, token.token_type)
+        )
+        is_quoted = token.token_type == TokenType.IDENTIFIER
+        if (
+            (is_quoted or token.token_type in names)
+            and not (is_table or before == TokenType.ALIAS)
+            and after not in (TokenType.DOT, TokenType.L_PAREN)
+            and not any(start <= token.start < end for start, end in injected)
+        ):
+            name = dialect.normalize(token.text, is_quoted)
+            found = [t for plan in inputs for t in plan.schema.known(name)]
+            found = found or [t for plan in inputs for t in plan.schema.possible(name)]
+            if columns := tuple(term for term in found if isinstance(term, Column)):
+                place = token.start, token.end + 1
+                context.uses.append(Use(name, "opaque", columns, "select", *place, owner))

@@ -1,12 +1,8 @@
-"""Whole queries: CTEs, recursion, brackets, and the opaque stand-in for any other statement."""
+"""Whole queries: CTEs, recursion and brackets. One that is not understood becomes opaque."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from sqlglot import exp
-from sqlglot.errors import SqlglotError
-from sqlglot.tokenizer_core import TokenType
 
 from dbt_bcp.graph.axioms import Opaque, Relation
 from dbt_bcp.graph.lowering.accounting import QUERIES, account_for, unaccounted
@@ -19,9 +15,6 @@ from dbt_bcp.graph.lowering.ordering import limit_keys, sampled, sort_order, sor
 from dbt_bcp.graph.lowering.scope import Scope
 from dbt_bcp.graph.lowering.select import lower_select
 from dbt_bcp.graph.lowering.set_operations import lower_set_operation
-from dbt_bcp.graph.terms import Column
-from dbt_bcp.graph.uses import Use
-from dbt_bcp.project.jinja.cuts import injected_bodies
 
 
 def lower_query(
@@ -108,33 +101,3 @@ def _recursion(
     so_far = Relation(context.new_id(), "cte", cte.alias, schema, start)
     plan = context.query(cte.this, {**ctes, name: so_far}, outer)
     return plan._replace(axiom=context.add(Opaque(context.new_id(), (plan.axiom,), reason)))
-
-
-def record_words(context: LoweringContext, inputs: Sequence[Lowered], owner: str) -> None:
-    """In SQL that does not parse, a word that can be a column is a use of the inputs with it."""
-    dialect = context.dialect
-    try:
-        tokens = dialect.sqlglot.tokenize(context.sql)
-    except SqlglotError:
-        return
-    names = dialect.sqlglot.parser_class.ID_VAR_TOKENS
-    injected = injected_bodies(context.sql).values()
-    kinds = [None, *(token.token_type for token in tokens), None]
-    is_table = False
-    for before, token, after in zip(kinds, tokens, kinds[2:], strict=False):
-        is_table = before in (TokenType.FROM, TokenType.JOIN) or (
-            is_table and TokenType.DOT in (before, token.token_type)
-        )
-        is_quoted = token.token_type == TokenType.IDENTIFIER
-        if (
-            (is_quoted or token.token_type in names)
-            and not (is_table or before == TokenType.ALIAS)
-            and after not in (TokenType.DOT, TokenType.L_PAREN)
-            and not any(start <= token.start < end for start, end in injected)
-        ):
-            name = dialect.normalize(token.text, is_quoted)
-            found = [t for plan in inputs for t in plan.schema.known(name)]
-            found = found or [t for plan in inputs for t in plan.schema.possible(name)]
-            if columns := tuple(term for term in found if isinstance(term, Column)):
-                place = token.start, token.end + 1
-                context.uses.append(Use(name, "opaque", columns, "select", *place, owner))
