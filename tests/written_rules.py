@@ -7,9 +7,9 @@ row's, `more_than_one(select ...)` is an EXISTS with `at_least=2`, and `var('n')
 import sqlglot
 from sqlglot import exp
 
-from dbt_bcp.edits.files import apply_edits
 from dbt_bcp.edits.generated_tests.generate import generated_tests
 from dbt_bcp.edits.generated_tests.writes import plan_writes
+from dbt_bcp.edits.transaction import apply_edits
 from dbt_bcp.graph.dialects import dialect_named
 from dbt_bcp.graph.syntax import to_term
 from dbt_bcp.graph.terms import ROW, TRUE, Column, Variable, conjuncts, exists, number

@@ -8,8 +8,10 @@ from typing import Any
 from msgspec import Struct
 
 from dbt_bcp.api.analysis import Analysis
-from dbt_bcp.edits.files import FileEdit, apply_edits, read, unified_diff
+from dbt_bcp.edits.files import FileEdit, read
+from dbt_bcp.edits.patches import unified_diff
 from dbt_bcp.edits.policies import with_policies
+from dbt_bcp.edits.transaction import apply_edits
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution.policies import Policies
 from dbt_bcp.evolution.scenario import Scenario, scenario_data

@@ -13,14 +13,18 @@ from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.api.cache import result_cache
 from dbt_bcp.api.findings import findings_of
 from dbt_bcp.api.options import Selectors, options_for, selection, words
-from dbt_bcp.edits.files import FileEdit, apply_edits, unified_diff
+from dbt_bcp.edits.files import FileEdit
 from dbt_bcp.edits.generated_tests.generate import generated_tests
+from dbt_bcp.edits.generated_tests.outdated import refuse_outdated
 from dbt_bcp.edits.generated_tests.stamp import stamp_in
 from dbt_bcp.edits.generated_tests.writes import plan_writes
 from dbt_bcp.edits.generated_tests.yaml_form import yaml_of
+from dbt_bcp.edits.patches import unified_diff
+from dbt_bcp.edits.transaction import apply_edits, recover
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.nodes import Severity
+from dbt_bcp.project.parse_cache import force_full_parse
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.propagate import propagate as derive
 from dbt_bcp.propagation.results import Progress, Propagation, StopAt
@@ -70,8 +74,12 @@ class PropagationResult:
         return unified_diff(self._edits(), self._root)
 
     def write(self) -> tuple[FileChange, ...]:
-        """Bring the generated tests up to date, in all files or in none."""
-        edits = self._edits()
+        """Bring the generated tests up to date, in all files or none. Refuses an old manifest."""
+        if self._project.root:
+            recover(self._project.root)
+        refuse_outdated(self._project, self._nodes_read(), is_whole=self._owned is None)
+        if edits := self._edits():
+            force_full_parse(self._project)
         apply_edits(edits, self._root)
         self._files = Files(_changes(edits), is_written=True)
         return self._files.changes
@@ -99,14 +107,19 @@ class PropagationResult:
         self._files = Files(_changes(edits), is_written=False)
         return edits
 
-    def _uncompiled(self) -> Iterator[str]:
+    def _nodes_read(self) -> set[str]:
         project, needed = self._project, set[str]()
         for outcome in self.tests:
             needed.update(outcome.nodes, project.parents(outcome.unique_id))
+        return needed | project.ancestors(*needed)
+
+    def _uncompiled(self) -> Iterator[str]:
+        project = self._project
+        for outcome in self.tests:
             test = project.tests.get(outcome.unique_id)
             if test and test.compiled_code is None and outcome.status == "unsupported":
                 yield test.name
-        for unique_id in needed | project.ancestors(*needed):
+        for unique_id in self._nodes_read():
             node = project.nodes[unique_id]
             if node.raw_code and node.compiled_code is None and not node.is_raw:
                 yield node.label

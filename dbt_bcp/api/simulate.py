@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from dbt_bcp.api.analysis import Analysis
-from dbt_bcp.edits.files import apply_edits, unified_diff
+from dbt_bcp.edits.files import FileEdit
+from dbt_bcp.edits.patches import unified_diff
 from dbt_bcp.edits.schema_changes.apply import edit_files
+from dbt_bcp.edits.transaction import apply_edits, recover
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution.collector import EditPlan
 from dbt_bcp.evolution.lost_tests import removed_facts
@@ -17,6 +19,7 @@ from dbt_bcp.evolution.scenario import Scenario
 from dbt_bcp.evolution.simulation import run
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.config.policies import NodePolicies, PolicyConfig, Reactions
+from dbt_bcp.project.parse_cache import force_full_parse
 from dbt_bcp.reports.simulate import Simulation, with_report
 
 
@@ -30,28 +33,32 @@ def simulate(
     are, and only what still relies on the state before is reported.
     """
 
-    def work(graph: Graph) -> Simulation:
-        project = graph.project
+    project = analysis._project
+
+    def work(graph: Graph) -> tuple[Simulation, tuple[FileEdit, ...]]:
         plan = run(graph, scenario, happened=happened)
         edited, edits = edit_files(project, graph.dialect, plan)
         simulation = with_report(edited)
         if not happened:
             simulation = replace(simulation, lost_cover=tuple(_lost_cover(graph, plan)))
-        if project.root is None:
-            if apply:
-                raise BcpError(
-                    f"No dbt project was found around {project.manifest_path}, so there are no "
-                    "files to edit. Pass --project-dir."
-                )
-            return simulation
-        is_applied = apply and simulation.can_apply
-        if is_applied:
-            apply_edits(edits, project.root)
-        files = tuple(edit.path.as_posix() for edit in edits)
-        patch = unified_diff(edits, project.root)
-        return replace(simulation, patch=patch, files=files, applied=is_applied)
+        return simulation, edits
 
-    return analysis._run(work)
+    if apply and project.root:
+        recover(project.root)
+    simulation, edits = analysis._run(work)
+    if project.root is None:
+        if apply:
+            raise BcpError(
+                f"No dbt project was found around {project.manifest_path}, so there are no "
+                "files to edit. Pass --project-dir."
+            )
+        return simulation
+    patch, is_applied = unified_diff(edits, project.root), apply and simulation.can_apply
+    if is_applied and edits:  # in the caller's thread, where a signal can be made to wait
+        force_full_parse(project)
+        apply_edits(edits, project.root)
+    files = tuple(edit.path.as_posix() for edit in edits)
+    return replace(simulation, patch=patch, files=files, applied=is_applied)
 
 
 def as_policy(analysis: Analysis, decision: Decision, choice: Choice) -> PolicyConfig | None:

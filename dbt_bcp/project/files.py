@@ -27,48 +27,30 @@ def read_bytes(path: Path, limit: int, remedy: str) -> bytes:
 
 def read_yaml(path: Path, *, unique_keys: bool = True) -> Any:
     """The one document in a YAML file, as plain data."""
+    return parse_yaml(read_bytes(path, MAX_YAML_BYTES, "Check the path."), path, unique_keys)
+
+
+def parse_yaml(data: bytes, name: object, unique_keys: bool = True) -> Any:
+    """The same for a file's content. `name` is for messages."""
     import yaml
 
-    data = read_bytes(path, MAX_YAML_BYTES, "Check the path.")
+    from dbt_bcp.project.yaml_loading import RefusedError, documents_of
+
     try:
         text = data.decode(json.detect_encoding(data))  # UTF-8, -16 or -32, with or without BOM
-        loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)(text)
-        document = loader.get_single_node()
-        if unique_keys:
-            _refuse_duplicate_keys(path, document)
-        return loader.construct_document(document) if document else None
+        documents = documents_of(text, unique_keys=unique_keys)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise BcpError(f"{path}, line {line}: the text is not UTF-8. Save it as UTF-8.") from None
+        raise BcpError(f"{name}, line {line}: the text is not UTF-8. Save it as UTF-8.") from None
     except yaml.MarkedYAMLError as error:
-        place = f"{path}, line {error.problem_mark.line + 1}" if error.problem_mark else path
+        place = f"{name}, line {error.problem_mark.line + 1}" if error.problem_mark else name
         cause = ", ".join(filter(None, (error.context, error.problem)))
-        raise BcpError(f"{place}: not valid YAML: {cause}. Correct the file.") from None
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        cause = cause if isinstance(error, RefusedError) else f"not valid YAML: {cause}"
+        raise BcpError(f"{place}: {cause}. Correct the file.") from None
+    except (yaml.YAMLError, ValueError) as error:
         cause = str(error).partition("\n")[0]
-        raise BcpError(f"{path}: not valid YAML: {cause}. Correct the file.") from None
-
-
-def _refuse_duplicate_keys(path: Path, document: Any) -> None:
-    """YAML parsers keep the last of two equal keys, which would silently lose a setting."""
-    pending, seen = [document], set()
-    while pending:
-        node = pending.pop()
-        if node is None or id(node) in seen or node.id == "scalar":
-            continue
-        seen.add(id(node))
-        if node.id == "sequence":
-            pending += node.value
-            continue
-        lines: dict[str, int] = {}
-        for key, value in node.value:
-            pending.append(value)
-            if key.id != "scalar":
-                continue
-            line = key.start_mark.line + 1
-            if key.value in lines:
-                raise BcpError(
-                    f"{path}, line {line}: the key {key.value!r} is already set on line "
-                    f"{lines[key.value]}. Merge the two."
-                )
-            lines[key.value] = line
+        raise BcpError(f"{name}: not valid YAML: {cause}. Correct the file.") from None
+    first, *others = [document for document in documents if document is not None] or [None]
+    if others:
+        raise BcpError(f"{name}: not valid YAML: expected a single document. Remove the `---`.")
+    return first

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from dbt_bcp.project.nodes import CodeResource, Node
@@ -31,24 +31,37 @@ def changed_files(project: Project) -> list[str]:
     """The root project's code files that were edited, removed or added since the compile."""
     if project.root is None:
         return []
-    known, changed = set(), set()
-    for resource in _with_code(project):
-        known.add(resource.path)
+    singular = (t for t in project.tests.values() if not t.generic and not t.is_generated)
+    resources: list[CodeResource | Macro] = [*project.nodes.values(), *singular]
+    resources += project.macros.values()
+    known = {resource.path for resource in resources if resource.package == project.name}
+    return sorted(changed_code(project, resources).union(_new_models(project, known)))
+
+
+def changed_code(project: Project, resources: Iterable[CodeResource | Macro]) -> set[str]:
+    """The root project's files that do not hold the code of these resources any more."""
+    changed = set()
+    for resource in resources:
+        is_own = resource.package == project.name and resource.path.endswith((".sql", ".py"))
+        if project.root is None or not is_own:
+            continue
         path = project.root / resource.path
         try:
             if not path.is_file() or not is_unchanged(resource, path.read_bytes()):
                 changed.add(resource.path)
         except (OSError, ValueError):
             changed.add(resource.path)
-    return sorted(changed.union(_new_models(project, known)))
+    return changed
 
 
-def _with_code(project: Project) -> Iterator[CodeResource | Macro]:
-    singular = (t for t in project.tests.values() if not t.generic and not t.is_generated)
-    resources: list[CodeResource | Macro] = [*project.nodes.values(), *singular]
-    for resource in (*resources, *project.macros.values()):
-        if resource.package == project.name and resource.path.endswith((".sql", ".py")):
-            yield resource
+def is_newer(project: Project, relative: str) -> bool:
+    """Whether a file was saved, or checked out, after the manifest was written."""
+    if project.root is None or project.manifest_path is None:
+        return False
+    try:
+        return (project.root / relative).stat().st_mtime > project.manifest_path.stat().st_mtime
+    except (OSError, ValueError):
+        return False
 
 
 def _new_models(project: Project, known: set[str]) -> Iterator[str]:

@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from dbt_bcp.edits.files import FileEdit, apply_edits, unified_diff
+from dbt_bcp.edits.files import FileEdit
+from dbt_bcp.edits.patches import unified_diff
+from dbt_bcp.edits.transaction import apply_edits
 from dbt_bcp.errors import BcpError
 from tests.written_rules import files_under
 
@@ -33,11 +35,21 @@ def root(tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")
-def test_git_applies_the_diff(root):
-    subprocess.run(["git", "init", "-q"], cwd=root, check=True)
+@pytest.mark.parametrize("folder", [".", "dbt", "data/my dbt", "a", "new", "old"])
+def test_git_applies_the_diff_in_the_folder_of_the_project(root, folder):
+    top = root.with_name("repository")
+    root = shutil.copytree(root, top / folder)
+    subprocess.run(["git", "init", "-q"], cwd=top, check=True)
     patch = unified_diff(EDITS, root).encode()
     command = ["git", "-c", "core.autocrlf=false", "apply", "--whitespace=nowarn"]
     subprocess.run(command, input=patch, cwd=root, check=True)
+    assert files_under(root) == AFTER
+
+
+@pytest.mark.skipif(not shutil.which("patch"), reason="needs patch")
+def test_patch_applies_the_diff(root):
+    patch = unified_diff(EDITS, root).encode()
+    subprocess.run(["patch", "-p1", "--binary"], input=patch, cwd=root, check=True)
     assert files_under(root) == AFTER
 
 
@@ -50,7 +62,7 @@ def test_apply_keeps_modes_and_links(root):
     assert (root / "crlf.yml").stat().st_mode & 0o777 == 0o640
 
 
-@pytest.mark.parametrize("fails_at", range(4))
+@pytest.mark.parametrize("fails_at", range(3))
 @pytest.mark.parametrize(("owner", "step"), [(os, "fsync"), (Path, "replace")])
 def test_a_failed_write_changes_nothing(root, monkeypatch, owner, step, fails_at):
     real, calls = getattr(owner, step), iter(range(99))

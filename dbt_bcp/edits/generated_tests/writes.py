@@ -64,15 +64,13 @@ class _Planner:
     def __init__(self, project: Project, owned: frozenset[str] | None) -> None:
         self._project, self._owned = project, owned
         self._files = files = Workspace(project)
-        folders = (*project.model_paths, *project.seed_paths, *project.snapshot_paths)
-        folders += (*project.test_paths, *project.macro_paths)
         # The manifest also knows the files behind a link to a folder.
         declared = [
             node.yaml_path
             for node in project.nodes.values()
             if node.yaml_path and not project.is_installed(node.yaml_package)
         ]
-        self._yaml = files.editable([*declared, *files.names(folders, ".yml", ".yaml")])
+        self._yaml = files.editable([*declared, *files.names(files.folders, ".yml", ".yaml")])
         self._stamped = [name for name in self._yaml if files.mentions(name, ORIGINS)]
         self._singular = {
             name: stamp
@@ -122,9 +120,11 @@ class _Planner:
         """Gives a node that no file describes an entry in `_dbt_bcp.yml`, and returns that file."""
         files = self._files
         name, section = files.name(own_yaml_path(node)), f"{node.resource_type}s"
-        if not files.yaml(name).documents:
-            files.write(name, files.text(name) + _NEW_YAML)
+        if files.content(name) is None:
+            files.create(name, b"")
             self._yaml.append(name)
+        if not files.yaml(name).documents:
+            files.rewrite(name, _with_new_yaml)
         entry = Commented({"name": node.name}, ADDED)
         files.edit(name, [_append(files.yaml(name), (0,), section, [entry])])
         return name
@@ -183,13 +183,18 @@ class _Planner:
         for name, old in self._singular.items():
             stem = PurePosixPath(name).stem
             if stem in texts:
-                files.write(name, texts.pop(stem))
+                files.regenerate(name, texts.pop(stem))
             elif stem not in others:
                 files.delete(name)
             elif others[stem] != old:
-                files.write(name, restamped(files.text(name), others[stem]))
+                files.regenerate(name, restamped(files.text(name), others[stem]))
+        for name in files.names(self._project.test_paths, ".sql") if texts else ():
+            if PurePosixPath(name).stem in texts:  # dbt refuses two, in whichever folders
+                raise BcpError(
+                    f"{name} exists, and dbt-bcp does not recognise it as its own. Rename it"
+                )
         for stem, text in texts.items():
-            self._create(singular_path(stem, self._project), text)
+            files.create(files.name(singular_path(stem, self._project)), text.encode())
 
     def _update_macros(self) -> None:
         files, project = self._files, self._project
@@ -199,20 +204,25 @@ class _Planner:
         is_needed = any(
             files.mentions(name, kind) for name in self._yaml for kind in (ROW_TEST, KEY_TEST)
         )
+        # A file to which the user has added macros is theirs, and is neither replaced nor deleted.
+        for name in installed:
+            if added := [m for m in files.macros_in(name) if m not in (ROW_TEST, KEY_TEST)]:
+                if not is_needed or MACROS.strip() in files.text(name):
+                    return
+                raise BcpError(f"{name} must be rewritten. Move {added[0]} to a file of your own")
         if is_needed and installed:
-            files.write(installed.pop(0), text)
+            files.regenerate(installed.pop(0), text)
         elif is_needed:
-            self._create(f"{next(iter(folders), 'macros')}/dbt_bcp_tests.sql", text)
+            folder = next(iter(folders), "macros")
+            files.create(files.name(f"{folder}/dbt_bcp_tests.sql"), text.encode())
         for name in installed:
             files.delete(name)
 
-    def _create(self, path: str, text: str) -> None:
-        name = self._files.name(path)
-        if self._files.content(name) is not None:
-            raise BcpError(
-                f"{name} exists, and dbt-bcp does not recognise it as its own. Rename it"
-            )
-        self._files.write(name, text)
+
+def _with_new_yaml(comments: str) -> str:
+    newline = "\r\n" if "\r\n" in comments else "\n"
+    gap = newline if comments.strip("\ufeff") and not comments.endswith("\n") else ""
+    return comments + gap + _NEW_YAML.replace("\n", newline)
 
 
 def _written(file: YamlFile) -> Iterator[_Written]:

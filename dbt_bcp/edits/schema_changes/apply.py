@@ -9,12 +9,15 @@ from msgspec.structs import replace
 from dbt_bcp.edits.files import FileEdit, read
 from dbt_bcp.edits.schema_changes.column_properties import node_edits
 from dbt_bcp.edits.schema_changes.column_tests import locate_test, remove_test, rename_in_test
+from dbt_bcp.edits.schema_changes.leftovers import leftovers
+from dbt_bcp.edits.schema_changes.project_configs import column_types_edits
 from dbt_bcp.edits.schema_changes.revision import Revision
 from dbt_bcp.edits.schema_changes.seeds import edit_seeds
 from dbt_bcp.edits.schema_changes.stale_yaml import changed_yaml
 from dbt_bcp.edits.schema_changes.table_names import rename_table
 from dbt_bcp.edits.schema_changes.unit_tests_and_semantics import resource_edits
-from dbt_bcp.edits.workspace import Workspace
+from dbt_bcp.edits.schema_changes.versions import version_edits
+from dbt_bcp.edits.workspace import NameTakenError, Workspace
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution.collector import EditPlan
 from dbt_bcp.evolution.events import RenameTable
@@ -25,6 +28,7 @@ from dbt_bcp.project.columns import COLUMN_CONFIGS
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.paths import readable_path
 from dbt_bcp.project.project import Project
+from dbt_bcp.project.project_file import PROJECT_FILE
 from dbt_bcp.project.staleness import changed_files
 
 
@@ -51,7 +55,10 @@ def edit_files(
             if (change.node.unique_id, (change.column or "").casefold()) in in_seeds:
                 unmentioned.discard(change.index)
             if isinstance(change.event, RenameTable):
-                manual += rename_table(project, change, change in plan.keeps_name, workspace)
+                try:
+                    manual += rename_table(project, change, change in plan.keeps_name, workspace)
+                except NameTakenError as error:
+                    conflicts.append(str(error))
     edits = workspace.edits()
     if edits and not conflicts:
         conflicts += map(_stale, (*changed_files(project), *changed_yaml(project)))
@@ -82,9 +89,13 @@ def _edit_yaml(revision: Revision, plan: EditPlan) -> None:
         if impact.clause not in ("from", "history")
     ]
     keyed = (impact.unique_id for impact in broken if impact.clause == "foreign key")
-    senders = (uid for sent in plan.sent.values() for uid in sent if any(revision.columns(uid)))
+    reached = dict.fromkeys(uid for sent in plan.sent.values() for uid in sent)
+    senders = [uid for uid in reached if any(revision.columns(uid))]
     for uid in dict.fromkeys((*senders, *keyed)):
-        revision.revise(project.nodes[uid], node_edits)
+        node = project.nodes[uid]
+        revision.revise(node, node_edits)
+        if node.resource_type == "seed" and node.config.get("column_types"):
+            revision.revise(node, column_types_edits, revision.workspace.yaml(PROJECT_FILE))
     causes = {(impact.unique_id, plan.changes[impact.event].event.kind) for impact in broken}
     resources = {**project.unit_tests, **project.semantic_models, **project.metrics}
     for uid in dict.fromkeys(impact.unique_id for impact in impacts):
@@ -93,9 +104,16 @@ def _edit_yaml(revision: Revision, plan: EditPlan) -> None:
             work = rename_in_test if (uid, "rename") in causes else locate_test
             revision.revise(test, remove_test if (uid, "drop") in causes else work)
         elif test and test.is_generated and (uid, "drop") in causes:
-            revision.workspace.delete(revision.workspace.name(test.path))
+            try:
+                revision.workspace.delete(revision.workspace.name(test.path))
+            except BcpError as error:
+                revision.add_manual(uid, test.path, str(error))
         elif resource := resources.get(uid) or project.exposures.get(uid):
             revision.revise(resource, resource_edits)
+    versioned = {project.nodes[uid].name for uid in senders if project.nodes[uid].version}
+    for node in project.nodes.values() if versioned else ():
+        if node.version and node.name in versioned:
+            revision.revise(node, version_edits)
     listed = {edit.unique_id for edit in plan.simulation.manual}
     for impact in broken:  # what the SQL does not repair must have led to an edit here
         uid = impact.unique_id
@@ -105,6 +123,8 @@ def _edit_yaml(revision: Revision, plan: EditPlan) -> None:
         elif _is_yaml(impact.file) and uid not in revision.edited and uid not in listed:
             revision.add_manual(uid, impact.file, f"adapt {impact.name}: {impact.reason}")
     revision.finish()
+    for uid in senders:
+        revision.manual += list(leftovers(revision, project.nodes[uid]))
 
 
 def _is_yaml(file: str | None) -> bool:
@@ -125,7 +145,7 @@ def _edit_code(workspace: Workspace, resource: Node | DataTest, splices: Sequenc
         raw, edited = (t.replace("\r\n", "\n").replace("\n", ending) for t in (raw, edited))
     if text.count(raw) != 1:
         raise BcpError(_stale(name))
-    workspace.overwrite(name, text.replace(raw, edited).encode(errors="surrogateescape"))
+    workspace.rewrite(name, lambda text: text.replace(raw, edited))
 
 
 class _Lines:

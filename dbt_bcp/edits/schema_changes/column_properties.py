@@ -54,10 +54,7 @@ def _inherited_loaded_at(
         if isinstance(old := file.get(path), str):
             if (new := with_new_names(old, columns.renamed, revision.dialect)) != old:
                 revision.note_line(uid, key, file, path)
-                if not place or isinstance(file.get((*table, *place)), dict):
-                    yield Append((*table, *place), {key: new})
-                else:
-                    yield Append(table, {"config": {key: new}})
+                yield from assignments(file, table, {"config": {key: new}} if place else {key: new})
             return
 
 

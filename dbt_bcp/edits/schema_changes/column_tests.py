@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from dbt_bcp.edits.schema_changes.revision import Revision, sql_in
 from dbt_bcp.edits.schema_changes.sql_names import as_compiled, with_new_names
 from dbt_bcp.edits.yaml.edit import Remove, Replace, YamlEdit
-from dbt_bcp.edits.yaml.properties import TEST_KEYS, entry_with_tests
+from dbt_bcp.edits.yaml.properties import flat, tests_of
 from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
 from dbt_bcp.project.columns import unquoted
 from dbt_bcp.project.nodes import DataTest
@@ -75,35 +75,14 @@ def _occurrences(
 ) -> Iterator[tuple[KeyPath, dict[str, Any]]]:
     """Each item of a list of tests that is this test: its path, and its keys."""
     node = revision.project.nodes.get(test.subject or "")
-    entry = entry_with_tests(file, node) if node else None
-    if node is None or entry is None:
-        return
-    for top in (entry, entry[:-2]) if node.version else (entry,):
-        columns = [(path, column.get("name")) for path, column in file.entries((*top, "columns"))]
-        for parent, column in [(top, None), *columns]:
-            for key in TEST_KEYS:
-                for index, item in enumerate(file.get((*parent, key)) or ()):
-                    if (body := _body_if_same_test(test, item, column)) is not None:
-                        yield (*parent, key, index), body
-
-
-def _body_if_same_test(test: DataTest, item: Any, column: Any) -> dict[str, Any] | None:
-    """The keys of an item of `data_tests`, if it is this test."""
-    if isinstance(item, dict) and item:
-        kind, body = (item["test_name"], item) if "test_name" in item else next(iter(item.items()))
-    else:
-        kind, body = item, {}
-    body = body if isinstance(body, dict) else {}
-    keys = _flat(body)
-    stated = unquoted(str(keys.get("column_name") or column or ""))
-    is_it = (
-        str(kind).rpartition(".")[2] == test.generic
-        and stated == unquoted(test.column_name or "")
-        and keys.get("name", test.name) == test.name
-        and all(_same(keys.get(key, value), value) for key, value in test.arguments.items())
-        and ("{" in str(keys.get("where")) or _same(keys.get("where"), test.where))
-    )
-    return body if is_it else None
+    for path, body in tests_of(file, node, test) if node else ():
+        keys = flat(body)
+        if (
+            keys.get("name", test.name) == test.name
+            and all(_same(keys.get(key, value), value) for key, value in test.arguments.items())
+            and ("{" in str(keys.get("where")) or _same(keys.get("where"), test.where))
+        ):
+            yield path, body
 
 
 def _same(stated: Any, loaded: Any) -> bool:
@@ -111,8 +90,3 @@ def _same(stated: Any, loaded: Any) -> bool:
     if isinstance(stated, str) and isinstance(loaded, str):
         return stated.strip() == loaded.strip()
     return bool(stated == loaded)
-
-
-def _flat(body: Mapping[str, Any]) -> dict[str, Any]:
-    nested = [body[key] for key in ("arguments", "config") if isinstance(body.get(key), dict)]
-    return {key: value for part in (body, *nested) for key, value in part.items()}

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from dbt_bcp.edits.schema_changes.sql_names import names_in, with_new_names
 from dbt_bcp.edits.workspace import Workspace
 from dbt_bcp.edits.yaml.edit import Append, Remove, Rename, Replace, YamlEdit
-from dbt_bcp.edits.yaml.properties import TEST_KEYS
+from dbt_bcp.edits.yaml.properties import TEST_KEYS, entry_of
 from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution.collector import EditPlan
@@ -16,7 +17,7 @@ from dbt_bcp.evolution.contracts_and_configs import SETTINGS
 from dbt_bcp.evolution.messages import EffectKind, ResolvedEvent
 from dbt_bcp.evolution.results import ManualEdit
 from dbt_bcp.graph.dialects import Dialect
-from dbt_bcp.project.nodes import Node
+from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.resources import Resource
 
@@ -79,20 +80,46 @@ class Revision:
             of_kind("renamed"), of_kind("dropped"), of_kind("retyped"), of_kind("added")
         )
 
-    def revise(
-        self, resource: R, work: Callable[[Revision, R, YamlFile], Iterator[YamlEdit]]
-    ) -> None:
-        """Gathers the edits of `work` to a resource's YAML file, unless it is in a package."""
-        uid, path, package = resource.unique_id, resource.path or None, resource.package or None
+    def file_of(self, resource: Resource) -> YamlFile | None:
+        """The user's YAML file for a resource. For a package's source, that of its override."""
+        path, package = resource.path or None, resource.package or None
         if isinstance(resource, Node):
             path, package = resource.yaml_path, resource.yaml_package
-        if not path or self.project.is_installed(package):
-            return
         try:
-            file = self.workspace.yaml(self.workspace.name(path))
+            if self.project.is_installed(package):
+                return self._override_of(resource)
+            return self.workspace.yaml(self.workspace.name(path)) if path else None
         except BcpError as error:
-            self.add_manual(uid, path, str(error))
+            self.add_manual(resource.unique_id, path, str(error))
+            return None
+
+    def _override_of(self, resource: Resource) -> YamlFile | None:
+        subject = resource.subject if isinstance(resource, DataTest) else resource.unique_id
+        node = self.project.nodes.get(subject or "")
+        if node is None or not node.source_name:
+            return None
+        files = map(self.workspace.yaml, self._with_overrides)
+        return next((file for file in files if entry_of(file, node)), None)
+
+    @cached_property
+    def _with_overrides(self) -> list[str]:
+        names = self.workspace.names(self.workspace.folders, ".yml", ".yaml")
+        return [name for name in names if self.workspace.mentions(name, "overrides")]
+
+    def gathered(self, file: YamlFile, path: KeyPath) -> YamlEdit | None:
+        found = self._edits.get(file.name, {}).get(path)
+        return found[0] if found else None
+
+    def revise(
+        self,
+        resource: R,
+        work: Callable[[Revision, R, YamlFile], Iterator[YamlEdit]],
+        file: YamlFile | None = None,
+    ) -> None:
+        """Gathers the edits of `work` to a file, by default the resource's own."""
+        if (file := file or self.file_of(resource)) is None:
             return
+        uid, path = resource.unique_id, file.name
         for edit in work(self, resource, file):
             self.edited.add(uid)
             find = file.own if isinstance(edit, (Append, Replace)) else file.child
@@ -119,10 +146,8 @@ class Revision:
 
     def note_line(self, uid: str, key: str | None, file: YamlFile, path: KeyPath) -> None:
         """Keeps the line of `path` for the report, or that of the alias that stands for it."""
-        while path[1:] and file.child(path) is None:
-            path = path[:-1]
-        if child := file.child(path):
-            self.lines.setdefault((uid, key), file.text.count("\n", 0, child.start) + 1)
+        if line := file.line_of(path):
+            self.lines.setdefault((uid, key), line)
 
     def names_any(self, value: Any, columns: Mapping[str, ResolvedEvent]) -> bool:
         """Whether the SQL in some YAML data names one of these columns."""

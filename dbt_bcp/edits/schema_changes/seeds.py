@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from dbt_bcp.edits.schema_changes.revision import Revision
 
@@ -48,9 +49,7 @@ def edit_seeds(revision: Revision, unique_ids: Iterable[str]) -> set[tuple[str, 
         text = (workspace.content(name) or b"").decode(errors="surrogateescape")
         header = text.lstrip("\ufeff\r\n").partition("\n")[0].casefold().split(delimiter)
         found |= {(uid, cell.strip().strip('"')) for cell in header}
-        edited = edited_csv(text, columns.new_label, delimiter)
-        if edited == text:
+        edit = partial(edited_csv, new_name=columns.new_label, delimiter=delimiter)
+        if not (text and workspace.rewrite(name, edit)):
             revision.add_manual(uid, name, "change its columns")
-        else:
-            workspace.overwrite(name, edited.encode(errors="surrogateescape"))
     return found

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import partial
+from pathlib import PurePosixPath
 
-from dbt_bcp.edits.workspace import Workspace
-from dbt_bcp.edits.yaml.edit import Append, Replace
-from dbt_bcp.edits.yaml.properties import entry_of
+from dbt_bcp.edits.workspace import NameTakenError, Workspace
+from dbt_bcp.edits.yaml.edit import Replace, assignments
+from dbt_bcp.edits.yaml.properties import SECTIONS, entry_of
+from dbt_bcp.edits.yaml.tree import KeyPath
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution.messages import ResolvedEvent
 from dbt_bcp.evolution.results import ManualEdit
@@ -18,6 +21,7 @@ from dbt_bcp.project.project import Project
 def rename_table(
     project: Project, change: ResolvedEvent, keeps_name: bool, workspace: Workspace
 ) -> Iterator[ManualEdit]:
+    """Raises `NameTakenError` if a file or an entry that dbt may not know of has the new name."""
     node, new = change.node, change.spelling
     try:
         if project.is_installed(node.package):
@@ -26,6 +30,8 @@ def rename_table(
             is_done = (_set_warehouse_name if keeps_name else _rename_everywhere)(
                 project, node, new, workspace
             )
+    except NameTakenError:
+        raise
     except BcpError:
         is_done = False
     if not is_done:
@@ -42,20 +48,54 @@ def _set_warehouse_name(project: Project, node: Node, new: str, workspace: Works
         stated = workspace.yaml(name).get((*path, "identifier")) if path else None
         if path is None or "{" in str(stated):
             return False
-        edit = Replace((*path, "identifier"), new) if stated else Append(path, {"identifier": new})
-        workspace.edit(name, [edit])
+        workspace.edit(name, assignments(workspace.yaml(name), path, {"identifier": new}))
         return True
     if node.resource_type != "model" or node.language != "sql" or node.config.get("alias"):
         return False
     name = workspace.name(node.path)
-    workspace.write(name, f"{{{{ config(alias='{new}') }}}}\n{workspace.text(name)}")
-    return True
+    return workspace.rewrite(name, partial(_with_first_line, f"{{{{ config(alias='{new}') }}}}"))
+
+
+def _with_first_line(line: str, text: str) -> str:
+    bom = "\ufeff" if text.startswith("\ufeff") else ""
+    return bom + line + ("\r\n" if "\r\n" in text else "\n") + text.removeprefix(bom)
+
+
+def _holders(node: Node, new: str, workspace: Workspace) -> Iterator[str]:
+    """The files that give the name to something else. The manifest's nodes omit the disabled."""
+    wanted = new.casefold()
+    block = re.compile(rf"(?i)\{{%[-+]?\s*snapshot\s+{re.escape(new)}\b")
+    code = (
+        [] if node.source_name else workspace.names(workspace.node_folders, ".sql", ".py", ".csv")
+    )
+    for name in code:
+        is_named = PurePosixPath(name).stem.casefold() == wanted and name != node.path
+        if is_named or (name.endswith(".sql") and block.search(workspace.text(name))):
+            yield name
+    for name in workspace.names(workspace.folders, ".yml", ".yaml"):
+        if wanted not in workspace.text(name).casefold():
+            continue
+        file = workspace.yaml(name)
+        lists: list[KeyPath] = [(0, section) for section in SECTIONS[1:]]
+        if node.source_name:
+            sources = file.entries((0, "sources"))
+            lists = [(*path, "tables") for path, s in sources if s.get("name") == node.source_name]
+        names = {str(entry.get("name")) for path in lists for _, entry in file.entries(path)}
+        if wanted in map(str.casefold, names - {node.name}):
+            yield name
 
 
 def _rename_everywhere(project: Project, node: Node, new: str, workspace: Workspace) -> bool:
     """Renames the entry, the file and each reference. False if a person has more to do."""
     if node.resource_type == "snapshot" or node.version:
         return False
+    for holder in _holders(node, new, workspace):
+        raise NameTakenError(
+            f"{node.label} cannot be renamed to {new}: {holder} already has that name. "
+            "Rename or remove that first."
+        )
+    if not node.source_name and project.root and (project.root / node.path).is_symlink():
+        return False  # moving the file would break the link
     if node.yaml_path and not project.is_installed(node.yaml_package):
         name = workspace.name(node.yaml_path)
         if (path := entry_of(workspace.yaml(name), node)) is None:
@@ -64,24 +104,16 @@ def _rename_everywhere(project: Project, node: Node, new: str, workspace: Worksp
     quote = r"""\\?['"]{1,2}"""
     scope = rf"{quote}{re.escape(node.source_name or node.package)}{quote}\s*,\s*"
     callee = rf"source\(\s*{scope}" if node.source_name else rf"ref\(\s*(?:{scope})?"
-    call = re.compile(rf"(\b{callee}{quote}){re.escape(node.name)}(?={quote}\s*\))".encode())
-    tested = re.compile(rf"(?m)^(\s*(?:- )?model: *['\"]?){re.escape(node.name)}\b(?!\.)".encode())
-    folders = (*project.model_paths, *project.macro_paths, *project.test_paths)
-    folders += (*project.seed_paths, *project.snapshot_paths, "analyses")
+    call = re.compile(rf"(\b{callee}{quote}){re.escape(node.name)}(?={quote}\s*\))")
+    tested = re.compile(rf"(?m)^(\s*(?:- )?model: *['\"]?){re.escape(node.name)}\b(?!\.)")
     has_unit_tests = {t.path for t in project.unit_tests.values() if t.model == node.unique_id}
-    for name in workspace.names(folders, ".sql", ".py", ".yml", ".yaml"):
-        content = workspace.content(name) or b""
-        edited = call.sub(rb"\g<1>" + new.encode(), content)
-        if name in has_unit_tests:
-            edited = tested.sub(rb"\g<1>" + new.encode(), edited)
-        if edited != content:
-            workspace.overwrite(name, edited)
+    for name in workspace.names((*workspace.folders, "analyses"), ".sql", ".py", ".yml", ".yaml"):
+        for pattern in (call, tested) if name in has_unit_tests else (call,):
+            workspace.rewrite(name, partial(pattern.sub, lambda found: found[1] + new))
     if not node.source_name:
         old = workspace.name(node.path)
-        folder, _, file = old.rpartition("/")
-        moved = f"{folder}/{new}.{file.rpartition('.')[2]}"
-        workspace.overwrite(moved, workspace.content(old) or b"")
-        workspace.delete(old)
+        workspace.move(old, str(PurePosixPath(old).with_stem(new)))
     settings = [workspace.content(name) or b"" for name in ("dbt_project.yml", "dbt_bcp.yml")]
     configured = re.compile(rf"(?m)\b{re.escape(node.label)}['\"]?\s*:".encode())
-    return not any(map(configured.search, settings))
+    hooks = workspace.text("dbt_project.yml")  # a hook or a variable may hold a `ref()`
+    return not any(map(configured.search, settings)) and not call.search(hooks)

@@ -50,8 +50,7 @@ def _fixture(
     for name in workspace.names(folders, f".{fixture.format}") if is_due else ():
         if name.rpartition("/")[2] == f"{fixture.file}.{fixture.format}":
             if name not in revision.edited:  # several tests may share it
-                text = (workspace.content(name) or b"").decode(errors="surrogateescape")
-                workspace.overwrite(name, edited(text).encode(errors="surrogateescape"))
+                workspace.rewrite(name, edited)
             revision.edited.update((uid, name))
 
 

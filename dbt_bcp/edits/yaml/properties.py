@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
-from dbt_bcp.project.nodes import Node
+from dbt_bcp.project.columns import unquoted
+from dbt_bcp.project.nodes import DataTest, Node
 
 TEST_KEYS = ("data_tests", "tests")
 SECTIONS = ("sources", "seeds", "models", "snapshots")
@@ -17,7 +18,9 @@ def entry_of(file: YamlFile, node: Node, section: str | None = None) -> KeyPath 
     """The mapping that describes a node. For a versioned model it is that of the version."""
     for document in range(len(file.documents)):
         for path, entry in file.entries((document, section or f"{node.resource_type}s")):
-            if str(entry.get("name")) != (node.source_name or node.name) or "overrides" in entry:
+            if str(entry.get("name")) != (node.source_name or node.name):
+                continue
+            if entry.get("overrides", node.package) != node.package:
                 continue
             if node.source_name:
                 found = _where(file, (*path, "tables"), "name", node.name)
@@ -34,6 +37,37 @@ def entry_with_tests(file: YamlFile, node: Node) -> KeyPath | None:
     """dbt ignores the description of a seed that stands under `models`, but runs its tests."""
     sections = (None, *(() if node.source_name else SECTIONS[1:]))
     return next(filter(None, (entry_of(file, node, section) for section in sections)), None)
+
+
+def tests_of(
+    file: YamlFile, node: Node, test: DataTest
+) -> Iterator[tuple[KeyPath, dict[str, Any]]]:
+    """The items among a node's tests that have this test's kind and column, with their keys."""
+    if (entry := entry_with_tests(file, node)) is None:
+        return
+    for top in (entry, entry[:-2]) if node.version else (entry,):
+        columns = [(path, column.get("name")) for path, column in file.entries((*top, "columns"))]
+        for parent, column in [(top, None), *columns]:
+            for key in TEST_KEYS:
+                for index, item in enumerate(file.get((*parent, key)) or ()):
+                    kind, body = _kind_and_body(item)
+                    stated = unquoted(str(flat(body).get("column_name") or column or ""))
+                    if kind == test.generic and stated == unquoted(test.column_name or ""):
+                        yield (*parent, key, index), body
+
+
+def _kind_and_body(item: Any) -> tuple[str, dict[str, Any]]:
+    if isinstance(item, dict) and item:
+        kind, body = (item["test_name"], item) if "test_name" in item else next(iter(item.items()))
+    else:
+        kind, body = item, {}
+    return str(kind).rpartition(".")[2], body if isinstance(body, dict) else {}
+
+
+def flat(body: dict[str, Any]) -> dict[str, Any]:
+    """A test's keys, with those under `arguments` and `config`."""
+    nested = [body[key] for key in ("arguments", "config") if isinstance(body.get(key), dict)]
+    return {key: value for part in (body, *nested) for key, value in part.items()}
 
 
 def _where(file: YamlFile, items: KeyPath, key: str, value: str) -> KeyPath | None:

@@ -12,11 +12,11 @@ import yaml
 from msgspec import Struct
 
 from dbt_bcp.errors import BcpError
+from dbt_bcp.project.yaml_loading import documents_of, events_of
 
 KeyPath = tuple[str | int, ...]
 """The index of a document, then keys and indexes."""
 
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # as dbt chooses
 _BLANK = re.compile(r"(?:\s|#[^\r\n]*)*")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\n|\r|\Z)")
 
@@ -71,7 +71,7 @@ class YamlFile(Struct, frozen=True, dict=True):
 
     @cached_property
     def documents(self) -> list[Any]:
-        return list(yaml.load_all(self.text, _LOADER))
+        return documents_of(self.text)
 
     @cached_property
     def roots(self) -> tuple[YamlNode, ...]:
@@ -84,7 +84,7 @@ class YamlFile(Struct, frozen=True, dict=True):
 
     @cached_property
     def _events(self) -> list[Any]:
-        return list(yaml.parse(self.text, _LOADER))
+        return list(events_of(self.text))
 
     @cached_property
     def _aliased(self) -> frozenset[str | None]:
@@ -134,6 +134,13 @@ class YamlFile(Struct, frozen=True, dict=True):
             return ""
         end = found.value.children[0].end
         return self.text[end : self.line_end(end)].strip().removeprefix("#").strip()
+
+    def line_of(self, path: KeyPath) -> int | None:
+        """The number of the line with `path`, or with the alias that stands for it."""
+        while path[1:] and self.child(path) is None:
+            path = path[:-1]
+        child = self.child(path)
+        return self.text.count("\n", 0, child.start) + 1 if child else None
 
     def line_start(self, index: int) -> int:
         start = self.text.rfind("\n", 0, index) + 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -166,7 +167,10 @@ class _Comment:
             title += ", which leaves some edits to be made by hand"
         elif simulation.decisions:
             title += ", if each open decision is to go along"
-        return md.fold(title, md.fenced(visible_lines(simulation.patch), "diff"))
+        shown = _without_csv(simulation.patch)
+        note = "CSV files are left out, as they hold rows. `--diff` prints the whole patch."
+        patch = md.fenced(visible_lines(shown), "diff") if shown else None
+        return md.fold(title, md.blocks(patch, note if shown != simulation.patch else None))
 
     def _details(self) -> str | None:
         review, simulation = self._review, self._review.simulation
@@ -204,3 +208,9 @@ class _Comment:
 def _decision(decision: Decision) -> str:
     outcomes = f"If it goes along, {decision.if_propagated}. If not, {decision.if_blocked}."
     return f"{md.code(decision.name)}: {md.text(outcomes)}"
+
+
+def _without_csv(patch: str) -> str:
+    """A seed's rows may be personal data, and a comment has more readers than the repository."""
+    parts = re.split(r"(?m)^(?=diff )", patch)
+    return "".join(p for p in parts if not re.match(r'(?i)diff .*\.csv"?\n', p))

@@ -76,7 +76,7 @@ export function diff(text) {
     .replace(/\n$/, "")
     .split("\n")
     .map((line) => {
-      if (line.startsWith("diff --git ")) inHunk = false;
+      if (line.startsWith("diff ")) inHunk = false;
       if (line.startsWith("@@")) inHunk = true;
       if (inHunk) return h("div", { "data-line": line[0] }, line);
       const file = /^\+\+\+ "?b\/(.*?)"?\t?$/.exec(line);
