@@ -32,6 +32,7 @@ ACCOUNTED = [
     ("duckdb", "select 'amount' as a, id * 2 as b from @orders -- amount"),
     ("duckdb", "select k from (select id from @orders) unpivot (amount for k in (id))"),
     ("postgres", "select amount(id) as a, f(amount => id) as b, amount.f(id) as c from @orders"),
+    ("duckdb", "select doc.* from (select {'k': id} as doc from @orders)"),
     ("snowflake", "select status:amount::int as a from @orders"),
     ("bigquery", "select o.status.amount as a, struct(id as amount) as b from @orders o"),
 ]

@@ -57,6 +57,7 @@ def test_an_arrow_in_a_call_reads_json(expression, dialect):
         ("snowflake", "concat_ws('|', *)", "*"),
         ("snowflake", "{* exclude a}", "* a"),
         ("snowflake", "t.$1", "*"),
+        ("snowflake", "object_construct(k, a)", "k a"),
         ("spark", "struct(*)", "*"),
         ("duckdb", "count(*)", ""),
         ("duckdb", "t", "* t"),

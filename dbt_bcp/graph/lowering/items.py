@@ -12,7 +12,7 @@ from dbt_bcp.graph.lowering.context import NotUnderstoodError, place_of
 from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.schema import Field, Schema, UnknownColumns, own_fields, unnamed
 from dbt_bcp.graph.sql_positions import Item, Select, Star
-from dbt_bcp.graph.terms import Term, Unknown
+from dbt_bcp.graph.terms import Term, Unknown, string
 
 
 def lower_items(
@@ -32,7 +32,7 @@ def lower_items(
             entries += schema.entries
             has_star |= schema.is_open
         elif _is_several_columns(item):
-            owner, arguments = context.new_id(), (term(_without_star(item)),)
+            owner, arguments = context.new_id(), _unpacked(term, item)
             rows: Literal["any", "one"] = "any" if item.find(exp.Explode, exp.Inline) else "one"
             axiom = context.add(Expand(owner, axiom, "star", arguments, rows))
             aliases_given = item.expressions if isinstance(item, exp.Aliases) else ()
@@ -85,6 +85,17 @@ def _is_several_columns(item: exp.Expr) -> bool:
 def _has_columns(item: exp.Expr) -> bool:
     """DuckDB's `columns('regex')` makes one item of each column that it matches."""
     return isinstance(item.unalias(), exp.Columns) or isinstance(item.args.get("this"), exp.Columns)
+
+
+def _unpacked(term: Expressions, item: exp.Expr) -> tuple[Term, ...]:
+    """What an item of several columns takes them from, and any EXCEPT or REPLACE of its star."""
+    value = term(_without_star(item))
+    star = next((part for part in item.iter_expressions() if isinstance(part, exp.Star)), None)
+    if star is None or not item.is_star:
+        return (value,)
+    term.star(star, Schema())  # a struct's star reads no column but the struct
+    replacements = (term(alias.this) for alias in star.args.get("replace") or ())
+    return (value, string(star.sql()), *replacements) if any(star.args.values()) else (value,)
 
 
 def _without_star(item: exp.Expr) -> exp.Expr:
