@@ -16,7 +16,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 from dbt_bcp.graph.axioms import Filter, Opaque, Relation, RelationKind
 from dbt_bcp.graph.dialects import dialect_named
 from dbt_bcp.graph.functions import definitions
-from dbt_bcp.graph.lowering.context import Lowered, LoweringContext, NotUnderstoodError
+from dbt_bcp.graph.lowering.context import Lowered, LoweringContext, NotUnderstoodError, TooLargeError
 from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.lowering.opaque import record_words
 from dbt_bcp.graph.lowering.pipes import account_for_pipes
@@ -128,7 +128,7 @@ class Graph:
         context = self._context(uid, sql, origin)
         try:
             plan = context.query(self._parsed(resource, context), {}, None)
-        except NotUnderstoodError as error:
+        except (NotUnderstoodError, TooLargeError) as error:
             plan = self._opaque(context, resource, str(error))
         except (
             AttributeError,

@@ -295,14 +295,24 @@ def rewrite(term: Term, replacement: Callable[[Term], Term | None]) -> Term:
 
 
 def substitute(term: Term, value_of: Callable[[Column], Term | None]) -> Term:
-    """Replace free columns, all at once."""
+    """Replace free columns, all at once. A part that is shared stays so, and is visited once."""
+    if isinstance(term, Column):
+        return value_of(term) or term
+    return _substituted(term, value_of, {}) if term.columns else term
+
+
+def _substituted(
+    term: Term, value_of: Callable[[Column], Term | None], done: dict[int, Term]
+) -> Term:
     if isinstance(term, Column):
         return value_of(term) or term
     if not term.columns:
         return term
-    old = term.parts
-    new = tuple([substitute(part, value_of) for part in old])
-    return term if new == old else term.with_parts(new)
+    if (key := id(term)) not in done:
+        old = term.parts
+        new = tuple([_substituted(part, value_of, done) for part in old])
+        done[key] = term if new == old else term.with_parts(new)
+    return done[key]
 
 
 def replace_terms(term: Term, replacements: Mapping[Term, Term]) -> Term:

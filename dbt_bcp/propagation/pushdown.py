@@ -8,7 +8,7 @@ from itertools import count, islice
 from typing import Any
 
 from dbt_bcp.graph import axioms
-from dbt_bcp.graph.axioms import Axiom, Join, Relation, Values
+from dbt_bcp.graph.axioms import Axiom, Filter, Join, Relation, Values
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.terms import (
     ROW,
@@ -27,13 +27,14 @@ from dbt_bcp.graph.terms import (
     rewrite,
     subqueries,
     substitute,
+    unknowns,
 )
 from dbt_bcp.propagation.budget import Budget, Memo, Work
 from dbt_bcp.propagation.reason_codes import Reason, ReasonCode
 from dbt_bcp.propagation.sites import TestSites
 from dbt_bcp.propagation.steps import groups, joins, rowwise, sets, tables
 from dbt_bcp.propagation.steps.join_keys import join_key
-from dbt_bcp.propagation.steps.step import Branch, Goal, Step, StepContext, without
+from dbt_bcp.propagation.steps.step import LARGEST_UNSIMPLIFIED, Branch, Goal, Step, StepContext, without
 from dbt_bcp.rules.inversion import invertibles
 from dbt_bcp.rules.logic import true
 from dbt_bcp.rules.render.correlation import is_decorrelatable
@@ -45,6 +46,7 @@ _MOST_SUBQUERIES, _LARGEST_GUARD, _LARGEST_TERM = 3, 150, 1500
 _MOST_INNER_SUBQUERIES, _LARGEST_SUBQUERY = 3, 70
 
 _TOO_LARGE = Reason("too_complex", "its guard would repeat too much of the model")
+_EXPRESSION_TOO_LARGE = Reason("too_complex", "its expression is too large")
 _OUTER = "?"  # owns the outer columns of a subquery, so that equal subqueries are solved once
 
 _UNKNOWN: dict[UnknownKind, tuple[ReasonCode, str]] = {
@@ -136,6 +138,7 @@ class Pushdown:
 
     def branches(self, branch: Branch) -> list[Branch]:
         """A branch in normal form: none if it cannot be violated, several for a disjunction."""
+        branch = _no_larger_than(LARGEST_UNSIMPLIFIED, branch)
         place, rule = branch.goal
         if any(term.has_subquery for term in rule.terms):
             rule = rule.map(self._restated)
@@ -169,12 +172,20 @@ class Pushdown:
         place, rule = goal
         if isinstance(place, Join) and place.on.has_subquery:
             place = replace(place, on=self._restated(place.on))
+        if isinstance(place, Filter) and (step := self._past_incremental_filter(place, rule)):
+            return iter([step])
         if isinstance(place, Axiom):
             return _STEPS[type(place)](place, rule, self)
         if place.root is None:
             return iter(())
         crosses = self.sites.crosses_history(place.id)
         return iter([tables.table(place, rule, self.graph.project, crosses)])
+
+    def _past_incremental_filter(self, axiom: Filter, rule: Rule) -> Step | None:
+        node = self.graph.project.nodes.get(axiom.node)
+        if node and node.keeps_history and self.sites.crosses_history(axiom.node):
+            return tables.incremental_filter(axiom, rule)
+        return None
 
     def _normal(self, step: Step) -> Step:
         branches = (normal for branch in step.branches for normal in self.branches(branch))
@@ -248,16 +259,22 @@ def _two_valued(term: Term) -> Term:
 def _bounded(branch: Branch) -> Branch:
     """Drop the terms that no test can hold, such as `random()`, and a guard too large to read."""
     terms = branch.goal.rule.terms
-    if unknowns := [term.unknown for term in terms if term.unknown]:
-        branch = without(branch, lambda term: term.unknown is not None, _why_lost(unknowns[-1]))
+    if lost := [term.unknown for term in terms if term.unknown]:
+        branch = without(branch, lambda term: term.unknown is not None, _why_lost(lost[-1]))
     if sum([term.size for term in terms]) <= _LARGEST_SUBQUERY // 2:
         return branch
     guard = all_of(branch.goal.rule.guard)
     if guard.size > _LARGEST_GUARD or guard.exists_count > _MOST_SUBQUERIES:
         large = {term for term in conjuncts(guard) if term.size > 3}
         branch = without(branch, large.__contains__, _TOO_LARGE)
-    loss = Reason("too_complex", "its expression is too large")
-    return without(branch, lambda term: term.size > _LARGEST_TERM, loss)
+    return _no_larger_than(_LARGEST_TERM, branch)
+
+
+def _no_larger_than(size: int, branch: Branch) -> Branch:
+    for term in branch.goal.rule.terms:
+        if term.size > size:
+            return without(branch, lambda term: term.size > size, _EXPRESSION_TOO_LARGE)
+    return branch
 
 
 class UnguardedPushdown(Pushdown):

@@ -38,16 +38,21 @@ from dbt_bcp.rules.untyped import compared, is_null_constant, settled
 
 NEGATED = {"EQ": "NEQ", "NEQ": "EQ", "LT": "GTE", "GTE": "LT", "GT": "LTE", "LTE": "GT"}
 _remembered = lru_cache(maxsize=1 << 16)
+_LARGEST_EXPANSION = 5_000  # operators and operands; each level of nested CASEs can triple them
 
 
 @_remembered
 def true(term: Term, dialect: Dialect) -> Term:
-    return _when(term, True, dialect)
+    return _unless_too_large(_when(term, True, dialect), term)
 
 
 @_remembered
 def false(term: Term, dialect: Dialect) -> Term:
-    return _when(term, False, dialect)
+    return _unless_too_large(_when(term, False, dialect), call("Not", term))
+
+
+def _unless_too_large(expanded: Term, plain: Term) -> Term:
+    return expanded if expanded.size <= max(_LARGEST_EXPANSION, 2 * plain.size) else plain
 
 
 def not_true(term: Term, dialect: Dialect) -> Term:
@@ -136,8 +141,14 @@ def _when(term: Term, wanted: bool, dialect: Dialect) -> Term:
     return term if wanted else call("Not", term)
 
 
+@_remembered
 def _nullness(term: Term, wanted: bool, dialect: Dialect) -> Term:
     """The condition under which the term is NULL or, if not `wanted`, is not."""
+    plain = is_null(term) if wanted else is_not_null(term)
+    return _unless_too_large(_nullness_by_parts(term, wanted, dialect) or plain, plain)
+
+
+def _nullness_by_parts(term: Term, wanted: bool, dialect: Dialect) -> Term | None:
 
     def same(part: Term) -> Term:
         return _nullness(part, wanted, dialect)
@@ -169,7 +180,7 @@ def _nullness(term: Term, wanted: bool, dialect: Dialect) -> Term:
             return same(x)  # BETWEEN
         case Call("And" | "Or", args) if all(same(arg) == _truth(not wanted) for arg in args):
             return _truth(not wanted)
-    return is_null(term) if wanted else is_not_null(term)
+    return None
 
 
 def _compare(op: str, left: Term, right: Term, dialect: Dialect) -> Term:

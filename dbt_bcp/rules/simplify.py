@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import islice
 
 from dbt_bcp.graph.coercion import untyped
 from dbt_bcp.graph.dialects import Dialect
@@ -31,7 +32,7 @@ from dbt_bcp.rules.logic import false, not_true, true, value
 from dbt_bcp.rules.nulls import non_null_when_true
 from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
 
-_MOST_CASES = 4
+_MOST_CASES, _MOST_RULES = 4, 64
 _remembered = lru_cache(maxsize=1 << 16)
 
 
@@ -54,8 +55,25 @@ def simplify(rule: Rule, dialect: Dialect) -> Rule | None:
 
 def split(rule: Rule, dialect: Dialect) -> Sequence[Rule]:
     """One rule for each way to violate a simplified rule, unless there are too many."""
-    if isinstance(rule, KeyRule) or not any(_is(conjunct, "Or") for conjunct in rule.violation):
+    if isinstance(rule, KeyRule) or not _has_alternatives(rule):
         return [rule]
+    most = max(_MOST_RULES, *(2 * len(disjuncts(conjunct)) for conjunct in rule.violation))
+    rules = [*islice(_split(rule, dialect), most + 1)]
+    return rules if len(rules) <= most else [rule]
+
+
+def _has_alternatives(rule: RowRule) -> bool:
+    return any(_is(conjunct, "Or") for conjunct in rule.violation)
+
+
+def _split(rule: RowRule, dialect: Dialect) -> Iterator[RowRule]:
+    rules = _cases(rule, dialect) if _has_alternatives(rule) else [rule]
+    if len(rules) == 1:
+        return iter(rules)
+    return (part for one in rules for part in _split(one, dialect))
+
+
+def _cases(rule: RowRule, dialect: Dialect) -> list[RowRule]:
     cases: list[tuple[Term, ...]] = [()]
     for conjunct in rule.violation:
         options = _options(conjunct, dialect)
@@ -67,10 +85,7 @@ def split(rule: Rule, dialect: Dialect) -> Sequence[Rule]:
     widest = max((len(disjuncts(conjunct)) for conjunct in rule.violation), default=1)
     if cases == [rule.violation] or len(cases) > max(_MOST_CASES, widest):
         return [rule]
-    rules = _row_rules((RowRule(case, rule.guard) for case in cases), dialect)
-    if len(rules) == 1:
-        return rules
-    return [part for one in rules for part in split(one, dialect)]
+    return _row_rules((RowRule(case, rule.guard) for case in cases), dialect)
 
 
 def _row_rules(rules: Iterable[RowRule], dialect: Dialect) -> list[RowRule]:

@@ -13,6 +13,7 @@ from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.functions import Definition
 from dbt_bcp.graph.schema import Schema
 from dbt_bcp.graph.sql_positions import SqlPositions
+from dbt_bcp.graph.terms import Term
 from dbt_bcp.graph.uses import Use
 from dbt_bcp.project.jinja.provenance import Provenance, Span
 
@@ -22,9 +23,18 @@ if TYPE_CHECKING:
 A = TypeVar("A", bound=Axiom)
 Ctes = Mapping[str, Relation]
 
+# Short SQL can stand for much: after `select a + a as b, b + b as c`, each alias is twice as large
+# as the last, and `select * from t a, t b` doubles the columns. A step is an operator or an operand.
+_BASE_STEPS, _STEPS_PER_CHARACTER, _MOST_COLUMNS = 50_000, 10, 20_000
+OVER_BUDGET = "with its aliases and stars written out, its SQL is too large to follow"
+
 
 class NotUnderstoodError(Exception):
     """Makes the innermost query opaque."""
+
+
+class TooLargeError(Exception):
+    """The node is over its budget. Makes all of it opaque."""
 
 
 class Lowered(NamedTuple):
@@ -52,6 +62,7 @@ class LoweringContext:
     placeholders: list[str] = field(default_factory=list)
     positions: SqlPositions = field(default_factory=SqlPositions)
     _ids: int = 0
+    _steps: int = 0
 
     def new_id(self) -> str:
         self._ids += 1
@@ -74,8 +85,18 @@ class LoweringContext:
 
         return undo
 
+    def paid_for(self, term: Term) -> Term:
+        """Charge a lowered expression to the node's budget."""
+        self._steps += term.size
+        if self.sql and self._steps > _BASE_STEPS + _STEPS_PER_CHARACTER * len(self.sql):
+            raise TooLargeError(OVER_BUDGET)
+        return term
+
     def query(self, query: exp.Expr, ctes: Ctes, outer: Scope | None) -> Lowered:
-        return self.lower_query(self, query, ctes, outer)
+        plan = self.lower_query(self, query, ctes, outer)
+        if len(plan.schema.entries) > _MOST_COLUMNS:
+            raise TooLargeError(OVER_BUDGET)
+        return plan
 
     def find_cte(self, table: exp.Table, ctes: Ctes) -> Relation | None:
         if table.db or not isinstance(table.this, exp.Identifier):

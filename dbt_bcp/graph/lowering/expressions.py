@@ -61,7 +61,7 @@ class Expressions:
     variables: Mapping[str, exp.Identifier] = field(default_factory=dict)  # of enclosing lambdas
 
     def __call__(self, node: exp.Expr) -> Term:
-        return to_term(node, self._special)
+        return self.context.paid_for(to_term(node, self._special))
 
     def record(
         self, node: exp.Expr, name: str, found: Resolution, table: str | None = None

@@ -16,6 +16,7 @@ from dbt_bcp.graph.axioms import (
     Sort,
     Values,
 )
+from dbt_bcp.graph.lowering.context import OVER_BUDGET
 from dbt_bcp.graph.coercion import in_union
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.terms import (
@@ -30,6 +31,7 @@ from dbt_bcp.graph.terms import (
 )
 from dbt_bcp.propagation.reason_codes import Reason, ReasonCode
 from dbt_bcp.propagation.steps.step import (
+    LARGEST_UNSIMPLIFIED,
     Branch,
     Goal,
     Step,
@@ -66,6 +68,8 @@ def mapped(start: Axiom | Relation, rule: Rule) -> Goal:
         place = below
         if any(value.has_subquery for value in values.values()):
             break  # its plan reads columns of this level, which substitution cannot reach
+        if any(value.size > LARGEST_UNSIMPLIFIED for value in values.values()):
+            break
     return Goal(place, rule.map(lambda term: substitute(term, values.get)))
 
 
@@ -157,4 +161,5 @@ def expand(axiom: Expand, rule: Rule, _: StepContext) -> Iterator[Step]:
 
 
 def opaque(axiom: Opaque, _rule: Rule, _: StepContext) -> Iterator[Step]:
-    yield dead_end(Reason("unsupported_sql", axiom.reason))
+    code: ReasonCode = "too_complex" if axiom.reason == OVER_BUDGET else "unsupported_sql"
+    yield dead_end(Reason(code, axiom.reason))

@@ -20,6 +20,9 @@ Role = Literal[
 ]
 _WEAKER: tuple[Role, ...] = ("necessary", "advised", "sufficient", "proof")
 
+# Operators and operands. A chain of CTEs can triple an expression at each link.
+LARGEST_UNSIMPLIFIED = 20_000
+
 
 class Goal(NamedTuple):
     """A rule at a place: an axiom's output, or a dbt node's edge, which is its table or view."""

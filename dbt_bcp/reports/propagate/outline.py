@@ -160,7 +160,7 @@ class _Outline:
             lines.append(f"Repeats of staging tests: {len(repeats):,}, on {where}")
         if redundant:
             lines.append(
-                f"Redundant (deleting one deletes what came from it): {self._names(redundant)}"
+                f"Redundant (deleting one deletes its rules): {self._names(redundant)}"
             )
         if found.scans:
             lines.append(f"{scans}, of {listed(list(map(self._scan, found.scans)), _NAMES)}")
