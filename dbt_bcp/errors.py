@@ -1,4 +1,10 @@
-"""The one exception that users are meant to see."""
+"""The one exception that users are meant to see, and what tells other errors apart."""
+
+import errno
+
+# With this environment variable a bug is raised, and cannot pass for unusual SQL. The tests set it.
+RAISE_INTERNAL_ERRORS = "BCP_RAISE_INTERNAL_ERRORS"
+FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
 
 
 class BcpError(Exception):

@@ -35,7 +35,11 @@ def with_deep_stack(work: Callable[[], T]) -> T:
             _leave()
 
     thread = _DeepThread(target=run, daemon=True)
-    _enter(thread)
+    try:
+        _enter(thread)
+    except RuntimeError as error:
+        _leave()
+        raise MemoryError(f"no room for a stack of {_STACK_BYTES >> 20} MB") from error
     thread.join()
     if errors:
         raise errors[0]

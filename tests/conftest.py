@@ -7,7 +7,7 @@ import pytest
 from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
-from dbt_bcp.graph.graph import RAISE_INTERNAL_ERRORS
+from dbt_bcp.errors import RAISE_INTERNAL_ERRORS
 from tests.dbt_runner import DbtProject, copy_sample
 
 # Subprocesses inherit it. Its name does not begin with DBT_, since tests hide those from them.

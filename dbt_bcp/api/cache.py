@@ -12,6 +12,7 @@ import msgspec
 import sqlglot
 
 import dbt_bcp
+from dbt_bcp.errors import FULL_DISK, BcpError
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.cache.results import ResultCache, digest
 from dbt_bcp.version import VERSION
@@ -35,8 +36,14 @@ def result_cache(project: Project, is_enabled: bool, is_whole: bool) -> Iterator
     yield cache
     entries = cache.used if is_whole else earlier | cache.used
     if entries != earlier:
-        with suppress(OSError):  # a read-only target/ only costs time
+        try:
             _write(path, versions, entries)
+        except OSError as error:
+            if error.errno in FULL_DISK:  # a read-only target/ only costs time
+                raise BcpError(
+                    f"{path} cannot be written: {error.strerror}. "
+                    "Free some space, or pass --no-cache."
+                ) from None
 
 
 def _versions() -> bytes:

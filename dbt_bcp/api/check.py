@@ -20,7 +20,7 @@ from dbt_bcp.check_results import CheckRun, RuleResult, RunOutcome, SampleRow
 from dbt_bcp.checks.answers import Answer
 from dbt_bcp.checks.callables import Callback, Violation
 from dbt_bcp.checks.dbt import Dbt, DbtOptions
-from dbt_bcp.checks.handlers import Handlers
+from dbt_bcp.checks.jobs import Check
 from dbt_bcp.checks.session import Session
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.graph import Graph
@@ -29,6 +29,7 @@ from dbt_bcp.project.nodes import Severity
 from dbt_bcp.propagation.results import Progress, StopAt
 from dbt_bcp.reports.check import CheckFindings, check_report
 from dbt_bcp.reports.outline import Format
+from dbt_bcp.reports.text import listed
 from dbt_bcp.store.store import Store
 
 
@@ -109,16 +110,17 @@ def check(
     named = {name for each in handlers.values() for name in each.names if is_callable(name)}
     callbacks = {name: Callback(name, project, root) for name in sorted(named)}
 
+    checks = {check.name: check for check in plan.checks}
     asked = {result.name: result for result in plan.results}
 
     def alarm(name: str, failures: int) -> None:
         if announce:
-            announce(_answered(asked[name], Answer(failures), handlers[name]))
+            announce(_answered(asked[name], Answer(failures), checks[name]))
 
     session.run(plan.checks, alarm)
 
     answers = session.answers
-    results = tuple(_answered(r, answers[r.name], handlers[r.name]) for r in plan.results)
+    results = tuple(_answered(r, answers[r.name], checks[r.name]) for r in plan.results)
     counts = Counter(result.status for result in results)
     findings = CheckFindings(
         run=CheckRun(
@@ -149,11 +151,15 @@ def check(
     return CheckResult(_with_callbacks_run(findings, callbacks, history))
 
 
-def _answered(result: RuleResult, answer: Answer, handlers: Handlers) -> RuleResult:
+def _answered(result: RuleResult, answer: Answer, check: Check) -> RuleResult:
+    handlers, models = check.handlers, listed([*check.stored.tables, *check.stored.views], 3)
     if answer.failures is None:
         if answer.skipped:
             return replace(result, status="skipped", message=answer.skipped)
-        return replace(result, status="error", message=handlers.discreet(answer.error or ""))
+        message = handlers.discreet(answer.error or "")
+        if check.stored.may_be_unbuilt(answer.error or ""):
+            return replace(result, status="skipped", message=f"build {models} first: {message}")
+        return replace(result, status="error", message=message)
     if answer.failures == 0:
         return replace(result, status="pass", failures=0)
     errors = {"sample": answer.sample_error, "quarantine": answer.quarantine_error}
@@ -161,6 +167,7 @@ def _answered(result: RuleResult, answer: Answer, handlers: Handlers) -> RuleRes
         result,
         status="fail",
         failures=answer.failures,
+        message=f"it describes {models} as last built" if models else None,
         handlers=handlers.names,
         handler_errors=tuple(
             f"the {step} failed: {handlers.discreet(error)}"

@@ -11,6 +11,7 @@ from dbt_bcp.api.options import selection
 from dbt_bcp.check_results import RuleResult
 from dbt_bcp.checks.handlers import check_names, handlers_for
 from dbt_bcp.checks.jobs import Check, nodes_read
+from dbt_bcp.checks.stored_models import stored_models
 from dbt_bcp.edits.generated_tests.generate import generated_tests
 from dbt_bcp.edits.generated_tests.rendered_test import RenderedTest
 from dbt_bcp.errors import BcpError
@@ -48,6 +49,7 @@ def plan_checks(graph: Graph, options: Options, select: list[str], exclude: list
                 handlers=handlers_for(
                     project, test.node, test.derived.severity, nodes_read(test.derived)
                 ),
+                stored=stored_models(project, nodes_read(test.derived)),
             )
             for test in tests
         ),

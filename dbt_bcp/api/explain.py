@@ -43,7 +43,7 @@ def explain(
         project = graph.project
         options = options_for(project, selection(project), stop_at, severity, only_new, strict)
         options = structs.replace(options, selected=_origins_for(graph, options, target))
-        propagation = propagate(graph, options)
+        propagation = propagate(graph, options, surveys=False)
         found = findings_of(project, propagation, generated_tests(project, propagation))
         explained = (
             Derivation(
@@ -69,7 +69,7 @@ def _origins_for(graph: Graph, options: Options, target: str) -> frozenset[str]:
     if named:
         return frozenset(origin.unique_id for origin in named)
 
-    generated = generated_tests(project, propagate(graph, options))
+    generated = generated_tests(project, propagate(graph, options, surveys=False))
     name = project.tests[target].name if target in project.tests else target
     ended = [test.derived for test in generated if test.name == name] or [
         test.derived

@@ -81,7 +81,7 @@ def _lost_cover(graph: Graph, plan: EditPlan) -> Iterator[LostCover]:
         from dbt_bcp.propagation.propagate import propagate  # slow to import, and seldom needed
         from dbt_bcp.propagation.results import Options
 
-        for outcome in propagate(graph, Options(selected=tests)).outcomes:
+        for outcome in propagate(graph, Options(selected=tests), surveys=False).outcomes:
             for fact in facts.intersection(outcome.cites) if outcome.status == "covered" else ():
                 name = project.tests[fact].name
                 yield LostCover(

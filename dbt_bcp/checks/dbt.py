@@ -14,6 +14,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from dbt_bcp.checks.watchdog import watched
 from dbt_bcp.errors import BcpError
 
 _EVENT = "b:c:p:"  # as in jobs.sql
@@ -88,25 +89,22 @@ class Dbt:
                 stderr=subprocess.STDOUT,
                 encoding="utf-8",
                 errors="replace",
+                start_new_session=True,  # so that all it starts can be ended with it
             )
         except OSError as error:
             raise BcpError(
                 f"{self._executable} cannot be run: {error.strerror}. Pass another as --dbt."
             ) from None
         errors, stray = list[str](), list[str]()
-        with process:
-            try:
-                for level, message in _log(process):
-                    if message.startswith(_EVENT):
-                        if event := _decoded(message):
-                            on_event(event)
-                    elif level == "error":
-                        errors.append(message)
-                    elif level is None:
-                        stray = [*stray[-4:], message]
-            except BaseException:
-                process.terminate()
-                raise
+        with process, watched(process):
+            for level, message in _log(process):
+                if message.startswith(_EVENT):
+                    if event := _decoded(message):
+                        on_event(event)
+                elif level == "error":
+                    errors.append(message)
+                elif level is None:
+                    stray = [*stray[-4:], message]
         if process.returncode == 0:
             return None
         return "\n".join(errors[:1] or stray) or f"dbt ended with status {process.returncode}"

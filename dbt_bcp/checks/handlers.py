@@ -6,13 +6,14 @@ The nearest entry wins, as `project/config/lookup.py` describes, and then the pr
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from msgspec import Struct
 
 from dbt_bcp.check_results import SampleRow
+from dbt_bcp.checks.stored_models import stored_models
 from dbt_bcp.project.columns import unquoted
 from dbt_bcp.project.config.handlers import Handling
 from dbt_bcp.project.config.lookup import entries_for, folders_of, refuse_unknown_names
@@ -58,15 +59,20 @@ class Handlers(Struct, frozen=True, kw_only=True):
 
 
 def handlers_for(
-    project: Project, node: Node, severity: Severity, joined: Iterable[str] = ()
+    project: Project, node: Node, severity: Severity, joined: Collection[str] = ()
 ) -> Handlers:
-    """The handlers of a rule on `node`. `joined` are the other nodes that the rule reads."""
+    """The handlers of a rule on `node`. `joined` are the other nodes that the rule reads.
+
+    A rule that reads a model's table never aborts, and one that reads a view only if asked to.
+    """
+    stored = stored_models(project, [node.unique_id, *joined])
     entries = _entries(project, node)
     feeding = _with_ancestors(project, [node])
     read = _with_ancestors(project, [node, *map(project.nodes.__getitem__, joined)])
     stated = next((e.on_violation for e in entries if e.on_violation is not None), ("default",))
-    default = ("record", "abort" if severity == "error" else "warn")
+    default = ("record", "abort" if severity == "error" and not stored.views else "warn")
     names = (name for each in stated for name in (default if each == "default" else (each,)))
+    names = ("warn" if name == "abort" and stored.tables else name for name in names)
     return Handlers(
         names=tuple(dict.fromkeys(names)),
         sample=_sample(project, node),

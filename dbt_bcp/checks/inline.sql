@@ -3,6 +3,7 @@
 {#- dbt gives every macro a prefix, and takes it off again only for those in a macro file. -#}
 {% set bcp_say, bcp_fetch = dbt_macro__bcp_say, dbt_macro__bcp_fetch %}
 {% set bcp_scan, bcp_finish = dbt_macro__bcp_scan, dbt_macro__bcp_finish %}
+{% set bcp_one_row, bcp_first = dbt_macro__bcp_one_row, dbt_macro__bcp_first %}
 {% set bcp_counted = dbt_macro__bcp_counted %}
 {% set bcp_sample, bcp_quarantine = dbt_macro__bcp_sample, dbt_macro__bcp_quarantine %}
 
@@ -22,7 +23,7 @@
 {% endfor %}
 
 {% if execute %}
-    {% do bcp_fetch("select 1 as one", {}) %}
+    {% do bcp_fetch(bcp_one_row(), {}) %}
     {% do bcp_say({
         "event": "rendered", "profile": target.profile_name, "target": target.name, "jobs": plan.jobs
     }) %}

@@ -17,9 +17,10 @@ from msgspec.structs import replace
 from dbt_bcp.checks.ephemerals import Ephemeral, ephemerals_of
 from dbt_bcp.checks.handlers import Handlers
 from dbt_bcp.graph.dialects import Dialect, dialect_named
+from dbt_bcp.checks.stored_models import StoredModels, is_stored, tables_and_views
 from dbt_bcp.graph.terms import Term, nodes_searched
 from dbt_bcp.project.nodes import Node
-from dbt_bcp.project.project import Project, reach
+from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.results import DerivedRule
 from dbt_bcp.rules.evaluation_order import can_raise, has_exists
 from dbt_bcp.rules.render.partitions import requires_filter
@@ -45,6 +46,7 @@ class Check(Struct, frozen=True, kw_only=True):
     name: str
     derived: DerivedRule
     handlers: Handlers
+    stored: StoredModels
 
 
 class Task(Struct, frozen=True, kw_only=True):
@@ -82,7 +84,8 @@ def jobs_for(project: Project, checks: Sequence[Check]) -> list[Job]:
     def cost(check: Check) -> tuple[bool, bool, int]:
         node = project.nodes[check.derived.node]
         rows = node.catalog.rows if node.catalog else None
-        return not _is_stored(node), any(map(has_exists, check.derived.rule.terms)), rows or 0
+        joins = any(map(has_exists, check.derived.rule.terms))
+        return not is_stored(project, node.unique_id), joins, rows or 0
 
     scans: dict[Job, list[Task]] = defaultdict(list)
     others = []
@@ -102,10 +105,6 @@ def jobs_for(project: Project, checks: Sequence[Check]) -> list[Job]:
 
 def nodes_read(derived: DerivedRule) -> set[str]:
     return {derived.node, *nodes_searched(*derived.rule.terms)}
-
-
-def _is_stored(node: Node) -> bool:
-    return node.materialized not in ("view", "ephemeral")
 
 
 def _empty_job(project: Project, derived: DerivedRule) -> Job:
@@ -176,11 +175,7 @@ def _ceilings(project: Project, read: set[str]) -> Iterator[Ceiling]:
     Propagation already keeps rules off those that the catalog shows to be too large. A view is as
     large as the tables under it.
     """
-
-    def under(unique_id: str) -> tuple[str, ...]:
-        return () if _is_stored(project.nodes[unique_id]) else project.parents(unique_id)
-
-    for unique_id in sorted(read | reach(read, under)):
+    for unique_id in tables_and_views(project, read):
         node, most = project.nodes[unique_id], project.settings(unique_id).max_rows
         is_sized = node.catalog is not None and node.catalog.rows is not None
         if most is not None and not is_sized and node.materialized != "ephemeral":

@@ -12,11 +12,31 @@
 {% endmacro %}
 
 
+{% macro bcp_one_row() -%}
+    select 1 as one{{ " from dual" if target.type == "oracle" }}
+{%- endmacro %}
+
+
+{#- dbt's own macro ignores the query on Teradata, and the limit on Synapse. -#}
+{% macro bcp_first(count, sql, order) %}
+    {%- if target.type in ("synapse", "teradata") -%}
+select top {{ count }} * from (
+{{ sql }}
+) first_rows {{ order }}
+    {%- elif target.type == "oracle" -%}
+{{ sql }}
+{{ order }} fetch first {{ count }} rows only
+    {%- else -%}
+{{ get_limit_subquery_sql(sql ~ "\n" ~ order, count) }}
+    {%- endif -%}
+{% endmacro %}
+
+
 {#- The cheap half of a job: its ceilings and its shared scan. `job` takes what they find. -#}
 {% macro bcp_scan(job) %}
     {% set got = {} %}
     {% for ceiling in job.ceilings if not job.too_large %}
-        {% set rows = get_limit_subquery_sql("select 1 as one from " ~ ceiling.table, ceiling.rows + 1) %}
+        {% set rows = bcp_first(ceiling.rows + 1, "select 1 as one from " ~ ceiling.table, "") %}
         {% do bcp_fetch("select count(*) as n from (" ~ rows ~ "\n) bounded", got) %}
         {% if got.table.rows[0][0] > ceiling.rows %}
             {% do job.update(too_large=true) %}
@@ -81,7 +101,7 @@ from {{ job.table }}
 
 {% macro bcp_sample(task, ctes) %}
     {% set got, rows = {}, [] %}
-    {% set sql = get_limit_subquery_sql(task.rows ~ "\n" ~ task.order, task.sample) %}
+    {% set sql = bcp_first(task.sample, task.rows, task.order) %}
     {% do bcp_fetch(ctes ~ sql, got) %}
     {% for row in got.table.rows %}
         {% set values = [] %}
@@ -109,7 +129,11 @@ from (
 {{ task.rows }}
 ) violating
     {%- endset %}
-    {% do adapter.execute("drop table if exists " ~ copy, auto_begin=true) %}
+    {% if target.type in ("oracle", "synapse", "teradata") %} {#- these lack `if exists` #}
+        {% do adapter.drop_relation(copy) %}
+    {% else %}
+        {% do adapter.execute("drop table if exists " ~ copy, auto_begin=true) %}
+    {% endif %}
     {% do adapter.execute(create_table_as(false, copy, rows), auto_begin=true) %}
     {% do adapter.commit() %}
     {% do bcp_say({"event": "quarantined", "name": task.name, "table": copy | string}) %}

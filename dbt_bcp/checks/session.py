@@ -123,7 +123,7 @@ class Session:
                 f"{{% if execute %}}{{% set job, schema = fromjson({_json([job, schema])!r}) %}}"
                 '{% do bcp_say({"event": "connected"}) %}'
                 "{% do bcp_scan(job) %}{% do bcp_finish(job, schema) %}"
-                "{% endif %}\nselect * from (select 1 as one) no_rows where 1 = 0\n"
+                "{% endif %}\nselect * from ({{ bcp_one_row() }}) no_rows where 1 = 0\n"
             )
         for name, text in contents.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -12,9 +12,11 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 
-from dbt_bcp.errors import BcpError
+from dbt_bcp.cli.failures import Terminated, bug_report, known_cause
+from dbt_bcp.errors import RAISE_INTERNAL_ERRORS
 from dbt_bcp.reports.text import visible_lines
 from dbt_bcp.version import VERSION
 
@@ -33,21 +35,44 @@ _COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Returns the exit status: 0 if fine, 1 for findings, 2 for bad input or usage."""
-    words = list(sys.argv[1:] if argv is None else argv)
-    arguments = _parser(words[:1]).parse_args(words)
-    gc.set_threshold(200_000, 50, 50)  # a run builds many small objects and frees few
-    atexit.register(gc.freeze)  # and the system takes them back faster than a last collection
+    """Returns the exit status: 0 if fine, 1 for findings, 2 for bad input or any other failure."""
     try:
-        return int(arguments.run(arguments))
-    except BcpError as error:
-        print(f"dbt-bcp: {visible_lines(str(error))}", file=sys.stderr)
-        return 2
+        return _run(list(sys.argv[1:] if argv is None else argv))
+    except Terminated as stop:
+        return 128 + stop.number
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # the reader, such as `head`, has what it wants
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except Exception as error:
+        cause = known_cause(error)
+        if cause is None and os.environ.get(RAISE_INTERNAL_ERRORS):
+            raise
+        with suppress(OSError):
+            print(f"dbt-bcp: {visible_lines(cause or bug_report(error))}", file=sys.stderr)
+        return 2
+    finally:
+        _drop_unwritable_output()
+
+
+def _run(words: list[str]) -> int:
+    try:
+        arguments = _parser(words[:1]).parse_args(words)
+        gc.set_threshold(200_000, 50, 50)  # a run builds many small objects and frees few
+        atexit.register(gc.freeze)  # and the system takes them back faster than a last collection
+        return int(arguments.run(arguments))
+    finally:
+        if sys.stdout:
+            sys.stdout.flush()
+
+
+def _drop_unwritable_output() -> None:
+    """Python would try it again as it exits, complain, and change the exit status."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _parser(chosen: Sequence[str]) -> argparse.ArgumentParser:

@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from dbt_bcp.cli.common import add_format_argument, add_project_arguments, emit, load_analysis
+from dbt_bcp.cli.failures import unwinding_on_signals
 from dbt_bcp.cli.history import add_store_argument, whole_number
 from dbt_bcp.cli.propagate import add_rule_arguments, add_selector_arguments, rule_options
 from dbt_bcp.reports.text import counted, visible
@@ -37,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_project_arguments(parser)
 
 
+@unwinding_on_signals()
 def run(arguments: argparse.Namespace) -> int:
     from dbt_bcp.api.check import check
 

@@ -13,10 +13,16 @@ from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
+from dbt_bcp.errors import RAISE_INTERNAL_ERRORS
 from dbt_bcp.graph.axioms import Filter, Opaque, Relation, RelationKind
 from dbt_bcp.graph.dialects import dialect_named
 from dbt_bcp.graph.functions import definitions
-from dbt_bcp.graph.lowering.context import Lowered, LoweringContext, NotUnderstoodError, TooLargeError
+from dbt_bcp.graph.lowering.context import (
+    Lowered,
+    LoweringContext,
+    NotUnderstoodError,
+    TooLargeError,
+)
 from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.lowering.opaque import record_words
 from dbt_bcp.graph.lowering.pipes import account_for_pipes
@@ -35,9 +41,6 @@ from dbt_bcp.project.jinja.cuts import CTE_PREFIX
 from dbt_bcp.project.jinja.provenance import Provenance, provenance
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
-
-# The test suite sets this environment variable, so that a bug cannot pass for unusual SQL.
-RAISE_INTERNAL_ERRORS = "BCP_RAISE_INTERNAL_ERRORS"
 
 MAX_SQL_CHARACTERS = 5_000_000
 MAX_NESTING = 500

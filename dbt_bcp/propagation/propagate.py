@@ -32,8 +32,13 @@ def propagate(
     options: Options,
     cache: ResultCache | None = None,
     progress: Progress = lambda done, total: None,
+    *,
+    surveys: bool = True,
 ) -> Propagation:
-    """Push each selected origin to its earliest points."""
+    """Push each selected origin to its earliest points.
+
+    Unless it `surveys` the project for `opaque` and `doubts`, it lowers only what the origins read.
+    """
     run = _Run(graph, options, cache or ResultCache())
     chosen = [origin for origin in run.propagator.origins if _is_selected(origin, options)]
     results = []
@@ -42,12 +47,14 @@ def propagate(
         progress(len(results), len(chosen))
     results = [*run.with_clashes(results)]
     by_node = _by_node(results)
-    models = {uid: run.summary(uid) for uid, node in graph.project.nodes.items() if not node.is_raw}
+    surveyed = graph.project.nodes.items() if surveys else ()
+    models = {uid: run.summary(uid) for uid, node in surveyed if not node.is_raw}
     crossed = [run.summary(uid) for uid in {uid for result in results for uid in result.crossed}]
     return Propagation(
         outcomes=tuple(result.outcome for result in results),
         rules=tuple(rule for node in sorted(by_node) for rule in run.minimised(by_node[node])),
         opaque=tuple(sorted((uid, model.opaque) for uid, model in models.items() if model.opaque)),
+        clashes={r.outcome.unique_id: r.clash_at for r in results if r.clash_at},
         doubts=(
             *_doubts(models.values(), crossed),
             *_ceilings_without_size(graph.project, by_node),
@@ -123,7 +130,7 @@ class _Run:
                     is_sufficient=False,
                     is_redundant=False,
                 )
-                result = OriginResult(outcome)
+                result = OriginResult(outcome, clash_at=node)
             yield result
 
     def _clashes_at(self, node: str) -> Clashes:

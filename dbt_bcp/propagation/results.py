@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Literal
 
 from msgspec import Struct
@@ -77,6 +77,7 @@ class OriginResult(Struct, frozen=True):
     outcome: Outcome
     rules: tuple[DerivedRule, ...] = ()
     crossed: tuple[str, ...] = ()  # the nodes whose SQL the status rests on
+    clash_at: str | None = None  # the node on which it conflicts with other tests
 
 
 class RuleDerivation(Struct, frozen=True, kw_only=True):
@@ -98,3 +99,4 @@ class Propagation(Struct, frozen=True, kw_only=True):
     rules: tuple[DerivedRule, ...]
     opaque: tuple[tuple[str, str], ...]  # (unique_id, reason)
     doubts: tuple[str, ...] = ()  # what makes this manifest less than trustworthy
+    clashes: Mapping[str, str] = {}  # for each of the `conflicting_tests`, the node where it is so

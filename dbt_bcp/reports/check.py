@@ -100,6 +100,8 @@ def _violation(result: RuleResult, run: CheckRun, rows: Sequence[SampleRow], ver
     age = f", failing since {moment(since)}" if since and since != run.started_at else ""
     window = (" where ", Code(result.row_window)) if result.row_window else ()
     details = [line(amount(result), *window, age, below=(line(Code(_row(r))) for r in shown))]
+    if result.message:
+        details.append(line(result.message))
     if result.tests:
         place = f", on {listed(result.models, most)}" if result.models else ""
         details.append(line(f"threatens {listed(result.tests, most)}{place}"))

@@ -14,7 +14,7 @@ import duckdb
 import msgspec
 from duckdb import DuckDBPyConnection as Connection
 
-from dbt_bcp.errors import BcpError
+from dbt_bcp.errors import FULL_DISK, BcpError
 from dbt_bcp.store.locking import Deadline, turn
 
 _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
@@ -150,6 +150,10 @@ class Database:
                 "Pass another file as --store."
             ) from None
         except (duckdb.Error, UnicodeDecodeError, msgspec.ValidationError) as error:
+            if isinstance(error, duckdb.OutOfMemoryException):
+                raise BcpError(f"There is not enough memory to use {self._path}.") from None
+            if any(os.strerror(code) in str(error) for code in FULL_DISK):
+                raise BcpError(f"{self._path} cannot be written: its disk is full.") from None
             raise BcpError(
                 f"{self._path} is damaged or cannot be used, and is left as it is: "
                 f"{str(error).splitlines()[0].rstrip('.')}. "

@@ -61,7 +61,7 @@ def test_each_rule_has_its_own_result_whatever_happens_to_the_others(run):
         "numeric_code": ("error", None),
         "still_there": ("error", None),
         "screened_out": ("error", None),  # no row needs its join, whose table is missing
-        "not_built": ("error", None),
+        "not_built": ("skipped", None),
         "on_plain": ("fail", 2),
     }
     assert (run.done.returncode, run.report["run"]["outcome"]) == (1, "aborted")

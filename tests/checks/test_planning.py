@@ -16,6 +16,7 @@ from dbt_bcp.errors import BcpError
 from dbt_bcp.project.config.settings import parse_config
 from dbt_bcp.project.nodes import DeclaredColumn, Node
 from dbt_bcp.project.project import Project
+from tests.projects import make_project
 
 ORDERS = Node(
     unique_id="source.p.shop.orders",
@@ -88,6 +89,29 @@ def test_the_nearest_place_wins_and_masks_add_up():
         project = Project(name="p", config=parse_config({"handlers": config}))
         handlers = handlers_for(project, replace(ORDERS, meta=meta), "warn")
         assert (handlers.sample, handlers.mask) == (first, tuple(places[first:]))
+
+
+@pytest.mark.parametrize(
+    ("read", "by_default", "if_asked"),
+    [
+        (["orders"], "abort", "abort"),
+        (["inlined"], "abort", "abort"),
+        (["view"], "warn", "abort"),
+        (["table"], "warn", "warn"),
+        (["over_table"], "warn", "warn"),
+        (["inlined", "table"], "warn", "warn"),
+    ],
+)
+def test_the_last_build_does_not_stop_the_next(read, by_default, if_asked):
+    models = dict.fromkeys(("inlined", "view", "table"), "select * from @orders")
+    models["over_table"] = "select * from @table"
+    how = {"inlined": "ephemeral", "table": "table", "over_table": "ephemeral"}
+    for stated, expected in (("default", by_default), ("abort", if_asked)):
+        config = {"handlers": {"on_violation": stated}}
+        project = make_project(models, {"orders": None}, materialized=how, config=config)
+        node, *others = (n for name in read for n in project.nodes.values() if n.name == name)
+        handlers = handlers_for(project, node, "error", [other.unique_id for other in others])
+        assert handlers.names[-1] == expected
 
 
 def test_a_mask_holds_in_the_models_below_and_for_the_errors_of_a_join():

@@ -11,7 +11,7 @@ import sqlglot
 
 import dbt_bcp
 from dbt_bcp.cli import main
-from dbt_bcp.graph.graph import RAISE_INTERNAL_ERRORS
+from dbt_bcp.errors import RAISE_INTERNAL_ERRORS
 from dbt_bcp.graph.sqlglot_logging import quiet_sqlglot
 from tests.dbt_runner import write_project
 

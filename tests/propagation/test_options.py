@@ -105,6 +105,17 @@ def test_an_opt_in_crosses_history_with_a_warning():
     assert rules == ["orders: amount is not null where status = 'paid' (warn)"]
 
 
+@pytest.mark.parametrize("block", ["", " and id > (select max(id) from main.mart) "])
+def test_an_opt_in_crosses_the_incremental_filter_however_it_was_compiled(block):
+    sql = "select * from @orders where status = 'paid' "
+    raw = sql + "{% if is_incremental() %} and id > (select max(id) from {{ this }}) {% endif %}"
+    models, how = {"mart": (raw, sql + block)}, {"mart": "incremental"}
+    config = {"models": {"mart": {"cross_history": True}}}
+    statuses, rules, _ = run(models, materialized=how, config=config)
+    assert statuses == {"origin": "partial"}
+    assert rules == ["orders: amount is not null where status = 'paid' (warn)"]
+
+
 @pytest.mark.parametrize(("enforced", "status"), [(True, "covered"), (False, "moved")])
 def test_only_an_enforced_constraint_is_a_fact(enforced, status):
     constraints = (Constraint("primary_key", ("amount",), enforced),)

@@ -24,8 +24,8 @@ A = TypeVar("A", bound=Axiom)
 Ctes = Mapping[str, Relation]
 
 # Short SQL can stand for much: after `select a + a as b, b + b as c`, each alias is twice as large
-# as the last, and `select * from t a, t b` doubles the columns. A step is an operator or an operand.
-_BASE_STEPS, _STEPS_PER_CHARACTER, _MOST_COLUMNS = 50_000, 10, 20_000
+# as the last, and `select * from t a, t b` doubles the columns. A step is an operator or operand.
+_BASE_STEPS, _STEPS_PER_CHARACTER, _MOST_COLUMNS = 50_000, 10, 10_000
 OVER_BUDGET = "with its aliases and stars written out, its SQL is too large to follow"
 
 

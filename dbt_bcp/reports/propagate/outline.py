@@ -159,9 +159,7 @@ class _Outline:
             where = self._names(dict.fromkeys(test.node for test in repeats))
             lines.append(f"Repeats of staging tests: {len(repeats):,}, on {where}")
         if redundant:
-            lines.append(
-                f"Redundant (deleting one deletes its rules): {self._names(redundant)}"
-            )
+            lines.append(f"Redundant (deleting one deletes its rules): {self._names(redundant)}")
         if found.scans:
             lines.append(f"{scans}, of {listed(list(map(self._scan, found.scans)), _NAMES)}")
         return [line(text) for text in lines]

@@ -1,0 +1,29 @@
+"""The SQL of `jobs.sql` for the adapters whose own macros will not do."""
+
+from importlib.resources import files
+
+import jinja2
+import pytest
+
+
+def macros(adapter):
+    environment = jinja2.Environment(extensions=["jinja2.ext.do"])
+    source = files("dbt_bcp.checks").joinpath("jobs.sql").read_text()
+    return environment.from_string(source, {"target": {"type": adapter}}).module
+
+
+@pytest.mark.parametrize(
+    ("adapter", "sql"),
+    [
+        ("synapse", "select top 3 * from ( select k from t ) first_rows order by k"),
+        ("teradata", "select top 3 * from ( select k from t ) first_rows order by k"),
+        ("oracle", "select k from t order by k fetch first 3 rows only"),
+    ],
+)
+def test_a_sample_is_limited(adapter, sql):
+    assert macros(adapter).bcp_first(3, "select k from t", "order by k").split() == sql.split()
+
+
+def test_a_select_has_a_from_on_oracle():
+    assert macros("oracle").bcp_one_row() == "select 1 as one from dual"
+    assert macros("postgres").bcp_one_row() == "select 1 as one"

@@ -1,0 +1,38 @@
+"""However `check` ends, the dbt that it started ends too."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+# A wrapper around a program that never ends. The pipe is open for as long as either of them lives.
+STUCK_DBT = '#!/bin/sh\nexec 3> "$ALIVE"\nsh -c "echo started >&3; sleep 600"\necho done\n'
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGINT", "SIGHUP", "SIGKILL"])
+def test_a_killed_check_leaves_no_dbt_running(compiled, tmp_path, name):
+    number, dbt, alive, scratch = getattr(signal, name), *(tmp_path / n for n in "abc")
+    dbt.write_text(STUCK_DBT)
+    dbt.chmod(0o755)
+    os.mkfifo(alive)
+    scratch.mkdir()
+    # A test run in the background inherits signals that are ignored.
+    program = (
+        "import signal, sys; signal.signal(signal.SIGINT, signal.default_int_handler);"
+        "signal.signal(signal.SIGHUP, signal.SIG_DFL);"
+        "from dbt_bcp.cli import main; sys.exit(main())"
+    )
+    command = [sys.executable, "-c", program, "check", "--no-store", "--dbt", dbt]
+    environment = {**os.environ, "ALIVE": str(alive), "TMPDIR": str(scratch)}
+    with (
+        subprocess.Popen([*command, "--project-dir", compiled.root], env=environment) as check,
+        alive.open() as pipe,
+    ):
+        assert pipe.readline() == "started\n"
+        check.send_signal(number)
+        assert pipe.read() == ""
+    if name != "SIGKILL":
+        assert (check.returncode, [*scratch.iterdir()]) == (128 + number, [])
