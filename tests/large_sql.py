@@ -22,7 +22,7 @@ def _aliases(form):
 
 def _choices():
     options = (" or ".join(f"v + {n} * k = {m}" for m in range(9)) for n in range(12))
-    return f"select k, case when ({') and ('.join(options)}) then null else 10 end as v from @t"
+    return f"select k, case when ({') and ('.join(options)}) then 0 else 10 end as v from @t"
 
 
 QUERIES = {

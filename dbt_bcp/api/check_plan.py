@@ -42,20 +42,20 @@ def plan_checks(graph: Graph, options: Options, select: list[str], exclude: list
     tests = _chosen(project, everything, select, exclude)
     outcomes = {outcome.unique_id: outcome for outcome in propagation.outcomes}
     return CheckPlan(
-        checks=tuple(
-            Check(
-                name=test.name,
-                derived=test.derived,
-                handlers=handlers_for(
-                    project, test.node, test.derived.severity, nodes_read(test.derived)
-                ),
-                stored=stored_models(project, nodes_read(test.derived)),
-            )
-            for test in tests
-        ),
+        checks=tuple(_check(project, test) for test in tests),
         results=tuple(_unanswered(project, test, outcomes) for test in tests),
         unchecked=tuple(sorted(o.name for o in outcomes.values() if _is_left_to_dbt(o))),
         analysis=_as_stored(project, propagation, everything),
+    )
+
+
+def _check(project: Project, test: RenderedTest) -> Check:
+    read = nodes_read(test.derived)
+    return Check(
+        name=test.name,
+        derived=test.derived,
+        handlers=handlers_for(project, test.node, test.derived.severity, read),
+        stored=stored_models(project, map(project.nodes.__getitem__, read)),
     )
 
 

@@ -6,7 +6,7 @@ The nearest entry wins, as `project/config/lookup.py` describes, and then the pr
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
@@ -59,16 +59,17 @@ class Handlers(Struct, frozen=True, kw_only=True):
 
 
 def handlers_for(
-    project: Project, node: Node, severity: Severity, joined: Collection[str] = ()
+    project: Project, node: Node, severity: Severity, joined: Iterable[str] = ()
 ) -> Handlers:
     """The handlers of a rule on `node`. `joined` are the other nodes that the rule reads.
 
     A rule that reads a model's table never aborts, and one that reads a view only if asked to.
     """
-    stored = stored_models(project, [node.unique_id, *joined])
+    nodes = [node, *map(project.nodes.__getitem__, joined)]
+    stored = stored_models(project, nodes)
     entries = _entries(project, node)
     feeding = _with_ancestors(project, [node])
-    read = _with_ancestors(project, [node, *map(project.nodes.__getitem__, joined)])
+    read = _with_ancestors(project, nodes)
     stated = next((e.on_violation for e in entries if e.on_violation is not None), ("default",))
     default = ("record", "abort" if severity == "error" and not stored.views else "warn")
     names = (name for each in stated for name in (default if each == "default" else (each,)))

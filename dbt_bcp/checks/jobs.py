@@ -16,8 +16,8 @@ from msgspec.structs import replace
 
 from dbt_bcp.checks.ephemerals import Ephemeral, ephemerals_of
 from dbt_bcp.checks.handlers import Handlers
-from dbt_bcp.graph.dialects import Dialect, dialect_named
 from dbt_bcp.checks.stored_models import StoredModels, is_stored, tables_and_views
+from dbt_bcp.graph.dialects import Dialect, dialect_named
 from dbt_bcp.graph.terms import Term, nodes_searched
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project

@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project, reach
 
 # A table or a column that is not there, in each warehouse's words.
@@ -31,10 +32,9 @@ class StoredModels(NamedTuple):
         return bool(self.tables or self.views) and _MISSING.search(error) is not None
 
 
-def stored_models(project: Project, read: Iterable[str]) -> StoredModels:
-    models = [
-        node for uid in tables_and_views(project, read) if not (node := project.nodes[uid]).is_raw
-    ]
+def stored_models(project: Project, read: Iterable[Node]) -> StoredModels:
+    under = tables_and_views(project, (node.unique_id for node in read if not node.is_raw))
+    models = [node for node in map(project.nodes.__getitem__, under) if not node.is_raw]
     return StoredModels(
         tables=tuple(model.label for model in models if is_stored(project, model.unique_id)),
         views=tuple(model.label for model in models if model.materialized == "view"),

@@ -68,6 +68,7 @@ class EffectFlow:
         self._selects = {select.project: select for select in relation.positions.selects}
         self.names = list(dict.fromkeys(name for sent in inbox.values() for name in sent.columns))
         self._columns: dict[tuple[str, str], ColumnEffect | None] = {}
+        self._terms: dict[Term, ColumnEffect | None] = {}
         self._rows: dict[str, ColumnEffect | None] = {}
         self._is_harmless = only_widens(change.old_type, change.new_type)
         self.splits_a_column = False  # a union by name gets both the old name and the new
@@ -118,6 +119,11 @@ class EffectFlow:
     def term(self, term: Term) -> ColumnEffect | None:
         if isinstance(term, Column):
             return self.column(term)
+        if term not in self._terms:  # a call may ask about its arguments twice, at every depth
+            self._terms[term] = self._term(term)
+        return self._terms[term]
+
+    def _term(self, term: Term) -> ColumnEffect | None:
         if isinstance(term, Unknown):
             return self._unknown(term)
         if isinstance(term, Subquery):
