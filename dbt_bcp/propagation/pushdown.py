@@ -27,14 +27,20 @@ from dbt_bcp.graph.terms import (
     rewrite,
     subqueries,
     substitute,
-    unknowns,
 )
 from dbt_bcp.propagation.budget import Budget, Memo, Work
 from dbt_bcp.propagation.reason_codes import Reason, ReasonCode
 from dbt_bcp.propagation.sites import TestSites
 from dbt_bcp.propagation.steps import groups, joins, rowwise, sets, tables
 from dbt_bcp.propagation.steps.join_keys import join_key
-from dbt_bcp.propagation.steps.step import LARGEST_UNSIMPLIFIED, Branch, Goal, Step, StepContext, without
+from dbt_bcp.propagation.steps.step import (
+    LARGEST_UNSIMPLIFIED,
+    Branch,
+    Goal,
+    Step,
+    StepContext,
+    without,
+)
 from dbt_bcp.rules.inversion import invertibles
 from dbt_bcp.rules.logic import true
 from dbt_bcp.rules.render.correlation import is_decorrelatable

@@ -16,9 +16,9 @@ from dbt_bcp.graph.axioms import (
     Sort,
     Values,
 )
-from dbt_bcp.graph.lowering.context import OVER_BUDGET
 from dbt_bcp.graph.coercion import in_union
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.lowering.context import OVER_BUDGET
 from dbt_bcp.graph.terms import (
     ROW,
     Column,

@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import partial
 
 from dbt_bcp.graph.axioms import Filter, Relation
-from dbt_bcp.graph.terms import Term, conjuncts, unknowns
 from dbt_bcp.graph.storage.tables import stored_tables
+from dbt_bcp.graph.terms import Term, conjuncts, unknowns
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.reason_codes import Reason
 from dbt_bcp.propagation.steps.rowwise import mapped
