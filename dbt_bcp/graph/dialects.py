@@ -104,6 +104,11 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
         return self.name in (*standard, "trino", "tsql")
 
     @property
+    def tilde_varies(self) -> bool:
+        """Whether `s ~ pattern` must match all of `s` in some versions, and a part in others."""
+        return self.name == "duckdb"
+
+    @property
     def has_float_literals(self) -> bool:
         """Whether 0.1 is a float rather than a decimal."""
         return self.name in ("bigquery", "clickhouse", "sqlite")

@@ -13,6 +13,7 @@ from sqlglot.errors import ParseError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.spelling import as_written, with_plain_json_keys
 
 _OPENING = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE)
 _CLOSING = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE)
@@ -21,8 +22,10 @@ _BEFORE_AN_ARGUMENT = (TokenType.L_PAREN, TokenType.COMMA)
 
 def parse(sql: str, dialect: Dialect, tokens: list[Token] | None = None) -> list[exp.Expr]:
     """The statements of some SQL. Pass its `tokens` if they are at hand."""
-    trees = dialect.sqlglot.parser().parse(_unambiguous(sql, dialect, tokens), sql)
-    return [tree for tree in trees if tree is not None and not isinstance(tree, exp.Semicolon)]
+    tokens = with_plain_json_keys(_unambiguous(sql, dialect, tokens), sql, dialect)
+    trees = dialect.sqlglot.parser().parse(tokens, sql)
+    found = [tree for tree in trees if tree is not None and not isinstance(tree, exp.Semicolon)]
+    return [as_written(found[0], tokens, sql, dialect)] if len(found) == 1 else found
 
 
 def parse_condition(sql: str, dialect: Dialect) -> exp.Expr:
@@ -32,10 +35,11 @@ def parse_condition(sql: str, dialect: Dialect) -> exp.Expr:
     >>> parse_condition("lower(payload -> 'user')", dialect_named("duckdb")).this.key
     'jsonextract'
     """
-    trees = dialect.sqlglot.parser().parse_into(exp.Condition, _unambiguous(sql, dialect), sql)
+    tokens = with_plain_json_keys(_unambiguous(sql, dialect), sql, dialect)
+    trees = dialect.sqlglot.parser().parse_into(exp.Condition, tokens, sql)
     if len(trees) != 1 or trees[0] is None:
         raise ParseError(f"not one expression: {sql}")
-    return trees[0]
+    return as_written(trees[0], tokens, sql, dialect)
 
 
 def _unambiguous(sql: str, dialect: Dialect, tokens: list[Token] | None = None) -> list[Token]:

@@ -6,6 +6,7 @@ from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.reason_codes import Reason
 from dbt_bcp.rules.render.correlation import can_run
 from dbt_bcp.rules.render.partitions import read_unfiltered
+from dbt_bcp.rules.render.read_back import misprinted
 from dbt_bcp.rules.render.sql import dialect_of
 from dbt_bcp.rules.rule import Rule
 
@@ -18,4 +19,6 @@ def why_not_writable(
     if table := read_unfiltered(project.nodes[unique_id], rule, project, window):
         words = f"{table.label} requires a partition filter, which the test would not have"
         return Reason("partition_filter", words)
+    if sql := misprinted(rule.terms, dialect_of(project)):
+        return Reason("unsupported_sql", f"SQL of the form {sql} would not mean what the rule does")
     return None

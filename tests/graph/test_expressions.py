@@ -95,12 +95,10 @@ def test_a_variable_does_not_capture_a_substituted_column(expression):
         ("bigquery", "a in unnest(xs)"),
         ("bigquery", "cast(a as string format '999')"),
         ("oracle", "cast(a as number default 0 on conversion error)"),
-        ("tsql", "isnull(a, 'unknown')"),
         ("duckdb", "a collate nocase"),
         ("spark", "cast(a as string collate utf8_lcase)"),
         ("postgres", "a = any(xs)"),
         ("postgres", "a > all (select 1 where false)"),
-        ("duckdb", "date_trunc(grain, a)"),
         ("postgres", "date_part(grain, a)"),
     ],
 )

@@ -6,7 +6,7 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from dbt_bcp.graph.dialects import dialect_named
-from dbt_bcp.graph.functions import is_unlisted, is_volatile
+from dbt_bcp.graph.volatility import is_unlisted, is_volatile
 
 # Each gives a name and a number of arguments. Stable functions without any read the session.
 IMPURE = {

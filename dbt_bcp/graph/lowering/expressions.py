@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from sqlglot import exp
 
 from dbt_bcp.graph import lambdas
-from dbt_bcp.graph.functions import NILADIC, always_has_value, is_unlisted, is_volatile
+from dbt_bcp.graph.functions import NILADIC, Definition
 from dbt_bcp.graph.lowering import shapes
 from dbt_bcp.graph.lowering.context import (
     Ctes,
@@ -21,6 +21,7 @@ from dbt_bcp.graph.lowering.method_calls import receiver_of
 from dbt_bcp.graph.lowering.scope import Resolution, Scope, unlisted
 from dbt_bcp.graph.lowering.windows import lower_over
 from dbt_bcp.graph.schema import ANY, Schema
+from dbt_bcp.graph.spelling import BUILT_IN, GARBLED
 from dbt_bcp.graph.syntax import counts_rows, to_term, to_term_below
 from dbt_bcp.graph.terms import (
     FALSE,
@@ -41,6 +42,7 @@ from dbt_bcp.graph.terms import (
     string,
 )
 from dbt_bcp.graph.uses import Binding, Clause, Use
+from dbt_bcp.graph.volatility import always_has_value, is_unlisted, is_volatile
 
 _AGGREGATE_WRAPPERS = (exp.Filter, exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls)
 _EXPANSIONS = (exp.Explode, exp.Unnest, exp.ExplodingGenerateSeries, exp.Inline, exp.Stack)
@@ -170,7 +172,11 @@ class Expressions:
 
     def _anonymous(self, node: exp.Expr, function: exp.Anonymous) -> Term:
         arguments = tuple(map(self, function.expressions))
-        definition = self.context.functions.get(function.name.lower())
+        if function.meta_get(GARBLED):
+            text = f"{function.name}, which cannot be written again as it stands"
+            return Unknown("construct", text, self.context.new_id(), arguments)
+        built_in = Definition() if function.meta_get(BUILT_IN) else None
+        definition = built_in or self.context.functions.get(function.name.lower())
         if definition is None:
             return Unknown("function", f"{function.name}()", self.context.new_id(), arguments)
         spelled = function.name if node is function else f"{node.this.sql()}.{function.name}"

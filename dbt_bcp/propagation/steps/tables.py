@@ -5,8 +5,10 @@ from __future__ import annotations
 from functools import partial
 
 from dbt_bcp.graph.axioms import Filter, Relation
+from dbt_bcp.graph.dialects import dialect_named
+from dbt_bcp.graph.pseudo_columns import is_pseudo_column
 from dbt_bcp.graph.storage.tables import stored_tables
-from dbt_bcp.graph.terms import Term, conjuncts, unknowns
+from dbt_bcp.graph.terms import ROW, Term, conjuncts, unknowns
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.reason_codes import Reason
 from dbt_bcp.propagation.steps.rowwise import mapped
@@ -23,6 +25,9 @@ def table(relation: Relation, rule: Rule, project: Project, crosses_history: boo
         return dead_end(_HISTORY)
     if alteration := tables.alteration(node):
         return dead_end(Reason(*alteration))
+    if hidden := _pseudo_column(relation, rule, dialect_named(project.dialect).name):
+        words = f"{hidden} may be a pseudo-column of the model's own table"
+        return dead_end(Reason("unresolved_column", words))
     inside = Branch(mapped(relation, rule.map(partial(tables.as_stored, node))))
     if node.keeps_history:
         return Step((inside.weakened("advised", _HISTORY),), _HISTORY)
@@ -41,3 +46,10 @@ def incremental_filter(axiom: Filter, rule: Rule) -> Step | None:
 
 def _picks_the_batch(term: Term) -> bool:
     return any(found.text == "is_incremental" for found in unknowns(term, "environment"))
+
+
+def _pseudo_column(model: Relation, rule: Rule, dialect: str) -> str | None:
+    """A name such as `_partitiontime`, which the model's star would not have passed on."""
+    names = {column.name for term in rule.terms for column in term.columns if column.owner == ROW}
+    hidden = (name for name in names if is_pseudo_column(name, dialect))
+    return min((name for name in hidden if not model.schema.known(name)), default=None)

@@ -7,6 +7,7 @@ from sqlglot.dialects.dialect import NormalizationStrategy
 from sqlglot.errors import ErrorLevel, TokenError
 
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.spelling import SPELLING
 from dbt_bcp.graph.syntax import Writer, to_tree
 from dbt_bcp.graph.terms import Call, Term
 
@@ -27,10 +28,15 @@ def spelled(term: Term, dialect: Dialect, special: Writer) -> str:
         match part:
             case Call(op="Not", args=(Call(op="IsNull" | "In" | "NullSafeEQ") as positive,)):
                 return _negated(to_tree(positive, dialect, write), dialect)
+            case Call(op="RegexpLike", args=args) if operator := part.flag(SPELLING):
+                sides = [to_tree(arg, dialect, write) for arg in args]
+                left, right = (exp.Paren(this=s) if isinstance(s, exp.Binary) else s for s in sides)
+                return exp.Paren(
+                    this=verbatim(f"{_text(left, dialect)} {operator} {_text(right, dialect)}")
+                )
         return None
 
-    tree = to_tree(term, dialect, write)
-    return _lower_case(_sql(tree, dialect), tree, dialect)
+    return _text(to_tree(term, dialect, write), dialect)
 
 
 def verbatim(text: str) -> exp.Expr:
@@ -38,7 +44,13 @@ def verbatim(text: str) -> exp.Expr:
     return exp.Var(this=text)
 
 
+def _text(tree: exp.Expr, dialect: Dialect) -> str:
+    return _lower_case(_sql(tree, dialect), tree, dialect)
+
+
 def _sql(tree: exp.Expr, dialect: Dialect) -> str:
+    for kind in [kind for kind in tree.find_all(exp.DataType) if kind.args.get(SPELLING)]:
+        kind.replace(exp.DataType(this=exp.DType.USERDEFINED, kind=kind.args[SPELLING]))
     return tree.sql(dialect.sqlglot, normalize_functions=False, unsupported_level=ErrorLevel.IGNORE)
 
 
@@ -48,7 +60,7 @@ def _negated(tree: exp.Expr, dialect: Dialect) -> exp.Expr:
     if isinstance(tree, exp.Is):
         return exp.Is(this=tree.this, expression=verbatim("NOT NULL"))
     if isinstance(tree, exp.In) and tree.expressions:
-        subject = exp.Var(this=_lower_case(_sql(tree.this, dialect), tree.this, dialect) + " NOT")
+        subject = exp.Var(this=_text(tree.this, dialect) + " NOT")
         return exp.In(this=subject, expressions=tree.expressions)
     return exp.Not(this=exp.Paren(this=tree))
 

@@ -12,6 +12,7 @@ from collections.abc import Iterable
 
 from sqlglot import exp
 
+from dbt_bcp.graph.spelling import SPELLING
 from dbt_bcp.graph.terms import Bound, Call, Column, Exists, Literal, Term, Variable, walk
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.rules.render.built_in import built_in
@@ -82,7 +83,10 @@ def _canonical(term: Term) -> str:
             flags = sorted(
                 f"{name}={_constant(value)}"
                 for key, slot, value in term.form
-                if slot == "constant" and value and (name := changed.get(key, key))
+                if slot == "constant"
+                and value
+                and key != SPELLING
+                and (name := changed.get(key, key))
             )
             return f"{word}({', '.join(args + flags)})"
     return type(term).__name__

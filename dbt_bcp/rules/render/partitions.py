@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
+from dbt_bcp.graph.parsing import parse_condition
 from dbt_bcp.graph.syntax import to_term
 from dbt_bcp.graph.terms import ROW, Call, Column, Term, conjuncts, opened, subqueries
 from dbt_bcp.project.nodes import Node
@@ -84,7 +84,7 @@ def _window_terms(window: str | None, project: Project) -> tuple[Term, ...]:
     if not window:
         return ()
     try:
-        tree = sqlglot.parse_one(window, read=dialect_of(project).sqlglot, into=exp.Condition)
+        tree = parse_condition(window, dialect_of(project))
     except SqlglotError:  # it holds Jinja
         return ()
     return conjuncts(

@@ -121,6 +121,17 @@ def test_a_pseudo_column_binds(spec, window):
     assert "(select * from {{" not in job.tasks[0].rows
 
 
+def test_a_star_does_not_pass_on_a_pseudo_column():
+    models = {"copy": "select * from @orders", "mart": "select id from @copy where _part = 'a'"}
+    tests = [generic("not_null", "mart", "id")]
+    project = make_project(
+        models, SOURCES, tests, dialect="clickhouse", materialized={"copy": "table"}
+    )
+    assert [found.node for found in propagate(Graph(project), Options()).rules] == [
+        "model.shop.copy"
+    ]
+
+
 @pytest.mark.parametrize(
     ("dialect", "name", "sql"),
     [
