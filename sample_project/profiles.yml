@@ -1,4 +1,4 @@
-# Pick one with --target. All three are local: `load_sources` replaces the tables in raw_*.
+# Pick one with --target. All are local: `load_sources` replaces the tables in raw_*.
 shop:
   target: duckdb
   outputs:
@@ -14,6 +14,16 @@ shop:
       user: "{{ env_var('SHOP_POSTGRES_USER', 'postgres') }}"
       password: "{{ env_var('SHOP_POSTGRES_PASSWORD', '') }}"
       dbname: "{{ env_var('SHOP_POSTGRES_DATABASE', 'postgres') }}"
+      schema: analytics
+      threads: 1
+
+    trino:
+      type: trino
+      method: none
+      host: 127.0.0.1
+      port: "{{ env_var('SHOP_TRINO_PORT') | as_number }}"
+      user: shop
+      database: memory
       schema: analytics
       threads: 1
 

@@ -126,7 +126,8 @@ def _of_cast(cast: Call, dialect: Dialect) -> Behaviour:
     # The width of a computed type is approximate.
     stated = source if not isinstance(operand, Call) else operand.type
     may_fail = not cannot_fail(stated, target)
-    gives_null = cast.op == "TryCast" or dialect.lenient_casts
+    is_try = bool(cast.flag("safe"))  # sqlglot calls Spark's plain cast a TryCast too
+    gives_null = is_try or dialect.lenient_casts
     is_plain = _is_plain(operand, dialect)  # JSON's null casts to SQL's, and its object to no text
     is_exact = (
         target is not None
@@ -134,7 +135,7 @@ def _of_cast(cast: Call, dialect: Dialect) -> Behaviour:
         and not (gives_null and may_fail)
         and not (dialect.empty_string_is_null and target.family == "text")
     )
-    raises = cast.op == "Cast" and (may_fail or not is_plain or dialect.types_reject_null)
+    raises = not is_try and (may_fail or not is_plain or dialect.types_reject_null)
     one_to_one = is_injective(source, _sized_target(cast, dialect), gives_null)
     return Behaviour("any" if is_exact else "some", raises, one_to_one)
 

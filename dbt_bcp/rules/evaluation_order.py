@@ -36,6 +36,7 @@ from dbt_bcp.rules.rule import KeyRule, Rule, Terms
 
 _CONVERSIONS = (
     "Cast",
+    "TryCast",
     "Date",
     "Datetime",
     "Timestamp",

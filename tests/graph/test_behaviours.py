@@ -90,6 +90,13 @@ def test_whether_it_is_one_to_one(name, sql, expected):
     assert behaviour_of(read(sql, name), dialect_named(name)).one_to_one is expected
 
 
+@pytest.mark.parametrize(
+    ("sql", "raises"), [("cast(s as int)", True), ("try_cast(s as int)", False)]
+)
+def test_a_cast_raises_in_sparks_ansi_mode(sql, raises):
+    assert behaviour_of(read(sql, "spark"), dialect_named("spark")).raises is raises
+
+
 def test_nothing_is_claimed_without_an_entry():
     assert behaviour_of(call("Soundex"), dialect_named("duckdb")) == Behaviour(
         "unknown", True, False

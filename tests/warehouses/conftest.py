@@ -76,6 +76,11 @@ def trino_engine(trino_port):
 
 
 @pytest.fixture(scope="session")
+def trino(trino_port):
+    return {"DBT_TARGET": "trino", "SHOP_TRINO_PORT": str(trino_port)}
+
+
+@pytest.fixture(scope="session")
 def spark_engine():
     _needs("pyspark", "spark")
     with engines.spark_engine() as engine:

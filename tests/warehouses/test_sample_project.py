@@ -40,7 +40,10 @@ COUNT_ROWS = """
 
 @pytest.fixture(
     scope="module",
-    params=[pytest.param(name, marks=getattr(pytest.mark, name)) for name in ("postgres", "spark")],
+    params=[
+        pytest.param(name, marks=getattr(pytest.mark, name))
+        for name in ("postgres", "trino", "spark")
+    ],
 )
 def runs(request, tmp_path_factory):
     env = request.getfixturevalue(request.param)

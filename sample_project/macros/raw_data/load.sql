@@ -5,10 +5,9 @@
     {% for name, table in raw_tables().items() %}
         {% set relation = source(*name.split('.')) %}
         {% do execute_and_commit('create schema if not exists ' ~ relation.schema) %}
-        {# Spark has no CASCADE, and does not need it to drop a table under a view. #}
-        {% do execute_and_commit(
-            'drop table if exists ' ~ relation ~ ('' if target.type == 'spark' else ' cascade')
-        ) %}
+        {# Spark and Trino have no CASCADE, and do not need it to drop a table under a view. #}
+        {% set cascade = '' if target.type in ('spark', 'trino') else ' cascade' %}
+        {% do execute_and_commit('drop table if exists ' ~ relation ~ cascade) %}
         {% set create %}
             create table {{ relation }} (
                 {%- for column, type in table.columns.items() %}
