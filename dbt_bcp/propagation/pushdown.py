@@ -190,7 +190,7 @@ class Pushdown:
     def _past_incremental_filter(self, axiom: Filter, rule: Rule) -> Step | None:
         node = self.graph.project.nodes.get(axiom.node)
         if node and node.keeps_history and self.sites.crosses_history(axiom.node):
-            return tables.incremental_filter(axiom, rule)
+            return tables.incremental_filter(axiom, rule, self.dialect)
         return None
 
     def _normal(self, step: Step) -> Step:

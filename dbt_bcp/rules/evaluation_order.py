@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from itertools import count
 
 from dbt_bcp.graph.behaviours import behaviour_of
-from dbt_bcp.graph.dialects import STANDARD, Dialect
+from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.pseudo_columns import is_pseudo_column
 from dbt_bcp.graph.terms import (
     FALSE,
@@ -46,9 +46,10 @@ _CONVERSIONS = (
 )
 
 
-def can_raise(term: Term, dialect: Dialect = STANDARD) -> bool:
+def can_raise(term: Term, dialect: Dialect) -> bool:
     """Whether evaluating it may be an error on some row. What is not known to be safe, may.
 
+    >>> from dbt_bcp.graph.dialects import STANDARD
     >>> from dbt_bcp.graph.terms import ROW
     >>> x = Column(ROW, "x")
     >>> can_raise(call("Add", x, number(7)), STANDARD), can_raise(call("Soundex", x), STANDARD)

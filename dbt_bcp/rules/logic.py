@@ -14,6 +14,7 @@ from functools import lru_cache
 from dbt_bcp.graph.coercion import bare, in_choice, is_untyped, untyped
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.operators import ARITHMETIC, COMPARISONS, MIRRORED
+from dbt_bcp.graph.signatures import number_of
 from dbt_bcp.graph.terms import (
     FALSE,
     NULL,
@@ -33,7 +34,6 @@ from dbt_bcp.graph.terms import (
 )
 from dbt_bcp.graph.type_inference import family_of, is_quoted, results_of
 from dbt_bcp.rules import nulls
-from dbt_bcp.rules.nulls import number_of
 from dbt_bcp.rules.untyped import compared, is_null_constant, settled
 
 NEGATED = {"EQ": "NEQ", "NEQ": "EQ", "LT": "GTE", "GTE": "LT", "GT": "LTE", "LTE": "GT"}

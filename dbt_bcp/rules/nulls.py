@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from dbt_bcp.graph.behaviours import Nulls, behaviour_of
 from dbt_bcp.graph.dialects import Dialect
-from dbt_bcp.graph.signatures import number_of as number_of
 from dbt_bcp.graph.terms import Call, Exists, Literal, Subquery, Term, Unknown, Variable
 
 

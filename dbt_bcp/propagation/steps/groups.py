@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dbt_bcp.graph.axioms import Aggregate, Values, Window
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.operators import operator_of
+from dbt_bcp.graph.signatures import number_of
 from dbt_bcp.graph.terms import (
     TRUE,
     Call,
@@ -40,7 +41,7 @@ from dbt_bcp.propagation.steps.step import (
 from dbt_bcp.rules.implication import refute
 from dbt_bcp.rules.inversion import invert
 from dbt_bcp.rules.keys import determines, fixed_by
-from dbt_bcp.rules.nulls import non_null_when_true, number_of
+from dbt_bcp.rules.nulls import non_null_when_true
 from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
 from dbt_bcp.rules.simplify import simplify
 

@@ -19,6 +19,7 @@ from dbt_bcp.graph.axioms import (
 from dbt_bcp.graph.coercion import in_union
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.lowering.context import OVER_BUDGET
+from dbt_bcp.graph.signatures import number_of
 from dbt_bcp.graph.terms import (
     ROW,
     Column,
@@ -44,7 +45,6 @@ from dbt_bcp.propagation.steps.step import (
     through,
     without,
 )
-from dbt_bcp.rules.nulls import number_of
 from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
 from dbt_bcp.rules.simplify import simplify
 

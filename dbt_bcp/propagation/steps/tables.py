@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from dbt_bcp.graph.axioms import Filter, Relation
-from dbt_bcp.graph.dialects import dialect_named
+from dbt_bcp.graph.dialects import Dialect, dialect_named
 from dbt_bcp.graph.pseudo_columns import is_pseudo_column
 from dbt_bcp.graph.storage.tables import stored_tables
 from dbt_bcp.graph.terms import ROW, Term, conjuncts, unknowns
@@ -34,12 +34,13 @@ def table(relation: Relation, rule: Rule, project: Project, crosses_history: boo
     return Step((inside,))
 
 
-def incremental_filter(axiom: Filter, rule: Rule) -> Step | None:
+def incremental_filter(axiom: Filter, rule: Rule, dialect: Dialect) -> Step | None:
     """A rule that crosses a model's history is asked of every row, whichever run loads it."""
     terms = conjuncts(axiom.predicate)
     others = [term for term in terms if not _picks_the_batch(term)]
     rule = guarded(rule, others)
-    if len(others) == len(terms) or any(map(can_raise, rule.terms)):  # it may protect a cast
+    may_protect_a_cast = any(can_raise(term, dialect) for term in rule.terms)
+    if len(others) == len(terms) or may_protect_a_cast:
         return None
     return sufficient(axiom.input, rule, _HISTORY, "advised")
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from dbt_bcp.graph.dialects import STANDARD, Dialect
+from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.operators import COMPARISONS
 from dbt_bcp.graph.terms import NULL, Bound, Call, Column, Exists, Term, is_not_null
 from dbt_bcp.rules.evaluation_order import can_raise, is_constant
@@ -24,7 +24,7 @@ class BuiltIn(Struct, frozen=True, kw_only=True):
     field: str = ""
 
 
-def built_in(rule: Rule, dialect: Dialect = STANDARD) -> BuiltIn | None:
+def built_in(rule: Rule, dialect: Dialect) -> BuiltIn | None:
     """The built-in test that, under its `where`, fails on just the same data."""
     if isinstance(rule, KeyRule):
         match rule.key:

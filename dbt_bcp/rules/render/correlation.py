@@ -44,7 +44,7 @@ def can_run(rule: Rule, dialect: Dialect) -> bool:
     if dialect.deep_correlation or not found:
         return True
     if not dialect.correlation:
-        is_built_in = len(found) == 1 and built_in(rule) is not None
+        is_built_in = len(found) == 1 and built_in(rule, dialect) is not None
         is_a_join = is_built_in and not any(subqueries(*rule.guard))  # `relationships` is one
         return is_a_join or not any(map(_outer_reads, found))
     if not all(map(is_decorrelatable, found)):

@@ -12,6 +12,7 @@ from collections.abc import Iterable
 
 from sqlglot import exp
 
+from dbt_bcp.graph.dialects import STANDARD
 from dbt_bcp.graph.spelling import SPELLING
 from dbt_bcp.graph.terms import Bound, Call, Column, Exists, Literal, Term, Variable, walk
 from dbt_bcp.project.nodes import Node
@@ -48,7 +49,7 @@ def _first_words(slug: str, room: int) -> str:
 
 def _subject(rule: Rule) -> tuple[str, list[str]]:
     """The kind of test and the columns that the name shows: `not_null`, `["amount"]`."""
-    if test := built_in(rule):
+    if test := built_in(rule, STANDARD):
         return test.kind, [test.column.name]
     terms = rule.key if isinstance(rule, KeyRule) else rule.violation or rule.guard
     names = {part.name for term in terms for part in walk(term) if isinstance(part, Column)}

@@ -5,7 +5,7 @@ import jinja2
 import pytest
 import sqlglot
 
-from dbt_bcp.graph.dialects import dialect_named
+from dbt_bcp.graph.dialects import STANDARD, dialect_named
 from dbt_bcp.graph.terms import ROW, Column, Unknown, call, is_null, number, string
 from dbt_bcp.graph.types import TEXT
 from dbt_bcp.rules.evaluation_order import can_raise
@@ -195,9 +195,9 @@ def test_can_raise(sql, raises):
 
 
 def test_an_implicit_cast_can_raise():
-    assert can_raise(call("EQ", Column(ROW, "code", TEXT), number(5)))
-    assert not can_raise(call("EQ", Column(ROW, "code", TEXT), string("5")))
-    assert can_raise(is_null(Unknown("function", "f()", "here")))
+    assert can_raise(call("EQ", Column(ROW, "code", TEXT), number(5)), STANDARD)
+    assert not can_raise(call("EQ", Column(ROW, "code", TEXT), string("5")), STANDARD)
+    assert can_raise(is_null(Unknown("function", "f()", "here")), STANDARD)
 
 
 def test_references_name_package_and_version():
