@@ -15,9 +15,7 @@ RENAME = {"rename": "raw.orders.amount", "to": "total"}
 RENAMED = "alter table raw.orders rename amount to total"
 
 STRAY = [
-    ("duckdb", "select date_trunc(amount, date '2030-01-01') as d from @orders"),
     ("postgres", "select date_part(amount, now()) as d from @orders"),
-    ("duckdb", 'select date_diff("amount", now(), now()) as d from @orders'),
     ("duckdb", "select amount.some_macro(1) as d from @orders"),
 ]
 ACCOUNTED = [
@@ -36,6 +34,16 @@ ACCOUNTED = [
     ("snowflake", "select status:amount::int as a from @orders"),
     ("bigquery", "select o.status.amount as a, struct(id as amount) as b from @orders o"),
 ]
+
+
+@pytest.mark.parametrize(
+    "value", ["date_trunc(amount, now())", 'date_diff("amount", now(), now())']
+)
+def test_a_column_that_gives_a_date_part_is_read(value):
+    assert (
+        Trial({"m": f"select {value} as d from @orders"}, DROP, catalog=False).effects["m"]
+        == "breaks"
+    )
 
 
 @pytest.mark.parametrize("event", [DROP, RENAME])

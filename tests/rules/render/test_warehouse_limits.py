@@ -1,11 +1,14 @@
 """Generated SQL keeps to what each warehouse accepts."""
 
+from types import SimpleNamespace
+
 import duckdb
 import pytest
 import sqlglot
 from sqlglot import exp
 
 from dbt_bcp.checks.jobs import Check, jobs_for
+from dbt_bcp.checks.stored_models import StoredModels
 from dbt_bcp.graph.dialects import dialect_named
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.propagation.propagate import propagate
@@ -115,8 +118,8 @@ def test_a_pseudo_column_binds(spec, window):
     assert (
         len(duckdb.connect().execute(TABLES + query(found.rule, project, window)).fetchall()) == 2
     )
-    handlers = type("Handlers", (), {"sample": 1, "names": ()})
-    (job,) = jobs_for(project, [Check(name="t", derived=found, handlers=handlers)])
+    handlers, stored = SimpleNamespace(sample=1, names=()), StoredModels((), ())
+    (job,) = jobs_for(project, [Check(name="t", derived=found, handlers=handlers, stored=stored)])
     assert job.tasks[0].screen is None
     assert "(select * from {{" not in job.tasks[0].rows
 
