@@ -39,37 +39,33 @@ class _Attempt:
         self.steps = 0
         self.rules_at: dict[Hashable, int] = {}
 
+    def pay(self, work: Work) -> None:
+        """Pay for the work and all that it used, but for what is paid for already."""
+        self.paid.add(work)
+        if work.place is not None:
+            self.steps += work.steps
+            rules = self.rules_at[work.place] = self.rules_at.get(work.place, 0) + 1
+            if rules > MOST_RULES_AT_ONE_PLACE or self.steps > MOST_STEPS:
+                raise OverBudgetError
+        for used in work.used:
+            if used not in self.paid:
+                self.pay(used)
+
 
 class Budget:
-    """Charges work to the attempt that is under way."""
+    """Knows which attempt is under way, and so pays for the work."""
 
     def __init__(self) -> None:
-        self.attempt_under_way = _Attempt()
+        self.payer = _Attempt()
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
         """A full allowance. An attempt within another costs the outer one nothing."""
-        outer, self.attempt_under_way = self.attempt_under_way, _Attempt()
+        outer, self.payer = self.payer, _Attempt()
         try:
             yield
         finally:
-            self.attempt_under_way = outer
-
-    def pay(self, work: Work) -> None:
-        """Pay for whatever part of the work this attempt has not paid for yet."""
-        attempt = self.attempt_under_way
-        attempt.current.used.append(work)
-        paid, rules_at, due = attempt.paid, attempt.rules_at, [work]
-        while due:
-            if (work := due.pop()) in paid:
-                continue
-            paid.add(work)
-            due += work.used
-            if work.place is not None:
-                attempt.steps += work.steps
-                rules = rules_at[work.place] = rules_at.get(work.place, 0) + 1
-                if rules > MOST_RULES_AT_ONE_PLACE or attempt.steps > MOST_STEPS:
-                    raise OverBudgetError
+            self.payer = outer
 
 
 class Memo(Generic[Key, Value]):
@@ -88,13 +84,18 @@ class Memo(Generic[Key, Value]):
         return len(self._known)
 
     def get(self, key: Key) -> Value:
+        attempt = self._budget.payer
+        user = attempt.current
         if known := self._known.get(key):
-            self._budget.pay(known[1])
-            return known[0]
+            value, work = known
+            user.used.append(work)
+            if work not in attempt.paid:
+                attempt.pay(work)
+            return value
         work = self._own_work(key) if self._own_work else Work()
-        self._budget.pay(work)
-        attempt = self._budget.attempt_under_way
-        user, attempt.current = attempt.current, work
+        user.used.append(work)
+        attempt.pay(work)
+        attempt.current = work
         try:
             value = self._compute(key)
         finally:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from dbt_bcp.graph.axioms import Axiom, Relation
@@ -48,15 +49,17 @@ class Placement(NamedTuple):
     path: PathStrength
 
 
-def visits(root: Trace) -> Iterator[tuple[Trace, PathStrength]]:
+@lru_cache(maxsize=2)  # several questions are asked of one origin's trace in a row
+def visits(root: Trace) -> tuple[tuple[Trace, PathStrength], ...]:
     """Each trace, once for each `PathStrength` with which it is reached, downstream first."""
-    stack, seen = [(root, PathStrength())], set()
+    stack = [(root, PathStrength())]
+    seen: dict[tuple[Trace, PathStrength], None] = {}
     while stack:
         if (visit := stack.pop()) not in seen:
-            seen.add(visit)
-            yield visit
+            seen[visit] = None
             trace, path = visit
             stack += [(child, path.along(trace, branch)) for branch, child in trace.upstream[::-1]]
+    return tuple(seen)
 
 
 def is_multiplied(root: Trace) -> bool:

@@ -132,7 +132,7 @@ class Propagator:
 
     def _moved(self, origin: Origin, root: Trace) -> OriginResult:
         """The result that a trace gives: `moved`, `partial` or `kept`, unless it needs no test."""
-        found = [*visits(root)]
+        found = visits(root)
         stopped = [stop for trace, _ in found for stop in stops(trace, self.pushdown)]
         cites = {test for trace, _ in found for test in trace.cites}
         placements, is_complete = [], root.is_complete
