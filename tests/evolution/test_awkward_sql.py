@@ -19,6 +19,7 @@ WITHOUT_CATALOG = [
     "select customer_id as amount, amount + 1 as next from @orders",
     "select amount, o.id from @orders o full join @legacy l using (amount)",
     "select amount, o.id from @legacy l full join @orders o using (amount)",
+    "select o.id, l.status from @orders o asof join @legacy l using (amount) order by all",
     "select * from @legacy semi join @orders using (amount)",
     "select * from @legacy l left join @orders o using (amount)",
     "select id from @orders o join @legacy l using (id, amount) join @customers c using (id)",
@@ -102,6 +103,11 @@ def test_a_model_fails_with_the_ephemeral_model_that_it_inlines(event, policy, e
     inlined = dict.fromkeys(("first", "second"), "ephemeral")
     trial = Trial(models, event, policy=policy, materialized=inlined)
     assert (trial.effects, trial.result.is_complete) == (effects, True)
+
+
+def test_a_name_that_may_be_an_alias_in_sql_that_is_not_understood_is_left_to_a_person():
+    sql = "select id, coalesce(amount, 0) as amount from @orders |> where amount = 0"
+    assert not tried(sql, RENAME, policy="propagate").result.is_complete
 
 
 def test_a_shifted_ordinal_changes_the_rows_below():

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 from sqlglot.tokenizer_core import TokenType
 
 from dbt_bcp.evolution.rewriting.draft import Draft, cast_back
@@ -83,11 +85,20 @@ def _adapt_use(draft: Draft, use: Use) -> None:
             draft.give_up(use.start, f"cast {use.name} back before it is pivoted")
         else:
             keep_label(draft, use)
+    elif renaming and use.binding == "opaque" and _is_also_an_alias(draft, use):
+        draft.give_up(use.start, f"rename {use.name} where it means the column, not the alias")
     elif renaming:
         draft.replace(use.start, use.end, new, stands_alone=True)
         keep_label(draft, use)
     elif draft.flow_of("dropped", use):
         _remove_use(draft, use)
+
+
+def _is_also_an_alias(draft: Draft, use: Use) -> bool:
+    return any(
+        before.token_type == TokenType.ALIAS and token.text.lower() == use.name.lower()
+        for before, token in pairwise(draft.lists.within(0, len(draft.sql)))
+    )
 
 
 def _give_up_on_unnamed_reads(draft: Draft) -> None:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dbt_bcp.evolution.rewriting.draft import Draft, cast_back
 from dbt_bcp.graph.axioms import Join
 from dbt_bcp.graph.sql_positions import Select, Star
+from dbt_bcp.graph.terms import Unknown
 from dbt_bcp.graph.uses import Use
 
 Pair = Sequence[Use]  # one key, on the left and on the right
@@ -112,7 +113,17 @@ def _can_qualify(draft: Draft, select: Select, pairs: Sequence[Pair], bare: Sequ
 
 
 def _equality(draft: Draft, select: Select, pair: Pair) -> str:
-    return " = ".join(_value(draft, select, use) or "" for use in pair)
+    operator = " >= " if _is_asof_key(draft, pair) else " = "
+    return operator.join(_value(draft, select, use) or "" for use in pair)
+
+
+def _is_asof_key(draft: Draft, pair: Pair) -> bool:
+    """Whether it is the last key of `asof join ... using`, whose whole condition is unknown."""
+    keys = {column for use in pair for column in use.columns}
+    conditions = (axiom.on for axiom in draft.relation.axioms if isinstance(axiom, Join))
+    return any(
+        isinstance(on, Unknown) and on.args and on.args[-1].columns == keys for on in conditions
+    )
 
 
 def _value(draft: Draft, select: Select, use: Use) -> str | None:
