@@ -8,15 +8,19 @@ from collections.abc import Iterator
 from dbt_bcp.evolution.findings import Finding, describe_change
 from dbt_bcp.evolution.flow import EffectFlow
 from dbt_bcp.evolution.messages import UNBOUND, ColumnEffect, Message, strongest
-from dbt_bcp.evolution.rewriting.placement import word
+from dbt_bcp.evolution.rewriting.placement import Template, word
 from dbt_bcp.graph.axioms import Relation, Scan
 from dbt_bcp.project.jinja.cuts import SQL_COMMENT
 from dbt_bcp.project.jinja.prefilters import tags_text
+from dbt_bcp.project.jinja.provenance import provenance
 from dbt_bcp.project.jinja.relation_names import redirected, template_code
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
 
 _QUERIES = re.compile(r"\b(?:run_query|statement|get_column_values|adapter\.execute)\s*\(")
+_REFERENCE = re.compile(r"\b(?:ref|source)\s*\(")
+_BRANCH = re.compile(r"\bif\b")
+_STAR = re.compile(r"(?i)(?:\bselect\s+(?:distinct\s+)?|\w\.)\*")
 
 
 def unread_parents(
@@ -24,8 +28,8 @@ def unread_parents(
 ) -> Iterator[tuple[Finding, Message]]:
     """A `possible` finding for each such parent that it may yet read, and what may follow.
 
-    Nothing is said of a parent that only a foreign key or a `-- depends_on:` hint names. Skipped
-    branches and macros that list columns are in `uncompiled_uses`.
+    Nothing is said of a parent that only a foreign key or a `-- depends_on:` hint names. The names
+    in a skipped branch of the template, and macros that list columns, are in `uncompiled_uses`.
     """
     scanned = [axiom.relation for axiom in flow.relation.axioms if isinstance(axiom, Scan)]
     read = {relation.id for relation in scanned}
@@ -33,21 +37,36 @@ def unread_parents(
         if uid in read or uid not in resource.depends_on or uid == resource.unique_id:
             continue
         parent = project.nodes[uid]
+        if _is_only_a_key(parent, resource):
+            continue
         if how := _way_to_read(resource, parent, scanned, project):
             cause = strongest(sent.effects)
+        elif _is_only_a_hint(parent, resource, project):
+            continue
         else:
-            how, cause = "a query in its Jinja", _queried(resource, sent, project)
+            how, cause = "SQL that was not compiled", _met_unseen(resource, sent, project)
         if cause:
             yield _finding(cause, parent, how, flow), _passed_on(cause, sent, flow.relation)
+
+
+def _is_only_a_key(parent: Node, resource: Node | DataTest) -> bool:
+    keyed = isinstance(resource, Node) and parent.unique_id in (c.to for c in resource.constraints)
+    return keyed and not word(parent.name).search(resource.raw_code)
+
+
+def _is_only_a_hint(parent: Node, resource: Node | DataTest, project: Project) -> bool:
+    """Whether the template and its macros name the parent in comments alone."""
+    code, name = (
+        template_code(resource, project),
+        re.compile(rf"['\"]{re.escape(parent.name)}['\"]"),
+    )
+    return bool(name.search(code)) and not name.search(re.sub(SQL_COMMENT, " ", code))
 
 
 def _way_to_read(
     resource: Node | DataTest, parent: Node, scanned: list[Relation], project: Project
 ) -> str | None:
     """What in the SQL may be the parent under another name."""
-    keyed = isinstance(resource, Node) and parent.unique_id in (c.to for c in resource.constraints)
-    if keyed and not word(parent.name).search(resource.raw_code):
-        return None
     if any(project.nodes[r.id].relation_name == parent.relation_name for r in scanned if r.is_node):
         return None  # a seed that is read as a source
     own = [resource.schema, resource.identifier] if isinstance(resource, Node) else []
@@ -60,13 +79,25 @@ def _way_to_read(
     return next((f"the name {name} in its SQL" for name in printed), None)
 
 
-def _queried(resource: Node | DataTest, sent: Message, project: Project) -> ColumnEffect | None:
-    """The change that a query at compile time may meet, as in `get_column_values`."""
-    code = template_code(resource, project)
-    if not _QUERIES.search(tags_text(code)):
+def _met_unseen(resource: Node | DataTest, sent: Message, project: Project) -> ColumnEffect | None:
+    """The change that a hook, a query at compile time or a skipped branch may meet."""
+    hooks = [hook.sql for hook in getattr(resource, "hooks", ()) if _REFERENCE.search(hook.sql)]
+    code = " ".join((template_code(resource, project), *hooks))
+    is_queried = bool(hooks or _QUERIES.search(tags_text(code)))
+    lists_columns = provenance(resource, project).introspects
+    is_skipped = not lists_columns and _BRANCH.search(tags_text(code)) is not None
+    if not (is_queried or is_skipped):
         return None
-    named = (cause for name, cause in sent.columns.items() if word(name).search(code))
-    return strongest([*(cause for cause in named if cause.kind != "added"), sent.rows])
+    if is_skipped and len(_STAR.findall(code)) > len(_STAR.findall(resource.compiled_code or "")):
+        return strongest(sent.effects)
+    template = Template.of(resource, project)
+    named = (
+        cause
+        for name, cause in sent.columns.items()
+        if cause.kind != "added" and word(name).search(code)
+        if not (cause.kind in UNBOUND and any(template.unseen(name)))
+    )
+    return strongest([*named, sent.rows])
 
 
 def _finding(cause: ColumnEffect, parent: Node, how: str, flow: EffectFlow) -> Finding:

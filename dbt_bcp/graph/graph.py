@@ -107,13 +107,9 @@ class Graph:
         if node.is_raw:
             return Relation(unique_id, node.resource_type, node.label, self.stored_schema(node))
         relation = self._query(node, node.resource_type, node.label)
-        if node.has_custom_materialization:  # it may add columns to the select's
-            added = UnknownColumns(unique_id, unique_id, is_fallback=True)
-            return replace(relation, schema=Schema((*relation.schema.entries, added)))
         if node.resource_type == "snapshot":
             return replace(relation, schema=self._with_snapshot_columns(node, relation.schema))
-        is_closed = not relation.schema.unknown_columns
-        if is_closed and stored_tables(self.project).may_add_columns(node):
+        if stored_tables(self.project).may_add_columns(node):
             added = UnknownColumns(unique_id, unique_id, is_fallback=True)
             return replace(relation, schema=Schema((*relation.schema.entries, added)))
         return relation

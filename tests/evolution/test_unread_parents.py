@@ -58,6 +58,25 @@ def test_a_query_at_compile_time_reads_what_it_names(column, effect):
     assert effects(raw, "select 2 as v ").get("mart") == effect
 
 
+@pytest.mark.parametrize(
+    ("items", "effect"), [("*", "possible"), ("kind", "possible"), ("id", None)]
+)
+def test_a_skipped_branch_reads_what_it_selects(items, effect):
+    raw = f"select 2 as v {{% if var('more') %}}union all select {items} from @stg{{% endif %}}"
+    assert effects(raw, "select 2 as v ").get("mart") == effect
+
+
+def test_a_hint_beside_a_branch_is_still_a_hint():
+    sql = HINT + "select 2 as kind "
+    assert effects(sql + "{% if false %}from (select * from t){% endif %}", sql) == {}
+
+
+def test_a_hook_reads_what_it_names():
+    hook = "insert into audit select kind from {{ ref('stg') }}"
+    fields = {"config": {"post-hook": [hook]}, "depends_on": ("model.shop.stg",)}
+    assert effects("select 2 as v", **fields)["mart"] == "possible"
+
+
 def test_a_declared_column_of_a_source_cannot_be_added():
     project = make_project({}, {"t": None}, overrides={"t": {"columns": (DeclaredColumn("a"),)}})
     with pytest.raises(BcpError, match="has a column 'a' already"):

@@ -56,6 +56,7 @@ def test_what_a_reference_printed_is_its_node(raw, compiled, tables):
     ("compiled", "macros", "tables"),
     [
         ("prod.stg", {}, ["stg"]),
+        ("prod.stg where a = 'PROD.STG'", {}, ["stg"]),
         ("prod.old_stg", {}, ["prod.old_stg"]),
         ("prod.old_stg", {"ref": ""}, ["stg"]),
         ("a.stg, b.stg", {}, ["a.stg", "b.stg"]),

@@ -123,17 +123,17 @@ def _by_name(
     """Inside a macro's output, a parent and a name go together if each is the other's best."""
     renames = bool(overrides(project, "ref", "source", "generate_alias_name"))
     likeness = {
-        (name, index): score
+        (parts, index): score
         for index, parent in enumerate(missing)
-        for name, parts in strays.items()
+        for parts in strays.values()
         if (score := _likeness(parts, parent, renames))
     }
     sql = _TAGS.sub(" ", template_code(resource, project)).lower() if likeness else ""
-    for (name, index), score in likeness.items():
-        rivals = (s for (n, i), s in likeness.items() if (n == name) != (i == index))
-        is_hard_coded = re.search(rf"""\.["`\[]?{re.escape(strays[name][-1])}\b""", sql)
+    for (parts, index), score in likeness.items():
+        rivals = (s for (p, i), s in likeness.items() if (p == parts) != (i == index))
+        is_hard_coded = re.search(rf"""\.["`\[]?{re.escape(parts[-1])}\b""", sql)
         if score > max(rivals, default=0) and not is_hard_coded:
-            yield name, missing[index]
+            yield from ((name, missing[index]) for name in strays if strays[name] == parts)
 
 
 def _likeness(parts: tuple[str, ...], parent: Node, renames: bool) -> int:
