@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
+from dbt_bcp.graph.storage.configs import altering_configs
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.state_diff.changes import ColumnListChange, NodeChanges, action_of
 from dbt_bcp.state_diff.code_edits import folded, tokens
@@ -31,6 +32,10 @@ def compare_configs(
             before, after = _setting(old, key), _setting(new, key)
             if [renamed.get(word, word) for word in before] != after:
                 changes.rows("config", _spelled(key, before), _spelled(key, after))
+    for key in sorted({*altering_configs(old), *altering_configs(new)}):
+        before, after = _setting(old, key), _setting(new, key)
+        if before != after and (is_edited or key not in new.raw_code):
+            changes.rows("config", _spelled(key, before), _spelled(key, after))
     if new.materialized == "ephemeral" != old.materialized:
         changes.add("change", "location", before=kinds[0], after=kinds[1])
     elif old.materialized != "ephemeral" and (is_edited or old.path != new.path):

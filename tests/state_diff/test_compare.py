@@ -523,3 +523,20 @@ def test_the_case_of_a_string_in_an_uncompiled_branch_counts():
     raw = "select x from @a {% if is_incremental() %} where y = 'a' {% endif %}"
     base, head = (state((r, "select x from @a ")) for r in (raw, raw.replace("'a'", "'A'")))
     assert changes(base, head) == ["change jinja m"]
+
+
+@pytest.mark.parametrize(
+    ("engine", "expected"),
+    [
+        ("Memory", []),
+        ("SummingMergeTree", ["change config m: engine: mergetree > engine: summingmergetree"]),
+    ],
+)
+def test_an_engine_that_merges_rows_changes_them(engine, expected):
+    base, head = (
+        state(
+            "select x from @a", overrides={"m": {"materialized": "table", "config": {"engine": e}}}
+        )
+        for e in ("MergeTree", engine)
+    )
+    assert changes(base, head) == expected

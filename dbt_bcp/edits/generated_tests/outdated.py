@@ -8,12 +8,12 @@ from fnmatch import fnmatch
 from pathlib import PurePosixPath
 from typing import Any
 
-from dbt_bcp.edits.generated_tests.stamp import ORIGINS, stamp_in
+from dbt_bcp.edits.generated_tests.stamp import stamp_in
 from dbt_bcp.edits.workspace import Workspace
 from dbt_bcp.edits.yaml.properties import SECTIONS, TEST_KEYS, entry_with_tests, tests_of
 from dbt_bcp.errors import BcpError
 from dbt_bcp.project.artifacts import mapping, mappings
-from dbt_bcp.project.nodes import CodeResource, DataTest, Node
+from dbt_bcp.project.nodes import ORIGINS, CodeResource, DataTest, Node
 from dbt_bcp.project.parse_cache import ParsedFile, parsed_files
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.project_file import PROJECT_FILE

@@ -113,9 +113,19 @@ _CURRENT_VIEWS = (
 )
 
 
+def altering_configs(node: Node) -> dict[str, str]:
+    """The keys of its config that are known to bear on its rows, each with what it may do."""
+    checks = _OF_VIEWS_TOO if node.materialized == "view" else {**_OF_TABLES, **_OF_VIEWS_TOO}
+    return {
+        key: effect
+        for key, (is_harmless, effect) in checks.items()
+        if (value := node.config.get(key)) and not is_harmless(value)
+    }
+
+
 def unaccounted_configs(node: Node, project: Project) -> Iterator[str]:
     """Each reason why the node's config may make its table differ from its SELECT."""
-    declared = project.config.harmless.configs
+    declared, altering = project.config.harmless.configs, altering_configs(node)
     if node.materialized == "materialized_view" and project.adapter not in _CURRENT_VIEWS:
         how = "sees one insert at a time" if project.adapter == "clickhouse" else "may lag"
         yield f"with `materialized: materialized_view` it {how}"
@@ -125,11 +135,9 @@ def unaccounted_configs(node: Node, project: Project) -> Iterator[str]:
     for key, value in node.config.items():
         if key in _HARMLESS or key in declared or value in (None, False, "", [], {}):
             continue
-        if check := _OF_TABLES.get(key) or _OF_VIEWS_TOO.get(key):
-            applies = node.materialized != "view" or key in _OF_VIEWS_TOO
-            if applies and not check[0](value):
-                yield f"its config `{key}` {check[1]}"
-        elif not _is_teams_own(key, node, project):
+        if key in altering:
+            yield f"its config `{key}` {altering[key]}"
+        elif key not in (*_OF_TABLES, *_OF_VIEWS_TOO) and not _is_teams_own(key, node, project):
             yield (
                 f"its config `{key}` is not known; if that leaves its rows alone, "
                 "list it under `harmless` in dbt_bcp.yml"
