@@ -37,7 +37,7 @@ def bare(term: Term) -> Term:
 
 def null_of(kind: SqlType | None) -> Term:
     """NULL as a value of this type."""
-    if kind is None:
+    if kind is None or (kind.is_padded and not kind.parameters):
         return untyped(NULL)
     if kind.family in ("other", "variant") and kind.name not in _PLAIN_NAMES:
         return _converted(cast(NULL, kind))

@@ -36,7 +36,7 @@ def has_one_spelling(kind: SqlType | None, dialect: Dialect) -> bool:
         return not (kind.has_zone and dialect.keeps_time_zones)
     if kind.family == "decimal":
         return not kind.lacks_scale
-    return kind.family in ("integer", "boolean", "date") or kind.name == "UUID"
+    return kind.family in ("integer", "boolean", "date") or kind.name in ("UUID", "TIME")
 
 
 def ignores_spelling(call: Call) -> bool:

@@ -7,9 +7,12 @@ import pytest
 import yaml
 
 from dbt_bcp.graph.graph import Graph
+from dbt_bcp.project.nodes import DeclaredColumn
+from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.propagate import propagate
 from dbt_bcp.propagation.results import Options
 from dbt_bcp.rules.render.english import describe
+from tests.evolution.trial import Trial
 from tests.projects import generic, make_project
 from tests.propagation.claims import trials
 from tests.propagation.pipelines import Pipeline
@@ -21,10 +24,27 @@ CASES = yaml.safe_load(Path(__file__).with_name("types.yml").read_text())
 @dataclass
 class TypedPipeline(Pipeline):
     types: dict = field(default_factory=dict)
+    planned: Project | None = None  # where it is not just the SQL that runs
 
     @property
     def columns(self):
         return {"id": "integer", **self.types}
+
+    def project(self):
+        return self.planned or super().project()
+
+    def enforce_contract(self, kind):
+        """On mart's one column. Altering its type makes the cast that dbt's insert would."""
+        contract = {"contract_enforced": True, "columns": (DeclaredColumn("v", kind),)}
+        self.planned = make_project(
+            self.models,
+            {"t1": self.columns},
+            self.tests,
+            dialect=self.dialect,
+            materialized={"mart": "table"},
+            overrides={"mart": contract},
+        )
+        self.models["mart"] += f"; alter table mart alter v type {kind}"
 
 
 @pytest.fixture(scope="module")
@@ -59,10 +79,25 @@ def test_case(title, dialect, schema, request):
     pipeline.add_test("origin", "mart", **case["test"])
     for table, test in case.get("given", {}).items():
         pipeline.add_test(f"given_{table}", table, **test)
+    if "contract" in case:
+        pipeline.enforce_contract(case["contract"])
     rows = {table: case.get(table, []) for table in ("t1", "t2")}
     assert [*trials(pipeline, [rows], request.getfixturevalue(dialect))] == [[]]
     outcomes = propagate(Graph(pipeline.project()), Options()).outcomes
     assert next(o.status for o in outcomes if o.name == "origin") == case[schema]
+
+
+@pytest.mark.postgres
+def test_a_document_is_read_inside_a_call(postgres):
+    sql = "select jsonb_array_length(doc -> 'lines') as v from {}".format
+    sources = {"t": {"id": "integer", "doc": "jsonb"}}
+    trial = Trial({"m": sql("@t")}, {"drop": "raw.t.doc"}, sources=sources, dialect="postgres")
+    assert trial.effects["m"] == "breaks"
+    postgres.rows("create table t as select 1 as id, '{\"lines\": [7]}'::jsonb as doc")
+    assert postgres.rows(sql("t")) == [(1,)]
+    postgres.rows("alter table t drop doc")
+    with pytest.raises(postgres.error):
+        postgres.rows(sql("t"))
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 # Each case is a pipeline over t1 and t2, which have an integer `id` and then the `columns`.
 # `test` stands on `mart`, and `given` on sources. `open` is its status without a catalog, and
 # `catalog` with one. It runs on its rows in DuckDB and in PostgreSQL, or in `only` one of them.
+# `contract` is the type that an enforced contract gives the column of `mart`.
 
 # A branch has the type of the whole.
 a quoted default is a boolean:
@@ -158,6 +159,14 @@ a date beside a timestamp is one:
   mart: select cast(x as text) as v from (select x from @t1 union all select y from @t2) u
   test: {holds: length(v) > 10}
   catalog: moved
+NULLs of one type are two parts of a key:
+  columns: {x: integer}
+  t1: [[1, 1]]
+  t2: [[1, 1]]
+  mart: select id, x from @t1 union all select null, null from @t2
+  test: {unique_combination: [id, x]}
+  open: partial
+  catalog: partial
 a whole constant row is a decimal:
   columns: {}
   mart: select cast(n / 2 as double precision) as v from (values (1), (2.5)) c(n)
@@ -202,6 +211,20 @@ a number does not determine its text:
   mart: select distinct x as v, cast(x as text) as label from @t1
   test: {unique: v}
   catalog: kept
+DISTINCT keeps one spelling:
+  only: postgres
+  columns: {x: numeric}
+  t1: [[1, "2.5"], [2, "2.50"]]
+  mart: select cast(x as text) as v from (select distinct x from @t1) d
+  test: {holds: length(v) < 4}
+  catalog: kept
+GROUP BY keeps one spelling:
+  only: postgres
+  columns: {x: numeric}
+  t1: [[1, "2.5"], [2, "2.50"]]
+  mart: select cast(x as text) as v from @t1 group by x
+  test: {holds: length(v) < 4}
+  catalog: kept
 a join does not carry a value's text across:
   only: postgres
   columns: {x: numeric}
@@ -243,4 +266,37 @@ any number but 0 passes a filter:
   t1: [[1, 1], [2, 2]]
   mart: select x as v from @t1 where x
   test: {unique: v}
+  catalog: moved
+
+# A contract rounds.
+a contract rounds a small debt away:
+  columns: {x: "numeric(9,4)"}
+  t1: [[1, -0.0031]]
+  mart: select x as v from @t1
+  contract: numeric(7,2)
+  test: {holds: v >= 0}
+  catalog: moved
+a contract merges distinct values:
+  columns: {x: "numeric(9,4)"}
+  t1: [[1, 3.0011], [2, 3.0012]]
+  mart: select distinct x as v from @t1
+  contract: numeric(7,2)
+  test: {unique: v}
+  catalog: kept
+
+# One name is another function on other types.
+substring with a pattern may find nothing:
+  only: postgres
+  columns: {x: varchar}
+  t1: [[1, none]]
+  mart: select substring(x from '[0-9]') as v from @t1 where x is not null
+  test: {not_null: v}
+  open: moved
+  catalog: moved
+an open range has no upper bound:
+  only: postgres
+  columns: {x: daterange}
+  t1: [[1, "[2024-05-01,)"]]
+  mart: select upper(x) as v from @t1 where x is not null
+  test: {not_null: v}
   catalog: moved

@@ -14,12 +14,13 @@ from itertools import islice, product
 from dbt_bcp.graph.axioms import Axiom, Distinct, Filter, Join, Projection, Scan, Sort
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.equality import is_interchangeable, keeps_equality
-from dbt_bcp.graph.terms import Term, columns_in_order, conjuncts, is_not_null
+from dbt_bcp.graph.terms import Term, all_of, columns_in_order, conjuncts, is_not_null
+from dbt_bcp.graph.type_inference import family_of
 from dbt_bcp.propagation.reason_codes import Reason
 from dbt_bcp.propagation.steps.joins import Side
 from dbt_bcp.propagation.steps.step import Branch, Goal, Step, inlined
 from dbt_bcp.rules.keys import determines, fixed_by
-from dbt_bcp.rules.rule import KeyRule
+from dbt_bcp.rules.rule import KeyRule, Rule
 
 _MOST_KEY_SETS = 4
 Keys = tuple[Goal, ...]  # if all of these hold, so does the dependency
@@ -32,6 +33,20 @@ def determined(
     rule = KeyRule((*rule.key, *fixed_by(rule.guard)), rule.guard)
     for keys in islice(_key_sets(axiom, rule, terms, dialect), _MOST_KEY_SETS):
         yield Step(tuple(Branch(goal, "proof", loss) for goal in keys), note=note)
+
+
+def of_merged_rows(branch: Branch, rule: Rule, dialect: Dialect) -> Branch:
+    """The branch of a row rule on the output of a DISTINCT or a GROUP BY.
+
+    Of 1.0 and 1.00 they keep one, so the other's text may never arrive.
+    """
+    whole = all_of(rule.terms)
+    # Text is left out, since a collation that merges two strings compares them alike too.
+    typed = [column for column in whole.columns if family_of(column) not in (None, "text")]
+    if keeps_equality(whole, typed, dialect):
+        return branch
+    loss = Reason("distinct", "it tells apart equal values, of which only one is kept")
+    return branch.weakened("sufficient", loss)
 
 
 def _key_sets(

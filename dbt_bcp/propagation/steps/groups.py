@@ -25,7 +25,7 @@ from dbt_bcp.graph.terms import (
     replace_terms,
 )
 from dbt_bcp.propagation.reason_codes import Reason
-from dbt_bcp.propagation.steps.dependencies import determined
+from dbt_bcp.propagation.steps.dependencies import determined, of_merged_rows
 from dbt_bcp.propagation.steps.step import (
     Branch,
     Goal,
@@ -105,7 +105,7 @@ def _aggregate_row(axiom: Aggregate, given: RowRule, context: StepContext) -> St
         return dead_end(_reads_aggregates(axiom, given))
     read = _measures(axiom, *given.violation)
     witness = _by_witness(axiom, given, read[0]) if len(read) == 1 else None
-    return Step((witness or _on_input(axiom, given),))
+    return Step((witness or of_merged_rows(_on_input(axiom, given), given, context.dialect),))
 
 
 def _count_bounds(axiom: Aggregate, column: Column) -> list[Term]:

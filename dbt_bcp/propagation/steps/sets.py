@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 
 from dbt_bcp.graph.axioms import Distinct, SetOperation
 from dbt_bcp.graph.coercion import as_written, in_union
-from dbt_bcp.graph.terms import Column, Literal, Term, Unknown, call
+from dbt_bcp.graph.terms import Column, Literal, Term, Unknown, call, substitute
 from dbt_bcp.propagation.reason_codes import Reason
-from dbt_bcp.propagation.steps.dependencies import determined
+from dbt_bcp.propagation.steps.dependencies import determined, of_merged_rows
 from dbt_bcp.propagation.steps.step import (
     Branch,
     Goal,
@@ -19,15 +19,14 @@ from dbt_bcp.propagation.steps.step import (
     exact,
     guarded,
     sufficient,
-    through,
 )
-from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
+from dbt_bcp.rules.rule import RowRule, Rule
 from dbt_bcp.rules.simplify import simplify
 
 
 def distinct(axiom: Distinct, rule: Rule, context: StepContext) -> Iterator[Step]:
     if isinstance(rule, RowRule):
-        yield exact(axiom.input, rule)
+        yield Step((of_merged_rows(Branch(Goal(axiom.input, rule)), rule, context.dialect),))
         return
     loss = Reason("distinct", "DISTINCT merges equal rows")
     if not axiom.schema.is_open:
@@ -40,13 +39,14 @@ def distinct(axiom: Distinct, rule: Rule, context: StepContext) -> Iterator[Step
 def set_operation(axiom: SetOperation, rule: Rule, context: StepContext) -> Iterator[Step]:
     given = cache(partial(_given, axiom, context))
 
-    def on_branch(port: int) -> Rule:
-        return through(rule, axiom.id, lambda column: given(column)[port])
+    def on_branch(port: int, term: Term) -> Term:
+        return substitute(term, lambda c: given(c)[port] if c.owner == axiom.id else None)
 
-    rules = [*map(on_branch, range(len(axiom.branches)))]
+    on_branches = [partial(on_branch, port) for port in range(len(axiom.branches))]
     if axiom.kind == "union":
-        yield _union(axiom, rules, context)
+        yield _union(axiom, rule, on_branches, context)
         return
+    rules: list[Rule] = [rule.map(on) for on in on_branches]
     if isinstance(rule, RowRule):
         match = _equal_row(axiom, context)
         guard = match if axiom.kind == "intersect" else call("Not", match)
@@ -68,26 +68,28 @@ def _given(axiom: SetOperation, context: StepContext, column: Column) -> list[Te
     return in_union([*map(as_written, axiom.branches, terms)], context.dialect)
 
 
-def _union(axiom: SetOperation, rules: list[Rule], context: StepContext) -> Step:
-    live = [
-        Goal(branch, rule)
-        for branch, rule in zip(axiom.branches, rules, strict=True)
-        if simplify(rule, context.dialect) is not None
-    ]
-    branches = tuple(map(Branch, live))
-    if isinstance(rules[0], RowRule) or len(live) < 2 or _are_disjoint(live, context):
+def _union(
+    axiom: SetOperation,
+    rule: Rule,
+    on_branches: Sequence[Callable[[Term], Term]],
+    context: StepContext,
+) -> Step:
+    goals = {on: Goal(b, rule.map(on)) for b, on in zip(axiom.branches, on_branches, strict=True)}
+    live = [on for on, goal in goals.items() if simplify(goal.rule, context.dialect) is not None]
+    branches = tuple(Branch(goals[on]) for on in live)
+    if (
+        isinstance(rule, RowRule)
+        or len(live) < 2
+        or any(_are_distinct([on(term) for on in live], context) for term in rule.key)
+    ):
         return Step(branches, note="no branch of the union can give a bad row")
     return Step(branches, Reason("set_operation", "the union's branches may share a key"))
 
 
-def _are_disjoint(goals: list[Goal], context: StepContext) -> bool:
+def _are_distinct(terms: list[Term], context: StepContext) -> bool:
     """Whether a key column is a different constant in each branch, as `'web' as channel` is."""
-    keys = [goal.rule.key for goal in goals if isinstance(goal.rule, KeyRule)]
-    return any(
-        all(isinstance(term, Literal) and term.kind == "string" for term in terms)
-        and len({_compared(term, context) for term in terms}) == len(terms)
-        for terms in zip(*keys, strict=True)
-    )
+    are_strings = all(isinstance(term, Literal) and term.kind == "string" for term in terms)
+    return are_strings and len({_compared(term, context) for term in terms}) == len(terms)
 
 
 def _compared(term: Term, context: StepContext) -> object:
