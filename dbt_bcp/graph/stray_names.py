@@ -20,6 +20,7 @@ from dbt_bcp.graph import lambdas
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.keywords import CONTEXTUAL, DATE_PARTS
+from dbt_bcp.graph.lowering.expansions import is_made_by_unpivot
 from dbt_bcp.graph.lowering.method_calls import precedes_a_call
 from dbt_bcp.graph.parsing import parse
 from dbt_bcp.graph.schema import ANY
@@ -145,7 +146,8 @@ class StrayNames:
         yield lambdas.is_label(name)
         yield _is_variable(name)
         yield precedes_a_call(name) and not self._dialect.method_calls  # a function's schema
-        yield _is_made_by_unpivot(parent if isinstance(parent, exp.Column) else name)
+        if (pivot := name.find_ancestor(exp.Pivot)) and pivot.args.get("unpivot"):
+            yield is_made_by_unpivot(parent if isinstance(parent, exp.Column) else name)
         if isinstance(parent, exp.Column):  # the table or the field beside a use
             yield any(p is not name and p.meta.get("start") in self._used for p in parent.parts)
         elif isinstance(parent, exp.Dot):  # the `t` of `t.a.lower()`
@@ -163,14 +165,3 @@ def _is_variable(name: exp.Identifier) -> bool:
                 return True
         node = node.parent
     return False
-
-
-def _is_made_by_unpivot(column: exp.Expr) -> bool:
-    """The `v` and `k` of `unpivot (v for k in (a, b))`, which are new names."""
-    if column.find_ancestor(exp.UnpivotColumns):
-        return True
-    pivot = column.find_ancestor(exp.Pivot)
-    if pivot is None or not (pivot.args.get("unpivot") and pivot.args.get("fields")):
-        return False
-    is_name = isinstance(column.parent, exp.In) and column.arg_key == "this"
-    return is_name or column.find_ancestor(exp.In, exp.Pivot) is pivot

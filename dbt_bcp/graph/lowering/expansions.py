@@ -85,7 +85,7 @@ def lower_pivot(term: Expressions, plan: Lowered, pivot: exp.Expr) -> Lowered:
     read: list[tuple[exp.Expr, Term]] = []
 
     def special(node: exp.Expr) -> Term | None:
-        if isinstance(node, exp.Column) and not (is_unpivot and _is_made_by_unpivot(node)):
+        if isinstance(node, exp.Column) and not (is_unpivot and is_made_by_unpivot(node)):
             read.append((node, term(node)))
             return read[-1][1]
         return term(node) if isinstance(node, (exp.Query, exp.Literal)) else None
@@ -110,7 +110,7 @@ _PIVOT_CLAUSES = (
 )
 
 
-def _is_made_by_unpivot(column: exp.Expr) -> bool:
+def is_made_by_unpivot(column: exp.Expr) -> bool:
     """Whether this is the value or the name in `unpivot (value for name in (a, b))`."""
     holder = column.find_ancestor(exp.In, exp.UnpivotColumns, exp.Pivot)
     if isinstance(holder, exp.Pivot):
