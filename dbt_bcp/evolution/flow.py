@@ -230,6 +230,8 @@ class EffectFlow:
             # What is unpacked may be a whole row, as in `latest.*`, and have the column as a field.
             sent = strongest(message.columns.get(name) for message in self.inbox.values())
             return (sent or effect).doubted()
+        if effect and effect.kind == "differs" and axiom.name == "star":
+            return effect.doubted()  # the struct differs, but perhaps not in this field
         return effect
 
     def _named(self, name: str, term: Term) -> ColumnEffect | None:
