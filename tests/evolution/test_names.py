@@ -169,7 +169,7 @@ def test_a_custom_materialization_may_add_columns(how, binding):
     assert [use.binding for use in relation.uses] == [binding]
 
 
-@pytest.mark.parametrize(("dialect", "sql"), STRAY[:3])
+@pytest.mark.parametrize(("dialect", "sql"), STRAY[:-1])  # a catalog settles the last
 def test_a_stray_name_is_not_called_unused(dialect, sql):
     project = make_project({"m": sql}, {"orders": TABLES["orders"]}, dialect=dialect)
     verdicts = {c.column: c.verdict for c in metrics(Analysis(project)).unnamed}
