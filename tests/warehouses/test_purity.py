@@ -31,7 +31,9 @@ def test_impure_functions_stop_rules(engine):
         pytest.skip("its catalog does not say")
     found, dialect = engine.rows(IMPURE[engine.dialect]), dialect_named(engine.dialect)
     if engine.dialect == "trino":
-        found = [(row[0], len(row[2].split())) for row in found if not row[4]]
+        # It marks some that take a lambda, for what the lambda may call.
+        impure = (row for row in found if not row[4] and "function(" not in row[2])
+        found = [(row[0], len(row[2].split())) for row in impure]
     assert len(found) > 5
     calls = {f"{name}({', '.join(['a'] * count)})" for name, count in found}
     assert sorted(sql for sql in calls if is_taken_for_pure(sql, dialect)) == []
