@@ -206,16 +206,9 @@ class Lineage:
         unread = set(self._project.parents(uid)) - {read.id for read in scanned} - keyed - {uid}
         yield uid, "jinja", frozenset(ColumnInput(parent, ANY, False) for parent in unread)
         # A table's bare name means whichever one the connection's search path finds.
-        for bare in {read.name.casefold() for read in scanned if read.kind == "external"}:
-            tables = self._by_identifier.get(bare, ())
+        for bare in {read.name for read in scanned if read.kind == "external"}:
+            tables = (node.unique_id for node in self._project.tables_named(bare))
             yield uid, "opaque", frozenset(ColumnInput(t, ANY, False) for t in tables if t != uid)
-
-    @cached_property
-    def _by_identifier(self) -> dict[str, list[str]]:
-        tables: dict[str, list[str]] = {}
-        for uid, node in self._project.nodes.items():
-            tables.setdefault(node.identifier.casefold(), []).append(uid)
-        return tables
 
     def _test(self, test: DataTest) -> Iterator[tuple[str, str, ColumnInputs]]:
         uid, name = test.unique_id, test.column_name or ""

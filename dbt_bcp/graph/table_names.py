@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import cached_property
 
 import sqlglot
 from sqlglot import exp
@@ -48,7 +47,7 @@ class TableNames:
 
     def _hard_coded(self, name: NameParts) -> Node | None:
         # A bare name depends on the connection's search path.
-        nodes = self._by_identifier.get(name[-1].lower(), ()) if len(name) > 1 else ()
+        nodes = self._project.tables_named(name[-1]) if len(name) > 1 else ()
         return self._best(name, nodes)
 
     def _best(self, name: NameParts, nodes: Iterable[Node]) -> Node | None:
@@ -80,13 +79,6 @@ class TableNames:
         except SqlglotError:
             return None
         return self.name_of(query.args["from_"].this)
-
-    @cached_property
-    def _by_identifier(self) -> dict[str, list[Node]]:
-        nodes: dict[str, list[Node]] = {}
-        for node in self._project.nodes.values():
-            nodes.setdefault(node.identifier.lower(), []).append(node)
-        return nodes
 
 
 _UNQUOTE = str.maketrans("", "", '"`')

@@ -137,6 +137,10 @@ class Project(Struct, frozen=True, kw_only=True, dict=True):
             raise BcpError(f"{label!r} is ambiguous. Write {choices}.")
         return own[0]
 
+    def tables_named(self, identifier: str) -> tuple[Node, ...]:
+        """The nodes whose table has this name, in any schema and any letter case."""
+        return tuple(self._nodes_by_identifier.get(identifier.lower(), ()))
+
     def settings(self, unique_id: str) -> Settings:
         """A node's or a test's settings, each from the nearest place that states it."""
         resource = self.tests.get(unique_id) or self.nodes.get(unique_id)
@@ -156,6 +160,13 @@ class Project(Struct, frozen=True, kw_only=True, dict=True):
             for parent in resource.depends_on:
                 dependents.setdefault(parent, []).append(child)
         return dependents
+
+    @cached_property
+    def _nodes_by_identifier(self) -> dict[str, list[Node]]:
+        nodes: dict[str, list[Node]] = {}
+        for node in self.nodes.values():
+            nodes.setdefault(node.identifier.lower(), []).append(node)
+        return nodes
 
     @cached_property
     def _nodes_by_name(self) -> dict[str, list[Node]]:

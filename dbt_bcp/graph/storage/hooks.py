@@ -53,7 +53,7 @@ class Hooks:
         for write in self._writes_of(hook):
             # Of a statement that is not understood, a bare word may as well be a column.
             for table in (t for t in write.tables if write.is_understood or "." in t):
-                nodes = self._by_identifier.get(table.rpartition(".")[2], ())
+                nodes = self._project.tables_named(table.rpartition(".")[2])
                 yield from (node for node in nodes if _is_in_schema(table, node))
 
     def _writes_of(self, hook: Hook) -> tuple[Write, ...]:
@@ -65,13 +65,6 @@ class Hooks:
             found = (write for sql in texts for write in writes(sql, self._dialect, calls))
             self._writes[hook.sql] = tuple(dict.fromkeys(found))
         return self._writes[hook.sql]
-
-    @cached_property
-    def _by_identifier(self) -> dict[str, list[Node]]:
-        nodes: dict[str, list[Node]] = {}
-        for node in self._project.nodes.values():
-            nodes.setdefault(node.identifier.lower(), []).append(node)
-        return nodes
 
 
 def _may_be(table: str, node: Node) -> bool:
