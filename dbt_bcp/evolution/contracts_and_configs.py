@@ -19,12 +19,8 @@ from dbt_bcp.project.columns import COLUMN_CONFIGS
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
 
-SETTINGS = (
-    "data_type",
-    "granularity",
-    "type",
-    "period",
-)  # keys, as in `partition_by`, of no column
+# Keys inside a config such as `partition_by`, whose values are not columns.
+SETTINGS = ("data_type", "granularity", "type", "period")
 _HOOKS = ("pre-hook", "post-hook")
 
 

@@ -30,7 +30,7 @@ class Relation:
     name: str
     schema: Schema  # its names, for the columns of `root`; without a root, for its own
     root: Axiom | None = None
-    # These are set on dbt nodes, and covers their CTEs and subqueries.
+    # These are set on dbt nodes, and cover their CTEs and subqueries.
     axioms: tuple[Axiom, ...] = ()  # inputs first
     uses: tuple[Use, ...] = ()
     faults: tuple[str, ...] = ()  # why the SQL cannot bind, other than by a use

@@ -22,7 +22,7 @@ _SELECTOR = re.compile(
 def select_nodes(
     project: Project, select: Sequence[str] = (), exclude: Sequence[str] = ()
 ) -> frozenset[str]:
-    """The ids of the selected sources, matched, models and snapshots; all, without `select`."""
+    """The ids of the selected sources, seeds, models and snapshots; all, without `select`."""
     return frozenset(project.nodes.keys() & select_tests(project, select, exclude))
 
 

@@ -80,7 +80,7 @@ def _contradicted_rows(result, pipeline, project):
     queries = {}
     for outcome in result.outcomes:
         if outcome.code == "conflicting_tests":
-            (table,) = (n for n in project.nodes.values() if n.label in outcome.reason.split())
+            table = project.nodes[result.clashes[outcome.unique_id]]
             queries[outcome] = f"select 1 from {table.name}"
         elif outcome.code == "always_violated" and outcome.name in pipeline.scopes:
             queries[outcome] = _bare(pipeline.scopes[outcome.name])

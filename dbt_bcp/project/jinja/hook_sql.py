@@ -51,7 +51,7 @@ def hook_sql(hook: str, project: Project) -> Texts:
     template = _parsed(hook)
     if template is None:
         return _ANYTHING
-    run = _Run(project)
+    run = _HookRun(project)
     return run.body(template.body, {}) | run.executed
 
 
@@ -82,7 +82,7 @@ def _joined(pieces: list[Texts]) -> Texts:
     return texts
 
 
-class _Run:
+class _HookRun:
     """Follows one hook. `executed` collects what goes to `run_query` and its like."""
 
     def __init__(self, project: Project) -> None:
