@@ -1,6 +1,11 @@
 """Random typed expressions, from a grammar. `<int>` in a template is any integer expression."""
 
 import re
+from functools import cache
+
+from dbt_bcp.graph.behaviours import entry_in, rows
+from dbt_bcp.graph.dialects import dialect_named
+from dbt_bcp.graph.signatures import PLACE
 
 COLUMNS_OF = {
     "int": "ab",
@@ -87,6 +92,7 @@ _GRAMMAR = {
         "cast(<text> as varchar(1))",
         *(f"cast(<{kind}> as varchar)" for kind in ("decimal", "date", "time", "bool") * 2),
         "concat(<decimal>, '')",
+        *["cast(<call> as varchar)"] * 4,
         "(<json> ->> <key>)",
         "(<json> ->> <key>)",
         "lower(<json> ->> <key>)",
@@ -151,6 +157,8 @@ _GRAMMAR = {
         "(<text> in ('x', 'y'))",
         "(<text> like 'x%')",
         "(<text> is not null)",
+        "(<call> is not null)",
+        "(<call> is null)",
         "(<condition> and <condition>)",
         "(<condition> or <condition>)",
         "(not <condition>)",
@@ -189,29 +197,52 @@ _ONLY_IN = {
     },
 }
 
+# What stands for each kind of argument in the table of functions.
+_ARGUMENTS = {
+    **dict.fromkeys(("text", "value"), "<text>"),
+    **dict.fromkeys(("int", "exact"), "<int>"),
+    **dict.fromkeys(("constant", "nonzero", "positive"), "2"),
+    "number": "<decimal>",
+    "moment": "<date>",
+    "span": "interval '1 day'",
+    "unit": "month",
+}
+
+
+@cache
+def _calls_in_the_table(dialect):
+    """A template for each row with an entry, except those that take arguments of any type."""
+    calls = (row.call for row in rows() if entry_in(row, dialect_named(dialect)))
+    return [
+        f"({PLACE.sub(lambda place: _ARGUMENTS[place[0].rstrip('?')], call.replace(', ...', ''))})"
+        for call in calls
+        if "x" not in (place[0] for place in PLACE.finditer(call))
+    ]
+
 
 class Expressions:
     """Expressions in one dialect, over tables that have the columns of some `kinds`."""
 
     def __init__(self, rng, dialect, kinds):
         self.rng = rng
-        known = {*kinds, *_WORDS, "condition"}
+        grammar = {**_GRAMMAR, "call": _calls_in_the_table(dialect)}
+        known = {*kinds, *_WORDS, "condition", "call"}
         # Integers and text are in every pipeline, so a template of another type counts thrice.
         self._templates = {
             kind: [
                 template
                 for template in (*templates, *_ONLY_IN[dialect].get(kind, ()))
                 if known.issuperset(holes := _HOLE.findall(template))
-                for _ in range(1 if {"int", "text", *_WORDS, "condition"}.issuperset(holes) else 3)
+                for _ in range(1 if known.difference(kinds[2:]).issuperset(holes) else 3)
             ]
-            for kind, templates in _GRAMMAR.items()
+            for kind, templates in grammar.items()
         }
 
     def of(self, kind, tables=("",), depth=1):
         """`tables` are the qualifiers that columns may have, such as "l."."""
         if kind in _WORDS:
             return self.rng.choice(_WORDS[kind])
-        if kind != "condition" and (depth < 0 or self.rng.random() < 0.5):
+        if kind in COLUMNS_OF and (depth < 0 or self.rng.random() < 0.5):
             return self.rng.choice(tables) + self.rng.choice(COLUMNS_OF[kind])
         choices = [t for t in self._templates[kind] if depth >= 0 or "<condition>" not in t]
         return _HOLE.sub(lambda hole: self.of(hole[1], tables, depth - 1), self.rng.choice(choices))

@@ -10,10 +10,10 @@ from dbt_bcp.graph.axioms import ordered
 from dbt_bcp.graph.lowering.accounting import unaccounted
 from dbt_bcp.graph.terms import Call, Term, Unknown, call
 
-Reader = Callable[[exp.Expr], Term]
+_ToTerm = Callable[[exp.Expr], Term]
 
 
-def lower_over(term: Reader, node: exp.Expr, named: Mapping[str, exp.Window]) -> tuple[Term, ...]:
+def lower_over(term: _ToTerm, node: exp.Expr, named: Mapping[str, exp.Window]) -> tuple[Term, ...]:
     """A tuple of the partition's keys, one of the order's, and the frame if there is one.
 
     A window that is not understood has an `Unknown` for its frame.
@@ -40,7 +40,7 @@ def _with_bases(node: exp.Expr, named: Mapping[str, exp.Window]) -> list[exp.Exp
     return specs
 
 
-def _frame(term: Reader, spec: exp.Expr) -> Term:
+def _frame(term: _ToTerm, spec: exp.Expr) -> Term:
     """Spelled in one way: `rows 1 preceding` is `ROWS BETWEEN 1 PRECEDING AND CURRENT ROW`."""
     written = {key: value for key, value in spec.args.items() if value}
     offsets: list[Term] = []
