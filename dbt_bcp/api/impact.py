@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.api.options import options_for, selection
@@ -11,6 +13,7 @@ from dbt_bcp.api.simulate import simulate
 from dbt_bcp.edits.generated_tests.generate import generated_tests
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution.events import ChangeRows, Event, RenameColumn, RenameTable
+from dbt_bcp.evolution.results import SimulationFindings
 from dbt_bcp.evolution.scenario import Scenario, parse_event
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.config.policies import Policy
@@ -23,6 +26,7 @@ from dbt_bcp.state_diff.already_fixed import without_repaired
 from dbt_bcp.state_diff.broken_references import with_dangling
 from dbt_bcp.state_diff.compare import Difference, compare
 from dbt_bcp.state_diff.guarantees import worsened
+from dbt_bcp.state_diff.rebinding import causes_of, overlooked, with_rebound
 
 
 def impact(
@@ -48,10 +52,16 @@ def review(
     """Turns the differences into events, and simulates those on the head."""
     difference = compare(base, head, renames)
     project, causes = difference.head.project, _events(difference)
-    state = Analysis(project, difference.head)
-    simulated = simulate(state, Scenario(events=tuple(causes), policy=policy), happened=True)
-    simulation = without_repaired(difference, simulated)
+    simulation = _simulated(difference, causes, policy)
+    if rebound := overlooked(difference, simulation.impacts):
+        causes |= {event: causes_of(difference, event.node) for event in rebound}
+        simulation = _simulated(difference, causes, policy)
+    numbers = {event: number for number, event in enumerate(causes)}
+    simulation = with_rebound(difference, simulation, {numbers[e]: c for e, c in rebound.items()})
     simulation, indexes = with_dangling(difference, simulation, tuple(map(tuple, causes.values())))
+    doubts = {n for n, found in enumerate(indexes) if _are_doubtful(difference, found)}
+    doubts |= {numbers[event] for event, change in rebound.items() if change.is_doubtful}
+    simulation = _only_possible(simulation, doubts)
     broken = {i.unique_id for i in simulation.impacts if i.effect == "breaks"}
     tests = worsened(difference, broken) if difference.changes else []
     unanalysed = {item.unique_id: item for item in (*simulation.unanalysed, *difference.unanalysed)}
@@ -67,6 +77,29 @@ def review(
         unanalysed=tuple(unanalysed.values()),
         notes=(*difference.notes, *simulation.conflicts, *simulation.notes),
     )
+
+
+def _simulated(
+    difference: Difference, events: Iterable[Event], policy: Policy | None
+) -> SimulationFindings:
+    state = Analysis(difference.head.project, difference.head)
+    scenario = Scenario(events=tuple(events), policy=policy)
+    return without_repaired(difference, simulate(state, scenario, happened=True))
+
+
+def _are_doubtful(difference: Difference, indexes: Iterable[int]) -> bool:
+    return all(difference.changes[index].is_doubtful for index in indexes)
+
+
+def _only_possible(simulation: SimulationFindings, events: Collection[int]) -> SimulationFindings:
+    """What follows from events that may not have happened is only `possible`."""
+    impacts = (
+        replace(impact, effect="possible", reason=f"possibly, {impact.reason}")
+        if impact.event in events and impact.effect != "possible"
+        else impact
+        for impact in simulation.impacts
+    )
+    return replace(simulation, impacts=tuple(impacts))
 
 
 def _base(state: Path, head: Project) -> Project:

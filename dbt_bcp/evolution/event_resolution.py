@@ -38,7 +38,9 @@ def resolve(graph: Graph, events: Sequence[ev.Event], happened: bool) -> list[Re
         if not any(known.event == event and known.node is node for known in changes):
             unresolved = ResolvedEvent(index=len(changes), event=event, node=node)
             changes.append(_resolved(graph, unresolved))
-    if not happened:
+    if happened:  # the graph has the new types, so only the event knows an old one
+        changes = [c if getattr(c.event, "was", "") else replace(c, old_type=None) for c in changes]
+    else:
         changes = [_by_old_name(graph, change, changes) for change in changes]
         for change in changes:
             _check(graph, change, [other for other in changes if other.node is change.node])

@@ -9,10 +9,12 @@ from dbt_bcp.graph.terms import Call, Term
 from dbt_bcp.graph.type_inference import family_of, is_quoted
 from dbt_bcp.graph.types import SqlType, fits
 
+_NESTED = ("STRUCT", "ARRAY", "LIST", "MAP", "OBJECT", "NESTED")  # a `SqlType` omits their parts
+
 
 def only_widens(old: SqlType | None, new: SqlType | None) -> bool:
     """Whether the values stay, and compare and sort as they did."""
-    if old is None or new is None:
+    if old is None or new is None or old.name in _NESTED:
         return False
     return (old.family, old.is_padded) == (new.family, new.is_padded) and fits(old, new)
 

@@ -150,6 +150,7 @@ class Unknown(Term, frozen=True, cache_hash=True):
     args: tuple[Term, ...] = ()
     never_null: bool = False
     plan: Axiom | None = None  # of a scalar subquery
+    form: tuple[tuple[str, str, Any], ...] = ()  # as a `Call`'s: its SQL, apart from `args`
 
     @property
     def parts(self) -> tuple[Term, ...]:

@@ -71,13 +71,13 @@ def _dangling(difference: Difference) -> Iterator[tuple[int, Impact]]:
         if change.part in ("contract", "model") and (node := head.project.nodes.get(uid)):
             known = set(faults_of_contract(base, old)) if old else set()
             faults = (fault for fault in faults_of_contract(head, node) if fault not in known)
-            found += (_impact(node, "contract_mismatch", f, head.project) for f in faults)
+            found += (impact_on(node, "contract_mismatch", f, head.project) for f in faults)
         if change.part == "test" and change.action != "drop":
             for test in tests.get(change.before or change.after or "", ()):
                 earlier = base.project.tests.get(test.unique_id)
                 if not (earlier and any(faults_of_test(base, earlier))):
                     missing = faults_of_test(head, test)
-                    found += (_impact(test, "missing_column", f, head.project) for f in missing)
+                    found += (impact_on(test, "missing_column", f, head.project) for f in missing)
         if uid in unchecked:
             unchecked.remove(uid)
             before = base.relation(old.unique_id) if old else None
@@ -95,18 +95,18 @@ def _unbound(base: Graph, head: Graph, node: Node, before: Relation | None) -> I
             known.add(reason)
             place = align(node, project).locate(use.start, use.end).place
             yield replace(
-                _impact(node, code, reason, project),
+                impact_on(node, code, reason, project),
                 effect="possible" if code == "not_in_catalog" else "breaks",
                 column=use.name,
                 clause=use.clause,
                 line=place.line + _lines_above(node, project) if place else None,
             )
     for name in sorted(repeated_columns(now) - (repeated_columns(before) if before else set())):
-        found = _impact(node, "duplicate_column", f"it has two columns {name}", project)
+        found = impact_on(node, "duplicate_column", f"it has two columns {name}", project)
         yield replace(found, effect="possible")
     for fault in now.faults:
         if before is None or fault not in before.faults:
-            yield _impact(node, "invalid_sql", fault, project)
+            yield impact_on(node, "invalid_sql", fault, project)
 
 
 def _lines_above(node: Node, project: Project) -> int:
@@ -143,7 +143,7 @@ def _table(base: Graph, head: Graph, old: Node, new: Node | None) -> Iterator[Im
     policies = Policies(replace(base.project, config=Config()))
     applied = policies.prevailing("rename_table" if new else "drop_table", old.unique_id)
     if applied.policy == "block":
-        own = _impact(new or old, "event_target", "its own policy forbids this", project)
+        own = impact_on(new or old, "event_target", "its own policy forbids this", project)
         stated = {"policy_level": applied.level, "policy_origin": applied.origin}
         yield replace(own, effect="changes", status="vetoed", policy="block", **stated)
     if new and new.identifier.lower() == name:
@@ -154,7 +154,7 @@ def _table(base: Graph, head: Graph, old: Node, new: Node | None) -> Iterator[Im
             unknown = (read.name.lower() for read in _scanned(head, uid) if read.kind == "external")
             if was_read and any(table.rpartition(".")[2] == name for table in unknown):
                 reason = f"it names the table {old.identifier}, which dbt no longer knows"
-                found = _impact(node, "missing_table", reason, project)
+                found = impact_on(node, "missing_table", reason, project)
                 yield replace(found, clause="from", path=(start,))
     yield from _outside_readers(project, old, new) if new else ()
 
@@ -164,11 +164,12 @@ def _outside_readers(project: Project, old: Node, new: Node) -> Iterator[Impact]
     for uid in project.dependents(new.unique_id):
         if exposure := project.exposures.get(uid):
             reason = f"it may still read the table {old.identifier}"
-            found = _impact(exposure, "missing_table", reason, project)
+            found = impact_on(exposure, "missing_table", reason, project)
             yield replace(found, effect="possible", path=(start,))
 
 
-def _impact(resource: Resource, code: ImpactCode, reason: str, project: Project) -> Impact:
+def impact_on(resource: Resource, code: ImpactCode, reason: str, project: Project) -> Impact:
+    """A break that a person must repair."""
     return Impact(
         event=0,
         unique_id=resource.unique_id,

@@ -7,8 +7,11 @@ at once.
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Any
 
-from dbt_bcp.graph.terms import Call, Literal, Term
+from msgspec.structs import replace
+
+from dbt_bcp.graph.terms import Call, Literal, Term, Unknown
 
 # A value that also depends on where it is computed: `count(*)`, or one side of a self-join.
 IN_CONTEXT = "InContext"
@@ -38,8 +41,14 @@ class CanonicalTerms:
             elif op in _MIRRORED:
                 op, args = _MIRRORED[op], args[::-1]
             form = term.form if op != "Anonymous" else ((str(term.flag("this")).lower(), "", 0),)
-            key = Call(op, args, tuple(sorted(entry for entry in form if entry[2] is not False)))
+            key = replace(term, op=op, args=args, form=_one_form(form))
+        elif isinstance(term, Unknown):
+            key = replace(term, form=_one_form(term.form))
         return self._numbered(key, term)
+
+    def equate(self, term: Term, other: Term) -> None:
+        """Gives `other` the copy of `term`, unless it has its own. Neither may have a form."""
+        self._copies.setdefault(other, self.one(term))
 
     def _numbered(self, key: Term, term: Term) -> Term:
         copy = self._copies.setdefault(key, term)
@@ -64,6 +73,12 @@ class CanonicalTerms:
             else:
                 self._plain[term] = self.one(term.with_parts(tuple(map(self.plain, term.parts))))
         return self._plain[term]
+
+
+def _one_form(form: tuple[tuple[str, str, Any], ...]) -> tuple[tuple[str, str, Any], ...]:
+    """Flags in any order are the same, and an unset one is absent. Slots go with the arguments."""
+    flags = (entry for entry in form if entry[1] == "constant" and entry[2] is not False)
+    return (*(entry for entry in form if entry[1] != "constant"), *sorted(flags))
 
 
 def _is_never_null(term: Term) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Literal, NamedTuple
 
@@ -37,6 +37,11 @@ class NodeChange(Struct, frozen=True, kw_only=True):
     evidence: Evidence = "sql"
     is_guess: bool = False
     event: Event | None = None  # None where no other node can notice it
+
+    @property
+    def is_doubtful(self) -> bool:
+        """Whether all that follows from it is only `possible`. A guessed rename is not."""
+        return self.is_guess and self.evidence == "sql"
 
 
 class Guarantee(Struct, frozen=True, kw_only=True):
@@ -79,6 +84,18 @@ class UpstreamChanges(NamedTuple):
 
     successor: Callable[[str], str]  # a base node's unique_id in the head
     moves: Mapping[str, ColumnListChange]  # by unique_id in the head
+
+    @property
+    def names(self) -> set[str]:
+        """Every column that they gained, lost or renamed."""
+        return {name for theirs in self.moves.values() for name in theirs.names}
+
+
+def reordered(before: Collection[str], after: Collection[str], renamed: Mapping[str, str]) -> bool:
+    """Whether the columns that both lists have stand in another order."""
+    old = [renamed.get(name, name) for name in before]
+    shared = set(old).intersection(after)
+    return [name for name in old if name in shared] != [name for name in after if name in shared]
 
 
 def action_of(before: str | None, after: str | None) -> ChangeAction:
@@ -134,8 +151,16 @@ class NodeChanges:
         for name in moves.added:
             add("add", event=AddColumn(uid, spelled(name)), column=name)
 
-    def retyped(self, name: str, before: str | None, after: str, evidence: Evidence) -> None:
-        event = RetypeColumn(self.node.unique_id, self.spelled(name), after, before)
+    def retyped(
+        self,
+        name: str,
+        before: str | None,
+        after: str,
+        evidence: Evidence,
+        inferred: str | None = None,
+    ) -> None:
+        """`inferred` is the old type, where nothing spelled it out."""
+        event = RetypeColumn(self.node.unique_id, self.spelled(name), after, before or inferred)
         self.add(
             "retype", "column", event, column=name, before=before, after=after, evidence=evidence
         )
@@ -146,9 +171,9 @@ class NodeChanges:
         before: str | None = None,
         after: str | None = None,
         evidence: Evidence = "sql",
+        is_guess: bool = False,
     ) -> None:
         """Records a change to `part`, such as `where`, that can give the node other rows."""
         event = ChangeRows(self.node.unique_id, None if part == "rows" else part)
-        self.add(
-            action_of(before, after), part, event, before=before, after=after, evidence=evidence
-        )
+        add = partial(self.add, evidence=evidence, is_guess=is_guess)
+        add(action_of(before, after), part, event, before=before, after=after)

@@ -5,13 +5,18 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterable
+from functools import cached_property
 from itertools import pairwise
 
+from sqlglot.errors import SqlglotError
+from sqlglot.tokenizer_core import TokenType
+
+from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.project.jinja.cuts import SQL_COMMENT, SQL_STRING
 from dbt_bcp.project.jinja.relation_names import redirected
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
-from dbt_bcp.project.resources import macro_closure
+from dbt_bcp.project.resources import Macro, macro_closure
 
 _TOKEN = re.compile(rf'(?s:\{{#.*?#\}})|({SQL_COMMENT})|({SQL_STRING}|"[^"\n]*"|\w+|\S)')
 
@@ -40,7 +45,7 @@ class CodeEdits:
         edited = {
             uid
             for uid in base.macros.keys() & head.macros.keys()
-            if _differ(base.macros[uid].code, head.macros[uid].code)
+            if differ(base.macros[uid].code, head.macros[uid].code)
         }
         # dbt's own macros differ with the version that each environment has installed.
         self.macros = {
@@ -52,13 +57,58 @@ class CodeEdits:
     def is_edited(self, old: Node | DataTest, new: Node | DataTest) -> bool:
         """Whether its file, or a macro that it calls, was edited."""
         if isinstance(new, Node) and new.language == "python":
-            return _python_ast(old.raw_code) != _python_ast(new.raw_code)
-        return _differ(old.raw_code, new.raw_code) or self._calls_edited_macro(old, new)
+            return python_ast(old.raw_code) != python_ast(new.raw_code)
+        return differ(old.raw_code, new.raw_code) or self._calls_edited_macro(old, new)
+
+    def names_edited_macro(self, code: str, called: Iterable[str] = ()) -> bool:
+        """Whether code, or a macro that it names or has `called`, names an edited macro.
+
+        dbt records no macro that is passed as a value, or looked up by a string.
+        """
+        pending = [code, *(macro.code for macro in macro_closure(self._head.macros, called))]
+        seen: set[str] = set()
+        while pending and self.macros:
+            words = set(re.findall(r"\w+", pending.pop())) - seen
+            seen |= words
+            named = [macro for word in words for macro in self._by_name.get(word, ())]
+            if any(macro.unique_id in self.macros for macro in named):
+                return True
+            pending += (macro.code for macro in named)
+        return False
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Macro]]:
+        """The macros of the project and its packages. `default__f` also goes by `f`."""
+        found: dict[str, list[Macro]] = {}
+        for macro in {**self._base.macros, **self._head.macros}.values():
+            if not self._head.is_dbts_own(macro.package):
+                for name in {macro.name, macro.name.rpartition("__")[2]}:
+                    found.setdefault(name, []).append(macro)
+        return found
 
     def _calls_edited_macro(self, old: Node | DataTest, new: Node | DataTest) -> bool:
         states = ((self._base, old), (self._head, new)) if self.macros else ()
         called = (m for project, node in states for m in macro_closure(project.macros, node.macros))
         return any(macro.unique_id in self.macros for macro in called)
+
+
+def sql_words(sql: str, dialect: Dialect) -> list[str]:
+    """SQL that is not understood, less its layout, its comments and the case of its keywords."""
+    try:
+        found = dialect.sqlglot.tokenize(sql)
+    except SqlglotError:
+        return [sql]
+    parser = dialect.sqlglot.parser_class
+    quoted = {*parser.STRING_PARSERS, *parser.NUMERIC_PARSERS, TokenType.IDENTIFIER}
+    has_paths = any(
+        token.token_type == TokenType.COLON for token in found
+    )  # `v:Key` keeps its case
+    return [
+        f"{token.token_type.name} {token.text}"
+        if token.token_type in quoted or has_paths
+        else dialect.normalize(token.text)
+        for token in found
+    ]
 
 
 def portable_sql(node: Node, project: Project) -> str:
@@ -74,7 +124,8 @@ def portable_sql(node: Node, project: Project) -> str:
     return sql
 
 
-def _differ(old: str, new: str) -> bool:
+def differ(old: str, new: str) -> bool:
+    """Whether two texts differ in more than white space and comments."""
     if old.splitlines() == new.splitlines():
         return False
     return tokens(old) != tokens(new) or not _is_standard(tokens(new))
@@ -88,7 +139,7 @@ def _is_standard(words: tuple[str, ...]) -> bool:
     ) and not any(pair == ("/", "/") or pair[0] == '""' for pair in pairwise(words))
 
 
-def _python_ast(code: str) -> str:
+def python_ast(code: str) -> str:
     try:
         return ast.dump(ast.parse(code))
     except (SyntaxError, ValueError):

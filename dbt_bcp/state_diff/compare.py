@@ -7,17 +7,19 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct, structs
 
 from dbt_bcp.errors import BcpError
-from dbt_bcp.evolution.events import ChangeRows, DropTable, RenameColumn, RenameTable
+from dbt_bcp.evolution.events import ChangeRows, ChangeValues, DropTable, RenameColumn, RenameTable
 from dbt_bcp.evolution.results import Unanalysed
-from dbt_bcp.graph.axioms import SetOperation
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.lineage import lineage
+from dbt_bcp.graph.storage.tables import stored_tables
 from dbt_bcp.project.columns import unquoted
+from dbt_bcp.project.jinja.provenance import provenance
 from dbt_bcp.project.nodes import CatalogEntry, Node
 from dbt_bcp.project.suggestions import did_you_mean
 from dbt_bcp.state_diff.changes import ColumnListChange, NodeChange, NodeChanges, UpstreamChanges
-from dbt_bcp.state_diff.code_edits import CodeEdits, portable_sql, tokens
-from dbt_bcp.state_diff.configs import compare_configs
+from dbt_bcp.state_diff.code_edits import CodeEdits
+from dbt_bcp.state_diff.configs import compare_configs, compare_hooks, compare_seed_types
+from dbt_bcp.state_diff.drift import compiles_otherwise, is_named_below, may_drift, stops_binding
 from dbt_bcp.state_diff.jinja_edits import hides_an_edit
 from dbt_bcp.state_diff.models import ModelComparison, inherited
 from dbt_bcp.state_diff.node_matching import renamed_nodes, vanished_sources
@@ -35,6 +37,7 @@ class Difference(Struct, frozen=True, kw_only=True):
 
     changes: tuple[NodeChange, ...]  # upstream first, and tests last
     drift: tuple[str, ...]  # unique_ids of the nodes whose code is the same, but not their SQL
+    rebound: tuple[NodeChange, ...]  # in SQL that is the same, over its parents' new columns
     unanalysed: tuple[Unanalysed, ...]
     notes: tuple[str, ...]
     tests: Mapping[str, str]  # the unique_id in the head of each base test that is still there
@@ -71,6 +74,7 @@ class _Comparison:
             self._accept_rename(rename)
         self._moves: dict[str, ColumnListChange] = {}
         self._drift: list[str] = []
+        self._rebound: list[NodeChange] = []
         self._edited = {uid for uid, node in head.project.nodes.items() if not node.is_raw}
         self._unanalysed: list[Unanalysed] = []
         self._notes: list[str] = []
@@ -80,11 +84,18 @@ class _Comparison:
         base, head = self._base.project, self._head.project
         for uid in head.nodes:
             self._visit(uid)
+        self._compare_writers()
         changes = [change for uid in self._moves for change in self._changes[uid].found]
         for uid, node in base.nodes.items():
             if self._successor(uid) not in head.nodes:
                 gone = NodeChanges(node, self._head.dialect)
                 gone.add("drop", node.resource_type, DropTable(uid), evidence="file")
+                if node.contract_enforced:
+                    gone.add("drop", "contract", evidence="yaml")
+                    self._notes.append(
+                        f"The contract of {node.label} goes with it. "
+                        "Tell its readers outside this project."
+                    )
                 changes += gone.found
         upstream = UpstreamChanges(self._successor, self._moves)
         pairs = paired_tests(base, head, upstream)
@@ -92,6 +103,7 @@ class _Comparison:
         return Difference(
             changes=tuple(changes),
             drift=tuple(self._drift),
+            rebound=tuple(self._rebound),
             unanalysed=tuple(self._unanalysed),
             notes=tuple(self._notes),
             tests={old.unique_id: new.unique_id for old, new in pairs.kept},
@@ -155,8 +167,14 @@ class _Comparison:
                 self._moves[uid] = stored.moves
                 catalogs[0][old.unique_id], catalogs[1][uid] = stored.catalogs
                 self._notes += filter(None, [stored.note])
-                if old.checksum != new.checksum and not stored.moves:
+                if old.checksum != new.checksum and not stored.moves.names:
                     changes.rows("rows", evidence="file")
+                elif old.checksum != new.checksum:
+                    reason = "whether its rows changed along with its columns"
+                    self._unanalysed.append(Unanalysed(uid, new.label, reason))
+                if new.resource_type == "seed":
+                    compare_seed_types(old, changes)
+                    self._compare_hooks(old, changes)
                 self._compare_identifiers(old, new)
             elif not self._edits.is_edited(old, new):
                 catalogs[0][old.unique_id] = catalogs[1][uid] = new.catalog or old.catalog
@@ -185,25 +203,81 @@ class _Comparison:
         else:
             own = self._compare_model(old, changes, UpstreamChanges(self._successor, moves))
             self._compare_identifiers(old, changes.node)
-            compare_configs(old, changes, own, uid in self._edited)
-            if any(change.part == "hook" for change in changes.found):
-                self._unanalysed.append(Unanalysed(uid, changes.node.label, "what its hooks do"))
+            compare_configs(old, changes, own, uid in self._edited, project)
+            self._compare_hooks(old, changes)
             compare_contracts(old, changes, own)
             self._notes += withdrawn_columns(old, changes, own)
         del self._moves[uid]  # so that it comes after its parents
         return self._moves.setdefault(uid, own)
 
+    def _compare_hooks(self, old: Node, changes: NodeChanges) -> None:
+        uid, projects = changes.node.unique_id, (self._base.project, self._head.project)
+        compare_hooks(old, changes, uid in self._edited, self._edits, *projects)
+        if any(change.part == "hook" for change in changes.found):
+            self._unanalysed.append(Unanalysed(uid, changes.node.label, "what its hooks do"))
+
+    def _compare_writers(self) -> None:
+        """Finds the tables that a new, edited or removed hook of something else writes to."""
+        projects = self._base.project, self._head.project
+        hooks = [
+            {hook for node in p.nodes.values() for hook in node.hooks}.union(p.run_hooks)
+            for p in projects
+        ]
+        if hooks[0] != hooks[1]:
+            before, after = (stored_tables(project).written_by_others for project in projects)
+            for uid in (before.keys() | after.keys()) & self._changes.keys():
+                if (was := before.get(uid)) != (now := after.get(uid)):
+                    self._changes[uid].rows("hook", was, now, is_guess=True)
+
     def _compare_model(
         self, old: Node, changes: NodeChanges, upstream: UpstreamChanges
     ) -> ColumnListChange:
         new, uid = changes.node, changes.node.unique_id
-        is_edited = self._edits.is_edited(old, new) or uid in self._stated
-        if not is_edited:
-            self._edited.remove(uid)
-        if not (is_edited or self._is_rewired(old, new, upstream)):
-            if self._drifts(old, new, upstream):
-                self._drift.append(uid)
-            return inherited(self._head, uid, upstream.moves)
+        if self._edits.is_edited(old, new) or uid in self._stated:
+            return self._compare_edited(old, changes, upstream)
+        self._edited.remove(uid)
+        if self._reads_another_version(old, new, upstream):
+            return self._compare_edited(old, changes, upstream)
+        drifts = compiles_otherwise(old, new, self._base.project, self._head.project)
+        is_reshaped = any(upstream.moves.values())
+        if not (drifts or is_reshaped):
+            return ColumnListChange()
+        trial = NodeChanges(new, self._head.dialect)
+        moves = ModelComparison(self._base, self._head, old, trial, upstream).run({})
+        drifts &= bool(trial.found or not new.injected_ctes)  # its text holds theirs too
+        if drifts and not self._is_only_drift(old, new, moves, upstream):
+            self._edited.add(uid)
+            told, moves = len(changes.found), self._compare_edited(old, changes, upstream)
+            if provenance(new, self._head.project).introspects:  # its tables may not be built yet
+                changes.found[told:] = map(_doubted, changes.found[told:])
+            return moves
+        self._drift += [uid] if drifts else []
+        if not drifts and any(theirs.is_reordered for theirs in upstream.moves.values()):
+            changes.found += trial.found  # a new order is no event, so nothing else can be blamed
+            return moves
+        for change in trial.found if is_reshaped else ():
+            if isinstance(change.event, (ChangeRows, ChangeValues)):
+                self._rebound.append(_doubted(change) if drifts else change)
+        passed = inherited(self._head, uid, upstream.moves)
+        return passed + ColumnListChange(is_reordered=moves.is_reordered and not drifts)
+
+    def _is_only_drift(
+        self, old: Node, new: Node, moves: ColumnListChange, upstream: UpstreamChanges
+    ) -> bool:
+        """Whether the environment explains why its SQL differs, and every name still binds."""
+        base, head, uid = self._base, self._head, new.unique_id
+        is_explained = may_drift(old, base.project) or may_drift(new, head.project)
+        if not is_explained or self._edits.names_edited_macro(new.raw_code, new.macros):
+            return False
+        return not (
+            stops_binding(base.relation(old.unique_id), head.relation(uid), upstream.names)
+            or is_named_below(head, uid, {*moves.dropped, *moves.renamed} - upstream.names)
+        )
+
+    def _compare_edited(
+        self, old: Node, changes: NodeChanges, upstream: UpstreamChanges
+    ) -> ColumnListChange:
+        new, uid = changes.node, changes.node.unique_id
         comparison = ModelComparison(self._base, self._head, old, changes, upstream)
         told = len(changes.found)
         moves = comparison.run(self._stated.get(uid, {}))
@@ -213,43 +287,33 @@ class _Comparison:
             changes.rows("jinja")
         elif tests := comparison.assumes:
             self._notes.append(f"{new.label} keeps its rows if these pass: {', '.join(tests)}.")
+        relations = self._base.relation(old.unique_id), self._head.relation(uid)
+        if not changes.found[told:] and (
+            stops_binding(*relations, upstream.names) or comparison.computes_more()
+        ):
+            changes.add("change", "unused")
         if reason := self._head.relation(uid).opaque:
             self._unanalysed.append(Unanalysed(uid, new.label, reason))
         elif reason := self._base.relation(old.unique_id).opaque:
             self._unanalysed.append(Unanalysed(uid, new.label, f"in the base, {reason}"))
-        elif any(c.part == "star" and c.before and not c.event for c in changes.found):
-            reason = "without a catalog, not every column that its star gave is known"
+        elif any(c.part == "star" and not c.event for c in changes.found):
+            reason = "without a catalog, not every column behind its star is known"
             self._unanalysed.append(Unanalysed(uid, new.label, reason))
         return moves
 
-    def _is_rewired(self, old: Node, new: Node, upstream: UpstreamChanges) -> bool:
-        """Whether the same code now reads another version of a model, or lines up other columns."""
-        nodes = self._head.project.nodes
+    def _reads_another_version(self, old: Node, new: Node, upstream: UpstreamChanges) -> bool:
         lost = set(map(self._successor, old.depends_on)) - set(new.depends_on)
-        if lost and any(nodes[parent].version for parent in upstream.moves):
-            return True
-        return any(moves.is_reordered for moves in upstream.moves.values()) and any(
-            isinstance(axiom, SetOperation) for axiom in self._head.relation(new.unique_id).axioms
-        )
-
-    def _drifts(self, old: Node, new: Node, upstream: UpstreamChanges) -> bool:
-        """Whether the same code compiles to other SQL, as when a var or the target differs."""
-        if old.compiled_code == new.compiled_code or not (old.compiled_code and new.compiled_code):
-            return False
-        before, after = portable_sql(old, self._base.project), portable_sql(new, self._head.project)
-        if before == after or tokens(before) == tokens(after):
-            return False
-        if not new.injected_ctes:
-            return True
-        trial = NodeChanges(new, self._head.dialect)  # its text also holds the ephemeral models'
-        ModelComparison(self._base, self._head, old, trial, upstream).run({})
-        return bool(trial.found)
+        return bool(lost) and any(self._head.project.nodes[p].version for p in upstream.moves)
 
     def _compare_identifiers(self, old: Node, new: Node) -> None:
         """Finds a renamed table. For a model only `alias` counts: a macro may add the target."""
         is_stated = new.source_name or old.config.get("alias") != new.config.get("alias")
         if is_stated and old.name == new.name and old.identifier.lower() != new.identifier.lower():
             self._record_rename(new, old.identifier, new.identifier)
+
+
+def _doubted(change: NodeChange) -> NodeChange:
+    return structs.replace(change, is_guess=True)
 
 
 def _with_catalogs(graph: Graph, catalogs: Mapping[str, CatalogEntry | None]) -> Graph:

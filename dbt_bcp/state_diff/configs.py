@@ -7,35 +7,37 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
-from dbt_bcp.graph.storage.configs import altering_configs
-from dbt_bcp.project.nodes import Node
-from dbt_bcp.state_diff.changes import ColumnListChange, NodeChanges, action_of
-from dbt_bcp.state_diff.code_edits import folded, tokens
+from msgspec.structs import replace
 
-_ROW_CONFIGS = (
-    *("unique_key", "incremental_strategy", "incremental_predicates", "event_time"),
-    *("strategy", "check_cols", "updated_at", "hard_deletes", "invalidate_hard_deletes"),
-)
+from dbt_bcp.graph.storage.configs import HISTORY_KEYS, altering_configs, unaccounted_configs
+from dbt_bcp.graph.storage.tables import stored_tables
+from dbt_bcp.project.hooks import HOOK_KEYS
+from dbt_bcp.project.nodes import Node
+from dbt_bcp.project.project import Project
+from dbt_bcp.state_diff.changes import ColumnListChange, NodeChanges, action_of
+from dbt_bcp.state_diff.code_edits import CodeEdits, folded, tokens
+from dbt_bcp.state_diff.source_columns import is_same_type
+
+# Of the keys that say how history is kept, these say only how a run goes about it.
+_OF_THE_RUN = {
+    *("tmp_relation_type", "views_enabled", "concurrent_batches", "on_schema_change"),
+    *("target_schema", "target_database", "partitions"),
+}
+_OF_MICROBATCH = frozenset(("batch_size", "begin", "lookback"))
+# Layout that decides which rows a run replaces, or which rows a merging engine makes one.
+_KEYS = frozenset(("partition_by", "partitioned_by", "order_by", "primary_key", "keys"))
 
 
 def compare_configs(
-    old: Node, changes: NodeChanges, moves: ColumnListChange, is_edited: bool
+    old: Node, changes: NodeChanges, moves: ColumnListChange, is_edited: bool, project: Project
 ) -> None:
-    """Records changes to incremental and snapshot settings, to the location, and to hooks."""
+    """Records each changed setting that is not known to leave the rows alone, and the location."""
     new = changes.node
     kinds = f"materialized: {old.materialized}", f"materialized: {new.materialized}"
-    if old.keeps_history != new.keeps_history:
+    if old.materialized != new.materialized and (old.keeps_history or new.keeps_history):
         changes.rows("config", *kinds)
-    elif new.keeps_history:
-        renamed = {name.casefold(): to.casefold() for name, to in moves.renamed.items()}
-        for key in _ROW_CONFIGS:
-            before, after = _setting(old, key), _setting(new, key)
-            if [renamed.get(word, word) for word in before] != after:
-                changes.rows("config", _spelled(key, before), _spelled(key, after))
-    for key in sorted({*altering_configs(old), *altering_configs(new)}):
-        before, after = _setting(old, key), _setting(new, key)
-        if before != after and (is_edited or key not in new.raw_code):
-            changes.rows("config", _spelled(key, before), _spelled(key, after))
+    else:
+        _compare_settings(old, changes, moves, is_edited, project)
     if new.materialized == "ephemeral" != old.materialized:
         changes.add("change", "location", before=kinds[0], after=kinds[1])
     elif old.materialized != "ephemeral" and (is_edited or old.path != new.path):
@@ -44,11 +46,81 @@ def compare_configs(
             if before != after and (old.path != new.path or _is_restated(old, new, key)):
                 was, now = _spelled(key, before), _spelled(key, after)
                 changes.add("change", "location", before=was, after=now)
-    for key in ("pre-hook", "post-hook", "sql_header"):
+
+
+def _compare_settings(
+    old: Node, changes: NodeChanges, moves: ColumnListChange, is_edited: bool, project: Project
+) -> None:
+    new = changes.node
+    renamed = {name.casefold(): to.casefold() for name, to in moves.renamed.items()}
+    for key in sorted({*old.config, *new.config}):
+        if old.config.get(key) == new.config.get(key):
+            continue
+        before, after = _setting(old, key), _setting(new, key)
+        is_drift = not is_edited and key in new.raw_code and not _decides_history(new, key)
+        if is_drift or [renamed.get(word, word) for word in before] == after:
+            continue
+        is_known = key in (*altering_configs(old), *altering_configs(new))
+        if is_known or _decides_history(new, key):
+            changes.rows("config", _spelled(key, before), _spelled(key, after))
+        elif any(_may_alter(node, key, project) for node in (old, new)):
+            changes.rows("config", _spelled(key, before), _spelled(key, after), is_guess=True)
+    masks = [{f"{c.mask}: {c.name}" for c in node.columns if c.mask} for node in (old, new)]
+    if masks[0] != masks[1]:
+        was, now = (", ".join(sorted(each - (masks[0] & masks[1]))) or None for each in masks)
+        changes.rows("config", was, now, is_guess=True)
+
+
+def _decides_history(node: Node, key: str) -> bool:
+    strategy = node.config.get("incremental_strategy")
+    if key in _OF_MICROBATCH:
+        return strategy == "microbatch"
+    if key in _KEYS:
+        return node.keeps_history and strategy in ("insert_overwrite", "microbatch")
+    return node.keeps_history and key in {*HISTORY_KEYS, "event_time"} - _OF_THE_RUN
+
+
+def _may_alter(node: Node, key: str, project: Project) -> bool:
+    """Whether this key, with this value, may make the table differ from its SELECT."""
+    if key in _KEYS and _may_alter(node, "engine", project):
+        return True
+    configs = dict[str, object](), {key: node.config.get(key)}
+    without, with_it = (set(unaccounted_configs(replace(node, config=c), project)) for c in configs)
+    return with_it != without
+
+
+def compare_hooks(
+    old: Node, changes: NodeChanges, is_edited: bool, edits: CodeEdits, base: Project, head: Project
+) -> None:
+    """Records edits to the code that runs around a node's SELECT."""
+    new = changes.node
+    states = (old, base), (new, head)
+    for key in HOOK_KEYS:
         was, now = _statements(old, key), _statements(new, key)
         is_drift = not is_edited and key.replace("-", "_") in new.raw_code
-        if was != now and not is_drift and folded(tokens(was)) != folded(tokens(now)):
-            changes.add(action_of(was, now), "hook", before=was or None, after=now or None)
+        is_changed = was != now and not is_drift and folded(tokens(was)) != folded(tokens(now))
+        if is_changed or (now and edits.names_edited_macro(now)):
+            if any(stored_tables(project).alteration(node) for node, project in states):
+                changes.rows("hook", was or None, now or None, is_guess=True)
+            else:
+                changes.add(action_of(was, now), "hook", before=was or None, after=now or None)
+    kind = new.materialized
+    builders = f"materialization_{kind}_{head.adapter} materialization_{kind}_default"
+    if edits.names_edited_macro(f"{builders} create_{kind}_as"):
+        changes.rows("materialization", is_guess=True)
+
+
+def compare_seed_types(old: Node, changes: NodeChanges) -> None:
+    before, after = (node.config.get("column_types") or {} for node in (old, changes.node))
+    told = {change.column for change in changes.found}
+    for column in sorted({*before, *after}):
+        was, now, name = before.get(column), after.get(column), changes.dialect.normalize(column)
+        if was == now or changes.spelled(name) in told:
+            continue
+        if not now:  # dbt infers a type
+            changes.rows("config", f"column_types: {column} {was}", is_guess=True)
+        elif not (was and is_same_type(was, now, changes.dialect.name)):
+            changes.retyped(name, was, now, "yaml")
 
 
 def _is_restated(old: Node, new: Node, key: str) -> bool:
@@ -65,7 +137,8 @@ def _values(node: Node, key: str) -> Iterable[object]:
 
 
 def _setting(node: Node, key: str) -> list[str]:
-    return [str(item).casefold() for item in _values(node, key)]
+    texts = map(str, _values(node, key))  # a name's case does not count, but a string's does
+    return [text if "'" in text else text.casefold() for text in texts]
 
 
 def _spelled(key: str, values: list[str]) -> str | None:

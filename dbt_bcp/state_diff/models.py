@@ -4,27 +4,35 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from hashlib import sha256
 from itertools import zip_longest
 
 from dbt_bcp.evolution.events import ChangeValues
+from dbt_bcp.evolution.retyping import only_widens
 from dbt_bcp.graph.axioms import Join, Opaque, Projection, Relation
 from dbt_bcp.graph.column_inputs import InputFinder
 from dbt_bcp.graph.display import phrase
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.lineage import lineage
-from dbt_bcp.graph.schema import ANY, Schema
+from dbt_bcp.graph.schema import ANY, Field, Schema
 from dbt_bcp.graph.terms import Call, Column, Term, Unknown, all_of
+from dbt_bcp.graph.type_inference import type_of
 from dbt_bcp.graph.types import SqlType
+from dbt_bcp.project.jinja.relation_names import template_code
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.state_diff.canonical_terms import CanonicalTerms
-from dbt_bcp.state_diff.changes import ColumnListChange, NodeChanges, UpstreamChanges, action_of
-from dbt_bcp.state_diff.code_edits import folded, portable_sql, tokens
+from dbt_bcp.state_diff.changes import (
+    ColumnListChange,
+    NodeChanges,
+    UpstreamChanges,
+    action_of,
+    reordered,
+)
+from dbt_bcp.state_diff.code_edits import portable_sql, python_ast, sql_words
 from dbt_bcp.state_diff.normal_form import Facet, Names, NormalForm
 from dbt_bcp.state_diff.source_columns import StatedRenames
 from dbt_bcp.state_diff.to_one_joins import lookup_proof
-from dbt_bcp.state_diff.unlowered_clauses import unlowered_clauses
 
 
 def inherited(graph: Graph, uid: str, moves: Mapping[str, ColumnListChange]) -> ColumnListChange:
@@ -83,10 +91,16 @@ class ModelComparison:
             self._record_rows(is_opaque)
         elif is_rejoined:
             self._record_lookups()
-        before = [moves.renamed.get(field.name, field.name) for field in schemas[0].fields]
-        after = [field.name for field in schemas[1].fields]
-        is_reordered = [n for n in before if n in after] != [n for n in after if n in before]
-        return moves + ColumnListChange(is_reordered=is_reordered)
+        if not rows_differ and (functions := self._before.undeclared ^ self._after.undeclared):
+            forms = self._before, self._after  # such a function may give no row, or several
+            was, now = (", ".join(sorted(functions & f.undeclared)) or None for f in forms)
+            self._changes.rows("function", was, now, is_guess=True)
+        before, after = map(_positions, schemas)
+        return moves + ColumnListChange(is_reordered=reordered(before, after, moves.renamed))
+
+    def computes_more(self) -> bool:
+        """Whether the head has a new expression, which may fail even if nothing reads it."""
+        return not self._after.computed() <= self._before.computed()
 
     def _differs_in_lookups(self) -> bool:
         """Whether the rows differ only by left joins that cannot fan out.
@@ -129,13 +143,17 @@ class ModelComparison:
             for parent, theirs in moves.items()
             for name in (*theirs.dropped, *theirs.renamed)
         }
-        names = Names(self._upstream.successor, column, missing, self._known_inputs)
+
+        def is_written(schema: str) -> bool:
+            return schema in template_code(node, graph.project).lower()
+
+        names = Names(self._upstream.successor, column, missing, self._known_inputs, is_written)
         sql = (portable_sql(node, graph.project) or node.raw_code) if relation.opaque else ""
-        text = " ".join(folded(tokens(sql)))
-        digest = sha256(text.encode(errors="replace")).hexdigest()
-        return NormalForm(
-            relation, self._terms, names, unlowered_clauses(graph, node), digest, lookups
+        text = (
+            sql_words(sql, graph.dialect) if node.language == "sql" else python_ast(node.raw_code)
         )
+        digest = sha256(ascii(text).encode()).hexdigest()
+        return NormalForm(relation, self._terms, names, graph.dialect, digest, lookups)
 
     @cached_property
     def _known_inputs(self) -> frozenset[tuple[str, str]]:
@@ -196,19 +214,24 @@ class ModelComparison:
             return ", ".join(f"{self._label(owner)}.*" for owner in sorted(owners)) or None
 
         before, after = spelled(self._before), spelled(self._after)
-        self._changes.add(action_of(before, after), "star", before=before, after=after)
+        if before and after:
+            self._changes.rows("star", before, after)
+        else:
+            self._changes.add(action_of(before, after), "star", before=before, after=after)
 
     def _record_value(self, name: str, to: str, old: Term, new: Term) -> None:
-        changes = self._changes
+        changes, is_guess = self._changes, False
         (old_operand, old_type), (new_operand, new_type) = _uncast(old), _uncast(new)
         if new_type and new_type != old_type and _is_same(old_operand, new_operand):
-            changes.retyped(
-                name, _type_name(old_type) if old_type else None, _type_name(new_type), "sql"
-            )
-            return
+            inferred = type_of(self._was.schema.column(name))
+            was, known = (_type_name(kind) if kind else None for kind in (old_type, inferred))
+            changes.retyped(name, was, _type_name(new_type), "sql", known)
+            if not (is_guess := bool(old_type and _may_restore_digits(old_type, new_type))):
+                return
         before, after = self._phrases([old], [new])
         event = ChangeValues(self._new.unique_id, changes.spelled(to))
-        changes.add("change", "column", event, column=to, before=before, after=after)
+        add = partial(changes.add, is_guess=is_guess)
+        add("change", "column", event, column=to, before=before, after=after)
 
     def _facets(self, form: NormalForm) -> Counter[Facet]:
         plain = self._terms.plain
@@ -267,6 +290,16 @@ def _has(schema: Schema, name: str, other: Schema) -> bool:
         star for star in other.unknown_columns if star.table in tables and not star.is_fallback
     ]
     return not (other.known(name) and any(name not in star.hidden for star in twins))
+
+
+def _positions(schema: Schema) -> list[str]:
+    return [entry.name if isinstance(entry, Field) else ANY for entry in schema.positions]
+
+
+def _may_restore_digits(old: SqlType, new: SqlType) -> bool:
+    """Whether a cast to the wider type may keep what the narrower one rounded or cut off."""
+    has_same_scale = old.family == "decimal" and old.parameters[1:] == new.parameters[1:]
+    return only_widens(old, new) and old.family != "integer" and not has_same_scale
 
 
 def _is_same(old: Term, new: Term) -> bool:

@@ -6,15 +6,19 @@ columns of dbt nodes, and the rows become one term of filters, joins and groupin
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from dbt_bcp.graph import axioms
 from dbt_bcp.graph.axioms import Axiom, Relation, compared_schemas, row_terms
 from dbt_bcp.graph.column_inputs import clause_of
+from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.display import phrase
 from dbt_bcp.graph.schema import ANY, Schema
 from dbt_bcp.graph.terms import (
+    TRUE,
     Call,
     Column,
     Literal,
@@ -25,8 +29,10 @@ from dbt_bcp.graph.terms import (
     conjuncts,
     is_unplaced,
 )
+from dbt_bcp.graph.type_inference import family_of
+from dbt_bcp.state_diff.axiom_fields import other_fields
 from dbt_bcp.state_diff.canonical_terms import IN_CONTEXT, CanonicalTerms
-from dbt_bcp.state_diff.unlowered_clauses import UnloweredClauses
+from dbt_bcp.state_diff.sides import Sides
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,7 @@ class Names:
     column: Callable[[str, str], str]
     missing: Mapping[str, Column]  # names that an input has lost
     attested: frozenset[tuple[str, str]]  # columns that either state names beyond doubt
+    is_written: Callable[[str], bool]  # whether a function's schema is the code's, not the target's
 
 
 @dataclass(frozen=True)
@@ -64,26 +71,23 @@ class NormalForm:
         relation: Relation,
         terms: CanonicalTerms,
         names: Names,
-        unlowered: UnloweredClauses,
+        dialect: Dialect,
         text: str,
         lookups: Collection[axioms.Join] = (),
     ) -> None:
         """`text` stands for SQL that is opaque. `lookups` are joins that change no row count."""
         self.schema = relation.schema
-        self.facets = [Facet(clause, sql) for clause, sql in unlowered.rows]
-        self._terms, self._names, self._unlowered, self._text = terms, names, unlowered, text
+        self.facets: list[Facet] = []
+        self.undeclared: set[str] = set()  # the functions that may give several rows
+        self._terms, self._names, self._dialect, self._text = terms, names, dialect, text
         self._axioms = {axiom.id: axiom for axiom in relation.axioms}
         self._rows: dict[str, _RowSource] = {}
         self._values: dict[Term, Term] = {}
-        self._scans: dict[str, Counter[str]] = {}
-        self._sides: dict[str, str] = {}
         self._lookups = {join.right.id: join for join in lookups}
-        for axiom in relation.axioms:
-            if isinstance(axiom, axioms.Join) and not self._is_lookup(axiom):
-                self._label_sides(axiom)
+        self._sides = Sides(relation.axioms, self._lookups, names.node)
         assert relation.root is not None
-        extra = terms.make("Tuple", *(terms.make("Residue", *entry) for entry in unlowered.rows))
-        self.rows = terms.make("Rows", self._rows_term(relation.root), extra)
+        self._last_steps = _last_steps(relation.root)
+        self.rows = self._rows_term(relation.root)
 
     def column(self, name: str) -> Term:
         return self._value(self.schema.column(name))
@@ -96,6 +100,18 @@ class NormalForm:
         """The values of its unknown columns."""
         return frozenset(self._unlisted(self.schema))
 
+    def computed(self) -> set[Term]:
+        """All that it computes from columns, also in items and branches that no result reads."""
+        reached = [self._axioms[uid] for uid in self._rows if uid in self._axioms]
+        items = (
+            t for a in reached if isinstance(a, axioms.Projection) for t in a.mappings.values()
+        )
+        values = [*map(self._value, items), *self._values.values()]
+        unions = (axiom for axiom in reached if isinstance(axiom, axioms.SetOperation))
+        for schema in (schema for union in unions for schema in union.schemas):
+            values.append(self._terms.make("Tuple", *map(self._value, schema.every_column())))
+        return {term for term in map(self._terms.plain, values) if term.parts and term.columns}
+
     def _unlisted(self, schema: Schema) -> list[Term]:
         return list(map(self._value, schema.unlisted()))
 
@@ -106,20 +122,19 @@ class NormalForm:
 
     def _translated(self, term: Term) -> Term:
         if isinstance(term, Column):
-            value, side = self._defined(term), self._sides.get(term.owner)
+            value, side = self._defined(term), self._sides.labels.get(term.owner)
             if join := self._lookups.get(term.owner):
                 value = self._terms.make(IN_CONTEXT, value, self._match(join))
             return value if side is None else self._terms.make(IN_CONTEXT, value, side)
         if isinstance(term, Variable):
             return Unknown("environment", term.jinja, "")
-        plan = term.plan if isinstance(term, (Subquery, Unknown)) else None
-        if plan:
-            self._label_correlated(plan, term)
-        rows = self._rows_term(plan) if plan else None
         parts = tuple(map(self._value, term.parts))
-        if rows is not None:
+        if isinstance(term, (Subquery, Unknown)) and term.plan:
             inner = self._terms.one(Unknown("subquery", "a subquery", "", parts))
-            return self._terms.make(IN_CONTEXT, inner, rows)
+            rows = self._rows_term(term.plan)
+            return self._terms.make(IN_CONTEXT, inner, type(term).__name__, rows)
+        if isinstance(term, Call):
+            return self._called(term, parts)
         if not isinstance(term, Unknown):
             return term.with_parts(parts)
         if term.kind == "missing" and term.text in self._names.missing:
@@ -130,7 +145,17 @@ class NormalForm:
             meant = [p for p in parts if all((c.owner, c.name) in known for c in p.columns)]
             if len(meant) == 1:
                 return meant[0]
-        return Unknown(term.kind, self._unlowered.qualified(term.text.lower()), "", parts)
+        form = tuple(e for e in term.form if e[0] != "schema" or self._names.is_written(e[2]))
+        text = term.text.lower() if term.kind == "function" else term.text
+        return replace(term, text=text, site="", args=parts, form=form)
+
+    def _called(self, call: Call, parts: tuple[Term, ...]) -> Term:
+        """Applies the laws that hold only for some types: `+` also joins strings."""
+        if call.op == "Add" and all(family_of(arg) in ("integer", "decimal") for arg in call.args):
+            self._terms.equate(call.with_parts(parts), call.with_parts(parts[::-1]))
+        if call.op == "EQ" and call.args[1] == TRUE and family_of(call.args[0]) == "boolean":
+            return parts[0]
+        return call.with_parts(parts)
 
     def _defined(self, column: Column) -> Term:
         axiom, name, make = self._axioms.get(column.owner), column.name, self._terms.make
@@ -156,16 +181,18 @@ class NormalForm:
                 return make("Tuple", *(self._value(row[name]) for row in axiom.rows if name in row))
             case axioms.Expand():
                 arguments = tuple(map(self._value, axiom.arguments))
-                return self._terms.one(Unknown("expansion", name, "", arguments))
+                element = self._terms.one(Unknown("expansion", name, "", arguments))
+                return make(IN_CONTEXT, element, self._rows_term(axiom))
         return make(IN_CONTEXT, self._terms.one(Column("", name)), self._text if axiom else "")
 
     def _window(self, axiom: axioms.Window) -> Term:
-        terms, frames = self._terms, self._unlowered.frames_of(axiom.function)
+        terms = self._terms
+        frame = phrase(axiom.frame, self._dialect).lower() if axiom.frame else ""
         partition = terms.set_of(map(self._value, axiom.partition))
         order = terms.make("Tuple", *map(self._value, axiom.order))
         parts = self._value(axiom.function), partition, order
-        window = terms.one(Unknown("window", " ".join(frames), "", parts))
-        return terms.make(IN_CONTEXT, window, self._rows_term(axiom.input))
+        window = terms.one(Unknown("window", frame, "", parts))
+        return terms.make(IN_CONTEXT, window, self._rows_term(axiom.input), *self._others(axiom))
 
     def _branch(self, axiom: axioms.SetOperation, port: int, column: Column) -> Term:
         if column.name == ANY:
@@ -183,8 +210,15 @@ class NormalForm:
 
     def _row_source(self, axiom: Axiom) -> _RowSource:
         if axiom.id not in self._rows:
-            self._rows[axiom.id] = self._derived(axiom)
+            rows = self._derived(axiom)
+            is_silent = isinstance(axiom, (axioms.Window, axioms.Sort)) and self._keeps_rows(axiom)
+            if not is_silent and (others := self._others(axiom)):
+                rows = _RowSource(self._terms.make("With", rows.source, *others), rows.conditions)
+            self._rows[axiom.id] = rows
         return self._rows[axiom.id]
+
+    def _others(self, axiom: Axiom) -> tuple[Term, ...]:
+        return other_fields(axiom, self._terms, self._value)
 
     def _derived(self, axiom: Axiom) -> _RowSource:
         match axiom:
@@ -199,25 +233,37 @@ class NormalForm:
                 below, conditions = self._row_source(axiom.input), self._conditions(axiom.predicate)
                 self.facets += (Facet(clause_of(axiom), "", (c,)) for c in conditions)
                 return _RowSource(below.source, below.conditions.union(conditions))
-            case axioms.Join() if self._is_lookup(axiom):
+            case axioms.Join() if self._sides.is_lookup(axiom):
                 self.facets.append(Facet("lookup", axiom.operation, self._on(axiom)))
                 return self._row_source(axiom.left)
             case axioms.Join():
                 return self._joined(axiom)
+        if isinstance(axiom, axioms.Expand) and axiom.is_undeclared_function:
+            self.undeclared.add(axiom.name.lower())
         if self._keeps_rows(axiom):
             return self._row_source(axiom.inputs[0])
         inputs = [self._rows_term(port) for port in axiom.inputs]
         words, terms = self._operation(axiom)
-        if words or terms or not isinstance(axiom, axioms.Values):
+        if isinstance(axiom, axioms.Sort):
+            self.facets += self._sort_facets(axiom)
+        elif isinstance(axiom, axioms.Aggregate) and axiom.grouping_sets:
+            self.facets.append(Facet("group by", "", tuple(map(self._value, axiom.grouping_sets))))
+        elif words or terms or not isinstance(axiom, axioms.Values):
             self.facets.append(Facet(clause_of(axiom), words, terms))
         source = self._terms.make("Step", axiom.operation, words, *terms, *inputs)
         return _RowSource(source)
 
+    def _sort_facets(self, sort: axioms.Sort) -> Iterator[Facet]:
+        if sort.order:
+            yield Facet("order by", "", tuple(map(self._value, sort.order)))
+        bounds = ("LIMIT", sort.count), ("OFFSET", sort.offset), *(("", o) for o in sort.options)
+        yield from (Facet("limit", word, (self._value(term),)) for word, term in bounds if term)
+
     def _keeps_rows(self, axiom: Axiom) -> bool:
         match axiom:
-            case axioms.Sort():  # a LIMIT that only some targets have is not in `unlowered`
-                is_fixed = any(clause == "limit" for clause, _ in self._unlowered.rows)
-                return not (axiom.is_limited and is_fixed)
+            case axioms.Sort():  # a table has no order, but `string_agg` or a LIMIT may see one
+                is_limited = not all(map(_is_of_the_run, axiom.limits))
+                return not is_limited and (axiom.id in self._last_steps or not axiom.order)
             case axioms.Expand():  # a function that nobody declares is taken for a value
                 return axiom.rows == "one" or axiom.is_undeclared_function
             case axioms.Opaque():
@@ -240,15 +286,16 @@ class NormalForm:
                 return f"{len(axiom.rows)} rows" if any(axiom.rows) else "", ()
             case axioms.Opaque() if all(isinstance(port, axioms.Scan) for port in axiom.ports):
                 return self._text, ()
+            case axioms.Opaque(ports=(axioms.SetOperation() as union,)):
+                # In a recursion, any column may decide the next round's rows and other columns.
+                columns = (term for schema in union.schemas for term in schema.every_column())
+                return "", tuple(map(self._value, columns))
         return "", values
 
     def _conditions(self, predicate: Term) -> list[Term]:
         """Its conjuncts, but for those that Jinja prints in some runs only, compared as text."""
         values = (self._value(c) for c in conjuncts(predicate) if not _is_of_the_run(c))
         return [value for value in values if not _is_padding(value)]
-
-    def _is_lookup(self, join: axioms.Join) -> bool:
-        return self._lookups.get(join.right.id) is join
 
     def _match(self, lookup: axioms.Join) -> Term:
         """What decides which row a lookup finds."""
@@ -270,7 +317,7 @@ class NormalForm:
         terms, left, right = self._terms, self._row_source(join.left), self._row_source(join.right)
         conditions = terms.ordered(set(self._conditions(join.on)))
         self.facets.append(Facet("join", join.operation, conditions))
-        if join.kind in ("inner", "cross") and not self._twins(join):
+        if join.kind in ("inner", "cross") and not self._sides.twins(join):
             # Their conditions mean the same in ON and in WHERE.
             factors = (*_factors(left.source), *_factors(right.source))
             product = terms.make("Product", *terms.ordered(factors))
@@ -280,43 +327,17 @@ class NormalForm:
             return _RowSource(terms.make("Join", join.kind, self._rows_term(join.left), *matches))
         return _RowSource(terms.make("Join", join.kind, left.source, *matches), left.conditions)
 
-    def _label_sides(self, join: axioms.Join) -> None:
-        """A join may pad a side's columns, or read the same table on both sides."""
-        padded = {"left": [join.right], "full": [join.left, join.right]}.get(join.kind, [])
-        labels = [(side, "padded") for side in padded]
-        labels += [(join.right, f"twin {twins}")] if (twins := self._twins(join)) else []
-        for side, label in labels:
-            for owner in side.owners:
-                self._sides[owner] = f"{self._sides.get(owner, '')} {label}"
 
-    def _label_correlated(self, plan: Axiom, subquery: Term) -> None:
-        """A subquery may compare a table's row with the outer query's row of the same table."""
-        inside = [self._axioms[owner] for owner in plan.owners & self._axioms.keys()]
-        terms = [subquery, *(a.predicate for a in inside if isinstance(a, axioms.Filter))]
-        terms += (axiom.on for axiom in inside if isinstance(axiom, axioms.Join))
-        outer = {column.owner for term in terms for column in term.columns} - plan.owners
-        tables = {t for o in outer & self._axioms.keys() for t in self._scanned(self._axioms[o])}
-        for scan in inside:
-            if isinstance(scan, axioms.Scan) and not tables.isdisjoint(self._scanned(scan)):
-                side = self._sides.get(scan.id, "").removesuffix(" inner")
-                self._sides[scan.id] = f"{side} inner"
-
-    def _twins(self, join: axioms.Join) -> int:
-        """How many scans on its left read a table that its right reads too."""
-        return sum(self._scanned(join.left)[node] for node in self._scanned(join.right))
-
-    def _scanned(self, axiom: Axiom) -> Counter[str]:
-        if axiom.id not in self._scans:
-            if isinstance(axiom, axioms.Join) and self._is_lookup(axiom):
-                found = self._scanned(axiom.left)
-            elif not isinstance(axiom, axioms.Scan):
-                found = sum(map(self._scanned, axiom.inputs), Counter[str]())
-            elif axiom.relation.is_node or axiom.relation.root is None:
-                found = Counter([axiom.relation.id])
-            else:
-                found = self._scanned(axiom.relation.root)
-            self._scans[axiom.id] = found
-        return self._scans[axiom.id]
+def _last_steps(root: Axiom) -> set[str]:
+    """The axioms after which the order of the rows decides nothing."""
+    match root:
+        case axioms.Scan(relation=Relation(is_inline=True, root=Axiom() as below)):
+            return _last_steps(below)
+        case axioms.Sort() if not all(map(_is_of_the_run, root.limits)):
+            return set()
+        case axioms.Sort() | axioms.Projection() | axioms.Filter() | axioms.Opaque(ports=(_,)):
+            return {root.id} | _last_steps(root.inputs[0])
+    return set()
 
 
 def _unaligned_branches(axiom: Axiom) -> tuple[Schema, ...]:

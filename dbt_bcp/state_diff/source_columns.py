@@ -14,7 +14,7 @@ from dbt_bcp.graph.lineage import lineage
 from dbt_bcp.graph.types import parse_type
 from dbt_bcp.project.columns import unquoted
 from dbt_bcp.project.nodes import CatalogEntry, DataTest, Node
-from dbt_bcp.state_diff.changes import ColumnListChange, Evidence, NodeChanges
+from dbt_bcp.state_diff.changes import ColumnListChange, Evidence, NodeChanges, reordered
 
 ColumnTypes = Mapping[str, str | None]  # types, by normalized name and in order
 StatedRenames = Mapping[str, str | None]  # new names; None for a column that is not renamed
@@ -55,7 +55,8 @@ def compare_source_columns(
         changes.moved(ColumnListChange(renamed=said), "stated")
         changes.moved(ColumnListChange(renamed=guessed), evidence, is_guess=True)
         changes.moved(ColumnListChange(tuple(dropped), tuple(added)), evidence)
-        moves += ColumnListChange(tuple(dropped), tuple(added), renamed)
+        is_reordered = evidence == "catalog" and reordered(before, after, renamed)
+        moves += ColumnListChange(tuple(dropped), tuple(added), renamed, is_reordered)
         for name, was in before.items():
             now = after.get(renamed.get(name, name))
             if was and now and name not in types and not is_same_type(was, now, dialect):
@@ -72,8 +73,12 @@ def compare_source_columns(
 def is_same_type(one: str, other: str, dialect: str) -> bool:
     if "".join(one.lower().split()) == "".join(other.lower().split()):
         return True
-    kind = parse_type(one, dialect)
-    return kind is not None and kind.family != "other" and kind == parse_type(other, dialect)
+    kind = parse_type(one, dialect)  # which leaves out the parts of a struct or an array
+    return (
+        kind is not None
+        and kind.family not in ("other", "variant")
+        and kind == parse_type(other, dialect)
+    )
 
 
 def _column_lists(

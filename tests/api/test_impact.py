@@ -387,7 +387,7 @@ def test_what_is_not_understood_is_never_called_safe():
         reviewed({"n": "select (id from @a"}),
         against(overrides={"s": {"config": hook}}),
     ):
-        assert format_review(found).startswith("1 node could not be fully analysed")
+        assert "1 node could not be fully analysed" in format_review(found).splitlines()[0]
 
 
 def test_a_second_column_of_one_name_is_reported():

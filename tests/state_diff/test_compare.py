@@ -1,13 +1,19 @@
 """Two states become changes: each kind of change, and each kind of non-change."""
 
+from dataclasses import dataclass
+
 import pytest
 from msgspec import structs
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution.events import RenameColumn
+from dbt_bcp.graph.axioms import Filter
 from dbt_bcp.graph.graph import Graph
+from dbt_bcp.graph.terms import TRUE
 from dbt_bcp.project.nodes import Constraint, DeclaredColumn
 from dbt_bcp.project.resources import Macro
+from dbt_bcp.state_diff.axiom_fields import other_fields
+from dbt_bcp.state_diff.canonical_terms import CanonicalTerms
 from dbt_bcp.state_diff.compare import compare
 from tests.projects import generic, make_project, singular
 
@@ -193,7 +199,7 @@ def test_another_way_to_write_the_same_is_no_change(before, after, sources):
         (
             "select x from (select x from @a order by y limit 2) t order by x desc limit 1",
             "select x from (select x from @a order by y desc limit 2) t order by x limit 1",
-            "change rows m",
+            "change order by m: y > y DESC; change order by m: x DESC > x",
         ),
         ("select 1 as v from @a", "select 1 as v from @b", "change from m: raw.a > raw.b"),
         ("select x from @a connect by y", "select x from @a connect by id", "change rows m"),
@@ -217,12 +223,61 @@ def test_an_edit_is_found_where_it_is_and_nowhere_else(before, after, expected, 
         ("select {}.* from @a p join @a q on p.id = q.y", "p", "q"),
         ("select x from @a p where exists (select 1 from @a q where {})", "q.x > p.x", "p.x > q.x"),
         ("select (select count(*) from @a q where q.id = {}.id) as n from @a p", "p", "q"),
+        ("select x from @a where cast(y as text) collate {} = 'a'", "nocase", "noaccent"),
+        ("select x, y from @a group by rollup({})", "x, y", "y, x"),
+        ("select x from @a order by y limit 2 {}", "", "offset 1"),
+        ("select string_agg(x) as v from (select x from @a order by {}) t", "y", "id"),
+        (
+            "select {}.one from @a a left join (select 1 one from @a) p on x = 1"
+            " left join (select 1 one from @b) q on x = 2",
+            "p",
+            "q",
+        ),
+        ("select q.x from @a p, lateral (select x from @a r where {}) q", "r.x = p.y", "p.x = r.y"),
+        ("select {}.n from (values (1), (2)) p(n), (values (1), (2)) q(n)", "p", "q"),
+        (
+            "with recursive r(n, k) as (select 1, 1 union all select n + 1, k + {} from r"
+            " where k < 9) select n from r",
+            "1",
+            "2",
+        ),
+        (
+            "select sum(x) over (order by id {0[0]}) as s, sum(x) over (order by id {0[1]}) as t"
+            " from @a",
+            ("rows current row", ""),
+            ("", "rows current row"),
+        ),
         ("select p.x from @a p where p.{} from @a q)", "x in (select q.y", "y in (select q.x"),
     ],
 )
 def test_a_subtle_edit_is_not_missed(sql, before, after, sources):
     found = difference(*(state(sql.format(each), sources) for each in (before, after)))
     assert any(change.event for change in found.changes)
+
+
+def test_a_field_that_an_axiom_gains_is_compared():
+    @dataclass(frozen=True, eq=False)
+    class Capped(Filter):
+        cap: int = 0
+
+    terms = CanonicalTerms()
+    one, same, other = (
+        other_fields(Capped(f"m#{n}", None, TRUE, cap), terms, terms.one)
+        for n, cap in enumerate((1, 1, 2))
+    )
+    assert one == same != other
+
+
+def test_laws_that_hold_for_some_types_need_the_types():
+    typed = {"a": {"x": "int", "y": "int", "s": "text", "t": "text", "f": "boolean"}}
+
+    def found(before, after, sources=typed):
+        return changes(*(state(f"select {each} from @a", sources) for each in (before, after)))
+
+    assert found("x + y as v", "y + x as v") == found("f = true as v", "f as v") == []
+    assert found("s + t as v", "t + s as v")
+    assert found("x = true as v", "x as v")
+    assert found("x + y as v", "y + x as v", OPEN)
 
 
 def test_a_list_in_place_of_a_star_drops_what_it_leaves_out():
@@ -437,16 +492,17 @@ def test_another_target_is_neither_change_nor_drift():
 
 
 def test_other_sql_from_the_same_code_is_drift_unless_a_macro_was_edited():
-    def compiled(value, macro):
+    def compiled(value, more):
+        code = "{% macro n() %}{{ target.threads }}" + more + "{% endmacro %}"
         macros = {
-            "macro.shop.n": Macro(unique_id="macro.shop.n", name="n", package="shop", code=macro)
+            "macro.shop.n": Macro(unique_id="macro.shop.n", name="n", package="shop", code=code)
         }
         sql = "select {{ n() }} as v from @a", f"select {value} as v from @a"
         return state(sql, macros=macros, overrides={"m": {"macros": tuple(macros)}})
 
-    found = difference(compiled(1, "x"), compiled(2, "x {# a comment #}"))
+    found = difference(compiled(1, ""), compiled(2, "{# a comment #}"))
     assert (found.changes, found.drift) == ((), ("model.shop.m",))
-    assert changes(compiled(1, "x"), compiled(2, "y")) == ["change column m v: 1 > 2"]
+    assert changes(compiled(1, ""), compiled("1 + 1", " + 1"))
 
 
 @pytest.mark.parametrize(

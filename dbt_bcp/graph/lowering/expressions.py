@@ -158,7 +158,8 @@ class Expressions:
     ) -> Unknown:
         term = to_term_below(node, self._special)
         parts = (term,) if kind == "construct" else term.parts  # a collation's name is no operand
-        return Unknown(kind, text, self.context.new_id(), parts, never_null)
+        form = term.form if isinstance(term, Call) else ()
+        return Unknown(kind, text, self.context.new_id(), parts, never_null, form=form)
 
     def _binder(self, node: exp.Expr) -> Term:
         declared = {self.context.dialect.name_of(name): name for name in lambdas.variables(node)}
@@ -178,7 +179,9 @@ class Expressions:
         built_in = Definition() if function.meta_get(BUILT_IN) else None
         definition = built_in or self.context.functions.get(function.name.lower())
         if definition is None:
-            return Unknown("function", f"{function.name}()", self.context.new_id(), arguments)
+            schema = () if node is function else (("schema", "constant", node.this.sql().lower()),)
+            name, site = f"{function.name}()", self.context.new_id()
+            return Unknown("function", name, site, arguments, form=schema)
         spelled = function.name if node is function else f"{node.this.sql()}.{function.name}"
         form = (("this", "constant", spelled), ("expressions", "many", len(arguments)))
         return definition.applied_to(arguments) or Call("Anonymous", arguments, form)

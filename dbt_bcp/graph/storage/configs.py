@@ -60,6 +60,7 @@ _HARMLESS_KEYS = {
         owner owners team domain maturity""",
 }
 _HARMLESS = frozenset((*" ".join(_HARMLESS_KEYS.values()).split(), *HOOK_KEYS))
+HISTORY_KEYS = frozenset(_HARMLESS_KEYS["incremental models and snapshots"].split())
 
 
 def _matches(pattern: str) -> Callable[[object], bool]:

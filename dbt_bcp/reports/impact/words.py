@@ -108,7 +108,8 @@ def verdict(review: Review) -> tuple[Mood, Words]:
     if not bad and not doubts:
         changes = len(review.changes) or len(simulation.events)
         if not changes:
-            return "good", ("no change to the models, sources or tests",)
+            but = f", apart from drift in {counted(len(review.drift), 'node')}" * bool(review.drift)
+            return "good", (f"no change to the models, sources or tests{but}",)
         return "good", (f"{counted(changes, 'change')}, and nothing else is affected",)
     start = [] if bad or review.unanalysed or simulation.unmentioned else [("nothing breaks",)]
     words = [word for part in (*start, *bad, *doubts) for word in ("; ", *part)]
@@ -183,10 +184,13 @@ _NOUNS = {
     "expand": "an unnest or pivot",
     "jinja": "the run-dependent Jinja",
     "star": "a star",
+    "unused": "an unused part",
     "rows": "the rows",
     "config": "the config",
     "location": "the location",
     "hook": "a hook",
+    "materialization": "the materialization",
+    "function": "an undeclared function",
     "contract": "the contract",
     "constraint": "a constraint",
 }
@@ -212,7 +216,7 @@ def change_words(change: NodeChange, in_full: bool = False) -> Words:
         words, detail = [f"{action} the {change.part} ", Code(before or change.name)], []
         words += [" to ", Code(after)] if after else []
     if change.is_guess:
-        words.append(" (a guess)")
+        words.append(" (in doubt)" if change.is_doubtful else " (a guess)")
     if in_full and change.part in ("column", "source") and change.evidence in _EVIDENCE:
         words.append(_EVIDENCE[change.evidence])
     return (*words, ": ", *detail) if in_full and detail else tuple(words)
@@ -238,7 +242,7 @@ def caveats(review: Review, limit: int | None) -> Iterator[Words]:
         hidden = len(items) - len(items[:limit])
         return (*words, f" and {hidden:,} more") if hidden else tuple(words)
 
-    guesses = [c for c in review.changes if c.is_guess and c.part == "column"]
+    guesses = [c for c in review.changes if c.is_guess and not c.is_doubtful and c.part == "column"]
     if guesses:
         flag = f"--renamed {guesses[0].name}.{guesses[0].column}="
         yield (

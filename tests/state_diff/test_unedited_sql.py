@@ -1,0 +1,193 @@
+"""What changes a model although its own SQL was not edited: parents, macros, vars and config."""
+
+import pytest
+
+from dbt_bcp import format_review
+from dbt_bcp.api.impact import review
+from dbt_bcp.graph.graph import Graph
+from dbt_bcp.project.hooks import Hook
+from dbt_bcp.project.nodes import DeclaredColumn
+from dbt_bcp.project.resources import Macro
+from tests.projects import make_project
+
+CATALOG = {"a": {"id": "int", "x": "int", "note": "text"}, "b": {"id": "int", "x": "int"}}
+CHAIN = {"s": "select id, x from @a", "m": "select x from @s"}
+
+
+def state(models=CHAIN, sources=CATALOG, **more):
+    return Graph(make_project(models, sources, **more))
+
+
+def effects(base, head):
+    worst = sorted(review(base, head).simulation.impacts, key=lambda i: i.effect, reverse=True)
+    return {impact.name: impact.effect for impact in worst}
+
+
+def macros(**bodies):
+    found = (
+        Macro(
+            unique_id=f"macro.shop.{name}",
+            name=name,
+            package="shop",
+            code=f"{{% macro {name}(f) %}}{body}{{% endmacro %}}",
+        )
+        for name, body in bodies.items()
+    )
+    return {macro.unique_id: macro for macro in found}
+
+
+@pytest.mark.parametrize(
+    ("item", "reader", "effect"),
+    [
+        ("x", "select id as v from @s natural join @b", "changes"),
+        ("x", "select id * 2 as x, x + 1 as v from @s", "changes"),
+        ("x", "select id % 2 as x, count(*) as v from @s where x = 1 group by 1", "changes"),
+        ("x", "select (select max(id) from @s where id < x) as v from @b", "changes"),
+        ("x", "select x as v from @s s, @b b", "breaks"),
+        ("unnest([1, 2]) as w", "select id as v from @s", "changes"),
+        ("words_of(note) as w", "select id as v from @s", "possible"),
+        ("x", "select b.x as v from @s s join @b b using (id)", None),
+        ("upper(note) as w", "select id as v from @s", None),
+    ],
+)
+def test_an_added_column_reaches_the_readers_that_it_changes(item, reader, effect):
+    base, head = (
+        state({"s": f"select {items} from @a", "m": reader, "n": "select v from @m"})
+        for items in ("id", f"id, {item}")
+    )
+    found = effects(base, head)
+    assert found.get("m") == effect
+    assert effect == "breaks" or found.get("n") == effect
+    assert "m" not in {change.name for change in review(base, head).changes}
+
+
+def test_another_order_of_a_sources_columns_changes_what_goes_by_position():
+    models = {"m": "select p from @b t(p, q)", "n": "select x from @b"}
+    found = review(state(models), state(models, {**CATALOG, "b": {"x": "int", "id": "int"}}))
+    assert [(change.name, change.column) for change in found.changes] == [("m", "p")]
+
+
+def by_var(columns, reader="select x from @s"):
+    raw = "select {{ var('columns') }} from @t"
+    return state(
+        {"t": "select id, x from @a", "s": (raw, f"select {columns} from @t"), "m": reader}
+    )
+
+
+def test_drift_hides_no_name_that_stops_binding():
+    assert effects(by_var("id, x"), by_var("id")) == {"m": "breaks"}
+    assert effects(by_var("x"), by_var("x, nothing"))["s"] == "breaks"
+    found = review(by_var("id, x"), by_var("x"))
+    assert (found.changes, found.drift) == ((), ("s",))
+    assert "apart from drift in 1 node" in format_review(found)
+
+
+def test_other_sql_that_nothing_explains_is_no_drift():
+    def compiled(number):
+        return state(
+            {**CHAIN, "s": ("select {{ n }} as x from @a", f"select {number} as x from @a")}
+        )
+
+    assert effects(compiled(1), compiled(2)) == {"m": "changes"}
+
+
+def test_a_macro_that_is_handed_on_counts_as_called():
+    def compiled(value):
+        raw = "select {{ twice(rate) }} as x from @a where id > {{ var('least') }}"
+        models = {**CHAIN, "s": (raw, f"select 2 * {value} as x from @a where id > 1")}
+        called = {"s": {"macros": ("macro.shop.twice",)}}
+        return state(models, macros=macros(twice="2 * {{ f() }}", rate=value), overrides=called)
+
+    assert effects(compiled("id"), compiled("x")) == {"m": "changes"}
+
+
+@pytest.mark.parametrize(
+    ("how", "before", "after", "effect"),
+    [
+        ("table", {}, {"made_up": 1}, "possible"),
+        ("table", {"engine": "MergeTree()"}, {"engine": "ReplacingMergeTree()"}, "changes"),
+        ("table", {"ttl": "1"}, {"ttl": "2"}, "changes"),
+        ("view", {"row_access_policy": "p"}, {}, "changes"),
+        ("table", {}, {"post-hook": "delete from {{ this }}"}, "possible"),
+        ("incremental", {}, {"merge_update_columns": ["x"]}, "changes"),
+        ("incremental", {"predicates": "k = 'a'"}, {"predicates": "k = 'A'"}, "changes"),
+        ("incremental", {"unique_key": "ID"}, {"unique_key": ["id"]}, None),
+        ("incremental", {}, {"lookback": 1, "partition_by": "x"}, None),
+        ("table", {"made_up": 1}, {"made_up": 1, "tags": ["t"], "sort": "x", "new": None}, None),
+        ("table", {"engine": "MergeTree()"}, {"engine": "Log"}, None),
+        ("table", {}, {"post-hook": "grant select on {{ this }} to analysts"}, None),
+    ],
+)
+def test_a_setting_is_a_change_unless_it_is_known_to_leave_the_rows(how, before, after, effect):
+    states = (
+        state(materialized={"s": how}, overrides={"s": {"config": c}}) for c in (before, after)
+    )
+    assert effects(*states).get("m") == effect
+
+
+def test_the_code_that_builds_or_writes_to_a_table_may_change_it():
+    def built(body):
+        own = macros(materialization_mine_default=body)
+        return state(materialized={"s": "mine"}, macros=own)
+
+    def hooked(body):
+        hook = {"s": {"config": {"post-hook": "{{ tidy() }}"}}}
+        return state(macros=macros(tidy=f"delete from {{{{ this }}}} {body}"), overrides=hook)
+
+    purge = (Hook("on-run-end", "delete from main.s"),)
+    assert effects(built("a"), built("b")) == {"m": "possible"}
+    assert effects(hooked("where x = 1"), hooked("where x = 2")) == {"m": "possible"}
+    assert effects(state(), state(run_hooks=purge)) == {"m": "possible"}
+
+
+def test_a_seeds_column_types_retype_it():
+    def seed(kind):
+        types = {"z": {"config": {"column_types": {"code": kind}}}}
+        return state({"m": "select code from @z"}, seeds={"z": None}, overrides=types)
+
+    assert effects(seed("text"), seed("int")) == {"m": "changes"}
+    assert not review(seed("int"), seed("integer")).changes
+
+
+@pytest.mark.parametrize(
+    ("dialect", "before", "after"),
+    [
+        ("bigquery", "STRUCT<x INT64, y INT64>", "STRUCT<y INT64>"),
+        ("duckdb", "STRUCT(x INTEGER)", "STRUCT(w INTEGER)"),
+        ("databricks", "struct<x:int>", "struct<x:string>"),
+    ],
+)
+def test_other_fields_of_a_struct_reach_those_that_read_one(dialect, before, after):
+    models = {"m": "select a.g.x as x from @a a", "n": "select id from @a"}
+    states = (state(models, {"a": {"id": "int", "g": t}}, dialect=dialect) for t in (before, after))
+    assert effects(*states) == {"m": "possible"}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_affected"),
+    [
+        ("x::decimal(9, 1)", "x::decimal(12, 4)", True),
+        ("x::decimal(9, 1)", "x::decimal(12, 1)", False),
+        ("x::int", "x::bigint", False),
+        ("x", "x::int", True),
+    ],
+)
+def test_a_cast_is_harmless_only_if_it_rounds_as_before(before, after, is_affected):
+    reader = {"m": "select id from @s where x > 1"}
+    states = (
+        state({"s": f"select id, {each} as x from @a", **reader}, {"a": None})
+        for each in (before, after)
+    )
+    assert bool(effects(*states)) == is_affected
+
+
+def test_a_deleted_model_takes_its_contract_with_it():
+    contract = {"m": {"contract_enforced": True, "columns": (DeclaredColumn("x", "int"),)}}
+    found = review(state(overrides=contract), state({"s": CHAIN["s"]}))
+    assert [change.part for change in found.changes] == ["model", "contract"]
+
+
+def test_a_name_must_bind_also_where_the_result_does_not_use_it():
+    sql = "with c as (select x{} from @s) select x from c"
+    base, head = (state({**CHAIN, "m": sql.format(more)}) for more in ("", ", nothing"))
+    assert effects(base, head) == {"m": "breaks"}
