@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from sqlglot.tokenizer_core import Token, TokenType
 
-from dbt_bcp.project.jinja.relation_names import redirected, template_code
+from dbt_bcp.project.jinja.relation_names import redirected, relation_names, template_code
 from dbt_bcp.project.jinja.spans import Span
 from dbt_bcp.project.nodes import CodeResource, Node
 from dbt_bcp.project.project import Project
@@ -25,7 +26,11 @@ def target_literals(
     tokens: Sequence[Token], resource: CodeResource, project: Project
 ) -> Iterator[Span]:
     """A literal that the template spells out is the same on every target, and is left alone."""
-    strings = [token for token in tokens if token.token_type in _STRINGS]
+    strings = [
+        token
+        for before, token in pairwise(tokens)
+        if token.token_type in _STRINGS and not _is_file(before, token, resource, project)
+    ]
     if not strings:
         return
     uids = (resource.unique_id, *resource.depends_on)
@@ -46,6 +51,12 @@ def target_literals(
             code = code or _REFERENCE.sub("", template_code(resource, project))
             if not re.search(rf"(?<!\w){re.escape(token.text)}(?!\w)", code):
                 yield Span(token.start, token.end + 1, "environment", "a relation's name")
+
+
+def _is_file(before: Token, token: Token, resource: CodeResource, project: Project) -> bool:
+    """Whether it is a table rather than a value, as in DuckDB's `from 'data/orders.csv'`."""
+    is_table = before.token_type in (TokenType.FROM, TokenType.JOIN)
+    return is_table and f"'{token.text}'" in relation_names(resource, project)
 
 
 def _places(node: Node) -> tuple[str | None, ...]:

@@ -51,7 +51,8 @@ class _Cache(Struct):
 
 def parsed_files(project: Project) -> dict[str, ParsedFile]:
     """The root project's files by path, disabled ones too. Empty without a readable cache."""
-    if project.manifest_path is None:
+    # dbt 2 writes no such file, so one beside its manifest is left over from dbt 1.
+    if project.manifest_path is None or project.dbt_version >= (2,):
         return {}
     for name in (_NAME, _SET_ASIDE):
         with suppress(OSError, msgspec.DecodeError, KeyError):

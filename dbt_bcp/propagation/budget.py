@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from typing import Generic, TypeVar
 
 Key = TypeVar("Key", bound=Hashable)
-Result = TypeVar("Value")
+Result = TypeVar("Result")
 
 MOST_STEPS = 500_000  # a step is one operator or operand of a rule, taken through one axiom
 MOST_RULES_AT_ONE_PLACE = 96
