@@ -78,6 +78,8 @@ class ImpactCollector:
             instruction = finding.instruction
             if not instruction and finding.needs_edit and (is_unedited or is_installed):
                 instruction = f"adapt it: {finding.reason}"
+            if not instruction and applied.policy == "block" and reaction.action == "propagate":
+                instruction = self._unshielded(change, resource, finding)
             if instruction and is_installed and finding.needs_edit:
                 instruction += f" (it is in the installed package {resource.package})"
             status = _status(finding, applied, reaction, is_manual=bool(instruction))
@@ -116,6 +118,17 @@ class ImpactCollector:
                 self.failing.setdefault(uid, {}).setdefault(change, cause)
             if finding.edits and not is_installed:
                 self.code.setdefault(uid, []).extend(finding.edits)
+
+    def _unshielded(
+        self, change: ResolvedEvent, resource: Resource, finding: Finding
+    ) -> str | None:
+        """`block` promises the same output, which a `possible` effect of a new name belies."""
+        step = finding.cause.path[-1]
+        sent = self.sent.get(change, {}).get(step.unique_id, Message())
+        is_doubt = finding.effect == "possible" and isinstance(resource, Node)
+        if is_doubt and step.unique_id != resource.unique_id and sent.certainly("added", "renamed"):
+            return f"check that its output stays the same after `{change.event}`"
+        return None
 
     def obstacle(self, resource: Node | DataTest, obstacle: Obstacle) -> None:
         line = Template.of(resource, self._project).line(obstacle.start)

@@ -133,7 +133,9 @@ def schema_after(schema: Schema, sent: Iterable[tuple[ResolvedEvent, Message]]) 
     entries: list[Field | UnknownColumns] = []
     for entry in schema.entries:
         if isinstance(entry, UnknownColumns):
-            hints = frozenset(filter(None, (names.get(hint, hint) for hint in entry.hints)))
+            hints = frozenset(
+                filter(None, (names.get(hint, hint) for hint in (*entry.hints, *names)))
+            )
             hidden = frozenset(filter(None, (names.get(name) for name in entry.hidden)))
             entries.append(replace(entry, hidden=entry.hidden | hidden | gone, hints=hints))
         elif name := names.get(entry.name, entry.name):

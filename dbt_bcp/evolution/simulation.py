@@ -26,6 +26,7 @@ from dbt_bcp.evolution.policies import Policies
 from dbt_bcp.evolution.readers import Readers, readers_in
 from dbt_bcp.evolution.rewriting.adaptation import new_names
 from dbt_bcp.evolution.rewriting.draft import Draft
+from dbt_bcp.evolution.rewriting.placement import Template
 from dbt_bcp.evolution.scenario import Scenario
 from dbt_bcp.evolution.visit import SimulationContext, Visit
 from dbt_bcp.graph.axioms import Distinct
@@ -118,7 +119,7 @@ class _Walk:
             relation = self._context.with_event_columns.relation(test.unique_id)
             dialect = self._graph.dialect
             flows = [EffectFlow(relation, dialect, c, inbox) for c, inbox in renames.items()]
-            draft = Draft(relation, test.compiled_code, dialect, flows)
+            draft = Draft(relation, Template.of(test, self._project), dialect, flows)
             self._collector.new_names[test.unique_id] = new_names(draft)
         for change, inbox in arrived.items():
             findings = self._without_sql(test, change, inbox)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 
 from msgspec import structs
 
@@ -17,6 +17,7 @@ from dbt_bcp.evolution.flow import EffectFlow
 from dbt_bcp.evolution.messages import UNBOUND, Message, ResolvedEvent, effect_on, schema_after
 from dbt_bcp.evolution.results import Unanalysed
 from dbt_bcp.evolution.rewriting.draft import Draft
+from dbt_bcp.evolution.rewriting.made_up_names import names_shown
 from dbt_bcp.evolution.rewriting.placement import Template, word
 from dbt_bcp.evolution.rewriting.rewrite import captured, rewrite
 from dbt_bcp.evolution.stray_uses import stray_findings
@@ -225,10 +226,9 @@ class Visit:
             flows = [flow for flow in flows if flow.change.event.kind != "drop"]
         if self._project.is_installed(resource.package) or not (flows or own):
             return not own
-        draft = Draft(
-            self._relation, resource.compiled_code or "", self._dialect, flows, self._generated
-        )
-        result = rewrite(draft, own, self._template, self._lowered, self._before_events)
+        draft = Draft(self._relation, self._template, self._dialect, flows, self._generated)
+        shown = partial(names_shown, self._context.graph, resource.unique_id)
+        result = rewrite(draft, own, self._lowered, self._before_events, shown)
         collector.conflicts += [f"In {resource.label}, {problem}." for problem in result.conflicts]
         for obstacle in result.obstacles:
             collector.obstacle(resource, obstacle)

@@ -82,6 +82,12 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
         return self.name in ("bigquery", "duckdb", "materialize", "postgres", "risingwave")
 
     @property
+    def names_items_by_text(self) -> bool:
+        """Whether the name of `sum(amount)`, without an alias, may have `amount` in it."""
+        numbering = ("athena", "bigquery", "fabric", "presto", "trino", "tsql")
+        return self.name not in (*numbering, "materialize", "postgres", "redshift", "risingwave")
+
+    @property
     def has_booleans(self) -> bool:
         """Whether a condition is a value, which CASE can return."""
         return self.name not in ("fabric", "oracle", "teradata", "tsql")

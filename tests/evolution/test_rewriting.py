@@ -45,8 +45,8 @@ def rewritten(sql, *events, **options):
         (
             RENAME,
             "propagate",
-            "select {% for c in ['id', 'amount'] %}max({{ c }}), {% endfor %}1 from @orders",
-            "select {% for c in ['id', 'total'] %}max({{ c }}), {% endfor %}1 from @orders",
+            "select {% for c in ['id', 'amount'] %}{{ c }} + {% endfor %}1 as n from @orders",
+            "select {% for c in ['id', 'total'] %}{{ c }} + {% endfor %}1 as n from @orders",
         ),
         (
             {**RENAME, "to": "order"},
@@ -57,8 +57,8 @@ def rewritten(sql, *events, **options):
         (
             NARROW,
             "block",
-            "select o.amount, amount+1 from @orders o",
-            "select cast(o.amount as integer) as amount, cast(amount as integer)+1 from @orders o",
+            "select o.amount, amount+1 n from @orders o",
+            "select cast(o.amount as integer) as amount, cast(amount as integer)+1 n from @orders o",
         ),
         (
             DROP,

@@ -9,6 +9,7 @@ from sqlglot.tokenizer_core import TokenType
 from dbt_bcp.evolution.rewriting.draft import Draft, cast_back
 from dbt_bcp.evolution.rewriting.joins import state_keys
 from dbt_bcp.evolution.rewriting.labels import is_pivoted, keep_label
+from dbt_bcp.evolution.rewriting.nameless_reads import give_up_on_nameless_reads
 from dbt_bcp.evolution.rewriting.splices import Splice
 from dbt_bcp.evolution.rewriting.stars import is_absorbed_at, spell_out
 from dbt_bcp.graph.axioms import Axiom, Projection, Scan, SetOperation
@@ -40,7 +41,8 @@ def adapt(draft: Draft) -> None:
     _renumber(draft)
     for select, star in draft.stars.values():
         spell_out(draft, select, star)
-    _give_up_on_unnamed_reads(draft)
+    give_up_on_nameless_reads(draft)
+    _give_up_on_unresolved(draft)
     cuts = [(splice.start, splice.end) for splice in draft.splices()]
     for start in draft.emptied():
         if not any(a < start < b for a, b in cuts):
@@ -101,15 +103,10 @@ def _is_also_an_alias(draft: Draft, use: Use) -> bool:
     )
 
 
-def _give_up_on_unnamed_reads(draft: Draft) -> None:
-    """A read of whole rows has no name to edit, and an unresolved name cannot be followed."""
-    stars = {star.start for select in draft.selects.values() for star in select.stars}
+def _give_up_on_unresolved(draft: Draft) -> None:
+    """A union's ORDER BY may use a later branch's name, which cannot be followed."""
     for use in draft.relation.uses:
-        if use.binding == "star" and use.start not in stars and use.clause != "join":
-            causes = (f.column(c) for f in draft.flows if f.absorbs == "all" for c in use.columns)
-            if cause := next((each for each in causes if each and each.kind == "added"), None):
-                draft.give_up(use.start, f"keep {cause.path[-1]} out of this read of whole rows")
-        elif use.binding == "missing" and use.clause == "order by":  # a later branch's name
+        if use.binding == "missing" and use.clause == "order by":
             namesakes = (other for other in draft.uses if other.name == use.name)
             if any(draft.flow_of("renamed", other) for other in namesakes):
                 draft.give_up(use.start, f"say which column {use.name} means")

@@ -8,6 +8,7 @@ from functools import cached_property
 from dbt_bcp.evolution.flow import EffectFlow
 from dbt_bcp.evolution.messages import ColumnEffect, EffectKind, ResolvedEvent
 from dbt_bcp.evolution.rewriting.lists import Listing, Lists
+from dbt_bcp.evolution.rewriting.placement import Template
 from dbt_bcp.evolution.rewriting.splices import Obstacle, Splice, outermost, spliced
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.dialects import Dialect
@@ -26,13 +27,13 @@ class Draft:
     def __init__(
         self,
         relation: Relation,
-        sql: str,
+        template: Template,
         dialect: Dialect,
         flows: Sequence[EffectFlow],
         generated: Collection[Use] = (),
     ) -> None:
-        self.relation, self.sql, self.dialect, self.flows = relation, sql, dialect, flows
-        self.generated = generated
+        self.relation, self.template, self.dialect, self.flows = relation, template, dialect, flows
+        self.sql, self.generated = template.compiled, generated
         self.uses = [use for use in relation.uses if use.start >= 0 and use not in generated]
         self.selects = {select.id: select for select in relation.positions.selects}
         self.obstacles: list[Obstacle] = []
@@ -60,6 +61,13 @@ class Draft:
     def flow_of(self, kind: EffectKind, use: Use) -> EffectFlow | None:
         """The same as `flow_with`, for the column that a name means."""
         return next((flow for flow in self.flows if _is_certainly(kind, flow.use(use))), None)
+
+    def reads_rows(self, use: Use) -> bool:
+        """Whether it reads columns without their names, other than as a select list's star."""
+        if use.binding != "star" or (use.clause == "join" and use.start < 0):  # NATURAL
+            return False
+        stars = self.selects[use.query].stars if use.query in self.selects else ()
+        return use.clause != "select" or all(star.start != use.start for star in stars)
 
     def replace(self, start: int, end: int, text: str, stands_alone: bool = False) -> None:
         self._splices.append(Splice(start, end, text, stands_alone))
@@ -153,8 +161,32 @@ class Draft:
         for alias, schema in select.tables.items():
             owners = {unknown.owner for unknown in schema.unknown_columns}
             if term.owner in owners or any(field.term == term for field in schema.fields):
-                return self.spelled(alias)
+                return self._qualifier(select, alias)
         return None
+
+    def _qualifier(self, select: Select, alias: str) -> str | None:
+        """What `ref()` prints may differ at the next compile, so such a table gets an alias."""
+        items = self.select_list(select)
+        if items is None:
+            return None
+        places = self.lists.tables_named(items.elements[0][0], alias)
+        qualifiers = [
+            self.lists.within(self.lists.qualified(use.start), use.start)[0]
+            for use in self.uses
+            if use.qualifier == alias
+        ]
+        written = (*places, *((token.start, token.end + 1) for token in qualifiers))
+        if any(self.template.is_verbatim(*place) for place in written):
+            return self.spelled(alias)
+        called = (
+            self.template.table_called(*places[0]) if len(written) == len(places) == 1 else None
+        )
+        name = called and self.dialect.normalize(called)
+        if not name or (name != alias and name in select.tables):
+            return None
+        spelled = self.spelled(name)
+        self.replace(places[0][1], places[0][1], f" {spelled}")
+        return spelled
 
 
 def _is_certainly(kind: EffectKind, effect: ColumnEffect | None) -> bool:

@@ -65,7 +65,7 @@ class Lists:
     """Finds the `Listing` around an offset, in the tokens of one node's SQL."""
 
     def __init__(self, sql: str, dialect: Dialect) -> None:
-        self.sql = sql
+        self.sql, self._dialect = sql, dialect
         self.tokens: Sequence[Token] = dialect.sqlglot.tokenize(sql)
         self._starts = [token.start for token in self.tokens]
         self._clauses: dict[int, list[Listing]] = {}
@@ -107,6 +107,18 @@ class Lists:
     def following(self, end: int) -> TokenType | None:
         """The kind of the token after the one that ends at a place."""
         return self._kind(self._at(end - 1) + 1)
+
+    def tables_named(self, anchor: int, name: str) -> list[Range]:
+        """Where the FROM of the SELECT around a place has a name, other than as a qualifier."""
+        tables = (e for c in self.clauses(anchor) if c.clause == "from" for e in c.elements)
+        return [
+            (token.start, token.end + 1)
+            for table in tables
+            for token in self.within(*table)
+            if self._dialect.normalize(token.text, token.token_type == T.IDENTIFIER) == name
+            if self.following(token.end + 1) != T.DOT
+            if self.clauses(token.start) is self.clauses(anchor)
+        ]
 
     def natural_joins(self, anchor: int) -> Iterator[tuple[Range, int]]:
         """Each NATURAL of the SELECT around a place, and where its right side ends."""

@@ -87,6 +87,15 @@ class Template:
     def is_verbatim(self, start: int, end: int) -> bool:
         return start >= 0 and self._source_map.locate(start, end).kind == "verbatim"
 
+    def table_called(self, start: int, end: int) -> str | None:
+        """The name in the `ref()` or `source()` that printed this."""
+        segment = self._segment(start, end)
+        tag = segment.parts[0] if segment and segment.certain and len(segment.parts) == 1 else None
+        if not isinstance(tag, Tag) or tag.callee not in ("ref", "source"):
+            return None
+        names = [string[1:-1] for string in JINJA_STRING.findall(self._text(tag))]
+        return next((name for name in reversed(names) if name.isidentifier()), None)
+
     def looks_for_tables(self) -> bool:
         """Whether it asks the warehouse if a table exists, and so can do without one."""
         code = self.raw + macros_of(self._project).text(self._resource.macros)
@@ -130,9 +139,17 @@ class Template:
             if INTROSPECTION in skim(code + self._text(tag)):
                 is_union = _UNIONS.search(code)
                 return "unions" if is_union else "fills" if _FILLS.search(code) else "follows"
-            if not code and not word(name).search(self.raw):  # a loop over the table's columns
+            if not code and not self._may_print(name):  # a loop over the table's columns
                 return "follows"
         return None
+
+    def _may_print(self, name: str) -> bool:
+        """Whether a tag may have a name from the template itself, rather than the warehouse."""
+        if not word(name).search(self.raw):
+            return False
+        tags = (part for part in walk(self._source_map.parts) if isinstance(part, Tag))
+        is_in_jinja = any(word(name).search(self._text(tag)) for tag in tags)
+        return is_in_jinja or any(self.unseen(name)) or INTROSPECTION not in skim(self.raw)
 
     def placed(self, splices: Sequence[Splice]) -> tuple[list[Splice], list[Obstacle]]:
         """Edits of the compiled SQL as edits of `raw_code`, and those that have no sure place."""

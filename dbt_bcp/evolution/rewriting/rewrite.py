@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -12,11 +12,12 @@ from dbt_bcp.evolution.flow import EffectFlow
 from dbt_bcp.evolution.messages import UNBOUND, ColumnEffect, ResolvedEvent
 from dbt_bcp.evolution.rewriting.adaptation import adapt
 from dbt_bcp.evolution.rewriting.draft import Draft
+from dbt_bcp.evolution.rewriting.made_up_names import keep_made_up_names
 from dbt_bcp.evolution.rewriting.origin import make_happen
-from dbt_bcp.evolution.rewriting.placement import Template
+from dbt_bcp.evolution.rewriting.outputs import output_faults
 from dbt_bcp.evolution.rewriting.splices import Obstacle, Splice, spliced
 from dbt_bcp.evolution.rewriting.verification import ColumnOrigin, faults, origins
-from dbt_bcp.graph.axioms import Relation, Scan
+from dbt_bcp.graph.axioms import Relation, Scan, SetOperation
 from dbt_bcp.graph.column_inputs import InputFinder
 from dbt_bcp.graph.terms import Column
 from dbt_bcp.graph.uses import Use
@@ -35,22 +36,29 @@ class Rewrite(NamedTuple):
 def rewrite(
     draft: Draft,
     own: Sequence[ResolvedEvent],
-    template: Template,
     lowered: Callable[[str], Relation],
     today: Today,
+    shown: Callable[[], Iterable[str]],
 ) -> Rewrite:
-    """`own` are the events on the node itself. `lowered` lowers SQL over the changed inputs."""
+    """`own` are the events on the node itself. `lowered` lowers SQL over the changed inputs.
+
+    `shown` gives the names that the project shows for the node's columns.
+    """
     for change in own:
         make_happen(draft, change)
     for flow in draft.flows:
         if isinstance(flow.change.event, ev.AddColumn):
             _qualify(draft, flow, today)
         elif isinstance(flow.change.event, ev.RenameTable):
-            _rename_table(draft, flow.change, template)
+            _rename_table(draft, flow.change)
     adapt(draft)
+    keep_made_up_names(draft, shown)
     splices, obstacles = draft.splices(), draft.obstacles
     new_names = {c.new_name for c in (*own, *(flow.change for flow in draft.flows)) if c.new_name}
-    conflicts = list(_taken_names(draft)) if new_names and today() else []
+    conflicts: list[str] = []
+    if new_names and today():
+        conflicts += (*_taken_names(draft), *_merged_by_name(draft))
+        obstacles += _doubtful_names(draft)
     is_named = any(name in draft.sql.lower() for name in map(str.lower, new_names)) or any(
         draft.relation.schema.known(name) for name in new_names
     )
@@ -64,11 +72,11 @@ def rewrite(
                 conflicts.append(f"the name {fault.name} is taken: {fault.problem}")
             elif not is_excused:
                 obstacles.append(Obstacle(fault.start, f"after an edit, {fault.problem}"))
-        if not (is_excused or obstacles or own):
-            obstacles += _lost_old_names(draft, after)
+        if not (is_excused or obstacles or conflicts or own):
+            obstacles += output_faults(draft, after)
     if obstacles and not all(splice.stands_alone for splice in splices):
         return Rewrite((), obstacles, conflicts)
-    placed, lost = template.placed(splices) if splices else ([], [])
+    placed, lost = draft.template.placed(splices) if splices else ([], [])
     return Rewrite(placed, [*obstacles, *lost], conflicts)
 
 
@@ -85,12 +93,22 @@ def captured(flow: EffectFlow, today: Today) -> Iterator[tuple[Use, ColumnEffect
             was = next((u for u in before.uses if (u.start, u.name) == (use.start, use.name)), None)
             if was is None:
                 yield use, cause, None  # a natural join gains a key
+            elif was.binding == "ambiguous":  # the table that gains the column did not have it
+                rivals = [column for column in was.columns if not _is_in(before, column, flow)]
+                is_sure = len(rivals) == 1 and rivals[0].name == use.name
+                yield use, cause, rivals[0] if is_sure else None
             elif was.binding in ("column", "alias") and (
                 origins(InputFinder(before), was) != origins(InputFinder(flow.relation), use)
             ):
                 if was.binding == "column" and not use.qualifier and _is_beside(flow, use, was):
                     use = replace(use, binding="conflict")
                 yield use, cause, was.columns[0] if was.binding == "column" else None
+
+
+def _is_in(relation: Relation, column: Column, flow: EffectFlow) -> bool:
+    """Whether a column would be the added one."""
+    inputs = InputFinder(relation).term(column)
+    return any(i.node in flow.inbox and i.column in flow.inbox[i.node].columns for i in inputs)
 
 
 def _is_beside(flow: EffectFlow, use: Use, was: Use) -> bool:
@@ -114,10 +132,11 @@ def _qualify(draft: Draft, flow: EffectFlow, today: Today) -> None:
             draft.give_up(use.start, f"say which column {use.name} means")
 
 
-def _rename_table(draft: Draft, change: ResolvedEvent, template: Template) -> None:
+def _rename_table(draft: Draft, change: ResolvedEvent) -> None:
     """Edit hard-coded names of the table. `ref()` and `source()` are edited elsewhere."""
     for table in draft.relation.positions.tables:
-        if table.relation == change.node.unique_id and template.is_verbatim(table.start, table.end):
+        is_its = table.relation == change.node.unique_id
+        if is_its and draft.template.is_verbatim(table.start, table.end):
             old = draft.sql[table.start : table.end]
             new = old[0] + change.spelling + old[-1] if old[0] in '"`' else change.spelling
             if "." in old:
@@ -156,17 +175,6 @@ def _renames(draft: Draft) -> dict[ColumnOrigin, str | None]:
     }
 
 
-def _lost_old_names(draft: Draft, after: Relation) -> Iterator[Obstacle]:
-    """A node that absorbs a rename must still put out the old name."""
-    leaving = {name for flow in draft.flows for name in flow.output.having(*UNBOUND)}
-    for flow in (flow for flow in draft.flows if flow.absorbs != "none" and flow.change.new_name):
-        name = flow.change.column or ""
-        is_lost = draft.relation.schema.known(name) and not after.schema.known(name)
-        if is_lost and name not in leaving and after.schema.known(flow.change.new_name or ""):
-            start = next((use.start for use in draft.uses if use.name == name), -1)
-            yield Obstacle(start, f"put out {flow.change.spelling} under its old name, {name}")
-
-
 def _taken_names(draft: Draft) -> Iterator[str]:
     """A new name is taken if SQL reads it already from a table whose columns are unknown."""
     renames = _renames(draft)
@@ -179,3 +187,27 @@ def _taken_names(draft: Draft) -> Iterator[str]:
                 reached = {(i.node, i.column) for i in InputFinder(draft.relation).term(column)}
                 if any((node, column.name) in reached - set(renames) for node in sources):
                     yield f"the name {column.name} is taken: it is read from {table.name} already"
+
+
+def _merged_by_name(draft: Draft) -> Iterator[str]:
+    """UNION BY NAME would make one column of a renamed one and another branch's."""
+    for axiom in draft.relation.axioms:
+        if not (isinstance(axiom, SetOperation) and axiom.by_name):
+            continue
+        for flow in draft.flows:
+            old, new = flow.change.column or "", flow.change.new_name or ""
+            renamed = (flow.affected(schema).get(old) for schema in axiom.schemas)
+            rivals = (term for schema in axiom.schemas for term in schema.known(new))
+            is_taken = any(not draft.flow_with("renamed", term) for term in rivals)
+            if is_taken and any(cause and cause.kind == "renamed" for cause in renamed):
+                yield f"the name {new} is taken: a union by name has it in another branch"
+
+
+def _doubtful_names(draft: Draft) -> Iterator[Obstacle]:
+    """A name that may be any of several inputs' today would be the renamed column's too."""
+    renames, finder = _renames(draft), InputFinder(draft.relation)
+    arriving = {(node, new) for (node, _), new in renames.items() if new} - set(renames)
+    for use in draft.uses:
+        if use.binding in ("ambiguous", "opaque") and any(use.name == new for _, new in arriving):
+            if origins(finder, use) & arriving:
+                yield Obstacle(use.start, f"say which column {use.name} means")

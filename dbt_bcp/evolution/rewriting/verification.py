@@ -9,6 +9,7 @@ from typing import NamedTuple
 from dbt_bcp.evolution.rewriting.splices import Splice
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.column_inputs import InputFinder
+from dbt_bcp.graph.terms import Column
 from dbt_bcp.graph.uses import Use
 
 ColumnOrigin = tuple[str, str]  # a node and its column
@@ -40,12 +41,18 @@ def faults(
     for fault in Counter(after.faults) - Counter(before.faults):
         yield Fault(-1, None, fault)
     old_finder, new_finder = InputFinder(before), InputFinder(after)
+    arrived = {(node, new) for (node, _), new in renames.items() if new}
+    arriving = {name for _, name in arrived}
     now: dict[int, list[Use]] = {}
     for use in after.uses:
         now.setdefault(use.start, []).append(use)
     for use in before.uses:
         start = _moved(use, splices)
-        if start is None or use.binding not in ("column", "alias"):
+        if start is None or use.binding not in ("column", "alias", "star"):
+            continue
+        if use.binding == "star":  # the `t` of `to_json(t)` gives way to a column named t
+            named = [u for u in now.get(start, ()) if u.binding == "column" and u.name in arriving]
+            yield from (Fault(use.start, u.name, f"{u.name} would not mean a row") for u in named)
             continue
         was = origins(old_finder, use)
         if start not in now:
@@ -61,11 +68,35 @@ def faults(
             yield Fault(use.start, found.name, f"{found.name} would {how}")
         elif not is_shrunk and not any(expected <= origins(new_finder, u) for u in now[start]):
             yield Fault(use.start, found.name, f"{found.name} would mean another column")
+        elif use.name in arriving and (
+            all((origins(new_finder, u) - expected) & arrived for u in now[start])
+            or (found.binding == "column" and _is_computed_alias(before, use))
+        ):
+            yield Fault(use.start, found.name, f"{found.name} would mean the renamed column")
+    yield from _unbound_in_edits(after, splices)
     if len(_natural_keys(after)) > len(_natural_keys(before)):
         for name in sorted(set(_natural_keys(after)) - set(_natural_keys(before))):
             yield Fault(-1, name, f"a natural join would match on {name}")
     for name in repeated_columns(after) - repeated_columns(before):
         yield Fault(-1, name, f"it would have two columns named {name}")
+
+
+def _is_computed_alias(relation: Relation, use: Use) -> bool:
+    items = (i for s in relation.positions.selects if s.id == use.query for i in s.items)
+    return use.binding == "alias" and any(
+        item.name == use.name and not isinstance(item.term, Column) for item in items
+    )
+
+
+def _unbound_in_edits(after: Relation, splices: Sequence[Splice]) -> Iterator[Fault]:
+    """Each name that an edit writes must mean one column."""
+    unbound, growth = [use for use in after.uses if use.binding in ("missing", "conflict")], 0
+    for splice in splices:
+        start = splice.start + growth
+        growth += len(splice.text) - (splice.end - splice.start)
+        for use in () if splice.stands_alone else unbound:
+            if start <= use.start < start + len(splice.text):
+                yield Fault(splice.start, use.name, f"{use.name} would not name one column")
 
 
 def _natural_keys(relation: Relation) -> list[str]:

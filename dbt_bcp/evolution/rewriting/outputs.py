@@ -1,0 +1,69 @@
+"""Checks that edited SQL puts out the columns that the node's readers are told of."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from dbt_bcp.evolution.messages import UNBOUND
+from dbt_bcp.evolution.rewriting.draft import Draft
+from dbt_bcp.evolution.rewriting.splices import Obstacle
+from dbt_bcp.graph.axioms import Relation
+from dbt_bcp.graph.schema import Schema, is_unnamed
+
+
+def output_faults(draft: Draft, after: Relation) -> Iterator[Obstacle]:
+    yield from _renumbered_namesakes(draft)
+    before = draft.relation.schema
+    causes = (cause for flow in draft.flows for cause in flow.output.having(*UNBOUND).values())
+    if draft.relation.kind == "test" or not all(cause.is_certain for cause in causes):
+        return
+    promised = _promised(draft)
+    found = [field.name for field in after.schema.fields if not is_unnamed(field.name)]
+    expected = [new for _, new in promised]
+    has_others = not set(found) <= set(expected)
+    for old, new in promised:
+        if not after.schema.known(new) and (has_others or not after.schema.possible(new)):
+            yield Obstacle(_place(draft, old), f"put out this column under the name {new}")
+            return
+    if not (before.is_open or after.schema.is_open) and found != expected:
+        yield Obstacle(_place(draft, None), f"put out exactly {', '.join(expected)}")
+
+
+def _promised(draft: Draft) -> list[tuple[str, str]]:
+    """Each column that stays, with its name before and after."""
+    names = {f.name: f.name for f in draft.relation.schema.fields if not is_unnamed(f.name)}
+    for flow in draft.flows:
+        if flow.absorbs == "all":
+            for name in flow.absorbing("none").output.certainly("added"):
+                names.pop(name, None)
+        for name, cause in flow.output.certainly(*UNBOUND).items():
+            if cause.kind == "dropped":
+                names.pop(name, None)
+            elif name in names:
+                names[name] = flow.change.new_name or name
+    return [(f.name, names[f.name]) for f in draft.relation.schema.fields if f.name in names]
+
+
+def _renumbered_namesakes(draft: Draft) -> Iterator[Obstacle]:
+    """Of two columns named `a`, DuckDB calls the second `a_1`, for as long as there is a first."""
+    read = {use.name for use in draft.uses}
+    for select in draft.selects.values():
+        for name in _leaving_a_namesake(draft, select.schema):
+            if f"{name}_1" in read or len(draft.relation.schema.known(name)) > 1:
+                advice = f"give each of the columns named {name} a name of its own"
+                yield Obstacle(_place(draft, name), advice)
+
+
+def _leaving_a_namesake(draft: Draft, schema: Schema) -> Iterator[str]:
+    for flow in draft.flows:
+        for name in flow.names:
+            causes = map(flow.term, schema.known(name))
+            if len(schema.known(name)) > 1 and any(c and c.kind in UNBOUND for c in causes):
+                yield name
+
+
+def _place(draft: Draft, name: str | None) -> int:
+    """Where a column is named; failing that, the first edit or star."""
+    named = (use.start for use in draft.uses if use.name == name)
+    stars = (use.start for use in draft.uses if use.binding == "star")
+    return next(iter((*named, *(splice.start for splice in draft.splices()), *stars)), -1)

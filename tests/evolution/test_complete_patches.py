@@ -1,0 +1,121 @@
+"""A patch that is called complete gives the columns and rows that the policy promises."""
+
+import pytest
+
+from dbt_bcp.project.nodes import CatalogEntry
+from tests.evolution.trial import Trial
+
+DROP = {"drop": "raw.orders.amount"}
+RENAME = {"rename": "raw.orders.amount", "to": "total"}
+ADD = {"add": "raw.orders.total"}
+RENAMED = "alter table raw.orders rename amount to total"
+ADDED = "alter table raw.orders add total integer default 3"
+either_policy = pytest.mark.parametrize("policy", ["propagate", "block"])
+any_catalog = pytest.mark.parametrize("catalog", [True, False])
+
+
+@any_catalog
+@pytest.mark.parametrize(
+    ("event", "sql"),
+    [
+        (ADD, "select columns(*) from @orders"),
+        (ADD, "select id, max(columns('tot.*|status')) from @orders group by id"),
+        (ADD, "select hash(*columns(*)) as h from @orders"),
+        (ADD, "select o::text as t from (select * from @orders) o"),
+        (ADD, "select amount, to_json(o) as j from @orders o"),
+        (ADD, "select column_name from (describe select * from @orders)"),
+        (ADD, "select id from @orders natural join (select 1 as id, 7 as total)"),
+        (ADD, "select * from @orders union all by name select 1 as id, 7 as total"),
+        (ADD, "unpivot @orders on columns(* exclude (status)) into name k value v"),
+        (ADD, "select 1 as a from (select 5 as total) where exists (from @orders where total > 4)"),
+        (RENAME, "select amount as a, columns('am.*|id') from @orders"),
+        (RENAME, "unpivot @orders on columns('amount|id') into name k value v"),
+        (RENAME, "select amount + 1 from @orders"),
+        (RENAME, "select amount::text from @orders"),
+        (RENAME, "select * from (select id, max(amount) from @orders group by id)"),
+        (RENAME, "pivot @orders on status in ('paid') using sum(amount), max(id) group by id"),
+        (RENAME, "select id, id * 2 as total from @orders where total > 4"),
+        (RENAME, "select id, amount * 2 as total from @orders where total > 30"),
+        (RENAME, "select total::text as t from @orders, (select 1 as one) total"),
+    ],
+)
+def test_a_blocked_change_leaves_the_output_or_is_not_complete(event, sql, catalog):
+    trial = Trial({"m": sql}, event, policy="block", catalog=catalog)
+    before = trial.build()
+    after = trial.build(ADDED if event is ADD else RENAMED, rewritten=True)
+    assert before["m"] is not None
+    assert after == before or not trial.result.is_complete
+
+
+@any_catalog
+@pytest.mark.parametrize(
+    ("event", "sql"),
+    [
+        (RENAME, "select amount from @orders union all by name select 5 as total"),
+        (RENAME, "select amount_1 from (select o.amount, l.amount from @orders o, @legacy l)"),
+        (DROP, "select amount_1 from (select o.amount, l.amount from @orders o, @legacy l)"),
+        (DROP, "select #4 as a from @orders"),
+        (DROP, "select struct_extract(o, 'amount') as a from @orders o"),
+    ],
+)
+def test_what_cannot_be_propagated_is_not_complete(event, sql, catalog):
+    assert not Trial({"m": sql}, event, catalog=catalog).result.is_complete
+
+
+@either_policy
+@pytest.mark.parametrize(
+    ("item", "name"), [("SUM( amount )", "sum(amount)"), ("amount+1", "(amount + 1)")]
+)
+def test_a_made_up_name_that_a_reader_asks_for_is_kept(item, name, policy):
+    models = {"stg": f"select {item} from @orders", "m": f'select "{name}" as n from @stg'}
+    trial = Trial(models, RENAME, policy=policy, catalog=False)
+    assert trial.sql("stg") == f'select {item.replace("amount", "total")} as "{name}" from @orders'
+    assert trial.build(RENAMED, rewritten=True) == trial.build()
+
+
+def test_a_made_up_name_that_the_catalog_has_is_kept():
+    listed = {"m": {"catalog": CatalogEntry((("max(amount)", "integer"),))}}
+    trial = Trial({"m": "select max(amount) from @orders"}, RENAME, overrides=listed)
+    assert trial.result.is_complete
+    assert trial.build(RENAMED, rewritten=True) == trial.build()
+
+
+@pytest.mark.parametrize(
+    ("dialect", "sql", "lines"),
+    [
+        ("duckdb", "select id,\n  max(amount)\nfrom @orders group by id", [2]),
+        ("postgres", "select id,\n  max(amount)\nfrom @orders group by id", []),
+        ("duckdb", "select id from @legacy where id < (select max(amount) from @orders)", []),
+        ("duckdb", "select 1 as n union all select max(amount) from @orders", []),
+    ],
+)
+def test_only_a_made_up_name_that_changes_and_shows_needs_a_person(dialect, sql, lines):
+    trial = Trial({"m": sql}, RENAME, dialect=dialect)
+    assert [edit.line for edit in trial.result.manual] == lines
+
+
+@pytest.mark.parametrize("how", ["ephemeral", "view"])
+def test_a_table_gets_an_alias_in_place_of_the_name_that_the_compile_gave_it(how):
+    models = {
+        "stg": "select id, amount from @orders",
+        "m": "select status from @stg join @legacy using (amount)",
+    }
+    trial = Trial(models, RENAME, materialized={"stg": how})
+    assert trial.result.is_complete
+    assert trial.sql("m") == (
+        "select status from @stg stg join @legacy legacy on (stg.total = legacy.amount)"
+    )
+
+
+def test_an_alias_that_jinja_prints_is_not_copied():
+    sql = "select l.id from @orders {} join @legacy l using (amount)"
+    trial = Trial({"m": (sql.format("{{ short() }}"), sql.format("o"))}, RENAME)
+    assert (trial.plan.code, trial.result.is_complete) == ({}, False)
+
+
+def test_a_name_below_a_loop_over_the_tables_columns_is_edited():
+    loop = "{% for c in adapter.get_columns_in_relation(t) %}{{ c.name }}, {% endfor %}"
+    sql = "with c as (select {}1 as one from @orders) select amount as paid from c"
+    raw, compiled = sql.format(loop), sql.format("id, amount, ")
+    trial = Trial({"m": (raw, compiled)}, RENAME)
+    assert trial.sql("m") == raw.replace("amount", "total")
