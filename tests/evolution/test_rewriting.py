@@ -57,8 +57,8 @@ def rewritten(sql, *events, **options):
         (
             NARROW,
             "block",
-            "select o.amount, amount+1 n from @orders o",
-            "select cast(o.amount as integer) as amount, cast(amount as integer)+1 n from @orders o",
+            "select o.amount, amount n from @orders o",
+            "select cast(o.amount as integer) as amount, cast(amount as integer) n from @orders o",
         ),
         (
             DROP,

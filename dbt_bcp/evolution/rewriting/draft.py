@@ -41,6 +41,7 @@ class Draft:
         self.kept: list[Item] = []  # they lose their value, but keep their place
         self.stars: dict[int, tuple[Select, Star]] = {}  # those to spell out, by their places
         self.own: dict[Term, ResolvedEvent] = {}  # the node's own events on a star's columns
+        self.made_up: set[str] = set()  # the aliases that keep a name that the warehouse made up
         self._splices: list[Splice] = []
         self._removals: dict[Listing, set[int]] = {}
 

@@ -53,6 +53,7 @@ def keep_made_up_names(draft: Draft, shown: Callable[[], Iterable[str]]) -> None
             if name and is_unnamed(item.name):
                 quoted = exp.to_identifier(name, quoted=True).sql(draft.dialect.sqlglot)
                 draft.name_item(select, item, quoted)
+                draft.made_up.add(draft.dialect.normalize(name, quoted=True))
             else:
                 draft.give_up(inside[0], "give this column an alias: its name comes from its text")
     for start in _pivots_measures(draft):

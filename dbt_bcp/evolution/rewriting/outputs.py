@@ -7,18 +7,21 @@ from collections.abc import Iterator
 from dbt_bcp.evolution.messages import UNBOUND
 from dbt_bcp.evolution.rewriting.draft import Draft
 from dbt_bcp.evolution.rewriting.splices import Obstacle
+from dbt_bcp.evolution.rewriting.verification import repeated_columns
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.schema import Schema, is_unnamed
 
 
 def output_faults(draft: Draft, after: Relation) -> Iterator[Obstacle]:
-    yield from _renumbered_namesakes(draft)
+    yield from _renumbered_namesakes(draft, after)
     before = draft.relation.schema
     causes = (cause for flow in draft.flows for cause in flow.output.having(*UNBOUND).values())
-    if draft.relation.kind == "test" or not all(cause.is_certain for cause in causes):
+    is_told = all(cause.is_certain for cause in causes) and not repeated_columns(draft.relation)
+    if draft.relation.kind == "test" or not is_told:
         return
     promised = _promised(draft)
-    found = [field.name for field in after.schema.fields if not is_unnamed(field.name)]
+    names = (field.name for field in after.schema.fields)
+    found = [name for name in names if not (is_unnamed(name) or name in draft.made_up)]
     expected = [new for _, new in promised]
     has_others = not set(found) <= set(expected)
     for old, new in promised:
@@ -44,12 +47,13 @@ def _promised(draft: Draft) -> list[tuple[str, str]]:
     return [(f.name, names[f.name]) for f in draft.relation.schema.fields if f.name in names]
 
 
-def _renumbered_namesakes(draft: Draft) -> Iterator[Obstacle]:
+def _renumbered_namesakes(draft: Draft, after: Relation) -> Iterator[Obstacle]:
     """Of two columns named `a`, DuckDB calls the second `a_1`, for as long as there is a first."""
     read = {use.name for use in draft.uses}
+    parted = repeated_columns(draft.relation) - repeated_columns(after)
     for select in draft.selects.values():
         for name in _leaving_a_namesake(draft, select.schema):
-            if f"{name}_1" in read or len(draft.relation.schema.known(name)) > 1:
+            if f"{name}_1" in read or name in parted:
                 advice = f"give each of the columns named {name} a name of its own"
                 yield Obstacle(_place(draft, name), advice)
 

@@ -9,15 +9,16 @@ from msgspec.structs import replace
 
 from dbt_bcp.evolution import events as ev
 from dbt_bcp.evolution.flow import EffectFlow
-from dbt_bcp.evolution.messages import UNBOUND, ColumnEffect, ResolvedEvent
+from dbt_bcp.evolution.messages import ColumnEffect, ResolvedEvent
 from dbt_bcp.evolution.rewriting.adaptation import adapt
 from dbt_bcp.evolution.rewriting.draft import Draft
 from dbt_bcp.evolution.rewriting.made_up_names import keep_made_up_names
 from dbt_bcp.evolution.rewriting.origin import make_happen
 from dbt_bcp.evolution.rewriting.outputs import output_faults
 from dbt_bcp.evolution.rewriting.splices import Obstacle, Splice, spliced
-from dbt_bcp.evolution.rewriting.verification import ColumnOrigin, faults, origins
-from dbt_bcp.graph.axioms import Relation, Scan, SetOperation
+from dbt_bcp.evolution.rewriting.taken_names import doubtful_names, renames_of, taken_names
+from dbt_bcp.evolution.rewriting.verification import faults, origins
+from dbt_bcp.graph.axioms import Relation, Scan
 from dbt_bcp.graph.column_inputs import InputFinder
 from dbt_bcp.graph.terms import Column
 from dbt_bcp.graph.uses import Use
@@ -57,8 +58,8 @@ def rewrite(
     new_names = {c.new_name for c in (*own, *(flow.change for flow in draft.flows)) if c.new_name}
     conflicts: list[str] = []
     if new_names and today():
-        conflicts += (*_taken_names(draft), *_merged_by_name(draft))
-        obstacles += _doubtful_names(draft)
+        conflicts += taken_names(draft)
+        obstacles += doubtful_names(draft)
     is_named = any(name in draft.sql.lower() for name in map(str.lower, new_names)) or any(
         draft.relation.schema.known(name) for name in new_names
     )
@@ -67,7 +68,7 @@ def rewrite(
     if (splices or may_collide) and not is_table_edit:
         after = lowered(spliced(draft.sql, splices))
         is_excused = bool(obstacles or draft.generated)
-        for fault in faults(draft.relation, after, splices, _renames(draft)):
+        for fault in faults(draft.relation, after, splices, renames_of(draft)):
             if fault.name in new_names:
                 conflicts.append(f"the name {fault.name} is taken: {fault.problem}")
             elif not is_excused:
@@ -164,50 +165,3 @@ def _is_alias(draft: Draft, name: str) -> bool:
         if following[:1] == [name.lower()] or following == ["as", name.lower()]:
             return True
     return False
-
-
-def _renames(draft: Draft) -> dict[ColumnOrigin, str | None]:
-    return {
-        (uid, name): flow.change.new_name if cause.kind == "renamed" else None
-        for flow in draft.flows
-        for uid, message in flow.inbox.items()
-        for name, cause in message.certainly(*UNBOUND).items()
-    }
-
-
-def _taken_names(draft: Draft) -> Iterator[str]:
-    """A new name is taken if SQL reads it already from a table whose columns are unknown."""
-    renames = _renames(draft)
-    scans = {a.id: a.relation for a in draft.relation.axioms if isinstance(a, Scan)}
-    for use in draft.uses:
-        for column in use.columns if use.binding == "column" else ():
-            table = scans.get(column.owner)
-            if table and (table.id, column.name) not in renames:
-                sources = (node for (node, _), new in renames.items() if new == column.name)
-                reached = {(i.node, i.column) for i in InputFinder(draft.relation).term(column)}
-                if any((node, column.name) in reached - set(renames) for node in sources):
-                    yield f"the name {column.name} is taken: it is read from {table.name} already"
-
-
-def _merged_by_name(draft: Draft) -> Iterator[str]:
-    """UNION BY NAME would make one column of a renamed one and another branch's."""
-    for axiom in draft.relation.axioms:
-        if not (isinstance(axiom, SetOperation) and axiom.by_name):
-            continue
-        for flow in draft.flows:
-            old, new = flow.change.column or "", flow.change.new_name or ""
-            renamed = (flow.affected(schema).get(old) for schema in axiom.schemas)
-            rivals = (term for schema in axiom.schemas for term in schema.known(new))
-            is_taken = any(not draft.flow_with("renamed", term) for term in rivals)
-            if is_taken and any(cause and cause.kind == "renamed" for cause in renamed):
-                yield f"the name {new} is taken: a union by name has it in another branch"
-
-
-def _doubtful_names(draft: Draft) -> Iterator[Obstacle]:
-    """A name that may be any of several inputs' today would be the renamed column's too."""
-    renames, finder = _renames(draft), InputFinder(draft.relation)
-    arriving = {(node, new) for (node, _), new in renames.items() if new} - set(renames)
-    for use in draft.uses:
-        if use.binding in ("ambiguous", "opaque") and any(use.name == new for _, new in arriving):
-            if origins(finder, use) & arriving:
-                yield Obstacle(use.start, f"say which column {use.name} means")

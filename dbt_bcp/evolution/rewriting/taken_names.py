@@ -1,0 +1,63 @@
+"""A new name may be in use already, in ways that lowering the edited SQL does not show."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from dbt_bcp.evolution.messages import UNBOUND
+from dbt_bcp.evolution.rewriting.draft import Draft
+from dbt_bcp.evolution.rewriting.splices import Obstacle
+from dbt_bcp.evolution.rewriting.verification import ColumnOrigin, origins
+from dbt_bcp.graph.axioms import Scan, SetOperation
+from dbt_bcp.graph.column_inputs import InputFinder
+
+
+def renames_of(draft: Draft) -> dict[ColumnOrigin, str | None]:
+    return {
+        (uid, name): flow.change.new_name if cause.kind == "renamed" else None
+        for flow in draft.flows
+        for uid, message in flow.inbox.items()
+        for name, cause in message.certainly(*UNBOUND).items()
+    }
+
+
+def taken_names(draft: Draft) -> list[str]:
+    return [*_read_already(draft), *_merged_by_name(draft)]
+
+
+def _read_already(draft: Draft) -> Iterator[str]:
+    """A new name is taken if SQL reads it already from a table whose columns are unknown."""
+    renames = renames_of(draft)
+    scans = {a.id: a.relation for a in draft.relation.axioms if isinstance(a, Scan)}
+    for use in draft.uses:
+        for column in use.columns if use.binding == "column" else ():
+            table = scans.get(column.owner)
+            if table and (table.id, column.name) not in renames:
+                sources = (node for (node, _), new in renames.items() if new == column.name)
+                reached = {(i.node, i.column) for i in InputFinder(draft.relation).term(column)}
+                if any((node, column.name) in reached - set(renames) for node in sources):
+                    yield f"the name {column.name} is taken: it is read from {table.name} already"
+
+
+def _merged_by_name(draft: Draft) -> Iterator[str]:
+    """UNION BY NAME would make one column of a renamed one and another branch's."""
+    for axiom in draft.relation.axioms:
+        if not (isinstance(axiom, SetOperation) and axiom.by_name):
+            continue
+        for flow in draft.flows:
+            old, new = flow.change.column or "", flow.change.new_name or ""
+            renamed = (flow.affected(schema).get(old) for schema in axiom.schemas)
+            rivals = (term for schema in axiom.schemas for term in schema.known(new))
+            is_taken = any(not draft.flow_with("renamed", term) for term in rivals)
+            if is_taken and any(cause and cause.kind == "renamed" for cause in renamed):
+                yield f"the name {new} is taken: a union by name has it in another branch"
+
+
+def doubtful_names(draft: Draft) -> Iterator[Obstacle]:
+    """A name that may be any of several inputs' today would be the renamed column's too."""
+    renames, finder = renames_of(draft), InputFinder(draft.relation)
+    arriving = {(node, new) for (node, _), new in renames.items() if new} - set(renames)
+    for use in draft.uses:
+        is_named = any(use.name == new for _, new in arriving)
+        if is_named and use.binding in ("ambiguous", "opaque") and origins(finder, use) & arriving:
+            yield Obstacle(use.start, f"say which column {use.name} means")
