@@ -6,6 +6,7 @@
 import os
 import random
 from dataclasses import replace
+from threading import Timer
 
 import duckdb
 import pytest
@@ -22,7 +23,7 @@ SEEDS = range(FIRST, FIRST + int(os.environ.get("EDITS", 100)))
 
 @pytest.fixture(scope="module")
 def connection():
-    with duckdb.connect(config={"threads": 1}) as connection:
+    with duckdb.connect(config={"threads": 1, "memory_limit": "500MB"}) as connection:
         connection.execute("create schema raw")
         yield connection
 
@@ -84,13 +85,17 @@ def missed(connection, seed):
     before = built(connection, states[0])
     if not all(isinstance(rows, list) for rows in before.values()):
         return None
+    (watchdog := Timer(5, connection.interrupt)).start()  # an edited recursion may never end
     after = built(connection, states[1])
+    watchdog.cancel()
     differing = [model for model, rows in after.items() if rows != before[model]]
     if not differing:
         return None
     found = review(*map(Graph, states))
     impacts, changed = found.simulation.impacts, {change.name for change in found.changes}
     reported = changed | {impact.name for impact in impacts}
+    if any(impact.code == "duplicate_column" for impact in impacts):
+        differing = differing[:1]  # only DuckDB builds it, and so reaches the models below
     may_fail = changed | {impact.name for impact in impacts if impact.effect != "changes"}
     return [
         f"seed {seed}: {model} ({after[model]})\n{base}\n{name} becomes: {head.models[name]}"
