@@ -211,8 +211,18 @@ class Visit:
                 )
 
     def _before_events(self) -> Relation | None:
-        context = self._context
-        return None if context.happened else context.graph.relation(self._resource.unique_id)
+        """The node as it is today, when even an open input lacks a column that is to be added."""
+        context, uid = self._context, self._resource.unique_id
+
+        def alter(relation: Relation) -> Relation:
+            sent = (inbox[relation.id] for inbox in self._inboxes.values() if relation.id in inbox)
+            added = {name for message in sent for name in message.certainly("added")}
+            unknown = {name for name in added if not relation.schema.known(name)}
+            return (
+                replace(relation, schema=relation.schema.without(unknown)) if unknown else relation
+            )
+
+        return None if context.happened else AlteredGraph(context.graph, alter, {uid}).relation(uid)
 
     def _rewrite(self, responses: Sequence[_Response], own: Sequence[ResolvedEvent]) -> bool:
         """Collect the edits of the SQL. False if some were needed and none could be made."""

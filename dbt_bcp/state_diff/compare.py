@@ -11,17 +11,17 @@ from dbt_bcp.evolution.events import ChangeRows, ChangeValues, DropTable, Rename
 from dbt_bcp.evolution.results import Unanalysed
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.lineage import lineage
-from dbt_bcp.graph.storage.tables import stored_tables
 from dbt_bcp.project.columns import unquoted
 from dbt_bcp.project.jinja.provenance import provenance
 from dbt_bcp.project.nodes import CatalogEntry, Node
 from dbt_bcp.project.suggestions import did_you_mean
 from dbt_bcp.state_diff.changes import ColumnListChange, NodeChange, NodeChanges, UpstreamChanges
 from dbt_bcp.state_diff.code_edits import CodeEdits
-from dbt_bcp.state_diff.configs import compare_configs, compare_hooks, compare_seed_types
-from dbt_bcp.state_diff.drift import compiles_otherwise, is_named_below, may_drift, stops_binding
+from dbt_bcp.state_diff.configs import compare_configs, compare_seed_types
+from dbt_bcp.state_diff.drift import compiles_otherwise, is_only_drift, stops_binding
+from dbt_bcp.state_diff.hooks import compare_hooks, compare_writers
 from dbt_bcp.state_diff.jinja_edits import hides_an_edit
-from dbt_bcp.state_diff.models import ModelComparison, inherited
+from dbt_bcp.state_diff.models import ModelComparison, inherited, without_added
 from dbt_bcp.state_diff.node_matching import renamed_nodes, vanished_sources
 from dbt_bcp.state_diff.source_columns import compare_source_columns
 from dbt_bcp.state_diff.tests_and_contracts import (
@@ -84,7 +84,7 @@ class _Comparison:
         base, head = self._base.project, self._head.project
         for uid in head.nodes:
             self._visit(uid)
-        self._compare_writers()
+        compare_writers(base, head, self._changes)
         changes = [change for uid in self._moves for change in self._changes[uid].found]
         for uid, node in base.nodes.items():
             if self._successor(uid) not in head.nodes:
@@ -216,19 +216,6 @@ class _Comparison:
         if any(change.part == "hook" for change in changes.found):
             self._unanalysed.append(Unanalysed(uid, changes.node.label, "what its hooks do"))
 
-    def _compare_writers(self) -> None:
-        """Finds the tables that a new, edited or removed hook of something else writes to."""
-        projects = self._base.project, self._head.project
-        hooks = [
-            {hook for node in p.nodes.values() for hook in node.hooks}.union(p.run_hooks)
-            for p in projects
-        ]
-        if hooks[0] != hooks[1]:
-            before, after = (stored_tables(project).written_by_others for project in projects)
-            for uid in (before.keys() | after.keys()) & self._changes.keys():
-                if (was := before.get(uid)) != (now := after.get(uid)):
-                    self._changes[uid].rows("hook", was, now, is_guess=True)
-
     def _compare_model(
         self, old: Node, changes: NodeChanges, upstream: UpstreamChanges
     ) -> ColumnListChange:
@@ -238,14 +225,25 @@ class _Comparison:
         self._edited.remove(uid)
         if self._reads_another_version(old, new, upstream):
             return self._compare_edited(old, changes, upstream)
+        return self._compare_unedited(old, changes, upstream)
+
+    def _compare_unedited(
+        self, old: Node, changes: NodeChanges, upstream: UpstreamChanges
+    ) -> ColumnListChange:
+        """The same code may compile to other SQL, or bind otherwise to its parents' columns."""
+        new, uid = changes.node, changes.node.unique_id
         drifts = compiles_otherwise(old, new, self._base.project, self._head.project)
         is_reshaped = any(upstream.moves.values())
         if not (drifts or is_reshaped):
             return ColumnListChange()
         trial = NodeChanges(new, self._head.dialect)
-        moves = ModelComparison(self._base, self._head, old, trial, upstream).run({})
+        base = without_added(self._base, old, upstream)
+        moves = ModelComparison(base, self._head, old, trial, upstream).run({})
         drifts &= bool(trial.found or not new.injected_ctes)  # its text holds theirs too
-        if drifts and not self._is_only_drift(old, new, moves, upstream):
+        if drifts and (
+            self._edits.names_edited_macro(new.raw_code, new.macros)
+            or not is_only_drift(old, new, base, self._head, moves, upstream.names)
+        ):
             self._edited.add(uid)
             told, moves = len(changes.found), self._compare_edited(old, changes, upstream)
             if provenance(new, self._head.project).introspects:  # its tables may not be built yet
@@ -255,34 +253,26 @@ class _Comparison:
         if not drifts and any(theirs.is_reordered for theirs in upstream.moves.values()):
             changes.found += trial.found  # a new order is no event, so nothing else can be blamed
             return moves
+        is_doubted = drifts or any(self._head.relation(p).schema.is_open for p in upstream.moves)
         for change in trial.found if is_reshaped else ():
             if isinstance(change.event, (ChangeRows, ChangeValues)):
-                self._rebound.append(_doubted(change) if drifts else change)
+                self._rebound.append(_doubted(change) if is_doubted else change)
         passed = inherited(self._head, uid, upstream.moves)
         return passed + ColumnListChange(is_reordered=moves.is_reordered and not drifts)
-
-    def _is_only_drift(
-        self, old: Node, new: Node, moves: ColumnListChange, upstream: UpstreamChanges
-    ) -> bool:
-        """Whether the environment explains why its SQL differs, and every name still binds."""
-        base, head, uid = self._base, self._head, new.unique_id
-        is_explained = may_drift(old, base.project) or may_drift(new, head.project)
-        if not is_explained or self._edits.names_edited_macro(new.raw_code, new.macros):
-            return False
-        return not (
-            stops_binding(base.relation(old.unique_id), head.relation(uid), upstream.names)
-            or is_named_below(head, uid, {*moves.dropped, *moves.renamed} - upstream.names)
-        )
 
     def _compare_edited(
         self, old: Node, changes: NodeChanges, upstream: UpstreamChanges
     ) -> ColumnListChange:
         new, uid = changes.node, changes.node.unique_id
+        projects = self._base.project, self._head.project
+        if self._has_same_query(old, new, upstream):
+            if hides_an_edit(old, new, *projects, self._edits):
+                changes.rows("jinja")
+            return ColumnListChange()
         comparison = ModelComparison(self._base, self._head, old, changes, upstream)
         told = len(changes.found)
         moves = comparison.run(self._stated.get(uid, {}))
         has_same_rows = not any(isinstance(c.event, ChangeRows) for c in changes.found[told:])
-        projects = self._base.project, self._head.project
         if has_same_rows and hides_an_edit(old, new, *projects, self._edits):
             changes.rows("jinja")
         elif tests := comparison.assumes:
@@ -300,6 +290,15 @@ class _Comparison:
             reason = "without a catalog, not every column behind its star is known"
             self._unanalysed.append(Unanalysed(uid, new.label, reason))
         return moves
+
+    def _has_same_query(self, old: Node, new: Node, upstream: UpstreamChanges) -> bool:
+        """Whether an edit left the compiled SQL as it was, over the same columns."""
+        is_compiled = old.compiled_code and new.compiled_code and new.language == "sql"
+        if not is_compiled or new.unique_id in self._stated or any(upstream.moves.values()):
+            return False
+        return {*old.depends_on} == {*new.depends_on} and not compiles_otherwise(
+            old, new, self._base.project, self._head.project
+        )
 
     def _reads_another_version(self, old: Node, new: Node, upstream: UpstreamChanges) -> bool:
         lost = set(map(self._successor, old.depends_on)) - set(new.depends_on)

@@ -5,17 +5,15 @@ A manifest's config is rendered, so it also differs where a setting depends on t
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from dbt_bcp.graph.storage.configs import HISTORY_KEYS, altering_configs, unaccounted_configs
-from dbt_bcp.graph.storage.tables import stored_tables
-from dbt_bcp.project.hooks import HOOK_KEYS
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
-from dbt_bcp.state_diff.changes import ColumnListChange, NodeChanges, action_of
-from dbt_bcp.state_diff.code_edits import CodeEdits, folded, tokens
+from dbt_bcp.state_diff.changes import ColumnListChange, NodeChanges
+from dbt_bcp.state_diff.code_edits import tokens
 from dbt_bcp.state_diff.source_columns import is_same_type
 
 # Of the keys that say how history is kept, these say only how a run goes about it.
@@ -89,27 +87,6 @@ def _may_alter(node: Node, key: str, project: Project) -> bool:
     return with_it != without
 
 
-def compare_hooks(
-    old: Node, changes: NodeChanges, is_edited: bool, edits: CodeEdits, base: Project, head: Project
-) -> None:
-    """Records edits to the code that runs around a node's SELECT."""
-    new = changes.node
-    states = (old, base), (new, head)
-    for key in HOOK_KEYS:
-        was, now = _statements(old, key), _statements(new, key)
-        is_drift = not is_edited and key.replace("-", "_") in new.raw_code
-        is_changed = was != now and not is_drift and folded(tokens(was)) != folded(tokens(now))
-        if is_changed or (now and edits.names_edited_macro(now)):
-            if any(stored_tables(project).alteration(node) for node, project in states):
-                changes.rows("hook", was or None, now or None, is_guess=True)
-            else:
-                changes.add(action_of(was, now), "hook", before=was or None, after=now or None)
-    kind = new.materialized
-    builders = f"materialization_{kind}_{head.adapter} materialization_{kind}_default"
-    if edits.names_edited_macro(f"{builders} create_{kind}_as"):
-        changes.rows("materialization", is_guess=True)
-
-
 def compare_seed_types(old: Node, changes: NodeChanges) -> None:
     before, after = (node.config.get("column_types") or {} for node in (old, changes.node))
     told = {change.column for change in changes.found}
@@ -143,8 +120,3 @@ def _setting(node: Node, key: str) -> list[str]:
 
 def _spelled(key: str, values: list[str]) -> str | None:
     return f"{key}: {', '.join(values)}" if values else None
-
-
-def _statements(node: Node, key: str) -> str:
-    hooks = _values(node, key)
-    return "\n".join(str(hook.get("sql") if isinstance(hook, Mapping) else hook) for hook in hooks)

@@ -12,6 +12,7 @@ from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.jinja.provenance import provenance
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
+from dbt_bcp.state_diff.changes import ColumnListChange
 from dbt_bcp.state_diff.code_edits import differ, portable_sql, tokens
 
 
@@ -22,7 +23,19 @@ def compiles_otherwise(old: Node, new: Node, base: Project, head: Project) -> bo
     return differ(portable_sql(old, base), portable_sql(new, head))
 
 
-def may_drift(node: Node, project: Project) -> bool:
+def is_only_drift(
+    old: Node, new: Node, base: Graph, head: Graph, moves: ColumnListChange, above: Collection[str]
+) -> bool:
+    """`moves` are how its columns differ, and `above` the names that its parents changed."""
+    uid = new.unique_id
+    return (
+        (_may_drift(old, base.project) or _may_drift(new, head.project))
+        and not stops_binding(base.relation(old.unique_id), head.relation(uid), above)
+        and not _is_named_below(head, uid, {*moves.dropped, *moves.renamed}.difference(above))
+    )
+
+
+def _may_drift(node: Node, project: Project) -> bool:
     """Whether its code reads a var, the run, the target or the warehouse."""
     origin = provenance(node, project)
     return bool(origin.spans or origin.variables or origin.introspects)
@@ -38,7 +51,7 @@ def stops_binding(before: Relation, after: Relation, inherited: Collection[str])
     return bool(unbound(after) - unbound(before))
 
 
-def is_named_below(head: Graph, uid: str, columns: Collection[str]) -> bool:
+def _is_named_below(head: Graph, uid: str, columns: Collection[str]) -> bool:
     """Whether the SQL or a test of a model or of its descendants has one of these names."""
     project, names = head.project, {column.casefold() for column in columns}
     if not names:

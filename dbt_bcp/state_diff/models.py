@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 from hashlib import sha256
 from itertools import zip_longest
 
-from dbt_bcp.evolution.events import ChangeValues
+from dbt_bcp.evolution.events import ChangeValues, RetypeColumn
 from dbt_bcp.evolution.retyping import only_widens
 from dbt_bcp.graph.axioms import Join, Opaque, Projection, Relation
 from dbt_bcp.graph.column_inputs import InputFinder
 from dbt_bcp.graph.display import phrase
-from dbt_bcp.graph.graph import Graph
+from dbt_bcp.graph.graph import AlteredGraph, Graph
 from dbt_bcp.graph.lineage import lineage
 from dbt_bcp.graph.schema import ANY, Field, Schema
-from dbt_bcp.graph.terms import Call, Column, Term, Unknown, all_of
+from dbt_bcp.graph.terms import Call, Column, Term, Unknown, all_of, walk
 from dbt_bcp.graph.type_inference import type_of
 from dbt_bcp.graph.types import SqlType
 from dbt_bcp.project.jinja.relation_names import template_code
@@ -33,6 +34,8 @@ from dbt_bcp.state_diff.code_edits import portable_sql, python_ast, sql_words
 from dbt_bcp.state_diff.normal_form import Facet, Names, NormalForm
 from dbt_bcp.state_diff.source_columns import StatedRenames
 from dbt_bcp.state_diff.to_one_joins import lookup_proof
+
+_LARGEST = 10_000  # parts of a term to walk: with its CTEs written out, it may have billions
 
 
 def inherited(graph: Graph, uid: str, moves: Mapping[str, ColumnListChange]) -> ColumnListChange:
@@ -56,6 +59,19 @@ def inherited(graph: Graph, uid: str, moves: Mapping[str, ColumnListChange]) -> 
             theirs.is_reordered,
         )
     return found
+
+
+def without_added(base: Graph, old: Node, upstream: UpstreamChanges) -> Graph:
+    """The base, in which no parent of a model is taken to have a column that it gains later."""
+
+    def alter(relation: Relation) -> Relation:
+        moves = upstream.moves.get(upstream.successor(relation.id))
+        if not (moves and moves.added and relation.schema.is_open):
+            return relation
+        return replace(relation, schema=relation.schema.without(moves.added))
+
+    is_needed = any(moves.added for moves in upstream.moves.values())
+    return AlteredGraph(base, alter, {old.unique_id}) if is_needed else base
 
 
 class ModelComparison:
@@ -232,6 +248,19 @@ class ModelComparison:
         event = ChangeValues(self._new.unique_id, changes.spelled(to))
         add = partial(changes.add, is_guess=is_guess)
         add("change", "column", event, column=to, before=before, after=after)
+        if not is_guess:
+            self._record_type(name, to, old, new)
+
+    def _record_type(self, name: str, to: str, old: Term, new: Term) -> None:
+        """Other values may be of another kind, which a reader's expression does not take."""
+        was, now = type_of(self._was.schema.column(name)), type_of(self._now.schema.column(to))
+        if was and now:
+            if was.family != now.family and not (was.is_number and now.is_number):
+                self._changes.retyped(to, _type_name(was), _type_name(now), "sql")
+        elif casts := sorted(_casts(new) - _casts(old)):
+            after = _type_name(now) if now else casts[0]
+            event = RetypeColumn(self._new.unique_id, self._changes.spelled(to), after)
+            self._changes.add("retype", "column", event, column=to, after=after, is_guess=True)
 
     def _facets(self, form: NormalForm) -> Counter[Facet]:
         plain = self._terms.plain
@@ -312,6 +341,11 @@ def _is_same(old: Term, new: Term) -> bool:
 def _uncast(term: Term) -> tuple[Term, SqlType | None]:
     is_cast = isinstance(term, Call) and term.op == "Cast" and term.type is not None
     return (term.args[0], term.type) if isinstance(term, Call) and is_cast else (term, None)
+
+
+def _casts(term: Term) -> set[str]:
+    parts = walk(term) if term.size <= _LARGEST else ()
+    return {_type_name(kind) for _, kind in map(_uncast, parts) if kind}
 
 
 def _type_name(kind: SqlType) -> str:

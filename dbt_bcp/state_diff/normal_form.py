@@ -107,6 +107,8 @@ class NormalForm:
             t for a in reached if isinstance(a, axioms.Projection) for t in a.mappings.values()
         )
         values = [*map(self._value, items), *self._values.values()]
+        sorts = (axiom for axiom in reached if isinstance(axiom, axioms.Sort))
+        values += (self._value(key) for sort in sorts for key in sort.keys)
         unions = (axiom for axiom in reached if isinstance(axiom, axioms.SetOperation))
         for schema in (schema for union in unions for schema in union.schemas):
             values.append(self._terms.make("Tuple", *map(self._value, schema.every_column())))

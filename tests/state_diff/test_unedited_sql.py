@@ -3,7 +3,11 @@
 import pytest
 
 from dbt_bcp import format_review
+from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.api.impact import review
+from dbt_bcp.api.simulate import simulate
+from dbt_bcp.evolution.events import AddColumn
+from dbt_bcp.evolution.scenario import Scenario
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.hooks import Hook
 from dbt_bcp.project.nodes import DeclaredColumn
@@ -59,6 +63,28 @@ def test_an_added_column_reaches_the_readers_that_it_changes(item, reader, effec
     assert found.get("m") == effect
     assert effect == "breaks" or found.get("n") == effect
     assert "m" not in {change.name for change in review(base, head).changes}
+
+
+def test_an_open_input_is_taken_to_lack_the_column_that_it_gains():
+    reader, sources = (
+        {"m": "select (select max(id) from @s where id < x) as v from @b"},
+        {"a": None},
+    )
+    base, head = (
+        state({"s": f"select {items} from @a", **reader}, {**CATALOG, **sources})
+        for items in ("*", "*, 1 as x")
+    )
+    assert effects(base, head) == {"m": "possible"}
+    what_if = simulate(Analysis(base.project, base), Scenario(events=(AddColumn("s", "x"),)))
+    assert [impact.code for impact in what_if.impacts if impact.name == "m"] == ["different_column"]
+
+
+def test_a_value_of_another_kind_breaks_what_does_not_take_it():
+    base, head = (
+        state({"s": f"select {value} as x from @a", "m": "select x + 1 as v from @s"})
+        for value in ("x", "upper(note)")
+    )
+    assert effects(base, head) == {"m": "breaks"}
 
 
 def test_another_order_of_a_sources_columns_changes_what_goes_by_position():

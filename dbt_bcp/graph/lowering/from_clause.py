@@ -200,7 +200,8 @@ class FromClause:
             axiom = Expand(self.context.new_id(), plan.axiom, "unnest", (condition,), rows)
             plan = plan._replace(axiom=self.context.add(axiom))
         if join.side in ("RIGHT", "FULL"):
-            plan = plan._replace(axiom=self.context.barrier(plan.axiom, "an outer join of unnest"))
+            side = Unknown("construct", f"{join.side} JOIN", self.context.new_id())
+            plan = self._other_rows(plan, side, "an outer join of unnest")
         return plan
 
     def _expand(self, left: Lowered, node: exp.Expr, is_outer: bool) -> Lowered:
