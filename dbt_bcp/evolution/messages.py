@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from dbt_bcp.evolution.events import Event
 from dbt_bcp.evolution.results import PathStep
 from dbt_bcp.graph.schema import Field, Schema, UnknownColumns
+from dbt_bcp.graph.terms import Column
 from dbt_bcp.graph.types import SqlType
 from dbt_bcp.project.nodes import Node
 
@@ -130,14 +131,16 @@ def schema_after(schema: Schema, sent: Iterable[tuple[ResolvedEvent, Message]]) 
         for name, effect in message.certainly(*UNBOUND).items()
     }
     gone = frozenset(name for name in names if name not in names.values())
+    unlisted = [new for old, new in names.items() if new and not schema.known(old)]
     entries: list[Field | UnknownColumns] = []
     for entry in schema.entries:
         if isinstance(entry, UnknownColumns):
-            hints = frozenset(
-                filter(None, (names.get(hint, hint) for hint in (*entry.hints, *names)))
-            )
+            hints = frozenset(filter(None, (names.get(hint, hint) for hint in entry.hints)))
             hidden = frozenset(filter(None, (names.get(name) for name in entry.hidden)))
             entries.append(replace(entry, hidden=entry.hidden | hidden | gone, hints=hints))
+            # No catalog lists these, yet the event shows that they are there.
+            entries += (Field(new, Column(entry.owner, new), True) for new in unlisted)
+            unlisted = []
         elif name := names.get(entry.name, entry.name):
             entries.append(replace(entry, name=name))
     return Schema(tuple(entries))
