@@ -82,6 +82,7 @@ def test_a_selection_keeps_a_test_that_it_shares_with_another_origin(tmp_path):
     project = make_project(
         {"mart": "select * from @t where n < 9"}, {"t": None}, tests, root=tmp_path
     )
+    (tmp_path / "models/mart.sql").write_text(project.nodes["model.shop.mart"].raw_code)
     whole = dbt_bcp.propagate(dbt_bcp.Analysis(project))
     whole.write()
     meta = {"dbt_bcp_origins": ["from_5"], "dbt_bcp_catches": ["from_0"]}

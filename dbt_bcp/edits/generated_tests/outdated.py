@@ -22,7 +22,7 @@ from dbt_bcp.project.staleness import changed_code, is_newer
 
 _Key = tuple[str | None, str]  # a source's name or None, and the node's name
 _READS_A_NODE = re.compile(r"\b(?:ref|source)\s*\(")
-_PROSE = ("description", "docs")
+_IGNORED = ("description", "docs", "loaded_at_field_present")  # dbt adds the last as it reads
 
 
 def refuse_outdated(project: Project, node_ids: Collection[str], is_whole: bool) -> None:
@@ -99,7 +99,7 @@ def _entries(documents: list[Any]) -> Iterator[tuple[_Key, Any]]:
 
 def _essence(entry: dict[str, Any]) -> dict[str, Any]:
     """An entry without its prose, and without what `--write` adds and removes."""
-    kept = {key: value for key, value in entry.items() if key not in _PROSE}
+    kept = {key: value for key, value in entry.items() if key not in _IGNORED}
     for key in ("tables", "versions", "columns"):
         kept[key] = [_essence(item) for item in mappings(kept.get(key))]
     kept["columns"] = [column for column in kept["columns"] if column.keys() - {"name", "quote"}]
