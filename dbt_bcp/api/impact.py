@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence, Set
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -51,17 +51,18 @@ def review(
 ) -> Review:
     """Turns the differences into events, and simulates those on the head."""
     difference = compare(base, head, renames)
-    project, causes = difference.head.project, _events(difference)
-    simulation = _simulated(difference, causes, policy)
+    project, changes, causes = difference.head.project, difference.changes, _events(difference)
+    doubts = {e for e, found in causes.items() if all(changes[i].is_doubtful for i in found)}
+    simulation = _simulated(difference, causes, doubts, policy)
     if rebound := overlooked(difference, simulation.impacts):
         causes |= {event: causes_of(difference, event.node) for event in rebound}
-        simulation = _simulated(difference, causes, policy)
-    numbers = {event: number for number, event in enumerate(causes)}
-    simulation = with_rebound(difference, simulation, {numbers[e]: c for e, c in rebound.items()})
-    simulation, indexes = with_dangling(difference, simulation, tuple(map(tuple, causes.values())))
-    doubts = {n for n, found in enumerate(indexes) if _are_doubtful(difference, found)}
-    doubts |= {numbers[event] for event, change in rebound.items() if change.is_doubtful}
-    simulation = _only_possible(simulation, doubts)
+        doubts |= {event for event, change in rebound.items() if change.is_doubtful}
+        simulation = _simulated(difference, causes, doubts, policy)
+    events = sorted(causes, key=doubts.__contains__)  # as the simulation has them
+    readers = {number: rebound[event] for number, event in enumerate(events) if event in rebound}
+    simulation = with_rebound(difference, simulation, readers)
+    indexes = tuple(tuple(causes[event]) for event in events)
+    simulation, indexes = with_dangling(difference, simulation, indexes)
     broken = {i.unique_id for i in simulation.impacts if i.effect == "breaks"}
     tests = worsened(difference, broken) if difference.changes else []
     unanalysed = {item.unique_id: item for item in (*simulation.unanalysed, *difference.unanalysed)}
@@ -80,26 +81,32 @@ def review(
 
 
 def _simulated(
-    difference: Difference, events: Iterable[Event], policy: Policy | None
+    difference: Difference, events: Collection[Event], doubts: Set[Event], policy: Policy | None
 ) -> SimulationFindings:
+    """The events in doubt come last. They give only `possible` impacts, and no veto or patch."""
     state = Analysis(difference.head.project, difference.head)
-    scenario = Scenario(events=tuple(events), policy=policy)
-    return without_repaired(difference, simulate(state, scenario, happened=True))
 
+    def run(are_doubted: bool) -> SimulationFindings:
+        chosen = tuple(event for event in events if (event in doubts) == are_doubted)
+        scenario = Scenario(events=chosen, policy=policy)
+        return without_repaired(difference, simulate(state, scenario, happened=True))
 
-def _are_doubtful(difference: Difference, indexes: Iterable[int]) -> bool:
-    return all(difference.changes[index].is_doubtful for index in indexes)
-
-
-def _only_possible(simulation: SimulationFindings, events: Collection[int]) -> SimulationFindings:
-    """What follows from events that may not have happened is only `possible`."""
+    sure = run(are_doubted=False)
+    if not doubts:
+        return sure
+    unsure = run(are_doubted=True)
     impacts = (
-        replace(impact, effect="possible", reason=f"possibly, {impact.reason}")
-        if impact.event in events and impact.effect != "possible"
-        else impact
-        for impact in simulation.impacts
+        replace(
+            impact,
+            event=len(sure.events) + impact.event,
+            effect="possible",
+            reason=impact.reason if impact.effect == "possible" else f"possibly, {impact.reason}",
+            status="accepted",
+            decision=None,
+        )
+        for impact in unsure.impacts
     )
-    return replace(simulation, impacts=tuple(impacts))
+    return replace(sure, events=sure.events + unsure.events, impacts=(*sure.impacts, *impacts))
 
 
 def _base(state: Path, head: Project) -> Project:

@@ -37,7 +37,10 @@ def with_dangling(
     """The simulation with an impact for each such reference, and an event for its cause."""
     events, impacts = list(simulation.events), list(simulation.impacts)
     explained = {impact.unique_id for impact in impacts if impact.effect == "breaks"}
-    for index, impact in _dangling(difference):
+    certain = {change.unique_id for change in difference.changes if not change.is_doubtful}
+    for index, found in _dangling(difference):
+        is_certain = difference.changes[index].unique_id in certain
+        impact = found if is_certain else replace(found, effect="possible")
         if impact.unique_id not in explained:
             if (index,) not in causes:
                 change = difference.changes[index]

@@ -282,6 +282,8 @@ class _Comparison:
             stops_binding(*relations, upstream.names) or comparison.computes_more()
         ):
             changes.add("change", "unused")
+        elif not changes.found[told:] and (names := comparison.unqualified()):
+            changes.add("drop", "qualifier", before=", ".join(names))
         if reason := self._head.relation(uid).opaque:
             self._unanalysed.append(Unanalysed(uid, new.label, reason))
         elif reason := self._base.relation(old.unique_id).opaque:

@@ -118,6 +118,11 @@ class ModelComparison:
         """Whether the head has a new expression, which may fail even if nothing reads it."""
         return not self._after.computed() <= self._before.computed()
 
+    def unqualified(self) -> list[str]:
+        """The names that lost their table's name, where several inputs may have them."""
+        before, after = map(_contested, (self._was, self._now))
+        return sorted((after - before).keys() & {u.name for u in self._was.uses if u.qualifier})
+
     def _differs_in_lookups(self) -> bool:
         """Whether the rows differ only by left joins that cannot fan out.
 
@@ -257,8 +262,8 @@ class ModelComparison:
         if was and now:
             if was.family != now.family and not (was.is_number and now.is_number):
                 self._changes.retyped(to, _type_name(was), _type_name(now), "sql")
-        elif casts := sorted(_casts(new) - _casts(old)):
-            after = _type_name(now) if now else casts[0]
+        elif _casts(old) != _casts(new):
+            after = _type_name(now) if now else "another type"
             event = RetypeColumn(self._new.unique_id, self._changes.spelled(to), after)
             self._changes.add("retype", "column", event, column=to, after=after, is_guess=True)
 
@@ -319,6 +324,19 @@ def _has(schema: Schema, name: str, other: Schema) -> bool:
         star for star in other.unknown_columns if star.table in tables and not star.is_fallback
     ]
     return not (other.known(name) and any(name not in star.hidden for star in twins))
+
+
+def _contested(relation: Relation) -> Counter[str]:
+    """The bare names that several tables of their select may have, other than those of a USING."""
+    tables = {select.id: select.tables.values() for select in relation.positions.selects}
+    places = Counter(use.start for use in relation.uses)
+    merged = {use.name for use in relation.uses if places[use.start] > 1}
+    return Counter(
+        use.name
+        for use in relation.uses
+        if not use.qualifier and use.binding in ("column", "ambiguous") and use.name not in merged
+        if sum(_has(table, use.name, Schema()) for table in tables.get(use.query, ())) > 1
+    )
 
 
 def _positions(schema: Schema) -> list[str]:

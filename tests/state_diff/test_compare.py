@@ -280,6 +280,14 @@ def test_laws_that_hold_for_some_types_need_the_types():
     assert found("x + y as v", "y + x as v", OPEN)
 
 
+def test_a_name_without_its_qualifier_may_be_ambiguous():
+    def pair(sources):
+        return (state(f"select {name} {JOIN}", sources) for name in ("a.x", "x"))
+
+    assert changes(*pair(CATALOG)) == []
+    assert changes(*pair(OPEN)) == ["drop qualifier m: x >"]
+
+
 def test_a_list_in_place_of_a_star_drops_what_it_leaves_out():
     def pair(sources):
         reader = {"n": "select x, y from @m"}

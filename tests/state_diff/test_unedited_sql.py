@@ -151,6 +151,17 @@ def test_a_setting_is_a_change_unless_it_is_known_to_leave_the_rows(how, before,
     assert effects(*states).get("m") == effect
 
 
+def test_a_change_in_doubt_does_not_veto():
+    blocking = {"policies": {"on_condition": "block"}}
+
+    def found(config):
+        changed = {"s": {"materialized": "table", "config": config}}
+        return review(state(config=blocking), state(config=blocking, overrides=changed))
+
+    assert found({"ttl": "1"}).fails("veto")
+    assert found({"made_up": 1}).simulation.verdict == "possible"
+
+
 def test_the_code_that_builds_or_writes_to_a_table_may_change_it():
     def built(body):
         own = macros(materialization_mine_default=body)

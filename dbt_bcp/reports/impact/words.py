@@ -184,6 +184,7 @@ _NOUNS = {
     "expand": "an unnest or pivot",
     "jinja": "the run-dependent Jinja",
     "star": "a star",
+    "qualifier": "a column's qualifier",
     "unused": "an unused part",
     "rows": "the rows",
     "config": "the config",
