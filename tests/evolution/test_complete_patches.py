@@ -66,6 +66,23 @@ def test_what_cannot_be_propagated_is_not_complete(event, sql, catalog):
     assert not Trial({"m": sql}, event, catalog=catalog).result.is_complete
 
 
+@pytest.mark.parametrize("event", [{"drop": "m.n"}, {"rename": "m.n", "to": "k"}])
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select id, 1 as n from @orders union all by name select id, 2 as n from @legacy",
+        "with c as (select id, 1 as n from @orders) select *, id + 1 as next from c",
+        "with c as (select id, 1 as n from @orders) select c.* from c, c d",
+        "with c(id, n) as (select id, amount as x from @orders) select * from c",
+    ],
+)
+def test_an_event_on_a_model_changes_its_one_column_or_is_not_complete(sql, event):
+    trial = Trial({"m": sql}, event)
+    names = [event.get("to") if name == "n" else name for name in trial.build()["m"][0]]
+    if trial.result.is_complete:
+        assert trial.build(rewritten=True)["m"][0] == [*filter(None, names)]
+
+
 @either_policy
 @pytest.mark.parametrize(
     ("item", "name"), [("SUM( amount )", "sum(amount)"), ("amount+1", "(amount + 1)")]

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from dbt_bcp.evolution.messages import UNBOUND
+from dbt_bcp.evolution.messages import UNBOUND, ResolvedEvent
 from dbt_bcp.evolution.rewriting.draft import Draft
 from dbt_bcp.evolution.rewriting.splices import Obstacle
 from dbt_bcp.evolution.rewriting.verification import repeated_columns
@@ -12,14 +12,17 @@ from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.schema import Schema, is_unnamed
 
 
-def output_faults(draft: Draft, after: Relation) -> Iterator[Obstacle]:
+def output_faults(
+    draft: Draft, own: Sequence[ResolvedEvent], after: Relation
+) -> Iterator[Obstacle]:
+    """`own` are the events on the node itself."""
     yield from _renumbered_namesakes(draft, after)
     before = draft.relation.schema
     causes = (cause for flow in draft.flows for cause in flow.output.having(*UNBOUND).values())
     is_told = all(cause.is_certain for cause in causes) and not repeated_columns(draft.relation)
     if draft.relation.kind == "test" or not is_told:
         return
-    promised = _promised(draft)
+    promised = _promised(draft, own)
     names = (field.name for field in after.schema.fields)
     found = [name for name in names if not (is_unnamed(name) or name in draft.made_up)]
     expected = [new for _, new in promised]
@@ -32,7 +35,7 @@ def output_faults(draft: Draft, after: Relation) -> Iterator[Obstacle]:
         yield Obstacle(_place(draft, None), f"put out exactly {', '.join(expected)}")
 
 
-def _promised(draft: Draft) -> list[tuple[str, str]]:
+def _promised(draft: Draft, own: Sequence[ResolvedEvent]) -> list[tuple[str, str]]:
     """Each column that stays, with its name before and after."""
     names = {f.name: f.name for f in draft.relation.schema.fields if not is_unnamed(f.name)}
     for flow in draft.flows:
@@ -44,6 +47,11 @@ def _promised(draft: Draft) -> list[tuple[str, str]]:
                 names.pop(name, None)
             elif name in names:
                 names[name] = flow.change.new_name or name
+    for change in own:
+        if change.column in names and change.new_name:
+            names[change.column] = change.new_name
+        elif change.column in names and change.event.kind == "drop":
+            del names[change.column]
     return [(f.name, names[f.name]) for f in draft.relation.schema.fields if f.name in names]
 
 

@@ -72,9 +72,10 @@ def rewrite(
             if fault.name in new_names:
                 conflicts.append(f"the name {fault.name} is taken: {fault.problem}")
             elif not is_excused:
-                obstacles.append(Obstacle(fault.start, f"after an edit, {fault.problem}"))
-        if not (is_excused or obstacles or conflicts or own):
-            obstacles += output_faults(draft, after)
+                start = splices[0].start if splices and fault.start < 0 else fault.start
+                obstacles.append(Obstacle(start, f"after an edit, {fault.problem}"))
+        if not (is_excused or obstacles or conflicts):
+            obstacles += output_faults(draft, own, after)
     if obstacles and not all(splice.stands_alone for splice in splices):
         return Rewrite((), obstacles, conflicts)
     placed, lost = draft.template.placed(splices) if splices else ([], [])
