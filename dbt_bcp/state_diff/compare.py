@@ -21,8 +21,9 @@ from dbt_bcp.state_diff.configs import compare_configs, compare_seed_types
 from dbt_bcp.state_diff.drift import compiles_otherwise, is_only_drift, stops_binding
 from dbt_bcp.state_diff.hooks import compare_hooks, compare_writers
 from dbt_bcp.state_diff.jinja_edits import hides_an_edit
-from dbt_bcp.state_diff.models import ModelComparison, inherited, without_added
+from dbt_bcp.state_diff.models import ModelComparison
 from dbt_bcp.state_diff.node_matching import renamed_nodes, vanished_sources
+from dbt_bcp.state_diff.parents import inherited, without_added
 from dbt_bcp.state_diff.source_columns import compare_source_columns
 from dbt_bcp.state_diff.tests_and_contracts import (
     changed_tests,

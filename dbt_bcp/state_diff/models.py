@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Collection, Iterable
 from functools import cached_property, partial
 from hashlib import sha256
 from itertools import zip_longest
 
 from dbt_bcp.evolution.events import ChangeValues, RetypeColumn
 from dbt_bcp.evolution.retyping import only_widens
-from dbt_bcp.graph.axioms import Join, Opaque, Projection, Relation
+from dbt_bcp.graph.axioms import Join, Opaque, Relation
 from dbt_bcp.graph.column_inputs import InputFinder
 from dbt_bcp.graph.display import phrase
-from dbt_bcp.graph.graph import AlteredGraph, Graph
+from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.lineage import lineage
 from dbt_bcp.graph.schema import ANY, Field, Schema
 from dbt_bcp.graph.terms import Call, Column, Term, Unknown, all_of, walk
@@ -32,46 +31,11 @@ from dbt_bcp.state_diff.changes import (
 )
 from dbt_bcp.state_diff.code_edits import portable_sql, python_ast, sql_words
 from dbt_bcp.state_diff.normal_form import Facet, Names, NormalForm
+from dbt_bcp.state_diff.parents import inherited
 from dbt_bcp.state_diff.source_columns import StatedRenames
 from dbt_bcp.state_diff.to_one_joins import lookup_proof
 
 _LARGEST = 10_000  # parts of a term to walk: with its CTEs written out, it may have billions
-
-
-def inherited(graph: Graph, uid: str, moves: Mapping[str, ColumnListChange]) -> ColumnListChange:
-    """The changes to its parents' columns that a model's `select *` passes on."""
-    if not any(moves.values()):
-        return ColumnListChange()
-    relation = graph.relation(uid)
-    finder, schema = InputFinder(relation), relation.schema
-    named = {use.name for use in relation.uses if use.item is not None}
-    named.update(name for a in relation.axioms if isinstance(a, Projection) for name in a.mappings)
-    named.update(name for star in schema.unknown_columns for name in star.hidden)
-    starred = [field.term for field in schema.fields if field.name not in named]
-    starred += [Column(star.owner, ANY) for star in schema.unknown_columns]
-    found = ColumnListChange()
-    for parent in sorted({source.node for source in finder.terms(starred)} & moves.keys()):
-        theirs = moves[parent]
-        found += ColumnListChange(
-            tuple(name for name in theirs.dropped if name not in named),
-            tuple(name for name in theirs.added if name not in named),
-            {name: to for name, to in theirs.renamed.items() if not {name, to} & named},
-            theirs.is_reordered,
-        )
-    return found
-
-
-def without_added(base: Graph, old: Node, upstream: UpstreamChanges) -> Graph:
-    """The base, in which no parent of a model is taken to have a column that it gains later."""
-
-    def alter(relation: Relation) -> Relation:
-        moves = upstream.moves.get(upstream.successor(relation.id))
-        if not (moves and moves.added and relation.schema.is_open):
-            return relation
-        return replace(relation, schema=relation.schema.without(moves.added))
-
-    is_needed = any(moves.added for moves in upstream.moves.values())
-    return AlteredGraph(base, alter, {old.unique_id}) if is_needed else base
 
 
 class ModelComparison:
