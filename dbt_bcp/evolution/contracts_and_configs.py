@@ -16,12 +16,13 @@ from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.types import parse_type
 from dbt_bcp.project.columns import COLUMN_CONFIGS
+from dbt_bcp.project.hooks import HOOK_KEYS
+from dbt_bcp.project.jinja.hidden_sql import names_in_hooks
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
 
 # Keys inside a config such as `partition_by`, whose values are not columns.
 SETTINGS = ("data_type", "granularity", "type", "period")
-_HOOKS = ("pre-hook", "post-hook")
 
 
 def mentions(value: Any, name: str) -> bool:
@@ -80,16 +81,17 @@ def _configs(
     node: Node, change: ResolvedEvent, name: str, cause: ColumnEffect, project: Project
 ) -> Iterator[Finding]:
     config = {**node.config, "loaded_at_field": node.loaded_at_field}
-    for key in (*COLUMN_CONFIGS, *_HOOKS):
-        if not mentions(config.get(key), name):
+    hooks = names_in_hooks(node, node, project)
+    for key in (*COLUMN_CONFIGS, *HOOK_KEYS):
+        if not (mentions(config.get(key), name) or name.casefold() in hooks.get(key, ())):
             continue
         template = Template.of(node, project)
         places = template.in_config(key, name) if node.raw_code else []
-        is_edited = cause.kind == "renamed" and cause.is_certain and key not in _HOOKS
+        is_edited = cause.kind == "renamed" and cause.is_certain and key not in HOOK_KEYS
         is_edited &= change.spelling.isidentifier() or not places
         yield Finding(
             cause,
-            "possible" if key in _HOOKS else effect_if_certain(cause, "breaks"),
+            "possible" if key in HOOK_KEYS else effect_if_certain(cause, "breaks"),
             "missing_column",
             f"{name} {describe_change(cause, change)}",
             column=name,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import chain
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 from dbt_bcp.evolution.flow import EffectFlow
 from dbt_bcp.evolution.messages import UNBOUND, ColumnEffect, Message, ResolvedEvent, strongest
 from dbt_bcp.evolution.results import Effect, ImpactCode
-from dbt_bcp.evolution.retyping import rejects
+from dbt_bcp.evolution.retyping import only_widens, rejects
 from dbt_bcp.evolution.rewriting.splices import Splice
 from dbt_bcp.evolution.rewriting.verification import origins
 from dbt_bcp.graph.axioms import Aggregate, Relation, Scan, SetOperation
@@ -100,7 +101,7 @@ class FindingSearch:
         self._uses = [(use, cause) for use, cause in causes if cause]
 
     def __iter__(self) -> Iterator[Finding]:
-        found = [*self._unbound(), *self._positions(), *self._type_errors()]
+        found = [*self._unbound(), *self._positions(), *self._type_errors(), *self._mixed_types()]
         yield from found
         if self._relation.kind != "test":
             yield from self._columns({f.column for f in found if f.clause in _SELECTING})
@@ -247,6 +248,19 @@ class FindingSearch:
             advice = f"cast {use.name}, or adapt the expression to {self._change.spelling}"
             found = _to_edit(cause, "breaks", "type_mismatch", reason, advice)
             yield replace(found, clause=use.clause, start=use.start)
+
+    def _mixed_types(self) -> Iterator[Finding]:
+        """The branches of a union must agree in a column's type, even if nothing reads it."""
+        if only_widens(self._change.old_type, self._change.new_type) or self._flow.output:
+            return
+        for axiom in (a for a in self._relation.axioms if isinstance(a, SetOperation)):
+            causes = [self._flow.affected(schema).items() for schema in axiom.schemas]
+            retyped = [[pair for pair in each if pair[1].kind == "retyped"] for each in causes]
+            if not all(retyped):
+                for name, cause in chain.from_iterable(retyped):
+                    what = describe_change(cause, self._change)
+                    reason = f"{name} {what} in only some branches of the {axiom.kind}"
+                    yield Finding(cause, "possible", "type_mismatch", reason, name, "set operation")
 
     def _rejected(self) -> Iterator[tuple[str, Call, Column, ColumnEffect]]:
         """The operations that do not take the new type, each with its clause and operand."""

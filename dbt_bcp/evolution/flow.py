@@ -163,6 +163,9 @@ class EffectFlow:
                 return strongest([self._decides(row_terms(axiom)), self._shifted(axiom)])
             case Sort():
                 return None
+            case Expand() if axiom.name == "pivot":  # it groups by an added column too
+                added = (e for e in map(self.term, axiom.arguments) if e and e.kind == "added")
+                return strongest([self._decides(row_terms(axiom)), _as_values(strongest(added))])
             case Opaque() if not axiom.is_deliberate:
                 return self._unseen(axiom)
         if schemas := compared_schemas(axiom):
@@ -303,7 +306,7 @@ class EffectFlow:
             effect = strongest(map(self.term, term.args))
             return effect and effect.doubted()
         if term.kind == "ambiguous":  # a position behind a star whose columns are unknown
-            return _guessed(strongest(e for s in self.inbox.values() for e in s.columns.values()))
+            return _guessed(strongest(self._in_any_position(term)))
         if term.kind in ("row", "columns"):
             effect = strongest(map(self.term, term.args))
             if effect and (effect.kind == "renamed" or term.kind == "columns"):
@@ -314,6 +317,14 @@ class EffectFlow:
         if effect and effect.kind == "null" and term.kind != "coercion":
             effect = effect.become("differs")
         return strongest([effect, rows])
+
+    def _in_any_position(self, term: Unknown) -> Iterable[ColumnEffect | None]:
+        """A name of `as t(a, b)` is some column of `t`. Any other may be any column."""
+        lists = () if term.site in self.axioms else self.relation.positions.column_lists
+        schemas = [each.schema for each in lists if any(n[0] == term.text for n in each.names)]
+        if len(schemas) == 1 and not any(map(is_unplaced, schemas[0].terms)):
+            return [self._on_any_column(schemas[0])]
+        return (effect for sent in self.inbox.values() for effect in sent.columns.values())
 
     def _computed(self, terms: Iterable[Term]) -> ColumnEffect | None:
         """The effect on a value computed from these terms. A rename or an addition has none."""

@@ -6,8 +6,12 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from dbt_bcp.caching import cached_on_argument
+from dbt_bcp.graph.table_names import namesakes
+from dbt_bcp.project.jinja.relation_names import RELATION
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
+
+_READ = re.compile(rf"(?:from|join)\s+({RELATION})")
 
 
 @cached_on_argument
@@ -56,10 +60,27 @@ class Readers:
         nodes = self._project.nodes
         inlined = (nodes[uid] for uid in reader.injected_ctes if uid in nodes)
         declared = {*reader.depends_on, *(uid for node in inlined for uid in node.depends_on)}
-        for table in dict.fromkeys(named.findall((reader.compiled_code or "").lower())):
-            found = [node.unique_id for node in self._tables.get(table, ())]
+        sql = (reader.compiled_code or "").lower()
+        for found in self._named_in(sql, named):
             if declared.isdisjoint(found):
                 yield from found
+        hooks = (hook.sql for hook in getattr(reader, "hooks", ()))
+        uncompiled = self._named_in(" ".join((reader.raw_code, *hooks)).lower(), named)
+        for found in (*uncompiled, *self._namesakes(sql)):
+            if found and declared.isdisjoint(found) and reader.unique_id not in found:
+                below = self._project.descendants(reader.unique_id)  # they would make a cycle
+                yield from (uid for uid in found if uid not in below)
+
+    def _named_in(self, sql: str, named: re.Pattern[str]) -> Iterator[list[str]]:
+        for table in dict.fromkeys(named.findall(sql)):
+            yield [node.unique_id for node in self._tables.get(table, ())]
+
+    def _namesakes(self, sql: str) -> Iterator[list[str]]:
+        """Lowering decides later whether such a name is a table's."""
+        for name in dict.fromkeys(_READ.findall(sql)):
+            found = [node.unique_id for node in namesakes(name, self._project)]
+            if found and not re.search(rf"{re.escape(name)}\s+as\s*\(", sql):  # not a CTE
+                yield found
 
 
 def post_order(starts: Iterable[str], following: Callable[[str], Iterable[str]]) -> list[str]:

@@ -54,7 +54,7 @@ def parse_scenario(data: object, origin: object = "the scenario") -> Scenario:
         raise BcpError(
             f"{origin}: expected a list under `events`, such as `- drop: shop.orders.id`."
         )
-    if data.get("version", VERSION) != VERSION:
+    if data.get("version", VERSION) not in (VERSION, str(VERSION)):
         raise BcpError(
             f"{origin}: version {data['version']!r} is not known. This dbt-bcp reads version "
             f"{VERSION}; upgrade it, or correct the file."

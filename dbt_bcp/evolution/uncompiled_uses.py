@@ -9,11 +9,14 @@ from collections.abc import Iterator, Mapping
 
 from dbt_bcp.evolution.findings import Finding, describe_change
 from dbt_bcp.evolution.flow import EffectFlow
-from dbt_bcp.evolution.messages import UNBOUND, Message, ResolvedEvent, strongest
+from dbt_bcp.evolution.messages import UNBOUND, ColumnEffect, Message, ResolvedEvent, strongest
+from dbt_bcp.evolution.retyping import only_widens
 from dbt_bcp.evolution.rewriting.placement import Generation, Template, word
 from dbt_bcp.graph.axioms import Relation, Scan
 from dbt_bcp.graph.uses import Use
+from dbt_bcp.project.jinja.hidden_sql import hidden_sql, names_in_hooks
 from dbt_bcp.project.nodes import DataTest, Node
+from dbt_bcp.project.project import Project
 
 
 def generated_uses(
@@ -82,6 +85,51 @@ def unseen_findings(
             )
     if resource.compiled_code and isinstance(resource, Node) and resource.keeps_history:
         yield from _own_table(flow)
+
+
+def hidden_findings(
+    resource: Node | DataTest, flow: EffectFlow, project: Project
+) -> Iterator[Finding]:
+    """What hidden SQL and hooks may read of an input, beyond the `unseen_findings`."""
+    if getattr(resource, "generic", None):
+        return
+    template, fragments = Template.of(resource, project), hidden_sql(resource, project)
+    scanned = {axiom.relation.id for axiom in flow.relation.axioms if isinstance(axiom, Scan)}
+    only_widened = only_widens(flow.change.old_type, flow.change.new_type)
+    for uid, sent in flow.inbox.items():
+        parent = project.nodes[uid]
+        hooks = names_in_hooks(resource, parent, project) if isinstance(resource, Node) else {}
+        for name, cause in sent.columns.items():
+            if cause.kind == "added" or (cause.kind == "retyped" and only_widened):
+                continue
+            told = set(template.unseen(name)) if cause.kind in UNBOUND else set()
+            lines = {each.line for each in fragments if name.casefold() in each.names} - told
+            for line in sorted(lines):
+                yield _hidden(cause, name, flow, "SQL that this compile does not show", line)
+            for key in (key for key, names in hooks.items() if name.casefold() in names):
+                yield _hidden(cause, name, flow, f"its {key}", None)
+        unread = (cause for name, cause in sent.columns.items() if name not in flow.output.columns)
+        if uid in scanned and (missed := strongest(unread)):  # else see `unread_parents`
+            for line in (each.line for each in fragments if uid in each.starred):
+                reason = f"a star in Jinja that was not rendered may read {missed.path[-1]}"
+                yield Finding(missed, "possible", "not_analysed", reason, line=line)
+
+
+def _hidden(
+    cause: ColumnEffect, name: str, flow: EffectFlow, where: str, line: int | None
+) -> Finding:
+    is_gone = cause.kind in UNBOUND
+    advice = f"check whether {name} in {where} is the column of `{flow.change.event}`"
+    return Finding(
+        cause,
+        "possible",
+        "not_analysed",
+        f"{where} has {name}, which {describe_change(cause, flow.change)}",
+        column=name,
+        line=line,
+        needs_edit=is_gone,
+        instruction=advice if is_gone else None,
+    )
 
 
 def _own_table(flow: EffectFlow) -> Iterator[Finding]:

@@ -10,6 +10,7 @@ from dbt_bcp.evolution.flow import EffectFlow
 from dbt_bcp.evolution.messages import UNBOUND, ColumnEffect, Message, strongest
 from dbt_bcp.evolution.rewriting.placement import Template, word
 from dbt_bcp.graph.axioms import Relation, Scan
+from dbt_bcp.graph.table_names import namesakes
 from dbt_bcp.project.jinja.cuts import SQL_COMMENT
 from dbt_bcp.project.jinja.prefilters import tags_text
 from dbt_bcp.project.jinja.provenance import provenance
@@ -34,19 +35,25 @@ def unread_parents(
     scanned = [axiom.relation for axiom in flow.relation.axioms if isinstance(axiom, Scan)]
     read = {relation.id for relation in scanned}
     for uid, sent in flow.inbox.items():
-        if uid in read or uid not in resource.depends_on or uid == resource.unique_id:
-            continue
         parent = project.nodes[uid]
-        if _is_only_a_key(parent, resource):
+        if uid in read or uid == resource.unique_id or _is_only_a_key(parent, resource):
             continue
-        if how := _way_to_read(resource, parent, scanned, project):
+        if uid not in resource.depends_on:
+            how = _namesake(parent, scanned, project)
+            cause = strongest(sent.effects)
+        elif how := _way_to_read(resource, parent, scanned, project):
             cause = strongest(sent.effects)
         elif _is_only_a_hint(parent, resource, project):
             continue
         else:
             how, cause = "SQL that was not compiled", _met_unseen(resource, sent, project)
-        if cause:
+        if cause and how:
             yield _finding(cause, parent, how, flow), _passed_on(cause, sent, flow.relation)
+
+
+def _namesake(node: Node, scanned: list[Relation], project: Project) -> str | None:
+    tables = (relation.name for relation in scanned if relation.kind == "external")
+    return next((f"the table {name}" for name in tables if node in namesakes(name, project)), None)
 
 
 def _is_only_a_key(parent: Node, resource: Node | DataTest) -> bool:

@@ -21,7 +21,12 @@ from dbt_bcp.evolution.rewriting.made_up_names import names_shown
 from dbt_bcp.evolution.rewriting.placement import Template, word
 from dbt_bcp.evolution.rewriting.rewrite import captured, rewrite
 from dbt_bcp.evolution.stray_uses import stray_findings
-from dbt_bcp.evolution.uncompiled_uses import generated_uses, introspected, unseen_findings
+from dbt_bcp.evolution.uncompiled_uses import (
+    generated_uses,
+    hidden_findings,
+    introspected,
+    unseen_findings,
+)
 from dbt_bcp.evolution.unread_parents import unread_parents
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.graph import AlteredGraph, Graph
@@ -92,16 +97,18 @@ class Visit:
     def _respond(self, flow: EffectFlow, flows: Sequence[EffectFlow]) -> _Response:
         resource, change, resolver = self._resource, flow.change, self._context.resolver
         strays = list(stray_findings(flow, self._strays))
+        hidden = list(hidden_findings(resource, flow, self._project))
         unread = list(unread_parents(resource, flow, self._project))
-        findings = [*self._in_sql(flow, flows), *strays, *(finding for finding, _ in unread)]
+        findings = [*self._in_sql(flow, flows), *strays, *hidden, *(found for found, _ in unread)]
         if isinstance(resource, DataTest):
             findings = _of_a_test(resource, findings)
             subject = self._project.nodes.get(resource.subject or "")
             reaction = resolver.follower(change, resource, subject, findings)
             return _Response(flow, findings, reaction, Message())
         output = reduce(Message.joined, (passed for _, passed in unread), flow.output)
-        if strays:  # nobody knows what the name decides
-            output = output.joined(Message(rows=strays[0].cause.become("differs").doubted()))
+        deciding = [*strays, *(found for found in hidden if found.column and not found.needs_edit)]
+        if deciding:  # nobody knows what the name decides
+            output = output.joined(Message(rows=deciding[0].cause.become("differs").doubted()))
         if self._introspects and (passed := introspected(flow, self._template)):
             output, cause = output.joined(passed), passed.effects[0]
             reason = f"a macro may take {cause.path[-1]} from the warehouse when it is compiled"

@@ -17,8 +17,11 @@ from dbt_bcp.graph.axioms import Projection, Scan, SetOperation
 from dbt_bcp.graph.column_inputs import ColumnInput, ColumnInputs, InputFinder
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.schema import ANY, Field
+from dbt_bcp.graph.storage.configs import settings_that_may_name_columns
 from dbt_bcp.graph.stray_names import StrayNames
+from dbt_bcp.graph.table_names import namesakes
 from dbt_bcp.project.columns import COLUMN_CONFIGS
+from dbt_bcp.project.jinja.hidden_sql import hidden_sql, names_in_hooks
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.resources import macro_closure
 
@@ -205,9 +208,8 @@ class Lineage:
         keyed = {constraint.to for constraint in self._project.nodes[uid].constraints}
         unread = set(self._project.parents(uid)) - {read.id for read in scanned} - keyed - {uid}
         yield uid, "jinja", frozenset(ColumnInput(parent, ANY, False) for parent in unread)
-        # A table's bare name means whichever one the connection's search path finds.
-        for bare in {read.name for read in scanned if read.kind == "external"}:
-            tables = (node.unique_id for node in self._project.tables_named(bare))
+        for name in {read.name for read in scanned if read.kind == "external"}:
+            tables = (node.unique_id for node in namesakes(name, self._project))
             yield uid, "opaque", frozenset(ColumnInput(t, ANY, False) for t in tables if t != uid)
 
     def _test(self, test: DataTest) -> Iterator[tuple[str, str, ColumnInputs]]:
@@ -234,7 +236,10 @@ class Lineage:
             if node.contract_enforced or node.config.get("check_cols") == "all":
                 yield uid, "config", [ColumnInput(uid, name) for name in self._inputs[uid]]
             unseen = self._mentioned((*project.parents(uid), uid), self._uncompiled_words(node))
+            unseen += self._in_hidden_sql(node)
             yield uid, "jinja", [found._replace(is_certain=False) for found in unseen]
+            others = self._mentioned([uid], settings_that_may_name_columns(node))
+            yield uid, "config", [found._replace(is_certain=False) for found in others]
         for uid, test in project.tests.items():
             if test.generic and test.generic not in (*_ONE_COLUMN_TESTS, "relationships"):
                 yield uid, "test", self._mentioned([test.subject], test.arguments)
@@ -250,6 +255,19 @@ class Lineage:
                 for text in project.metrics[reader].expressions
             ]
             yield uid, "semantic", self._mentioned([semantic.model], texts)
+
+    def _in_hidden_sql(self, node: Node) -> Iterator[ColumnInput]:
+        project, fragments = self._project, hidden_sql(node, self._project)
+        names = {name for each in fragments for name in each.names}
+        words = names | _words([hook.sql for hook in node.hooks])
+        named = (table for word in sorted(words) for table in project.tables_named(word))
+        hard_coded = (table.unique_id for table in named if (table.schema or "").lower() in words)
+        parents = [*project.parents(node.unique_id), *hard_coded]
+        yield from self._mentioned(parents, names)
+        yield from (ColumnInput(parent, ANY) for each in fragments for parent in each.starred)
+        for uid in (*parents, node.unique_id):
+            hooks = names_in_hooks(node, project.nodes[uid], project)
+            yield from self._mentioned([uid], [*map(set, hooks.values())])
 
     def _uncompiled_words(self, node: Node) -> set[str]:
         """Words that may be SQL in another run: in `is_incremental()` branches, macros or hooks."""

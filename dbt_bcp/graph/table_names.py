@@ -81,6 +81,15 @@ class TableNames:
         return self.name_of(query.args["from_"].this)
 
 
+def namesakes(name: str, project: Project) -> list[Node]:
+    """The nodes that a hard-coded table may be, though its name is not quite theirs.
+
+    A bare name depends on the search path, and the schema of a model on the target.
+    """
+    qualifier, _, table = name.translate(_UNQUOTE).rpartition(".")
+    return [node for node in project.tables_named(table) if not (qualifier and node.source_name)]
+
+
 _UNQUOTE = str.maketrans("", "", '"`')
 
 

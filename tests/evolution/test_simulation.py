@@ -291,3 +291,10 @@ def test_a_scenario_survives_its_file(tmp_path):
     scenario = parse_scenario({"events": events, "policies": {"on_drop": "block"}})
     (tmp_path / "s.yml").write_text(dump_scenario(scenario))
     assert load_scenario(tmp_path / "s.yml") == scenario
+
+
+def test_a_scenario_may_quote_its_version():
+    tried = Trial(
+        {"m": "select id from @orders"}, {"drop": "raw.orders.id"}, scenario={"version": "1"}
+    )
+    assert tried.effects == {"m": "breaks"}

@@ -71,6 +71,11 @@ def with_hook(sql, **settings):
         "{{ audit() }}",
         "create table {{ this }}_backup as select * from {{ this }}",
         "{{ log('done') }}",
+        "{{ 'grant select on {} to {}'.format(this, 'bi') }}",
+        "{{ 'analyze %s' % this }}",
+        "insert into {{ api.Relation.create(schema='meta', identifier='log') }} values (1)",
+        "insert into {{ adapter.get_relation(target.database, 'meta', 'log') }} values (1)",
+        "create stream if not exists changes on table {{ this }}",
     ],
 )
 @pytest.mark.parametrize("dialect", ["postgres", "snowflake"])
@@ -110,6 +115,10 @@ def test_a_harmless_hook(sql, dialect):
         "{{ var('statement') }}",
         "{% if target.name == 'prod' %}delete from {{ this }}{% endif %}",
         "{{ purge(this) }}",
+        "{{ 'truncate {}'.format(this) }}",
+        "{{ '{0} {1}'.format('truncate', this) }}",
+        "truncate {{ api.Relation.create(schema=this.schema, identifier=this.name) }}",
+        "truncate {{ adapter.get_relation(target.database, target.schema, var('table')) }}",
         "{{ tidy() }}",
         "{{ by_target() }}",
         "{{ forever() }}",

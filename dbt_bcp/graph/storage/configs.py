@@ -61,6 +61,11 @@ _HARMLESS_KEYS = {
 }
 _HARMLESS = frozenset((*" ".join(_HARMLESS_KEYS.values()).split(), *HOOK_KEYS))
 HISTORY_KEYS = frozenset(_HARMLESS_KEYS["incremental models and snapshots"].split())
+_WITHOUT_COLUMNS = frozenset(
+    f"""{_HARMLESS_KEYS["dbt"]} {_HARMLESS_KEYS["running and keeping"]} incremental_strategy
+    on_schema_change strategy batch_size target_schema target_database labels
+    {" ".join(HOOK_KEYS)}""".split()
+)
 
 
 def _matches(pattern: str) -> Callable[[object], bool]:
@@ -146,6 +151,11 @@ def unaccounted_configs(node: Node, project: Project) -> Iterator[str]:
     for column in node.columns:
         if column.mask and column.mask not in declared:
             yield f"the `{column.mask}` of its column {column.name} {_HIDES}"
+
+
+def settings_that_may_name_columns(node: Node) -> list[object]:
+    """The values of its config, but for the keys that are known to name no column."""
+    return [value for key, value in node.config.items() if key not in _WITHOUT_COLUMNS]
 
 
 def replaced_materialization(node: Node, project: Project) -> str | None:

@@ -36,7 +36,7 @@ _HARMLESS = re.compile(
     r"|optimize(?!.* deduplicate)|(?:create|update|collect|compute|drop) stat(?:istic)?s"
     r"|(?:create (?:\w+ ){0,3}|drop |alter )index(?!.* ignore_dup_key)"
     r"|create (?:or replace )?(?:temp |temporary |persistent )?"
-    r"(?:schema|database|function|macro|procedure|extension|secret|sequence|stage|role|tag)"
+    r"(?:schema|database|function|macro|procedure|extension|secret|sequence|stage|stream|role|tag)"
     r"|alter (?:warehouse|default privileges)|copy (?:\S+|\( select .* \)) to|copy into [@']"
     r")(?: .*|(?<=@).*)?"
     r"|(?:begin|start|commit|end)(?: transaction| work)?"

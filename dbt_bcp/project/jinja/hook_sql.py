@@ -13,7 +13,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import product
+from itertools import chain, product
 
 from jinja2 import Environment, TemplateSyntaxError, nodes
 
@@ -30,6 +30,8 @@ _Names = dict[str, Texts]
 _MOST_TEXTS, _MOST_CALLS, _DEEPEST_CALL = 256, 200, 12
 _ANYTHING, _NOTHING = frozenset([UNKNOWN]), frozenset([""])
 _PART_OF_RELATION = {"database": -3, "schema": -2, "identifier": -1, "name": -1, "table": -1}
+_MAKES_RELATION = (("adapter", "get_relation"), ("Relation", "create"))
+_RELATION_ARGUMENTS = ("database", "schema", "identifier")
 _RUNS_SQL = ("run_query", "execute", "add_query")
 _CHANGES_TABLE = re.compile(r"(?:drop|truncate|rename)_relation|alter_\w+")
 _ONLY_READS = re.compile(r"(?:get|list|load|check|is|should|convert)_\w+|dispatch|type")
@@ -80,6 +82,26 @@ def _joined(pieces: list[Texts]) -> Texts:
             return _ANYTHING.union(*pieces)
         texts = frozenset(map("".join, product(texts, piece)))
     return texts
+
+
+def _filled(patterns: Texts, gap: str, values: list[Texts]) -> Texts:
+    """
+    >>> _filled(frozenset(["analyze {}"]), "{}", [frozenset(["t"])])
+    frozenset({'analyze t'})
+    """
+    texts: set[str] = set()
+    for first, *rest in (pattern.split(gap) for pattern in patterns):
+        if len(rest) != len(values):
+            return _ANYTHING
+        pairs = ((value, frozenset([text])) for value, text in zip(values, rest, strict=True))
+        texts |= _joined([frozenset([first]), *chain.from_iterable(pairs)])
+    return frozenset(texts)
+
+
+def _relation_of(arguments: _Names) -> Texts:
+    """How `api.Relation.create()` or `adapter.get_relation()` is printed here."""
+    parts = product(arguments.get("schema", _ANYTHING), arguments.get("identifier", _ANYTHING))
+    return frozenset(f"__database__.{_quoted(schema)}.{_quoted(name)}" for schema, name in parts)
 
 
 class _HookRun:
@@ -146,6 +168,9 @@ class _HookRun:
                 return frozenset(parts[index] if len(parts) == 3 else UNKNOWN for parts in tables)
             case nodes.Concat() | nodes.Add():
                 return _joined([self._value(part, names) for part in node.iter_child_nodes()])
+            case nodes.Mod():
+                values = node.right.items if isinstance(node.right, nodes.Tuple) else [node.right]
+                return _filled(self._value(node.left, names), "%s", self._values(values, names))
             case nodes.CondExpr():
                 self._value(node.test, names)
                 return self._value(node.expr1, names) | self._value(node.expr2, names)
@@ -159,16 +184,23 @@ class _HookRun:
             self._value(child, names)
         return _ANYTHING
 
+    def _values(self, expressions: Iterable[nodes.Node], names: _Names) -> list[Texts]:
+        return [self._value(expression, names) for expression in expressions]
+
     def _call(self, call: nodes.Call, names: _Names) -> Texts:
         name = _callee(call)
         if name in self._project.config.harmless.calls:
             return _NOTHING
-        given = [self._value(argument, names) for argument in call.args]
+        given = self._values(call.args, names)
         named = {keyword.key: self._value(keyword.value, names) for keyword in call.kwargs}
         first = next(iter([*given, *named.values()]), _NOTHING)
         owner = call.node.node if isinstance(call.node, nodes.Getattr) else None
         if name in ("ref", "source"):
             return self._relation(name, given)
+        if name == "format" and owner and not (named or self._own_macros(call)):
+            return _filled(self._value(owner, names), "{}", given)
+        if (_last_name(owner), name) in _MAKES_RELATION:
+            return _relation_of({**dict(zip(_RELATION_ARGUMENTS, given, strict=False)), **named})
         if name == "return" and self._returned:
             self._returned[-1] |= first
         elif name in _RUNS_SQL:
@@ -234,9 +266,13 @@ class _HookRun:
 
 def _callee(call: nodes.Call) -> str:
     """`f` of `f()` or of `package.f()`."""
-    if isinstance(call.node, nodes.Getattr):
-        return call.node.attr
-    return call.node.name if isinstance(call.node, nodes.Name) else ""
+    return _last_name(call.node)
+
+
+def _last_name(node: nodes.Node | None) -> str:
+    if isinstance(node, nodes.Getattr):
+        return node.attr
+    return node.name if isinstance(node, nodes.Name) else ""
 
 
 def _targets(target: nodes.Node) -> Iterator[str]:

@@ -1,0 +1,222 @@
+"""The SQL that a resource may run, though its compiled code does not show it.
+
+    {% if is_incremental() %} where loaded_at > ... {% endif %}     a branch that was skipped
+    {{ only_new_rows('loaded_at') }}                                one inside a macro
+    {% set kinds = get_column_values(ref('a'), 'kind') %}           a query at compile time
+
+It comes in fragments that no parser takes, so it is searched for names and stars.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+from msgspec import Struct
+
+from dbt_bcp.caching import cached_on_argument
+from dbt_bcp.project.hooks import THIS
+from dbt_bcp.project.jinja.cuts import SQL_COMMENT, SQL_STRING
+from dbt_bcp.project.jinja.parser import Block, Part, Tag, Text, parse_template, walk
+from dbt_bcp.project.jinja.relation_names import align
+from dbt_bcp.project.jinja.taint import INTROSPECTION, macros_of
+from dbt_bcp.project.nodes import CodeResource, Node
+from dbt_bcp.project.project import Project
+from dbt_bcp.project.references import resolve_reference
+from dbt_bcp.project.resources import Macro
+
+_QUERIES = re.compile(r"\b(?:run_query|statement|adapter\s*\.\s*execute)\s*\(|\bget_column_values")
+_NOT_CODE = re.compile(f"{SQL_COMMENT}|{SQL_STRING}")
+_NAME = re.compile(r"""[\w$]+|"[^"\n]+"|`[^`\n]+`|\[[^\]\n]+\]""")
+_DATE_PART = re.compile(r"\b(?:dateadd|timestampadd|timestampdiff)\s*\(\s*\w+\s*,")
+_STAR = re.compile(r"(?i)(?:\bselect|\bdistinct|[,.]|(?<!count)\()\s*\*|^\s*\*\s*(?:,|$)")
+_FROM_A_TAG = re.compile(
+    r"""(?i)\s*from\s*\{\{-?\s*(this|(?:ref|source)\((?:\s*['"]\w+['"]\s*,?)+\))\s*-?\}\}"""
+    r"(?=\s*(?:\)|\{%|where\b|union\b|$))"
+)
+_NAMES_NO_COLUMN = ("ref", "source", "env_var", "dispatch", "log", "print", "raise_compiler_error")
+
+
+class Fragment(Struct, frozen=True):
+    """The names in some hidden SQL, in lower case."""
+
+    line: int  # of the place in the template that it comes from
+    names: frozenset[str]
+    starred: tuple[str, ...] = ()  # the parents that a star in it may read
+
+
+def hidden_sql(resource: CodeResource, project: Project) -> Sequence[Fragment]:
+    known = _fragments(project)
+    key = resource.unique_id, resource.raw_code, resource.compiled_code
+    if key not in known:
+        is_sql = getattr(resource, "language", "sql") == "sql" and resource.compiled_code
+        has_logic = "{%" in resource.raw_code or resource.macros or " if " in resource.raw_code
+        known[key] = [*_Template(resource, project).fragments()] if is_sql and has_logic else []
+    return known[key]
+
+
+def names_in_hooks(node: Node, table: Node, project: Project) -> dict[str, frozenset[str]]:
+    """By the key of a node's hook, the names in those of its statements that have `table`."""
+    label = (THIS.rpartition(".")[2] if table is node else table.identifier).casefold()
+    found: dict[str, frozenset[str]] = {}
+    for hook in node.hooks:
+        names = (name for each in _statements(hook.sql, project) if label in each for name in each)
+        found[hook.key] = found.get(hook.key, frozenset()).union(names)
+    return found
+
+
+@cached_on_argument
+def _fragments(project: Project) -> dict[tuple[str, str, str | None], list[Fragment]]:
+    return {}
+
+
+@cached_on_argument
+def _hooks(project: Project) -> dict[str, list[frozenset[str]]]:
+    return {}
+
+
+def _statements(hook: str, project: Project) -> list[frozenset[str]]:
+    """The names in each. A macro's arguments count for all, as it may print them in any way."""
+    known = _hooks(project)
+    if hook not in known:
+        from dbt_bcp.project.jinja.hook_sql import hook_sql  # it loads Jinja, which is slow
+
+        tags = (part for part in walk(parse_template(hook) or ()) if isinstance(part, Tag))
+        given = _names(" ".join(text for tag in tags for text in _strings(tag, project)))
+        texts = (_NOT_CODE.sub(" ", text) for text in hook_sql(hook, project))
+        known[hook] = [_names(statement) | given for text in texts for statement in text.split(";")]
+    return known[hook]
+
+
+class _Template:
+    def __init__(self, resource: CodeResource, project: Project) -> None:
+        self._resource, self._project, self._macros = resource, project, macros_of(project)
+        self._map = align(resource, project)
+
+    def fragments(self) -> Iterator[Fragment]:
+        source = self._map.source.text
+        for part, is_nested in _nested(self._map.parts):
+            line = source.count("\n", 0, part.start) + 1
+            # Where the template and its output do not match, any block may have been skipped.
+            printed = self._printed.get(part) if self._map.matched or not is_nested else None
+            if isinstance(part, Text) and printed is None:
+                yield from self._skipped(part, line)
+            elif isinstance(part, Tag) and self._hides(part, printed):
+                names = _names("\n".join(self._sql_of([part], set())))
+                yield Fragment(line, names - _names(printed or "") if part.prints else names)
+
+    def _skipped(self, part: Text, line: int) -> Iterator[Fragment]:
+        code = _NOT_CODE.sub(lambda match: "\n" * match[0].count("\n"), part.text)
+        for index, text in enumerate(code.split("\n")):
+            yield Fragment(line + index, _names(text))
+        following = self._map.source.text[part.start + len(part.text) :]
+        for star in _STAR.finditer(code):
+            starred = self._starred(code[star.end() :] + following)
+            yield Fragment(line + code.count("\n", 0, star.end()), frozenset(), starred)
+
+    def _starred(self, rest: str) -> tuple[str, ...]:
+        """The parents that a star may read, by what follows it. Of a CTE it may be any."""
+        nodes, table = self._project.nodes, _FROM_A_TAG.match(rest)
+        parents = [nodes[uid] for uid in self._resource.depends_on if uid in nodes]
+        if table is None:
+            return tuple(parent.unique_id for parent in parents)
+        return tuple(filter(None, [resolve_reference(table[1], parents)]))
+
+    @cached_property
+    def _printed(self) -> dict[Text | Tag, str]:
+        found: dict[Text | Tag, str] = {}
+        for segment in self._map.segments:
+            text = self._map.output.text[segment.start : segment.end]
+            found.update((part, f"{found.get(part, '')} {text}") for part in segment.parts)
+        return found
+
+    def _hides(self, tag: Tag, printed: str | None) -> bool:
+        """Whether it runs a query, or may print other SQL in another run."""
+        if tag.is_silent or tag.callee in ("ref", "source"):
+            return False
+        code = self._map.source.text[tag.start : tag.end]
+        called = self._called(tag)
+        influences = self._macros.skim(code, tuple(macro.unique_id for macro in called))
+        if INTROSPECTION in influences:  # what such a macro prints is worked out elsewhere
+            return False
+        if any(_QUERIES.search(text) for text in (code, *(macro.code for macro in called))):
+            return True
+        return tag.prints and (bool(influences) or not (printed or "").strip())
+
+    def _called(self, tag: Tag) -> list[Macro]:
+        direct = self._macros.called(tag.tokens, self._resource.macros)
+        found = (macro for each in direct for macro in self._macros.closure(each.unique_id))
+        return [macro for macro in found if not self._project.is_dbts_own(macro.package)]
+
+    def _sql_of(self, parts: Iterable[Text | Tag], seen: set[Part]) -> Iterator[str]:
+        """Their text and strings, and those of the variables and the macros that they use."""
+        own = self._resource.package, self._project.name
+        for part in parts:
+            if part in seen:
+                continue
+            seen.add(part)
+            yield from _texts(part, self._project)
+            if isinstance(part, Tag):
+                for token in part.tokens:
+                    yield from self._sql_of(self._definitions.get(token, ()), seen)
+                # A library's macros do not know the columns of this project.
+                for macro in (macro for macro in self._called(part) if macro.package in own):
+                    for inner in walk(parse_template(macro.code.replace("\r\n", "\n")) or ()):
+                        yield from _texts(inner, self._project)
+
+    @cached_property
+    def _definitions(self) -> dict[str, list[Text | Tag]]:
+        found: dict[str, list[Text | Tag]] = {}
+        for name, parts in _definitions(self._map.parts):
+            found.setdefault(name, []).extend(parts)
+        return found
+
+
+def _nested(parts: tuple[Part, ...]) -> Iterator[tuple[Text | Tag, bool]]:
+    for part in parts:
+        yield from ((each, isinstance(part, Block)) for each in walk((part,)))
+
+
+def _definitions(parts: tuple[Part, ...]) -> Iterator[tuple[str, Iterable[Text | Tag]]]:
+    """Each variable, with a tag or a block that gives it a value."""
+    for part in parts:
+        tag = part.tag if isinstance(part, Block) else part
+        if isinstance(tag, Tag) and tag.keyword in ("set", "for", "do"):
+            ends = (i for i, token in enumerate(tag.tokens) if token in ("=", "in", ".", "|"))
+            value = [*walk((part,))] if tag.keyword == "set" else [tag]
+            names = tag.tokens[: next(ends, 1)]
+            yield from ((name, value) for name in names if name.isidentifier())
+        for branch in part.branches if isinstance(part, Block) else ():
+            yield from _definitions(branch.body)
+
+
+def _texts(part: Text | Tag, project: Project) -> Iterable[str]:
+    if isinstance(part, Text):
+        return [_NOT_CODE.sub(" ", part.text)]
+    return () if part.keyword in ("if", "elif") or part.is_silent else _strings(part, project)
+
+
+def _strings(tag: Tag, project: Project) -> Iterator[str]:
+    """Its string literals that may be SQL. The name of a var stands for the var's value."""
+    calls: list[str] = []
+    for before, token in zip(("", *tag.tokens), tag.tokens, strict=False):
+        if token == "(":
+            calls.append(before)
+        elif token == ")":
+            del calls[-1:]
+        elif token[0] in "'\"" and before == "(" and calls[-1] == "var":
+            scopes = (project.vars, *(v for v in project.vars.values() if isinstance(v, dict)))
+            yield from (str(scope[token[1:-1]]) for scope in scopes if token[1:-1] in scope)
+        elif token[0] in "'\"" and not any(call in _NAMES_NO_COLUMN for call in calls):
+            yield token[1:-1]
+
+
+def _names(sql: str) -> frozenset[str]:
+    """
+    >>> sorted(_names('T."Order Id" > dateadd(day, n, n)'))
+    ['id', 'n', 'order', 'order id', 't']
+    """
+    text = _DATE_PART.sub(" ", sql.casefold())
+    whole = (name.strip('"`[]') for name in _NAME.findall(text))
+    return frozenset((*whole, *re.findall(r"[\w$]+", text)))
