@@ -28,7 +28,7 @@ def is_unchanged(resource: CodeResource | Macro, content: bytes) -> bool:
 
 
 def changed_files(project: Project) -> list[str]:
-    """The root project's code files that were edited, removed or added since the compile."""
+    """The code files that were edited, removed or added since the compile."""
     if project.root is None:
         return []
     singular = (t for t in project.tests.values() if not t.generic and not t.is_generated)
@@ -39,19 +39,27 @@ def changed_files(project: Project) -> list[str]:
 
 
 def changed_code(project: Project, resources: Iterable[CodeResource | Macro]) -> set[str]:
-    """The root project's files that do not hold the code of these resources any more."""
-    changed = set()
+    """The files that do not hold the code of these resources any more."""
+    changed, folders = set(), _edited_packages(project)
     for resource in resources:
-        is_own = resource.package == project.name and resource.path.endswith((".sql", ".py"))
-        if project.root is None or not is_own:
+        is_edited = resource.package in folders and resource.path.endswith((".sql", ".py"))
+        if project.root is None or not is_edited:
             continue
-        path = project.root / resource.path
+        relative = folders[resource.package] + resource.path
+        path = project.root / relative
         try:
             if not path.is_file() or not is_unchanged(resource, path.read_bytes()):
-                changed.add(resource.path)
+                changed.add(relative)
         except (OSError, ValueError):
-            changed.add(resource.path)
+            changed.add(relative)
     return changed
+
+
+def _edited_packages(project: Project) -> dict[str, str]:
+    """The folder of the root project, and of each local package, which dbt installs as a link."""
+    installed = (project.root / project.packages_path).glob("*") if project.root else ()
+    links = (path.name for path in installed if path.is_symlink() and path.is_dir())
+    return {**{name: f"{project.packages_path}/{name}/" for name in links}, project.name: ""}
 
 
 def is_newer(project: Project, relative: str) -> bool:

@@ -189,3 +189,14 @@ def test_markdown_has_no_row_of_a_seed(root):
     assert "secret" in result.patch
     report = result.report("markdown")
     assert "secret" not in report and "dbt_project.yml" in report
+
+
+@pytest.mark.parametrize("name", ["models/more.yml", "tests/more.sql", "snapshots/more.sql"])
+def test_a_new_file_stops_a_rewrite(root, name):
+    (root / name).parent.mkdir(exist_ok=True)
+    (root / name).write_text("# it may read the column\n")
+    os.utime(root / name, (2**32, 2**32))
+    scenario = {"events": [{"rename": "raw.parcels.n", "to": "m"}], "policy": "propagate"}
+    result = dbt_bcp.simulate(dbt_bcp.load(root), dbt_bcp.parse_scenario(scenario), apply=True)
+    assert not result.applied
+    assert [conflict.split()[0] for conflict in result.conflicts] == [name]

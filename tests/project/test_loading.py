@@ -10,6 +10,8 @@ from dbt_bcp.project.config.settings import Settings
 from dbt_bcp.project.loading import load_project
 from dbt_bcp.project.paths import safe_path
 from dbt_bcp.project.project import Project
+from dbt_bcp.project.staleness import changed_files
+from tests.projects import make_project
 
 
 def by_name(project):
@@ -232,6 +234,17 @@ def test_staleness_goes_by_content(root):
     (root / "models/named.sql").unlink()
     (warning,) = load_project(root).warnings
     assert "older than the models: models/named.sql, models/new.sql, models/plain.sql" in warning
+
+
+def test_a_local_package_goes_stale_too(tmp_path):
+    (tmp_path / "common/models").mkdir(parents=True)
+    (tmp_path / "dbt_packages").mkdir()
+    (tmp_path / "dbt_packages/common").symlink_to(tmp_path / "common")
+    project = make_project({"m": "select 1"}, overrides={"m": {"package": "common"}}, root=tmp_path)
+    (tmp_path / "common/models/m.sql").write_text("select 1")
+    assert changed_files(project) == []
+    (tmp_path / "common/models/m.sql").write_text("select 2")
+    assert changed_files(project) == ["dbt_packages/common/models/m.sql"]
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from fnmatch import fnmatch
 from pathlib import PurePosixPath
 from typing import Any
 
 from dbt_bcp.edits.generated_tests.stamp import stamp_in
+from dbt_bcp.edits.unparsed import unparsed
 from dbt_bcp.edits.workspace import Workspace
 from dbt_bcp.edits.yaml.properties import SECTIONS, TEST_KEYS, entry_with_tests, tests_of
 from dbt_bcp.errors import BcpError
@@ -73,7 +73,7 @@ def _changed_properties(
     old: dict[_Key, tuple[str, Any]] = {}
     new: dict[_Key, tuple[str, Any]] = {}
     known = (name for name in parsed if name.endswith((".yml", ".yaml")) and name != PROJECT_FILE)
-    for name in (*known, *_unknown(files, parsed, files.folders, ".yml", ".yaml")):
+    for name in (*known, *unparsed(files, parsed, files.folders, ".yml", ".yaml")):
         if name in parsed and parsed[name].matches(files.content(name) or b""):
             continue
         before = [parsed[name].data] if name in parsed else []
@@ -127,23 +127,11 @@ def _new_code(
 ) -> Iterator[str]:
     """New singular tests, and new macros that take the place of one in use."""
     names = {macro.name.removeprefix("test_") for macro in macros}
-    for name in _unknown(files, parsed, (*project.macro_paths, *project.test_paths), ".sql"):
+    for name in unparsed(files, parsed, (*project.macro_paths, *project.test_paths), ".sql"):
         if defined := files.macros_in(name):
             if not names.isdisjoint(each.removeprefix("test_") for each in defined):
                 yield name
         elif is_whole and _READS_A_NODE.search(text := files.text(name)) and ORIGINS not in text:
-            yield name
-
-
-def _unknown(
-    files: Workspace, parsed: Collection[str], folders: Iterable[str], *suffixes: str
-) -> Iterator[str]:
-    """The files that dbt has not read, and that `.dbtignore` does not seem to hide from it."""
-    known = set(files.editable(name for name in parsed if name.endswith(suffixes)))
-    ignored = [line.strip().strip("/") for line in files.text(".dbtignore").splitlines()]
-    globs = [f"*/{line.replace('**/', '*')}/*" for line in ignored if line]
-    for name in files.names(folders, *suffixes):
-        if name not in known and not any(fnmatch(f"/{name}/", glob) for glob in globs):
             yield name
 
 

@@ -13,7 +13,7 @@ from dbt_bcp.edits.schema_changes.leftovers import leftovers
 from dbt_bcp.edits.schema_changes.project_configs import column_types_edits
 from dbt_bcp.edits.schema_changes.revision import Revision
 from dbt_bcp.edits.schema_changes.seeds import edit_seeds
-from dbt_bcp.edits.schema_changes.stale_yaml import changed_yaml
+from dbt_bcp.edits.schema_changes.stale_yaml import changed_yaml, new_files
 from dbt_bcp.edits.schema_changes.table_names import rename_table
 from dbt_bcp.edits.schema_changes.unit_tests_and_semantics import resource_edits
 from dbt_bcp.edits.schema_changes.versions import version_edits
@@ -61,7 +61,8 @@ def edit_files(
                     conflicts.append(str(error))
     edits = workspace.edits()
     if edits and not conflicts:
-        conflicts += map(_stale, (*changed_files(project), *changed_yaml(project)))
+        changed = (*changed_files(project), *changed_yaml(project), *new_files(project))
+        conflicts += map(_stale, dict.fromkeys(changed))
     lines, unedited = _Lines(revision), {edit.unique_id for edit in manual}
 
     def located(impact: Impact) -> Impact:

@@ -1,10 +1,12 @@
-"""The YAML files that were edited since the compile. The manifest has no checksums of them."""
+"""The changes since the compile that only dbt's parse cache shows: edited YAML, and new files."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
 from dbt_bcp.edits.files import read
+from dbt_bcp.edits.unparsed import unparsed
+from dbt_bcp.edits.workspace import Workspace
 from dbt_bcp.project.parse_cache import parsed_files
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.project_file import PROJECT_FILE
@@ -24,3 +26,11 @@ def changed_yaml(project: Project) -> Iterator[str]:
     for name in newer:
         if name in parsed and not parsed[name].matches(read(project.root / name) or b""):
             yield name
+
+
+def new_files(project: Project) -> Iterator[str]:
+    """A new test, snapshot or YAML file may read the column, and the manifest lacks it."""
+    if parsed := parsed_files(project):
+        files = Workspace(project)
+        found = unparsed(files, parsed, files.folders, ".yml", ".yaml", ".sql")
+        yield from (name for name in found if is_newer(project, name))
