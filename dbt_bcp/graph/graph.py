@@ -17,6 +17,7 @@ from dbt_bcp.errors import RAISE_INTERNAL_ERRORS
 from dbt_bcp.graph.axioms import Filter, Opaque, Relation, RelationKind
 from dbt_bcp.graph.dialects import dialect_named
 from dbt_bcp.graph.functions import definitions
+from dbt_bcp.graph.jinja_values import overlooked, with_placed_intervals
 from dbt_bcp.graph.lowering.context import (
     Lowered,
     LoweringContext,
@@ -147,7 +148,12 @@ class Graph:
                 plan = plan._replace(
                     axiom=context.add(Filter(context.new_id(), plan.axiom, unseen))
                 )
-        flagged = [s.label for s in origin.spans if s.kind == "variable" and s.jinja is None]
+        if labels := [span.label for span in context.overlooked if span.kind == "environment"]:
+            plan = plan._replace(
+                axiom=context.barrier(plan.axiom, f"its SQL depends on {labels[0]}")
+            )
+        frozen = [*(span for span in origin.spans if span.jinja is None), *context.overlooked]
+        flagged = [span.label for span in frozen if span.kind == "variable"]
         return Relation(
             uid,
             kind,
@@ -176,13 +182,15 @@ class Graph:
                 raise NotUnderstoodError(f"its SQL is nested over {MAX_NESTING} levels deep")
             if "|>" in sql:
                 account_for_pipes(tokens)
-            statements = parse(sql, self.dialect, tokens)
+            spans = context.provenance.spans
+            statements = parse(sql, self.dialect, with_placed_intervals(tokens, spans, sql))
         except SqlglotError as error:
             raise NotUnderstoodError(f"its SQL does not parse{_place(error)}") from error
         if literals := tuple(target_literals(tokens, resource, self.project)):
             context.provenance = context.provenance.with_spans(literals)
         if len(statements) != 1:
             raise NotUnderstoodError(f"its SQL has {len(statements)} statements")
+        context.overlooked += overlooked(context.provenance.spans, tokens, statements[0])
         return statements[0]
 
     def _opaque(self, context: LoweringContext, resource: Node | DataTest, reason: str) -> Lowered:

@@ -32,6 +32,7 @@ from dbt_bcp.graph.types import SqlType, sql_type
 Reader = Callable[[exp.Expr], Term | None]
 Writer = Callable[[Term], exp.Expr | None]
 
+TEXTS = (exp.Literal, exp.RawString, exp.National, exp.ByteString, exp.UnicodeString)
 _BINARY = ("EQ", "NEQ", "LT", "LTE", "GT", "GTE", "NullSafeEQ", "Add", "Sub", "Mul", "Nullif")
 # Children that are part of an operator's spelling, not values.
 _CONSTANTS = (exp.DataType, exp.Var, exp.Identifier, exp.JSONPath, exp.Star, exp.WindowSpec)

@@ -60,6 +60,7 @@ class LoweringContext:
     uses: list[Use] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     placeholders: list[str] = field(default_factory=list)
+    overlooked: list[Span] = field(default_factory=list)  # Jinja that `span_at` cannot find
     positions: SqlPositions = field(default_factory=SqlPositions)
     _ids: int = 0
     _steps: int = 0

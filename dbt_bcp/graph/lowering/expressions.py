@@ -22,7 +22,7 @@ from dbt_bcp.graph.lowering.scope import Resolution, Scope, unlisted
 from dbt_bcp.graph.lowering.windows import lower_over
 from dbt_bcp.graph.schema import ANY, Schema
 from dbt_bcp.graph.spelling import BUILT_IN, GARBLED
-from dbt_bcp.graph.syntax import counts_rows, to_term, to_term_below
+from dbt_bcp.graph.syntax import TEXTS, counts_rows, to_term, to_term_below
 from dbt_bcp.graph.terms import (
     FALSE,
     NULL,
@@ -46,7 +46,6 @@ from dbt_bcp.graph.volatility import always_has_value, is_unlisted, is_volatile
 
 _AGGREGATE_WRAPPERS = (exp.Filter, exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls)
 _EXPANSIONS = (exp.Explode, exp.Unnest, exp.ExplodingGenerateSeries, exp.Inline, exp.Stack)
-_TEXTS = (exp.Literal, exp.RawString, exp.National, exp.ByteString, exp.UnicodeString)
 
 
 @dataclass(frozen=True)
@@ -97,7 +96,7 @@ class Expressions:
     def _special(self, node: exp.Expr) -> Term | None:
         if isinstance(node, exp.Column):
             return self._column(node)
-        if isinstance(node, _TEXTS):
+        if isinstance(node, TEXTS):
             return self._literal(node)
         if isinstance(node, exp.Exists) and isinstance(node.this, exp.Query):
             return Subquery(self._subquery(node.this, is_correlated=True).axiom, TRUE)
@@ -255,6 +254,8 @@ class Expressions:
         for part in path:
             if isinstance(part, exp.Star):
                 return Unknown("construct", "a struct's star", self.context.new_id(), (term,))
+            if (span := self.context.span_at(part)) and span.kind == "environment":
+                return Unknown("environment", span.label, self.context.new_id(), (term,))
             field = to_term(exp.Dot(this=exp.Null(), expression=part.copy()))
             term = field.with_parts((term, *field.parts[1:]))
         return term
