@@ -41,6 +41,8 @@ from dbt_bcp.propagation.steps.step import (
     StepContext,
     without,
 )
+from dbt_bcp.rules.evaluation_order import needs_protection
+from dbt_bcp.rules.failing_constants import has_failing_constant
 from dbt_bcp.rules.inversion import invertibles
 from dbt_bcp.rules.logic import true
 from dbt_bcp.rules.render.correlation import is_decorrelatable
@@ -53,6 +55,7 @@ _MOST_INNER_SUBQUERIES, _LARGEST_SUBQUERY = 3, 70
 
 _TOO_LARGE = Reason("too_complex", "its guard would repeat too much of the model")
 _EXPRESSION_TOO_LARGE = Reason("too_complex", "its expression is too large")
+_FAILING_CONSTANT = Reason("unsupported_sql", "its test would cast or divide a constant that fails")
 _OUTER = "?"  # owns the outer columns of a subquery, so that equal subqueries are solved once
 
 _UNKNOWN: dict[UnknownKind, tuple[ReasonCode, str]] = {
@@ -162,8 +165,15 @@ class Pushdown:
         terms = [*map(self._restated, stated)]
         outer = [column for column in columns_in_order(*terms) if not axiom.reads(column)]
         names = {c: Column(_OUTER, str(index), c.type) for index, c in enumerate(outer)}
-        tied = tuple(substitute(t, names.get) for t in terms if not t.columns.isdisjoint(outer))
-        free = tuple(t for t in terms if t.columns.isdisjoint(outer))
+        tied: tuple[Term, ...] = ()
+        free: tuple[Term, ...] = ()
+        for term in terms:  # a cast that comes after the join is not made on rows without a partner
+            if not term.columns.isdisjoint(outer) or (
+                tied and needs_protection(term, self.dialect)
+            ):
+                tied += (substitute(term, names.get),)
+            else:
+                free += (term,)
         rule = RowRule(tied, free) if at_least == 1 else KeyRule((), free + tied)
         branches = self.branches(Branch(Goal(axiom, rule)))
         found = self._witness_of(branches)
@@ -232,7 +242,7 @@ class Pushdown:
         if isinstance(place, Values):
             rows = rowwise.on_each_row(place, rule, self.dialect)
             found = true(any_of(all_of(row.terms) for row in rows), self.dialect)
-            return None if found.unknown else _two_valued(found)
+            return None if found.unknown or has_failing_constant(found) else _two_valued(found)
         if isinstance(place, Relation) and not self.sites.why_not_readable(place.id):
             return exists(place.id, all_of(rule.terms), ROW, 1 + isinstance(rule, KeyRule))
         return None
@@ -267,6 +277,8 @@ def _bounded(branch: Branch) -> Branch:
     terms = branch.goal.rule.terms
     if lost := [term.unknown for term in terms if term.unknown]:
         branch = without(branch, lambda term: term.unknown is not None, _why_lost(lost[-1]))
+    if any(map(has_failing_constant, terms)):
+        branch = without(branch, has_failing_constant, _FAILING_CONSTANT)
     if sum([term.size for term in terms]) <= _LARGEST_SUBQUERY // 2:
         return branch
     guard = all_of(branch.goal.rule.guard)

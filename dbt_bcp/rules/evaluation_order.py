@@ -58,6 +58,11 @@ def can_raise(term: Term, dialect: Dialect) -> bool:
     return any(_raises_itself(part, dialect) for part in walk(term))
 
 
+def needs_protection(term: Term, dialect: Dialect) -> bool:
+    """Whether a test could hold it, and then only after the terms that the pipeline has first."""
+    return not term.unknown and not term.has_subquery and can_raise(term, dialect)
+
+
 def _raises_itself(term: Term, dialect: Dialect) -> bool:
     """Whether the outermost operator may be an error, on arguments that are not."""
     if not isinstance(term, Call):

@@ -38,6 +38,7 @@ from dbt_bcp.propagation.steps.step import (
     proof,
     without,
 )
+from dbt_bcp.rules.evaluation_order import needs_protection
 from dbt_bcp.rules.implication import refute
 from dbt_bcp.rules.inversion import invert
 from dbt_bcp.rules.keys import determines, fixed_by
@@ -153,6 +154,8 @@ def _by_one_row(
             2: KeyRule(tuple(axiom.keys.values()), (*counted, *others)),
         }
         least = _least_count(test, column, bool(axiom.keys) and counted == [TRUE])
+        if least == 2 and _protects(test, rule, context.dialect):
+            return None
         return Step((_on_input(axiom, kinds[least]),)) if least in kinds else None
     if not _one_row_decides(function.op, test, column):
         return None
@@ -160,6 +163,12 @@ def _by_one_row(
         lambda t: replace_terms(test if t in tests else t, {column: function.args[0]})
     )
     return Step((_on_input(axiom, guarded(tested, [condition])),))
+
+
+def _protects(count_test: Term, rule: RowRule, dialect: Dialect) -> bool:
+    """Whether a later term can raise. As a key's guard, it would see the groups of one row too."""
+    later = rule.terms[rule.terms.index(count_test) + 1 :]
+    return any(needs_protection(term, dialect) for term in later)
 
 
 def _one_row_decides(op: str, test: Term, column: Column) -> bool:
@@ -238,7 +247,10 @@ def window(axiom: Window, rule: Rule, context: StepContext) -> Iterator[Step]:
     if is_rank and is_shared and _holds_for_first(tests, column, context):
         yield exact(axiom.input, branch.goal.rule)  # every partition has a first row
     elif (
-        _counts_rows(axiom) and is_shared and [_least_count(t, column, True) for t in tests] == [2]
+        _counts_rows(axiom)
+        and is_shared
+        and [_least_count(t, column, True) for t in tests] == [2]
+        and not _protects(tests[0], rule, context.dialect)
     ):
         yield exact(axiom.input, KeyRule(axiom.partition, branch.goal.rule.terms))
     else:

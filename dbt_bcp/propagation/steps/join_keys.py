@@ -81,9 +81,7 @@ class _Keys:
             yield Step((own, fan_out))
             return
         # Two matches need not agree on anything, so they are counted.
-        shared = [term for term in self.conditions if side.other.reads(term)]
-        guard = tuple(term for term in self.conditions if term not in shared)
-        counted = RowRule((self.context.exists(side.other, shared, at_least=2),), guard)
+        counted = side.violated_by_match(RowRule((), self.conditions), self.context, at_least=2)
         yield Step((own, Branch(Goal(side.own, counted))))
         if not self.join.is_lateral:
             yield Step((own, fan_out.weakened("proof")))
@@ -162,7 +160,8 @@ class _Keys:
         """When a row of this side gives a joined row that passes the guard."""
         if side not in self.kept:
             return side.reaching(self.conditions, self.context)
-        shared = [term for term in self.rule.guard if side.other.reads(term)]
+        protecting = side.protecting(self.rule.guard, self.context)
+        shared = [term for term in self.rule.guard if side.other.reads(term) or term in protecting]
         own = tuple(term for term in self.rule.guard if term not in shared)
         if not shared:
             return own

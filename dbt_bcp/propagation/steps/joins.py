@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from dbt_bcp.graph.axioms import Axiom, Join
@@ -24,8 +25,9 @@ from dbt_bcp.graph.terms import (
 )
 from dbt_bcp.graph.type_inference import type_of
 from dbt_bcp.propagation.steps.step import Branch, Goal, Step, StepContext, exact, guarded
+from dbt_bcp.rules.evaluation_order import needs_protection
 from dbt_bcp.rules.logic import not_true
-from dbt_bcp.rules.rule import RowRule, Rule
+from dbt_bcp.rules.rule import RowRule, Rule, Terms
 from dbt_bcp.rules.simplify import simplify
 
 
@@ -37,9 +39,33 @@ class Side(NamedTuple):
 
     def reaching(self, terms: Iterable[Term], context: StepContext) -> tuple[Term, ...]:
         """The guard for the rows of `own` that, with some row of `other`, make all terms TRUE."""
-        terms = tuple(terms)
-        match = context.exists(self.other, [term for term in terms if self.other.reads(term)])
-        return (match, *(term for term in terms if not self.other.reads(term)))
+        before, shared, after = self._around_match(tuple(terms), context)
+        return (*before, context.exists(self.other, shared), *after)
+
+    def violated_by_match(self, rule: RowRule, context: StepContext, at_least: int = 1) -> RowRule:
+        """The rule on the rows of `own`, with the match in its violation."""
+        before, shared, after = self._around_match(rule.terms, context)
+        late = [term for term in after if needs_protection(term, context.dialect)]
+        early = [term for term in (*before, *after) if term not in late]
+        guard = tuple(term for term in early if term in rule.guard)
+        violation = (term for term in early if term not in guard)
+        return RowRule((*violation, context.exists(self.other, shared, at_least), *late), guard)
+
+    def protecting(self, terms: Terms, context: StepContext) -> Terms:
+        """The terms that come before the last one that reads `other` and can raise."""
+        for index, term in reversed([*enumerate(terms)]):
+            if self.other.reads(term) and needs_protection(term, context.dialect):
+                return terms[:index]
+        return ()
+
+    def _around_match(self, terms: Terms, context: StepContext) -> tuple[Terms, Terms, Terms]:
+        """The terms before, inside and after the EXISTS: `own.n <> 0` before `other.x / own.n`."""
+        protecting = self.protecting(terms, context)
+        first = tuple(takewhile(lambda term: not self.other.reads(term), protecting))
+        inside = [t for t in protecting[len(first) :] if needs_protection(t, context.dialect)]
+        shared = tuple(term for term in terms if self.other.reads(term) or term in inside)
+        before = tuple(term for term in protecting if term not in shared)
+        return before, shared, tuple(term for term in terms if term not in before + shared)
 
     def unmatched(self, on: Iterable[Term], context: StepContext) -> Term:
         """The guard for the rows of `own` that have no partner. An ON that is NULL gives none."""
@@ -137,11 +163,7 @@ def _matched(join: Join, rule: RowRule, context: StepContext) -> Iterator[Branch
 def _followed(side: Side, rule: RowRule, context: StepContext) -> Branch:
     if not any(map(side.other.reads, rule.violation)):
         return Branch(Goal(side.own, RowRule(rule.violation, side.reaching(rule.guard, context))))
-    match, *_ = side.reaching(rule.terms, context)
-    guard, violation = (
-        [t for t in terms if not side.other.reads(t)] for terms in (rule.guard, rule.violation)
-    )
-    return Branch(Goal(side.own, RowRule((*violation, match), tuple(guard))))
+    return Branch(Goal(side.own, side.violated_by_match(rule, context)))
 
 
 def _padded(join: Join, side: Side, rule: RowRule, context: StepContext) -> list[Branch]:
