@@ -88,6 +88,16 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
         return self.name not in (*numbering, "materialize", "postgres", "redshift", "risingwave")
 
     @property
+    def tables_shadow_columns(self) -> bool:
+        """Whether the `tag` of `select tag from raw.tag` is the row, and not its column `tag`."""
+        return self.name == "bigquery"
+
+    @property
+    def selects_from_brackets(self) -> bool:
+        """Whether `address.city` must be `(address).city`, and `f(x)[1]` must be `(f(x))[1]`."""
+        return self.name in ("materialize", "postgres", "risingwave")
+
+    @property
     def has_booleans(self) -> bool:
         """Whether a condition is a value, which CASE can return."""
         return self.name not in ("fabric", "oracle", "teradata", "tsql")

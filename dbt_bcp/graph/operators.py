@@ -14,7 +14,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from dbt_bcp.graph.terms import Call, Term
-from dbt_bcp.graph.types import BIGINT, BOOLEAN, DATE, INT, INTERVAL, TEXT, SqlType
+from dbt_bcp.graph.types import BIGINT, BOOLEAN, DATE, INT, INTERVAL, TEXT, USER_DEFINED, SqlType
 
 Returns = Literal[
     "common", "widest", "quotient", "rounded", "joined", "text", "picked", "truncated"
@@ -87,6 +87,9 @@ _ROWS = {
     "DateTrunc TimestampTrunc": Operator("truncated"),
     "TimeToStr": Operator(TEXT),
     "ToChar": Operator(TEXT),
+    # Documents. The type varies by dialect, and may have a null of its own.
+    "JSONExtract JSONBExtract GetExtract GetIgnoreCase": Operator(USER_DEFINED),
+    "ParseJSON ToVariant": Operator(USER_DEFINED),
     # Aggregates and window functions
     "Count": Operator(BIGINT, over_rows="count"),
     "CountIf Ntile": Operator(BIGINT),

@@ -28,7 +28,7 @@ _RENAMED = frozenset(
 )
 # Functions that it writes out by their definition.
 _DEFINED = frozenset(
-    """bigint boolean date decode div0 div0null double float if iff iif int log10 log2 ltrim
+    """bigint boolean date decode div0 double float if iff iif int log10 log2 ltrim
     nullifzero nvl2 rtrim square string struct struct_pack timestamp
     zeroifnull""".split()  # noqa: SIM905
 )

@@ -194,13 +194,28 @@ def to_tree(term: Term, dialect: Dialect, special: Writer = lambda _: None) -> e
         case Variable():
             return _literal(term.value)
         case Call():
-            return _call(term, [to_tree(arg, dialect, special) for arg in term.args])
+            args = [to_tree(arg, dialect, special) for arg in term.args]
+            if dialect.selects_from_brackets and _selects_a_part(term):
+                args[0] = exp.Paren(this=args[0].unnest())
+            return _call(term, args)
         case Exists():
             rows = exp.select("1").from_(exp.table_(term.node.rpartition(".")[2], quoted=False))
             return exp.Exists(this=rows.where(to_tree(term.predicate, dialect, special)))
         case Unknown():
             return exp.Var(this=term.text)
     return exp.Var(this="(subquery)")
+
+
+def _selects_a_part(term: Call) -> bool:
+    """Whether it is `(x).field`, or `(f(x))[1]`. A column and an element take a subscript as is."""
+    if term.op != "Bracket":
+        return term.op == "Dot" and len(term.args) == 1
+    whole = term.args[0]
+    return isinstance(whole, Call) and (whole.op != "Bracket" or _is_slice(whole))
+
+
+def _is_slice(bracket: Call) -> bool:
+    return any(isinstance(arg, Call) and arg.op == "Slice" for arg in bracket.args)
 
 
 def to_sql(term: Term, dialect: Dialect) -> str:

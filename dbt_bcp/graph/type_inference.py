@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from dbt_bcp.graph.operators import operator_of
 from dbt_bcp.graph.terms import NULL, Bound, Call, Column, Exists, Literal, Subquery, Term, Variable
-from dbt_bcp.graph.types import BIGINT, BOOLEAN, DATE, INT, TEXT, Family, SqlType
+from dbt_bcp.graph.types import BIGINT, BOOLEAN, DATE, INT, TEXT, USER_DEFINED, Family, SqlType
 
 _DECIMAL = SqlType("decimal", "DECIMAL")
 _DOUBLE = SqlType("float", "DOUBLE")
@@ -113,6 +113,10 @@ def _of_call(term: Call) -> SqlType | None:
             return BIGINT if first.name in _NARROW_INTEGERS else None
         case "Sum":
             return _widest_number([first])
+        case "Dot" | "Bracket" if (
+            first == USER_DEFINED or family == "variant" or is_quoted(term.args[-1])
+        ):
+            return USER_DEFINED
         case "Window" | "Filter":
             return first
         case "Date" if len(term.args) == 1:

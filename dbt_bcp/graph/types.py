@@ -58,7 +58,7 @@ INT = SqlType("integer", "INT")
 BIGINT = SqlType("integer", "BIGINT")
 DATE = SqlType("date", "DATE")
 INTERVAL = SqlType("other", "INTERVAL")
-USER_DEFINED = SqlType("other", "USERDEFINED")  # an enum, a domain, citext
+USER_DEFINED = SqlType("other", "USERDEFINED")  # an enum, a domain, citext, a part of a document
 
 _BITS = {"TINYINT": 8, "SMALLINT": 16, "MEDIUMINT": 24, "INT": 32, "BIGINT": 64, "INT128": 128}
 _BIGINT_DIGITS = 19
@@ -113,6 +113,8 @@ def is_injective(source: SqlType | None, target: SqlType | None, is_lenient: boo
         return _has_room_for_text(source, target) and (source is None or _prints_in_full(source))
     if source is None or (source == target and source.lacks_scale):  # the target may have a default
         return False
+    if _may_hide_scale(source):
+        return False
     if source.family == "integer" and target.family in ("integer", "decimal"):
         return not is_lenient or fits(source, target)
     return source == target or (source.family, target.family) == ("date", "timestamp")
@@ -153,10 +155,12 @@ def keeps_value(source: SqlType | None, target: SqlType | None, is_computed: boo
     # A narrow cast may turn overflow into NULL.
     if old is None or new is None or (is_computed and new[0] < _BIGINT_DIGITS):
         return False
-    # Snowflake's catalog says NUMBER whatever the scale, and that is read as a scale of 0.
-    if source.family == "decimal" and old[1] == 0:
-        return False
-    return new[0] >= old[0] and new[1] >= old[1]
+    return not _may_hide_scale(source) and new[0] >= old[0] and new[1] >= old[1]
+
+
+def _may_hide_scale(kind: SqlType) -> bool:
+    """Snowflake's catalog says NUMBER whatever the scale, and that is read as a scale of 0."""
+    return kind.family == "decimal" and kind.parameters[1:] == (0,)
 
 
 def cannot_fail(source: SqlType | None, target: SqlType | None) -> bool:

@@ -300,3 +300,120 @@ an open range has no upper bound:
   mart: select upper(x) as v from @t1 where x is not null
   test: {not_null: v}
   catalog: moved
+
+# A part of a value.
+a document's null is cast to SQL's:
+  only: duckdb
+  columns: {x: json}
+  t1: [[1, '{"k": null}']]
+  stg: select x -> 'k' as k from @t1 where (x -> 'k') is not null
+  mart: select cast(k as integer) as v from @stg
+  test: {not_null: v}
+  open: moved
+  catalog: moved
+a field is selected from brackets:
+  only: postgres
+  columns: {x: pg_am}
+  t1: [[1, "(1,a,,t)"]]
+  mart: select (x).amname as v from @t1
+  test: {not_null: v}
+  open: moved
+  catalog: moved
+an element of a computed array is selected from brackets:
+  only: postgres
+  columns: {x: "integer[]", y: "integer[]"}
+  t1: [[1, null, "{7}"]]
+  stg: select coalesce(x, y) as xs from @t1
+  mart: select xs[1] as v from @stg
+  test: {not_null: v}
+  open: moved
+  catalog: moved
+an element of a slice is no second slice:
+  only: postgres
+  columns: {x: "integer[]"}
+  t1: [[1, "{NULL,7}"]]
+  mart: select (x[1:2])[1] as v from @t1
+  test: {not_null: v}
+  open: moved
+
+# What can raise is evaluated only on the rows that the pipeline shows it.
+the other side's column protects a cast:
+  columns: {x: varchar, ok: boolean}
+  t1: [[1, n/a, false], [2, "5", true]]
+  t2: [[1, null, false], [2, null, true]]
+  mart: select case when u.ok then cast(t.x as integer) end as v from @t1 t join @t2 u on t.id = u.id
+  test: {holds: v > 0}
+  open: moved
+  catalog: moved
+a match makes the default needless:
+  columns: {x: integer}
+  t1: [[1, 0]]
+  t2: [[1, 4]]
+  mart: select coalesce(u.x, 8 / t.x) as v from @t1 t left join @t2 u on t.id = u.id
+  test: {not_null: v}
+  open: moved
+  catalog: moved
+a row without a partner is not cast:
+  columns: {x: varchar}
+  t1: [[1, null]]
+  t2: [[1, "5"], [2, n/a]]
+  mart: select t.x, u.x as y from @t1 t join @t2 u on t.id = u.id
+  test: {holds: "x is not null or cast(y as integer) > 0"}
+  open: moved
+  catalog: moved
+one side's filter protects a division of the other's column:
+  columns: {x: integer, y: integer}
+  t1: [[1, 0, null], [2, 2, 1]]
+  t2: [[1, 6, 1], [2, 6, 1]]
+  mart: select t.y, u.x / t.x as v from @t1 t join @t2 u on t.id = u.id where t.x <> 0
+  test: {not_null: y, where: v > 0}
+  open: moved
+  catalog: moved
+so it does for a key in a left join:
+  columns: {x: integer}
+  t1: [[1, 0], [2, 2]]
+  t2: [[1, 6], [2, 6]]
+  mart: select t.id, u.x / t.x as v from @t1 t left join @t2 u on t.id = u.id where t.x <> 0
+  test: {unique: id, where: v > 0}
+  open: moved
+  catalog: moved
+a group that HAVING drops is not divided:
+  columns: {x: integer}
+  t1: [[1, 0]]
+  mart: select 8 / x as v from @t1 group by x having count(*) > 1
+  test: {holds: v > 0}
+  open: kept
+  catalog: kept
+nor is a partition of one row:
+  columns: {x: integer}
+  t1: [[1, 0]]
+  mart: select 8 / x as v from (select x, count(*) over (partition by x) as n from @t1) q where n > 1
+  test: {holds: v > 0}
+  open: kept
+  catalog: kept
+a union's word is not cast:
+  only: postgres
+  columns: {x: varchar}
+  t1: [[1, "5"]]
+  t2: [[1, null]]
+  stg: select x from @t1 union all select 'n/a' from @t2
+  mart: select cast(x as integer) as v from @stg where x ~ '^[0-9]+$'
+  test: {holds: v > 0}
+  open: moved
+  catalog: moved
+nor is the default of a missing partner:
+  columns: {x: varchar, ok: boolean}
+  t1: [[1, null, false]]
+  stg: select t.ok, coalesce(u.x, 'never') as x from @t1 t left join @t2 u on t.id = u.id
+  mart: select cast(x as date) as v from @stg where ok
+  test: {holds: "v > '2024-01-01'"}
+  open: moved
+  catalog: moved
+a constant 0 is no divisor:
+  columns: {x: integer}
+  t1: [[1, 3]]
+  stg: select x, 0 as n from @t1
+  mart: select 8 / n as v from @stg where x > 9
+  test: {holds: v > 0}
+  open: moved
+  catalog: moved

@@ -12,6 +12,7 @@ from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.schema import Field, Schema, UnknownColumns
 from dbt_bcp.graph.syntax import to_term
 from dbt_bcp.graph.terms import Column, Term
+from dbt_bcp.graph.types import USER_DEFINED
 
 
 def expands(node: exp.Expr) -> bool:
@@ -73,7 +74,8 @@ def _made_columns(term: Expressions, node: exp.Expr, listed: list[exp.Expr], own
         name = term.context.dialect.name_of(identifier)
         # A name that the query chose means what stands in its position.
         key = f"{name}:{position}" if position and "start" in identifier.meta else name
-        fields.append(Field(name, Column(owner, key)))
+        is_variant = key == "VALUE" and "start" not in identifier.meta  # of Snowflake's FLATTEN
+        fields.append(Field(name, Column(owner, key, USER_DEFINED if is_variant else None)))
     # An element may be a struct, whose fields are columns too.
     return Schema((*fields, UnknownColumns(owner, owner, is_fallback=bool(listed))))
 

@@ -22,11 +22,17 @@ def lookalike(node: exp.Expr) -> str | None:
         return "COLLATE"
     if isinstance(node, exp.Coalesce) and args.get("is_null"):
         return "ISNULL"  # it cuts its second argument to the type of its first
+    if isinstance(node, exp.Bracket) and _is_slice(node.this):
+        return "a subscript after a slice"  # to PostgreSQL it is a second slice
     # sqlglot makes a constant of the column in `date_trunc(grain, created_at)`.
     unit = node.this if isinstance(node, exp.Extract) else args.get("unit")
     if isinstance(unit, exp.Var) and unit.name.upper() not in DATE_PARTS:
         return f"the date part {unit.name.lower()}"
     return None
+
+
+def _is_slice(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Bracket) and any(isinstance(i, exp.Slice) for i in node.expressions)
 
 
 def ends_in_a_value(node: exp.Expr) -> bool:

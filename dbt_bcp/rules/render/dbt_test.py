@@ -17,7 +17,9 @@ from dbt_bcp.rules.render.built_in import BuiltIn, built_in
 from dbt_bcp.rules.render.jinja import as_argument, reference
 from dbt_bcp.rules.render.sql import (
     alias_for,
+    is_shadowed,
     key_sql,
+    needs_alias,
     predicate_sql,
     query_sql,
     reads_pseudo_column,
@@ -70,7 +72,7 @@ class DbtTest(Struct, frozen=True, kw_only=True):
 def as_dbt_test(node: Node, rule: Rule, project: Project, window: str | None = None) -> DbtTest:
     query = query_sql(node, rule, project, window)
     test = built_in(rule, dialect_named(project.dialect))
-    if test and _is_usable(test, project):
+    if test and _is_usable(test, project) and not _is_hidden(node, rule, test, project):
         guard = predicate_sql(test.where, project) if test.where else None
         where = windowed(guard, window)
         if _fits_config(where) and not (where and reads_pseudo_column([test.column], project)):
@@ -93,6 +95,12 @@ def _is_usable(test: BuiltIn, project: Project) -> bool:
         and not any(map(has_exists, test.where))
         and not _is_replaced(test.kind, project)
     )
+
+
+def _is_hidden(node: Node, rule: Rule, test: BuiltIn, project: Project) -> bool:
+    """Whether a table's name hides a column, which a built-in test does not qualify."""
+    parent = project.nodes.get(test.to)
+    return any(is_shadowed(table, rule, project) for table in (node, parent) if table)
 
 
 def _is_replaced(kind: str, project: Project) -> bool:
@@ -137,7 +145,7 @@ def _own_test(
     node: Node, rule: Rule, project: Project, window: str | None
 ) -> tuple[str, dict[str, Any]]:
     """The name and arguments of `bcp_row_rule` or `bcp_key_rule` for a rule."""
-    alias = alias_for(node, [rule]) if any(map(has_exists, rule.terms)) else None
+    alias = alias_for(node, [rule]) if needs_alias(node, rule, project) else None
     if isinstance(rule, KeyRule):
         parts = key_sql(rule, project, alias)
         kind, name, condition = KEY_TEST, "among", parts.among

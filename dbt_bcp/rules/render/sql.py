@@ -82,6 +82,17 @@ def alias_for(node: Node, rules: Iterable[Rule]) -> str:
     return _fresh_alias(node, _column_names(terms))
 
 
+def needs_alias(node: Node, rule: Rule, project: Project) -> bool:
+    """Whether its columns must be qualified, to tell them from a subquery's or from the table."""
+    return any(map(has_exists, rule.terms)) or is_shadowed(node, rule, project)
+
+
+def is_shadowed(node: Node, rule: Rule, project: Project) -> bool:
+    """Whether it reads a column that the table's own name would hide."""
+    hides = dialect_of(project).tables_shadow_columns
+    return hides and node.identifier.lower() in _column_names(rule.terms)
+
+
 def predicate_sql(terms: Iterable[Term], project: Project, alias: str | None = None) -> str:
     """A condition that is TRUE where all the terms are; elsewhere it may be FALSE or NULL.
 
@@ -104,8 +115,7 @@ def key_sql(rule: KeyRule, project: Project, alias: str | None = None) -> KeySql
 
 def query_sql(node: Node, rule: Rule, project: Project, window: str | None = None) -> str:
     """The rows that violate a row rule, or the values that repeat under a key rule."""
-    needs_alias = window or any(map(has_exists, rule.terms))
-    alias = alias_for(node, [rule]) if needs_alias else None
+    alias = alias_for(node, [rule]) if window or needs_alias(node, rule, project) else None
     relation, filter_ = rows_sql(node, rule, project, window)
     table = f"{relation} {alias}" if alias else relation
     if not isinstance(rule, KeyRule):
