@@ -209,7 +209,7 @@ _DIALECTS = {
         Dialect(
             "clickhouse",
             alias_clauses=_ANYWHERE,
-            aliases_shadow=(*_ANYWHERE, "group by", "having", "qualify", "window"),
+            aliases_shadow=(*_ANYWHERE, "group by", "having", "qualify", "window", "order by"),
             using_first=False,
             select_list_expands=True,
             lenient_casts=True,  # to a Nullable type

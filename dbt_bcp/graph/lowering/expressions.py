@@ -139,9 +139,9 @@ class Expressions:
             return Unknown("columns", "columns()", self.context.new_id(), columns)
         if isinstance(node, exp.Star) and not counts_rows(node):
             return self._whole_row(node, self.scope.star)
-        if isinstance(node, exp.Alias) and "select" in self.context.dialect.aliases_shadow:
+        if isinstance(node, exp.Alias) and self.scope.hoisted:
             name = self.context.dialect.name_of(node.args["alias"])
-            value = self.scope.inline_aliases[name] = self(node.this)
+            value = self.scope.hoisted.define(name, node, self)
             is_field = isinstance(node.parent, exp.Struct)
             return Unknown("construct", name, "", (value,)) if is_field else value
         if text := shapes.lookalike(node):
@@ -218,7 +218,8 @@ class Expressions:
         name = names[0]
         if is_volatile(node) and not self.scope.star.known(name):
             return Unknown("volatile", ".".join(names).lower(), self.context.new_id(), (), True)
-        if len(parts) == 1 and not self.scope.star.known(name) and name not in self.aliases:
+        is_alias = name in self.aliases or self.scope.hoists(name)
+        if len(parts) == 1 and not self.scope.star.known(name) and not is_alias:
             if name.lower() in NILADIC and not parts[0].args.get("quoted"):
                 return Unknown(
                     "volatile", name.lower(), self.context.new_id(), (), always_has_value(name)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 from sqlglot import exp
@@ -25,6 +26,8 @@ def lower_items(
     aliases: dict[str, Term] = {}
     if "select" in context.dialect.alias_clauses:
         term = replace(term, aliases=aliases)
+    if hoisted := term.scope.hoisted:
+        hoisted.is_in_from, hoisted.lower_item = False, partial(lower_item, term)
     entries: list[Field | UnknownColumns] = []
     has_star = False
     for position, item in enumerate(select.expressions):
@@ -41,7 +44,11 @@ def lower_items(
         else:
             identifier = _naming(item)
             name = context.dialect.name_of(identifier) if identifier else unnamed(position)
-            value = _value(replace(term, item=name), item.unalias(), name)
+            lower = partial(lower_item, term, name)
+            if hoisted and isinstance(item, exp.Alias):
+                value = hoisted.define(name, item, lower)
+            else:
+                value = lower(item.unalias())
             # `*, amount - 1 as amount` shows that the star has an `amount` too, which comes first.
             behind_star = Schema(tuple(entries)).possible(name) if has_star else ()
             if shown := [column for column in behind_star if column in value.columns]:
@@ -70,12 +77,12 @@ def _naming(item: exp.Expr) -> exp.Expr | None:
     return identifier if isinstance(identifier, exp.Identifier) else None
 
 
-def _value(term: Expressions, node: exp.Expr, name: str) -> Term:
+def lower_item(term: Expressions, name: str, node: exp.Expr) -> Term:
     operand = node.this if isinstance(node, exp.Cast) else node
     if term.context.provenance.introspects and isinstance(operand, exp.Null):
         term.context.placeholders.append(name)
         return Unknown("placeholder", name, term.context.new_id())
-    return term(node)
+    return replace(term, item=name)(node)
 
 
 def _is_several_columns(item: exp.Expr) -> bool:

@@ -18,26 +18,6 @@ def refuse_misleading(select: exp.Select, dialect: Dialect) -> None:
         raise NotUnderstoodError("an outer join by (+)")
     if select.args.get("prewhere") and any(map(pads_left_side, joins)):
         raise NotUnderstoodError("PREWHERE with a right or full join")
-    if "select" in dialect.aliases_shadow and (name := _early_alias(select, dialect)):
-        raise NotUnderstoodError(f"reading the alias {name} ahead of its item")
-
-
-def _early_alias(select: exp.Select, dialect: Dialect) -> str | None:
-    """On ClickHouse an alias hides a column in its whole SELECT: `b as a, a as b` is no swap."""
-    conditions = (join.args.get("on") for join in select.args.get("joins") or ())
-    read = {name for on in conditions if on for name in _bare_names(on, dialect)}
-    for item in select.expressions:
-        if isinstance(item, exp.Alias):
-            name = dialect.name_of(item.args["alias"])
-            is_its_column = isinstance(item.this, exp.Column) and item.this.name == item.alias
-            if name in read and not is_its_column:
-                return name
-        read.update(_bare_names(item, dialect))
-    return None
-
-
-def _bare_names(node: exp.Expr, dialect: Dialect) -> Iterator[str]:
-    return (dialect.name_of(column.this) for column in _columns(node) if not column.table)
 
 
 def _columns(node: exp.Expr) -> Iterator[exp.Column]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.lowering.hoisting import HoistedAliases
 from dbt_bcp.graph.schema import Schema
 from dbt_bcp.graph.terms import Column, Term, unknowns
 from dbt_bcp.graph.uses import Binding, Clause
@@ -35,8 +36,7 @@ class Scope:
     # A subquery that is correlated, but qualifies no outer column, must name one without.
     may_hide_outer_names: bool = False
     was_read: bool = False
-    # ClickHouse lets an expression name its parts, as in `(a + 1 as b) * b`.
-    inline_aliases: dict[str, Term] = field(default_factory=dict)
+    hoisted: HoistedAliases | None = None
 
     def enclosing(self) -> Iterator[Scope]:
         scope: Scope | None = self
@@ -51,6 +51,9 @@ class Scope:
                 return scope.tables[alias]
         return None
 
+    def hoists(self, name: str) -> bool:
+        return self.hoisted is not None and name in self.hoisted.definitions
+
     def resolve(
         self,
         name: str,
@@ -60,7 +63,9 @@ class Scope:
         dialect: Dialect,
     ) -> Resolution:
         """Resolve an unqualified name. `is_item` says that it is a whole item of its clause."""
-        alias = aliases.get(name) or self.inline_aliases.get(name)
+        alias = (
+            self.hoisted.value(name) if self.hoisted and self.hoists(name) else aliases.get(name)
+        )
         if alias is not None and (found := self._alias(name, alias, clause, is_item, dialect)):
             return found
         outer = [scope for scope in self.enclosing() if not scope.is_qualified_only][1:]

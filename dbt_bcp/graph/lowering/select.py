@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 from sqlglot import exp
 
@@ -16,7 +17,8 @@ from dbt_bcp.graph.lowering.context import (
 from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.lowering.from_clause import lower_from
 from dbt_bcp.graph.lowering.grouping import Grouping, lower_group
-from dbt_bcp.graph.lowering.items import lower_items
+from dbt_bcp.graph.lowering.hoisting import HoistedAliases, definitions_in
+from dbt_bcp.graph.lowering.items import lower_item, lower_items
 from dbt_bcp.graph.lowering.misleading import refuse_misleading
 from dbt_bcp.graph.lowering.ordering import key_of, limit_keys, sampled, sort_order, sorted_rows
 from dbt_bcp.graph.lowering.scope import Scope
@@ -37,10 +39,13 @@ def lower_select(
     refuse_misleading(select, context.dialect)
     scope = Scope(context.new_id(), outer)
     scope.may_hide_outer_names = outer is not None and outer.may_hide_outer_names
-    axiom = lower_from(context, select, ctes, scope)
     windows = {window.name.lower(): window for window in select.args.get("windows") or ()}
-    written = Select(id=scope.query, width=len(select.expressions), tables=scope.tables)
     base = Expressions(context, ctes, scope, "select", windows=windows)
+    if "select" in context.dialect.aliases_shadow:
+        definitions = definitions_in(select, context.dialect)
+        scope.hoisted = HoistedAliases(context, definitions, partial(lower_item, base))
+    axiom = lower_from(context, select, ctes, scope)
+    written = Select(id=scope.query, width=len(select.expressions), tables=scope.tables)
     # Some warehouses sample what FROM gives, and others the result.
     sample = base(select.args["sample"]) if select.args.get("sample") else None
     axiom = sampled(context, axiom, sample) if sample else axiom
