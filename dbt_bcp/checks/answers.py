@@ -40,6 +40,11 @@ class Answer(Struct):
                 self.rows = tuple({column: row[i] for i, column in own} for row in rows)
             case {"event": "quarantined", "table": table}:
                 self.quarantine = table
+            case {"event": "skipped", "ceiling": {"label": label, "table": None}}:
+                self.skipped = (
+                    f"{label} requires a partition filter, so it cannot be counted for its "
+                    "max_rows: give it a `where`, or run `dbt docs generate`"
+                )
             case {"event": "skipped", "ceiling": {"label": label, "rows": most}}:
                 self.skipped = f"{label} has more rows than its max_rows of {most:,}"
 

@@ -23,9 +23,10 @@ from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.results import DerivedRule
 from dbt_bcp.rules.evaluation_order import can_raise, has_exists
-from dbt_bcp.rules.render.partitions import requires_filter
+from dbt_bcp.rules.render.partitions import read_unfiltered, requires_filter
 from dbt_bcp.rules.render.sql import (
     alias_for,
+    is_shadowed,
     key_sql,
     predicate_sql,
     query_sql,
@@ -34,7 +35,7 @@ from dbt_bcp.rules.render.sql import (
     rows_sql,
     windowed,
 )
-from dbt_bcp.rules.rule import KeyRule
+from dbt_bcp.rules.rule import KeyRule, RowRule
 
 KEY_PREFIX = "bcp_key_"  # of the columns that `_repeated_rows` adds
 _WIDEST_SCAN = 200
@@ -65,7 +66,7 @@ class Ceiling(Struct, frozen=True, kw_only=True):
     """A table's `max_rows`. A job that reads a larger table is skipped."""
 
     label: str
-    table: str
+    table: str | None  # what follows `from`; None if the warehouse would refuse to count it
     rows: int
 
 
@@ -127,6 +128,8 @@ def _task(project: Project, check: Check) -> Task:
         rows, order = _repeated_rows(project, node, rule, window)
     elif requires_filter(node) or reads_pseudo_column(rule.terms, project):
         pass  # the shared scan has no filter, and may read from `(select * ...)`
+    elif is_shadowed(node, rule, project):
+        pass  # nor does it qualify its columns
     elif not any(map(has_exists, rule.terms)):
         screen, count = predicate_sql(rule.terms, project), None
     elif any(map(is_plain, rule.violation)):
@@ -179,4 +182,14 @@ def _ceilings(project: Project, read: set[str]) -> Iterator[Ceiling]:
         node, most = project.nodes[unique_id], project.settings(unique_id).max_rows
         is_sized = node.catalog is not None and node.catalog.rows is not None
         if most is not None and not is_sized and node.materialized != "ephemeral":
-            yield Ceiling(label=node.label, table=relation_sql(node, project), rows=int(most))
+            yield Ceiling(label=node.label, table=_countable(project, node), rows=int(most))
+
+
+def _countable(project: Project, node: Node) -> str | None:
+    """BigQuery may refuse to read a table without its window, which is the partition filter."""
+    if not dialect_named(project.dialect).needs_plain_partition_filters:
+        return relation_sql(node, project)
+    window = project.settings(node.unique_id).where
+    if read_unfiltered(node, RowRule(()), project, window):
+        return None
+    return relation_sql(node, project, window)

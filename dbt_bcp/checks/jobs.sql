@@ -36,9 +36,11 @@ select top {{ count }} * from (
 {% macro bcp_scan(job) %}
     {% set got = {} %}
     {% for ceiling in job.ceilings if not job.too_large %}
-        {% set rows = bcp_first(ceiling.rows + 1, "select 1 as one from " ~ ceiling.table, "") %}
-        {% do bcp_fetch("select count(*) as n from (" ~ rows ~ "\n) bounded", got) %}
-        {% if got.table.rows[0][0] > ceiling.rows %}
+        {% if ceiling.table %}
+            {% set rows = bcp_first(ceiling.rows + 1, "select 1 as one from " ~ ceiling.table, "") %}
+            {% do bcp_fetch("select count(*) as n from (" ~ rows ~ "\n) bounded", got) %}
+        {% endif %}
+        {% if not ceiling.table or got.table.rows[0][0] > ceiling.rows %}
             {% do job.update(too_large=true) %}
             {% for task in job.tasks %}
                 {% do bcp_say({"event": "skipped", "name": task.name, "ceiling": ceiling}) %}

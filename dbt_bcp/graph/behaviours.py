@@ -23,6 +23,7 @@ from dbt_bcp.graph.type_inference import type_of
 from dbt_bcp.graph.types import SqlType, cannot_fail, is_injective
 
 Nulls = OneOf["unknown", "any", "some", "all", "first", "never"]
+OF_DOCUMENT = "of_document"  # a flag of a cast whose operand may be JSON; see `documents.py`
 
 
 class Behaviour(Struct, frozen=True):
@@ -128,7 +129,8 @@ def _of_cast(cast: Call, dialect: Dialect) -> Behaviour:
     may_fail = not cannot_fail(stated, target)
     is_try = bool(cast.flag("safe"))  # sqlglot calls Spark's plain cast a TryCast too
     gives_null = is_try or dialect.lenient_casts
-    is_plain = _is_plain(operand, dialect)  # JSON's null casts to SQL's, and its object to no text
+    # JSON's null casts to SQL's, and its object to no text.
+    is_plain = _is_plain(operand, dialect) and not cast.flag(OF_DOCUMENT)
     is_exact = (
         target is not None
         and is_plain
@@ -137,6 +139,7 @@ def _of_cast(cast: Call, dialect: Dialect) -> Behaviour:
     )
     raises = not is_try and (may_fail or not is_plain or dialect.types_reject_null)
     one_to_one = is_injective(source, _sized_target(cast, dialect), gives_null)
+    one_to_one &= not cast.flag(OF_DOCUMENT)  # 1 and "1" have one text
     return Behaviour("any" if is_exact else "some", raises, one_to_one)
 
 

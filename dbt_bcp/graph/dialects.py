@@ -98,6 +98,31 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
         return self.name in ("materialize", "postgres", "risingwave")
 
     @property
+    def tests_fields_for_null(self) -> bool:
+        """Whether a composite value with one NULL field is neither `null` nor `not null`."""
+        return self.name == "postgres"
+
+    @property
+    def reserves_user(self) -> bool:
+        """Whether a bare `user` is the session's, even beside a column of that name."""
+        return self.name in ("exasol", "fabric", "oracle", "postgres", "teradata", "tsql")
+
+    @property
+    def reads_relative_dates(self) -> bool:
+        """Whether 'today' is a date wherever one is wanted, with no cast."""
+        return self.name in ("materialize", "postgres", "redshift", "risingwave")
+
+    @property
+    def in_skips_nulls(self) -> bool:
+        """Whether `1 in (2, null)` is FALSE rather than NULL."""
+        return self.name == "clickhouse"
+
+    @property
+    def stores_null_arrays_empty(self) -> bool:
+        """Whether a NULL array becomes an empty one when it is written to a table."""
+        return self.name == "bigquery"
+
+    @property
     def has_booleans(self) -> bool:
         """Whether a condition is a value, which CASE can return."""
         return self.name not in ("fabric", "oracle", "teradata", "tsql")

@@ -16,6 +16,9 @@ from dbt_bcp.graph.round_trip import is_unit
 from dbt_bcp.graph.syntax import TEXTS
 from dbt_bcp.project.jinja.spans import Span
 
+_CONSTANTS = (TokenType.TRUE, TokenType.FALSE, TokenType.NULL)
+_TESTS = (TokenType.IS, TokenType.EQ, TokenType.NEQ)
+
 
 def with_placed_intervals(tokens: list[Token], spans: Sequence[Span], sql: str) -> list[Token]:
     """`interval '3 days'` and `interval 3 days` as `interval '3' days`, if Jinja printed the 3.
@@ -46,7 +49,7 @@ def _amount_and_unit(token: Token, ends: dict[int, int], sql: str) -> tuple[Toke
 
 
 def overlooked(spans: Sequence[Span], tokens: Sequence[Token], tree: exp.Expr) -> Iterator[Span]:
-    """The spans that hold SQL, but no literal or name by which lowering would know them."""
+    """The spans that hold SQL, but no literal or name by which lowering would know all of it."""
     if not spans:
         return
     values, names = [], []
@@ -56,11 +59,26 @@ def overlooked(spans: Sequence[Span], tokens: Sequence[Token], tree: exp.Expr) -
         elif isinstance(node, exp.Identifier) and isinstance(node.parent, exp.Column):
             names.append(place_of(node))
     words = [(token.start, token.end + 1) for token in tokens]
+    constants = [index for index, token in enumerate(tokens) if token.token_type in _CONSTANTS]
     for span in spans:
         # A name from a `var()` is written as it stands, whereas one from the target stops a rule.
         known = values if span.kind == "variable" else values + names
-        if _meets(span, words) and not _meets(span, known):
+        has_bare = any(_is_bare(tokens, index, span, known) for index in constants)
+        if has_bare or (_meets(span, words) and not _meets(span, known)):
             yield span
+
+
+def _is_bare(
+    tokens: Sequence[Token], index: int, span: Span, known: Sequence[tuple[int, int]]
+) -> bool:
+    """Whether the span holds this constant, but no `x` to account for it as in `x is null`."""
+    if not span.start <= tokens[index].start < span.end:
+        return False
+    test = index - 2 if tokens[index - 1].token_type == TokenType.NOT else index - 1
+    if test < 1 or tokens[test].token_type not in _TESTS:
+        return True
+    subject = tokens[test - 1]
+    return subject.start < span.start or (subject.start, subject.end + 1) not in known
 
 
 def _meets(span: Span, places: Sequence[tuple[int, int]]) -> bool:

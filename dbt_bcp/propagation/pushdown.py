@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import count, islice
 from typing import Any
 
 from dbt_bcp.graph import axioms
 from dbt_bcp.graph.axioms import Axiom, Filter, Join, Relation, Values
+from dbt_bcp.graph.documents import Documents
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.terms import (
     ROW,
@@ -108,6 +110,7 @@ class Pushdown:
         self.graph, self.sites, self.dialect = graph, sites, graph.dialect
         self.functions = invertibles(graph.project.config.functions, graph.dialect)
         self.budget = budget
+        self._documents = Documents(graph)
         self.forget()
 
     def forget(self) -> None:
@@ -133,7 +136,7 @@ class Pushdown:
         rest = self._later_steps.pop(key, None) or islice(self._raw_steps(goal), index, None)
         if (step := next(rest, None)) is None:
             return None
-        step = self._normal(step)
+        step = self._normal(step, goal.place)
         self._later_steps[goal, index + 1] = rest
         return step
 
@@ -143,7 +146,7 @@ class Pushdown:
 
     def normalised(self, goal: Goal) -> Step:
         """The step from a goal to its own normal form, at the same place."""
-        return Step(tuple(self.branches(Branch(goal))))
+        return self._normal(Step((Branch(goal),)), goal.place)
 
     def branches(self, branch: Branch) -> list[Branch]:
         """A branch in normal form: none if it cannot be violated, several for a disjunction."""
@@ -203,8 +206,14 @@ class Pushdown:
             return tables.incremental_filter(axiom, rule, self.dialect)
         return None
 
-    def _normal(self, step: Step) -> Step:
-        branches = (normal for branch in step.branches for normal in self.branches(branch))
+    def _normal(self, step: Step, start: Axiom | Relation) -> Step:
+        node = start.node if isinstance(start, Axiom) else start.id
+        mark = partial(self._documents.with_casts_marked, node=node)
+        marked = (
+            branch._replace(goal=Goal(branch.goal.place, branch.goal.rule.map(mark)))
+            for branch in step.branches
+        )
+        branches = (normal for branch in marked for normal in self.branches(branch))
         return Step(tuple(dict.fromkeys(branches)), step.gap, step.note)
 
     def _restated(self, term: Term) -> Term:

@@ -99,7 +99,8 @@ def _needs_rendering(value: Any) -> bool:
         return any(map(_needs_rendering, value))
     if not isinstance(value, str):
         return isinstance(value, dict)
-    return any(tag in value for tag in _JINJA) or value.partition("(")[0].strip() in _CALLS
+    name, bracket, _ = value.partition("(")
+    return any(tag in value for tag in _JINJA) or (bool(bracket) and name.strip() in _CALLS)
 
 
 _parsed = lru_cache(maxsize=4096)(parse_condition)

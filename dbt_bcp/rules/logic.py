@@ -205,6 +205,9 @@ def _compare(op: str, left: Term, right: Term, dialect: Dialect) -> Term:
 
 def _member(subject: Term, values: list[Term], wanted: bool, dialect: Dialect) -> Term:
     subject, *values = compared("In", [subject, *(value(item, dialect) for item in values)])
+    if dialect.in_skips_nulls and NULL in values and not wanted:
+        others = [item for item in values if item != NULL]
+        return all_of([not_null(subject, dialect), _member(subject, others, wanted, dialect)])
     if is_null_constant(subject) or (NULL in values and not wanted):
         return FALSE
     values = [item for item in dict.fromkeys(values) if item != NULL]

@@ -3,6 +3,7 @@
 import pytest
 
 from dbt_bcp.graph.graph import Graph
+from dbt_bcp.project.nodes import CatalogEntry, DeclaredColumn
 from dbt_bcp.propagation.propagate import propagate
 from dbt_bcp.propagation.results import Options
 from dbt_bcp.rules.render.dbt_test import as_dbt_test
@@ -57,3 +58,61 @@ def test_a_table_hides_the_column_of_its_name_on_bigquery(dialect, kind, argumen
     test = as_dbt_test(project.nodes[found.node], found.rule, project)
     assert (test.kind, test.arguments) == (kind, arguments)
     assert ("t.tag" in test.query) == (dialect == "bigquery")
+
+
+def status_of(test, models, columns=None, given=(), **options):
+    project = make_project(models, {"t": columns}, [test, *given], **options)
+    result = propagate(Graph(project), Options(selected=frozenset({test.unique_id})))
+    return result.outcomes[0].status
+
+
+@pytest.mark.parametrize(
+    ("stg", "mart", "declared", "status"),
+    [
+        ("doc", "doc::string as v", "text", "covered"),
+        ("doc", "doc::string as v", "variant", "moved"),
+        ("doc as body", "body::string as v", "variant", "moved"),
+        ("doc", "doc::string as v, doc:k as k", None, "moved"),
+        ("doc, doc['k'] as k", "upper(doc::string) as v", None, "moved"),
+        ("doc, other:k as k", "doc::string as v", None, "covered"),
+        ("doc, doc:k as k", "doc as v", None, "covered"),
+    ],
+)
+def test_the_project_shows_a_variant_without_a_catalog(stg, mart, declared, status):
+    assert status == status_of(
+        generic("not_null", "mart", "v"),
+        {"stg": f"select {stg} from @t", "mart": f"select {mart} from @stg"},
+        given=[generic("not_null", "t", "doc")],
+        dialect="snowflake",
+        overrides={"t": {"columns": (DeclaredColumn("doc", declared),)}},
+    )
+
+
+@pytest.mark.parametrize(("materialized", "status"), [("table", "kept"), ("view", "moved")])
+@pytest.mark.parametrize(
+    ("value", "columns", "fields"),
+    [
+        ("tags", {"tags": "ARRAY<STRING>"}, {}),
+        ("split(tags, ',')", None, {}),
+        ("if(ok, [tags], null)", None, {}),
+        ("tags", None, {"columns": (DeclaredColumn("v", "array<string>"),)}),
+        ("tags", None, {"catalog": CatalogEntry((("v", "ARRAY<STRING>"),))}),
+    ],
+)
+def test_bigquery_stores_a_null_array_as_an_empty_one(value, columns, fields, materialized, status):
+    assert status == status_of(
+        generic("not_null", "mart", "v"),
+        {"mart": f"select {value} as v from @t"},
+        columns,
+        dialect="bigquery",
+        materialized={"mart": materialized},
+        overrides={"mart": fields},
+    )
+
+
+@pytest.mark.parametrize(
+    ("items", "status"), [("1, -2", "moved"), ("1, null", "kept"), ("1, b", "kept")]
+)
+def test_a_null_in_a_list_is_not_read_as_standard_on_clickhouse(items, status):
+    models = {"mart": f"select v from @t where a not in ({items})"}
+    assert status_of(generic("not_null", "mart", "v"), models, dialect="clickhouse") == status

@@ -69,3 +69,19 @@ def test_an_alias_does_not_account_for_its_value():
 def test_a_comment_is_no_sql():
     result, _ = propagated("duckdb", "select a from @t -- on ?", "{{ target.name }}", "dev")
     assert result.outcomes[0].status == "moved"
+
+
+@pytest.mark.parametrize(
+    ("items", "status"),
+    [
+        ("b as c, true as a", "kept"),
+        ("null as a, b as c", "kept"),
+        ("'x' as c, false as a", "kept"),
+        ("b is not null as c, b = true as d", "moved"),
+    ],
+)
+def test_a_column_does_not_account_for_a_constant_beside_it(items, status):
+    choice = "{% if target.name == 'dev' %}" + items + "{% else %}d{% endif %}"
+    sql = "select ? from @t" if status == "kept" else "select a, ? from @t"
+    result, _ = propagated("duckdb", sql, choice, items)
+    assert result.outcomes[0].status == status

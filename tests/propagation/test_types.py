@@ -128,3 +128,23 @@ def test_a_key_loses_only_a_cast_that_is_one_to_one(dialect, kind, key, is_strip
     )
     rules = [describe(found.rule, project) for found in propagate(Graph(project), Options()).rules]
     assert (rules == ["x is unique"]) == is_stripped
+
+
+@pytest.mark.parametrize(
+    ("condition", "status"),
+    [
+        ("not (address is not null)", "kept"),
+        ("not (address is null)", "kept"),
+        ("case when address is null then false else true end", "kept"),
+        ("address is not null", "moved"),
+        ("not (doc -> 'k' is not null)", "moved"),
+    ],
+)
+def test_a_null_test_of_a_composite_value_is_not_negated(condition, status):
+    project = make_project(
+        {"mart": f"select v from @t where {condition}"},
+        {"t": {"v": "mood", "address": "postal_address", "doc": "jsonb"}},
+        [generic("not_null", "mart", "v")],
+        dialect="postgres",
+    )
+    assert propagate(Graph(project), Options()).outcomes[0].status == status

@@ -417,3 +417,51 @@ a constant 0 is no divisor:
   test: {holds: v > 0}
   open: moved
   catalog: moved
+a NULL that is a column has a type:
+  only: duckdb
+  columns: {x: integer}
+  t1: [[1, 3]]
+  mart: select typeof(x) as v from (select null as x from @t1) q
+  test: {holds: "v <> 'INTEGER'"}
+  open: kept
+  catalog: kept
+a bare user is the session's:
+  only: postgres
+  columns: {x: integer}
+  t1: [[1, null]]
+  mart: select x as v from @t1 where user <> 'nobody'
+  test: {not_null: v}
+  open: kept
+  catalog: kept
+today is a date beside one:
+  only: postgres
+  columns: {x: integer, d: date}
+  t1: [[1, null, "2001-01-01"]]
+  mart: select x as v from @t1 where d between 'yesterday 10:00' and '2999-01-01'
+  test: {not_null: v}
+  open: kept
+  catalog: kept
+and a word beside text:
+  only: postgres
+  columns: {x: integer, s: varchar}
+  t1: [[1, null, today]]
+  mart: select x as v from @t1 where s in ('today', 'later')
+  test: {not_null: v}
+  open: kept
+  catalog: moved
+or among labels:
+  only: postgres
+  columns: {x: integer}
+  t1: [[1, null]]
+  mart: select case when x > 0 then 'Today' end as v from @t1
+  test: {not_null: v}
+  open: moved
+  catalog: moved
+a row with one NULL field is neither null nor not null:
+  only: postgres
+  columns: {x: integer}
+  t1: [[1, null]]
+  mart: select x as v from @t1 where not ((id, x) is not null)
+  test: {not_null: v}
+  open: kept
+  catalog: kept

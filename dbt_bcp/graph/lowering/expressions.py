@@ -41,8 +41,10 @@ from dbt_bcp.graph.terms import (
     is_null,
     string,
 )
+from dbt_bcp.graph.type_inference import results_of, type_of
+from dbt_bcp.graph.types import USER_DEFINED
 from dbt_bcp.graph.uses import Binding, Clause, Use
-from dbt_bcp.graph.volatility import always_has_value, is_unlisted, is_volatile
+from dbt_bcp.graph.volatility import always_has_value, is_unlisted, is_volatile, with_relative_dates
 
 _AGGREGATE_WRAPPERS = (exp.Filter, exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls)
 _EXPANSIONS = (exp.Explode, exp.Unnest, exp.ExplodingGenerateSeries, exp.Inline, exp.Stack)
@@ -62,7 +64,8 @@ class Expressions:
     variables: Mapping[str, exp.Identifier] = field(default_factory=dict)  # of enclosing lambdas
 
     def __call__(self, node: exp.Expr) -> Term:
-        return self.context.paid_for(to_term(node, self._special))
+        term = self.context.paid_for(to_term(node, self._special))
+        return with_relative_dates(term) if self.context.dialect.reads_relative_dates else term
 
     def record(
         self, node: exp.Expr, name: str, found: Resolution, table: str | None = None
@@ -98,6 +101,8 @@ class Expressions:
             return self._column(node)
         if isinstance(node, TEXTS):
             return self._literal(node)
+        if isinstance(node, exp.Is) and self.context.dialect.tests_fields_for_null:
+            return self._null_test(node)
         if isinstance(node, exp.Exists) and isinstance(node.this, exp.Query):
             return Subquery(self._subquery(node.this, is_correlated=True).axiom, TRUE)
         if isinstance(node, exp.In) and node.args.get("query"):
@@ -144,7 +149,7 @@ class Expressions:
             value = self.scope.hoisted.define(name, node, self)
             is_field = isinstance(node.parent, exp.Struct)
             return Unknown("construct", name, "", (value,)) if is_field else value
-        if text := shapes.lookalike(node):
+        if text := shapes.lookalike(node, self.context.dialect):
             return self._unknown("construct", node, text, shapes.ends_in_a_value(node))
         if isinstance(node, exp.Func) and is_unlisted(node):
             name = node.sql_name().lower()
@@ -159,6 +164,18 @@ class Expressions:
         parts = (term,) if kind == "construct" else term.parts  # a collation's name is no operand
         form = term.form if isinstance(term, Call) else ()
         return Unknown(kind, text, self.context.new_id(), parts, never_null, form=form)
+
+    def _null_test(self, node: exp.Is) -> Term:
+        """Of a composite value, `is null` and `is not null` are not each other's negation."""
+        term = to_term_below(node, self._special)
+        test = term.parts[0] if node.args.get("negate") else term
+        is_composite = isinstance(node.expression, exp.Null) and _may_be_composite(test.parts[0])
+        if not is_composite or shapes.only_filters(node):
+            return term
+        text = f"a test for NULL of {node.this.sql(self.context.dialect.sqlglot)}"
+        return Unknown(
+            "construct", f"{text}, which may be composite", self.context.new_id(), (term,), True
+        )
 
     def _binder(self, node: exp.Expr) -> Term:
         declared = {self.context.dialect.name_of(name): name for name in lambdas.variables(node)}
@@ -218,6 +235,8 @@ class Expressions:
         name = names[0]
         if is_volatile(node) and not self.scope.star.known(name):
             return Unknown("volatile", ".".join(names).lower(), self.context.new_id(), (), True)
+        if dialect.reserves_user and shapes.is_keyword(node, "user"):
+            return Unknown("volatile", "user", self.context.new_id(), (), True)
         is_alias = name in self.aliases or self.scope.hoists(name)
         if len(parts) == 1 and not self.scope.star.known(name) and not is_alias:
             if name.lower() in NILADIC and not parts[0].args.get("quoted"):
@@ -317,7 +336,8 @@ class Expressions:
         """`x in (select y)` is TRUE on a match, else NULL if a comparison is, else FALSE."""
         values = [*map(self, subject.expressions if isinstance(subject, exp.Tuple) else [subject])]
         plan = self._subquery(query, is_correlated=False)
-        if plan.schema.is_open or len(plan.schema.fields) != len(values):
+        is_aligned = not plan.schema.is_open and len(plan.schema.fields) == len(values)
+        if not is_aligned or self.context.dialect.in_skips_nulls:
             return self._value_of(plan, *values)
         pairs = list(zip(plan.schema.terms, values, strict=True))
         match = all_of(call("EQ", y, x) for y, x in pairs)
@@ -342,6 +362,15 @@ def _quantified_query(node: exp.Expr) -> exp.Expr | None:
         return None
     is_in = isinstance(node.expression, exp.Any if isinstance(node, exp.EQ) else exp.All)
     return node.expression.this if is_in and isinstance(node.expression.this, exp.Query) else None
+
+
+def _may_be_composite(term: Term) -> bool:
+    """A catalog does not tell a composite type from an enum or a domain, and lists no fields."""
+    if isinstance(term, Call) and term.op in ("Case", "Coalesce"):
+        return any(map(_may_be_composite, results_of(term)))
+    if isinstance(term, Call) and term.op.startswith(("JSON", "Dot")):
+        return False
+    return type_of(term) == USER_DEFINED or (isinstance(term, Call) and term.op == "Tuple")
 
 
 def _column_order(column: Column) -> tuple[str, str]:

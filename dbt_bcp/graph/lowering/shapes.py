@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from sqlglot import exp
 
+from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.keywords import DATE_PARTS
 
 
-def lookalike(node: exp.Expr) -> str | None:
+def lookalike(node: exp.Expr, dialect: Dialect) -> str | None:
     """What to call it, if it looks like an operator that rules know but means something else."""
     args = node.args
     if isinstance(node, (exp.Collate, exp.Any, exp.All)):
@@ -16,6 +17,12 @@ def lookalike(node: exp.Expr) -> str | None:
         return node.expression.key.upper()  # `null = any(xs)` is FALSE if there are no xs
     if isinstance(node, exp.In) and not node.expressions:
         return "IN over an array"
+    if (
+        isinstance(node, exp.In)
+        and dialect.in_skips_nulls
+        and not all(map(_is_value, node.expressions))
+    ):
+        return "IN over a list that may hold NULL"
     if isinstance(node, exp.Cast) and any(map(args.get, ("format", "default", "action"))):
         return "a cast with a format or a default"
     if isinstance(node, exp.Cast) and node.to.args.get("collate"):
@@ -31,12 +38,29 @@ def lookalike(node: exp.Expr) -> str | None:
     return None
 
 
+def _is_value(node: exp.Expr) -> bool:
+    return isinstance(node.this if isinstance(node, exp.Neg) else node, (exp.Literal, exp.Boolean))
+
+
 def _is_slice(node: exp.Expr) -> bool:
     return isinstance(node, exp.Bracket) and any(isinstance(i, exp.Slice) for i in node.expressions)
 
 
 def ends_in_a_value(node: exp.Expr) -> bool:
     return isinstance(node, exp.Coalesce) and isinstance(node.expressions[-1], exp.Literal)
+
+
+def is_keyword(column: exp.Column, word: str) -> bool:
+    """Whether it is this word, with no table and no quotes."""
+    return column.name.lower() == word and not column.table and not column.this.args.get("quoted")
+
+
+def only_filters(condition: exp.Expr) -> bool:
+    """Whether all that matters is that it is TRUE, as in WHERE or in a test's own condition."""
+    parent = condition.parent
+    while isinstance(parent, (exp.And, exp.Or, exp.Paren)):
+        parent = parent.parent
+    return parent is None or isinstance(parent, (exp.Where, exp.Having, exp.Join))
 
 
 def picks_a_column(node: exp.Expr) -> bool:

@@ -16,11 +16,12 @@ from dbt_bcp.graph.axioms import (
     Sort,
     Values,
 )
-from dbt_bcp.graph.coercion import in_union
+from dbt_bcp.graph.coercion import in_union, untyped
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.lowering.context import OVER_BUDGET
 from dbt_bcp.graph.signatures import number_of
 from dbt_bcp.graph.terms import (
+    NULL,
     ROW,
     Column,
     Literal,
@@ -88,7 +89,9 @@ def _definition(place: Axiom | Relation, column: Column) -> Term | None:
     if column.owner != place.id:
         return None
     is_node = isinstance(place, Scan) and place.relation.is_node
-    return Column(ROW, column.name, column.type) if is_node else place.definition(column)
+    found = Column(ROW, column.name, column.type) if is_node else place.definition(column)
+    # As a column, a bare NULL has a type: text on PostgreSQL, and an integer on DuckDB.
+    return untyped(NULL) if found == NULL else found
 
 
 def on_each_row(axiom: Values, rule: Rule, dialect: Dialect) -> list[Rule]:

@@ -8,15 +8,22 @@ from dbt_bcp.graph.axioms import Filter, Relation
 from dbt_bcp.graph.dialects import Dialect, dialect_named
 from dbt_bcp.graph.pseudo_columns import is_pseudo_column
 from dbt_bcp.graph.storage.tables import stored_tables
-from dbt_bcp.graph.terms import ROW, Term, conjuncts, unknowns
+from dbt_bcp.graph.terms import ROW, Call, Term, columns_in_order, conjuncts, unknowns
+from dbt_bcp.graph.type_inference import results_of, type_of
+from dbt_bcp.graph.types import parse_type
+from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.reason_codes import Reason
 from dbt_bcp.propagation.steps.rowwise import mapped
 from dbt_bcp.propagation.steps.step import Branch, Step, dead_end, guarded, sufficient
 from dbt_bcp.rules.evaluation_order import can_raise
-from dbt_bcp.rules.rule import Rule
+from dbt_bcp.rules.rule import RowRule, Rule
 
 _HISTORY = Reason("keeps_history", "it keeps rows from earlier runs")
+_MAKE_ARRAYS = (
+    *("Array", "ArrayConcat", "ArrayReverse", "GenerateDateArray", "GenerateSeries", "Split"),
+    *("GenerateTimestampArray", "JSONExtractArray", "JSONValueArray", "RegexpExtractAll"),
+)
 
 
 def table(relation: Relation, rule: Rule, project: Project, crosses_history: bool) -> Step:
@@ -25,7 +32,11 @@ def table(relation: Relation, rule: Rule, project: Project, crosses_history: boo
         return dead_end(_HISTORY)
     if alteration := tables.alteration(node):
         return dead_end(Reason(*alteration))
-    if hidden := _pseudo_column(relation, rule, dialect_named(project.dialect).name):
+    dialect = dialect_named(project.dialect)
+    if array := _emptied_array(node, relation, rule, dialect):
+        words = f"its table holds an empty array where its SQL gives NULL for {array}"
+        return dead_end(Reason("table_config", words))
+    if hidden := _pseudo_column(relation, rule, dialect.name):
         words = f"{hidden} may be a pseudo-column of the model's own table"
         return dead_end(Reason("unresolved_column", words))
     inside = Branch(mapped(relation, rule.map(partial(tables.as_stored, node))))
@@ -47,6 +58,28 @@ def incremental_filter(axiom: Filter, rule: Rule, dialect: Dialect) -> Step | No
 
 def _picks_the_batch(term: Term) -> bool:
     return any(found.text == "is_incremental" for found in unknowns(term, "environment"))
+
+
+def _emptied_array(node: Node, model: Relation, rule: Rule, dialect: Dialect) -> str | None:
+    """A column of the rule that the SQL, the catalog or the YAML shows to be a stored array."""
+    if not dialect.stores_null_arrays_empty or node.materialized in ("view", "ephemeral"):
+        return None
+    stated = [(column.name, column.data_type) for column in node.columns]
+    stated += node.catalog.columns if node.catalog else ()
+    for column in columns_in_order(*rule.terms):
+        texts = (text for name, text in stated if text and dialect.normalize(name) == column.name)
+        kinds = (parse_type(text, dialect.name) for text in texts)
+        (value,) = mapped(model, RowRule((column,))).rule.terms
+        if any(kind and kind.name == "ARRAY" for kind in kinds) or _is_array(value):
+            return column.name
+    return None
+
+
+def _is_array(term: Term) -> bool:
+    if isinstance(term, Call) and term.op in ("Case", "Coalesce"):
+        return any(map(_is_array, results_of(term)))
+    kind = type_of(term)
+    return kind.name == "ARRAY" if kind else isinstance(term, Call) and term.op in _MAKE_ARRAYS
 
 
 def _pseudo_column(model: Relation, rule: Rule, dialect: str) -> str | None:

@@ -12,6 +12,7 @@ from collections.abc import Iterable
 
 from sqlglot import exp
 
+from dbt_bcp.graph.behaviours import OF_DOCUMENT
 from dbt_bcp.graph.dialects import STANDARD
 from dbt_bcp.graph.spelling import SPELLING
 from dbt_bcp.graph.terms import Bound, Call, Column, Exists, Literal, Term, Variable, walk
@@ -86,7 +87,7 @@ def _canonical(term: Term) -> str:
                 for key, slot, value in term.form
                 if slot == "constant"
                 and value
-                and key != SPELLING
+                and key not in (SPELLING, OF_DOCUMENT)
                 and (name := changed.get(key, key))
             )
             return f"{word}({', '.join(args + flags)})"
