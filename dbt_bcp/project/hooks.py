@@ -11,6 +11,8 @@ HOOK_KEYS = ("sql_header", "pre-hook", "post-hook", "pre_hook", "post_hook")
 # What stands in a hook's SQL for `{{ this }}`, and for a value that is not known.
 THIS = "__database__.__schema__.__this__"
 UNKNOWN = "__unknown__"
+# It follows the value of a var, which is trusted as the name of a table and as nothing else.
+VAR_END = f"{UNKNOWN}var__"
 
 
 class Hook(Struct, frozen=True):

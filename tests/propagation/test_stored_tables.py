@@ -23,6 +23,10 @@ MACROS = {
     "audit()": "insert into {{ target.schema }}.audit select count(*) from {{ this }}",
     "forever()": "{{ forever() }}",
 }
+GRANTS = (
+    "{% set q = [] %}{% for r in var('roles') %}"
+    "{% do q.append('grant select on ' ~ this ~ ' to ' ~ r) %}{% endfor %}"
+)
 UNIQUE = generic("unique", "mart", "id")
 
 
@@ -76,6 +80,13 @@ def with_hook(sql, **settings):
         "insert into {{ api.Relation.create(schema='meta', identifier='log') }} values (1)",
         "insert into {{ adapter.get_relation(target.database, 'meta', 'log') }} values (1)",
         "create stream if not exists changes on table {{ this }}",
+        "refresh table {{ this }}",
+        "grant select on {{ this }} to {{ ['a', 'b'] | join(', ') }}",
+        GRANTS + "{{ q | join(';\\n') }}",
+        "alter {{ model.config.materialized }} {{ this }} set tag a = 'b'",
+        "create or replace table backup.{{ this.name }} clone {{ this }}",
+        "create table backup.{{ this.name }} as select * from {{ this }}",
+        "drop table if exists {{ this.schema }}_backup.{{ this.name }}",
     ],
 )
 @pytest.mark.parametrize("dialect", ["postgres", "snowflake"])
@@ -127,6 +138,14 @@ def test_a_harmless_hook(sql, dialect):
         "{% do adapter.drop_schema(this) %}",
         "create index i on {{ this }} (id)\ndelete from {{ this }}",
         "insert into audit values (1)\nupdate {{ this }} set id = 1",
+        "refresh materialized view {{ this }}",
+        GRANTS + "{% do q.append('truncate ' ~ this) %}{{ q | join(';') }}",
+        GRANTS + "{% do q.insert(0, 'truncate ' ~ this) %}{{ q | join(';') }}",
+        GRANTS + "{% set q = q + ['truncate ' ~ this] %}{{ q | join(';') }}",
+        "alter {{ model.config.materialized }} {{ this }} drop column id",
+        "create or replace table {{ this }} clone backup.{{ this.name }}",
+        "create or replace table {{ this }} clone {{ this }} at (offset => -60)",
+        "create or replace table prod.{{ this.name }} as select * from {{ this }} where id > 0",
         "{% if %}",
         "grant 'unclosed",
     ],
@@ -259,3 +278,18 @@ def test_columns_that_the_select_does_not_give(mart, may_have_more):
     project = make_project({"mart": "select 1 as id"}, overrides={"mart": mart})
     schema = Graph(project).relation("model.shop.mart").schema
     assert bool(schema.candidates("seen")) == may_have_more
+
+
+@pytest.mark.parametrize(
+    ("table", "stated", "status"),
+    [
+        ("{{ var('t') }}", {"t": "meta.audit"}, "proven"),
+        ("{{ var('t') }}", {"t": "main.mart"}, "kept"),
+        ("{{ var('t') }}", {"t": "audit", "shop": {"t": "mart"}}, "kept"),
+        ("{{ var('t') }}", {"t": "{{ env_var('T') }}"}, "kept"),
+        ("{{ var('t') }}.mart", {"t": "dev"}, "kept"),
+        ("{{ var('t') }}rt", {"t": "ma"}, "kept"),
+    ],
+)
+def test_a_hook_writes_to_the_table_that_a_var_names(table, stated, status):
+    assert with_hook(f"insert into {table} values (1)", vars=stated).status == status

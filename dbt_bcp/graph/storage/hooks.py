@@ -25,7 +25,7 @@ class Hooks:
     def own(self, node: Node) -> str | None:
         """Why its hooks or its `sql_header` may make its table differ from its SELECT."""
         for hook in node.hooks:
-            for write in self._writes_of(hook):
+            for write in (each for each in self._writes_of(hook) if not each.is_backup):
                 if not write.is_understood or any(_may_be(t, node) for t in write.tables):
                     return f"its {hook.key} may change its rows: {_excerpt(hook)}"
         return None
@@ -69,8 +69,11 @@ class Hooks:
 
 def _may_be(table: str, node: Node) -> bool:
     """Whether a name in a node's own hook may be that of its table."""
-    name = table.rpartition(".")[2]
-    return name in (THIS.rpartition(".")[2], node.identifier.lower()) or UNKNOWN in name
+    *_, schema, name = "", *table.split(".")
+    _, own_schema, own_name = THIS.split(".")
+    if own_schema in schema and schema != own_schema and UNKNOWN not in schema:
+        return False  # `{{ this.schema }}_backup`
+    return name in (own_name, node.identifier.lower()) or UNKNOWN in name
 
 
 def _is_in_schema(table: str, node: Node) -> bool:

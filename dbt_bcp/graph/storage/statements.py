@@ -15,6 +15,7 @@ from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import TokenType
 
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.project.hooks import THIS, UNKNOWN, VAR_END
 
 # Options of a session that change how a query runs, and not what it gives.
 HARMLESS_OPTION = re.compile(
@@ -33,6 +34,7 @@ _TABLE = rf"{_OBJECT}(?:table|view) (?:if (?:not )?exists )?(?:only )?"
 _HARMLESS = re.compile(
     r"(?:grant|revoke|deny|comment|analy[sz]e|vacuum|reindex|cluster|checkpoint|lock|msck"
     r"|show|describe|list|install|load(?= \S+$)|attach|unload|export data|remove|rm|use warehouse"
+    r"|refresh table|(?:un)?cache table(?= \S+$)"
     r"|optimize(?!.* deduplicate)|(?:create|update|collect|compute|drop) stat(?:istic)?s"
     r"|(?:create (?:\w+ ){0,3}|drop |alter )index(?!.* ignore_dup_key)"
     r"|create (?:or replace )?(?:temp |temporary |persistent )?"
@@ -44,7 +46,7 @@ _HARMLESS = re.compile(
 _SETS_OPTION = re.compile(
     r"(?:alter session (?:un)?set|(?:re)?set(?: session| local)?|pragma) (.*)"
 )
-_ALTERS = re.compile(rf"alter {_TABLE}(\S+) (?:on cluster \S+ )?(.*)")
+_ALTERS = re.compile(rf"alter (?:{_TABLE}|{UNKNOWN} (?:if exists )?)(\S+) (?:on cluster \S+ )?(.*)")
 _HARMLESS_ACTION = re.compile(
     r"(?:add (?:constraint|primary key|foreign key|unique|check|index|search optimization)"
     r"|drop (?:constraint|primary key|foreign key|index|search optimization|clustering key)"
@@ -66,6 +68,10 @@ _HOLDS_A_WRITE = re.compile(
     r" (?:(?:insert|merge) into|delete (?:\S+ )?from|update \S+ set|(?:truncate|alter) table|exec) "
 )
 _NAMES_MORE_TARGETS = re.compile(r"(?:,|rename|swap|exchange|cascade)(?: .*)?")
+_COPIES_ITSELF = re.compile(
+    rf"create (?:or replace )?(?:snapshot )?{_TABLE}\S+ "
+    rf"(?:(?:deep |shallow )?clone|copy|as select \* from) {re.escape(THIS)}(?: copy grants)?"
+)
 _CALLS = re.compile(r"(?:call|exec|execute|select) (\S+)(?: .*)?")
 _PLAIN_BEFORE_BRACKET = ("count", "min", "max", "sum", "avg", "coalesce", "cast", "from", "in")
 
@@ -76,6 +82,11 @@ class Write(NamedTuple):
     words: tuple[str, ...]
     tables: tuple[str, ...]  # the dotted names of those that it may change
     is_understood: bool  # it changes nothing else
+
+    @property
+    def is_backup(self) -> bool:
+        """Whether it copies `{{ this }}` whole, which wherever it lands leaves those rows alone."""
+        return _COPIES_ITSELF.fullmatch(" ".join(self.words)) is not None
 
 
 def writes(sql: str, dialect: Dialect, harmless_calls: Collection[str] = ()) -> Iterator[Write]:
@@ -95,7 +106,8 @@ def writes(sql: str, dialect: Dialect, harmless_calls: Collection[str] = ()) -> 
         is_alias = found and "." not in found[1] and found[1] in rest.split()
         is_alone = not (_NAMES_MORE_TARGETS.fullmatch(rest) or _HOLDS_A_WRITE.search(f" {rest}"))
         if found and is_alone and not is_alias:
-            yield Write(words, (found[1],), is_understood=found[1] not in ("all", "first"))
+            table = found[1].removesuffix(VAR_END)
+            yield Write(words, (table,), is_understood=table not in ("all", "first"))
         else:
             quoted = re.findall(r"[\w.$]+", re.sub(r'["`]', "", " ".join(strings).lower()))
             yield Write(words, (*words, *quoted), is_understood=False)

@@ -17,7 +17,7 @@ from itertools import chain, product
 
 from jinja2 import Environment, TemplateSyntaxError, nodes
 
-from dbt_bcp.project.hooks import THIS, UNKNOWN
+from dbt_bcp.project.hooks import THIS, UNKNOWN, VAR_END
 from dbt_bcp.project.jinja.taint import macros_of
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
@@ -43,6 +43,7 @@ _KEEPS_TEXT = (
     *("trim", "strip", "lower", "upper", "string", "safe", "indent", "as_text"),
     *("render", "include", "quote", "make_hook_config", "before_begin", "after_commit"),
 )
+_TABLE_NAME = re.compile(r"\w+(?:\.\w+){0,2}")
 _PARSER = Environment(extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"])
 
 
@@ -124,14 +125,16 @@ class _HookRun:
                 self._value(node.test, names)
                 return self._either([node.body, *([arm] for arm in node.elif_), node.else_], names)
             case nodes.For():
-                names.update(dict.fromkeys(_targets(node.target), self._value(node.iter, names)))
+                _bind(names, _targets(node.target), self._value(node.iter, names))
                 return self._either([node.body, node.else_], names)
             case nodes.Assign():
                 value = self._value(node.node, names)
                 is_whole = isinstance(node.target, nodes.Name)
-                names.update(dict.fromkeys(_targets(node.target), value if is_whole else _ANYTHING))
+                _bind(names, _targets(node.target), value if is_whole else _ANYTHING)
+                if isinstance(node.target, nodes.Name) and isinstance(node.node, nodes.List):
+                    names[_items_of(node.target.name)] = value if node.node.items else _NOTHING
             case nodes.AssignBlock():
-                names.update(dict.fromkeys(_targets(node.target), self.body(node.body, names)))
+                _bind(names, _targets(node.target), self.body(node.body, names))
             case nodes.CallBlock() if _callee(node.call) == "statement":
                 self.executed |= self.body(node.body, names)
             case nodes.ExprStmt():
@@ -161,6 +164,7 @@ class _HookRun:
             case nodes.Const():
                 return frozenset([str(node.value)])
             case nodes.Name():
+                names[_items_of(node.name)] = _ANYTHING  # whoever gets a list may change it
                 return names.get(node.name) or frozenset([THIS if node.name == "this" else UNKNOWN])
             case nodes.Getattr() if node.attr in _PART_OF_RELATION:
                 index = _PART_OF_RELATION[node.attr]
@@ -178,6 +182,12 @@ class _HookRun:
                 return frozenset(text for item in node.items for text in self._value(item, names))
             case nodes.Filter() if node.name in _KEEPS_TEXT:
                 return self._value(node.node, names)
+            case nodes.Filter(
+                name="join", node=nodes.Name(name=name), args=[nodes.Const(value=gap)]
+            ):
+                if str(gap).strip() == ";":  # each item is a statement
+                    items = names.get(_items_of(name), _ANYTHING)
+                    return items | _joined([items, frozenset([gap]), items])
             case nodes.Call():
                 return self._call(node, names)
         for child in node.iter_child_nodes():
@@ -197,6 +207,8 @@ class _HookRun:
         owner = call.node.node if isinstance(call.node, nodes.Getattr) else None
         if name in ("ref", "source"):
             return self._relation(name, given)
+        if name == "var" and not self._own_macros(call):
+            return frozenset(text for key in first for text in self._table_in_var(key))
         if name == "format" and owner and not (named or self._own_macros(call)):
             return _filled(self._value(owner, names), "{}", given)
         if (_last_name(owner), name) in _MAKES_RELATION:
@@ -212,6 +224,8 @@ class _HookRun:
             return first if given else self._value(owner, names)
         elif name in ("append", "extend") and isinstance(owner, nodes.Name):
             names[owner.name] = names.get(owner.name, frozenset()) | first
+            items = names.get(_items_of(owner.name), _ANYTHING)
+            names[_items_of(owner.name)] = items | first if name == "append" else _ANYTHING
         elif macros := self._own_macros(call):
             return frozenset(t for macro in macros for t in self._macro(macro, given, named))
         elif name not in _SILENT:
@@ -219,6 +233,15 @@ class _HookRun:
             self.executed |= _ANYTHING if self._may_write(name, owner) else _NOTHING
             return _ANYTHING
         return _NOTHING
+
+    def _table_in_var(self, name: str) -> Texts:
+        """The values that dbt_project.yml gives a var, if they may be names of tables."""
+        stated = self._project.vars
+        scopes = stated, *(scope for scope in stated.values() if isinstance(scope, dict))
+        values = [scope[name] for scope in scopes if name in scope]
+        if not values or not all(isinstance(v, str) and _TABLE_NAME.fullmatch(v) for v in values):
+            return _ANYTHING
+        return frozenset(f"{value}{VAR_END}" for value in values)
 
     def _may_write(self, name: str, owner: nodes.Node | None) -> bool:
         """Whether a call of the adapter, or of one of dbt's macros, may run SQL by itself."""
@@ -258,10 +281,21 @@ class _HookRun:
         defaults = (self._value(default, {}) for default in reversed(definition.defaults))
         names = dict(zip(reversed(parameters), defaults, strict=False))
         names.update(zip(parameters, given, strict=False), **named)
+        names.update(dict.fromkeys(map(_items_of, parameters), _ANYTHING))
         self._returned.append(set())
         printed = self.body(definition.body, names)
         returned = self._returned.pop()
         return frozenset(returned.union(filter(str.strip, printed))) or _NOTHING
+
+
+def _bind(names: _Names, targets: Iterable[str], value: Texts) -> None:
+    for target in targets:
+        names[target], names[_items_of(target)] = value, _ANYTHING
+
+
+def _items_of(name: str) -> str:
+    """The key of a list's items, which are known while it is only appended to."""
+    return f"{name}[]"
 
 
 def _callee(call: nodes.Call) -> str:
