@@ -10,6 +10,7 @@ from dbt_bcp.evolution.flow import EffectFlow
 from dbt_bcp.evolution.messages import UNBOUND, ColumnEffect, Message, strongest
 from dbt_bcp.evolution.rewriting.placement import Template, word
 from dbt_bcp.graph.axioms import Relation, Scan
+from dbt_bcp.graph.hard_coded import hard_coded_tables, scans_unknown_table
 from dbt_bcp.graph.table_names import namesakes
 from dbt_bcp.project.jinja.cuts import SQL_COMMENT
 from dbt_bcp.project.jinja.prefilters import tags_text
@@ -34,12 +35,16 @@ def unread_parents(
     """
     scanned = [axiom.relation for axiom in flow.relation.axioms if isinstance(axiom, Scan)]
     read = {relation.id for relation in scanned}
+    has_unknown_table = scans_unknown_table(flow.relation) and not flow.relation.opaque
     for uid, sent in flow.inbox.items():
         parent = project.nodes[uid]
-        if uid in read or uid == resource.unique_id or _is_only_a_key(parent, resource):
+        if uid == resource.unique_id or _is_only_a_key(parent, resource):
             continue
-        if uid not in resource.depends_on:
-            how = _namesake(parent, scanned, project)
+        if uid in read:  # it may be read a second time
+            how = _concealed(parent, resource, flow, project) if has_unknown_table else None
+            cause = strongest(sent.effects)
+        elif uid not in resource.depends_on:
+            how = _namesake(parent, scanned, project) or _concealed(parent, resource, flow, project)
             cause = strongest(sent.effects)
         elif how := _way_to_read(resource, parent, scanned, project):
             cause = strongest(sent.effects)
@@ -54,6 +59,13 @@ def unread_parents(
 def _namesake(node: Node, scanned: list[Relation], project: Project) -> str | None:
     tables = (relation.name for relation in scanned if relation.kind == "external")
     return next((f"the table {name}" for name in tables if node in namesakes(name, project)), None)
+
+
+def _concealed(
+    node: Node, resource: Node | DataTest, flow: EffectFlow, project: Project
+) -> str | None:
+    concealed = hard_coded_tables(project).concealed(resource, flow.relation)
+    return "a hard-coded name" if node.unique_id in concealed else None
 
 
 def _is_only_a_key(parent: Node, resource: Node | DataTest) -> bool:

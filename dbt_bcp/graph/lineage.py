@@ -16,6 +16,7 @@ from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.graph.axioms import Projection, Scan, SetOperation
 from dbt_bcp.graph.column_inputs import ColumnInput, ColumnInputs, InputFinder
 from dbt_bcp.graph.graph import Graph
+from dbt_bcp.graph.hard_coded import hard_coded_tables, scans_unknown_table
 from dbt_bcp.graph.schema import ANY, Field
 from dbt_bcp.graph.storage.configs import settings_that_may_name_columns
 from dbt_bcp.graph.stray_names import StrayNames
@@ -211,6 +212,16 @@ class Lineage:
         for name in {read.name for read in scanned if read.kind == "external"}:
             tables = (node.unique_id for node in namesakes(name, self._project))
             yield uid, "opaque", frozenset(ColumnInput(t, ANY, False) for t in tables if t != uid)
+        yield uid, "opaque", self._concealed(self._project.nodes[uid])
+
+    def _concealed(self, reader: Node | DataTest) -> ColumnInputs:
+        """Any column of a table that it names in a string, or in SQL that is not understood."""
+        tables, relation = hard_coded_tables(self._project), self._graph.relation(reader.unique_id)
+        suspects = set(tables.named_by(reader))
+        if scans_unknown_table(relation):
+            suspects.update(reader.depends_on)
+        found = suspects & tables.concealed(reader, relation) if suspects else ()
+        return frozenset(ColumnInput(uid, ANY, False) for uid in found)
 
     def _test(self, test: DataTest) -> Iterator[tuple[str, str, ColumnInputs]]:
         uid, name = test.unique_id, test.column_name or ""
@@ -220,6 +231,8 @@ class Lineage:
             yield uid, "test", frozenset((ColumnInput(test.subject, column),))
             if test.generic in _ONE_COLUMN_TESTS and not (test.where or test.overridden):
                 return
+        if not test.generic:
+            yield uid, "test", self._concealed(test)
         finder = InputFinder(self._graph.relation(uid))
         yield uid, "test", _named(finder).union(*(inputs for _, inputs in finder.row_inputs()))
 

@@ -8,6 +8,7 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
+from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.project.jinja.relation_names import redirected
 from dbt_bcp.project.nodes import CodeResource, Node
@@ -86,8 +87,35 @@ def namesakes(name: str, project: Project) -> list[Node]:
 
     A bare name depends on the search path, and the schema of a model on the target.
     """
-    qualifier, _, table = name.translate(_UNQUOTE).rpartition(".")
-    return [node for node in project.tables_named(table) if not (qualifier and node.source_name)]
+    *qualifiers, table = (part.strip() for part in name.translate(_UNQUOTE).lower().split("."))
+    named = project.tables_named(table)
+    alike = sharing_a_wildcard(qualifiers[-1], table, project) if qualifiers else ()
+    return [*(node for node in named if not (qualifiers and node.source_name)), *alike]
+
+
+def sharing_a_wildcard(schema: str, table: str, project: Project) -> list[Node]:
+    """`raw.events_*` reads `raw.events_2024`, and either may be the node. Give it lower case."""
+    is_wildcard = table.endswith("*")
+    tables, wildcards = _by_schema(project)
+    return [
+        node
+        for own, node in (tables if is_wildcard else wildcards).get(schema, ())
+        if (is_wildcard and own.startswith(table[:-1]))
+        or (own.endswith("*") and table.startswith(own[:-1]))
+    ]
+
+
+_BySchema = dict[str, list[tuple[str, Node]]]
+
+
+@cached_on_argument
+def _by_schema(project: Project) -> tuple[_BySchema, _BySchema]:
+    """All tables, and those whose own identifier is a wildcard."""
+    tables: _BySchema = {}
+    for node in project.nodes.values():
+        if node.schema and node.materialized != "ephemeral":
+            tables.setdefault(node.schema.lower(), []).append((node.identifier.lower(), node))
+    return tables, {s: [t for t in each if t[0].endswith("*")] for s, each in tables.items()}
 
 
 _UNQUOTE = str.maketrans("", "", '"`')
