@@ -14,6 +14,7 @@ from dbt_bcp.evolution.results import Effect, ImpactCode
 from dbt_bcp.evolution.retyping import only_widens, rejects
 from dbt_bcp.evolution.rewriting.splices import Splice
 from dbt_bcp.evolution.rewriting.verification import origins
+from dbt_bcp.evolution.widths import resized_stars
 from dbt_bcp.graph.axioms import Aggregate, Relation, Scan, SetOperation
 from dbt_bcp.graph.column_inputs import InputFinder, clause_of, terms_of
 from dbt_bcp.graph.dialects import Dialect
@@ -102,6 +103,7 @@ class FindingSearch:
 
     def __iter__(self) -> Iterator[Finding]:
         found = [*self._unbound(), *self._positions(), *self._type_errors(), *self._mixed_types()]
+        found += self._widths()
         yield from found
         if self._relation.kind != "test":
             yield from self._columns({f.column for f in found if f.clause in _SELECTING})
@@ -219,6 +221,14 @@ class FindingSearch:
                     cause = cause if is_known else cause.doubted()
                     found = _to_edit(cause, "changes", "shifted_positions", reason, doubt)
                     yield replace(found, clause=clause, start=start)
+
+    def _widths(self) -> Iterator[Finding]:
+        for star, cause in resized_stars(self._flow):
+            if sum(_growth(flow, star.schema) for flow in self._siblings):
+                what = f"{cause.path[-1].column} {describe_change(cause, self._change)}"
+                reason = f"{what} behind *, in a subquery whose number of columns is fixed"
+                found = _to_edit(cause, "breaks", "uneven_branches", reason, None)
+                yield replace(found, start=star.start, changes_rows=cause.kind == "dropped")
 
     def _is_starred(self, name: str) -> bool:
         stars = (star for select in self._relation.positions.selects for star in select.stars)

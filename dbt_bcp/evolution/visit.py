@@ -30,6 +30,7 @@ from dbt_bcp.evolution.uncompiled_uses import (
 from dbt_bcp.evolution.unread_parents import unread_parents
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.graph import AlteredGraph, Graph
+from dbt_bcp.graph.schema import is_unnamed
 from dbt_bcp.graph.stray_names import StrayNames
 from dbt_bcp.project.jinja.provenance import provenance
 from dbt_bcp.project.nodes import DataTest, Node
@@ -69,6 +70,7 @@ class Visit:
         self._relation = context.with_event_columns.relation(resource.unique_id)
         self._template = Template.of(resource, self._project)
         self._strays = StrayNames(self._relation, resource.compiled_code or "", self._dialect)
+        self._keeps_made_up_names: set[ResolvedEvent] = set()
         self._introspects = provenance(resource, self._project).introspects
         self._generated = (
             generated_uses(self._relation, self._template, inboxes) if self._introspects else {}
@@ -92,7 +94,17 @@ class Visit:
         is_doubted = any(f.effect == "possible" for r in responses for f in r.findings)
         if is_doubted and (why := self._relation.opaque):
             collector.unanalysed.append(Unanalysed(resource.unique_id, resource.label, why))
-        return {response.flow.change: response.output for response in responses}, is_edited
+        return {r.flow.change: self._without_kept_names(r) for r in responses}, is_edited
+
+    def _without_kept_names(self, response: _Response) -> Message:
+        """To its readers, `sum(total) as "sum(amount)"` is the column that it was."""
+        output, arriving = response.output, response.flow.names
+        is_kept = response.flow.change in self._keeps_made_up_names
+        if not is_kept or any(map(is_unnamed, arriving)):
+            return output
+        kept = set(filter(is_unnamed, output.having("renamed")))
+        columns = {name: cause for name, cause in output.columns.items() if name not in kept}
+        return Message(columns, output.rows, output.others)
 
     def _respond(self, flow: EffectFlow, flows: Sequence[EffectFlow]) -> _Response:
         resource, change, resolver = self._resource, flow.change, self._context.resolver
@@ -251,6 +263,8 @@ class Visit:
             collector.obstacle(resource, obstacle)
         if result.splices:
             collector.code.setdefault(resource.unique_id, []).extend(result.splices)
+            if draft.made_up and not result.obstacles:
+                self._keeps_made_up_names.update(flow.change for flow in flows)
         return not result.obstacles or bool(result.splices)
 
     @cached_property

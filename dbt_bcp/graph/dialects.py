@@ -82,6 +82,16 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
         return self.name in ("bigquery", "duckdb", "materialize", "postgres", "risingwave")
 
     @property
+    def has_regex_columns(self) -> bool:
+        """Whether a quoted name may be a pattern for columns, as `(id)?+.+` is for all but one."""
+        return self.functions_of in ("hive", "spark")
+
+    @property
+    def binds_hints(self) -> bool:
+        """Whether a hint that names a missing column is an error."""
+        return self.functions_of == "spark"
+
+    @property
     def names_items_by_text(self) -> bool:
         """Whether the name of `sum(amount)`, without an alias, may have `amount` in it."""
         numbering = ("athena", "bigquery", "fabric", "presto", "trino", "tsql")

@@ -9,15 +9,17 @@ It goes by the tokens, since sqlglot's parser drops some words and turns others 
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from dbt_bcp.graph import lambdas
-from dbt_bcp.graph.axioms import Relation
+from dbt_bcp.graph.axioms import Relation, Scan
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.keywords import CONTEXTUAL, DATE_PARTS
 from dbt_bcp.graph.lowering.expansions import is_made_by_unpivot
@@ -49,6 +51,11 @@ _BEFORE_A_STAR = (
     *(TokenType.SELECT, TokenType.DISTINCT, TokenType.COMMA, TokenType.DOT),
     *(TokenType.L_PAREN, TokenType.L_BRACE),
 )
+_HINTS_OF_TABLES = (
+    *("broadcast", "broadcastjoin", "mapjoin", "merge", "mergejoin"),
+    *("shuffle_merge", "shuffle_hash", "shuffle_replicate_nl"),
+)
+_PATTERN = re.compile(r"\.[*+?{]|\][*+{]|\\[wd]|\|")
 
 
 class StrayNames:
@@ -60,15 +67,45 @@ class StrayNames:
 
     def places(self, name: str) -> list[int]:
         """Where a column's name, or a star for `ANY`, stands without being accounted for."""
+        patterns = self._patterns if name == ANY else []
         if name.casefold() not in self._folded:
-            return []
+            return patterns
         is_known = self._is_no_star if name == ANY else self._is_no_column
-        return [self._tokens[i].start for i in self._unused.get(name, ()) if not is_known(i)]
+        words = (self._tokens[i].start for i in self._unused.get(name, ()) if not is_known(i))
+        return [*words, *patterns, *self._in_hints(name)]
 
     def fields(self, name: str) -> list[int]:
         """Where it names a field, as `a` does in `x.a`. A whole row has its columns as fields."""
         found = self._unused.get(name, ()) if name.casefold() in self._folded else ()
         return [self._tokens[i].start for i in found if self._is_field(i)]
+
+    def _in_hints(self, name: str) -> Iterator[int]:
+        """A hint such as `/*+ repartition(8, day) */` is one token."""
+        tokens = self._tokens if self._dialect.binds_hints and "/*+" in self._sql else ()
+        for hint in (token for token in tokens if token.token_type == TokenType.HINT):
+            try:
+                words = self._dialect.sqlglot.tokenize(hint.text[len("/*+") : -len("*/")])
+            except SqlglotError:
+                continue
+            called = ""
+            for word, following in pairwise(words):
+                if following.token_type == TokenType.L_PAREN:
+                    called = word.text.lower()
+                elif word.text.casefold() == name.casefold() and called not in _HINTS_OF_TABLES:
+                    yield hint.start + len("/*+") + word.start
+
+    @cached_property
+    def _patterns(self) -> list[int]:
+        """The quoted names that look like regular expressions, and are no input's columns."""
+        if not (self._dialect.has_regex_columns and "`" in self._sql):
+            return []
+        inputs = [a.relation.schema for a in self._relation.axioms if isinstance(a, Scan)]
+        return [
+            use.start
+            for use in self._relation.uses
+            if use.binding != "alias" and _PATTERN.search(use.name)
+            if not any(each.known(use.name) or each.is_hinted(use.name) for each in inputs)
+        ]
 
     @cached_property
     def _tokens(self) -> list[Token]:

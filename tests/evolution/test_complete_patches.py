@@ -92,6 +92,32 @@ def test_a_made_up_name_that_a_reader_asks_for_is_kept(item, name, policy):
     trial = Trial(models, RENAME, policy=policy, catalog=False)
     assert trial.sql("stg") == f'select {item.replace("amount", "total")} as "{name}" from @orders'
     assert trial.build(RENAMED, rewritten=True) == trial.build()
+    assert trial.result.is_complete
+
+
+@pytest.mark.parametrize(
+    ("join", "is_complete"),
+    [
+        ("@legacy l join @orders o on l.amount = o.amount", False),
+        ("@legacy l join @orders o on l.id = o.id where l.amount > 0", False),
+        ("@customers c join @orders o on c.id = o.customer_id", True),
+        ("@customers c join @orders o on c.id = o.customer_id where o.amount > 0", True),
+    ],
+)
+def test_a_star_over_a_join_that_shows_the_name_on_both_sides(join, is_complete):
+    models = {"stg": f"select * from {join}", "m": "select amount as n from @stg"}
+    trial = Trial(models, RENAME, catalog=False)
+    assert trial.result.is_complete == is_complete
+    assert not is_complete or trial.build(RENAMED, rewritten=True)["m"] == trial.build()["m"]
+
+
+@pytest.mark.parametrize(
+    ("dialect", "call"),
+    [("bigquery", "struct"), ("databricks", "struct"), ("postgres", "xmlforest")],
+)
+def test_a_field_keeps_the_name_that_it_took_from_the_column(dialect, call):
+    trial = Trial({"m": f"select {call}(o.amount) as r from @orders o"}, RENAME, dialect=dialect)
+    assert trial.sql("m") == f"select {call}(o.total as amount) as r from @orders o"
 
 
 def test_a_made_up_name_that_the_catalog_has_is_kept():

@@ -27,3 +27,35 @@ def test_a_column_list_renames_the_columns_of_its_own_table(table, effect):
     sql = "select b from @orders as o(a, b) join @legacy as l on l.id = 1"
     tried = Trial({"m": sql}, {"drop": f"raw.{table}.amount"}, catalog=False)
     assert tried.effects.get("m") == effect
+
+
+@pytest.mark.parametrize("catalog", [True, False])
+@pytest.mark.parametrize(
+    ("dialect", "sql", "is_read"),
+    [
+        ("spark", "select `(id)?+.+` from @orders", True),
+        ("databricks", "select o.`am.*` from @orders o", True),
+        ("spark", "select `id` as `a|b` from @orders order by `a|b`", False),
+        ("spark", "select /*+ coalesce(2), REPARTITION(3, Amount) */ id from @orders", True),
+        ("spark", "select /*+ repartition(3, id) */ id from @orders", False),
+        ("spark", "select /*+ broadcast(amount) */ id from @orders as amount", False),
+        ("bigquery", "select id from @orders o where contains_substr(o, 'a')", True),
+    ],
+)
+def test_a_pattern_a_hint_or_a_search_may_read_a_column(dialect, sql, is_read, catalog):
+    tried = Trial({"m": sql}, {"drop": "raw.orders.amount"}, dialect=dialect, catalog=catalog)
+    assert ("m" in tried.effects) == is_read
+
+
+@pytest.mark.parametrize(
+    ("event", "change"),
+    [
+        ({"add": "raw.orders.extra"}, "add extra int"),
+        ({"drop": "raw.orders.amount"}, "drop amount"),
+    ],
+)
+@pytest.mark.parametrize("test", ["(1, 1, 'paid', 10) in", "exists"])
+def test_a_subquery_of_another_width_breaks_a_comparison(test, event, change):
+    tried = Trial({"m": f"select 1 as a where {test} (select * from @orders)"}, event)
+    fails = tried.build(f"alter table raw.orders {change}")["m"] is None
+    assert (tried.effects.get("m") == "breaks") == fails == (test != "exists")

@@ -123,13 +123,12 @@ def test_a_rename_is_refused_if_a_variable_would_capture_the_column(value):
     assert "the name total is taken" in trial.result.conflicts[0]
 
 
-@pytest.mark.parametrize("event", [DROP, RENAME])
+MADE_UP = {"stg": "select sum(amount) from @orders", "m": 'select "sum(amount)" as n from @stg'}
+MADE_UP_INSIDE = {"m": 'select s."sum(amount)" as n from (select sum(amount) from @orders) s'}
+
+
 @pytest.mark.parametrize(
-    "models",
-    [
-        {"stg": "select sum(amount) from @orders", "m": 'select "sum(amount)" as n from @stg'},
-        {"m": 'select s."sum(amount)" as n from (select sum(amount) from @orders) s'},
-    ],
+    ("models", "event"), [(MADE_UP, DROP), (MADE_UP_INSIDE, DROP), (MADE_UP_INSIDE, RENAME)]
 )
 def test_a_name_that_the_warehouse_makes_up_changes_with_the_column(models, event):
     trial = Trial(models, event)

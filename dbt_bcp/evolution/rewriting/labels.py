@@ -10,12 +10,14 @@ from dbt_bcp.graph.axioms import Expand
 from dbt_bcp.graph.uses import Use
 from dbt_bcp.project.columns import unquoted
 
+_NAME_THEIR_FIELDS = ("struct", "xmlforest", "xmlattributes")
+
 
 def keep_label(draft: Draft, use: Use) -> None:
     """State the old name where SQL took it from a column that is renamed or cast."""
     if is_pivoted(draft, use, ("unpivot",)):
         _label_value(draft, use)
-    elif "struct" in draft.sql.lower():
+    elif any(word in draft.sql.lower() for word in _NAME_THEIR_FIELDS):
         _label_field(draft, use)
 
 
@@ -44,5 +46,5 @@ def _label_field(draft: Draft, use: Use) -> None:
         return
     if listing.clause == "struct_pack":
         draft.replace(start, start, f"{draft.written(use)} := ")
-    elif listing.clause == "struct":
+    elif listing.clause in _NAME_THEIR_FIELDS:
         draft.replace(use.end, use.end, f" {draft.keyword('as', start)} {draft.written(use)}")

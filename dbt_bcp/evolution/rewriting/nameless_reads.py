@@ -10,11 +10,11 @@ from sqlglot.tokenizer_core import TokenType
 from dbt_bcp.evolution.flow import EffectFlow
 from dbt_bcp.evolution.messages import UNBOUND, ColumnEffect, EffectKind
 from dbt_bcp.evolution.rewriting.draft import Draft
-from dbt_bcp.graph.axioms import Distinct, SetOperation, Sort
+from dbt_bcp.evolution.widths import resized_stars
 from dbt_bcp.graph.column_inputs import terms_of
 from dbt_bcp.graph.schema import ANY
 from dbt_bcp.graph.stray_names import StrayNames
-from dbt_bcp.graph.terms import TRUE, Subquery, Term, Unknown, unknowns, walk
+from dbt_bcp.graph.terms import Term, unknowns
 from dbt_bcp.graph.uses import Use
 
 
@@ -37,28 +37,9 @@ def _give_up_on_widths(draft: Draft, flow: EffectFlow) -> None:
     """`(a, b) in (select * from t)` needs exactly two columns."""
     if flow.absorbs == "all" or flow.change.event.kind not in ("add", "drop"):
         return
-    for select in draft.selects.values():
-        for star in select.stars:
-            causes = flow.affected(star.schema).values()
-            cause = next((cause for cause in causes if cause.kind in ("added", "dropped")), None)
-            if cause and select.root in _compared_plans(draft):
-                advice = f"list the columns in place of this *, which reads {cause.path[-1]}"
-                draft.give_up(star.start, advice)
-
-
-def _compared_plans(draft: Draft) -> Iterator[str]:
-    """The last axioms of the selects whose rows are values, as in IN but not in EXISTS."""
-    parts = (p for axiom in draft.relation.axioms for term in terms_of(axiom) for p in walk(term))
-    plans = [
-        part.plan
-        for part in parts
-        if isinstance(part, Unknown) or (isinstance(part, Subquery) and part.predicate != TRUE)
-        if part.plan is not None
-    ]
-    while plans:
-        plan = plans.pop()
-        yield plan.id
-        plans += plan.inputs if isinstance(plan, (SetOperation, Distinct, Sort)) else ()
+    for star, cause in resized_stars(flow):
+        advice = f"list the columns in place of this *, which reads {cause.path[-1]}"
+        draft.give_up(star.start, advice)
 
 
 def _reads(draft: Draft, flow: EffectFlow) -> Iterator[tuple[int, Sequence[Term]]]:

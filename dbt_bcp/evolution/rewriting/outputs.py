@@ -10,6 +10,8 @@ from dbt_bcp.evolution.rewriting.splices import Obstacle
 from dbt_bcp.evolution.rewriting.verification import repeated_columns
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.schema import Schema, is_unnamed
+from dbt_bcp.graph.sql_positions import Select
+from dbt_bcp.graph.terms import Term
 
 
 def output_faults(
@@ -64,6 +66,9 @@ def _renumbered_namesakes(draft: Draft, after: Relation) -> Iterator[Obstacle]:
             if f"{name}_1" in read or name in parted:
                 advice = f"give each of the columns named {name} a name of its own"
                 yield Obstacle(_place(draft, name), advice)
+        for name in _leaving_an_unlisted_namesake(draft, select):
+            advice = f"give each of the columns named {name} a name of its own"
+            yield Obstacle(_place(draft, name), advice)
 
 
 def _leaving_a_namesake(draft: Draft, schema: Schema) -> Iterator[str]:
@@ -71,6 +76,25 @@ def _leaving_a_namesake(draft: Draft, schema: Schema) -> Iterator[str]:
         for name in flow.names:
             causes = map(flow.term, schema.known(name))
             if len(schema.known(name)) > 1 and any(c and c.kind in UNBOUND for c in causes):
+                yield name
+
+
+def _leaving_an_unlisted_namesake(draft: Draft, select: Select) -> Iterator[str]:
+    """Without a catalog, only the SQL or the YAML shows that two joined tables have one name."""
+    for flow in draft.flows if len(select.tables) > 1 else ():
+        for name, cause in flow.affected(select.schema).items():
+            if cause.kind not in UNBOUND or select.schema.known(name):
+                continue
+            uses = [use for use in draft.uses if use.name == name and use.binding == "column"]
+            shown: set[Term] = {column for use in uses for column in use.columns}
+            shown.update(
+                c for t in select.tables.values() if t.is_hinted(name) for c in t.possible(name)
+            )
+            has_namesake = any(
+                c in shown and not flow.term(c) for c in select.schema.possible(name)
+            )
+            is_read = any(use.query != select.id and flow.use(use) for use in uses)
+            if has_namesake and (is_read or name in flow.output.columns):
                 yield name
 
 

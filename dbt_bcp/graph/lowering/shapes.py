@@ -80,4 +80,5 @@ def takes_no_row(parent: exp.Expr | None) -> bool:
     scalar = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Sum, exp.Avg, exp.Like, exp.Lower, exp.Upper)
     if isinstance(parent, (exp.Predicate, exp.Coalesce)):
         return any(isinstance(operand, exp.Literal) for operand in parent.iter_expressions())
-    return isinstance(parent, scalar)
+    # BigQuery's `contains_substr(t, 'a')` searches a row, and is parsed with a `lower(t)`.
+    return isinstance(parent, scalar) and not isinstance(parent.parent, exp.Contains)
