@@ -98,6 +98,11 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
         return self.name not in (*numbering, "materialize", "postgres", "redshift", "risingwave")
 
     @property
+    def xml_methods(self) -> tuple[str, ...]:
+        """The `f` for which `x.f()` reads the XML in a column `x`."""
+        return ("exist", "nodes", "query", "value") if self.name in ("fabric", "tsql") else ()
+
+    @property
     def tables_shadow_columns(self) -> bool:
         """Whether the `tag` of `select tag from raw.tag` is the row, and not its column `tag`."""
         return self.name == "bigquery"

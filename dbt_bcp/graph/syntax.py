@@ -37,6 +37,8 @@ _BINARY = ("EQ", "NEQ", "LT", "LTE", "GT", "GTE", "NullSafeEQ", "Add", "Sub", "M
 # Children that are part of an operator's spelling, not values.
 _CONSTANTS = (exp.DataType, exp.Var, exp.Identifier, exp.JSONPath, exp.Star, exp.WindowSpec)
 _MAY_HOLD_COLUMNS = (exp.JSONPath, exp.WindowSpec)
+# Oracle's NVL converts between text and numbers, where its COALESCE is an error.
+_NVL = (("is_nvl", "constant", True),)
 
 
 def to_term(node: exp.Expr, special: Reader = lambda _: None) -> Term:
@@ -85,7 +87,8 @@ def to_term_below(node: exp.Expr, special: Reader) -> Term:
         case exp.In() if node.expressions and not isinstance(node.this, exp.Tuple):
             return call("In", term(node.this), *map(term, node.expressions))
         case exp.Coalesce():
-            return call("Coalesce", term(node.this), *map(term, node.expressions))
+            spelling = _NVL if args.get("is_nvl") else ()
+            return Call("Coalesce", (term(node.this), *map(term, node.expressions)), spelling)
         case exp.If():
             otherwise = term(args["false"]) if args.get("false") else NULL
             return call("Case", term(node.this), term(args["true"]), otherwise)
@@ -248,7 +251,8 @@ def _call(term: Call, args: list[exp.Expr]) -> exp.Expr:
         case "In" if not term.form:
             return exp.In(this=_tight(args[0]), expressions=args[1:])
         case "Coalesce":
-            return exp.Coalesce(this=args[0], expressions=args[1:])
+            is_nvl = term.form == _NVL or None
+            return exp.Coalesce(this=args[0], expressions=args[1:], is_nvl=is_nvl)
         case "Case":
             ifs = [exp.If(this=w, true=t) for w, t in zip(args[:-1:2], args[1::2], strict=True)]
             return exp.Case(ifs=ifs, default=None if term.args[-1] == NULL else args[-1])

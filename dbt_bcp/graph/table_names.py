@@ -35,9 +35,11 @@ class TableNames:
         return self._redirected(reader).get(name) or best or self._hard_coded(name)
 
     def name_of(self, table: exp.Expr) -> NameParts:
-        if isinstance(table, exp.Table) and not isinstance(table.this, exp.Func):
-            return tuple(part.name for part in table.parts)
-        return ((table.this if isinstance(table, exp.Table) else table).sql(self._dialect.sqlglot),)
+        if not isinstance(table, exp.Table):
+            return (table.sql(self._dialect.sqlglot),)
+        if isinstance(table.this, exp.Func):
+            return (*filter(None, (table.catalog, table.db)), table.this.sql(self._dialect.sqlglot))
+        return tuple(part.name for part in table.parts)
 
     def _redirected(self, reader: CodeResource) -> dict[NameParts | None, Node]:
         """The parents that a deferred or overridden `ref()` gave another name."""

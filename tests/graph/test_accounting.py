@@ -18,6 +18,10 @@ from tests.projects import generic, make_project
 # `[a|b]` marks a place where the query says `a`, and would mean something else with `b`.
 VARIANTS = {
     "duckdb": [
+        "select to_json(s.*) from (select 1, 2) s([a|c], b)",
+        "select columns('a.*') from (select 1, 2) s([a|c], b)",
+        "select a from @t, unnest(xs) u[(a)|]",
+        "select x from [sales|costs].report(1)",
         "select sum(x) over (partition by [k|j] order by y [asc|desc] nulls [last|first]) from @t",
         "select sum(x) over (order by y [rows|range] between [1|2] [preceding|following] "
         "and [z|3] following[| exclude ties]) from @t",
@@ -129,7 +133,9 @@ def test_each_part_of_a_query_is_in_its_axioms(dialect, template):
         ("clickhouse", "select y as x, x as y from @t", "a cycle through the alias x"),
         ("clickhouse", "select x from @t where (a + 1 as x) > 0", "reading the alias x"),
         ("clickhouse", "select x from @t full join @u using k prewhere a", "PREWHERE with"),
+        ("bigquery", "select x from ml.predict(model d.m, table @t)", "predict in FROM"),
         ("tsql", "select x from #t", "a temporary table"),
+        ("tsql", "select #x as x from @t", "a name that begins with #"),
         ("tsql", "select x from @t for json path", "FOR XML or FOR JSON"),
         ("tsql", "select x from @t where a = 1 group by all x", "GROUP BY ALL with keys"),
         ("trino", "select x from @t tablesample poissonized (9)", "a sample by POISSONIZED"),

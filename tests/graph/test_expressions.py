@@ -52,6 +52,10 @@ def test_an_arrow_in_a_call_reads_json(expression, dialect):
         ("duckdb", "[x for x in x]", "x"),
         ("spark", "transform(xs, x -> 'k')", "xs"),
         ("clickhouse", "(a + 1 as b) * b", "a b"),
+        ("tsql", "doc.value('/a', 'int')", "doc"),
+        ("tsql", "t.doc.query('/a').exist('/b')", "doc"),
+        ("tsql", "dbo.tax(a)", "a"),
+        ("bigquery", "`p.d.t`.`address`.`city`", "address"),
         ("snowflake", "hash(*)", "*"),
         ("snowflake", "hash_agg(*)", "*"),
         ("snowflake", "concat_ws('|', *)", "*"),
@@ -114,6 +118,8 @@ def test_what_only_looks_like_a_known_operator_is_unknown(dialect, expression):
         ("duckdb", "a collate nocase", "a collate noaccent"),
         ("duckdb", "coalesce(*columns('a.*'))", "coalesce(*columns('b.*'))"),
         ("duckdb", "#1", "#2"),
+        ("oracle", "nvl(a, 1)", "coalesce(a, 1)"),
+        ("clickhouse", "a global in (select 1)", "a in (select 1)"),
         ("snowflake", "identifier('f')(a)", "identifier('f')(b)"),
         ("clickhouse", "tuple(1 as a)", "tuple(1 as b)"),
         ("snowflake", "hash(* exclude a)", "hash(* exclude b)"),
@@ -123,6 +129,10 @@ def test_what_only_looks_like_a_known_operator_is_unknown(dialect, expression):
 )
 def test_expressions_that_differ_have_terms_that_differ(dialect, one, other):
     assert lowered(one, dialect)[0] != lowered(other, dialect)[0]
+
+
+def test_oracles_nvl_is_written_again_as_nvl():
+    assert to_sql(lowered("nvl(a, 1)", "oracle")[0], dialect_named("oracle")) == "NVL(a, 1)"
 
 
 def test_a_condition_is_parsed_as_a_model_is():

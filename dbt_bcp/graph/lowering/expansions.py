@@ -14,6 +14,8 @@ from dbt_bcp.graph.syntax import to_term
 from dbt_bcp.graph.terms import Column, Term
 from dbt_bcp.graph.types import USER_DEFINED
 
+_NEVER_IN_A_SOURCE = (exp.Column, exp.Query, exp.GenerateSeries, exp.Explode, exp.Inline)
+
 
 def expands(node: exp.Expr) -> bool:
     if isinstance(node, exp.Lateral):
@@ -21,7 +23,7 @@ def expands(node: exp.Expr) -> bool:
     if isinstance(node, exp.Table):
         # A function of constants, such as read_csv('a.csv'), may be how a source is named.
         return isinstance(node.this, exp.Func) and bool(
-            node.args.get("ordinality") or node.this.find(exp.Column, exp.Query, exp.GenerateSeries)
+            node.args.get("ordinality") or node.this.find(*_NEVER_IN_A_SOURCE)
         )
     return isinstance(node, (exp.Unnest, exp.TableFromRows))
 
@@ -73,7 +75,7 @@ def _made_columns(term: Expressions, node: exp.Expr, listed: list[exp.Expr], own
         identifier = column.this if isinstance(column, exp.ColumnDef) else column
         name = term.context.dialect.name_of(identifier)
         # A name that the query chose means what stands in its position.
-        key = f"{name}:{position}" if position and "start" in identifier.meta else name
+        key = f"{name}:{position}" if "start" in identifier.meta else name
         is_variant = key == "VALUE" and "start" not in identifier.meta  # of Snowflake's FLATTEN
         fields.append(Field(name, Column(owner, key, USER_DEFINED if is_variant else None)))
     # An element may be a struct, whose fields are columns too.

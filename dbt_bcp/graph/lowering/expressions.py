@@ -106,7 +106,10 @@ class Expressions:
         if isinstance(node, exp.Exists) and isinstance(node.this, exp.Query):
             return Subquery(self._subquery(node.this, is_correlated=True).axiom, TRUE)
         if isinstance(node, exp.In) and node.args.get("query"):
-            return self._in(node.this, node.args["query"])
+            found = self._in(node.this, node.args["query"])
+            if node.args.get("is_global"):  # a plain IN may see only its own shard's rows
+                return Unknown("construct", "GLOBAL IN", self.context.new_id(), (found,))
+            return found
         if quantified := _quantified_query(node):
             found = self._in(node.this, quantified)
             return found if isinstance(node, exp.EQ) else call("Not", found)
@@ -140,7 +143,8 @@ class Expressions:
             never_null = not node.this and always_has_value(node.key)
             return self._unknown("volatile", node, name, never_null)
         if isinstance(node, exp.Columns):
-            columns = *self.star(node, self.scope.star), to_term_below(node, self._special)
+            whole = self.scope.star
+            columns = *self.star(node, whole), _names(whole), to_term_below(node, self._special)
             return Unknown("columns", "columns()", self.context.new_id(), columns)
         if isinstance(node, exp.Star) and not counts_rows(node):
             return self._whole_row(node, self.scope.star)
@@ -218,10 +222,12 @@ class Expressions:
         return Unknown("environment", span.label, self.context.new_id(), never_null=True)
 
     def _column(self, node: exp.Column) -> Term:
-        parts, dialect = node.parts, self.context.dialect
+        parts, dialect = shapes.parts_of(node), self.context.dialect
         names = [dialect.name_of(part) for part in parts]
         if node.args.get("join_mark"):
             raise NotUnderstoodError("an outer join by (+)")
+        if any(part.args.get("temporary") or part.args.get("global_") for part in parts):
+            raise NotUnderstoodError("a name that begins with #")
         if variable := self.variables.get(names[0]):
             return self._fields(to_term(variable), parts[1:])
         for index, table in enumerate(names[:-1]):
@@ -299,6 +305,7 @@ class Expressions:
             changes = (node.args.get(key) or () for key in ("replace", "rename"))
             details = string(node.sql()), *(self(c.unalias()) for each in changes for c in each)
         columns = self.star(node, schema)
+        details = _names(schema), *details
         return Unknown("row", "a whole row", self.context.new_id(), (*columns, *details))
 
     def _function(self, node: exp.Expr) -> Term:
@@ -371,6 +378,11 @@ def _may_be_composite(term: Term) -> bool:
     if isinstance(term, Call) and term.op.startswith(("JSON", "Dot")):
         return False
     return type_of(term) == USER_DEFINED or (isinstance(term, Call) and term.op == "Tuple")
+
+
+def _names(schema: Schema) -> Term:
+    """A column list, as in `t(a, b)`, changes the keys of `to_json(t)` but none of its terms."""
+    return string(", ".join(field.name for field in schema.fields))
 
 
 def _column_order(column: Column) -> tuple[str, str]:

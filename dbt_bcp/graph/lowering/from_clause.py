@@ -227,7 +227,7 @@ class FromClause:
 def _is_table_name(node: exp.Expr) -> bool:
     """A name, a file, a stage or a function of constants: a source may be any of these."""
     spellings = (exp.Identifier, exp.Dot, exp.Literal, exp.Var, exp.Func)
-    return isinstance(node, spellings) and not node.find(exp.Column, exp.Query)
+    return isinstance(node, spellings) and not node.find(exp.Column, exp.Query, exp.Table)
 
 
 def _only_expands(join: exp.Join) -> bool:

@@ -11,6 +11,7 @@ from sqlglot import exp
 from dbt_bcp.graph.axioms import Axiom, Expand
 from dbt_bcp.graph.lowering.context import NotUnderstoodError, place_of
 from dbt_bcp.graph.lowering.expressions import Expressions
+from dbt_bcp.graph.lowering.shapes import parts_of
 from dbt_bcp.graph.schema import Field, Schema, UnknownColumns, own_fields, unnamed
 from dbt_bcp.graph.sql_positions import Item, Select, Star
 from dbt_bcp.graph.terms import Term, Unknown, string
@@ -73,7 +74,7 @@ def _naming(item: exp.Expr) -> exp.Expr | None:
         item = item.this
     if isinstance(item, exp.Dot):
         item = item.expression
-    identifier = item.this if isinstance(item, exp.Column) else item
+    identifier = parts_of(item)[-1] if isinstance(item, exp.Column) else item
     return identifier if isinstance(identifier, exp.Identifier) else None
 
 

@@ -1,4 +1,4 @@
-"""`x.f()`, which is DuckDB's way to write `f(x)`, unless `x` is a schema."""
+"""`x.f()`, DuckDB's way to write `f(x)` and T-SQL's to read XML, unless `x` is a schema."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ def receiver_of(
     if not (path := _path(node.this)):
         receiver: exp.Expr = node.this.transform(_as_column)
         return receiver
+    if function.lower() in dialect.xml_methods and len(path) <= 2:
+        return _as_column(node.this.copy())
     head = dialect.name_of(path[0])
     is_built_in = (
         function.upper() in dialect.sqlglot.parser_class.FUNCTIONS

@@ -12,6 +12,7 @@ from dbt_bcp.graph.axioms import Opaque
 from dbt_bcp.graph.lowering.context import Lowered, LoweringContext, place_of
 from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.lowering.scope import Resolution
+from dbt_bcp.graph.lowering.shapes import parts_of
 from dbt_bcp.graph.schema import Schema, UnknownColumns, own_fields
 from dbt_bcp.graph.sql_positions import TableUse
 from dbt_bcp.graph.terms import Column
@@ -64,7 +65,7 @@ def _names(term: Expressions, nodes: Sequence[exp.Expr]) -> Iterator[tuple[exp.E
     for node in nodes:
         if isinstance(node, exp.Column):
             # In `a.b.c`, any part but a table's may be the column, and the rest its fields.
-            *path, last = node.parts
+            *path, last = parts_of(node)
             is_own = bool(path) and path[0].name.lower() in own
             for part in (*path[is_own:], last):
                 if isinstance(part, exp.Identifier):

@@ -63,6 +63,12 @@ def only_filters(condition: exp.Expr) -> bool:
     return parent is None or isinstance(parent, (exp.Where, exp.Having, exp.Join))
 
 
+def parts_of(column: exp.Column) -> list[exp.Expr]:
+    """Its names from the left. BigQuery's parser puts those after the fourth in one `Dot`."""
+    nested = (part.flatten() if isinstance(part, exp.Dot) else [part] for part in column.parts)
+    return [name for names in nested for name in names]
+
+
 def picks_a_column(node: exp.Expr) -> bool:
     """Whether it reads a column without naming it: `#1`, `$1`, `identifier('a')`."""
     is_position = isinstance(node, exp.Parameter) and node.this.is_int
