@@ -33,7 +33,10 @@ def _may_change_values(kind: SqlType, dialect: str) -> bool:
             return bool(kind.parameters) or dialect not in _BARE_DECIMAL_KEEPS_SCALE
         case "integer":
             return dialect == "snowflake"  # where every NUMBER is of one kind
+        case "float":  # dbt takes `real` and `double precision` for one kind there
+            is_narrow = kind.name == "FLOAT" or bool(kind.parameters)
+            return is_narrow and dialect in ("postgres", "redshift")
         case "text":
             is_sized = bool(kind.parameters) or kind.name in ("CHAR", "NCHAR")
             return is_sized and dialect not in _NEVER_CUTS_TEXT
-    return bool(kind.parameters) and kind.family != "float"
+    return bool(kind.parameters)
