@@ -1,3 +1,4 @@
+import duckdb
 import pytest
 
 from dbt_bcp.graph.type_inference import type_of
@@ -23,6 +24,8 @@ FAMILIES = {
     ("family", "sql"), [(family, sql) for family, cases in FAMILIES.items() for sql in cases]
 )
 def test_the_family_is_duckdbs(family, sql):
+    if "date_trunc" in sql and duckdb.__version__.startswith(("1.3.", "1.4.")):
+        pytest.xfail("before 1.5, DuckDB truncates a timestamp to a day's date")
     actual = query(f"describe select {sql} from grid")[0][1]
     assert type_of(term(sql)).family == family
     assert parse_type(actual, "duckdb").family == family

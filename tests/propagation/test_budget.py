@@ -54,7 +54,8 @@ def test_a_test_over_its_budget_is_kept(monkeypatch):
 
 def results(project, order):
     propagator = Propagator(Graph(project), Options())
-    return {origin.unique_id: propagator.result(origin) for origin in order(propagator.origins)}
+    origins = order(propagator.origins)
+    return with_deep_stack(lambda: {each.unique_id: propagator.result(each) for each in origins})
 
 
 def assert_independent(project, rng):
