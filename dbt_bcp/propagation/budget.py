@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from typing import Generic, TypeVar
 
 Key = TypeVar("Key", bound=Hashable)
-Result = TypeVar("Result")
+T = TypeVar("T")
 
 MOST_STEPS = 500_000  # a step is one operator or operand of a rule, taken through one axiom
 MOST_RULES_AT_ONE_PLACE = 96
@@ -68,22 +68,22 @@ class Budget:
             self.payer = outer
 
 
-class Memo(Generic[Key, Result]):
+class Memo(Generic[Key, T]):
     """A pure function that is worked out once for each key, and paid for by each attempt."""
 
     def __init__(
         self,
         budget: Budget,
-        compute: Callable[[Key], Result],
+        compute: Callable[[Key], T],
         own_work: Callable[[Key], Work] | None = None,
     ) -> None:
         self._budget, self._compute, self._own_work = budget, compute, own_work
-        self._known: dict[Key, tuple[Result, Work]] = {}
+        self._known: dict[Key, tuple[T, Work]] = {}
 
     def __len__(self) -> int:
         return len(self._known)
 
-    def get(self, key: Key) -> Result:
+    def get(self, key: Key) -> T:
         attempt = self._budget.payer
         user = attempt.current
         if known := self._known.get(key):
