@@ -20,6 +20,8 @@ from dbt_bcp.evolution.rewriting.draft import Draft
 from dbt_bcp.evolution.rewriting.made_up_names import names_shown
 from dbt_bcp.evolution.rewriting.placement import Template, word
 from dbt_bcp.evolution.rewriting.rewrite import captured, rewrite
+from dbt_bcp.evolution.rewriting.taken_names import renames_of
+from dbt_bcp.evolution.rewriting.verification import faults
 from dbt_bcp.evolution.stray_uses import stray_findings
 from dbt_bcp.evolution.uncompiled_uses import (
     generated_uses,
@@ -108,7 +110,7 @@ class Visit:
 
     def _respond(self, flow: EffectFlow, flows: Sequence[EffectFlow]) -> _Response:
         resource, change, resolver = self._resource, flow.change, self._context.resolver
-        strays = list(stray_findings(flow, self._strays))
+        strays = [*stray_findings(flow, self._strays), *self._collisions(flow)]
         hidden = list(hidden_findings(resource, flow, self._project))
         unread = list(unread_parents(resource, flow, self._project))
         findings = [*self._in_sql(flow, flows), *strays, *hidden, *(found for found, _ in unread)]
@@ -228,6 +230,25 @@ class Visit:
                 yield Finding(
                     cause, "breaks", "duplicate_column", reason, name, "select", instruction=advice
                 )
+
+    def _collisions(self, flow: EffectFlow) -> Iterator[Finding]:
+        """A name that the SQL reads already may come to mean the renamed column."""
+        new = flow.change.new_name
+        causes = (e for sent in flow.inbox.values() for e in sent.certainly("renamed").values())
+        cause = next(causes, None)
+        reads = [use for use in self._relation.uses if use.name == new]
+        if not (cause and reads) or self._context.happened:
+            return
+        found = faults(self._relation, self._unedited, (), renames_of([flow]))
+        if fault := next((fault for fault in found if fault.name == new), None):
+            yield Finding(
+                cause,
+                "possible",
+                "different_column",
+                f"the name {new} is taken: {fault.problem}",
+                clause=reads[0].clause,
+                start=reads[0].start,
+            )
 
     def _before_events(self) -> Relation | None:
         """The node as it is today, when even an open input lacks a column that is to be added."""

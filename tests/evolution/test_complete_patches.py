@@ -56,6 +56,8 @@ def test_a_blocked_change_leaves_the_output_or_is_not_complete(event, sql, catal
         (DROP, "select amount_1 from (select o.amount, l.amount from @orders o, @legacy l)"),
         (RENAME, "select total from @orders, (select 1 as total)"),
         (RENAME, "select *, id as total from @orders"),
+        (RENAME, "with a as (select *, amount * 2 as total from @orders) select total from a"),
+        (RENAME, "select total from (select amount, amount * 2 as total from @orders)"),
         (ADD, "select 1 as a where (1, 1, 'paid', 10) in (select * from @orders)"),
         (DROP, "select 1 as a where (1, 1, 'paid', 10) in (select * from @orders)"),
         (DROP, "select #4 as a from @orders"),
@@ -64,6 +66,33 @@ def test_a_blocked_change_leaves_the_output_or_is_not_complete(event, sql, catal
 )
 def test_what_cannot_be_propagated_is_not_complete(event, sql, catalog):
     assert not Trial({"m": sql}, event, catalog=catalog).result.is_complete
+
+
+@pytest.mark.parametrize(
+    "models",
+    [
+        {"m": "select * from @orders join @legacy using (id)", "n": "select amount_1 from @m"},
+        {"n": "select amount_1 from (select * from @orders join @legacy using (id))"},
+    ],
+)
+def test_a_drop_that_renumbers_a_column_behind_a_star_is_not_complete(models):
+    trial = Trial(models, DROP)
+    after = trial.build("alter table raw.orders drop amount", rewritten=True)
+    assert (after["n"], trial.result.is_complete) == (None, False)
+
+
+@any_catalog
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "with a as (select *, customer_id * 2 as total from @orders) select id, total from a",
+        "select id, customer_id * 2 as total from @orders where total > 5",
+    ],
+)
+def test_a_name_that_comes_to_mean_the_renamed_column_is_reported(sql, catalog):
+    trial = Trial({"m": sql, "below": "select * from @m"}, RENAME, catalog=catalog)
+    assert trial.build(RENAMED)["below"] != trial.build()["below"]
+    assert trial.effects == {"m": "possible", "below": "possible"}
 
 
 @pytest.mark.parametrize("event", [{"drop": "m.n"}, {"rename": "m.n", "to": "k"}])

@@ -14,7 +14,7 @@ from dbt_bcp.evolution.rewriting.adaptation import adapt
 from dbt_bcp.evolution.rewriting.draft import Draft
 from dbt_bcp.evolution.rewriting.made_up_names import keep_made_up_names
 from dbt_bcp.evolution.rewriting.origin import make_happen
-from dbt_bcp.evolution.rewriting.outputs import output_faults
+from dbt_bcp.evolution.rewriting.outputs import loses_a_namesake, output_faults
 from dbt_bcp.evolution.rewriting.splices import Obstacle, Splice, spliced
 from dbt_bcp.evolution.rewriting.taken_names import doubtful_names, renames_of, taken_names
 from dbt_bcp.evolution.rewriting.verification import faults, origins
@@ -65,10 +65,10 @@ def rewrite(
     )
     is_table_edit = not own and all(f.change.event.kind == "rename_table" for f in draft.flows)
     may_collide = is_named or (new_names and len(draft.relation.positions.tables) > 1)
-    if (splices or may_collide) and not is_table_edit:
+    if (splices or may_collide or loses_a_namesake(draft)) and not is_table_edit:
         after = lowered(spliced(draft.sql, splices))
         is_excused = bool(obstacles or draft.generated)
-        for fault in faults(draft.relation, after, splices, renames_of(draft)):
+        for fault in faults(draft.relation, after, splices, renames_of(draft.flows)):
             if fault.name in new_names:
                 conflicts.append(f"the name {fault.name} is taken: {fault.problem}")
             elif not is_excused:

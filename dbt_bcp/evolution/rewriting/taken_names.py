@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from dbt_bcp.evolution.flow import EffectFlow
 from dbt_bcp.evolution.messages import UNBOUND
 from dbt_bcp.evolution.rewriting.draft import Draft
 from dbt_bcp.evolution.rewriting.splices import Obstacle
@@ -12,10 +13,10 @@ from dbt_bcp.graph.axioms import Scan, SetOperation
 from dbt_bcp.graph.column_inputs import InputFinder
 
 
-def renames_of(draft: Draft) -> dict[ColumnOrigin, str | None]:
+def renames_of(flows: Iterable[EffectFlow]) -> dict[ColumnOrigin, str | None]:
     return {
         (uid, name): flow.change.new_name if cause.kind == "renamed" else None
-        for flow in draft.flows
+        for flow in flows
         for uid, message in flow.inbox.items()
         for name, cause in message.certainly(*UNBOUND).items()
     }
@@ -27,7 +28,7 @@ def taken_names(draft: Draft) -> list[str]:
 
 def _read_already(draft: Draft) -> Iterator[str]:
     """A new name is taken if SQL reads it already from a table whose columns are unknown."""
-    renames = renames_of(draft)
+    renames = renames_of(draft.flows)
     scans = {a.id: a.relation for a in draft.relation.axioms if isinstance(a, Scan)}
     for use in draft.uses:
         for column in use.columns if use.binding == "column" else ():
@@ -55,7 +56,7 @@ def _merged_by_name(draft: Draft) -> Iterator[str]:
 
 def doubtful_names(draft: Draft) -> Iterator[Obstacle]:
     """A name that may be any of several inputs' today would be the renamed column's too."""
-    renames, finder = renames_of(draft), InputFinder(draft.relation)
+    renames, finder = renames_of(draft.flows), InputFinder(draft.relation)
     arriving = {(node, new) for (node, _), new in renames.items() if new} - set(renames)
     for use in draft.uses:
         is_named = any(use.name == new for _, new in arriving)

@@ -79,6 +79,9 @@ def faults(
             yield Fault(-1, name, f"a natural join would match on {name}")
     for name in repeated_columns(after) - repeated_columns(before):
         yield Fault(-1, name, f"it would have two columns named {name}")
+    for name in sorted(arriving - repeated_columns(after)):
+        if _selects_that_repeat(name, after) > _selects_that_repeat(name, before):
+            yield Fault(-1, name, f"a CTE or a subquery would have two columns named {name}")
 
 
 def _is_computed_alias(relation: Relation, use: Use) -> bool:
@@ -107,6 +110,10 @@ def repeated_columns(relation: Relation) -> set[str]:
     """The names of several output columns. Most warehouses refuse these; DuckDB renames them."""
     counts = Counter(field.name for field in relation.schema.fields)
     return {name for name, count in counts.items() if count > 1}
+
+
+def _selects_that_repeat(name: str, relation: Relation) -> int:
+    return sum(len(select.schema.known(name)) > 1 for select in relation.positions.selects)
 
 
 def _moved(use: Use, splices: Sequence[Splice]) -> int | None:
