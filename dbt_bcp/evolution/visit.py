@@ -236,8 +236,10 @@ class Visit:
         new = flow.change.new_name
         causes = (e for sent in flow.inbox.values() for e in sent.certainly("renamed").values())
         cause = next(causes, None)
-        reads = [use for use in self._relation.uses if use.name == new]
-        if not (cause and reads) or self._context.happened:
+        if cause is None or self._context.happened:
+            return
+        read = next((use for use in self._relation.uses if use.name == new), None)
+        if read is None:
             return
         found = faults(self._relation, self._unedited, (), renames_of([flow]))
         if fault := next((fault for fault in found if fault.name == new), None):
@@ -246,8 +248,8 @@ class Visit:
                 "possible",
                 "different_column",
                 f"the name {new} is taken: {fault.problem}",
-                clause=reads[0].clause,
-                start=reads[0].start,
+                clause=read.clause,
+                start=read.start,
             )
 
     def _before_events(self) -> Relation | None:
