@@ -33,6 +33,7 @@ from dbt_bcp.graph.parsing import parse
 from dbt_bcp.graph.schema import Field, Schema, UnknownColumns, own_fields
 from dbt_bcp.graph.sql_positions import SqlPositions
 from dbt_bcp.graph.sqlglot_logging import quiet_sqlglot
+from dbt_bcp.graph.storage.snapshot_config import meta_columns
 from dbt_bcp.graph.storage.tables import stored_tables
 from dbt_bcp.graph.table_names import TableNames
 from dbt_bcp.graph.target_literals import target_literals
@@ -116,10 +117,7 @@ class Graph:
         return relation
 
     def _with_snapshot_columns(self, node: Node, schema: Schema) -> Schema:
-        renames = node.config.get("snapshot_meta_column_names") or {}
-        defaults = ["dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to"]
-        defaults += ["dbt_is_deleted"] if node.config.get("hard_deletes") == "new_record" else []
-        names = [self.dialect.normalize(renames.get(name) or name) for name in defaults]
+        names = [*meta_columns(node, self.dialect).values()]
         return Schema((*schema.entries, *own_fields(node.unique_id, names)))
 
     def _query(self, resource: Node | DataTest, kind: RelationKind, name: str) -> Relation:

@@ -16,6 +16,18 @@ from dbt_bcp.project.jinja.relation_names import template_code
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
 
+# Keys under which a strategy stores other rows or values than it does by itself.
+CHANGES_STRATEGY = (
+    *("matched_condition", "not_matched_condition", "skip_matched_step", "skip_not_matched_step"),
+    *("not_matched_by_source_condition", "not_matched_by_source_action"),  # Databricks
+    *("merge_clauses", "merge_on_using_columns", "merge_update_set_expressions"),
+    *("merge_update_condition", "merge_insert_condition"),  # DuckDB
+    *("insert_condition", "update_condition", "delete_condition"),
+    *("merge_update_columns_rules", "merge_update_columns_default_rule"),  # Athena
+    "delete_not_matched_by_source",  # Fabric
+    "overwrite_columns",  # Snowflake
+    "inserts_only",  # ClickHouse
+)
 _HARMLESS_KEYS = {
     "dbt": """
         enabled alias schema database project dataset catalog catalog_name tags meta group access
@@ -23,16 +35,15 @@ _HARMLESS_KEYS = {
         contract packages on_configuration_change on_error event_time freshness static_analysis
         latest_version_pointer config_keys_used config_keys_defaults meta_keys_used
         meta_keys_defaults state compute""",
-    # These say how history is kept, and rules stop at a node that keeps any.
-    "incremental models and snapshots": """
-        incremental_strategy unique_key on_schema_change incremental_predicates predicates
-        merge_update_columns merge_exclude_columns batch_size begin lookback concurrent_batches
-        strategy updated_at check_cols target_schema target_database hard_deletes
-        invalidate_hard_deletes snapshot_meta_column_names dbt_valid_to_current partitions
-        tmp_relation_type views_enabled inserts_only target_alias source_alias matched_condition
-        not_matched_condition skip_matched_step skip_not_matched_step merge_with_schema_evolution
-        not_matched_by_source_condition not_matched_by_source_action insert_condition
-        update_condition delete_condition""",
+    # `strategy_of` reads these, or stops at them.
+    "incremental models and snapshots": f"""
+        incremental_strategy unique_key incremental_predicates predicates merge_update_columns
+        merge_exclude_columns batch_size begin lookback partitions strategy updated_at check_cols
+        hard_deletes invalidate_hard_deletes snapshot_meta_column_names dbt_valid_to_current
+        {" ".join(CHANGES_STRATEGY)}""",
+    "how a run goes about its strategy": """
+        on_schema_change merge_with_schema_evolution concurrent_batches target_schema
+        target_database tmp_relation_type views_enabled target_alias source_alias""",
     "layout": """
         partition_by partitioned_by partition_type partition_config cluster_by clustered_by
         order_by sorted_by buckets bucketed_by bucket_count distributed_by sharding_key indexes
@@ -60,7 +71,10 @@ _HARMLESS_KEYS = {
         owner owners team domain maturity""",
 }
 _HARMLESS = frozenset((*" ".join(_HARMLESS_KEYS.values()).split(), *HOOK_KEYS))
-HISTORY_KEYS = frozenset(_HARMLESS_KEYS["incremental models and snapshots"].split())
+HISTORY_KEYS = frozenset(
+    f"""{_HARMLESS_KEYS["incremental models and snapshots"]}
+    {_HARMLESS_KEYS["how a run goes about its strategy"]}""".split()
+)
 _WITHOUT_COLUMNS = frozenset(
     f"""{_HARMLESS_KEYS["dbt"]} {_HARMLESS_KEYS["running and keeping"]} incremental_strategy
     on_schema_change strategy batch_size target_schema target_database labels

@@ -24,6 +24,7 @@ class DeleteInsert(Struct, frozen=True):
 
     key: tuple[Term, ...]
     is_narrowed: bool = False  # `incremental_predicates` spare some of those rows
+    may_match_null: bool = False  # but on some adapters a NULL in the key may equal another
 
 
 class Merge(Struct, frozen=True):
@@ -35,6 +36,7 @@ class Merge(Struct, frozen=True):
     keeps: frozenset[str] = frozenset()  # the columns that it leaves as they are
     # Where two rows of the batch match one of the table, it takes either, rather than fail.
     picks_one: bool = False
+    may_match_null: bool = False  # but on some adapters a NULL in the key may equal another
 
     def sets(self, column: str) -> bool:
         return column not in self.keeps and (self.updates is None or column in self.updates)
@@ -55,7 +57,10 @@ class Microbatch(Struct, frozen=True):
     batch_size: BatchSize
     lookback: int
     begin: str  # an ISO date or timestamp
-    writes: Merge | None  # how a period's rows are stored; None if they replace that period
+    # How a period's rows are stored; None if they replace that period.
+    writes: Append | DeleteInsert | Merge | InsertOverwrite | None
+    # Whether a row whose own `event_time` is NULL or outside the period may be left out.
+    drops_strays: bool = False
 
 
 class Snapshot(Struct, frozen=True, kw_only=True):
@@ -73,6 +78,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     valid_from: str
     valid_to: str
     is_deleted: str | None = None
+    may_match_null: bool = False  # whether a NULL in the key may equal another
 
 
 Strategy = Append | DeleteInsert | Merge | InsertOverwrite | Microbatch | Snapshot
