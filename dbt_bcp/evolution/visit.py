@@ -12,16 +12,15 @@ from dbt_bcp.evolution import events as ev
 from dbt_bcp.evolution.collector import ImpactCollector
 from dbt_bcp.evolution.contracts_and_configs import definition_findings, foreign_keys
 from dbt_bcp.evolution.decisions import PolicyResolver, Reaction
-from dbt_bcp.evolution.findings import Finding, FindingSearch, describe_change, result_may_differ
+from dbt_bcp.evolution.findings import Finding, FindingSearch, result_may_differ
 from dbt_bcp.evolution.flow import EffectFlow
 from dbt_bcp.evolution.messages import UNBOUND, Message, ResolvedEvent, effect_on, schema_after
+from dbt_bcp.evolution.name_clashes import clashes_of_a_rename, clashes_of_an_add
 from dbt_bcp.evolution.results import Unanalysed
 from dbt_bcp.evolution.rewriting.draft import Draft
 from dbt_bcp.evolution.rewriting.made_up_names import names_shown
 from dbt_bcp.evolution.rewriting.placement import Template, word
-from dbt_bcp.evolution.rewriting.rewrite import captured, rewrite
-from dbt_bcp.evolution.rewriting.taken_names import renames_of
-from dbt_bcp.evolution.rewriting.verification import faults
+from dbt_bcp.evolution.rewriting.rewrite import rewrite
 from dbt_bcp.evolution.stray_uses import stray_findings
 from dbt_bcp.evolution.uncompiled_uses import (
     generated_uses,
@@ -110,7 +109,9 @@ class Visit:
 
     def _respond(self, flow: EffectFlow, flows: Sequence[EffectFlow]) -> _Response:
         resource, change, resolver = self._resource, flow.change, self._context.resolver
-        strays = [*stray_findings(flow, self._strays), *self._collisions(flow)]
+        strays = list(stray_findings(flow, self._strays))
+        if not self._context.happened:
+            strays += clashes_of_a_rename(flow, lambda: self._unedited)
         hidden = list(hidden_findings(resource, flow, self._project))
         unread = list(unread_parents(resource, flow, self._project))
         findings = [*self._in_sql(flow, flows), *strays, *hidden, *(found for found, _ in unread)]
@@ -148,7 +149,7 @@ class Visit:
         if flow.change.event.kind.endswith("_table") and (direct := [*self._table_findings(flow)]):
             return direct
         found = FindingSearch(flow, flows, self._generated, lambda: self._unedited, self._dialect)
-        findings = [*self._captures(flow), *found]
+        findings = [*clashes_of_an_add(flow, self._before_events), *found]
         if not isinstance(self._resource, DataTest) or not self._resource.generic:
             findings += unseen_findings(self._resource, flow, self._template)
         return _with_manual_check(
@@ -204,53 +205,6 @@ class Visit:
             needs_edit=True,
             instruction=f"remove it, or let it do without {name}" if is_drop else None,
         )
-
-    def _captures(self, flow: EffectFlow) -> Iterator[Finding]:
-        """Names that come to mean an added column, or that it makes ambiguous."""
-        if not isinstance(flow.change.event, ev.AddColumn):
-            return
-        for use, cause, _ in captured(flow, self._before_events):
-            is_conflict = use.binding == "conflict"
-            outcome = "becomes ambiguous" if is_conflict else "comes to mean the added column"
-            yield Finding(
-                cause,
-                "breaks" if is_conflict else "changes",
-                "ambiguous_column" if is_conflict else "different_column",
-                f"{use.name} {outcome}",
-                column=use.item or use.name,
-                clause=use.clause,
-                start=use.start,
-                needs_edit=True,
-            )
-        for name, cause in flow.output.certainly("added").items():
-            if len(self._relation.schema.known(name)) > 1:
-                what = describe_change(cause, flow.change)
-                reason = f"{name} {what}, and it has a column of that name"
-                advice = f"leave one of the two columns named {name} out of the select list"
-                yield Finding(
-                    cause, "breaks", "duplicate_column", reason, name, "select", instruction=advice
-                )
-
-    def _collisions(self, flow: EffectFlow) -> Iterator[Finding]:
-        """A name that the SQL reads already may come to mean the renamed column."""
-        new = flow.change.new_name
-        causes = (e for sent in flow.inbox.values() for e in sent.certainly("renamed").values())
-        cause = next(causes, None)
-        if cause is None or self._context.happened:
-            return
-        read = next((use for use in self._relation.uses if use.name == new), None)
-        if read is None:
-            return
-        found = faults(self._relation, self._unedited, (), renames_of([flow]))
-        if fault := next((fault for fault in found if fault.name == new), None):
-            yield Finding(
-                cause,
-                "possible",
-                "different_column",
-                f"the name {new} is taken: {fault.problem}",
-                clause=read.clause,
-                start=read.start,
-            )
 
     def _before_events(self) -> Relation | None:
         """The node as it is today, when even an open input lacks a column that is to be added."""
