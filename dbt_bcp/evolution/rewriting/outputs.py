@@ -37,11 +37,6 @@ def output_faults(
         yield Obstacle(_place(draft, None), f"put out exactly {', '.join(expected)}")
 
 
-def loses_a_namesake(draft: Draft) -> bool:
-    """Whether one of two columns of the same name goes. Behind a star, that takes no edit."""
-    return any(any(_leaving_a_namesake(draft, s.schema)) for s in draft.selects.values())
-
-
 def _promised(draft: Draft, own: Sequence[ResolvedEvent]) -> list[tuple[str, str]]:
     """Each column that stays, with its name before and after."""
     names = {f.name: f.name for f in draft.relation.schema.fields if not is_unnamed(f.name)}

@@ -14,7 +14,7 @@ from dbt_bcp.evolution.rewriting.adaptation import adapt
 from dbt_bcp.evolution.rewriting.draft import Draft
 from dbt_bcp.evolution.rewriting.made_up_names import keep_made_up_names
 from dbt_bcp.evolution.rewriting.origin import make_happen
-from dbt_bcp.evolution.rewriting.outputs import loses_a_namesake, output_faults
+from dbt_bcp.evolution.rewriting.outputs import output_faults
 from dbt_bcp.evolution.rewriting.splices import Obstacle, Splice, spliced
 from dbt_bcp.evolution.rewriting.taken_names import doubtful_names, renames_of, taken_names
 from dbt_bcp.evolution.rewriting.verification import faults, origins
@@ -60,12 +60,8 @@ def rewrite(
     if new_names and today():
         conflicts += taken_names(draft)
         obstacles += doubtful_names(draft)
-    is_named = any(name in draft.sql.lower() for name in map(str.lower, new_names)) or any(
-        draft.relation.schema.known(name) for name in new_names
-    )
     is_table_edit = not own and all(f.change.event.kind == "rename_table" for f in draft.flows)
-    may_collide = is_named or (new_names and len(draft.relation.positions.tables) > 1)
-    if (splices or may_collide or loses_a_namesake(draft)) and not is_table_edit:
+    if not is_table_edit:  # the graph knows no table by its new name
         after = lowered(spliced(draft.sql, splices))
         is_excused = bool(obstacles or draft.generated)
         for fault in faults(draft.relation, after, splices, renames_of(draft.flows)):
