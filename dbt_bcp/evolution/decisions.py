@@ -141,7 +141,7 @@ def _blocking(change: ResolvedEvent, blocked: Sequence[Finding]) -> Action:
 
 def _asks(finding: Finding, applied: AppliedPolicy) -> bool:
     """Where only values or rows differ there is nothing to edit, so only a stated `prompt` asks."""
-    if finding.changes_rows and finding.effect != "possible":
+    if finding.changes_rows and (finding.effect != "possible" or finding.code == "join_key_lost"):
         return True
     is_reshaped = finding.effect != "possible" and finding.cause.kind in (*RESHAPED, "null")
     is_stated = applied.is_own or applied.level == "folder"

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from dbt_bcp.evolution.flow import EffectFlow
 from dbt_bcp.evolution.messages import UNBOUND, ColumnEffect, Message, ResolvedEvent, strongest
+from dbt_bcp.evolution.natural_joins import possible_keys
 from dbt_bcp.evolution.results import Effect, ImpactCode
 from dbt_bcp.evolution.retyping import only_widens, rejects
 from dbt_bcp.evolution.rewriting.splices import Splice
@@ -24,6 +25,7 @@ from dbt_bcp.graph.uses import Use
 
 _SELECTING = ("select", "window")
 _NO_MESSAGE = Message()
+_STATE_KEYS = "state the keys of its natural join"
 
 
 class Finding(Struct, frozen=True):
@@ -65,6 +67,16 @@ def result_may_differ(cause: ColumnEffect) -> Finding:
     return Finding(cause, "possible", "test_may_differ", reason)
 
 
+def split_column(cause: ColumnEffect, change: ResolvedEvent) -> Finding:
+    """A rename in only some branches of a union by name. The patch keeps the old name."""
+    reason = (
+        f"{change.column} {describe_change(cause, change)} in only some branches of a union by "
+        "name, which makes two columns of it"
+    )
+    found = _to_edit(cause.become("differs"), "changes", "uneven_branches", reason, None)
+    return replace(found, column=change.column, clause="set operation")
+
+
 def describe_change(cause: ColumnEffect, change: ResolvedEvent) -> str:
     """What happens to a column, as the words after its name: "is dropped", "may be added"."""
     verb = {
@@ -103,7 +115,7 @@ class FindingSearch:
 
     def __iter__(self) -> Iterator[Finding]:
         found = [*self._unbound(), *self._positions(), *self._type_errors(), *self._mixed_types()]
-        found += self._widths()
+        found += [*self._widths(), *self._unlisted_keys()]
         yield from found
         if self._relation.kind != "test":
             yield from self._columns({f.column for f in found if f.clause in _SELECTING})
@@ -126,7 +138,7 @@ class FindingSearch:
                 reason = f"{reason}, and the name then means another column"
             is_lost = cause.kind == "dropped" and use.clause not in _SELECTING
             doubt = f"check whether {use.name} is the column of `{self._change.event}`"
-            doubt = "state the keys of its natural join" if is_implied else doubt
+            doubt = _STATE_KEYS if is_implied else doubt
             is_placed = not is_implied or (cause.kind == "renamed" and use.name != "*")
             yield Finding(
                 cause,
@@ -140,6 +152,25 @@ class FindingSearch:
                 changes_rows=is_lost and use.clause != "order by",
                 instruction=None if cause.is_certain and is_placed else doubt,
             )
+
+    def _unlisted_keys(self) -> Iterator[Finding]:
+        """A natural join with a table whose columns are unknown may have any column as a key."""
+        keys = {use.name for use, _ in self._uses if use.start < 0 and use.clause == "join"}
+        for name, cause in possible_keys(self._flow):
+            if name not in keys:
+                is_added = cause.kind == "added"
+                outcome = f"a natural join may {'gain' if is_added else 'lose'} a key"
+                yield Finding(
+                    cause,
+                    "possible",
+                    "different_column" if is_added else "join_key_lost",
+                    f"{name} {describe_change(cause, self._change)}, so {outcome}",
+                    column=name,
+                    clause="join",
+                    needs_edit=True,
+                    changes_rows=cause.kind == "dropped",
+                    instruction=_STATE_KEYS,
+                )
 
     def _is_last_key(self, use: Use) -> bool:
         """DuckDB rejects a natural join without keys; others make it a cross join."""

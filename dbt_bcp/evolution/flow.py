@@ -30,7 +30,7 @@ from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.operators import operator_of
 from dbt_bcp.graph.schema import ANY, Schema, is_unnamed
 from dbt_bcp.graph.sql_positions import Select
-from dbt_bcp.graph.terms import NULL, Call, Column, Subquery, Term, Unknown, conjuncts, is_unplaced
+from dbt_bcp.graph.terms import Call, Column, Subquery, Term, Unknown, conjuncts, is_unplaced
 from dbt_bcp.graph.types import fits
 from dbt_bcp.graph.uses import Use
 from dbt_bcp.rules.nulls import passes_null, skips_nulls
@@ -71,7 +71,8 @@ class EffectFlow:
         self._terms: dict[Term, ColumnEffect | None] = {}
         self._rows: dict[str, ColumnEffect | None] = {}
         self._is_harmless = only_widens(change.old_type, change.new_type)
-        self.splits_a_column = False  # a union by name gets both the old name and the new
+        # The rename that gives a union by name both the old name and the new, once it is read.
+        self.split: ColumnEffect | None = None
 
     def absorbing(self, absorbs: Absorption) -> EffectFlow:
         return EffectFlow(
@@ -285,18 +286,28 @@ class EffectFlow:
     def _combined(self, axiom: SetOperation, name: str) -> ColumnEffect | None:
         effects = self.branches(axiom, name)
         if axiom.by_name:
-            terms = (axiom.column(port, Column(axiom.id, name)) for port in range(len(effects)))
-            effects = [effect for effect, term in zip(effects, terms, strict=True) if term != NULL]
-            if len({effect and effect.kind for effect in effects}) <= 1:
-                return strongest(effects)
-            self.splits_a_column |= any(effect and effect.kind == "renamed" for effect in effects)
-            effect = strongest(effects)
-            return effect.become("differs") if effect and effect.kind != "added" else effect
+            return self._matched_by_name(name, zip(axiom.schemas, effects, strict=True))
         first, others = effects[0], effects[1:] if axiom.kind == "union" else []
         if first and first.kind == "null" and not all(e and e.kind == "null" for e in others):
             first = first.become("differs")
         later = (e if e and e.kind == "retyped" else _as_values(e) for e in others)
         return first if first and first.kind in UNBOUND else strongest([first, *later])
+
+    def _matched_by_name(
+        self, name: str, branches: Iterable[tuple[Schema, ColumnEffect | None]]
+    ) -> ColumnEffect | None:
+        """A column of UNION BY NAME comes, goes or is renamed only if all that have it agree."""
+        giving = [(s, e) for s, e in branches if e or s.known(name) or s.possible(name)]
+        effects = [effect for _, effect in giving]
+        effect = strongest(effects)
+        if effect is None or all(e and e.kind == effect.kind for e in effects):
+            return effect
+        self.split = self.split or strongest(e for e in effects if e and e.kind == "renamed")
+        keeping = (schema for schema, e in giving if not e or e.kind != effect.kind)
+        is_kept = any(schema.known(name) or schema.is_hinted(name) for schema in keeping)
+        if effect.kind == "dropped" and not is_kept:
+            return effect.doubted()
+        return effect if effect.kind == "added" and not is_kept else effect.become("differs")
 
     def _unknown(self, term: Unknown) -> ColumnEffect | None:
         if term.kind == "placeholder":

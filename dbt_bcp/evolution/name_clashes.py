@@ -50,7 +50,8 @@ def clashes_of_a_rename(flow: EffectFlow, unedited: Callable[[], Relation]) -> I
     cause = next(causes, None)
     if cause is None:
         return
-    read = next((use for use in flow.relation.uses if use.name == new), None)
+    natural = (use for use in flow.relation.uses if use.start < 0 and use.clause == "join")
+    read = next((use for use in flow.relation.uses if use.name == new), next(natural, None))
     if read is None:
         return
     found = faults(flow.relation, unedited(), (), renames_of([flow]))

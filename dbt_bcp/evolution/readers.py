@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.graph.hard_coded import hard_coded_tables
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
+
+_T = TypeVar("_T")
 
 
 @cached_on_argument
@@ -47,15 +50,15 @@ class Readers:
         return order[::-1]
 
 
-def post_order(starts: Iterable[str], following: Callable[[str], Iterable[str]]) -> list[str]:
+def post_order(starts: Iterable[_T], following: Callable[[_T], Iterable[_T]]) -> list[_T]:
     """The starts and all that follows from them, each after what follows it.
 
     >>> post_order("a", {"a": "bc", "b": "c", "c": ""}.__getitem__)
     ['c', 'b', 'a']
     """
-    order: list[str] = []
-    seen: set[str] = set()
-    stack: list[tuple[str | None, Iterator[str]]] = [(None, iter(starts))]
+    order: list[_T] = []
+    seen: set[_T] = set()
+    stack: list[tuple[_T | None, Iterator[_T]]] = [(None, iter(starts))]
     while stack:
         uid, pending = stack[-1]
         unseen = next((each for each in pending if each not in seen), None)

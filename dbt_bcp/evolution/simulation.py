@@ -8,6 +8,7 @@ from msgspec import structs
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution import events as ev
+from dbt_bcp.evolution.asked_names import AskedNames
 from dbt_bcp.evolution.collector import EditPlan, ImpactCollector
 from dbt_bcp.evolution.contracts_and_configs import definition_findings, mentions
 from dbt_bcp.evolution.decisions import PolicyResolver
@@ -47,7 +48,9 @@ def run(graph: Graph, scenario: Scenario, *, happened: bool = False) -> EditPlan
     order = readers.in_order(change.node.unique_id for change in changes)
     widened = with_event_columns(graph, changes, frozenset(order), happened)
     resolver = PolicyResolver(policies, scenario.answers)
-    walk = _Walk(SimulationContext(graph, widened, resolver, collector, happened), readers)
+    asked_names = AskedNames(widened, order)
+    context = SimulationContext(graph, widened, asked_names, resolver, collector, happened)
+    walk = _Walk(context, readers)
     for uid in order:
         if node := project.nodes.get(uid):
             walk.node(node, [change for change in changes if change.node is node])

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 
 from msgspec import structs
 
 from dbt_bcp.evolution import events as ev
+from dbt_bcp.evolution.asked_names import AskedNames
 from dbt_bcp.evolution.collector import ImpactCollector
 from dbt_bcp.evolution.contracts_and_configs import definition_findings, foreign_keys
 from dbt_bcp.evolution.decisions import PolicyResolver, Reaction
-from dbt_bcp.evolution.findings import Finding, FindingSearch, result_may_differ
+from dbt_bcp.evolution.findings import Finding, FindingSearch, result_may_differ, split_column
 from dbt_bcp.evolution.flow import EffectFlow
 from dbt_bcp.evolution.messages import UNBOUND, Message, ResolvedEvent, effect_on, schema_after
 from dbt_bcp.evolution.name_clashes import clashes_of_a_rename, clashes_of_an_add
+from dbt_bcp.evolution.namesakes import namesake_reads
 from dbt_bcp.evolution.results import Unanalysed
 from dbt_bcp.evolution.rewriting.draft import Draft
 from dbt_bcp.evolution.rewriting.made_up_names import names_shown
@@ -38,6 +40,8 @@ from dbt_bcp.project.nodes import DataTest, Node
 
 Inboxes = Mapping[ResolvedEvent, Mapping[str, Message]]
 
+_BY_NAME = ("different_column", "join_key_lost", "uneven_branches")
+
 
 @dataclass(frozen=True)
 class SimulationContext:
@@ -45,6 +49,7 @@ class SimulationContext:
 
     graph: Graph  # as the project is
     with_event_columns: Graph  # with every column that an event is about
+    asked_names: AskedNames
     resolver: PolicyResolver
     collector: ImpactCollector
     happened: bool
@@ -90,12 +95,27 @@ class Visit:
         for response in responses:
             change, findings = response.flow.change, response.findings
             collector.record(change, resource, findings, response.reaction, not is_edited)
-            if any(u.name == change.column and response.flow.use(u) for u in self._relation.uses):
+            if self._is_mentioned(response):
                 collector.mentioned.add(change)
         is_doubted = any(f.effect == "possible" for r in responses for f in r.findings)
         if is_doubted and (why := self._relation.opaque):
             collector.unanalysed.append(Unanalysed(resource.unique_id, resource.label, why))
         return {r.flow.change: self._without_kept_names(r) for r in responses}, is_edited
+
+    def _is_mentioned(self, response: _Response) -> bool:
+        """Whether the event's column is named or matched by name, and not just carried along."""
+        flow, change, context = response.flow, response.flow.change, self._context
+        if any(use.name == change.column and flow.use(use) for use in self._relation.uses):
+            return True
+        if change.is_attested or not context.graph.relation(change.node.unique_id).schema.is_open:
+            return False
+        if any(finding.code in _BY_NAME for finding in response.findings):
+            return True
+        if flow.absorbs != "all":
+            return False
+        name, unabsorbed = change.column or "", flow.absorbing("none")  # no reader hears of it
+        is_asked = name in context.asked_names.of(self._relation.id, name)
+        return (is_asked and name in unabsorbed.output.columns) or bool(self._namesakes(unabsorbed))
 
     def _without_kept_names(self, response: _Response) -> Message:
         """To its readers, `sum(total) as "sum(amount)"` is the column that it was."""
@@ -115,12 +135,18 @@ class Visit:
         hidden = list(hidden_findings(resource, flow, self._project))
         unread = list(unread_parents(resource, flow, self._project))
         findings = [*self._in_sql(flow, flows), *strays, *hidden, *(found for found, _ in unread)]
+        split = flow.split
+        still_runs = not any(finding.effect == "breaks" for finding in findings)
+        findings += [split_column(split, change)] if split and still_runs else []
+        namesakes = self._namesakes(flow)
+        findings += namesakes
         if isinstance(resource, DataTest):
             findings = _of_a_test(resource, findings)
             subject = self._project.nodes.get(resource.subject or "")
             reaction = resolver.follower(change, resource, subject, findings)
-            return _Response(flow, findings, reaction, Message())
+            return _Response(_absorbing(flow) if split else flow, findings, reaction, Message())
         output = reduce(Message.joined, (passed for _, passed in unread), flow.output)
+        output = reduce(lambda sent, passed: passed.joined(sent), namesakes.values(), output)
         deciding = [*strays, *(found for found in hidden if found.column and not found.needs_edit)]
         if deciding:  # nobody knows what the name decides
             output = output.joined(Message(rows=deciding[0].cause.become("differs").doubted()))
@@ -138,12 +164,29 @@ class Visit:
         if change.event.kind == "rename_table":  # decided once, at the renamed table
             keeps_name = change in self._context.collector.keeps_name
             reaction = reaction._replace(action="absorb" if keeps_name else "propagate")
-        elif reaction.action == "absorb" or flow.splits_a_column:
-            flow = _absorbing(flow)
-            output, declared = flow.output, []
-            reaction = reaction._replace(policies=reaction.policies[: len(findings)])
-            findings = [self._absorbed(finding, change) for finding in findings]
+        elif reaction.action == "absorb" or split:
+            # Until the patch is applied, a split column gives the readers other values.
+            unpatched = Message(output.having("differs"), output.rows)
+            passed = unpatched if split and still_runs else Message()
+            return self._absorb(_Response(flow, findings, reaction, passed), namesakes.keys())
         return _Response(flow, [*findings, *declared], reaction, output)
+
+    def _absorb(self, response: _Response, namesakes: Set[Finding]) -> _Response:
+        """The response of a node that hides the change from its readers."""
+        flow, reaction = _absorbing(response.flow), response.reaction
+        moot = namesakes - self._namesakes(flow).keys()
+        pairs = zip(response.findings, reaction.policies, strict=False)
+        kept = [(finding, policy) for finding, policy in pairs if finding not in moot]
+        return _Response(
+            flow,
+            [self._absorbed(finding, flow.change) for finding, _ in kept],
+            reaction._replace(policies=[policy for _, policy in kept]),
+            flow.output.joined(response.output),
+        )
+
+    def _namesakes(self, flow: EffectFlow) -> dict[Finding, Message]:
+        context = self._context
+        return dict(namesake_reads(flow, context.asked_names, self._dialect, context.happened))
 
     def _in_sql(self, flow: EffectFlow, flows: Sequence[EffectFlow]) -> list[Finding]:
         if flow.change.event.kind.endswith("_table") and (direct := [*self._table_findings(flow)]):
@@ -174,7 +217,7 @@ class Visit:
             advice = f"keep the name {change.column}, which a macro takes from the table"
         elif finding.effect == "possible" or (finding.needs_edit and finding.start < 0):
             advice = finding.instruction
-        is_edited = finding.cause.kind != "differs"
+        is_edited = finding.needs_edit or finding.cause.kind != "differs"
         return structs.replace(finding, needs_edit=is_edited, instruction=advice)
 
     def _lacks_old_type(self, change: ResolvedEvent) -> bool:
@@ -276,7 +319,7 @@ def _absorbing(flow: EffectFlow) -> EffectFlow:
     """Aliases keep an old name where they can; a star is spelled out only if they cannot."""
     if flow.change.event.kind == "rename":
         by_aliases = flow.absorbing("items")
-        if not by_aliases.output.certainly("renamed") and not by_aliases.splits_a_column:
+        if not by_aliases.output.certainly("renamed") and not by_aliases.split:
             return by_aliases
     return flow.absorbing("all")
 

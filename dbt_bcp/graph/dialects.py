@@ -98,6 +98,11 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
         return self.name not in (*numbering, "materialize", "postgres", "redshift", "risingwave")
 
     @property
+    def numbers_namesakes(self) -> bool:
+        """Whether a second column called `a` is allowed, and gets the name `a_1` or `a:1`."""
+        return self.name in ("duckdb", "sqlite")
+
+    @property
     def xml_methods(self) -> tuple[str, ...]:
         """The `f` for which `x.f()` reads the XML in a column `x`."""
         return ("exist", "nodes", "query", "value") if self.name in ("fabric", "tsql") else ()

@@ -87,6 +87,22 @@ def test_it_does_not_read_the_column(raw):
     assert (tried.result.verdict, usage(tried)) == ("safe", ["unused"])
 
 
+def test_a_skipped_branch_needs_a_check_where_a_certain_change_outranks_a_doubtful_drop():
+    raw = "select id from @a join @b using (id) {% if var('x') %}where v > 0{% endif %}"
+    models = {
+        "a": "select o.id, amount as v from @orders o, @customers c",
+        "b": "select 1 as id, count(*) as v from @orders where amount > 0",
+        "m": (raw, raw.partition("{%")[0]),
+    }
+    tried = Trial(models, DROP, catalog=False)
+    [sent] = tried.plan.sent.values()
+    arriving = [sent[f"model.shop.{name}"].columns["v"] for name in "ab"]
+    assert [(e.kind, e.is_certain) for e in arriving] == [("dropped", False), ("differs", True)]
+    assert [edit.instruction for edit in tried.result.manual if edit.file == "models/m.sql"] == [
+        "check whether v here is the column of `drop raw.orders.amount`"
+    ]
+
+
 def test_a_rename_is_not_complete_while_a_macro_has_the_old_name():
     tried = trial("select id, amount from @orders {{ newer('amount') }}", RENAME)
     assert not tried.result.is_complete

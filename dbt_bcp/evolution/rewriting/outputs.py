@@ -59,11 +59,10 @@ def _promised(draft: Draft, own: Sequence[ResolvedEvent]) -> list[tuple[str, str
 
 def _renumbered_namesakes(draft: Draft, after: Relation) -> Iterator[Obstacle]:
     """Of two columns named `a`, DuckDB calls the second `a_1`, for as long as there is a first."""
-    read = {use.name for use in draft.uses}
     parted = repeated_columns(draft.relation) - repeated_columns(after)
     for select in draft.selects.values():
         for name in _leaving_a_namesake(draft, select.schema):
-            if f"{name}_1" in read or name in parted:
+            if name in parted:
                 advice = f"give each of the columns named {name} a name of its own"
                 yield Obstacle(_place(draft, name), advice)
         for name in _leaving_an_unlisted_namesake(draft, select):
