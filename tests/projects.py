@@ -56,6 +56,7 @@ def make_project(
     *,
     seeds=None,
     dialect="duckdb",
+    adapter=None,
     config=None,
     materialized=None,
     overrides=None,
@@ -87,7 +88,7 @@ def make_project(
         nodes[name] = structs.replace(nodes[name], **changes)
     return Project(
         name=PACKAGE,
-        adapter=dialect,
+        adapter=adapter or dialect,
         dialect=dialect,
         nodes={node.unique_id: node for node in nodes.values()},
         tests={test.unique_id: compiler.test(test) for test in tests},

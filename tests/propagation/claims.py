@@ -19,7 +19,7 @@ _OPEN = ExitStack()
 
 
 @cache
-def _duckdb():
+def shared_duckdb():
     return _OPEN.enter_context(duckdb_engine())
 
 
@@ -35,14 +35,14 @@ def trials(pipeline, datasets, engine=None):
     The datasets are successive loads. As in `dbt build`, the tests of sources run first, while the
     models are missing or hold the rows of the load before.
     """
-    engine = engine or _duckdb()
+    engine = engine or shared_duckdb()
     project = pipeline.project()
     graph = Graph(project)
     results = [propagate(graph, Options(strict=strict)) for strict in (False, True)]
-    own = {f"test.shop.{name}": _bare(sql) for name, sql in pipeline.queries.items()}
+    own = {f"test.shop.{name}": bare(sql) for name, sql in pipeline.queries.items()}
     generated = {}
     for result in results:
-        own |= _contradicted_rows(result, pipeline, project)
+        own |= contradicted_rows(result, pipeline, project)
         for rule in result.rules:
             if (rule.node, rule.rule) not in generated:
                 sql = query_sql(project.nodes[rule.node], rule.rule, project)
@@ -50,32 +50,28 @@ def trials(pipeline, datasets, engine=None):
     early = {key: sql for key, sql in generated.items() if project.nodes[key[0]].is_raw}
     late = {key: sql for key, sql in generated.items() if key not in early}
 
-    engine.rows(_fresh_sources(pipeline))
+    engine.rows(fresh_sources(pipeline))
     for rows in datasets:
-        engine.rows(_load(rows))
-        before = _failures(engine, early)
+        engine.rows(load(rows))
+        before = failures(engine, early)
         try:
             engine.rows(_build(pipeline))
         except engine.error:
             continue
-        expected = _failures(engine, own)
+        expected = failures(engine, own)
         if any(isinstance(found, Exception) for found in expected.values()):
             continue
-        fails = before | expected | _failures(engine, late)
+        fails = before | expected | failures(engine, late)
         queries = own | generated
-        claims = [
-            f"a generated test crashed: {found}\n{queries[key]}"
-            for key, found in fails.items()
-            if isinstance(found, Exception)
-        ] or [
+        claims = crashes(fails, queries) or [
             f"{claim}\nstrict: {is_strict}"
             for result, is_strict in zip(results, (False, True), strict=True)
-            for claim in _refuted(result, fails, is_strict, queries)
+            for claim in refuted_claims(result, fails, is_strict, queries)
         ]
         yield [f"{claim}\n{pipeline}\n{rows}" for claim in claims]
 
 
-def _contradicted_rows(result, pipeline, project):
+def contradicted_rows(result, pipeline, project):
     """For each contradiction, a query for the rows on which its test is said to fail."""
     queries = {}
     for outcome in result.outcomes:
@@ -83,11 +79,20 @@ def _contradicted_rows(result, pipeline, project):
             table = project.nodes[result.clashes[outcome.unique_id]]
             queries[outcome] = f"select 1 from {table.name}"
         elif outcome.code == "always_violated" and outcome.name in pipeline.scopes:
-            queries[outcome] = _bare(pipeline.scopes[outcome.name])
+            queries[outcome] = bare(pipeline.scopes[outcome.name])
     return queries
 
 
-def _refuted(result, fails, is_strict, queries):
+def crashes(fails, queries):
+    return [
+        f"a generated test crashed: {found}\n{queries[key]}"
+        for key, found in fails.items()
+        if isinstance(found, Exception)
+    ]
+
+
+def refuted_claims(result, fails, is_strict, queries, excused=()):
+    """`fails` says which of the `queries` found rows. The `excused` origins may fail alone."""
     severity = {outcome.unique_id: outcome.severity for outcome in result.outcomes}
     for rule in result.rules:
         sql, is_necessary = queries[rule.node, rule.rule], rule.strength in ("exact", "necessary")
@@ -101,12 +106,11 @@ def _refuted(result, fails, is_strict, queries):
                 yield f"too severe for {rule.origins}: {sql}"
     for outcome in result.outcomes:
         uid = outcome.unique_id
-        if any(fails[test] for test in outcome.cites):
+        if uid in excused or any(fails[test] for test in outcome.cites):
             continue
-        own = [rule for rule in result.rules if uid in (*rule.origins, *rule.catches)]
+        own = rules_of(outcome, result)
         caught = [rule.severity for rule in own if fails[rule.node, rule.rule]]
-        claims_all = outcome.is_sufficient or outcome.status in ("moved", "proven", "covered")
-        if fails[uid] and claims_all and not caught:
+        if fails[uid] and claims_all(outcome) and not caught:
             tried = [queries[rule.node, rule.rule] for rule in own]
             yield f"{uid} is {outcome.status}, yet failed alone: {tried}"
         elif fails[uid] and outcome.is_redundant and not {outcome.severity, "error"} & {*caught}:
@@ -115,7 +119,16 @@ def _refuted(result, fails, is_strict, queries):
             yield f"{uid} is a contradiction, yet passed on some rows"
 
 
-def _failures(engine, queries):
+def rules_of(outcome, result):
+    return [rule for rule in result.rules if outcome.unique_id in (*rule.origins, *rule.catches)]
+
+
+def claims_all(outcome):
+    """Whether the origin is said not to fail alone."""
+    return outcome.is_sufficient or outcome.status in ("moved", "proven", "covered")
+
+
+def failures(engine, queries):
     """Whether each query finds rows, or the error that it gives."""
     found = {}
     for sql in dict.fromkeys(queries.values()):
@@ -126,13 +139,13 @@ def _failures(engine, queries):
     return {key: found[sql] for key, sql in queries.items()}
 
 
-def _fresh_sources(pipeline):
+def fresh_sources(pipeline):
     columns = ", ".join(f"{name} {kind}" for name, kind in pipeline.columns.items())
     drops = [f"drop table if exists {table}" for table in (*SOURCES, *pipeline.models)]
     return ";".join([*drops, *(f"create table {table} ({columns})" for table in SOURCES)])
 
 
-def _load(rows):
+def load(rows):
     def row(values):
         return ", ".join("null" if value is None else f"'{value}'" for value in values)
 
@@ -146,7 +159,7 @@ def _load(rows):
 
 def _build(pipeline):
     return ";".join(
-        f"drop table if exists {name}; create table {name} as {_bare(sql)}"
+        f"drop table if exists {name}; create table {name} as {bare(sql)}"
         for name, sql in pipeline.models.items()
     )
 
@@ -155,5 +168,5 @@ def _rendered(sql):
     return _JINJA.from_string(sql).render()
 
 
-def _bare(sql):
+def bare(sql):
     return re.sub(r"@(\w+)", r"\1", sql)
