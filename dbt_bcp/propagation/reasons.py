@@ -61,6 +61,13 @@ def movement(
     return Reason(stop.code, f"partly tested at {places}; the rest {stop.words}")
 
 
+def resting_on(reason: Reason, nodes: Iterable[str], project: Project) -> Reason:
+    """A claim by induction says nothing new of the rows that these nodes hold already."""
+    if not (labels := abridged(map(project.label, nodes))):
+        return reason
+    return Reason(reason.code, f"{reason.words}, provided that the last run of {labels} passed")
+
+
 def _stop(stop: Stop, project: Project) -> Reason:
     assert stop.code is not None
     at = "" if stop.operation in _UNNAMED_OPERATIONS else f" at the {stop.operation}"

@@ -69,6 +69,8 @@ class Outcome(Struct, frozen=True, kw_only=True):
     is_sufficient: bool  # it passes whenever those and the cited tests do
     is_redundant: bool  # running it adds no protection, at its severity
     code: ReasonCode | None = None  # the kind of `reason`, for programs
+    # The incremental models and snapshots whose stored rows it takes to have passed.
+    rests_on: tuple[str, ...] = ()
 
 
 class OriginResult(Struct, frozen=True):
