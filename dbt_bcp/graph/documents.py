@@ -19,7 +19,7 @@ from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.terms import Call, Column, Term, rewrite, walk
 from dbt_bcp.graph.types import parse_type
 
-_PATHS = (
+PATHS = (
     *("JSONExtract", "JSONExtractScalar", "JSONBExtract", "JSONBExtractScalar"),
     *("GetExtract", "GetIgnoreCase", "Bracket", "Dot"),
 )
@@ -77,7 +77,7 @@ class Documents:
 def _opened(axiom: Axiom) -> Iterator[str]:
     """The columns from which it takes a path."""
     for part in (part for term in terms_of(axiom) for part in walk(term)):
-        if isinstance(part, Call) and part.op in _PATHS and part.args:
+        if isinstance(part, Call) and part.op in PATHS and part.args:
             yield from (whole.name for whole in part.args[:1] if isinstance(whole, Column))
 
 

@@ -57,7 +57,7 @@ _MOST_INNER_SUBQUERIES, _LARGEST_SUBQUERY = 3, 70
 
 _TOO_LARGE = Reason("too_complex", "its guard would repeat too much of the model")
 _EXPRESSION_TOO_LARGE = Reason("too_complex", "its expression is too large")
-_FAILING_CONSTANT = Reason("unsupported_sql", "its test would cast or divide a constant that fails")
+_FAILING_CONSTANT = Reason("unsupported_sql", "its test would compute a constant that may fail")
 _OUTER = "?"  # owns the outer columns of a subquery, so that equal subqueries are solved once
 
 _UNKNOWN: dict[UnknownKind, tuple[ReasonCode, str]] = {
@@ -136,7 +136,7 @@ class Pushdown:
         rest = self._later_steps.pop(key, None) or islice(self._raw_steps(goal), index, None)
         if (step := next(rest, None)) is None:
             return None
-        step = self._normal(step, goal.place)
+        step = self._normal(step, goal)
         self._later_steps[goal, index + 1] = rest
         return step
 
@@ -146,10 +146,13 @@ class Pushdown:
 
     def normalised(self, goal: Goal) -> Step:
         """The step from a goal to its own normal form, at the same place."""
-        return self._normal(Step((Branch(goal),)), goal.place)
+        return self._normal(Step((Branch(goal),)), goal)
 
-    def branches(self, branch: Branch) -> list[Branch]:
-        """A branch in normal form: none if it cannot be violated, several for a disjunction."""
+    def branches(self, branch: Branch, earlier: Rule) -> list[Branch]:
+        """A branch in normal form: none if it cannot be violated, several for a disjunction.
+
+        `earlier` is the rule that it was made from.
+        """
         branch = _no_larger_than(LARGEST_UNSIMPLIFIED, branch)
         place, rule = branch.goal
         if any(term.has_subquery for term in rule.terms):
@@ -158,7 +161,8 @@ class Pushdown:
         if simplified is None:
             return []
         rules = split(simplified, self.dialect)
-        return [_bounded(branch._replace(goal=Goal(place, rule))) for rule in rules]
+        fails = partial(has_failing_constant, earlier=earlier.terms, dialect=self.dialect)
+        return [_bounded(branch._replace(goal=Goal(place, rule)), fails) for rule in rules]
 
     def exists(self, axiom: Axiom, terms: Iterable[Term], at_least: int = 1) -> Term:
         return self._subqueries.get((axiom, tuple(terms), at_least))
@@ -178,7 +182,7 @@ class Pushdown:
             else:
                 free += (term,)
         rule = RowRule(tied, free) if at_least == 1 else KeyRule((), free + tied)
-        branches = self.branches(Branch(Goal(axiom, rule)))
+        branches = self.branches(Branch(Goal(axiom, rule)), rule)
         found = self._witness_of(branches)
         if found is None:
             text = f"its guard needs a match that no test can look up: {self._obstacle(branches)}"
@@ -206,14 +210,15 @@ class Pushdown:
             return tables.incremental_filter(axiom, rule, self.dialect)
         return None
 
-    def _normal(self, step: Step, start: Axiom | Relation) -> Step:
+    def _normal(self, step: Step, goal: Goal) -> Step:
+        start, rule = goal
         node = start.node if isinstance(start, Axiom) else start.id
         mark = partial(self._documents.with_casts_marked, node=node)
         marked = (
             branch._replace(goal=Goal(branch.goal.place, branch.goal.rule.map(mark)))
             for branch in step.branches
         )
-        branches = (normal for branch in marked for normal in self.branches(branch))
+        branches = (normal for branch in marked for normal in self.branches(branch, rule))
         return Step(tuple(dict.fromkeys(branches)), step.gap, step.note)
 
     def _restated(self, term: Term) -> Term:
@@ -251,7 +256,8 @@ class Pushdown:
         if isinstance(place, Values):
             rows = rowwise.on_each_row(place, rule, self.dialect)
             found = true(any_of(all_of(row.terms) for row in rows), self.dialect)
-            return None if found.unknown or has_failing_constant(found) else _two_valued(found)
+            is_lost = found.unknown or has_failing_constant(found, rule.terms, self.dialect)
+            return None if is_lost else _two_valued(found)
         if isinstance(place, Relation) and not self.sites.why_not_readable(place.id):
             return exists(place.id, all_of(rule.terms), ROW, 1 + isinstance(rule, KeyRule))
         return None
@@ -281,13 +287,13 @@ def _two_valued(term: Term) -> Term:
     return call("NullSafeEQ", term, TRUE)
 
 
-def _bounded(branch: Branch) -> Branch:
+def _bounded(branch: Branch, fails: Callable[[Term], bool]) -> Branch:
     """Drop the terms that no test can hold, such as `random()`, and a guard too large to read."""
     terms = branch.goal.rule.terms
     if lost := [term.unknown for term in terms if term.unknown]:
         branch = without(branch, lambda term: term.unknown is not None, _why_lost(lost[-1]))
-    if any(map(has_failing_constant, terms)):
-        branch = without(branch, has_failing_constant, _FAILING_CONSTANT)
+    if any(map(fails, terms)):
+        branch = without(branch, fails, _FAILING_CONSTANT)
     if sum([term.size for term in terms]) <= _LARGEST_SUBQUERY // 2:
         return branch
     guard = all_of(branch.goal.rule.guard)
@@ -317,14 +323,14 @@ class UnguardedPushdown(Pushdown):
     def exists(self, axiom: Axiom, terms: Iterable[Term], at_least: int = 1) -> Term:
         return self._full.exists(axiom, terms, at_least)
 
-    def branches(self, branch: Branch) -> list[Branch]:
+    def branches(self, branch: Branch, earlier: Rule) -> list[Branch]:
         place, rule = branch.goal
         if isinstance(rule, RowRule) and rule.guard and rule.violation:
             own = all_of(rule.violation)
             guard = (t for t in rule.guard if t.exists_count <= own.exists_count * 2)
             guard = (t for t in guard if not t.columns.isdisjoint(own.columns))
             branch = branch._replace(goal=Goal(place, RowRule(rule.violation, tuple(guard))))
-        return super().branches(branch)
+        return super().branches(branch, earlier)
 
 
 def _why_lost(unknown: Unknown) -> Reason:

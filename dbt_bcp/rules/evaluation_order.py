@@ -32,6 +32,7 @@ from dbt_bcp.graph.terms import (
     opened,
     walk,
 )
+from dbt_bcp.graph.type_inference import family_of, is_quoted
 from dbt_bcp.rules.rule import KeyRule, Rule, Terms
 
 _CONVERSIONS = (
@@ -67,8 +68,14 @@ def _raises_itself(term: Term, dialect: Dialect) -> bool:
     """Whether the outermost operator may be an error, on arguments that are not."""
     if not isinstance(term, Call):
         return isinstance(term, (Unknown, Subquery))
-    is_typed_literal = term.op in _CONVERSIONS and is_constant(term)
-    return behaviour_of(term, dialect).raises and not is_typed_literal
+    return behaviour_of(term, dialect).raises and not _is_typed_literal(term)
+
+
+def _is_typed_literal(term: Call) -> bool:
+    """Such as `date '2024-01-01'`. Text that is computed, even from constants, may be any text."""
+    if term.op not in _CONVERSIONS or not is_constant(term):
+        return False
+    return not any(family_of(arg) == "text" and not is_quoted(arg) for arg in term.args)
 
 
 def is_constant(term: Term) -> bool:
