@@ -13,7 +13,7 @@ from collections.abc import Collection, Sequence
 from dbt_bcp.graph.axioms import Axiom, Distinct, Projection, Sort
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.syntax import cast
-from dbt_bcp.graph.terms import NULL, Column, Literal, Term, Unknown, Variable
+from dbt_bcp.graph.terms import NULL, Call, Column, Literal, Term, Unknown, Variable
 from dbt_bcp.graph.type_inference import common_type, is_quoted, type_of
 from dbt_bcp.graph.types import TEXT, SqlType
 
@@ -65,17 +65,28 @@ def as_written(axiom: Axiom, term: Term) -> Term:
 
 def union_type(terms: Sequence[Term], dialect: Dialect) -> SqlType | None:
     """The type of a column of a UNION or of VALUES, from what each branch gives for it."""
-    return _shared_type(terms, dialect.union_with_text == "other", dialect)
+    return _shared_type(_beside_text(terms, dialect), dialect.union_with_text == "other", dialect)
 
 
 def in_union(terms: Sequence[Term], dialect: Dialect) -> list[Term]:
     """What each branch gives for one column of a UNION or of VALUES, in that column's type."""
-    return _coerced(terms, dialect.union_with_text == "other", dialect)
+    return _coerced(_beside_text(terms, dialect), dialect.union_with_text == "other", dialect)
 
 
 def in_choice(terms: Sequence[Term], dialect: Dialect) -> list[Term]:
     """The results of a CASE or a COALESCE, each in the type of the whole."""
     return _coerced(terms, dialect.strict_types or dialect.union_with_text == "other", dialect)
+
+
+def _beside_text(terms: Sequence[Term], dialect: Dialect) -> Sequence[Term]:
+    """DuckDB's `select id ... union all select 'n/a'` is text, whatever the type of `id`."""
+    if dialect.union_with_text != "text" or not any(map(is_quoted, terms)):
+        return terms
+    return [cast(term, TEXT) if _is_of_unknown_type(term) else term for term in terms]
+
+
+def _is_of_unknown_type(term: Term) -> bool:
+    return isinstance(term, (Column, Call)) and type_of(term) is None
 
 
 def _converted(term: Term) -> Unknown:
