@@ -23,9 +23,9 @@ from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.results import DerivedRule
 from dbt_bcp.rules.evaluation_order import can_raise, has_exists
+from dbt_bcp.rules.render.aliases import alias_for
 from dbt_bcp.rules.render.partitions import read_unfiltered, requires_filter
 from dbt_bcp.rules.render.sql import (
-    alias_for,
     is_shadowed,
     key_sql,
     predicate_sql,
@@ -154,7 +154,7 @@ def _repeated_rows(
     project: Project, node: Node, rule: KeyRule, window: str | None
 ) -> tuple[str, str]:
     """The whole rows behind the values that repeat, and an order that puts them side by side."""
-    alias = alias_for(node, [rule])
+    alias = alias_for(node, rule, project)
     parts = key_sql(rule, project, alias)
     names = [f"{KEY_PREFIX}{number}" for number, _ in enumerate(parts.key, 1)]
     values = "".join(f", {sql} as {name}" for sql, name in zip(parts.key, names, strict=True))

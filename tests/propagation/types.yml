@@ -136,7 +136,24 @@ a number beside a quoted branch is text:
   t1: [[1, 10]]
   mart: select x as v from @t1 union all select '-1'
   test: {holds: v < '9'}
+  open: partial
   catalog: partial
+so is a boolean:
+  only: duckdb
+  columns: {x: boolean}
+  t1: [[1, false]]
+  mart: select x as v from @t1 union all select 'true'
+  test: {holds: v <> 'f'}
+  open: moved
+  catalog: kept
+and an id beside a word:
+  only: duckdb
+  columns: {x: integer}
+  t1: [[1, 10]]
+  mart: select x as v from @t1 union all select 'unknown'
+  test: {holds: v <> 'none'}
+  open: moved
+  catalog: moved
 a whole branch does not make the column whole:
   columns: {x: "numeric(6,2)"}
   t1: [[1, 0.5]]
@@ -409,6 +426,52 @@ nor is the default of a missing partner:
   test: {holds: "v > '2024-01-01'"}
   open: moved
   catalog: moved
+a word that a CASE gives is not cast:
+  columns: {x: varchar}
+  t1: [[1, "5"]]
+  stg: select case cast('a' as varchar) when 'a' then 'low' else 'high' end as x from @t1
+  mart: select cast(x as integer) as v from @stg where x similar to '[0-9]+'
+  test: {holds: v > 0}
+  open: moved
+  catalog: moved
+nor is text that is made of a missing partner:
+  columns: {x: varchar}
+  t1: [[1, "5"]]
+  stg: select concat_ws('-', u.x, u.id) as x from @t1 t left join @t2 u on t.id = u.id
+  mart: select cast(x as integer) as v from @stg where x similar to '[0-9]+'
+  test: {holds: v > 0}
+  catalog: moved
+a constant is not given to a function that may fail on it:
+  columns: {x: integer}
+  t1: [[1, 5]]
+  stg: select x from @t1 union all select 0 from @t1
+  mart: select ln(x) as v from @stg where sign(x) = 1
+  test: {holds: v > 0}
+  open: moved
+  catalog: moved
+an empty default is no document:
+  columns: {x: varchar}
+  t1: [[1, "{}"]]
+  stg: select x from @t1 union all select '' from @t1
+  mart: select cast(cast(x as json) as varchar) as v from @stg where x like '{%'
+  test: {holds: length(v) > 1}
+  open: moved
+  catalog: moved
+a day that no month has is not cast:
+  columns: {x: varchar}
+  t1: [[1, "2024-05-01"]]
+  stg: select x from @t1 union all select '9999-99-99' from @t1
+  mart: select cast(x as date) as v from @stg where x like '20%'
+  test: {holds: "v > '2024-01-01'"}
+  open: moved
+  catalog: moved
+a constant that the model computes itself is trusted:
+  columns: {x: integer}
+  t1: [[1, null]]
+  mart: select x as v from @t1 where id < sqrt(10)
+  test: {not_null: v}
+  open: moved
+  catalog: moved
 a constant 0 is no divisor:
   columns: {x: integer}
   t1: [[1, 3]]
@@ -465,3 +528,22 @@ a row with one NULL field is neither null nor not null:
   test: {not_null: v}
   open: kept
   catalog: kept
+
+# An outer table's alias is not taken for a column of an inner one.
+a struct is named like the tested table's initial:
+  only: duckdb
+  columns: {x: integer, t: "struct(id integer)"}
+  t1: [[1, null, null]]
+  t2: [[1, 1, null]]
+  mart: select a.x as v from @t1 a where exists (select 1 from @t2 b where b.id = a.id)
+  test: {not_null: v}
+  catalog: moved
+an unlisted column is, two subqueries down:
+  only: duckdb
+  columns: {x: integer, t: "struct(id integer)"}
+  t1: [[1, null, null]]
+  t2: [[1, 1, null]]
+  stg: select b.id from @t2 b where exists (select 1 from @t1 c where c.id = b.x)
+  mart: select a.x as v from @t1 a where exists (select 1 from @stg b where b.id = a.id)
+  test: {not_null: v}
+  open: moved

@@ -13,10 +13,10 @@ from dbt_bcp.graph.terms import ROW, Column, Literal, Term
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.rules.evaluation_order import has_exists
+from dbt_bcp.rules.render.aliases import alias_for
 from dbt_bcp.rules.render.built_in import BuiltIn, built_in
 from dbt_bcp.rules.render.jinja import as_argument, reference
 from dbt_bcp.rules.render.sql import (
-    alias_for,
     is_shadowed,
     key_sql,
     needs_alias,
@@ -145,7 +145,7 @@ def _own_test(
     node: Node, rule: Rule, project: Project, window: str | None
 ) -> tuple[str, dict[str, Any]]:
     """The name and arguments of `bcp_row_rule` or `bcp_key_rule` for a rule."""
-    alias = alias_for(node, [rule]) if needs_alias(node, rule, project) else None
+    alias = alias_for(node, rule, project) if needs_alias(node, rule, project) else None
     if isinstance(rule, KeyRule):
         parts = key_sql(rule, project, alias)
         kind, name, condition = KEY_TEST, "among", parts.among

@@ -26,6 +26,7 @@ from dbt_bcp.graph.terms import (
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.rules.evaluation_order import has_exists, in_order, rule_in_order
+from dbt_bcp.rules.render.aliases import Aliases, alias_for, column_names
 from dbt_bcp.rules.render.correlation import Membership, as_membership, misplaced
 from dbt_bcp.rules.render.formatting import spelled, verbatim
 from dbt_bcp.rules.render.jinja import escaped, reference
@@ -76,12 +77,6 @@ def _closed(window: str) -> str:
     return f"({window}\n)" if "--" in window or "//" in window else window.strip()
 
 
-def alias_for(node: Node, rules: Iterable[Rule]) -> str:
-    """A short name for the tested row, which no column of these rules has."""
-    terms = [term for rule in rules for term in rule.terms]
-    return _fresh_alias(node, _column_names(terms))
-
-
 def needs_alias(node: Node, rule: Rule, project: Project) -> bool:
     """Whether its columns must be qualified, to tell them from a subquery's or from the table."""
     return any(map(has_exists, rule.terms)) or is_shadowed(node, rule, project)
@@ -90,7 +85,7 @@ def needs_alias(node: Node, rule: Rule, project: Project) -> bool:
 def is_shadowed(node: Node, rule: Rule, project: Project) -> bool:
     """Whether it reads a column that the table's own name would hide."""
     hides = dialect_of(project).tables_shadow_columns
-    return hides and node.identifier.lower() in _column_names(rule.terms)
+    return hides and node.identifier.lower() in column_names(rule.terms)
 
 
 def predicate_sql(terms: Iterable[Term], project: Project, alias: str | None = None) -> str:
@@ -115,7 +110,7 @@ def key_sql(rule: KeyRule, project: Project, alias: str | None = None) -> KeySql
 
 def query_sql(node: Node, rule: Rule, project: Project, window: str | None = None) -> str:
     """The rows that violate a row rule, or the values that repeat under a key rule."""
-    alias = alias_for(node, [rule]) if window or needs_alias(node, rule, project) else None
+    alias = alias_for(node, rule, project) if window or needs_alias(node, rule, project) else None
     relation, filter_ = rows_sql(node, rule, project, window)
     table = f"{relation} {alias}" if alias else relation
     if not isinstance(rule, KeyRule):
@@ -143,7 +138,7 @@ class _Renderer:
 
     def __init__(self, term: Term, project: Project) -> None:
         self._term, self._project, self._dialect = term, project, dialect_of(project)
-        self._taken = _column_names([term])
+        self._names = Aliases([term], project)
         self._holes: list[str] = []
         self._placeholder = "bcphole"
         while any(self._placeholder in text for text in _texts(term)):
@@ -188,7 +183,7 @@ class _Renderer:
         if ROW not in aliases and any(column.owner == ROW for column in term.columns):
             raise ValueError("a correlated subquery needs an alias for the tested table")
         node = self._project.nodes[term.node]
-        alias = _fresh_alias(node, self._taken | set(aliases.values()))
+        alias = self._names.fresh(node, aliases.values())
         rows = f"from {self._hole(relation_sql(node, self._project))} {alias}"
         aliases = {**aliases, alias: alias}
         if is_misplaced and (membership := as_membership(term, alias)):
@@ -233,19 +228,3 @@ def _texts(term: Term) -> Iterable[str]:
             yield part.name
         elif isinstance(part, Call) and part.form:
             yield repr(part.form)
-
-
-def _column_names(terms: Iterable[Term]) -> set[str]:
-    parts = (part for term in terms for part in walk(term))
-    return {part.name.lower() for part in parts if isinstance(part, (Column, Bound))}
-
-
-def _fresh_alias(node: Node, taken: set[str]) -> str:
-    """The initial of the last word of its name: `o` for `stg_orders`, then `o2`."""
-    words: list[str] = re.findall(r"[a-z]+", node.name.lower()) or ["t"]
-    stem = alias = words[-1][0]
-    number = 1
-    while alias in taken:
-        number += 1
-        alias = f"{stem}{number}"
-    return alias
