@@ -3,7 +3,7 @@
 A model may cast `code` only where it is all digits. On the branch of a union that gives 'n/a' for
 `code`, the rule holds `cast('n/a' as int)`, and no CASE protects that.
 
-The warehouse has accepted a constant that the SQL itself holds, such as `make_date(2024, 1, 1)`.
+The warehouse has accepted a constant that the SQL itself holds, such as `sqrt(10)`.
 One that a step makes, by putting a value in a column's place, is trusted only if it cannot fail.
 """
 
@@ -16,6 +16,7 @@ from uuid import UUID
 
 from dbt_bcp.graph.behaviours import behaviour_of
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.documents import PATHS
 from dbt_bcp.graph.terms import Call, Literal, Term, Variable, number, rewrite, walk
 from dbt_bcp.graph.type_inference import family_of, is_quoted, results_of
 from dbt_bcp.graph.types import DATE, SqlType
@@ -25,6 +26,7 @@ from dbt_bcp.rules.solver.values import moment_in, number_in
 _DIVISIONS = ("Div", "IntDiv", "Mod")
 _PARSE_TIMES = ("Date", "Datetime", "Timestamp", "StrToDate", "StrToTime", "TsOrDsToDate")
 _TIME_WORDS = ("epoch", "infinity", "-infinity")
+_EMPTY_DOCUMENTS = ("{}", "[]")
 _BOOLEAN_WORDS = ("true", "false", "t", "f", "yes", "no", "y", "n", "on", "off", "1", "0")
 
 
@@ -75,7 +77,7 @@ def _cannot_fail(call: Call, dialect: Dialect) -> bool:
     values = [_value(arg, dialect) for arg in call.args]
     if call.op in _DIVISIONS:
         return values[1] is not OPEN and values[1] != 0
-    if None in values:
+    if None in values or (call.op in PATHS and values[0] in _EMPTY_DOCUMENTS):
         return True
     if (target := _target(call)) and len(values) == 1:
         return _converts(values[0], target)
@@ -119,6 +121,8 @@ def _converts(value: Value, kind: SqlType) -> bool:
     if kind.is_number:
         is_whole = value.removeprefix("-").isdecimal()
         return number_in(number(value)) is not None and (is_whole or kind.family != "integer")
+    if kind.family == "variant":
+        return value in _EMPTY_DOCUMENTS
     return kind.family == "text" or (kind.family == "boolean" and value in ("true", "false"))
 
 
