@@ -157,7 +157,7 @@ def test_duckdb_picks_one_of_two_matches_and_equates_nulls_in_a_tuple():
         ("postgres", {"merge_update_columns": ["A", '"b"']}, {"updates": frozenset("ab")}),
         ("snowflake", {"merge_update_columns": ["a"]}, {"updates": frozenset("A")}),
         ("trino", {"merge_exclude_columns": ["A"]}, {"keeps": frozenset("a")}),
-        ("snowflake", {"merge_exclude_columns": ["a"]}, {"keeps": frozenset("aA")}),
+        ("snowflake", {"merge_exclude_columns": ["a"]}, {"keeps": frozenset("A")}),
         ("postgres", {"merge_exclude_columns": ['"a"']}, "not understood"),
         ("postgres", {"merge_exclude_columns": "ab"}, "not understood"),
         ("postgres", {"merge_update_columns": ["a = 1, b"]}, "not understood"),
@@ -173,6 +173,11 @@ def test_duckdb_picks_one_of_two_matches_and_equates_nulls_in_a_tuple():
 def test_merges(adapter, settings, expected):
     expected = expected if isinstance(expected, str) else Merge(("id",), **expected)
     check(adapter, {"incremental_strategy": "merge", "unique_key": "id", **settings}, expected)
+
+
+def test_a_column_is_excluded_from_a_merge_in_any_case():
+    merge, _ = read("snowflake", {"unique_key": "id", "merge_exclude_columns": ["loadedat"]})
+    assert [merge.sets(name) for name in ("LOADEDAT", "LoadedAt", "ID")] == [False, False, True]
 
 
 @pytest.mark.parametrize(

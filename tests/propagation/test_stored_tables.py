@@ -67,6 +67,9 @@ def with_hook(sql, **settings):
         "alter table {{ this }} alter column id set not null",
         "alter session set query_tag = 'x'",
         "set local work_mem to '1GB'",
+        "set session task_scale_writers_enabled = false",
+        "alter table {{ this }} set properties extra_properties = map(array['a'], array['b'])",
+        "alter table {{ this }} set properties sorted_by = array['a', 'b'], bucket_count = 5",
         "copy {{ this }} to 'out/{{ this.identifier }}.parquet'",
         "copy into @stage/{{ this.name }} from {{ this }}",
         "{% if target.name == 'prod' %}analyze {{ this }}{% else %}select 1{% endif %}",
@@ -230,6 +233,26 @@ def test_a_key_that_only_the_models_own_macro_reads():
 @pytest.mark.parametrize(("dialect", "status"), [("postgres", "proven"), ("clickhouse", "kept")])
 def test_a_materialized_view(dialect, status):
     assert run({}, dialect=dialect, materialized={"mart": "materialized_view"})[0].status == status
+
+
+@pytest.mark.parametrize(
+    ("test", "status"),
+    [
+        ("model.config.materialized == 'view'", "proven"),
+        ("config.get('materialized') not in ('table', 'incremental')", "proven"),
+        ("model.config.materialized != 'view'", "kept"),
+        ("model.config.materialized in ['view', var('other')]", "kept"),
+        ("model.config.materialized == 'view' or var('always')", "kept"),
+    ],
+)
+def test_a_hook_that_asks_how_its_node_is_materialized(test, status):
+    hook = f"{{% if {test} %}}call tidy(){{% else %}}analyze {{{{ this }}}}{{% endif %}}"
+    assert with_hook(hook).status == status
+
+
+def test_a_property_that_is_not_known_stops_rules():
+    hook = "alter table {{ this }} set properties sorted_by = array['id'], null_format = 'x'"
+    assert with_hook(hook).code == "hook"
 
 
 def test_a_masked_column_and_a_replaced_materialization():

@@ -172,13 +172,9 @@ def settings_that_may_name_columns(node: Node) -> list[object]:
     return [value for key, value in node.config.items() if key not in _WITHOUT_COLUMNS]
 
 
-def replaced_materialization(node: Node, project: Project) -> str | None:
-    """The project's macro that builds this node in the place of dbt's own, if there is one."""
-    kind, adapters = node.materialized, (project.adapter, "default")
-    names = [f"materialization_{kind}_{adapter}" for adapter in adapters]
-    names += [f"{prefix}create_{kind}_as" for prefix in ("", *(f"{a}__" for a in adapters))]
-    own = (name for name in names if f"macro.{project.name}.{name}" in project.macros)
-    return next((name for name in own if name not in project.config.harmless.calls), None)
+def predicates_key(node: Node) -> str:
+    """Of the two names for `incremental_predicates`, the one that dbt reads."""
+    return "predicates" if node.config.get("predicates") else "incremental_predicates"
 
 
 def _is_teams_own(key: str, node: Node, project: Project) -> bool:

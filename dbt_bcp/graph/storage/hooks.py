@@ -20,19 +20,19 @@ class Hooks:
 
     def __init__(self, project: Project, dialect: Dialect) -> None:
         self._project, self._dialect = project, dialect
-        self._writes: dict[str, tuple[Write, ...]] = {}
+        self._writes: dict[tuple[str, str | None], tuple[Write, ...]] = {}
 
     def own(self, node: Node) -> str | None:
         """Why its hooks or its `sql_header` may make its table differ from its SELECT."""
         for hook in node.hooks:
-            for write in (each for each in self._writes_of(hook) if not each.is_backup):
+            for write in (each for each in self._writes_of(hook, node) if not each.is_backup):
                 if not write.is_understood or any(_may_be(t, node) for t in write.tables):
                     return f"its {hook.key} may change its rows: {_excerpt(hook)}"
         return None
 
     def adds_columns(self, node: Node) -> bool:
         """Whether one of its hooks has `alter table ... add`."""
-        found = (write for hook in node.hooks for write in self._writes_of(hook))
+        found = (write for hook in node.hooks for write in self._writes_of(hook, node))
         altering = (write for write in found if {"alter", "add"} <= set(write.words))
         return any(_may_be(table, node) for write in altering for table in write.tables)
 
@@ -43,28 +43,31 @@ class Hooks:
         owned = [(node, hook) for node in project.nodes.values() for hook in node.hooks]
         for owner, hook in (*((None, hook) for hook in project.run_hooks), *owned):
             whose = f"the {hook.key} of {owner.label}" if owner else f"an {hook.key} hook"
-            for node in self._written_by(hook):
+            for node in self._written_by(hook, owner):
                 if node is not owner:
                     reason = f"{whose} may change the rows of {node.label}: {_excerpt(hook)}"
                     found.setdefault(node.unique_id, reason)
         return found
 
-    def _written_by(self, hook: Hook) -> Iterator[Node]:
-        for write in self._writes_of(hook):
+    def _written_by(self, hook: Hook, owner: Node | None) -> Iterator[Node]:
+        for write in self._writes_of(hook, owner):
             # Of a statement that is not understood, a bare word may as well be a column.
             for table in (t for t in write.tables if write.is_understood or "." in t):
                 nodes = self._project.tables_named(table.rpartition(".")[2])
                 yield from (node for node in nodes if _is_in_schema(table, node))
 
-    def _writes_of(self, hook: Hook) -> tuple[Write, ...]:
-        if hook.sql not in self._writes:  # one hook is often set on every model
+    def _writes_of(self, hook: Hook, owner: Node | None) -> tuple[Write, ...]:
+        materialized = owner.materialized if owner else None
+        if (
+            key := (hook.sql, materialized)
+        ) not in self._writes:  # one hook is often set on every model
             from dbt_bcp.project.jinja.hook_sql import hook_sql  # it loads Jinja, which is slow
 
-            texts = sorted(hook_sql(hook.sql, self._project))
+            texts = sorted(hook_sql(hook.sql, self._project, materialized))
             calls = self._project.config.harmless.calls
             found = (write for sql in texts for write in writes(sql, self._dialect, calls))
-            self._writes[hook.sql] = tuple(dict.fromkeys(found))
-        return self._writes[hook.sql]
+            self._writes[key] = tuple(dict.fromkeys(found))
+        return self._writes[key]
 
 
 def _may_be(table: str, node: Node) -> bool:

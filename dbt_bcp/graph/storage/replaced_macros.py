@@ -1,10 +1,11 @@
-"""The project's macros that take the place of those with which dbt stores a batch."""
+"""The project's macros that take the place of those with which dbt stores rows."""
 
 from __future__ import annotations
 
 import re
 
 from dbt_bcp.caching import cached_on_argument
+from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.resources import Macro, adapter_lineage
 
@@ -29,15 +30,36 @@ _OF_STRATEGY = {
     r"|get_snapshot_table_column_names|get_dbt_valid_to_current"
     r"|unique_key_(?:fields|join_on|is_null|is_not_null)",
 }
+# An incremental model may put its batch into a table or a view.
+_CREATES = {"incremental": "(?:table|view)", "snapshot": "table"}
 
 
-def strategy_macros(strategy: str, project: Project) -> list[Macro]:
-    """The replacements that a strategy, or `snapshot`, may run."""
+def replaced_materialization(node: Node, project: Project) -> str | None:
+    """The project's macro that builds this node, and not as dbt's own would, if there is one."""
+    kind = re.escape(str(node.materialized))
+    if own := _replacements(f"materialization_{kind}_(?:{project.adapter}|default)", project):
+        return own[0].name
+    created = _CREATES.get(kind, kind)
+    macros = _replacements(f"create_{created}_as|get_create_{created}_as_sql", project)
+    if not macros:
+        return None
+    from dbt_bcp.graph.storage.macro_output import only_creates  # it loads Jinja, which is slow
+
+    return next((macro.name for macro in macros if not only_creates(macro, node, project)), None)
+
+
+def replaced_strategy(strategy: str, node: Node, project: Project) -> str | None:
+    """The project's macro under which a strategy, or `snapshot`, may store other rows."""
     shared = () if strategy == "snapshot" else (_OF_ANY_STRATEGY,)
-    return replacements("|".join((_OF_STRATEGY[strategy], *shared)), project)
+    macros = _replacements("|".join((_OF_STRATEGY[strategy], *shared)), project)
+    if not macros:
+        return None
+    from dbt_bcp.graph.storage.macro_output import stores_as_dbt_does
+
+    return next((m.name for m in macros if not stores_as_dbt_does(m, node, project)), None)
 
 
-def replacements(names: str, project: Project) -> list[Macro]:
+def _replacements(names: str, project: Project) -> list[Macro]:
     """Those whose name, without an adapter's prefix, matches a pattern."""
     found = _found(project)
     if names not in found:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator
-from itertools import groupby, pairwise
+from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 from sqlglot.errors import SqlglotError
@@ -24,6 +24,7 @@ HARMLESS_OPTION = re.compile(
     r"|enable_(?:\w*scan|\w*join|nestloop|sort|hashagg|progress_bar)|jit|synchronous_commit"
     r"|temp_\w+|preserve_insertion_order|s3_\w+|wlm_\w+|query_max_\w+|join_distribution_type"
     r"|max_(?:execution_time|bytes_before_\w+|partitions_per_insert_block)|xact_abort"
+    r"|(?:task_)?(?:scale_writers\w*|(?:min_|max_)?writer_count)|writer_(?:scaling_\w+|min_size)"
     r"|index_granularity\w*|allow_nullable_key|storage_policy|mutations_sync"
     r"|spark\.sql\.(?:shuffle|adaptive|autobroadcast)[\w.]*|spark\.databricks\.delta\.optimize\S*"
 )
@@ -47,6 +48,11 @@ _SETS_OPTION = re.compile(
     r"(?:alter session (?:un)?set|(?:re)?set(?: session| local)?|pragma) (.*)"
 )
 _ALTERS = re.compile(rf"alter (?:{_TABLE}|{UNKNOWN} (?:if exists )?)(\S+) (?:on cluster \S+ )?(.*)")
+# Properties of a table or a view that say how it is laid out or labelled.
+_HARMLESS_PROPERTY = (
+    r"(?:partitioned_by|partitioning|sorted_by|bucketed_by|bucket_count|extra_properties"
+    r"|checkpoint_interval|change_data_feed_enabled|fillfactor)"
+)
 _HARMLESS_ACTION = re.compile(
     r"(?:add (?:constraint|primary key|foreign key|unique|check|index|search optimization)"
     r"|drop (?:constraint|primary key|foreign key|index|search optimization|clustering key)"
@@ -72,6 +78,12 @@ _COPIES_ITSELF = re.compile(
     rf"create (?:or replace )?(?:snapshot )?{_TABLE}\S+ "
     rf"(?:(?:deep |shallow )?clone|copy|as select \* from) {re.escape(THIS)}(?: copy grants)?"
 )
+_CREATES = re.compile(
+    r"create (?:or replace )?(?:(?:local|temp|temporary|transient|unlogged|secure) )*"
+    r"(?:table|view) (\S+) (?:(?:security (?:definer|invoker)|copy grants|comment (?:= )?'"
+    r"|(?:cluster|partition|partitioned) by \( [^()]* \)) )*"
+    r"(?:with \( (?P<properties>.*) \) )?as (?:(\S+)|\( (\S+) \))"
+)
 _CALLS = re.compile(r"(?:call|exec|execute|select) (\S+)(?: .*)?")
 _PLAIN_BEFORE_BRACKET = ("count", "min", "max", "sum", "avg", "coalesce", "cast", "from", "in")
 
@@ -91,11 +103,11 @@ class Write(NamedTuple):
 
 def writes(sql: str, dialect: Dialect, harmless_calls: Collection[str] = ()) -> Iterator[Write]:
     try:
-        statements = [*_statements(sql, dialect)]
+        stated = [*statements(sql, dialect)]
     except SqlglotError:
         yield Write((), tuple(re.findall(r"[\w.$]+", sql.lower())), is_understood=False)
         return
-    for words, strings in statements:
+    for words, strings in stated:
         text = " ".join(words)
         called = _CALLS.fullmatch(text)
         if _is_harmless(words, text) or (called and _is_among(called[1], harmless_calls)):
@@ -113,6 +125,22 @@ def writes(sql: str, dialect: Dialect, harmless_calls: Collection[str] = ()) -> 
             yield Write(words, (*words, *quoted), is_understood=False)
 
 
+def creates_plainly(words: tuple[str, ...], table: str, query: str) -> bool:
+    """Whether a statement gives a table or a view just the rows of a query. Each is one word.
+
+    >>> creates_plainly(tuple("create table t with ( location = ' ) as ( q )".split()), "t", "q")
+    True
+    """
+    found = _CREATES.fullmatch(" ".join(words))
+    if not found or (found[1], found[3] or found[4]) != (table, query):
+        return False
+    stated = found["properties"] or ""
+    if -1 in accumulate((word == "(") - (word == ")") for word in stated.split()):
+        return False  # another clause stands between two pairs of brackets
+    properties = _actions(stated) if stated else []
+    return all(re.match(rf"(?:{_HARMLESS_PROPERTY}|location) = ", each) for each in properties)
+
+
 def _is_among(name: str, calls: Collection[str]) -> bool:
     return any(f".{name}".endswith(f".{call.lower()}") for call in calls)
 
@@ -127,6 +155,8 @@ def _is_harmless(words: tuple[str, ...], text: str) -> bool:
         names = re.findall(r"(?:^|, )(\S+)|(\S+) =", option[1])
         return all(HARMLESS_OPTION.fullmatch("".join(name).lstrip("@")) for name in names)
     if altered := _ALTERS.fullmatch(text):
+        if (stated := altered[2].removeprefix("set properties ")) != altered[2]:
+            return all(re.match(f"{_HARMLESS_PROPERTY} = ", each) for each in _actions(stated))
         return all(map(_HARMLESS_ACTION.fullmatch, _actions(altered[2])))
     return _HARMLESS.fullmatch(text) is not None
 
@@ -138,7 +168,7 @@ def _actions(text: str) -> list[str]:
     """
     actions, depth = [list[str]()], 0
     for word in text.split():
-        depth += (word == "(") - (word == ")")
+        depth += (word in ("(", "[")) - (word in (")", "]"))
         if word == "," and depth == 0:
             actions.append([])
         else:
@@ -146,7 +176,7 @@ def _actions(text: str) -> list[str]:
     return [" ".join(action) for action in actions]
 
 
-def _statements(sql: str, dialect: Dialect) -> Iterator[tuple[tuple[str, ...], list[str]]]:
+def statements(sql: str, dialect: Dialect) -> Iterator[tuple[tuple[str, ...], list[str]]]:
     """The words of each statement, and the contents of its strings."""
     for is_end, run in groupby(_tokens(sql, dialect), lambda t: t[0] == TokenType.SEMICOLON):
         words: list[str] = []

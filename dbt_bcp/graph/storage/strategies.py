@@ -39,7 +39,8 @@ class Merge(Struct, frozen=True):
     may_match_null: bool = False  # but on some adapters a NULL in the key may equal another
 
     def sets(self, column: str) -> bool:
-        return column not in self.keeps and (self.updates is None or column in self.updates)
+        is_kept = column.lower() in map(str.lower, self.keeps)  # as dbt looks them up
+        return not is_kept and (self.updates is None or column in self.updates)
 
 
 class InsertOverwrite(Struct, frozen=True):

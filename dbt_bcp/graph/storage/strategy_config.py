@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from datetime import date
 from typing import get_args
 
@@ -11,9 +10,9 @@ from sqlglot import exp
 
 from dbt_bcp.graph.storage.adapters import Adapter, adapter_of, equates_nulls
 from dbt_bcp.graph.storage.config_terms import ConfigTerms, Lower, UnaccountedError
-from dbt_bcp.graph.storage.configs import CHANGES_STRATEGY, replaced_materialization
+from dbt_bcp.graph.storage.configs import CHANGES_STRATEGY, predicates_key
 from dbt_bcp.graph.storage.partitions import insert_overwrite, partition_option
-from dbt_bcp.graph.storage.replaced_macros import strategy_macros
+from dbt_bcp.graph.storage.replaced_macros import replaced_materialization, replaced_strategy
 from dbt_bcp.graph.storage.snapshot_config import newer_setting, snapshot_of
 from dbt_bcp.graph.storage.strategies import (
     Append,
@@ -54,9 +53,7 @@ class _Reader:
         self._node, self._project, self._adapter, self._terms = node, project, adapter, terms
         self._config = node.config
         self._is_keyed = bool(node.config.get("unique_key"))
-        self._predicates = (
-            "predicates" if node.config.get("predicates") else "incremental_predicates"
-        )
+        self._predicates = predicates_key(node)
 
     def snapshot(self) -> Snapshot:
         project, known = self._project, self._adapter.snapshots
@@ -116,14 +113,7 @@ class _Reader:
             return frozenset(dialect.name_of(terms.column(key, text).this) for text in texts)
         if any(terms.column(key, text).name != text for text in texts):  # quotes match no name
             raise terms.not_understood(key)
-        return frozenset(self._spellings(texts))
-
-    def _spellings(self, names: list[str]) -> Iterator[str]:
-        """Each name as a column's: unquoted, or quoted in one of the usual ways."""
-        for name in names:
-            yield self._terms.dialect.normalize(name)
-            for spelling in (name, name.lower(), name.upper()):
-                yield self._terms.dialect.normalize(spelling, quoted=True)
+        return frozenset(map(dialect.normalize, texts))
 
     def _delete_insert(self) -> DeleteInsert:
         adapter, terms = self._adapter, self._terms
@@ -189,5 +179,5 @@ class _Reader:
         return None
 
     def _require_dbts_macros(self, strategy: str) -> None:
-        if macros := strategy_macros(strategy, self._project):
-            raise UnaccountedError(f"the project's own macro {macros[0].name} stores its rows")
+        if macro := replaced_strategy(strategy, self._node, self._project):
+            raise UnaccountedError(f"the project's own macro {macro} stores its rows")

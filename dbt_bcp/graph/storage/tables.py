@@ -7,9 +7,10 @@ from typing import Literal, NamedTuple
 
 from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.graph.dialects import dialect_named
-from dbt_bcp.graph.storage.configs import replaced_materialization, unaccounted_configs
+from dbt_bcp.graph.storage.configs import unaccounted_configs
 from dbt_bcp.graph.storage.contracts import contract_casts
 from dbt_bcp.graph.storage.hooks import Hooks
+from dbt_bcp.graph.storage.replaced_macros import replaced_materialization
 from dbt_bcp.graph.syntax import cast
 from dbt_bcp.graph.terms import ROW, Column, Term, substitute
 from dbt_bcp.project.nodes import Node

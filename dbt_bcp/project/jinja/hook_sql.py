@@ -1,7 +1,7 @@
 """The SQL that a hook may run, worked out from its Jinja without dbt or a warehouse.
 
-A manifest holds hooks unrendered. Both arms of each `if` are followed, macros are entered, and a
-value that cannot be known is printed as `UNKNOWN`:
+A manifest holds hooks unrendered. Both arms of each `if` are followed, unless it only asks how the
+node is materialized. Macros are entered, and a value that cannot be known is printed as `UNKNOWN`:
 
     {% if var('tidy') %}delete from {{ this }} where n > {{ var('n') }}{% endif %}
 
@@ -45,16 +45,24 @@ _KEEPS_TEXT = (
 )
 _TABLE_NAME = re.compile(r"\w+(?:\.\w+){0,2}")
 _PARSER = Environment(extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"])
+_MATERIALIZED = [
+    expression
+    for output in _PARSER.parse(
+        "{{ model.config.materialized }}{{ model.config.get('materialized') }}"
+        "{{ config.get('materialized') }}"
+    ).find_all(nodes.Output)
+    for expression in output.nodes
+]
 
 
-def hook_sql(hook: str, project: Project) -> Texts:
-    """Each text that it may print or execute."""
+def hook_sql(hook: str, project: Project, materialized: str | None = None) -> Texts:
+    """Each text that it may print or execute, for a node that is so materialized."""
     if "{" not in hook:
         return frozenset([hook])
     template = _parsed(hook)
     if template is None:
         return _ANYTHING
-    run = _HookRun(project)
+    run = _HookRun(project, materialized)
     return run.body(template.body, {}) | run.executed
 
 
@@ -108,8 +116,8 @@ def _relation_of(arguments: _Names) -> Texts:
 class _HookRun:
     """Follows one hook. `executed` collects what goes to `run_query` and its like."""
 
-    def __init__(self, project: Project) -> None:
-        self._project = project
+    def __init__(self, project: Project, materialized: str | None) -> None:
+        self._project, self._materialized = project, materialized
         self.executed: set[str] = set()
         self._returned: list[set[str]] = []  # by each macro that is being run
         self._calls = 0
@@ -123,7 +131,10 @@ class _HookRun:
                 return _joined([self._value(part, names) for part in node.nodes])
             case nodes.If():
                 self._value(node.test, names)
-                return self._either([node.body, *([arm] for arm in node.elif_), node.else_], names)
+                if truth := self._truth(node.test, names):
+                    return self.body(node.body, names)
+                first = [node.body] if truth is None else []
+                return self._either([*first, *([arm] for arm in node.elif_), node.else_], names)
             case nodes.For():
                 _bind(names, _targets(node.target), self._value(node.iter, names))
                 return self._either([node.body, node.else_], names)
@@ -144,6 +155,23 @@ class _HookRun:
             case _:
                 self.executed.add(UNKNOWN)
         return _NOTHING
+
+    def _truth(self, test: nodes.Node, names: _Names) -> bool | None:
+        """Of a comparison of the node's materialization with constants. None for any other test."""
+        if not (isinstance(test, nodes.Compare) and len(test.ops) == 1 and self._materialized):
+            return None
+        if "model" in names or "config" in names or test.expr not in _MATERIALIZED:
+            return None
+        match test.ops[0]:
+            case nodes.Operand(op="eq" | "ne" as op, expr=nodes.Const(value=value)):
+                return bool(self._materialized == value) == (op == "eq")
+            case nodes.Operand(
+                op="in" | "notin" as op, expr=nodes.List() | nodes.Tuple() as listed
+            ):
+                values = [item.value for item in listed.items if isinstance(item, nodes.Const)]
+                if len(values) == len(listed.items):
+                    return (self._materialized in values) == (op == "in")
+        return None
 
     def _either(self, arms: Iterable[Iterable[nodes.Node]], names: _Names) -> Texts:
         """Afterwards a name has the values that any arm gave it."""
