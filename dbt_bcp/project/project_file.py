@@ -56,6 +56,18 @@ def read_project_file(root: Path) -> ProjectFile:
     return ProjectFile(root.resolve(), _rendered(data.get("name")), target_path, fields)
 
 
+def with_env_var_defaults(template: str) -> str | None:
+    """What a setting is where no environment variable is set, if that is all of its Jinja.
+
+    >>> with_env_var_defaults("{{ env_var('DAYS', '3') }} days")
+    '3 days'
+    """
+    filled = _ENV_VAR.sub(
+        lambda call: call[0] if call["default"] is None else call["default"], template
+    )
+    return None if "{" in filled else filled
+
+
 def _rendered(value: object) -> str | None:
     """Fills in `env_var()`, the only Jinja that is common in these settings."""
 

@@ -22,7 +22,7 @@ from dbt_bcp.project.jinja.taint import (
     skim,
 )
 from dbt_bcp.project.jinja.variables import argument_templates, expected_text, plain_variables
-from dbt_bcp.project.jinja.wrapped_inputs import selecting_overrides, wrappers
+from dbt_bcp.project.jinja.wrapped_inputs import SELECTED_ROWS, selecting_overrides, wrappers
 from dbt_bcp.project.nodes import CodeResource, DataTest, Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.resources import macro_closure
@@ -40,11 +40,7 @@ def provenance(resource: CodeResource, project: Project) -> Provenance:
     key = (resource.unique_id, resource.raw_code, resource.compiled_code)
     if key not in known:
         found = [*_own(resource, project), *_inherited(resource, project)]
-        combined = _combine(found, resource.compiled_code) if found else _PLAIN
-        variables = tuple(
-            v for v in combined.variables if not _is_unset_package_var(v, resource, project)
-        )
-        known[key] = structs.replace(combined, variables=variables)
+        known[key] = combined(found, resource.compiled_code, resource, project) if found else _PLAIN
     return known[key]
 
 
@@ -113,7 +109,12 @@ def _argument_spans(parts: tuple[Part, ...], test: DataTest, project: Project) -
 def _wrapped_inputs(resource: CodeResource, project: Project) -> Iterator[Provenance]:
     """The rows that `ref()` and `source()` let through in this run, or leave out in another."""
     for start, end in wrappers(resource, project):
-        yield Provenance((Span(start, end, "environment", "the rows that ref() selects"),))
+        yield Provenance((Span(start, end, "environment", SELECTED_ROWS),))
+    yield from unseen_input_filters(project)
+
+
+def unseen_input_filters(project: Project) -> Iterator[Provenance]:
+    """The filters that the project's own `ref()` or `source()` adds in some environments."""
     for macro in selecting_overrides(project):
         if labels(macros_of(project).result(macro), "filter"):
             yield Provenance((Span(0, 0, "environment", f"the project's own {macro.name}()"),))
@@ -160,20 +161,32 @@ def _shifted(found: Provenance, offset: int) -> Provenance:
     return structs.replace(found, spans=tuple(spans))
 
 
-def _combine(found: list[Provenance], compiled: str) -> Provenance:
-    """Environment spans with only spaces between them become one, so it holds whole conjuncts."""
+def combined(
+    found: list[Provenance],
+    sql: str,
+    resource: CodeResource,
+    project: Project,
+    *,
+    keeps_this: bool = False,
+) -> Provenance:
+    """Environment spans with only spaces between them become one, so it holds whole conjuncts.
+
+    With `keeps_this`, a span labelled `this` stays apart.
+    """
     spans: list[Span] = []
     last = None
     distinct = dict.fromkeys(span for each in found for span in each.spans)
     for span in sorted(distinct, key=lambda span: (span.start, -span.end)):
-        if span.kind == "environment" and span.end > span.start:
-            if last is not None and not compiled[spans[last].end : span.start].strip():
+        is_apart = keeps_this and span.label == "this"
+        if span.kind == "environment" and span.end > span.start and not is_apart:
+            if last is not None and not sql[spans[last].end : span.start].strip():
                 spans[last] = structs.replace(spans[last], end=max(span.end, spans[last].end))
                 continue
             last = len(spans)
         spans.append(span)
+    variables = {name for each in found for name in each.variables}
     return Provenance(
         tuple(spans),
         any(each.introspects for each in found),
-        tuple(sorted({name for each in found for name in each.variables})),
+        tuple(sorted(v for v in variables if not _is_unset_package_var(v, resource, project))),
     )

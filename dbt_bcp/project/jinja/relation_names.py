@@ -37,7 +37,7 @@ def align(resource: CodeResource, project: Project) -> SourceMap:
 
 def relation_names(resource: CodeResource, project: Project) -> tuple[str, ...]:
     """All that its `ref()`s and `source()`s may have printed."""
-    names = map(_usual_name, _parents(resource, project))
+    names = map(usual_name, _parents(resource, project))
     return tuple(dict.fromkeys([*filter(None, names), *redirected(resource, project)]))
 
 
@@ -78,14 +78,15 @@ def _parents(resource: CodeResource, project: Project) -> list[Node]:
     return [project.nodes[uid] for uid in resource.depends_on if uid in project.nodes]
 
 
-def _usual_name(node: Node) -> str | None:
+def usual_name(node: Node) -> str | None:
+    """What `ref()` or `source()` prints for a node, unless something redirects it."""
     is_ephemeral = node.materialized == "ephemeral"
     return f"{CTE_PREFIX}{node.identifier}" if is_ephemeral else node.relation_name
 
 
 def _redirected(resource: CodeResource, project: Project) -> dict[str, Node]:
     compiled, parents = resource.compiled_code or "", _parents(resource, project)
-    missing = [p for p in parents if (name := _usual_name(p)) and not _has_name(compiled, name)]
+    missing = [p for p in parents if (name := usual_name(p)) and not _has_name(compiled, name)]
     if not missing or not compiled or getattr(resource, "language", "sql") != "sql":
         return {}
     found = dict(_by_tag(resource, parents, missing))

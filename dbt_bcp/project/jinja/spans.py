@@ -100,21 +100,21 @@ class SpanFinder:
         control = NONE.union(*(self.taint.control.get(part, NONE) for part in parts))
         value = NONE.union(*(self.taint.value.get(part, NONE) for part in parts))
         self.variables.update(labels(control, "variable"))
-        if segment.certain and text in self.relations and not _cause(control | value):
+        if segment.certain and text in self.relations and not cause_of(control | value):
             return  # a var that holds a `ref()`
         plain = self.plain.get(parts[0]) if segment.certain and parts else None
         keep = plain and is_visible_to_root(plain.name, self.resource.package, self.project)
-        if plain and text and not _cause(control if keep else control | value):
+        if plain and text and not cause_of(control if keep else control | value):
             self.variables.update(() if keep else (plain.name,))
             start, end = self.source_map.output.to_whole(segment.start, segment.end)
             yield Span(start, end, "variable", plain.name, plain.jinja if keep else None)
             return
         self.variables.update(labels(value, "variable"))
-        label = _cause(control) or _cause(value)
-        if label is None or (not _cause(control) and self._is_as_built(text, value)):
+        label = cause_of(control) or cause_of(value)
+        if label is None or (not cause_of(control) and is_as_built(text, value, self.relations)):
             return
         start = segment.start + len(text) - len(text.lstrip())
-        if _QUERY.search(text) and not _cause(control) and CHOICE not in value:
+        if _QUERY.search(text) and not cause_of(control) and CHOICE not in value:
             known = self._written_literals()
             for literal in LITERAL.finditer(text):
                 if literal[1] and (literal[1] not in known or literal[1][0] != "'"):
@@ -124,25 +124,11 @@ class SpanFinder:
             yield self._environment(start, start + len(text.strip()), label)
         quoted = self.source_map.output.text[: segment.start].endswith("'")
         lacking = any(sql not in text for sql in labels(value, "filter"))
-        if _cause(value) and (lacking or not has_sql(text)):
+        if cause_of(value) and (lacking or not has_sql(text)):
             if quoted and not text:  # an empty value is still part of its literal
                 yield self._environment(start - 1, start, label)
             else:
                 yield self._environment(segment.end, segment.end, label)
-
-    def _is_as_built(self, text: str, value: Influences) -> bool:
-        """Whether a macro that looks at the warehouse printed what any build would get.
-
-        `star` and `union_relations` ask which command is running only in order to print a `*` when
-        `dbt compile` finds no columns.
-        """
-        if INTROSPECTION not in value or labels(value, "filter"):
-            return False
-        sql = " ".join(re.sub(SQL_COMMENT, " ", text).split())
-        others = set(labels(value, "environment")) - {"flags.WHICH"}
-        if any(sql == f"select * from {name}" for name in self.relations):
-            return others <= _PLACES  # where it looked for a table that turned out to be a parent
-        return "*" not in sql and not others
 
     def _omissions(self) -> Iterator[Span]:
         """The blocks where another environment would have other SQL than this one has."""
@@ -161,7 +147,7 @@ class SpanFinder:
                 continue
             self.variables.update(labels(condition, "variable"))
             skipped = [b.body for b in block.branches if printed.isdisjoint(walk(b.body))]
-            if (label := _cause(condition)) and (
+            if (label := cause_of(condition)) and (
                 len(skipped) == len(block.branches) or any(map(_may_filter, skipped))
             ):
                 yield self._environment(at, at, label)
@@ -175,7 +161,22 @@ class SpanFinder:
         return Span(*self.source_map.output.to_whole(start, end), "environment", label)
 
 
-def _cause(influences: Iterable[Influence]) -> str | None:
+def is_as_built(text: str, value: Influences, relations: Iterable[str]) -> bool:
+    """Whether a macro that looks at the warehouse printed what any build would get.
+
+    `star` and `union_relations` ask which command is running only in order to print a `*` when
+    `dbt compile` finds no columns.
+    """
+    if INTROSPECTION not in value or labels(value, "filter"):
+        return False
+    sql = " ".join(re.sub(SQL_COMMENT, " ", text).split())
+    others = set(labels(value, "environment")) - {"flags.WHICH"}
+    if any(sql == f"select * from {name}" for name in relations):
+        return others <= _PLACES  # where it looked for a table that turned out to be a parent
+    return "*" not in sql and not others
+
+
+def cause_of(influences: Iterable[Influence]) -> str | None:
     """What in the environment a value depends on, if anything: `target.name` before `schema`."""
     found = labels(influences, "environment")
     return min(found, key=lambda label: label in ("this", "database", "schema"), default=None)

@@ -55,7 +55,7 @@ _PRIMITIVE = re.compile(
 _CHANGES_ROWS = re.compile(
     r"(?i)\b(?:where|and|or|having|qualify|limit|top|join|union|except|\w*sample|distinct)\b"
 )
-_MUTATORS = ("append", "extend", "insert", "update", "add", "pop", "remove", "setdefault", "clear")
+MUTATORS = ("append", "extend", "insert", "update", "add", "pop", "remove", "setdefault", "clear")
 
 
 def skim(code: str) -> Influences:
@@ -235,7 +235,7 @@ class TaintAnalysis:
         if tag.keyword == "set":
             self._assign(tokens[: tokens.index("=")], value)
         for index in range(2, len(tokens) - 1):
-            if tokens[index] in _MUTATORS and tokens[index - 1] == ".":
+            if tokens[index] in MUTATORS and tokens[index - 1] == ".":
                 start = tokens.index("=") + 1 if tag.keyword == "set" else 0
                 self._assign([*tokens[start : start + 1], tokens[index - 2]], value)
         if "return" in tokens or tag.keyword in ("break", "continue"):

@@ -25,6 +25,8 @@ from dbt_bcp.project.nodes import CodeResource
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.resources import Macro
 
+SELECTED_ROWS = "the rows that ref() selects"
+
 _OPENING = re.compile(rf"\((select (?:top \S+ )?\* from) ({RELATION})(?: where\b)? ?")
 _WORD = re.compile(r"\w+")
 _READS_NO_COLUMN = re.compile(r"\d+|select|from|and|false|limit|top|sample|rownum")

@@ -1,0 +1,214 @@
+"""Turns a rendering into SQL and spans, with its unknown pieces as the compiled code has them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
+
+from dbt_bcp.project.jinja.cuts import Range
+from dbt_bcp.project.jinja.rendering import stand_ins
+from dbt_bcp.project.jinja.rendering.pieces import (
+    Choice,
+    NotRenderedError,
+    Pieces,
+    Table,
+    Unknown,
+    Variable,
+    environment,
+)
+from dbt_bcp.project.jinja.rendering.reading import Reading, is_value
+from dbt_bcp.project.jinja.spans import Span, cause_of, is_as_built
+from dbt_bcp.project.jinja.taint import INTROSPECTION, NONE, Influences, filters, has_sql, labels
+from dbt_bcp.project.jinja.wrapped_inputs import SELECTED_ROWS
+
+T = TypeVar("T")
+
+
+class NotShownError(NotRenderedError):
+    """Only a compile of the other branch shows some SQL. The message is what that depends on."""
+
+
+class Printer:
+    """Prints one rendering.
+
+    `tables` are the names of the model's parents, and `wrappers` the ranges of the compiled code by
+    which a `ref()` chooses among its rows. `doubts` adds influences to pieces, by their keys.
+    """
+
+    def __init__(
+        self,
+        pieces: Pieces,
+        reading: Reading,
+        tables: Sequence[str],
+        wrappers: Sequence[Range],
+        doubts: Mapping[int, Influences],
+    ) -> None:
+        self._reading, self._tables, self._wrappers, self._doubts = (
+            reading,
+            tables,
+            wrappers,
+            doubts,
+        )
+        self._met: Counter[tuple[int, int]] = Counter()
+        self._to_check: list[tuple[int, int, str, bool]] = []
+        self.sql = ""
+        self.spans: list[Span] = []
+        self.influences = NONE
+        self.lacks_a_part = False
+        self._print(pieces)
+        for start, end, label, may_be_clause in self._to_check:
+            if not stand_ins.is_quoted(self.sql, start, end) and (
+                may_be_clause or not stand_ins.holds_a_value(self.sql, start, end)
+            ):
+                raise NotShownError(label)
+
+    def _print(self, pieces: Pieces) -> None:
+        for piece in pieces:
+            if isinstance(piece, str):
+                self.sql += piece
+            elif isinstance(piece, Table):
+                self._table(piece)
+            elif isinstance(piece, Variable):
+                self._variable(piece)
+            elif isinstance(piece, Choice):
+                self._choice(piece)
+            else:
+                self._unknown(piece, self._next(self._reading.texts, piece.key))
+
+    def _next(self, found: Mapping[int, list[T]], key: int) -> T | None:
+        """What a piece gave this time, or the last time if the compiled code has it less often."""
+        if key not in found:
+            return None
+        self._met[id(found), key] += 1
+        return found[key][min(self._met[id(found), key], len(found[key])) - 1]
+
+    def _add(self, text: str) -> Range:
+        self.sql += text
+        return len(self.sql) - len(text), len(self.sql)
+
+    def _mark(self, start: int, label: str) -> None:
+        """Marks all since `start`, without the whitespace around it."""
+        text = self.sql[start:]
+        if text.strip():
+            end = start + len(text.rstrip())
+            self.spans.append(Span(end - len(text.strip()), end, "environment", label))
+
+    def _mark_omission(self, label: str) -> None:
+        self.spans.append(Span(len(self.sql), len(self.sql), "environment", label))
+
+    def _table(self, table: Table) -> None:
+        text = self._reading.texts.get(table.key, [""])[0]
+        if table.is_this:
+            self.spans.append(Span(*self._add(table.text), "environment", "this"))
+        elif text.lstrip().startswith("("):
+            (start, _), (low, high) = self._add(text), self._reading.places[table.key]
+            inside = [(a, b) for a, b in self._wrappers if low <= a and b <= high] or [(low, high)]
+            shift = start - low
+            self.spans += (
+                Span(a + shift, b + shift, "environment", SELECTED_ROWS) for a, b in inside
+            )
+        else:
+            self.sql += table.text
+            if self._wrappers and not text:
+                self._mark_omission(SELECTED_ROWS)
+
+    def _variable(self, variable: Variable) -> None:
+        shown = self._next(self._reading.texts, variable.key)
+        text = variable.text if shown is None else shown
+        value = variable.value if isinstance(variable.value, Unknown) else Unknown(variable.key)
+        own = f"var('{variable.name}')"
+        if text is not None and text.strip() in self._tables:  # it holds a `ref()`
+            self.sql += text
+        elif variable.key in self._doubts:
+            self._unknown(Unknown(variable.key, environment(own)), text)
+        elif variable.jinja and text is None:
+            start, end = self._add("1")
+            self._to_check.append((start, end, own, False))
+            self.spans.append(Span(start, end, "variable", variable.name, variable.jinja))
+        elif text is None or (cause_of(value.influences) and not (variable.jinja and text)):
+            self._unknown(Unknown(variable.key, environment(own)), text)
+        else:
+            # Text that is more than a value may be partly that of a block beside the var.
+            is_own = text == variable.text or is_value(text) or self.sql.endswith("'")
+            jinja = variable.jinja if is_own else None
+            if cause_of(value.influences) and not jinja:
+                self._unknown(value, text)
+            else:
+                self.spans.append(
+                    Span(*self._add(text), "variable", variable.name, jinja if text else None)
+                )
+
+    def _unknown(self, unknown: Unknown, text: str | None) -> None:
+        influences = unknown.influences | self._doubts.get(unknown.key, NONE)
+        self.influences |= influences
+        start, label = len(self.sql), cause_of(influences)
+        if text is None:
+            self.lacks_a_part = True
+            self._to_check.append(
+                (*self._add(stand_ins.NAME), _label(influences), unknown.may_be_clause)
+            )
+            self._mark(start, _label(influences))
+            return
+        self.sql += text
+        if label is None or is_as_built(text, influences, self._tables):
+            return
+        self._mark(start, label)
+        if not text and self.sql.endswith("'"):  # an empty value is still part of its literal
+            self.spans.append(Span(start - 1, start, "environment", label))
+        elif not has_sql(text) or any(sql not in text for sql in labels(influences, "filter")):
+            self._mark_omission(label)
+
+    def _choice(self, choice: Choice) -> None:
+        influences = choice.condition.influences
+        self.influences |= influences
+        arm, label = self._next(self._reading.arms, choice.condition.key), cause_of(influences)
+        sketches = [_sketch(pieces) for pieces in choice.arms]
+        start, count = len(self.sql), len(self.spans)
+        if not any(map(has_sql, sketches)):
+            self.sql += _sketch(choice.arms[1])
+        elif arm is None:
+            self._either(choice, sketches)
+        else:
+            self._print(choice.arms[arm])
+            if label is None or (
+                INTROSPECTION in influences
+                and is_as_built(self.sql[start:], influences, self._tables)
+                and not filters(sketches[1 - arm])
+            ):
+                return
+            self.spans[count:] = [span for span in self.spans[count:] if span.start == span.end]
+            self._mark(start, label)
+            if not has_sql(self.sql[start:]) or filters(sketches[1 - arm]):
+                self._mark_omission(label)
+
+    def _either(self, choice: Choice, sketches: list[str]) -> None:
+        """Stands in for a choice that the compiled code does not show."""
+        label, found = _label(choice.condition.influences), stand_ins.for_either(sketches)
+        if found is None:
+            raise NotShownError(label)
+        self.lacks_a_part = True
+        keyword, name = found
+        space = " " if keyword or sketches[0][:1].isspace() else ""
+        self.sql += space + keyword
+        self.spans.append(Span(*self._add(name), "environment", label))
+        self.sql += space
+
+
+def _label(influences: Influences) -> str:
+    variables = (f"var('{name}')" for name in labels(influences, "variable"))
+    fallback = "the warehouse" if INTROSPECTION in influences else "dbt"
+    return cause_of(influences) or next(variables, fallback)
+
+
+def _sketch(pieces: Pieces) -> str:
+    """All that the pieces may print, with `union` for what may be any clause."""
+    return "".join(map(_sketch_of, pieces))
+
+
+def _sketch_of(piece: str | Unknown | Variable | Table | Choice) -> str:
+    if isinstance(piece, Choice):
+        return " ".join(map(_sketch, piece.arms))
+    if isinstance(piece, Unknown):
+        return " union " if piece.may_be_clause else stand_ins.NAME
+    return piece if isinstance(piece, str) else piece.text or stand_ins.NAME
