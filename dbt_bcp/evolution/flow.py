@@ -9,6 +9,7 @@ from typing import Literal
 from dbt_bcp.evolution.messages import UNBOUND, ColumnEffect, Message, ResolvedEvent, strongest
 from dbt_bcp.evolution.retyping import keeps_result, only_widens
 from dbt_bcp.evolution.rewriting.placement import Generation
+from dbt_bcp.graph.aggregates import measure_of
 from dbt_bcp.graph.axioms import (
     Aggregate,
     Axiom,
@@ -359,11 +360,12 @@ class EffectFlow:
 
     def _stays_null(self, call: Call) -> bool:
         """Whether a call is known to give NULL, now that some of its arguments are NULL."""
-        operator = operator_of(call)
+        measure = measure_of(call)
         are_null = [
             effect is not None and effect.kind == "null" for effect in map(self.term, call.args)
         ]
-        if operator.over_rows in ("picks", "sums") or call.op in _NULL_WITH_THE_FIRST:
+        follows_value = measure and measure.over_rows.follows_values and measure.default is None
+        if follows_value or call.op in _NULL_WITH_THE_FIRST:
             return are_null[0]
         return (
             all(are_null) if skips_nulls(call, self._dialect) else passes_null(call, self._dialect)

@@ -21,6 +21,29 @@ Returns = Literal[
 ]
 
 
+class OverRows(Struct, frozen=True):
+    """What an aggregate or a window function makes of the values of the rows that it sees.
+
+    gives: a "pick" is one of the values, a "mean" lies between two of them, and a "sum" has their
+        sign. A "count" and a "rank" are no such thing, and neither is "other".
+    null: "never"; "with_values", only if one of them is NULL or there are none; or "anyway".
+    least, most: its bounds, whatever the values.
+    arguments: what it may take besides the value, by sqlglot's names. `aggregates.py` reads them.
+    is_framed: it sees the rows of its frame, and not where among them the current one stands.
+    """
+
+    gives: Literal["pick", "mean", "sum", "count", "rank", "other"]
+    null: Literal["never", "with_values", "anyway"] = "with_values"
+    least: int | None = None
+    most: int | None = None
+    arguments: Mapping[str, Literal["constant", "by", "default"]] = {}
+    is_framed: bool = True
+
+    @property
+    def follows_values(self) -> bool:
+        return self.gives in ("pick", "mean", "sum")
+
+
 class Operator(Struct, frozen=True):
     """A row of the table. The defaults claim nothing.
 
@@ -28,15 +51,20 @@ class Operator(Struct, frozen=True):
     takes: what a strictly typed warehouse demands: "numbers", "text" as the first argument, or
         arguments "alike" in type. "equatable" is "alike" unless the dialect's `=` casts.
     keeps_type: the result's type changes with that of an argument.
-    over_rows: a "rank" is at least 1 and a "count" at least 0, and neither is NULL. An aggregate
-        that "picks" gives some row's value. One that "sums" is NULL only if all its values are.
+    over_rows: set for an aggregate or a window function.
     """
 
     returns: SqlType | Returns | None = None
     takes: Literal["numbers", "text", "alike", "equatable"] | None = None
     keeps_type: bool = False
-    over_rows: Literal["rank", "count", "picks", "sums"] | None = None
+    over_rows: OverRows | None = None
 
+
+_PICK, _MEAN = OverRows("pick"), OverRows("mean")
+_SPREAD = OverRows("other", "anyway", least=0)
+_SHIFT = OverRows(
+    "pick", "anyway", arguments={"offset": "constant", "default": "default"}, is_framed=False
+)
 
 _ROWS = {
     # Conditions
@@ -91,16 +119,33 @@ _ROWS = {
     "JSONExtract JSONBExtract GetExtract GetIgnoreCase": Operator(USER_DEFINED),
     "ParseJSON ToVariant": Operator(USER_DEFINED),
     # Aggregates and window functions
-    "Count": Operator(BIGINT, over_rows="count"),
-    "CountIf Ntile": Operator(BIGINT),
-    "RowNumber Rank DenseRank": Operator(BIGINT, over_rows="rank"),
-    "Min Max AnyValue": Operator("picked", keeps_type=True, over_rows="picks"),
-    "LogicalAnd LogicalOr": Operator(BOOLEAN, over_rows="picks"),
-    "First Last": Operator(over_rows="picks"),
-    "Sum Avg": Operator(takes="numbers", keeps_type=True, over_rows="sums"),
-    "Median": Operator(keeps_type=True, over_rows="sums"),
-    "Stddev": Operator(takes="numbers", keeps_type=True),
-    "ArrayAgg Lag Lead FirstValue LastValue Distinct Filter IgnoreNulls": Operator(keeps_type=True),
+    "Count": Operator(BIGINT, over_rows=OverRows("count", "never", least=0)),
+    "CountIf": Operator(BIGINT, over_rows=OverRows("other", "anyway", least=0)),
+    "ApproxDistinct": Operator(over_rows=OverRows("other", "never", least=0)),
+    "RowNumber Rank DenseRank": Operator(
+        BIGINT, over_rows=OverRows("rank", "never", least=1, is_framed=False)
+    ),
+    "Ntile": Operator(
+        BIGINT,
+        over_rows=OverRows("other", "never", 1, arguments={"this": "constant"}, is_framed=False),
+    ),
+    "PercentRank CumeDist": Operator(over_rows=OverRows("other", "never", 0, 1, is_framed=False)),
+    "Min Max AnyValue": Operator("picked", keeps_type=True, over_rows=_PICK),
+    "LogicalAnd LogicalOr": Operator(BOOLEAN, over_rows=_PICK),
+    "First Last Mode": Operator(over_rows=_PICK),
+    "FirstValue LastValue": Operator(keeps_type=True, over_rows=_PICK),
+    "NthValue": Operator(over_rows=OverRows("pick", "anyway", arguments={"offset": "constant"})),
+    "Lag Lead": Operator(keeps_type=True, over_rows=_SHIFT),
+    "ArgMax ArgMin": Operator(over_rows=OverRows("pick", arguments={"expression": "by"})),
+    "Sum": Operator(takes="numbers", keeps_type=True, over_rows=OverRows("sum")),
+    "Avg": Operator(takes="numbers", keeps_type=True, over_rows=_MEAN),
+    "Median": Operator(keeps_type=True, over_rows=_MEAN),
+    "PercentileCont PercentileDisc": Operator(
+        over_rows=OverRows("mean", arguments={"expression": "constant"})
+    ),
+    "Stddev": Operator(takes="numbers", keeps_type=True, over_rows=_SPREAD),
+    "StddevPop StddevSamp Variance VariancePop": Operator(over_rows=_SPREAD),
+    "ArrayAgg Distinct Filter IgnoreNulls": Operator(keeps_type=True),
 }
 OPERATORS = {name: row for names, row in _ROWS.items() for name in names.split()}
 _UNKNOWN = Operator()

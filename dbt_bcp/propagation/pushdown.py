@@ -33,7 +33,7 @@ from dbt_bcp.graph.terms import (
 from dbt_bcp.propagation.budget import Budget, Memo, Work
 from dbt_bcp.propagation.reason_codes import Reason, ReasonCode
 from dbt_bcp.propagation.sites import TestSites
-from dbt_bcp.propagation.steps import groups, joins, rowwise, sets, tables
+from dbt_bcp.propagation.steps import groups, joins, rowwise, sets, tables, windows
 from dbt_bcp.propagation.steps.join_keys import join_key
 from dbt_bcp.propagation.steps.step import (
     LARGEST_UNSIMPLIFIED,
@@ -99,7 +99,7 @@ _STEPS: dict[type[Axiom], Callable[[Any, Rule, StepContext], Iterator[Step]]] = 
     axioms.Distinct: sets.distinct,
     axioms.SetOperation: sets.set_operation,
     axioms.Aggregate: groups.aggregate,
-    axioms.Window: groups.window,
+    axioms.Window: windows.window,
 }
 
 

@@ -127,7 +127,12 @@ class Queries:
             *(f"{function}({x})" for function in ("min", "max", "min", "max", "sum", "count")),
             "count(*)",
             f"count(distinct {x})",
-            f"min({x}) filter (where {self.condition('t.')})",
+            f"{self.pick('min', 'max', 'sum', 'count')}({x}) filter (where {self.condition('t.')})",
+            f"sum({self.pick('distinct ', '')}abs({x})) + {self.pick('count(*)', 'max(t.b)')}",
+            f"coalesce(sum({x}), 0)",
+            f"cast(floor(avg({x})) as integer)",
+            f"percentile_disc(0.5) within group (order by {x})",
+            duckdb=[f"{self.pick('max_by', 'min_by')}(t.b, t.b + 10 * t.a)"],
         )
         picks = {name: self._one_of(name, kind) for name, kind in self.kinds.items()}
         key = self.pick(*[name for name in self.kinds if name not in "ab"])
@@ -157,10 +162,23 @@ class Queries:
         framed = f"over (partition by {partition} order by {order} {self.pick(*_FRAMES)})"
         rank = self.pick("row_number()", "row_number()", "rank()")
         keep = self.pick("= 1", "= 1", "= 1", "<= 2", "> 1", "= 2")
-        function = self.pick("sum(t.b)", "count(*)", "count(t.b)", "max(t.b)", "first_value(t.b)")
+        x = self.pick("t.b", "t.b", "t.a", "coalesce(t.b, 1)", "abs(t.b)", "-abs(t.a)")
+        function = self.pick(
+            *(f"{name}({x})" for name in ("sum", "sum", "count", "min", "max")),
+            f"{self.pick('sum', 'max')}({x}) filter (where {self.condition('t.')})",
+            "count(*)",
+        )
+        positional = self.pick(
+            *(f"{name}({x})" for name in ("first_value", "last_value")),
+            f"nth_value({x}, 2)",
+            duckdb=[f"last_value({x} ignore nulls)"],
+        )
+        shift = f"{self.pick('lag', 'lead')}({x}{self.pick('', ', 1, 0', ', 2, 1', ', 1, t.a')})"
         value = self.pick(
             f"{rank} {over}",
-            f"{self.pick('lag(t.b)', 'lead(t.b, 1, 0)')} {over}",
+            f"{self.pick(shift, shift, 'ntile(2)')} {over}",
+            f"{positional} {framed}",
+            f"cast(floor(avg({x}) {framed}) as integer)",
             f"{function} over (partition by {partition})",
             *[f"{function} {framed}"] * 2,
         )
@@ -168,7 +186,8 @@ class Queries:
             f"select {self.copies()} from (select *, {rank} {over} as n from {left} t) w"
             f" where n {keep}",
             f"select distinct on ({partition}) * from {left} t order by {partition}, {order}",
-            *[f"select {self.copies('t.', b=value)} from {left} t"] * 2,
+            *[f"select {self.copies('t.', b=value)} from {left} t"] * 3,
+            f"select distinct {self.copies('t.', b=value, s='null::varchar')} from {left} t",
             duckdb=[f"select * from {left} t qualify {rank} {over} {keep}"],
         )
 

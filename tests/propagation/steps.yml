@@ -170,6 +170,175 @@ a rule stops at the first model that can state it:
   mart: select * from @totals where a > 1
   test: {holds: b > 0}
   gives: [moved, "totals: b > 0 where a > 1"]
+a sum of values that are not negative is not:
+  given: [{on: t1, holds: b >= 0}]
+  mart: select t.a, coalesce(sum(t.b), 0) * 2 as b, 'x' as s from @t1 t group by 1
+  test: {holds: b >= 0}
+  gives: [covered]
+nor is the total of two such sums:
+  given: [{on: t1, holds: b >= 0}]
+  mart: select t.a, sum(t.b) + sum(t.b * 2) + count(*) as b, 'x' as s from @t1 t group by 1
+  test: {holds: b > 0}
+  gives: [covered]
+a sum is at least its positive terms' bound:
+  given: [{on: t1, holds: b >= 1}]
+  mart: select t.a, sum(distinct t.b) as b, 'x' as s from @t1 t group by 1
+  test: {holds: b >= 1}
+  gives: [covered]
+but small terms add up:
+  given: [{on: t1, holds: b <= 3}]
+  mart: select t.a, sum(t.b) as b, 'x' as s from @t1 t group by 1
+  test: {holds: b <= 3}
+  gives: [kept]
+  code: aggregate
+and so do negative ones:
+  given: [{on: t1, holds: b <= 3}]
+  mart: select t.a, sum(-t.b) as b, 'x' as s from @t1 t group by 1
+  test: {holds: b >= -3}
+  gives: [kept]
+  code: aggregate
+an average keeps both bounds, even of no rows:
+  given: [{on: t1, holds: b between 1 and 3}]
+  mart: select 1 as a, avg(t.b) filter (where t.a > 1) as b, 'x' as s from @t1 t
+  test: {holds: b between 1 and 3}
+  gives: [covered]
+but is none of the values:
+  given: [{on: t1, accepted_values: b}]
+  mart: select t.a, avg(t.b) as b, 'x' as s from @t1 t group by 1
+  test: {accepted_values: b}
+  gives: [kept]
+  code: aggregate
+a percentile keeps bounds:
+  given: [{on: t1, holds: b <= 3}]
+  mart: >-
+    select t.a, percentile_cont(0.5) within group (order by t.b) as b, 'x' as s from @t1 t group by 1
+  test: {holds: b <= 3}
+  gives: [covered]
+a FILTER may leave no row:
+  given: [{on: t1, not_null: b}]
+  mart: select t.a, sum(t.b) filter (where t.s = 'x') as b, 'x' as s from @t1 t group by 1
+  test: {not_null: b}
+  gives: [kept]
+  code: aggregate
+a FILTER guards the value that is picked:
+  mart: select t.a, min(t.b) filter (where t.b <= 2) as b, 'x' as s from @t1 t group by 1
+  test: {holds: b <= 2}
+  gives: [proven]
+max_by picks a value:
+  given: [{on: t1, accepted_values: s}]
+  mart: select t.a, 1 as b, max_by(t.s, t.b) as s from @t1 t group by 1
+  test: {accepted_values: s}
+  gives: [covered]
+and is NULL where what it goes by is:
+  given: [{on: t1, not_null: s}]
+  mart: select t.a, 1 as b, max_by(t.s, t.b) as s from @t1 t group by 1
+  test: {not_null: s}
+  gives: [kept]
+  code: aggregate
+but nowhere else:
+  given: [{on: t1, not_null: s}, {on: t1, not_null: b}]
+  mart: select t.a, 1 as b, max_by(t.s, t.b) as s from @t1 t group by 1
+  test: {not_null: s}
+  gives: [covered]
+
+a running total of values is a value:
+  given: [{on: t1, not_null: b}]
+  mart: select a, sum(t.b) over (order by t.a, t.b rows 1 preceding) as b, s from @t1 t
+  test: {not_null: b}
+  gives: [covered]
+unless its frame may be empty:
+  given: [{on: t1, not_null: b}]
+  mart: >-
+    select a, sum(t.b) over (order by t.a, t.b rows between 1 preceding and 1 preceding) as b, s
+    from @t1 t
+  test: {not_null: b}
+  gives: [kept]
+  code: window_function
+as it may without the current row:
+  given: [{on: t1, not_null: b}]
+  mart: >-
+    select a, max(t.b) over (order by t.a rows unbounded preceding exclude current row) as b, s
+    from @t1 t
+  test: {not_null: b}
+  gives: [kept]
+  code: window_function
+a running total keeps the sign:
+  given: [{on: t1, holds: b >= 0}]
+  mart: select a, sum(-t.b) over (order by t.a) as b, s from @t1 t
+  test: {holds: b <= 0}
+  gives: [covered]
+lag picks a value:
+  given: [{on: t1, accepted_values: s}]
+  mart: select a, b, lag(t.s) over (order by t.a, t.s) as s from @t1 t
+  test: {accepted_values: s}
+  gives: [covered]
+or NULL:
+  given: [{on: t1, not_null: s}]
+  mart: select a, b, lag(t.s) over (order by t.a, t.s) as s from @t1 t
+  test: {not_null: s}
+  gives: [kept]
+  code: window_function
+a default takes the place of that NULL:
+  given: [{on: t1, not_null: s}]
+  mart: select a, b, lead(t.s, 1, 'z') over (order by t.a, t.s) as s from @t1 t
+  test: {not_null: s}
+  gives: [covered]
+and must satisfy the rule too:
+  given: [{on: t1, holds: b >= 1}]
+  mart: select a, lag(t.b, 1, 0) over (order by t.a, t.b) as b, s from @t1 t
+  test: {holds: b >= 1}
+  gives: [kept]
+  code: window_function
+in the type of the values:
+  given: [{on: t1, holds: b > 0}]
+  mart: select a, lag(t.b, 1, 0.4) over (order by t.a, t.b) as b, s from @t1 t
+  test: {holds: b > 0}
+  gives: [kept]
+  code: window_function
+a filter on this row says nothing of the one that is picked:
+  given: [{on: t1, not_null: b, where: s = 'x'}]
+  firsts: select a, first_value(t.b) over (order by t.a, t.b) as b, s from @t1 t
+  mart: select * from @firsts where s = 'x'
+  test: {not_null: b}
+  gives: [moved, "firsts: b is not null where s = 'x'"]
+unless it is on the partition:
+  given: [{on: t1, not_null: b, where: s = 'x'}]
+  lasts: >-
+    select a, last_value(t.b ignore nulls) over (partition by s order by t.a, t.b) as b, s from @t1 t
+  mart: select * from @lasts where s = 'x'
+  test: {not_null: b}
+  gives: [covered]
+a running maximum is as large as its largest row:
+  mart: select a, max(t.b) over (partition by s order by t.a) as b, s from @t1 t
+  test: {holds: b <= 2}
+  gives: [moved, "t1: b <= 2"]
+a share lies between 0 and 1:
+  mart: select a, percent_rank() over (order by t.a) as b, s from @t1 t
+  test: {holds: b between 0 and 1}
+  gives: [proven]
+row_number makes a key with its partition:
+  mart: select a, row_number() over (partition by a order by t.b, s) as b, s from @t1 t
+  test: {unique_combination: [a, b]}
+  gives: [proven]
+rank does not:
+  mart: select a, rank() over (partition by a order by t.b) as b, s from @t1 t
+  test: {unique_combination: [a, b]}
+  gives: [kept]
+  code: window_function
+nor does a row number within a frame:
+  mart: select a, row_number(order by t.b) over (partition by a rows current row) as b, s from @t1 t
+  test: {unique_combination: [a, b]}
+  gives: [kept]
+  code: window_function
+DISTINCT leaves one row of what a partition shares:
+  mart: select distinct a, max(t.b) over (partition by a) as b, 'x' as s from @t1 t
+  test: {unique: a}
+  gives: [proven]
+but several of a running value:
+  mart: select distinct a, max(t.b) over (partition by a order by t.s) as b, 'x' as s from @t1 t
+  test: {unique: a}
+  gives: [kept]
+  code: distinct
 
 every partition has a first row:
   mart: select * from @t1 qualify row_number() over (partition by a order by b, s) = 1

@@ -11,7 +11,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice, product
 
-from dbt_bcp.graph.axioms import Axiom, Distinct, Filter, Join, Projection, Scan, Sort
+from dbt_bcp.graph.aggregates import is_same_in_partition
+from dbt_bcp.graph.axioms import Axiom, Distinct, Filter, Join, Projection, Scan, Sort, Window
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.equality import is_interchangeable, keeps_equality
 from dbt_bcp.graph.terms import Term, all_of, columns_in_order, conjuncts, is_not_null
@@ -75,8 +76,27 @@ def _below(axiom: Axiom, rule: KeyRule, terms: Sequence[Term], dialect: Dialect)
         yield from _key_sets(axiom.relation.root, rule.map(inline), [*map(inline, terms)], dialect)
     elif isinstance(axiom, (Filter, Sort, Distinct)):
         yield from _key_sets(axiom.input, rule, terms, dialect)
+    elif isinstance(axiom, Window):
+        yield from _below_window(axiom, rule, terms, dialect)
     elif isinstance(axiom, Join) and axiom.kind != "full" and not axiom.is_lateral:
         yield from _across(axiom, rule, terms, dialect) if _statable([axiom.on]) else ()
+
+
+def _below_window(
+    window: Window, rule: KeyRule, terms: Sequence[Term], dialect: Dialect
+) -> Iterator[Keys]:
+    """Rows that agree on `a` agree on `max(b) over (partition by a)`."""
+
+    def below(some: Sequence[Term]) -> tuple[Term, ...]:
+        return tuple(term for term in some if not window.defines(term))
+
+    needed = below(terms)
+    if reading := [term for term in terms if window.defines(term)]:
+        is_kept = all(keeps_equality(term, term.columns, dialect) for term in reading)
+        if not (is_kept and is_same_in_partition(window)):
+            return
+        needed += (*window.partition, *below(columns_in_order(*reading)))
+    yield from _key_sets(window.input, KeyRule(below(rule.key), below(rule.guard)), needed, dialect)
 
 
 def _across(join: Join, rule: KeyRule, terms: Sequence[Term], dialect: Dialect) -> Iterator[Keys]:
