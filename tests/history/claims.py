@@ -132,7 +132,7 @@ class Claims:
         runs = [*past, played]
         whole_at = (
             max(index for index, run in enumerate(runs) if _name(table) in run.whole)
-            for table in getattr(outcome, "rests_on", ())
+            for table in outcome.rests_on
         )
         earlier = past[min(whole_at, default=len(past)) :]
         if earlier and self.pipeline.is_inductive(outcome.name):
@@ -154,7 +154,7 @@ class Claims:
             self.tally["alarms"] += bool(alarms)
             self.tally["batch alarms"] += any("bcp_this" in self._generated[key] for key in alarms)
             if claims_all(outcome) and not any(map(played.fails.get, outcome.cites)):
-                kind = "inductions" if getattr(outcome, "rests_on", ()) else "assurances"
+                kind = "inductions" if outcome.rests_on else "assurances"
                 self.tally[f"excused {kind}" if outcome.unique_id in excused else kind] += 1
 
     def _on_history(self, result):

@@ -11,6 +11,11 @@ _JINJA = jinja2.Environment(undefined=jinja2.StrictUndefined, optimized=False)
 template = lru_cache(maxsize=256)(_JINJA.from_string)
 
 
+def configured(code, config):
+    arguments = ", ".join(f"{key}={value!r}" for key, value in config.items())
+    return f"{{{{ config({arguments}) }}}} {code}"
+
+
 @dataclass(frozen=True)
 class Model:
     """It is a view unless its config says otherwise, or has a snapshot's `strategy`."""

@@ -1,5 +1,6 @@
 """Random pipelines with incremental models and snapshots. Most are plain, so that rules move."""
 
+from tests.history.models import configured
 from tests.history.pipelines import KINDS, HistoryPipeline
 from tests.propagation.pipelines import SOURCES
 from tests.propagation.random_queries import Queries
@@ -64,8 +65,7 @@ class _Models:
             self.current[name] = f"{end} {is_open}"
         elif config["materialized"] != "ephemeral" and self._sometimes(0.3):
             config["event_time"] = "m"
-        arguments = ", ".join(f"{key}={value!r}" for key, value in config.items())
-        self.pipeline.models[name] = f"{{{{ config({arguments}) }}}} {code}"
+        self.pipeline.models[name] = configured(code, config)
         self.sql.nodes.append(name)
 
     def add_test(self, on):

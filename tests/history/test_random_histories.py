@@ -17,7 +17,8 @@ from tests.warehouses.engines import duckdb_engine, postgres_engine, postgres_se
 HISTORIES = 2
 
 pytestmark = pytest.mark.xfail(
-    reason="--strict and cross_history look for a snapshot's own columns in its source", strict=True
+    reason="no rule moves to a batch, and --strict seeks a snapshot's own columns upstream",
+    strict=True,
 )
 
 
@@ -41,7 +42,7 @@ def check_pipelines(engine):
         assert claim is None, f"seed {seed}: {claim}"
         built, seed, tally = built + bool(claims.tally["runs"]), seed + 1, tally + claims.tally
         assert seed - first < 2 * built + 20, "most pipelines do not build"
-    return tally
+    assert min(tally["batch alarms"], tally["inductions"]) >= wanted // 10, tally
 
 
 def test_on_duckdb():

@@ -66,18 +66,22 @@ class Warehouse:
             self._store(model, has_rows)
 
     def _store(self, model, has_rows, period=None):
-        def rows_of(parent):
-            event_time = period and self._pipeline.config(parent[1]).get("event_time")
-            if not event_time:
-                return parent[1]
-            return f"(select * from {parent[1]} where {strategies.during(event_time, period)})"
-
-        name, query = model.name, REFERENCE.sub(rows_of, model.sql(has_rows))
+        name, code = model.name, model.sql(has_rows)
+        query = bare(self._limited(code, period) if period else code)
         if has_rows:
             columns, adapter = self._columns_of(name), self._pipeline.adapter
             self._apply(query, strategies.incremental(name, columns, model.config, adapter, period))
         else:
             self._create(name, query)
+
+    def _limited(self, code, period):
+        """A microbatch reads only its period of each input that has an `event_time`."""
+        for parent in dict.fromkeys(REFERENCE.findall(code)):
+            if event_time := self._pipeline.config(parent).get("event_time"):
+                rows = f"select * from {parent} where {strategies.during(event_time, period)}"
+                code = re.sub(rf"@{parent}\b", f"{parent}_due", code)
+                code = f"with {parent}_due as ({rows}) select * from ({code}\n) limited"
+        return code
 
     def _snapshot(self, model, has_rows):
         name, query = model.name, bare(model.sql(has_rows))
