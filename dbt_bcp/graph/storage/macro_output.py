@@ -14,7 +14,7 @@ from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.graph.dialects import dialect_named
 from dbt_bcp.graph.storage.configs import predicates_key
 from dbt_bcp.graph.storage.statements import creates_plainly, statements
-from dbt_bcp.project.jinja.rendering import Unknown, printed
+from dbt_bcp.project.jinja.sandbox import Unknown, printed
 from dbt_bcp.project.jinja.taint import macros_of
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
