@@ -34,6 +34,7 @@ from dbt_bcp.graph.terms import (
 )
 from dbt_bcp.graph.type_inference import family_of, is_quoted, results_of
 from dbt_bcp.rules import nulls
+from dbt_bcp.rules.lengths import compared_length
 from dbt_bcp.rules.untyped import compared, is_null_constant, settled
 
 NEGATED = {"EQ": "NEQ", "NEQ": "EQ", "LT": "GTE", "GTE": "LT", "GT": "LTE", "LTE": "GT"}
@@ -194,6 +195,8 @@ def _compare(op: str, left: Term, right: Term, dialect: Dialect) -> Term:
         return call(op, left, right) if holds is None else _truth(holds)
     if left == right and not left.unknown:
         return not_null(left, dialect) if op in ("EQ", "LTE", "GTE") else FALSE
+    if (holds := compared_length(op, left, right, dialect)) is not None:
+        return not_null(left, dialect) if holds else FALSE
     truth = right.text.upper() if isinstance(right, Literal) else ""  # accepted_values quotes it
     if op in ("EQ", "NEQ") and truth in ("TRUE", "FALSE") and _is_predicate(left):
         return (true if (truth == "TRUE") == (op == "EQ") else false)(left, dialect)
