@@ -26,6 +26,7 @@ from dbt_bcp.rules.example import example_row
 from dbt_bcp.rules.origins import Origin, origins
 from dbt_bcp.rules.render.english import describe, describe_term
 from dbt_bcp.rules.rule import KeyRule, Rule
+from dbt_bcp.rules.schema_rules import SchemaRule
 
 
 def explain(
@@ -90,7 +91,9 @@ def _node_and_column(project: Project, target: str) -> tuple[Node | None, str | 
     return None, None
 
 
-def _columns(rule: Rule) -> list[str]:
+def _columns(rule: Rule | SchemaRule) -> list[str]:
+    if isinstance(rule, SchemaRule):
+        return [*rule.columns]
     return [column.name for term in rule.terms for column in term.columns]
 
 

@@ -18,6 +18,7 @@ from dbt_bcp.reports.propagate.findings import (
     PropagationFindings,
     TableScan,
 )
+from dbt_bcp.rules.schema_rules import SchemaRule
 
 
 def findings_of(
@@ -31,10 +32,11 @@ def findings_of(
     labels = {unique_id: node.label for unique_id, node in project.nodes.items()}
     labels |= {unique_id: test.name for unique_id, test in project.tests.items()}
     labels |= {outcome.unique_id: outcome.name for outcome in propagation.outcomes}
+    reading_rows = {test.name for test in tests if not isinstance(test.derived.rule, SchemaRule)}
     return PropagationFindings(
         tests=tuple(replace(o, caught_by=caught_by[o.unique_id]) for o in propagation.outcomes),
         generated=generated,
-        scans=_scans(project, generated),
+        scans=_scans(project, [test for test in generated if test.name in reading_rows]),
         opaque=tuple(OpaqueModel(unique_id=node, reason=why) for node, why in propagation.opaque),
         doubts=propagation.doubts,
         labels=labels,

@@ -25,6 +25,7 @@ from dbt_bcp.propagation.results import DerivedRule
 from dbt_bcp.rules.evaluation_order import can_raise, has_exists
 from dbt_bcp.rules.render.aliases import alias_for
 from dbt_bcp.rules.render.partitions import read_unfiltered, requires_filter
+from dbt_bcp.rules.render.schema_test import schema_query
 from dbt_bcp.rules.render.sql import (
     is_shadowed,
     key_sql,
@@ -36,6 +37,7 @@ from dbt_bcp.rules.render.sql import (
     windowed,
 )
 from dbt_bcp.rules.rule import KeyRule, RowRule
+from dbt_bcp.rules.schema_rules import SchemaRule
 
 KEY_PREFIX = "bcp_key_"  # of the columns that `_repeated_rows` adds
 _WIDEST_SCAN = 200
@@ -113,19 +115,24 @@ def _empty_job(project: Project, derived: DerivedRule) -> Job:
     table = relation_sql(project.nodes[derived.node], project, derived.window)
     return Job(
         table=f"{table} windowed" if derived.window else table,
-        ceilings=tuple(_ceilings(project, read)),
+        ceilings=() if isinstance(derived.rule, SchemaRule) else tuple(_ceilings(project, read)),
         ephemerals=ephemerals_of(project, read),
     )
 
 
 def _task(project: Project, check: Check) -> Task:
     node, rule, window = project.nodes[check.derived.node], check.derived.rule, check.derived.window
-    rows = query_sql(node, rule, project, window)
+    if isinstance(rule, SchemaRule):
+        rows = schema_query(node, rule, project, is_test=False)
+    else:
+        rows = query_sql(node, rule, project, window)
     count: str | None = f"select count(*) as failures from (\n{rows}\n) violations"
     screen, order = None, ""
     is_plain = partial(_is_plain, dialect=dialect_named(project.dialect))
     if isinstance(rule, KeyRule):
         rows, order = _repeated_rows(project, node, rule, window)
+    elif isinstance(rule, SchemaRule):
+        pass  # it reads no row
     elif requires_filter(node) or reads_pseudo_column(rule.terms, project):
         pass  # the shared scan has no filter, and may read from `(select * ...)`
     elif is_shadowed(node, rule, project):

@@ -15,6 +15,7 @@ from dbt_bcp.rules.evaluation_order import can_raise
 from dbt_bcp.rules.implication import implies, refute
 from dbt_bcp.rules.logic import not_true
 from dbt_bcp.rules.rule import KeyRule, RowRule, Rule, Strength
+from dbt_bcp.rules.schema_rules import SchemaRule
 
 
 def with_guards_joined(placements: Iterable[Placement], dialect: Dialect) -> list[Placement]:
@@ -49,7 +50,9 @@ def minimised(rules: Iterable[DerivedRule], dialect: Dialect) -> tuple[DerivedRu
     return tuple(_reduced([*distinct.values()], dialect))
 
 
-def _identity(rule: Rule) -> object:
+def _identity(rule: Rule | SchemaRule) -> object:
+    if isinstance(rule, SchemaRule):
+        return rule
     if isinstance(rule, KeyRule):
         return frozenset(rule.key), frozenset(rule.guard)
     return frozenset(rule.terms)
@@ -85,7 +88,7 @@ def _implies(stronger: DerivedRule, weaker: DerivedRule, dialect: Dialect) -> bo
         # A key on a hash implies one on its input, but that is the one people can read.
         is_alike = all(isinstance(term, Column) or term in other.key for term in one.key)
     else:
-        is_alike = False
+        return False
     return is_alike and _read_by(one) <= _read_by(other) and implies(one, other, dialect)
 
 

@@ -25,6 +25,7 @@ from dbt_bcp.propagation.results import (
     Propagation,
 )
 from dbt_bcp.rules.origins import Origin
+from dbt_bcp.rules.schema_rules import SchemaRule
 
 
 def propagate(
@@ -143,7 +144,9 @@ class _Run:
     def _clashes_among(self, derived: tuple[DerivedRule, ...]) -> Clashes:
         dialect = self._graph.dialect
         rules = tuple(
-            (r.origins[0], r.rule) for r in derived if r.strength in ("exact", "necessary")
+            (r.origins[0], r.rule)
+            for r in derived
+            if r.strength in ("exact", "necessary") and not isinstance(r.rule, SchemaRule)
         )
         if len(rules) < 2:
             return ()

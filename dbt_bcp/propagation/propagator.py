@@ -23,11 +23,13 @@ from dbt_bcp.propagation.placing import Placement, node_of, placement, stops, vi
 from dbt_bcp.propagation.proofs import Proof
 from dbt_bcp.propagation.reason_codes import Reason
 from dbt_bcp.propagation.results import DerivedRule, Options, OriginResult, Outcome, Status, stop_of
+from dbt_bcp.propagation.schema_tests.statuses import SchemaTests
 from dbt_bcp.propagation.sites import TestSites
 from dbt_bcp.propagation.steps.step import Goal
 from dbt_bcp.propagation.walks import Walks
 from dbt_bcp.rules.origins import Origin, origins
 from dbt_bcp.rules.rule import RowRule
+from dbt_bcp.rules.schema_rules import is_schema_test
 
 _IN_A_WINDOW = Reason("row_window", "it is tested in a window")
 
@@ -49,9 +51,15 @@ class Propagator:
         sites = TestSites(self.project, self.options, reads_sources=False)
         return Walks(self.graph, sites, self.origins)
 
+    @cached_property
+    def _schema_tests(self) -> SchemaTests:
+        return SchemaTests(self.graph, self.pushdown.sites, self.origins, _outcome)
+
     def result(self, origin: Origin) -> OriginResult:
         if reason := self._reason_to_stay(origin):
             return OriginResult(_outcome(origin, "kept", reason))
+        if is_schema_test(origin.test) and origin.test.subject in origin.subjects:
+            return self._schema_tests.result(origin)
         self._walks.free_memory()
         stated = self.origin_goals.of(origin)
         if stated.unsupported:
@@ -83,6 +91,8 @@ class Propagator:
         if origin.test.has_threshold:
             words = "it has a threshold, and a count of rows does not carry upstream"
             return Reason("threshold", words)
+        if is_schema_test(origin.test):
+            return None
         crosses = self.pushdown.sites.crosses_history
         if all(node.keeps_history and not crosses(node.unique_id) for node in subjects):
             is_snapshot = subjects[0].resource_type == "snapshot"

@@ -23,6 +23,7 @@ ReasonCode = Literal[
     "varies_by_run",
     "undeclared_function",
     "unresolved_column",
+    "unknown_type",
     "unsupported_sql",
     "too_complex",
     # No test may go on the node.

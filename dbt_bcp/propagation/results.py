@@ -10,6 +10,7 @@ from msgspec import Struct
 from dbt_bcp.project.nodes import Severity
 from dbt_bcp.propagation.reason_codes import Reason, ReasonCode
 from dbt_bcp.rules.rule import Rule, Strength
+from dbt_bcp.rules.schema_rules import SchemaRule
 
 Status = Literal["moved", "partial", "kept", "proven", "covered", "contradiction", "unsupported"]
 End = Literal["tested", "stopped", "proven", "covered"]
@@ -31,7 +32,7 @@ class DerivedRule(Struct, frozen=True, kw_only=True):
     """A rule at its earliest point, minimised. Each becomes one generated test."""
 
     node: str  # unique_id of the source, seed, model or snapshot that it tests
-    rule: Rule
+    rule: Rule | SchemaRule
     severity: Severity
     strength: Strength  # the weakest, over its origins
     origins: tuple[str, ...]  # unique_ids of the tests that it came from

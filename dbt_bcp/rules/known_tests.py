@@ -51,7 +51,7 @@ class _UnreadableError(Exception):
 
 
 def checks_schema(test: DataTest) -> bool:
-    """A test that a column exists or has a type is a use of that column, and no rule."""
+    """A test that a column exists or has a type is a use of that column, and no rule on rows."""
     return (test.generic or "").startswith(_SCHEMA_TESTS)
 
 

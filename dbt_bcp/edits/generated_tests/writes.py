@@ -31,6 +31,7 @@ from dbt_bcp.errors import BcpError
 from dbt_bcp.project.nodes import ORIGINS, Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.rules.render.dbt_test import KEY_TEST, MACROS, ROW_TEST
+from dbt_bcp.rules.render.schema_test import SCHEMA_MACRO, SCHEMA_TEST
 
 _MACROS_HEADER = "{#- Generic tests written by dbt-bcp, which overwrites any changes. -#}\n"
 _NEW_YAML = """\
@@ -199,15 +200,16 @@ class _Planner:
     def _update_macros(self) -> None:
         files, project = self._files, self._project
         generic = [f"{folder}/generic" for folder in project.test_paths]
-        folders, text = [*project.macro_paths, *generic], f"{_MACROS_HEADER}\n{MACROS}"
+        folders = [*project.macro_paths, *generic]
         installed = [n for n in files.names(folders, ".sql") if _MACROS_HEADER in files.text(n)]
-        is_needed = any(
-            files.mentions(name, kind) for name in self._yaml for kind in (ROW_TEST, KEY_TEST)
-        )
+        own = (ROW_TEST, KEY_TEST, SCHEMA_TEST)
+        used = {kind for kind in own if any(files.mentions(name, kind) for name in self._yaml)}
+        macros = f"{MACROS}\n{SCHEMA_MACRO}" if SCHEMA_TEST in used else MACROS
+        text, is_needed = f"{_MACROS_HEADER}\n{macros}", bool(used)
         # A file to which the user has added macros is theirs, and is neither replaced nor deleted.
         for name in installed:
-            if added := [m for m in files.macros_in(name) if m not in (ROW_TEST, KEY_TEST)]:
-                if not is_needed or MACROS.strip() in files.text(name):
+            if added := [m for m in files.macros_in(name) if m not in own]:
+                if not is_needed or macros.strip() in files.text(name):
                     return
                 raise BcpError(f"{name} must be rewritten. Move {added[0]} to a file of your own")
         if is_needed and installed:

@@ -14,13 +14,14 @@ from dbt_bcp.graph.terms import Bound, Call, Column, Exists, Literal, Variable
 from dbt_bcp.graph.types import SqlType
 from dbt_bcp.propagation.results import DerivedRule, OriginResult, Outcome, Stop
 from dbt_bcp.rules.rule import KeyRule, RowRule
+from dbt_bcp.rules.schema_rules import SchemaRule
 
 T = TypeVar("T")
 
 # Loading can build these and nothing else.
 _TYPES: tuple[type[Struct], ...] = (
     *(Column, Literal, Variable, Call, Bound, Exists, SqlType, RowRule, KeyRule),
-    *(DerivedRule, Outcome, Stop, OriginResult),
+    *(DerivedRule, Outcome, Stop, OriginResult, SchemaRule),
 )
 _TAGS = {kind: tag for tag, kind in enumerate(_TYPES)}
 _TUPLE, _DATA_TYPE = -1, -2

@@ -1,4 +1,4 @@
-"""Rules as dbt's generic tests: a built-in one where it says the same, or one of the tool's two."""
+"""Rules as dbt's generic tests: a built-in one where it says the same, or one of the tool's own."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from dbt_bcp.rules.evaluation_order import has_exists
 from dbt_bcp.rules.render.aliases import alias_for
 from dbt_bcp.rules.render.built_in import BuiltIn, built_in
 from dbt_bcp.rules.render.jinja import as_argument, reference
+from dbt_bcp.rules.render.schema_test import SCHEMA_TEST, schema_arguments, schema_query
 from dbt_bcp.rules.render.sql import (
     is_shadowed,
     key_sql,
@@ -27,6 +28,7 @@ from dbt_bcp.rules.render.sql import (
     windowed,
 )
 from dbt_bcp.rules.rule import KeyRule, Rule
+from dbt_bcp.rules.schema_rules import SchemaRule
 
 ROW_TEST = "bcp_row_rule"
 KEY_TEST = "bcp_key_rule"
@@ -69,7 +71,12 @@ class DbtTest(Struct, frozen=True, kw_only=True):
     is_usable: bool = True  # false if only the singular test can run
 
 
-def as_dbt_test(node: Node, rule: Rule, project: Project, window: str | None = None) -> DbtTest:
+def as_dbt_test(
+    node: Node, rule: Rule | SchemaRule, project: Project, window: str | None = None
+) -> DbtTest:
+    if isinstance(rule, SchemaRule):
+        query = schema_query(node, rule, project)
+        return DbtTest(kind=SCHEMA_TEST, arguments=schema_arguments(rule), query=query)
     query = query_sql(node, rule, project, window)
     test = built_in(rule, dialect_named(project.dialect))
     if test and _is_usable(test, project) and not _is_hidden(node, rule, test, project):

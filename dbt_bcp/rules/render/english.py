@@ -26,14 +26,18 @@ from dbt_bcp.graph.terms import (
 from dbt_bcp.project.project import Project
 from dbt_bcp.rules.logic import NEGATED
 from dbt_bcp.rules.render.formatting import spelled, verbatim
+from dbt_bcp.rules.render.schema_test import describe_schema
 from dbt_bcp.rules.render.sql import dialect_of
 from dbt_bcp.rules.rule import KeyRule, Rule
+from dbt_bcp.rules.schema_rules import SchemaRule
 
 _HASHES = ("MD5", "MD5Digest", "SHA", "SHA2", "FarmFingerprint")
 
 
-def describe(rule: Rule, project: Project) -> str:
+def describe(rule: Rule | SchemaRule, project: Project) -> str:
     """Such as `amount is not null where status = 'paid'`."""
+    if isinstance(rule, SchemaRule):
+        return describe_schema(rule)
     words = _Words(project)
     if isinstance(rule, KeyRule):
         return words.key_rule(rule)

@@ -20,6 +20,7 @@ from dbt_bcp.project.nodes import Node
 from dbt_bcp.rules.render.built_in import built_in
 from dbt_bcp.rules.render.vocabulary import frozen_words
 from dbt_bcp.rules.rule import KeyRule, Rule
+from dbt_bcp.rules.schema_rules import SchemaRule
 
 PREFIX = "bcp_"
 _MAX_LENGTH = 63  # PostgreSQL's limit, for the table that `store_failures` makes
@@ -27,10 +28,14 @@ _DIGEST_LENGTH = 6
 _UNORDERED = frozenset(("And", "Or", "EQ", "NEQ", "NullSafeEQ"))
 
 
-def name_for(node: Node, rule: Rule, attempt: int = 0) -> str:
+def name_for(node: Node, rule: Rule | SchemaRule, attempt: int = 0) -> str:
     """Such as `bcp_shop_orders_amount_not_null_5f0c2a`. Another `attempt` gives another ending."""
     kind, columns = _subject(rule)
-    if isinstance(rule, KeyRule):
+    identity: tuple[str, str, list[str], list[str]]
+    if isinstance(rule, SchemaRule):
+        bounds = [str(rule.least), str(rule.most), *rule.types]
+        identity = (node.unique_id, rule.demand, [*rule.columns], [*bounds, "", *rule.ignoring])
+    elif isinstance(rule, KeyRule):
         identity = (node.unique_id, "KeyRule", _canonicals(rule.key), _canonicals(rule.guard))
     else:
         identity = (node.unique_id, "RowRule", _canonicals(rule.terms), [])
@@ -48,8 +53,10 @@ def _first_words(slug: str, room: int) -> str:
     return f"{slug}_"[: room + 1].rpartition("_")[0] or slug[:room]
 
 
-def _subject(rule: Rule) -> tuple[str, list[str]]:
+def _subject(rule: Rule | SchemaRule) -> tuple[str, list[str]]:
     """The kind of test and the columns that the name shows: `not_null`, `["amount"]`."""
+    if isinstance(rule, SchemaRule):
+        return "type" if rule.types else "columns", [*rule.columns]
     if test := built_in(rule, STANDARD):
         return test.kind, [test.column.name]
     terms = rule.key if isinstance(rule, KeyRule) else rule.violation or rule.guard
