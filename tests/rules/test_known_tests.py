@@ -59,7 +59,7 @@ def read(test, column="c", **arguments):
         ),
         (f"{EXPECT}column_values_to_be_between", {}, "unsupported"),
         ("dbt_utils.not_empty_string", {"trim_whitespace": "yes"}, ["c <> ''"]),
-        (f"{EXPECT}column_to_exist", {}, "unsupported"),
+        (f"{EXPECT}column_to_exist", {}, ["has the column c"]),
     ],
 )
 def test_by_name(test, arguments, expected):
