@@ -34,6 +34,7 @@ from dbt_bcp.graph.axioms import Distinct
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.resources import Resource
+from dbt_bcp.rules.render.schema_test import SCHEMA_TEST
 
 _ON_ONE_COLUMN = ("not_null", "unique", "accepted_values")
 
@@ -227,9 +228,9 @@ class _Walk:
         if change.node.unique_id in inbox and isinstance(change.event, ev.DropTable):
             return None
         is_plain = _reads_one_column(test)
-        column = self._graph.dialect.normalize(test.column_name or "")
-        if (cause := own.columns.get(column)) and cause.kind in UNBOUND:
-            return [yaml_finding(cause, f"{column} {describe_change(cause, change)}", column)]
+        for column in map(self._graph.dialect.normalize, _columns_named_by(test)):
+            if (cause := own.columns.get(column)) and cause.kind in UNBOUND:
+                return [yaml_finding(cause, f"{column} {describe_change(cause, change)}", column)]
         if not is_plain and test.compiled_code:
             return None
         if not is_plain:
@@ -242,6 +243,13 @@ class _Walk:
                     return [structs.replace(finding, needs_edit=True, instruction=advice)]
         cause = strongest([cause, *(m.rows or m.others for m in inbox.values())])
         return [result_may_differ(cause)] if cause and cause.kind != "added" else []
+
+
+def _columns_named_by(test: DataTest) -> list[str]:
+    """The column that it stands on, or those that a generated test of the schema names."""
+    if test.generic != SCHEMA_TEST or test.arguments.get("demand") == "lacks":
+        return [test.column_name or ""]
+    return [*test.arguments.get("columns", ()), *test.arguments.get("ignoring", ())]
 
 
 def _reads_one_column(test: DataTest) -> bool:

@@ -53,6 +53,12 @@ def test_written_run_and_pruned(tmp_path):
         "id is of type INTEGER": "fail",
     }
 
+    renamed = project.bcp(
+        "simulate", "--rename", "raw.stops.id=key", "--policy", "propagate", "--diff", check=False
+    )
+    added = [line for line in renamed.stdout.splitlines() if line.startswith("+")]
+    assert sum("key" in line and "columns:" in line for line in added) == 2
+
     project.write({"dbt_bcp.yml": "propagate: {stop_at: staging}"})
     project.bcp("propagate", "--write")
     assert (tmp_path / "models/sources.yml").read_text() == SOURCES

@@ -155,3 +155,7 @@
   materialized: {stg: ephemeral}
   test: {type: n, column_type: bigint}
   status: proven
+- title: a pivot passes on columns that only the catalog lists
+  m: pivot @t on a in (1) using count(*)
+  test: {exists: b}
+  code: unresolved_column

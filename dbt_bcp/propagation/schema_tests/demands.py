@@ -52,9 +52,7 @@ def of_names(rule: SchemaRule, listing: Listing, node: str) -> Verdict:
         return [Asked(rest.node, replace(left, ignoring=tuple(sorted(rest.ignoring))))]
     if left is None:
         return stop(node, "unresolved_column", "the column's position depends on a star before it")
-    return (
-        [] if left else Broken(f"cannot match, with its own {', '.join(listing.names) or 'star'}")
-    )
+    return [] if left else Broken("adds to a star, or leaves out of it, columns that do not fit")
 
 
 def _has(rule: SchemaRule, listing: Listing, node: str) -> Verdict:

@@ -108,6 +108,8 @@ def _contract(node: Node) -> tuple[DeclaredColumn, ...]:
 def _lists_its_columns(relation: Relation) -> bool:
     """Whether each of its columns is an item of a select list, with no input's star in between."""
     selects = relation.positions.selects
+    if relation.schema.unknown_columns:
+        return False
     if not any(select.stars for select in selects):
         return True
     axioms = {axiom.id: axiom for axiom in relation.axioms}
@@ -120,7 +122,7 @@ def _lists_its_columns(relation: Relation) -> bool:
             return scan.relation.is_inline and is_item(scan.column(term))
         return (term.owner, term.name) in items
 
-    return not relation.schema.unknown_columns and all(map(is_item, relation.schema.terms))
+    return all(map(is_item, relation.schema.terms))
 
 
 def _uncatalogued(relation: Relation) -> Relation:
