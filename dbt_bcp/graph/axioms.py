@@ -13,17 +13,21 @@ from typing import Literal
 from dbt_bcp.caching import cached
 from dbt_bcp.graph.schema import Schema
 from dbt_bcp.graph.sql_positions import SqlPositions
+from dbt_bcp.graph.storage.strategies import Strategy, name_of
 from dbt_bcp.graph.terms import Call, Column, Term, Unknown, unknowns
+from dbt_bcp.graph.types import SqlType
 from dbt_bcp.graph.uses import Use
 
-RelationKind = Literal["source", "seed", "model", "snapshot", "test", "cte", "subquery", "external"]
+RelationKind = Literal[
+    "source", "seed", "model", "snapshot", "test", "cte", "subquery", "external", "stored"
+]
 JoinKind = Literal["inner", "left", "full", "cross", "semi", "anti"]
 SetKind = Literal["union", "except", "intersect"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Relation:
-    """A dbt node, a named result inside one, or a table that the project does not declare."""
+    """A dbt node, a named result inside one, an undeclared table, or `{{ this }}`: `stored`."""
 
     id: str  # a dbt node's unique_id
     kind: RelationKind
@@ -296,6 +300,36 @@ class Opaque(Axiom):
     @property
     def inputs(self) -> tuple[Axiom, ...]:
         return self.ports
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Batch:
+    """The rows that a run gives to its strategy."""
+
+    query: Relation
+    is_incremental: bool | None = None  # the runs that it is for; None for all
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Materialize(Axiom):
+    """`table := apply(strategy, table, batch)`: one run of an incremental model or a snapshot.
+
+    It stands between the node's table and its SELECT, so its rules read the table's own columns.
+    """
+
+    strategy: Strategy
+    batches: tuple[Batch, ...]
+    casts: Mapping[str, SqlType]  # by column, what a contract does to the batch's values
+    lacks_a_part: bool = False  # some of its SQL is unknown, which the other compile would show
+    period: Term | None = None  # of a microbatch: rows that the run surely loads, if that is known
+
+    @property
+    def inputs(self) -> tuple[Axiom, ...]:
+        return tuple(batch.query.root for batch in self.batches if batch.query.root)
+
+    @property
+    def operation(self) -> str:
+        return name_of(self.strategy)
 
 
 def ordered(key: Term, is_descending: bool, nulls_first: bool) -> Call:

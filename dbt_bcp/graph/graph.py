@@ -14,7 +14,7 @@ from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from dbt_bcp.errors import RAISE_INTERNAL_ERRORS
-from dbt_bcp.graph.axioms import Filter, Opaque, Relation, RelationKind
+from dbt_bcp.graph.axioms import Filter, Opaque, Relation
 from dbt_bcp.graph.dialects import dialect_named
 from dbt_bcp.graph.functions import definitions
 from dbt_bcp.graph.jinja_values import overlooked, with_placed_intervals
@@ -79,7 +79,7 @@ class Graph:
 
     def expression(self, tree: exp.Expr, unique_id: str, reader: str) -> Term:
         """An expression that `reader`, such as a test, states over a node's columns."""
-        context = self._context(reader, "", Provenance())
+        context = self.context(reader, "", Provenance())
         relation, node = self.relation(unique_id), self.project.nodes[unique_id]
         schema = relation.schema.as_row
         scope = Scope(reader, tables={self.dialect.normalize(node.identifier): schema}, star=schema)
@@ -105,10 +105,10 @@ class Graph:
     def _lowered(self, unique_id: str) -> Relation:
         node = self._resource(unique_id)
         if isinstance(node, DataTest):
-            return self._query(node, "test", node.name)
+            return self._compiled(node)
         if node.is_raw:
             return Relation(unique_id, node.resource_type, node.label, self.stored_schema(node))
-        relation = self._query(node, node.resource_type, node.label)
+        relation = self._compiled(node)
         if node.resource_type == "snapshot":
             return replace(relation, schema=self._with_snapshot_columns(node, relation.schema))
         if stored_tables(self.project).may_add_columns(node):
@@ -120,12 +120,17 @@ class Graph:
         names = [*meta_columns(node, self.dialect).values()]
         return Schema((*schema.entries, *own_fields(node.unique_id, names)))
 
-    def _query(self, resource: Node | DataTest, kind: RelationKind, name: str) -> Relation:
-        uid, sql = resource.unique_id, resource.compiled_code or ""
-        origin = self._provenance(resource)
-        context = self._context(uid, sql, origin)
+    def _compiled(self, resource: Node | DataTest) -> Relation:
+        sql, origin = resource.compiled_code or "", self._provenance(resource)
+        return self.lowered(resource, self.context(resource.unique_id, sql, origin))
+
+    def lowered(
+        self, resource: Node | DataTest, context: LoweringContext, tree: exp.Expr | None = None
+    ) -> Relation:
+        """The query of `context`, which need not be the compiled one. `tree` spares its parse."""
+        origin = context.provenance
         try:
-            plan = context.query(self._parsed(resource, context), {}, None)
+            plan = context.query(tree or self.parsed(resource, context), {}, None)
         except (NotUnderstoodError, TooLargeError) as error:
             plan = self._opaque(context, resource, str(error))
         except (
@@ -153,9 +158,9 @@ class Graph:
         frozen = [*(span for span in origin.spans if span.jinja is None), *context.overlooked]
         flagged = [span.label for span in frozen if span.kind == "variable"]
         return Relation(
-            uid,
-            kind,
-            name,
+            resource.unique_id,
+            resource.resource_type if isinstance(resource, Node) else "test",
+            resource.label if isinstance(resource, Node) else resource.name,
             plan.schema,
             plan.axiom,
             tuple(context.axioms),
@@ -166,10 +171,11 @@ class Graph:
             context.positions,
         )
 
-    def _parsed(self, resource: Node | DataTest, context: LoweringContext) -> exp.Expr:
+    def parsed(self, resource: Node | DataTest, context: LoweringContext) -> exp.Expr:
+        """The tree of the context's SQL. Also notes there what of it came from the target."""
         if isinstance(resource, Node) and resource.language != "sql":
             raise NotUnderstoodError(f"it is a {resource.language.title()} model")
-        sql = resource.compiled_code
+        sql = context.sql
         if not sql or sql.isspace():
             raise NotUnderstoodError("the manifest has no compiled SQL for it")
         if len(sql) > MAX_SQL_CHARACTERS:
@@ -204,7 +210,7 @@ class Graph:
             return Lowered(axiom, Schema())
         return Lowered(axiom, self.stored_schema(resource).owned_by(axiom.id))
 
-    def _context(self, unique_id: str, sql: str, origin: Provenance) -> LoweringContext:
+    def context(self, unique_id: str, sql: str, origin: Provenance) -> LoweringContext:
         reader = self.project.tests.get(unique_id) or self.project.nodes.get(unique_id)
 
         def find_table(table: exp.Table) -> Relation:

@@ -17,10 +17,12 @@ from dbt_bcp.graph.terms import (
     Call,
     Column,
     Exists,
+    IfIncremental,
     Literal,
     Term,
     Unknown,
     Variable,
+    Watermark,
     all_of,
     any_of,
     call,
@@ -206,6 +208,11 @@ def to_tree(term: Term, dialect: Dialect, special: Writer = lambda _: None) -> e
             return exp.Exists(this=rows.where(to_tree(term.predicate, dialect, special)))
         case Unknown():
             return exp.Var(this=term.text)
+        case Watermark():
+            return exp.Var(this="".join(term.least))
+        case IfIncremental():
+            then, otherwise = (to_tree(part, dialect, special) for part in term.parts)
+            return exp.If(this=exp.Var(this="is_incremental()"), true=then, false=otherwise)
     return exp.Var(this="(subquery)")
 
 

@@ -66,6 +66,10 @@ class Term(Struct, frozen=True, cache_hash=True, dict=True):
     def exists_count(self) -> int:
         return isinstance(self, Exists) + sum([part.exists_count for part in self.parts])
 
+    @cached
+    def reads_a_run(self) -> bool:
+        return bool(run_of(self)) or True in [part.reads_a_run for part in self.parts]
+
 
 class Column(Term, frozen=True, cache_hash=True):
     """A column's identity: the axiom that defines it, and its name there.
@@ -197,6 +201,70 @@ class Exists(Term, frozen=True, cache_hash=True):
         return Exists(self.node, parts[0], self.at_least)
 
 
+class IfIncremental(Term, frozen=True, cache_hash=True):
+    """One condition if the next run of `node` adds to its table, and another if it makes it."""
+
+    node: str
+    then: Term
+    otherwise: Term
+
+    @property
+    def parts(self) -> tuple[Term, ...]:
+        return (self.then, self.otherwise)
+
+    def with_parts(self, parts: tuple[Term, ...]) -> Term:
+        then, otherwise = parts
+        is_settled = then == otherwise and not then.unknown
+        return then if is_settled else IfIncremental(self.node, then, otherwise)
+
+
+Template = tuple[str, ...]
+"""SQL and Jinja tags by turns, as in `("(select max(id) from ", "{{ this }}", ")")`."""
+
+THIS = "{{ this }}"
+
+
+class Watermark(Term, frozen=True, cache_hash=True):
+    """What an incremental filter compares with: a value from `{{ this }}` or from the clock.
+
+    It reads no row, so it is kept as the model spells it. When the run comes, its value is between
+    `least` and `greatest`, which differ only if it reads the clock.
+    """
+
+    node: str
+    least: Template
+    greatest: Template
+
+    @property
+    def reads_this(self) -> bool:
+        return THIS in self.least[1::2]
+
+
+def joined(*templates: Template) -> Template:
+    """
+    >>> joined(("(select 1 from ",), ("", THIS, ""), (")",))
+    ('(select 1 from ', '{{ this }}', ')')
+    """
+    pieces = [""]
+    for first, *rest in templates:
+        pieces[-1] += first
+        pieces += rest
+    return tuple(pieces)
+
+
+_STORED = "@stored"
+
+
+def stored(node: str) -> str:
+    """The id of `{{ this }}`: the table as it is before the run, which nothing depends on."""
+    return node + _STORED
+
+
+def stored_node(table: str) -> str | None:
+    """The inverse of `stored`, or None for the id of a dbt node."""
+    return table.removesuffix(_STORED) if table.endswith(_STORED) else None
+
+
 NULL = Literal("null", "NULL")
 TRUE = Literal("boolean", "TRUE")
 FALSE = Literal("boolean", "FALSE")
@@ -276,8 +344,22 @@ def subqueries(*terms: Term) -> Iterator[Exists]:
 
 
 def nodes_searched(*terms: Term) -> tuple[str, ...]:
-    """The dbt nodes that the terms' EXISTS subqueries read, in order."""
-    return tuple(dict.fromkeys(found.node for found in subqueries(*terms)))
+    """The dbt nodes that the terms' EXISTS subqueries read and so depend on, in order."""
+    tables = dict.fromkeys(found.node for found in subqueries(*terms))
+    return tuple(table for table in tables if not stored_node(table))
+
+
+def runs_read(*terms: Term) -> tuple[str, ...]:
+    """The incremental models and snapshots whose next run the terms speak of, in order."""
+    parts = [part for term in terms if term.reads_a_run for part in walk(term)]
+    return tuple(dict.fromkeys(filter(None, map(run_of, parts))))
+
+
+def run_of(term: Term) -> str | None:
+    """The node whose next run decides the term's own value, its parts aside."""
+    if isinstance(term, Exists):
+        return stored_node(term.node)
+    return term.node if isinstance(term, (IfIncremental, Watermark)) else None
 
 
 def columns_in_order(*terms: Term) -> tuple[Column, ...]:

@@ -6,7 +6,18 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from dbt_bcp.graph.operators import operator_of
-from dbt_bcp.graph.terms import NULL, Bound, Call, Column, Exists, Literal, Subquery, Term, Variable
+from dbt_bcp.graph.terms import (
+    NULL,
+    Bound,
+    Call,
+    Column,
+    Exists,
+    IfIncremental,
+    Literal,
+    Subquery,
+    Term,
+    Variable,
+)
 from dbt_bcp.graph.types import BIGINT, BOOLEAN, DATE, INT, TEXT, USER_DEFINED, Family, SqlType
 
 _DECIMAL = SqlType("decimal", "DECIMAL")
@@ -30,7 +41,7 @@ def type_of(term: Term) -> SqlType | None:
             return _of_literal(term)
         case Variable():  # a whole number today may have a fraction tomorrow
             return None if term.value.kind == "number" else _of_literal(term.value)
-        case Exists() | Subquery():
+        case Exists() | Subquery() | IfIncremental():
             return BOOLEAN
         case Call():
             return term.type or _of_call(term)

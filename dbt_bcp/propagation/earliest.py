@@ -12,6 +12,7 @@ from dbt_bcp.propagation.guard_pruning import (
     without_known_matches,
     without_known_presence,
 )
+from dbt_bcp.propagation.next_run import whenever_built, why_not_before, with_stored_tables_guarded
 from dbt_bcp.propagation.proofs import Facts, Proof
 from dbt_bcp.propagation.pushdown import Pushdown
 from dbt_bcp.propagation.reason_codes import Reason
@@ -39,6 +40,7 @@ class Trace:
     is_sufficient: bool = True  # nothing was lost in the step from here
     stops: tuple[Reason, ...] = ()  # why some of it goes no further
     assumes: frozenset[str] = frozenset()  # the tests that let it drop a guard here
+    induction: str | None = None  # the node whose stored rows the step from here takes to pass
 
     # Summaries of all that lies upstream, this goal included.
     is_complete: bool = False  # every violation is caught, or cannot happen
@@ -47,6 +49,11 @@ class Trace:
     @property
     def cites(self) -> frozenset[str]:
         return self.assumes | self.proof.cites if self.proof else self.assumes
+
+    @property
+    def rests_on(self) -> frozenset[str]:
+        own = frozenset([self.induction] if self.induction and self.is_complete else ())
+        return own | self.proof.rests_on if self.proof else own
 
 
 class Tracer:
@@ -109,10 +116,16 @@ class Tracer:
     def _why_not_testable(self, node: str, rule: Rule) -> Reason | None:
         sites, project = self._pushdown.sites, self._pushdown.graph.project
         rule = unguarded(rule, self._pushdown.dialect) if self._is_strict else rule
+        timely = whenever_built(rule)
+        if isinstance(timely, Reason):
+            return timely
         return (
             sites.why_not_testable(node)
-            or why_not_writable(node, rule, project, sites.window(node))
+            or why_not_writable(
+                node, with_stored_tables_guarded(timely), project, sites.window(node)
+            )
             or why_not_together(node, rule, project)
+            or why_not_before(rule, project)
         )
 
     def _pruned(
@@ -147,6 +160,7 @@ class Tracer:
             Proof(place=goal.place, note=step.note) if is_complete and not upstream else None,
             is_sufficient=not stops,
             stops=tuple(dict.fromkeys(stops)),
+            induction=step.rests_on,
             is_complete=is_complete,
             has_tests=any(trace.has_tests for trace in traces),
         )

@@ -8,11 +8,13 @@ from msgspec.structs import replace
 
 from dbt_bcp.graph.axioms import Aggregate, Axiom, Projection, Scan, Unary, Window
 from dbt_bcp.graph.graph import Graph
+from dbt_bcp.graph.incremental.materializations import materializations
 from dbt_bcp.graph.terms import ROW, Column, Term, substitute
 from dbt_bcp.propagation import reasons
 from dbt_bcp.propagation.earliest import Trace
 from dbt_bcp.propagation.placing import PathStrength, node_of, placement
 from dbt_bcp.propagation.propagator import Propagator
+from dbt_bcp.propagation.reason_codes import Reason
 from dbt_bcp.propagation.results import End, Options, RuleDerivation, Status
 from dbt_bcp.propagation.steps.step import through
 from dbt_bcp.rules.rule import Rule
@@ -68,7 +70,7 @@ class _Explainer:
 
     def _spelled_out(self, place: Axiom, rule: Rule) -> Rule:
         """Aggregates and windows have no names of their own, so they are shown as computed."""
-        for axiom in reversed(self._propagator.graph.relation(place.node).axioms):
+        for axiom in reversed(materializations(self._propagator.graph).axioms(place.node)):
             if isinstance(axiom, Aggregate):
                 rule = _with_definitions(rule, axiom.id, {**axiom.keys, **axiom.measures})
             elif isinstance(axiom, Window):
@@ -79,10 +81,16 @@ class _Explainer:
         propagator, notes = self._propagator, [stop.words for stop in trace.stops]
         if trace.proof:
             note = reasons.proof(trace.proof, propagator.project, propagator.names)
+            reason = reasons.resting_on(
+                Reason("cannot_fail", note), trace.rests_on, propagator.project
+            )
+            note = reason.words
             return replace(here, end="covered" if trace.proof.cites else "proven", note=note)
         if trace.assumes:
             tests = reasons.abridged(propagator.names[test] for test in trace.assumes)
             notes.append(f"its guard needs no match, given {tests}")
+        if trace.induction and trace.is_complete:
+            notes.append("its stored rows are taken to pass, as they did after the last run")
         here = replace(here, note="; ".join(notes))
         if trace.is_tested:
             placed = placement(trace, path, propagator.pushdown)

@@ -50,7 +50,8 @@ def without_known_matches(
         # A relationships test knows a match only for the rows whose key is not NULL.
         present = _keys_present(term)
         rows = Goal(place, RowRule((), (*scope, *present)))
-        if proof := facts.always(rows, term, looks_upstream=looks_upstream):
+        proof = facts.always(rows, term, looks_upstream=looks_upstream)
+        if proof and not proof.rests_on:  # no false alarm may hang on the last run
             rule = with_guard(rule, dict.fromkeys([*present, *others]))
             assumes |= proof.cites
     return Goal(place, rule), assumes
@@ -71,9 +72,12 @@ def without_known_presence(goal: Goal, facts: Facts) -> tuple[Goal, frozenset[st
 
 
 def unguarded(rule: Rule, dialect: Dialect) -> Rule:
-    """The rule for `--strict`. Guards stay if they protect a cast, or leave out NULL keys."""
+    """The rule for `--strict`. Guards stay if they protect a cast, or leave out NULL keys.
+
+    So do those of a rule that compares new rows with stored ones, which all old rows would break.
+    """
     core = core_of(rule)
-    if not core or any(can_raise(term, dialect) for term in core):
+    if not core or any(can_raise(term, dialect) or term.reads_a_run for term in core):
         return rule
     if not isinstance(rule, KeyRule):
         return with_guard(rule, ())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import get_args
 
 from msgspec.structs import replace
@@ -21,8 +21,8 @@ from dbt_bcp.rules.schema_rules import SchemaRule
 def with_guards_joined(placements: Iterable[Placement], dialect: Dialect) -> list[Placement]:
     """One test's row rules that differ only in their guards, as after a diamond, become one."""
     groups: dict[object, list[Placement]] = {}
-    for placement in dict.fromkeys(placements):
-        node, rule, path = placement
+    for placement in _strongest(dict.fromkeys(placements)):
+        node, rule, path, _ = placement
         is_safe = not any(can_raise(term, dialect) for term in rule.terms)
         is_plain = is_safe and not all_of(rule.guard).exists_count
         key = (node, rule.violation, path) if isinstance(rule, RowRule) and is_plain else placement
@@ -30,15 +30,21 @@ def with_guards_joined(placements: Iterable[Placement], dialect: Dialect) -> lis
     return [joined for group in groups.values() for joined in _joined(group, dialect)]
 
 
+def _strongest(placements: Collection[Placement]) -> list[Placement]:
+    """A rule that is necessary along one path is so, by whatever other path it arrives."""
+    necessary = {(p.node, p.rule) for p in placements if p.path.is_necessary}
+    return [p for p in placements if p.path.is_necessary or (p.node, p.rule) not in necessary]
+
+
 def _joined(group: list[Placement], dialect: Dialect) -> list[Placement]:
-    node, rule, path = group[0]
+    rule = group[0].rule
     if not 1 < len(group) <= MOST_ALTERNATIVES or not isinstance(rule, RowRule):
         return group
     common = tuple(term for term in rule.guard if all(term in p.rule.guard for p in group))
     either = any_of(all_of(t for t in p.rule.guard if t not in common) for p in group)
     is_always = refute([*common, not_true(either, dialect)], (), dialect) is not None
     guard = common if is_always else (*common, either)
-    return [Placement(node, RowRule(rule.violation, guard), path)]
+    return [group[0]._replace(rule=RowRule(rule.violation, guard))]
 
 
 def minimised(rules: Iterable[DerivedRule], dialect: Dialect) -> tuple[DerivedRule, ...]:

@@ -10,7 +10,14 @@ from typing import NamedTuple
 from dbt_bcp.graph.axioms import Axiom, Relation
 from dbt_bcp.propagation.earliest import Trace
 from dbt_bcp.propagation.guard_pruning import unguarded
+from dbt_bcp.propagation.next_run import (
+    ON_THE_CLOCK,
+    reads_the_clock,
+    whenever_built,
+    with_stored_tables_guarded,
+)
 from dbt_bcp.propagation.pushdown import Pushdown
+from dbt_bcp.propagation.reason_codes import Reason
 from dbt_bcp.propagation.results import Stop, stop_of
 from dbt_bcp.propagation.steps.step import Branch, with_guard
 from dbt_bcp.propagation.writable import why_not_writable
@@ -18,6 +25,7 @@ from dbt_bcp.rules.readable import polish
 from dbt_bcp.rules.rule import Rule, Strength
 
 MOST_ALTERNATIVES = 4
+_IN_A_WINDOW = Reason("row_window", "it is tested in a window")
 
 
 class PathStrength(NamedTuple):
@@ -47,6 +55,7 @@ class Placement(NamedTuple):
     node: str
     rule: Rule
     path: PathStrength
+    left_out: Reason | None = None  # why it reads only some of the rows that could break the rule
 
 
 @lru_cache(maxsize=2)  # several questions are asked of one origin's trace in a row
@@ -74,13 +83,16 @@ def placement(trace: Trace, path: PathStrength, pushdown: Pushdown) -> Placement
     if pushdown.sites.options.strict and (bare := unguarded(rule, pushdown.dialect)) != rule:
         rule, path = bare, path._replace(is_necessary=False)
     window, project = pushdown.sites.window(place.id), pushdown.graph.project
-    is_whole = window is None
+    left_out = _IN_A_WINDOW if window else ON_THE_CLOCK if reads_the_clock(rule) else None
     path = PathStrength(
-        path.is_necessary, path.is_sufficient and is_whole, path.assumes | trace.assumes
+        path.is_necessary, path.is_sufficient and not left_out, path.assumes | trace.assumes
     )
-    polished = polish(rule, pushdown.dialect, pushdown.functions)
+    timely = whenever_built(rule)
+    assert not isinstance(timely, Reason)
+    forms = timely, polish(timely, pushdown.dialect, pushdown.functions)
+    rule, polished = map(with_stored_tables_guarded, forms)
     is_spoilt = polished != rule and why_not_writable(place.id, polished, project, window)
-    return Placement(place.id, rule if is_spoilt else polished, path)
+    return Placement(place.id, rule if is_spoilt else polished, path, left_out)
 
 
 def stops(trace: Trace, pushdown: Pushdown) -> Iterator[Stop]:

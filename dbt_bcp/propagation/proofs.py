@@ -33,6 +33,7 @@ class Proof(NamedTuple):
     place: Axiom | Relation | None = None  # where it is settled
     note: str = ""
     discarded_by: Axiom | None = None  # the filter or join without which it would not hold
+    rests_on: frozenset[str] = frozenset()  # the nodes through which it holds by induction
 
 
 class Facts:
@@ -87,7 +88,8 @@ class Facts:
         if isinstance(place, (Filter, Join)) and _discards(place, goal.rule):
             discarded_by = place
         cites = frozenset().union(*(found.cites for found in proofs))
-        return Proof(cites, first.place, first.note, discarded_by)
+        rests_on = frozenset(filter(None, [step.rests_on])).union(*(p.rests_on for p in proofs))
+        return Proof(cites, first.place, first.note, discarded_by, rests_on)
 
     def at_edge(self, goal: Goal) -> Proof | None:
         """A proof from the tests on the goal's own node alone."""
@@ -109,13 +111,13 @@ class Facts:
         known = [*rule.key, *fixed_by(rule.guard)]
         if not all(determines(known, term, self._dialect) for term in fact.key):
             return None
-        cites = {test}
+        cites, rests_on = {test}, frozenset[str]()
         for term in fact.guard:
             found = self.always(Goal(goal.place, RowRule((), rule.guard)), term)
             if found is None:
                 return None
-            cites |= found.cites
-        return Proof(frozenset(cites), goal.place)
+            cites, rests_on = cites | found.cites, rests_on | found.rests_on
+        return Proof(frozenset(cites), goal.place, rests_on=rests_on)
 
     def always(self, rows: Goal, term: Term, *, looks_upstream: bool = True) -> Proof | None:
         """Why a term is TRUE on every row that makes all the terms of a row rule TRUE."""

@@ -130,6 +130,7 @@ class _Run:
                     stops=(),
                     is_sufficient=False,
                     is_redundant=False,
+                    rests_on=(),
                 )
                 result = OriginResult(outcome, clash_at=node)
             yield result

@@ -31,8 +31,6 @@ from dbt_bcp.rules.origins import Origin, origins
 from dbt_bcp.rules.rule import RowRule
 from dbt_bcp.rules.schema_rules import is_schema_test
 
-_IN_A_WINDOW = Reason("row_window", "it is tested in a window")
-
 
 class Propagator:
     """Works out one origin at a time. Its result does not depend on the origins before it."""
@@ -91,14 +89,6 @@ class Propagator:
         if origin.test.has_threshold:
             words = "it has a threshold, and a count of rows does not carry upstream"
             return Reason("threshold", words)
-        if is_schema_test(origin.test):
-            return None
-        crosses = self.pushdown.sites.crosses_history
-        if all(node.keeps_history and not crosses(node.unique_id) for node in subjects):
-            is_snapshot = subjects[0].resource_type == "snapshot"
-            kind = "a snapshot" if is_snapshot else subjects[0].materialized
-            words = f"{subjects[0].label} is {kind}: it keeps rows from earlier runs"
-            return Reason("keeps_history", words)
         return None
 
     def _propagated(self, origin: Origin, stated: OriginGoal) -> OriginResult:
@@ -138,7 +128,15 @@ class Propagator:
         reason = Reason("cannot_fail", reasons.proof(proof, self.project, self.names))
         where = node_of(proof.place) if proof.place else ""
         crossed = (where,) if where in self.project.nodes else ()
-        return OriginResult(_outcome(origin, status, reason, proof.cites), crossed=crossed)
+        outcome = _outcome(origin, status, reason, proof.cites)
+        return OriginResult(self._resting_on(outcome, proof.rests_on), crossed=crossed)
+
+    def _resting_on(self, outcome: Outcome, nodes: frozenset[str]) -> Outcome:
+        """A test is not redundant while its last pass is part of the argument."""
+        if not nodes or outcome.code is None:
+            return outcome
+        reason = reasons.resting_on(Reason(outcome.code, outcome.reason), nodes, self.project)
+        return replace(outcome, reason=reason.words, rests_on=(*sorted(nodes),), is_redundant=False)
 
     def _moved(self, origin: Origin, root: Trace) -> OriginResult:
         """The result that a trace gives: `moved`, `partial` or `kept`, unless it needs no test."""
@@ -151,11 +149,12 @@ class Propagator:
                 placed = placement(trace, path, self.pushdown)
                 objection = self._objection(origin, placed)
                 placements += [] if objection else [placed]
-                if objection or self.pushdown.sites.window(placed.node):
+                if loss := objection or placed.left_out:
                     is_complete = False
-                    stopped.append(stop_of(placed.node, "test", objection or _IN_A_WINDOW))
+                    stopped.append(stop_of(placed.node, "test", loss))
+        rests_on = frozenset(uid for trace, _ in found if is_complete for uid in trace.rests_on)
         if is_complete and not placements:
-            return self._proven(origin, Proof(frozenset(cites)))
+            return self._proven(origin, Proof(frozenset(cites), rests_on=rests_on))
         placements = with_guards_joined(placements, self.graph.dialect)
         rules = tuple(self._derived(origin, placed) for placed in placements)
         # A configured rule is no dbt test, so what cannot move is tested where it stands.
@@ -170,6 +169,7 @@ class Propagator:
             is_sufficient=is_complete,
             is_redundant=is_exact and is_as_severe and origin.kind != "rule",
         )
+        outcome = self._resting_on(outcome, rests_on)
         passed = dict.fromkeys(node_of(trace.goal.place) for trace, _ in found if trace.upstream)
         own = [origin.unique_id] if self.origin_goals.of(origin).is_compiled else []
         crossed = (*own, *(uid for uid in passed if uid in self.project.nodes))

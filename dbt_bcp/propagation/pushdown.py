@@ -9,7 +9,7 @@ from itertools import count, islice
 from typing import Any
 
 from dbt_bcp.graph import axioms
-from dbt_bcp.graph.axioms import Axiom, Filter, Join, Relation, Values
+from dbt_bcp.graph.axioms import Axiom, Join, Relation, Scan, Values
 from dbt_bcp.graph.documents import Documents
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.terms import (
@@ -35,6 +35,7 @@ from dbt_bcp.propagation.reason_codes import Reason, ReasonCode
 from dbt_bcp.propagation.sites import TestSites
 from dbt_bcp.propagation.steps import groups, joins, rowwise, sets, tables, windows
 from dbt_bcp.propagation.steps.join_keys import join_key
+from dbt_bcp.propagation.steps.materialize import materialize
 from dbt_bcp.propagation.steps.step import (
     LARGEST_UNSIMPLIFIED,
     Branch,
@@ -100,6 +101,7 @@ _STEPS: dict[type[Axiom], Callable[[Any, Rule, StepContext], Iterator[Step]]] = 
     axioms.SetOperation: sets.set_operation,
     axioms.Aggregate: groups.aggregate,
     axioms.Window: windows.window,
+    axioms.Materialize: materialize,
 }
 
 
@@ -195,20 +197,12 @@ class Pushdown:
         place, rule = goal
         if isinstance(place, Join) and place.on.has_subquery:
             place = replace(place, on=self._restated(place.on))
-        if isinstance(place, Filter) and (step := self._past_incremental_filter(place, rule)):
-            return iter([step])
         if isinstance(place, Axiom):
             return _STEPS[type(place)](place, rule, self)
         if place.root is None:
             return iter(())
         crosses = self.sites.crosses_history(place.id)
-        return iter([tables.table(place, rule, self.graph.project, crosses)])
-
-    def _past_incremental_filter(self, axiom: Filter, rule: Rule) -> Step | None:
-        node = self.graph.project.nodes.get(axiom.node)
-        if node and node.keeps_history and self.sites.crosses_history(axiom.node):
-            return tables.incremental_filter(axiom, rule, self.dialect)
-        return None
+        return iter([tables.table(place, rule, self.graph, crosses)])
 
     def _normal(self, step: Step, goal: Goal) -> Step:
         start, rule = goal
@@ -219,7 +213,7 @@ class Pushdown:
             for branch in step.branches
         )
         branches = (normal for branch in marked for normal in self.branches(branch, rule))
-        return Step(tuple(dict.fromkeys(branches)), step.gap, step.note)
+        return step._replace(branches=tuple(dict.fromkeys(branches)))
 
     def _restated(self, term: Term) -> Term:
         """Replace each subquery over the model's own axioms by an EXISTS over dbt nodes."""
@@ -246,6 +240,9 @@ class Pushdown:
         return self._upstream_witness(goal) or self._witness_here(goal)
 
     def _upstream_witness(self, goal: Goal) -> Term | None:
+        node = self.graph.project.nodes.get(goal.place.id)
+        if node and node.keeps_history:
+            return None  # its rows are not its batch's
         exact = (step for step in self.steps(goal) if step.is_exact)
         return next(filter(None, (self._witness_of(step.branches) for step in exact)), None)
 
@@ -258,8 +255,11 @@ class Pushdown:
             found = true(any_of(all_of(row.terms) for row in rows), self.dialect)
             is_lost = found.unknown or has_failing_constant(found, rule.terms, self.dialect)
             return None if is_lost else _two_valued(found)
+        at_least = 1 + isinstance(rule, KeyRule)
         if isinstance(place, Relation) and not self.sites.why_not_readable(place.id):
-            return exists(place.id, all_of(rule.terms), ROW, 1 + isinstance(rule, KeyRule))
+            return exists(place.id, all_of(rule.terms), ROW, at_least)
+        if isinstance(place, Scan) and place.relation.kind == "stored":
+            return exists(place.relation.id, all_of(rule.terms), place.id, at_least)
         return None
 
     def _obstacle(self, branches: Iterable[Branch]) -> str:

@@ -18,6 +18,7 @@ ReasonCode = Literal[
     "constant_rows",
     "external_table",
     "keeps_history",
+    "other_branch",
     "hook",
     "table_config",
     "varies_by_run",

@@ -19,6 +19,7 @@ from dbt_bcp.graph.terms import (
     Call,
     Column,
     Exists,
+    IfIncremental,
     Literal,
     Subquery,
     Term,
@@ -137,7 +138,9 @@ def _symbols(term: Term) -> frozenset[Hashable]:
     if not term.parts or isinstance(term, Unknown | Subquery):
         return frozenset({term})
     inner = _symbols_of_all(term.parts)
-    return inner | {term.node} if isinstance(term, Exists) else inner or frozenset({term})
+    if isinstance(term, Exists | IfIncremental):
+        return inner | {term.node}
+    return inner or frozenset({term})
 
 
 @lru_cache(maxsize=_MEMORY)

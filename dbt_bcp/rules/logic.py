@@ -21,6 +21,7 @@ from dbt_bcp.graph.terms import (
     TRUE,
     Call,
     Exists,
+    IfIncremental,
     Literal,
     Subquery,
     Term,
@@ -62,6 +63,8 @@ def not_true(term: Term, dialect: Dialect) -> Term:
             return any_of(not_true(arg, dialect) for arg in args)
         case Call("Or", args):
             return all_of(not_true(arg, dialect) for arg in args)
+        case IfIncremental():
+            return term.with_parts(tuple(not_true(part, dialect) for part in term.parts))
     return any_of([null(term, dialect), false(term, dialect)])
 
 
@@ -131,6 +134,8 @@ def _when(term: Term, wanted: bool, dialect: Dialect) -> Term:
             return _not_distinct(value(left, dialect), value(right, dialect), wanted, dialect)
         case Call("Case" | "Coalesce") if found := _by_typed_branch(term, same, dialect):
             return found
+        case IfIncremental():
+            return term.with_parts(tuple(map(same, term.parts)))
         case Exists() | Subquery():
             predicate = true(term.predicate, dialect)
             if predicate == FALSE:
@@ -166,6 +171,8 @@ def _nullness_by_parts(term: Term, wanted: bool, dialect: Dialect) -> Term | Non
     if nulls.skips_nulls(term, dialect):
         return every(map(same, term.parts))
     match term:
+        case IfIncremental():
+            return term.with_parts(tuple(map(same, term.parts)))
         case Call("Case"):
             return _by_branch(term, results_of(term), same, dialect)
         case Call("Nullif", (left, right)):

@@ -25,7 +25,9 @@ def lookup_proof(graph: Graph, join: Join) -> tuple[str, ...] | None:
     rule = KeyRule(key, (*filter(side.only_own, on), *map(is_not_null, key)))
     propagator = _propagator(graph)
     proof = propagator.prove(Goal(join.right, rule))
-    return tuple(sorted(propagator.names[uid] for uid in proof.cites)) if proof else None
+    if proof is None or proof.rests_on:  # the stored rows may be from the base's SQL
+        return None
+    return tuple(sorted(propagator.names[uid] for uid in proof.cites))
 
 
 @cached_on_argument

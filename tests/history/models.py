@@ -44,6 +44,7 @@ class Model:
     def sql(self, has_rows, this=None):
         """Its SELECT, still with `@name`, for a run that does or does not add to stored rows."""
         is_incremental = has_rows and self.materialized == "incremental"
+        is_incremental &= not self.config.get("full_refresh")
         return self._rendered(is_incremental, this or self.name, {})
 
     def _rendered(self, is_incremental, this, config):

@@ -16,11 +16,6 @@ from tests.warehouses.engines import duckdb_engine, postgres_engine, postgres_se
 
 HISTORIES = 2
 
-pytestmark = pytest.mark.xfail(
-    reason="no rule moves to a batch, and --strict seeks a snapshot's own columns upstream",
-    strict=True,
-)
-
 
 def trial(seed, dialect):
     """A pipeline, how it is propagated, and its histories. Each seed tries one of the variants."""

@@ -91,16 +91,23 @@ def test_a_window_makes_a_test_partial_and_is_never_searched_for_matches():
     assert run({"mart": join}, config=config)[:2] == ({"origin": "kept"}, [])
 
 
-@pytest.mark.parametrize("how", ["incremental", "snapshot", "a_custom_one"])
-def test_nothing_crosses_history(how):
+@pytest.mark.parametrize(
+    ("how", "config"),
+    [
+        ("incremental", {"incremental_strategy": "a_custom_one"}),
+        ("snapshot", {"strategy": "a_custom_one", "unique_key": "id"}),
+        ("a_custom_one", {}),
+    ],
+)
+def test_nothing_crosses_an_unknown_way_to_keep_history(how, config):
     models = {"stg": "select * from @orders where amount > 0", "mart": "select * from @stg"}
-    statuses, rules, _ = run(models, materialized={"stg": how})
+    statuses, rules, _ = run(models, materialized={"stg": how}, overrides={"stg": {"config": config}})
     assert (statuses, rules) == ({"origin": "moved"}, ["stg: amount is not null (error)"])
 
 
 def test_an_opt_in_crosses_history_with_a_warning():
     config = {"models": {"mart": {"cross_history": True}}}
-    statuses, rules, _ = run(PAID, materialized={"mart": "incremental"}, config=config)
+    statuses, rules, _ = run(PAID, materialized={"mart": "a_custom_one"}, config=config)
     assert statuses == {"origin": "partial"}
     assert rules == ["orders: amount is not null where status = 'paid' (warn)"]
 
@@ -112,8 +119,12 @@ def test_an_opt_in_crosses_the_incremental_filter_however_it_was_compiled(block)
     models, how = {"mart": (raw, sql + block)}, {"mart": "incremental"}
     config = {"models": {"mart": {"cross_history": True}}}
     statuses, rules, _ = run(models, materialized=how, config=config)
+    batch = "(id > (select max(id) from mart), if the run of mart is incremental)"
     assert statuses == {"origin": "partial"}
-    assert rules == ["orders: amount is not null where status = 'paid' (warn)"]
+    assert rules == [
+        "orders: amount is not null where status = 'paid' (warn)",
+        f"orders: amount is not null where status = 'paid' and {batch} (error)",
+    ]
 
 
 @pytest.mark.parametrize(("enforced", "status"), [(True, "covered"), (False, "moved")])
@@ -180,7 +191,7 @@ def test_what_stops_a_rule(sql, code):
         ({}, "tested_upstream"),
         ({"options": {"strict": True}}, "stricter_rules"),
         ({"options": {"only_new": True}}, "only_new"),
-        ({"materialized": {"mart": "incremental"}}, "keeps_history"),
+        ({"materialized": {"mart": "a_custom_one"}}, "keeps_history"),
         ({"config": {"models": {"mart": {"ignore": True}}}}, "opted_out"),
         ({"config": {"sources": {"raw": {"where": "day > 1"}}}}, "row_window"),
         ({"tests": [generic("not_null", "orders", "id")]}, "at_source"),

@@ -62,12 +62,13 @@ class LoweringContext:
     placeholders: list[str] = field(default_factory=list)
     overlooked: list[Span] = field(default_factory=list)  # Jinja that `span_at` cannot find
     positions: SqlPositions = field(default_factory=SqlPositions)
+    label: str = ""  # keeps the ids of a node's several queries apart
     _ids: int = 0
     _steps: int = 0
 
     def new_id(self) -> str:
         self._ids += 1
-        return f"{self.node}#{self._ids}"
+        return f"{self.node}#{self.label}{self._ids}"
 
     def add(self, axiom: A) -> A:
         self.axioms.append(axiom)

@@ -19,6 +19,7 @@ from dbt_bcp.graph.lowering.context import (
 )
 from dbt_bcp.graph.lowering.method_calls import receiver_of
 from dbt_bcp.graph.lowering.scope import Resolution, Scope, unlisted
+from dbt_bcp.graph.lowering.stand_ins import stood_for
 from dbt_bcp.graph.lowering.windows import lower_over
 from dbt_bcp.graph.schema import ANY, Schema
 from dbt_bcp.graph.spelling import BUILT_IN, GARBLED
@@ -101,6 +102,8 @@ class Expressions:
             return self._column(node)
         if isinstance(node, TEXTS):
             return self._literal(node)
+        if isinstance(node, exp.Anonymous) and (term := stood_for(node)):
+            return term.with_parts(tuple(map(self, node.expressions)))
         if isinstance(node, exp.Is) and self.context.dialect.tests_fields_for_null:
             return self._null_test(node)
         if isinstance(node, exp.Exists) and isinstance(node.this, exp.Query):

@@ -6,7 +6,11 @@ dbt checks that each column is of the declared kind, but not its size. So 1.001 
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.syntax import cast
+from dbt_bcp.graph.terms import ROW, Column, Term, substitute
 from dbt_bcp.graph.types import SqlType, parse_type
 from dbt_bcp.project.nodes import Node
 
@@ -25,6 +29,16 @@ def contract_casts(node: Node, dialect: Dialect) -> dict[str, SqlType]:
         for column, kind in declared
         if kind and _may_change_values(kind, dialect.name)
     }
+
+
+def as_stored(term: Term, casts: Mapping[str, SqlType]) -> Term:
+    """A term over a row of the table, as one over the row that the SELECT gave."""
+
+    def stored(column: Column) -> Term | None:
+        is_cast = column.owner == ROW and column.name in casts
+        return cast(column, casts[column.name]) if is_cast else None
+
+    return substitute(term, stored) if casts else term
 
 
 def _may_change_values(kind: SqlType, dialect: str) -> bool:

@@ -83,3 +83,10 @@ class Snapshot(Struct, frozen=True, kw_only=True):
 
 
 Strategy = Append | DeleteInsert | Merge | InsertOverwrite | Microbatch | Snapshot
+
+_NAMES = {DeleteInsert: "delete+insert", InsertOverwrite: "insert_overwrite"}
+
+
+def name_of(strategy: Strategy) -> str:
+    """As dbt's config spells it."""
+    return _NAMES.get(type(strategy), type(strategy).__name__.lower())

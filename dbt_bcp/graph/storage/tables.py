@@ -8,11 +8,8 @@ from typing import Literal, NamedTuple
 from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.graph.dialects import dialect_named
 from dbt_bcp.graph.storage.configs import unaccounted_configs
-from dbt_bcp.graph.storage.contracts import contract_casts
 from dbt_bcp.graph.storage.hooks import Hooks
 from dbt_bcp.graph.storage.replaced_macros import replaced_materialization
-from dbt_bcp.graph.syntax import cast
-from dbt_bcp.graph.terms import ROW, Column, Term, substitute
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
 
@@ -48,16 +45,6 @@ class StoredTables:
     def written_by_others(self) -> Mapping[str, str]:
         """The nodes whose rows may change between their tests and their readers, each with why."""
         return self._hooks.of_others
-
-    def as_stored(self, node: Node, term: Term) -> Term:
-        """A term over a row of the table, as one over the row that the SELECT gave."""
-        casts = contract_casts(node, self._dialect)
-
-        def stored(column: Column) -> Term | None:
-            is_cast = column.owner == ROW and column.name in casts
-            return cast(column, casts[column.name]) if is_cast else None
-
-        return substitute(term, stored) if casts else term
 
     def may_add_columns(self, node: Node) -> bool:
         """Whether something other than its SELECT may give its table a column."""

@@ -6,9 +6,9 @@ import re
 from collections.abc import Mapping
 from decimal import Decimal
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.project.config.decoding import typed
@@ -127,6 +127,9 @@ class Config(Struct, frozen=True, kw_only=True):
     tests: Mapping[str, Overrides] = {}
     functions: Mapping[str, Function] = {}
     harmless: Harmless = Harmless()
+    max_build_hours: Annotated[int, Meta(ge=1, le=168)] = (
+        1  # the longest time from a source's tests to its models' build
+    )
     rules: tuple[TargetRule, ...] = ()
     policies: PolicyConfig = PolicyConfig()
     handlers: HandlerConfig = HandlerConfig()

@@ -10,7 +10,16 @@ import msgspec
 from msgspec import Struct, structs
 from sqlglot import exp
 
-from dbt_bcp.graph.terms import Bound, Call, Column, Exists, Literal, Variable
+from dbt_bcp.graph.terms import (
+    Bound,
+    Call,
+    Column,
+    Exists,
+    IfIncremental,
+    Literal,
+    Variable,
+    Watermark,
+)
 from dbt_bcp.graph.types import SqlType
 from dbt_bcp.propagation.results import DerivedRule, OriginResult, Outcome, Stop
 from dbt_bcp.rules.rule import KeyRule, RowRule
@@ -21,7 +30,7 @@ T = TypeVar("T")
 # Loading can build these and nothing else.
 _TYPES: tuple[type[Struct], ...] = (
     *(Column, Literal, Variable, Call, Bound, Exists, SqlType, RowRule, KeyRule),
-    *(DerivedRule, Outcome, Stop, OriginResult, SchemaRule),
+    *(DerivedRule, Outcome, Stop, OriginResult, SchemaRule, IfIncremental, Watermark),
 )
 _TAGS = {kind: tag for tag, kind in enumerate(_TYPES)}
 _TUPLE, _DATA_TYPE = -1, -2

@@ -55,6 +55,8 @@ def mapping(axiom: Scan | Projection, rule: Rule, _: StepContext) -> Iterator[St
     if isinstance(axiom, Scan) and axiom.relation.kind == "external":
         words = f"it reads {axiom.relation.name}, which is neither a ref() nor a source()"
         yield dead_end(Reason("external_table", words))
+    elif isinstance(axiom, Scan) and axiom.relation.kind == "stored":
+        yield dead_end(Reason("keeps_history", "it reads its own rows from earlier runs"))
     else:
         yield Step((Branch(mapped(axiom, rule)),))
 

@@ -50,6 +50,7 @@ class Step(NamedTuple):
     branches: tuple[Branch, ...] = ()
     gap: Reason | None = None  # why a violation downstream may violate no branch
     note: str = ""  # why it is a proof, if no branch is left
+    rests_on: str | None = None  # the node whose stored rows must pass for it to be sufficient
 
     @property
     def is_sufficient(self) -> bool:
@@ -57,7 +58,8 @@ class Step(NamedTuple):
 
     @property
     def is_exact(self) -> bool:
-        return self.is_sufficient and all(branch.role == "necessary" for branch in self.branches)
+        is_necessary = all(branch.role == "necessary" for branch in self.branches)
+        return is_necessary and self.is_sufficient and self.rests_on is None
 
 
 class StepContext(Protocol):

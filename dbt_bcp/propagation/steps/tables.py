@@ -4,19 +4,26 @@ from __future__ import annotations
 
 from functools import partial
 
-from dbt_bcp.graph.axioms import Filter, Relation
-from dbt_bcp.graph.dialects import Dialect, dialect_named
+from dbt_bcp.graph.axioms import Materialize, Relation
+from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.graph import Graph
+from dbt_bcp.graph.incremental.materializations import materializations
 from dbt_bcp.graph.pseudo_columns import is_pseudo_column
+from dbt_bcp.graph.storage.contracts import as_stored, contract_casts
 from dbt_bcp.graph.storage.tables import stored_tables
-from dbt_bcp.graph.terms import ROW, Call, Term, columns_in_order, conjuncts, unknowns
+from dbt_bcp.graph.terms import ROW, Call, Term, columns_in_order
 from dbt_bcp.graph.type_inference import results_of, type_of
 from dbt_bcp.graph.types import parse_type
 from dbt_bcp.project.nodes import Node
-from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.reason_codes import Reason
 from dbt_bcp.propagation.steps.rowwise import mapped
-from dbt_bcp.propagation.steps.step import Branch, Step, dead_end, guarded, sufficient
-from dbt_bcp.rules.evaluation_order import can_raise
+from dbt_bcp.propagation.steps.step import (
+    Branch,
+    Step,
+    dead_end,
+    exact,
+    without,
+)
 from dbt_bcp.rules.rule import RowRule, Rule
 
 _HISTORY = Reason("keeps_history", "it keeps rows from earlier runs")
@@ -26,38 +33,31 @@ _MAKE_ARRAYS = (
 )
 
 
-def table(relation: Relation, rule: Rule, project: Project, crosses_history: bool) -> Step:
-    node, tables = project.nodes[relation.id], stored_tables(project)
-    if node.keeps_history and not crosses_history:
-        return dead_end(_HISTORY)
-    if alteration := tables.alteration(node):
+def table(relation: Relation, rule: Rule, graph: Graph, crosses_history: bool) -> Step:
+    node, dialect = graph.project.nodes[relation.id], graph.dialect
+    if alteration := stored_tables(graph.project).alteration(node):
         return dead_end(Reason(*alteration))
-    dialect = dialect_named(project.dialect)
     if array := _emptied_array(node, relation, rule, dialect):
         words = f"its table holds an empty array where its SQL gives NULL for {array}"
         return dead_end(Reason("table_config", words))
     if hidden := _pseudo_column(relation, rule, dialect.name):
         words = f"{hidden} may be a pseudo-column of the model's own table"
         return dead_end(Reason("unresolved_column", words))
-    inside = Branch(mapped(relation, rule.map(partial(tables.as_stored, node))))
-    if node.keeps_history:
-        return Step((inside.weakened("advised", _HISTORY),), _HISTORY)
-    return Step((inside,))
+    if not node.keeps_history:
+        return Step((_inside(node, relation, rule, dialect),))
+    runs = materializations(graph)
+    run = runs.of(node.unique_id)
+    step = exact(run, rule) if isinstance(run, Materialize) else dead_end(Reason(*run))
+    if not crosses_history:
+        return step
+    # The user wants the rule asked of every row, whichever run loads it.
+    branch = _inside(node, runs.full_query(node.unique_id), rule, dialect)
+    branch = without(branch, lambda t: any(c.owner == node.unique_id for c in t.columns), _HISTORY)
+    return step._replace(branches=(*step.branches, branch.weakened("advised", _HISTORY)))
 
 
-def incremental_filter(axiom: Filter, rule: Rule, dialect: Dialect) -> Step | None:
-    """A rule that crosses a model's history is asked of every row, whichever run loads it."""
-    terms = conjuncts(axiom.predicate)
-    others = [term for term in terms if not _picks_the_batch(term)]
-    rule = guarded(rule, others)
-    may_protect_a_cast = any(can_raise(term, dialect) for term in rule.terms)
-    if len(others) == len(terms) or may_protect_a_cast:
-        return None
-    return sufficient(axiom.input, rule, _HISTORY, "advised")
-
-
-def _picks_the_batch(term: Term) -> bool:
-    return any(found.text == "is_incremental" for found in unknowns(term, "environment"))
+def _inside(node: Node, query: Relation, rule: Rule, dialect: Dialect) -> Branch:
+    return Branch(mapped(query, rule.map(partial(as_stored, casts=contract_casts(node, dialect)))))
 
 
 def _emptied_array(node: Node, model: Relation, rule: Rule, dialect: Dialect) -> str | None:

@@ -55,7 +55,7 @@ def _row_tests(subject: Term, others: tuple[Term, ...], dialect: Dialect) -> Ite
                 case (Bound() as field, Column() as column) | (
                     Column() as column,
                     Bound() as field,
-                ) if _rejects_null(others, column):
+                ) if _rejects_null(others, column) and not parent.reads_a_run:
                     yield BuiltIn(
                         kind="relationships",
                         column=column,
@@ -68,7 +68,7 @@ def _row_tests(subject: Term, others: tuple[Term, ...], dialect: Dialect) -> Ite
 def _accepted_values(
     column: Column, values: tuple[Term, ...], others: tuple[Term, ...], dialect: Dialect
 ) -> Iterator[BuiltIn]:
-    if NULL not in values and all(map(is_constant, values)):
+    if NULL not in values and all(is_constant(x) and not x.reads_a_run for x in values):
         where = _without_null_check(others, column, dialect)
         yield BuiltIn(kind="accepted_values", column=column, where=where, values=values)
 

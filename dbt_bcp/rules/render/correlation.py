@@ -18,6 +18,7 @@ from dbt_bcp.graph.terms import (
     Call,
     Column,
     Exists,
+    IfIncremental,
     Term,
     all_of,
     conjuncts,
@@ -70,8 +71,17 @@ def is_decorrelatable(exists: Exists) -> bool:
 
 def misplaced(term: Term, is_where: bool) -> set[Exists]:
     """Its outermost correlated subqueries, but for those that are conjuncts of a WHERE."""
-    others = [part for part in conjuncts(term) if not is_where or not is_subquery_test(part)]
+    others = [part for part in _conjuncts(term) if not is_where or not is_subquery_test(part)]
     return {found for part in others for found in _outermost(part) if found.columns}
+
+
+def _conjuncts(term: Term) -> Iterator[Term]:
+    """Those that the warehouse may see, once Jinja has chosen between a run's two conditions."""
+    for part in conjuncts(term):
+        if isinstance(part, IfIncremental):
+            yield from (*_conjuncts(part.then), *_conjuncts(part.otherwise))
+        else:
+            yield part
 
 
 def as_membership(exists: Exists, owner: str) -> Membership | None:

@@ -99,7 +99,7 @@ def _is_usable(test: BuiltIn, project: Project) -> bool:
     """Whether dbt would compile this built-in test into SQL that says what the rule does."""
     return (
         _QUOTABLE_NAME.fullmatch(test.column.name) is not None
-        and not any(map(has_exists, test.where))
+        and not any(has_exists(term) or term.reads_a_run for term in test.where)
         and not _is_replaced(test.kind, project)
     )
 

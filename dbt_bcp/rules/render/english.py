@@ -8,13 +8,16 @@ from sqlglot import exp
 
 from dbt_bcp.graph.terms import (
     FALSE,
+    THIS,
     TRUE,
     Bound,
     Call,
     Column,
     Exists,
+    IfIncremental,
     Term,
     Variable,
+    Watermark,
     all_of,
     any_of,
     call,
@@ -22,10 +25,12 @@ from dbt_bcp.graph.terms import (
     conjuncts,
     is_not_null,
     opened,
+    stored_node,
 )
 from dbt_bcp.project.project import Project
 from dbt_bcp.rules.logic import NEGATED
 from dbt_bcp.rules.render.formatting import spelled, verbatim
+from dbt_bcp.rules.render.runs import filled
 from dbt_bcp.rules.render.schema_test import describe_schema
 from dbt_bcp.rules.render.sql import dialect_of
 from dbt_bcp.rules.rule import KeyRule, Rule
@@ -71,6 +76,8 @@ def _opposite(term: Term) -> Term:
             return all_of(map(_opposite, term.args))
         case Call(op=op) if op in NEGATED:
             return call(NEGATED[op], *term.args)
+        case IfIncremental():
+            return term.with_parts(tuple(map(_opposite, term.parts)))
     if term in (TRUE, FALSE):
         return FALSE if term == TRUE else TRUE
     return call("Not", term)
@@ -92,6 +99,11 @@ def _reads_bound(term: Term) -> bool:
 
 def _pairs(term: Exists) -> list[tuple[Term, Bound]]:
     return [pair for part in conjuncts(term.predicate) if (pair := _pair(part))]
+
+
+def _var(jinja: str) -> str:
+    inside = jinja.strip("'").removeprefix("{{").removesuffix("}}").strip()
+    return inside if inside.startswith("var(") and inside.endswith(")") else jinja
 
 
 class _Words:
@@ -146,18 +158,35 @@ class _Words:
                 name = self._dialect.identifier(term.name).sql(self._dialect.sqlglot)
                 return verbatim(f"{self._tables[term.owner]}.{name}")
             case Variable():
-                inside = term.jinja.strip("'").removeprefix("{{").removesuffix("}}").strip()
-                return verbatim(
-                    inside if inside.startswith("var(") and inside.endswith(")") else term.jinja
-                )
+                return verbatim(_var(term.jinja))
+            case Watermark():
+                return verbatim(self._watermark(term))
+            case IfIncremental():
+                return verbatim(self._by_run(term))
             case Exists():
                 return verbatim(self._match(term, is_negated=False))
             case Call(op="Not", args=(Exists() as positive,)):
                 return verbatim(self._match(positive, is_negated=True))
         return None
 
+    def _watermark(self, term: Watermark) -> str:
+        table = self._project.label(term.node)
+        return filled(term.least, str, lambda tag: table if tag == THIS else _var(tag))
+
+    def _by_run(self, term: IfIncremental) -> str:
+        table = self._project.label(term.node)
+        if {*term.parts} == {TRUE, FALSE}:
+            return f"the run of {table} is {'incremental' if term.then == TRUE else 'full'}"
+        then, otherwise = (self.condition(part) for part in term.parts)
+        if term.then == TRUE:
+            return f"({otherwise}, if the run of {table} is full)"
+        if term.otherwise == FALSE:
+            return f"the run of {table} is incremental and ({then})"
+        alternative = "" if term.otherwise == TRUE else f"; else {otherwise}"
+        return f"({then}, if the run of {table} is incremental{alternative})"
+
     def _match(self, term: Exists, is_negated: bool) -> str:
-        node = self._project.nodes.get(term.node)
+        node = self._project.nodes.get(stored_node(term.node) or term.node)
         label, name = (node.label, node.name) if node else (term.node, term.node)
         owner = f"exists {len(self._tables)}"
         pairs = _pairs(term)

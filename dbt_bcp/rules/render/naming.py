@@ -15,7 +15,18 @@ from sqlglot import exp
 from dbt_bcp.graph.behaviours import OF_DOCUMENT
 from dbt_bcp.graph.dialects import STANDARD
 from dbt_bcp.graph.spelling import SPELLING
-from dbt_bcp.graph.terms import Bound, Call, Column, Exists, Literal, Term, Variable, walk
+from dbt_bcp.graph.terms import (
+    Bound,
+    Call,
+    Column,
+    Exists,
+    IfIncremental,
+    Literal,
+    Term,
+    Variable,
+    Watermark,
+    walk,
+)
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.rules.render.built_in import built_in
 from dbt_bcp.rules.render.vocabulary import frozen_words
@@ -85,6 +96,10 @@ def _canonical(term: Term) -> str:
             return f"var:{term.jinja!a}"
         case Exists():
             return f"exists({term.node}, {term.at_least}, {_canonical(term.predicate)})"
+        case IfIncremental():
+            return f"if_incremental({term.node}, {', '.join(map(_canonical, term.parts))})"
+        case Watermark():
+            return f"watermark({term.node}, {''.join(''.join(term.least).lower().split())!a})"
         case Call():
             word, changed = frozen_words(term.op)
             fixed = 0 if word in _UNORDERED else 1 if word == "In" else len(term.args)

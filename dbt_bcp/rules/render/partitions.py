@@ -9,7 +9,7 @@ from sqlglot.errors import SqlglotError
 
 from dbt_bcp.graph.parsing import parse_condition
 from dbt_bcp.graph.syntax import to_term
-from dbt_bcp.graph.terms import ROW, Call, Column, Term, conjuncts, opened, subqueries
+from dbt_bcp.graph.terms import ROW, Call, Column, Term, conjuncts, opened, stored_node, subqueries
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project, reach
 from dbt_bcp.rules.evaluation_order import has_exists, is_constant, rule_in_order
@@ -34,7 +34,8 @@ def read_unfiltered(node: Node, rule: Rule, project: Project, window: str | None
     condition, key = rule_in_order(rule, dialect)
     reads = [(node, ROW, (*conjuncts(condition), *_window_terms(window, project)))]
     for found in subqueries(condition, *key):
-        reads.append((project.nodes[found.node], "inner", conjuncts(opened(found, "inner"))))
+        table = project.nodes[stored_node(found.node) or found.node]
+        reads.append((table, "inner", conjuncts(opened(found, "inner"))))
     for read, owner, terms in reads:
         if requires_filter(read) and not any(_prunes(t, owner, _fields(read)) for t in terms):
             return read

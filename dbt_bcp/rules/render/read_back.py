@@ -20,19 +20,25 @@ from dbt_bcp.graph.terms import (
     Call,
     Column,
     Exists,
+    IfIncremental,
     Term,
     Variable,
+    Watermark,
     conjuncts,
     rewrite,
-    subqueries,
+    walk,
 )
 from dbt_bcp.rules.render.formatting import spelled
+
+_PRINTED_APART = (Exists, IfIncremental)
 
 
 def misprinted(terms: Iterable[Term], dialect: Dialect) -> str | None:
     """The SQL of the first part that would be read as something else."""
     terms = tuple(terms)
-    inner = [part for found in subqueries(*terms) for part in conjuncts(found.predicate)]
+    nesting = (p for t in terms if t.exists_count or t.reads_a_run for p in walk(t))
+    bodies = (body for part in nesting if isinstance(part, _PRINTED_APART) for body in part.parts)
+    inner = [part for body in bodies for part in conjuncts(body)]
     for term in (*terms, *inner):
         if isinstance(term, Call) and (sql := _misprinted(_anonymised(term), dialect)):
             return sql
@@ -44,7 +50,7 @@ def _anonymised(term: Term) -> Term:
     numbers: dict[Term, Term] = {}
 
     def plain(part: Term) -> Term | None:
-        if isinstance(part, (Column, Bound, Exists)):
+        if isinstance(part, (Column, Bound, Watermark, *_PRINTED_APART)):
             return numbers.setdefault(part, Column(ROW, f"_{len(numbers)}"))
         return part.value if isinstance(part, Variable) else None
 

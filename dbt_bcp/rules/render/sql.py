@@ -11,16 +11,20 @@ from sqlglot import exp
 from dbt_bcp.graph.dialects import Dialect, dialect_named
 from dbt_bcp.graph.pseudo_columns import is_pseudo_column
 from dbt_bcp.graph.terms import (
+    FALSE,
     ROW,
     TRUE,
     Bound,
     Call,
     Column,
     Exists,
+    IfIncremental,
     Literal,
     Term,
     Variable,
+    Watermark,
     opened,
+    stored_node,
     walk,
 )
 from dbt_bcp.project.nodes import Node
@@ -30,6 +34,7 @@ from dbt_bcp.rules.render.aliases import Aliases, alias_for, column_names
 from dbt_bcp.rules.render.correlation import Membership, as_membership, misplaced
 from dbt_bcp.rules.render.formatting import spelled, verbatim
 from dbt_bcp.rules.render.jinja import escaped, reference
+from dbt_bcp.rules.render.runs import if_incremental, this, watermark_sql
 from dbt_bcp.rules.rule import KeyRule, Rule
 
 
@@ -160,6 +165,12 @@ class _Renderer:
         is_fussy = has_exists(term) and not self._dialect.correlates_anywhere
         elsewhere = misplaced(term, is_where) if is_fussy else set()
 
+        def condition(part: Term) -> str:
+            if part in (TRUE, FALSE):
+                return f"1 = {int(part == TRUE)}"
+            sql = spelled(part, self._dialect, special)
+            return f"({sql})" if isinstance(part, Call) and part.op == "Or" else sql
+
         def special(part: Term) -> exp.Expr | None:
             match part:
                 case Column() if part.owner in aliases:
@@ -167,6 +178,14 @@ class _Renderer:
                     return exp.Column(this=self._dialect.identifier(part.name), table=table)
                 case Variable():
                     return verbatim(self._hole(part.jinja))
+                case Watermark():
+                    return verbatim(self._hole(watermark_sql(part)))
+                case IfIncremental():
+                    opening, middle, end = map(self._hole, if_incremental(part.node))
+                    then, otherwise = map(condition, part.parts)
+                    return verbatim(f"{opening}{then}{middle}{otherwise}{end}")
+                case Call(op="Not", args=(IfIncremental() as positive,)):
+                    return verbatim(f"not ({condition(positive)})")
                 case Exists():
                     return self._exists(part, aliases, part in elsewhere, is_negated=False)
                 case Call(op="Not", args=(Exists() as positive,)):
@@ -182,9 +201,11 @@ class _Renderer:
     ) -> exp.Expr:
         if ROW not in aliases and any(column.owner == ROW for column in term.columns):
             raise ValueError("a correlated subquery needs an alias for the tested table")
-        node = self._project.nodes[term.node]
+        own = stored_node(term.node)
+        node = self._project.nodes[own or term.node]
         alias = self._names.fresh(node, aliases.values())
-        rows = f"from {self._hole(relation_sql(node, self._project))} {alias}"
+        table = this(own) if own else relation_sql(node, self._project)
+        rows = f"from {self._hole(table)} {alias}"
         aliases = {**aliases, alias: alias}
         if is_misplaced and (membership := as_membership(term, alias)):
             is_in = self._membership(membership, rows, aliases)

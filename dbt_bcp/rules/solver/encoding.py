@@ -25,6 +25,7 @@ from dbt_bcp.graph.terms import (
     Call,
     Column,
     Exists,
+    IfIncremental,
     Literal,
     Term,
     Variable,
@@ -89,6 +90,9 @@ class _Encoder:
             return term
         if isinstance(term, Variable):
             return self._constant((term, is_quoted(term) and family))
+        if isinstance(term, IfIncremental):
+            is_incremental = call("EQ", self._constant((IfIncremental, term.node)), _ZERO)
+            return call("Case", is_incremental, *map(self.value, term.parts))
         if isinstance(term, Literal) and term.kind == "string":
             return self._string(term.text, family)
         if isinstance(term, Literal) and (term.kind != "number" or number_in(term) is not None):
