@@ -20,6 +20,7 @@ from tests.projects import generic, make_project, singular
 CATALOG = {"a": {"id": "int", "x": "int", "y": "int"}, "b": {"id": "int", "z": "int"}}
 OPEN = dict.fromkeys(CATALOG)
 both = pytest.mark.parametrize("sources", [CATALOG, OPEN], ids=["catalog", "open"])
+INCREMENTAL = {"m": "incremental"}
 
 
 def state(models=None, sources=CATALOG, *tests, **more):
@@ -523,7 +524,8 @@ def test_other_sql_from_the_same_code_is_drift_unless_a_macro_was_edited():
 def test_a_branch_that_one_compile_took_counts_only_if_it_was_edited(condition, branch):
     def compiled(alias, text, is_taken):
         start = f"select x from @a {alias} "
-        return state((f"{start}{{% if {condition} %}}{text}{{% endif %}}", start + text * is_taken))
+        code = f"{start}{{% if {condition} %}}{text}{{% endif %}}", start + text * is_taken
+        return state(code, materialized=INCREMENTAL)
 
     base = compiled("", branch, is_taken=True)
     assert changes(base, compiled("t", branch, is_taken=False)) == []
@@ -546,7 +548,9 @@ def test_a_macro_in_an_incremental_model_is_taken_as_compiled_if_it_can_be(body,
         raw = f"select {column} as v from @a {{% if is_incremental() %}}where {branch}{{% endif %}}"
         sql = f"select {'x ' if is_hidden else body.format(number)} as v from @a "
         calls = {"m": {"macros": (macro.unique_id,)}}
-        return state((raw, sql), macros={macro.unique_id: macro}, overrides=calls)
+        return state(
+            (raw, sql), macros={macro.unique_id: macro}, overrides=calls, materialized=INCREMENTAL
+        )
 
     parts = [change.part for change in difference(compiled(1), compiled(2)).changes]
     assert parts == ["jinja" if is_hidden else "column"]
@@ -585,7 +589,10 @@ def test_a_dialects_own_strings_and_comments_hide_no_edit(dialect, sql, before, 
 
 def test_the_case_of_a_string_in_an_uncompiled_branch_counts():
     raw = "select x from @a {% if is_incremental() %} where y = 'a' {% endif %}"
-    base, head = (state((r, "select x from @a ")) for r in (raw, raw.replace("'a'", "'A'")))
+    base, head = (
+        state((r, "select x from @a "), materialized=INCREMENTAL)
+        for r in (raw, raw.replace("'a'", "'A'"))
+    )
     assert changes(base, head) == ["change jinja m"]
 
 

@@ -18,6 +18,7 @@ from dbt_bcp.project.jinja.taint import (
     NONE,
     TaintAnalysis,
     labels,
+    macros_for,
     macros_of,
     skim,
 )
@@ -64,7 +65,7 @@ def _is_unset_package_var(variable: str, resource: CodeResource, project: Projec
 
 def _own(resource: CodeResource, project: Project) -> Iterator[Provenance]:
     """What a resource's own template, `where` and arguments contribute."""
-    macros = macros_of(project)
+    macros = macros_for(resource, project)
     raw, compiled = resource.raw_code, resource.compiled_code or ""
     names = {}
     if isinstance(resource, DataTest) and resource.generic:

@@ -86,7 +86,7 @@ def usual_name(node: Node) -> str | None:
 
 def _redirected(resource: CodeResource, project: Project) -> dict[str, Node]:
     compiled, parents = resource.compiled_code or "", _parents(resource, project)
-    missing = [p for p in parents if (name := usual_name(p)) and not _has_name(compiled, name)]
+    missing = [p for p in parents if (name := usual_name(p)) and not has_name(compiled, name)]
     if not missing or not compiled or getattr(resource, "language", "sql") != "sql":
         return {}
     found = dict(_by_tag(resource, parents, missing))
@@ -147,9 +147,9 @@ def _likeness(parts: tuple[str, ...], parent: Node, renames: bool) -> int:
     return 1 + in_schema if renames and any(f"_{n}_" in f"_{parts[-1]}_" for n in names) else 0
 
 
-def _has_name(sql: str, name: str) -> bool:
+def has_name(sql: str, name: str) -> bool:
     """
-    >>> _has_name("from raw.t_old", "raw.t"), _has_name("from raw.t_old, raw.t", "raw.t")
+    >>> has_name("from raw.t_old", "raw.t"), has_name("from raw.t_old, raw.t", "raw.t")
     (False, True)
     """
     at = sql.find(name)

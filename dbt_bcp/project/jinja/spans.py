@@ -24,7 +24,7 @@ from dbt_bcp.project.jinja.taint import (
     has_sql,
     holds_sql,
     labels,
-    macros_of,
+    macros_for,
 )
 from dbt_bcp.project.jinja.variables import is_visible_to_root, plain_variables
 from dbt_bcp.project.nodes import CodeResource
@@ -67,7 +67,7 @@ class SpanFinder:
     """Finds the spans of `compiled`, which the template `raw` gave for a resource."""
 
     def __init__(self, resource: CodeResource, project: Project, raw: str, compiled: str) -> None:
-        self.resource, self.project, self.macros = resource, project, macros_of(project)
+        self.resource, self.project, self.macros = resource, project, macros_for(resource, project)
         self.raw, self.compiled = raw, compiled
         self.relations = relation_names(resource, project)
         self.variables: set[str] = set()

@@ -13,7 +13,9 @@ from typing import Literal, NamedTuple
 from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.project.jinja import prefilters
 from dbt_bcp.project.jinja.cuts import SQL_COMMENT, TextWithCuts
-from dbt_bcp.project.jinja.parser import Block, Part, Tag, Text, parse_template
+from dbt_bcp.project.jinja.incremental_macro import is_never_incremental
+from dbt_bcp.project.jinja.parser import Block, BlockBranch, Part, Tag, Text, parse_template
+from dbt_bcp.project.nodes import CodeResource
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.resources import Macro, adapter_lineage, macro_closure
 
@@ -47,6 +49,7 @@ _ENVIRONMENT = re.compile(
     r"|adapter\.execute)(?!\w|=[^=])"
     r"|(?<=\|)random\b|(?<=\.)(?:database|schema)\b"
 )
+_NEEDS_INCREMENT = re.compile(r"is_incremental\(\)(?:and\b(?!.*\b(?:or|if)\b).*)?")
 _CLOCK = re.compile(r"(\w*)\.(now|utcnow|today)\(")
 # These are known by name: how dbt implements them says nothing more.
 _PRIMITIVE = re.compile(
@@ -88,15 +91,32 @@ def labels(influences: Iterable[Influence], kind: str) -> list[str]:
 
 @cached_on_argument
 def macros_of(project: Project) -> Macros:
-    return Macros(project.macros, project.adapter, project.vars)
+    return Macros(project.macros, project.adapter, project.vars, may_increment=True)
+
+
+def macros_for(resource: CodeResource, project: Project) -> Macros:
+    """The macros as one resource sees them: in a table, `is_incremental()` is just false."""
+    is_never = is_never_incremental(resource, project)
+    return _macros_of_full_runs(project) if is_never else macros_of(project)
+
+
+@cached_on_argument
+def _macros_of_full_runs(project: Project) -> Macros:
+    return Macros(project.macros, project.adapter, project.vars, may_increment=False)
 
 
 class Macros:
     """What each macro's result depends on, found once."""
 
     def __init__(
-        self, macros: Mapping[str, Macro], adapter: str, variables: Mapping[str, object]
+        self,
+        macros: Mapping[str, Macro],
+        adapter: str,
+        variables: Mapping[str, object],
+        *,
+        may_increment: bool,
     ) -> None:
+        self.may_increment = may_increment
         self._macros, self._adapter = macros, adapter
         self._named: dict[str, list[Macro]] = {}
         for macro in macros.values():
@@ -244,13 +264,14 @@ class TaintAnalysis:
 
     def _block(self, block: Block, control: Influences) -> Influences:
         tag = block.tag
-        condition = NONE.union(*(self._expression(branch.tag) for branch in block.branches))
+        live = block.branches if self._macros.may_increment else tuple(_on_a_full_run(block))
+        condition = NONE.union(*(self._expression(branch.tag) for branch in live))
         if tag.keyword in ("if", "for"):
             self.value[block] = condition
             if "in" in tag.tokens and tag.keyword == "for":
                 self._assign(tag.tokens[: tag.tokens.index("in")], condition)
             inner = control | {i for i in condition if i.kind not in ("filter", "choice")}
-            return NONE.union(*(self._visit(branch.body, inner) for branch in block.branches))
+            return NONE.union(*(self._visit(branch.body, inner) for branch in live))
         body = condition | self._visit(block.branches[0].body, control)
         if tag.keyword in ("set", "macro"):
             self._assign(tag.tokens[:1], body | self._under(control, ()))
@@ -301,6 +322,8 @@ class TaintAnalysis:
             packages = {macro.package for macro in called}  # `dbt_date.now()` prints SQL
             read = _ENVIRONMENT.findall(code)
             read += [method for owner, method in _CLOCK.findall(code) if owner not in packages]
+            if not self._macros.may_increment:
+                read = [label for label in read if not label.endswith("is_incremental")]
             found.update(Influence("environment", label) for label in read)
         names = [
             token
@@ -308,6 +331,16 @@ class TaintAnalysis:
             if before != "." and after != "=" and token.isidentifier()
         ]
         return self._macros.with_unsteady_vars(frozenset(found)), names
+
+
+def _on_a_full_run(block: Block) -> Iterator[BlockBranch]:
+    """The branches that can run where `is_incremental()` is false."""
+    for branch in block.branches:
+        condition = _code(branch.tag.tokens) if branch.tag.keyword in ("if", "elif") else ""
+        if not _NEEDS_INCREMENT.fullmatch(condition):
+            yield branch
+        if condition == "not is_incremental()":
+            return
 
 
 def holds_sql(parts: tuple[Part, ...]) -> bool:

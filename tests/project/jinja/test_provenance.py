@@ -158,6 +158,39 @@ def test_without_an_alignment_everything_is_suspect():
     assert found(make_project({"m": code}), "m")[1] == ["select 2 from t", ""]
 
 
+NEWER = "{% if is_incremental() %} where n > (select max(n) from {{ this }}) {% endif %}"
+
+
+@pytest.mark.parametrize("block", [NEWER, "{{ newer() }}", "{{ 'where n' if is_incremental() }}"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_is_incremental_is_false_except_in_an_incremental_model(block, order):
+    code = f"{{% macro newer() %}}{NEWER}{{% endmacro %}}"
+    macro = Macro(unique_id=f"macro.{PACKAGE}.newer", name="newer", package=PACKAGE, code=code)
+    kinds = ["incremental", "custom", "table", "view", "ephemeral", "snapshot"]
+    project = make_project(
+        dict.fromkeys(kinds, (f"select * from @t {block}", "select * from @t ")),
+        {"t": None},
+        materialized={kind: kind for kind in kinds},
+        overrides={kind: {"macros": (macro.unique_id,)} for kind in kinds},
+        macros={macro.unique_id: macro},
+    )
+    marked = {kind for kind in kinds[::order] if found(project, kind)[0].spans}
+    assert marked == {"incremental", "custom"}
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        "{% if is_incremental() or target.name == 'ci' %} where n > 1 {% endif %}",
+        "{% if is_incremental() and execute or target.name == 'ci' %} where n > 1 {% endif %}",
+        "{% if is_incremental() %} where n > 1 {% elif target.name == 'ci' %} limit 1 {% endif %}",
+    ],
+)
+def test_a_view_still_depends_on_the_target_beside_is_incremental(block):
+    project = make_project({"m": (f"select * from @t {block}", "select * from @t ")}, {"t": None})
+    assert [span.label for span in found(project, "m")[0].spans] == ["target.name"]
+
+
 def test_plain_models_do_not_load_jinja(compiled_root, tmp_path):
     manifest = shutil.copy(compiled_root / "target/manifest.json", tmp_path)
     script = f"""

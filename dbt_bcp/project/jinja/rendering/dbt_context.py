@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
+from datetime import date
 from functools import partial
 from typing import Any
 
@@ -31,7 +32,7 @@ from dbt_bcp.project.jinja.rendering.pieces import (
     environment,
     merged,
 )
-from dbt_bcp.project.jinja.rendering.values import SCALARS, Values
+from dbt_bcp.project.jinja.rendering.values import Values
 from dbt_bcp.project.jinja.taint import INTROSPECTION, NONE, Influence, labels, macros_of
 from dbt_bcp.project.jinja.variables import is_visible_to_root
 from dbt_bcp.project.nodes import Node
@@ -41,6 +42,7 @@ from dbt_bcp.project.references import resolve_reference
 from dbt_bcp.project.resources import Macro, adapter_lineage
 
 _MISSING = object()
+_CONSTANTS = (str, int, float, type(None))
 _INTROSPECTING = frozenset(INTROSPECTING_NAMES.split("|"))
 _OF_THE_RUN = frozenset(
     """
@@ -49,7 +51,7 @@ _OF_THE_RUN = frozenset(
     """.split()  # noqa: SIM905
 )
 # These give the same in every run, so the compiled code can be trusted for what they print.
-_STEADY_OBJECTS = frozenset(("api", "modules", "graph", "dbt_version", "column", "validation"))
+_STEADY_OBJECTS = frozenset(("api", "modules", "graph", "column", "validation"))
 _STEADY_FUNCTIONS = frozenset(
     """
     fromjson tojson fromyaml toyaml local_md5 set set_strict diff_of_two_dicts quote
@@ -80,6 +82,7 @@ class DbtContext:
         self.asked = 0  # how often the template asked which kind of run this is
         self._interpreter = Interpreter(self.values, self._lookup)
         self._callers: list[Macro] = []
+        self._vars: dict[str, Any] = {}
         self._statements: list[object] = []
         self._names: dict[str, Any] = {**self._builtins(), **(given or {})}
 
@@ -134,6 +137,7 @@ class DbtContext:
             **{name: Function(name, call) for name, call in functions.items()},
             **{name: Namespace(name, member) for name, member in namespaces.items()},
             "execute": True,
+            "dbt_version": ".".join(map(str, self._project.dbt_version)),
             "project_name": self._project.name,
             "this": Table(hash("this"), node, node.relation_name or node.name, is_this=True),
         }
@@ -285,45 +289,44 @@ class DbtContext:
         return Table(hash(parent.unique_id), parent, name)
 
     def _var(self, var_name: object, default: object = _MISSING) -> Any:
-        name, node, project, values = self._text(var_name), self._node, self._project, self.values
-        scopes = (mapping(project.vars.get(node.package)), project.vars)
+        name = self._text(var_name)
+        if default is not _MISSING and not isinstance(default, _CONSTANTS):
+            return self._read_var(name, None, default)
+        call = f"var({name!r})" if default is _MISSING else f"var({name!r}, {default!r})"
+        if call not in self._vars:
+            self._vars[call] = self._read_var(name, call, default)
+        return self._vars[call]
+
+    def _read_var(self, name: str, call: str | None, default: object) -> Any:
+        """`call` is Jinja that repeats it, where the default is a constant."""
+        project, package, values = self._project, self._node.package, self.values
+        scopes = (mapping(project.vars.get(package)), project.vars)
         value = next((deepcopy(scope[name]) for scope in scopes if name in scope), _MISSING)
-        is_constant = default is _MISSING or (
-            isinstance(default, SCALARS) and not isinstance(default, Undefined)
-        )
-        call = (
-            f"var({name!r})"
-            if default is _MISSING or not is_constant
-            else f"var({name!r}, {default!r})"
-        )
-        is_repeatable = (is_constant or value is not _MISSING) and is_visible_to_root(
-            name, node.package, project
-        )
         text = None
-        if isinstance(value, str) and "{" in value:  # dbt renders a var's text
-            text, asked = with_env_var_defaults(value), self.asked
-            value = self._interpreter.render(value)
-            pieces = values.print(value)
-            if asked != self.asked or any(isinstance(piece, Table) for piece in pieces):
-                return value
-            if isinstance(value := values.known(value), Unknown):
-                is_steady = not labels(value.influences, "environment")
-                value = value if is_steady else self._from_the_run(f"var('{name}')")
-        elif value is _MISSING and default is not _MISSING and self._trusts_defaults:
+        if value is not _MISSING:
+            call = call or f"var({name!r})"
+            if isinstance(value, str) and "{" in value:  # dbt renders a var's text
+                text, asked = with_env_var_defaults(value), self.asked
+                value = self._interpreter.render(value)
+                if self.asked > asked or any(isinstance(p, Table) for p in values.print(value)):
+                    return value
+                value = values.known(value)
+                if isinstance(value, Unknown) and labels(value.influences, "environment"):
+                    value = self._from_the_run(f"var('{name}')")
+        elif default is not _MISSING and self._trusts_defaults:
             value = default
-        elif value is _MISSING:
-            text = str(default) if default is not _MISSING and is_constant else None
-            value = values.unknown(
-                call,
-                default is _MISSING or default,
-                adding=frozenset([Influence("variable", name)]),
-            )
-        if not isinstance(value, (*SCALARS, Unknown)):
+        else:
+            text = str(default) if isinstance(default, _CONSTANTS) else None
+            influence = Influence("variable", name)
+            value = values.unknown(name, call or default, adding=frozenset([influence]))
+        if not isinstance(value, (*_CONSTANTS, date, Unknown)):
             values.frozen.add(name)
             return value
         text = text if isinstance(value, Unknown) else str(value)
-        jinja = "{{ " + call + " }}" if is_repeatable else None
-        return Variable(values.key((call, value)), name, value, text, jinja)
+        jinja = (
+            "{{ " + call + " }}" if call and is_visible_to_root(name, package, project) else None
+        )
+        return Variable(values.key((name, call, value)), name, value, text, jinja)
 
 
 def find_macro(project: Project, name: str, packages: Iterable[str]) -> Macro | None:

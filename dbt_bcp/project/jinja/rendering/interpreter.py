@@ -18,6 +18,7 @@ from msgspec import Struct
 from dbt_bcp.project.jinja.rendering import operations
 from dbt_bcp.project.jinja.rendering.operations import Arguments, Keywords
 from dbt_bcp.project.jinja.rendering.pieces import (
+    Choice,
     NotRenderedError,
     Output,
     Piece,
@@ -25,7 +26,7 @@ from dbt_bcp.project.jinja.rendering.pieces import (
     Unknown,
     environment,
 )
-from dbt_bcp.project.jinja.rendering.values import Values
+from dbt_bcp.project.jinja.rendering.values import CHARACTERS_PER_STEP, Values
 
 MAX_CALL_DEPTH = 40
 
@@ -125,7 +126,12 @@ class Interpreter:
 
     def _printed(self, body: Iterable[nodes.Node], scope: Scope) -> str | Output:
         out: list[Piece] = []
-        self._run(body, scope, out)
+        try:
+            self._run(body, scope, out)
+        except Jump as jump:
+            if jump.kind in ("break", "continue"):
+                jump.value = self._values.string(out)
+            raise
         return self._values.string(out)
 
     def _settled(self, since: int, *kinds: str) -> list[Unknown]:
@@ -152,7 +158,7 @@ class Interpreter:
                     for child in node.nodes:
                         out += values.print(self._value(child, scope))
                 case nodes.If():
-                    self._if([node, *node.elif_], node.else_, scope, out)
+                    self._if(node, scope, out)
                 case nodes.For() if not node.recursive:
                     self._for(node, scope, out)
                 case nodes.Assign():
@@ -180,30 +186,21 @@ class Interpreter:
                 case _:
                     raise _unsupported(node)
 
-    def _if(
-        self, tests: list[nodes.If], otherwise: list[nodes.Node], scope: Scope, out: list[Piece]
-    ) -> None:
-        def run(holds: bool, scope: Scope, out: list[Piece]) -> None:
-            if holds or len(tests) == 1:
-                self._run(tests[0].body if holds else otherwise, scope, out)
-            else:
-                self._if(tests[1:], otherwise, scope, out)
+    def _if(self, node: nodes.If, scope: Scope, out: list[Piece]) -> None:
+        def body(holds: bool) -> list[nodes.Node]:
+            if holds or not node.elif_:
+                return node.body if holds else node.else_
+            first, *others = node.elif_
+            return [nodes.If(first.test, first.body, others, node.else_)]
 
-        def printed(holds: bool, scope: Scope) -> str | Output:
-            pieces: list[Piece] = []
-            try:
-                run(holds, scope, pieces)
-            except Jump as jump:
-                if jump.kind in ("break", "continue"):
-                    jump.value = self._values.string(pieces)
-                raise
-            return self._values.string(pieces)
-
-        condition = self._condition(tests[0].test, scope)
+        condition = self._condition(node.test, scope)
         if isinstance(condition, bool):
-            run(condition, scope, out)
-        else:
-            out += self._values.print(self._both(condition, printed, scope))
+            self._run(body(condition), scope, out)
+            return
+        result = self._both(condition, lambda holds, s: self._printed(body(holds), s), scope)
+        pieces = self._values.print(result)
+        # The compiled code cannot show which of two blank arms was taken.
+        out += ["\n"] if isinstance(result, Choice) and _is_blank(pieces) else pieces
 
     def _both(
         self, condition: tuple[Unknown, bool], arm: Callable[[bool, Scope], Any], scope: Scope
@@ -240,7 +237,10 @@ class Interpreter:
                 self._known_loop(node, items, scope, pieces)
         finally:
             causes = self._settled(before, "break", "continue")
-        causes += [items] if isinstance(items, Unknown) else []
+        if isinstance(items, Unknown) and not _is_blank(pieces):
+            causes.append(items)
+        elif isinstance(items, Unknown):
+            pieces = ["\n"] if any(pieces) else []
         out += [values.chosen(causes, values.string(pieces))] if causes else pieces
 
     def _items(self, node: nodes.For, scope: Scope) -> list[Any] | Unknown:
@@ -282,13 +282,15 @@ class Interpreter:
                 return self._printed(node.else_, scope.new_child())
             inner = self._bound(node, values.unknown("item", items), scope)
             inner["loop"] = values.unknown("loop", items)
-            return node.test and self._condition(node.test, inner), self._printed(node.body, inner)
+            passes = self._condition(node.test, inner) if node.test else True
+            return self._pick(passes, lambda ok, s: self._printed(node.body * ok, s), inner)
 
-        def changed() -> int:
-            return sum(id(value) in values.changes for value in scope.values())
+        def changed() -> tuple[bool, int]:
+            names = sum(id(value) in values.changes for value in scope.values())
+            return len(values.changes) > before, names
 
-        count = -1
-        while count != (count := changed()):
+        before, seen = len(values.changes), None
+        while seen != (seen := changed()):
             out += values.print(self._both((items, True), turn, scope))
 
     def _bound(self, node: nodes.For, item: object, scope: Scope) -> Scope:
@@ -344,7 +346,8 @@ class Interpreter:
             case None:
                 return None
             case nodes.TemplateData():
-                return values.string([node.data])
+                values.spend(len(node.data) // CHARACTERS_PER_STEP)
+                return node.data
             case nodes.Const():
                 return node.value
             case nodes.Name():
@@ -477,7 +480,10 @@ class Interpreter:
                 return self._method(owner, target.attr, args, kwargs)
             owner = owner.member(target.attr)
         if isinstance(owner, Function):
-            return owner.call(*args, **kwargs, **extra)
+            try:
+                return owner.call(*args, **kwargs, **extra)
+            except TypeError as error:
+                raise NotRenderedError(f"its call of {owner.name}() is not understood") from error
         if extra or (not isinstance(target, nodes.Getattr) and not isinstance(owner, Undefined)):
             raise NotRenderedError("its Jinja calls a macro that is chosen as it runs")
         missing = (
@@ -496,6 +502,15 @@ class Interpreter:
         causes = [doubt.cause for doubt in self._doubts]
         self._values.change(owner, self._values.chosen(causes, name, args, kwargs))
         return self._values.unknown(name, owner)
+
+
+def _is_blank(pieces: Iterable[Piece]) -> bool:
+    return all(
+        all(map(_is_blank, piece.arms))
+        if isinstance(piece, Choice)
+        else isinstance(piece, str) and not piece.strip()
+        for piece in pieces
+    )
 
 
 def _negated(condition: _Condition) -> _Condition:

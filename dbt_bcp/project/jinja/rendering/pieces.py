@@ -48,6 +48,7 @@ class Choice(Struct, frozen=True, eq=False):
     key: int
     condition: Unknown
     arms: tuple[Pieces, Pieces]
+    size: int  # of both arms, with all the choices in them
 
 
 Piece = str | Unknown | Variable | Table | Choice
@@ -62,6 +63,13 @@ class Output(Struct, frozen=True, eq=False):
 
 def environment(label: str) -> Influences:
     return frozenset([Influence("environment", label)])
+
+
+def size(pieces: Pieces) -> int:
+    """About how many characters the pieces hold. Each that is not text counts as a line."""
+    return sum(
+        len(p) if isinstance(p, str) else p.size if isinstance(p, Choice) else 80 for p in pieces
+    )
 
 
 def merged(pieces: Iterable[Piece]) -> Pieces:

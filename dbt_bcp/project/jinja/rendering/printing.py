@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 from dbt_bcp.project.jinja.cuts import Range
@@ -11,6 +11,7 @@ from dbt_bcp.project.jinja.rendering import stand_ins
 from dbt_bcp.project.jinja.rendering.pieces import (
     Choice,
     NotRenderedError,
+    Piece,
     Pieces,
     Table,
     Unknown,
@@ -23,6 +24,7 @@ from dbt_bcp.project.jinja.taint import INTROSPECTION, NONE, Influences, filters
 from dbt_bcp.project.jinja.wrapped_inputs import SELECTED_ROWS
 
 T = TypeVar("T")
+_Fits = Callable[[str, int, int], bool]  # whether a stand-in may be at a place in the SQL
 
 
 class NotShownError(NotRenderedError):
@@ -51,16 +53,14 @@ class Printer:
             doubts,
         )
         self._met: Counter[tuple[int, int]] = Counter()
-        self._to_check: list[tuple[int, int, str, bool]] = []
+        self._stand_ins: list[tuple[int, int, str, _Fits]] = []
         self.sql = ""
         self.spans: list[Span] = []
         self.influences = NONE
         self.lacks_a_part = False
         self._print(pieces)
-        for start, end, label, may_be_clause in self._to_check:
-            if not stand_ins.is_quoted(self.sql, start, end) and (
-                may_be_clause or not stand_ins.holds_a_value(self.sql, start, end)
-            ):
+        for start, end, label, fits in self._stand_ins:
+            if not stand_ins.is_quoted(self.sql, start, end) and not fits(self.sql, start, end):
                 raise NotShownError(label)
 
     def _print(self, pieces: Pieces) -> None:
@@ -116,39 +116,34 @@ class Printer:
     def _variable(self, variable: Variable) -> None:
         shown = self._next(self._reading.texts, variable.key)
         text = variable.text if shown is None else shown
-        value = variable.value if isinstance(variable.value, Unknown) else Unknown(variable.key)
-        own = f"var('{variable.name}')"
         if text is not None and text.strip() in self._tables:  # it holds a `ref()`
             self.sql += text
-        elif variable.key in self._doubts:
-            self._unknown(Unknown(variable.key, environment(own)), text)
-        elif variable.jinja and text is None:
-            start, end = self._add("1")
-            self._to_check.append((start, end, own, False))
-            self.spans.append(Span(start, end, "variable", variable.name, variable.jinja))
-        elif text is None or (cause_of(value.influences) and not (variable.jinja and text)):
-            self._unknown(Unknown(variable.key, environment(own)), text)
-        else:
-            # Text that is more than a value may be partly that of a block beside the var.
-            is_own = text == variable.text or is_value(text) or self.sql.endswith("'")
-            jinja = variable.jinja if is_own else None
-            if cause_of(value.influences) and not jinja:
-                self._unknown(value, text)
-            else:
-                self.spans.append(
-                    Span(*self._add(text), "variable", variable.name, jinja if text else None)
-                )
+            return
+        # Text that is more than a value may be partly that of a block beside the var.
+        is_own = text is None or text == variable.text or is_value(text) or self.sql.endswith("'")
+        jinja, label = variable.jinja if is_own and text != "" else None, f"var('{variable.name}')"
+        is_unsteady = isinstance(variable.value, Unknown) and cause_of(variable.value.influences)
+        if variable.key in self._doubts or (not jinja and (text is None or is_unsteady)):
+            self._unknown(Unknown(variable.key, environment(label)), text)
+            return
+        place = self._add("1" if text is None else text)
+        self.spans.append(Span(*place, "variable", variable.name, jinja))
+        if text is None:
+            self._stand_ins.append((*place, label, stand_ins.holds_a_value))
+
+    def _stand_in(self, label: str, fits: _Fits) -> None:
+        self.lacks_a_part = True
+        place = self._add(stand_ins.NAME)
+        self._stand_ins.append((*place, label, fits))
+        self.spans.append(Span(*place, "environment", label))
 
     def _unknown(self, unknown: Unknown, text: str | None) -> None:
         influences = unknown.influences | self._doubts.get(unknown.key, NONE)
         self.influences |= influences
         start, label = len(self.sql), cause_of(influences)
         if text is None:
-            self.lacks_a_part = True
-            self._to_check.append(
-                (*self._add(stand_ins.NAME), _label(influences), unknown.may_be_clause)
-            )
-            self._mark(start, _label(influences))
+            fits = _nowhere if unknown.may_be_clause else stand_ins.holds_a_value
+            self._stand_in(_label(influences), fits)
             return
         self.sql += text
         if label is None or is_as_built(text, influences, self._tables):
@@ -160,39 +155,42 @@ class Printer:
             self._mark_omission(label)
 
     def _choice(self, choice: Choice) -> None:
-        influences = choice.condition.influences
+        key = choice.condition.key
+        influences = choice.condition.influences | self._doubts.get(key, NONE)
         self.influences |= influences
-        arm, label = self._next(self._reading.arms, choice.condition.key), cause_of(influences)
+        arm, label = self._next(self._reading.arms, key), cause_of(influences)
         sketches = [_sketch(pieces) for pieces in choice.arms]
-        start, count = len(self.sql), len(self.spans)
         if not any(map(has_sql, sketches)):
-            self.sql += _sketch(choice.arms[1])
-        elif arm is None:
-            self._either(choice, sketches)
-        else:
-            self._print(choice.arms[arm])
-            if label is None or (
-                INTROSPECTION in influences
-                and is_as_built(self.sql[start:], influences, self._tables)
-                and not filters(sketches[1 - arm])
-            ):
-                return
+            self.sql += sketches[1]
+            return
+        if arm is None:
+            self._either(sketches, _label(influences))
+            return
+        start, count = len(self.sql), len(self.spans)
+        self._print(choice.arms[arm])
+        text, skips_a_filter = self.sql[start:], filters(sketches[1 - arm])
+        if label and (skips_a_filter or not is_as_built(text, influences, self._tables)):
             self.spans[count:] = [span for span in self.spans[count:] if span.start == span.end]
             self._mark(start, label)
-            if not has_sql(self.sql[start:]) or filters(sketches[1 - arm]):
+            if skips_a_filter or not has_sql(text):
                 self._mark_omission(label)
 
-    def _either(self, choice: Choice, sketches: list[str]) -> None:
+    def _either(self, sketches: list[str], label: str) -> None:
         """Stands in for a choice that the compiled code does not show."""
-        label, found = _label(choice.condition.influences), stand_ins.for_either(sketches)
-        if found is None:
-            raise NotShownError(label)
-        self.lacks_a_part = True
-        keyword, name = found
-        space = " " if keyword or sketches[0][:1].isspace() else ""
-        self.sql += space + keyword
-        self.spans.append(Span(*self._add(name), "environment", label))
-        self.sql += space
+        keyword = stand_ins.shared_keyword(sketches)
+        if keyword:
+            self.sql += f" {keyword} "
+            self._stand_in(label, stand_ins.holds_a_condition)
+            self.sql += " "
+        else:
+            space = " " * sketches[0][:1].isspace()
+            self.sql += space
+            self._stand_in(label, _nowhere if keyword is None else stand_ins.holds_a_condition)
+            self.sql += space
+
+
+def _nowhere(_sql: str, _start: int, _end: int) -> bool:
+    return False
 
 
 def _label(influences: Influences) -> str:
@@ -206,7 +204,7 @@ def _sketch(pieces: Pieces) -> str:
     return "".join(map(_sketch_of, pieces))
 
 
-def _sketch_of(piece: str | Unknown | Variable | Table | Choice) -> str:
+def _sketch_of(piece: Piece) -> str:
     if isinstance(piece, Choice):
         return " ".join(map(_sketch, piece.arms))
     if isinstance(piece, Unknown):

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from dbt_bcp.project.jinja.cuts import SQL_COMMENT, SQL_STRING, Range, TextWithCuts
-from dbt_bcp.project.jinja.relation_names import RELATION
+from dbt_bcp.project.jinja.relation_names import RELATION, has_name
 from dbt_bcp.project.jinja.rendering.pieces import (
     Choice,
     NotRenderedError,
@@ -21,6 +21,7 @@ from dbt_bcp.project.jinja.rendering.pieces import (
     Unknown,
     Variable,
 )
+from dbt_bcp.project.jinja.taint import labels
 
 MAX_STEPS = 300_000
 MAX_VALUE_LENGTH = 200
@@ -65,10 +66,11 @@ def is_value(text: str) -> bool:
 
 
 class Reader:
-    """`tables` are the names of the model's parents."""
+    """`tables` are the names of the model's parents, and `this` is its own."""
 
-    def __init__(self, compiled: str, tables: Collection[str]) -> None:
-        self._compiled, self._tables = compiled, tables
+    def __init__(self, compiled: str, tables: Collection[str], this: str) -> None:
+        self._compiled, self._this = compiled, this
+        self._last_parts = {_last_part(name) for name in (*tables, this)}
         self._cut = TextWithCuts(compiled, (run.span() for run in _SPARE_SPACE.finditer(compiled)))
         self._text = re.sub(r"\s", " ", self._cut.text).rstrip() + " \0"
         self._steps = 0
@@ -127,7 +129,7 @@ class Reader:
                     yield self._noted(piece, each, piece.text or "")
                 if isinstance(piece, Variable):
                     yield state._replace(open=(*state.open, piece))
-                elif not piece.is_this:
+                else:
                     yield from self._other_spellings(piece, state)
 
     def _noted(self, piece: Gap, state: _State, text: str) -> _State:
@@ -139,11 +141,11 @@ class Reader:
         """`--defer` or an override may print another name, and `--sample` a subquery."""
         at = state.at + self._text.startswith(" ", state.at)
         name = _RELATION.match(self._text, at)
-        if state.open or self._text.startswith("(", at):
+        if not table.is_this and (state.open or self._text.startswith("(", at)):
             yield state._replace(open=(*state.open, table))
-        elif name and not self._text.startswith(table.text, at):
+        elif name and not state.open and not self._text.startswith(table.text, at):
             last = _last_part(name[0])
-            if last == _last_part(table.text) or last not in map(_last_part, self._tables):
+            if last == _last_part(table.text) or not (table.is_this or last in self._last_parts):
                 yield state._replace(at=name.end(), space="")
 
     def _literal(self, literal: str, state: _State) -> Iterator[_State]:
@@ -187,6 +189,8 @@ class Reader:
         able = [index for index, piece in enumerate(state.open) if _can_print(piece, text)]
         if not able or not _is_closed(text):
             return None
+        if has_name(text, self._this) and not any(map(_may_read_this, state.open)):
+            return None  # it would hide a block of the other kind of run
         facts, taker = state.facts, able[0 if self._is_greedy else -1]
         for index, piece in enumerate(state.open):
             if index != taker and not _can_print(piece, ""):
@@ -201,6 +205,10 @@ def _can_print(piece: Gap, text: str) -> bool:
     if isinstance(piece, Variable) and piece.text is not None:
         return is_value(text) or not is_value(piece.text)
     return True
+
+
+def _may_read_this(piece: Gap) -> bool:
+    return isinstance(piece, Unknown) and bool(labels(piece.influences, "environment"))
 
 
 def _is_closed(text: str) -> bool:

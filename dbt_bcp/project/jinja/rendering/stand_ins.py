@@ -15,6 +15,7 @@ _TOKEN = re.compile(rf"""{SQL_COMMENT}|{SQL_STRING}|"[^"]*"|`[^`]*`|\w+|\S""")
 _OPERATORS = frozenset("=<>+-/%|!")
 _BEFORE_A_VALUE = _OPERATORS | {"between", "like", "ilike", "interval", "when", "then", "else"}
 _AFTER_A_VALUE = _OPERATORS | {"between", "in", "is", "like", "ilike", "as", ":"}
+_BEFORE_A_CONDITION = frozenset(("where", "and", "or", "not", "on", "having"))
 _NOT_IN_A_CONDITION = frozenset(
     """
     , ; or select from where group having qualify window order limit offset fetch union intersect
@@ -40,32 +41,38 @@ def holds_a_value(sql: str, start: int, end: int) -> bool:
         before[-1] == "*" and before[-2] not in ("select", ",", ".")
     ):
         return True
-    if (
-        before[-1] in ("where", "and", "or", "not", "on", ",", "select")
-        and after[0] in _AFTER_A_VALUE
-    ):
+    if before[-1] in (*_BEFORE_A_CONDITION, ",", "select") and after[0] in _AFTER_A_VALUE:
         return True
     if before[-1] == "where":
         return after[0] in ("", ")", "group", "order", "union", "qualify")
     return before[-1] in ("(", ",", "as") and _is_in_a_call(before)
 
 
-def for_either(arms: list[str]) -> tuple[str, str] | None:
-    """The keyword and the name that stand for any of these, if each is at most one condition.
+def holds_a_condition(sql: str, start: int, end: int) -> bool:
+    """Whether `sql[start:end]` stands where a value or a condition does."""
+    last = _tokens(sql[:start])[-1:]
+    return not _BEFORE_A_CONDITION.isdisjoint(last) or holds_a_value(sql, start, end)
 
-    >>> for_either(["and a > 1", ""]), for_either(["and a or b", ""])
-    (('and ', 'bcp_unknown'), None)
+
+def shared_keyword(arms: list[str]) -> str | None:
+    """The `where`, the `and` or the nothing before the one condition that each arm has at most.
+
+    >>> shared_keyword(["and a > 1", ""]), shared_keyword(["and a or b", ""])
+    ('and', None)
     """
     outlines = [_outline(_tokens(arm)) for arm in arms]
     keywords = {words[0] if words[0] in ("where", "and") else "" for words in outlines if words}
-    if len(keywords) != 1:
+    keyword = keywords.pop() if len(keywords) == 1 else None
+    if keyword is None or not (keyword or all(outlines)):
         return None
-    keyword = keywords.pop()
-    if any(not _NOT_IN_A_CONDITION.isdisjoint(words[bool(keyword) :]) for words in outlines):
-        return None
-    if not keyword and not all(words and words[0] not in _OPERATORS - {"-"} for words in outlines):
-        return None
-    return keyword and f"{keyword} ", NAME
+    for words in outlines:
+        if not _NOT_IN_A_CONDITION.isdisjoint(words[bool(keyword) :]):
+            return None
+        outline = " ".join(words)  # an unknown in it could be `a or b`, unless it is an operand
+        places = (found.span() for found in re.finditer(NAME, outline))
+        if not all(holds_a_value(outline, *p) or is_quoted(outline, *p) for p in places):
+            return None
+    return keyword
 
 
 def _tokens(sql: str) -> list[str]:

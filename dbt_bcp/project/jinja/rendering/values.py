@@ -19,6 +19,7 @@ from dbt_bcp.project.jinja.rendering.pieces import (
     Variable,
     environment,
     merged,
+    size,
 )
 from dbt_bcp.project.jinja.taint import CHOICE, NONE, Influences, filters, labels
 
@@ -80,7 +81,7 @@ class Values:
     def chosen(self, conditions: Iterable[Unknown], *options: object) -> Unknown:
         """A value that is made of `options` in a way that the conditions decide."""
         conditions = tuple(conditions)
-        texts = (leaf for leaf in self._leaves(options) if isinstance(leaf, str))
+        texts = [leaf for leaf in self._leaves(options) if isinstance(leaf, str)]
         clauses = NONE.union(*map(filters, texts))
         by_run = any(labels(condition.influences, "environment") for condition in conditions)
         found = self.unknown(conditions, options, adding=clauses | {CHOICE} if by_run else NONE)
@@ -92,11 +93,16 @@ class Values:
             return yes
         if not isinstance(yes, _PRINTABLE) or not isinstance(no, _PRINTABLE):
             return self.chosen([condition], yes, no)
-        return Choice(self.key((condition, yes, no)), condition, (self.print(yes), self.print(no)))
+        arms = self.print(yes), self.print(no)
+        return Choice(
+            self.key((condition, yes, no)), condition, arms, size((condition, *arms[0], *arms[1]))
+        )
 
     def known(self, value: object) -> Any:
         """A value as plain data, or else an `Unknown`. The vars in it become frozen."""
         self.spend()
+        if isinstance(value, str):
+            return value
         value = self.current(value)
         if isinstance(value, Variable):
             self.frozen.add(value.name)
@@ -140,6 +146,8 @@ class Values:
         return result
 
     def print(self, value: object) -> Pieces:
+        if isinstance(value, str):
+            return (value,)
         value = self.current(value)
         if not isinstance(value, (Output, Variable, Table, Choice)):
             value = self.known(value)
@@ -149,8 +157,8 @@ class Values:
 
     def string(self, pieces: Iterable[Piece]) -> str | Output:
         joined = merged(pieces)
+        self.spend(size(joined) // CHARACTERS_PER_STEP)
         texts = [piece for piece in joined if isinstance(piece, str)]
-        self.spend(len(joined) + sum(map(len, texts)) // CHARACTERS_PER_STEP)
         return "".join(texts) if len(texts) == len(joined) else Output(joined)
 
     def _leaves(self, value: object) -> Iterator[object]:
