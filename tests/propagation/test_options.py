@@ -101,7 +101,9 @@ def test_a_window_makes_a_test_partial_and_is_never_searched_for_matches():
 )
 def test_nothing_crosses_an_unknown_way_to_keep_history(how, config):
     models = {"stg": "select * from @orders where amount > 0", "mart": "select * from @stg"}
-    statuses, rules, _ = run(models, materialized={"stg": how}, overrides={"stg": {"config": config}})
+    statuses, rules, _ = run(
+        models, materialized={"stg": how}, overrides={"stg": {"config": config}}
+    )
     assert (statuses, rules) == ({"origin": "moved"}, ["stg: amount is not null (error)"])
 
 

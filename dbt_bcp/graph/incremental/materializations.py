@@ -8,7 +8,6 @@ from typing import Literal, NamedTuple
 from msgspec import structs
 from sqlglot import exp
 
-from dbt_bcp.graph.storage.strategies import InsertOverwrite, Snapshot
 from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.graph.axioms import Axiom, Batch, Materialize, Relation
 from dbt_bcp.graph.graph import Graph
@@ -17,7 +16,7 @@ from dbt_bcp.graph.incremental.merging import merged
 from dbt_bcp.graph.incremental.watermarks import is_this, mark_watermarks, prints_this
 from dbt_bcp.graph.lowering.context import LoweringContext, NotUnderstoodError
 from dbt_bcp.graph.storage.contracts import contract_casts
-from dbt_bcp.graph.storage.strategies import Microbatch
+from dbt_bcp.graph.storage.strategies import InsertOverwrite, Microbatch, Snapshot
 from dbt_bcp.graph.storage.strategy_config import strategy_of
 from dbt_bcp.graph.terms import stored
 from dbt_bcp.project.jinja.branches import Branches, BranchSql, branches

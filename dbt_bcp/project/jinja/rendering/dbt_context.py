@@ -16,13 +16,8 @@ from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.project.artifacts import mapping
 from dbt_bcp.project.jinja.prefilters import INTROSPECTING_NAMES
 from dbt_bcp.project.jinja.relation_names import usual_name
-from dbt_bcp.project.jinja.rendering.interpreter import (
-    Function,
-    Interpreter,
-    Jump,
-    Namespace,
-    parse,
-)
+from dbt_bcp.project.jinja.rendering.evaluator import Function, Jump, Namespace
+from dbt_bcp.project.jinja.rendering.interpreter import Interpreter, parse
 from dbt_bcp.project.jinja.rendering.pieces import (
     NotRenderedError,
     Pieces,

@@ -7,7 +7,7 @@ from typing import Any
 
 from dbt_bcp.project.jinja.incremental_macro import NEVER_INCREMENTAL
 from dbt_bcp.project.jinja.rendering.dbt_context import DbtContext
-from dbt_bcp.project.jinja.rendering.interpreter import Function, Jump, Namespace
+from dbt_bcp.project.jinja.rendering.evaluator import Function, Jump, Namespace
 from dbt_bcp.project.jinja.rendering.pieces import NotRenderedError, Unknown, environment
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
