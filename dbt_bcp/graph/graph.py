@@ -26,6 +26,7 @@ from dbt_bcp.graph.lowering.context import (
 )
 from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.lowering.opaque import record_words
+from dbt_bcp.graph.lowering.packed_rows import unpack_rows
 from dbt_bcp.graph.lowering.pipes import account_for_pipes
 from dbt_bcp.graph.lowering.queries import lower_query
 from dbt_bcp.graph.lowering.scope import Scope
@@ -195,6 +196,8 @@ class Graph:
         if len(statements) != 1:
             raise NotUnderstoodError(f"its SQL has {len(statements)} statements")
         context.overlooked += overlooked(context.provenance.spans, tokens, statements[0])
+        if self.dialect.tables_shadow_columns and "array_agg" in sql.lower():
+            unpack_rows(statements[0])
         return statements[0]
 
     def _opaque(self, context: LoweringContext, resource: Node | DataTest, reason: str) -> Lowered:

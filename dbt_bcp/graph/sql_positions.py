@@ -50,6 +50,7 @@ class Select(Struct, kw_only=True):
     items: list[Item] = []
     stars: list[Star] = []
     lists_keys: bool = False  # it has a GROUP BY, other than GROUP BY ALL
+    is_restated: bool = False  # its list is not the one in the text, so it cannot be edited
     project: str = ""  # the axiom that owns its items' columns
     root: str = ""  # its last axiom
     schema: Schema = Schema()

@@ -96,7 +96,7 @@ SHAPES = {
     ),
     "a whole-row array_agg": (
         "bigquery",
-        "select unique.* from (select array_agg(t order by t.at desc limit 1)[offset(0)] unique "
+        "select unique.* from (select array_agg(t order by t.at desc limit 2)[offset(1)] unique "
         "from @t t group by id)",
         ["kept"],
     ),

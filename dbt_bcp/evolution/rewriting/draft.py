@@ -106,6 +106,8 @@ class Draft:
             self.remove(listing, item.index)
 
     def select_list(self, select: Select) -> Listing | None:
+        if select.is_restated:
+            return None
         places = [entry.start for entry in (*select.items, *select.stars)]  # type: ignore[attr-defined]
         places += [use.start for use in self.relation.uses if use.query == select.id]
         anchor = next((place for place in places if place >= 0), None)

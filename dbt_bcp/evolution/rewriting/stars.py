@@ -18,6 +18,9 @@ def is_absorbed_at(flow: EffectFlow, star: Star) -> bool:
 
 def spell_out(draft: Draft, select: Select, star: Star) -> None:
     extent, fields = draft.extent(select, star.index), star.schema.fields
+    if select.is_restated:
+        advice = "list the columns in a subquery, and let array_agg take that subquery's rows"
+        return draft.give_up(star.start, advice)
     if star.schema.is_open:
         advice = "list the columns in place of this *, or run `dbt docs generate` for a catalog"
         return draft.give_up(star.start, advice)

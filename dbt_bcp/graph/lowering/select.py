@@ -21,6 +21,7 @@ from dbt_bcp.graph.lowering.hoisting import HoistedAliases, definitions_in
 from dbt_bcp.graph.lowering.items import lower_item, lower_items
 from dbt_bcp.graph.lowering.misleading import refuse_misleading
 from dbt_bcp.graph.lowering.ordering import key_of, limit_keys, sampled, sort_order, sorted_rows
+from dbt_bcp.graph.lowering.packed_rows import RESTATED
 from dbt_bcp.graph.lowering.scope import Scope
 from dbt_bcp.graph.lowering.stages import Stages
 from dbt_bcp.graph.lowering.windows import lower_over
@@ -46,6 +47,7 @@ def lower_select(
         scope.hoisted = HoistedAliases(context, definitions, partial(lower_item, base))
     axiom = lower_from(context, select, ctes, scope)
     written = Select(id=scope.query, width=len(select.expressions), tables=scope.tables)
+    written.is_restated = bool(select.meta_get(RESTATED))
     # Some warehouses sample what FROM gives, and others the result.
     sample = base(select.args["sample"]) if select.args.get("sample") else None
     axiom = sampled(context, axiom, sample) if sample else axiom
