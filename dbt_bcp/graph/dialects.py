@@ -154,6 +154,11 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
         return self.deep_correlation or self.name in planners
 
     @property
+    def hashes_null_safe_joins(self) -> bool:
+        """Whether a join on `is not distinct from` is known not to try every pair of rows."""
+        return self.functions_of in ("duckdb", "spark")
+
+    @property
     def needs_plain_partition_filters(self) -> bool:
         """Whether a filter inside a CASE makes it bill for every partition, or refuse the query."""
         return self.name == "bigquery"

@@ -119,7 +119,8 @@ class Queries:
             self.pick("*", self.copies(), self.copies(a="b", b="a"), self.computed("t."))
             for _ in range(2)
         )
-        return f"select {first} from {left} t {op} select {second} from {right} t"
+        third = self.pick("", "", "", "", f" union all select {self.copies()} from @t3 t")
+        return f"select {first} from {left} t {op} select {second} from {right} t{third}"
 
     def aggregate(self, left, _):
         x = self.expression("int", ["t."])
@@ -191,6 +192,22 @@ class Queries:
             duckdb=[f"select * from {left} t qualify {rank} {over} {keep}"],
         )
 
+    def deduplication(self, left, _):
+        """Ties are many. A model is built once, and each claim must hold whichever row wins."""
+        partition = self.pick("t.a", "t.a", "t.b", f"t.a, t.{self.column()[0]}")
+        directions = ("", "desc", "nulls first", "desc nulls last")
+        names = self.rng.sample([name for name in self.kinds if self.kinds[name] != "json"], 2)
+        order = ", ".join(f"t.{name} {self.pick(*directions)}" for name in names[: self.pick(1, 2)])
+        rank = self.pick("row_number()", "row_number()", "rank()", "dense_rank()")
+        number = f"{rank} over (partition by {partition} order by {order})"
+        numbered = f"(select t.*, {number} as n from {left} t) w"
+        return self.pick(
+            f"select {self.copies()} from {numbered} where n {self.pick('= 1', '< 2')}",
+            f"select distinct on ({partition}) * from {left} t order by {partition}, {order}",
+            f"select distinct l.* from {left} l natural join {numbered} where w.n = 1",
+            duckdb=[f"select * from {left} t qualify {number} = 1"],
+        )
+
     def other(self, left, _):
         constants = ", ".join(self.pick("null", _CONSTANTS[kind]) for kind in self.kinds.values())
         count = self.pick(1, 2, "1 offset 1")
@@ -223,5 +240,5 @@ _SHAPES = (
     *[Queries.projection] * 3,
     *[Queries.filter, Queries.aggregate, Queries.window, Queries.set_operation] * 2,
     *[Queries.join] * 5,
-    *[Queries.subquery, Queries.other] * 2,
+    *[Queries.subquery, Queries.deduplication, Queries.other] * 2,
 )

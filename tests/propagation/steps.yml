@@ -117,12 +117,64 @@ NOT IN keeps no row once the list has a NULL:
       it has no match in raw.t2 (with t2.a is null) and
       it has no match in raw.t2 (with b is null)
 
-a union's branches may overlap:
-  mart: select a, b, s from @t1 union all select b, a, s from @t2
+a union's branches must not overlap:
+  mart: select a, b, s from @t1 union all select b, a, s from @t2 where s = 'x'
   test: {unique: a}
-  gives: [partial, "t1: a is unique", "t2: b is unique"]
+  gives:
+    - moved
+    - "t1: a is unique"
+    - "t2: b has no match in raw.t1.a where s = 'x' and b is not null"
+    - "t2: b is unique where s = 'x'"
+NULLs overlap too, in a combination:
+  mart: select a, b, s from @t1 union all select a, b, s from @t2
+  test: {unique_combination: [a, b]}
+  gives:
+    - moved
+    - "t1: (a, b) is unique"
+    - "t2: (a, b) is unique"
+    - "t2: it has no match in raw.t1 (with t1.a is not distinct from a and t1.b is not distinct from b)"
+unless there are none:
+  given: [{on: t2, not_null: a}, {on: t2, not_null: b}]
+  mart: select a, b, s from @t1 union all select a, b, s from @t2
+  test: {unique_combination: [a, b]}
+  gives:
+    - moved
+    - "t1: (a, b) is unique"
+    - "t2: (a, b) has no match in raw.t1 (a, b)"
+    - "t2: (a, b) is unique"
+a branch that leaves out the other's keys cannot overlap it:
+  given: [{on: t1, unique: a}, {on: t2, unique: a}]
+  mart: >-
+    select a, b, s from @t1 union all
+    select a, b, s from @t2 r where not exists (select 1 from @t1 l where l.a = r.a)
+  test: {unique: a}
+  gives: [covered]
+a constant row's key is ruled out of the other branch:
+  mart: select a, b, s from @t1 union all select 7, 0, 'x'
+  test: {unique: a}
+  gives: [moved, "t1: a <> 7", "t1: a is unique"]
+a limit may leave the shared key out:
+  mart: select a, b, s from @t1 union all (select a, b, s from @t2 order by a, b, s limit 2)
+  test: {unique: a}
+  gives: [partial, "t1: a is unique"]
   code: set_operation
-branches that are labelled cannot:
+branches that are joins are not compared:
+  joined: select l.* from @t1 l where exists (select 1 from @t2 r where r.a = l.b)
+  mart: select a, b, s from @joined union all select b, a, s from @joined
+  test: {unique: a}
+  gives:
+    - partial
+    - "t1: a is unique where b has a match in raw.t2.a"
+    - "t1: b is unique where b has a match in raw.t2.a"
+  code: set_operation
+four branches make too many pairs:
+  mart: >-
+    select a, b, s from @t1 union all select a, b, s from @t2 union all
+    select a, b, s from @t3 union all select b, a, s from @t3
+  test: {unique: a}
+  gives: [partial, "t1: a is unique", "t2: a is unique", "t3: a is unique", "t3: b is unique"]
+  code: set_operation
+branches that are labelled cannot overlap:
   mart: select a, b, 'x' as s from @t1 union all select a, b, 'y' as s from @t2
   test: {unique_combination: [a, s]}
   gives:
@@ -349,6 +401,86 @@ but not a second:
   test: {not_null: a}
   gives: [kept]
   code: window_function
+a bad row survives if no good one sorts before it:
+  mart: select * from @t1 qualify row_number() over (partition by a order by b desc) = 1
+  test: {not_null: s}
+  gives:
+    - partial
+    - >-
+      t1: s is not null where a is not null and a has no match in raw.t1.a
+      (with t1.s is not null and (t1.b >= b or t1.b is null or b is null))
+  code: window_function
+that is exact without ties and NULL keys:
+  given: [{on: t1, unique_combination: [a, b]}, {on: t1, not_null: a}, {on: t1, not_null: b}]
+  mart: select distinct on (a) * from @t1 order by a, b
+  test: {not_null: s}
+  gives:
+    - moved
+    - >-
+      t1: s is not null where a has no match in raw.t1.a
+      (with t1.s is not null and (t1.b <= b or t1.b is null or b is null))
+a rank keeps the rows that tie:
+  given: [{on: t1, not_null: a}, {on: t1, not_null: b}]
+  mart: select * from @t1 qualify rank() over (partition by a order by b) = 1
+  test: {not_null: s}
+  gives:
+    - moved
+    - >-
+      t1: s is not null where a has no match in raw.t1.a
+      (with t1.s is not null and (t1.b < b or t1.b is null or b is null))
+a rival passes the filters before the window, and need not pass those after it:
+  given: [{on: t1, not_null: a}]
+  latest: select distinct on (a) * from @t1 where a > 1
+  mart: select * from @latest where b = 1
+  test: {not_null: s}
+  gives:
+    - moved
+    - "latest: s is not null where b = 1"
+    - >-
+      t1: s is not null where a > 1 and b = 1 and a has no match in raw.t1.a
+      (with t1.a > 1 and (t1.b is null or t1.b <> 1 or t1.s is not null))
+a cast of the survivor is not made of its rivals:
+  mart: >-
+    select a, cast(s as integer) as b, 'x' as s
+    from (select distinct on (a) * from @t1 order by a, b) t
+  test: {holds: b > 0}
+  gives: [kept]
+  code: window_function
+three sort keys are too many to look for a rival:
+  mart: select distinct on (a) * from @t1 order by a, b, s, abs(b)
+  test: {not_null: s}
+  gives: [kept]
+  code: window_function
+a natural join back to the first rows is a key:
+  mart: >-
+    with n as (select *, row_number() over (partition by a order by b, s) as rn from @t1)
+    select distinct t.* from @t1 t natural join n where n.rn = 1
+  test: {unique: a}
+  gives: [proven]
+and drops each row that has a NULL:
+  mart: >-
+    with n as (select *, row_number() over (partition by a order by b, s) as rn from @t1)
+    select distinct t.* from @t1 t natural join n where n.rn = 1
+  test: {not_null: s}
+  gives: [proven]
+so a bad row need not arrive:
+  mart: >-
+    with n as (select *, row_number() over (partition by a order by b, s) as rn from @t1)
+    select distinct t.* from @t1 t natural join n where n.rn = 1
+  test: {accepted_values: a}
+  gives: [kept]
+a join back on fewer columns is no key:
+  mart: >-
+    with n as (select * exclude (s), row_number() over (partition by a order by b) as rn from @t1)
+    select distinct t.* from @t1 t natural join n where n.rn = 1
+  test: {unique: a}
+  gives: [kept]
+nor is one without DISTINCT:
+  mart: >-
+    with n as (select *, row_number() over (partition by a order by b, s) as rn from @t1)
+    select t.* from @t1 t natural join n where n.rn = 1
+  test: {unique: a}
+  gives: [kept]
 DISTINCT ON is a key:
   mart: select distinct on (a) * from @t1 order by a, b, s
   test: {unique: a}

@@ -10,8 +10,8 @@ from dbt_bcp.graph.axioms import JoinKind
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.lowering.context import NotUnderstoodError
 from dbt_bcp.graph.lowering.expressions import Expressions
-from dbt_bcp.graph.schema import Field, Schema
-from dbt_bcp.graph.terms import Term, Unknown, all_of, call
+from dbt_bcp.graph.schema import ANY, Field, Schema
+from dbt_bcp.graph.terms import Column, Term, Unknown, all_of, call
 
 _KINDS: dict[str, JoinKind] = {
     "SEMI": "semi",
@@ -72,6 +72,7 @@ def lower_condition(
     if "NATURAL" in words and not shared:
         shared = [dialect.identifier(f.name) for f in left.fields if right.known(f.name)]
     names = [dialect.name_of(identifier) for identifier in shared]
+    unlisted = _same_unlisted(left, right)
     conditions, merged = list[Term](), list[Field]()
     for name, identifier in zip(names, shared, strict=True):
         pair = term.member(left, identifier), term.member(right, identifier)
@@ -87,10 +88,22 @@ def lower_condition(
     schema = term.scope.star = Schema(left.entries + right.entries)
     conditions += [term(join.args[key]) for key in ("on", "match_condition") if join.args.get(key)]
     if "NATURAL" in words and schema.is_open:
-        reads = (*conditions, *term.star(join, schema))
+        reads = (*conditions, *term.star(join, schema), *unlisted)
         conditions.append(Unknown("row", "NATURAL JOIN", context.new_id(), reads))
     if word := next((word for word in _CHOOSING if word in words), None):
         choice = Unknown("construct", f"{word} JOIN", context.new_id(), tuple(conditions))
         # The last column of ASOF's USING is compared by an inequality.
         conditions = [choice] if word == "ASOF" and shared else [*conditions, choice]
     return schema, all_of(conditions)
+
+
+def _same_unlisted(left: Schema, right: Schema) -> list[Term]:
+    """`left.* = right.*`, if the right side has all the columns of the left that nobody lists."""
+    if len(left.unknown_columns) != 1 or len(right.unknown_columns) != 1:
+        return []
+    (own,), (other,) = left.unknown_columns, right.unknown_columns
+    # A column list, as in `t(a, b)`, puts its names before the columns that it renames.
+    is_aligned = [f.name for f in left.leading] == [f.name for f in right.leading]
+    if own.table == other.table and other.hidden <= own.hidden and is_aligned:
+        return [call("EQ", Column(own.owner, ANY), Column(other.owner, ANY))]
+    return []

@@ -1,15 +1,16 @@
-"""DISTINCT and the set operations."""
+"""DISTINCT, EXCEPT and INTERSECT. `unions.py` has the steps of a union."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache, partial
 
 from dbt_bcp.graph.axioms import Distinct, SetOperation
 from dbt_bcp.graph.coercion import as_written, in_union
-from dbt_bcp.graph.terms import Column, Literal, Term, Unknown, call, substitute
+from dbt_bcp.graph.terms import Column, Term, Unknown, call, substitute
 from dbt_bcp.propagation.reason_codes import Reason
 from dbt_bcp.propagation.steps.dependencies import determined, of_merged_rows
+from dbt_bcp.propagation.steps.joined_back import joined_back
 from dbt_bcp.propagation.steps.step import (
     Branch,
     Goal,
@@ -20,13 +21,14 @@ from dbt_bcp.propagation.steps.step import (
     guarded,
     sufficient,
 )
+from dbt_bcp.propagation.steps.unions import union_all
 from dbt_bcp.rules.rule import RowRule, Rule
-from dbt_bcp.rules.simplify import simplify
 
 
 def distinct(axiom: Distinct, rule: Rule, context: StepContext) -> Iterator[Step]:
     if isinstance(rule, RowRule):
         yield Step((of_merged_rows(Branch(Goal(axiom.input, rule)), rule, context.dialect),))
+        yield from joined_back(axiom, rule, context.dialect)
         return
     loss = Reason("distinct", "DISTINCT merges equal rows")
     if not axiom.schema.is_open:
@@ -34,6 +36,7 @@ def distinct(axiom: Distinct, rule: Rule, context: StepContext) -> Iterator[Step
         note = "DISTINCT leaves one row for each key"
         yield from determined(axiom.input, rule, columns, note, loss, context.dialect)
     yield sufficient(axiom.input, rule, loss, "proof")
+    yield from joined_back(axiom, rule, context.dialect)
 
 
 def set_operation(axiom: SetOperation, rule: Rule, context: StepContext) -> Iterator[Step]:
@@ -44,7 +47,7 @@ def set_operation(axiom: SetOperation, rule: Rule, context: StepContext) -> Iter
 
     on_branches = [partial(on_branch, port) for port in range(len(axiom.branches))]
     if axiom.kind == "union":
-        yield _union(axiom, rule, on_branches, context)
+        yield from union_all(axiom, rule, on_branches, context)
         return
     rules: list[Rule] = [rule.map(on) for on in on_branches]
     if isinstance(rule, RowRule):
@@ -66,36 +69,6 @@ def _given(axiom: SetOperation, context: StepContext, column: Column) -> list[Te
     """What each branch gives for a column, in the type that they share."""
     terms = [axiom.column(port, column) for port in range(len(axiom.branches))]
     return in_union([*map(as_written, axiom.branches, terms)], context.dialect)
-
-
-def _union(
-    axiom: SetOperation,
-    rule: Rule,
-    on_branches: Sequence[Callable[[Term], Term]],
-    context: StepContext,
-) -> Step:
-    goals = {on: Goal(b, rule.map(on)) for b, on in zip(axiom.branches, on_branches, strict=True)}
-    live = [on for on, goal in goals.items() if simplify(goal.rule, context.dialect) is not None]
-    branches = tuple(Branch(goals[on]) for on in live)
-    if (
-        isinstance(rule, RowRule)
-        or len(live) < 2
-        or any(_are_distinct([on(term) for on in live], context) for term in rule.key)
-    ):
-        return Step(branches, note="no branch of the union can give a bad row")
-    return Step(branches, Reason("set_operation", "the union's branches may share a key"))
-
-
-def _are_distinct(terms: list[Term], context: StepContext) -> bool:
-    """Whether a key column is a different constant in each branch, as `'web' as channel` is."""
-    are_strings = all(isinstance(term, Literal) and term.kind == "string" for term in terms)
-    return are_strings and len({_compared(term, context) for term in terms}) == len(terms)
-
-
-def _compared(term: Term, context: StepContext) -> object:
-    if context.dialect.loose_collation and isinstance(term, Literal):
-        return term.text.casefold().rstrip()
-    return term
 
 
 def _equal_row(axiom: SetOperation, context: StepContext) -> Term:

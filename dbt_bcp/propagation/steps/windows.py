@@ -9,6 +9,7 @@ from dbt_bcp.graph.axioms import Window
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.terms import Term, all_of, call, number, replace_terms
 from dbt_bcp.propagation.reason_codes import Reason
+from dbt_bcp.propagation.steps.deduplication import unrivalled
 from dbt_bcp.propagation.steps.dependencies import determined
 from dbt_bcp.propagation.steps.measures import Measures, counts_rows
 from dbt_bcp.propagation.steps.step import Branch, Goal, Step, StepContext, exact, proof, without
@@ -46,6 +47,8 @@ def window(axiom: Window, rule: Rule, context: StepContext) -> Iterator[Step]:
     else:
         yield from measures.from_bad_rows(rule, loss)
         yield Step((rest,))
+        if is_rank and _keeps_first(axiom, rule) and isinstance(rest.goal.rule, RowRule):
+            yield from unrivalled(axiom, rest.goal.rule, measure.op != "RowNumber", context)
 
 
 def _decided(
@@ -78,6 +81,10 @@ def _only_first(axiom: Window) -> list[Term]:
     """The ways to say that a rank is 1."""
     limits = ("EQ", 1), ("LTE", 1), ("LT", 2)
     return [call(op, axiom.column, number(limit)) for op, limit in limits]
+
+
+def _keeps_first(axiom: Window, rule: Rule) -> bool:
+    return all(term in _only_first(axiom) for term in rule.terms if axiom.defines(term))
 
 
 def _numbered(axiom: Window, rule: KeyRule, rest: Branch, dialect: Dialect) -> Iterator[Step]:
