@@ -8,6 +8,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from dbt_bcp.graph.axioms import Window
+from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.operators import OverRows, operator_of
 from dbt_bcp.graph.signatures import number_of
 from dbt_bcp.graph.terms import NULL, TRUE, Call, Literal, Term
@@ -106,12 +107,13 @@ def _is_distance(offset: Term) -> bool:
     return isinstance(offset, Literal) and offset.text.replace(" ", "").isalnum() and offset != NULL
 
 
-def is_same_in_partition(window: Window) -> bool:
+def is_same_in_partition(window: Window, dialect: Dialect) -> bool:
     """Whether all the rows of a partition get one value."""
     measure, frame = measure_of(window.function), window.frame
     if measure is None or not measure.over_rows.is_framed:
         return False
-    is_first = measure.op == "FirstValue" and measure.is_plain and measure.condition == TRUE
+    skips = not measure.is_plain or measure.condition != TRUE or dialect.first_value_skips_nulls
+    is_first = measure.op == "FirstValue" and not skips
     if not isinstance(frame, Call):
         return frame is None and (is_first or not window.order)
     if frame.flag("start") != "UNBOUNDED" or frame.flag("exclude"):

@@ -138,6 +138,11 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
         return self.name == "clickhouse"
 
     @property
+    def first_value_skips_nulls(self) -> bool:
+        """Whether it does so without IGNORE NULLS."""
+        return self.name == "clickhouse"
+
+    @property
     def stores_null_arrays_empty(self) -> bool:
         """Whether a NULL array becomes an empty one when it is written to a table."""
         return self.name == "bigquery"

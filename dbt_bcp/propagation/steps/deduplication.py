@@ -59,6 +59,8 @@ def unrivalled(
     bad = [term for term in rule.terms if not determines(partition, term, dialect)]
     if not (_is_plain(partition, keys, dialect) and all(_is_safe(t, dialect) for t in bad)):
         return
+    if any(can_raise(term, dialect) for term in rule.terms):
+        return  # what protects it may hold of this row, and not of the one that survives
     if not all(map(window.reads, columns_in_order(*rule.terms, *partition, *keys))):
         return  # it is part of another rule's subquery
     same = [call("EQ", key, _own(key)) for key in partition]

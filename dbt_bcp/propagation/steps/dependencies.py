@@ -93,7 +93,7 @@ def _below_window(
     needed = below(terms)
     if reading := [term for term in terms if window.defines(term)]:
         is_kept = all(keeps_equality(term, term.columns, dialect) for term in reading)
-        if not (is_kept and is_same_in_partition(window)):
+        if not (is_kept and is_same_in_partition(window, dialect)):
             return
         needed += (*window.partition, *below(columns_in_order(*reading)))
     yield from _key_sets(window.input, KeyRule(below(rule.key), below(rule.guard)), needed, dialect)

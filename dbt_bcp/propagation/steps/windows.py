@@ -38,10 +38,10 @@ def window(axiom: Window, rule: Rule, context: StepContext) -> Iterator[Step]:
     )
     if measures.exceeds_bounds(rule):
         yield proof("a rank or a count is never NULL, and has a least value")
+    elif isinstance(rule, KeyRule) and measure.op == "RowNumber":
+        yield from _numbered(axiom, rule, rest, dialect)
     elif isinstance(rule, KeyRule):
-        yield from (
-            _numbered(axiom, rule, rest, dialect) if measure.op == "RowNumber" else [Step((rest,))]
-        )
+        yield Step((rest,))
     elif decided := _decided(axiom, rule, rest.goal.rule, measures, context):
         yield exact(axiom.input, decided)
     else:
@@ -61,14 +61,15 @@ def _decided(
         return None
     if measure.over_rows.gives == "rank" and _holds_for_first(axiom, rule, dialect):
         return rest  # every partition has a first row
-    if _reaches_size(axiom, measure):
+    if _reaches_size(axiom, measure, dialect):
         return by_count(rule, column, axiom.partition, (), True, dialect)
     return by_one_row(rule, column, measure, context) if measures.has_rows else None
 
 
-def _reaches_size(axiom: Window, measure: Measure) -> bool:
+def _reaches_size(axiom: Window, measure: Measure, dialect: Dialect) -> bool:
     """Whether its largest value in a partition is the number of rows there."""
-    return measure.op == "RowNumber" or (counts_rows(measure) and is_same_in_partition(axiom))
+    counts_all = counts_rows(measure) and is_same_in_partition(axiom, dialect)
+    return counts_all or measure.op == "RowNumber"
 
 
 def _holds_for_first(axiom: Window, rule: Rule, dialect: Dialect) -> bool:
