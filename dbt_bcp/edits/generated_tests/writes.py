@@ -11,6 +11,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from dbt_bcp.edits.files import FileEdit
+from dbt_bcp.edits.generated_tests.macros import update_macros
 from dbt_bcp.edits.generated_tests.placement import missing_column, slot_for, tests_key_in
 from dbt_bcp.edits.generated_tests.pruning import ADDED, removals
 from dbt_bcp.edits.generated_tests.rendered_test import (
@@ -30,10 +31,7 @@ from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
 from dbt_bcp.errors import BcpError
 from dbt_bcp.project.nodes import ORIGINS, Node
 from dbt_bcp.project.project import Project
-from dbt_bcp.rules.render.dbt_test import KEY_TEST, MACROS, ROW_TEST
-from dbt_bcp.rules.render.schema_test import SCHEMA_MACRO, SCHEMA_TEST
 
-_MACROS_HEADER = "{#- Generic tests written by dbt-bcp, which overwrites any changes. -#}\n"
 _NEW_YAML = """\
 # Written by dbt-bcp for what no other file describes. dbt allows a model only one entry,
 # so add your own descriptions and tests here, or move the whole entry to another file.
@@ -91,7 +89,7 @@ class _Planner:
         for name in sorted({*self._stamped, *filter(None, by_file)}):
             singular += self._update_yaml(name, by_file[name], others)
         self._update_singular(singular, others)
-        self._update_macros()
+        update_macros(self._files, self._project, self._yaml)
         return self._files.edits()
 
     def _stamps_of_others(self) -> dict[str, Stamp]:
@@ -196,29 +194,6 @@ class _Planner:
                 )
         for stem, text in texts.items():
             files.create(files.name(singular_path(stem, self._project)), text.encode())
-
-    def _update_macros(self) -> None:
-        files, project = self._files, self._project
-        generic = [f"{folder}/generic" for folder in project.test_paths]
-        folders = [*project.macro_paths, *generic]
-        installed = [n for n in files.names(folders, ".sql") if _MACROS_HEADER in files.text(n)]
-        own = (ROW_TEST, KEY_TEST, SCHEMA_TEST)
-        used = {kind for kind in own if any(files.mentions(name, kind) for name in self._yaml)}
-        macros = f"{MACROS}\n{SCHEMA_MACRO}" if SCHEMA_TEST in used else MACROS
-        text, is_needed = f"{_MACROS_HEADER}\n{macros}", bool(used)
-        # A file to which the user has added macros is theirs, and is neither replaced nor deleted.
-        for name in installed:
-            if added := [m for m in files.macros_in(name) if m not in own]:
-                if not is_needed or macros.strip() in files.text(name):
-                    return
-                raise BcpError(f"{name} must be rewritten. Move {added[0]} to a file of your own")
-        if is_needed and installed:
-            files.regenerate(installed.pop(0), text)
-        elif is_needed:
-            folder = next(iter(folders), "macros")
-            files.create(files.name(f"{folder}/dbt_bcp_tests.sql"), text.encode())
-        for name in installed:
-            files.delete(name)
 
 
 def _with_new_yaml(comments: str) -> str:

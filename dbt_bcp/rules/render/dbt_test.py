@@ -9,13 +9,14 @@ from typing import Any
 from msgspec import Struct
 
 from dbt_bcp.graph.dialects import dialect_named
-from dbt_bcp.graph.terms import ROW, Column, Literal, Term
+from dbt_bcp.graph.terms import ROW, Column, Literal, Term, runs_read
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.rules.evaluation_order import has_exists
 from dbt_bcp.rules.render.aliases import alias_for
 from dbt_bcp.rules.render.built_in import BuiltIn, built_in
 from dbt_bcp.rules.render.jinja import as_argument, reference
+from dbt_bcp.rules.render.runs import unless_gone
 from dbt_bcp.rules.render.schema_test import SCHEMA_TEST, schema_arguments, schema_query
 from dbt_bcp.rules.render.sql import (
     is_shadowed,
@@ -24,6 +25,7 @@ from dbt_bcp.rules.render.sql import (
     predicate_sql,
     query_sql,
     reads_pseudo_column,
+    relation_sql,
     value_sql,
     windowed,
 )
@@ -77,7 +79,8 @@ def as_dbt_test(
     if isinstance(rule, SchemaRule):
         query = schema_query(node, rule, project)
         return DbtTest(kind=SCHEMA_TEST, arguments=schema_arguments(rule), query=query)
-    query = query_sql(node, rule, project, window)
+    no_rows = f"select * from {relation_sql(node, project)} where 1 = 0"
+    query = unless_gone(rule, project, query_sql(node, rule, project, window), no_rows)
     test = built_in(rule, dialect_named(project.dialect))
     if test and _is_usable(test, project) and not _is_hidden(node, rule, test, project):
         guard = predicate_sql(test.where, project) if test.where else None
@@ -160,8 +163,9 @@ def _own_test(
     else:
         kind, name, condition = ROW_TEST, "fails_when", predicate_sql(rule.terms, project, alias)
         arguments = {}
-    if condition := windowed(condition, window):
-        arguments[name] = as_argument(condition)
+    condition = windowed(condition, window)
+    if condition or runs_read(*rule.terms):
+        arguments[name] = as_argument(unless_gone(rule, project, condition or "1 = 1", "1 = 0"))
     if alias:
         arguments["row_alias"] = alias
     return kind, arguments

@@ -4,15 +4,34 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from dbt_bcp.graph.terms import THIS, Template, Watermark
-from dbt_bcp.rules.render.jinja import escaped, literal
+from dbt_bcp.graph.terms import (
+    THIS,
+    IfIncremental,
+    Template,
+    Watermark,
+    nodes_searched,
+    runs_read,
+    walk,
+)
+from dbt_bcp.project.project import Project
+from dbt_bcp.rules.render.jinja import escaped, literal, reference
+from dbt_bcp.rules.rule import Rule
 
+IS_GONE = "bcp_is_gone"  # every test of a batch calls it
+RUN_MACRO_NAMES = (IS_GONE, "bcp_this", "bcp_is_incremental")
+
+# While dbt parses a generic test, its arguments see no macro of the project, and a call of one is
+# false. So each of these is false then in a singular test too.
 RUN_MACROS = """\
-{#- The table of an incremental model or a snapshot, or none before its first build. -#}
+{#- Whether a model or a snapshot was removed, renamed or disabled, and so has no next run. -#}
+{% macro bcp_is_gone(unique_id) %}
+    {{- return(execute and unique_id not in graph.nodes) -}}
+{% endmacro %}
+
+{#- Its table, or none before its first build. Unlike ref(), this makes no dependency. -#}
 {% macro bcp_this(unique_id) %}
     {%- set node = graph.nodes.get(unique_id) if execute else none -%}
-    {%- if not node %}{{ return(none) }}{% endif -%}
-    {{- return(adapter.get_relation(node.database, node.schema, node.alias)) -}}
+    {{- return(adapter.get_relation(node.database, node.schema, node.alias) if node else none) -}}
 {% endmacro %}
 
 {#- Whether its next run adds to that table, rather than making it anew. -#}
@@ -20,11 +39,30 @@ RUN_MACROS = """\
     {%- set table = bcp_this(unique_id) -%}
     {%- if table is none or table.type != "table" %}{{ return(false) }}{% endif -%}
     {%- set node = graph.nodes[unique_id] -%}
+    {%- if node.resource_type == "snapshot" %}{{ return(true) }}{% endif -%}
     {%- set setting = node.config.get("full_refresh") -%}
     {%- set is_refreshed = flags.FULL_REFRESH if setting is none else setting -%}
-    {{- return(node.resource_type == "snapshot" or not is_refreshed) -}}
+    {{- return(node.config.materialized == "incremental" and not is_refreshed) -}}
 {% endmacro %}
 """
+
+
+def unless_gone(rule: Rule, project: Project, jinja: str, instead: str) -> str:
+    """The Jinja of a rule's test, which gives way to `instead` if it outlives its model."""
+    if not (runs := runs_read(*rule.terms)):
+        return jinja
+    is_gone = " or ".join(f"{IS_GONE}({literal(unique_id)})" for unique_id in runs)
+    hints = "".join(
+        f"{{% do {reference(project.nodes[unique_id], project.name)} %}}"
+        for unique_id in _read_when_incremental(rule)
+    )
+    return f"{hints}{{% if {is_gone} %}}{instead}{{% else %}}{jinja}{{% endif %}}"
+
+
+def _read_when_incremental(rule: Rule) -> tuple[str, ...]:
+    """dbt parses only the branch of a full run, and would miss these dependencies."""
+    parts = (part for term in rule.terms for part in walk(term))
+    return nodes_searched(*(part.parts[0] for part in parts if isinstance(part, IfIncremental)))
 
 
 def this(unique_id: str) -> str:
