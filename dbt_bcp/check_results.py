@@ -25,7 +25,7 @@ class RuleResult(Struct, frozen=True, kw_only=True):
     status: CheckStatus
     failures: int | None = None  # rows; for a key rule, the values that repeat
     is_key: bool = False
-    message: str | None = None  # why it could not run or was skipped, or which build it describes
+    message: str | None = None  # why it could not run or was skipped, or which rows it read
     row_window: str | None = None
     tests: tuple[str, ...] = ()  # names of the tests that a violation threatens
     models: tuple[str, ...] = ()  # of the models that those test

@@ -26,6 +26,7 @@ from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.config.handlers import is_callable
 from dbt_bcp.project.nodes import Severity
+from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.results import Progress, StopAt
 from dbt_bcp.reports.check import CheckFindings, check_report
 from dbt_bcp.reports.outline import Format
@@ -70,6 +71,7 @@ def check(
     target: str | None = None,
     vars: str | Mapping[str, Any] | None = None,
     threads: int | None = None,
+    full_refresh: bool = False,
     store: str | Path | bool = True,
     progress: Progress | None = None,
     announce: Callable[[RuleResult], None] | None = None,
@@ -77,7 +79,8 @@ def check(
     """Run the rules that `propagate` derives through dbt, store the run, and call the handlers.
 
     `store` is a file, True for the project's own, or False for none. `announce` is told of each
-    violation as soon as it is counted. Raises `BcpError` only before any rule has run; after
+    violation as soon as it is counted. With `full_refresh`, the rules of a batch read all that a
+    `dbt build --full-refresh` would load. Raises `BcpError` only before any rule has run; after
     that, whatever goes wrong is part of the result.
     """
     project = analysis._project
@@ -94,7 +97,8 @@ def check(
         vars=json.dumps(dict(vars), default=str) if isinstance(vars, Mapping) else vars,
         threads=threads,
     )
-    session = Session(project, root, Dbt(dbt_options, root), progress or (lambda *_: None))
+    progress = progress or (lambda *_: None)
+    session = Session(project, root, Dbt(dbt_options, root), progress, full_refresh)
     history = open_store(analysis, None if store is True else store) if store else None
     if history:
         history.verify()
@@ -113,14 +117,18 @@ def check(
     checks = {check.name: check for check in plan.checks}
     asked = {result.name: result for result in plan.results}
 
+    def answered(name: str, answer: Answer) -> RuleResult:
+        result = _answered(asked[name], answer, checks[name])
+        return _with_batches(result, checks[name], session.next_runs, project)
+
     def alarm(name: str, failures: int) -> None:
         if announce:
-            announce(_answered(asked[name], Answer(failures), checks[name]))
+            announce(answered(name, Answer(failures)))
 
     session.run(plan.checks, alarm)
 
     answers = session.answers
-    results = tuple(_answered(r, answers[r.name], checks[r.name]) for r in plan.results)
+    results = tuple(answered(name, answers[name]) for name in asked)
     counts = Counter(result.status for result in results)
     findings = CheckFindings(
         run=CheckRun(
@@ -142,6 +150,9 @@ def check(
             if answer.rows
         },
         unchecked=plan.unchecked,
+        batches=tuple(
+            project.label(node) for node, run in session.next_runs.items() if run == "incremental"
+        ),
         dbt_starts=session.starts,
         dbt_startup_seconds=round(session.startup_seconds, 3),
     )
@@ -176,6 +187,23 @@ def _answered(result: RuleResult, answer: Answer, check: Check) -> RuleResult:
         ),
         quarantine=answer.quarantine,
     )
+
+
+def _with_batches(
+    result: RuleResult, check: Check, next_runs: Mapping[str, str], project: Project
+) -> RuleResult:
+    """Says so if a rule read only a part of its table, or none."""
+
+    def those(run: str) -> str:
+        return listed([project.label(node) for node in check.runs if next_runs.get(node) == run], 3)
+
+    if gone := those("gone"):
+        message = f"{gone} was removed or disabled since the compile"
+        return replace(result, status="skipped", failures=None, message=message)
+    if (models := those("incremental")) and result.failures is not None:
+        notes = (result.message, f"it read only the next batch of {models}")
+        return replace(result, message="; ".join(filter(None, notes)))
+    return result
 
 
 def _outcome(results: Sequence[RuleResult], store_error: str | None = None) -> RunOutcome:

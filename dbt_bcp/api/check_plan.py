@@ -16,6 +16,7 @@ from dbt_bcp.edits.generated_tests.generate import generated_tests
 from dbt_bcp.edits.generated_tests.rendered_test import RenderedTest
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.graph import Graph
+from dbt_bcp.graph.terms import runs_read
 from dbt_bcp.project.project import Project, reach
 from dbt_bcp.project.selection import select_nodes
 from dbt_bcp.propagation.propagate import propagate
@@ -51,10 +52,11 @@ def plan_checks(graph: Graph, options: Options, select: list[str], exclude: list
 
 def _check(project: Project, test: RenderedTest) -> Check:
     read = nodes_read(test.derived)
+    runs = runs_read(*test.derived.rule.terms)
     return Check(
         name=test.name,
         derived=test.derived,
-        handlers=handlers_for(project, test.node, test.derived.severity, read),
+        handlers=handlers_for(project, test.node, test.derived.severity, read, runs),
         stored=stored_models(project, map(project.nodes.__getitem__, read)),
     )
 

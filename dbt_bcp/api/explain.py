@@ -11,6 +11,8 @@ from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.api.findings import findings_of
 from dbt_bcp.api.options import options_for, selection
 from dbt_bcp.edits.generated_tests.generate import generated_tests
+from dbt_bcp.edits.generated_tests.left_alone import left_alone
+from dbt_bcp.edits.generated_tests.stamp import origins_of
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.terms import all_of, is_not_null, nodes_searched
@@ -70,7 +72,8 @@ def _origins_for(graph: Graph, options: Options, target: str) -> frozenset[str]:
     if named:
         return frozenset(origin.unique_id for origin in named)
 
-    generated = generated_tests(project, propagate(graph, options, surveys=False))
+    propagation = propagate(graph, options, surveys=False)
+    generated = generated_tests(project, propagation)
     name = project.tests[target].name if target in project.tests else target
     ended = [test.derived for test in generated if test.name == name] or [
         test.derived
@@ -79,6 +82,9 @@ def _origins_for(graph: Graph, options: Options, target: str) -> frozenset[str]:
     ]
     if ended:
         return frozenset(origin for derived in ended for origin in derived.origins)
+    written = (origin for t in project.tests.values() if t.name == name for origin in origins_of(t))
+    if staying := left_alone(propagation.outcomes).intersection(written):
+        return frozenset(origin.unique_id for origin in known if origin.name in staying)
     raise BcpError(_not_found(project, target, node, known, [test.name for test in generated]))
 
 

@@ -8,6 +8,7 @@ from functools import cache
 
 from msgspec.structs import replace
 
+from dbt_bcp.edits.generated_tests.left_alone import doubts_of
 from dbt_bcp.edits.generated_tests.rendered_test import RenderedTest
 from dbt_bcp.graph.terms import nodes_searched
 from dbt_bcp.project.project import Project
@@ -38,7 +39,7 @@ def findings_of(
         generated=generated,
         scans=_scans(project, [test for test in generated if test.name in reading_rows]),
         opaque=tuple(OpaqueModel(unique_id=node, reason=why) for node, why in propagation.opaque),
-        doubts=propagation.doubts,
+        doubts=(*propagation.doubts, *doubts_of(propagation.outcomes, project)),
         labels=labels,
     )
 

@@ -11,6 +11,8 @@ from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.api.options import options_for, selection
 from dbt_bcp.api.simulate import simulate
 from dbt_bcp.edits.generated_tests.generate import generated_tests
+from dbt_bcp.edits.generated_tests.left_alone import left_alone
+from dbt_bcp.edits.generated_tests.stamp import origins_of
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution.events import ChangeRows, Event, RenameColumn, RenameTable
 from dbt_bcp.evolution.results import SimulationFindings
@@ -174,8 +176,10 @@ def _stale(graph: Graph) -> set[tuple[str, str]]:
     """
     project = graph.project
     options = options_for(project, selection(project))
-    wanted = generated_tests(project, propagate(graph, options))
-    written = {
-        (test.name, str(test.severity)) for test in project.tests.values() if test.is_generated
-    }
-    return written ^ {(test.name, test.stamp.severity) for test in wanted}
+    propagation = propagate(graph, options)
+    written = [test for test in project.tests.values() if test.is_generated]
+    alone = left_alone(propagation.outcomes)
+    staying = {test.name for test in written if alone.intersection(origins_of(test))}
+    wanted = {(test.name, test.stamp.severity) for test in generated_tests(project, propagation)}
+    differing = {(test.name, str(test.severity)) for test in written} ^ wanted
+    return {(name, severity) for name, severity in differing if name not in staying}

@@ -15,6 +15,7 @@ from dbt_bcp.api.findings import findings_of
 from dbt_bcp.api.options import Selectors, options_for, selection, words
 from dbt_bcp.edits.files import FileEdit
 from dbt_bcp.edits.generated_tests.generate import generated_tests
+from dbt_bcp.edits.generated_tests.left_alone import left_alone
 from dbt_bcp.edits.generated_tests.outdated import refuse_outdated
 from dbt_bcp.edits.generated_tests.stamp import stamp_in
 from dbt_bcp.edits.generated_tests.writes import plan_writes
@@ -103,7 +104,7 @@ class PropagationResult:
                 "the generated tests cannot be compared or written. Run `dbt compile` without "
                 "--select, or select here only tests that were compiled with all their ancestors."
             )
-        edits = plan_writes(self._project, self._generated, self._owned)
+        edits = plan_writes(self._project, self._generated, self._owned, left_alone(self.tests))
         self._files = Files(_changes(edits), is_written=False)
         return edits
 

@@ -59,17 +59,22 @@ class Handlers(Struct, frozen=True, kw_only=True):
 
 
 def handlers_for(
-    project: Project, node: Node, severity: Severity, joined: Iterable[str] = ()
+    project: Project,
+    node: Node,
+    severity: Severity,
+    joined: Iterable[str] = (),
+    runs: Iterable[str] = (),
 ) -> Handlers:
     """The handlers of a rule on `node`. `joined` are the other nodes that the rule reads.
 
+    `runs` are those whose next batch it reads: an error could quote their stored rows too.
     A rule that reads a model's table never aborts, and one that reads a view only if asked to.
     """
     nodes = [node, *map(project.nodes.__getitem__, joined)]
     stored = stored_models(project, nodes)
     entries = _entries(project, node)
     feeding = _with_ancestors(project, [node])
-    read = _with_ancestors(project, nodes)
+    read = [*_with_ancestors(project, nodes), *map(project.nodes.__getitem__, runs)]
     stated = next((e.on_violation for e in entries if e.on_violation is not None), ("default",))
     default = ("record", "abort" if severity == "error" and not stored.views else "warn")
     names = (name for each in stated for name in (default if each == "default" else (each,)))

@@ -1,4 +1,4 @@
-{#- Follows jobs.sql, in the user's project: renders the jobs, and begins to run them. -#}
+{#- Follows jobs.sql and the macros of batches, in the user's project: renders the jobs, and begins to run them. -#}
 
 {#- dbt gives every macro a prefix, and takes it off again only for those in a macro file. -#}
 {% set bcp_say, bcp_fetch = dbt_macro__bcp_say, dbt_macro__bcp_fetch %}
@@ -6,6 +6,11 @@
 {% set bcp_one_row, bcp_first = dbt_macro__bcp_one_row, dbt_macro__bcp_first %}
 {% set bcp_counted = dbt_macro__bcp_counted %}
 {% set bcp_sample, bcp_quarantine = dbt_macro__bcp_sample, dbt_macro__bcp_quarantine %}
+{% do context.update(
+    bcp_is_gone=dbt_macro__bcp_is_gone,
+    bcp_is_incremental=dbt_macro__bcp_is_incremental,
+    bcp_this=dbt_macro__bcp_this,
+) %}
 
 {% set parts = [] %}
 {% for index in range(env_var("BCP_PLAN_PARTS") | int) %}
@@ -24,6 +29,13 @@
 
 {% if execute %}
     {% do bcp_fetch(bcp_one_row(), {}) %}
+    {% for node in plan.batched %}
+        {% if dbt_macro__bcp_is_gone(node) %}
+            {% do bcp_say({"event": "gone", "node": node}) %}
+        {% elif dbt_macro__bcp_is_incremental(node) %}
+            {% do bcp_say({"event": "incremental", "node": node}) %}
+        {% endif %}
+    {% endfor %}
     {% do bcp_say({
         "event": "rendered", "profile": target.profile_name, "target": target.name, "jobs": plan.jobs
     }) %}

@@ -3,6 +3,7 @@
 The row rules of a table share a scan, which counts the violations of each. A rule that reads
 another table is only screened there, by its conjuncts that do not. Its join runs if some row
 passes the screen, and as a query of its own, since warehouses plan a subquery well only in WHERE.
+The rules of one batch share a scan of their own, with the incremental filter in its WHERE.
 """
 
 from __future__ import annotations
@@ -18,25 +19,25 @@ from dbt_bcp.checks.ephemerals import Ephemeral, ephemerals_of
 from dbt_bcp.checks.handlers import Handlers
 from dbt_bcp.checks.stored_models import StoredModels, is_stored, tables_and_views
 from dbt_bcp.graph.dialects import Dialect, dialect_named
-from dbt_bcp.graph.terms import Term, nodes_searched
+from dbt_bcp.graph.terms import Term, nodes_searched, runs_read
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.results import DerivedRule
 from dbt_bcp.rules.evaluation_order import can_raise, has_exists
 from dbt_bcp.rules.render.aliases import alias_for
+from dbt_bcp.rules.render.dbt_test import failures_sql
 from dbt_bcp.rules.render.partitions import read_unfiltered, requires_filter
 from dbt_bcp.rules.render.schema_test import schema_query
 from dbt_bcp.rules.render.sql import (
     is_shadowed,
     key_sql,
     predicate_sql,
-    query_sql,
     reads_pseudo_column,
     relation_sql,
     rows_sql,
     windowed,
 )
-from dbt_bcp.rules.rule import KeyRule, RowRule
+from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
 from dbt_bcp.rules.schema_rules import SchemaRule
 
 KEY_PREFIX = "bcp_key_"  # of the columns that `_repeated_rows` adds
@@ -50,6 +51,11 @@ class Check(Struct, frozen=True, kw_only=True):
     derived: DerivedRule
     handlers: Handlers
     stored: StoredModels
+
+    @property
+    def runs(self) -> tuple[str, ...]:
+        """The incremental models and snapshots whose next batch it reads."""
+        return runs_read(*self.derived.rule.terms)
 
 
 class Task(Struct, frozen=True, kw_only=True):
@@ -112,12 +118,24 @@ def nodes_read(derived: DerivedRule) -> set[str]:
 
 def _empty_job(project: Project, derived: DerivedRule) -> Job:
     read = nodes_read(derived)
-    table = relation_sql(project.nodes[derived.node], project, derived.window)
     return Job(
-        table=f"{table} windowed" if derived.window else table,
+        table=_scanned(project, derived),
         ceilings=() if isinstance(derived.rule, SchemaRule) else tuple(_ceilings(project, read)),
         ephemerals=ephemerals_of(project, read),
     )
+
+
+def _scanned(project: Project, derived: DerivedRule) -> str:
+    """The table, or those of its rows that are in the rule's window and batch."""
+    node, rule, window = project.nodes[derived.node], derived.rule, derived.window
+    if isinstance(rule, RowRule) and (batch := _batch_filter(rule)):
+        return f"(\n{failures_sql(node, RowRule((), batch), project, window)}\n) batch"
+    table = relation_sql(node, project, window)
+    return f"{table} windowed" if window else table
+
+
+def _batch_filter(rule: Rule) -> tuple[Term, ...]:
+    return tuple(term for term in rule.terms if term.reads_a_run)
 
 
 def _task(project: Project, check: Check) -> Task:
@@ -125,10 +143,11 @@ def _task(project: Project, check: Check) -> Task:
     if isinstance(rule, SchemaRule):
         rows = schema_query(node, rule, project, is_test=False)
     else:
-        rows = query_sql(node, rule, project, window)
+        rows = failures_sql(node, rule, project, window)
     count: str | None = f"select count(*) as failures from (\n{rows}\n) violations"
     screen, order = None, ""
-    is_plain = partial(_is_plain, dialect=dialect_named(project.dialect))
+    dialect = dialect_named(project.dialect)
+    is_plain = partial(_is_plain, dialect=dialect)
     if isinstance(rule, KeyRule):
         rows, order = _repeated_rows(project, node, rule, window)
     elif isinstance(rule, SchemaRule):
@@ -137,10 +156,12 @@ def _task(project: Project, check: Check) -> Task:
         pass  # the shared scan has no filter, and may read from `(select * ...)`
     elif is_shadowed(node, rule, project):
         pass  # nor does it qualify its columns
-    elif not any(map(has_exists, rule.terms)):
-        screen, count = predicate_sql(rule.terms, project), None
+    elif any(can_raise(term, dialect) for term in _batch_filter(rule)):
+        pass  # the filter may need the rule's other conjuncts before it
+    elif not any(map(has_exists, rest := [t for t in rule.terms if not t.reads_a_run])):
+        screen, count = predicate_sql(rest, project), None
     elif any(map(is_plain, rule.violation)):
-        screen = predicate_sql(filter(is_plain, rule.terms), project)
+        screen = predicate_sql(filter(is_plain, rest), project)
     return Task(
         name=check.name,
         screen=screen,

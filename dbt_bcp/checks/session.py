@@ -30,6 +30,7 @@ from dbt_bcp.checks.jobs import Check, Job, jobs_for
 from dbt_bcp.errors import BcpError
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.results import Progress
+from dbt_bcp.rules.render.runs import RUN_MACROS
 
 Alarm = Callable[[str, int], None]  # a rule that was just found violated, and its failures
 
@@ -41,8 +42,12 @@ _LARGEST_VARIABLE = 30_000  # and one variable 32 KB on Windows
 class Session:
     """One `check`: runs its rules through dbt, and collects their `answers` by name."""
 
-    def __init__(self, project: Project, root: Path, dbt: Dbt, progress: Progress) -> None:
+    def __init__(
+        self, project: Project, root: Path, dbt: Dbt, progress: Progress, full_refresh: bool = False
+    ) -> None:
         self._project, self._root, self._dbt, self._progress = project, root, dbt, progress
+        self._full_refresh = full_refresh
+        self._batched: list[str] = []  # the nodes whose next batch a rule reads
         self._profile = self.target = ""
         self._alarm: Alarm = lambda name, failures: None
         self._rendered: list[Job] = []
@@ -50,6 +55,7 @@ class Session:
         self._settled: set[str] = set()
         self._starting_since: float | None = None
         self.answers: dict[str, Answer] = {}
+        self.next_runs: dict[str, str] = {}  # "incremental" or "gone", by node; no entry if full
         self.starts = 0
         self.startup_seconds = 0.0  # from each start of dbt until it is first heard from
 
@@ -58,6 +64,7 @@ class Session:
         self.answers, self._alarm = {check.name: Answer() for check in checks}, alarm
         if not checks:
             return
+        self._batched = sorted({node for check in checks for node in check.runs})
         self._progress(0, len(checks))
         with TemporaryDirectory(prefix="dbt_bcp_") as folder:
             scratch, left = Path(folder), list[Job]()
@@ -88,6 +95,7 @@ class Session:
             {
                 "jobs": jobs,
                 "runs": runs,
+                "batched": self._batched,
                 "restart_seconds": RESTART_SECONDS,
                 "quarantine_schema": self._project.config.handlers.quarantine_schema,
             }
@@ -96,8 +104,9 @@ class Session:
         environment = {f"BCP_PLAN_{index}": part for index, part in enumerate(parts)}
         environment["BCP_PLAN_PARTS"] = str(len(parts))
         # In a variable too, since a Windows command line is short and cannot hold a line end.
-        environment["BCP_SCRIPT"] = _script("jobs.sql") + _script("inline.sql")
+        environment["BCP_SCRIPT"] = _script("jobs.sql") + RUN_MACROS + _script("inline.sql")
         arguments = ["compile", "--no-write-json", "--inline", "{{render(env_var('BCP_SCRIPT'))}}"]
+        arguments += ["--full-refresh"] if self._full_refresh else []
         self._rendered, self._running = [], None
         complaint = self._start(arguments, self._root, scratch, environment)
         if self._rendered and (runs or not complaint):
@@ -160,6 +169,8 @@ class Session:
             self._rendered = msgspec.convert(event["jobs"], list[Job])
         elif event["event"] == "began":
             self._running = event["job"]
+        elif node := event.get("node"):
+            self.next_runs[node] = event["event"]
         elif name := event.get("name"):
             answer = self.answers[name]
             was_known = bool(answer.failures)

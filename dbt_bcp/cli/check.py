@@ -34,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-t", "--target", metavar="NAME", help="default: the profile's")
     add("--vars", metavar="YAML", help="values for var()")
     add("--threads", type=whole_number(1), metavar="N", help="default: the target's")
+    add("--full-refresh", action="store_true", help="check for a build with that flag")
     add_rule_arguments(parser)
     add_project_arguments(parser)
 
@@ -53,6 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
         target=arguments.target,
         vars=arguments.vars,
         threads=arguments.threads,
+        full_refresh=arguments.full_refresh,
         store=False if arguments.no_store else arguments.store or True,
         progress=None if arguments.quiet else _show_progress,
         announce=partial(_announce, is_quiet=arguments.quiet),

@@ -26,6 +26,7 @@ class CheckFindings(Struct, frozen=True, kw_only=True):
     verdicts: tuple[RuleResult, ...]
     rows: Mapping[str, tuple[SampleRow, ...]]  # the masked samples, by rule
     unchecked: tuple[str, ...] = ()  # tests that can fail although every rule passes
+    batches: tuple[str, ...] = ()  # the models whose rules read only their next batch
     dbt_starts: int = 0
     dbt_startup_seconds: float = 0
     store_error: str | None = None
@@ -136,6 +137,12 @@ def _by_reason(results: Sequence[RuleResult]) -> Iterator[Line]:
 
 def _footer(findings: CheckFindings, verbose: bool) -> Iterator[Line]:
     run = findings.run
+    if findings.batches:
+        models = listed(findings.batches, None if verbose else _NAMES_SHOWN)
+        yield line(
+            f"Rules for {models} read only the next batch. Before a full refresh, check with "
+            "`--full-refresh`."
+        )
     if findings.unchecked:
         yield line(
             f"The rules do not stand in for {counted(len(findings.unchecked), 'test')} of the "

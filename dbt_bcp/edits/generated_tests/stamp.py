@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from msgspec import Struct
 
-from dbt_bcp.project.nodes import GENERATED_TAG, ORIGINS, Severity, is_stamped
+from dbt_bcp.project.nodes import GENERATED_TAG, ORIGINS, DataTest, Severity, is_stamped
 from dbt_bcp.project.project import Project
 
 CATCHES = "dbt_bcp_catches"
@@ -38,16 +38,16 @@ class Stamp(Struct, frozen=True):
             tuple(sorted({*self.catches, *other.catches} - origins)),
         )
 
-    def outside(self, owned: frozenset[str] | None, project: Project) -> Stamp | None:
-        """The stamp without the origins that this run has selected. None if it has no others."""
-        if owned is None or not (origins := tuple(o for o in self.origins if o not in owned)):
+    def outside(self, stays: Callable[[str], bool], project: Project) -> Stamp | None:
+        """The stamp without the origins that this run rewrites. None if it has no others."""
+        if not (origins := tuple(filter(stays, self.origins))):
             return None
         severity = self.severity
         if origins != self.origins:  # the origin that made it an error may be the one that left
             severities = {t.name: t.severity for t in project.tests.values() if t.name in origins}
             if all(severities.get(name) == "warn" for name in origins):
                 severity = "warn"
-        return Stamp(severity, origins, tuple(name for name in self.catches if name not in owned))
+        return Stamp(severity, origins, tuple(filter(stays, self.catches)))
 
 
 def stamp_in(config: Any) -> Stamp | None:
@@ -58,6 +58,11 @@ def stamp_in(config: Any) -> Stamp | None:
         return None
     severity: Severity = "warn" if str(config.get("severity")).lower() == "warn" else "error"
     return Stamp(severity, _names(meta[ORIGINS]), _names(meta.get(CATCHES)))
+
+
+def origins_of(test: DataTest) -> tuple[str, ...]:
+    """The names of the tests that a generated test of the manifest was derived from."""
+    return _names(test.meta.get(ORIGINS)) if test.is_generated else ()
 
 
 def _names(value: Any) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import PurePosixPath
 from typing import Any
@@ -49,19 +49,28 @@ class _Written(Struct, frozen=True):
 
 
 def plan_writes(
-    project: Project, tests: Iterable[RenderedTest], owned: frozenset[str] | None = None
+    project: Project,
+    tests: Iterable[RenderedTest],
+    owned: frozenset[str] | None = None,
+    left_alone: frozenset[str] = frozenset(),
 ) -> tuple[FileEdit, ...]:
     """No edits means that the files are up to date.
 
     `owned` names the origins that this run has selected, or is None for all. What earlier runs
-    wrote for other origins stays.
+    wrote for other origins stays, and so does what they wrote for those `left_alone`.
     """
-    return _Planner(project, owned).plan(list(tests))
+
+    def stays(origin: str) -> bool:
+        return origin in left_alone or (owned is not None and origin not in owned)
+
+    return _Planner(project, stays, left_alone).plan(list(tests))
 
 
 class _Planner:
-    def __init__(self, project: Project, owned: frozenset[str] | None) -> None:
-        self._project, self._owned = project, owned
+    def __init__(
+        self, project: Project, stays: Callable[[str], bool], left_alone: frozenset[str]
+    ) -> None:
+        self._project, self._stays, self._left_alone = project, stays, left_alone
         self._files = files = Workspace(project)
         # The manifest also knows the files behind a link to a folder.
         declared = [
@@ -78,8 +87,10 @@ class _Planner:
         }
 
     def plan(self, tests: list[RenderedTest]) -> tuple[FileEdit, ...]:
-        others = self._stamps_of_others()
-        tests = [structs.replace(t, stamp=t.stamp.joined(others.pop(t.name, None))) for t in tests]
+        before = self._stamps()
+        left = {name: stamp.outside(self._stays, self._project) for name, stamp in before.items()}
+        others = {name: stamp for name, stamp in left.items() if stamp}
+        tests = [self._joined(t, before.get(t.name), others.pop(t.name, None)) for t in tests]
         nodes = {test.node.unique_id: test.node for test in tests if not test.is_singular}
         yaml_files = {unique_id: self._yaml_file_of(node) for unique_id, node in nodes.items()}
         by_file: dict[str | None, list[RenderedTest]] = defaultdict(list)
@@ -92,13 +103,20 @@ class _Planner:
         update_macros(self._files, self._project, self._yaml)
         return self._files.edits()
 
-    def _stamps_of_others(self) -> dict[str, Stamp]:
-        """By test name, what earlier runs wrote for the origins that this run has not selected."""
+    def _stamps(self) -> dict[str, Stamp]:
+        """What earlier runs wrote, by test name."""
         stamps = {PurePosixPath(name).stem: stamp for name, stamp in self._singular.items()}
         for name in self._stamped:
             stamps |= {test.name: test.stamp for test in _written(self._files.yaml(name))}
-        left = {name: stamp.outside(self._owned, self._project) for name, stamp in stamps.items()}
-        return {name: stamp for name, stamp in left.items() if stamp}
+        return stamps
+
+    def _joined(
+        self, test: RenderedTest, before: Stamp | None, other: Stamp | None
+    ) -> RenderedTest:
+        """The test with the origins that stay, and still catching those that are left alone."""
+        caught = self._left_alone.intersection(before.catches if before else ())
+        catching = Stamp(test.stamp.severity, (), tuple(caught)) if caught else None
+        return structs.replace(test, stamp=test.stamp.joined(other).joined(catching))
 
     def _yaml_file_of(self, node: Node) -> str | None:
         """The file with the node's entry, which may have moved since dbt last looked."""

@@ -79,8 +79,7 @@ def as_dbt_test(
     if isinstance(rule, SchemaRule):
         query = schema_query(node, rule, project)
         return DbtTest(kind=SCHEMA_TEST, arguments=schema_arguments(rule), query=query)
-    no_rows = f"select * from {relation_sql(node, project)} where 1 = 0"
-    query = unless_gone(rule, project, query_sql(node, rule, project, window), no_rows)
+    query = failures_sql(node, rule, project, window)
     test = built_in(rule, dialect_named(project.dialect))
     if test and _is_usable(test, project) and not _is_hidden(node, rule, test, project):
         guard = predicate_sql(test.where, project) if test.where else None
@@ -96,6 +95,12 @@ def as_dbt_test(
     # The two macros read from `(select * ...)`, as does any test with a `where`.
     is_usable = not reads_pseudo_column(rule.terms, project)
     return DbtTest(kind=kind, arguments=arguments, where=where, query=query, is_usable=is_usable)
+
+
+def failures_sql(node: Node, rule: Rule, project: Project, window: str | None) -> str:
+    """The query of a singular test."""
+    no_rows = f"select * from {relation_sql(node, project)} where 1 = 0"
+    return unless_gone(rule, project, query_sql(node, rule, project, window), no_rows)
 
 
 def _is_usable(test: BuiltIn, project: Project) -> bool:

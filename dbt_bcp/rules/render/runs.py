@@ -18,31 +18,33 @@ from dbt_bcp.rules.render.jinja import escaped, literal, reference
 from dbt_bcp.rules.rule import Rule
 
 IS_GONE = "bcp_is_gone"  # every test of a batch calls it
-RUN_MACRO_NAMES = (IS_GONE, "bcp_this", "bcp_is_incremental")
+RUN_MACRO_NAMES = (IS_GONE, "bcp_is_incremental", "bcp_this")
 
 # While dbt parses a generic test, its arguments see no macro of the project, and a call of one is
-# false. So each of these is false then in a singular test too.
+# false. These are false then in a singular test too. They print their answer, and nothing for no:
+# `check` runs them outside a macro file, where `return()` does not work.
 RUN_MACROS = """\
 {#- Whether a model or a snapshot was removed, renamed or disabled, and so has no next run. -#}
 {% macro bcp_is_gone(unique_id) %}
-    {{- return(execute and unique_id not in graph.nodes) -}}
+    {{- "yes" if execute and unique_id not in graph.nodes -}}
 {% endmacro %}
 
-{#- Its table, or none before its first build. Unlike ref(), this makes no dependency. -#}
-{% macro bcp_this(unique_id) %}
-    {%- set node = graph.nodes.get(unique_id) if execute else none -%}
-    {{- return(adapter.get_relation(node.database, node.schema, node.alias) if node else none) -}}
-{% endmacro %}
-
-{#- Whether its next run adds to that table, rather than making it anew. -#}
+{#- Whether its next run adds to its table, rather than making it anew. -#}
 {% macro bcp_is_incremental(unique_id) %}
-    {%- set table = bcp_this(unique_id) -%}
-    {%- if table is none or table.type != "table" %}{{ return(false) }}{% endif -%}
-    {%- set node = graph.nodes[unique_id] -%}
-    {%- if node.resource_type == "snapshot" %}{{ return(true) }}{% endif -%}
-    {%- set setting = node.config.get("full_refresh") -%}
-    {%- set is_refreshed = flags.FULL_REFRESH if setting is none else setting -%}
-    {{- return(node.config.materialized == "incremental" and not is_refreshed) -}}
+    {%- set node = execute and graph.nodes.get(unique_id) -%}
+    {%- set table = node and adapter.get_relation(node.database, node.schema, node.alias) -%}
+    {%- if table and table.type == "table" -%}
+        {%- set setting = node.config.get("full_refresh") -%}
+        {%- set is_refreshed = flags.FULL_REFRESH if setting is none else setting -%}
+        {%- set adds = node.config.materialized == "incremental" and not is_refreshed -%}
+        {{- "yes" if adds or node.resource_type == "snapshot" -}}
+    {%- endif -%}
+{% endmacro %}
+
+{#- That table. Unlike ref(), this makes no dependency, so a test can run before the model. -#}
+{% macro bcp_this(unique_id) %}
+    {%- set node = execute and graph.nodes.get(unique_id) -%}
+    {{- adapter.get_relation(node.database, node.schema, node.alias) if node -}}
 {% endmacro %}
 """
 
