@@ -49,8 +49,10 @@ from dbt_bcp.lineage.unused import UnnamedColumn as UnnamedColumn
 from dbt_bcp.project.config.policies import NodePolicies as NodePolicies
 from dbt_bcp.project.config.policies import PolicyConfig as PolicyConfig
 from dbt_bcp.project.config.policies import Reactions as Reactions
+from dbt_bcp.propagation.results import KeyVerdict as KeyVerdict
 from dbt_bcp.propagation.results import Outcome as Outcome
 from dbt_bcp.propagation.results import Stop as Stop
+from dbt_bcp.propagation.results import UniqueKey as UniqueKey
 from dbt_bcp.reports.explain import Derivation as Derivation
 from dbt_bcp.reports.explain import DerivationStep as DerivationStep
 from dbt_bcp.reports.explain import Explanation as Explanation

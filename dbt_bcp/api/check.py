@@ -65,6 +65,7 @@ def check(
     severity: Severity | None = None,
     only_new: bool | None = None,
     strict: bool | None = None,
+    unique_keys: bool | None = None,
     dbt: str | Path | None = None,
     profiles_dir: str | Path | None = None,
     profile: str | None = None,
@@ -106,7 +107,9 @@ def check(
     selected, excluded = words(select or ()), words(exclude or ())
 
     def planned(graph: Graph) -> CheckPlan:
-        options = options_for(project, selection(project), stop_at, severity, only_new, strict)
+        options = options_for(
+            project, selection(project), stop_at, severity, only_new, strict, unique_keys
+        )
         return plan_checks(graph, options, selected, excluded)
 
     plan = analysis._run(planned)
@@ -136,7 +139,7 @@ def check(
             target=session.target,
             started_at=started_at,
             seconds=round(time.monotonic() - began, 3),
-            selection=as_flags(selected, excluded, stop_at, only_new, strict),
+            selection=as_flags(selected, excluded, stop_at, only_new, strict, unique_keys),
             outcome=_outcome(results),
             passed=counts["pass"],
             failed=counts["fail"],

@@ -123,7 +123,8 @@ def _unanswered(
 
 def _is_left_to_dbt(outcome: Outcome) -> bool:
     """Whether a test can still fail when every derived rule passes."""
-    return bool(outcome.cites) or not (outcome.is_sufficient or outcome.status == "proven")
+    is_settled = outcome.is_sufficient or outcome.status == "proven"
+    return bool(outcome.cites or outcome.rests_on) or not is_settled
 
 
 def _as_stored(

@@ -15,7 +15,7 @@ from dbt_bcp.edits.generated_tests.left_alone import left_alone
 from dbt_bcp.edits.generated_tests.stamp import origins_of
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.graph import Graph
-from dbt_bcp.graph.terms import all_of, is_not_null, nodes_searched
+from dbt_bcp.graph.terms import all_of, is_not_null, nodes_searched, runs_read
 from dbt_bcp.project.columns import unquoted
 from dbt_bcp.project.nodes import Node, Severity
 from dbt_bcp.project.project import Project
@@ -25,7 +25,7 @@ from dbt_bcp.propagation.propagate import propagate
 from dbt_bcp.propagation.results import Options, RuleDerivation, StopAt
 from dbt_bcp.reports.explain import Derivation, DerivationStep, Explanation
 from dbt_bcp.rules.example import example_row
-from dbt_bcp.rules.origins import Origin, origins
+from dbt_bcp.rules.origins import Origin, key_origins, origins
 from dbt_bcp.rules.render.english import describe, describe_term
 from dbt_bcp.rules.rule import KeyRule, Rule
 from dbt_bcp.rules.schema_rules import SchemaRule
@@ -39,12 +39,17 @@ def explain(
     severity: Severity | None = None,
     only_new: bool | None = None,
     strict: bool | None = None,
+    unique_keys: bool | None = None,
 ) -> Explanation:
     """`target` is a test's name or unique_id, a generated test's name, a column or a table."""
 
     def work(graph: Graph) -> Explanation:
         project = graph.project
-        options = options_for(project, selection(project), stop_at, severity, only_new, strict)
+        options = options_for(
+            project, selection(project), stop_at, severity, only_new, strict, unique_keys
+        )
+        if any(target in (key.unique_id, key.name) for key in key_origins(project)):
+            options = structs.replace(options, unique_keys=True)
         options = structs.replace(options, selected=_origins_for(graph, options, target))
         propagation = propagate(graph, options, surveys=False)
         found = findings_of(project, propagation, generated_tests(project, propagation))
@@ -64,6 +69,7 @@ def explain(
 def _origins_for(graph: Graph, options: Options, target: str) -> frozenset[str]:
     """The origins with this name, or on this column; else those whose rules end there."""
     project, known = graph.project, origins(graph.project)
+    known += key_origins(project) if options.unique_keys else ()
     named = [o for o in known if target in (o.unique_id, o.name)]
     named = named or [o for o in known if target.casefold() == o.name.casefold()]
     node, column = _node_and_column(project, target)
@@ -131,7 +137,9 @@ def _not_found(
 
 def _step(derivation: RuleDerivation, graph: Graph) -> DerivationStep:
     project, rule = graph.project, derivation.rule
-    row = example_row(rule, graph.dialect) if derivation.end == "tested" else None
+    # Whether a row is in the next batch is up to the stored table and the clock.
+    has_example = derivation.end == "tested" and not runs_read(*rule.terms)
+    row = example_row(rule, graph.dialect) if has_example else None
     # That `unique` ignores NULL is part of the rule, to a reader, and no guard.
     implied = [is_not_null(*rule.key)] if isinstance(rule, KeyRule) and len(rule.key) == 1 else []
     guard = [term for term in rule.guard if term not in implied]

@@ -19,6 +19,8 @@ from dbt_bcp.reports.propagate.findings import (
     PropagationFindings,
     TableScan,
 )
+from dbt_bcp.rules.next_batch import batches_read, tables_looked_up
+from dbt_bcp.rules.render.english import summarise
 from dbt_bcp.rules.schema_rules import SchemaRule
 
 
@@ -37,10 +39,12 @@ def findings_of(
     return PropagationFindings(
         tests=tuple(replace(o, caught_by=caught_by[o.unique_id]) for o in propagation.outcomes),
         generated=generated,
+        unique_keys=propagation.unique_keys,
         scans=_scans(project, [test for test in generated if test.name in reading_rows]),
         opaque=tuple(OpaqueModel(unique_id=node, reason=why) for node, why in propagation.opaque),
         doubts=(*propagation.doubts, *doubts_of(propagation.outcomes, project)),
         labels=labels,
+        briefs={test.name: summarise(test.derived.rule, project) for test in tests},
     )
 
 
@@ -55,8 +59,8 @@ def _generated(
         return not node.is_raw and node.materialized != "ephemeral"
 
     for test in tests:
-        derived = test.derived
-        reads = tuple(dict.fromkeys([derived.node, *nodes_searched(*derived.rule.terms)]))
+        derived, rule = test.derived, test.derived.rule
+        reads = tuple(dict.fromkeys([derived.node, *nodes_searched(*rule.terms)]))
         # dbt holds back only what descends from all of a test's parents, and nothing for a warning.
         below = frozenset.intersection(*map(descendants, reads))
         skips = frozenset(filter(is_built, below if derived.severity == "error" else ()))
@@ -75,6 +79,8 @@ def _generated(
             is_repeat=derived.is_repeat,
             window=derived.window,
             reads=reads,
+            batch_of=() if isinstance(rule, SchemaRule) else batches_read(rule),
+            looks_up=tables_looked_up(*rule.terms),
             skips=tuple(sorted(skips)),
             still_builds=tuple(sorted(filter(is_built, protected - skips))),
             path=test.path,
@@ -84,14 +90,24 @@ def _generated(
 
 def _scans(project: Project, generated: Sequence[GeneratedTest]) -> tuple[TableScan, ...]:
     """The most costly first."""
-    counts = Counter(node for test in generated for node in test.reads)
+    counts = Counter(node for test in generated for node in {*test.reads, *test.looks_up})
+    batched = Counter(test.node for test in generated if test.batch_of)
+    lookups = Counter(node for test in generated for node in test.looks_up)
     windowed = Counter(test.node for test in generated if test.window)
     scans = []
     for node, count in counts.items():
         entry = project.nodes[node].catalog
         rows, size = (entry.rows, entry.bytes) if entry else (None, None)
         scans.append(
-            TableScan(node=node, tests=count, windowed=windowed[node], rows=rows, bytes=size)
+            TableScan(
+                node=node,
+                tests=count,
+                windowed=windowed[node],
+                batched=batched[node],
+                lookups=lookups[node],
+                rows=rows,
+                bytes=size,
+            )
         )
 
     def cost(scan: TableScan) -> tuple[int, int, int, str]:

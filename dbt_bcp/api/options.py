@@ -10,7 +10,7 @@ from dbt_bcp.project.nodes import Severity
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.selection import select_tests
 from dbt_bcp.propagation.results import Options, StopAt
-from dbt_bcp.rules.origins import origins
+from dbt_bcp.rules.origins import key_origins, origins
 
 Selectors = str | Sequence[str]
 
@@ -22,6 +22,7 @@ def options_for(
     severity: Severity | None = None,
     only_new: bool | None = None,
     strict: bool | None = None,
+    unique_keys: bool | None = None,
 ) -> Options:
     for name, value, kind in (("stop_at", stop_at, StopAt), ("severity", severity, Severity)):
         if value is not None and value not in get_args(kind):
@@ -34,6 +35,7 @@ def options_for(
         severity=severity or defaults.severity or "error",
         only_new=defaults.only_new if only_new is None else only_new,
         strict=defaults.strict if strict is None else strict,
+        unique_keys=defaults.unique_keys if unique_keys is None else unique_keys,
     )
 
 
@@ -46,8 +48,8 @@ def selection(
     exclude = defaults.exclude if exclude is None else words(exclude)
     if not select and not exclude:
         return None
-    everything = origins(project)
-    # dbt's selectors do not know constraints and configured rules. They go by name, or by node.
+    everything = (*origins(project), *key_origins(project))
+    # dbt's selectors know only tests. Other origins go by name, or by node.
     others = {o.unique_id: o for o in everything if o.unique_id not in project.tests}
 
     def matches(selectors: Sequence[str]) -> set[str]:
@@ -72,6 +74,7 @@ def as_flags(
     stop_at: StopAt | None,
     only_new: bool | None,
     strict: bool | None,
+    unique_keys: bool | None = None,
 ) -> str | None:
     """The given options that change which rules run, as on the command line.
 
@@ -80,7 +83,7 @@ def as_flags(
     """
     lists = (("--select", select), ("--exclude", exclude), ("--stop-at", words(stop_at or ())))
     flags = [" ".join([flag, *values]) for flag, values in lists if values]
-    for name, is_on in (("only-new", only_new), ("strict", strict)):
+    for name, is_on in (("only-new", only_new), ("strict", strict), ("unique-keys", unique_keys)):
         if is_on is not None:
             flags.append(f"--{name}" if is_on else f"--no-{name}")
     return " ".join(flags) or None

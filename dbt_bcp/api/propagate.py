@@ -34,7 +34,7 @@ from dbt_bcp.reports.propagate.as_json import as_json
 from dbt_bcp.reports.propagate.findings import FileChange, Files, GeneratedTest
 from dbt_bcp.reports.propagate.outline import outline
 from dbt_bcp.reports.text import listed
-from dbt_bcp.rules.origins import origins
+from dbt_bcp.rules.origins import key_origins, origins
 
 
 class PropagationResult:
@@ -51,14 +51,20 @@ class PropagationResult:
             if only is None or not only.isdisjoint((*test.derived.origins, *test.derived.catches))
         ]
         outcomes = tuple(o for o in propagation.outcomes if only is None or o.unique_id in only)
-        self._owned = None if only is None else frozenset(outcome.name for outcome in outcomes)
-        propagation = structs.replace(propagation, outcomes=outcomes)
+        # A selected key is spoken for even if it is not propagated, so that its tests go.
+        keys = [key for key in key_origins(project) if only is None or key.unique_id in only]
+        names = {outcome.name for outcome in outcomes} | {key.name for key in keys}
+        self._owned = None if only is None else frozenset(names)
+        keyed = {node for key in keys for node in key.subjects}
+        unique_keys = tuple(key for key in propagation.unique_keys if key.node in keyed)
+        propagation = structs.replace(propagation, outcomes=outcomes, unique_keys=unique_keys)
         self._findings = findings = findings_of(project, propagation, self._generated)
         self._files: Files | None = None
         self.tests = findings.tests
         self.generated = findings.generated
         self.contradictions = findings.contradictions
         self.redundant = findings.redundant
+        self.unique_keys = findings.unique_keys
         self.scans = findings.scans
         self.opaque = findings.opaque
         self.doubts = findings.doubts
@@ -135,6 +141,7 @@ def propagate(
     severity: Severity | None = None,
     only_new: bool | None = None,
     strict: bool | None = None,
+    unique_keys: bool | None = None,
     cache: bool = False,
     progress: Progress = lambda done, total: None,
 ) -> PropagationResult:
@@ -149,9 +156,9 @@ def propagate(
         selected = selection(project, select, exclude)
         is_partial = bool(words(select or ()) or words(exclude or ()))
         run = _with_sharing_origins(project, selected) if selected and is_partial else selected
-        options = options_for(project, run, stop_at, severity, only_new, strict)
+        options = options_for(project, run, stop_at, severity, only_new, strict, unique_keys)
         with result_cache(project, cache, is_whole=not is_partial) as results:
-            propagation = derive(graph, options, results, progress)
+            propagation = derive(graph, options, results, progress, judges_keys=True)
         return PropagationResult(project, propagation, selected if is_partial else None)
 
     return analysis._run(work)
@@ -175,7 +182,7 @@ def previews(result: PropagationResult, names: Collection[str]) -> tuple[Preview
 def _with_sharing_origins(project: Project, selected: frozenset[str]) -> frozenset[str]:
     """Origins that share a generated test are minimised together, as when it was written."""
     ids = defaultdict(list)
-    for origin in origins(project):
+    for origin in (*origins(project), *key_origins(project)):
         ids[origin.name].append(origin.unique_id)
     found = set(selected)
     for test in project.tests.values():

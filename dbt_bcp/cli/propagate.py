@@ -56,11 +56,17 @@ def add_rule_arguments(parser: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         help="drop guards; rules that can then fail on harmless rows are warnings",
     )
+    add(
+        "--unique-keys",
+        action=argparse.BooleanOptionalAction,
+        help="propagate each unique_key like a test: no repeat and no NULL in a batch",
+    )
 
 
 def rule_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """The values of `add_rule_arguments`, as keywords of `propagate`, `explain` and `check`."""
-    return {name: vars(arguments)[name] for name in ("stop_at", "severity", "only_new", "strict")}
+    names = ("stop_at", "severity", "only_new", "strict", "unique_keys")
+    return {name: vars(arguments)[name] for name in names}
 
 
 def run(arguments: argparse.Namespace) -> int:

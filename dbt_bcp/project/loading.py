@@ -13,7 +13,7 @@ from dbt_bcp.errors import BcpError
 from dbt_bcp.project import manifest_resources as resources
 from dbt_bcp.project.artifacts import RawManifest, decode, mapping, text
 from dbt_bcp.project.catalog import read_catalog
-from dbt_bcp.project.config.lookup import unknown_names
+from dbt_bcp.project.config.lookup import key_names, unknown_names
 from dbt_bcp.project.config.meta import check_settings_in_meta
 from dbt_bcp.project.config.settings import Config, find_config, load_config
 from dbt_bcp.project.environment import dbt_variable
@@ -186,7 +186,10 @@ def _check_compiled(project: Project) -> Iterator[str]:
 
 def _check_names(project: Project) -> None:
     config = project.config
+    of_keys = {name for node in project.nodes.values() for name in key_names(node).values()}
     for key, hint in unknown_names(config, project, project.resources()):
+        if key.section == "tests" and key.name in of_keys:
+            continue
         hint = hint or " Remove it, or run `dbt compile`."
         raise BcpError(
             f"{project.config_path}: {key.section}: the project has no {key.name!r}.{hint}"

@@ -9,15 +9,17 @@ from msgspec.structs import replace
 from dbt_bcp.graph.axioms import Aggregate, Axiom, Projection, Scan, Unary, Window
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.incremental.materializations import materializations
-from dbt_bcp.graph.terms import ROW, Column, Term, substitute
+from dbt_bcp.graph.terms import ROW, Column, Term, all_of, any_of, substitute
 from dbt_bcp.propagation import reasons
 from dbt_bcp.propagation.earliest import Trace
+from dbt_bcp.propagation.key_goals import key_of, key_rules
 from dbt_bcp.propagation.placing import PathStrength, node_of, placement
 from dbt_bcp.propagation.propagator import Propagator
 from dbt_bcp.propagation.reason_codes import Reason
 from dbt_bcp.propagation.results import End, Options, RuleDerivation, Status
 from dbt_bcp.propagation.steps.step import through
-from dbt_bcp.rules.rule import Rule
+from dbt_bcp.rules.origins import Origin
+from dbt_bcp.rules.rule import RowRule, Rule
 
 _ENDS: dict[Status, End] = {"proven": "proven", "covered": "covered"}
 
@@ -25,21 +27,38 @@ _ENDS: dict[Status, End] = {"proven": "proven", "covered": "covered"}
 def explain(graph: Graph, options: Options, unique_id: str) -> tuple[RuleDerivation, ...]:
     """One derivation for each rule that the origin states; none if it states none."""
     propagator = Propagator(graph, options)
-    origin = next(origin for origin in propagator.origins if origin.unique_id == unique_id)
+    origin = propagator.by_id[unique_id]
     outcome, stated = propagator.result(origin).outcome, propagator.origin_goals.of(origin)
     if stated.unsupported:
         return ()
     is_traced = outcome.status != "contradiction" and (outcome.status != "kept" or outcome.stops)
-    if is_traced and (root := propagator.trace(origin)) and root.upstream:
-        return tuple(_Explainer(propagator).upstream(root, PathStrength()))
-    goals = [branch.goal for branch in stated.step.branches]
+    root = propagator.trace(origin) if is_traced else None
+    steps = tuple(_Explainer(propagator).upstream(root, PathStrength())) if root else ()
     end = _ENDS.get(outcome.status, "stopped")
+    if origin.kind == "unique_key":
+        head = _at_the_batch(graph, origin)
+        return (
+            replace(head, upstream=steps) if steps else replace(head, end=end, note=outcome.reason),
+        )
+    if steps:
+        return steps
+    goals = [branch.goal for branch in stated.step.branches]
     return tuple(
         RuleDerivation(
             node=p.id, operation=None, rule=r, strength="exact", end=end, note=outcome.reason
         )
         for p, r in goals or filter(None, [stated.whole])
     )
+
+
+def _at_the_batch(graph: Graph, origin: Origin) -> RuleDerivation:
+    (node,) = origin.subjects
+    key = key_of(graph, node)
+    assert not isinstance(key, Reason)  # or it would be unsupported
+    rule, *others = key_rules(origin, key)
+    if others:
+        rule = RowRule((any_of(all_of(part.terms) for part in (rule, *others)),))
+    return RuleDerivation(node=node, operation="batch", rule=rule, strength="exact")
 
 
 class _Explainer:

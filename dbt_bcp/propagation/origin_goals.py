@@ -8,6 +8,7 @@ from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.axioms import Relation, Scan
 from dbt_bcp.graph.storage.tables import stored_tables
 from dbt_bcp.propagation.budget import OverBudgetError
+from dbt_bcp.propagation.key_goals import in_each_batch, key_of, key_rules
 from dbt_bcp.propagation.proofs import TestedRules
 from dbt_bcp.propagation.pushdown import Pushdown
 from dbt_bcp.propagation.reason_codes import Reason, ReasonCode
@@ -20,7 +21,7 @@ from dbt_bcp.rules.rule import RowRule, Rule
 class OriginGoal(NamedTuple):
     """One origin read as rules, or else why it is `unsupported`."""
 
-    step: Step = Step()  # its branches are at the edges of dbt nodes
+    step: Step = Step()  # its branches are at the edges of dbt nodes, or a key's in its batches
     whole: Goal | None = None  # the rule before it was split or simplified, if it is one rule
     unsupported: Reason | None = None
     is_compiled: bool = False  # read from the test's compiled SQL
@@ -76,6 +77,8 @@ class OriginGoals:
     def _read(self, origin: Origin) -> OriginGoal:
         if not origin.subjects:
             return _unsupported("not_about_rows", "it tests no source, seed, model or snapshot")
+        if origin.kind == "unique_key":
+            return self._from_key(origin)
         if checks_schema(origin.test):
             return _NO_ROWS
         rule = read_by_name(origin.test, self._graph)
@@ -92,6 +95,12 @@ class OriginGoals:
         step = self._from_query(Branch(Goal(query.root, RowRule(()))), {})
         is_one_rule = step.is_exact and len(step.branches) == 1
         return OriginGoal(step, step.branches[0].goal if is_one_rule else None, is_compiled=True)
+
+    def _from_key(self, origin: Origin) -> OriginGoal:
+        (node,) = origin.subjects
+        if isinstance(key := key_of(self._graph, node), Reason):
+            return OriginGoal(unsupported=key)
+        return OriginGoal(in_each_batch(node, key_rules(origin, key), self._pushdown))
 
     def _from_rule(self, goal: Goal) -> OriginGoal:
         unknowns = [term.unknown for term in goal.rule.terms if term.unknown]

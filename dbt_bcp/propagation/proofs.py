@@ -64,9 +64,13 @@ class Facts:
             return Proof(place=place)
         return None
 
-    def of_origin(self, step: Step, goal: Goal) -> Proof | None:
-        """Why a test cannot fail. The tests on its own node do not count, as it is one of them."""
-        return self._by_step(step, goal, self.upstream) if step.is_sufficient else None
+    def of_origin(self, step: Step, goal: Goal, on_batch: bool = False) -> Proof | None:
+        """Why a test cannot fail. The tests on its own node do not count, as it is one of them.
+
+        The branches of a step `on_batch` are above that node already.
+        """
+        prove = self.proof if on_batch else self.upstream
+        return self._by_step(step, goal, prove) if step.is_sufficient else None
 
     def may_know_match(self, relation: Relation, term: Term) -> bool:
         """A quick look: whether the node's tests, or its own rows, say anything of such a match."""

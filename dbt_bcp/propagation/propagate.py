@@ -18,12 +18,14 @@ from dbt_bcp.propagation.minimising import minimised
 from dbt_bcp.propagation.propagator import Propagator
 from dbt_bcp.propagation.results import (
     DerivedRule,
+    KeyVerdict,
     Options,
     OriginResult,
     Outcome,
     Progress,
     Propagation,
 )
+from dbt_bcp.propagation.unique_keys import unique_keys
 from dbt_bcp.rules.origins import Origin
 from dbt_bcp.rules.schema_rules import SchemaRule
 
@@ -35,27 +37,38 @@ def propagate(
     progress: Progress = lambda done, total: None,
     *,
     surveys: bool = True,
+    judges_keys: bool = False,
 ) -> Propagation:
     """Push each selected origin to its earliest points.
 
     Unless it `surveys` the project for `opaque` and `doubts`, it lowers only what the origins read.
+    If it `judges_keys`, it says what guarantees each selected `unique_key`.
     """
     run = _Run(graph, options, cache or ResultCache())
+    keys = [origin for origin in run.propagator.keys if _is_selected(origin, options)]
     chosen = [origin for origin in run.propagator.origins if _is_selected(origin, options)]
-    results = []
+    chosen += keys if options.unique_keys else []
+    keyed = {origin.subjects for origin in keys if judges_keys}
+    judged = [origin for origin in run.propagator.keys if origin.subjects in keyed]
+    results, verdicts = [], {}
     for origin in chosen:
         results.append(run.result(origin))
-        progress(len(results), len(chosen))
+        progress(len(results), len(chosen) + len(judged))
+    for origin in judged:
+        verdicts[origin.unique_id] = run.verdict(origin)
+        progress(len(chosen) + len(verdicts), len(chosen) + len(judged))
     results = [*run.with_clashes(results)]
+    found = {result.outcome.unique_id: result.outcome for result in results}
     by_node = _by_node(results)
     surveyed = graph.project.nodes.items() if surveys else ()
     models = {uid: run.summary(uid) for uid, node in surveyed if not node.is_raw}
     crossed = [run.summary(uid) for uid in {uid for result in results for uid in result.crossed}]
     return Propagation(
-        outcomes=tuple(result.outcome for result in results),
+        outcomes=tuple(found.values()),
         rules=tuple(rule for node in sorted(by_node) for rule in run.minimised(by_node[node])),
         opaque=tuple(sorted((uid, model.opaque) for uid, model in models.items() if model.opaque)),
         clashes={r.outcome.unique_id: r.clash_at for r in results if r.clash_at},
+        unique_keys=tuple(unique_keys(verdicts, found, run.propagator.by_id, graph.project)),
         doubts=(
             *_doubts(models.values(), crossed),
             *_ceilings_without_size(graph.project, by_node),
@@ -94,6 +107,11 @@ class _Run:
     def result(self, origin: Origin) -> OriginResult:
         return self._cached(
             lambda: self._keys.of_origin(origin), lambda: self.propagator.result(origin)
+        )
+
+    def verdict(self, key: Origin) -> KeyVerdict:
+        return self._cached(
+            lambda: ("verdict", self._keys.of_origin(key)), lambda: self.propagator.verdict(key)
         )
 
     def summary(self, uid: str) -> _Summary:

@@ -22,12 +22,21 @@ from dbt_bcp.propagation.origin_goals import OriginGoal
 from dbt_bcp.propagation.placing import Placement, node_of, placement, stops, visits
 from dbt_bcp.propagation.proofs import Proof
 from dbt_bcp.propagation.reason_codes import Reason
-from dbt_bcp.propagation.results import DerivedRule, Options, OriginResult, Outcome, Status, stop_of
+from dbt_bcp.propagation.results import (
+    DerivedRule,
+    KeyVerdict,
+    Options,
+    OriginResult,
+    Outcome,
+    Status,
+    stop_of,
+)
 from dbt_bcp.propagation.schema_tests.statuses import SchemaTests
 from dbt_bcp.propagation.sites import TestSites
 from dbt_bcp.propagation.steps.step import Goal
+from dbt_bcp.propagation.unique_keys import verdict
 from dbt_bcp.propagation.walks import Walks
-from dbt_bcp.rules.origins import Origin, origins
+from dbt_bcp.rules.origins import Origin, is_ignored, key_origins, origins
 from dbt_bcp.rules.rule import RowRule
 from dbt_bcp.rules.schema_rules import is_schema_test
 
@@ -38,7 +47,9 @@ class Propagator:
     def __init__(self, graph: Graph, options: Options) -> None:
         self.graph, self.project, self.options = graph, graph.project, options
         self.origins = origins(graph.project)
-        self.names = {origin.unique_id: origin.name for origin in self.origins}
+        self.keys = key_origins(graph.project)
+        self.by_id = {origin.unique_id: origin for origin in (*self.origins, *self.keys)}
+        self.names = {unique_id: origin.name for unique_id, origin in self.by_id.items()}
         self._walks = Walks(graph, TestSites(graph.project, options), self.origins)
         self.pushdown, self.origin_goals = self._walks.pushdown, self._walks.origin_goals
         self._ancestors = cache(self.project.ancestors)
@@ -64,6 +75,10 @@ class Propagator:
             return OriginResult(_outcome(origin, "unsupported", stated.unsupported))
         return self._propagated(origin, stated)
 
+    def verdict(self, key: Origin) -> KeyVerdict:
+        self._walks.free_memory()
+        return verdict(key, self._walks, self.by_id)
+
     def prove(self, goal: Goal) -> Proof | None:
         """Why a goal cannot be violated, given the SQL and the tests."""
         return self._walks.prove(goal)
@@ -80,7 +95,7 @@ class Propagator:
 
     def _reason_to_stay(self, origin: Origin) -> Reason | None:
         subjects = [self.project.nodes[uid] for uid in origin.subjects]
-        if any(self.project.settings(uid).ignore for uid in (origin.unique_id, *origin.subjects)):
+        if is_ignored(origin, self.project):
             return Reason("opted_out", "it has opted out")
         if origin.kind == "rule" or not subjects:
             return None
@@ -167,7 +182,7 @@ class Propagator:
             _outcome(origin, status, reason, cites if placements else ()),
             stops=tuple(dict.fromkeys(stopped)),
             is_sufficient=is_complete,
-            is_redundant=is_exact and is_as_severe and origin.kind != "rule",
+            is_redundant=is_exact and is_as_severe and origin.is_run_by_dbt,
         )
         outcome = self._resting_on(outcome, rests_on)
         passed = dict.fromkeys(node_of(trace.goal.place) for trace, _ in found if trace.upstream)
@@ -236,5 +251,5 @@ def _outcome(origin: Origin, status: Status, reason: Reason, cites: Iterable[str
         stops=(),
         caught_by=(),
         is_sufficient=cannot_fail,
-        is_redundant=cannot_fail and origin.kind != "rule",
+        is_redundant=cannot_fail and origin.is_run_by_dbt,
     )

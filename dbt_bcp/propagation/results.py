@@ -26,6 +26,7 @@ class Options(Struct, frozen=True, kw_only=True):
     severity: Severity = "error"  # the highest that a generated test gets
     only_new: bool = False
     strict: bool = False
+    unique_keys: bool = False
 
 
 class DerivedRule(Struct, frozen=True, kw_only=True):
@@ -56,7 +57,7 @@ def stop_of(node: str, operation: str, reason: Reason) -> Stop:
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
-    """What became of one test, model constraint or configured rule."""
+    """What became of one test, model constraint, configured rule or half of a `unique_key`."""
 
     unique_id: str
     name: str
@@ -72,6 +73,28 @@ class Outcome(Struct, frozen=True, kw_only=True):
     code: ReasonCode | None = None  # the kind of `reason`, for programs
     # The incremental models and snapshots whose stored rows it takes to have passed.
     rests_on: tuple[str, ...] = ()
+
+
+class KeyVerdict(Struct, frozen=True, kw_only=True):
+    """What guarantees that a `unique_key` is unique in each batch, or else that it is not NULL."""
+
+    name: str  # of its origin
+    severity: Severity
+    status: Literal["proven", "covered", "moved", "tested", "late", "open", "ignored"]
+    reason: str
+    cites: tuple[str, ...] = ()
+    rests_on: tuple[str, ...] = ()
+
+
+class UniqueKey(Struct, frozen=True, kw_only=True):
+    """The `unique_key` of a merge, a delete+insert or a snapshot."""
+
+    node: str
+    strategy: str
+    key: tuple[str, ...]  # as written
+    open: tuple[str, ...]  # `unique`, `not_null`: the halves that nothing guarantees
+    unique: KeyVerdict
+    not_null: KeyVerdict
 
 
 class OriginResult(Struct, frozen=True):
@@ -103,3 +126,4 @@ class Propagation(Struct, frozen=True, kw_only=True):
     opaque: tuple[tuple[str, str], ...]  # (unique_id, reason)
     doubts: tuple[str, ...] = ()  # what makes this manifest less than trustworthy
     clashes: Mapping[str, str] = {}  # for each of the `conflicting_tests`, the node where it is so
+    unique_keys: tuple[UniqueKey, ...] = ()

@@ -22,7 +22,7 @@ from dbt_bcp.propagation.placing import is_multiplied
 from dbt_bcp.propagation.proofs import Facts, Proof
 from dbt_bcp.propagation.pushdown import Pushdown, UnguardedPushdown
 from dbt_bcp.propagation.sites import TestSites
-from dbt_bcp.propagation.steps.step import Goal
+from dbt_bcp.propagation.steps.step import Goal, Step
 from dbt_bcp.rules.origins import Origin
 from dbt_bcp.rules.rule import RowRule
 
@@ -60,18 +60,30 @@ class Walks:
 
     def prove(self, goal: Goal) -> Proof | None:
         """Why a goal cannot be violated, given the SQL and the tests. It has no fallback."""
-        return self._within_budget(lambda: self._facts.of_raw_goal(goal))
+        return self.within_budget(lambda: self._facts.of_raw_goal(goal))
+
+    def tested(self, goal: Goal) -> Proof | None:
+        """Why a goal cannot be violated, if the tests on its own node say so."""
+        return self.within_budget(lambda: self._facts.at_edge(goal))
 
     def proof(self, origin: Origin) -> Proof | None:
-        """Why an origin cannot fail. A proof from the SQL alone beats one that cites tests."""
+        """Why an origin cannot fail."""
         step, goal = self.origin_goals.of(origin).step, self._goal_of(origin)
+        return self.proof_by(step, goal, on_batch=origin.kind == "unique_key")
+
+    def proof_by(self, step: Step, goal: Goal, *, on_batch: bool) -> Proof | None:
+        """A proof from the SQL alone beats one that cites tests."""
+
+        def by(facts: Facts) -> Proof | None:
+            return facts.of_origin(step, goal, on_batch)
+
         try:
             with self._budget.attempt():
-                proof = self._facts.of_origin(step, goal)
+                proof = by(self._facts)
         except OverBudgetError:
-            return self._within_budget(lambda: self._unguarded_facts.of_origin(step, goal))
+            return self.within_budget(lambda: by(self._unguarded_facts))
         if proof and proof.cites:
-            return self._within_budget(lambda: self._sql_facts.of_origin(step, goal)) or proof
+            return self.within_budget(lambda: by(self._sql_facts)) or proof
         return proof
 
     def trace(self, origin: Origin) -> Trace | None:
@@ -79,8 +91,8 @@ class Walks:
         step, goal = self.origin_goals.of(origin).step, self._goal_of(origin)
 
         def by(tracer: Tracer) -> Trace | None:
-            is_test = origin.kind != "rule"
-            return self._within_budget(lambda: tracer.origin(step, goal, is_tested_there=is_test))
+            is_test = origin.is_run_by_dbt
+            return self.within_budget(lambda: tracer.origin(step, goal, is_tested_there=is_test))
 
         for tracer in self._tracers[:-1]:
             if (trace := by(tracer)) and not is_multiplied(trace):
@@ -90,9 +102,9 @@ class Walks:
     def contradiction(self, goal: Goal) -> Proof | None:
         """Why every row that reaches the goal violates it, if that can be shown."""
         pushdown, facts = self._unguarded_pushdown, self._unguarded_facts
-        return self._within_budget(lambda: always_violated(goal, pushdown, facts))
+        return self.within_budget(lambda: always_violated(goal, pushdown, facts))
 
-    def _within_budget(self, walk: Callable[[], T]) -> T | None:
+    def within_budget(self, walk: Callable[[], T]) -> T | None:
         try:
             with self._budget.attempt():
                 return walk()

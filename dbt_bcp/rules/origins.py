@@ -1,4 +1,4 @@
-"""Everything that states a rule: data tests, model constraints and the config's target rules."""
+"""Everything that states a rule: data tests, model constraints, target rules and `unique_key`s."""
 
 from __future__ import annotations
 
@@ -7,15 +7,17 @@ from typing import Literal
 
 from msgspec import Struct
 
+from dbt_bcp.graph.storage.strategy_config import keyed_strategy
+from dbt_bcp.project.config.lookup import key_names
 from dbt_bcp.project.config.settings import TargetRule
 from dbt_bcp.project.nodes import Constraint, DataTest, Node, Severity
 from dbt_bcp.project.project import Project
 
-_Kind = Literal["test", "constraint", "rule"]
+_Kind = Literal["test", "constraint", "rule", "unique_key"]
 
 
 class Origin(Struct, frozen=True, kw_only=True):
-    """A data test, a model constraint or a target rule: where a rule to propagate comes from."""
+    """Where a rule to propagate comes from."""
 
     unique_id: str
     kind: _Kind
@@ -24,15 +26,42 @@ class Origin(Struct, frozen=True, kw_only=True):
     columns: tuple[str, ...]  # as written
     severity: Severity
     gives_facts: bool  # dbt stops when it is violated, so downstream nodes may rely on it
-    test: DataTest  # a constraint or a target rule is restated as the test that checks it
+    test: DataTest  # any other kind is restated as the test that checks it
+
+    @property
+    def is_run_by_dbt(self) -> bool:
+        return self.kind in ("test", "constraint")
 
 
 def origins(project: Project) -> tuple[Origin, ...]:
-    """The project's origins, sorted by unique_id. Generated tests are not among them."""
+    """The project's origins, sorted by unique_id. Generated tests and keys are not among them."""
     found = [_of_test(test, project) for test in project.tests.values() if not test.is_generated]
     found += [origin for node in project.nodes.values() for origin in _of_constraints(node)]
     found += [_of_rule(rule, project) for rule in project.config.rules]
     return tuple(sorted({o.unique_id: o for o in found}.values(), key=lambda o: o.unique_id))
+
+
+def key_origins(project: Project) -> tuple[Origin, ...]:
+    """Two for each `unique_key` that a run matches by: in a batch it is unique, and not NULL."""
+    return tuple(o for uid in sorted(project.nodes) for o in _of_key(project.nodes[uid], project))
+
+
+def is_ignored(origin: Origin, project: Project) -> bool:
+    by_name = project.config.tests.get(origin.name) if origin.kind == "unique_key" else None
+    settings = (project.settings(uid) for uid in (origin.unique_id, *origin.subjects))
+    return any(each and each.ignore for each in (by_name, *settings))
+
+
+def _of_key(node: Node, project: Project) -> Iterator[Origin]:
+    if not (strategy := keyed_strategy(node, project)):
+        return
+    key = node.config["unique_key"]
+    columns = tuple(map(str, key if isinstance(key, (list, tuple)) else [key]))
+    for half, name in key_names(node).items():
+        # A delete+insert by day replaces all of a day's rows, so its key may be meant to repeat.
+        severity: Severity = "warn" if (strategy, half) == ("delete+insert", "unique") else "error"
+        test = _restated(f"unique_key.{node.unique_id}.{half}", name, node, half, {}, severity)
+        yield _origin(test, "unique_key", test.depends_on, columns, gives_facts=False)
 
 
 def _of_test(test: DataTest, project: Project) -> Origin:

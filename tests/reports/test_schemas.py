@@ -11,6 +11,8 @@ import dbt_bcp
 from dbt_bcp.api.impact import review
 from dbt_bcp.graph.graph import Graph
 from tests.cli.command import bcp
+from tests.history.models import configured
+from tests.history.pipelines import HistoryPipeline
 from tests.projects import generic, make_project
 
 FOLDER = Path(__file__).parents[2] / "docs/schemas"
@@ -27,6 +29,7 @@ COMMANDS = [
     ("history-run.json", "history --run 1"),
     ("history-prune.json", "history --prune --keep 0"),
 ]
+UPSERT = {"materialized": "incremental", "unique_key": "a"}
 EVENTS = [
     {"add": "raw.t.new", "type": "int"},
     {"drop": "raw.t.a"},
@@ -57,9 +60,11 @@ def project(m="select id, a, b from @t where a > 0"):
 def reports(built_sample, tmp_path_factory):
     sample = built_sample.copy_to(tmp_path_factory.mktemp("schemas") / "sample")
     analysis = dbt_bcp.Analysis(project())
+    keyed = HistoryPipeline({"m": configured("select a from @t1", UPSERT)}).project()
     scenarios = (dbt_bcp.parse_scenario({"events": [event]}) for event in EVENTS)
     results = [
         ("propagate.json", dbt_bcp.propagate(analysis)),
+        ("propagate.json", dbt_bcp.propagate(dbt_bcp.Analysis(keyed))),
         ("metrics.json", dbt_bcp.metrics(analysis)),
         ("impact.json", review(Graph(project()), Graph(project("select a, b from @t")))),
         *(("simulate.json", dbt_bcp.simulate(analysis, scenario)) for scenario in scenarios),

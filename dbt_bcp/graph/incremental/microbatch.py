@@ -49,6 +49,8 @@ _MOMENTS = {
     "trino": ("timestamp '", "+00:00'"),
     "athena": ("timestamp '", "'"),
 }
+_NOW = "{{ run_started_at.strftime('%Y-%m-%d %H:%M:%S') }}"
+_SHIFTED = "{{ (run_started_at + modules.datetime.timedelta(hours="
 
 
 def period(node: Node, strategy: Microbatch, query: Relation, project: Project) -> Term | None:
@@ -64,19 +66,26 @@ def period(node: Node, strategy: Microbatch, query: Relation, project: Project) 
 
     length, rounding = _PERIODS[strategy.batch_size]
     hours = project.config.max_build_hours - strategy.lookback * (length // timedelta(hours=1))
-    start = f"(run_started_at + modules.datetime.timedelta(hours={hours})).strftime('{rounding}')"
-    now = "run_started_at.strftime('%Y-%m-%d %H:%M:%S')"
+    start = f"{_SHIFTED}{hours})).strftime('{rounding}') }}}}"
     begin = f"{strategy.begin[:10]} {strategy.begin[11:19] or '00:00:00'}"
     time, kind = strategy.event_time, parse_type("timestamp", project.dialect)
     time = cast(time, kind) if project.adapter == "bigquery" and kind else time
-    recent = call("GTE", time, moment(("", f"{{{{ {start} }}}}", "")))
+    recent = call("GTE", time, moment(("", start, "")))
     return all_of(
         [
             call("GTE", time, moment((begin,))),
-            call("LT", time, moment(("", f"{{{{ {now} }}}}", ""))),
+            call("LT", time, moment(("", _NOW, ""))),
             IfIncremental(node.unique_id, recent, TRUE),
         ]
     )
+
+
+def bound_in_words(bound: Watermark) -> str | None:
+    """For a bound of `period` that Jinja works out."""
+    if _NOW in bound.least:
+        return "the start of the run"
+    is_shifted = any(tag.startswith(_SHIFTED) for tag in bound.least[1::2])
+    return "the start of the lookback" if is_shifted else None
 
 
 def with_inputs_cut(context: LoweringContext, project: Project) -> LoweringContext:

@@ -27,6 +27,8 @@ from dbt_bcp.graph.storage.strategies import (
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
 
+_ALIASES = {"delete_insert": "delete+insert", "legacy": "delete+insert"}
+
 
 def strategy_of(node: Node, project: Project, lower: Lower) -> Strategy | str:
     """How a run changes the node's table, or a phrase that says why that is not accounted for.
@@ -44,6 +46,23 @@ def strategy_of(node: Node, project: Project, lower: Lower) -> Strategy | str:
         return reader.snapshot() if node.materialized == "snapshot" else reader.incremental()
     except UnaccountedError as reason:
         return str(reason)
+
+
+def keyed_strategy(node: Node, project: Project) -> str | None:
+    """`merge`, `delete+insert` or `snapshot`, if that matches rows by a `unique_key`."""
+    if not node.config.get("unique_key") or node.materialized not in ("incremental", "snapshot"):
+        return None
+    if node.materialized == "snapshot":
+        return "snapshot"
+    name = _configured(node, adapter_of(project))
+    name = _ALIASES.get(name, name)
+    is_matched = name in ("merge", "delete+insert") and not node.config.get("full_refresh")
+    return name if is_matched else None
+
+
+def _configured(node: Node, adapter: Adapter | None) -> str:
+    name = str(node.config.get("incremental_strategy") or "default")
+    return adapter.default if adapter and name == "default" else name
 
 
 class _Reader:
@@ -67,8 +86,7 @@ class _Reader:
         return snapshot_of(self._node, self._terms, equates_nulls(project))
 
     def incremental(self) -> Strategy:
-        name = self._config.get("incremental_strategy") or "default"
-        name = self._adapter.default if name == "default" else name
+        name = _configured(self._node, self._adapter)
         if name not in self._adapter.strategies:
             raise UnaccountedError(f"its incremental strategy `{name}` is not known")
         for key in CHANGES_STRATEGY:
@@ -80,7 +98,7 @@ class _Reader:
         return self._microbatch() if name == "microbatch" else self._named(name)
 
     def _named(self, name: str) -> Append | DeleteInsert | Merge | InsertOverwrite:
-        name = "delete+insert" if name in ("delete_insert", "legacy") else name
+        name = _ALIASES.get(name, name)
         self._require_dbts_macros(name)
         if name == "insert_overwrite":
             return insert_overwrite(self._project.adapter, self._terms)

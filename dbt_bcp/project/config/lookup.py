@@ -56,6 +56,12 @@ def entries_for(resource: Resource, config: object, meta: T | None) -> list[T]:
     return [entry for entry in entries if entry is not None]
 
 
+def key_names(node: Node) -> dict[str, str]:
+    """What the rules of a `unique_key` are called, by the generic test that each is like."""
+    halves = ("unique", "not_null") if node.config.get("unique_key") else ()
+    return {half: f"{node.name}_unique_key_{half}" for half in halves}
+
+
 def folders_of(resource: Resource, project: Project) -> list[PurePosixPath]:
     """Innermost first. An installed package is in none of the project's folders."""
     is_installed = project.is_installed(resource.package)

@@ -106,6 +106,7 @@ class PropagateDefaults(Struct, frozen=True, kw_only=True):
     severity: Severity | None = None
     only_new: bool = False
     strict: bool = False
+    unique_keys: bool = False
     select: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
 

@@ -24,7 +24,7 @@ class CacheKeys:
         self, graph: Graph, options: Options, origins: tuple[Origin, ...], cache: ResultCache
     ) -> None:
         self._graph, self._project, self._cache = graph, graph.project, cache
-        self._options = replace(options, selected=None)
+        self._options = replace(options, selected=None, unique_keys=False)  # they only choose
         self._sql: dict[str, bytes] = {}
         self._tested: dict[str, bytes] = {}
         self._reads: dict[str, tuple[str, ...]] = {}

@@ -21,7 +21,7 @@ from dbt_bcp.graph.terms import (
     Watermark,
 )
 from dbt_bcp.graph.types import SqlType
-from dbt_bcp.propagation.results import DerivedRule, OriginResult, Outcome, Stop
+from dbt_bcp.propagation.results import DerivedRule, KeyVerdict, OriginResult, Outcome, Stop
 from dbt_bcp.rules.rule import KeyRule, RowRule
 from dbt_bcp.rules.schema_rules import SchemaRule
 
@@ -31,6 +31,7 @@ T = TypeVar("T")
 _TYPES: tuple[type[Struct], ...] = (
     *(Column, Literal, Variable, Call, Bound, Exists, SqlType, RowRule, KeyRule),
     *(DerivedRule, Outcome, Stop, OriginResult, SchemaRule, IfIncremental, Watermark),
+    KeyVerdict,
 )
 _TAGS = {kind: tag for tag, kind in enumerate(_TYPES)}
 _TUPLE, _DATA_TYPE = -1, -2

@@ -112,13 +112,13 @@ def _is_deleted(spec: Snapshot, rule: Rule) -> bool:
     return _DELETED in rule.terms
 
 
-def _is_open(spec: Snapshot) -> Term:
+def is_open(spec: Snapshot) -> Term:
     end = Column(ROW, spec.valid_to)
     return call("EQ", end, spec.valid_to_current) if spec.valid_to_current else is_null(end)
 
 
 def _is_about_open_versions(spec: Snapshot, rule: Rule) -> bool:
-    return _is_open(spec) in (rule.guard if isinstance(rule, KeyRule) else rule.terms)
+    return is_open(spec) in (rule.guard if isinstance(rule, KeyRule) else rule.terms)
 
 
 def _is_compared(spec: Snapshot, rule: Rule) -> bool:
@@ -139,7 +139,7 @@ def _is_loaded(axiom: Materialize, spec: Snapshot, dialect: Dialect) -> list[Ter
         is_newer = call("LT", old(Column(ROW, spec.valid_from)), spec.updated_at)
         stale.append(not_true(is_newer, dialect))
     elif not spec.updated_at:  # otherwise a version's id may be taken, by one that is closed too
-        stale.append(old(any_of([is_null(Column(ROW, spec.valid_to)), _is_open(spec)])))
+        stale.append(old(any_of([is_null(Column(ROW, spec.valid_to)), is_open(spec)])))
         stale += [call("NullSafeEQ", old(part), part) for part in spec.check_cols or ()]
     return [*map(is_not_null, spec.key), is_new(axiom, stale)]
 

@@ -12,6 +12,7 @@ def as_json(findings: PropagationFindings, files: Files | None) -> str:
         "generated": findings.generated,
         "contradictions": [test.unique_id for test in findings.contradictions],
         "redundant": [test.unique_id for test in findings.redundant],
+        "unique_keys": findings.unique_keys,
         "scans": findings.scans,
         "opaque": findings.opaque,
         "doubts": findings.doubts,

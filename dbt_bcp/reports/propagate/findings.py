@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from dbt_bcp.project.nodes import Severity
-from dbt_bcp.propagation.results import Outcome
+from dbt_bcp.propagation.results import Outcome, UniqueKey
 from dbt_bcp.rules.rule import Strength
 
 
@@ -31,6 +31,8 @@ class GeneratedTest(Struct, frozen=True, kw_only=True):
     still_builds: tuple[str, ...]  # the models of its origins that it does not stop
     path: str
     sql: str  # the query that finds its failures, as Jinja
+    batch_of: tuple[str, ...] = ()  # it checks only the rows that their next run will load
+    looks_up: tuple[str, ...] = ()  # it reads their stored rows, without depending on them
 
 
 class TableScan(Struct, frozen=True, kw_only=True):
@@ -41,6 +43,8 @@ class TableScan(Struct, frozen=True, kw_only=True):
     windowed: int  # how many of them read only the configured window
     rows: int | None
     bytes: int | None
+    batched: int = 0  # how many of them check only the rows of a next batch
+    lookups: int = 0  # how many read it as the stored table, to tell which rows those are
 
 
 class OpaqueModel(Struct, frozen=True, kw_only=True):
@@ -69,10 +73,12 @@ class PropagationFindings(Struct, frozen=True, kw_only=True):
 
     tests: tuple[Outcome, ...]
     generated: tuple[GeneratedTest, ...]
+    unique_keys: tuple[UniqueKey, ...] = ()
     scans: tuple[TableScan, ...]
     opaque: tuple[OpaqueModel, ...]
     doubts: tuple[str, ...]
     labels: dict[str, str]  # the everyday name of each node and test, by unique_id
+    briefs: dict[str, str] = {}  # each generated test's rule for one line, by its name
 
     @property
     def contradictions(self) -> tuple[Outcome, ...]:

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import get_args
 
-from dbt_bcp.propagation.results import Outcome, Status
+from dbt_bcp.propagation.results import Outcome, Status, UniqueKey
 from dbt_bcp.reports.outline import WIDTH, Code, Line, line
 from dbt_bcp.reports.propagate.findings import (
     Files,
@@ -42,6 +42,8 @@ class _Outline:
             [
                 *self._list("Still built after a failure", self._not_stopped()),
                 *self._list("Still needed", self._still_needed()),
+                *self._resting_on_the_last_run(),
+                *self._unique_keys(),
                 *self._list("Not understood", opaque),
                 *self._repeats_and_costs(repeats),
                 *self._files(files),
@@ -102,12 +104,13 @@ class _Outline:
             notes += " (warns)"
         elif test.skips != usual.skips:
             notes += f" (stops {len(test.skips) or 'none'})"
-        origin = self._label(first)
+        origin, rule = self._label(first), self._findings.briefs.get(test.name, test.rule)
         # dbt's own test names are long: rather than cut the rule or the name, name the model.
-        room = min(WIDTH // 2, WIDTH - len(f"    {test.rule}  "))
+        room = min(WIDTH // 2, WIDTH - len(f"    {rule}  "))
         if len(f"from {origin}{notes}") > room and (tested := self._tested.get(first)):
-            origin = min(origin, f"a test on {self._label(tested[0])}", key=len)
-        return line(Code(test.rule), aside=f"from {origin}{notes}")
+            what = "the key of" if first.startswith("unique_key.") else "a test on"
+            origin = min(origin, f"{what} {self._label(tested[0])}", key=len)
+        return line(Code(rule), aside=f"from {origin}{notes}")
 
     def _details(self, test: GeneratedTest) -> Line:
         details = [
@@ -115,6 +118,8 @@ class _Outline:
             line(f"a failure {self._effect(test)}"),
             line(Code(test.name), " in ", Code(test.path)),
         ]
+        if test.looks_up:
+            details.append(line(f"reads the stored rows of {self._names(test.looks_up)}"))
         if test.window:
             details.append(line("reads only the rows where ", Code(test.window)))
         for verb, tests in (("also catches", test.catches), ("relies on", test.assumes)):
@@ -140,9 +145,46 @@ class _Outline:
             for reason, ids in sorted(alike.items(), key=lambda item: -len(item[1])):
                 yield line(f"{self._names(ids, 1)} ({status}): {reason}")
 
+    def _resting_on_the_last_run(self) -> list[Line]:
+        resting = [test for test in self._findings.tests if test.rests_on]
+        if self._verbose:
+            return self._list(
+                "Resting on the last run, so not redundant", map(self._with_reason, resting)
+            )
+        tests = self._names((test.unique_id for test in resting), 1)
+        runs = self._names(dict.fromkeys(node for test in resting for node in test.rests_on))
+        return (
+            [line(f"Resting on the last run of {runs}, so not redundant: {tests}")]
+            if resting
+            else []
+        )
+
+    def _unique_keys(self) -> list[Line]:
+        keys = self._findings.unique_keys
+        if self._verbose:
+            return self._list("Unique keys", map(self._key, keys))
+        # Where a repeat only warns it may well be meant, so those keys come last.
+        unsure = sorted((key for key in keys if key.open), key=_may_be_meant)
+        late = sum("late" in (k.unique.status, k.not_null.status) for k in keys if not k.open)
+        names = listed([f"{self._label(key.node)} ({_risk(key)})" for key in unsure], 1)
+        if not unsure:
+            return [line(f"Unique keys tested only after the run: {late:,}")] if late else []
+        more = f"; {late:,} tested only after the run" if late else ""
+        return [line(f"Unique keys that nothing guarantees: {names}{more}")]
+
+    def _key(self, key: UniqueKey) -> Line:
+        halves = (("unique", key.unique), ("not NULL", key.not_null))
+        return line(
+            Code(self._label(key.node)),
+            f", {key.strategy} on ",
+            Code(", ".join(key.key)),
+            below=(line(f"{half} ({found.status}): {found.reason}") for half, found in halves),
+        )
+
     def _repeats_and_costs(self, repeats: Sequence[GeneratedTest]) -> list[Line]:
         found = self._findings
         safe = [test for test in found.tests if test.status in ("proven", "covered")]
+        safe = [test for test in safe if not test.rests_on]
         redundant = [test.unique_id for test in found.redundant]
         scans = f"Scans added: {sum(scan.tests for scan in found.scans):,}"
         if self._verbose:
@@ -168,6 +210,8 @@ class _Outline:
         sizes = [counted(scan.rows, "row")] if scan.rows is not None else []
         sizes += [size(scan.bytes)] if scan.bytes is not None else []
         sizes += [f"{scan.windowed} in a window"] if scan.windowed else []
+        sizes += [f"{scan.batched} filtered to a batch"] if scan.batched else []
+        sizes += [f"{scan.lookups} to see what is loaded"] if scan.lookups else []
         text = f"{self._label(scan.node)} x{scan.tests}"
         return f"{text} ({', '.join(sizes)})" if sizes else text
 
@@ -202,6 +246,18 @@ class _Outline:
 
     def _label(self, unique_id: str) -> str:
         return self._findings.labels.get(unique_id, unique_id)
+
+
+def _may_be_meant(key: UniqueKey) -> bool:
+    return key.open == ("unique",) and key.unique.severity == "warn"
+
+
+def _risk(key: UniqueKey) -> str:
+    if _may_be_meant(key):
+        return "may repeat, as a delete+insert allows"
+    is_repeat_a_fault = "unique" in key.open and key.unique.severity == "error"
+    risks = ["repeat"] * is_repeat_a_fault + ["be NULL"] * ("not_null" in key.open)
+    return f"may {' or '.join(risks)}"
 
 
 def _is_raw(unique_id: str) -> bool:

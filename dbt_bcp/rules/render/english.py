@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
 from sqlglot import exp
 
+from dbt_bcp.graph.incremental.microbatch import bound_in_words
 from dbt_bcp.graph.terms import (
     FALSE,
     THIS,
@@ -25,10 +27,12 @@ from dbt_bcp.graph.terms import (
     conjuncts,
     is_not_null,
     opened,
+    runs_read,
     stored_node,
 )
 from dbt_bcp.project.project import Project
 from dbt_bcp.rules.logic import NEGATED
+from dbt_bcp.rules.next_batch import is_kind_of_run
 from dbt_bcp.rules.render.formatting import spelled, verbatim
 from dbt_bcp.rules.render.runs import filled
 from dbt_bcp.rules.render.schema_test import describe_schema
@@ -43,7 +47,28 @@ def describe(rule: Rule | SchemaRule, project: Project) -> str:
     """Such as `amount is not null where status = 'paid'`."""
     if isinstance(rule, SchemaRule):
         return describe_schema(rule)
-    words = _Words(project)
+    return _described(rule, _Words(project))
+
+
+def summarise(rule: Rule | SchemaRule, project: Project) -> str:
+    """With the guard on a run in a few words: `amount is not null in the next batch of orders`."""
+    if isinstance(rule, SchemaRule) or not (runs := runs_read(*rule.terms)):
+        return describe(rule, project)
+    full = [node for node in runs if IfIncremental(node, FALSE, TRUE) in rule.guard]
+    kinds = ("a full run", full), ("the next batch", [node for node in runs if node not in full])
+    scopes = (
+        f"{kind} of {' and '.join(map(project.label, nodes))}" for kind, nodes in kinds if nodes
+    )
+    rest = replace(rule, guard=tuple(term for term in rule.guard if not term.reads_a_run))
+    return _described(rest.map(_if_incremental), _Words(project, f" in {' and '.join(scopes)}"))
+
+
+def _if_incremental(term: Term) -> Term:
+    """What is left of a violation that only an incremental run can have."""
+    return term.then if isinstance(term, IfIncremental) and term.otherwise == FALSE else term
+
+
+def _described(rule: Rule, words: _Words) -> str:
     if isinstance(rule, KeyRule):
         return words.key_rule(rule)
     if not rule.violation:
@@ -107,7 +132,8 @@ def _var(jinja: str) -> str:
 
 
 class _Words:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, scope: str = "") -> None:
+        self._scope = scope  # it stands before a rule's `where`
         self._project, self._dialect = project, dialect_of(project)
         self._tables: dict[str, str] = {}  # the owners of the open subqueries, and their names
 
@@ -143,7 +169,7 @@ class _Words:
 
     def where(self, terms: Iterable[Term]) -> str:
         condition = all_of(terms)
-        return "" if condition == TRUE else f" where {self.condition(condition)}"
+        return self._scope + ("" if condition == TRUE else f" where {self.condition(condition)}")
 
     def condition(self, term: Term) -> str:
         return spelled(term, self._dialect, self._special)
@@ -160,7 +186,7 @@ class _Words:
             case Variable():
                 return verbatim(_var(term.jinja))
             case Watermark():
-                return verbatim(self._watermark(term))
+                return verbatim(bound_in_words(term) or self._watermark(term))
             case IfIncremental():
                 return verbatim(self._by_run(term))
             case Exists():
@@ -175,7 +201,7 @@ class _Words:
 
     def _by_run(self, term: IfIncremental) -> str:
         table = self._project.label(term.node)
-        if {*term.parts} == {TRUE, FALSE}:
+        if is_kind_of_run(term):
             return f"the run of {table} is {'incremental' if term.then == TRUE else 'full'}"
         then, otherwise = (self.condition(part) for part in term.parts)
         if term.then == TRUE:

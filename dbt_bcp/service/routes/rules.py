@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from dbt_bcp.api.explain import explain
 from dbt_bcp.api.propagate import Preview, previews, propagate
-from dbt_bcp.propagation.results import Outcome, Status
+from dbt_bcp.propagation.results import Outcome, Status, UniqueKey
 from dbt_bcp.reports.explain import DerivationStep
 from dbt_bcp.reports.propagate.findings import GeneratedTest, OpaqueModel
 from dbt_bcp.service.context import Current, found
@@ -87,6 +87,7 @@ def get_test(current: Current, unique_id: str) -> Response:
     steps = tuple(step for derivation in explanation.derivations for step in derivation.steps)
     generated = previews(result, test.caught_by)
     named, pending = {*test.nodes, *test.cites, *(stop.node for stop in test.stops)}, list(steps)
+    named.update(test.rests_on)
     while pending:
         named.add((step := pending.pop()).node)
         pending += step.upstream
@@ -101,6 +102,12 @@ def list_rules(current: Current, window: Paging, node: str | None = None) -> Res
     """The derived rules, each as the test that `propagate --write` would add."""
     rules = current.once(propagate).generated
     return reply(window.of([rule for rule in rules if node in (None, rule.node)]))
+
+
+@router.get("/unique-keys", responses=returns(Page[UniqueKey]))
+def list_unique_keys(current: Current, window: Paging) -> Response:
+    """Each `unique_key` of a merge, a delete+insert or a snapshot, and what guarantees it."""
+    return reply(window.of(current.once(propagate).unique_keys))
 
 
 @router.get("/opaque", responses=returns(Page[OpaqueModel]))

@@ -16,6 +16,8 @@ export function nodesOf({ test, steps, generated }) {
 export function account({ test, steps, generated, labels }, drawing) {
   const names = (ids) => listed(ids.map((id) => labels[id]));
   const isRule = test.unique_id.startsWith("rule."); // stated in dbt_bcp.yml
+  const isKey = test.unique_id.startsWith("unique_key.");
+  const kind = test.severity === "warn" ? "Warning" : isRule ? "Rule" : "Test";
   const path = h(
     "ol.steps",
     steps.map((step) => chain(step, labels)),
@@ -39,14 +41,17 @@ export function account({ test, steps, generated, labels }, drawing) {
   return [
     h(
       "header",
-      h(
-        "p.eyebrow",
-        `${test.severity === "warn" ? "Warning" : isRule ? "Rule" : "Test"} on `,
-        name(names(test.nodes)),
-      ),
+      h("p.eyebrow", isKey ? "The unique_key of " : `${kind} on `, name(names(test.nodes))),
       h("div.row", h("h2", name(test.name)), badge(test.status, STATUSES)),
       h("p", STATUSES[test.status][1], test.reason && !stops.length ? `: ${test.reason}.` : "."),
       test.is_redundant && !isRule && h("p.muted", REMOVAL[test.status]),
+      test.rests_on.length > 0 &&
+        h(
+          "p.muted",
+          "This rests on the last run of ",
+          name(names(test.rests_on)),
+          " having passed, so it is not redundant.",
+        ),
     ),
     stops.length > 0 && h("div", stops),
     drawing && picture(drawing, { test, steps, generated }, path),
