@@ -56,7 +56,7 @@ def review(
     project, changes, causes = difference.head.project, difference.changes, _events(difference)
     doubts = {e for e, found in causes.items() if all(changes[i].is_doubtful for i in found)}
     simulation = _simulated(difference, causes, doubts, policy)
-    if rebound := overlooked(difference, simulation.impacts):
+    if rebound := overlooked(difference, simulation):
         causes |= {event: causes_of(difference, event.node) for event in rebound}
         doubts |= {event for event, change in rebound.items() if change.is_doubtful}
         simulation = _simulated(difference, causes, doubts, policy)

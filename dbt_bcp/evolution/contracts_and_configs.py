@@ -112,6 +112,10 @@ def _stale_table(node: Node, name: str, cause: ColumnEffect, reason: str) -> Fin
         effect, is_silent = "changes", True
         reason += ", so the snapshot's new rows have NULL under the old name"
         advice = f"{'rename' if cause.kind == 'renamed' else 'drop'} {name} in the snapshot's table"
+    elif node.resource_type == "snapshot" and cause.kind == "retyped":
+        effect, is_silent = "changes", False
+        reason += ", but the snapshot's table keeps the old type"
+        advice = f"change the type of {name} in the snapshot's table"
     elif node.materialized == "incremental":
         setting = node.config.get("on_schema_change") or "ignore"
         outcome = _INCREMENTAL.get((setting, cause.kind)) or _INCREMENTAL.get((setting, None))
@@ -136,5 +140,6 @@ _INCREMENTAL: dict[tuple[str, str | None], tuple[Effect, bool, str]] = {
     ("ignore", "retyped"): ("changes", False, "its table keeps the old type"),
     ("append_new_columns", "dropped"): ("changes", True, "new rows silently have NULL in it"),
     ("append_new_columns", "renamed"): ("changes", True, "old rows have NULL under the new name"),
+    ("append_new_columns", "retyped"): ("changes", False, "its table keeps the old type"),
     ("sync_all_columns", "renamed"): ("changes", True, "old rows lose their values"),
 }

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace as replace_relation
+from itertools import filterfalse
 
 from msgspec.structs import replace
 
@@ -13,7 +14,7 @@ from dbt_bcp.evolution.messages import EffectKind, Message, ResolvedEvent, effec
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.graph import AlteredGraph, Graph
-from dbt_bcp.graph.schema import Field, Schema, UnknownColumns
+from dbt_bcp.graph.schema import Field, Schema, UnknownColumns, is_unnamed
 from dbt_bcp.graph.terms import Column
 from dbt_bcp.graph.types import parse_type
 from dbt_bcp.project.columns import unquoted
@@ -36,7 +37,9 @@ def resolve(graph: Graph, events: Sequence[ev.Event], happened: bool) -> list[Re
         node = _node_of(graph, event)
         event = replace(event, node=node.label)
         if not any(known.event == event and known.node is node for known in changes):
-            unresolved = ResolvedEvent(index=len(changes), event=event, node=node)
+            unresolved = ResolvedEvent(
+                index=len(changes), event=event, node=node, has_happened=happened
+            )
             changes.append(_resolved(graph, unresolved))
     if happened:  # the graph has the new types, so only the event knows an old one
         changes = [c if getattr(c.event, "was", "") else replace(c, old_type=None) for c in changes]
@@ -91,6 +94,34 @@ def with_event_columns(
         return relation if schema is relation.schema else replace_relation(relation, schema=schema)
 
     return AlteredGraph(graph, widen, below) if extra or hints else graph
+
+
+def as_announced(
+    graph: Graph,
+    widened: Graph,
+    reader: Node | DataTest,
+    inboxes: Mapping[ResolvedEvent, Mapping[str, Message]],
+) -> Graph:
+    """`widened`, without the added columns that a parent keeps from this reader."""
+    if widened is graph or any(change.has_happened for change in inboxes):
+        return widened
+    schemas: dict[str, Schema] = {}
+    for uid in (uid for uid in reader.depends_on if uid in graph.project.nodes):
+        sent = [inbox[uid] for inbox in inboxes.values() if uid in inbox]
+        announced = {name for message in sent for name in message.having("added")}
+        was, now = graph.relation(uid).schema, widened.relation(uid).schema
+        if not announced and len(now.fields) > len(was.fields):
+            schemas[uid] = was
+        elif announced and (
+            kept := {f.name for f in now.fields if not was.known(f.name)} - announced
+        ):
+            schemas[uid] = now.without(set(filterfalse(is_unnamed, kept)))
+
+    def narrow(relation: Relation) -> Relation:
+        schema = schemas.get(relation.id)
+        return relation if schema is None else replace_relation(relation, schema=schema)
+
+    return AlteredGraph(widened, narrow, {reader.unique_id}) if schemas else widened
 
 
 def _has_rival(graph: Graph, column: str, below: Collection[str]) -> bool:

@@ -230,6 +230,8 @@ class FindingSearch:
                 }
                 if len(widths) > 1 and (first := next(filter(None, moved), None)):
                     yield self._uneven(axiom, first)
+                elif (first := next(filter(None, moved), None)) and self._is_misaligned(axiom):
+                    yield self._misaligned(axiom, first)
         for select in positions.selects:
             for star in select.stars if select.lists_keys else ():
                 for name, cause in self._flow.affected(star.schema).items():
@@ -277,6 +279,29 @@ class FindingSearch:
             clause="set operation",
             start=self._source_of(name),
             changes_rows=cause.kind == "dropped",
+        )
+
+    def _is_misaligned(self, axiom: SetOperation) -> bool:
+        """Whether its branches gain and lose as many columns, but in other places."""
+
+        def moved(schema: Schema) -> set[tuple[str, str | int]]:
+            found = [i for flow in self._siblings for i in _added_or_dropped(flow, schema).items()]
+            if is_open:  # columns of one name are taken to line up, and a new one comes last
+                return {(cause.kind, name) for name, cause in found if cause.kind == "dropped"}
+            names = [field.name for field in schema.fields]
+            return {(cause.kind, names.index(name)) for name, cause in found if name in names}
+
+        is_open = any(schema.is_open for schema in axiom.schemas)
+        first, *others = map(moved, axiom.schemas)
+        return any(other != first for other in others)
+
+    def _misaligned(self, axiom: SetOperation, moved: Mapping[str, ColumnEffect]) -> Finding:
+        found, is_open = self._uneven(axiom, moved), any(s.is_open for s in axiom.schemas)
+        return replace(
+            found,
+            effect="possible" if is_open else effect_if_certain(found.cause, "changes"),
+            code="shifted_positions",
+            reason=f"{found.reason}, which then lines up other columns",
         )
 
     def _type_errors(self) -> Iterator[Finding]:
@@ -345,12 +370,15 @@ class FindingSearch:
     def _rows(self, explained: Collection[str | None]) -> Iterator[Finding]:
         """The clauses that give other rows, other than those that have a finding already."""
         root = self._relation.root
-        if root is None or self._flow.rows(root) is None:
+        # The one row of `count(*)` stays, though the rows that it counts do not.
+        keeps_rows = root is None or self._flow.rows(root) is None
+        if keeps_rows and not self._flow.output.having("differs"):
             return
         causes: dict[str, list[ColumnEffect]] = {}
         for axiom in self._relation.axioms:
             is_inner = isinstance(axiom, Scan) and not axiom.relation.is_node
-            if not is_inner and (cause := self._flow.own_rows(axiom)):
+            cause = None if is_inner else self._flow.own_rows(axiom)
+            if cause and (cause.kind == "dropped" or not keeps_rows):
                 clause = "from" if isinstance(axiom, Scan) else clause_of(axiom)
                 causes.setdefault(clause, []).append(cause)
         for clause, candidates in causes.items():

@@ -64,7 +64,7 @@ class EffectFlow:
         absorbs: Absorption = "none",
     ) -> None:
         self.relation, self.change, self.inbox, self.absorbs = relation, change, inbox, absorbs
-        self._dialect, self._generated = dialect, generated or {}
+        self.dialect, self._generated = dialect, generated or {}
         self.axioms = {axiom.id: axiom for axiom in relation.axioms}
         self._selects = {select.project: select for select in relation.positions.selects}
         self.names = list(dict.fromkeys(name for sent in inbox.values() for name in sent.columns))
@@ -77,7 +77,7 @@ class EffectFlow:
 
     def absorbing(self, absorbs: Absorption) -> EffectFlow:
         return EffectFlow(
-            self.relation, self._dialect, self.change, self.inbox, self._generated, absorbs
+            self.relation, self.dialect, self.change, self.inbox, self._generated, absorbs
         )
 
     @cached_property
@@ -258,6 +258,8 @@ class EffectFlow:
             is_derived = read.kind == "renamed" and name != self.change.column
             return read.become("dropped").doubted() if is_derived else read
         effect = self.term(term)
+        if effect and effect.kind == "added" and not self.change.has_happened:
+            return None  # the item is there today; `name_clashes` tells what its name comes to mean
         if item.is_aliased or (self.absorbs == "items" and not item.is_modifier):
             return _unless_renamed(effect)
         if is_unnamed(name) and not effect:  # `sum(amount)` may be the column's name too
@@ -367,9 +369,7 @@ class EffectFlow:
         follows_value = measure and measure.over_rows.follows_values and measure.default is None
         if follows_value or call.op in _NULL_WITH_THE_FIRST:
             return are_null[0]
-        return (
-            all(are_null) if skips_nulls(call, self._dialect) else passes_null(call, self._dialect)
-        )
+        return all(are_null) if skips_nulls(call, self.dialect) else passes_null(call, self.dialect)
 
     def _decides(self, terms: Iterable[Term], can_empty: bool = False) -> ColumnEffect | None:
         """The effect on the rows that these terms pick. With `can_empty`, NULL leaves no rows."""

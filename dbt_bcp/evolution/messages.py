@@ -41,6 +41,7 @@ class ResolvedEvent(Struct, frozen=True, kw_only=True, eq=False):
     new_type: SqlType | None = None
     old_type_spelling: str | None = None
     is_attested: bool = True  # the catalog, the YAML or the node's SQL shows the column
+    has_happened: bool = False  # the graph is the state after it
 
     @property
     def new_label(self) -> str:

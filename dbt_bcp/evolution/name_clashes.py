@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from itertools import chain
 
 from dbt_bcp.evolution import events as ev
+from dbt_bcp.evolution.binding_faults import new_faults
 from dbt_bcp.evolution.findings import Finding, describe_change
 from dbt_bcp.evolution.flow import EffectFlow
+from dbt_bcp.evolution.results import Effect
 from dbt_bcp.evolution.rewriting.rewrite import Today, captured
-from dbt_bcp.evolution.rewriting.taken_names import renames_of
-from dbt_bcp.evolution.rewriting.verification import faults
+from dbt_bcp.evolution.rewriting.taken_names import may_be_renamed, renames_of
+from dbt_bcp.evolution.rewriting.verification import faults, more_repeated, repeated_columns
 from dbt_bcp.graph.axioms import Relation
 
 
@@ -30,8 +33,22 @@ def clashes_of_an_add(flow: EffectFlow, today: Today) -> Iterator[Finding]:
             start=use.start,
             needs_edit=True,
         )
-    for name, cause in flow.output.certainly("added").items():
-        if len(flow.relation.schema.known(name)) > 1:
+    yield from _refusals(flow, today)
+
+
+def _refusals(flow: EffectFlow, today: Today) -> Iterator[Finding]:
+    """What the warehouse refuses once the column is there, though each name binds."""
+    relation = flow.relation
+    added = {n: e for sent in flow.inbox.values() for n, e in sent.certainly("added").items()}
+    before = today() if added else None
+    for fault in new_faults(before, relation, flow.dialect) if before else ():
+        use, cause = fault.use, added.get(fault.use.name) or next(iter(added.values()))
+        effect: Effect = "breaks" if fault.is_certain else "possible"
+        place = use.item or use.name, use.clause, use.start
+        yield Finding(cause, effect, fault.code, fault.problem, *place, needs_edit=True)
+    for name in sorted(added.keys() & repeated_columns(relation)):
+        if name in (more_repeated(before, relation) if before else flow.output.columns):
+            cause = added[name]
             what = describe_change(cause, flow.change)
             reason = f"{name} {what}, and it has a column of that name"
             advice = f"leave one of the two columns named {name} out of the select list"
@@ -51,16 +68,24 @@ def clashes_of_a_rename(flow: EffectFlow, unedited: Callable[[], Relation]) -> I
     if cause is None:
         return
     natural = (use for use in flow.relation.uses if use.start < 0 and use.clause == "join")
-    read = next((use for use in flow.relation.uses if use.name == new), next(natural, None))
+    sharing = {s.id for s in flow.relation.positions.selects if s.schema.known(new or "")}
+    stars = (use for use in flow.relation.uses if use.binding == "star" and use.query in sharing)
+    named = (use for use in flow.relation.uses if use.name == new)
+    read = next(chain(named, natural, stars), None)
     if read is None:
         return
     found = faults(flow.relation, unedited(), (), renames_of([flow]))
-    if fault := next((fault for fault in found if fault.name == new), None):
+    problems = [fault.problem for fault in found if fault.name == new]
+    refused = new_faults(flow.relation, unedited(), flow.dialect)
+    problems += (fault.problem for fault in refused if fault.use.name == new)
+    if any(may_be_renamed(flow.relation, [flow])):
+        problems.append(f"{new} may be another table's column, and would then be ambiguous")
+    if problems:
         yield Finding(
             cause,
             "possible",
             "different_column",
-            f"the name {new} is taken: {fault.problem}",
+            f"the name {new} is taken: {problems[0]}",
             clause=read.clause,
             start=read.start,
         )

@@ -5,7 +5,7 @@ They are in skipped Jinja branches, in Python models, and in macros such as `dbt
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from dbt_bcp.evolution.findings import Finding, describe_change
 from dbt_bcp.evolution.flow import EffectFlow
@@ -14,9 +14,11 @@ from dbt_bcp.evolution.retyping import only_widens
 from dbt_bcp.evolution.rewriting.placement import Generation, Template, word
 from dbt_bcp.graph.axioms import Relation, Scan
 from dbt_bcp.graph.uses import Use
-from dbt_bcp.project.jinja.hidden_sql import hidden_sql, names_in_hooks
+from dbt_bcp.project.jinja.hidden_sql import Fragment, hidden_sql, names_in_hooks
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
+
+_SET_OPERATORS = {"union", "intersect", "except", "minus"}
 
 
 def generated_uses(
@@ -95,6 +97,7 @@ def hidden_findings(
         return
     template, fragments = Template.of(resource, project), hidden_sql(resource, project)
     scanned = {axiom.relation.id for axiom in flow.relation.axioms if isinstance(axiom, Scan)}
+    yield from _hidden_positions(fragments, flow)
     only_widened = only_widens(flow.change.old_type, flow.change.new_type)
     for uid, sent in flow.inbox.items():
         parent = project.nodes[uid]
@@ -108,6 +111,16 @@ def hidden_findings(
                 yield _hidden(cause, name, flow, "SQL that this compile does not show", line)
             for key in (key for key, names in hooks.items() if name.casefold() in names):
                 yield _hidden(cause, name, flow, f"its {key}", None)
+        for name, cause in _arriving(sent, flow.change).items():
+            lines = {each.line for each in fragments if name.casefold() in each.names}
+            for line in sorted(lines):
+                yield _taken(cause, name, flow, "SQL that this compile does not show", line)
+            for key in (key for key, names in hooks.items() if name.casefold() in names):
+                yield _taken(cause, name, flow, f"its {key}", None)
+            is_bare = any(use.name == name and not use.qualifier for use in flow.relation.uses)
+            if is_bare and fragments and uid not in scanned:
+                where = f"SQL that a skipped branch may join to {parent.label}"
+                yield _taken(cause, name, flow, where, None)
         unread = (cause for name, cause in sent.columns.items() if name not in flow.output.columns)
         if uid in scanned and (missed := strongest(unread)):  # else see `unread_parents`
             for line in (each.line for each in fragments if uid in each.starred):
@@ -129,6 +142,46 @@ def _hidden(
         line=line,
         needs_edit=is_gone,
         instruction=advice if is_gone else None,
+    )
+
+
+def _hidden_positions(fragments: Sequence[Fragment], flow: EffectFlow) -> Iterator[Finding]:
+    """A hidden `union all select 1, 2` or `group by 2` counts columns, and names none."""
+    lines = [
+        each.line
+        for each in fragments
+        if each.names & _SET_OPERATORS or ("by" in each.names and any(map(str.isdigit, each.names)))
+    ]
+    selects = flow.relation.positions.selects if lines else ()
+    causes = (cause for select in selects for cause in flow.affected(select.schema).values())
+    if moved := strongest(cause for cause in causes if cause.kind in ("added", "dropped")):
+        what = f"{moved.path[-1]} {describe_change(moved, flow.change)}"
+        reason = f"SQL that this compile does not show may go by position, and {what}"
+        advice = "check that the SQL here still counts the same columns"
+        for line in dict.fromkeys(lines):
+            yield Finding(
+                moved, "possible", "shifted_positions", reason, line=line, instruction=advice
+            )
+
+
+def _arriving(sent: Message, change: ResolvedEvent) -> dict[str, ColumnEffect]:
+    """The names that an input gains."""
+    renamed = sent.having("renamed").get(change.column or "")
+    return {change.new_name: renamed} if renamed and change.new_name else sent.having("added")
+
+
+def _taken(
+    cause: ColumnEffect, name: str, flow: EffectFlow, where: str, line: int | None
+) -> Finding:
+    return Finding(
+        cause,
+        "possible",
+        "ambiguous_column",
+        f"{where} has {name}, which may become ambiguous or mean another column",
+        column=name,
+        line=line,
+        needs_edit=True,
+        instruction=f"check that {name} in {where} keeps its meaning after `{flow.change.event}`",
     )
 
 

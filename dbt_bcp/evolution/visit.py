@@ -13,6 +13,7 @@ from dbt_bcp.evolution.asked_names import AskedNames
 from dbt_bcp.evolution.collector import ImpactCollector
 from dbt_bcp.evolution.contracts_and_configs import definition_findings, foreign_keys
 from dbt_bcp.evolution.decisions import PolicyResolver, Reaction
+from dbt_bcp.evolution.event_resolution import as_announced
 from dbt_bcp.evolution.findings import Finding, FindingSearch, result_may_differ, split_column
 from dbt_bcp.evolution.flow import EffectFlow
 from dbt_bcp.evolution.messages import UNBOUND, Message, ResolvedEvent, effect_on, schema_after
@@ -24,6 +25,7 @@ from dbt_bcp.evolution.rewriting.made_up_names import names_shown
 from dbt_bcp.evolution.rewriting.placement import Template, word
 from dbt_bcp.evolution.rewriting.rewrite import rewrite
 from dbt_bcp.evolution.stray_uses import stray_findings
+from dbt_bcp.evolution.type_checks import with_type_check
 from dbt_bcp.evolution.uncompiled_uses import (
     generated_uses,
     hidden_findings,
@@ -40,7 +42,8 @@ from dbt_bcp.project.nodes import DataTest, Node
 
 Inboxes = Mapping[ResolvedEvent, Mapping[str, Message]]
 
-_BY_NAME = ("different_column", "join_key_lost", "uneven_branches")
+_BY_NAME = ("ambiguous_column", "different_column", "join_key_lost", "uneven_branches")
+_CAPTURED = (("changes", "different_column"), ("changes", "shifted_positions"))
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,8 @@ class Visit:
     ) -> None:
         self._context, self._resource, self._inboxes = context, resource, inboxes
         self._project, self._dialect = context.graph.project, context.graph.dialect
-        self._relation = context.with_event_columns.relation(resource.unique_id)
+        self._graph = as_announced(context.graph, context.with_event_columns, resource, inboxes)
+        self._relation = self._graph.relation(resource.unique_id)
         self._template = Template.of(resource, self._project)
         self._strays = StrayNames(self._relation, resource.compiled_code or "", self._dialect)
         self._keeps_made_up_names: set[ResolvedEvent] = set()
@@ -142,12 +146,15 @@ class Visit:
         findings += namesakes
         if isinstance(resource, DataTest):
             findings = _of_a_test(resource, findings)
+            findings = findings if resource.generic else with_type_check(findings, flow)
             subject = self._project.nodes.get(resource.subject or "")
             reaction = resolver.follower(change, resource, subject, findings)
             return _Response(_absorbing(flow) if split else flow, findings, reaction, Message())
         output = reduce(Message.joined, (passed for _, passed in unread), flow.output)
         output = reduce(lambda sent, passed: passed.joined(sent), namesakes.values(), output)
         deciding = [*strays, *(found for found in hidden if found.column and not found.needs_edit)]
+        if change.event.kind == "add" and not any(f.effect == "breaks" for f in findings):
+            deciding += (f for f in findings if (f.effect, f.code) in _CAPTURED)
         if deciding:  # nobody knows what the name decides
             output = output.joined(Message(rows=deciding[0].cause.become("differs").doubted()))
         if self._introspects and (passed := introspected(flow, self._template)):
@@ -169,7 +176,12 @@ class Visit:
             unpatched = Message(output.having("differs"), output.rows)
             passed = unpatched if split and still_runs else Message()
             return self._absorb(_Response(flow, findings, reaction, passed), namesakes.keys())
-        return _Response(flow, [*findings, *declared], reaction, output)
+        checked = [*with_type_check(findings, flow), *declared]
+        if len(checked) > len(reaction.policies):  # a doubt decides nothing, but has a policy
+            reaction = reaction._replace(
+                policies=resolver.reader(change, resource, checked).policies
+            )
+        return _Response(flow, checked, reaction, output)
 
     def _absorb(self, response: _Response, namesakes: Set[Finding]) -> _Response:
         """The response of a node that hides the change from its readers."""
@@ -277,7 +289,12 @@ class Visit:
             return not own
         draft = Draft(self._relation, self._template, self._dialect, flows, self._generated)
         shown = partial(names_shown, self._context.graph, resource.unique_id)
-        result = rewrite(draft, own, self._lowered, self._before_events, shown)
+        is_by_hand = any(
+            f.instruction and not f.in_yaml and f.clause != "history"
+            for r in responses
+            for f in r.findings
+        )
+        result = rewrite(draft, own, self._lowered, self._before_events, shown, is_by_hand)
         collector.conflicts += [f"In {resource.label}, {problem}." for problem in result.conflicts]
         for obstacle in result.obstacles:
             collector.obstacle(resource, obstacle)
@@ -302,7 +319,7 @@ class Visit:
             return replace(relation, schema=schema_after(relation.schema, sent))
 
         edited = {} if sql is None else {uid: sql}
-        return AlteredGraph(self._context.with_event_columns, alter, {uid}, edited).relation(uid)
+        return AlteredGraph(self._graph, alter, {uid}, edited).relation(uid)
 
 
 def _with_manual_check(findings: list[Finding], flow: EffectFlow) -> list[Finding]:

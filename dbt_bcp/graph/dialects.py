@@ -103,6 +103,15 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
         return self.name in ("duckdb", "sqlite")
 
     @property
+    def ungrouped_columns(self) -> Literal["none", "determined", "any"]:
+        """Which columns a grouped query may select bare. `determined` is by a primary key."""
+        strict = """athena bigquery clickhouse databricks duckdb fabric hive oracle presto redshift
+            snowflake spark trino tsql"""
+        if self.name == "postgres":
+            return "determined"
+        return "none" if self.name in strict.split() else "any"
+
+    @property
     def xml_methods(self) -> tuple[str, ...]:
         """The `f` for which `x.f()` reads the XML in a column `x`."""
         return ("exist", "nodes", "query", "value") if self.name in ("fabric", "tsql") else ()

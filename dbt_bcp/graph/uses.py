@@ -33,3 +33,8 @@ class Use(Struct, frozen=True):
     query: str  # identifies the SELECT that holds it
     item: str | None = None  # the output column that it is part of, in the select list
     qualifier: str | None = None
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether it is a name in a star's EXCLUDE or REPLACE, rather than a value."""
+        return self.clause == "select" and self.item is None and self.binding != "opaque"

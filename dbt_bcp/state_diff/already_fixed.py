@@ -8,11 +8,13 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
+from dbt_bcp.evolution.contracts_and_configs import mentions
 from dbt_bcp.evolution.events import AddColumn, ConstraintEvent, DropColumn, Event, RenameColumn
 from dbt_bcp.evolution.results import Impact, SimulationFindings
 from dbt_bcp.graph.axioms import SetOperation
 from dbt_bcp.graph.column_inputs import InputFinder
 from dbt_bcp.graph.schema import ANY
+from dbt_bcp.project.jinja.hidden_sql import hidden_sql
 from dbt_bcp.state_diff.compare import Difference
 
 
@@ -41,6 +43,16 @@ def without_repaired(difference: Difference, simulation: SimulationFindings) -> 
     return simulation if is_patch_sound else replace(simulation, patch="", files=(), conflicts=())
 
 
+def _was_written(difference: Difference, uid: str, name: str) -> bool:
+    """Whether hidden SQL may have had a name in the base. If not, it means the new column."""
+    project = difference.base.project
+    old = project.nodes.get(difference.predecessors.get(uid, uid))
+    if old is None or uid not in difference.edited:
+        return old is not None
+    is_hidden = any(name.casefold() in fragment.names for fragment in hidden_sql(old, project))
+    return is_hidden or mentions([hook.sql for hook in old.hooks], name)
+
+
 def _unless_fixed(difference: Difference, impact: Impact, event: Event) -> Impact | None:
     """The impact, a milder one, or None, by how the head's SQL really binds."""
     if isinstance(event, ConstraintEvent):  # no data changes, so only an objection counts
@@ -49,6 +61,8 @@ def _unless_fixed(difference: Difference, impact: Impact, event: Event) -> Impac
     is_reshaping = isinstance(event, (AddColumn, DropColumn, RenameColumn))
     if node is None or node.is_raw or not is_reshaping or len(impact.path) < 2 or impact.is_silent:
         return impact
+    if (impact.effect, impact.code) == ("possible", "ambiguous_column"):
+        return impact if _was_written(difference, node.unique_id, impact.column or "") else None
     relation, source = difference.head.relation(node.unique_id), impact.path[-2]
     if relation.faults or relation.opaque or source.column is None:
         return impact

@@ -10,8 +10,10 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from dbt_bcp.evolution.binding_faults import new_faults
 from dbt_bcp.evolution.decisions import owners
-from dbt_bcp.evolution.events import ChangeRows, DropTable, RenameTable
+from dbt_bcp.evolution.event_resolution import normalized
+from dbt_bcp.evolution.events import AddColumn, ChangeRows, DropTable, RenameColumn, RenameTable
 from dbt_bcp.evolution.policies import Policies
 from dbt_bcp.evolution.results import Impact, ImpactCode, ManualEdit, PathStep, SimulationFindings
 from dbt_bcp.evolution.rewriting.verification import repeated_columns
@@ -29,6 +31,7 @@ from dbt_bcp.state_diff.compare import Difference
 from dbt_bcp.state_diff.missing_columns import faults_of_contract, faults_of_test
 
 Causes = tuple[tuple[int, ...], ...]  # for each event, indexes into `Difference.changes`
+_CLASHES = ("ambiguous_column", "duplicate_column", "ungrouped_column")
 
 
 def with_dangling(
@@ -61,6 +64,7 @@ def with_dangling(
 def _dangling(difference: Difference) -> Iterator[tuple[int, Impact]]:
     base, head = difference.base, difference.head
     unchecked, tests = set(difference.edited), dict[str, list[DataTest]]()
+    told: set[Impact] = set()
     for test in head.project.tests.values():
         tests.setdefault(test.name, []).append(test)
     for index, change in enumerate(difference.changes):
@@ -81,6 +85,11 @@ def _dangling(difference: Difference) -> Iterator[tuple[int, Impact]]:
                 if not (earlier and any(faults_of_test(base, earlier))):
                     missing = faults_of_test(head, test)
                     found += (impact_on(test, "missing_column", f, head.project) for f in missing)
+        if isinstance(event, (AddColumn, RenameColumn)):
+            name = event.to if isinstance(event, RenameColumn) else event.column
+            clashes = _clashes(difference, uid, normalized(name, head.dialect))
+            found += (impact for impact in clashes if impact not in told)
+            told.update(found)
         if uid in unchecked:
             unchecked.remove(uid)
             before = base.relation(old.unique_id) if old else None
@@ -96,20 +105,46 @@ def _unbound(base: Graph, head: Graph, node: Node, before: Relation | None) -> I
     for use, code, reason in _unresolved(head, now):
         if reason not in known:
             known.add(reason)
-            place = align(node, project).locate(use.start, use.end).place
-            yield replace(
-                impact_on(node, code, reason, project),
-                effect="possible" if code == "not_in_catalog" else "breaks",
-                column=use.name,
-                clause=use.clause,
-                line=place.line + _lines_above(node, project) if place else None,
+            yield _at(
+                use, impact_on(node, code, reason, project), code != "not_in_catalog", project
             )
+    yield from _refused(head, node, before)
     for name in sorted(repeated_columns(now) - (repeated_columns(before) if before else set())):
         found = impact_on(node, "duplicate_column", f"it has two columns {name}", project)
         yield replace(found, effect="possible")
     for fault in now.faults:
         if before is None or fault not in before.faults:
             yield impact_on(node, "invalid_sql", fault, project)
+
+
+def _refused(head: Graph, node: Node, before: Relation | None) -> Iterator[Impact]:
+    for fault in new_faults(before, head.relation(node.unique_id), head.dialect):
+        found = impact_on(node, fault.code, fault.problem, head.project)
+        yield _at(fault.use, found, fault.is_certain, head.project)
+
+
+def _clashes(difference: Difference, uid: str, name: str) -> Iterator[Impact]:
+    """What a name that a node gains breaks in the unedited models that it reaches."""
+    base, head, moves = difference.base, difference.head, difference.moves
+    for reader in sorted(head.project.descendants(uid) - difference.edited):
+        node = head.project.nodes.get(reader)
+        if node is None or reader not in base.project.nodes or reader in difference.drift:
+            continue
+        if any(name in moves[parent].names for parent in node.depends_on if parent in moves):
+            found = _unbound(base, head, node, base.relation(reader))
+            yield from (impact for impact in found if impact.code in _CLASHES and impact.clause)
+
+
+def _at(use: Use, impact: Impact, is_certain: bool, project: Project) -> Impact:
+    node = project.nodes[impact.unique_id]
+    place = align(node, project).locate(use.start, use.end).place if use.start >= 0 else None
+    return replace(
+        impact,
+        effect="breaks" if is_certain else "possible",
+        column=use.name,
+        clause=use.clause,
+        line=place.line + _lines_above(node, project) if place else None,
+    )
 
 
 def _lines_above(node: Node, project: Project) -> int:

@@ -160,7 +160,8 @@ class ModelComparison:
         if self._before.stars() != self._after.stars():
             self._record_star()
             names += lineage(self._base).columns[self._old.unique_id]
-        settled = passed.names
+        reused = {*passed.dropped, *passed.renamed} & {*passed.added, *passed.renamed.values()}
+        settled = {n for n in passed.names if n in reused or not (was.known(n) and now.known(n))}
         said = {name: to for name, to in stated.items() if to}
         names = [name for name in dict.fromkeys(names) if name not in settled]
         before = {name: self._before.column(name) for name in names if _has(was, name, now)}
@@ -191,6 +192,11 @@ class ModelComparison:
                 _is_same(plain(old), plain(new)) and (rows_differ or _is_same(old, new))
             ):
                 self._record_value(name, to, plain(old), plain(new))
+        for name, to in passed.renamed.items():  # in a union, it may meet other columns
+            if was.known(name) and now.known(to):
+                old, new = plain(self._before.column(name)), plain(self._after.column(to))
+                if not _is_same(old, new):
+                    self._record_value(name, to, old, new)
         return moves
 
     def _record_star(self) -> None:

@@ -31,10 +31,19 @@ def inherited(graph: Graph, uid: str, moves: Mapping[str, ColumnListChange]) -> 
     found = ColumnListChange()
     for parent in sorted({source.node for source in finder.terms(starred)} & moves.keys()):
         theirs = moves[parent]
+        # A union takes its names from its first branch, whatever a later one calls them.
+        kept = {name for name in theirs.renamed if schema.known(name)} - {
+            *theirs.renamed.values(),
+            *theirs.added,
+        }
         found += ColumnListChange(
             tuple(name for name in theirs.dropped if name not in named),
             tuple(name for name in theirs.added if name not in named),
-            {name: to for name, to in theirs.renamed.items() if not {name, to} & named},
+            {
+                name: to
+                for name, to in theirs.renamed.items()
+                if not {name, to} & named and name not in kept
+            },
             theirs.is_reordered,
         )
     return found

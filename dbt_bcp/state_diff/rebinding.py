@@ -8,24 +8,25 @@ by then becomes an event on the reader, so that it reaches the readers further d
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from dbt_bcp.evolution.events import ChangeValues, Event
-from dbt_bcp.evolution.results import Impact, SimulationFindings
+from dbt_bcp.evolution.events import AddColumn, ChangeValues, Event
+from dbt_bcp.evolution.results import SimulationFindings
 from dbt_bcp.state_diff.broken_references import impact_on
 from dbt_bcp.state_diff.changes import NodeChange
 from dbt_bcp.state_diff.compare import Difference
 
 
-def overlooked(difference: Difference, impacts: Iterable[Impact]) -> dict[Event, NodeChange]:
+def overlooked(difference: Difference, simulation: SimulationFindings) -> dict[Event, NodeChange]:
     """The differences in such readers that none of the impacts tells of."""
     told: set[tuple[str, str | None]] = set()  # a column, or None for all of the node
-    for impact in impacts:
+    for impact in simulation.impacts:
+        is_added = isinstance(simulation.events[impact.event], AddColumn)  # that tells of no values
         if impact.effect == "breaks" or impact.code == "rows_change":
             told.add((impact.unique_id, None))
-        elif impact.code == "column_changes" and impact.column:
+        elif impact.code == "column_changes" and impact.column and not is_added:
             told.add((impact.unique_id, impact.column))
     found: dict[tuple[str, str | None], NodeChange] = {}
     for change in difference.rebound:

@@ -195,3 +195,68 @@ def test_a_name_below_a_loop_over_the_tables_columns_is_edited():
     raw, compiled = sql.format(loop), sql.format("id, amount, ")
     trial = Trial({"m": (raw, compiled)}, RENAME)
     assert trial.sql("m") == raw.replace("amount", "total")
+
+
+@pytest.mark.parametrize("catalog", [True, False])
+def test_two_drops_that_misalign_a_union_of_stars_are_mended_by_hand(catalog):
+    models = {"m": "select * from @orders union all select * from @legacy"}
+    first = {"drop": "raw.orders.amount"}
+    apart = Trial(models, first, {"drop": "raw.legacy.customer_id"}, catalog=catalog)
+    assert "shifted_positions" in {impact.code for impact in apart.impacts("m")}
+    assert apart.result.manual
+    alike = Trial(models, first, {"drop": "raw.legacy.amount"}, catalog=catalog)
+    assert "shifted_positions" not in {impact.code for impact in alike.impacts("m")}
+
+
+@pytest.mark.parametrize(
+    "counted",
+    [
+        "select distinct customer_id, amount from @orders",
+        "select customer_id, amount from @orders group by 1, 2",
+        "select customer_id, amount from @orders union select 1, 2",
+    ],
+)
+@pytest.mark.parametrize(
+    "reader", ["select count(*) as n from d", "select (select count(*) from d) as n"]
+)
+def test_a_drop_that_changes_the_rows_under_a_total_is_a_decision(counted, reader):
+    trial = Trial({"m": f"with d as ({counted}) {reader}"}, {"drop": "raw.orders.amount"})
+    assert [decision.changes_rows for decision in trial.result.decisions] == [True]
+
+
+@pytest.mark.parametrize(
+    ("sql", "is_complete"),
+    [
+        ("select extract(year from at_time) as y from @events", False),
+        ("with e as (select *, year(at_time) as y from @events) select id from e", False),
+        ("select id, at_time from @events", True),
+    ],
+)
+def test_a_type_that_an_expression_may_refuse_is_checked_by_hand(sql, is_complete):
+    sources = {"events": {"id": "integer", "at_time": "timestamp"}}
+    event = {"retype": "raw.events.at_time", "to": "varchar"}
+    assert Trial({"m": sql}, event, sources=sources).result.is_complete == is_complete
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"overrides": {"m": {"resource_type": "snapshot"}}},
+        {
+            "materialized": {"m": "incremental"},
+            "overrides": {
+                "m": {
+                    "config": {
+                        "materialized": "incremental",
+                        "on_schema_change": "append_new_columns",
+                    }
+                }
+            },
+        },
+    ],
+)
+def test_a_table_with_history_keeps_its_old_type(options):
+    event = {"retype": "raw.orders.amount", "to": "double"}
+    trial = Trial({"m": "select id, amount from @orders"}, event, **options)
+    assert "stale_table" in {impact.code for impact in trial.impacts("m")}
+    assert not trial.result.is_complete

@@ -302,3 +302,14 @@ def test_a_terminal_is_asked_and_the_answer_remembered(people):
     os.close(theirs)
     assert b"absorbs it" in done.stdout
     assert "stg:\n      on_rename: block" in (people.root / "dbt_bcp.yml").read_text()
+
+
+def test_a_row_of_a_unit_test_is_not_left_without_columns(people):
+    (path,) = (p for p in people.root.glob("models/*.yml") if "name: renames" in p.read_text())
+    text = path.read_text().replace("[{person: 1, years: 3}]", "[{years: 3}]")
+    path.write_text(text.replace("id,age,note\n", "age\n").replace(" 1,30,x\n", " 30\n"))
+    people.dbt("compile", "--exclude", "resource_type:unit_test")
+    result = simulate(people, {"drop": "stg.age"})
+    asked = {edit.instruction for edit in result.manual if edit.unique_id.startswith("unit_test")}
+    assert asked == {f"replace the rows that state only {name}" for name in ("age", "years")}
+    assert "{}" not in result.patch

@@ -228,3 +228,40 @@ def test_a_name_must_bind_also_where_the_result_does_not_use_it():
     sql = "with c as (select x{} from @s) select x from c"
     base, head = (state({**CHAIN, "m": sql.format(more)}) for more in ("", ", nothing"))
     assert effects(base, head) == {"m": "breaks"}
+
+
+def test_a_namesake_in_a_cte_reaches_the_readers_below():
+    reader = "with j as (select s.*, b.x from @s s join @b b using (id)) select x from j"
+    base, head = (
+        state({"s": f"select {items} from @a", "m": reader, "n": "select sum(x) as v from @m"})
+        for items in ("id", "id, 1 as x")
+    )
+    assert effects(base, head) == {"m": "changes", "n": "changes"}
+
+
+@pytest.mark.parametrize(
+    ("edited", "read"), [("second", "x"), ("second", "y"), ("first", "y"), ("first", "*")]
+)
+def test_a_column_that_is_renamed_and_moved_shifts_a_union_of_stars(edited, read):
+    models = {
+        "first": "select id, x, x + 1 as y from @a",
+        "second": "select id, x, x + 1 as y from @b",
+        "u": "select * from @first union all select * from @second",
+        "n": f"select {read} from @u",
+    }
+    moved = models[edited].replace("x, x + 1 as y", "x + 1 as y, x as z")
+    assert effects(state(models), state({**models, edited: moved}))["n"] == "changes"
+
+
+@pytest.mark.parametrize(
+    "reader",
+    [
+        "select x from @s s, @b b",
+        "select 1 as v from @b b join @s s on true join @b again using (x)",
+        "select id % 2 as x, count(*) as v from @s group by x",
+    ],
+)
+@pytest.mark.parametrize("items", ["id, note, 1 as x", "id, note as x"])
+def test_a_new_name_breaks_an_unedited_reader(items, reader):
+    base, head = (state({"s": f"select {i} from @a", "m": reader}) for i in ("id, note", items))
+    assert effects(base, head)["m"] == "breaks"

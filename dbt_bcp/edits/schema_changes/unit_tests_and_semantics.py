@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from dbt_bcp.edits.schema_changes.revision import Revision
 from dbt_bcp.edits.schema_changes.seeds import edited_csv
@@ -32,8 +32,18 @@ def _fixture(
 ) -> Iterator[YamlEdit]:
     columns, workspace = revision.columns(fixture.node), revision.workspace
 
+    def is_emptied(names: Collection[object]) -> bool:
+        """dbt refuses rows without columns, and only a person knows which to state instead."""
+        if is_lost := bool(names) and all(columns.new_label(str(n)) is None for n in names):
+            listed = ", ".join(map(str, names))
+            revision.add_manual(uid, file.name, f"replace the rows that state only {listed}")
+        return is_lost
+
     def edited(text: str) -> str:
         if fixture.format == "csv":
+            header = text.strip().partition("\n")[0].split(",")
+            if is_emptied([cell.strip().strip('"') for cell in header]):
+                return text
             return edited_csv(text, columns.new_label)
         for name, _, _ in names_in(text, revision.dialect, aliases=True):
             if name in columns.dropped:
@@ -44,7 +54,7 @@ def _fixture(
     if isinstance(rows, str) and (new := edited(rows)) != rows:
         yield Replace((*path, "rows"), new)
     for place, row in file.entries((*path, "rows")):
-        yield from columns.keys(place, row)
+        yield from () if is_emptied(row) else columns.keys(place, row)
     folders = [f"{folder}/fixtures" for folder in revision.project.test_paths]
     is_due = fixture.file and (columns.renamed or columns.dropped)
     for name in workspace.names(folders, f".{fixture.format}") if is_due else ():

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from sqlglot.tokenizer_core import TokenType
 
+from dbt_bcp.evolution.flow import EffectFlow
 from dbt_bcp.evolution.rewriting.draft import Draft, cast_back
 from dbt_bcp.evolution.rewriting.joins import state_keys
 from dbt_bcp.evolution.rewriting.labels import is_pivoted, keep_label
@@ -80,7 +81,7 @@ def _adapt_use(draft: Draft, use: Use) -> None:
     renaming = draft.flow_of("renamed", use)
     new = draft.respelled(old, renaming.change) if renaming else old
     retyping = draft.flow_of("retyped", use)
-    if retyping and retyping.absorbs == "all" and use.binding != "alias" and not _is_listed(use):
+    if retyping and retyping.absorbs == "all" and use.binding != "alias" and not use.is_listed:
         start = draft.lists.qualified(use.start)
         draft.replace(start, use.end, cast_back(draft.sql[start : use.start] + new, retyping))
         if is_pivoted(draft, use):
@@ -112,15 +113,10 @@ def _give_up_on_unresolved(draft: Draft) -> None:
                 draft.give_up(use.start, f"say which column {use.name} means")
 
 
-def _is_listed(use: Use) -> bool:
-    """Whether it is a name in a star's EXCLUDE or REPLACE, rather than a value."""
-    return use.clause == "select" and use.item is None and use.binding != "opaque"
-
-
 def _remove_use(draft: Draft, use: Use) -> None:
     if use.binding == "opaque":
         return
-    listing = draft.lists.brackets(use.start) if _is_listed(use) else draft.lists.around(use.start)
+    listing = draft.lists.brackets(use.start) if use.is_listed else draft.lists.around(use.start)
     index = listing.index(use.start) if listing else None
     if listing and index is not None and listing.clause in (*_REMOVABLE, "exclude", "except"):
         tokens = draft.lists.within(*listing.elements[index])
@@ -185,8 +181,11 @@ def _renumber(draft: Draft) -> None:
     removed = {(item.name, item.term) for item in draft.removed}
     filled = {(item.name, item.term) for item in draft.kept}
 
+    def adding_of(field: Field) -> EffectFlow | None:
+        return None if field.is_item else draft.flow_with("added", field.term)
+
     def is_gone(field: Field) -> bool:
-        adding = draft.flow_with("added", field.term)
+        adding = adding_of(field)
         if (field.name, field.term) in filled:
             return False
         return bool(
@@ -197,7 +196,7 @@ def _renumber(draft: Draft) -> None:
 
     for ordinal in draft.relation.positions.ordinals:
         fields = ordinal.schema.leading
-        before = [i for i, field in enumerate(fields) if not draft.flow_with("added", field.term)]
+        before = [i for i, field in enumerate(fields) if not adding_of(field)]
         if ordinal.start < 0 or not 0 < ordinal.position <= len(before):
             continue
         index = before[ordinal.position - 1]

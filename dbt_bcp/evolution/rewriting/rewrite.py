@@ -8,15 +8,22 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from dbt_bcp.evolution import events as ev
+from dbt_bcp.evolution.binding_faults import key_pairs
 from dbt_bcp.evolution.flow import EffectFlow
 from dbt_bcp.evolution.messages import ColumnEffect, ResolvedEvent
 from dbt_bcp.evolution.rewriting.adaptation import adapt
 from dbt_bcp.evolution.rewriting.draft import Draft
 from dbt_bcp.evolution.rewriting.made_up_names import keep_made_up_names
+from dbt_bcp.evolution.rewriting.meanings import changed_meanings
 from dbt_bcp.evolution.rewriting.origin import make_happen
 from dbt_bcp.evolution.rewriting.outputs import output_faults
 from dbt_bcp.evolution.rewriting.splices import Obstacle, Splice, spliced
-from dbt_bcp.evolution.rewriting.taken_names import doubtful_names, renames_of, taken_names
+from dbt_bcp.evolution.rewriting.taken_names import (
+    added_by,
+    doubtful_names,
+    renames_of,
+    taken_names,
+)
 from dbt_bcp.evolution.rewriting.verification import faults, origins
 from dbt_bcp.graph.axioms import Relation, Scan
 from dbt_bcp.graph.column_inputs import InputFinder
@@ -40,10 +47,12 @@ def rewrite(
     lowered: Callable[[str], Relation],
     today: Today,
     shown: Callable[[], Iterable[str]],
+    is_by_hand: bool,
 ) -> Rewrite:
     """`own` are the events on the node itself. `lowered` lowers SQL over the changed inputs.
 
-    `shown` gives the names that the project shows for the node's columns.
+    `shown` gives the names that the project shows for the node's columns. `is_by_hand` says that
+    a person is asked to finish the edit anyway.
     """
     for change in own:
         make_happen(draft, change)
@@ -64,7 +73,9 @@ def rewrite(
     if not is_table_edit:  # the graph knows no table by its new name
         after = lowered(spliced(draft.sql, splices))
         is_excused = bool(obstacles or draft.generated)
-        for fault in faults(draft.relation, after, splices, renames_of(draft.flows)):
+        # A name that an added column has taken over is meant to lose it.
+        renames = {**dict.fromkeys(added_by(draft.flows)), **renames_of(draft.flows)}
+        for fault in faults(draft.relation, after, splices, renames):
             if fault.name in new_names:
                 conflicts.append(f"the name {fault.name} is taken: {fault.problem}")
             elif not is_excused:
@@ -72,6 +83,11 @@ def rewrite(
                 obstacles.append(Obstacle(start, f"after an edit, {fault.problem}"))
         if not (is_excused or obstacles or conflicts):
             obstacles += output_faults(draft, own, after)
+        if not (is_by_hand or obstacles or conflicts):
+            is_adding = any(flow.change.event.kind == "add" for flow in draft.flows)
+            before = today() if is_adding else draft.relation
+            if before and (is_adding or not draft.generated):
+                obstacles += changed_meanings(draft, own, before, after)
     if obstacles and not all(splice.stands_alone for splice in splices):
         return Rewrite((), obstacles, conflicts)
     placed, lost = draft.template.placed(splices) if splices else ([], [])
@@ -114,15 +130,19 @@ def _is_beside(flow: EffectFlow, use: Use, was: Use) -> bool:
     selects = (select for select in flow.relation.positions.selects if select.id == use.query)
     tables = (table for select in selects for table in select.tables.values())
     owners = {unknown.owner for table in tables for unknown in table.unknown_columns}
-    return was.columns[0].owner in owners
+    return was.columns[0].owner in owners - {column.owner for column in use.columns}
 
 
 def _qualify(draft: Draft, flow: EffectFlow, today: Today) -> None:
     """Write `orders.name` for `name`, where an added column would match the bare name too."""
+    keys = {left.start for left, _ in key_pairs(draft.relation.uses)}
     for use, _, column in captured(flow.absorbing("none"), today):
         if flow.absorbs == "all" and flow.use(use) is None:
             continue  # a star above it is spelled out
-        aliases = (draft.alias_of(select, column) for select in draft.selects.values() if column)
+        # USING and EXCLUDE take bare names, and one table's name cannot tell two columns apart.
+        is_in_vain = use.start in keys or use.is_listed or (column and flow.column(column))
+        selects = () if is_in_vain else draft.selects.values()
+        aliases = (draft.alias_of(select, column) for select in selects if column)
         alias = next(filter(None, aliases), None)
         if alias and not use.qualifier and use.start >= 0 and column not in draft.own:
             draft.replace(use.start, use.end, f"{alias}.{draft.sql[use.start : use.end]}")

@@ -9,8 +9,9 @@ from dbt_bcp.evolution.messages import UNBOUND
 from dbt_bcp.evolution.rewriting.draft import Draft
 from dbt_bcp.evolution.rewriting.splices import Obstacle
 from dbt_bcp.evolution.rewriting.verification import ColumnOrigin, origins
-from dbt_bcp.graph.axioms import Scan, SetOperation
+from dbt_bcp.graph.axioms import Relation, Scan, SetOperation
 from dbt_bcp.graph.column_inputs import InputFinder
+from dbt_bcp.graph.uses import Use
 
 
 def renames_of(flows: Iterable[EffectFlow]) -> dict[ColumnOrigin, str | None]:
@@ -20,6 +21,11 @@ def renames_of(flows: Iterable[EffectFlow]) -> dict[ColumnOrigin, str | None]:
         for uid, message in flow.inbox.items()
         for name, cause in message.certainly(*UNBOUND).items()
     }
+
+
+def added_by(flows: Iterable[EffectFlow]) -> set[ColumnOrigin]:
+    messages = (item for flow in flows for item in flow.inbox.items())
+    return {(uid, name) for uid, message in messages for name in message.certainly("added")}
 
 
 def taken_names(draft: Draft) -> list[str]:
@@ -55,10 +61,16 @@ def _merged_by_name(draft: Draft) -> Iterator[str]:
 
 
 def doubtful_names(draft: Draft) -> Iterator[Obstacle]:
+    for use in may_be_renamed(draft.relation, draft.flows):
+        if use in draft.uses:
+            yield Obstacle(use.start, f"say which column {use.name} means")
+
+
+def may_be_renamed(relation: Relation, flows: Iterable[EffectFlow]) -> Iterator[Use]:
     """A name that may be any of several inputs' today would be the renamed column's too."""
-    renames, finder = renames_of(draft.flows), InputFinder(draft.relation)
+    renames, finder = renames_of(flows), InputFinder(relation)
     arriving = {(node, new) for (node, _), new in renames.items() if new} - set(renames)
-    for use in draft.uses:
+    for use in relation.uses:
         is_named = any(use.name == new for _, new in arriving)
         if is_named and use.binding in ("ambiguous", "opaque") and origins(finder, use) & arriving:
-            yield Obstacle(use.start, f"say which column {use.name} means")
+            yield use

@@ -68,6 +68,8 @@ def faults(
             yield Fault(use.start, found.name, f"{found.name} would {how}")
         elif not is_shrunk and not any(expected <= origins(new_finder, u) for u in now[start]):
             yield Fault(use.start, found.name, f"{found.name} would mean another column")
+        elif use.binding == "column" and _is_computed_alias(after, found):
+            yield Fault(use.start, found.name, f"{found.name} would mean an alias")
         elif use.name in arriving and (
             all((origins(new_finder, u) - expected) & arrived for u in now[start])
             or (found.binding == "column" and _is_computed_alias(before, use))
@@ -110,6 +112,12 @@ def repeated_columns(relation: Relation) -> set[str]:
     """The names of several output columns. Most warehouses refuse these; DuckDB renames them."""
     counts = Counter(field.name for field in relation.schema.fields)
     return {name for name, count in counts.items() if count > 1}
+
+
+def more_repeated(before: Relation, after: Relation) -> set[str]:
+    """The names that several output columns have, and more of them than before."""
+    was, now = (Counter(field.name for field in each.schema.fields) for each in (before, after))
+    return repeated_columns(after) & set(now - was)
 
 
 def _selects_that_repeat(name: str, relation: Relation) -> int:
