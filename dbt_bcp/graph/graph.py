@@ -106,10 +106,10 @@ class Graph:
     def _lowered(self, unique_id: str) -> Relation:
         node = self._resource(unique_id)
         if isinstance(node, DataTest):
-            return self._compiled(node)
+            return self._query(node)
         if node.is_raw:
             return Relation(unique_id, node.resource_type, node.label, self.stored_schema(node))
-        relation = self._compiled(node)
+        relation = self._query(node)
         if node.resource_type == "snapshot":
             return replace(relation, schema=self._with_snapshot_columns(node, relation.schema))
         if stored_tables(self.project).may_add_columns(node):
@@ -121,7 +121,7 @@ class Graph:
         names = [*meta_columns(node, self.dialect).values()]
         return Schema((*schema.entries, *own_fields(node.unique_id, names)))
 
-    def _compiled(self, resource: Node | DataTest) -> Relation:
+    def _query(self, resource: Node | DataTest) -> Relation:
         sql, origin = resource.compiled_code or "", self._provenance(resource)
         return self.lowered(resource, self.context(resource.unique_id, sql, origin))
 

@@ -100,9 +100,9 @@ class _Run:
     """The parts of a pass, each of which an earlier run may have done."""
 
     def __init__(self, graph: Graph, options: Options, cache: ResultCache) -> None:
-        self._graph, self._cached = graph, cache.get_or_compute
         self.propagator = Propagator(graph, options)
-        self._keys = CacheKeys(graph, options, self.propagator.origins, cache)
+        self._graph, self._cached = self.propagator.graph, cache.get_or_compute
+        self._keys = CacheKeys(self._graph, options, self.propagator.origins, cache)
 
     def result(self, origin: Origin) -> OriginResult:
         return self._cached(

@@ -12,6 +12,7 @@ from functools import cache, cached_property
 
 from msgspec.structs import replace
 
+from dbt_bcp.graph.incremental.full_runs import full_runs
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.terms import all_of, nodes_searched
@@ -45,12 +46,13 @@ class Propagator:
     """Works out one origin at a time. Its result does not depend on the origins before it."""
 
     def __init__(self, graph: Graph, options: Options) -> None:
-        self.graph, self.project, self.options = graph, graph.project, options
+        self.graph, self.project, self.options = full_runs(graph), graph.project, options
+        self._compiled = graph
         self.origins = origins(graph.project)
         self.keys = key_origins(graph.project)
         self.by_id = {origin.unique_id: origin for origin in (*self.origins, *self.keys)}
         self.names = {unique_id: origin.name for unique_id, origin in self.by_id.items()}
-        self._walks = Walks(graph, TestSites(graph.project, options), self.origins)
+        self._walks = Walks(self.graph, TestSites(graph.project, options), self.origins)
         self.pushdown, self.origin_goals = self._walks.pushdown, self._walks.origin_goals
         self._ancestors = cache(self.project.ancestors)
 
@@ -62,7 +64,7 @@ class Propagator:
 
     @cached_property
     def _schema_tests(self) -> SchemaTests:
-        return SchemaTests(self.graph, self.pushdown.sites, self.origins, _outcome)
+        return SchemaTests(self._compiled, self.pushdown.sites, self.origins, _outcome)
 
     def result(self, origin: Origin) -> OriginResult:
         if reason := self._reason_to_stay(origin):

@@ -42,43 +42,23 @@ def materializations(graph: Graph) -> Materializations:
 
 
 class Materializations:
-    """Lowers a node's branches when a rule first reaches its table.
-
-    `Graph.relation` has the branch that was compiled, which is where edits find their places.
-    """
+    """Lowers a node's branches when a rule first reaches its table."""
 
     def __init__(self, graph: Graph) -> None:
         self._graph, self._project = graph, graph.project
         self._runs: dict[str, Materialize | Unaccounted] = {}
-        self._full: dict[str, Relation] = {}
 
     def of(self, unique_id: str) -> Materialize | Unaccounted:
         if unique_id not in self._runs:
             self._runs[unique_id] = self._materialize(self._project.nodes[unique_id])
         return self._runs[unique_id]
 
-    def full_query(self, unique_id: str) -> Relation:
-        """Its SELECT on a full run, or as it was compiled if that is not known."""
-        if unique_id not in self._full:
-            node = self._project.nodes[unique_id]
-            found = branches(node, self._project)
-            if isinstance(found, str) or found.full == found.incremental:
-                self._full[unique_id] = self._graph.relation(unique_id)
-            else:
-                context = self._graph.context(unique_id, found.full.sql, found.full.provenance)
-                self._full[unique_id] = self._graph.lowered(node, replace(context, label="whole "))
-        return self._full[unique_id]
-
     def axioms(self, unique_id: str) -> list[Axiom]:
         """Those of all the node's queries that are lowered so far, each query's inputs first."""
         run = self._runs.get(unique_id)
         batches = run.batches if isinstance(run, Materialize) else ()
-        queries = (
-            self._graph.relation(unique_id),
-            self._full.get(unique_id),
-            *(b.query for b in batches),
-        )
-        return [axiom for query in filter(None, queries) for axiom in query.axioms]
+        queries = self._graph.relation(unique_id), *(batch.query for batch in batches)
+        return [axiom for query in queries for axiom in query.axioms]
 
     def _materialize(self, node: Node) -> Materialize | Unaccounted:
         uid, graph = node.unique_id, self._graph
@@ -91,7 +71,7 @@ class Materializations:
         if isinstance(found, str):
             return Unaccounted("other_branch", found)
         if node.config.get("full_refresh") and not isinstance(strategy, (Microbatch, Snapshot)):
-            strategy, found = InsertOverwrite(partition=()), Branches(found.full, found.full)
+            strategy = InsertOverwrite(partition=())
         try:
             batches = self._batches(node, found)
         except NotUnderstoodError as error:

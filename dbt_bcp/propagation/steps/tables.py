@@ -45,13 +45,12 @@ def table(relation: Relation, rule: Rule, graph: Graph, crosses_history: bool) -
         return dead_end(Reason("unresolved_column", words))
     if not node.keeps_history:
         return Step((_inside(node, relation, rule, dialect),))
-    runs = materializations(graph)
-    run = runs.of(node.unique_id)
+    run = materializations(graph).of(node.unique_id)
     step = exact(run, rule) if isinstance(run, Materialize) else dead_end(Reason(*run))
     if not crosses_history:
         return step
     # The user wants the rule asked of every row, whichever run loads it.
-    branch = _inside(node, runs.full_query(node.unique_id), rule, dialect)
+    branch = _inside(node, relation, rule, dialect)
     branch = without(branch, lambda t: any(c.owner == node.unique_id for c in t.columns), _HISTORY)
     return step._replace(branches=(*step.branches, branch.weakened("advised", _HISTORY)))
 
