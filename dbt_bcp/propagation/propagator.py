@@ -12,9 +12,9 @@ from functools import cache, cached_property
 
 from msgspec.structs import replace
 
-from dbt_bcp.graph.incremental.full_runs import full_runs
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.graph import Graph
+from dbt_bcp.graph.incremental.full_runs import full_runs
 from dbt_bcp.graph.terms import all_of, nodes_searched
 from dbt_bcp.propagation import reasons
 from dbt_bcp.propagation.earliest import OVER_BUDGET, Trace
