@@ -1,4 +1,4 @@
-"""The jobs for BigQuery, which cannot be run here."""
+"""The jobs that rules become, also for BigQuery, which cannot be run here."""
 
 import pytest
 
@@ -18,10 +18,27 @@ def job_for(sql, dialect="bigquery", **options):
     tests = [generic("not_null", "mart", "v")]
     project = make_project({"mart": sql}, {"tag": None}, tests, dialect=dialect, **options)
     (derived,) = propagate(Graph(project), Options()).rules
-    handlers = Handlers(names=(), sample=0, mask=(), is_discreet=False)
-    check = Check(name="rule", derived=derived, handlers=handlers, stored=StoredModels((), ()))
-    (job,) = jobs_for(project, [check])
+    (job,) = jobs_for(project, [check_of(derived)])
     return job
+
+
+def check_of(derived):
+    handlers = Handlers(names=(), sample=0, mask=(), is_discreet=False)
+    return Check(name="rule", derived=derived, handlers=handlers, stored=StoredModels((), ()))
+
+
+def test_the_rules_of_a_batch_share_a_scan_of_that_batch():
+    select, only = "select a, b, v from @t ", "where v > (select max(v) from {{ this }})"
+    project = make_project(
+        {"mart": (f"{select}{{% if is_incremental() %}}{only}{{% endif %}}", select)},
+        {"t": None},
+        [generic("not_null", "mart", column) for column in "ab"],
+        materialized={"mart": "incremental"},
+        overrides={"mart": {"macros": ("macro.dbt.is_incremental",)}},
+    )
+    (job,) = jobs_for(project, [*map(check_of, propagate(Graph(project), Options()).rules)])
+    assert sorted(task.screen for task in job.tasks) == ["a is null", "b is null"]
+    assert "v > (select max(v) from {{ bcp_this(" in job.table
 
 
 def test_a_column_named_like_its_table_is_qualified():
