@@ -9,6 +9,7 @@ from msgspec import structs
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution import events as ev
 from dbt_bcp.evolution.asked_names import AskedNames
+from dbt_bcp.evolution.batch_tests import lost_column, reads_a_batch
 from dbt_bcp.evolution.collector import EditPlan, ImpactCollector
 from dbt_bcp.evolution.contracts_and_configs import definition_findings, mentions
 from dbt_bcp.evolution.decisions import PolicyResolver
@@ -56,7 +57,8 @@ def run(graph: Graph, scenario: Scenario, *, happened: bool = False) -> EditPlan
         if node := project.nodes.get(uid):
             walk.node(node, [change for change in changes if change.node is node])
             walk.inlined(node)
-    for uid in order:
+    batch_tests = [uid for uid, test in project.tests.items() if reads_a_batch(test)]
+    for uid in dict.fromkeys((*order, *batch_tests)):
         if uid in project.tests:
             walk.test(project.tests[uid])
     for change in changes:
@@ -118,6 +120,9 @@ class _Walk:
 
     def test(self, test: DataTest) -> None:
         inboxes, arrived = {}, self._inboxes.pop(test.unique_id, {})
+        if reads_a_batch(test):
+            broken = self._broken_in_a_batch(test)
+            arrived = {change: inbox for change, inbox in arrived.items() if change not in broken}
         renames = {change: inbox for change, inbox in arrived.items() if change.new_name}
         if renames and test.generic and test.compiled_code and not _reads_one_column(test):
             relation = self._context.with_event_columns.relation(test.unique_id)
@@ -133,6 +138,15 @@ class _Walk:
                 self._record_follower(change, test, test.subject, findings)
         if inboxes:
             Visit(self._context, test, inboxes).run()
+
+    def _broken_in_a_batch(self, test: DataTest) -> set[ResolvedEvent]:
+        """Records the events that take a column from it, on any kind of run, and returns them."""
+        broken = set()
+        for change, sent in self._collector.sent.items():
+            if found := lost_column(test, change, sent, self._context.with_event_columns):
+                self._record_follower(change, test, test.subject, [found])
+                broken.add(change)
+        return broken
 
     def dependents(self, change: ResolvedEvent) -> None:
         sent = self._collector.sent.get(change, {})

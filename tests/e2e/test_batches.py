@@ -7,6 +7,7 @@ import duckdb
 import pytest
 
 import dbt_bcp
+from dbt_bcp.cli import main
 from tests.dbt_runner import write_project
 
 WATERMARK = "version > (select max(version) from {{ this }})"
@@ -112,6 +113,7 @@ def runs(tmp_path_factory):
     project.dbt("compile")
     analysis, seen.manifest = dbt_bcp.load(project.root), project.manifest()
     seen.changes = dbt_bcp.propagate(analysis).changes()
+    seen.compiled = project.copy_to(project.root.with_name("batches_compiled"))
 
     on_each("update {} set amount = null")  # with no new version, so no incremental run loads it
     on_each("insert into {} values (2, null, 6)", TABLES - {"quiet"})
@@ -166,3 +168,33 @@ def test_a_test_depends_on_the_sources_of_both_branches_and_on_no_model(runs):
     parents = {tuple(sorted(test["depends_on"]["nodes"])) for test in tests}
     assert ("source.p.raw.changes", "source.p.raw.listed") in parents
     assert {parent.split(".")[0] for each in parents for parent in each} == {"source"}
+
+
+def simulated(runs, tmp_path, *flags):
+    """Applies a change to the compiled project. Gives what is left of its generated tests."""
+    project = runs.compiled.copy_to(tmp_path / "project")
+    assert main(["simulate", *flags, "--apply", "--project-dir", str(project.root)]) in (0, 1)
+    files = (project.root / "models/sources.yml", *project.root.glob("tests/dbt_bcp/*"))
+    return "".join(file.read_text() for file in files)
+
+
+def test_a_test_follows_its_renamed_model(runs, tmp_path):
+    text = simulated(runs, tmp_path, "--rename-table", "plain=fancy", "--policy", "propagate")
+    assert (text.count("('model.p.plain')"), text.count("('model.p.fancy')")) == (0, 3)
+
+
+@pytest.mark.parametrize(
+    ("event", "is_removed"),
+    [
+        ("--rename raw.plain.version=v", True),
+        ("--rename plain.version=v", True),  # of the stored table, on which no test depends
+        ("--rename plain.amount=total", False),
+        ("--rename raw.plain.id=code", False),
+        ("--drop raw.plain.amount", True),
+    ],
+)
+def test_a_test_goes_with_a_column_that_it_reads(runs, tmp_path, capsys, event, is_removed):
+    text = simulated(runs, tmp_path, *event.split(), "--policy", "propagate")
+    assert ("bcp_raw_plain_" not in text) == is_removed
+    assert ("propagate --write" in capsys.readouterr().out) == is_removed
+    assert "bcp_raw_quiet_" in text

@@ -19,6 +19,7 @@ from dbt_bcp.edits.schema_changes.unit_tests_and_semantics import resource_edits
 from dbt_bcp.edits.schema_changes.versions import version_edits
 from dbt_bcp.edits.workspace import NameTakenError, Workspace
 from dbt_bcp.errors import BcpError
+from dbt_bcp.evolution.batch_tests import reads_a_batch
 from dbt_bcp.evolution.collector import EditPlan
 from dbt_bcp.evolution.events import RenameTable
 from dbt_bcp.evolution.results import Impact, ManualEdit, SimulationFindings
@@ -101,10 +102,12 @@ def _edit_yaml(revision: Revision, plan: EditPlan) -> None:
     resources = {**project.unit_tests, **project.semantic_models, **project.metrics}
     for uid in dict.fromkeys(impact.unique_id for impact in impacts):
         test = project.tests.get(uid)
+        is_renamed = (uid, "rename") in causes
+        goes = (uid, "drop") in causes or bool(test and is_renamed and reads_a_batch(test))
         if test and test.generic:
-            work = rename_in_test if (uid, "rename") in causes else locate_test
-            revision.revise(test, remove_test if (uid, "drop") in causes else work)
-        elif test and test.is_generated and (uid, "drop") in causes:
+            work = rename_in_test if is_renamed else locate_test
+            revision.revise(test, remove_test if goes else work)
+        elif test and test.is_generated and goes:
             try:
                 revision.workspace.delete(revision.workspace.name(test.path))
             except BcpError as error:

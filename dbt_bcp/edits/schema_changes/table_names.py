@@ -16,6 +16,7 @@ from dbt_bcp.evolution.messages import ResolvedEvent
 from dbt_bcp.evolution.results import ManualEdit
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
+from dbt_bcp.rules.render.runs import RUN_MACRO_NAMES
 
 
 def rename_table(
@@ -106,9 +107,12 @@ def _rename_everywhere(project: Project, node: Node, new: str, workspace: Worksp
     callee = rf"source\(\s*{scope}" if node.source_name else rf"ref\(\s*(?:{scope})?"
     call = re.compile(rf"(\b{callee}{quote}){re.escape(node.name)}(?={quote}\s*\))")
     tested = re.compile(rf"(?m)^(\s*(?:- )?model: *['\"]?){re.escape(node.name)}\b(?!\.)")
+    prefix = node.unique_id.removesuffix(node.name)  # tests of a batch name it by its unique_id
+    looked_up = rf"\b(?:{'|'.join(RUN_MACRO_NAMES)})\(\s*{quote}{re.escape(prefix)}"
+    batch = re.compile(rf"({looked_up}){re.escape(node.name)}(?={quote}\s*\))")
     has_unit_tests = {t.path for t in project.unit_tests.values() if t.model == node.unique_id}
     for name in workspace.names((*workspace.folders, "analyses"), ".sql", ".py", ".yml", ".yaml"):
-        for pattern in (call, tested) if name in has_unit_tests else (call,):
+        for pattern in (call, batch, tested) if name in has_unit_tests else (call, batch):
             workspace.rewrite(name, partial(pattern.sub, lambda found: found[1] + new))
     if not node.source_name:
         old = workspace.name(node.path)

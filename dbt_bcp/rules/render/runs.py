@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 
 from dbt_bcp.graph.terms import (
@@ -59,6 +60,11 @@ def unless_gone(rule: Rule, project: Project, jinja: str, instead: str) -> str:
         for unique_id in _read_when_incremental(rule)
     )
     return f"{hints}{{% if {is_gone} %}}{instead}{{% else %}}{jinja}{{% endif %}}"
+
+
+def runs_named(jinja: str) -> tuple[str, ...]:
+    """The inverse of `unless_gone`: the nodes of whose next run a written test speaks."""
+    return tuple(dict.fromkeys(re.findall(rf"{IS_GONE}\(\s*['\"](.+?)['\"]\s*\)", jinja)))
 
 
 def _read_when_incremental(rule: Rule) -> tuple[str, ...]:
