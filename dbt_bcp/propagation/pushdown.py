@@ -59,6 +59,7 @@ _MOST_INNER_SUBQUERIES, _LARGEST_SUBQUERY = 3, 70
 _TOO_LARGE = Reason("too_complex", "its guard would repeat too much of the model")
 _EXPRESSION_TOO_LARGE = Reason("too_complex", "its expression is too large")
 _FAILING_CONSTANT = Reason("unsupported_sql", "its test would compute a constant that may fail")
+_NO_LOOKUP = "its guard needs a match that no test can look up: "
 _OUTER = "?"  # owns the outer columns of a subquery, so that equal subqueries are solved once
 
 _UNKNOWN: dict[UnknownKind, tuple[ReasonCode, str]] = {
@@ -187,7 +188,7 @@ class Pushdown:
         branches = self.branches(Branch(Goal(axiom, rule)), rule)
         found = self._witness_of(branches)
         if found is None:
-            text = f"its guard needs a match that no test can look up: {self._obstacle(branches)}"
+            text = _NO_LOOKUP + self._obstacle(branches).removeprefix(_NO_LOOKUP)  # if nested
             site = str(len(self._subqueries))
             return Unknown("unmatchable", text, site, (*outer,), never_null=True)
         originals: dict[Column, Term] = {name: column for column, name in names.items()}

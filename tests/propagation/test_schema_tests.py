@@ -214,13 +214,15 @@ AFTER = "select a, b from @t {}"
         (jinja(STAR, ", c"), {"exists": "c"}, False),
         (jinja(STAR, ", c", "with f as (select a, b {} from @t) select * from f"), EXISTS, True),
         (
-            jinja("{% if is_incremental() %} cross join @u {% endif %}", "", "select * from @t {}"),
+            jinja(
+                "{% if target.name == 'ci' %} cross join @u {% endif %}", "", "select * from @t {}"
+            ),
             {"lacks": ["c"]},
             False,
         ),
         (
             jinja(
-                "{% if is_incremental() %} where true union all select 0.5 {% endif %}",
+                "{% if target.name == 'ci' %} where true union all select 0.5 {% endif %}",
                 sql="select cast(a as int) as a from @t {}",
             ),
             {"type": "a", "column_type": "integer"},
@@ -252,6 +254,7 @@ def test_an_incremental_model_keeps_its_columns(sql, spec, config, status):
     assert found.status == status
     assert found.rests_on == (("model.shop.stg",) if status == "proven" else ())
     assert found.code == ("cannot_fail" if status == "proven" else "keeps_history")
+    assert not found.is_redundant
 
 
 def test_an_item_rests_on_no_earlier_run():

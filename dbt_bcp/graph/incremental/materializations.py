@@ -80,12 +80,8 @@ class Materializations:
         axiom = Materialize(f"{uid}#run", strategy, batches, casts, found.lacks_a_part)
         if not isinstance(strategy, Microbatch):
             return axiom
-        is_uniform = (
-            found.full == found.incremental
-        )  # or else each period changes the next one's SQL
-        if is_uniform and (
-            period := microbatch.period(node, strategy, batches[0].query, self._project)
-        ):
+        period = microbatch.period(node, strategy, batches[0].query, self._project)
+        if period and found.full == found.incremental:  # or else a period changes the next's SQL
             return replace(axiom, period=period)
         return replace(axiom, batches=self._batches(node, found, by_period=True))
 

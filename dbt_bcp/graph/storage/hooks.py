@@ -58,9 +58,8 @@ class Hooks:
 
     def _writes_of(self, hook: Hook, owner: Node | None) -> tuple[Write, ...]:
         materialized = owner.materialized if owner else None
-        if (
-            key := (hook.sql, materialized)
-        ) not in self._writes:  # one hook is often set on every model
+        key = hook.sql, materialized  # one hook is often set on every model
+        if key not in self._writes:
             from dbt_bcp.project.jinja.hook_sql import hook_sql  # it loads Jinja, which is slow
 
             texts = sorted(hook_sql(hook.sql, self._project, materialized))

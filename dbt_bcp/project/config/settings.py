@@ -128,9 +128,8 @@ class Config(Struct, frozen=True, kw_only=True):
     tests: Mapping[str, Overrides] = {}
     functions: Mapping[str, Function] = {}
     harmless: Harmless = Harmless()
-    max_build_hours: Annotated[int, Meta(ge=1, le=168)] = (
-        1  # the longest time from a source's tests to its models' build
-    )
+    # The longest time from a source's tests to its models' build.
+    max_build_hours: Annotated[int, Meta(ge=1, le=168)] = 1
     rules: tuple[TargetRule, ...] = ()
     policies: PolicyConfig = PolicyConfig()
     handlers: HandlerConfig = HandlerConfig()

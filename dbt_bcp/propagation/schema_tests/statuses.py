@@ -138,7 +138,7 @@ class SchemaTests:
             words = f"guaranteed by {reasons.abridged(self._names[test] for test in cites)}"
         reason = reasons.resting_on(Reason("cannot_fail", words), history, self._project)
         outcome = self._outcome(origin, "covered" if cites else "proven", reason, cites)
-        return OriginResult(replace(outcome, rests_on=history))
+        return OriginResult(replace(outcome, rests_on=history, is_redundant=not history))
 
     def _moved(self, origin: Origin, asked: list[Asked], cites: set[str]) -> OriginResult:
         options, is_repeat = self._sites.options, self._sites.is_staging_view(origin.subjects[0])
