@@ -9,9 +9,11 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable, Sequence
 
+from dbt_bcp.graph.dialects import dialect_named
 from dbt_bcp.graph.terms import Bound, Column, Term, nodes_searched, subqueries, walk
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
+from dbt_bcp.rules.evaluation_order import rule_in_order
 from dbt_bcp.rules.rule import Rule
 
 
@@ -37,8 +39,9 @@ class Aliases:
 
 
 def alias_for(node: Node, rule: Rule, project: Project) -> str:
-    """A short name for the tested row."""
-    return Aliases(rule.terms, project).fresh(node)
+    """A short name for the tested row. A guard against errors may put one subquery in another."""
+    condition, key = rule_in_order(rule, dialect_named(project.dialect))
+    return Aliases([condition, *key], project).fresh(node)
 
 
 def column_names(terms: Iterable[Term]) -> set[str]:

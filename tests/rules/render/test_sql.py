@@ -203,3 +203,15 @@ def test_an_implicit_cast_can_raise():
 def test_references_name_package_and_version():
     project = make_project({"m": "select 1"}, overrides={"m": {"package": "lib", "version": "2"}})
     assert relation_sql(project.find_node("m.v2"), project) == "{{ ref('lib', 'm', version='2') }}"
+
+
+def test_a_subquery_that_protects_another_is_not_confused_by_an_unlisted_column():
+    """The first subquery is repeated inside the second, on a table with a column `o`."""
+    first = "not exists(select 1 from customers c where c.id = customer_id)"
+    second = "exists(select 1 from customers c where cast(c.code as int) = 1)"
+    sql = query_sql(PROJECT.nodes["source.shop.raw.orders"], rule(PROJECT, second, first), PROJECT)
+    with duckdb.connect() as connection:
+        connection.execute(f"{TABLES}; delete from customers where id > 1")
+        connection.execute("alter table customers add o int")
+        rendered = jinja2.Template(sql).render(source=lambda _, table: table)
+        assert sorted(row[0] for row in connection.sql(rendered).fetchall()) == [3, 4, 5]
