@@ -11,9 +11,11 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from dbt_bcp.caching import cached
-from dbt_bcp.graph.schema import Schema
+from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.schema import ANY, Schema
 from dbt_bcp.graph.sql_positions import SqlPositions
 from dbt_bcp.graph.storage.strategies import Strategy, name_of
+from dbt_bcp.graph.syntax import field_of
 from dbt_bcp.graph.terms import Call, Column, Term, Unknown, unknowns
 from dbt_bcp.graph.types import SqlType
 from dbt_bcp.graph.uses import Use
@@ -286,6 +288,18 @@ class Expand(Unary):
     @property
     def operation(self) -> str:
         return self.name
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Spread(Expand):
+    """`geo.*`: a column for each field of its one argument, also for those that nobody lists."""
+
+    dialect: Dialect = field(kw_only=True)
+
+    def definition(self, column: Column) -> Term | None:
+        if column.name == ANY:
+            return None
+        return field_of(self.arguments[0], self.dialect.identifier(column.name))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -17,6 +17,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.fields import field_name, members
 from dbt_bcp.graph.signatures import FAMILIES, Signature, shape_of, signature, type_name
 from dbt_bcp.graph.terms import Call, Term, Unknown
 from dbt_bcp.graph.type_inference import type_of
@@ -64,6 +65,8 @@ def behaviour_of(term: Term, dialect: Dialect) -> Behaviour:
         return _LOGIC[term.op]
     if term.op in ("Cast", "TryCast"):
         return _of_cast(term, dialect)
+    if dialect.has_structs and (found := _of_struct(term)):
+        return found
     is_plain = partial(_is_plain, dialect=dialect)
     entries = _entries(dialect).get(shape_of(term), ())
     return next((found for form, found in entries if form.fits(term, is_plain)), _UNKNOWN)
@@ -118,6 +121,15 @@ def _spelled_out(calls: str) -> Iterator[str]:
         yield from _spelled_out(before + option + choice[1])
 
 
+def _of_struct(call: Call) -> Behaviour | None:
+    """A struct of NULLs is not NULL, but each field of a NULL struct is."""
+    if members(call):
+        return Behaviour("never", raises=False)
+    if call.op == "PropertyEQ":  # only a label, of one of those fields
+        return Behaviour(raises=False)
+    return Behaviour("some", raises=False) if field_name(call) else None
+
+
 def _of_cast(cast: Call, dialect: Dialect) -> Behaviour:
     """A cast goes by its two types, of which there are too many pairs for the table."""
     operand, *options = cast.args
@@ -161,6 +173,8 @@ def _is_plain(term: Term, dialect: Dialect) -> bool:
         return term.never_null or term.kind == "ambiguous"
     if not isinstance(term, Call):
         return True
+    if field_name(term):  # `doc.a` may be a part of a document
+        return False
     values = (*term.args[1::2], term.args[-1]) if term.op == "Case" else term.args
     is_known = behaviour_of(term, dialect) is not _UNKNOWN
     return is_known and all(_is_plain(value, dialect) for value in values)

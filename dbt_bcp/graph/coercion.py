@@ -128,6 +128,8 @@ def _in_type(term: Term, kinds: Collection[SqlType | None], target: SqlType | No
         return (
             term if target and target.family == "text" and not target.is_padded else untyped(term)
         )
+    if any(map(_has_fields, known)) and not (len(kinds) == 1 and _is_settled(own)):
+        return _converted(term)  # its fields may get other names and types
     if own is None:
         may_widen = any(kind.family in ("decimal", "float") for kind in known)
         is_open = isinstance(term, Variable) or (may_widen and not isinstance(term, Unknown))
@@ -141,6 +143,18 @@ def _in_type(term: Term, kinds: Collection[SqlType | None], target: SqlType | No
     if all(_is_same(own, kind) for kind in known):
         return term
     return _converted(term)
+
+
+def _has_fields(kind: SqlType | None) -> bool:
+    return kind is not None and (bool(kind.fields) or _has_fields(kind.element))
+
+
+def _is_settled(kind: SqlType | None) -> bool:
+    """Whether the type of each of its parts is known in full."""
+    if kind is None or kind.lacks_scale:
+        return False
+    parts = [kind.element] if kind.name == "ARRAY" else [part for _, part in kind.fields]
+    return all(map(_is_settled, parts))
 
 
 def _is_same(own: SqlType, target: SqlType) -> bool:

@@ -82,6 +82,16 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
         return self.name in ("bigquery", "duckdb", "materialize", "postgres", "risingwave")
 
     @property
+    def has_structs(self) -> bool:
+        """Whether it has structs that are not NULL for having NULL fields, named in any case."""
+        return self.functions_of in ("bigquery", "duckdb", "presto", "spark", "trino")
+
+    @property
+    def names_fields_after_columns(self) -> bool:
+        """Whether `struct(a)` has a field `a`."""
+        return self.functions_of in ("bigquery", "duckdb", "spark")
+
+    @property
     def has_regex_columns(self) -> bool:
         """Whether a quoted name may be a pattern for columns, as `(id)?+.+` is for all but one."""
         return self.functions_of in ("hive", "spark")

@@ -107,6 +107,12 @@ def cast(term: Term, target: SqlType) -> Term:
     return Call("Cast", (term,), (("this", "one", 1), ("to", "constant", _frozen(to))), target)
 
 
+def field_of(whole: Term, name: exp.Expr) -> Term:
+    """`whole.name`."""
+    read = to_term(exp.Dot(this=exp.Null(), expression=name.copy()))
+    return read.with_parts((whole, *read.parts[1:]))
+
+
 def _connected(op: str, operands: list[Term]) -> Term:
     """`false and max(x) > 0` is FALSE, but its aggregate still decides how many rows there are."""
     folded = all_of(operands) if op == "And" else any_of(operands)

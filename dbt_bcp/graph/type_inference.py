@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import lru_cache
 
+from dbt_bcp.graph.fields import field_name, members
 from dbt_bcp.graph.operators import operator_of
 from dbt_bcp.graph.terms import (
     NULL,
@@ -18,7 +19,17 @@ from dbt_bcp.graph.terms import (
     Term,
     Variable,
 )
-from dbt_bcp.graph.types import BIGINT, BOOLEAN, DATE, INT, TEXT, USER_DEFINED, Family, SqlType
+from dbt_bcp.graph.types import (
+    BIGINT,
+    BOOLEAN,
+    DATE,
+    INT,
+    TEXT,
+    USER_DEFINED,
+    Family,
+    SqlType,
+    struct_type,
+)
 
 _DECIMAL = SqlType("decimal", "DECIMAL")
 _DOUBLE = SqlType("float", "DOUBLE")
@@ -71,6 +82,9 @@ def common_type(types: Iterable[SqlType | None]) -> SqlType | None:
     known = sorted(filter(None, kinds), key=lambda kind: (kind.parameters, kind.name))
     if len(kinds) < 2 or None in kinds:
         return known[0] if len(known) == len(kinds) == 1 else None
+    if known[0].fields and len({kind.field_names for kind in known}) == 1:
+        names = known[0].field_names
+        return struct_type((n, common_type(kind.field(n) for kind in known)) for n in names)
     if all(kind.family == "text" for kind in known):
         return _RAGGED if any(kind.is_padded for kind in known) else TEXT
     if all(kind.is_time for kind in known):
@@ -124,6 +138,14 @@ def _of_call(term: Call) -> SqlType | None:
             return BIGINT if first.name in _NARROW_INTEGERS else None
         case "Sum":
             return _widest_number([first])
+        case "Struct" if fields := members(term):
+            return struct_type((name, type_of(value)) for name, value in fields.items())
+        case "Array" if any(kind and kind.fields for kind in map(type_of, term.args)):
+            return SqlType("other", "ARRAY", element=_common(term.args))
+        case "Dot" if first and first.fields:
+            return first.field(field_name(term) or "")
+        case "Bracket" if first and first.element and family_of(term.args[-1]) == "integer":
+            return first.element if len(term.args) == 2 else None
         case "Dot" | "Bracket" if (
             first == USER_DEFINED or family == "variant" or is_quoted(term.args[-1])
         ):

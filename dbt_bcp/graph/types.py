@@ -10,6 +10,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Literal
 
@@ -28,6 +29,16 @@ class SqlType(Struct, frozen=True, cache_hash=True):
     family: Family
     name: str  # sqlglot's name for it, the same in every dialect
     parameters: tuple[int, ...] = ()  # precision and scale, or length
+    fields: tuple[tuple[str, SqlType | None], ...] = ()  # of a struct, if all have names
+    element: SqlType | None = None  # of an array
+
+    @property
+    def field_names(self) -> tuple[str, ...]:
+        return tuple(name.lower() for name, _ in self.fields)
+
+    def field(self, name: str) -> SqlType | None:
+        """The type of a struct's field, whose name is matched in any letter case."""
+        return next((kind for own, kind in self.fields if own.lower() == name.lower()), None)
 
     @property
     def is_number(self) -> bool:
@@ -69,7 +80,29 @@ _EXACT_DIGITS = {"FLOAT": 6, "DOUBLE": 15}  # of the whole numbers that a float 
 def sql_type(data_type: exp.DataType) -> SqlType:
     texts = [parameter.name for parameter in data_type.expressions]
     parameters = tuple(int(text) for text in texts if text.isdecimal())
+    if data_type.this == exp.DType.ARRAY:
+        return SqlType(
+            "other", "ARRAY", element=_of_a_part(next(iter(data_type.expressions), None))
+        )
+    if fields := fields_of(data_type):
+        return struct_type((name, _of_a_part(kind)) for name, kind in fields.items())
     return SqlType(_family(data_type), data_type.this.name, parameters)
+
+
+def struct_type(fields: Iterable[tuple[str, SqlType | None]]) -> SqlType:
+    return SqlType("other", "STRUCT", fields=tuple(fields))
+
+
+def fields_of(data_type: exp.DataType) -> dict[str, exp.DataType]:
+    """The fields of a struct's type. Nothing unless each has a name of its own."""
+    parts = data_type.expressions if data_type.this == exp.DType.STRUCT else []
+    found = {p.name: p.kind for p in parts if isinstance(p, exp.ColumnDef) and p.kind}
+    return found if len({name.lower() for name in found}) == len(parts) else {}
+
+
+def _of_a_part(data_type: exp.Expr | None) -> SqlType:
+    is_known = isinstance(data_type, exp.DataType) and isinstance(data_type.this, exp.DType)
+    return sql_type(data_type) if isinstance(data_type, exp.DataType) and is_known else USER_DEFINED
 
 
 @lru_cache(maxsize=4096)

@@ -93,6 +93,7 @@ _STEPS: dict[type[Axiom], Callable[[Any, Rule, StepContext], Iterator[Step]]] = 
     axioms.Scan: rowwise.mapping,
     axioms.Values: rowwise.values,
     axioms.Projection: rowwise.mapping,
+    axioms.Spread: rowwise.mapping,
     axioms.Filter: rowwise.filter_,
     axioms.Sort: rowwise.sort,
     axioms.Expand: rowwise.expand,

@@ -13,6 +13,7 @@ from functools import lru_cache
 
 from dbt_bcp.graph.coercion import bare, in_choice, is_untyped, untyped
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.fields import read_of
 from dbt_bcp.graph.operators import ARITHMETIC, COMPARISONS, MIRRORED
 from dbt_bcp.graph.signatures import number_of
 from dbt_bcp.graph.terms import (
@@ -35,6 +36,7 @@ from dbt_bcp.graph.terms import (
 )
 from dbt_bcp.graph.type_inference import family_of, is_quoted, results_of
 from dbt_bcp.rules import nulls
+from dbt_bcp.rules.fields import folded
 from dbt_bcp.rules.lengths import compared_length
 from dbt_bcp.rules.untyped import compared, is_null_constant, settled
 
@@ -85,6 +87,8 @@ def value(term: Term, dialect: Dialect) -> Term:
         is_empty = dialect.empty_string_is_null and term == Literal("string", "")
         return NULL if is_empty else term
     args = tuple([value(arg, dialect) for arg in term.args])
+    if field := folded(term if args == term.args else term.with_parts(args), dialect):
+        return value(field, dialect)
     has_null = any(x == NULL or (is_untyped(x) and is_null_constant(x)) for x in args)
     if has_null and nulls.passes_null(term, dialect) and term.type is None:
         return untyped(NULL)
@@ -141,7 +145,9 @@ def _when(term: Term, wanted: bool, dialect: Dialect) -> Term:
             if predicate == FALSE:
                 return _truth(not wanted)
             term = term.with_parts((predicate,))
-    term = value(term, dialect)
+    if (plain := value(term, dialect)) != term and read_of(term):
+        return same(plain)
+    term = plain
     if term in (TRUE, FALSE) or is_null_constant(term):
         return _truth(term == _truth(wanted))
     return term if wanted else call("Not", term)

@@ -20,6 +20,7 @@ _TYPES = {
     "time": "timestamp",
     "bool": "boolean",
     "json": "json",
+    "struct": "struct(x integer, y varchar)",
 }
 _CLEAN = {
     "int": [1, 2, 3],
@@ -29,6 +30,7 @@ _CLEAN = {
     "time": ["2024-01-01 00:00:00", "2024-01-02 00:00:00", "2024-01-01 12:30:00"],
     "bool": ["true", "false"],
     "json": ['{"k":"x"}', '{"k":"y","o":{"k":"x"},"l":[1]}'],
+    "struct": ["{x: 1, y: x}", "{x: 2, y: y}", "{x: 3, y: x}"],
 }
 _AWKWARD = {
     "int": [-1, 0, 1, 2, 7],
@@ -38,6 +40,7 @@ _AWKWARD = {
     "time": ["2024-01-01 00:00:00.5", "2024-03-30 23:59:59", "2024-03-31 23:59:59"],
     "bool": ["false"],
     "json": ["{}", '{"k":null}', '{"k":1}', '{"a.b":"x"}', '{"a":{"b":"y"}}', '{"o":{}}'],
+    "struct": ["{x: NULL, y: NULL}", "{x: NULL, y: x}", "{x: -1, y: NULL}", "{x: 7, y: X}"],
 }
 
 
@@ -130,7 +133,8 @@ def random_rows(rng, kinds=_BASIC_KINDS):
 
 def random_pipeline(rng, dialect="duckdb", kinds=None):
     """Besides integers and text, it has up to two more types: with all, few would ever meet."""
-    kinds = kinds or (*_BASIC_KINDS, *rng.sample(_MORE_KINDS, rng.choice([0, 1, 1, 1, 2, 2])))
+    more = (*_MORE_KINDS, "struct") if dialect == "duckdb" else _MORE_KINDS
+    kinds = kinds or (*_BASIC_KINDS, *rng.sample(more, rng.choice([0, 1, 1, 1, 2, 2])))
     pipeline = Pipeline(has_catalog=rng.random() < 0.5, dialect=dialect, kinds=kinds)
     sql = Queries(rng, dialect, kinds, [*SOURCES])
     for index in range(rng.randint(1, 4)):

@@ -15,6 +15,7 @@ COLUMNS_OF = {
     "time": "m",
     "bool": "f",
     "json": "j",
+    "struct": "g",
 }
 _HOLE = re.compile(r"<([a-z]+)>")
 
@@ -185,10 +186,27 @@ _GRAMMAR = {
 }
 _ONLY_IN = {
     "duckdb": {
-        "int": ["(<int> // 2)", "try_cast(<text> as integer)", "json_array_length(<json> -> 'l')"],
+        "int": [
+            *("(<int> // 2)", "try_cast(<text> as integer)", "json_array_length(<json> -> 'l')"),
+            *("(<struct>).x", "(<struct>).x", "(<struct>).X", "(<struct>)['x']"),
+        ],
+        "struct": [
+            *["{'x': <int>, 'y': <text>}"] * 3,
+            "{'y': <text>, 'x': <int>}",
+            "struct_pack(X := <n>, y := <word>)",
+            "cast(<struct> as struct(y varchar, x bigint))",
+            "coalesce(<struct>, {'x': <int>, 'y': 'x'})",
+            "case when <condition> then {'x': <int>, 'y': <text>} end",
+            "case when <condition> then <struct> else <struct> end",
+            "([<struct>, <struct>])[1]",
+        ],
+        "condition": ["(<struct> is null)", "(<struct> is not null)", "((<struct>).x <op> <n>)"],
         "date": ["try_cast(<text> as date)"],
         "decimal": ["try_cast(<text> as decimal(6, 2))"],
-        "text": ["regexp_extract(<text>, '[0-9]+')", "strftime(<date>, '%Y-%m')"],
+        "text": [
+            *("regexp_extract(<text>, '[0-9]+')", "strftime(<date>, '%Y-%m')"),
+            *["(<struct>).y"] * 3,
+        ],
     },
     "postgres": {
         "int": ["(<int> / 2)", "jsonb_array_length(<json> -> 'l')"],
@@ -225,7 +243,7 @@ class Expressions:
 
     def __init__(self, rng, dialect, kinds):
         self.rng = rng
-        grammar = {**_GRAMMAR, "call": _calls_in_the_table(dialect)}
+        grammar = {**_GRAMMAR, "struct": [], "call": _calls_in_the_table(dialect)}
         known = {*kinds, *_WORDS, "condition", "call"}
         # Integers and text are in every pipeline, so a template of another type counts thrice.
         self._templates = {

@@ -53,6 +53,9 @@ class Queries:
         return self.copies(**{n: self.expression(kind, tables) for n, kind in self.kinds.items()})
 
     def projection(self, left, _):
+        if "g" in self.kinds and self.rng.random() < 0.3:
+            spread = f"select {self.copies('l.')}, g.* from {left} l"
+            return f"select {self.copies(b='x', s='y')} from ({spread}) w"
         return self.pick(
             *[f"select {self.computed('l.')} from {left} l"] * 3,
             f"select {self.copies(a='b', b='a')} from {left} l",
@@ -235,6 +238,7 @@ _CONSTANTS = {
     "time": "'2024-01-01'",
     "bool": "'false'",
     "json": "'{}'",
+    "struct": "{'x': 1, 'y': null}",
 }
 _SHAPES = (
     *[Queries.projection] * 3,

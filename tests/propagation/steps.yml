@@ -602,3 +602,50 @@ a right join after a comma pads only the table beside it:
   mart: select t.a, u.b, v.s from @t1 t, @t2 u right join @t3 v on u.a = v.a
   test: {not_null: a}
   gives: [moved, "t1: a is not null where it has a match in raw.t3"]
+
+a field of a struct that is built is its expression:
+  packed: "select {'x': b + 1, 'y': s} as g from @t1"
+  mart: select g.X as a from @packed
+  test: {not_null: a}
+  gives: [moved, "t1: b is not null"]
+a field that is named after its column keeps that name:
+  packed: select struct_pack(n) as g from (select a * 2 as n from @t1) t
+  mart: select g['n'] as a from @packed
+  test: {unique: a}
+  gives: [moved, "t1: a is unique"]
+a struct inside a struct is opened too:
+  mart: "select g.p.x as a from (select {'p': {'x': b}} as g from @t1) t"
+  test: {holds: a > 0}
+  gives: [moved, "t1: b > 0"]
+a struct's star gives its fields:
+  packed: "select {'x': b, 'y': s} as g from @t1 where a > 1"
+  mart: select g.* from @packed
+  test: {not_null: y}
+  gives: [moved, "t1: s is not null where a > 1"]
+a struct of NULLs is not NULL:
+  mart: "select {'x': a, 'y': s} as g from @t1"
+  test: {not_null: g}
+  gives: [proven]
+each field of a NULL struct is NULL:
+  mart: "select g.x as a from (select case when b > 1 then {'x': 1} end as g from @t1) t"
+  test: {not_null: a}
+  gives: [moved, "t1: b > 1", "t1: b is not null"]
+a left join pads a struct with NULL, whatever its fields are:
+  packed: "select a, {'x': 1} as g from @t2"
+  mart: select r.g.x as a from @t1 l left join @packed r on l.b = r.a
+  test: {not_null: a}
+  gives: [moved, "t1: b has a match in raw.t2.a", "t1: b is not null"]
+a field passes a union whose structs line up:
+  unioned: "select {'x': a, 'y': s} as g from @t1 union all select {'x': b, 'y': null} from @t2"
+  mart: select g.x as a from @unioned
+  test: {not_null: a}
+  gives: [moved, "t1: a is not null", "t2: b is not null"]
+a field stops at a union whose structs have another order:
+  unioned: "select {'x': a, 'y': b} as g from @t1 union all select {'y': a, 'x': b} from @t2"
+  mart: select g.x as a from @unioned
+  test: {not_null: a}
+  gives: [moved, "unioned: g.x is not null"]
+a field of a cast is not the field that went in:
+  mart: "select g.x as a from (select cast({'x': b / 2} as struct(x int)) as g from @t1) t"
+  test: {holds: a >= 1}
+  gives: [moved, "t1: cast({'x': b / 2} as struct(x int)).x >= 1"]

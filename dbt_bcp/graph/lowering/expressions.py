@@ -23,7 +23,7 @@ from dbt_bcp.graph.lowering.stand_ins import stood_for
 from dbt_bcp.graph.lowering.windows import lower_over
 from dbt_bcp.graph.schema import ANY, Schema
 from dbt_bcp.graph.spelling import BUILT_IN, GARBLED
-from dbt_bcp.graph.syntax import TEXTS, counts_rows, to_term, to_term_below
+from dbt_bcp.graph.syntax import TEXTS, counts_rows, field_of, to_term, to_term_below
 from dbt_bcp.graph.terms import (
     FALSE,
     NULL,
@@ -99,7 +99,7 @@ class Expressions:
 
     def _special(self, node: exp.Expr) -> Term | None:
         if isinstance(node, exp.Column):
-            return self._column(node)
+            return self._labelled(node, self._column(node))
         if isinstance(node, TEXTS):
             return self._literal(node)
         if isinstance(node, exp.Anonymous) and (term := stood_for(node)):
@@ -278,6 +278,13 @@ class Expressions:
         self.record(node.this, name, Resolution("ambiguous", columns))
         return Unknown("ambiguous", name, scope.query, (*columns, row))
 
+    def _labelled(self, node: exp.Column, value: Term) -> Term:
+        """`struct(a)` as `struct(a as a)`, which keeps the name when `a` is substituted."""
+        name = shapes.implied_label(node)
+        if name is None or not self.context.dialect.names_fields_after_columns:
+            return value
+        return to_term(exp.PropertyEQ(this=name.copy(), expression=exp.Null())).with_parts((value,))
+
     def _fields(self, term: Term, path: Sequence[exp.Expr]) -> Term:
         """Fields of a struct column."""
         for part in path:
@@ -285,8 +292,7 @@ class Expressions:
                 return Unknown("construct", "a struct's star", self.context.new_id(), (term,))
             if (span := self.context.span_at(part)) and span.kind == "environment":
                 return Unknown("environment", span.label, self.context.new_id(), (term,))
-            field = to_term(exp.Dot(this=exp.Null(), expression=part.copy()))
-            term = field.with_parts((term, *field.parts[1:]))
+            term = field_of(term, part)
         return term
 
     def _bound(

@@ -8,13 +8,14 @@ from typing import Literal
 
 from sqlglot import exp
 
-from dbt_bcp.graph.axioms import Axiom, Expand
+from dbt_bcp.graph.axioms import Axiom, Expand, Spread
 from dbt_bcp.graph.lowering.context import NotUnderstoodError, place_of
 from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.lowering.shapes import parts_of
 from dbt_bcp.graph.schema import Field, Schema, UnknownColumns, own_fields, unnamed
 from dbt_bcp.graph.sql_positions import Item, Select, Star
-from dbt_bcp.graph.terms import Term, Unknown, string
+from dbt_bcp.graph.terms import Column, Term, Unknown, string
+from dbt_bcp.graph.type_inference import type_of
 
 
 def lower_items(
@@ -37,6 +38,11 @@ def lower_items(
             has_star |= schema.is_open
         elif _is_several_columns(item):
             owner, arguments = context.new_id(), _unpacked(term, item)
+            if _spreads(item, arguments[0]):
+                spread = Spread(owner, axiom, "star", arguments[:1], "one", dialect=context.dialect)
+                axiom = context.add(spread)
+                entries += _spread_columns(spread, item).entries
+                continue
             rows: Literal["any", "one"] = "any" if item.find(exp.Explode, exp.Inline) else "one"
             axiom = context.add(Expand(owner, axiom, "star", arguments, rows))
             aliases_given = item.expressions if isinstance(item, exp.Aliases) else ()
@@ -104,6 +110,26 @@ def _unpacked(term: Expressions, item: exp.Expr) -> tuple[Term, ...]:
     term.star(star, Schema())  # a struct's star reads no column but the struct
     replacements = (term(alias.this) for alias in star.args.get("replace") or ())
     return (value, string(star.sql()), *replacements) if any(star.args.values()) else (value,)
+
+
+def _spreads(item: exp.Expr, whole: Term) -> bool:
+    """Whether it is `geo.*`, with at most an EXCEPT, of a value that one input row decides."""
+    star = item.this if isinstance(item, exp.Column) else item.args.get("expression")
+    if not isinstance(star, exp.Star) or whole.unknown or whole.has_subquery:
+        return False
+    left_out = star.args.get("except_") or ()
+    is_plain = all(isinstance(name, exp.Column) and not name.table for name in left_out)
+    return is_plain and not any(value for key, value in star.args.items() if key != "except_")
+
+
+def _spread_columns(spread: Spread, item: exp.Expr) -> Schema:
+    owner, dialect, kind = spread.id, spread.dialect, type_of(spread.arguments[0])
+    types = {dialect.normalize(name, True): each for name, each in (kind.fields if kind else ())}
+    fields = (Field(name, Column(owner, name, each)) for name, each in types.items())
+    star = item.this if isinstance(item, exp.Column) else item.expression
+    left_out = {dialect.name_of(column.this) for column in star.args.get("except_") or ()}
+    others = UnknownColumns(owner, owner, is_fallback=bool(types))
+    return Schema((*fields, others)).without(left_out)
 
 
 def _without_star(item: exp.Expr) -> exp.Expr:

@@ -69,6 +69,14 @@ def parts_of(column: exp.Column) -> list[exp.Expr]:
     return [name for names in nested for name in names]
 
 
+def implied_label(column: exp.Column) -> exp.Expr | None:
+    """The name that it gives to a field, as in `struct(t.a)`."""
+    if not isinstance(column.parent, exp.Struct):
+        return None
+    name = parts_of(column)[-1]
+    return name if isinstance(name, exp.Identifier) else None
+
+
 def picks_a_column(node: exp.Expr) -> bool:
     """Whether it reads a column without naming it: `#1`, `$1`, `identifier('a')`."""
     is_position = isinstance(node, exp.Parameter) and node.this.is_int

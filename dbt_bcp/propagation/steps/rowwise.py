@@ -14,6 +14,7 @@ from dbt_bcp.graph.axioms import (
     Relation,
     Scan,
     Sort,
+    Spread,
     Values,
 )
 from dbt_bcp.graph.coercion import in_union, untyped
@@ -50,7 +51,7 @@ from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
 from dbt_bcp.rules.simplify import simplify
 
 
-def mapping(axiom: Scan | Projection, rule: Rule, _: StepContext) -> Iterator[Step]:
+def mapping(axiom: Scan | Projection | Spread, rule: Rule, _: StepContext) -> Iterator[Step]:
     """Most axioms only compute or rename, so a whole run of them is crossed in one step."""
     if isinstance(axiom, Scan) and axiom.relation.kind == "external":
         words = f"it reads {axiom.relation.name}, which is neither a ref() nor a source()"
@@ -78,7 +79,7 @@ def mapped(start: Axiom | Relation, rule: Rule) -> Goal:
 
 def _input_of(place: Axiom | Relation, is_start: bool) -> Axiom | Relation | None:
     """What a scan or a projection reads. A run enters a dbt node only if it begins there."""
-    if isinstance(place, Projection):
+    if isinstance(place, (Projection, Spread)):
         return place.input
     if isinstance(place, Scan):
         return place.relation if place.relation.is_node else place.relation.root

@@ -7,7 +7,7 @@ from functools import cache, partial
 
 from dbt_bcp.graph.axioms import Distinct, SetOperation
 from dbt_bcp.graph.coercion import as_written, in_union
-from dbt_bcp.graph.terms import Column, Term, Unknown, call, substitute
+from dbt_bcp.graph.terms import NULL, Column, Term, Unknown, call, rewrite
 from dbt_bcp.propagation.reason_codes import Reason
 from dbt_bcp.propagation.steps.dependencies import determined, of_merged_rows
 from dbt_bcp.propagation.steps.joined_back import joined_back
@@ -22,6 +22,7 @@ from dbt_bcp.propagation.steps.step import (
     sufficient,
 )
 from dbt_bcp.propagation.steps.unions import union_all
+from dbt_bcp.rules.fields import line_up, of_another, reads_field
 from dbt_bcp.rules.rule import RowRule, Rule
 
 
@@ -43,7 +44,7 @@ def set_operation(axiom: SetOperation, rule: Rule, context: StepContext) -> Iter
     given = cache(partial(_given, axiom, context))
 
     def on_branch(port: int, term: Term) -> Term:
-        return substitute(term, lambda c: given(c)[port] if c.owner == axiom.id else None)
+        return rewrite(term, lambda part: found[port] if (found := given(part)) else None)
 
     on_branches = [partial(on_branch, port) for port in range(len(axiom.branches))]
     if axiom.kind == "union":
@@ -65,15 +66,27 @@ def set_operation(axiom: SetOperation, rule: Rule, context: StepContext) -> Iter
         yield sufficient(axiom.branches[port], rules[port], loss, role)
 
 
-def _given(axiom: SetOperation, context: StepContext, column: Column) -> list[Term]:
-    """What each branch gives for a column, in the type that they share."""
-    terms = [axiom.column(port, column) for port in range(len(axiom.branches))]
-    return in_union([*map(as_written, axiom.branches, terms)], context.dialect)
+def _given(axiom: SetOperation, context: StepContext, term: Term) -> list[Term] | None:
+    """What each branch gives for a column or a field of one, in the type that they share."""
+    terms = _in_branches(axiom, context, term)
+    return terms and in_union(terms, context.dialect)
+
+
+def _in_branches(axiom: SetOperation, context: StepContext, term: Term) -> list[Term] | None:
+    if isinstance(term, Column) and term.owner == axiom.id:
+        return [as_written(each, axiom.column(n, term)) for n, each in enumerate(axiom.branches)]
+    if not reads_field(term, context.dialect):
+        return None
+    structs = _in_branches(axiom, context, term.parts[0])
+    if structs is None or not line_up(structs):
+        return None
+    return [NULL if struct == NULL else of_another(term, struct) for struct in structs]
 
 
 def _equal_row(axiom: SetOperation, context: StepContext) -> Term:
     """Whether the second branch has a row equal to this one of the first, NULLs included."""
     if any(schema.is_open for schema in axiom.schemas):
         return Unknown("ambiguous", "*", axiom.id)
-    pairs = (_given(axiom, context, Column(axiom.id, name)) for name in axiom.mappings[0])
+    columns = (Column(axiom.id, name) for name in axiom.mappings[0])
+    pairs = filter(None, (_given(axiom, context, column) for column in columns))
     return context.exists(axiom.branches[1], [call("NullSafeEQ", b, a) for a, b in pairs])
