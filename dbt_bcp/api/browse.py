@@ -132,7 +132,7 @@ def _everything(graph: Graph) -> Iterator[Match]:
     shown = {*project.nodes, *project.exposures, *project.semantic_models, *project.metrics}
     for node in views.model_view(project, shown).nodes:
         yield Match(id=node.id, kind=node.kind, resource=node.id, label=node.label)
-        for name in lineage(graph).columns.get(node.id, ()):
+        for name in lineage(graph).columns_and_fields.get(node.id, ()):
             place = f"{node.id}::{name}"
             yield Match(id=place, kind="column", resource=node.id, label=node.label, column=name)
 

@@ -47,7 +47,9 @@ def graph_view(
         chosen = _chosen(project, select, exclude, tests)
         start = None if around is None else _find(graph, around)
         if start and (start.column is not None or level == "column"):
-            starts = views.places_of(graph, [start.node]) if start.column is None else {start}
+            starts = views.places_of(graph, [start.node])
+            if start.column is not None:
+                starts = frozenset(lineage(graph).with_fields(start.node, start.column))
             near = views.places_around(graph, starts, direction, depth)
             if level == "column":
                 return views.column_view(graph, {p for p in near if p.node in chosen})
@@ -84,12 +86,17 @@ def _find(graph: Graph, name: str) -> LineagePoint:
         return LineagePoint(project.find_node(name).unique_id)
     except BcpError as error:
         label, _, column = name.partition("::") if "::" in name else name.rpartition(".")
+        while "." in label and not project.has_node(label):  # a field: shop.stops.geo.lat
+            label, _, struct = label.rpartition(".")
+            column = f"{struct}.{column}"
         try:
             node = project.find_node(label)
         except BcpError:
             raise error from None
-    known = [*lineage(graph).columns[node.unique_id]]
-    for spelling in (column, graph.dialect.normalize(column)):
+    known = [*lineage(graph).columns_and_fields[node.unique_id]]
+    head, dot, fields = column.partition(".")
+    normalize = graph.dialect.normalize
+    for spelling in (column, normalize(column), normalize(head) + dot + fields.lower()):
         if spelling in (*known, "*"):
             return LineagePoint(node.unique_id, spelling)
     hint = did_you_mean(column, known)

@@ -38,9 +38,14 @@ def definition_findings(
     node: Node, change: ResolvedEvent, output: Message, graph: Graph
 ) -> Iterator[Finding]:
     """The findings that a change to a node's own output columns causes outside its SQL."""
-    for name, cause in output.having(*RESHAPED).items():
-        reason = f"{name} {describe_change(cause, change)}"
-        if node.contract_enforced and _violates_contract(node, name, cause, change, graph.dialect):
+    for name, cause in output.with_fields().having(*RESHAPED).items():
+        reason, is_field = f"{name} {describe_change(cause, change)}", name not in output.columns
+        if node.contract_enforced and is_field and not _has_entry(node, name):
+            found = replace(yaml_finding(cause, reason, name, "contract"), code="contract_mismatch")
+            yield replace(found, instruction=f"adapt the contract's type for {name}")
+        elif node.contract_enforced and _violates_contract(
+            node, name, cause, change, graph.dialect
+        ):
             is_known = cause.kind in UNBOUND or (change.new_type is not None and cause.is_copy)
             found = replace(yaml_finding(cause, reason, name, "contract"), code="contract_mismatch")
             advice = f"state the type of {name} in the contract"
@@ -63,6 +68,11 @@ def foreign_keys(
                 what = describe_change(cause, change)
                 reason = f"{cause.path[-1]}, which a foreign key points to, {what}"
                 yield yaml_finding(cause, reason, name, "foreign key")
+
+
+def _has_entry(node: Node, field: str) -> bool:
+    """BigQuery's contracts may list `geo.lat`. Others have it in the type of `geo`."""
+    return any(column.name.lower() == field.lower() for column in node.columns)
 
 
 def _violates_contract(
@@ -88,7 +98,7 @@ def _configs(
         template = Template.of(node, project)
         places = template.in_config(key, name) if node.raw_code else []
         is_edited = cause.kind == "renamed" and cause.is_certain and key not in HOOK_KEYS
-        is_edited &= change.spelling.isidentifier() or not places
+        is_edited &= (change.spelling.isidentifier() and "." not in name) or not places
         yield Finding(
             cause,
             "possible" if key in HOOK_KEYS else effect_if_certain(cause, "breaks"),

@@ -118,7 +118,7 @@ class PolicyResolver:
                 resource.unique_id,
                 [name for name in (finding.column, finding.cause.path[-1].column) if name],
                 finding.clause,
-                source=(change.node.unique_id, change.column),
+                source=(change.node.unique_id, change.stored_column),
                 alters_contract=any(other.clause == "contract" for other in findings),
             )
             for finding in findings

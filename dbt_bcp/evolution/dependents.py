@@ -72,7 +72,13 @@ def states_the_constraint(test: DataTest, change: ResolvedEvent, dialect: Dialec
 def _unit_test(test: UnitTest, change: ResolvedEvent, sent: Sent) -> Iterator[Finding]:
     for fixture in filter(None, (*test.given, test.expect)):
         clause = "expect" if fixture is test.expect else "given"
-        for name, cause in sent.get(fixture.node or "", Message()).having(*UNBOUND).items():
+        message = sent.get(fixture.node or "", Message())
+        for name, cause in message.columns.items():
+            if cause.reshapes and mentions([fixture.columns, fixture.sql], name):
+                reason = f"its fixture has {name}, which {describe_change(cause, change)}"
+                advice = f"adapt the values of {name} to `{change.event}`"
+                yield Finding(cause, "possible", "column_changes", reason, name, instruction=advice)
+        for name, cause in message.having(*UNBOUND).items():
             if mentions([fixture.columns, fixture.sql], name):
                 reason = f"its fixture has {cause.path[-1]}, which {describe_change(cause, change)}"
                 yield yaml_finding(cause, reason, name, clause)
@@ -81,7 +87,7 @@ def _unit_test(test: UnitTest, change: ResolvedEvent, sent: Sent) -> Iterator[Fi
 def _semantic_model(
     semantic: SemanticModel, change: ResolvedEvent, sent: Sent
 ) -> Iterator[Finding]:
-    message = sent.get(semantic.model or "", Message())
+    message = sent.get(semantic.model or "", Message()).with_fields()
     for element in semantic.elements:
         read = (cause for name, cause in message.columns.items() if mentions(element.sql, name))
         if cause := strongest(cause for cause in read if cause.kind != "added"):
@@ -109,7 +115,7 @@ def _metric(
         project.semantic_models[p].model for p in metric.depends_on if p in project.semantic_models
     ]
     for parent in (*metric.depends_on, *models):
-        for name, cause in sent.get(parent or "", Message()).having(*UNBOUND).items():
+        for name, cause in sent.get(parent or "", Message()).with_fields().having(*UNBOUND).items():
             if mentions(metric.expressions, name):
                 reason = f"{cause.path[-1]} {describe_change(cause, change)}"
                 found.append(yaml_finding(cause, reason, name, "expr"))

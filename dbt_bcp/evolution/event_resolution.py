@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace as replace_relation
 from itertools import filterfalse
@@ -10,6 +11,13 @@ from msgspec.structs import replace
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution import events as ev
+from dbt_bcp.evolution.field_effects import holding
+from dbt_bcp.evolution.field_events import (
+    check_field,
+    holder_type,
+    listed_fields,
+    with_longer_column,
+)
 from dbt_bcp.evolution.messages import EffectKind, Message, ResolvedEvent, effect_on
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.dialects import Dialect
@@ -28,12 +36,15 @@ _EFFECT_KINDS: dict[type[ev.Event], EffectKind] = {
     ev.RetypeColumn: "retyped",
     ev.ChangeValues: "differs",
 }
+_NAME = re.compile(r'"[^"]+"|`[^`]+`|\[[^\]]+\]|[^.]+')
+_ANY_FIELDS = Schema((UnknownColumns("", ""),))
 
 
 def resolve(graph: Graph, events: Sequence[ev.Event], happened: bool) -> list[ResolvedEvent]:
     """Raises `BcpError` for an event that names nothing, or that cannot happen with another."""
     changes: list[ResolvedEvent] = []
     for event in events:
+        event = with_longer_column(event, graph.project)
         node = _node_of(graph, event)
         event = replace(event, node=node.label)
         if not any(known.event == event and known.node is node for known in changes):
@@ -60,8 +71,12 @@ def normalized(name: str, dialect: Dialect) -> str:
 def first_message(change: ResolvedEvent, dialect: Dialect) -> Message:
     """What an event does to the output of the node that it is on."""
     event, node = change.event, change.node
-    if change.column is not None:
-        return Message({change.column: effect_on(node, _EFFECT_KINDS[type(event)], change.column)})
+    if change.path:
+        column, *fields = change.path
+        effect = effect_on(node, _EFFECT_KINDS[type(event)], ".".join(change.path))
+        for name in reversed(fields):
+            effect = holding({name: effect}) or effect
+        return Message({column: effect})
     if isinstance(event, (ev.DropConstraint, ev.ChangeConstraint)):
         names = [normalized(column, dialect) for column in event.columns]
         return Message({name: effect_on(node, "differs", name).doubted() for name in names})
@@ -77,7 +92,7 @@ def with_event_columns(
     kinds = ("added", "dropped", "renamed") if happened else ("added",)
     extra: dict[str, list[ResolvedEvent]] = {}
     hints: dict[str, set[str]] = {}
-    for change in changes:
+    for change in (change for change in changes if not change.within):
         if _EFFECT_KINDS.get(type(change.event)) in kinds:
             extra.setdefault(change.node.unique_id, []).append(change)
         elif change.column and not change.is_attested and _has_rival(graph, change.column, below):
@@ -153,6 +168,7 @@ def unknown_column(graph: Graph, change: ResolvedEvent, name: str) -> BcpError:
 def misspelling(graph: Graph, change: ResolvedEvent) -> str | None:
     """A "did you mean" note, for a column that is not listed in a table with unknown columns."""
     listed = _listed(graph.relation(change.node.unique_id).schema)
+    listed = listed_fields(graph, change) if change.within else listed
     hint = did_you_mean(change.column or "", listed)
     return f"{change.node.label} lists no column {change.column!r}.{hint}" if hint else None
 
@@ -187,6 +203,11 @@ def _resolved(graph: Graph, change: ResolvedEvent) -> ResolvedEvent:
     if column not in listed and event.column in listed:  # a shell eats the quotes
         column = event.column
     change = replace(change, column=column, is_attested=column in listed)
+    *within, field = _NAME.findall(event.column.strip()) or [""]
+    if within and not schema.known(column):
+        *within, column = (normalized(name, dialect) for name in (*within, field))
+        change = replace(change, column=column, within=tuple(within))
+        change = replace(change, is_attested=column.lower() in listed_fields(graph, change))
     if isinstance(event, ev.RenameColumn):
         if not (new_name := normalized(event.to, dialect)).strip('"`[] '):
             raise BcpError(
@@ -201,8 +222,10 @@ def _resolved(graph: Graph, change: ResolvedEvent) -> ResolvedEvent:
         new_type = parse_type(event.type, dialect.name) if event.type else None
         return replace(change, spelling=event.type or "", new_type=new_type, is_attested=True)
     if isinstance(event, ev.RetypeColumn):
-        was = event.was or _stored_type(change.node, column, dialect)
+        was = event.was or _stored_type(change.node, ".".join(change.path), dialect)
         known = [term.type for term in schema.known(column) if isinstance(term, Column)]
+        if change.within:
+            known = [holder.field(column)] if (holder := holder_type(graph, change)) else []
         return replace(
             change,
             spelling=event.to,
@@ -227,7 +250,7 @@ def _by_old_name(
     """A column may be retyped under the name that the same scenario gives it."""
     if isinstance(change.event, ev.RetypeColumn) and not change.is_attested:
         for other in changes:
-            if other.node is change.node and other.new_name == change.column:
+            if other.node is change.node and (*other.within, other.new_name) == change.path:
                 assert isinstance(other.event, ev.ColumnEvent)
                 event = replace(change.event, column=other.event.column)
                 return _resolved(graph, replace(change, event=event))
@@ -253,6 +276,12 @@ def _check(graph: Graph, change: ResolvedEvent, siblings: list[ResolvedEvent]) -
                 raise unknown_column(graph, change, name)
         return
     assert change.column is not None
+    if change.within:
+        if not schema.candidates(change.within[0]):
+            raise unknown_column(graph, change, change.within[0])
+        check_field(graph, change, [other for other in siblings if other is not change])
+    siblings = [other for other in siblings if other.within == change.within]
+    schema = _ANY_FIELDS if change.within else schema
     leaving = [c for c in siblings if isinstance(c.event, (ev.DropColumn, ev.RenameColumn))]
     others = [c for c in siblings if c is not change]
     if isinstance(event, ev.AddColumn):

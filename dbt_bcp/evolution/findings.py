@@ -8,6 +8,7 @@ from itertools import chain
 from msgspec import Struct
 from msgspec.structs import replace
 
+from dbt_bcp.evolution.field_effects import is_editable, is_lenient
 from dbt_bcp.evolution.flow import EffectFlow
 from dbt_bcp.evolution.messages import UNBOUND, ColumnEffect, Message, ResolvedEvent, strongest
 from dbt_bcp.evolution.natural_joins import possible_keys
@@ -19,8 +20,9 @@ from dbt_bcp.evolution.widths import resized_stars
 from dbt_bcp.graph.axioms import Aggregate, Relation, Scan, SetOperation
 from dbt_bcp.graph.column_inputs import InputFinder, clause_of, terms_of
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.fields import read_of
 from dbt_bcp.graph.schema import Schema
-from dbt_bcp.graph.terms import Call, Column, walk
+from dbt_bcp.graph.terms import Call, Column, Term, walk
 from dbt_bcp.graph.uses import Use
 
 _SELECTING = ("select", "window")
@@ -79,6 +81,9 @@ def split_column(cause: ColumnEffect, change: ResolvedEvent) -> Finding:
 
 def describe_change(cause: ColumnEffect, change: ResolvedEvent) -> str:
     """What happens to a column, as the words after its name: "is dropped", "may be added"."""
+    if cause.fields:
+        path, leaf = next(cause.leaves())
+        return f"has the field {'.'.join(path)}, which {describe_change(leaf, change)}"
     verb = {
         "dropped": "is dropped",
         "renamed": f"is renamed to {change.spelling}",
@@ -110,7 +115,8 @@ class FindingSearch:
         self._flow, self._siblings, self._generated = flow, siblings, generated
         self._unedited, self._dialect = unedited, dialect
         self._relation, self._change = flow.relation, flow.change
-        causes = ((use, flow.use(use)) for use in flow.relation.uses)
+        uses = (*flow.relation.uses, *flow.relation.positions.fields)
+        causes = ((use, flow.use(use)) for use in uses)
         self._uses = [(use, cause) for use, cause in causes if cause]
 
     def __iter__(self) -> Iterator[Finding]:
@@ -126,6 +132,9 @@ class FindingSearch:
         for use, cause in self._uses:
             if cause.kind not in UNBOUND or use in self._generated:
                 continue
+            if use.read and not is_editable(use, self._dialect):
+                yield self._by_key(use, use.read, cause)
+                continue
             code: ImpactCode = "missing_column"
             effect = effect_if_certain(cause, "breaks")
             reason = f"{use.name} {describe_change(cause, self._change)}"
@@ -133,7 +142,7 @@ class FindingSearch:
             if is_implied:
                 effect = effect_if_certain(cause, "breaks" if self._is_last_key(use) else "changes")
                 code, reason = "join_key_lost", f"{reason}, so a natural join loses a key"
-            elif cause.is_certain and self._rebinds(use):
+            elif cause.is_certain and not use.read and self._rebinds(use):
                 effect, code = "changes", "different_column"
                 reason = f"{reason}, and the name then means another column"
             is_lost = cause.kind == "dropped" and use.clause not in _SELECTING
@@ -152,6 +161,18 @@ class FindingSearch:
                 changes_rows=is_lost and use.clause != "order by",
                 instruction=None if cause.is_certain and is_placed else doubt,
             )
+
+    def _by_key(self, use: Use, read: Term, cause: ColumnEffect) -> Finding:
+        """A field that is named in a string, or a key of a document, which no patch edits."""
+        reason = f"{use.name} {describe_change(cause, self._change)}"
+        advice = f"adapt this read of {use.name} to `{self._change.event}`"
+        found = _to_edit(cause, "breaks", "missing_column", reason, advice)
+        if is_lenient(read, self._dialect):
+            found = _to_edit(
+                cause, "changes", "missing_column", f"{reason}, so it reads NULL", advice
+            )
+            found = replace(found, is_silent=True)
+        return replace(found, column=use.item or use.name, clause=use.clause, start=use.start)
 
     def _unlisted_keys(self) -> Iterator[Finding]:
         """A natural join with a table whose columns are unknown may have any column as a key."""
@@ -307,7 +328,7 @@ class FindingSearch:
     def _type_errors(self) -> Iterator[Finding]:
         retyped = [use for use, cause in self._uses if cause.kind == "retyped"]
         for clause, call, operand, cause in self._rejected() if retyped else ():
-            uses = [use for use in retyped if operand in use.columns] or retyped
+            uses = [use for use in retyped if operand in (*use.columns, use.read)] or retyped
             use = next((use for use in uses if use.clause == clause), uses[0])
             outcome = describe_change(cause, self._change)
             reason = f"{use.name} {outcome}, which {call.op.lower()} does not take"
@@ -328,13 +349,14 @@ class FindingSearch:
                     reason = f"{name} {what} in only some branches of the {axiom.kind}"
                     yield Finding(cause, "possible", "type_mismatch", reason, name, "set operation")
 
-    def _rejected(self) -> Iterator[tuple[str, Call, Column, ColumnEffect]]:
+    def _rejected(self) -> Iterator[tuple[str, Call, Term, ColumnEffect]]:
         """The operations that do not take the new type, each with its clause and operand."""
         for axiom in self._relation.axioms:
             clause = "select" if isinstance(axiom, Aggregate) else clause_of(axiom)
             calls = (t for term in terms_of(axiom) for t in walk(term) if isinstance(t, Call))
-            for call, operand in ((c, a) for c in calls for a in c.args if isinstance(a, Column)):
-                cause = self._flow.column(operand)
+            for call, operand in ((each, arg) for each in calls for arg in each.args):
+                is_stored = isinstance(operand, Column) or read_of(operand)
+                cause = self._flow.term(operand) if is_stored else None
                 if not (cause and cause.kind == "retyped" and cause.is_copy):
                     continue
                 if rejects(call, operand, self._change.new_type, self._dialect):

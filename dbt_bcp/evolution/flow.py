@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Literal
 
+from dbt_bcp.evolution.field_effects import at, holding, is_lenient, shared, taken_whole
 from dbt_bcp.evolution.messages import UNBOUND, ColumnEffect, Message, ResolvedEvent, strongest
 from dbt_bcp.evolution.retyping import keeps_result, only_widens
 from dbt_bcp.evolution.rewriting.placement import Generation
@@ -22,16 +23,18 @@ from dbt_bcp.graph.axioms import (
     Scan,
     SetOperation,
     Sort,
+    Spread,
     Values,
     Window,
     compared_schemas,
     row_terms,
 )
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.fields import Read, members, passed_on, read_of
 from dbt_bcp.graph.operators import operator_of
 from dbt_bcp.graph.schema import ANY, Schema, is_unnamed
 from dbt_bcp.graph.sql_positions import Select
-from dbt_bcp.graph.terms import Call, Column, Subquery, Term, Unknown, conjuncts, is_unplaced
+from dbt_bcp.graph.terms import NULL, Call, Column, Subquery, Term, Unknown, conjuncts, is_unplaced
 from dbt_bcp.graph.types import fits
 from dbt_bcp.graph.uses import Use
 from dbt_bcp.rules.nulls import passes_null, skips_nulls
@@ -68,6 +71,8 @@ class EffectFlow:
         self.axioms = {axiom.id: axiom for axiom in relation.axioms}
         self._selects = {select.project: select for select in relation.positions.selects}
         self.names = list(dict.fromkeys(name for sent in inbox.values() for name in sent.columns))
+        if change.within and change.path[-1] not in self.names:  # `geo.*` makes a column of it
+            self.names.append(change.path[-1])
         self._columns: dict[tuple[str, str], ColumnEffect | None] = {}
         self._terms: dict[Term, ColumnEffect | None] = {}
         self._rows: dict[str, ColumnEffect | None] = {}
@@ -103,6 +108,9 @@ class EffectFlow:
 
     def use(self, use: Use) -> ColumnEffect | None:
         """What has become of the column that a name means."""
+        if use.read and (read := read_of(use.read)):
+            whole = self.term(read.whole)
+            return at(read.path, whole, self.change) if whole and self._has_parts(whole) else None
         effect = strongest(map(self.column, use.columns))
         if effect is None or use.binding == "star":
             return None
@@ -135,7 +143,38 @@ class EffectFlow:
             if all(side and side.kind == "renamed" for side in sides):
                 return strongest(sides)
         effect = self._computed(term.parts)
-        return self._called(term, effect) if effect and isinstance(term, Call) else effect
+        if effect is None or not isinstance(term, Call):
+            return effect
+        if (read := read_of(term)) and (whole := self.term(read.whole)) and self._has_parts(whole):
+            return self._read(term, read, whole)
+        if term.op == "IsNull" and not self.dialect.tests_fields_for_null:
+            whole = self.term(term.args[0])
+            return None if whole and whole.fields else self._called(term, effect)
+        return self._struct(term, effect) or self._called(term, effect)
+
+    def _has_parts(self, effect: ColumnEffect) -> bool:
+        """Whether it may be an effect on only some of a value's fields."""
+        return bool(effect.fields) or (effect.kind == "differs" and bool(self.change.within))
+
+    def _read(self, term: Term, read: Read, whole: ColumnEffect) -> ColumnEffect | None:
+        effect = at(read.path, whole, self.change)
+        if effect is None or not is_lenient(term, self.dialect):
+            return effect
+        if effect.kind in UNBOUND:
+            return effect.become("null")
+        if effect.kind == "added":
+            return effect.become("differs")
+        return _guessed(effect) if effect.kind == "retyped" else effect
+
+    def _struct(self, call: Call, effect: ColumnEffect) -> ColumnEffect | None:
+        """The effect on a struct that the call builds or passes on, field by field."""
+        if (fields := members(call)) and effect.kind != "dropped":
+            effects = {name: _as_a_field(self.term(value)) for name, value in fields.items()}
+            return holding({name: each for name, each in effects.items() if each})
+        results = passed_on(call)
+        if self._computed(arg for arg in call.args if arg not in results):
+            return None
+        return shared([self.term(result) for result in results if result != NULL])
 
     def rows(self, axiom: Axiom) -> ColumnEffect | None:
         """How its rows change, by this operation or one below it; `null` if none are left."""
@@ -214,9 +253,12 @@ class EffectFlow:
                 return strongest([self.term(axiom.measures[name]), rows])
             case Window():
                 keys = self._decides(axiom.keys)
-                return strongest([self._computed([axiom.function]), keys])
+                value = shared([self.term(axiom.function)]) or self._computed([axiom.function])
+                return strongest([value, keys])
             case SetOperation():
                 return self._combined(axiom, name)
+            case Spread() if definition and shared([self.term(axiom.arguments[0])]):
+                return self.term(definition)
             case Expand():
                 return self._expanded(axiom, name)
             case Values():
@@ -273,7 +315,7 @@ class EffectFlow:
     @cached_property
     def _uses_at(self) -> dict[int, list[Use]]:
         uses: dict[int, list[Use]] = {}
-        for use in self.relation.uses:
+        for use in (*self.relation.uses, *self.relation.positions.fields):
             if use.name == self.change.column:
                 uses.setdefault(use.start, []).append(use)
         return uses
@@ -288,6 +330,9 @@ class EffectFlow:
 
     def _combined(self, axiom: SetOperation, name: str) -> ColumnEffect | None:
         effects = self.branches(axiom, name)
+        if (alike := shared(effects)) and axiom.names_fields_alike(name):
+            return alike
+        effects = [effect and taken_whole(effect) for effect in effects]
         if axiom.by_name:
             return self._matched_by_name(name, zip(axiom.schemas, effects, strict=True))
         first, others = effects[0], effects[1:] if axiom.kind == "union" else []
@@ -326,6 +371,9 @@ class EffectFlow:
             if effect and (effect.kind == "renamed" or term.kind == "columns"):
                 return effect.become("differs").doubted()
             return effect and effect.become("differs")
+        is_staged = term.kind in ("aggregate", "window") and not self._computed(term.args[1:])
+        if is_staged and (struct := shared([self.term(term.args[0])])):
+            return struct
         rows = _as_values(self.rows(term.plan)) if term.plan else None
         effect = self._computed(term.args)
         if effect and effect.kind == "null" and term.kind != "coercion":
@@ -343,7 +391,11 @@ class EffectFlow:
     def _computed(self, terms: Iterable[Term]) -> ColumnEffect | None:
         """The effect on a value computed from these terms. A rename or an addition has none."""
         effects = map(self.term, terms)
-        return strongest(e for e in effects if e and e.kind not in ("renamed", "added"))
+        return strongest(
+            taken_whole(e) if e.fields else e
+            for e in effects
+            if e and e.kind not in ("renamed", "added")
+        )
 
     def _called(self, call: Call, effect: ColumnEffect) -> ColumnEffect | None:
         if effect.kind == "null" and not self._stays_null(call):
@@ -373,7 +425,8 @@ class EffectFlow:
 
     def _decides(self, terms: Iterable[Term], can_empty: bool = False) -> ColumnEffect | None:
         """The effect on the rows that these terms pick. With `can_empty`, NULL leaves no rows."""
-        effect = self._computed(part for term in terms for part in conjuncts(term))
+        parts = (part for term in terms for part in conjuncts(term))
+        effect = self._computed(p for p in parts if (e := self.term(p)) and not e.only_renames)
         if effect and effect.kind == "retyped":
             return None if self._is_harmless else _guessed(effect)
         if effect and effect.kind == "null" and not can_empty:
@@ -399,7 +452,7 @@ class EffectFlow:
         for effect in self._effects_in(schemas):
             if effect.kind == "retyped":
                 effects.append(None if self._is_harmless else _guessed(effect))
-            elif effect.kind != "renamed":
+            elif not effect.only_renames:
                 effects.append(effect if effect.kind == "dropped" else effect.become("differs"))
         return strongest(effects)
 
@@ -437,6 +490,13 @@ def _unless_renamed(effect: ColumnEffect | None) -> ColumnEffect | None:
 def _as_values(effect: ColumnEffect | None) -> ColumnEffect | None:
     """Whatever happened, the values differ; but a rename changes no value."""
     return effect.become("differs") if effect and effect.kind != "renamed" else None
+
+
+def _as_a_field(effect: ColumnEffect | None) -> ColumnEffect | None:
+    """A field keeps its own name. Nothing follows a new type into it."""
+    if effect is None or effect.kind in ("renamed", "added"):
+        return None
+    return _guessed(effect) if effect.kind == "retyped" else effect
 
 
 def _as_rows(effect: ColumnEffect | None) -> ColumnEffect | None:

@@ -9,7 +9,7 @@ from dbt_bcp.graph.terms import Call, Term
 from dbt_bcp.graph.type_inference import family_of, is_quoted
 from dbt_bcp.graph.types import SqlType, fits
 
-_NESTED = ("STRUCT", "ARRAY", "LIST", "MAP", "OBJECT", "NESTED")  # a `SqlType` omits their parts
+_NESTED = ("STRUCT", "ARRAY", "LIST", "MAP", "OBJECT", "NESTED")  # `fits` ignores their parts
 
 
 def only_widens(old: SqlType | None, new: SqlType | None) -> bool:

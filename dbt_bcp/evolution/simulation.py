@@ -21,6 +21,7 @@ from dbt_bcp.evolution.event_resolution import (
     unknown_column,
     with_event_columns,
 )
+from dbt_bcp.evolution.field_events import unknown_field
 from dbt_bcp.evolution.findings import Finding, describe_change, result_may_differ, yaml_finding
 from dbt_bcp.evolution.flow import EffectFlow
 from dbt_bcp.evolution.messages import UNBOUND, Message, ResolvedEvent, effect_on, strongest
@@ -63,10 +64,8 @@ def run(graph: Graph, scenario: Scenario, *, happened: bool = False) -> EditPlan
             walk.test(project.tests[uid])
     for change in changes:
         walk.dependents(change)
-        is_closed = not graph.relation(change.node.unique_id).schema.is_open
-        if is_closed and not (happened or change.is_attested or change in collector.mentioned):
-            assert isinstance(change.event, ev.ColumnEvent)
-            raise unknown_column(graph, change, change.event.column)
+        if not (happened or change.is_attested or change in collector.mentioned):
+            _refuse_if_unlisted(graph, change)
     asked = (project.nodes, project.tests, project.exposures, project.unit_tests)
     known = {uid for each in (*asked, project.semantic_models, project.metrics) for uid in each}
     if unknown := [key for key in scenario.answers if key.rpartition("@")[2] not in known]:
@@ -75,6 +74,16 @@ def run(graph: Graph, scenario: Scenario, *, happened: bool = False) -> EditPlan
     hints = filter(None, (misspelling(graph, changes[i]) for i in plan.simulation.unmentioned))
     notes = (*plan.simulation.notes, *hints)
     return structs.replace(plan, simulation=structs.replace(plan.simulation, notes=notes))
+
+
+def _refuse_if_unlisted(graph: Graph, change: ResolvedEvent) -> None:
+    assert isinstance(change.event, ev.ColumnEvent)
+    schema = graph.relation(change.node.unique_id).schema
+    if change.within and schema.known(change.within[0]):
+        if error := unknown_field(graph, change):
+            raise error
+    elif not schema.is_open:
+        raise unknown_column(graph, change, next(iter(change.within), change.event.column))
 
 
 class _Walk:
@@ -177,19 +186,20 @@ class _Walk:
         node, graph = change.node, self._graph
         message = first_message(change, graph.dialect)
         cause = strongest(message.effects) or effect_on(node, "renamed")
-        if cause.kind == "dropped" and not node.is_raw and self._is_under_distinct(change):
+        if change.event.kind == "drop" and not node.is_raw and self._is_under_distinct(change):
             message = Message(message.columns, cause.become("differs"))
         is_made_here = node.resource_type != "source" and not self._context.happened
         is_made_here &= not isinstance(change.event, ev.ConstraintEvent)
         needs_person = isinstance(change.event, ev.DropTable) or (
-            node.is_raw and change.event.kind not in ("drop", "rename", "rename_table")
+            node.is_raw
+            and (change.within or change.event.kind not in ("drop", "rename", "rename_table"))
         )
         itself = Finding(
             cause,
             "changes",
             "event_target",
             "the event is on it",
-            column=change.column,
+            column=".".join(change.path) or None,
             needs_edit=is_made_here,
             instruction=str(change.event) if is_made_here and needs_person else None,
         )
@@ -208,7 +218,8 @@ class _Walk:
 
     def _is_under_distinct(self, change: ResolvedEvent) -> bool:
         axioms = self._graph.relation(change.node.unique_id).axioms
-        return any(isinstance(a, Distinct) and a.schema.known(change.column or "") for a in axioms)
+        name = change.stored_column or ""
+        return any(isinstance(a, Distinct) and a.schema.known(name) for a in axioms)
 
     def _keeps_name(self, change: ResolvedEvent, action: str) -> bool:
         """Whether a renamed table keeps its name in dbt. One reader that objects is enough."""
@@ -241,7 +252,7 @@ class _Walk:
             return [Finding(lost, "changes", "constraint_lost", reason, instruction=advice)]
         if change.node.unique_id in inbox and isinstance(change.event, ev.DropTable):
             return None
-        is_plain = _reads_one_column(test)
+        is_plain, own = _reads_one_column(test), own.with_fields()
         for column in map(self._graph.dialect.normalize, _columns_named_by(test)):
             if (cause := own.columns.get(column)) and cause.kind in UNBOUND:
                 return [yaml_finding(cause, f"{column} {describe_change(cause, change)}", column)]
@@ -249,7 +260,7 @@ class _Walk:
             return None
         if not is_plain:
             stated = [test.column_name, test.where, test.arguments]
-            for name, found in (item for m in inbox.values() for item in m.columns.items()):
+            for name, found in (i for m in inbox.values() for i in m.with_fields().columns.items()):
                 if found.kind in UNBOUND and mentions(stated, name):
                     advice = f"check its use of {name}, or run `dbt compile` and this again"
                     cause = found.doubted()

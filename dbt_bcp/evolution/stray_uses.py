@@ -27,7 +27,8 @@ def stray_findings(flow: EffectFlow, strays: StrayNames) -> Iterator[Finding]:
             reason = f"a star that is not understood may read {any_cause.path[-1]}"
             yield _finding(any_cause, reason, None, start, None)
     if change.column and change.event.kind in ("drop", "rename") and (row := _changed_row(flow)):
-        for start in strays.fields(change.column):
+        followed = {use.start for use in flow.relation.positions.fields if change.within}
+        for start in (each for each in strays.fields(change.column) if each not in followed):
             reason = f"the field {change.column} may come from a whole row of {change.node.label}"
             advice = f"check whether {change.column} here is the column of `{change.event}`"
             yield _finding(row, reason, change.column, start, advice)

@@ -14,7 +14,8 @@ from dbt_bcp.graph.terms import Call, walk
 def with_type_check(findings: list[Finding], flow: EffectFlow) -> list[Finding]:
     """The findings, with an instruction on one of them if the SQL may fail on the new type."""
     change = flow.change
-    arriving = [e for sent in flow.inbox.values() for e in sent.certainly("retyped").values()]
+    messages = (sent.with_fields() for sent in flow.inbox.values())
+    arriving = [effect for sent in messages for effect in sent.certainly("retyped").values()]
     is_moot = change.has_happened or only_widens(change.old_type, change.new_type)
     if is_moot or not arriving or any(f.instruction for f in findings):
         return findings

@@ -65,6 +65,7 @@ def unseen_findings(
     """Names in Python, in SQL that was not compiled, and in branches that the compile skipped."""
     is_code_unseen = getattr(resource, "language", "sql") != "sql" or not resource.compiled_code
     messages = [*flow.inbox.values(), flow.output]  # a branch may read `{{ this }}` too
+    messages = [*map(_by_words, messages)]
     for name in dict.fromkeys(name for message in messages for name in message.having(*UNBOUND)):
         cause = strongest(message.columns.get(name) for message in messages)
         assert cause is not None
@@ -102,7 +103,7 @@ def hidden_findings(
     for uid, sent in flow.inbox.items():
         parent = project.nodes[uid]
         hooks = names_in_hooks(resource, parent, project) if isinstance(resource, Node) else {}
-        for name, cause in sent.columns.items():
+        for name, cause in _by_words(sent).columns.items():
             if cause.kind == "added" or (cause.kind == "retyped" and only_widened):
                 continue
             told = set(template.unseen(name)) if cause.kind in UNBOUND else set()
@@ -126,6 +127,11 @@ def hidden_findings(
             for line in (each.line for each in fragments if uid in each.starred):
                 reason = f"a star in Jinja that was not rendered may read {missed.path[-1]}"
                 yield Finding(missed, "possible", "not_analysed", reason, line=line)
+
+
+def _by_words(sent: Message) -> Message:
+    """In text, a field is found by its own name."""
+    return sent.with_fields(lambda path: path[-1])
 
 
 def _hidden(

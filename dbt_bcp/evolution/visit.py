@@ -109,7 +109,8 @@ class Visit:
     def _is_mentioned(self, response: _Response) -> bool:
         """Whether the event's column is named or matched by name, and not just carried along."""
         flow, change, context = response.flow, response.flow.change, self._context
-        if any(use.name == change.column and flow.use(use) for use in self._relation.uses):
+        uses = (*self._relation.uses, *self._relation.positions.fields)
+        if any(use.name.lower() == (change.column or "").lower() and flow.use(use) for use in uses):
             return True
         if change.is_attested or not context.graph.relation(change.node.unique_id).schema.is_open:
             return False
@@ -223,7 +224,9 @@ class Visit:
     def _absorbed(self, finding: Finding, change: ResolvedEvent) -> Finding:
         """The finding in a node that hides the change from its readers, as by `new as old`."""
         advice = None
-        if finding.cause.kind == "retyped" and self._lacks_old_type(change):
+        if (finding.cause.kind == "retyped" or finding.cause.reshapes) and self._lacks_old_type(
+            change
+        ):
             advice = f"cast {finding.cause.path[-1]} back to the type that it has today"
         elif self._generated and finding.cause.kind == "renamed":
             advice = f"keep the name {change.column}, which a macro takes from the table"
@@ -236,7 +239,8 @@ class Visit:
         """Whether the type to cast back to is unknown, as for `amount * 2` of a retyped amount."""
         arriving = (e for sent in self._inboxes[change].values() for e in sent.columns.values())
         is_computed = any(effect.kind == "retyped" and not effect.is_copy for effect in arriving)
-        return change.event.kind == "retype" and (change.old_type is None or is_computed)
+        is_unknown = change.old_type is None or is_computed or bool(change.within)
+        return change.event.kind == "retype" and is_unknown
 
     def _table_findings(self, flow: EffectFlow) -> Iterator[Finding]:
         change, resource = flow.change, self._resource
@@ -324,7 +328,8 @@ class Visit:
 
 def _with_manual_check(findings: list[Finding], flow: EffectFlow) -> list[Finding]:
     """Ask for a check by hand where a dropped or renamed column enters code not understood."""
-    gone = [cause for sent in flow.inbox.values() for cause in sent.certainly(*UNBOUND).values()]
+    messages = (sent.with_fields() for sent in flow.inbox.values())
+    gone = [cause for sent in messages for cause in sent.certainly(*UNBOUND).values()]
     doubt = next((finding for finding in findings if finding.effect == "possible"), None)
     if not gone or doubt is None or any(finding.instruction for finding in findings):
         return findings
@@ -336,7 +341,7 @@ def _absorbing(flow: EffectFlow) -> EffectFlow:
     """Aliases keep an old name where they can; a star is spelled out only if they cannot."""
     if flow.change.event.kind == "rename":
         by_aliases = flow.absorbing("items")
-        if not by_aliases.output.certainly("renamed") and not by_aliases.split:
+        if not by_aliases.output.with_fields().certainly("renamed") and not by_aliases.split:
             return by_aliases
     return flow.absorbing("all")
 

@@ -16,7 +16,8 @@ from dbt_bcp.graph.schema import ANY, Schema
 from dbt_bcp.graph.sql_positions import SqlPositions
 from dbt_bcp.graph.storage.strategies import Strategy, name_of
 from dbt_bcp.graph.syntax import field_of
-from dbt_bcp.graph.terms import Call, Column, Term, Unknown, unknowns
+from dbt_bcp.graph.terms import NULL, Call, Column, Term, Unknown, unknowns
+from dbt_bcp.graph.type_inference import type_of
 from dbt_bcp.graph.types import SqlType
 from dbt_bcp.graph.uses import Use
 
@@ -243,6 +244,11 @@ class SetOperation(Axiom):
         if self.aligned[port]:
             return self.schemas[port].column(column.name)
         return Unknown("ambiguous", column.name, self.id)
+
+    def names_fields_alike(self, name: str) -> bool:
+        """False if the branches' structs are known to differ, and so may be matched by position."""
+        terms = (mapping.get(name, NULL) for mapping in self.mappings)
+        return len({kind.innermost.field_names for kind in map(type_of, terms) if kind}) < 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)

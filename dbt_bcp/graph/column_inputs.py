@@ -23,6 +23,7 @@ from dbt_bcp.graph.axioms import (
     compared_schemas,
     row_terms,
 )
+from dbt_bcp.graph.fields import Path, members, passed_on, read_of
 from dbt_bcp.graph.schema import ANY, Schema
 from dbt_bcp.graph.terms import Column, Term, Unknown, is_unplaced
 
@@ -34,6 +35,12 @@ class ColumnInput(NamedTuple):
     column: str
     is_certain: bool = True
     is_value: bool = True  # rather than a key that partitions or orders a window
+    field: Path = ()  # the part of it that is read
+
+    @property
+    def label(self) -> str:
+        """`geo.lat`."""
+        return ".".join((self.column, *self.field))
 
 
 ColumnInputs = frozenset[ColumnInput]
@@ -82,25 +89,34 @@ class InputFinder:
     def __init__(self, relation: Relation) -> None:
         self.relation = relation
         self._axioms = {axiom.id: axiom for axiom in relation.axioms}
-        self._traced: dict[tuple[str, str], ColumnInputs] = {}
+        self._traced: dict[tuple[str, str, Path], ColumnInputs] = {}
 
-    def output(self, name: str) -> ColumnInputs:
-        """What one of the node's own columns is computed from."""
-        return self.term(self.relation.schema.column(name))
+    def output(self, name: str, field: Path = ()) -> ColumnInputs:
+        """What one of the node's own columns, or a field of it, is computed from."""
+        return self.term(self.relation.schema.column(name), field)
 
-    def term(self, term: Term) -> ColumnInputs:
+    def term(self, term: Term, field: Path = ()) -> ColumnInputs:
         if isinstance(term, Column):
-            key = term.owner, term.name
+            key = term.owner, term.name, field
             if key not in self._traced:
-                self._traced[key] = self._column(term)
+                self._traced[key] = self._column(term, field)
             return self._traced[key]
-        if not term.unknown:
-            return self.terms(term.columns)
-        found = self.terms(term.parts)
-        return _doubted(found) if isinstance(term, Unknown) and term.kind == "ambiguous" else found
+        if not term.columns:
+            return _NONE
+        if isinstance(term, Unknown) and term.kind == "ambiguous":
+            return _doubted(self.terms(term.parts, field))
+        if read := read_of(term):
+            return self.term(read.whole, read.path + field)
+        if not field:
+            return self.terms(term.parts)
+        named = [value for name, value in members(term).items() if name.lower() == field[0]]
+        if named:
+            return self.terms(named, field[1:])
+        results = passed_on(term)
+        return self.terms(results, field) | self.terms(p for p in term.parts if p not in results)
 
-    def terms(self, terms: Iterable[Term]) -> ColumnInputs:
-        return _NONE.union(*map(self.term, terms))
+    def terms(self, terms: Iterable[Term], field: Path = ()) -> ColumnInputs:
+        return _NONE.union(*[self.term(term, field) for term in terms])
 
     def stars(self, schemas: Iterable[Schema]) -> ColumnInputs:
         """What all the columns of these schemas are computed from."""
@@ -117,23 +133,24 @@ class InputFinder:
             return self._unseen(axiom)
         return self.terms(row_terms(axiom)) | self.stars(compared_schemas(axiom))
 
-    def _column(self, column: Column) -> ColumnInputs:
+    def _column(self, column: Column, field: Path) -> ColumnInputs:
         axiom, name = self._axioms.get(column.owner), column.name
         match axiom:
             case Scan() if axiom.relation.is_node:
-                return frozenset((ColumnInput(axiom.relation.id, name),))
+                return frozenset((ColumnInput(axiom.relation.id, name, field=field),))
             case Scan() if axiom.relation.is_inline and name == ANY:
                 return self.terms(axiom.relation.schema.unlisted(stale=True))
             case Axiom() if definition := axiom.definition(column):
-                return self.term(definition)
+                return self.term(definition, field)
             case Aggregate():
-                return self.term(axiom.measures[name])
+                return self.term(axiom.measures[name], field)
             case Window():
-                keys = self.terms(axiom.keys)
-                return self.term(axiom.function) | {key._replace(is_value=False) for key in keys}
+                keys = {key._replace(is_value=False) for key in self.terms(axiom.keys)}
+                return self.term(axiom.function, field) | keys
             case SetOperation():
                 ports = len(axiom.branches) if axiom.kind == "union" else 1
-                return _NONE.union(*(self._branch(axiom, port, column) for port in range(ports)))
+                field = field if field and axiom.names_fields_alike(name) else ()
+                return _NONE.union(*(self._branch(axiom, n, column, field) for n in range(ports)))
             case Expand():
                 return self.terms(axiom.arguments)
             case Values():
@@ -142,13 +159,13 @@ class InputFinder:
                 return self._unseen(axiom)
         return _NONE
 
-    def _branch(self, axiom: SetOperation, port: int, column: Column) -> ColumnInputs:
+    def _branch(self, axiom: SetOperation, port: int, column: Column, field: Path) -> ColumnInputs:
         schema = axiom.schemas[port]
         if column.name == ANY:
             return self.terms(schema.unlisted(stale=True))
         term = axiom.column(port, column)
         if not is_unplaced(term):
-            return self.term(term)
+            return self.term(term, field)
         # Stars whose order is unknown: most often the columns of one name line up.
         return _doubted(
             self.terms(schema.candidates(column.name) or schema.every_column(stale=True))

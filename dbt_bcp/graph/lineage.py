@@ -2,6 +2,9 @@
 
 A column is known if the catalog, the YAML or any SQL names it. A name that a mart asks of
 `select *` is therefore known all the way back to the source, and from there behind every star.
+
+A field, such as `geo.lat`, is known if the YAML or any SQL names it. What reads a struct whole
+reads each of its fields.
 """
 
 from __future__ import annotations
@@ -48,7 +51,8 @@ class LineagePoint(NamedTuple):
 class Link(NamedTuple):
     """A read of `source`.
 
-    Into a column, `kind` is `value`, `window`, or `member` for the link to its relation's `ANY`.
+    Into a column, `kind` is `value`, `window`, or `member`: for the link to its relation's `ANY`,
+    or from a source's struct to a field of it.
     Into a resource it is one of `ROW_KINDS`, `select`, `position`, `test`, `config` or `semantic`.
     """
 
@@ -70,6 +74,7 @@ class Lineage:
         self._graph, self._project = graph, graph.project
         self._finders = {uid: InputFinder(graph.relation(uid)) for uid in self._project.nodes}
         self._inputs: dict[str, dict[str, ColumnInputs]] = {uid: {} for uid in self._finders}
+        self._fields: dict[LineagePoint, set[str]] = {}  # the labels of all within a struct
         self._star_readers: dict[str, list[str]] = defaultdict(list)
         for uid, finder in self._finders.items():
             unknown_columns = finder.terms(finder.relation.schema.unlisted(stale=True))
@@ -84,7 +89,23 @@ class Lineage:
     @cached_property
     def columns(self) -> Mapping[str, Sequence[str]]:
         """The known columns of each node, in the order of its select list or its table."""
-        return {uid: self._in_order(uid) for uid in self._inputs}
+        fields = {(whole.node, name) for whole, names in self._fields.items() for name in names}
+        return {
+            uid: [name for name in self._in_order(uid) if (uid, name) not in fields]
+            for uid in self._inputs
+        }
+
+    @cached_property
+    def columns_and_fields(self) -> Mapping[str, Sequence[str]]:
+        return {
+            uid: [each.column or "" for name in names for each in self.with_fields(uid, name)]
+            for uid, names in self.columns.items()
+        }
+
+    def with_fields(self, uid: str, name: str) -> list[LineagePoint]:
+        """A column or a field, and the known fields within it."""
+        inner = sorted(self._fields.get(LineagePoint(uid, name), ()))
+        return [LineagePoint(uid, each) for each in (name, *inner)]
 
     @cached_property
     def links_from(self) -> Mapping[LineagePoint, list[Link]]:
@@ -96,10 +117,15 @@ class Lineage:
     @cached_property
     def links(self) -> tuple[Link, ...]:
         found = {
-            Link(LineagePoint(i.node, i.column), target, kind, i.is_certain)
+            Link(source, target, kind, i.is_certain)
             for target, kind, i in self._all_reads()
             if i.column == ANY or i.column in self._inputs[i.node]
+            for source in self._sources(i, kind)
         }
+        for whole in (each for each in self._fields if self._project.nodes[each.node].is_raw):
+            found.update(
+                Link(whole, whole._replace(column=f), "member") for f in self._fields[whole]
+            )
         found -= {link._replace(is_certain=False) for link in found if link.is_certain}
         for whole in {link.source for link in found if link.source.column == ANY}:
             found.update(
@@ -107,6 +133,11 @@ class Lineage:
                 for name in self._inputs[whole.node]
             )
         return tuple(sorted(found, key=_link_order))
+
+    def _sources(self, read: ColumnInput, kind: str) -> list[LineagePoint]:
+        name = read.label if read.label in self._inputs[read.node] else read.column
+        sources = self.with_fields(read.node, name)
+        return sources[:1] if kind in _NAMING_KINDS else sources
 
     def stray_readers(self, point: LineagePoint) -> Iterator[str]:
         """The readers of a node that have the column's name, or a star, in SQL not understood."""
@@ -159,26 +190,38 @@ class Lineage:
         for uid, node in self._project.nodes.items():
             schema = self._finders[uid].relation.schema
             stored = self._graph.stored_schema(node)
-            listed = [*(f.name for f in stored.fields), *sorted(stored.unknown_columns[0].hints)]
+            paths = [c.name for c in node.columns if c.is_field]
+            paths = [
+                path for path in map(self._graph.dialect.normalize, paths) if not schema.known(path)
+            ]
+            hints = sorted(stored.unknown_columns[0].hints.difference(paths))
+            listed = [*(f.name for f in stored.fields), *hints]
             names = [*(f.name for f in schema.fields), *filter(schema.candidates, listed)]
             self._know(ColumnInput(uid, name) for name in names)
+            for name, _, rest in (path.partition(".") for path in paths):
+                self._know([ColumnInput(uid, name, field=tuple(rest.lower().split(".")))])
         for _, _, inputs in self._reads:
             self._know(self._attested(inputs))
         while self._doubts:  # a name that several inputs may have, and none is known to
             rivals = self._doubts.pop()
-            if not any(rival.column in self._inputs[rival.node] for rival in rivals):
-                self._know(rivals)
+            known = [rival for rival in rivals if rival.column in self._inputs[rival.node]]
+            self._know(known or rivals)
 
     def _know(self, columns: Iterable[ColumnInput]) -> None:
         """Record columns as known, along with their inputs and their copies behind stars."""
         pending = list(columns)[::-1]
         while pending:
-            uid, name, _, _ = pending.pop()
-            finder = self._finders[uid]
-            if name in self._inputs[uid] or not finder.relation.schema.candidates(name):
+            read = pending.pop()
+            uid, name, finder = read.node, read.column, self._finders[read.node]
+            if read.label in self._inputs[uid] or not finder.relation.schema.candidates(name):
                 continue
-            inputs = self._inputs[uid][name] = finder.output(name)
+            inputs = self._inputs[uid][read.label] = finder.output(name, read.field)
             pending += self._attested(inputs)
+            if read.field:
+                for depth in range(len(read.field)):
+                    pending.append(whole := read._replace(field=read.field[:depth]))
+                    self._fields.setdefault(LineagePoint(uid, whole.label), set()).add(read.label)
+                continue
             for reader in self._star_readers.get(uid, ()):
                 if any(found[:2] == (uid, name) for found in self._finders[reader].output(name)):
                     pending.append(ColumnInput(reader, name))
@@ -315,7 +358,10 @@ def _named(finder: InputFinder, clauses: tuple[str, ...] | None = None) -> Colum
             inputs = finder.terms(use.columns)
             is_doubtful = use.binding in ("ambiguous", "opaque") and len(use.columns) > 1
             found.update((i._replace(is_certain=False) for i in inputs) if is_doubtful else inputs)
-    return frozenset(found)
+    uses = (u for u in finder.relation.positions.fields if clauses is None or u.clause in clauses)
+    fields = {read for read in finder.terms(u.read for u in uses if u.read) if read.field}
+    structs = {(read.node, read.column) for read in fields}
+    return frozenset(fields).union(read for read in found if read[:2] not in structs)
 
 
 def _words(value: object) -> set[str]:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from dbt_bcp.graph.schema import Schema
 from dbt_bcp.graph.terms import Term
+from dbt_bcp.graph.uses import Use
 
 
 class Item(Struct, frozen=True):
@@ -72,9 +73,10 @@ class TableUse(Struct, frozen=True):
 
 
 class SqlPositions(Struct, kw_only=True):
-    """Where one node's selects, ordinals, column lists and table names stand."""
+    """Where one node's selects, ordinals, column lists, table names and fields stand."""
 
     selects: list[Select] = []
     ordinals: list[Ordinal] = []
     column_lists: list[ColumnList] = []
     tables: list[TableUse] = []
+    fields: list[Use] = []

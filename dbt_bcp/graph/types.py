@@ -36,6 +36,11 @@ class SqlType(Struct, frozen=True, cache_hash=True):
     def field_names(self) -> tuple[str, ...]:
         return tuple(name.lower() for name, _ in self.fields)
 
+    @property
+    def innermost(self) -> SqlType:
+        """The type of an array's elements, at any depth; of anything else, its own."""
+        return self.element.innermost if self.element else self
+
     def field(self, name: str) -> SqlType | None:
         """The type of a struct's field, whose name is matched in any letter case."""
         return next((kind for own, kind in self.fields if own.lower() == name.lower()), None)
@@ -93,7 +98,7 @@ def struct_type(fields: Iterable[tuple[str, SqlType | None]]) -> SqlType:
     return SqlType("other", "STRUCT", fields=tuple(fields))
 
 
-def fields_of(data_type: exp.DataType) -> dict[str, exp.DataType]:
+def fields_of(data_type: exp.Expr) -> dict[str, exp.DataType]:
     """The fields of a struct's type. Nothing unless each has a name of its own."""
     parts = data_type.expressions if data_type.this == exp.DType.STRUCT else []
     found = {p.name: p.kind for p in parts if isinstance(p, exp.ColumnDef) and p.kind}
@@ -108,12 +113,16 @@ def _of_a_part(data_type: exp.Expr | None) -> SqlType:
 @lru_cache(maxsize=4096)
 def parse_type(text: str, dialect: str) -> SqlType | None:
     """The type that a text names, or None where sqlglot does not know it."""
+    return sql_type(tree) if (tree := type_tree(text, dialect)) else None
+
+
+def type_tree(text: str, dialect: str) -> exp.DataType | None:
     try:
         data_type = exp.DataType.build(text, dialect=dialect)
     except (SqlglotError, ValueError):
         return None
     is_known = isinstance(data_type.this, exp.DType) and data_type.this != exp.DType.UNKNOWN
-    return sql_type(data_type) if is_known else None
+    return data_type if is_known else None
 
 
 def catalog_type(text: str, dialect: str) -> SqlType | None:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from dbt_bcp.graph.terms import Column
+from dbt_bcp.graph.terms import Column, Term
 
 Clause = Literal["select", "where", "join", "group by", "having", "qualify", "order by", "window"]
 
@@ -18,6 +18,7 @@ Binding = Literal[
     "missing",  # nothing
     "star",  # every column of some inputs; `columns` has the known ones
     "opaque",  # named in SQL that is not understood; `columns` has the candidates
+    "field",  # a part of a struct or a document; `read` takes it out
 ]
 
 
@@ -33,6 +34,7 @@ class Use(Struct, frozen=True):
     query: str  # identifies the SELECT that holds it
     item: str | None = None  # the output column that it is part of, in the select list
     qualifier: str | None = None
+    read: Term | None = None
 
     @property
     def is_listed(self) -> bool:

@@ -58,7 +58,8 @@ def rank(graph: Graph, chosen: Collection[str], top: int | None) -> RankingFindi
     """Only the chosen nodes are ranked, but each by all that depends on it."""
     scores, nodes = _scores(graph), graph.project.nodes
     raw = sorted(uid for uid in chosen if nodes[uid].is_raw)
-    columns = [LineagePoint(uid, name) for uid in raw for name in lineage(graph).columns[uid]]
+    names = lineage(graph).columns_and_fields
+    columns = [LineagePoint(uid, name) for uid in raw for name in names[uid]]
     reasons = ((node.label, graph.relation(uid).opaque) for uid, node in nodes.items())
     return RankingFindings(
         columns=scores.ranking(columns, top),
@@ -219,7 +220,7 @@ def _flow(graph: Graph) -> networkx.DiGraph[LineagePoint]:
         for reader in set(project.dependents(uid)) - {uid}:
             add(_rows(uid), _rows(reader) if reader in project.nodes else LineagePoint(reader))
             if reader in project.exposures:  # it may show any column
-                for name in found.columns[uid]:
+                for name in found.columns_and_fields[uid]:
                     add(LineagePoint(uid, name), LineagePoint(reader))
     while not networkx.is_directed_acyclic_graph(flow):  # a hard-coded name can close a circle
         flow.remove_edge(*min(edge[:2] for edge in networkx.find_cycle(flow)))

@@ -71,7 +71,7 @@ def column_view(graph: Graph, places: Collection[LineagePoint]) -> GraphView:
     read = {link.source for link in links if link.kind != "member"}
     columns = [
         _column_node(graph, LineagePoint(uid, name))
-        for uid, names in lineage(graph).columns.items()
+        for uid, names in lineage(graph).columns_and_fields.items()
         for name in (*names, ANY)
         if LineagePoint(uid, name) in (read if name == ANY else places)
     ]
@@ -107,7 +107,7 @@ def axiom_view(graph: Graph, chosen: Collection[str]) -> GraphView:
 
 
 def places_of(graph: Graph, resources: Iterable[str]) -> frozenset[LineagePoint]:
-    columns = lineage(graph).columns
+    columns = lineage(graph).columns_and_fields
     return frozenset(
         LineagePoint(uid, name) for uid in resources for name in (None, ANY, *columns.get(uid, ()))
     )

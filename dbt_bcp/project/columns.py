@@ -10,6 +10,11 @@ COLUMN_CONFIGS = (
 )
 
 
+def is_path(name: str, is_quoted: bool) -> bool:
+    """Whether an entry under `columns` is that of a field, such as `geo.lat`."""
+    return not is_quoted and "." in name and all(map(str.isidentifier, name.split(".")))
+
+
 def unquoted(name: str, *, brackets: bool = False) -> str:
     """A name without the double quotes or backticks around it.
 

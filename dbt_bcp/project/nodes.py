@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from dbt_bcp.project.columns import is_path
 from dbt_bcp.project.hooks import Hook, hooks_in
 from dbt_bcp.project.resources import Resource
 
@@ -30,6 +31,10 @@ class DeclaredColumn(Struct, frozen=True):
     quote: bool = False
     meta: Mapping[str, Any] = {}
     mask: str | None = None  # the key that masks it, such as `masking_policy`
+
+    @property
+    def is_field(self) -> bool:
+        return is_path(self.name, self.quote)
 
 
 class CatalogEntry(Struct, frozen=True):

@@ -122,13 +122,7 @@ class Project(Struct, frozen=True, kw_only=True, dict=True):
         A versioned model's bare name is its latest version. Letter case counts only where it
         tells two nodes apart.
         """
-        found = self._nodes_by_name.get(label) or [
-            node
-            for known, nodes in self._nodes_by_name.items()
-            if known.casefold() == label.casefold()
-            for node in nodes
-        ]
-        if not found:
+        if not (found := self._named(label)):
             hint = did_you_mean(label, (node.label for node in self.nodes.values()))
             raise BcpError(f"No enabled source, seed, model or snapshot is named {label!r}.{hint}")
         own = [node for node in found if node.package == self.name] or found
@@ -136,6 +130,17 @@ class Project(Struct, frozen=True, kw_only=True, dict=True):
             choices = " or ".join(sorted(node.unique_id for node in own))
             raise BcpError(f"{label!r} is ambiguous. Write {choices}.")
         return own[0]
+
+    def has_node(self, label: str) -> bool:
+        return bool(self._named(label))
+
+    def _named(self, label: str) -> list[Node]:
+        return self._nodes_by_name.get(label) or [
+            node
+            for known, nodes in self._nodes_by_name.items()
+            if known.casefold() == label.casefold()
+            for node in nodes
+        ]
 
     def tables_named(self, identifier: str) -> tuple[Node, ...]:
         """The nodes whose table has this name, in any schema and any letter case."""

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from dbt_bcp.evolution.events import (
     AddColumn,
@@ -164,6 +165,19 @@ class NodeChanges:
         self.add(
             "retype", "column", event, column=name, before=before, after=after, evidence=evidence
         )
+
+    def field(
+        self,
+        action: ChangeAction,
+        event: Event,
+        name: str,
+        before: str | None,
+        after: str | None,
+        evidence: Evidence,
+    ) -> None:
+        """Records a change to a field, whose `name` is spelled already: `geo.lat`."""
+        self.add(action, "column", event, before=before, after=after, evidence=evidence)
+        self.found[-1] = replace(self.found[-1], column=name)
 
     def rows(
         self,

@@ -21,6 +21,7 @@ from dbt_bcp.graph.type_inference import type_of
 from dbt_bcp.graph.types import SqlType
 from dbt_bcp.project.jinja.relation_names import template_code
 from dbt_bcp.project.nodes import Node
+from dbt_bcp.state_diff import fields
 from dbt_bcp.state_diff.canonical_terms import CanonicalTerms
 from dbt_bcp.state_diff.changes import (
     ColumnListChange,
@@ -191,7 +192,7 @@ class ModelComparison:
             if new and not (
                 _is_same(plain(old), plain(new)) and (rows_differ or _is_same(old, new))
             ):
-                self._record_value(name, to, plain(old), plain(new))
+                self._record_edit(name, to, old, new)
         for name, to in passed.renamed.items():  # in a union, it may meet other columns
             if was.known(name) and now.known(to):
                 old, new = plain(self._before.column(name)), plain(self._after.column(to))
@@ -209,6 +210,15 @@ class ModelComparison:
             self._changes.rows("star", before, after)
         else:
             self._changes.add(action_of(before, after), "star", before=before, after=after)
+
+    def _record_edit(self, name: str, to: str, old: Term, new: Term) -> None:
+        """By field, where the column is a struct and keeps its name."""
+        changes, plain = self._changes, self._terms.plain
+        if name == to and fields.record(changes, to, [*fields.by_expressions(old, new)], "sql"):
+            return
+        self._record_value(name, to, plain(old), plain(new))
+        was, now = type_of(self._was.schema.column(name)), type_of(self._now.schema.column(to))
+        fields.record(changes, to, fields.lost(was, now), "sql")
 
     def _record_value(self, name: str, to: str, old: Term, new: Term) -> None:
         changes, is_guess = self._changes, False

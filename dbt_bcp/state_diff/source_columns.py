@@ -14,6 +14,7 @@ from dbt_bcp.graph.lineage import lineage
 from dbt_bcp.graph.types import parse_type
 from dbt_bcp.project.columns import unquoted
 from dbt_bcp.project.nodes import CatalogEntry, DataTest, Node
+from dbt_bcp.state_diff import fields
 from dbt_bcp.state_diff.changes import ColumnListChange, Evidence, NodeChanges, reordered
 
 ColumnTypes = Mapping[str, str | None]  # types, by normalized name and in order
@@ -60,8 +61,14 @@ def compare_source_columns(
         for name, was in before.items():
             now = after.get(renamed.get(name, name))
             if was and now and name not in types and not is_same_type(was, now, dialect):
-                changes.retyped(name, was, now, evidence)
+                found = fields.by_types(was, now, dialect) if name not in renamed else []
+                if not fields.record(changes, name, found, evidence):
+                    changes.retyped(name, was, now, evidence)
                 types[name] = now
+    for column, change in fields.by_entries(old, new):
+        name = head.dialect.normalize(column)
+        if name not in types and name not in _catalogued(head, new):  # which knows better
+            fields.record(changes, name, [change], "yaml")
     _, listed, still = lists[-1]
     gone = {*moves.dropped, *moves.renamed}
     unlisted = [changes.spelled(name) for name in listed if name not in still and name not in gone]
@@ -73,7 +80,7 @@ def compare_source_columns(
 def is_same_type(one: str, other: str, dialect: str) -> bool:
     if "".join(one.lower().split()) == "".join(other.lower().split()):
         return True
-    kind = parse_type(one, dialect)  # which leaves out the parts of a struct or an array
+    kind = parse_type(one, dialect)  # which leaves out the parts of a map, for one
     return (
         kind is not None
         and kind.family not in ("other", "variant")
@@ -122,7 +129,7 @@ def _declared(graph: Graph, node: Node) -> ColumnTypes:
         bare = unquoted(name)
         return graph.dialect.normalize(bare, is_quoted or bare != name)
 
-    return {normalized(column.name, column.quote): column.data_type for column in node.columns}
+    return {normalized(c.name, c.quote): c.data_type for c in node.columns if not c.is_field}
 
 
 def _only_for_generated_tests(graph: Graph, node: Node) -> set[str]:

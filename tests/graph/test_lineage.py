@@ -108,3 +108,38 @@ def test_columns_come_in_select_order_whoever_reads_them_first(sources, star):
     assert by_name["early"] == ["q", "y", "x", "p"]
     assert by_name["s"] == ["p", *star, "q"]
     assert by_name["a"] == star
+
+
+@pytest.mark.parametrize(
+    ("sql", "expected"),
+    [
+        ("select g.lat as v from @a where g.LON > 0", "a.g.lat value m.v, a.g.lon where m"),
+        ("select s.p as v from (select {'p': x, 'q': y} as s from @a)", "a.x value m.v"),
+        ("select lat as v from (select g.* from @a)", "a.g.lat value m.v"),
+        ("select g[1].lat as v from @a", "a.g.lat value m.v"),
+        ("select doc -> 'a' ->> 'b' as v from @a", "a.doc.a.b value m.v"),
+        ("select json_value(doc, '$.a[0].b') as v from @a", "a.doc.a.b value m.v"),
+        ("select doc ->> '$.a[*].b' as v from @a", "a.doc value m.v"),
+        ("select any_value(g).lat as v from @a", "a.g.lat value m.v"),
+        (
+            "select g::text as v from @a where g.lat > 0",
+            "a.g value m.v, a.g.lat value m.v, a.g.lat where m",
+        ),
+    ],
+)
+def test_a_field_is_a_column(sql, expected):
+    assert links({"m": sql}, OPEN) == set(expected.split(", "))
+
+
+def test_a_field_is_followed_through_other_models():
+    models = {
+        "s": "select {'p': x, 'q': g} as t from @a",
+        "c": "select * from @s",
+        "m": "select t.q.lat from @c",
+    }
+    found = links(models, OPEN)
+    assert {link for link in found if link.endswith(("m.lat", "t.q.lat"))} == {
+        "a.g.lat value s.t.q.lat",
+        "s.t.q.lat value c.t.q.lat",
+        "c.t.q.lat value m.lat",
+    }

@@ -187,17 +187,50 @@ def test_a_seeds_column_types_retype_it():
 
 
 @pytest.mark.parametrize(
-    ("dialect", "before", "after"),
+    ("dialect", "before", "after", "effect"),
     [
-        ("bigquery", "STRUCT<x INT64, y INT64>", "STRUCT<y INT64>"),
-        ("duckdb", "STRUCT(x INTEGER)", "STRUCT(w INTEGER)"),
-        ("databricks", "struct<x:int>", "struct<x:string>"),
+        ("bigquery", "STRUCT<x INT64, y INT64>", "STRUCT<y INT64>", "breaks"),
+        ("bigquery", "STRUCT<x INT64, y INT64>", "STRUCT<X INT64>", None),
+        ("bigquery", "STRUCT<x INT64, y INT64>", "STRUCT<y INT64, x INT64>", "possible"),
+        ("duckdb", "STRUCT(x INTEGER)", "STRUCT(w INTEGER)", "breaks"),
+        ("duckdb", "STRUCT(x INTEGER)", "STRUCT(x INTEGER, w INTEGER)", None),
+        ("databricks", "struct<x:int>", "struct<x:string>", "changes"),
+        ("databricks", "array<struct<x:int,y:int>>", "array<struct<y:int>>", "breaks"),
     ],
 )
-def test_other_fields_of_a_struct_reach_those_that_read_one(dialect, before, after):
+def test_other_fields_of_a_struct_reach_those_that_read_one(dialect, before, after, effect):
     models = {"m": "select a.g.x as x from @a a", "n": "select id from @a"}
     states = (state(models, {"a": {"id": "int", "g": t}}, dialect=dialect) for t in (before, after))
-    assert effects(*states) == {"m": "possible"}
+    assert effects(*states) == ({"m": effect} if effect else {})
+
+
+@pytest.mark.parametrize(
+    ("after", "expected"),
+    [
+        ("{'p': id, 'q': x + 1}", {"q": "changes", "whole": "changes"}),
+        ("{'q': x}", {"p": "breaks", "whole": "changes"}),
+        ("case when x > 0 then {'q': x} end", {"p": "breaks", "q": "changes", "whole": "changes"}),
+    ],
+)
+def test_an_edit_of_one_field_reaches_only_its_readers(after, expected):
+    readers = {"p": "select g.p from @s", "q": "select g.q from @s", "whole": "select g from @s"}
+    states = (
+        state({"s": f"select {each} as g from @a", **readers})
+        for each in ("{'p': id, 'q': x}", after)
+    )
+    assert effects(*states) == expected
+
+
+@pytest.mark.parametrize(
+    ("catalog", "expected"), [(None, {"m": "breaks"}), ({"g": "struct(x int, y int)"}, {})]
+)
+def test_a_field_that_leaves_the_yaml_is_dropped_unless_the_catalog_has_it(catalog, expected):
+    def listing(*names):
+        columns = {"a": {"columns": tuple(map(DeclaredColumn, names))}}
+        models = {"m": "select g.x from @a", "n": "select g.y from @a"}
+        return state(models, {"a": catalog}, overrides=columns)
+
+    assert effects(listing("g.x", "g.y"), listing("g.y")) == expected
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dbt_bcp.edits.schema_changes.revision import ColumnChanges, Revision
 from dbt_bcp.edits.schema_changes.sql_names import with_new_names
 from dbt_bcp.edits.yaml.edit import Append, Remove, Replace, YamlEdit, assignments
-from dbt_bcp.edits.yaml.properties import entry_of
+from dbt_bcp.edits.yaml.properties import entry_of, is_field
 from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
 from dbt_bcp.evolution.event_resolution import normalized
 from dbt_bcp.project.columns import COLUMN_CONFIGS
@@ -37,6 +37,7 @@ def node_edits(revision: Revision, node: Node, file: YamlFile) -> Iterator[YamlE
         {"name": revision.dialect.identifier(name).name, "data_type": change.spelling}
         for name, change in columns.added.items()
         if node.contract_enforced and change.spelling and (uid, name) not in revision.lines
+        if "." not in name or not change.within
     ]
     if added and file.get((*entry, "columns")):
         yield Append((*entry, "columns"), added)
@@ -75,8 +76,11 @@ def _column(
     stated, is_quoted = str(entry.get("name")), entry.get("quote") is True
     name = normalized(f'"{stated}"' if is_quoted else stated, revision.dialect)
     revision.note_line(uid, name, file, path)
-    if name in columns.dropped:
+    new_path = columns.new_path(stated, revision.dialect) if is_field(entry) else stated
+    if new_path is None or name in columns.dropped:
         yield Remove(path)
+    elif new_path != stated:
+        yield Replace((*path, "name"), new_path)
     elif change := columns.renamed.get(name):
         yield Replace((*path, "name"), change.new_name if is_quoted else change.new_label)
         if not is_quoted and not change.spelling.isidentifier():

@@ -8,7 +8,7 @@ from typing import Any
 from dbt_bcp.edits.schema_changes.revision import Revision, sql_in
 from dbt_bcp.edits.schema_changes.sql_names import as_compiled, with_new_names
 from dbt_bcp.edits.yaml.edit import Remove, Replace, YamlEdit
-from dbt_bcp.edits.yaml.properties import flat, tests_of
+from dbt_bcp.edits.yaml.properties import flat, is_field, tests_of
 from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
 from dbt_bcp.project.columns import unquoted
 from dbt_bcp.project.nodes import DataTest
@@ -48,8 +48,14 @@ def rename_in_test(revision: Revision, test: DataTest, file: YamlFile) -> Iterat
             elif new != text:
                 yield Replace(place, new)
         if path[-4] == "columns":  # the entry's name may be an expression
-            name = (*path[:-2], "name")
-            yield from revision.renamed(name, file.get(name), revision.columns(test.subject))
+            name, columns = (*path[:-2], "name"), revision.columns(test.subject)
+            if not is_field(file.get(path[:-2])):
+                yield from revision.renamed(name, file.get(name), columns)
+            elif (new := columns.new_path(file.get(name), revision.dialect)) not in (
+                None,
+                file.get(name),
+            ):
+                yield Replace(name, new)
 
 
 def _renamed_argument(revision: Revision, test: DataTest, keys: KeyPath, text: str) -> str | None:

@@ -12,7 +12,7 @@ from typing import Any
 from dbt_bcp.edits.schema_changes.project_configs import configs_of
 from dbt_bcp.edits.schema_changes.revision import Revision
 from dbt_bcp.edits.schema_changes.versions import inherits
-from dbt_bcp.edits.yaml.properties import TEST_KEYS, entry_of
+from dbt_bcp.edits.yaml.properties import TEST_KEYS, entry_of, is_field
 from dbt_bcp.edits.yaml.tree import KeyPath
 from dbt_bcp.evolution.contracts_and_configs import SETTINGS, mentions
 from dbt_bcp.evolution.results import ManualEdit
@@ -104,6 +104,9 @@ def _mentions(path: KeyPath, data: Any, old: str) -> Iterator[KeyPath]:
         has_settings |= parent in (*_OF_SETTINGS, *COLUMN_CONFIGS)
         passed = [*_NO_COLUMNS, *_FOLLOWED]
         passed += ["name"] if is_entry or parent == "constraints" else []
+        if parent == "columns" and is_field(data):  # the `lat` of `geo.lat` is no column
+            is_within = f"{data['name']}.".casefold().startswith(f"{old}.".casefold())
+            passed += [] if is_within else ["name"]
         passed += ["expression"] if data.get("type") == "foreign_key" else []
         for key, value in data.items():
             if not has_settings and str(key).casefold() == old.casefold():

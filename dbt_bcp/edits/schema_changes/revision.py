@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
-from dbt_bcp.edits.schema_changes.sql_names import names_in, with_new_names
+from dbt_bcp.edits.schema_changes.sql_names import names_in, paths_to, with_new_names
 from dbt_bcp.edits.workspace import Workspace
 from dbt_bcp.edits.yaml.edit import Append, Remove, Rename, Replace, YamlEdit
 from dbt_bcp.edits.yaml.properties import TEST_KEYS, entry_of
@@ -47,6 +47,17 @@ class ColumnChanges(NamedTuple):
         changes = (c for name, c in self.renamed.items() if name.casefold() == old.casefold())
         return next((change.new_label for change in changes), old)
 
+    def new_path(self, old: str, dialect: Dialect) -> str | None:
+        """The new name of an entry such as `geo.lat`. None if it goes, or its struct does."""
+        parts = old.split(".")
+        for index, key in enumerate(paths_to(parts, dialect)):
+            change = self.dropped.get(key) or self.renamed.get(key)
+            if change and (change.within or not index):  # and is no column with a dot in its name
+                if key in self.dropped:
+                    return None
+                parts[index] = change.spelling
+        return ".".join(parts)
+
     def keys(self, path: KeyPath, row: Mapping[Any, Any]) -> Iterator[YamlEdit]:
         """The edits of a mapping whose keys are columns."""
         for key in row:
@@ -72,7 +83,7 @@ class Revision:
                 name: change
                 for change, sent in self.plan.sent.items()
                 if unique_id and unique_id in sent
-                for name, cause in sent[unique_id].certainly(kind).items()
+                for name, cause in sent[unique_id].with_fields().certainly(kind).items()
                 if kind != "retyped" or cause.is_copy
             }
 

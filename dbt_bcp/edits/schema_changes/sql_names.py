@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
 
 from sqlglot.errors import SqlglotError
-from sqlglot.tokenizer_core import TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from dbt_bcp.evolution.messages import ResolvedEvent
 from dbt_bcp.evolution.rewriting.splices import Splice, spliced
@@ -24,6 +25,8 @@ def names_in(sql: str, dialect: Dialect, aliases: bool = False) -> Iterator[tupl
     except SqlglotError:
         return
     kinds = [None, *(token.token_type for token in tokens), None]
+    if TokenType.FROM not in kinds:  # so no name is a table's alias
+        yield from _structs_and_fields(tokens, dialect)
     for before, token, after in zip(kinds, tokens, kinds[2:], strict=False):
         is_type = before == TokenType.DCOLON or (before == TokenType.ALIAS and not aliases)
         if token.token_type in _NO_NAMES or is_type:
@@ -31,6 +34,28 @@ def names_in(sql: str, dialect: Dialect, aliases: bool = False) -> Iterator[tupl
         if after not in (TokenType.DOT, TokenType.L_PAREN, TokenType.STRING):
             is_quoted = token.token_type == TokenType.IDENTIFIER
             yield dialect.normalize(token.text, is_quoted), token.start, token.end + 1
+
+
+def paths_to(parts: Sequence[str], dialect: Dialect, is_quoted: bool = False) -> list[str]:
+    """`geo` and `geo.lat`, spelled as messages have them."""
+    names = [dialect.normalize(parts[0], is_quoted), *(part.lower() for part in parts[1:])]
+    return [*accumulate(names, "{}.{}".format)]
+
+
+def _structs_and_fields(tokens: list[Token], dialect: Dialect) -> Iterator[tuple[str, int, int]]:
+    """In `geo.lat`: the column `geo`, and `geo.lat` at the place of `lat`."""
+    chains: list[list[Token]] = []
+    for before, token in zip([None, *tokens], tokens, strict=False):
+        if before and before.token_type == TokenType.DOT and chains:
+            chains[-1].append(token)
+        elif token.token_type == TokenType.L_PAREN and chains:
+            chains[-1] = []  # a function, and its schema
+        elif token.token_type != TokenType.DOT:
+            chains.append([token])
+    for chain in (chain for chain in chains if len(chain) > 1):
+        is_quoted = chain[0].token_type == TokenType.IDENTIFIER
+        paths = paths_to([token.text for token in chain], dialect, is_quoted)
+        yield from ((path, t.start, t.end + 1) for path, t in zip(paths, chain, strict=True))
 
 
 def with_new_names(
@@ -42,7 +67,7 @@ def with_new_names(
             is_quoted = sql[start] in '"`' and change.spelling.isidentifier()
             new = f"{sql[start]}{change.new_name}{sql[start]}" if is_quoted else change.spelling
             splices.append(Splice(start, end, new))
-    return spliced(sql, splices)
+    return spliced(sql, dict.fromkeys(splices))
 
 
 def as_compiled(sql: str, compiled: str, splices: Sequence[Splice]) -> str | None:

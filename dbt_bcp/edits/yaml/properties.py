@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
-from dbt_bcp.project.columns import unquoted
+from dbt_bcp.project.columns import is_path, unquoted
 from dbt_bcp.project.nodes import DataTest, Node
 
 TEST_KEYS = ("data_tests", "tests")
@@ -92,6 +92,10 @@ def all_tests(file: YamlFile) -> Iterator[tuple[KeyPath, dict[Any, Any]]]:
     for path, _ in all_entries(file):
         for key in TEST_KEYS:
             yield from file.entries((*path, key))
+
+
+def is_field(column: dict[Any, Any]) -> bool:
+    return is_path(str(column.get("name")), column.get("quote") is True)
 
 
 def is_version(entry: KeyPath) -> bool:

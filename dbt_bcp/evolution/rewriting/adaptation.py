@@ -43,6 +43,7 @@ def adapt(draft: Draft) -> None:
     for select, star in draft.stars.values():
         spell_out(draft, select, star)
     give_up_on_nameless_reads(draft)
+    _give_up_on_hiding_fields(draft)
     _give_up_on_unresolved(draft)
     cuts = [(splice.start, splice.end) for splice in draft.splices()]
     for start in draft.emptied():
@@ -102,6 +103,13 @@ def _is_also_an_alias(draft: Draft, use: Use) -> bool:
         before.token_type == TokenType.ALIAS and token.text.lower() == use.name.lower()
         for before, token in pairwise(draft.lists.within(0, len(draft.sql)))
     )
+
+
+def _give_up_on_hiding_fields(draft: Draft) -> None:
+    """To put a struct out as it was, it would have to be built anew."""
+    for flow in (flow for flow in draft.flows if flow.change.within and flow.absorbs == "all"):
+        if flow.absorbing("none").output:
+            draft.give_up(-1, f"keep its columns as they are today, after `{flow.change.event}`")
 
 
 def _give_up_on_unresolved(draft: Draft) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
+from dbt_bcp.evolution.field_effects import is_editable
 from dbt_bcp.evolution.flow import EffectFlow
 from dbt_bcp.evolution.messages import ColumnEffect, EffectKind, ResolvedEvent
 from dbt_bcp.evolution.rewriting.lists import Listing, Lists
@@ -35,6 +36,7 @@ class Draft:
         self.relation, self.template, self.dialect, self.flows = relation, template, dialect, flows
         self.sql, self.generated = template.compiled, generated
         self.uses = [use for use in relation.uses if use.start >= 0 and use not in generated]
+        self.uses += (use for use in relation.positions.fields if is_editable(use, dialect))
         self.selects = {select.id: select for select in relation.positions.selects}
         self.obstacles: list[Obstacle] = []
         self.removed: list[Item] = []

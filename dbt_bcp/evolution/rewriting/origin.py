@@ -18,7 +18,7 @@ from dbt_bcp.graph.sql_positions import Item, Select
 def make_happen(draft: Draft, change: ResolvedEvent) -> None:
     event = change.event
     if isinstance(event, (ev.DropColumn, ev.RenameColumn, ev.RetypeColumn)):
-        is_done = _alter_column(draft, change)
+        is_done = not change.within and _alter_column(draft, change)
     elif isinstance(event, ev.ConditionEvent):
         is_done = "{" not in str(event) and _alter_condition(draft, event)
     else:

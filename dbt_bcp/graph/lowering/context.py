@@ -78,7 +78,7 @@ class LoweringContext:
         """A function that forgets what is collected from here on."""
         lists: list[list[Any]] = [self.axioms, self.uses, self.faults, self.placeholders]
         lists += (self.positions.selects, self.positions.ordinals)
-        lists += (self.positions.column_lists, self.positions.tables)
+        lists += (self.positions.column_lists, self.positions.tables, self.positions.fields)
         lengths = list(map(len, lists))
 
         def undo() -> None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from sqlglot import exp
 
 from dbt_bcp.graph import lambdas
+from dbt_bcp.graph.fields import READS, field_name, read_of
 from dbt_bcp.graph.functions import NILADIC, Definition
 from dbt_bcp.graph.lowering import shapes
 from dbt_bcp.graph.lowering.context import (
@@ -76,6 +77,14 @@ class Expressions:
         place = self.clause, *place_of(node), self.scope.query, self.item
         self.context.uses.append(Use(name, found.binding, columns, *place, table))
 
+    def record_field(self, node: exp.Expr, term: Term) -> Term:
+        """Note a use of a field, if the term reads one. `node` spells its name, or stands near."""
+        if (read := read_of(term)) and read.path:
+            name = self.context.dialect.name_of(node) if field_name(term) else read.path[-1]
+            place = self.clause, *place_of(node), self.scope.query, self.item
+            self.context.positions.fields.append(Use(name, "field", (), *place, read=term))
+        return term
+
     def member(self, schema: Schema, identifier: exp.Expr, table: str | None = None) -> Term:
         """The column that an identifier names in one schema."""
         name = self.context.dialect.name_of(identifier)
@@ -129,7 +138,7 @@ class Expressions:
 
     def _other(self, node: exp.Expr) -> Term | None:
         if isinstance(node, exp.Anonymous):
-            return self._anonymous(node, node)
+            return self.record_field(shapes.field_label(node), self._anonymous(node, node))
         if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Anonymous):
             names = {*self.aliases, *self.variables}
             if (receiver := receiver_of(node, self.scope, names, self.context.dialect)) is None:
@@ -162,6 +171,8 @@ class Expressions:
             name = node.sql_name().lower()
             if name not in self.context.functions:
                 return self._unknown("function", node, f"{name}()")
+        if type(node).__name__ in READS:
+            return self.record_field(shapes.field_label(node), to_term_below(node, self._special))
         return None
 
     def _unknown(
@@ -292,7 +303,7 @@ class Expressions:
                 return Unknown("construct", "a struct's star", self.context.new_id(), (term,))
             if (span := self.context.span_at(part)) and span.kind == "environment":
                 return Unknown("environment", span.label, self.context.new_id(), (term,))
-            term = field_of(term, part)
+            term = self.record_field(part, field_of(term, part))
         return term
 
     def _bound(

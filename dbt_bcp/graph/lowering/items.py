@@ -14,6 +14,7 @@ from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.lowering.shapes import parts_of
 from dbt_bcp.graph.schema import Field, Schema, UnknownColumns, own_fields, unnamed
 from dbt_bcp.graph.sql_positions import Item, Select, Star
+from dbt_bcp.graph.syntax import field_of
 from dbt_bcp.graph.terms import Column, Term, Unknown, string
 from dbt_bcp.graph.type_inference import type_of
 
@@ -41,7 +42,7 @@ def lower_items(
             if _spreads(item, arguments[0]):
                 spread = Spread(owner, axiom, "star", arguments[:1], "one", dialect=context.dialect)
                 axiom = context.add(spread)
-                entries += _spread_columns(spread, item).entries
+                entries += _spread_columns(term, spread, item).entries
                 continue
             rows: Literal["any", "one"] = "any" if item.find(exp.Explode, exp.Inline) else "one"
             axiom = context.add(Expand(owner, axiom, "star", arguments, rows))
@@ -122,14 +123,16 @@ def _spreads(item: exp.Expr, whole: Term) -> bool:
     return is_plain and not any(value for key, value in star.args.items() if key != "except_")
 
 
-def _spread_columns(spread: Spread, item: exp.Expr) -> Schema:
+def _spread_columns(term: Expressions, spread: Spread, item: exp.Expr) -> Schema:
     owner, dialect, kind = spread.id, spread.dialect, type_of(spread.arguments[0])
     types = {dialect.normalize(name, True): each for name, each in (kind.fields if kind else ())}
     fields = (Field(name, Column(owner, name, each)) for name, each in types.items())
     star = item.this if isinstance(item, exp.Column) else item.expression
-    left_out = {dialect.name_of(column.this) for column in star.args.get("except_") or ()}
+    left_out = [column.this for column in star.args.get("except_") or ()]
+    for name in left_out:
+        term.record_field(name, field_of(spread.arguments[0], name))
     others = UnknownColumns(owner, owner, is_fallback=bool(types))
-    return Schema((*fields, others)).without(left_out)
+    return Schema((*fields, others)).without({*map(dialect.name_of, left_out)})
 
 
 def _without_star(item: exp.Expr) -> exp.Expr:

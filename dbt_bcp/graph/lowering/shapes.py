@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import chain
+
 from sqlglot import exp
 
 from dbt_bcp.graph.dialects import Dialect
@@ -75,6 +77,12 @@ def implied_label(column: exp.Column) -> exp.Expr | None:
         return None
     name = parts_of(column)[-1]
     return name if isinstance(name, exp.Identifier) else None
+
+
+def field_label(read: exp.Expr) -> exp.Expr:
+    """The `a` of `x.a` or `x['a']`. A JSON path has no place of its own, so there it is the `x`."""
+    words = chain([read.args.get("expression")], read.expressions, read.find_all(exp.Identifier))
+    return next((w for w in words if isinstance(w, exp.Expr) and "start" in w.meta), read)
 
 
 def picks_a_column(node: exp.Expr) -> bool:
