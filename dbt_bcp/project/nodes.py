@@ -16,6 +16,8 @@ ResourceType = Literal["source", "seed", "model", "snapshot"]
 
 GENERATED_TAG = "dbt_bcp"
 ORIGINS = "dbt_bcp_origins"
+SKIP_TAG = "dbt_bcp_skip"
+PASS_TAG = "dbt_bcp_passed_"  # and a digest of the code that passed
 
 
 def is_stamped(tags: Collection[str], meta: Mapping[str, Any]) -> bool:
@@ -131,6 +133,7 @@ class DataTest(CodeResource, frozen=True, kw_only=True):
     where: str | None = None  # None for a singular test, where dbt ignores it
     severity: Severity = "error"
     has_threshold: bool = False  # `error_if`, `warn_if` or `fail_calc` is not the default
+    stores_failures: bool = False
     raw_where: str | None = None  # `where` as written, if it holds Jinja and its file was found
 
     @property

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.incremental.full_runs import full_runs
-from dbt_bcp.graph.terms import all_of, nodes_searched
+from dbt_bcp.graph.terms import Unknown, Variable, all_of, nodes_searched, walk
 from dbt_bcp.propagation import reasons
 from dbt_bcp.propagation.earliest import OVER_BUDGET, Trace
 from dbt_bcp.propagation.minimising import with_guards_joined
@@ -84,6 +84,23 @@ class Propagator:
     def prove(self, goal: Goal) -> Proof | None:
         """Why a goal cannot be violated, given the SQL and the tests."""
         return self._walks.prove(goal)
+
+    def is_inductive(self, unique_id: str) -> bool:
+        """Whether a test's pass is all that a proof by induction needs of its own node's rows."""
+
+        def follow() -> bool:
+            steps = [self.origin_goals.of(self.by_id[unique_id]).step]
+            for _ in ("to the table", "to its run"):
+                if not all(step.is_exact for step in steps):
+                    return False
+                goals = [branch.goal for step in steps for branch in step.branches]
+                parts = (part for goal in goals for term in goal.rule.terms for part in walk(term))
+                if any(isinstance(part, (Unknown, Variable)) for part in parts):
+                    return False  # tomorrow it may be another rule
+                steps = [step for goal in goals for step in self.pushdown.steps(goal)]
+            return bool(steps) and not any(step.assumes_more for step in steps)
+
+        return bool(self._walks.within_budget(follow))
 
     def trace(self, origin: Origin) -> Trace | None:
         """What becomes of the origin's rules upstream. None if every attempt is over budget."""

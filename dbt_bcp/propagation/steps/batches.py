@@ -83,7 +83,7 @@ def by_induction(axiom: Materialize, branches: Iterable[Branch]) -> Step:
 def proof_by_induction(axiom: Materialize, *rules: Rule) -> Step:
     """A step for proofs alone: the table passes if each batch passes these."""
     branches = (branch for rule in rules for branch in on_batch(axiom, rule))
-    return by_induction(axiom, weakened(branches, "proof", OUTLIVED))
+    return by_induction(axiom, weakened(branches, "proof", OUTLIVED))._replace(assumes_more=True)
 
 
 def old(term: Term) -> Term:

@@ -180,7 +180,8 @@ def _microbatch(
         each = replace(axiom, strategy=InsertOverwrite(None))  # a row may be outside its period
     for step in materialize(each, rule, context):
         if step.is_sufficient:
-            yield by_induction(axiom, weakened(step.branches, "proof", _BY_PERIOD))
+            found = by_induction(axiom, weakened(step.branches, "proof", _BY_PERIOD))
+            yield found._replace(assumes_more=step.assumes_more)
 
 
 def _spares_other_periods(strategy: Microbatch, dialect: Dialect) -> bool:

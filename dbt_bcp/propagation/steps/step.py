@@ -51,6 +51,7 @@ class Step(NamedTuple):
     gap: Reason | None = None  # why a violation downstream may violate no branch
     note: str = ""  # why it is a proof, if no branch is left
     rests_on: str | None = None  # the node whose stored rows must pass for it to be sufficient
+    assumes_more: bool = False  # they may have to pass a stricter rule than the goal's
 
     @property
     def is_sufficient(self) -> bool:

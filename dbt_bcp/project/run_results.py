@@ -1,0 +1,67 @@
+"""`run_results.json`: what dbt's last command did with each node and each test."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec import Struct
+
+from dbt_bcp.errors import BcpError
+from dbt_bcp.project.artifacts import Json, decode, mapping, text
+from dbt_bcp.project.project import Project
+
+_REMEDY = "Pass the run_results.json of `dbt build`."
+# These write the file too, with `success` for all that they compiled.
+_RUN_NOTHING = ("compile", "generate", "show", "clone")
+
+
+class NodeResult(Struct, frozen=True, kw_only=True):
+    """What became of one node or test."""
+
+    status: str  # `success` for a node; `pass`, `warn` or `fail` for a test; `error` or `skipped`
+    seconds: float | None = None
+    bytes: int | None = None  # that the warehouse says it read
+    compiled_code: str | None = None  # since dbt 1.7
+
+
+class RunResults(Struct, frozen=True, kw_only=True):
+    """One command's results by unique_id. There are none if it ran nothing on the real rows."""
+
+    path: Path | None = None
+    results: Mapping[str, NodeResult] = {}
+
+    def status(self, unique_id: str) -> str | None:
+        result = self.results.get(unique_id)
+        return result.status if result else None
+
+
+class _RawResults(Struct):
+    results: list[Json]
+    args: Json | None = None
+
+
+def load_run_results(project: Project, path: Path | str | None = None) -> RunResults:
+    """Without a `path` it is the file beside the manifest, which need not exist."""
+    if path is None:
+        path = project.target_path and project.target_path / "run_results.json"
+        if path is None or not path.exists():
+            return RunResults()
+    raw = decode(Path(path), _RawResults, _REMEDY)
+    if not all(text(entry.get("unique_id")) for entry in raw.results):
+        raise BcpError(f"{path} is not what dbt writes: a result has no unique_id. {_REMEDY}")
+    args = mapping(raw.args)
+    if args.get("which") in _RUN_NOTHING or args.get("empty") or args.get("sample"):
+        return RunResults(path=Path(path))
+    return RunResults(path=Path(path), results={e["unique_id"]: _result(e) for e in raw.results})
+
+
+def _result(entry: Json) -> NodeResult:
+    seconds, response = entry.get("execution_time"), mapping(entry.get("adapter_response"))
+    read = (response.get(key) for key in ("bytes_processed", "data_scanned_in_bytes"))
+    return NodeResult(
+        status=str(entry.get("status")),
+        seconds=float(seconds) if isinstance(seconds, (int, float)) and seconds >= 0 else None,
+        bytes=next((count for count in read if isinstance(count, int)), None),
+        compiled_code=text(entry.get("compiled_code")),
+    )

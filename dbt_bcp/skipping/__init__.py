@@ -1,0 +1,1 @@
+"""Which tests need not run: whenever one would fail, a test that runs fails in its place."""
