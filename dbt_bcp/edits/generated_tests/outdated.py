@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from dbt_bcp.edits.generated_tests.stamp import stamp_in
+from dbt_bcp.edits.skip_tags import is_as_compiled
 from dbt_bcp.edits.unparsed import unparsed
 from dbt_bcp.edits.workspace import Workspace
 from dbt_bcp.edits.yaml.properties import SECTIONS, TEST_KEYS, entry_with_tests, tests_of
@@ -25,7 +26,12 @@ _READS_A_NODE = re.compile(r"\b(?:ref|source)\s*\(")
 _IGNORED = ("description", "docs", "loaded_at_field_present")  # dbt adds the last as it reads
 
 
-def refuse_outdated(project: Project, node_ids: Collection[str], is_whole: bool) -> None:
+def refuse_outdated(
+    project: Project,
+    node_ids: Collection[str],
+    is_whole: bool,
+    consequence: str = "nothing was written",
+) -> None:
     """`node_ids` are all that the selected tests read. In a whole run, any new test counts too."""
     files, parsed = Workspace(project), parsed_files(project)
     nodes = [project.nodes[unique_id] for unique_id in node_ids]
@@ -40,7 +46,7 @@ def refuse_outdated(project: Project, node_ids: Collection[str], is_whole: bool)
     if parsed:
         changed.update(_changed_properties(files, parsed, nodes, is_whole))
         changed.update(_new_code(project, files, parsed, macros, is_whole))
-        if not parsed[PROJECT_FILE].matches(files.content(PROJECT_FILE) or b""):
+        if not is_as_compiled(project, files, parsed[PROJECT_FILE]):
             changed.add(PROJECT_FILE)
     else:
         changed.update(test.path for test in tests if _is_gone(project, files, test))
@@ -48,7 +54,7 @@ def refuse_outdated(project: Project, node_ids: Collection[str], is_whole: bool)
         first, *others = sorted(changed)
         more = f" and {len(others)} more" if others[2:] else "".join(f", {o}" for o in others)
         raise BcpError(
-            f"{first}{more} changed since the compile, so nothing was written. "
+            f"{first}{more} changed since the compile, so {consequence}. "
             f"Run `dbt compile`, then this again.{''.join(_orphans(project, files, changed))}"
         )
 

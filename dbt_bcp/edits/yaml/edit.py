@@ -273,7 +273,7 @@ def _replacement(
     quote = node.style if node.style in ("'", '"') else ""
     text = flow(value) if is_collection else scalar(value, in_flow, quote)
     if node.children and not node.style and child.key:
-        yield from _emptied(file, child, text)
+        yield from _emptied(file, child, "" if value is None else text)
     else:
         is_bare = is_empty and file.text[node.start - 1 : node.start] in (":", "-")
         yield Splice(node.start, node.end, f" {text}" if is_bare else text)
@@ -298,7 +298,7 @@ def _emptied(file: YamlFile, container: Child, text: str) -> Iterator[Splice]:
         yield Splice(children[0].start, children[-1].end, text)
         return
     colon = skip_blank(file.text, container.key.end) + 1
-    yield Splice(colon, colon, f" {text}")
+    yield Splice(colon, colon, text and f" {text}")
     for child in children:
         yield Splice(file.line_start(child.start), file.line_end(child.end), "")
 

@@ -19,10 +19,16 @@ _WIDTH = 60  # of a list of scalars on one line
 
 
 class Commented(Struct, frozen=True):
-    """A list item with a comment on its first line. Flow style has no room for the comment."""
+    """An item or a value with a comment on its first line. Flow style has no room for that."""
 
     value: Any
     comment: str
+
+
+class OneLine(Struct, frozen=True):
+    """A pair's value that is written in flow style."""
+
+    value: Any
 
 
 class Style(Struct, frozen=True):
@@ -42,7 +48,12 @@ class Style(Struct, frozen=True):
         return [first[:column] + "-" + first[column + 1 :], *rest]
 
     def pair_lines(self, key: str, value: Any, column: int) -> list[str]:
+        if isinstance(value, Commented):
+            first, *rest = self.pair_lines(key, value.value, column)
+            return [f"{first}  # {value.comment}", *rest]
         start = f"{' ' * column}{scalar(key)}:"
+        if isinstance(value, OneLine):
+            return [f"{start} {flow(value)}"]
         if _is_short(value):
             return [f"{start} {flow(value) if _is_collection(value) else scalar(value)}"]
         return [start, *self.lines_below(value, column)]
@@ -100,7 +111,7 @@ def _is_short(value: Any) -> bool:
 
 def plain_data(value: Any) -> Any:
     """A copy that shares nothing, as loading its YAML would give it."""
-    if isinstance(value, Commented):
+    if isinstance(value, (Commented, OneLine)):
         return plain_data(value.value)
     if isinstance(value, Mapping):
         return {key: plain_data(item) for key, item in value.items()}
@@ -109,7 +120,7 @@ def plain_data(value: Any) -> Any:
 
 def flow(value: Any) -> str:
     """On one line, as `{a: [1, 2]}`."""
-    if isinstance(value, Commented):
+    if isinstance(value, (Commented, OneLine)):
         return flow(value.value)
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{flow(k)}: {flow(v)}" for k, v in value.items()) + "}"
@@ -127,7 +138,8 @@ def scalar(value: Any, in_flow: bool = False, quote: str = "") -> str:
     if not isinstance(value, str):
         return yaml.safe_dump([value], default_flow_style=True).strip()[1:-1]
     is_word = value.lower() in ("y", "n", "yes", "no", "on", "off", "true", "false", "null")
-    if not quote and not is_word and (_PLAIN_IN_FLOW if in_flow else _PLAIN).fullmatch(value):
+    is_plain = (_PLAIN_IN_FLOW if in_flow else _PLAIN).fullmatch(value) or value == "+tags"
+    if not quote and not is_word and is_plain:
         return value
     needs_escapes = '"' in value or "\\" in value
     if value.isprintable() and (quote == "'" or (not quote and needs_escapes and "'" not in value)):

@@ -135,6 +135,12 @@ class YamlFile(Struct, frozen=True, dict=True):
         end = found.value.children[0].end
         return self.text[end : self.line_end(end)].strip().removeprefix("#").strip()
 
+    def key_comment(self, path: KeyPath) -> str:
+        """The comment on the line of a key whose value is below it: `marts:  # this`."""
+        found = self.child(path)
+        end = found.key.end if found and found.key else len(self.text)
+        return self.text[end : self.line_end(end)].partition("#")[2].strip()
+
     def line_of(self, path: KeyPath) -> int | None:
         """The number of the line with `path`, or with the alias that stands for it."""
         while path[1:] and self.child(path) is None:

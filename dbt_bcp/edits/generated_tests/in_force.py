@@ -1,0 +1,94 @@
+"""Whether dbt would run each generated test as it was derived, so that others may rely on it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import PurePosixPath
+from typing import Any
+
+from dbt_bcp.edits.files import FileEdit
+from dbt_bcp.edits.generated_tests.rendered_test import RenderedTest
+from dbt_bcp.edits.generated_tests.stamp import stamp_in
+from dbt_bcp.edits.skip_tags import configs_at, project_yaml
+from dbt_bcp.edits.workspace import Workspace
+from dbt_bcp.edits.yaml.properties import all_tests
+from dbt_bcp.edits.yaml.tree import YamlFile
+from dbt_bcp.project.columns import unquoted
+from dbt_bcp.project.nodes import DataTest
+from dbt_bcp.project.project import Project
+from dbt_bcp.project.project_file import PROJECT_FILE
+from dbt_bcp.project.staleness import is_newer
+
+_WRITE = "is missing or out of date; run `dbt-bcp propagate --write`"
+_CHANGED = "is not in the manifest as it was written: a config may disable or weaken it"
+_HARMLESS = ("tags", "meta", "store_failures", "store_failures_as", "schema", "database", "group")
+
+
+def faults(
+    project: Project, tests: Sequence[RenderedTest], pending: Iterable[FileEdit] | None
+) -> dict[str, str]:
+    """By name, what is wrong with each test that is not in force.
+
+    `pending` is what `propagate --write` would still change, or None to go by the manifest alone.
+    """
+    parsed = {test.name: test for test in project.tests.values() if test.is_generated}
+    unparsed = [test for test in tests if not _is_as_derived(parsed.get(test.name), test)]
+    if pending is None:
+        return {test.name: _WRITE for test in unparsed}
+    file = project_yaml(Workspace(project))
+    found = {t.name: fault for t in unparsed if (fault := _since_the_compile(t, project, file))}
+    return found | dict.fromkeys(_edited(tests, pending), _WRITE)
+
+
+def _is_as_derived(parsed: DataTest | None, test: RenderedTest) -> bool:
+    if parsed is None or parsed.has_threshold or parsed.overridden:
+        return False
+    if parsed.severity != "error" and test.stamp.severity == "error":
+        return False
+    if parsed.generic is None:
+        return " ".join(parsed.raw_code.split()).endswith(" ".join(test.sql.split()))
+    form = test.generic
+    is_rendered = parsed.where and form.where and "{" in form.where  # the name has its digest
+    return (
+        (parsed.subject, parsed.generic) == (test.node.unique_id, form.kind)
+        and unquoted(parsed.column_name or "").casefold() == (form.column or "").casefold()
+        and dict(parsed.arguments) == dict(form.arguments)
+        and bool(is_rendered or parsed.where == form.where)
+    )
+
+
+def _since_the_compile(test: RenderedTest, project: Project, file: YamlFile) -> str | None:
+    """A test that dbt has not parsed yet counts, unless the project's config might weaken it."""
+    if not is_newer(project, test.path):
+        return _CHANGED
+    fqn = (project.name, *PurePosixPath(test.path).parts[1:-1], test.name)
+    if names := [name for name, _ in configs_at(file, fqn) if name not in _HARMLESS]:
+        return f"may be changed by `{names[0]}` in {PROJECT_FILE}; run `dbt compile` to see"
+    return None
+
+
+def _edited(tests: Sequence[RenderedTest], edits: Iterable[FileEdit]) -> set[str]:
+    """The names of the tests that these edits would add or alter."""
+    names, found = {test.name for test in tests}, set[str]()
+    for edit in edits:
+        if edit.path.suffix != ".sql":
+            before, after = (
+                dict(_entries(YamlFile.parse(content or b"", edit.path.as_posix())))
+                for content in (edit.before, edit.after)
+            )
+            found.update(name for name, entry in after.items() if before.get(name) != entry)
+        elif edit.after and edit.path.stem in names:
+            found.add(edit.path.stem)
+        elif edit.after:  # the macros
+            found.update(test.name for test in tests if "bcp_" in f"{test.kind} {test.sql}")
+    return found
+
+
+def _entries(file: YamlFile) -> Iterator[tuple[str, Any]]:
+    """Each generated test: what it stands under, and what it says, but not where it came from."""
+    for path, item in all_tests(file):
+        for kind, body in item.items():
+            if isinstance(body, dict) and stamp_in(body.get("config")):
+                owners = [file.get((*path[:depth], "name")) for depth in range(1, len(path))]
+                said = {**body, "description": None, "config": {**body["config"], "meta": None}}
+                yield str(body.get("name")), (owners, kind, said)
