@@ -12,6 +12,8 @@ from dbt_bcp.api.metrics import metrics as metrics
 from dbt_bcp.api.propagate import PropagationResult as PropagationResult
 from dbt_bcp.api.propagate import propagate as propagate
 from dbt_bcp.api.simulate import simulate as simulate
+from dbt_bcp.api.skip import SkipResult as SkipResult
+from dbt_bcp.api.skip import skip as skip
 from dbt_bcp.check_results import CheckRun as CheckRun
 from dbt_bcp.check_results import RuleHistory as RuleHistory
 from dbt_bcp.check_results import RuleResult as RuleResult
@@ -65,6 +67,9 @@ from dbt_bcp.reports.propagate.findings import OpaqueModel as OpaqueModel
 from dbt_bcp.reports.propagate.findings import TableScan as TableScan
 from dbt_bcp.reports.simulate import Simulation as Simulation
 from dbt_bcp.reports.simulate import format_simulation as format_simulation
+from dbt_bcp.reports.skip import NeededTest as NeededTest
+from dbt_bcp.reports.skip import Saving as Saving
+from dbt_bcp.reports.skip import SkippableTest as SkippableTest
 from dbt_bcp.state_diff.changes import Guarantee as Guarantee
 from dbt_bcp.state_diff.changes import NodeChange as NodeChange
 

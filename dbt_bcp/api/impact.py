@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.api.options import options_for, selection
 from dbt_bcp.api.simulate import simulate
+from dbt_bcp.api.skippable import wrongly_skipped
 from dbt_bcp.edits.generated_tests.generate import generated_tests
 from dbt_bcp.edits.generated_tests.left_alone import left_alone
 from dbt_bcp.edits.generated_tests.stamp import origins_of
@@ -24,6 +25,8 @@ from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.propagate import propagate
 from dbt_bcp.reports.impact.words import Review
 from dbt_bcp.reports.simulate import with_report
+from dbt_bcp.reports.skip import NeededTest
+from dbt_bcp.reports.text import listed
 from dbt_bcp.state_diff.already_fixed import without_repaired
 from dbt_bcp.state_diff.broken_references import with_dangling
 from dbt_bcp.state_diff.compare import Difference, compare
@@ -67,6 +70,7 @@ def review(
     simulation, indexes = with_dangling(difference, simulation, indexes)
     broken = {i.unique_id for i in simulation.impacts if i.effect == "breaks"}
     tests = worsened(difference, broken) if difference.changes else []
+    restore, restore_notes = _to_restore(difference, broken)
     unanalysed = {item.unique_id: item for item in (*simulation.unanalysed, *difference.unanalysed)}
     return Review(
         project=project.name,
@@ -74,11 +78,12 @@ def review(
         simulation=with_report(simulation),
         causes=indexes,
         lost_guarantees=tuple(test for test in tests if test.status != "contradiction"),
+        restore=tuple(restore),
         contradictions=tuple(test for test in tests if test.status == "contradiction"),
         stale_tests=tuple(_newly_stale(difference) if difference.changes and not broken else ()),
         drift=tuple(map(project.label, difference.drift)),
         unanalysed=tuple(unanalysed.values()),
-        notes=(*difference.notes, *simulation.conflicts, *simulation.notes),
+        notes=(*difference.notes, *simulation.conflicts, *simulation.notes, *restore_notes),
     )
 
 
@@ -158,6 +163,36 @@ def _events(difference: Difference) -> dict[Event, list[int]]:
         if event and event.node in nodes and not isinstance(event, RenameTable):
             events.setdefault(event, []).append(index)
     return events
+
+
+def _to_restore(difference: Difference, broken: Set[str]) -> tuple[list[NeededTest], list[str]]:
+    """The skipped tests that the branch lets fail unseen, and a note on those that already could.
+
+    A test on or below a `broken` node is left out until that is repaired.
+    """
+    project = difference.head.project
+    if not (wrong := wrongly_skipped(difference.head)):
+        return [], []
+    # The base is read with the head's config, so new generated tests may be all that shows an edit.
+    is_alike = _generated(difference.base.project) == _generated(project)
+    before = wrongly_skipped(difference.base) if is_alike else {}
+    changed = {change.unique_id for change in difference.changes}.union(difference.drift)
+    new, old = [], []
+    for uid, why in wrong.items():
+        name, above = project.tests[uid].name, project.ancestors(uid) | {uid}
+        if before.get(uid) == why and above.isdisjoint(changed):
+            old.append(name)
+        elif above.isdisjoint(broken):
+            new.append(NeededTest(unique_id=uid, name=name, code=why.code, reason=why.reason))
+    note = (
+        f"Skipped, and already able to fail unseen: {listed(old, 3)}. Run `dbt-bcp skip --write`."
+    )
+    return new, [note] if old else []
+
+
+def _generated(project: Project) -> dict[str, object]:
+    tests = (test for test in project.tests.values() if test.is_generated)
+    return {test.unique_id: (test.severity, test.where, test.raw_code) for test in tests}
 
 
 def _newly_stale(difference: Difference) -> list[str]:

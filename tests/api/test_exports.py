@@ -85,6 +85,7 @@ def results(tmp_path):
         reviewed,
         reviewed.simulation,
         dbt_bcp.metrics(analysis),
+        dbt_bcp.skip(analysis),
         dbt_bcp.history(tmp_path),
     ]
 

@@ -12,11 +12,13 @@ from dbt_bcp.reports.impact.diagram import impact_graph
 from dbt_bcp.reports.impact.rows import ImpactRow, effect, is_running_test, rows
 from dbt_bcp.reports.impact.words import (
     GITHUB_LIMIT,
+    HOW_TO_RESTORE,
     Review,
     caveats,
     change_words,
     guarantee_words,
     owner_names,
+    restore_words,
     verdict,
 )
 from dbt_bcp.reports.outline import inline_markdown
@@ -55,7 +57,7 @@ def _detail_levels(review: Review, count: int) -> Iterator[_Detail]:
     yield _Detail(extras=False)
     yield _Detail(extras=False, patch=False)
     yield _Detail(extras=False, patch=False, links=False)
-    most = max(count, len(review.lost_guarantees), len(review.contradictions))
+    most = max(count, len(review.lost_guarantees), len(review.contradictions), len(review.restore))
     while most:
         most = most * 3 // 4
         yield _Detail(extras=False, patch=False, links=False, most=most)
@@ -77,6 +79,7 @@ class _Comment:
             f"{_SIGNS[mood]} **{title}: {inline_markdown(words)}**",
             self._table(shown[:_OPEN_ROWS]),
             self._more_rows(shown[_OPEN_ROWS:]),
+            self._restore(),
             self._guarantees(),
             impact_graph(review.simulation) if detail.extras else None,
             self._patch(),
@@ -91,6 +94,7 @@ class _Comment:
         left += [] if detail.links else ["the links"]
         for noun, items in (
             ("row", self._rows),
+            ("skipped test", review.restore),
             ("test", (*review.contradictions, *review.lost_guarantees)),
         ):
             if hidden := len(items) - len(items[: detail.most]):
@@ -138,6 +142,15 @@ class _Comment:
         if self._link is None or impact.file is None or impact.package:
             return label
         return md.link(label, self._link(impact.file, impact.line))
+
+    def _restore(self) -> str | None:
+        tests = self._review.restore[: self._detail.most]
+        items = [f"**Restore:** {inline_markdown(restore_words(test))}" for test in tests]
+        shown, rest = items[:_OPEN_ITEMS], items[_OPEN_ITEMS:]
+        more = md.fold(counted(len(rest), "more test"), md.bullets(rest)) if rest else None
+        return (
+            md.blocks(md.bullets(shown), more, inline_markdown(HOW_TO_RESTORE)) if items else None
+        )
 
     def _guarantees(self) -> str | None:
         def item(guarantee: Guarantee) -> str:

@@ -14,10 +14,12 @@ from dbt_bcp.reports.impact.comment import review_markdown
 from dbt_bcp.reports.impact.rows import effect, rows
 from dbt_bcp.reports.impact.words import (
     GITHUB_LIMIT,
+    HOW_TO_RESTORE,
     Review,
     caveats,
     change_words,
     guarantee_words,
+    restore_words,
     verdict,
 )
 from dbt_bcp.reports.outline import Format, Line, line, rendered, titled
@@ -63,7 +65,15 @@ def _as_json(review: Review) -> str:
     return json_report(report)
 
 
-_REVIEW_KEYS = ("lost_guarantees", "contradictions", "stale_tests", "drift", "unanalysed", "notes")
+_REVIEW_KEYS = (
+    "lost_guarantees",
+    "contradictions",
+    "stale_tests",
+    "restore",
+    "drift",
+    "unanalysed",
+    "notes",
+)
 
 
 def _sections(review: Review) -> Iterator[Line]:
@@ -78,6 +88,9 @@ def _sections(review: Review) -> Iterator[Line]:
         ("Lost guarantees", review.lost_guarantees),
     ):
         yield from titled(title, [line(g.name, *guarantee_words(g)) for g in found])
+    if review.restore:
+        tests = [line(*restore_words(test)) for test in review.restore]
+        yield from titled("Skipped tests to restore", [*tests, line(*HOW_TO_RESTORE)])
     if review.stale_tests:
         count = counted(len(review.stale_tests), "generated test")
         yield line(f"Out of date: {count}. Run `dbt-bcp propagate --write`.")

@@ -11,6 +11,7 @@ from dbt_bcp.evolution.events import ColumnEvent, Event, RenameColumn, RetypeCol
 from dbt_bcp.evolution.results import Impact, Unanalysed
 from dbt_bcp.reports.outline import Code, Format, known_format
 from dbt_bcp.reports.simulate import Linker, Simulation
+from dbt_bcp.reports.skip import NeededTest
 from dbt_bcp.reports.text import counted, listed
 from dbt_bcp.state_diff.changes import Guarantee, NodeChange
 
@@ -31,6 +32,7 @@ class Review(Struct, frozen=True, kw_only=True):
     lost_guarantees: tuple[Guarantee, ...] = ()
     contradictions: tuple[Guarantee, ...] = ()
     stale_tests: tuple[str, ...] = ()  # names of the generated tests to write or to remove
+    restore: tuple[NeededTest, ...] = ()  # tagged to be skipped, and now able to fail unseen
     drift: tuple[str, ...] = ()  # labels of the nodes that differ only by a var or the target
     unanalysed: tuple[Unanalysed, ...] = ()
     notes: tuple[str, ...] = ()
@@ -53,7 +55,7 @@ class Review(Struct, frozen=True, kw_only=True):
             return gate == "veto" and bool(simulation.vetoes)
         is_broken = simulation.verdict in ("vetoed", "silent", "breaks")
         is_open = gate == "prompt" and simulation.decisions
-        return bool(is_broken or is_open or self.contradictions or self.stale_tests)
+        return bool(is_broken or is_open or self.contradictions or self.stale_tests or self.restore)
 
 
 def of_simulation(simulation: Simulation, project: str = "") -> Review:
@@ -102,6 +104,8 @@ def verdict(review: Review) -> tuple[Mood, Words]:
         bad.append((f"the patch {'has repaired' if simulation.applied else 'repairs'} that",))
     if review.contradictions:
         bad.append((counted(len(review.contradictions), "new contradiction"),))
+    if review.restore:
+        bad.append((f"{counted(len(review.restore), 'skipped test')} must run again",))
     if review.stale_tests:
         bad.append(("the generated tests are out of date",))
     doubts = [(doubt,) for doubt in _doubts(review, is_bad=bool(bad))]
@@ -233,6 +237,13 @@ def guarantee_words(guarantee: Guarantee) -> Words:
     causes = [word for cause in guarantee.causes[:3] for word in (", ", Code(cause))][1:]
     cause = (" after the change to ", *causes) if causes else ()
     return " can now fail", *cause, f". It was {guarantee.was}: {guarantee.was_because}."
+
+
+def restore_words(test: NeededTest) -> Words:
+    return Code(test.name), f" is skipped, but {test.reason}."
+
+
+HOW_TO_RESTORE = ("Run ", Code("dbt-bcp skip --write"), " to take the tag off.")
 
 
 def caveats(review: Review, limit: int | None) -> Iterator[Words]:

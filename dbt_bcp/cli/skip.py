@@ -1,0 +1,49 @@
+"""`dbt-bcp skip`."""
+
+from __future__ import annotations
+
+import argparse
+
+from dbt_bcp.cli.common import (
+    add_format_argument,
+    add_project_arguments,
+    counter,
+    emit,
+    load_analysis,
+)
+from dbt_bcp.errors import BcpError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    action = parser.add_mutually_exclusive_group().add_argument
+    action("--write", action="store_true", help="tag them dbt_bcp_skip, in dbt_project.yml")
+    action("--check", action="store_true", help="exit 1 if a tagged test can fail unseen")
+    action("--list", action="store_true", help="print them as a selection for dbt's --exclude")
+    parser.add_argument(
+        "--run-results", metavar="FILE", help="of a dbt build (default: beside the manifest)"
+    )
+    add_format_argument(parser)
+    parser.add_argument("-v", "--verbose", action="store_true", help="list everything")
+    parser.add_argument("--no-cache", action="store_true", help="use and leave no cache in target/")
+    add_project_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from dbt_bcp.api.skip import skip
+
+    if arguments.list and arguments.format != "text":
+        raise BcpError(f"--list prints a selection, not {arguments.format}. Leave out one of them.")
+    result = skip(
+        load_analysis(arguments),
+        run_results=arguments.run_results,
+        cache=not arguments.no_cache,
+        progress=counter("tests"),
+    )
+    if arguments.list:
+        emit(result.selection())
+        return 0
+    if arguments.write:
+        result.write()
+    is_unsafe = (arguments.write or arguments.check) and bool(result.to_restore())
+    emit(result.report(arguments.format, verbose=arguments.verbose))
+    return int(is_unsafe)
