@@ -270,7 +270,7 @@ class EffectFlow:
         return None
 
     def _expanded(self, axiom: Expand, name: str) -> ColumnEffect | None:
-        effect = self._computed(axiom.arguments)
+        effect = self._computed(axiom.sources(name))
         if axiom.name.endswith("pivot"):
             return _as_values(effect)
         if effect and effect.kind == "differs" and name == self.change.column:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from dbt_bcp.evolution.events import RenameColumn
 from dbt_bcp.evolution.findings import Finding, describe_change
 from dbt_bcp.evolution.flow import EffectFlow
 from dbt_bcp.evolution.messages import UNBOUND, ColumnEffect, strongest
@@ -32,6 +33,19 @@ def stray_findings(flow: EffectFlow, strays: StrayNames) -> Iterator[Finding]:
             reason = f"the field {change.column} may come from a whole row of {change.node.label}"
             advice = f"check whether {change.column} here is the column of `{change.event}`"
             yield _finding(row, reason, change.column, start, advice)
+    yield from _repicked(flow)
+
+
+def _repicked(flow: EffectFlow) -> Iterator[Finding]:
+    """`* ilike '%_id'` gains or loses a column that is renamed."""
+    if not isinstance(event := flow.change.event, RenameColumn):
+        return
+    stars = (star for select in flow.relation.positions.selects for star in select.stars)
+    for star, pattern in ((star, star.pattern) for star in stars if star.pattern):
+        for name, cause in flow.affected(pattern.among).items():
+            if cause.kind == "renamed" and pattern.picks(name) != pattern.picks(event.to):
+                reason = f"its star's ILIKE matches only one of {name} and {event.to}"
+                yield _finding(cause, reason, name, star.start, "check the pattern of this star")
 
 
 def _changed_names(flow: EffectFlow) -> dict[str, ColumnEffect]:

@@ -281,6 +281,35 @@ class Sort(Unary):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class Elements:
+    """One row for each element of an array, or for each value of a series."""
+
+    array: Term
+    values: frozenset[str]  # the names of the column that holds it
+    index: str | None = None  # the column that holds its position, counted from `first`
+    first: int = 1
+    may_be_object: bool = False  # the input may be one, and then has rows though `array` is NULL
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Listed:
+    """Rows that the SQL spells out, over the input's columns: `unnest([a, b])`, or UNPIVOT."""
+
+    rows: tuple[Mapping[str, Term], ...]
+    label: str | None = None  # a column that holds another constant in each
+    required: str | None = None  # a row is left out if this column is NULL
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Grouped:
+    """PIVOT's one row for each group."""
+
+    keys: tuple[Term, ...]
+    is_open: bool  # the input's unknown columns are keys too
+    measures: Mapping[str, Term]  # of the columns whose names are known
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Expand(Unary):
     """Unnest, flatten, a table function or a pivot. Its own columns come from `arguments`."""
 
@@ -290,10 +319,20 @@ class Expand(Unary):
     rows: Literal["one", "some", "any", "merged"]
     # A function in a select list that nobody declares. It may return many rows, or just a value.
     is_undeclared_function: bool = False
+    makes: Elements | Listed | Grouped | None = None  # what `arguments` mean, if that is known
 
     @property
     def operation(self) -> str:
         return self.name
+
+    def sources(self, name: str) -> tuple[Term, ...]:
+        """What one of its own columns is computed from."""
+        match self.makes:
+            case Listed(rows) if name in rows[0]:
+                return tuple(row[name] for row in rows)
+            case Grouped(measures=measures) if name in measures:
+                return (measures[name],)
+        return self.arguments
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -17,6 +17,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.elements import is_element_test
 from dbt_bcp.graph.fields import field_name, members
 from dbt_bcp.graph.signatures import FAMILIES, Signature, shape_of, signature, type_name
 from dbt_bcp.graph.terms import Call, Term, Unknown
@@ -63,6 +64,8 @@ def behaviour_of(term: Term, dialect: Dialect) -> Behaviour:
         return _UNKNOWN
     if term.op in _LOGIC:
         return _LOGIC[term.op]
+    if is_element_test(term):
+        return _LOGIC["IsNull"]
     if term.op in ("Cast", "TryCast"):
         return _of_cast(term, dialect)
     if dialect.has_structs and (found := _of_struct(term)):

@@ -152,7 +152,7 @@ class InputFinder:
                 field = field if field and axiom.names_fields_alike(name) else ()
                 return _NONE.union(*(self._branch(axiom, n, column, field) for n in range(ports)))
             case Expand():
-                return self.terms(axiom.arguments)
+                return self.terms(axiom.sources(name))
             case Values():
                 return self.terms(row[name] for row in axiom.rows if name in row)
             case Opaque():

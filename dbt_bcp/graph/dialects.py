@@ -162,6 +162,41 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
         return self.name == "clickhouse"
 
     @property
+    def element_test(self) -> str | None:
+        """How a test asks for an element of an array: see `rules/render/elements.py`."""
+        return _ELEMENT_TESTS.get(self.functions_of)
+
+    @property
+    def first_position(self) -> int:
+        """What an unnest numbers the first element with."""
+        return 0 if self.functions_of in ("bigquery", "snowflake", "spark") else 1
+
+    @property
+    def flattens_objects(self) -> bool:
+        """Whether what unnests an array takes an object too, and skips elements that are NULL."""
+        return self.name == "snowflake"
+
+    @property
+    def unnests_fields(self) -> bool:
+        """Whether an unnested struct's fields are columns too, beside the struct itself."""
+        return self.name == "bigquery"
+
+    @property
+    def unnests_all_dimensions(self) -> bool:
+        """Whether `unnest(array[xs, ys])` gives the elements of both, rather than two arrays."""
+        return self.name == "postgres"
+
+    @property
+    def series_count_down(self) -> bool:
+        """Whether `sequence(3, 1)` is 3, 2, 1 rather than empty."""
+        return self.functions_of in ("spark", "trino")
+
+    @property
+    def unpivots_normalized_names(self) -> bool:
+        """Whether UNPIVOT's label is known from the SQL, whichever case the table was made with."""
+        return self.name in ("oracle", "snowflake")
+
+    @property
     def stores_null_arrays_empty(self) -> bool:
         """Whether a NULL array becomes an empty one when it is written to a table."""
         return self.name == "bigquery"
@@ -346,6 +381,15 @@ _SCALAR_FUNCTIONS = {
         touint32 touint64 touuid""",
     "duckdb": "hash list_extract list_position strip_accents to_days",
     "postgres": "date_bin hashtext jsonb_build_object jsonb_extract_path_text jsonb_typeof",
+}
+
+_ELEMENT_TESTS = {
+    "bigquery": "subquery",
+    "duckdb": "comprehension",
+    "postgres": "subquery",
+    "snowflake": "filter",
+    "spark": "exists",
+    "trino": "any_match",
 }
 
 _HIGHER_ORDER_FUNCTIONS = {

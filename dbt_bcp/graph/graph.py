@@ -27,7 +27,7 @@ from dbt_bcp.graph.lowering.context import (
 from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.lowering.opaque import record_words
 from dbt_bcp.graph.lowering.packed_rows import unpack_rows
-from dbt_bcp.graph.lowering.pipes import account_for_pipes
+from dbt_bcp.graph.lowering.pipes import with_pipes_in_order
 from dbt_bcp.graph.lowering.queries import lower_query
 from dbt_bcp.graph.lowering.scope import Scope
 from dbt_bcp.graph.parsing import parse
@@ -183,10 +183,10 @@ class Graph:
             raise NotUnderstoodError(f"its SQL is over {MAX_SQL_CHARACTERS:,} characters long")
         try:
             tokens = self.dialect.sqlglot.tokenize(sql)
+            if "|>" in sql:
+                tokens = with_pipes_in_order(tokens)
             if len(tokens) > MAX_NESTING and _nesting(tokens) > MAX_NESTING:
                 raise NotUnderstoodError(f"its SQL is nested over {MAX_NESTING} levels deep")
-            if "|>" in sql:
-                account_for_pipes(tokens)
             spans = context.provenance.spans
             statements = parse(sql, self.dialect, with_placed_intervals(tokens, spans, sql))
         except SqlglotError as error:

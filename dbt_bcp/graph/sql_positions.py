@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 
 from msgspec import Struct
@@ -23,6 +24,21 @@ class Item(Struct, frozen=True):
     is_modifier: bool = False
 
 
+class Pattern(Struct, frozen=True):
+    """The ILIKE of a star."""
+
+    text: str
+    among: Schema
+
+    def picks(self, name: str) -> bool:
+        """
+        >>> [Pattern("%_id", Schema()).picks(name) for name in ("USER_ID", "paid", "id")]
+        [True, True, False]
+        """
+        pieces = ({"%": ".*", "_": "."}.get(letter) or re.escape(letter) for letter in self.text)
+        return re.fullmatch("".join(pieces), name, re.IGNORECASE | re.DOTALL) is not None
+
+
 class Star(Struct, frozen=True):
     """A `*` or `t.*` in a select list."""
 
@@ -30,6 +46,7 @@ class Star(Struct, frozen=True):
     schema: Schema  # over the select's inputs, after EXCLUDE, REPLACE and RENAME
     start: int
     qualifier: str | None
+    pattern: Pattern | None = None
 
 
 class Ordinal(Struct, frozen=True):

@@ -22,8 +22,8 @@ from dbt_bcp.graph import lambdas
 from dbt_bcp.graph.axioms import Relation, Scan
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.keywords import CONTEXTUAL, DATE_PARTS
-from dbt_bcp.graph.lowering.expansions import is_made_by_unpivot
 from dbt_bcp.graph.lowering.method_calls import precedes_a_call
+from dbt_bcp.graph.lowering.pivots import is_made_by_unpivot
 from dbt_bcp.graph.parsing import parse
 from dbt_bcp.graph.schema import ANY
 from dbt_bcp.project.jinja.cuts import injected_bodies

@@ -8,6 +8,7 @@ ways without loss.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 from typing import Literal as OneOf
 
@@ -272,6 +273,12 @@ FALSE = Literal("boolean", "FALSE")
 
 def call(op: str, *args: Term) -> Call:
     return Call(op, args)
+
+
+def arguments_of(term: Call | Unknown) -> dict[str, tuple[Term, ...]]:
+    """Its operands, under the names that sqlglot has for them."""
+    rest = iter(term.args)
+    return {key: (*islice(rest, n),) for key, slot, n in term.form if slot != "constant"}
 
 
 def number(value: object) -> Literal:

@@ -117,7 +117,9 @@ class OriginGoals:
             first = next(self._pushdown.steps(branch.goal))
             inputs = (found.weakened(branch.role, branch.loss) for found in first.branches)
             steps = [self._from_query(found, known) for found in inputs]
-            gap = next((step.gap for step in (first, *steps) if step.gap), None)
+            # Past a term that was dropped, the obstacle is that term and not what lies behind it.
+            gap = first.gap and (branch.loss or first.gap)
+            gap = gap or next((step.gap for step in steps if step.gap), None)
             branches = dict.fromkeys(found for step in steps for found in step.branches)
             known[branch] = Step(tuple(branches), gap)
         return known[branch]

@@ -33,7 +33,16 @@ from dbt_bcp.graph.terms import (
 from dbt_bcp.propagation.budget import Budget, Memo, Work
 from dbt_bcp.propagation.reason_codes import Reason, ReasonCode
 from dbt_bcp.propagation.sites import TestSites
-from dbt_bcp.propagation.steps import groups, joins, rowwise, sets, tables, windows
+from dbt_bcp.propagation.steps import (
+    constants,
+    expansions,
+    groups,
+    joins,
+    rowwise,
+    sets,
+    tables,
+    windows,
+)
 from dbt_bcp.propagation.steps.join_keys import join_key
 from dbt_bcp.propagation.steps.materialize import materialize
 from dbt_bcp.propagation.steps.step import (
@@ -49,6 +58,7 @@ from dbt_bcp.rules.failing_constants import has_failing_constant
 from dbt_bcp.rules.inversion import invertibles
 from dbt_bcp.rules.logic import true
 from dbt_bcp.rules.render.correlation import is_decorrelatable
+from dbt_bcp.rules.render.elements import can_test_elements
 from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
 from dbt_bcp.rules.simplify import simplify, split
 
@@ -91,12 +101,12 @@ def _join(axiom: Join, rule: Rule, context: StepContext) -> Iterator[Step]:
 
 _STEPS: dict[type[Axiom], Callable[[Any, Rule, StepContext], Iterator[Step]]] = {
     axioms.Scan: rowwise.mapping,
-    axioms.Values: rowwise.values,
+    axioms.Values: constants.values,
     axioms.Projection: rowwise.mapping,
     axioms.Spread: rowwise.mapping,
     axioms.Filter: rowwise.filter_,
     axioms.Sort: rowwise.sort,
-    axioms.Expand: rowwise.expand,
+    axioms.Expand: expansions.expand,
     axioms.Opaque: rowwise.opaque,
     axioms.Join: _join,
     axioms.Distinct: sets.distinct,
@@ -171,6 +181,10 @@ class Pushdown:
     def exists(self, axiom: Axiom, terms: Iterable[Term], at_least: int = 1) -> Term:
         return self._subqueries.get((axiom, tuple(terms), at_least))
 
+    def raw_relation(self, node: str) -> Relation | None:
+        found = self.graph.project.nodes.get(node)
+        return self.graph.relation(node) if found and found.is_raw else None
+
     def _exists(self, key: tuple[Axiom, tuple[Term, ...], int]) -> Term:
         axiom, stated, at_least = key
         terms = [*map(self._restated, stated)]
@@ -239,7 +253,9 @@ class Pushdown:
 
     def _witness(self, goal: Goal) -> Term | None:
         """A predicate that is TRUE exactly when the goal is violated, as far upstream as can be."""
-        return self._upstream_witness(goal) or self._witness_here(goal)
+        is_constant = isinstance(goal.place, Values) and isinstance(goal.rule, RowRule)
+        upstream = None if is_constant else self._upstream_witness(goal)
+        return upstream or self._witness_here(goal)
 
     def _upstream_witness(self, goal: Goal) -> Term | None:
         node = self.graph.project.nodes.get(goal.place.id)
@@ -253,7 +269,7 @@ class Pushdown:
         if isinstance(rule, KeyRule) and (rule.key or isinstance(place, Values)):
             return None
         if isinstance(place, Values):
-            rows = rowwise.on_each_row(place, rule, self.dialect)
+            rows = constants.on_each_row(place, rule, self.dialect)
             found = true(any_of(all_of(row.terms) for row in rows), self.dialect)
             is_lost = found.unknown or has_failing_constant(found, rule.terms, self.dialect)
             return None if is_lost else _two_valued(found)
@@ -277,6 +293,8 @@ class Pushdown:
         return _TOO_LARGE.words
 
     def _is_small(self, witness: Term) -> bool:
+        if not can_test_elements([witness], self.dialect):
+            return False
         if witness.exists_count <= 1:
             return witness.size <= _LARGEST_GUARD
         if witness.exists_count > _MOST_INNER_SUBQUERIES or witness.size > _LARGEST_SUBQUERY:

@@ -11,6 +11,7 @@ from itertools import count
 
 from dbt_bcp.graph.behaviours import behaviour_of
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.elements import is_element_test
 from dbt_bcp.graph.pseudo_columns import is_pseudo_column
 from dbt_bcp.graph.terms import (
     FALSE,
@@ -186,6 +187,10 @@ class _Sequencer:
                 return self._connective(term, given)
             case Call(op="Case"):
                 return self._case(term, given)
+            case Call(args=(array, predicate)) if is_element_test(term):
+                return term.with_parts(
+                    (self.value(array, given), self._predicate(predicate, given))
+                )
         return term.with_parts(tuple(self.value(part, given) for part in term.parts))
 
     def _connective(self, term: Call, given: Terms) -> Term:

@@ -11,8 +11,10 @@ from dbt_bcp.graph.behaviours import behaviour_of
 from dbt_bcp.graph.coercion import bare, is_untyped
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.equality import ignores_spelling, is_pinned_by, keeps_equality
+from dbt_bcp.graph.series import day_of, spine_of
 from dbt_bcp.graph.terms import TRUE, Call, Column, Literal, Term, Unknown, Variable, rewrite, walk
 from dbt_bcp.graph.type_inference import family_of, type_of
+from dbt_bcp.rules.nulls import is_never_null, is_strict
 
 
 def plain_key(
@@ -47,6 +49,9 @@ def _injective_argument(term: Term, dialect: Dialect, non_null: Collection[Term]
     if behaviour_of(term, dialect).one_to_one:
         varying = [part for part in term.parts if not isinstance(part, Literal)]
         return varying[0] if len(varying) == 1 else None
+    if (spine := spine_of(term)) and has_one_value(spine.start):
+        has_value = term in non_null or day_of(term) in non_null
+        return spine.counter if has_value or _is_present(spine.start, dialect) else None
     match term:
         case Call("Coalesce", (inner, *rest)) if inner in non_null and _same_type(inner, rest):
             return inner
@@ -55,6 +60,11 @@ def _injective_argument(term: Term, dialect: Dialect, non_null: Collection[Term]
         case Call("TryCast", (inner,)) if term in non_null:  # so it did not overflow
             return inner if family_of(inner) == family_of(term) == "integer" else None
     return None
+
+
+def _is_present(term: Term, dialect: Dialect) -> bool:
+    parts_are = is_strict(term, dialect) and all(_is_present(p, dialect) for p in term.parts)
+    return parts_are or is_never_null(term, dialect)
 
 
 def fixed_by(guard: Iterable[Term]) -> set[Term]:

@@ -25,7 +25,7 @@ _READ_APART: dict[type[axioms.Axiom], tuple[str, ...]] = {
     axioms.Window: ("column", "function", "partition", "order"),
     axioms.Distinct: ("schema",),
     axioms.SetOperation: ("branches", "schemas", "mappings", "aligned"),
-    axioms.Expand: ("name", "arguments", "rows", "is_undeclared_function"),
+    axioms.Expand: ("name", "arguments", "rows", "is_undeclared_function", "makes"),
     axioms.Spread: ("name", "arguments", "rows", "is_undeclared_function", "dialect"),
     axioms.Opaque: ("ports", "reason", "is_deliberate"),  # it is compared by its SQL
 }

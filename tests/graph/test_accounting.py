@@ -66,6 +66,8 @@ VARIANTS = {
         "select t.x from @t asof join @u match_condition (t.a [>=|<=] u.a) on t.k = u.[k|j]",
         "select x from @t [at|before] (offset => [-1|-2])",
         "select f.value from @t, lateral flatten(input => [xs|ys], outer => [true|false]) f",
+        "select * from @t match_recognize (partition by [k|j] order by [a|b] measures max(u.[x|y])"
+        " as [m|n] [one row|all rows] per match pattern (u[+|*]) define u as x [>|<] lag(x))",
         "select f.value from @t, table(flatten(xs)) f [|sample (1 rows)]",
         "select * from @t pivot (sum(x) for k in (select [a|b] from @u) default on null ([0|1]))",
     ],
@@ -79,7 +81,10 @@ VARIANTS = {
         "select x from @t cluster by [k|j]",
         "select x from @t lateral view [|outer] explode([xs|ys]) e as x",
     ],
-    "bigquery": ["from @t |> where [a|b] |> aggregate sum([x|y]) as s group by k |> limit [1|2]"],
+    "bigquery": [
+        "from @t |> where [a|b] |> aggregate sum([x|y]) as s group by k |> limit [1|2]",
+        "from @t |> limit [1|2] |> where [a|b] |> [left|full] join @u using (k)",
+    ],
 }
 CHOICE = re.compile(r"\[(.*?)\]")
 QUERIES = [(dialect, sql) for dialect, queries in VARIANTS.items() for sql in queries]
@@ -144,10 +149,7 @@ def test_each_part_of_a_query_is_in_its_axioms(dialect, template):
         ("duckdb", "select sum(x) over nowhere as x from @t", "the window nowhere"),
         ("duckdb", "select * replace (1) from @t", "REPLACE (1)"),
         ("duckdb", "select t.* rename (1 as b) from @t", "RENAME (1 AS b)"),
-        ("bigquery", "select max(y) as x from @t |> where x > 1", "|> WHERE after a whole query"),
-        ("bigquery", "from @t |> limit 1 |> where x > 1", "|> WHERE after LIMIT"),
-        ("bigquery", "from @t |> distinct |> select x", "|> SELECT after DISTINCT"),
-        ("bigquery", "from @t |> where a |> full join @u using (x)", "|> FULL after WHERE"),
+        ("bigquery", "from @t |> where a |> full join @u on t.x = y", "a qualified name after"),
         ("bigquery", "from @t |> select distinct x", "SELECT DISTINCT in its pipe"),
         ("bigquery", "from @t |> extend 1 as y |> select t.x", "a qualified name after"),
     ],

@@ -86,8 +86,12 @@ SHAPES = {
     ),
     "a column by its position": ("duckdb", "select #2 as x from @t", ["kept"]),
     "a struct's field": ("bigquery", "select s.a as x from @t", at("t: s.a")),
-    "pivot": ("snowflake", "select * from @t pivot (sum(v) for k in ('a', 'b'))", ["kept"]),
-    "unpivot": ("bigquery", "select x, k, v from @t unpivot (v for k in (a, b))", ["kept"]),
+    "pivot": ("snowflake", "select * from @t pivot (sum(v) for k in ('a', 'b'))", at("t: x")),
+    "unpivot": (
+        "bigquery",
+        "select x, k, v from @t unpivot (v for k in (a, b))",
+        ["moved", "t: x is not null where a is not null or b is not null"],
+    ),
     "two unnests of structs": (
         "bigquery",
         "select t.x, a.name, b.name as other from @t t "
@@ -100,9 +104,9 @@ SHAPES = {
         "from @t t group by id)",
         ["kept"],
     ),
-    "flatten": (
+    "a recursive flatten": (
         "snowflake",
-        "select t.x, f.value from @t t, lateral flatten(input => t.items) f",
+        "select t.x, f.value from @t t, lateral flatten(input => t.items, recursive => true) f",
         ["kept"],
     ),
     "an outer flatten": (

@@ -211,6 +211,51 @@ class Queries:
             duckdb=[f"select * from {left} t qualify {number} = 1"],
         )
 
+    def expansion(self, left, _):
+        """Arrays that are NULL, empty, or hold NULL and repeats; and series."""
+        bound = "cast(least(t.b, 3) as integer)"
+        array = self.pick(
+            "array[t.b, 1]",
+            "array[t.a, t.b]",
+            *["case when t.a > 1 then array[t.b, t.a] when t.a = 1 then array[]::int[] end"] * 3,
+            duckdb=[f"range({bound})"],
+        )
+        series = f"generate_series({self.pick('1, 2', '2, 1', f'1, {bound}', f'{bound}, 1, -1')})"
+        rows = self.pick(
+            *[f"unnest({array}) u(n)"] * 2,
+            f"unnest({array}) with ordinality u({self.pick('n, i', 'i, n')})",
+            f"{series} u(n)",
+            postgres=[f"unnest({array}, array[1]) u(n, i)"],
+        )
+        on = self.pick("true", "true", "u.n > 1")
+        joined = self.pick(f", {rows}", f" join {rows} on {on}", f" left join {rows} on {on}")
+        items = self.copies("t.", **{self.pick("a", "b", "b"): "u.n"})
+        where = self.pick("true", "true", "u.n <> t.a", self.condition("t."))
+        unnested = {"b": f"unnest({array})", **self.pick({}, {}, {"a": "unnest(array[1])"})}
+        return self.pick(
+            *[f"select {items} from {left} t{joined} where {where}"] * 4,
+            f"select {self.copies('t.', **unnested)} from {left} t",
+            duckdb=[self._pivot(left), self._unpivot(left)],
+            postgres=[f"select {self.copies('t.', b=series)} from {left} t"],
+        )
+
+    def _pivot(self, left):
+        keys = ", ".join(name for name in self.kinds if name != "s")
+        measure = self.pick("min", "max", "sum", "count")
+        return (
+            f"select {self.copies('p.', b='p.x', s='cast(p.y as varchar)')}"
+            f" from (select {keys}, t.s as k from {left} t)"
+            f" pivot ({measure}(b) for k in ('x', 'y')) p"
+        )
+
+    def _unpivot(self, left):
+        labels = self.pick("b as 'x', c as 'y'", "b as 'x', c as 'x'", "b, c")
+        return (
+            f"select {self.copies('p.', b='p.v', s='p.k')}"
+            f" from (select t.*, t.a as c from {left} t)"
+            f" unpivot {self.pick('', 'include nulls')} (v for k in ({labels})) p"
+        )
+
     def other(self, left, _):
         constants = ", ".join(self.pick("null", _CONSTANTS[kind]) for kind in self.kinds.values())
         count = self.pick(1, 2, "1 offset 1")
@@ -218,15 +263,14 @@ class Queries:
         return self.pick(
             f"select * from {left} t order by {self.copies()} limit {count}",
             f"select * from {left} t order by b",
-            f"select {self.copies('t.', b='u.n')} from {left} t, unnest(array[t.b, 1]) u(n)",
             *[f"select * from {left} t union all select {constants}"] * 2,
             f"select {self.copies('t.', b='v.n')} from {left} t"
             " left join (values (1, 2), (2, null)) v(k, n) on t.b = v.k",
             f"select {self.copies('t.', a='cast(t.s as integer)')} from {left} t where {is_number}",
             f"with recursive r as (select {self.copies()} from {left} t union"
             f" select {self.copies(a='a - 1')} from r where a between 2 and 9) select * from r",
-            duckdb=[f"select {self.copies('t.', b='unnest(range(t.b::integer))')} from {left} t"],
-            postgres=[f"select {self.copies('t.', b='generate_series(1, t.b)')} from {left} t"],
+            f"select {self.copies('t.', b='v.n')} from {left} t"
+            " join (values (1, 2), (2, null)) v(k, n) on t.b = v.k",
         )
 
 
@@ -244,5 +288,5 @@ _SHAPES = (
     *[Queries.projection] * 3,
     *[Queries.filter, Queries.aggregate, Queries.window, Queries.set_operation] * 2,
     *[Queries.join] * 5,
-    *[Queries.subquery, Queries.deduplication, Queries.other] * 2,
+    *[Queries.subquery, Queries.deduplication, Queries.expansion, Queries.other] * 2,
 )

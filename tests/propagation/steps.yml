@@ -490,11 +490,138 @@ a limit passes facts, and no rules:
   mart: select * from @t1 order by a, b, s limit 1
   test: {not_null: a}
   gives: [covered]
-an unnest may drop the bad row:
-  mart: select t.a, unnest(range(t.b)) as b, s from @t1 t
+
+an unnest drops the rows without elements:
+  mart: select t.a, t.b, unnest(split(nullif(t.s, 'x'), '')) as s from @t1 t
+  test: {not_null: a}
+  gives: [moved, "t1: a is not null where str_split(nullif(s, 'x'), '') has an element"]
+a rule on an element is one on its array:
+  mart: select t.a, t.b, u.s from @t1 t, unnest(split(t.s, '')) u(s) where t.a > 1
+  test: {accepted_values: s}
+  gives:
+    - moved
+    - "t1: str_split(s, '') has no element (with element not in ('x', 'y')) where a > 1"
+no CASE would protect a computed array from a subquery beside it:
+  mart: select t.a, u.b, t.s from @t1 t, unnest(range(t.b)) u(b)
+  test: {relationships: b, to: t2}
+  gives: [kept]
+  code: table_function
+an element's cast waits for its filter:
+  mart: >-
+    select t.a, cast(u.s as int) as b, t.s from @t1 t, unnest(split(t.s, '.')) u(s)
+    where u.s similar to '[0-9]+'
+  test: {holds: b > 0}
+  gives:
+    - moved
+    - "t1: str_split(s, '.') has no element (with element similar to '[0-9]+' and cast(element as int) <= 0)"
+an outer unnest pads an empty array:
+  mart: select t.a, u.b, t.s from @t1 t left join unnest(range(t.b)) u(b) on true
+  test: {not_null: b}
+  gives: [moved, "t1: range(0, b) has an element"]
+and one with a condition may pad any row:
+  mart: select t.a, u.b, t.s from @t1 t left join unnest(range(t.b)) u(b) on u.b > 1
+  test: {not_null: b}
+  gives: [kept]
+  code: table_function
+two arrays are zipped, so one that is empty drops nothing:
+  mart: select t.a, unnest(range(t.b)) as b, unnest(['x']) as s from @t1 t
   test: {not_null: a}
   gives: [kept]
   code: table_function
+a position tells the elements of one row apart:
+  mart: select t.a, u.b, u.s from @t1 t, unnest(split(t.s, '')) with ordinality u(s, b)
+  test: {unique_combination: [a, b]}
+  gives:
+    - moved
+    - "t1: a is unique where str_split(s, '') has an element"
+an element does not:
+  given: [{on: t1, unique: a}, {on: t1, not_null: a}]
+  mart: select t.a, t.b, u.s from @t1 t, unnest(split(t.s, '')) u(s)
+  test: {unique_combination: [a, s]}
+  gives: [kept]
+a listed array is a union:
+  mart: select t.a, u.b, t.s from @t1 t, unnest([t.a, t.b]) u(b)
+  test: {not_null: b}
+  gives: [moved, "t1: a is not null", "t1: b is not null"]
+a series lies within its bounds:
+  mart: select t.a, u.b, t.s from @t1 t, range(1, t.b) u(b)
+  test: {holds: b >= 1}
+  gives: [proven]
+but one that counts down goes below its start:
+  mart: select 1 as a, u.b, 'x' as s from generate_series(1, -1, -1) u(b)
+  test: {holds: b >= 1}
+  gives: [kept]
+a series of constants multiplies every row alike:
+  mart: select t.a, u.b, t.s from @t1 t, generate_series(1, 3) u(b)
+  test: {unique_combination: [a, b]}
+  gives: [moved, "t1: a is unique (null counts as a value)"]
+a series of days has each date once:
+  mart: >-
+    select cast(u.d as date) as a from range(date '2024-01-01', date '2024-01-05', interval 1 day) u(d)
+  test: {unique: a}
+  gives: [proven]
+a series of hours does not:
+  mart: >-
+    select cast(u.d as date) as a from range(date '2024-01-01', date '2024-01-05', interval 9 hour) u(d)
+  test: {unique: a}
+  gives: [kept]
+a date spine has each date once:
+  mart: >-
+    select cast(d as date) as a from (select date '2024-01-31'
+    + cast(row_number() over (order by 1) - 1 as bigint) * interval 1 month as d from @t1)
+  test: {unique: a}
+  gives: [proven]
+not if it starts anew on each row:
+  mart: >-
+    select date '2024-01-01' + t.b + row_number() over (order by t.a) * interval 1 day as a from @t1 t
+  test: {unique: a}
+  gives: [kept]
+UNPIVOT leaves NULLs out:
+  mart: select * from @t1 unpivot (v for k in (a, b))
+  test: {not_null: v}
+  gives: [proven]
+unless it includes them:
+  mart: select * from @t1 unpivot include nulls (v for k in (a, b))
+  test: {not_null: v}
+  gives: [moved, "t1: a is not null", "t1: b is not null"]
+a row with nothing to unpivot is gone:
+  mart: unpivot @t1 on a, b
+  test: {not_null: s}
+  gives: [moved, "t1: s is not null where a is not null or b is not null"]
+UNPIVOT's labels tell the rows of one apart:
+  mart: select * from @t1 unpivot (v for k in (a, b))
+  test: {unique_combination: [s, k]}
+  gives: [moved, "t1: s is unique where a is not null", "t1: s is unique where b is not null"]
+not if two are the same:
+  mart: select * from @t1 unpivot include nulls (v for k in (a as 'x', b as 'x'))
+  test: {unique_combination: [s, k]}
+  gives: [partial, "t1: s is unique (null counts as a value)"]
+PIVOT groups by the other columns:
+  mart: select * from (select a, b, s from @t1) pivot (max(b) for s in ('x', 'y'))
+  test: {unique: a}
+  gives: [proven]
+by all of them:
+  mart: select * from @t1 pivot (count(*) for s in ('x', 'y'))
+  test: {unique: a}
+  gives: [kept]
+a pivoted column is an aggregate under a filter:
+  mart: pivot @t1 on s in ('x', 'y') using max(b) group by a
+  test: {holds: x <= 2}
+  gives: [moved, "t1: b <= 2 where s = 'x'"]
+so it is NULL for a group without that value:
+  given: [{on: t1, not_null: b}]
+  mart: pivot @t1 on s in ('x', 'y') using max(b) group by a
+  test: {not_null: x}
+  gives: [kept]
+a bad constant row forbids its match:
+  mart: select t.a, v.b, t.s from @t1 t join (values ('x', 1), ('y', null)) v(s, b) on v.s = t.s
+  test: {not_null: b}
+  gives: [moved, "t1: s <> 'y'"]
+and one that always arrives is no fault of the data:
+  mart: select a, b, s from (values (1, 1, 'x'), (2, null, 'y')) v(a, b, s)
+  test: {not_null: b}
+  gives: [kept]
+  code: constant_rows
 
 a warning gives no facts:
   given: [{on: t1, not_null: a, severity: warn}]

@@ -36,7 +36,9 @@ def test_a_variant_may_hold_a_null(part):
 
 def test_so_may_a_flattened_element():
     sql = "select f.value::string as v from @t, lateral flatten(doc) f where f.value is not null"
-    assert on_snowflake(sql, "not_null") == ("kept", [])
+    status, (condition,) = on_snowflake(sql, "not_null")
+    assert status == "partial"
+    assert "cast(element as varchar) is null" in condition
 
 
 def test_nothing_is_concluded_of_a_null_that_div0null_divides():

@@ -67,7 +67,7 @@ _SET_OPERATION: Arguments = {
 QUERIES: Accounts = {
     exp.Select: {
         **_ANY_QUERY,
-        **_any("expressions exclude distinct from_ joins laterals prewhere where"),
+        **_any("expressions exclude distinct from_ match joins laterals prewhere where"),
         **_any("group having windows qualify"),
         **_any("hint operation_modifiers"),  # harmless: advice to the optimizer
     },
@@ -120,6 +120,7 @@ CLAUSES: Accounts = {
         **_any("columns identify_pivot_strings prefixed_pivot_columns"),
         **_any("pivot_column_naming value_columns_first"),
     },
+    exp.MatchRecognize: _any("partition_by order measures rows after pattern define alias"),
     exp.PreWhere: _any("this"),
     exp.Where: _any("this"),
     exp.Group: _any("expressions grouping_sets cube rollup totals all"),
@@ -151,7 +152,6 @@ _CONSTRUCTS = {
     "Select.for_": "FOR XML or FOR JSON",
     "Select.into": "SELECT INTO",
     "Select.kind": "SELECT AS {}",
-    "Select.match": "MATCH_RECOGNIZE",
     "CTE.key_expressions": "USING KEY",
     "CTE.scalar": "WITH of an expression",
     "With.udfs": "WITH FUNCTION",

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import zip_longest
-from typing import Literal
 
 from sqlglot import exp
 
-from dbt_bcp.graph.axioms import Axiom, Expand, Join, Relation, Values
+from dbt_bcp.graph.axioms import Axiom, Expand, Filter, Join, Relation, Values
 from dbt_bcp.graph.lowering.accounting import TABLES, account_for
 from dbt_bcp.graph.lowering.context import (
     Ctes,
@@ -18,14 +17,18 @@ from dbt_bcp.graph.lowering.context import (
     NotUnderstoodError,
     place_of,
 )
-from dbt_bcp.graph.lowering.expansions import expands, lower_expansion, lower_pivot
+from dbt_bcp.graph.lowering.expansions import expands, lower_expansion
 from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.lowering.joins import bound_tighter, is_comma, kind_of, lower_condition, words_of
 from dbt_bcp.graph.lowering.ordering import sampled
+from dbt_bcp.graph.lowering.pivots import lower_pivot
+from dbt_bcp.graph.lowering.row_patterns import lower_match
 from dbt_bcp.graph.lowering.scope import Scope
 from dbt_bcp.graph.schema import Field, Schema, own_fields
 from dbt_bcp.graph.sql_positions import ColumnList, TableUse
 from dbt_bcp.graph.terms import TRUE, Term, Unknown
+
+_ALWAYS = exp.Literal.number(1).eq(1)
 
 
 def lower_from(context: LoweringContext, select: exp.Expr, ctes: Ctes, scope: Scope) -> Axiom:
@@ -33,6 +36,8 @@ def lower_from(context: LoweringContext, select: exp.Expr, ctes: Ctes, scope: Sc
     clause = FromClause(Expressions(context, ctes, scope, "join"))
     source = select.args.get("from_")
     plan = clause.item(source.this) if source else clause.unit()
+    if match := select.args.get("match"):
+        plan = clause.matched(plan, match)
     plan = clause.joined(plan, select)
     scope.star = plan.schema
     return plan.axiom
@@ -76,6 +81,16 @@ class FromClause:
             self.scope.star = plan.schema
             plan = self._expand(plan, lateral, is_outer=False)
         return plan
+
+    def matched(self, plan: Lowered, match: exp.Expr) -> Lowered:
+        select = match.parent
+        if select and (select.args.get("joins") or select.args.get("laterals")):
+            raise NotUnderstoodError("MATCH_RECOGNIZE beside a join")  # sqlglot loses their order
+        axiom, schema = lower_match(self.term, plan, match)
+        schema = renamed(self.context, schema, match.args.get("alias"))
+        self.scope.tables.update(dict.fromkeys(self.scope.tables, schema))
+        self._name(match, schema)
+        return Lowered(axiom, schema)
 
     def item(self, node: exp.Expr) -> Lowered:
         """A table or subquery, with its sample, pivots and any joins that hang on it."""
@@ -192,24 +207,28 @@ class FromClause:
         # Without an ON, Snowflake's LEFT JOIN LATERAL is not known to keep a row that makes none.
         is_standard = on is not None or not isinstance(join.this, (exp.Lateral, exp.TableFromRows))
         is_outer = is_standard and join.side in ("LEFT", "FULL")
+        is_whole = join.side != "LEFT" or (is_standard and on in (None, exp.true(), _ALWAYS))
         for node in [join.this, *join.expressions]:
-            plan = self._expand(plan, node, is_outer)
+            plan = self._expand(plan, node, is_outer, is_whole)
         self.scope.star = plan.schema
-        if on is not None and (condition := self.term(on)) != TRUE:
-            rows: Literal["some", "any"] = "some" if join.side == "LEFT" else "any"
-            axiom = Expand(self.context.new_id(), plan.axiom, "unnest", (condition,), rows)
+        if on is not None and on != _ALWAYS and (condition := self.term(on)) != TRUE:
+            axiom: Axiom = Filter(self.context.new_id(), plan.axiom, condition)
+            if join.side == "LEFT":
+                axiom = Expand(axiom.id, plan.axiom, "unnest", (condition,), "some")
             plan = plan._replace(axiom=self.context.add(axiom))
         if join.side in ("RIGHT", "FULL"):
             side = Unknown("construct", f"{join.side} JOIN", self.context.new_id())
             plan = self._other_rows(plan, side, "an outer join of unnest")
         return plan
 
-    def _expand(self, left: Lowered, node: exp.Expr, is_outer: bool) -> Lowered:
+    def _expand(
+        self, left: Lowered, node: exp.Expr, is_outer: bool, is_whole: bool = True
+    ) -> Lowered:
         if type(node) in TABLES:
             account_for(node, TABLES)
         if isinstance(node, exp.Lateral) and not expands(node):
             raise NotUnderstoodError("a LATERAL subquery without a join")
-        axiom, made = lower_expansion(self.term, left, node, is_outer)
+        axiom, made = lower_expansion(self.term, left, node, is_outer, is_whole)
         kept = left.schema
         if isinstance(node, (exp.Column, exp.Alias)):
             kept = kept.without([field.name for field in made.fields])

@@ -13,7 +13,7 @@ from dbt_bcp.graph.lowering.context import NotUnderstoodError, place_of
 from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.lowering.shapes import parts_of
 from dbt_bcp.graph.schema import Field, Schema, UnknownColumns, own_fields, unnamed
-from dbt_bcp.graph.sql_positions import Item, Select, Star
+from dbt_bcp.graph.sql_positions import Item, Pattern, Select, Star
 from dbt_bcp.graph.syntax import field_of
 from dbt_bcp.graph.terms import Column, Term, Unknown, string
 from dbt_bcp.graph.type_inference import type_of
@@ -153,9 +153,12 @@ def _star(term: Expressions, item: exp.Expr, position: int, written: Select) -> 
         star, whole = item.this, found
     else:
         return None
-    if star.args.get("ilike"):
-        raise NotUnderstoodError("a star with ILIKE")
-    schema = whole
+    schema, pattern = whole, None
+    if like := star.args.get("ilike"):
+        if whole.is_open or not like.is_string or "\\" in like.name or term.context.span_at(like):
+            raise NotUnderstoodError("a star with ILIKE, unless a catalog lists its columns,")
+        pattern = Pattern(like.name, whole)
+        schema = whole.without({f.name for f in whole.fields if not pattern.picks(f.name)})
     for column in star.args.get("except_") or ():
         schema = term.excluding(schema, column)
     for alias in star.args.get("replace") or ():
@@ -174,5 +177,5 @@ def _star(term: Expressions, item: exp.Expr, position: int, written: Select) -> 
     if not term.context.sql.startswith("*", place_of(star)[0]):
         star.meta.pop("start", None)  # `from t` implies a star, which stands nowhere
     term.star(star, schema, table)
-    written.stars.append(Star(position, schema, place_of(star)[0], table))
+    written.stars.append(Star(position, schema, place_of(star)[0], table, pattern))
     return schema

@@ -7,11 +7,11 @@ from sqlglot import exp
 from dbt_bcp.graph.axioms import Opaque, Relation
 from dbt_bcp.graph.lowering.accounting import QUERIES, account_for, unaccounted
 from dbt_bcp.graph.lowering.context import Ctes, Lowered, LoweringContext, NotUnderstoodError
-from dbt_bcp.graph.lowering.expansions import lower_pivot
 from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.lowering.from_clause import FromClause, lower_values, renamed
 from dbt_bcp.graph.lowering.opaque import lower_opaque
 from dbt_bcp.graph.lowering.ordering import limit_keys, sampled, sort_order, sorted_rows
+from dbt_bcp.graph.lowering.pivots import lower_pivot
 from dbt_bcp.graph.lowering.scope import Scope
 from dbt_bcp.graph.lowering.select import lower_select
 from dbt_bcp.graph.lowering.set_operations import lower_set_operation

@@ -80,7 +80,7 @@ def lower_select(
     stages.filter(having)
     stages.windows(terms)
     stages.filter(qualify)
-    stages.expansions(terms)
+    stages.expansions(terms, items)
     stages.filter(first_row)
 
     plan = _projected(context, stages, items)

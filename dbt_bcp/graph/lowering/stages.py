@@ -3,9 +3,21 @@
 from __future__ import annotations
 
 from dbt_bcp.graph.axioms import Aggregate, Axiom, Expand, Filter, Window
+from dbt_bcp.graph.lowering.arrays import array_of, element_type, made_of
 from dbt_bcp.graph.lowering.context import LoweringContext, NotUnderstoodError
 from dbt_bcp.graph.lowering.grouping import Grouping
-from dbt_bcp.graph.terms import TRUE, Call, Column, Term, Unknown, UnknownKind, rewrite, unknowns
+from dbt_bcp.graph.schema import Schema, is_unnamed
+from dbt_bcp.graph.terms import (
+    TRUE,
+    Call,
+    Column,
+    Term,
+    Unknown,
+    UnknownKind,
+    rewrite,
+    unknowns,
+    walk,
+)
 from dbt_bcp.graph.type_inference import type_of
 
 
@@ -81,14 +93,32 @@ class Stages:
                 )
                 self.axiom = self.context.add(window)
 
-    def expansions(self, terms: list[Term]) -> None:
+    def expansions(self, terms: list[Term], items: Schema) -> None:
         """A function that nobody declares may return many rows, where the dialect allows that."""
         may_expand = self.context.dialect.select_list_expands
         kinds: list[UnknownKind] = ["expansion", "function"] if may_expand else ["expansion"]
+        written = [*{unknown for term in terms for unknown in unknowns(term, *kinds)}]
+        if len(written) == 1 and self._unnested(written[0], items):  # several are zipped
+            return
         for unknown in reversed([u for term in terms for u in unknowns(self.lifted(term), *kinds)]):
             owner, is_undeclared = self.context.new_id(), unknown.kind == "function"
             expand = Expand(owner, self.axiom, unknown.text, unknown.args, "any", is_undeclared)
             self.axiom = self.context.add(expand)
 
+    def _unnested(self, function: Unknown, items: Schema) -> bool:
+        """Give the elements of one array a column. Without an alias, it may well be a struct."""
+        dialect, lifted = self.context.dialect, self._lifted_parts(function)
+        is_named = any(function in walk(f.term) for f in items.fields if not is_unnamed(f.name))
+        is_staged = any(function in walk(term) for term in self._columns)
+        array = array_of(lifted, dialect) if is_named and not is_staged else None
+        if array is None or function.text == "posexplode" or dialect.flattens_objects:
+            return False
+        owner, makes = self.context.new_id(), made_of(array, [_ELEMENT], None, dialect)
+        expand = Expand(owner, self.axiom, "unnest", lifted.parts, "any", makes=makes)
+        self.axiom = self.context.add(expand)
+        self._columns[function] = Column(owner, _ELEMENT, element_type(array))
+        return True
+
 
 _ONE = (("this", "one", 1),)
+_ELEMENT = "element:0"

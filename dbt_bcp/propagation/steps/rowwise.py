@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import partial
 
 from dbt_bcp.graph.axioms import (
     Axiom,
-    Expand,
     Filter,
     Opaque,
     Projection,
@@ -15,20 +14,14 @@ from dbt_bcp.graph.axioms import (
     Scan,
     Sort,
     Spread,
-    Values,
 )
-from dbt_bcp.graph.coercion import in_union, untyped
-from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.coercion import untyped
 from dbt_bcp.graph.lowering.context import OVER_BUDGET
-from dbt_bcp.graph.signatures import number_of
 from dbt_bcp.graph.terms import (
     NULL,
     ROW,
     Column,
-    Literal,
     Term,
-    Unknown,
-    columns_in_order,
     conjuncts,
     substitute,
 )
@@ -44,11 +37,8 @@ from dbt_bcp.propagation.steps.step import (
     guarded,
     proof,
     sufficient,
-    through,
-    without,
 )
 from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
-from dbt_bcp.rules.simplify import simplify
 
 
 def mapping(axiom: Scan | Projection | Spread, rule: Rule, _: StepContext) -> Iterator[Step]:
@@ -97,40 +87,6 @@ def _definition(place: Axiom | Relation, column: Column) -> Term | None:
     return untyped(NULL) if found == NULL else found
 
 
-def on_each_row(axiom: Values, rule: Rule, dialect: Dialect) -> list[Rule]:
-    own = [column for column in columns_in_order(*rule.terms) if column.owner == axiom.id]
-    cells = {c: in_union([_constant(row, c) for row in axiom.rows], dialect) for c in own}
-    rows = ({column: cells[column][n] for column in own} for n in range(len(axiom.rows)))
-    return [through(rule, axiom.id, row.__getitem__) for row in rows]
-
-
-def _constant(row: Mapping[str, Term], column: Column) -> Term:
-    return row.get(column.name) or Unknown("missing", column.name, column.owner)
-
-
-def values(axiom: Values, rule: Rule, context: StepContext) -> Iterator[Step]:
-    rows = on_each_row(axiom, rule, context.dialect)
-    left = [row for row in rows if simplify(row, context.dialect) is not None]
-    if not left or (isinstance(rule, KeyRule) and _have_distinct_keys(axiom, rule)):
-        yield proof("its constant rows satisfy the rule")
-    else:
-        yield dead_end(Reason("constant_rows", "its rows are constants, not data"))
-
-
-def _have_distinct_keys(axiom: Values, rule: KeyRule) -> bool:
-    def spelling(row: Mapping[str, Term], term: Term) -> object:
-        value = row.get(term.name) if isinstance(term, Column) and term.owner == axiom.id else None
-        if not isinstance(value, Literal):
-            return None
-        return number_of(value) if value.kind == "number" else value.text.casefold().rstrip()
-
-    spelled = [[spelling(row, term) for row in axiom.rows] for term in rule.key]
-    # Beside a number, '01' is 1.
-    alike = (column for column in spelled if None not in column and len({*map(type, column)}) == 1)
-    keys = {*zip(*alike, strict=True)}
-    return len(axiom.rows) == max(len(keys), 1)
-
-
 def filter_(axiom: Filter, rule: Rule, _: StepContext) -> Iterator[Step]:
     terms = conjuncts(axiom.predicate)
     # Where any row is a violation, as in a singular test, the filter is what says why.
@@ -145,25 +101,6 @@ def sort(axiom: Sort, rule: Rule, _: StepContext) -> Iterator[Step]:
         yield sufficient(axiom.input, rule, loss)
     else:
         yield exact(axiom.input, rule)
-
-
-def expand(axiom: Expand, rule: Rule, _: StepContext) -> Iterator[Step]:
-    code: ReasonCode = "table_function"
-    remedy = ""
-    if axiom.is_undeclared_function:
-        code = "undeclared_function"
-        remedy = "; if not, declare it under `functions` in dbt_bcp.yml"
-    loss = Reason(code, f"it reads what {axiom.name} makes")
-    branch = without(Branch(Goal(axiom.input, rule)), axiom.defines, loss)
-    if axiom.rows == "one" or (axiom.rows == "some" and isinstance(rule, RowRule)):
-        yield Step((branch,))
-    elif isinstance(rule, RowRule):
-        loss = Reason(code, f"{axiom.name} may give no row for a bad one{remedy}")
-        yield Step((branch.weakened("sufficient", loss),))
-    else:
-        is_necessary = axiom.rows == "some" and branch.role == "necessary"
-        gap = Reason(code, f"{axiom.name} may give several rows for one{remedy}")
-        yield Step((branch,) if is_necessary else (), gap)
 
 
 def opaque(axiom: Opaque, _rule: Rule, _: StepContext) -> Iterator[Step]:

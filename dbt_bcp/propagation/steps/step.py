@@ -72,6 +72,9 @@ class StepContext(Protocol):
     def exists(self, axiom: Axiom, terms: Iterable[Term], at_least: int = 1) -> Term:
         """Whether `axiom` has such rows, said in terms of dbt nodes; else an `Unknown`."""
 
+    def raw_relation(self, node: str) -> Relation | None:
+        """The relation of a source or a seed; None for any other node."""
+
 
 def exact(axiom: Axiom, rule: Rule) -> Step:
     return Step((Branch(Goal(axiom, rule)),))

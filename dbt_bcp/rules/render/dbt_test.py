@@ -15,6 +15,7 @@ from dbt_bcp.project.project import Project
 from dbt_bcp.rules.evaluation_order import has_exists
 from dbt_bcp.rules.render.aliases import alias_for
 from dbt_bcp.rules.render.built_in import BuiltIn, built_in
+from dbt_bcp.rules.render.elements import reads_row_inside
 from dbt_bcp.rules.render.jinja import as_argument, reference
 from dbt_bcp.rules.render.runs import unless_gone
 from dbt_bcp.rules.render.schema_test import SCHEMA_TEST, schema_arguments, schema_query
@@ -108,6 +109,7 @@ def _is_usable(test: BuiltIn, project: Project) -> bool:
     return (
         _QUOTABLE_NAME.fullmatch(test.column.name) is not None
         and not any(has_exists(term) or term.reads_a_run for term in test.where)
+        and not reads_row_inside(test.where)
         and not _is_replaced(test.kind, project)
     )
 

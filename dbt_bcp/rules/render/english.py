@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 from sqlglot import exp
 
+from dbt_bcp.graph.elements import is_element_test, variable_of
 from dbt_bcp.graph.incremental.microbatch import bound_in_words
 from dbt_bcp.graph.terms import (
     FALSE,
@@ -193,7 +194,14 @@ class _Words:
                 return verbatim(self._match(term, is_negated=False))
             case Call(op="Not", args=(Exists() as positive,)):
                 return verbatim(self._match(positive, is_negated=True))
-        return None
+            case Call(op="Not", args=(positive,)) if is_element_test(positive):
+                return verbatim(self._element(positive, "no"))
+        return verbatim(self._element(term, "an")) if is_element_test(term) else None
+
+    def _element(self, test: Call, amount: str) -> str:
+        array, predicate = test.args
+        condition = "" if predicate == TRUE else f" (with {self.condition(predicate)})"
+        return f"{self.condition(array)} has {amount} {variable_of(test)}{condition}"
 
     def _watermark(self, term: Watermark) -> str:
         table = self._project.label(term.node)

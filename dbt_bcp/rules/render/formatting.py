@@ -7,9 +7,11 @@ from sqlglot.dialects.dialect import NormalizationStrategy
 from sqlglot.errors import ErrorLevel, TokenError
 
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.elements import is_element_test
 from dbt_bcp.graph.spelling import SPELLING
 from dbt_bcp.graph.syntax import Writer, to_tree
 from dbt_bcp.graph.terms import Call, Term
+from dbt_bcp.rules.render.elements import element_test_sql
 
 _KEYWORDS = frozenset(
     """AND AS CASE CAST ELSE END EXISTS FALSE FROM IN IS LIKE NOT NULL OR SELECT THEN TRUE WHEN
@@ -25,6 +27,9 @@ def spelled(term: Term, dialect: Dialect, special: Writer) -> str:
         found = special(part)
         if found is not None:
             return found
+        if is_element_test(part):
+            sql = element_test_sql(part, dialect, lambda inner: spelled(inner, dialect, special))
+            return verbatim(sql)
         match part:
             case Call(op="Not", args=(Call(op="IsNull" | "In" | "NullSafeEQ") as positive,)):
                 return _negated(to_tree(positive, dialect, write), dialect)

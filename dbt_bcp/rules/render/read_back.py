@@ -12,6 +12,7 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.elements import is_element_test
 from dbt_bcp.graph.parsing import parse_condition
 from dbt_bcp.graph.syntax import to_term
 from dbt_bcp.graph.terms import (
@@ -30,14 +31,12 @@ from dbt_bcp.graph.terms import (
 )
 from dbt_bcp.rules.render.formatting import spelled
 
-_PRINTED_APART = (Exists, IfIncremental)
-
 
 def misprinted(terms: Iterable[Term], dialect: Dialect) -> str | None:
     """The SQL of the first part that would be read as something else."""
     terms = tuple(terms)
-    nesting = (p for t in terms if t.exists_count or t.reads_a_run for p in walk(t))
-    bodies = (body for part in nesting if isinstance(part, _PRINTED_APART) for body in part.parts)
+    nesting = (part for term in terms for part in walk(term) if _is_printed_apart(part))
+    bodies = (body for part in nesting for body in part.parts)
     inner = [part for body in bodies for part in conjuncts(body)]
     for term in (*terms, *inner):
         if isinstance(term, Call) and (sql := _misprinted(_anonymised(term), dialect)):
@@ -45,12 +44,16 @@ def misprinted(terms: Iterable[Term], dialect: Dialect) -> str | None:
     return None
 
 
+def _is_printed_apart(term: Term) -> bool:
+    return isinstance(term, (Exists, IfIncremental)) or is_element_test(term)
+
+
 def _anonymised(term: Term) -> Term:
     """With numbered columns, so that rules of one form are read back once."""
     numbers: dict[Term, Term] = {}
 
     def plain(part: Term) -> Term | None:
-        if isinstance(part, (Column, Bound, Watermark, *_PRINTED_APART)):
+        if isinstance(part, (Column, Bound, Watermark)) or _is_printed_apart(part):
             return numbers.setdefault(part, Column(ROW, f"_{len(numbers)}"))
         return part.value if isinstance(part, Variable) else None
 

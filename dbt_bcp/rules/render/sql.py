@@ -32,6 +32,7 @@ from dbt_bcp.project.project import Project
 from dbt_bcp.rules.evaluation_order import has_exists, in_order, rule_in_order
 from dbt_bcp.rules.render.aliases import Aliases, alias_for, column_names
 from dbt_bcp.rules.render.correlation import Membership, as_membership, misplaced
+from dbt_bcp.rules.render.elements import reads_row_inside
 from dbt_bcp.rules.render.formatting import spelled, verbatim
 from dbt_bcp.rules.render.jinja import escaped, reference
 from dbt_bcp.rules.render.runs import if_incremental, this, watermark_sql
@@ -84,7 +85,8 @@ def _closed(window: str) -> str:
 
 def needs_alias(node: Node, rule: Rule, project: Project) -> bool:
     """Whether its columns must be qualified, to tell them from a subquery's or from the table."""
-    return any(map(has_exists, rule.terms)) or is_shadowed(node, rule, project)
+    is_nested = any(map(has_exists, rule.terms)) or reads_row_inside(rule.terms)
+    return is_nested or is_shadowed(node, rule, project)
 
 
 def is_shadowed(node: Node, rule: Rule, project: Project) -> bool:
