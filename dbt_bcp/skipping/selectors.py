@@ -32,9 +32,8 @@ class Selectors:
     def __init__(self, project: Project) -> None:
         self._named: dict[str, set[str]] = defaultdict(set)
         self._versions: dict[str, set[str]] = defaultdict(set)
+        # No fqn selects a source, but generated tests may be on their way to its folder.
         for resource in project.resources():
-            if isinstance(resource, Node) and resource.source_name:
-                continue
             if isinstance(resource, Node) and resource.version:
                 self._versions["_".join(resource.fqn[-2:])].add(resource.unique_id)
             for fqn in (resource.fqn, resource.fqn[1:], resource.fqn[-1:]):

@@ -119,6 +119,7 @@ def test_tests_that_do_more_than_fail_run():
         (("shop", "a b"), ("shop", "a_b")),
         (("shop", "a"), ("package", "shop", "a")),
         (("shop", "mart"), ("shop", "other")),
+        (("shop", "raw"), ("shop", "other")),
     ],
 )
 def test_a_name_that_dbt_takes_for_something_else_too(own, other):
