@@ -14,6 +14,7 @@ from dbt_bcp.graph.aggregates import measure_of
 from dbt_bcp.graph.axioms import (
     Aggregate,
     Axiom,
+    Elements,
     Expand,
     Filter,
     Join,
@@ -204,6 +205,8 @@ class EffectFlow:
                 return strongest([self._decides(row_terms(axiom)), self._shifted(axiom)])
             case Sort():
                 return None
+            case Expand() if self._within_elements(axiom):
+                return None
             case Expand() if axiom.name == "pivot":  # it groups by an added column too
                 added = (e for e in map(self.term, axiom.arguments) if e and e.kind == "added")
                 return strongest([self._decides(row_terms(axiom)), _as_values(strongest(added))])
@@ -269,7 +272,16 @@ class EffectFlow:
                 return effect.doubted() if effect else self._unseen(axiom)
         return None
 
+    def _within_elements(self, axiom: Expand) -> ColumnEffect | None:
+        """The effect on an unnested array, if it is only on fields of its elements."""
+        made = axiom.makes
+        return shared([self.term(made.array)]) if isinstance(made, Elements) else None
+
     def _expanded(self, axiom: Expand, name: str) -> ColumnEffect | None:
+        if (array := self._within_elements(axiom)) and (part := axiom.part(name)):
+            return at(part.path, array, self.change)
+        if array and isinstance(axiom.makes, Elements) and name == axiom.makes.index:
+            return None
         effect = self._computed(axiom.sources(name))
         if axiom.name.endswith("pivot"):
             return _as_values(effect)

@@ -12,6 +12,7 @@ from typing import Literal
 
 from dbt_bcp.caching import cached
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.fields import Read
 from dbt_bcp.graph.schema import ANY, Schema
 from dbt_bcp.graph.sql_positions import SqlPositions
 from dbt_bcp.graph.storage.strategies import Strategy, name_of
@@ -289,6 +290,7 @@ class Elements:
     index: str | None = None  # the column that holds its position, counted from `first`
     first: int = 1
     may_be_object: bool = False  # the input may be one, and then has rows though `array` is NULL
+    has_fields: bool = False  # any other column is a field of the element
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -333,6 +335,15 @@ class Expand(Unary):
             case Grouped(measures=measures) if name in measures:
                 return (measures[name],)
         return self.arguments
+
+    def part(self, name: str) -> Read | None:
+        """The part of an array that one of its own columns holds: an element, or a field of it."""
+        made = self.makes
+        if not isinstance(made, Elements) or name in (made.index, ANY):
+            return None
+        if name in made.values:
+            return Read(made.array, ())
+        return Read(made.array, (name.lower(),)) if made.has_fields else None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

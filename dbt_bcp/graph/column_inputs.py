@@ -151,6 +151,8 @@ class InputFinder:
                 ports = len(axiom.branches) if axiom.kind == "union" else 1
                 field = field if field and axiom.names_fields_alike(name) else ()
                 return _NONE.union(*(self._branch(axiom, n, column, field) for n in range(ports)))
+            case Expand() if part := axiom.part(name):
+                return self.term(part.whole, part.path + field)
             case Expand():
                 return self.terms(axiom.sources(name))
             case Values():

@@ -26,7 +26,7 @@ _READ_APART: dict[type[axioms.Axiom], tuple[str, ...]] = {
     axioms.Distinct: ("schema",),
     axioms.SetOperation: ("branches", "schemas", "mappings", "aligned"),
     axioms.Expand: ("name", "arguments", "rows", "is_undeclared_function", "makes"),
-    axioms.Spread: ("name", "arguments", "rows", "is_undeclared_function", "dialect"),
+    axioms.Spread: ("name", "arguments", "rows", "is_undeclared_function", "makes", "dialect"),
     axioms.Opaque: ("ports", "reason", "is_deliberate"),  # it is compared by its SQL
 }
 

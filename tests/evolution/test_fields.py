@@ -121,6 +121,28 @@ def test_a_field_of_an_arrays_elements_has_no_subscript():
     assert trial(READERS, {"drop": "raw.stops.legs.lat"}).effects == {"element": "breaks"}
 
 
+@both
+@pytest.mark.parametrize(
+    ("dialect", "unnest"),
+    [
+        ("duckdb", "unnest(legs) u(leg)"),
+        ("bigquery", "unnest(legs) as leg with offset as n"),
+        ("spark", "lateral explode(legs) u(leg)"),
+    ],
+)
+def test_a_field_is_followed_through_an_unnest(dialect, unnest, columns):
+    if columns and dialect != "duckdb":
+        columns = {"id": "int", "legs": "array<struct<lat int, lon int>>"}
+    models = {n: f"select id, leg.{n} from @stops, {unnest}" for n in ("lat", "lon")}
+    event = {"rename": "raw.stops.legs.lat", "to": "north"}
+    run = trial(models, event, columns=columns, dialect=dialect)
+    assert run.effects == {"lat": "breaks"}
+    assert run.sql("lat") == f"select id, leg.north from @stops, {unnest}"
+    if dialect == "duckdb":
+        ddl = "alter table raw.stops rename column legs.element.lat to north"
+        assert run.effects == outcomes(run, ddl)
+
+
 def test_a_new_type_is_checked_where_the_field_is_read():
     models = {"sum": "select geo.lat + 1 as v from @stops", "other": READERS["other"]}
     run = trial(models, {"retype": "raw.stops.geo.lat", "to": "varchar"})
@@ -178,3 +200,11 @@ def test_an_event_that_cannot_happen_is_refused(events, message):
 def test_a_field_and_a_column_of_one_name_are_apart():
     run = trial({"m": "select lat, geo.lat as v from @stops"}, {"drop": "raw.stops.lat"}, RENAME)
     assert run.sql("m") == "select geo.north as v from @stops"
+
+
+def test_an_unnested_field_needs_no_qualifier_on_bigquery():
+    columns = {"id": "int64", "legs": "array<struct<lat int64, lon int64>>"}
+    models = {name: f"select id, {name} from @stops, unnest(legs)" for name in ("lat", "lon")}
+    run = trial(models, {"drop": "raw.stops.legs.lat"}, columns=columns, dialect="bigquery")
+    assert run.effects == {"lat": "breaks"}
+    assert run.sql("lat") == "select id from @stops, unnest(legs)"

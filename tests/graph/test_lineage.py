@@ -120,6 +120,10 @@ def test_columns_come_in_select_order_whoever_reads_them_first(sources, star):
         ("select doc -> 'a' ->> 'b' as v from @a", "a.doc.a.b value m.v"),
         ("select json_value(doc, '$.a[0].b') as v from @a", "a.doc.a.b value m.v"),
         ("select doc ->> '$.a[*].b' as v from @a", "a.doc value m.v"),
+        (
+            "select e.sku as v from @a, unnest(lines) u(e)",
+            "a.lines.sku value m.v, a.lines expand m, a.lines.sku expand m",
+        ),
         ("select any_value(g).lat as v from @a", "a.g.lat value m.v"),
         (
             "select g::text as v from @a where g.lat > 0",

@@ -77,7 +77,7 @@ def made_of(
         return Elements(array, frozenset(values), may_be_object=True)
     listed = _listed(array)
     if not listed or (dialect.unnests_all_dimensions and not _are_scalars(listed)):
-        return Elements(array, frozenset(values), index, first)
+        return Elements(array, frozenset(values), index, first, has_fields=dialect.unnests_fields)
     rows = []
     for position, element in enumerate(listed, first):
         fields = members(element) if dialect.unnests_fields else {}
