@@ -17,7 +17,7 @@ from dbt_bcp.reports.propagate.findings import (
 from dbt_bcp.reports.text import counted, listed, size
 
 # How much is listed without --verbose.
-_NEW_TESTS, _TESTS_OF_A_TABLE, _ITEMS, _NAMES = 30, 8, 6, 2
+_NEW_TESTS, _TESTS_OF_A_TABLE, _ITEMS, _NAMES = 24, 8, 6, 2
 
 
 def outline(findings: PropagationFindings, files: Files | None, verbose: bool) -> list[list[Line]]:
