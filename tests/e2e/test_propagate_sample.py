@@ -33,9 +33,9 @@ def test_a_second_compile_and_write_change_nothing(written):
 
 
 def test_dbt_skips_the_models_that_the_report_says_it_will(written, tmp_path):
-    """One row breaks a test with one parent, and the other a test with two."""
+    """The rows break a test with one parent, a test with two, and a test of a batch."""
     project = written.project.copy_to(tmp_path / "sample")
-    load_bad_rows(project, "zero_quantity", "refund_above_total")
+    load_bad_rows(project, "zero_quantity", "refund_above_total", "unknown_method")
     build = project.dbt("build", check=False)
     failed = [test for test in written.report["generated"] if test["name"] in build.names("fail")]
     skipped = {
@@ -46,3 +46,5 @@ def test_dbt_skips_the_models_that_the_report_says_it_will(written, tmp_path):
     assert {len(test["reads"]) for test in failed} == {1, 2}
     assert {test["name"] for test in failed} == build.names("fail")
     assert {model for test in failed for model in test["skips"]} == skipped
+    assert "model.shop.fct_payments" in skipped
+    assert project.sql("select * from fct_payments where payment_id = 908") == []

@@ -151,7 +151,7 @@ def failing(db, nodes, order):
         if (failed | skipped) & set(node["depends_on"]["nodes"]):
             skipped.add(uid)
             continue
-        name = f"tried.{node['name']}" if node["resource_type"] == "model" else "tried.test"
+        name = f"tried.{node['name']}" if node["resource_type"] != "test" else "tried.test"
         try:
             db.execute(f"create or replace view {name} as {node['sql']}")
         except duckdb.Error:
@@ -161,11 +161,14 @@ def failing(db, nodes, order):
 
 def test_what_a_drop_breaks_in_the_sample_is_what_fails(built_sample):
     nodes = built_sample.manifest()["nodes"]
-    models = [node for node in nodes.values() if node["resource_type"] == "model"]
+    models = [node for node in nodes.values() if node["relation_name"]]
     for node in nodes.values():
         node["sql"] = node["compiled_code"]
-        for model in filter(lambda model: model["relation_name"], models):
-            node["sql"] = node["sql"].replace(model["relation_name"], f"tried.{model['name']}")
+        if node["resource_type"] == "snapshot":
+            node["sql"] = f"select *, null as dbt_valid_to from ({node['sql']})"
+        for model in models:
+            if model is not node:  # `{{ this }}` is the stored table
+                node["sql"] = node["sql"].replace(model["relation_name"], f"tried.{model['name']}")
     graph = {uid: node["depends_on"]["nodes"] for uid, node in nodes.items()}
     order = [uid for uid in TopologicalSorter(graph).static_order() if uid in nodes]
     analysis, columns = dbt_bcp.load(built_sample.root), source_columns(built_sample)
@@ -179,6 +182,7 @@ def test_what_a_drop_breaks_in_the_sample_is_what_fails(built_sample):
 
         for node, _ in columns:
             create(node)
+        create(analysis._project.find_node("fct_payments"))
         assert failing(db, nodes, order) == (set(), set())
         for node, column in columns:
             below = analysis._project.descendants(node.unique_id) | {node.unique_id}

@@ -9,6 +9,7 @@ MART_TEST_BROKEN_BY = {
     "duplicate_email": "unique_dim_customers_email",
     "zero_quantity": "quantity_is_positive",
     "refund_above_total": "refund_is_within_order_total",
+    "unknown_method": "payment_method_is_known",
     "low_salary": "dw_ic1_min_salary",
     "eid_at_both_sites": "dw_ic5_eid_unique",
 }

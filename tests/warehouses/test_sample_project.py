@@ -15,6 +15,7 @@ BAD_ROWS = {
     "duplicate_email": ("id", 904, "unique_dim_customers_email"),
     "zero_quantity": ("id", 905, "quantity_is_positive"),
     "refund_above_total": ("id", 906, "refund_is_within_order_total"),
+    "unknown_method": ("id", 908, "payment_method_is_known"),
     "low_salary": ("eid", 907, "dw_ic1_min_salary"),
     "eid_at_both_sites": ("eid", 200, "dw_ic5_eid_unique"),
 }

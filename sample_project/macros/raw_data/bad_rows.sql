@@ -26,6 +26,10 @@
             'table': 'shop.refunds',
             'row': [906, 106, 210.00, 'damaged', '2024-02-04 11:00:00'],
         },
+        'unknown_method': {
+            'table': 'shop.payments',
+            'row': [908, 107, 'voucher', 'settled', 850, '2024-02-04 09:00:00'],
+        },
         'low_salary': {
             'table': 'ds2.employee',
             'row': [907, 'Employee 907', 1, '2001-11-24', 349993],

@@ -109,6 +109,19 @@ models:
               config:
                 severity: warn
 
+  - name: fct_payments
+    description: One row per settled payment. Each run adds those that were paid since the last.
+    columns:
+      - name: payment_id
+        data_tests:
+          - unique
+      - name: payment_method
+        data_tests:
+          - accepted_values:
+              name: payment_method_is_known
+              arguments:
+                values: [card, gift_card, transfer]
+
   - name: daily_revenue
     description: One row per day with orders, from the start of reporting.
     columns:
