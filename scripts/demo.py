@@ -5,6 +5,7 @@ Run it with `make demo`. The copy stays in build/demo, to look at and play with.
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -43,10 +44,16 @@ def main():
     run(drop, expect=1)
     require(statuses(drop).get("fct_refunds") == "vetoed", "fct_refunds did not veto the drop")
 
-    say("An order with a negative total arrives.")
-    run("dbt run-operation load_bad_row --args '{name: negative_total}'")
+    say("An order with a negative total arrives, and a payment by an unknown method.")
+    run("dbt run-operation load_bad_row --args '{name: [negative_total, unknown_method]}'")
     run("dbt build", expect=1)
     show_the_stop(mart="fct_orders", mart_test="order_total_is_not_negative")
+
+    say("fct_payments is incremental, so its test read only the rows that were to be merged.")
+    test = show_the_stop(mart="fct_payments", mart_test="payment_method_is_known")
+    batch = re.search(r"paid_at > \(select max\(paid_at\) from .*?\)", test["compiled_code"])
+    require(batch, f"{test['name']} read the whole source")
+    print(f"  It read the rows with  {batch[0]}")
 
     say(f"The project, with its generated tests, is in {PROJECT.relative_to(REPOSITORY)}.")
 
@@ -58,29 +65,35 @@ def copy_the_sample():
 
 
 def show_the_stop(mart, mart_test):
-    """Report where the last build stopped; it must be at a source, on behalf of `mart_test`."""
-    nodes = artifact("manifest.json")["nodes"]
-    results = artifact("run_results.json")["results"]
+    """Report and return the test that stopped the last build at a source, for `mart_test`."""
+    manifest, results = artifact("manifest.json"), artifact("run_results.json")["results"]
+    nodes = manifest["nodes"]
 
     def ended(status):
-        return [nodes.get(r["unique_id"]) for r in results if r["status"] == status]
+        return [r["unique_id"] for r in results if r["status"] == status]
 
-    protected = []
-    for test in ended("fail"):
-        parents = test["depends_on"]["nodes"]
-        at_source = all(parent.startswith("source.") for parent in parents)
+    failed = [nodes[unique_id] for unique_id in ended("fail")]
+    for test in failed:
+        at_source = all(parent.startswith("source.") for parent in test["depends_on"]["nodes"])
         require("dbt_bcp" in test["tags"], f"{test['name']} failed, and is not a generated test")
         require(at_source, f"{test['name']} failed, and is not on a source")
-        origins = test["meta"]["dbt_bcp_origins"]
-        protected += origins
-        print(f"  Stopped at the source  {', '.join(p.split('.', 2)[2] for p in parents)}")
-        print(f"  by the generated test  {test['name']}")
-        print(f"  which protects         {', '.join(origins)}")
+    test = next((test for test in failed if mart_test in test["meta"]["dbt_bcp_origins"]), None)
+    require(test, f"no failing source test protects {mart_test}")
 
-    spared = sorted(n["name"] for n in ended("skipped") if n and n["resource_type"] == "model")
-    require(mart_test in protected, f"no failing source test protects {mart_test}")
+    parents = test["depends_on"]["nodes"]
+    below = descendants(parents, manifest["child_map"]).intersection(ended("skipped"))
+    spared = sorted(nodes[each]["name"] for each in below if each.startswith("model."))
     require(mart in spared, f"the bad row reached {mart}")
+    print(f"  Stopped at the source  {', '.join(p.split('.', 2)[2] for p in parents)}")
+    print(f"  by the generated test  {test['name']}")
+    print(f"  which protects         {', '.join(test['meta']['dbt_bcp_origins'])}")
     print(f"  The row never reached  {', '.join(spared)}")
+    return test
+
+
+def descendants(unique_ids, child_map):
+    children = {child for unique_id in unique_ids for child in child_map[unique_id]}
+    return children | descendants(children, child_map) if children else set()
 
 
 def statuses(command):
