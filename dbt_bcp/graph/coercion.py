@@ -85,6 +85,13 @@ def _beside_text(terms: Sequence[Term], dialect: Dialect) -> Sequence[Term]:
     return [cast(term, TEXT) if _is_of_unknown_type(term) else term for term in terms]
 
 
+def beside_unplaced_text(terms: Sequence[Term], dialect: Dialect) -> Sequence[Term]:
+    """Nobody knows which column of `select * ... union all select 0, 'n/a'` becomes text."""
+    if dialect.union_with_text != "text":
+        return terms
+    return [_converted(term) if _is_of_unknown_type(term) else term for term in terms]
+
+
 def _is_of_unknown_type(term: Term) -> bool:
     return isinstance(term, (Column, Call)) and type_of(term) is None
 

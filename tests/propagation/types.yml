@@ -146,6 +146,14 @@ so is a boolean:
   test: {holds: v <> 'f'}
   open: moved
   catalog: kept
+even behind a star, where nobody knows which column meets the literal:
+  only: duckdb
+  columns: {x: boolean}
+  t1: [[1, true]]
+  mart: select x as v from (select * from @t1 union all select 0, 'false') u
+  test: {holds: v <> '1'}
+  open: kept
+  catalog: kept
 and an id beside a word:
   only: duckdb
   columns: {x: integer}

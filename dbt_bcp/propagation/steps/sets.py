@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from functools import cache, partial
 
 from dbt_bcp.graph.axioms import Distinct, SetOperation
-from dbt_bcp.graph.coercion import as_written, in_union
-from dbt_bcp.graph.terms import NULL, Column, Term, Unknown, call, rewrite
+from dbt_bcp.graph.coercion import as_written, beside_unplaced_text, in_union
+from dbt_bcp.graph.terms import NULL, Column, Term, Unknown, call, is_unplaced, rewrite
+from dbt_bcp.graph.type_inference import is_quoted
 from dbt_bcp.propagation.reason_codes import Reason
 from dbt_bcp.propagation.steps.dependencies import determined, of_merged_rows
 from dbt_bcp.propagation.steps.joined_back import joined_back
@@ -69,7 +70,16 @@ def set_operation(axiom: SetOperation, rule: Rule, context: StepContext) -> Iter
 def _given(axiom: SetOperation, context: StepContext, term: Term) -> list[Term] | None:
     """What each branch gives for a column or a field of one, in the type that they share."""
     terms = _in_branches(axiom, context, term)
-    return terms and in_union(terms, context.dialect)
+    if terms is None:
+        return None
+    if any(is_unplaced(each) and _has_quoted(axiom, port) for port, each in enumerate(terms)):
+        return in_union(beside_unplaced_text(terms, context.dialect), context.dialect)
+    return in_union(terms, context.dialect)
+
+
+def _has_quoted(axiom: SetOperation, port: int) -> bool:
+    items = (as_written(axiom.branches[port], term) for term in axiom.schemas[port].terms)
+    return any(map(is_quoted, items))
 
 
 def _in_branches(axiom: SetOperation, context: StepContext, term: Term) -> list[Term] | None:
