@@ -93,3 +93,23 @@ def test_a_late_pipe_where_reads_the_step_before_it():
 )
 def test_a_pivoted_column_comes_from_its_own_inputs(sql, expected):
     assert {link for link in links({"m": sql}) if " value " in link} == expected
+
+
+@pytest.mark.parametrize("read", ["sku from @o, unnest(lines)", "l.sku from @o, unnest(lines) l"])
+def test_an_unnest_keeps_the_fields_of_its_elements_apart(read):
+    sources = {"o": {"id": "INT64", "lines": "ARRAY<STRUCT<sku STRING, qty INT64>>"}}
+
+    def tried(**event):
+        return Trial({"m": f"select id, {read}"}, event, sources=sources, dialect="bigquery")
+
+    assert tried(drop="raw.o.lines.qty").effects == {}
+    assert tried(drop="raw.o.lines.sku").effects == {"m": "breaks"}
+    assert tried(drop="raw.o.lines").effects == {"m": "breaks"}
+    renamed = tried(rename="raw.o.lines.sku", to="code").sql("m")
+    assert renamed == f"select id, {read.replace('sku', 'code')}"
+
+
+def test_a_star_over_unknown_elements_may_carry_any_field():
+    models = {"m": "select * except (lines) from @o, unnest(lines)"}
+    trial = Trial(models, {"drop": "raw.o.lines.qty"}, sources={"o": None}, dialect="bigquery")
+    assert trial.effects == {"m": "changes"}
