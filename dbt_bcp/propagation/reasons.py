@@ -58,7 +58,16 @@ def movement(
     if is_sufficient and not all(placed.path.is_necessary for placed in placements):
         words = f"stricter rules at {places} catch all its failures, and may warn when it passes"
         return Reason("stricter_rules", words)
+    if is_sufficient and (late := once_stored(placements, stops)):
+        words = f"tested at {places}, but only once the rows are stored: {late.reason}"
+        return Reason(late.code, words)
     return Reason(stop.code, f"partly tested at {places}; the rest {stop.words}")
+
+
+def once_stored(placements: Sequence[Placement], stops: Sequence[Stop]) -> Stop | None:
+    """Why a rule is tested on a table that keeps history, too late to keep a bad row out of it."""
+    tested = {placed.node for placed in placements}
+    return next((s for s in stops if s.code == "keeps_history" and s.node in tested), None)
 
 
 def resting_on(reason: Reason, nodes: Iterable[str], project: Project) -> Reason:

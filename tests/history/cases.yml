@@ -536,3 +536,12 @@ a snapshot has several versions of a key:
   test: {unique: a}
   gives: kept
   code: keeps_history
+a test on the snapshot itself keeps no row out:
+  snap: |
+    {{ config(unique_key='a', strategy='timestamp', updated_at='m') }}
+    select * from @t1
+  mart: select a from @snap
+  given: [{on: t1, unique: a}]
+  test: {unique: a}
+  gives: partial
+  code: keeps_history

@@ -104,7 +104,7 @@ def test_nothing_crosses_an_unknown_way_to_keep_history(how, config):
     statuses, rules, _ = run(
         models, materialized={"stg": how}, overrides={"stg": {"config": config}}
     )
-    assert (statuses, rules) == ({"origin": "moved"}, ["stg: amount is not null (error)"])
+    assert (statuses, rules) == ({"origin": "partial"}, ["stg: amount is not null (error)"])
 
 
 def test_an_opt_in_crosses_history_with_a_warning():

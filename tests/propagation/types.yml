@@ -185,6 +185,16 @@ a date beside a timestamp is one:
   test: {holds: length(v) > 10}
   catalog: moved
 NULLs of one type are two parts of a key:
+  only: duckdb
+  columns: {x: integer}
+  t1: [[1, 1]]
+  t2: [[1, 1]]
+  mart: select id, x from @t1 union all select null, null from @t2
+  test: {unique_combination: [id, x]}
+  open: moved
+  catalog: moved
+which are not compared where no join can hash them:
+  only: postgres
   columns: {x: integer}
   t1: [[1, 1]]
   t2: [[1, 1]]
