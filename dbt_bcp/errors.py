@@ -9,3 +9,7 @@ FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
 
 class BcpError(Exception):
     """Bad input or usage. The message names the file, the cause and the remedy."""
+
+
+class QueryError(Exception):
+    """The warehouse refused one query. Its text is the warehouse's own."""

@@ -43,7 +43,7 @@ class Handlers(Struct, frozen=True, kw_only=True):
     is_discreet: bool  # the rule reads values that must not be shown
 
     def masked(self, row: SampleRow) -> SampleRow:
-        return {name: MASKED if self._hides(name) else value for name, value in row.items()}
+        return {name: MASKED if self.hides(name) else value for name, value in row.items()}
 
     def discreet(self, message: str) -> str:
         """A warehouse's error, masked if it may quote a value that must not be shown."""
@@ -52,7 +52,7 @@ class Handlers(Struct, frozen=True, kw_only=True):
         kind = _KIND_OF_ERROR.findall(message)[0].strip()
         return f"{kind} {MASKED} (the rest is masked, since it may quote a row)".lstrip()
 
-    def _hides(self, column: str) -> bool:
+    def hides(self, column: str) -> bool:
         name = column.casefold()
         masks = (unquoted(mask).casefold() for mask in self.mask)
         return any(name == mask or fnmatchcase(name, mask) for mask in masks)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 
 from msgspec import Struct
+from sqlglot import exp
 
 from dbt_bcp.graph.schema import Schema
 from dbt_bcp.graph.terms import Term
@@ -97,3 +98,4 @@ class SqlPositions(Struct, kw_only=True):
     column_lists: list[ColumnList] = []
     tables: list[TableUse] = []
     fields: list[Use] = []
+    expansions: dict[str, exp.Expr] = {}  # each unnest or table function in FROM, by its axiom

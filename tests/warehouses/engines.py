@@ -15,11 +15,14 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Engine:
-    """One connection. `rows(sql)` gives the rows of a statement as tuples, or raises `error`."""
+    """One connection. `table(sql)` gives a statement's column names and rows, or raises `error`."""
 
     dialect: str
-    rows: Callable[[str], list[tuple]]
+    table: Callable[[str], tuple[list[str], list[tuple]]]
     error: type[Exception]
+
+    def rows(self, sql):
+        return self.table(sql)[1]
 
 
 @contextmanager
@@ -27,7 +30,7 @@ def duckdb_engine():
     import duckdb
 
     with duckdb.connect(config={"threads": 1}) as connection:
-        yield Engine("duckdb", lambda sql: connection.execute(sql).fetchall(), duckdb.Error)
+        yield Engine("duckdb", lambda sql: _fetched(connection.execute(sql)), duckdb.Error)
 
 
 @contextmanager
@@ -133,10 +136,11 @@ def spark_engine():
         }
         with SparkSession.builder.config(map=settings).getOrCreate() as session:
 
-            def rows(sql):
-                return [tuple(row) for row in session.sql(sql).collect()]
+            def table(sql):
+                frame = session.sql(sql)
+                return frame.columns, [tuple(row) for row in frame.collect()]
 
-            yield Engine("spark", rows, PySparkException)
+            yield Engine("spark", table, PySparkException)
 
 
 @contextmanager
@@ -150,16 +154,21 @@ def clickhouse_engine():
             return [tuple(json.loads(line)) for line in lines.split("\n") if line]
 
         rows("set output_format_json_quote_denormals = 1")  # or NaN would come as null
-        yield Engine("clickhouse", rows, RuntimeError)
+        yield Engine("clickhouse", lambda sql: ([], rows(sql)), RuntimeError)
 
 
 def _through_cursor(connection):
-    def rows(sql):
+    def table(sql):
         with closing(connection.cursor()) as cursor:
             cursor.execute(sql)
-            return [tuple(row) for row in cursor.fetchall()] if cursor.description else []
+            return _fetched(cursor)
 
-    return rows
+    return table
+
+
+def _fetched(cursor):
+    names = [column[0] for column in cursor.description or ()]
+    return names, [tuple(row) for row in cursor.fetchall()] if names else []
 
 
 def _free_port():

@@ -80,6 +80,7 @@ def lower_expansion(
     rows: Literal["some", "any"] = "some" if is_outer else "any"
     name, makes = _name(node, function), makes if is_whole else None
     axiom = Expand(owner, left.axiom, name, arguments, rows, makes=makes)
+    term.context.positions.expansions[owner] = node
     return Lowered(term.context.add(axiom), Schema((*made, others)))
 
 

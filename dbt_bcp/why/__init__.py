@@ -1,0 +1,1 @@
+"""`why`: from a failing test to the rows that made it fail."""

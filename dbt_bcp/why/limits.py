@@ -1,0 +1,84 @@
+"""What the project's settings let `why` read and show: ceilings, masks and samples."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cache
+
+from dbt_bcp.checks.handlers import Handlers, handlers_for
+from dbt_bcp.checks.stored_models import tables_and_views
+from dbt_bcp.graph.column_inputs import InputFinder
+from dbt_bcp.graph.schema import ANY
+from dbt_bcp.why.live_graph import LiveGraph
+from dbt_bcp.why.plan_sql import select_sql
+from dbt_bcp.why.warehouse import StuckError, Warehouse
+
+
+class Limits:
+    """Each method takes the unique_id of a node or a test."""
+
+    def __init__(self, graph: LiveGraph, warehouse: Warehouse) -> None:
+        self._graph, self._project, self._warehouse = graph, graph.project, warehouse
+        self._handlers = cache(self._handlers_of)
+        self._excess = cache(self._excess_of)
+        self._inputs = cache(lambda unique_id: InputFinder(graph.relation(unique_id)))
+        self.is_masked = cache(self._is_masked)
+
+    def allow(self, read: Iterable[str]) -> None:
+        """Raises `StuckError` if a query on these nodes would read a table above its ceiling."""
+        for unique_id in tables_and_views(self._project, self._project.nodes.keys() & set(read)):
+            if excess := self._excess(unique_id):
+                raise StuckError(f"{self._project.label(unique_id)} is larger than its {excess}")
+
+    def sample(self, unique_id: str) -> int:
+        """How many rows to show. None leaves the warehouse that was made from a `sample: 0`."""
+        above = self._project.ancestors(unique_id)
+        if not all(handlers.sample for node in above for handlers in self._handlers(node)):
+            return 0
+        return min((handlers.sample for handlers in self._handlers(unique_id)), default=0)
+
+    def is_secret(self, unique_id: str, column: str) -> bool:
+        """Whether its values must stay out of the text of queries."""
+        is_node = unique_id in self._project.nodes
+        return is_node and (not self.sample(unique_id) or self.is_masked(unique_id, column))
+
+    def discreet(self, unique_id: str, message: str) -> str:
+        """A warehouse's error, without what it may quote of a row that must not be shown."""
+        discreet = (each for each in self._handlers(unique_id) if each.is_discreet)
+        return next((each.discreet(message) for each in discreet), message)
+
+    def _is_masked(self, unique_id: str, column: str) -> bool:
+        """A mask follows a column under any name: `unique` calls an email `unique_field`."""
+        handlers = [each for each in self._handlers(unique_id) if each.mask]
+        if not handlers or not column:
+            return False
+        if column == ANY or any(each.hides(column) for each in handlers):
+            return True
+        node = self._project.nodes.get(unique_id)
+        if node and node.is_raw:
+            return False
+        relation = self._graph.relation(unique_id)
+        name = self._graph.dialect.normalize(column, quoted=True)
+        if not relation.schema.candidates(name):  # the warehouse made the name up
+            return True
+        inputs = self._inputs(unique_id).output(name)
+        return any(self.is_masked(found.node, found.column) for found in inputs)
+
+    def _handlers_of(self, unique_id: str) -> tuple[Handlers, ...]:
+        """A node's own, or those of the nodes that a test reads."""
+        project = self._project
+        nodes = [unique_id] if unique_id in project.nodes else project.parents(unique_id)
+        return tuple(handlers_for(project, project.nodes[node], "error") for node in nodes)
+
+    def _excess_of(self, unique_id: str) -> str | None:
+        node, settings = self._project.nodes[unique_id], self._project.settings(unique_id)
+        rows, size = (node.catalog.rows, node.catalog.bytes) if node.catalog else (None, None)
+        if settings.max_bytes is not None and size is not None and size > settings.max_bytes:
+            return "max_bytes"
+        if settings.max_rows is None or not node.relation_name:
+            return None
+        most = int(settings.max_rows)
+        if rows is None:
+            first = select_sql(self._graph.dialect, "1 as one", node.relation_name, limit=most + 1)
+            _, ((rows,),) = self._warehouse(f"select count(*) as n from ({first}) bounded")
+        return f"max_rows of {most:,}" if rows > most else None

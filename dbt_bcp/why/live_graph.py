@@ -1,0 +1,103 @@
+"""The graph of what the warehouse holds now, rather than of what any target might hold."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from contextlib import suppress
+
+from msgspec.structs import replace
+from sqlglot import exp
+from sqlglot.tokenizer_core import TokenType
+
+from dbt_bcp.errors import QueryError
+from dbt_bcp.graph.axioms import Axiom, Relation
+from dbt_bcp.graph.graph import Graph
+from dbt_bcp.graph.lowering.context import LoweringContext, place_of
+from dbt_bcp.graph.schema import Schema
+from dbt_bcp.project.jinja.branches import branches
+from dbt_bcp.project.jinja.provenance import Provenance
+from dbt_bcp.project.jinja.relation_names import align
+from dbt_bcp.project.nodes import CatalogEntry, DataTest, Node
+from dbt_bcp.project.project import Project
+from dbt_bcp.why.warehouse import Warehouse
+
+
+class LiveGraph(Graph):
+    """Each source has the columns that the warehouse reports, so no name is ambiguous.
+
+    What Jinja printed is taken as it stands. An incremental model has the SQL of a full run, which
+    makes all its rows, unless it is one of `as_compiled`.
+    """
+
+    def __init__(
+        self, project: Project, warehouse: Warehouse, as_compiled: Collection[str] = ()
+    ) -> None:
+        super().__init__(project)
+        self._warehouse, self._as_compiled = warehouse, as_compiled
+        self._sql: dict[str, str] = {}
+        self._ctes: dict[tuple[str, str], int] = {}  # where each outermost one's name stands
+
+    def stored_schema(self, node: Node) -> Schema:
+        with suppress(QueryError):
+            if node.relation_name:
+                names, _ = self._warehouse(f"select * from {node.relation_name} where 1 = 0")
+                types = dict(node.catalog.columns if node.catalog else ())
+                columns = tuple((name, types.get(name, "")) for name in names)
+                node = replace(node, catalog=CatalogEntry(columns))
+        return super().stored_schema(node)
+
+    def _query(self, resource: Node | DataTest) -> Relation:
+        uid, sql = resource.unique_id, resource.compiled_code or ""
+        is_incremental = isinstance(resource, Node) and resource.materialized == "incremental"
+        if isinstance(resource, Node) and is_incremental and uid not in self._as_compiled:
+            found = branches(resource, self.project)
+            sql = sql if isinstance(found, str) else found.full.sql
+        self._sql[uid] = sql
+        return self.lowered(resource, self.context(uid, sql, Provenance()))
+
+    def parsed(self, resource: Node | DataTest, context: LoweringContext) -> exp.Expr:
+        tree = super().parsed(resource, context)
+        context.provenance = Provenance()
+        names = [cte.alias for cte in tree.find_all(exp.CTE)]
+        for cte in tree.ctes if isinstance(tree, exp.Query) else ():
+            if names.count(cte.alias) == 1:
+                self._ctes[resource.unique_id, cte.alias] = place_of(cte.args["alias"].this)[0]
+        return tree
+
+    def own_sql(self, relation: Relation) -> str | None:
+        """A query for a model or one of its CTEs, in the model's own words."""
+        if relation.id in self._sql:
+            return self._sql[relation.id]
+        node = relation.id.rpartition("#")[0]
+        if relation.kind != "cte" or (start := self._ctes.get((node, relation.name), -1)) < 0:
+            return None
+        sql, depth, has_body = self._sql[node], 0, False
+        name, *tokens = (t for t in self.dialect.sqlglot.tokenize(sql) if t.start >= start)
+        for token in tokens:
+            kind = token.token_type
+            has_body |= kind == TokenType.ALIAS
+            depth += (kind == TokenType.L_PAREN) - (kind == TokenType.R_PAREN)
+            if has_body and kind == TokenType.R_PAREN and not depth:
+                return f"{sql[: token.end + 1]}\nselect * from {sql[name.start : name.end + 1]}"
+        return None
+
+    def place(self, axiom: Axiom, reading: Collection[object]) -> tuple[str, int | None]:
+        """The file of an axiom, and the line at which its clause names one of these columns."""
+        resource = self._resource(axiom.node)
+        clauses = _CLAUSES.get(type(axiom).__name__, ())
+        uses = [
+            use
+            for use in self.relation(axiom.node).uses
+            if use.start >= 0 and use.clause in clauses and any(c in reading for c in use.columns)
+        ]
+        sql, compiled = self._sql[axiom.node], resource.compiled_code or ""
+        if not uses:
+            return resource.path, None
+        use = max(uses, key=lambda use: use.start)  # an earlier join may name the same column
+        if sql[: use.end] != compiled[: use.end]:
+            return resource.path, None
+        origin = align(resource, self.project).locate(use.start, use.end)
+        return resource.path, origin.place.line if origin.place else None
+
+
+_CLAUSES = {"Join": ("join",), "Filter": ("where", "having", "qualify"), "Aggregate": ("group by",)}

@@ -1,0 +1,206 @@
+"""GROUP BY and DISTINCT. All of a group is blamed only where no rows of it are wrong by themselves.
+
+sum(amount) < 0         is the fault of the rows with amount < 0, if it is well without them
+count(*) > 1            is a repeat of the group's key
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+
+from msgspec.structs import replace
+
+from dbt_bcp.graph.aggregates import measure_of
+from dbt_bcp.graph.axioms import Aggregate, Axiom, Distinct
+from dbt_bcp.graph.terms import (
+    NULL,
+    TRUE,
+    Call,
+    Column,
+    Term,
+    all_of,
+    call,
+    is_null,
+    number,
+    replace_terms,
+)
+from dbt_bcp.why.pins import is_not_true
+from dbt_bcp.why.plan_sql import COUNT
+from dbt_bcp.why.probe import Probe, measure
+from dbt_bcp.why.reading import defined_by
+from dbt_bcp.why.steps.moves import made_of
+from dbt_bcp.why.suspects import Fault, Suspects
+
+Measures = Mapping[Term, Term]  # each blamed column, and the aggregate call that it stands for
+
+
+def aggregate(axiom: Aggregate, rows: Suspects, probe: Probe) -> Iterator[Suspects]:
+    keys = [Column(axiom.id, name) for name in axiom.keys]
+    if axiom.grouping_sets:
+        yield from _by_grouping_set(axiom, rows, probe)
+        return
+    values = list(axiom.keys.values())
+    members = rows.rewritten(axiom.input, partial(defined_by, axiom))
+    if any(map(axiom.defines, members.where)):
+        if not (pin := probe.pin(rows, keys)):
+            return
+        kept = (term for term in members.where if not axiom.defines(term))
+        members, rows = members.at(axiom.input, kept).pinned(pin, values), rows.among(*pin.on(keys))
+    fault = members.fault
+    measures: Measures = {c: axiom.measures[c.name] for c in fault.columns if axiom.defines(c)}
+    if fault.kind == "repeat" and not measures:
+        differing = _differing(rows, keys, probe)
+        yield members.blamed(
+            _disagreement(axiom, [defined_by(axiom, k) for k in differing], fault, probe)
+        )
+    elif not measures:
+        yield members.blamed(replace(fault, weight=None))
+    elif counts_repeats(fault, measures):
+        yield members.blamed(Fault("repeat", tuple(values)))
+    else:
+        yield from _by_measure(axiom, rows, members, measures, probe)
+
+
+def _by_measure(
+    axiom: Aggregate, rows: Suspects, members: Suspects, measures: Measures, probe: Probe
+) -> Iterator[Suspects]:
+    keys, values = [Column(axiom.id, name) for name in axiom.keys], list(axiom.keys.values())
+    if alone := violation_alone(members.fault, measures):
+        others = members.among(is_not_true(all_of(alone.terms)))
+        size = Column(axiom.id, "size")
+        rest = dataclasses.replace(
+            axiom, input=others.plan, measures={**axiom.measures, size.name: COUNT}
+        )
+        still = probe.pin(Suspects(rest, (*rows.fault.terms, call("GT", size, number(0)))), keys)
+        offenders = members.among(*alone.terms).blamed(alone)
+        if still is None:
+            yield offenders
+            return
+        if (
+            keys
+            and not still.is_sampled
+            and probe.any(offenders := offenders.among(still.off(values)))
+        ):
+            yield offenders
+        members = members.pinned(still, values)
+    elif value := picked_value(measures):
+        if not (pin := probe.pin(rows, [*keys, *measures])):
+            return
+        members = members.among(*pin.on([*values, value]))
+        members = replace(members, is_sampled=members.is_sampled or pin.is_sampled)
+    yield members.blamed(contribution(members.fault, measures, axiom, probe))
+
+
+def counts_repeats(fault: Fault, measures: Measures) -> bool:
+    """Whether the violation is that there is more than one row."""
+    if fault.kind != "violation" or len(measures) != 1:
+        return False
+    ((column, function),) = measures.items()
+    found = measure_of(function)
+    if not found or found.op not in ("Count", "RowNumber") or not found.is_plain:
+        return False
+    tests = (
+        call("GT", column, number(1)),
+        call("GTE", column, number(2)),
+        call("NEQ", column, number(1)),
+    )
+    return found.condition == TRUE and any(test in fault.terms for test in tests)
+
+
+def violation_alone(fault: Fault, measures: Measures) -> Fault | None:
+    """The violation of a row that would make it if it were the only one of its group."""
+    values = {column: value for column, function in measures.items() if (value := _value(function))}
+    if fault.kind != "violation" or len(values) < len(measures):
+        return None
+    terms = tuple(replace_terms(term, values) for term in fault.terms)
+    return replace(fault, terms=terms, weight=_weight(measures))
+
+
+def picked_value(measures: Measures) -> Term | None:
+    """What one aggregate, such as `max`, picks its result from."""
+    found = measure_of(*measures.values()) if len(measures) == 1 else None
+    return _value(*measures.values()) if found and found.over_rows.gives == "pick" else None
+
+
+def contribution(fault: Fault, measures: Measures, axiom: Axiom, probe: Probe) -> Fault:
+    spelled = replace(fault, terms=tuple(replace_terms(term, measures) for term in fault.terms))
+    found = made_of(spelled, spelled.columns, probe, axiom)
+    return replace(found, weight=_weight(measures))
+
+
+def _value(function: Term) -> Term | None:
+    found = measure_of(function)
+    if not found or not found.over_rows.follows_values or not found.value:
+        return None
+    return (
+        found.value if found.condition == TRUE else call("Case", found.condition, found.value, NULL)
+    )
+
+
+def _weight(measures: Measures) -> Term | None:
+    sums = (
+        found
+        for found in map(measure_of, measures.values())
+        if found and found.op in ("Sum", "Avg")
+    )
+    return next((found.value for found in sums), None)
+
+
+def _by_grouping_set(axiom: Aggregate, rows: Suspects, probe: Probe) -> Iterator[Suspects]:
+    """A row of a ROLLUP is one of a plain GROUP BY, by the keys that it does not leave out."""
+    flags = {
+        f"without {name}": Call("Grouping", (term,), _MANY) for name, term in axiom.keys.items()
+    }
+    flagged = dataclasses.replace(axiom, measures={**axiom.measures, **flags})
+    columns = [Column(axiom.id, name) for name in flags]
+    for left_out in probe.distinct(rows.at(flagged), columns):
+        keys = {
+            name: term
+            for (name, term), out in zip(axiom.keys.items(), left_out, strict=True)
+            if not out
+        }
+        chosen = (
+            call("EQ", column, number(int(out)))
+            for column, out in zip(columns, left_out, strict=True)
+        )
+        kept = [Column(axiom.id, name) for name in keys]
+        if pin := probe.pin(rows.at(flagged).among(*chosen), kept):
+            members = rows.at(axiom.input, ()).pinned(pin, keys.values())
+            defined = {**axiom.keys, **axiom.measures}
+            measures: Measures = {
+                c: defined[c.name] for c in rows.fault.columns if axiom.defines(c)
+            }
+            yield members.blamed(contribution(rows.fault, measures, axiom, probe))
+
+
+_MANY = (("expressions", "many", 1),)
+
+
+def distinct(axiom: Distinct, rows: Suspects, probe: Probe) -> Iterator[Suspects]:
+    if rows.fault.kind == "repeat":
+        differing = _differing(rows, axiom.schema.terms, probe)
+        rows = rows.blamed(_disagreement(axiom, differing, rows.fault, probe))
+    yield rows.at(axiom.input)
+
+
+def _differing(rows: Suspects, columns: Sequence[Term], probe: Probe) -> list[Term]:
+    """The columns on which rows with the same key disagree, and so are not merged."""
+    one = number(1)
+    sizes = [
+        call(
+            "Add",
+            measure("Count", Call("Distinct", (column,), _MANY)),
+            measure("Max", call("Case", is_null(column), one, number(0))),
+        )
+        for column in columns
+    ]
+    groups, _, counted = probe.grouped(rows.plan, rows.fault.terms, sizes)
+    most = probe.totals(groups, [measure("Max", size) for size in counted])
+    return [column for column, size in zip(columns, most, strict=True) if size and size > 1]
+
+
+def _disagreement(axiom: Axiom, columns: Sequence[Term], fault: Fault, probe: Probe) -> Fault:
+    effect = f"differs between rows with one {probe.words(*fault.terms)} in {probe.label(axiom)}"
+    return Fault("value", tuple(columns), effect, axiom)

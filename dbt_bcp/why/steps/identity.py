@@ -1,0 +1,60 @@
+"""The columns by which a row of a model is known again when its SQL is run a second time."""
+
+from __future__ import annotations
+
+from dbt_bcp.graph.axioms import Scan, SetOperation
+from dbt_bcp.graph.terms import Column, Term
+from dbt_bcp.project.columns import unquoted
+from dbt_bcp.why.live_graph import LiveGraph
+
+_MOST_COLUMNS = 4
+
+
+def identity(scan: Scan, graph: LiveGraph) -> tuple[Column, ...]:
+    """The model's key, or failing that a few columns, those that look like keys first."""
+    relation, known = scan.relation, dict[Column, bool]()
+    columns = {
+        field.name.lower(): column
+        for field, column in zip(
+            relation.schema.fields, relation.schema.owned_by(scan.id).terms, strict=True
+        )
+        if isinstance(column, Column) and _is_stable(field.term, graph, known)
+    }
+    for key in _keys(relation.id, graph):
+        if key and all(name in columns for name in key):
+            return tuple(columns[name] for name in key)
+    names = sorted(columns, key=lambda name: name.rpartition("_")[2] not in ("id", "key"))
+    return tuple(columns[name] for name in names[:_MOST_COLUMNS])
+
+
+def _keys(unique_id: str, graph: LiveGraph) -> list[list[str]]:
+    project = graph.project
+    if (node := project.nodes.get(unique_id)) is None:
+        return []
+    stated = node.config.get("unique_key") or []
+    tests = filter(None, map(project.tests.get, project.dependents(unique_id)))
+    keys = [
+        stated.split(",") if isinstance(stated, str) else stated,
+        *([t.column_name] for t in tests if t.generic == "unique" and t.subject == unique_id),
+    ]
+    return [[unquoted(str(name).strip()).lower() for name in key] for key in keys]
+
+
+def _is_stable(term: Term, graph: LiveGraph, known: dict[Column, bool]) -> bool:
+    """Whether it is computed from stored values row by row: no clock, no sum, no tie to break."""
+    if not isinstance(term, Column):
+        is_plain = not term.unknown and not term.has_subquery
+        return is_plain and all(_is_stable(column, graph, known) for column in term.columns)
+    if term not in known:
+        node, is_inner, _ = term.owner.rpartition("#")
+        axioms = graph.relation(node).axioms if is_inner else ()
+        axiom = next((each for each in axioms if each.id == term.owner), None)
+        definitions: list[Term | None] = [axiom and axiom.definition(term)]
+        if isinstance(axiom, SetOperation):
+            definitions = [axiom.column(port, term) for port in range(len(axiom.branches))]
+        elif isinstance(axiom, Scan) and not axiom.relation.is_inline:
+            table = graph.project.nodes.get(axiom.relation.id)
+            is_computed = table is not None and table.materialized in ("view", "ephemeral")
+            definitions = [axiom.column(term)] if is_computed else []
+        known[term] = all(each and _is_stable(each, graph, known) for each in definitions)
+    return known[term]

@@ -1,0 +1,94 @@
+"""The walk from some suspects to the tables that hold their causes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from dbt_bcp.errors import QueryError
+from dbt_bcp.graph.axioms import (
+    Aggregate,
+    Distinct,
+    Expand,
+    Filter,
+    Join,
+    Opaque,
+    Projection,
+    Scan,
+    SetOperation,
+    Sort,
+    Window,
+)
+from dbt_bcp.why.causes import Finding, Findings
+from dbt_bcp.why.probe import Probe
+from dbt_bcp.why.steps import groups, joins, rowwise, stored, subqueries, windows
+from dbt_bcp.why.suspects import Suspects
+from dbt_bcp.why.warehouse import StuckError
+from dbt_bcp.why.ways import by_way
+
+STALE = "its inputs, as they are now, no longer give these rows"
+UNEXPLAINED = "no row upstream accounts for them"
+
+
+def trace(rows: Suspects, probe: Probe, findings: Findings) -> Iterator[Finding]:
+    axiom = rows.axiom
+    if isinstance(axiom, Scan) and not axiom.relation.is_inline:
+        yield from _table(axiom, rows, probe, findings)
+        return
+    parts_ways = isinstance(axiom, (Join, Aggregate, Window))
+    for way in by_way(rows, probe) if parts_ways else [rows]:
+        for found in _step(way, probe):
+            yield from trace(found, probe, findings)
+
+
+def _step(rows: Suspects, probe: Probe) -> Iterator[Suspects]:
+    match axiom := rows.axiom:
+        case Scan():
+            return rowwise.inline_scan(axiom, rows, probe)
+        case Projection():
+            return rowwise.projection(axiom, rows, probe)
+        case Filter():
+            return rowwise.filter_(axiom, rows, probe)
+        case Sort():
+            return rowwise.sort(axiom, rows, probe)
+        case SetOperation():
+            return rowwise.set_operation(axiom, rows, probe)
+        case Expand():
+            return rowwise.expand(axiom, rows, probe)
+        case Join(kind="semi" | "anti"):
+            return subqueries.semi_join(axiom, rows, probe)
+        case Join(is_lateral=True):
+            return subqueries.lateral_join(axiom, rows, probe)
+        case Join():
+            return joins.join(axiom, rows, probe)
+        case Aggregate():
+            return groups.aggregate(axiom, rows, probe)
+        case Distinct():
+            return groups.distinct(axiom, rows, probe)
+        case Window():
+            return windows.window(axiom, rows, probe)
+        case Opaque():
+            raise StuckError(axiom.reason)
+    if not rows.fault.is_lineage and probe.any(rows):
+        raise StuckError("the values are written in its SQL")
+    return iter(())
+
+
+def _table(axiom: Scan, rows: Suspects, probe: Probe, findings: Findings) -> Iterator[Finding]:
+    """Where the rows of a model cannot be followed, they are the answer."""
+    if axiom.relation.root is None:
+        for way in by_way(rows, probe):
+            yield from findings.of(way)
+        return
+    is_explained = False
+    try:
+        for found in stored.model_scan(axiom, rows, probe):
+            for finding in (
+                findings.of(found, STALE) if found.axiom is axiom else trace(found, probe, findings)
+            ):
+                is_explained = True
+                yield finding
+    except (StuckError, QueryError) as error:
+        yield from findings.of(rows, findings.excuse(axiom.relation.id, error))
+    else:
+        if not is_explained:
+            yield from findings.of(rows, UNEXPLAINED)

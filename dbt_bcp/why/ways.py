@@ -1,0 +1,123 @@
+"""The ways in which a row can violate a rule, since each may be the fault of other rows.
+
+o.total + c.credit is null      is      o.total is null,  or  c.credit is null
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice, product
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.terms import (
+    NULL,
+    TRUE,
+    Call,
+    Term,
+    all_of,
+    any_of,
+    call,
+    conjuncts,
+    is_not_null,
+    is_null,
+    replace_terms,
+    walk,
+)
+from dbt_bcp.rules.logic import NEGATED
+from dbt_bcp.rules.nulls import is_strict, passes_null
+from dbt_bcp.why.pins import is_not_true
+from dbt_bcp.why.probe import Probe
+from dbt_bcp.why.suspects import Suspects
+
+_MOST_WAYS = 12
+
+
+class _Way(NamedTuple):
+    among: tuple[Term, ...]  # picks the rows
+    wrong: Term
+
+
+def by_way(rows: Suspects, probe: Probe) -> Iterator[Suspects]:
+    """The rows that violate in each way. Together they are all the rows."""
+    if rows.fault.kind != "violation":
+        yield rows
+        return
+    ways = list(islice(_ways(plainly(all_of(rows.fault.terms)), probe.dialect), _MOST_WAYS + 1))
+    if len(ways) > _MOST_WAYS or not ways:
+        yield rows
+        return
+    for among, wrong in ways:
+        found = rows.among(*among) if len(ways) > 1 else rows
+        if len(ways) == 1 or probe.any(found):
+            yield found.blamed(replace(rows.fault, terms=conjuncts(wrong)))
+
+
+def plainly(term: Term) -> Term:
+    """The same condition, with its NOTs moved inwards."""
+    match term:
+        case Call("EQ", (Call() as condition, value)) if value == TRUE:
+            return plainly(condition)
+        case Call("And" | "Or" as op, args):
+            return (all_of if op == "And" else any_of)(map(plainly, args))
+        case Call("Not", (inner,)):
+            match inner := plainly(inner):
+                case Call("Not", (positive,)):
+                    return positive
+                case Call("And" | "Or" as op, args):
+                    negated = (plainly(call("Not", arg)) for arg in args)
+                    return (any_of if op == "And" else all_of)(negated)
+                case Call(op, args) if op in NEGATED:
+                    return call(NEGATED[op], *args)
+            return call("Not", inner)
+    return term
+
+
+def _ways(term: Term, dialect: Dialect) -> Iterator[_Way]:
+    match term:
+        case Call("Or", args):
+            for arg in args:
+                yield from _given([arg], arg, dialect)
+        case Call("And", args):
+            each = (list(islice(_ways(arg, dialect), _MOST_WAYS + 1)) for arg in args)
+            for ways in product(*each):
+                among = tuple(condition for way in ways for condition in way.among)
+                yield _Way(among, all_of(way.wrong for way in ways))
+        case Call("IsNull", (value,)) if passes_null(value, dialect) and len(value.columns) > 1:
+            operands = [part for part in value.parts if part.columns]
+            for operand in operands:
+                yield from _given([is_null(operand)], is_null(operand), dialect)
+            if not is_strict(value, dialect) or any(map(_is_null_constant, value.parts)):
+                yield _Way(tuple(map(is_not_null, operands)), term)
+        case _ if choice := next(filter(_is_case, walk(term)), None):
+            yield from _by_branch(term, choice, dialect)
+        case _:
+            yield _Way((), term)
+
+
+def _by_branch(term: Term, choice: Term, dialect: Dialect) -> Iterator[_Way]:
+    """The branch that was taken is to blame, or, if that is a constant, what chose it."""
+    conditions, passed = choice.parts[:-1:2], list[Term]()
+    for condition, result in zip(
+        (*conditions, TRUE), (*choice.parts[1::2], choice.parts[-1]), strict=True
+    ):
+        among = [*map(is_not_true, passed), condition]
+        if (wrong := replace_terms(term, {choice: result})).columns:
+            yield from _given(among, wrong, dialect)
+        else:
+            yield _Way(tuple(among), term if condition == TRUE else condition)
+        passed.append(condition)
+
+
+def _given(among: list[Term], wrong: Term, dialect: Dialect) -> Iterator[_Way]:
+    return (_Way((*among, *way.among), way.wrong) for way in _ways(wrong, dialect))
+
+
+def _is_case(term: Term) -> bool:
+    return isinstance(term, Call) and term.op == "Case"
+
+
+def _is_null_constant(term: Term) -> bool:
+    return not term.columns and any(part == NULL for part in walk(term))

@@ -1,0 +1,328 @@
+# Each case starts from the rows in lab.py. `add` runs before the build, and `then` after it.
+# `fails` is the test's SQL, or a condition on the last model. `blames` has exactly the reported ids.
+# Each of `says` is in a reason, or in why a trace stopped. `only` names the only dialects.
+
+a null behind a filter:
+  models: {m: select amount as total from @orders where status = 'paid'}
+  add: insert into raw.orders values (7, 1, 'paid', null, '7', 7), (8, 1, 'open', null, '8', 8)
+  fails: total is null
+  blames: {orders: [7]}
+  says: [amount is null]
+the null operand, and not the other:
+  models: {m: select o.amount + r.refunded as v from @orders o join @refunds r on r.order_id = o.id}
+  add: insert into raw.refunds values (4, 3, null)
+  fails: v is null
+  blames: {refunds: [4]}
+the branch of a case that was taken:
+  models:
+    m: >
+      select case when o.status = 'open' then r.refunded else o.amount end as v
+      from @orders o join @refunds r on r.order_id = o.id
+  add: insert into raw.refunds values (4, 4, -1), (5, 3, -1)
+  fails: not (v >= 0)
+  blames: {refunds: [4]}
+  says: [refunded < 0]
+a null value and a missing match:
+  models: {m: "select o.id, c.name from @orders o left join @customers c on c.id = o.customer_id"}
+  add: |
+    insert into raw.customers values (4, null, false), (5, null, false);
+    insert into raw.orders values (7, 4, 'paid', 1, '7', 7), (8, 99, 'paid', 1, '8', 8), (9, null, 'paid', 1, '9', 9)
+  fails: name is null
+  blames: {customers: [4], orders: [8, 9]}
+  says: [name is null, customer_id has no match in raw.customers]
+a partner that a filter removed:
+  models: {dim: select id from @customers where not deleted, m: select * from @orders}
+  add: |
+    insert into raw.customers values (4, 'Di', true), (5, 'Ed', true), (6, 'Flo', null);
+    insert into raw.orders values (7, 4, 'paid', 1, '7', 7), (8, 99, 'paid', 1, '8', 8), (9, 6, 'paid', 1, '9', 9)
+  fails: &orphans >
+    select from_field from (select customer_id as from_field from @m where customer_id is not null) c
+    left join (select id as to_field from @dim) p on c.from_field = p.to_field where p.to_field is null
+  blames: {customers: [4, 6], orders: [8]}
+  says: [the filter not deleted in dim]
+a partner that a join removed:
+  models:
+    dim: select distinct o.id from @orders o join @customers c on c.id = o.customer_id
+    m: select id, order_id as customer_id from @refunds
+  add: |
+    insert into raw.orders values (7, 99, 'paid', 1, '7', 7);
+    insert into raw.refunds values (4, 7, 1)
+  fails: *orphans
+  blames: {orders: [7]}
+a partner that came after the build:
+  models: {dim: select id from @customers, m: select * from @orders}
+  stored: {dim: table}
+  add: insert into raw.orders values (7, 4, 'paid', 1, '7', 7)
+  then: insert into raw.customers values (4, 'Di', false)
+  fails: *orphans
+  blames: {customers: [4]}
+  says: [has not loaded it]
+not exists:
+  models: {m: select * from @orders}
+  add: insert into raw.orders values (7, 99, 'paid', 1, '7', 7)
+  fails: select * from @m m where not exists (select 1 from @customers c where c.id = m.customer_id)
+  blames: {orders: [7]}
+  says: [has no match]
+not in:
+  models: {dim: select id from @customers where not deleted, m: select * from @orders}
+  add: |
+    insert into raw.customers values (4, 'Di', true);
+    insert into raw.orders values (7, 4, 'paid', 1, '7', 7)
+  fails: select * from @m where customer_id not in (select id from @dim)
+  blames: {customers: [4]}
+a correlated scalar subquery:
+  models: {m: "select o.id, (select sum(refunded) from @refunds r where r.order_id = o.id) as v from @orders o"}
+  add: insert into raw.refunds values (4, 2, 900)
+  fails: v > 100
+  blames: {refunds: [3, 4]}
+a lateral join:
+  only: [duckdb, postgres]
+  models:
+    m: >
+      select o.id, x.v from @orders o,
+      lateral (select refunded + 1 as v from @refunds r where r.order_id = o.id) x
+  add: insert into raw.refunds values (4, 1, -9), (5, 99, -9)
+  fails: v < 0
+  blames: {refunds: [4]}
+a full join:
+  models: {m: "select o.status from @orders o full join @refunds r on r.order_id = o.id"}
+  add: insert into raw.refunds values (4, 99, 1)
+  fails: status is null
+  blames: {refunds: [4]}
+a join that fans out:
+  models: {m: "select o.id from @orders o\njoin @customers c on c.id = o.customer_id"}
+  add: insert into raw.customers values (2, 'Bob', false), (7, 'X', false), (7, 'Y', false)
+  fails: &unique select id, count(*) as n from @m where id is not null group by id having count(*) > 1
+  blames: {customers: [2]}
+  says: ["id is repeated, so a join in m fans out"]
+  place: models/m.sql:2
+a doubled customer behind a group:
+  models:
+    m: >
+      select o.customer_id as id, c.name, sum(o.amount) as total
+      from @orders o join @customers c on c.id = o.customer_id group by 1, 2
+  add: insert into raw.customers values (2, 'Bob', false)
+  fails: *unique
+  blames: {customers: [2]}
+  says: [name differs]
+a doubled customer behind a distinct:
+  models: {m: "select distinct o.customer_id as id, c.name from @orders o join @customers c on c.id = o.customer_id"}
+  add: insert into raw.customers values (2, null, false)
+  fails: *unique
+  blames: {customers: [2]}
+a key of both sides:
+  models: {m: "select o.amount + r.refunded as id from @orders o join @refunds r on r.order_id = o.id"}
+  add: insert into raw.refunds values (4, 3, -95)
+  fails: *unique
+  blames: {orders: [2, 3], refunds: [3, 4]}
+null keys that repeat:
+  models: {m: "select customer_id, code from @orders"}
+  add: insert into raw.orders values (7, null, 'paid', 1, 'x', 7), (8, null, 'paid', 1, 'x', 8), (9, null, 'paid', 1, 'y', 9)
+  fails: select customer_id, code from @m group by 1, 2 having count(*) > 1
+  blames: {orders: [7, 8]}
+branches that share a key:
+  models: {m: select id from @orders union all select id + 5 from @refunds}
+  fails: *unique
+  blames: {orders: [6], refunds: [1]}
+  says: [another branch]
+except:
+  models: {m: select customer_id from @orders except select id from @customers}
+  add: insert into raw.orders values (7, 99, 'paid', 1, '7', 7)
+  fails: customer_id > 0
+  blames: {orders: [7]}
+one row of a sum:
+  models: {m: "select customer_id, sum(amount) as total from @orders where status = 'paid' group by 1"}
+  stored: {m: table}
+  add: insert into raw.orders values (7, 2, 'paid', -9000, '7', 7), (8, 3, 'paid', -1, '8', 8)
+  fails: total < 0
+  blames: {orders: [7]}
+all of a sum, the largest first:
+  models: {m: "select customer_id, sum(amount) as total from @orders group by 1"}
+  add: insert into raw.orders values (7, 1, 'paid', 2000, '7', 7), (8, 1, 'paid', 400, '8', 8)
+  fails: total > 1000
+  blames: {orders: [3, 6, 7, 8]}
+  order: [7, 6, 8, 3]
+the group of a null key:
+  models: {m: "select customer_id, count(*) as n from @orders group by 1"}
+  add: insert into raw.orders values (7, null, 'a', 1, '7', 7), (8, null, 'a', 1, '8', 8), (9, null, 'a', 1, '9', 9)
+  fails: n > 2
+  blames: {orders: [7, 8, 9]}
+the row that max picked:
+  models:
+    top: select order_id, max(refunded) as most from @refunds group by 1
+    m: select o.amount - t.most as v from @orders o join @top t on t.order_id = o.id
+  add: insert into raw.refunds values (4, 1, 900)
+  fails: v < 0
+  blames: {orders: [1], refunds: [4]}
+a rollup:
+  models: {m: "select status, customer_id, sum(amount) as total from @orders group by rollup (status, customer_id)"}
+  fails: total = 1700
+  blames: {orders: [1, 2, 3, 5, 6]}
+the winner of a dedupe:
+  models:
+    m: >
+      with ranked as (
+        select *, row_number() over (partition by customer_id order by version desc) as n from @orders
+      ) select amount from ranked where n = 1
+  add: insert into raw.orders values (7, 1, 'paid', null, '7', 7), (8, 2, 'paid', null, '8', 0)
+  fails: amount is null
+  blames: {orders: [7]}
+a tie is a superset:
+  models:
+    m: >
+      select amount from (
+        select *, row_number() over (partition by customer_id order by version desc) as n from @orders
+      ) ranked where n = 1
+  add: insert into raw.orders values (7, 1, 'paid', null, '7', 7), (8, 1, 'paid', null, '8', 7)
+  fails: amount is null
+  blames: {orders: [7, 8]}
+  superset: true
+the previous row:
+  models: {m: "select amount - lag(amount) over (partition by customer_id order by id) as v from @orders"}
+  add: insert into raw.orders values (7, 1, 'paid', 5, '7', 7), (8, 1, 'paid', 6, '8', 8)
+  fails: v < 0
+  blames: {orders: [6, 7]}
+a moving frame:
+  models: {m: "select id, sum(amount) over (order by id rows between 2 preceding and 1 preceding) as v from @orders"}
+  fails: v = 700
+  blames: {orders: [3, 4]}
+one row of a running total:
+  models: {m: "select id, sum(amount) over (order by id) as v from @orders"}
+  add: insert into raw.orders values (7, 1, 'paid', -9000, '7', 7), (8, 1, 'paid', 1, '8', 8)
+  fails: v < 0
+  blames: {orders: [7]}
+a limit:
+  models: {m: select status from @orders order by amount desc limit 2}
+  fails: status = 'paid'
+  blames: {orders: [5, 6]}
+an element in the select list:
+  only: [duckdb, postgres]
+  models: {m: "select id, unnest(string_to_array(code, ',')) as part from @orders"}
+  add: insert into raw.orders values (7, 1, 'paid', 1, 'a,x', 7)
+  fails: part = 'x'
+  blames: {orders: [7]}
+an unnest that repeats a key:
+  only: [duckdb, postgres]
+  models: {m: "select o.id, u.part from @orders o cross join unnest(string_to_array(o.code, ',')) as u(part)"}
+  add: insert into raw.orders values (7, 1, 'paid', 1, 'a,x', 7)
+  fails: *unique
+  blames: {orders: [7]}
+  says: [code gives several rows]
+a function that nobody declares:
+  only: [duckdb]
+  models: {m: "select main.halved(amount) as v from @orders"}
+  add: create or replace macro main.halved(x) as x // 2
+  fails: v = 150
+  blames: {orders: [3]}
+a pivot:
+  only: [duckdb]
+  models:
+    m: >
+      select * from (select customer_id, status, amount from @orders)
+      pivot (sum(amount) for status in ('paid', 'open'))
+  fails: open = 400
+  blames: {orders: [1, 4]}
+  superset: true
+a recursive CTE beside the fault:
+  only: [duckdb, postgres]
+  models:
+    m: >
+      with recursive days(n) as (select 1 union all select n + 1 from days where n < 3)
+      select o.amount from @orders o join days on days.n = o.id
+  fails: amount > 150
+  blames: {orders: [2, 3]}
+a recursive CTE in the way:
+  only: [duckdb, postgres]
+  models:
+    m: >
+      with recursive r as (select id from @customers union select id + 1 from r where id < 4)
+      select id from r
+  fails: id > 3
+  blames: {m: [4]}
+  says: [is recursive]
+an ephemeral model:
+  models: {e: "select id, amount * 2 as v from @orders", m: select v from @e where id > 1}
+  stored: {e: ephemeral}
+  fails: v < 500
+  blames: {orders: [2]}
+a cast that a filter protects:
+  models: {m: "select cast(code as integer) as n from @orders where status = 'paid'"}
+  stored: {m: table}
+  add: insert into raw.orders values (7, 1, 'open', 1, 'n/a', 7), (8, 1, 'paid', 1, '-1', 8)
+  fails: n < 0
+  blames: {orders: [8]}
+values that are SQL or Jinja:
+  models: {m: "select name, count(*) as n from @customers group by 1"}
+  add: >
+    insert into raw.customers values (4, 'x'') or 1=1 --', false), (5, 'x'') or 1=1 --', false),
+    (6, '{{ 1/0 }} \', false), (7, '{{ 1/0 }} \', false), (8, '', false), (9, '', false)
+  only: [duckdb, postgres, trino]
+  fails: n > 1
+  blames: {customers: [4, 5, 6, 7, 8, 9]}
+keys that no literal equals:
+  models: {m: "select cast(amount as real) / cast(7 as real) as k, count(*) as n from @orders group by 1"}
+  add: insert into raw.orders values (7, 1, 'paid', 100, '7', 7)
+  fails: n > 1
+  blames: {orders: [1, 7]}
+a row that was never loaded:
+  models: {m: "select id, amount, current_timestamp as loaded_at from @orders"}
+  only: [duckdb, postgres]
+  stored: {m: incremental}
+  add: insert into raw.orders values (7, 1, 'paid', null, '7', 7)
+  then: insert into raw.orders values (8, 1, 'paid', null, '8', 0)
+  fails: amount is null
+  blames: {orders: [7]}
+one row corrected, and another gone bad:
+  only: [duckdb, postgres]
+  models: {inc: "select id, amount from @orders", m: select amount from @inc}
+  stored: {inc: incremental}
+  add: insert into raw.orders values (7, 1, 'paid', null, '7', 7), (8, 1, 'paid', null, '8', 8)
+  then: update raw.orders set amount = case id when 7 then 1 end where id in (1, 7)
+  fails: amount is null
+  blames: {inc: [7], orders: [8]}
+  says: [no longer give these rows]
+a row that was appended twice:
+  models: {m: "select id, amount from @orders"}
+  stored: {m: incremental}
+  then: insert into main.m values (2, 200)
+  fails: *unique
+  blames: {m: [2]}
+a snapshot's own column:
+  only: [duckdb, postgres]
+  models: {m: "select id, amount from @orders"}
+  stored: {m: snapshot}
+  then: |
+    alter table main.m add column dbt_valid_to date;
+    insert into main.m values (2, 150, date '1999-01-01')
+  fails: dbt_valid_to < date '2000-01-01'
+  blames: {m: [2]}
+  says: [does not come from its SQL]
+the current rows of a snapshot:
+  only: [duckdb, postgres]
+  models: {snap: "select id, amount from @orders", m: select amount from @snap where dbt_valid_to is null}
+  stored: {snap: snapshot, m: ephemeral}
+  then: alter table main.snap add column dbt_valid_to date
+  fails: amount > 500
+  blames: {orders: [6]}
+a cast that fails:
+  models:
+    stg: select id, cast(code as integer) as n from @orders where status = 'paid'
+    m: select sum(n) as n from @stg
+  stored: {m: table}
+  add: insert into raw.orders values (7, 1, 'paid', 1, 'n/a', 7), (8, 1, 'open', 1, '?', 8), (9, 1, 'paid', 1, null, 9)
+  blames: {orders: [7]}
+  says: [code cannot be cast to int in stg]
+a date that does not exist:
+  only: [duckdb, postgres]
+  models: {m: "select case when id > 6 then cast('2024-02-' || code as date) end as day from @orders"}
+  stored: {m: table}
+  add: insert into raw.orders values (7, 1, 'paid', 1, '31', 7), (8, 1, 'paid', 1, '28', 8), (0, 1, 'paid', 1, 'x', 0)
+  blames: {orders: [7]}
+  superset: [postgres]
+a division by zero:
+  only: [postgres, trino]
+  models: {m: "select o.amount / r.refunded as v from @orders o join @refunds r on r.order_id = o.id"}
+  stored: {m: table}
+  add: insert into raw.refunds values (4, 1, 0), (5, 99, 0)
+  blames: {refunds: [4]}
+  says: ["refunded = 0, and m divides by it"]
