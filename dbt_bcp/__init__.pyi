@@ -14,6 +14,8 @@ from dbt_bcp.api.propagate import propagate as propagate
 from dbt_bcp.api.simulate import simulate as simulate
 from dbt_bcp.api.skip import SkipResult as SkipResult
 from dbt_bcp.api.skip import skip as skip
+from dbt_bcp.api.why import WhyResult as WhyResult
+from dbt_bcp.api.why import why as why
 from dbt_bcp.check_results import CheckRun as CheckRun
 from dbt_bcp.check_results import RuleHistory as RuleHistory
 from dbt_bcp.check_results import RuleResult as RuleResult
@@ -72,6 +74,8 @@ from dbt_bcp.reports.skip import Saving as Saving
 from dbt_bcp.reports.skip import SkippableTest as SkippableTest
 from dbt_bcp.state_diff.changes import Guarantee as Guarantee
 from dbt_bcp.state_diff.changes import NodeChange as NodeChange
+from dbt_bcp.why_results import Cause as Cause
+from dbt_bcp.why_results import Failure as Failure
 
 # Other names for the same classes.
 Run = CheckRun

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from datetime import datetime
+
 from msgspec import Struct
 
 from dbt_bcp.check_results import SampleRow
@@ -37,3 +39,15 @@ class Failure(Struct, frozen=True, kw_only=True):
     raised: str | None = None  # the warehouse's error, if it does not even run
     causes: tuple[Cause, ...] = ()
     stopped: str | None = None  # why some or all of it has no cause
+
+
+class Trace(Struct, frozen=True, kw_only=True):
+    """One `why`."""
+
+    project: str
+    target: str = ""  # dbt's
+    started_at: datetime
+    seconds: float = 0
+    queries: int = 0
+    failures: tuple[Failure, ...] = ()
+    causes: tuple[Cause, ...] = ()  # of all the failures, merged where they share one

@@ -51,6 +51,13 @@ def load(
     catalog: str | Path | None = None,
     dialect: str | None = None,
     config: str | Path | None = None,
+    partial: bool = False,
 ) -> Analysis:
-    """Read what `dbt compile` left, and `dbt_bcp.yml`. Raises `BcpError` on bad input."""
-    return Analysis(load_project(project_dir, target_path, manifest, catalog, dialect, config))
+    """Read what `dbt compile` left, and `dbt_bcp.yml`. Raises `BcpError` on bad input.
+
+    `partial` takes a manifest with only some of the SQL, as `dbt test` leaves it. That is for
+    `check` and `why`, which have dbt compile the rest.
+    """
+    return Analysis(
+        load_project(project_dir, target_path, manifest, catalog, dialect, config, partial=partial)
+    )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -14,12 +13,13 @@ from msgspec.structs import replace
 
 from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.api.check_plan import CheckPlan, plan_checks
+from dbt_bcp.api.dbt import dbt_for
 from dbt_bcp.api.options import Selectors, as_flags, options_for, selection, words
 from dbt_bcp.api.store import open_store
 from dbt_bcp.check_results import CheckRun, RuleResult, RunOutcome, SampleRow
 from dbt_bcp.checks.answers import Answer
 from dbt_bcp.checks.callables import Callback, Violation
-from dbt_bcp.checks.dbt import Dbt, DbtOptions
+from dbt_bcp.checks.compiling import completed
 from dbt_bcp.checks.jobs import Check
 from dbt_bcp.checks.session import Session
 from dbt_bcp.errors import BcpError
@@ -37,8 +37,9 @@ from dbt_bcp.store.store import Store
 class CheckResult:
     """A finished run. Its handlers have been called, and `run.outcome` says what they decided."""
 
-    def __init__(self, findings: CheckFindings) -> None:
+    def __init__(self, findings: CheckFindings, warnings: tuple[str, ...] = ()) -> None:
         self._findings = findings
+        self.warnings = warnings
         self.run = findings.run
         self.verdicts = findings.verdicts
         self.rows = findings.rows
@@ -84,22 +85,13 @@ def check(
     `dbt build --full-refresh` would load. Raises `BcpError` only before any rule has run; after
     that, whatever goes wrong is part of the result.
     """
+    root, program = dbt_for(analysis._project, dbt, profiles_dir, profile, target, vars, threads)
+    known = len(analysis.warnings)
+    if analysis._project.uncompiled:
+        analysis = Analysis(completed(analysis._project, root, program))
     project = analysis._project
-    if (root := project.root) is None:
-        raise BcpError(
-            f"There is no dbt project around {project.manifest_path}, and checks run through dbt. "
-            "Pass --project-dir."
-        )
-    dbt_options = DbtOptions(
-        executable=str(dbt) if dbt else None,
-        profiles_dir=str(profiles_dir) if profiles_dir else None,
-        profile=profile,
-        target=target,
-        vars=json.dumps(dict(vars), default=str) if isinstance(vars, Mapping) else vars,
-        threads=threads,
-    )
     progress = progress or (lambda *_: None)
-    session = Session(project, root, Dbt(dbt_options, root), progress, full_refresh)
+    session = Session(project, root, program, progress, full_refresh)
     history = open_store(analysis, None if store is True else store) if store else None
     if history:
         history.verify()
@@ -162,7 +154,7 @@ def check(
     # Stored first, so that a callable which hangs or ends the process loses nothing.
     if history and results:
         findings = _stored(findings, plan, history)
-    return CheckResult(_with_callbacks_run(findings, callbacks, history))
+    return CheckResult(_with_callbacks_run(findings, callbacks, history), analysis.warnings[known:])
 
 
 def _answered(result: RuleResult, answer: Answer, check: Check) -> RuleResult:

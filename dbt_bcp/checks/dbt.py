@@ -9,6 +9,8 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,8 @@ from msgspec import Struct
 
 from dbt_bcp.checks.watchdog import watched
 from dbt_bcp.errors import BcpError
+from dbt_bcp.project.artifacts import mapping
+from dbt_bcp.project.project import Project
 
 _EVENT = "b:c:p:"  # as in jobs.sql
 
@@ -65,14 +69,36 @@ class Dbt:
         on_event: Callable[[dict[str, Any]], None],
         environment: Mapping[str, str],
     ) -> str | None:
-        """Writes nothing outside `scratch`. Returns dbt's complaint, if it failed."""
+        """Returns dbt's complaint, if it failed."""
+        complaint = None
+        with self.started(arguments, project_dir, scratch, environment) as events:
+            for event in events:
+                if event["event"] == "failed":
+                    complaint = str(event["message"])
+                else:
+                    on_event(event)
+        return complaint
+
+    @contextmanager
+    def started(
+        self,
+        arguments: Sequence[str],
+        project_dir: Path,
+        scratch: Path,
+        environment: Mapping[str, str],
+        tells_of_nodes: bool = False,
+    ) -> Iterator[Iterator[dict[str, Any]]]:
+        """Gives the events that our macros log, and last a "failed" one if dbt does.
+
+        With `tells_of_nodes`, each node is "finished" too. Nothing is written outside `scratch`.
+        """
         flags = {
             **self._flags,
             "--project-dir": project_dir,
             "--target-path": scratch / "target",
             "--log-path": scratch / "logs",
             "--log-format": "json",
-            "--log-level": "info",
+            "--log-level": "debug" if tells_of_nodes else "info",
             "--log-level-file": "none",
         }
         command = [self._executable, *arguments, "--no-populate-cache", "--no-use-colors"]
@@ -95,31 +121,44 @@ class Dbt:
             raise BcpError(
                 f"{self._executable} cannot be run: {error.strerror}. Pass another as --dbt."
             ) from None
-        errors, stray = list[str](), list[str]()
         with process, watched(process):
-            for level, message in _log(process):
-                if message.startswith(_EVENT):
-                    if event := _decoded(message):
-                        on_event(event)
-                elif level == "error":
-                    errors.append(message)
-                elif level is None:
-                    stray = [*stray[-4:], message]
-        if process.returncode == 0:
-            return None
-        return "\n".join(errors[:1] or stray) or f"dbt ended with status {process.returncode}"
+            yield _events(process, tells_of_nodes)
 
 
-def _log(process: subprocess.Popen[str]) -> Iterator[tuple[str | None, str]]:
-    """Each line's level and message. What a driver or a crash prints has no level."""
+def script(name: str) -> str:
+    """One of the files of Jinja beside this one."""
+    return files("dbt_bcp.checks").joinpath(name).read_text("utf-8")
+
+
+def copy_parse_cache(project: Project, root: Path, scratch: Path) -> None:
+    (scratch / "target").mkdir()
+    for folder in filter(None, (project.target_path, root / "target")):
+        with suppress(OSError):
+            shutil.copy(folder / "partial_parse.msgpack", scratch / "target")
+            return
+
+
+def _events(process: subprocess.Popen[str], tells_of_nodes: bool) -> Iterator[dict[str, Any]]:
+    errors, stray = list[str](), list[str]()
     for line in process.stdout or ():
         try:
             # A driver's progress bar may have left something in front.
-            info = json.loads(line[line.index('{"') :])["info"]
-            yield str(info["level"]), str(info["msg"])
-        except (ValueError, KeyError, TypeError):
-            if line.strip():
-                yield None, line.strip()
+            record = json.loads(line[line.index('{"') :])
+            level, message = str(record["info"]["level"]), str(record["info"]["msg"])
+        except (ValueError, KeyError, TypeError):  # a driver printed it, or a crash
+            stray = [*stray[-4:], line.strip()] if line.strip() else stray
+            continue
+        if message.startswith(_EVENT):
+            if event := _decoded(message):
+                yield event
+        elif level == "error":
+            errors.append(message)
+        elif tells_of_nodes and record["info"].get("name") == "NodeFinished":
+            result = mapping(mapping(record.get("data")).get("run_result"))
+            yield {"event": "finished", "message": result.get("message")}
+    if status := process.wait():
+        complaint = "\n".join(errors[:1] or stray) or f"dbt ended with status {status}"
+        yield {"event": "failed", "message": complaint}
 
 
 def _decoded(message: str) -> Any:

@@ -11,11 +11,8 @@
 from __future__ import annotations
 
 import json
-import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -24,7 +21,7 @@ import msgspec
 from msgspec.structs import replace
 
 from dbt_bcp.checks.answers import Answer, cause, split, unfinished
-from dbt_bcp.checks.dbt import Dbt
+from dbt_bcp.checks.dbt import Dbt, copy_parse_cache, script
 from dbt_bcp.checks.ephemerals import compiled
 from dbt_bcp.checks.jobs import Check, Job, jobs_for
 from dbt_bcp.errors import BcpError
@@ -68,7 +65,7 @@ class Session:
         self._progress(0, len(checks))
         with TemporaryDirectory(prefix="dbt_bcp_") as folder:
             scratch, left = Path(folder), list[Job]()
-            self._copy_parse_cache(scratch)
+            copy_parse_cache(self._project, self._root, scratch)
             for batch in _batches(jobs_for(self._project, checks)):
                 runs = not left and all(e.sql for job in batch for e in job.ephemerals)
                 rendered, failed = self._run_inline(batch, scratch, runs)
@@ -79,13 +76,6 @@ class Session:
             while left:
                 attempt += 1
                 left = list(self._run_as_tests(left, scratch / f"attempt_{attempt}"))
-
-    def _copy_parse_cache(self, scratch: Path) -> None:
-        (scratch / "target").mkdir()
-        for folder in filter(None, (self._project.target_path, self._root / "target")):
-            with suppress(OSError):
-                shutil.copy(folder / "partial_parse.msgpack", scratch / "target")
-                return
 
     def _run_inline(
         self, jobs: Sequence[Job], scratch: Path, runs: bool
@@ -104,7 +94,7 @@ class Session:
         environment = {f"BCP_PLAN_{index}": part for index, part in enumerate(parts)}
         environment["BCP_PLAN_PARTS"] = str(len(parts))
         # In a variable too, since a Windows command line is short and cannot hold a line end.
-        environment["BCP_SCRIPT"] = _script("jobs.sql") + RUN_MACROS + _script("inline.sql")
+        environment["BCP_SCRIPT"] = script("jobs.sql") + RUN_MACROS + script("inline.sql")
         arguments = ["compile", "--no-write-json", "--inline", "{{render(env_var('BCP_SCRIPT'))}}"]
         arguments += ["--full-refresh"] if self._full_refresh else []
         self._rendered, self._running = [], None
@@ -125,7 +115,7 @@ class Session:
         """Runs each job as a test of a scratch project. Yields the parts of those that failed."""
         schema = self._project.config.handlers.quarantine_schema
         settings = {"name": "dbt_bcp_check", "profile": self._profile, "config-version": 2}
-        contents = {"dbt_project.yml": _json(settings), "macros/jobs.sql": _script("jobs.sql")}
+        contents = {"dbt_project.yml": _json(settings), "macros/jobs.sql": script("jobs.sql")}
         for index, job in enumerate(jobs):
             # dbt starts tests in the order of their names.
             contents[f"tests/job_{index:06}.sql"] = (
@@ -208,10 +198,6 @@ def _messages(run_results: Path) -> dict[str, str | None]:
     except (OSError, ValueError):
         return {}
     return {result["unique_id"]: result["message"] for result in results}
-
-
-def _script(name: str) -> str:
-    return files("dbt_bcp.checks").joinpath(name).read_text("utf-8")
 
 
 def _json(value: object) -> str:

@@ -28,6 +28,7 @@ _COMMANDS = {
     "impact": "the same, for the difference between two compiled states",
     "comment": "post or update that report on a pull request",
     "check": "run the derived rules in the warehouse and call the handlers",
+    "why": "trace failing tests to the source rows that caused them",
     "history": "show recorded checks, and when each rule began to fail",
     "metrics": "rank the source columns and models whose change would hurt most",
     "graph": "export the graph of models, columns or axioms",

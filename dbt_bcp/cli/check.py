@@ -7,7 +7,7 @@ import sys
 from functools import partial
 from typing import TYPE_CHECKING
 
-from dbt_bcp.cli.common import add_format_argument, add_project_arguments, emit, load_analysis
+from dbt_bcp.cli.common import add_format_argument, add_project_arguments, emit, load_analysis, warn
 from dbt_bcp.cli.failures import unwinding_on_signals
 from dbt_bcp.cli.history import add_store_argument, whole_number
 from dbt_bcp.cli.propagate import add_rule_arguments, add_selector_arguments, rule_options
@@ -18,6 +18,16 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_run_arguments(parser)
+    add_selector_arguments(parser, "which rules to run: by name, table or origin, as dbt selects")
+    add = add_dbt_arguments(parser, "the profile's").add_argument
+    add("--threads", type=whole_number(1), metavar="N", help="default: the target's")
+    add("--full-refresh", action="store_true", help="check for a build with that flag")
+    add_rule_arguments(parser)
+    add_project_arguments(parser)
+
+
+def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     add_format_argument(parser)
     parser.add_argument("-v", "--verbose", action="store_true", help="list everything")
     parser.add_argument("-q", "--quiet", action="store_true", help="show no progress")
@@ -25,18 +35,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_store_argument(store)
     store.add_argument("--no-store", action="store_true", help="keep no record of this run")
 
-    add_selector_arguments(parser, "which rules to run: by name, table or origin, as dbt selects")
 
-    add = parser.add_argument_group("dbt").add_argument
+def add_dbt_arguments(parser: argparse.ArgumentParser, target: str) -> argparse._ArgumentGroup:
+    group = parser.add_argument_group("dbt")
+    add = group.add_argument
     add("--dbt", metavar="PROGRAM", help="default: the dbt on the PATH")
     add("--profiles-dir", metavar="DIR", help="where profiles.yml is")
     add("--profile", metavar="NAME", help="default: the project's")
-    add("-t", "--target", metavar="NAME", help="default: the profile's")
+    add("-t", "--target", metavar="NAME", help=f"default: {target}")
     add("--vars", metavar="YAML", help="values for var()")
-    add("--threads", type=whole_number(1), metavar="N", help="default: the target's")
-    add("--full-refresh", action="store_true", help="check for a build with that flag")
-    add_rule_arguments(parser)
-    add_project_arguments(parser)
+    return group
 
 
 @unwinding_on_signals()
@@ -44,7 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
     from dbt_bcp.api.check import check
 
     result = check(
-        load_analysis(arguments),
+        load_analysis(arguments, partial=True),
         select=arguments.select,
         exclude=arguments.exclude,
         **rule_options(arguments),
@@ -59,6 +67,8 @@ def run(arguments: argparse.Namespace) -> int:
         progress=None if arguments.quiet else _show_progress,
         announce=partial(_announce, is_quiet=arguments.quiet),
     )
+    for warning in result.warnings:
+        warn(warning)
     emit(result.report(arguments.format, verbose=arguments.verbose))
     return result.exit_status
 

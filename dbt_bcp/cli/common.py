@@ -28,7 +28,7 @@ def add_format_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", choices=("text", "json", "markdown"), default="text")
 
 
-def load_analysis(arguments: argparse.Namespace) -> Analysis:
+def load_analysis(arguments: argparse.Namespace, partial: bool = False) -> Analysis:
     from dbt_bcp.api.analysis import load
 
     analysis = load(
@@ -38,6 +38,7 @@ def load_analysis(arguments: argparse.Namespace) -> Analysis:
         catalog=arguments.catalog,
         dialect=arguments.dialect,
         config=arguments.config,
+        partial=partial,
     )
     for warning in analysis.warnings:
         warn(warning)

@@ -38,11 +38,14 @@ def load_project(
     catalog: Path | str | None = None,
     dialect: str | None = None,
     config: Path | str | Config | None = None,
+    *,
+    partial: bool = False,
 ) -> Project:
     """Reads the project in `project_dir`, or the one that `manifest` describes.
 
     A catalog is looked for only beside a manifest that was itself looked for. A `Config` is taken
     as it is, so that an earlier state can be read with today's; a file's names must all exist.
+    With `partial`, the caller sees to any SQL that the manifest lacks.
     """
     project_dir = project_dir or dbt_variable("PROJECT_DIR")
     file = read_project_file(Path(project_dir)) if project_dir else None
@@ -101,7 +104,8 @@ def load_project(
         config=config,
         **(file.fields if file else {}),
     )
-    warnings += _check_compiled(project)
+    _refuse_empty(project)
+    warnings += () if partial else _check_compiled(project)
     for resource in (*nodes.values(), *project.tests.values()):
         warnings += check_settings_in_meta(resource)
     if config_path:
@@ -156,6 +160,20 @@ def _check_schema(manifest: RawManifest, path: Path) -> Iterator[str]:
         yield f"{path} is a v{match[1]} manifest, read as v{NEWEST_SCHEMA}. Upgrade dbt-bcp."
 
 
+def with_compile_checked(project: Project) -> Project:
+    """For one that was loaded as `partial`, and stays so."""
+    return structs.replace(project, warnings=(*project.warnings, *_check_compiled(project)))
+
+
+def _refuse_empty(project: Project) -> None:
+    models = (node for node in project.nodes.values() if not node.is_raw and node.raw_code)
+    if any(is_compiled_empty(model, project) for model in models):
+        raise BcpError(
+            f"{project.manifest_path} was compiled with --empty, so its models read no rows. "
+            "Run `dbt compile` without it."
+        )
+
+
 def _check_compiled(project: Project) -> Iterator[str]:
     path = project.manifest_path
     # A model of another project, in dbt Mesh, has no code at all.
@@ -168,11 +186,6 @@ def _check_compiled(project: Project) -> Iterator[str]:
         raise BcpError(
             f"{path} has no compiled SQL for the models, as after {cause}: "
             f"each dbt command rewrites it with only the SQL that it ran. {_COMPILE}"
-        )
-    if any(is_compiled_empty(model, project) for model in models):
-        raise BcpError(
-            f"{path} was compiled with --empty, so its models read no rows. "
-            "Run `dbt compile` without it."
         )
     tests = [t for t in project.tests.values() if t.compiled_code is None and not t.is_generated]
     lacking = [f"{len(missing)} of {len(models)} models ({_some(missing)})"] if missing else []

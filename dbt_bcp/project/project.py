@@ -92,6 +92,14 @@ class Project(Struct, frozen=True, kw_only=True, dict=True):
         """All of `resources()`, by unique_id."""
         return {resource.unique_id: resource for resource in self.resources()}
 
+    @property
+    def uncompiled(self) -> list[Node | DataTest]:
+        """The models, snapshots and user's tests for which the manifest has code, but no SQL."""
+        models = (node for node in self.nodes.values() if not node.is_raw and node.raw_code)
+        tests = (test for test in self.tests.values() if not test.is_generated)
+        resources: list[Node | DataTest] = [*models, *tests]
+        return [resource for resource in resources if resource.compiled_code is None]
+
     def label(self, unique_id: str) -> str:
         """The name that people use for a resource. An unknown unique_id is its own label."""
         resource = self.by_id.get(unique_id)

@@ -20,6 +20,7 @@ class NodeResult(Struct, frozen=True, kw_only=True):
     """What became of one node or test."""
 
     status: str  # `success` for a node; `pass`, `warn` or `fail` for a test; `error` or `skipped`
+    message: str | None = None
     seconds: float | None = None
     bytes: int | None = None  # that the warehouse says it read
     compiled_code: str | None = None  # since dbt 1.7
@@ -30,6 +31,7 @@ class RunResults(Struct, frozen=True, kw_only=True):
 
     path: Path | None = None
     results: Mapping[str, NodeResult] = {}
+    options: Json = {}  # the command's, such as `target` and `vars`
 
     def status(self, unique_id: str) -> str | None:
         result = self.results.get(unique_id)
@@ -52,8 +54,9 @@ def load_run_results(project: Project, path: Path | str | None = None) -> RunRes
         raise BcpError(f"{path} is not what dbt writes: a result has no unique_id. {_REMEDY}")
     args = mapping(raw.args)
     if args.get("which") in _RUN_NOTHING or args.get("empty") or args.get("sample"):
-        return RunResults(path=Path(path))
-    return RunResults(path=Path(path), results={e["unique_id"]: _result(e) for e in raw.results})
+        return RunResults(path=Path(path), options=args)
+    results = {entry["unique_id"]: _result(entry) for entry in raw.results}
+    return RunResults(path=Path(path), results=results, options=args)
 
 
 def _result(entry: Json) -> NodeResult:
@@ -61,6 +64,7 @@ def _result(entry: Json) -> NodeResult:
     read = (response.get(key) for key in ("bytes_processed", "data_scanned_in_bytes"))
     return NodeResult(
         status=str(entry.get("status")),
+        message=text(entry.get("message")),
         seconds=float(seconds) if isinstance(seconds, (int, float)) and seconds >= 0 else None,
         bytes=next((count for count in read if isinstance(count, int)), None),
         compiled_code=text(entry.get("compiled_code")),

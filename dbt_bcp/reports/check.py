@@ -100,7 +100,9 @@ def _violation(result: RuleResult, run: CheckRun, rows: Sequence[SampleRow], ver
     since = result.failing_since
     age = f", failing since {moment(since)}" if since and since != run.started_at else ""
     window = (" where ", Code(result.row_window)) if result.row_window else ()
-    details = [line(amount(result), *window, age, below=(line(Code(_row(r))) for r in shown))]
+    details = [
+        line(amount(result), *window, age, below=(line(Code(row_in_words(r))) for r in shown))
+    ]
     if result.message:
         details.append(line(result.message))
     if result.tests:
@@ -118,7 +120,7 @@ def _violation(result: RuleResult, run: CheckRun, rows: Sequence[SampleRow], ver
     )
 
 
-def _row(row: SampleRow) -> str:
+def row_in_words(row: SampleRow) -> str:
     def shown(value: object) -> str:
         text = value if isinstance(value, str) else json.dumps(value)
         text = text if len(text) <= _WIDEST_VALUE else f"{text[: _WIDEST_VALUE - 3]}..."

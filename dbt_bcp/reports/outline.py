@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.reports import markdown
-from dbt_bcp.reports.text import cut, cut_middle, visible
+from dbt_bcp.reports.text import cut, cut_middle, visible, visible_lines
 
 Format = Literal["text", "json", "markdown"]
 
@@ -29,6 +29,7 @@ class Line(Struct, frozen=True):
     parts: tuple[str, ...]
     below: tuple[Line, ...] = ()
     aside: str = ""  # a second column; as text, a line that has one is cut to fit, not wrapped
+    is_verbatim: bool = False  # SQL to copy, which is never wrapped
 
 
 def line(*parts: str, below: Iterable[Line] = (), aside: str = "") -> Line:
@@ -58,7 +59,9 @@ def _text(lines: Sequence[Line], depth: int) -> Iterator[str]:
     indent = "  " * min(depth, _DEEPEST)
     for item in lines:
         text = visible("".join(item.parts))
-        if item.aside:
+        if item.is_verbatim:
+            yield indent + visible_lines("".join(item.parts))
+        elif item.aside:
             aside = cut_middle(visible(item.aside), WIDTH // 2)
             room = min(_ASIDE, WIDTH - len(aside)) - 2
             yield f"{indent}{cut(text, room - len(indent))}".ljust(room) + f"  {aside}"
@@ -85,7 +88,11 @@ def _as_markdown(sections: Iterable[Sequence[Line]]) -> str:
 
 def _bullets(lines: Sequence[Line], depth: int) -> Iterator[str]:
     for item in lines:
-        yield f"{'  ' * depth}- {_inline(item)}"
+        words = _inline(item)
+        if item.is_verbatim:
+            block = markdown.fenced(visible_lines("".join(item.parts)), "sql")
+            words = textwrap.indent(block, "  " * (depth + 1), lambda _: True).lstrip()
+        yield f"{'  ' * depth}- {words}"
         yield from _bullets(item.below, depth + 1)
 
 

@@ -93,4 +93,41 @@ MIGRATIONS: tuple[str, ...] = (
         saved_at timestamp not null
     );
     """,
+    """
+    create sequence trace_ids;
+    create table traces (
+        trace_id bigint not null,
+        project varchar not null,
+        target varchar not null,
+        started_at timestamp not null,
+        seconds double not null,
+        queries integer not null
+    );
+    create table failures (
+        trace_id bigint not null,
+        unique_id varchar not null,
+        name varchar not null,
+        count bigint,
+        raised varchar,
+        stopped varchar
+    );
+    create table causes (
+        trace_id bigint not null,
+        node varchar not null,
+        label varchar not null,
+        reason varchar not null,
+        count bigint not null,
+        rows json not null,
+        query varchar not null,
+        path varchar[] not null,
+        owners varchar[] not null,
+        is_superset boolean not null,
+        is_sampled boolean not null,
+        stopped varchar,
+        row_window varchar,
+        file varchar,
+        line integer,
+        explains varchar[] not null
+    );
+    """,
 )

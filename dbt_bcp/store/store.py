@@ -27,6 +27,7 @@ from dbt_bcp.store.database import Database
 from dbt_bcp.store.records import Page, StoredAnalysis, StoredScenario
 from dbt_bcp.store.rows import insert, page, scalar, select, storable
 from dbt_bcp.store.schema import MIGRATIONS
+from dbt_bcp.why_results import Trace
 
 _ANALYSIS_PARTS: Mapping[str, type] = {
     "nodes": records.StoredNode,
@@ -124,6 +125,14 @@ class Store:
                 if errors := [storable(error) for error in verdict.handler_errors]:
                     scalar(connection, results, errors, run.run_id, verdict.name)
 
+    def add_trace(self, trace: Trace) -> int:
+        with self._database.writing() as connection:
+            trace_id = int(scalar(connection, "select nextval('trace_ids')"))
+            insert(connection, "traces", [trace], trace_id=trace_id)
+            insert(connection, "failures", trace.failures, trace_id=trace_id)
+            insert(connection, "causes", trace.causes, trace_id=trace_id)
+        return trace_id
+
     def runs(
         self, *, target: str | None = None, limit: int | None = None, offset: int = 0
     ) -> Page[CheckRun]:
@@ -188,6 +197,7 @@ class Store:
         """Removes the runs older than `before`, other than each target's latest `keep`.
 
         Their results, their rows and analyses that no other run uses go too. Returns how many.
+        The traces of `why` go by the same rule, and are not counted.
         """
         if keep is None and before is None:
             raise BcpError("Say which runs to prune: pass `keep`, `before` or both.")
@@ -207,6 +217,14 @@ class Store:
             unused = "select analysis_id from doomed except select analysis_id from runs"
             for table in (*_ANALYSIS_PARTS, "analyses"):
                 connection.execute(f"delete from {table} where analysis_id in ({unused})")
+            old = """
+                select trace_id from traces
+                qualify row_number() over (partition by project, target order by trace_id desc) > $1
+                    and ($2::timestamp is null or started_at < $2::timestamp)
+            """
+            for table in ("causes", "failures", "traces"):
+                sql = f"delete from {table} where trace_id in ({old})"
+                scalar(connection, sql, keep or 0, before)
         return count
 
     def save_scenario(self, name: str, document: str) -> StoredScenario:

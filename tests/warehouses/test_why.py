@@ -7,9 +7,9 @@ import yaml
 
 from dbt_bcp.reports.text import location
 from tests.projects import singular
-from tests.why.lab import Lab, blamed
+from tests.tracing.lab import Lab, blamed
 
-CASES = yaml.safe_load((Path(__file__).parents[1] / "why/cases.yml").read_text())
+CASES = yaml.safe_load((Path(__file__).parents[1] / "tracing/cases.yml").read_text())
 
 
 @pytest.mark.parametrize("title", CASES)

@@ -25,13 +25,13 @@ from dbt_bcp.graph.terms import (
     replace_terms,
     rewrite,
 )
-from dbt_bcp.why.plan_sql import presence
-from dbt_bcp.why.probe import Probe
-from dbt_bcp.why.reading import columns_from, columns_of, defined_by, outer_columns, plans_in
-from dbt_bcp.why.steps.joins import join, side
-from dbt_bcp.why.steps.moves import made_of, moved, share
-from dbt_bcp.why.suspects import Fault, Suspects
-from dbt_bcp.why.warehouse import StuckError
+from dbt_bcp.tracing.plan_sql import presence
+from dbt_bcp.tracing.probe import Probe
+from dbt_bcp.tracing.reading import columns_from, columns_of, defined_by, outer_columns, plans_in
+from dbt_bcp.tracing.steps.joins import join, side
+from dbt_bcp.tracing.steps.moves import made_of, moved, share
+from dbt_bcp.tracing.suspects import Fault, Suspects
+from dbt_bcp.tracing.warehouse import StuckError
 
 
 def with_subqueries(rows: Suspects, shown: Iterable[Term], probe: Probe) -> Iterator[Suspects]:
@@ -47,7 +47,7 @@ def with_subqueries(rows: Suspects, shown: Iterable[Term], probe: Probe) -> Iter
         yield found
     for subquery in blamed or _subqueries(shown):
         plan, on, values, is_exact = _uncorrelated(subquery)
-        joined = Join(f"{axiom.node}{probe.new_id()}", "left", axiom, plan, on)
+        joined = Join(f"{axiom.node}{probe.new_id()} joined", "left", axiom, plan, on)
         pairs = found.at(joined).loosely(not is_exact)
         if not blamed:
             yield from filter(None, [side(pairs, plan, probe)])

@@ -14,13 +14,13 @@ from dbt_bcp.errors import QueryError
 from dbt_bcp.evolution.decisions import owners
 from dbt_bcp.graph.axioms import Scan, ordered, row_terms
 from dbt_bcp.graph.terms import ROW, Call, Column, Term, all_of, any_of, substitute
-from dbt_bcp.why.limits import Limits
-from dbt_bcp.why.live_graph import LiveGraph
-from dbt_bcp.why.plan_sql import PlanSql, select_sql
-from dbt_bcp.why.reading import columns_of
-from dbt_bcp.why.suspects import Fault, Suspects
-from dbt_bcp.why.term_sql import in_words
-from dbt_bcp.why.warehouse import Warehouse
+from dbt_bcp.tracing.limits import Limits
+from dbt_bcp.tracing.live_graph import LiveGraph
+from dbt_bcp.tracing.plan_sql import PlanSql, select_sql
+from dbt_bcp.tracing.reading import columns_of
+from dbt_bcp.tracing.suspects import Fault, Suspects
+from dbt_bcp.tracing.term_sql import in_words
+from dbt_bcp.tracing.warehouse import Warehouse
 from dbt_bcp.why_results import Cause
 
 _LONGEST_VALUE = 1000
@@ -149,7 +149,8 @@ class Findings:
         words = [in_words(term, self._graph.dialect) for term in fault.terms if term.columns]
         if fault.kind == "value" or fault.is_lineage:
             effect = fault.effect if fault.kind == "value" else ""
-            return f"{' with '.join(dict.fromkeys(words)) or 'the row'} {effect or 'goes into the result'}"
+            subject = " with ".join(dict.fromkeys(words)) or "the row"
+            return f"{subject} {effect or 'goes into the result'}"
         if fault.kind == "violation":
             subject = " and ".join(words)
         else:

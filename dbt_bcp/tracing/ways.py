@@ -28,9 +28,9 @@ from dbt_bcp.graph.terms import (
 )
 from dbt_bcp.rules.logic import NEGATED
 from dbt_bcp.rules.nulls import is_strict, passes_null
-from dbt_bcp.why.pins import is_not_true
-from dbt_bcp.why.probe import Probe
-from dbt_bcp.why.suspects import Suspects
+from dbt_bcp.tracing.pins import is_not_true
+from dbt_bcp.tracing.probe import Probe
+from dbt_bcp.tracing.suspects import Suspects
 
 _MOST_WAYS = 12
 
@@ -69,8 +69,8 @@ def plainly(term: Term) -> Term:
                 case Call("And" | "Or" as op, args):
                     negated = (plainly(call("Not", arg)) for arg in args)
                     return (any_of if op == "And" else all_of)(negated)
-                case Call(op, args) if op in NEGATED:
-                    return call(NEGATED[op], *args)
+                case Call(comparison, args) if comparison in NEGATED:
+                    return call(NEGATED[comparison], *args)
             return call("Not", inner)
     return term
 

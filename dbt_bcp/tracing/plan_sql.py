@@ -47,10 +47,10 @@ from dbt_bcp.graph.terms import (
 from dbt_bcp.project.jinja.relation_names import redirected
 from dbt_bcp.rules.evaluation_order import can_raise, in_order
 from dbt_bcp.rules.render.formatting import verbatim
-from dbt_bcp.why.live_graph import LiveGraph
-from dbt_bcp.why.pins import Listed, key_name
-from dbt_bcp.why.reading import columns_of, may_expand, outer_columns, plans_in
-from dbt_bcp.why.term_sql import UnprintableError, term_sql
+from dbt_bcp.tracing.live_graph import LiveGraph
+from dbt_bcp.tracing.pins import Listed, key_name
+from dbt_bcp.tracing.reading import columns_of, may_expand, outer_columns, plans_in
+from dbt_bcp.tracing.term_sql import UnprintableError, term_sql
 
 Names = Mapping[Column, str]
 Needed = tuple[Column, ...]
@@ -247,14 +247,14 @@ class PlanSql:
 
         def grouped(term: Term) -> Term:
             is_of_keys = isinstance(term, Call) and term.op == "Grouping"
-            return replace_terms(term, keys) if is_of_keys else term  # type: ignore[arg-type]
+            return replace_terms(term, keys) if is_of_keys else term
 
         names = {
             c: self._term(_portable(grouped(term), self._dialect), inner)
             for c, term in measures.items()
         }
         names |= {c: inner[keys[axiom.keys[c.name]]] for c in own if c not in measures}
-        sets = [replace_terms(term, keys) for term in axiom.grouping_sets]  # type: ignore[arg-type]
+        sets = [replace_terms(term, keys) for term in axiom.grouping_sets]
         tail = self._clause(" group by ", sets or list(keys.values()), inner)
         return _Select(rows.source, {**outer, **names}, tail=tail, is_closed=True)
 
@@ -397,7 +397,8 @@ class PlanSql:
                 case Call(
                     "Case", (Subquery(plan, Call("EQ", (item, value))), _, Subquery(), _, _)
                 ) if part.args[1::2] == (TRUE, NULL) and part.args[-1] == FALSE:
-                    return f"({self._operand(value, names)} in ({self._subquery(plan, [item], names)}))"
+                    query = self._subquery(plan, [item], names)
+                    return f"({self._operand(value, names)} in ({query}))"
                 case Unknown(kind="subquery", args=(item,), plan=Axiom() as plan):
                     return f"({self._subquery(plan, [item], names)})"
             return None

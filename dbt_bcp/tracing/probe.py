@@ -10,13 +10,13 @@ from typing import Any
 from dbt_bcp.errors import QueryError
 from dbt_bcp.graph.axioms import Aggregate, Axiom, Filter, ordered
 from dbt_bcp.graph.terms import Call, Column, Term, all_of
-from dbt_bcp.why.limits import Limits
-from dbt_bcp.why.live_graph import LiveGraph
-from dbt_bcp.why.pins import Listed, Pin, literal, survives
-from dbt_bcp.why.plan_sql import COUNT, PlanSql
-from dbt_bcp.why.suspects import Suspects
-from dbt_bcp.why.term_sql import UnprintableError, in_words
-from dbt_bcp.why.warehouse import StuckError, Warehouse
+from dbt_bcp.tracing.limits import Limits
+from dbt_bcp.tracing.live_graph import LiveGraph
+from dbt_bcp.tracing.pins import Listed, Pin, literal, survives
+from dbt_bcp.tracing.plan_sql import COUNT, PlanSql
+from dbt_bcp.tracing.suspects import Suspects
+from dbt_bcp.tracing.term_sql import UnprintableError, in_words
+from dbt_bcp.tracing.warehouse import StuckError, Warehouse
 
 MOST_VALUES = 200  # that one pin writes as literals
 MOST_QUERIES = 1000  # for one failure

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dbt_bcp.errors import QueryError
 from dbt_bcp.graph.sqlglot_logging import quiet_sqlglot
 from dbt_bcp.stack import with_deep_stack
-from dbt_bcp.why.inquiry import inquire
+from dbt_bcp.tracing.inquiry import inquire
 from tests.projects import make_project
 
 SOURCES = ("orders", "customers", "refunds")

@@ -14,18 +14,18 @@ from msgspec.structs import replace
 from dbt_bcp.graph.aggregates import measure_of
 from dbt_bcp.graph.axioms import Projection, Window, ordered
 from dbt_bcp.graph.terms import NULL, Call, Column, Term, all_of, call, number, walk
-from dbt_bcp.why.pins import is_not_true
-from dbt_bcp.why.probe import Probe, measure
-from dbt_bcp.why.reading import columns_from
-from dbt_bcp.why.steps.groups import (
+from dbt_bcp.tracing.pins import is_not_true
+from dbt_bcp.tracing.probe import Probe, measure
+from dbt_bcp.tracing.reading import columns_from
+from dbt_bcp.tracing.steps.groups import (
     Measures,
     contribution,
     counts_repeats,
     picked_value,
     violation_alone,
 )
-from dbt_bcp.why.steps.moves import picked, repeats, share
-from dbt_bcp.why.suspects import Fault, Suspects
+from dbt_bcp.tracing.steps.moves import picked, repeats, share
+from dbt_bcp.tracing.suspects import Fault, Suspects
 
 
 def window(axiom: Window, rows: Suspects, probe: Probe) -> Iterator[Suspects]:
@@ -88,7 +88,7 @@ def _framed(axiom: Window, rows: Suspects, partitions: Suspects, probe: Probe) -
         axiom.frame,
     )
     pin = probe.pin(Suspects(mirror, (call("EQ", seen, number(1)),)), keys)
-    return pin and partitions.pinned(pin, keys)
+    return partitions.pinned(pin, keys) if pin else None
 
 
 def _blamed(

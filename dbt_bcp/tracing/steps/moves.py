@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from dbt_bcp.graph.axioms import Axiom
 from dbt_bcp.graph.terms import Term, call, number
-from dbt_bcp.why.pins import Pin
-from dbt_bcp.why.plan_sql import COUNT
-from dbt_bcp.why.probe import Probe
-from dbt_bcp.why.reading import columns_from, is_movable, reads_only
-from dbt_bcp.why.suspects import Fault, Suspects
+from dbt_bcp.tracing.pins import Pin
+from dbt_bcp.tracing.plan_sql import COUNT
+from dbt_bcp.tracing.probe import Probe
+from dbt_bcp.tracing.reading import columns_from, is_movable, reads_only
+from dbt_bcp.tracing.suspects import Fault, Suspects
 
 
 def moved(
@@ -28,7 +28,7 @@ def moved(
         return rows.at(target)
     columns = columns_from(target, [*(by or ()), *(t for t in rows.where if t not in kept)])
     pin = probe.pin(rows, columns)
-    return pin and rows.at(target, kept).pinned(pin, columns)
+    return rows.at(target, kept).pinned(pin, columns) if pin else None
 
 
 def picked(rows: Suspects, target: Axiom, probe: Probe, by: Iterable[Term]) -> Suspects | None:
@@ -69,7 +69,7 @@ def repeats(rows: Suspects, key: Sequence[Term], probe: Probe) -> Pin | None:
 
 def repeated(rows: Suspects, key: Sequence[Term], probe: Probe) -> Suspects | None:
     pin = repeats(rows, key, probe)
-    return pin and rows.pinned(pin, key)
+    return rows.pinned(pin, key) if pin else None
 
 
 def repeated_or_not(rows: Suspects, alone: Fault, probe: Probe) -> Iterator[Suspects]:

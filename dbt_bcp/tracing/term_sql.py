@@ -10,7 +10,7 @@ from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.display import phrase
 from dbt_bcp.graph.terms import Call, Term, Unknown, rewrite
 from dbt_bcp.rules.render.formatting import spelled, verbatim
-from dbt_bcp.why.warehouse import StuckError
+from dbt_bcp.tracing.warehouse import StuckError
 
 
 class UnprintableError(StuckError):

@@ -19,7 +19,7 @@ from dbt_bcp.project.jinja.provenance import Provenance
 from dbt_bcp.project.jinja.relation_names import align
 from dbt_bcp.project.nodes import CatalogEntry, DataTest, Node
 from dbt_bcp.project.project import Project
-from dbt_bcp.why.warehouse import Warehouse
+from dbt_bcp.tracing.warehouse import Warehouse
 
 
 class LiveGraph(Graph):

@@ -11,12 +11,12 @@ from collections.abc import Iterator
 
 from dbt_bcp.graph.axioms import Axiom, Join
 from dbt_bcp.graph.terms import Term, conjuncts, is_not_null, is_null
-from dbt_bcp.why.plan_sql import COUNT, presence
-from dbt_bcp.why.probe import Probe
-from dbt_bcp.why.reading import columns_from, outer_columns
-from dbt_bcp.why.steps.missing import equalities, missing_match, other_side
-from dbt_bcp.why.steps.moves import fits, made_of, moved, repeated, repeats, share
-from dbt_bcp.why.suspects import Fault, Suspects
+from dbt_bcp.tracing.plan_sql import COUNT, presence
+from dbt_bcp.tracing.probe import Probe
+from dbt_bcp.tracing.reading import columns_from, outer_columns
+from dbt_bcp.tracing.steps.missing import equalities, missing_match, other_side
+from dbt_bcp.tracing.steps.moves import fits, made_of, moved, repeated, repeats, share
+from dbt_bcp.tracing.suspects import Fault, Suspects
 
 
 def join(axiom: Join, rows: Suspects, probe: Probe) -> Iterator[Suspects]:
@@ -59,7 +59,9 @@ def _reads(axiom: Join, port: Axiom, terms: tuple[Term, ...]) -> bool:
 
 def _blames_padding(axiom: Join, padded: Axiom, fault: Fault) -> bool:
     """Whether a row that lacks this side is wrong for that very reason."""
-    parts = [(term,) for term in fault.terms] if fault.kind == "violation" else [fault.terms]
+    parts: list[tuple[Term, ...]] = (
+        [(term,) for term in fault.terms] if fault.kind == "violation" else [fault.terms]
+    )
     other = other_side(axiom, padded)
     return any(_reads(axiom, padded, terms) and not _reads(axiom, other, terms) for terms in parts)
 

@@ -12,11 +12,11 @@ from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.syntax import cast
 from dbt_bcp.graph.terms import NULL, Call, Term, all_of, call, is_not_null, is_null, number, string
 from dbt_bcp.graph.types import TEXT, SqlType, integer_range
-from dbt_bcp.why.pins import is_not_true
-from dbt_bcp.why.probe import Probe, measure
-from dbt_bcp.why.steps.moves import fits
-from dbt_bcp.why.suspects import Fault, Suspects
-from dbt_bcp.why.warehouse import StuckError
+from dbt_bcp.tracing.pins import is_not_true
+from dbt_bcp.tracing.probe import Probe, measure
+from dbt_bcp.tracing.steps.moves import fits
+from dbt_bcp.tracing.suspects import Fault, Suspects
+from dbt_bcp.tracing.warehouse import StuckError
 
 _NUMBER = r"^\s*[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|nan|inf|infinity)\s*$"
 _DAY = r"(0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31"

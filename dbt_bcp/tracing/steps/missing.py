@@ -16,12 +16,12 @@ from dbt_bcp.checks.stored_models import is_stored
 from dbt_bcp.errors import QueryError
 from dbt_bcp.graph.axioms import Aggregate, Axiom, Filter, Join, Scan, SetOperation, Sort
 from dbt_bcp.graph.terms import Call, Term, all_of, conjuncts, is_not_null
-from dbt_bcp.why.probe import Probe
-from dbt_bcp.why.reading import columns_from, defined_by, in_branch
-from dbt_bcp.why.steps.moves import fits
-from dbt_bcp.why.steps.stored import computed
-from dbt_bcp.why.suspects import Fault, Suspects
-from dbt_bcp.why.warehouse import StuckError
+from dbt_bcp.tracing.probe import Probe
+from dbt_bcp.tracing.reading import columns_from, defined_by, in_branch
+from dbt_bcp.tracing.steps.moves import fits
+from dbt_bcp.tracing.steps.stored import computed
+from dbt_bcp.tracing.suspects import Fault, Suspects
+from dbt_bcp.tracing.warehouse import StuckError
 
 Key = tuple[Term, ...]
 

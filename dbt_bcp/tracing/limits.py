@@ -9,9 +9,9 @@ from dbt_bcp.checks.handlers import Handlers, handlers_for
 from dbt_bcp.checks.stored_models import tables_and_views
 from dbt_bcp.graph.column_inputs import InputFinder
 from dbt_bcp.graph.schema import ANY
-from dbt_bcp.why.live_graph import LiveGraph
-from dbt_bcp.why.plan_sql import select_sql
-from dbt_bcp.why.warehouse import StuckError, Warehouse
+from dbt_bcp.tracing.live_graph import LiveGraph
+from dbt_bcp.tracing.plan_sql import select_sql
+from dbt_bcp.tracing.warehouse import StuckError, Warehouse
 
 
 class Limits:

@@ -15,12 +15,12 @@ from dbt_bcp.checks.stored_models import is_stored
 from dbt_bcp.errors import QueryError
 from dbt_bcp.graph.axioms import Opaque, Scan
 from dbt_bcp.graph.terms import Column, Term
-from dbt_bcp.why.probe import Probe
-from dbt_bcp.why.reading import defined_by, reads_only
-from dbt_bcp.why.steps.identity import identity
-from dbt_bcp.why.steps.moves import repeated
-from dbt_bcp.why.suspects import Suspects
-from dbt_bcp.why.warehouse import StuckError
+from dbt_bcp.tracing.probe import Probe
+from dbt_bcp.tracing.reading import defined_by, reads_only
+from dbt_bcp.tracing.steps.identity import identity
+from dbt_bcp.tracing.steps.moves import repeated
+from dbt_bcp.tracing.suspects import Suspects
+from dbt_bcp.tracing.warehouse import StuckError
 
 
 def computed(scan: Scan, probe: Probe) -> Scan:

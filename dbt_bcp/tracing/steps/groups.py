@@ -26,12 +26,12 @@ from dbt_bcp.graph.terms import (
     number,
     replace_terms,
 )
-from dbt_bcp.why.pins import is_not_true
-from dbt_bcp.why.plan_sql import COUNT
-from dbt_bcp.why.probe import Probe, measure
-from dbt_bcp.why.reading import defined_by
-from dbt_bcp.why.steps.moves import made_of
-from dbt_bcp.why.suspects import Fault, Suspects
+from dbt_bcp.tracing.pins import is_not_true
+from dbt_bcp.tracing.plan_sql import COUNT
+from dbt_bcp.tracing.probe import Probe, measure
+from dbt_bcp.tracing.reading import defined_by
+from dbt_bcp.tracing.steps.moves import made_of
+from dbt_bcp.tracing.suspects import Fault, Suspects
 
 Measures = Mapping[Term, Term]  # each blamed column, and the aggregate call that it stands for
 

@@ -11,15 +11,15 @@ from dbt_bcp.checks.handlers import MASKED
 from dbt_bcp.checks.stored_models import is_stored, tables_and_views
 from dbt_bcp.errors import QueryError
 from dbt_bcp.project.project import Project
-from dbt_bcp.why.causes import Finding, Findings
-from dbt_bcp.why.limits import Limits
-from dbt_bcp.why.live_graph import LiveGraph
-from dbt_bcp.why.plan_sql import select_sql
-from dbt_bcp.why.probe import MOST_VALUES, Probe
-from dbt_bcp.why.raising import raising_rows
-from dbt_bcp.why.suspects import Suspects
-from dbt_bcp.why.trace import UNEXPLAINED, trace
-from dbt_bcp.why.warehouse import StuckError, Warehouse
+from dbt_bcp.tracing.causes import Finding, Findings
+from dbt_bcp.tracing.limits import Limits
+from dbt_bcp.tracing.live_graph import LiveGraph
+from dbt_bcp.tracing.plan_sql import select_sql
+from dbt_bcp.tracing.probe import MOST_VALUES, Probe
+from dbt_bcp.tracing.raising import raising_rows
+from dbt_bcp.tracing.suspects import Suspects
+from dbt_bcp.tracing.trace import UNEXPLAINED, trace
+from dbt_bcp.tracing.warehouse import StuckError, Warehouse
 from dbt_bcp.why_results import Cause, Failure
 
 
@@ -37,7 +37,7 @@ def inquire(
     warehouse = cache(warehouse)
     graph = LiveGraph(project, warehouse, as_compiled=asked.keys())
     inquiry = _Inquiry(graph, warehouse, windows or {})
-    failures = []
+    failures: list[Failure] = []
     for unique_id, error in asked.items():
         progress(len(failures), len(asked))
         failures.append(inquiry.failure(unique_id, error))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dbt_bcp.graph.axioms import Scan, SetOperation
 from dbt_bcp.graph.terms import Column, Term
 from dbt_bcp.project.columns import unquoted
-from dbt_bcp.why.live_graph import LiveGraph
+from dbt_bcp.tracing.live_graph import LiveGraph
 
 _MOST_COLUMNS = 4
 
@@ -49,7 +49,7 @@ def _is_stable(term: Term, graph: LiveGraph, known: dict[Column, bool]) -> bool:
         node, is_inner, _ = term.owner.rpartition("#")
         axioms = graph.relation(node).axioms if is_inner else ()
         axiom = next((each for each in axioms if each.id == term.owner), None)
-        definitions: list[Term | None] = [axiom and axiom.definition(term)]
+        definitions: list[Term | None] = [axiom.definition(term) if axiom else None]
         if isinstance(axiom, SetOperation):
             definitions = [axiom.column(port, term) for port in range(len(axiom.branches))]
         elif isinstance(axiom, Scan) and not axiom.relation.is_inline:

@@ -18,12 +18,12 @@ from dbt_bcp.graph.axioms import (
     Sort,
     Window,
 )
-from dbt_bcp.why.causes import Finding, Findings
-from dbt_bcp.why.probe import Probe
-from dbt_bcp.why.steps import groups, joins, rowwise, stored, subqueries, windows
-from dbt_bcp.why.suspects import Suspects
-from dbt_bcp.why.warehouse import StuckError
-from dbt_bcp.why.ways import by_way
+from dbt_bcp.tracing.causes import Finding, Findings
+from dbt_bcp.tracing.probe import Probe
+from dbt_bcp.tracing.steps import groups, joins, rowwise, stored, subqueries, windows
+from dbt_bcp.tracing.suspects import Suspects
+from dbt_bcp.tracing.warehouse import StuckError
+from dbt_bcp.tracing.ways import by_way
 
 STALE = "its inputs, as they are now, no longer give these rows"
 UNEXPLAINED = "no row upstream accounts for them"

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from dbt_bcp.graph.axioms import Axiom, Filter
 from dbt_bcp.graph.terms import Column, Term, all_of, conjuncts
-from dbt_bcp.why.pins import Pin
-from dbt_bcp.why.reading import columns_of
+from dbt_bcp.tracing.pins import Pin
+from dbt_bcp.tracing.reading import columns_of
 
 
 class Fault(Struct, frozen=True):

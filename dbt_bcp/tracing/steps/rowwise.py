@@ -7,15 +7,15 @@ from functools import partial
 
 from dbt_bcp.graph.axioms import Expand, Filter, Projection, Scan, SetOperation, Sort
 from dbt_bcp.graph.terms import Column, Term, conjuncts
-from dbt_bcp.why.plan_sql import in_select_list
-from dbt_bcp.why.probe import Probe
-from dbt_bcp.why.reading import columns_from, defined_by, in_branch, may_expand
-from dbt_bcp.why.steps.identity import identity
-from dbt_bcp.why.steps.moves import fits, made_of, moved, picked, repeated_or_not, share
-from dbt_bcp.why.steps.subqueries import with_subqueries
-from dbt_bcp.why.suspects import Fault, Suspects
-from dbt_bcp.why.warehouse import StuckError
-from dbt_bcp.why.ways import plainly
+from dbt_bcp.tracing.plan_sql import in_select_list
+from dbt_bcp.tracing.probe import Probe
+from dbt_bcp.tracing.reading import columns_from, defined_by, in_branch, may_expand
+from dbt_bcp.tracing.steps.identity import identity
+from dbt_bcp.tracing.steps.moves import fits, made_of, moved, picked, repeated_or_not, share
+from dbt_bcp.tracing.steps.subqueries import with_subqueries
+from dbt_bcp.tracing.suspects import Fault, Suspects
+from dbt_bcp.tracing.warehouse import StuckError
+from dbt_bcp.tracing.ways import plainly
 
 
 def inline_scan(axiom: Scan, rows: Suspects, probe: Probe) -> Iterator[Suspects]:
