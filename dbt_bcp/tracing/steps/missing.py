@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from dbt_bcp.checks.stored_models import is_stored
 from dbt_bcp.errors import QueryError
-from dbt_bcp.graph.axioms import Aggregate, Axiom, Filter, Join, Scan, SetOperation, Sort
+from dbt_bcp.graph.axioms import Aggregate, Axiom, Filter, Join, Scan, SetOperation, Sort, row_terms
 from dbt_bcp.graph.terms import Call, Term, all_of, conjuncts, is_not_null
 from dbt_bcp.tracing.probe import Probe
 from dbt_bcp.tracing.reading import columns_from, defined_by, in_branch
@@ -93,8 +93,8 @@ def _drops(rows: Suspects, key: Key, probe: Probe) -> Iterator[tuple[Suspects, K
         if is_measure or not all(fits(term, port, probe) for term in below):
             continue
         if how := _how_it_drops(axiom, port, probe):
-            tested = [axiom.predicate] if isinstance(axiom, Filter) else below
-            effect = f"makes {how} in {probe.label(axiom)} drop a row that is looked for"
+            tested = row_terms(axiom) or below
+            effect = f"fails {how} in {probe.label(axiom)}, so a match is missing"
             yield (
                 rows.at(port).blamed(Fault("value", columns_from(port, tested), effect, axiom)),
                 below,
@@ -111,9 +111,9 @@ def _how_it_drops(axiom: Axiom, port: Axiom, probe: Probe) -> str | None:
         case Join():
             return f"the join on {probe.words(axiom.on)}"
         case Sort() if axiom.is_limited:
-            return "a limit"
+            return "the limit"
         case SetOperation() if axiom.kind != "union":
-            return f"an {axiom.kind}"
+            return f"the {axiom.kind}"
     return None
 
 
