@@ -26,6 +26,7 @@ COMMANDS = [
     ("metrics.json", "metrics"),
     ("graph.json", "graph --level axiom"),
     ("check.json", "check --select quantity_is_positive"),
+    ("why.json", "why fct_orders --where order_total>0"),
     ("history.json", "history"),
     ("history-run.json", "history --run 1"),
     ("history-prune.json", "history --prune --keep 0"),

@@ -84,6 +84,11 @@ a lateral join:
   add: insert into raw.refunds values (4, 1, -9), (5, 99, -9)
   fails: v < 0
   blames: {refunds: [4]}
+a lateral join that fans out:
+  only: [duckdb, postgres]
+  models: {m: "select o.id from @orders o, lateral (select refunded from @refunds r where r.order_id = o.id) x"}
+  fails: select id from @m group by id having count(*) > 1
+  blames: {refunds: [1, 2]}
 a full join:
   models: {m: "select o.status from @orders o full join @refunds r on r.order_id = o.id"}
   add: insert into raw.refunds values (4, 99, 1)

@@ -10,7 +10,6 @@ import os
 import random
 from typing import NamedTuple
 
-
 from tests.projects import REFERENCE, singular
 from tests.tracing.lab import Lab
 from tests.warehouses.engines import duckdb_engine
@@ -144,7 +143,9 @@ def trial(engine, seed):
         assert not lab.build()
         (failure, row), _ = lab.why()
         context = f"seed {seed}: {models} {options} {tests[0].raw_code}\n{failure}\n{row}"
-        assert not any(each.stopped for each in (failure, row, *failure.causes, *row.causes)), context
+        assert not any(each.stopped for each in (failure, row, *failure.causes, *row.causes)), (
+            context
+        )
         assert not any(cause.is_superset for cause in row.causes), context
         assert reported(row.causes) == lineage(asked), context
 

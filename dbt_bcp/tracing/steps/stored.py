@@ -74,7 +74,7 @@ def _compared(
     if again is None:
         yield held
         return
-    if again != stored:
+    if (again.values, again.total) != (stored.values, stored.total):
         yield held.among(again.off(key))
         held = held.among(*again.on(key))
         surplus = probe.count(held) - again.total

@@ -27,9 +27,16 @@ from dbt_bcp.graph.terms import (
 )
 from dbt_bcp.tracing.plan_sql import presence
 from dbt_bcp.tracing.probe import Probe
-from dbt_bcp.tracing.reading import columns_from, columns_of, defined_by, outer_columns, plans_in
+from dbt_bcp.tracing.reading import (
+    columns_from,
+    columns_of,
+    defined_by,
+    outer_columns,
+    plans_in,
+    reads_only,
+)
 from dbt_bcp.tracing.steps.joins import join, side
-from dbt_bcp.tracing.steps.moves import made_of, moved, share
+from dbt_bcp.tracing.steps.moves import made_of, moved, repeats, share
 from dbt_bcp.tracing.suspects import Fault, Suspects
 from dbt_bcp.tracing.warehouse import StuckError
 
@@ -70,20 +77,26 @@ def semi_join(axiom: Join, rows: Suspects, probe: Probe) -> Iterator[Suspects]:
 
 
 def lateral_join(axiom: Join, rows: Suspects, probe: Probe) -> Iterator[Suspects]:
+    """Its right side can be asked about only beside the left rows that it is computed for."""
+    fault = rows.fault
+    if fault.kind == "repeat":
+        left = side(rows, axiom.left, probe)
+        is_left = all(reads_only(axiom.left, term) for term in fault.terms)
+        if left and is_left and (pin := repeats(left, fault.terms, probe)):
+            yield left.pinned(pin, fault.terms)
+            rows = rows.among(pin.off(fault.terms))
+        values = (*(() if is_left else fault.columns), presence(axiom, axiom.right))
+        rows = rows.blamed(replace(made_of(fault, values, probe, axiom), logic=axiom))
     for found in join(axiom, rows, probe):
         if found.axiom is not axiom.right or not outer_columns(axiom.right):
             yield found
         elif outer := side(rows, axiom.left, probe):
             inner = _peeled(found)
+            if columns_from(axiom.left, inner.fault.terms):
+                yield outer.blamed(share(inner.fault, axiom.left, probe, axiom))
             joined = Join(axiom.id, "inner", axiom.left, inner.axiom, all_of(inner.where))
-            fault = inner.fault
-            if columns_from(axiom.left, fault.terms):
-                yield outer.blamed(share(fault, axiom.left, probe, axiom))
-            if found := side(inner.at(joined, outer.where), inner.axiom, probe):  # type: ignore[assignment]
-                fault = (
-                    made_of(fault, fault.columns, probe, axiom) if fault.kind == "repeat" else fault
-                )
-                yield found.blamed(share(fault, inner.axiom, probe, axiom))
+            if partners := side(inner.at(joined, outer.where), inner.axiom, probe):
+                yield partners.blamed(share(inner.fault, inner.axiom, probe, axiom))
 
 
 def _subqueries(terms: Iterable[Term]) -> list[Term]:

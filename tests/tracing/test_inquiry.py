@@ -1,0 +1,137 @@
+"""What surrounds the steps: settings, many rows, obstacles, and causes that failures share."""
+
+import pytest
+
+from dbt_bcp.tracing.probe import MOST_VALUES
+from tests.projects import singular
+from tests.tracing.lab import Lab, blamed
+from tests.warehouses.engines import duckdb_engine
+
+TWINS = "insert into raw.customers values (4, 'Secret', false), (5, 'Secret', false)"
+NAMES = {"m": "select lower(name) as login from @customers"}
+UNIQUE = singular(
+    "unique", "select login as value, count(*) from @m group by 1 having count(*) > 1"
+)
+JOINED = "select o.id, o.amount, c.name from @orders o join @customers c on c.id = o.customer_id"
+LARGE = singular("large", "select * from @m where amount > 450")
+
+
+@pytest.fixture(scope="module")
+def engine():
+    with duckdb_engine() as engine:
+        yield engine
+
+
+def inquired(engine, models, tests, add="", windows=None, **options):
+    with Lab(engine, models, tests, **options) as lab:
+        lab.run(add)
+        assert not lab.build()
+        failures, causes = lab.why(windows=windows)
+        listed = [sorted(row[0] for row in engine.rows(cause.query)) for cause in causes]
+    return failures, causes, listed, lab
+
+
+def test_a_masked_value_is_in_no_row_and_no_query_under_any_name(engine):
+    config = {"handlers": {"sources": {"raw.customers": {"mask": ["NAME"]}}}}
+    failures, causes, listed, lab = inquired(engine, NAMES, [UNIQUE], TWINS, config=config)
+    assert listed == [[4, 5]] and blamed(causes) == {"customers": [4, 5]}
+    assert failures[0].rows[0]["value"] == causes[0].rows[0]["name"] == "***"
+    assert "secret" not in f"{failures} {lab.queries}".lower()
+
+
+def test_with_no_sample_only_numbers_leave_the_warehouse(engine):
+    config = {"handlers": {"sources": {"raw.customers": {"sample": 0}}}}
+    with Lab(engine, NAMES, [UNIQUE], config=config, materialized={"m": "table"}) as lab:
+        lab.run(TWINS)
+        lab.build()
+        (failure,), (cause,) = lab.why()
+        sent = {type(value) for sql in lab.queries for row in engine.rows(sql) for value in row}
+    assert (failure.count, failure.rows, cause.count, cause.rows, sent) == (1, (), 2, (), {int})
+
+
+def test_an_error_that_quotes_a_masked_row_is_masked(engine):
+    test = singular("t", "select * from @m where cast(login as int) > 0")
+    config = {"handlers": {"mask": ["name"]}}
+    (failure,), (cause,), _, _ = inquired(engine, NAMES, [test], config=config)
+    assert "ana" not in str(failure).lower() and failure.raised.startswith("Conversion Error")
+    assert (cause.count, cause.reason) == (3, "lower(name) cannot be cast to int in the test")
+
+
+def test_a_table_above_its_ceiling_is_not_read(engine):
+    options = {
+        "config": {"sources": {"raw.orders": {"max_rows": 5}}},
+        "materialized": {"m": "table"},
+    }
+    _, (cause,), listed, lab = inquired(engine, {"m": JOINED}, [LARGE], **options)
+    assert (cause.label, listed) == ("m", [[5, 6]])
+    assert cause.stopped == "raw.orders is larger than its max_rows of 5"
+    assert all("1 = 0" in sql or "LIMIT 6" in sql for sql in lab.queries if "raw.orders" in sql)
+
+
+def test_a_cause_lists_the_rows_in_its_window(engine):
+    windows = {"source.shop.raw.orders": "id > 5 -- recent"}
+    _, (cause,), listed, _ = inquired(engine, {"m": JOINED}, [LARGE], windows=windows)
+    assert (listed, cause.row_window) == ([[6]], "id > 5 -- recent")
+
+
+@pytest.mark.parametrize(("column", "is_sampled"), [("name", True), ("amount", False)])
+def test_many_failing_rows_are_sampled_where_their_values_are_needed(engine, column, is_sampled):
+    add = """
+        insert into raw.customers select i, null, false from range(10, 1010) t(i);
+        insert into raw.orders select i, i, 'paid', null, '', i from range(10, 1010) t(i)
+    """
+    tests = [singular("t", f"select * from @m where {column} is null")]
+    model = {"m": JOINED.replace("join", "left join")}
+    (failure,), (cause,), _, _ = inquired(engine, model, tests, add, materialized={"m": "table"})
+    assert (failure.count, len(failure.rows), len(cause.rows)) == (1000, 20, 20)
+    assert (cause.count, cause.is_sampled) == (MOST_VALUES if is_sampled else 1000, is_sampled)
+
+
+def test_one_failing_row_is_traced_in_full_however_large_its_group(engine):
+    add = """
+        insert into raw.customers select i, 'x', false from range(10, 1010) t(i);
+        insert into raw.orders select i, i, 'paid', 1, '', i from range(10, 1010) t(i)
+    """
+    model = {"m": f"select name, sum(amount) as amount from ({JOINED}) group by 1"}
+    tests = [singular("t", "select * from @m where amount = 1000")]
+    _, (cause,), _, lab = inquired(engine, model, tests, add)
+    assert (cause.count, cause.is_sampled) == (1000, False)
+    assert max(map(len, lab.queries)) < 3000
+
+
+def test_a_python_model_is_as_far_as_it_goes(engine):
+    models = {"py": "select id, amount from @orders", "m": "select amount from @py"}
+    options = {"materialized": {"py": "table"}, "overrides": {"py": {"language": "python"}}}
+    _, (cause,), listed, _ = inquired(engine, models, [LARGE], **options)
+    assert (cause.label, cause.stopped, listed) == ("py", "it is a Python model", [[5, 6]])
+
+
+def test_a_failed_query_spoils_only_its_own_answer(engine):
+    models = {"m": JOINED, "r": "select * from @refunds"}
+    tests = [singular("gone", "select * from @r"), singular("bad", "select no from @m"), LARGE]
+    with Lab(engine, models, tests, materialized={"r": "table"}) as lab:
+        lab.build()
+        lab.run("drop table raw.refunds")
+        (gone, bad, large), _ = lab.why()
+    assert gone.causes[0].label == "r" and "refunds does not exist" in gone.causes[0].stopped
+    assert (bad.count, bad.causes) == (None, ()) and "Binder Error" in bad.raised
+    assert blamed(large.causes) == {"orders": [5, 6]}
+
+
+def test_failures_that_share_a_cause_are_grouped(engine):
+    models = {"m": JOINED, "n": "select sum(amount) as amount from @m where id = 6"}
+    tests = [
+        singular("unique", "select id from @m group by id having count(*) > 1"),
+        singular("passes", "select * from @m where amount < 0"),
+        LARGE,
+        singular("total", "select * from @n where amount > 450"),
+    ]
+    owner = {"overrides": {"orders": {"meta": {"owner": "Sales"}}}}
+    add = "insert into raw.customers values (2, 'Bob', false)"
+    failures, causes, listed, _ = inquired(engine, models, tests, add, **owner)
+    assert [failure.count for failure in failures] == [2, 0, 2, 1]
+    assert [(c.explains, c.path, c.owners) for c in causes] == [
+        (("test.shop.large", "test.shop.total"), ("m", "n"), ("Sales",)),
+        (("test.shop.unique",), ("m",), ()),
+    ]
+    assert listed == [[5, 6], [2, 2]]
