@@ -98,4 +98,5 @@ class SqlPositions(Struct, kw_only=True):
     column_lists: list[ColumnList] = []
     tables: list[TableUse] = []
     fields: list[Use] = []
-    expansions: dict[str, exp.Expr] = {}  # each unnest or table function in FROM, by its axiom
+    # By the id of an `Expand`: its table in FROM, or its call in a select list.
+    expansions: dict[str, exp.Expr | Term] = {}

@@ -35,7 +35,7 @@ Row = tuple[Term, ...]
 _WORDS = re.compile(r"[\w .@]*")
 
 
-class Listed(Term, frozen=True, cache_hash=True):
+class Queried(Term, frozen=True, cache_hash=True):
     """Whether a query has a row with the values of `terms`, where NULL equals NULL."""
 
     terms: tuple[Term, ...]
@@ -57,7 +57,7 @@ def key_name(index: int) -> str:
 class Pin(Struct, frozen=True):
     """The distinct values of some terms, among `total` rows."""
 
-    values: tuple[Row, ...] | Listed
+    values: tuple[Row, ...] | Queried
     total: int
     is_sampled: bool = False  # there are more
 
@@ -66,7 +66,7 @@ class Pin(Struct, frozen=True):
 
         Each term gets a list of its own too, which a warehouse can push down to a scan.
         """
-        if isinstance(self.values, Listed):
+        if isinstance(self.values, Queried):
             return (self.values.with_parts(tuple(terms)),)
         lists = [tuple(dict.fromkeys(values)) for values in zip(*self.values, strict=True)]
         conjuncts = list(map(_among, terms, lists))

@@ -48,7 +48,7 @@ from dbt_bcp.project.jinja.relation_names import redirected
 from dbt_bcp.rules.evaluation_order import can_raise, in_order
 from dbt_bcp.rules.render.formatting import verbatim
 from dbt_bcp.tracing.live_graph import LiveGraph
-from dbt_bcp.tracing.pins import Listed, key_name
+from dbt_bcp.tracing.pins import Queried, key_name
 from dbt_bcp.tracing.reading import columns_of, may_expand, outer_columns, plans_in
 from dbt_bcp.tracing.term_sql import UnprintableError, term_sql
 
@@ -318,6 +318,10 @@ class PlanSql:
         if in_select_list(axiom):
             return self._rows(axiom.input, needed, outer)
         written = self._graph.relation(axiom.node).positions.expansions.get(axiom.id)
+        if isinstance(written, Term):
+            (element,) = _own(axiom, needed) or [Column(axiom.id, "element")]
+            computed = Projection(axiom.id, axiom.input, {element.name: written})
+            return self._projection(computed, needed, outer)
         if not isinstance(written, (exp.Unnest, exp.Lateral, exp.Table, exp.TableFromRows)):
             raise UnprintableError(f"its {axiom.name} cannot be written as a query")
         rows = self._open(axiom.input, (*needed, *columns_of(*axiom.arguments)), outer)
@@ -389,8 +393,8 @@ class PlanSql:
                     return names[part]
                 case Column():
                     raise UnprintableError(f"it is not known where {part.name} comes from")
-                case Listed():
-                    return self._listed(part, names)
+                case Queried():
+                    return self._queried(part, names)
                 case Subquery():
                     rows = Filter("", part.plan, part.predicate)
                     return f"exists ({self._subquery(rows, (), names)})"
@@ -405,7 +409,7 @@ class PlanSql:
 
         return known(term) or term_sql(term, self._dialect, known)
 
-    def _listed(self, term: Listed, names: Names) -> str:
+    def _queried(self, term: Queried, names: Names) -> str:
         alias, tests = next(self._aliases), []
         for index, (part, has_nulls) in enumerate(zip(term.terms, term.has_nulls, strict=True)):
             own, key = self._operand(part, names), f"{alias}.{key_name(index)}"
@@ -444,7 +448,7 @@ def _protected(predicate: Term, dialect: Dialect) -> Iterator[Term]:
     tables: dict[str, list[Term]] = {}
     for term in conjuncts(predicate):
         owners = {column.owner for column in term.columns}
-        has_query = any(plans_in(term)) or any(isinstance(part, Listed) for part in walk(term))
+        has_query = any(plans_in(term)) or any(isinstance(part, Queried) for part in walk(term))
         if len(owners) == 1 and not has_query:
             tables.setdefault(owners.pop(), []).append(term)
         else:

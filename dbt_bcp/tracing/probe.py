@@ -12,7 +12,7 @@ from dbt_bcp.graph.axioms import Aggregate, Axiom, Filter, ordered
 from dbt_bcp.graph.terms import Call, Column, Term, all_of
 from dbt_bcp.tracing.limits import Limits
 from dbt_bcp.tracing.live_graph import LiveGraph
-from dbt_bcp.tracing.pins import Listed, Pin, literal, survives
+from dbt_bcp.tracing.pins import Queried, Pin, literal, survives
 from dbt_bcp.tracing.plan_sql import COUNT, PlanSql
 from dbt_bcp.tracing.suspects import Suspects
 from dbt_bcp.tracing.term_sql import UnprintableError, in_words
@@ -99,7 +99,7 @@ class Probe:
                 return pin
         total, *present = self.totals(rows.plan, [COUNT, *(measure("Count", t) for t in terms)])
         has_nulls = tuple(number < total for number in present)
-        return Pin(Listed((), sql, has_nulls), int(total)) if total else None
+        return Pin(Queried((), sql, has_nulls), int(total)) if total else None
 
     def _written(
         self, rows: Suspects, terms: Sequence[Term], found: Sequence[Sequence[Any]]

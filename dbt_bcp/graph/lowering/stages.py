@@ -116,6 +116,7 @@ class Stages:
         owner, makes = self.context.new_id(), made_of(array, [_ELEMENT], None, dialect)
         expand = Expand(owner, self.axiom, "unnest", lifted.parts, "any", makes=makes)
         self.axiom = self.context.add(expand)
+        self.context.positions.expansions[owner] = lifted
         self._columns[function] = Column(owner, _ELEMENT, element_type(array))
         return True
 

@@ -102,7 +102,10 @@ def expand(axiom: Expand, rows: Suspects, probe: Probe) -> Iterator[Suspects]:
         return
     fault = rows.fault
     if any(map(axiom.defines, fault.terms)):
-        values = columns_from(axiom.input, (*axiom.arguments, *fault.terms))
+        read = (
+            t for c in fault.columns for t in (axiom.sources(c.name) if axiom.defines(c) else [c])
+        )
+        values = columns_from(axiom.input, read)
         yield found.blamed(made_of(fault, values, probe, axiom))
     elif fault.kind == "repeat":
         yield from repeated_or_not(found, _multiplied(axiom, axiom.arguments, probe), probe)
