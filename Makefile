@@ -60,6 +60,7 @@ $(FLOORS)/.installed: pyproject.toml
 bench: $(VENV)/.has-duckdb $(VENV)/.has-dev build/colibri/bin/colibri ## Measure speed; PROJECTS names folders of artifacts
 	$(BIN)/python benchmarks/speed.py --colibri build/colibri/bin/colibri $(PROJECTS)
 	$(BIN)/python benchmarks/detection.py
+	$(BIN)/python benchmarks/why.py
 	$(BIN)/python benchmarks/service.py
 
 # The server alone: it runs on the machine's Java 17.

@@ -65,10 +65,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=10_000_000)
     parser.add_argument("--repeat", type=int, default=3)
     arguments = parser.parse_args()
-    for name in [name for name in os.environ if name.startswith(("DBT_", "SHOP_"))]:
-        del os.environ[name]
-    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    os.environ.update(DO_NOT_TRACK="1", PYTHONUNBUFFERED="1")
+    isolate()
     with tempfile.TemporaryDirectory() as folder:
         plain, written = Path(folder, "plain"), Path(folder, "written")
         database = Path(folder, "shop.duckdb")
@@ -81,8 +78,16 @@ def main() -> None:
             print(f"Peak memory of check with {failures:,} bad rows: {memory / 1e6:.0f} MB")
 
 
-def prepare(plain: Path, written: Path, database: Path, rows: int) -> None:
-    """Two projects on one warehouse: as it is, and with the generated tests."""
+def isolate() -> None:
+    """From the user's own DBT_TARGET and the like, which could lead to a real warehouse."""
+    for name in [name for name in os.environ if name.startswith(("DBT_", "SHOP_"))]:
+        del os.environ[name]
+    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    os.environ.update(DO_NOT_TRACK="1", PYTHONUNBUFFERED="1")
+
+
+def fill(plain: Path, database: Path, rows: int) -> None:
+    """A copy of the sample project, with this many more clean rows in its sources."""
     shutil.copytree(SAMPLE, plain, ignore=shutil.ignore_patterns("target", "*.duckdb*", ".dbt_bcp"))
     run(plain, "dbt", "run-operation", "load_sources")
     sizes = {table: max(round(share * rows), 1) for table, (share, _) in TABLES.items()}
@@ -94,6 +99,11 @@ def prepare(plain: Path, written: Path, database: Path, rows: int) -> None:
                 from range(10000, 10000 + {sizes[table]}) t(i)
             )""",
         )
+
+
+def prepare(plain: Path, written: Path, database: Path, rows: int) -> None:
+    """Two projects on one warehouse: as it is, and with the generated tests."""
+    fill(plain, database, rows)
     run(plain, "dbt", "build")  # the clean data passes
     run(plain, "dbt", "run-operation", "load_bad_row", "--args", "{name: negative_total}")
     run(plain, "dbt", "compile")
