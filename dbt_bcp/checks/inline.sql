@@ -10,6 +10,7 @@
     bcp_is_gone=dbt_macro__bcp_is_gone,
     bcp_is_incremental=dbt_macro__bcp_is_incremental,
     bcp_this=dbt_macro__bcp_this,
+    bcp_has_columns=dbt_macro__bcp_has_columns,
 ) %}
 
 {% set parts = [] %}

@@ -114,6 +114,7 @@ def _query(test: DataTest, full: Set[str], graph: Graph) -> Relation | None:
         "bcp_is_gone": lambda run: False,
         "bcp_is_incremental": lambda run: run not in full,
         "bcp_this": lambda run: table(nodes[run]),
+        "bcp_has_columns": lambda run, names: True,
         "config": lambda **_: "",
         "model": table(nodes[test.subject]) if test.subject else "",
     }

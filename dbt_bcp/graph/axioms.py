@@ -378,6 +378,7 @@ class Batch:
 
     query: Relation
     is_incremental: bool | None = None  # the runs that it is for; None for all
+    retyped: frozenset[str] = frozenset()  # the columns to which a full run gives another type
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -40,7 +40,7 @@ def null_of(kind: SqlType | None) -> Term:
     if kind is None or (kind.is_padded and not kind.parameters):
         return untyped(NULL)
     if kind.family in ("other", "variant") and kind.name not in _PLAIN_NAMES:
-        return _converted(cast(NULL, kind))
+        return converted(cast(NULL, kind))
     return untyped(cast(NULL, kind)) if kind.lacks_scale else cast(NULL, kind)
 
 
@@ -78,6 +78,18 @@ def in_choice(terms: Sequence[Term], dialect: Dialect) -> list[Term]:
     return _coerced(terms, dialect.strict_types or dialect.union_with_text == "other", dialect)
 
 
+def is_converted(value: Term, first: Term) -> bool:
+    """Whether a value may change in a column that has the type of the `first` one stored there."""
+    own, kind = type_of(value), type_of(first)
+    if NULL in (value, first):
+        return value != NULL
+    if kind is None:
+        return False  # two columns are assumed to agree
+    if own is None:
+        return kind.family not in ("text", "boolean")
+    return not _is_same(own, kind)
+
+
 def _beside_text(terms: Sequence[Term], dialect: Dialect) -> Sequence[Term]:
     """DuckDB's `select id ... union all select 'n/a'` is text, whatever the type of `id`."""
     if dialect.union_with_text != "text" or not any(map(is_quoted, terms)):
@@ -96,7 +108,7 @@ def _is_of_unknown_type(term: Term) -> bool:
     return isinstance(term, (Column, Call)) and type_of(term) is None
 
 
-def _converted(term: Term) -> Unknown:
+def converted(term: Term) -> Unknown:
     """A value of which only its being NULL is known."""
     return Unknown("coercion", "an implicit cast that cannot be written", "", (term,))
 
@@ -136,7 +148,7 @@ def _in_type(term: Term, kinds: Collection[SqlType | None], target: SqlType | No
             term if target and target.family == "text" and not target.is_padded else untyped(term)
         )
     if any(map(_has_fields, known)) and not (len(kinds) == 1 and _is_settled(own)):
-        return _converted(term)  # its fields may get other names and types
+        return converted(term)  # its fields may get other names and types
     if own is None:
         may_widen = any(kind.family in ("decimal", "float") for kind in known)
         is_open = isinstance(term, Variable) or (may_widen and not isinstance(term, Unknown))
@@ -149,7 +161,7 @@ def _in_type(term: Term, kinds: Collection[SqlType | None], target: SqlType | No
         return untyped(term)
     if all(_is_same(own, kind) for kind in known):
         return term
-    return _converted(term)
+    return converted(term)
 
 
 def _has_fields(kind: SqlType | None) -> bool:

@@ -39,7 +39,7 @@ class Trace:
     is_tested: bool = False  # this is an earliest point
     is_sufficient: bool = True  # nothing was lost in the step from here
     stops: tuple[Reason, ...] = ()  # why some of it goes no further
-    assumes: frozenset[str] = frozenset()  # the tests that let it drop a guard here
+    assumes: frozenset[str] = frozenset()  # the tests that let it do without a guard here
     induction: str | None = None  # the node whose stored rows the step from here takes to pass
 
     # Summaries of all that lies upstream, this goal included.
@@ -104,10 +104,10 @@ class Tracer:
             is_raw = isinstance(goal.place, Relation) and goal.place.root is None
             trace = Trace(goal, stops=() if is_raw else (_TOO_MANY_PATHS,))
         if trace.is_complete:
-            return replace(trace, assumes=assumes) if assumes else trace
+            return replace(trace, assumes=trace.assumes | assumes) if assumes else trace
         # The rule ends here, so look upstream for tests that make parts of its guard needless.
         goal, more = self._pruned(goal, self._unguarded_facts, looks_upstream=True)
-        trace = replace(trace, goal=goal, assumes=assumes | more)
+        trace = replace(trace, goal=goal, assumes=trace.assumes | assumes | more)
         why_not_testable = self._why_not_testable(goal.place.id, goal.rule)
         if why_not_testable is not None:
             return replace(trace, stops=(*trace.stops, why_not_testable))
@@ -145,7 +145,8 @@ class Tracer:
     ) -> Trace:
         upstream: list[tuple[Branch, Trace]] = []
         stops = [step.gap] if step.gap else []
-        for branch in step.branches:
+        branches, assumes = _given_premises(step, prove)
+        for branch in branches:
             if branch.role != "necessary" and (proof := prove(branch.goal)):
                 upstream.append((branch, Trace(branch.goal, proof=proof, is_complete=True)))
             elif self._follows(branch):
@@ -160,6 +161,7 @@ class Tracer:
             Proof(place=goal.place, note=step.note) if is_complete and not upstream else None,
             is_sufficient=not stops,
             stops=tuple(dict.fromkeys(stops)),
+            assumes=assumes,
             induction=step.rests_on,
             is_complete=is_complete,
             has_tests=any(trace.has_tests for trace in traces),
@@ -171,6 +173,20 @@ class Tracer:
             terms, dialect = branch.goal.rule.terms, self._pushdown.dialect
             return self._is_strict and not any(can_raise(term, dialect) for term in terms)
         return branch.role != "proof"
+
+
+def _given_premises(
+    step: Step, prove: Callable[[Goal], Proof | None]
+) -> tuple[tuple[Branch, ...], frozenset[str]]:
+    """The step's branches, as strong as its premises leave them, and the tests that show those."""
+    cites = frozenset[str]()
+    for premise in step.premises:
+        proof = prove(premise.goal)
+        if proof is None or proof.rests_on:  # no alarm may rest on an earlier run
+            weaker = (branch.weakened("sufficient", premise.loss) for branch in step.branches)
+            return tuple(weaker), frozenset()
+        cites |= proof.cites
+    return step.branches, cites
 
 
 def _merit(trace: Trace) -> tuple[bool, bool]:

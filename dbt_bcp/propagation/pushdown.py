@@ -224,12 +224,12 @@ class Pushdown:
         start, rule = goal
         node = start.node if isinstance(start, Axiom) else start.id
         mark = partial(self._documents.with_casts_marked, node=node)
-        marked = (
-            branch._replace(goal=Goal(branch.goal.place, branch.goal.rule.map(mark)))
-            for branch in step.branches
-        )
-        branches = (normal for branch in marked for normal in self.branches(branch, rule))
-        return step._replace(branches=tuple(dict.fromkeys(branches)))
+
+        def normal(branches: Iterable[Branch]) -> tuple[Branch, ...]:
+            marked = (b._replace(goal=Goal(b.goal.place, b.goal.rule.map(mark))) for b in branches)
+            return tuple(dict.fromkeys(each for b in marked for each in self.branches(b, rule)))
+
+        return step._replace(branches=normal(step.branches), premises=normal(step.premises))
 
     def _restated(self, term: Term) -> Term:
         """Replace each subquery over the model's own axioms by an EXISTS over dbt nodes."""

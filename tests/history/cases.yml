@@ -146,6 +146,18 @@ branches with other columns are tested apart:
   gives:
     - moved
     - "t1: b is not null where the run of mart is incremental and (v > (select max(v) from mart))"
+a value is stored in the type of the full run:
+  mart: |
+    {{ config(materialized='incremental') }}
+    select a, {% if is_incremental() %} b / 4 {% else %} 1 {% endif %} as b from @t1 where b > 0
+  test: {holds: b > 0}
+  gives: kept
+which keeps it from being NULL:
+  mart: |
+    {{ config(materialized='incremental') }}
+    select a, {% if is_incremental() %} b * 0.25 {% else %} 1 {% endif %} as b from @t1 where b > 0
+  test: {not_null: b}
+  gives: proven
 rows that are read back from the table stop the rule:
   mart: |
     {{ config(materialized='incremental', unique_key='a') }}
@@ -255,11 +267,36 @@ a column that a merge leaves is tested on new keys:
   gives:
     - moved
     - "t1: b is not null where (v > (select max(v) from mart), if the run of mart is incremental) and (a has no match in mart.a, if the run of mart is incremental)"
+a merge may take a good row in the place of a bad one:
+  mart: |
+    {{ config(materialized='incremental', unique_key='a', incremental_strategy='merge') }}
+    select a, b from @t1
+  test: {not_null: b}
+  gives:
+    - partial
+    - "t1: b is not null where (a is not null and a has no match in raw.t1.a (with t1.b is not null), if the run of mart is incremental)"
+but not if the batch has each key once:
+  mart: |
+    {{ config(materialized='incremental', unique_key='a', incremental_strategy='merge') }}
+    select a, b from @t1
+  given: [{on: t1, unique: a}]
+  test: {not_null: b}
+  gives: [moved, "t1: b is not null"]
+where no rival can be looked for, new keys are tested:
+  mart: |
+    {{ config(materialized='incremental', unique_key='a', incremental_strategy='merge') }}
+    select a, b from @t1 union all select a, b from @t2
+  test: {not_null: b}
+  gives:
+    - partial
+    - "t1: b is not null where (a has no match in mart.a, if the run of mart is incremental)"
+    - "t2: b is not null where (a has no match in mart.a, if the run of mart is incremental)"
 a column that a merge sets is tested on the whole batch:
   mart: |
     {{ config(materialized='incremental', unique_key='a', incremental_strategy='merge', merge_exclude_columns=['b']) }}
     select a, b, s, m, v from @t1
     {% if is_incremental() %} where v > (select max(v) from {{ this }}) {% endif %}
+  given: [{on: t1, unique: a}]
   test: {not_null: s}
   gives:
     - moved
@@ -462,6 +499,14 @@ a column that is checked is tested on all rows:
   gives:
     - moved
     - "t1: s is not null"
+but a current row that is stored already may be closed:
+  snap: |
+    {{ config(unique_key='a', strategy='check', check_cols='all') }}
+    select a, b, s from @t1
+  test: {not_null: s, where: dbt_valid_to is null}
+  gives:
+    - moved
+    - "t1: s is not null where (a has no match in snap.a (with snap.dbt_valid_to is null and snap.s is not distinct from s), if the run of snap is incremental)"
 facts pass a snapshot:
   snap: |
     {{ config(unique_key='a', strategy='timestamp', updated_at='m', hard_deletes='invalidate') }}

@@ -87,7 +87,7 @@ class Claims:
     def _play(self, run, warehouse, engine):
         def tests_after(model):
             return {
-                key: at(run.tested_at, _rendered(sql, warehouse, run.tested_at))
+                key: at(run.tested_at, rendered(sql, warehouse, run.tested_at))
                 for key, sql in self._generated.items()
                 if self._runs_after(key[0], sql) == model
             }
@@ -180,13 +180,14 @@ def _summary(result, project):
     return statuses | {(queries[rule.node, rule.rule], rule.severity) for rule in result.rules}
 
 
-def _rendered(sql, warehouse, now):
+def rendered(sql, warehouse, now):
     return template(sql).render(
         ref=lambda name: name,
         source=lambda _, table: table,
         run_started_at=datetime.datetime.fromisoformat(str(now)),
         modules={"datetime": datetime},
         bcp_this=_name,
+        bcp_has_columns=lambda unique_id, names: warehouse.has_columns(_name(unique_id), names),
         bcp_is_incremental=lambda unique_id: warehouse.is_incremental(_name(unique_id)),
     )
 

@@ -53,6 +53,9 @@ class Warehouse:
         keeps_rows = model.materialized == "snapshot" or (model.keeps_history and not refreshes)
         return keeps_rows and name in self._built
 
+    def has_columns(self, name, columns):
+        return {*columns} <= {*self._columns_of(name)}
+
     def build(self, name):
         """Raises the engine's error if it fails."""
         model, now = self._pipeline.nodes[name], self._run.built_at

@@ -10,6 +10,7 @@ from sqlglot import exp
 
 from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.graph.axioms import Axiom, Batch, Materialize, Relation
+from dbt_bcp.graph.coercion import as_written, is_converted
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.incremental import microbatch
 from dbt_bcp.graph.incremental.merging import merged
@@ -99,9 +100,11 @@ class Materializations:
         full = self._parsed(node, _moved(found.full, len(found.incremental.sql)))
         if both := merged(incremental.tree, full.tree, node.unique_id):
             return (Batch(lowered("batch ", both, incremental, full)),)
+        later = lowered("incremental ", incremental.tree, incremental)
+        first = lowered("full ", full.tree, full)
         return (
-            Batch(lowered("incremental ", incremental.tree, incremental), is_incremental=True),
-            Batch(lowered("full ", full.tree, full), is_incremental=False),
+            Batch(later, is_incremental=True, retyped=_retyped(later, first)),
+            Batch(first, is_incremental=False),
         )
 
     def _parsed(self, node: Node, branch: BranchSql) -> _Parsed:
@@ -130,6 +133,17 @@ class Materializations:
 
         overlooked = [span for part in parts for span in part.overlooked]
         return replace(context, label=label, find_table=find_table, overlooked=overlooked)
+
+
+def _retyped(later: Relation, first: Relation) -> frozenset[str]:
+    """The table has the types of its full run: where that gave `0 as rate`, 0.25 is stored as 0."""
+    values, firsts = (
+        {field.name: as_written(query.root, field.term) for field in query.schema.fields}
+        if query.root
+        else {}
+        for query in (later, first)
+    )
+    return frozenset(n for n in values if n in firsts and is_converted(values[n], firsts[n]))
 
 
 def _moved(branch: BranchSql, offset: int) -> BranchSql:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import partial
 
-from dbt_bcp.graph.axioms import Batch, Materialize
+from dbt_bcp.graph.axioms import Batch, Materialize, Relation
+from dbt_bcp.graph.coercion import converted
 from dbt_bcp.graph.storage.contracts import as_stored
 from dbt_bcp.graph.terms import (
     FALSE,
@@ -24,8 +25,18 @@ from dbt_bcp.graph.terms import (
     substitute,
 )
 from dbt_bcp.propagation.reason_codes import Reason
+from dbt_bcp.propagation.steps.deduplication import no_rival
 from dbt_bcp.propagation.steps.rowwise import mapped
-from dbt_bcp.propagation.steps.step import Branch, Goal, Role, Step, guarded, without
+from dbt_bcp.propagation.steps.step import (
+    Branch,
+    Goal,
+    Role,
+    Step,
+    StepContext,
+    guarded,
+    with_guard,
+    without,
+)
 from dbt_bcp.rules.rule import KeyRule, RowRule, Rule, Terms
 
 Branches = tuple[Branch, ...]
@@ -33,7 +44,8 @@ Branches = tuple[Branch, ...]
 _OLD = "old row"
 _OTHER_BRANCH = Reason(
     "other_branch",
-    "its incremental filter is unknown; compile against a target in which its table exists",
+    "a filter of the kind of run that was not compiled is unknown; compile against a target in "
+    "which its table exists, or with --full-refresh if it did",
 )
 OUTLIVED = Reason("keeps_history", "rows from earlier runs may come to break the rule")
 
@@ -44,12 +56,48 @@ def history(words: str) -> Reason:
 
 def on_batch(axiom: Materialize, rule: Rule) -> Branches:
     """The rule on the rows that a run's SELECT gives, whichever kind of run it is."""
-    rule = rule.map(partial(as_stored, casts=axiom.casts))
-    found = (Branch(mapped(batch.query, _in(batch, axiom.node, rule))) for batch in axiom.batches)
+    goals = (mapped(batch.query, _in(batch, axiom, rule)) for batch in axiom.batches)
+    return _branches(axiom, goals)
+
+
+def on_unrivalled(axiom: Materialize, rule: Rule, key: Terms, context: StepContext) -> Branches:
+    """The same, without the rows in whose place a merge may take a good one with their key.
+
+    It is empty if that cannot be said.
+    """
+    goals = []
+    for batch in axiom.batches:
+        root, given = batch.query.root, partial(_given, batch.query)
+        assert root is not None
+        own = _in(batch, axiom, rule).map(given)
+        if batch.is_incremental is not False:
+            parts = [given(_as_stored(batch, axiom, part)) for part in key]
+            if not (alone := no_rival(root, own, parts, context)):
+                return ()
+            own = with_guard(own, [*own.guard, IfIncremental(axiom.node, all_of(alone), TRUE)])
+        goals.append(Goal(root, own))
+    return _branches(axiom, goals)
+
+
+def _given(query: Relation, term: Term) -> Term:
+    return substitute(term, lambda c: query.schema.column(c.name) if c.owner == ROW else None)
+
+
+def _branches(axiom: Materialize, goals: Iterable[Goal]) -> Branches:
+    found = map(Branch, goals)
     return weakened(found, "proof", _OTHER_BRANCH) if axiom.lacks_a_part else tuple(found)
 
 
-def _in(batch: Batch, node: str, rule: Rule) -> Rule:
+def _as_stored(batch: Batch, axiom: Materialize, term: Term) -> Term:
+    def stored_value(column: Column) -> Term | None:
+        return converted(column) if column.owner == ROW and column.name in batch.retyped else None
+
+    term = as_stored(term, axiom.casts)
+    return substitute(term, stored_value) if batch.retyped else term
+
+
+def _in(batch: Batch, axiom: Materialize, rule: Rule) -> Rule:
+    node, rule = axiom.node, rule.map(partial(_as_stored, batch, axiom))
     if batch.is_incremental is None:
         return rule
 

@@ -15,7 +15,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from dbt_bcp.graph.axioms import Window
+from dbt_bcp.graph.axioms import Axiom, Window
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.schema import ANY
 from dbt_bcp.graph.terms import (
@@ -56,24 +56,10 @@ def unrivalled(
     dialect, partition = context.dialect, tuple(dict.fromkeys(window.partition))
     order = [key for key in window.order if not determines(partition, key.parts[0], dialect)]
     keys = tuple(key.parts[0] for key in order)
-    bad = [term for term in rule.terms if not determines(partition, term, dialect)]
-    if not (_is_plain(partition, keys, dialect) and all(_is_safe(t, dialect) for t in bad)):
+    if not (alone := no_rival(window.input, rule, partition, context, order, keeps_ties)):
         return
-    if any(can_raise(term, dialect) for term in rule.terms):
-        return  # what protects it may hold of this row, and not of the one that survives
-    if not all(map(window.reads, columns_in_order(*rule.terms, *partition, *keys))):
-        return  # it is part of another rule's subquery
-    same = [call("EQ", key, _own(key)) for key in partition]
-    ahead = _may_precede(order, when_tied=FALSE if keeps_ties else TRUE)
-    # Inside a function that nobody knows, its ORs are not split into a subquery each.
-    whole = Call("Anonymous", (ahead, _own(partition[0])), _WRAPPER)
-    is_good = not_true(all_of(bad), dialect)
-    rival = _unwrapped(context.exists(window.input, [*same, whole, is_good]))
-    if rival.unknown or rival.exists_count > 1 or rival.size > _LARGEST_RIVAL:
-        return
-    # `=` can be hashed, where a comparison that matches NULLs may not be.
-    guard = (*rule.guard, *map(is_not_null, partition), call("Not", _restored(rival)))
-    shared = tuple(term for term in rule.terms if term not in bad)
+    guard = (*rule.guard, *alone)
+    shared = tuple(term for term in rule.terms if determines(partition, term, dialect))
     doubts: list[Rule] = [guarded(rule, [is_null(key)]) for key in partition]
     doubts += (RowRule((is_null(key),), shared) for key in keys)
     if not keeps_ties:
@@ -85,6 +71,35 @@ def unrivalled(
             *(Branch(Goal(window.input, doubt), "proof", _UNDECIDED) for doubt in doubts),
         )
     )
+
+
+def no_rival(
+    rows: Axiom,
+    rule: Rule,
+    partition: Sequence[Term],
+    context: StepContext,
+    order: Sequence[Term] = (),
+    keeps_ties: bool = False,
+) -> list[Term]:
+    """The guard that a bad one of the rows has no rival; empty, if that cannot be said."""
+    dialect, keys = context.dialect, [key.parts[0] for key in order]
+    bad = [term for term in rule.terms if not determines(partition, term, dialect)]
+    if not (_is_plain(partition, keys, dialect) and all(_is_safe(t, dialect) for t in bad)):
+        return []
+    if any(can_raise(term, dialect) for term in rule.terms):
+        return []  # what protects it may hold of this row, and not of the one that survives
+    if not all(map(rows.reads, columns_in_order(*rule.terms, *partition, *keys))):
+        return []  # it is part of another rule's subquery
+    same = [call("EQ", key, _own(key)) for key in partition]
+    ahead = _may_precede(order, when_tied=FALSE if keeps_ties else TRUE)
+    # Inside a function that nobody knows, its ORs are not split into a subquery each.
+    whole = [] if ahead == TRUE else [Call("Anonymous", (ahead, _own(partition[0])), _WRAPPER)]
+    is_good = not_true(all_of(bad), dialect)
+    rival = _unwrapped(context.exists(rows, [*same, *whole, is_good]))
+    if rival.unknown or rival.exists_count > 1 or rival.size > _LARGEST_RIVAL:
+        return []
+    # `=` can be hashed, where a comparison that matches NULLs may not be.
+    return [*map(is_not_null, partition), call("Not", _restored(rival))]
 
 
 def _is_plain(partition: Sequence[Term], keys: Sequence[Term], dialect: Dialect) -> bool:

@@ -38,6 +38,7 @@ from dbt_bcp.propagation.steps.batches import (
     local_part,
     old,
     on_batch,
+    on_unrivalled,
     proof_by_induction,
     same,
     weakened,
@@ -48,6 +49,7 @@ from dbt_bcp.rules.nulls import non_null_when_true
 from dbt_bcp.rules.rule import KeyRule, RowRule, Rule, Terms
 
 _MIXED = history("a merge takes the rule's columns from different runs")
+_PICKED = history("its `unique_key` may repeat in a batch, and then a merge takes either row")
 _NARROWED = history("`incremental_predicates` let a new row stand beside an old one with its key")
 _OTHER_KEY = history("a new row may repeat an old one that has another `unique_key`")
 _OTHER_PARTITION = history("a new row may repeat one in a partition that the run leaves alone")
@@ -66,24 +68,32 @@ def materialize(axiom: Materialize, rule: Rule, context: StepContext) -> Iterato
     if strategy == InsertOverwrite(partition=()):  # nothing of the table is left
         return iter([Step(on_batch(axiom, rule))])
     if isinstance(rule, RowRule):
-        return _row(axiom, rule)
+        return _row(axiom, rule, context)
     return _key(axiom, rule, context.dialect)
 
 
-def _row(axiom: Materialize, rule: RowRule) -> Iterator[Step]:
+def _row(axiom: Materialize, rule: RowRule, context: StepContext) -> Iterator[Step]:
     merge, local = axiom.strategy, local_part(axiom, rule)
-    loaded = on_batch(axiom, _among_loaded(axiom, rule))
     gap = None if local == rule else OUTLIVED
     enough = [local]
     if isinstance(merge, Merge) and (stale := _columns(rule, merge, are_set=False)):
         fresh = _columns(rule, merge, are_set=True)
         enough = [_without(axiom, local, fresh), _without(axiom, local, stale)]
         gap = gap or (_MIXED if fresh or merge.is_narrowed or merge.may_match_null else None)
-    if gap is None:
-        yield by_induction(axiom, loaded)
-        return
-    yield Step(loaded, gap)
-    yield from (proof_by_induction(axiom, stricter) for stricter in enough)
+    loaded = on_batch(axiom, _among_loaded(axiom, rule))
+    if isinstance(merge, Merge) and _may_pick(merge, rule) and not stale:
+        # Every row gets in if no other has its key. Otherwise a good one may take its place.
+        single = KeyRule(merge.key) if merge.may_match_null else is_unique(merge.key)
+        premises = weakened(on_batch(axiom, single), "proof", _PICKED)
+        rests_on = None if gap else axiom.node
+        yield Step(on_batch(axiom, rule), gap, rests_on=rests_on, premises=premises)
+        if unrivalled := on_unrivalled(axiom, rule, merge.key, context):
+            yield Step(unrivalled, _PICKED)
+        yield Step(loaded, _PICKED)
+    else:
+        yield Step(loaded, gap) if gap else by_induction(axiom, loaded)
+    if gap:
+        yield from (proof_by_induction(axiom, stricter) for stricter in enough)
 
 
 def _among_loaded(axiom: Materialize, rule: Rule) -> Rule:
@@ -91,11 +101,16 @@ def _among_loaded(axiom: Materialize, rule: Rule) -> Rule:
     merge = axiom.strategy
     if not isinstance(merge, Merge):
         return rule
-    may_pick = merge.picks_one and isinstance(rule, KeyRule)
-    if not may_pick and not _columns(rule, merge, are_set=False):
+    if not _may_pick(merge, rule) and not _columns(rule, merge, are_set=False):
         return rule
     present = map(is_not_null, merge.key) if merge.may_match_null else ()
     return guarded(rule, [*present, is_new(axiom, same(merge.key))])
+
+
+def _may_pick(merge: Merge, rule: Rule) -> bool:
+    """Whether it matters which of two rows that match a stored one the merge takes."""
+    matters = isinstance(rule, KeyRule) or bool(_columns(rule, merge, are_set=True))
+    return merge.picks_one and matters
 
 
 def _columns(rule: Rule, merge: Merge, *, are_set: bool) -> set[Column]:

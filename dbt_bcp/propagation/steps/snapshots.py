@@ -22,6 +22,7 @@ from dbt_bcp.graph.terms import (
     all_of,
     any_of,
     call,
+    columns_in_order,
     is_not_null,
     is_null,
     string,
@@ -62,7 +63,7 @@ def snapshot(axiom: Materialize, spec: Snapshot, rule: Rule, dialect: Dialect) -
 
     later = [found for each in _later(spec, local) if (found := simplify(each, dialect))]
     if _is_compared(spec, rule):  # a row that is not loaded has an equal one in the table
-        conditions, loaded = [], opened
+        conditions, loaded = [], guarded(opened, _stays_open(axiom, spec, rule))
     else:
         conditions = [is_unique(spec.key), *has_values(spec.key, opened.terms)]
         loaded = guarded(opened, _is_loaded(axiom, spec, dialect))
@@ -130,6 +131,16 @@ def _is_compared(spec: Snapshot, rule: Rule) -> bool:
     compared = {*spec.key, *(read if spec.check_cols is None else spec.check_cols)}
     is_plain = all(column in compared and column.name not in own for column in read)
     return is_plain and spec.hard_deletes != "new_record"
+
+
+def _stays_open(axiom: Materialize, spec: Snapshot, rule: Rule) -> list[Term]:
+    """A guard against a row that is stored already: a second row with its key would close it."""
+    read = columns_in_order(*rule.terms)
+    if all(column.name != spec.valid_to for column in read):
+        return []
+    values = (c for c in read if c.name != spec.valid_to and c not in spec.key)
+    equal = (call("NullSafeEQ", old(column), column) for column in values)
+    return [is_new(axiom, [*same(spec.key), old(is_open(spec)), *equal])]
 
 
 def _is_loaded(axiom: Materialize, spec: Snapshot, dialect: Dialect) -> list[Term]:

@@ -52,6 +52,8 @@ class Step(NamedTuple):
     note: str = ""  # why it is a proof, if no branch is left
     rests_on: str | None = None  # the node whose stored rows must pass for it to be sufficient
     assumes_more: bool = False  # they may have to pass a stricter rule than the goal's
+    # Its branches are necessary only if these are proven. Each has the loss for when it is not.
+    premises: tuple[Branch, ...] = ()
 
     @property
     def is_sufficient(self) -> bool:
@@ -60,7 +62,7 @@ class Step(NamedTuple):
     @property
     def is_exact(self) -> bool:
         is_necessary = all(branch.role == "necessary" for branch in self.branches)
-        return is_necessary and self.is_sufficient and self.rests_on is None
+        return is_necessary and self.is_sufficient and self.rests_on is None and not self.premises
 
 
 class StepContext(Protocol):

@@ -5,21 +5,26 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
+from dbt_bcp.graph.pseudo_columns import is_pseudo_column
 from dbt_bcp.graph.terms import (
     THIS,
+    Exists,
     IfIncremental,
     Template,
     Watermark,
     nodes_searched,
+    opened,
     runs_read,
+    stored_node,
     walk,
 )
+from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.rules.render.jinja import escaped, literal, reference
 from dbt_bcp.rules.rule import Rule
 
 IS_GONE = "bcp_is_gone"  # every test of a batch calls it
-RUN_MACRO_NAMES = (IS_GONE, "bcp_is_incremental", "bcp_this")
+RUN_MACRO_NAMES = (IS_GONE, "bcp_is_incremental", "bcp_this", "bcp_has_columns")
 
 # While dbt parses a generic test, its arguments see no macro of the project, and a call of one is
 # false. These are false then in a singular test too. They print their answer, and nothing for no:
@@ -46,6 +51,15 @@ RUN_MACROS = """\
 {% macro bcp_this(unique_id) %}
     {%- set node = execute and graph.nodes.get(unique_id) -%}
     {{- adapter.get_relation(node.database, node.schema, node.alias) if node -}}
+{% endmacro %}
+
+{#- Whether that table has these columns yet. The next run may be the one that adds them. -#}
+{% macro bcp_has_columns(unique_id, names) %}
+    {%- set node = execute and graph.nodes.get(unique_id) -%}
+    {%- set table = node and adapter.get_relation(node.database, node.schema, node.alias) -%}
+    {%- set columns = adapter.get_columns_in_relation(table) if table else [] -%}
+    {%- set stored = columns | map(attribute="name") | map("lower") | list -%}
+    {{- "yes" if not names | reject("in", stored) | list -}}
 {% endmacro %}
 """
 
@@ -80,6 +94,26 @@ def this(unique_id: str) -> str:
 def if_incremental(unique_id: str) -> tuple[str, str, str]:
     """The tags before, between and after the conditions of an incremental and a full run."""
     return f"{{% if bcp_is_incremental({literal(unique_id)}) %}}", "{% else %}", "{% endif %}"
+
+
+def if_columns_stored(term: Exists, project: Project) -> tuple[str, str, str] | None:
+    """The like tags for a search of a table to which the next run may add a column that it reads.
+
+    Without them the test would error, and so keep that run from ever coming.
+    """
+    unique_id = stored_node(term.node)
+    if not unique_id or not _gains_columns(project.nodes[unique_id]):
+        return None
+    read = {column.name for column in opened(term, term.node).columns if column.owner == term.node}
+    names = sorted(name.lower() for name in read if not is_pseudo_column(name, project.dialect))
+    arguments = f"{literal(unique_id)}, [{', '.join(map(literal, names))}]"
+    return f"{{% if bcp_has_columns({arguments}) %}}", "{% else %}", "{% endif %}"
+
+
+def _gains_columns(node: Node) -> bool:
+    follows = node.config.get("on_schema_change") in ("append_new_columns", "sync_all_columns")
+    evolves = bool(node.config.get("merge_with_schema_evolution"))
+    return follows or evolves or node.materialized == "snapshot"
 
 
 def watermark_sql(term: Watermark) -> str:

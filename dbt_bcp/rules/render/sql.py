@@ -35,7 +35,7 @@ from dbt_bcp.rules.render.correlation import Membership, as_membership, misplace
 from dbt_bcp.rules.render.elements import reads_row_inside
 from dbt_bcp.rules.render.formatting import spelled, verbatim
 from dbt_bcp.rules.render.jinja import escaped, reference
-from dbt_bcp.rules.render.runs import if_incremental, this, watermark_sql
+from dbt_bcp.rules.render.runs import if_columns_stored, if_incremental, this, watermark_sql
 from dbt_bcp.rules.rule import KeyRule, Rule
 
 
@@ -199,6 +199,16 @@ class _Renderer:
         return spelled(term, self._dialect, special)
 
     def _exists(
+        self, term: Exists, aliases: dict[str, str], is_misplaced: bool, is_negated: bool
+    ) -> exp.Expr:
+        search = self._search(term, aliases, is_misplaced, is_negated)
+        if not (tags := if_columns_stored(term, self._project)):
+            return search
+        opening, middle, end = map(self._hole, tags)
+        sql = search.sql(self._dialect.sqlglot)
+        return verbatim(f"({opening}{sql}{middle}1 = {int(is_negated)}{end})")
+
+    def _search(
         self, term: Exists, aliases: dict[str, str], is_misplaced: bool, is_negated: bool
     ) -> exp.Expr:
         if ROW not in aliases and any(column.owner == ROW for column in term.columns):
