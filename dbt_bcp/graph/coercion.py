@@ -101,7 +101,7 @@ def beside_unplaced_text(terms: Sequence[Term], dialect: Dialect) -> Sequence[Te
     """Nobody knows which column of `select * ... union all select 0, 'n/a'` becomes text."""
     if dialect.union_with_text != "text":
         return terms
-    return [_converted(term) if _is_of_unknown_type(term) else term for term in terms]
+    return [converted(term) if _is_of_unknown_type(term) else term for term in terms]
 
 
 def _is_of_unknown_type(term: Term) -> bool:
