@@ -60,7 +60,7 @@ def movement(
         return Reason("stricter_rules", words)
     if is_sufficient and (late := once_stored(placements, stops)):
         words = f"tested at {places}, but only once the rows are stored: {late.reason}"
-        return Reason(late.code, words)
+        return Reason("keeps_history", words)
     return Reason(stop.code, f"partly tested at {places}; the rest {stop.words}")
 
 

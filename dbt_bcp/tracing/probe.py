@@ -12,7 +12,7 @@ from dbt_bcp.graph.axioms import Aggregate, Axiom, Filter, ordered
 from dbt_bcp.graph.terms import Call, Column, Term, all_of
 from dbt_bcp.tracing.limits import Limits
 from dbt_bcp.tracing.live_graph import LiveGraph
-from dbt_bcp.tracing.pins import Queried, Pin, literal, survives
+from dbt_bcp.tracing.pins import Pin, Queried, literal, survives
 from dbt_bcp.tracing.plan_sql import COUNT, PlanSql
 from dbt_bcp.tracing.suspects import Suspects
 from dbt_bcp.tracing.term_sql import UnprintableError, in_words

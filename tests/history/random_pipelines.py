@@ -142,7 +142,8 @@ class _Models:
         one, another = self._items(), self._items()
         return self.pick(
             *[f"select {one} from {rows} l {self._filter('where')}"] * 5,
-            *[f"select {one} from {rows} l where {self._condition()} {self._filter('and')}"] * 2,
+            *[f"select {one} from {rows} l where {self._condition('l.')} {self._filter('and')}"]
+            * 2,
             *[f"with fresh as ({new}) select * from ({self._query('fresh')}) q"] * 2,
             *[self._query(f"({new})")] * 2,
             *[f"select * from ({self._query(rows)}) l {self._filter('where')}"] * 2,
@@ -196,7 +197,7 @@ class _Models:
         latest = {name: f"max(l.{name})" for name in "bsmv"}
         return self.pick(
             *[f"select {self._items()} from {rows} l"] * 5,
-            *[f"select {self._items()} from {rows} l where {self._condition()}"] * 2,
+            *[f"select {self._items()} from {rows} l where {self._condition('l.')}"] * 2,
             f"select {self.copies()} from (select *, {rank} as n from {rows} l) w where n = 1",
             f"select {self.copies('l.', **latest)} from {rows} l group by l.a",
             f"select {self._joined_items()} from {rows} l"

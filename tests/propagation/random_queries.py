@@ -251,9 +251,9 @@ class Queries:
     def _unpivot(self, left):
         labels = self.pick("b as 'x', c as 'y'", "b as 'x', c as 'x'", "b, c")
         return (
-            f"select {self.copies('p.', b='p.v', s='p.k')}"
+            f"select {self.copies('p.', b='p.u', s='p.k')}"
             f" from (select t.*, t.a as c from {left} t)"
-            f" unpivot {self.pick('', 'include nulls')} (v for k in ({labels})) p"
+            f" unpivot {self.pick('', 'include nulls')} (u for k in ({labels})) p"
         )
 
     def other(self, left, _):
