@@ -51,10 +51,12 @@ def layered_pipeline(rng):
     for index, on in enumerate([*rng.sample(nodes, 2), "copy", "mart"]):
         severity = rng.choice(["error", "error", "error", "warn"])
         pipeline.add_test(f"same{index}", on, severity=severity, to=to, **test)
-    if rng.random() < 0.3:  # it covers tests of `copy`, and waits for another node too
-        sql = f"select 1 from @copy c left join @{to} o on c.b = o.a where c.s is null"
-        pipeline.add_test("two_parents", "copy", singular=sql)
-        pipeline.add_test("one_parent", "mart", not_null="s")
+    if rng.random() < 0.3:  # it covers a test of `side`, and waits for another node too
+        pipeline.models["side"] = "select * from @t3"
+        other = rng.choice(nodes)
+        sql = f"select 1 from @t3 c left join @{other} o on c.a = o.a where c.b is null"
+        pipeline.add_test("two_parents", "t3", singular=sql)
+        pipeline.add_test("one_parent", "side", not_null="b")
     return pipeline
 
 
@@ -71,12 +73,17 @@ def tampered(rng):
     return change
 
 
-def unnoticed(test, failed, project):
-    """Whether no `failed` test is as severe as this one, and stops all the models that it does."""
+def unnoticed(skipped, failed, project):
+    """Whether no `failed` test that it relies on is as severe, and stops all the same models.
+
+    Any other that fails does so by luck, and would hide a wrong decision.
+    """
+    test, named = project.tests[skipped.unique_id], {each.name for each in skipped.relies_on}
     return not any(
         other.severity in ("error", test.severity)
         and stopped_by(test, project) <= stopped_by(other, project)
         for other in failed
+        if other.name in named
     )
 
 
@@ -109,7 +116,7 @@ def test_a_test_that_runs_fails_whenever_a_skipped_one_would():
                 ran = [project.tests[uid] for uid in decisions.must_run if fails[uid]]
                 for uid in filter(fails.get, decisions.skippable):
                     tally[decisions.skippable[uid].status] += 1
-                    is_lost = unnoticed(project.tests[uid], ran, project)
+                    is_lost = unnoticed(decisions.skippable[uid], ran, project)
                     assert not is_lost, f"seed {seed}: {uid}\n{config}\n{pipeline}\n{rows}"
     kinds = ("moved", "covered", "stops_less", "less_severe", "not_written")
     assert all(tally[kind] for kind in kinds), tally
@@ -179,16 +186,17 @@ def test_that_holds_run_after_run():
             propagation = derived(project)
             project = written(replace(project, tests=tests), propagation=propagation)
             warehouse, last = Warehouse(pipeline, engine), None
-            for run in (history := random_history(rng, pipeline)):
+            for number, run in enumerate(history := random_history(rng, pipeline)):
                 decisions = decided(project, last, propagation)
                 project = tagged(project, tags_for(decisions))
-                build = Build(pipeline, project, warehouse, engine, run, rng.random() < 0.15)
+                is_bare = rng.random() < (0.2 if number else 0.4)
+                build = Build(pipeline, project, warehouse, engine, run, is_bare)
                 if build.is_broken:
                     break
                 tally["inductions"] += sum(bool(t.pass_tag) for t in decisions.skippable.values())
                 tally.update(why.code for why in decisions.must_run.values())
                 for test in build.missed:
-                    is_lost = unnoticed(test, build.failed, project)
+                    is_lost = unnoticed(decisions.skippable[test.unique_id], build.failed, project)
                     story = "\n".join(map(str, [pipeline, *history]))
                     assert not is_lost, f"seed {seed}: {test.name} at {run.tested_at}\n{story}"
                 last = RunResults(results=build.results)
