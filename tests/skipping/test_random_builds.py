@@ -167,7 +167,7 @@ class Build:
 
     def sql(self, test):
         if test.is_generated:
-            return history_claims._rendered(test.compiled_code, self.warehouse, self.run.built_at)
+            return history_claims.rendered(test.compiled_code, self.warehouse, self.run.built_at)
         return claims.bare(self.pipeline.queries[test.name])
 
 
