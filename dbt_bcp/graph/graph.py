@@ -25,6 +25,7 @@ from dbt_bcp.graph.lowering.context import (
     TooLargeError,
 )
 from dbt_bcp.graph.lowering.expressions import Expressions
+from dbt_bcp.graph.lowering.invalid_sql import stray_commas
 from dbt_bcp.graph.lowering.opaque import record_words
 from dbt_bcp.graph.lowering.packed_rows import unpack_rows
 from dbt_bcp.graph.lowering.pipes import with_pipes_in_order
@@ -195,6 +196,7 @@ class Graph:
             context.provenance = context.provenance.with_spans(literals)
         if len(statements) != 1:
             raise NotUnderstoodError(f"its SQL has {len(statements)} statements")
+        context.faults += stray_commas(tokens)
         context.overlooked += overlooked(context.provenance.spans, tokens, statements[0])
         if self.dialect.tables_shadow_columns and "array_agg" in sql.lower():
             unpack_rows(statements[0])

@@ -109,12 +109,31 @@ def _unbound(base: Graph, head: Graph, node: Node, before: Relation | None) -> I
                 use, impact_on(node, code, reason, project), code != "not_in_catalog", project
             )
     yield from _refused(head, node, before)
+    for name in _lost_table_names(before, now, node.compiled_code or "") if before else ():
+        reason = f"it still names {name}, which is no longer a CTE or a table's alias"
+        yield impact_on(node, "missing_table", reason, project)
     for name in sorted(repeated_columns(now) - (repeated_columns(before) if before else set())):
         found = impact_on(node, "duplicate_column", f"it has two columns {name}", project)
         yield replace(found, effect="possible")
     for fault in now.faults:
         if before is None or fault not in before.faults:
             yield impact_on(node, "invalid_sql", fault, project)
+
+
+def _lost_table_names(before: Relation, now: Relation, sql: str) -> list[str]:
+    """Lowering takes a lost CTE for a hard-coded table, and the `o` of `o.id` for a struct."""
+    had, has = (
+        [axiom.relation for axiom in each.axioms if isinstance(axiom, Scan)]
+        for each in (before, now)
+    )
+    ctes = {table.name for table in had if table.is_inline}
+    ctes -= {table.name for table in had if not table.is_inline}
+    aliases = {use.qualifier for use in before.uses} - {use.name for use in before.uses}
+    aliases -= {name for select in now.positions.selects for name in select.tables}
+    aliases -= {field.name for table in has for field in table.schema.fields}
+    lost = {table.name for table in has if table.kind == "external"} & ctes
+    dotted = (use for use in now.uses if use.start >= 0 and sql[use.end : use.end + 1] == ".")
+    return sorted(lost | {use.name for use in dotted if use.name in aliases})
 
 
 def _refused(head: Graph, node: Node, before: Relation | None) -> Iterator[Impact]:

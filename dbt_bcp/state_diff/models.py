@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property, partial
 from hashlib import sha256
 from itertools import zip_longest
@@ -143,13 +143,17 @@ class ModelComparison:
 
     @cached_property
     def _known_inputs(self) -> frozenset[tuple[str, str]]:
-        """The (unique_id, column) pairs that the model certainly reads, in either state."""
-        found = set()
+        """The (unique_id, column) pairs that the model certainly reads, in either state.
+
+        That an outer table has a column does not say what a subquery means by the bare name.
+        """
+        found, shadowed, successor = set(), set(), self._upstream.successor
         for relation in (self._was, self._now):
             named = (c for use in relation.uses if use.binding == "column" for c in use.columns)
-            inputs = InputFinder(relation).terms(named)
-            found |= {(self._upstream.successor(i.node), i.column) for i in inputs if i.is_certain}
-        return frozenset(found)
+            inputs, outer = map(InputFinder(relation).terms, (named, _outer_candidates(relation)))
+            found |= {(successor(i.node), i.column) for i in inputs if i.is_certain}
+            shadowed |= {(successor(i.node), i.column) for i in outer}
+        return frozenset(found - shadowed)
 
     def _compare_columns(
         self, passed: ColumnListChange, stated: StatedRenames, rows_differ: bool
@@ -304,6 +308,15 @@ def _has(schema: Schema, name: str, other: Schema) -> bool:
         star for star in other.unknown_columns if star.table in tables and not star.is_fallback
     ]
     return not (other.known(name) and any(name not in star.hidden for star in twins))
+
+
+def _outer_candidates(relation: Relation) -> Iterator[Column]:
+    """The outer columns that a subquery's names mean, unless its own tables have them."""
+    tables = {select.id: select.tables.values() for select in relation.positions.selects}
+    for use in relation.uses:
+        if use.binding == "ambiguous" and use.query in tables:
+            own = {term for table in tables[use.query] for term in table.candidates(use.name)}
+            yield from (c for c in use.columns if c.name == use.name and c not in own)
 
 
 def _contested(relation: Relation) -> Counter[str]:

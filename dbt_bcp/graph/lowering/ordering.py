@@ -9,7 +9,7 @@ from dbt_bcp.graph.lowering.context import LoweringContext, place_of
 from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.schema import Schema
 from dbt_bcp.graph.sql_positions import Ordinal
-from dbt_bcp.graph.terms import Literal, Term, Unknown, number
+from dbt_bcp.graph.terms import Literal, Term, Unknown, number, unknowns
 
 
 def key_of(term: Expressions, node: exp.Expr, items: Schema) -> Term:
@@ -19,7 +19,10 @@ def key_of(term: Expressions, node: exp.Expr, items: Schema) -> Term:
     position = int(node.name)
     term.context.positions.ordinals.append(Ordinal(position, *place_of(node), term.clause, items))
     if 0 < position <= len(items.leading):
-        return items.leading[position - 1].term
+        key = items.leading[position - 1].term
+        if term.clause == "group by" and unknowns(key, "aggregate"):
+            term.context.faults.append(f"GROUP BY {position} is an aggregate")
+        return key
     if not items.is_open:
         term.context.faults.append(f"{term.clause.upper()} {position} is not in the select list")
     return Unknown("ambiguous", f"column {position}", term.context.new_id())

@@ -18,6 +18,7 @@ from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.lowering.from_clause import lower_from
 from dbt_bcp.graph.lowering.grouping import Grouping, lower_group
 from dbt_bcp.graph.lowering.hoisting import HoistedAliases, definitions_in
+from dbt_bcp.graph.lowering.invalid_sql import misplaced_calls
 from dbt_bcp.graph.lowering.items import lower_item, lower_items
 from dbt_bcp.graph.lowering.misleading import refuse_misleading
 from dbt_bcp.graph.lowering.ordering import key_of, limit_keys, sampled, sort_order, sorted_rows
@@ -62,6 +63,7 @@ def lower_select(
 
     stages = Stages(context, axiom)
     stages.filter(condition("where", "prewhere", "where"))
+    context.faults += misplaced_calls(select, is_nested=outer is not None)
     group = select.args.get("group")
     grouping = lower_group(reader("group by"), group, items) if group else Grouping()
     having, qualify = condition("having", "having"), condition("qualify", "qualify")

@@ -1,0 +1,29 @@
+"""Mistakes that sqlglot parses and that every warehouse rejects."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from sqlglot import exp
+from sqlglot.tokenizer_core import Token, TokenType
+
+_AGGREGATES = (exp.Sum, exp.Count, exp.Avg, exp.Min, exp.Max)  # but not SQLite's `max(a, b)`
+_HAVE_THEIR_OWN = (exp.Query, exp.Window, exp.Lambda)
+_BEFORE_AN_ITEM = (TokenType.SELECT, TokenType.COMMA)
+
+
+def stray_commas(tokens: Sequence[Token]) -> Iterator[str]:
+    for before, token in pairwise(tokens):
+        if token.token_type == TokenType.COMMA and before.token_type in _BEFORE_AN_ITEM:
+            yield "a list has a comma with no item before it"
+
+
+def misplaced_calls(select: exp.Select, is_nested: bool) -> Iterator[str]:
+    """The WHERE of a select that `is_nested` may hold an aggregate of the outer query."""
+    where = select.args.get("where")
+    for node in where.walk(prune=lambda n: isinstance(n, _HAVE_THEIR_OWN)) if where else ():
+        if isinstance(node, exp.Window):
+            yield "WHERE has a window function"
+        elif isinstance(node, _AGGREGATES) and not (is_nested or node.expressions):
+            yield "WHERE has an aggregate"
