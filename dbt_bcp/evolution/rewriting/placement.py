@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, cached_property, partial
 from typing import Literal
 
 from dbt_bcp.caching import cached_on_argument
+from dbt_bcp.evolution.rewriting.arguments import prints_alike
 from dbt_bcp.evolution.rewriting.splices import Obstacle, Splice, spliced, tidied
 from dbt_bcp.project.columns import unquoted
 from dbt_bcp.project.jinja.cuts import SQL_COMMENT, SQL_STRING, Range
@@ -275,7 +276,13 @@ class Template:
             or (len(places) > 1 and len(places) > sum(s.text == splice.text for s in splices))
         ):
             return None
-        return [Splice(*self._source_map.source.to_whole(*place), new) for place in places]
+        edits = [Splice(*self._source_map.source.to_whole(*place), new) for place in places]
+        return edits if self._prints_alike(spliced(self.raw, edits), old, new) else None
+
+    @cached_property
+    def _prints_alike(self) -> Callable[[str, str, str], bool]:
+        """Each pass of a loop asks about the same edit."""
+        return cache(partial(prints_alike, self._resource, project=self._project))
 
     def _prints_only(self, segment: Segment, old: str, new: str, splices: Sequence[Splice]) -> bool:
         """Whether an argument shows in a tag's output only where it is to be replaced."""
