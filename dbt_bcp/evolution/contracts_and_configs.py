@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from dbt_bcp.evolution.findings import Finding, describe_change, effect_if_certain, yaml_finding
+from dbt_bcp.evolution.hook_uses import hook_findings
 from dbt_bcp.evolution.messages import RESHAPED, UNBOUND, ColumnEffect, Message, ResolvedEvent
 from dbt_bcp.evolution.results import Effect
 from dbt_bcp.evolution.rewriting.placement import Template, in_code, word
@@ -38,6 +39,7 @@ def definition_findings(
     node: Node, change: ResolvedEvent, output: Message, graph: Graph
 ) -> Iterator[Finding]:
     """The findings that a change to a node's own output columns causes outside its SQL."""
+    yield from hook_findings(node, change, output, graph.project)
     for name, cause in output.with_fields().having(*RESHAPED).items():
         reason, is_field = f"{name} {describe_change(cause, change)}", name not in output.columns
         if node.contract_enforced and is_field and not _has_entry(node, name):

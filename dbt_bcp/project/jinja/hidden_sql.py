@@ -16,7 +16,7 @@ from functools import cached_property
 from msgspec import Struct
 
 from dbt_bcp.caching import cached_on_argument
-from dbt_bcp.project.hooks import THIS
+from dbt_bcp.project.hooks import THIS, Hook
 from dbt_bcp.project.jinja.cuts import SQL_COMMENT, SQL_STRING
 from dbt_bcp.project.jinja.parser import Block, Part, Tag, Text, parse_template, walk
 from dbt_bcp.project.jinja.relation_names import align
@@ -35,6 +35,9 @@ _FROM_A_TAG = re.compile(
     r"""(?i)\s*from\s*\{\{-?\s*(this|(?:ref|source)\((?:\s*['"]\w+['"]\s*,?)+\))\s*-?\}\}"""
     r"(?=\s*(?:\)|\{%|where\b|union\b|$))"
 )
+_INSERT_WITHOUT_COLUMNS = re.compile(
+    r"(?i)\binsert\s+into\s+([^\s(]+)[\s(]+(?:values|select|with)\b"
+)
 _NAMES_NO_COLUMN = ("ref", "source", "env_var", "dispatch", "log", "print", "raise_compiler_error")
 
 
@@ -44,6 +47,13 @@ class Fragment(Struct, frozen=True):
     line: int  # of the place in the template that it comes from
     names: frozenset[str]
     starred: tuple[str, ...] = ()  # the parents that a star in it may read
+
+
+class Statement(Struct, frozen=True):
+    """A statement of a hook that uses some table."""
+
+    names: frozenset[str]  # in lower case
+    counts_columns: bool  # it inserts into the table, or from it, without naming its columns
 
 
 def hidden_sql(resource: CodeResource, project: Project) -> Sequence[Fragment]:
@@ -58,12 +68,30 @@ def hidden_sql(resource: CodeResource, project: Project) -> Sequence[Fragment]:
 
 def names_in_hooks(node: Node, table: Node, project: Project) -> dict[str, frozenset[str]]:
     """By the key of a node's hook, the names in those of its statements that have `table`."""
-    label = (THIS.rpartition(".")[2] if table is node else table.identifier).casefold()
     found: dict[str, frozenset[str]] = {}
     for hook in node.hooks:
-        names = (name for each in _statements(hook.sql, project) if label in each for name in each)
-        found[hook.key] = found.get(hook.key, frozenset()).union(names)
+        names = (each.names for each in statements_on(table, hook, project, is_own=table is node))
+        found[hook.key] = found.get(hook.key, frozenset()).union(*names)
     return found
+
+
+def statements_on(
+    table: Node, hook: Hook, project: Project, *, is_own: bool = False
+) -> list[Statement]:
+    """Those of a hook that have the table's name, or `{{ this }}` if the hook `is_own`."""
+    label = (THIS.rpartition(".")[2] if is_own else table.identifier).casefold()
+    return [
+        Statement(names, label in _counted(text))
+        for text, names in _statements(hook.sql, project)
+        if label in names
+    ]
+
+
+def _counted(statement: str) -> frozenset[str]:
+    """The names of the tables whose columns an INSERT may take by position."""
+    if "insert" in (names := _names(statement)) and _STAR.search(statement):
+        return names
+    return _names(" ".join(_INSERT_WITHOUT_COLUMNS.findall(statement)))
 
 
 @cached_on_argument
@@ -72,12 +100,12 @@ def _fragments(project: Project) -> dict[tuple[str, str, str | None], list[Fragm
 
 
 @cached_on_argument
-def _hooks(project: Project) -> dict[str, list[frozenset[str]]]:
+def _hooks(project: Project) -> dict[str, list[tuple[str, frozenset[str]]]]:
     return {}
 
 
-def _statements(hook: str, project: Project) -> list[frozenset[str]]:
-    """The names in each. A macro's arguments count for all, as it may print them in any way."""
+def _statements(hook: str, project: Project) -> list[tuple[str, frozenset[str]]]:
+    """Each with its names. A macro's arguments count for all, as it may print them in any way."""
     known = _hooks(project)
     if hook not in known:
         from dbt_bcp.project.jinja.hook_sql import hook_sql  # it loads Jinja, which is slow
@@ -85,7 +113,7 @@ def _statements(hook: str, project: Project) -> list[frozenset[str]]:
         tags = (part for part in walk(parse_template(hook) or ()) if isinstance(part, Tag))
         given = _names(" ".join(text for tag in tags for text in _strings(tag, project)))
         texts = (_NOT_CODE.sub(" ", text) for text in hook_sql(hook, project))
-        known[hook] = [_names(statement) | given for text in texts for statement in text.split(";")]
+        known[hook] = [(each, _names(each) | given) for text in texts for each in text.split(";")]
     return known[hook]
 
 
