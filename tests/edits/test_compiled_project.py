@@ -151,6 +151,12 @@ def test_a_renamed_model_keeps_its_mode(root):
     assert (root / "models/parcels.sql").stat().st_mode & 0o777 == 0o640
 
 
+@pytest.mark.parametrize("selected", ["mart", "sized"])
+def test_a_selector_that_names_a_renamed_model_is_left_to_a_person(root, selected):
+    (root / "selectors.yml").write_text(f"selectors: [{{name: nightly, definition: {selected}}}]")
+    assert simulated(root, rename_table="mart", to="parcels").is_complete == (selected != "mart")
+
+
 def test_an_empty_key_is_filled_rather_than_repeated(root):
     simulated(root, "block", rename_table="raw.parcels", to="boxes")
     text = (root / "models/sources.yml").read_text()

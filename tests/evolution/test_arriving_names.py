@@ -129,3 +129,25 @@ def test_a_pull_request_is_told_of_a_skipped_name_that_it_did_not_write(was, is_
     head = Graph(make_project(skipping("where country = 'US'"), gained))
     found = {impact.code for impact in review(base, head).simulation.impacts}
     assert ("ambiguous_column" in found) == is_told
+
+
+def test_an_added_name_is_ambiguous_among_three_tables_without_a_catalog():
+    sql = "select name from @orders o join @legacy l using (id) join @customers c using (id)"
+    trial = Trial({"m": sql}, {"add": "raw.orders.name"}, catalog=False)
+    assert trial.build("alter table raw.orders add name text")["m"] is None
+    assert trial.effects["m"] == "breaks"
+
+
+@pytest.mark.parametrize(
+    ("rest", "is_complete"),
+    [
+        ("select orders.id from @orders join sales on sales.id = orders.id", False),
+        ("select 1 from sales where exists (from @orders where orders.id = sales.id)", False),
+        ("select o.id from @orders o join sales on sales.id = o.id", True),
+        (", orders as (select id from @orders) select 1 from orders join sales using (id)", True),
+    ],
+)
+def test_a_tables_new_name_may_be_that_of_a_cte(rest, is_complete):
+    sql = f"with sales as (select 1 as id) {rest}"
+    trial = Trial({"m": sql}, {"rename_table": "raw.orders", "to": "sales"})
+    assert trial.result.is_complete == is_complete

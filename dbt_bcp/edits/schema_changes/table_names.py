@@ -14,6 +14,7 @@ from dbt_bcp.edits.yaml.tree import KeyPath
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution.messages import ResolvedEvent
 from dbt_bcp.evolution.results import ManualEdit
+from dbt_bcp.evolution.rewriting.placement import word
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.rules.render.runs import RUN_MACRO_NAMES
@@ -120,4 +121,5 @@ def _rename_everywhere(project: Project, node: Node, new: str, workspace: Worksp
     settings = [workspace.content(name) or b"" for name in ("dbt_project.yml", "dbt_bcp.yml")]
     configured = re.compile(rf"(?m)\b{re.escape(node.label)}['\"]?\s*:".encode())
     hooks = workspace.text("dbt_project.yml")  # a hook or a variable may hold a `ref()`
-    return not any(map(configured.search, settings)) and not call.search(hooks)
+    is_selected = word(node.name).search(workspace.text("selectors.yml"))
+    return not (any(map(configured.search, settings)) or call.search(hooks) or is_selected)

@@ -110,11 +110,17 @@ def captured(flow: EffectFlow, today: Today) -> Iterator[tuple[Use, ColumnEffect
             elif was.binding == "ambiguous":  # the table that gains the column did not have it
                 rivals = [column for column in was.columns if not _is_in(before, column, flow)]
                 is_sure = len(rivals) == 1 and rivals[0].name == use.name
+                if rivals and all(_is_beside(flow, use, rival) for rival in rivals):
+                    use = replace(use, binding="conflict")
                 yield use, cause, rivals[0] if is_sure else None
             elif was.binding in ("column", "alias") and (
                 origins(InputFinder(before), was) != origins(InputFinder(flow.relation), use)
             ):
-                if was.binding == "column" and not use.qualifier and _is_beside(flow, use, was):
+                if (
+                    was.binding == "column"
+                    and not use.qualifier
+                    and _is_beside(flow, use, was.columns[0])
+                ):
                     use = replace(use, binding="conflict")
                 yield use, cause, was.columns[0] if was.binding == "column" else None
 
@@ -125,12 +131,12 @@ def _is_in(relation: Relation, column: Column, flow: EffectFlow) -> bool:
     return any(i.node in flow.inbox and i.column in flow.inbox[i.node].columns for i in inputs)
 
 
-def _is_beside(flow: EffectFlow, use: Use, was: Use) -> bool:
+def _is_beside(flow: EffectFlow, use: Use, meant: Column) -> bool:
     """Whether the name meant a column of another input of the same select, which is open."""
     selects = (select for select in flow.relation.positions.selects if select.id == use.query)
     tables = (table for select in selects for table in select.tables.values())
     owners = {unknown.owner for table in tables for unknown in table.unknown_columns}
-    return was.columns[0].owner in owners - {column.owner for column in use.columns}
+    return meant.owner in owners - {column.owner for column in use.columns}
 
 
 def _qualify(draft: Draft, flow: EffectFlow, today: Today) -> None:
@@ -162,12 +168,30 @@ def _rename_table(draft: Draft, change: ResolvedEvent) -> None:
             else:
                 draft.replace(table.start, table.end, new, stands_alone=True)
     name = draft.dialect.normalize(change.node.identifier)
+    if _meets_a_namesake(draft, change, name):
+        advice = f"give {change.node.label} an alias: another table here is {change.spelling}"
+        draft.give_up(-1, advice)
+        return
     for use in draft.uses:
         if use.qualifier == name and any(_scans(draft, c, change) for c in use.columns):
             start = draft.lists.qualified(use.start)
             token = draft.lists.within(start, use.start)[-2]
             if token.text.lower() == name.lower() and not _is_alias(draft, name):
                 draft.replace(token.start, token.end + 1, change.spelling, stands_alone=True)
+
+
+def _meets_a_namesake(draft: Draft, change: ResolvedEvent, old: str) -> bool:
+    """Whether the table goes by its own name where another has the new one."""
+    new = draft.dialect.normalize(change.spelling)
+    for select in draft.selects.values():
+        uses = [use for use in draft.uses if use.query == select.id]
+        columns = [column for use in uses if use.qualifier == old for column in use.columns]
+        if table := select.tables.get(old):
+            columns += (column for term in table.every_column() for column in term.columns)
+        is_taken = new in select.tables or any(use.qualifier == new for use in uses)
+        if is_taken and any(_scans(draft, column, change) for column in columns):
+            return not _is_alias(draft, old)
+    return False
 
 
 def _scans(draft: Draft, column: Column, change: ResolvedEvent) -> bool:
