@@ -162,7 +162,7 @@ class ImpactCollector:
             conflicts=tuple(dict.fromkeys(self.conflicts)),
             unanalysed=tuple(dict.fromkeys(self.unanalysed)),
             downstream=tuple(sorted(self._project.descendants(*broken) - reached)),
-            notes=(_REGENERATE,) if must_regenerate else (),
+            notes=(*[_REGENERATE] * must_regenerate, *_reloads(changes)),
             unmentioned=() if happened else tuple(change.index for change in unmentioned),
         )
         return EditPlan(
@@ -194,6 +194,14 @@ class ImpactCollector:
             return resource.yaml_path or resource.path or None, None
         line = finding.line or Template.of(resource, self._project).line(finding.start)
         return resource.path or None, line
+
+
+def _reloads(changes: Sequence[ResolvedEvent]) -> list[str]:
+    """`dbt seed` loads into the table that is there, and fails if that has other columns."""
+    reshaping = (c for c in changes if c.event.kind in ("add", "drop", "rename", "retype"))
+    seeds = dict.fromkeys(c.node.name for c in reshaping if c.node.resource_type == "seed")
+    command = f"dbt seed --full-refresh --select {' '.join(seeds)}"
+    return [f"A seed's table keeps its old columns: afterwards, run `{command}`."] if seeds else []
 
 
 def _status(

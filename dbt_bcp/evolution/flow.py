@@ -8,7 +8,7 @@ from typing import Literal
 
 from dbt_bcp.evolution.field_effects import at, holding, is_lenient, shared, taken_whole
 from dbt_bcp.evolution.messages import UNBOUND, ColumnEffect, Message, ResolvedEvent, strongest
-from dbt_bcp.evolution.retyping import keeps_result, only_widens
+from dbt_bcp.evolution.retyping import keeps_result, loses_values, only_widens
 from dbt_bcp.evolution.rewriting.placement import Generation
 from dbt_bcp.graph.aggregates import measure_of
 from dbt_bcp.graph.axioms import (
@@ -85,6 +85,23 @@ class EffectFlow:
         return EffectFlow(
             self.relation, self.dialect, self.change, self.inbox, self._generated, absorbs
         )
+
+    def is_inherited(self, cause: ColumnEffect) -> bool:
+        """Whether it only says that an input has other rows, which no SQL here can fail on."""
+        sent = self.inbox.get(cause.path[-1].unique_id, _NOTHING)
+        return not sent.others and cause.path[-1].column is None and cause.kind == "differs"
+
+    def unabsorbable(self) -> Message:
+        """What no edit hides from the readers: other values or rows, and what a new type loses."""
+        if self.absorbs != "all":
+            return Message()
+        is_lossy = loses_values(self.change.old_type, self.change.new_type)
+        inbox = {}
+        for uid, sent in self.inbox.items():
+            cut = sent.having("retyped") if is_lossy else {}
+            lost = {name: effect.become("differs").doubted() for name, effect in cut.items()}
+            inbox[uid] = Message({**sent.having("differs"), **lost}, sent.rows, sent.others)
+        return EffectFlow(self.relation, self.dialect, self.change, inbox, self._generated).output
 
     @cached_property
     def output(self) -> Message:

@@ -25,6 +25,7 @@ from dbt_bcp.evolution.field_events import unknown_field
 from dbt_bcp.evolution.findings import Finding, describe_change, result_may_differ, yaml_finding
 from dbt_bcp.evolution.flow import EffectFlow
 from dbt_bcp.evolution.messages import UNBOUND, Message, ResolvedEvent, effect_on, strongest
+from dbt_bcp.evolution.own_columns import effect_on_rows
 from dbt_bcp.evolution.policies import Policies
 from dbt_bcp.evolution.readers import Readers, readers_in
 from dbt_bcp.evolution.rewriting.adaptation import new_names
@@ -32,7 +33,6 @@ from dbt_bcp.evolution.rewriting.draft import Draft
 from dbt_bcp.evolution.rewriting.placement import Template
 from dbt_bcp.evolution.scenario import Scenario
 from dbt_bcp.evolution.visit import SimulationContext, Visit
-from dbt_bcp.graph.axioms import Distinct
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.resources import Resource
@@ -186,8 +186,9 @@ class _Walk:
         node, graph = change.node, self._graph
         message = first_message(change, graph.dialect)
         cause = strongest(message.effects) or effect_on(node, "renamed")
-        if change.event.kind == "drop" and not node.is_raw and self._is_under_distinct(change):
-            message = Message(message.columns, cause.become("differs"))
+        if not node.is_raw:
+            rows = effect_on_rows(graph.relation(node.unique_id), change)
+            message = message.joined(Message(rows=rows))
         is_made_here = node.resource_type != "source" and not self._context.happened
         is_made_here &= not isinstance(change.event, ev.ConstraintEvent)
         needs_person = isinstance(change.event, ev.DropTable) or (
@@ -215,11 +216,6 @@ class _Walk:
         if any(finding.in_yaml for finding in findings):
             self._collector.mentioned.add(change)
         return message
-
-    def _is_under_distinct(self, change: ResolvedEvent) -> bool:
-        axioms = self._graph.relation(change.node.unique_id).axioms
-        name = change.stored_column or ""
-        return any(isinstance(a, Distinct) and a.schema.known(name) for a in axioms)
 
     def _keeps_name(self, change: ResolvedEvent, action: str) -> bool:
         """Whether a renamed table keeps its name in dbt. One reader that objects is enough."""

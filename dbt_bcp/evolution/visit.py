@@ -194,7 +194,7 @@ class Visit:
             flow,
             [self._absorbed(finding, flow.change) for finding, _ in kept],
             reaction._replace(policies=[policy for _, policy in kept]),
-            flow.output.joined(response.output),
+            flow.output.joined(response.output).joined(flow.unabsorbable()),
         )
 
     def _namesakes(self, flow: EffectFlow) -> dict[Finding, Message]:
@@ -330,7 +330,8 @@ def _with_manual_check(findings: list[Finding], flow: EffectFlow) -> list[Findin
     """Ask for a check by hand where a dropped or renamed column enters code not understood."""
     messages = (sent.with_fields() for sent in flow.inbox.values())
     gone = [cause for sent in messages for cause in sent.certainly(*UNBOUND).values()]
-    doubt = next((finding for finding in findings if finding.effect == "possible"), None)
+    doubts = (f for f in findings if f.effect == "possible" and not flow.is_inherited(f.cause))
+    doubt = next(doubts, None)
     if not gone or doubt is None or any(finding.instruction for finding in findings):
         return findings
     advice = f"check what it makes of {gone[0].path[-1]}"

@@ -13,7 +13,7 @@ from dbt_bcp.evolution.rewriting.labels import is_pivoted, keep_label
 from dbt_bcp.evolution.rewriting.nameless_reads import give_up_on_nameless_reads
 from dbt_bcp.evolution.rewriting.splices import Splice
 from dbt_bcp.evolution.rewriting.stars import is_absorbed_at, spell_out
-from dbt_bcp.graph.axioms import Axiom, Projection, Scan, SetOperation
+from dbt_bcp.graph.axioms import Axiom, Projection, Relation, Scan, SetOperation
 from dbt_bcp.graph.schema import Field
 from dbt_bcp.graph.sql_positions import Item, Select
 from dbt_bcp.graph.terms import Column, Term
@@ -60,19 +60,21 @@ def new_names(draft: Draft) -> list[Splice]:
     return [Splice(use.start, use.end, draft.new_name(use)) for use in uses]
 
 
-def defining(draft: Draft, term: Term) -> list[tuple[Select, Item]] | None:
+def defining(relation: Relation, term: Term) -> list[tuple[Select, Item]] | None:
     """The items that make a column, behind stars and in every branch. None if it is an input's."""
     if not isinstance(term, Column):
-        return defining(draft, *term.columns) if len(term.columns) == 1 else None
-    axiom = next((axiom for axiom in draft.relation.axioms if axiom.id == term.owner), None)
+        return defining(relation, *term.columns) if len(term.columns) == 1 else None
+    axiom = next((axiom for axiom in relation.axioms if axiom.id == term.owner), None)
     if isinstance(axiom, Scan) and (inner := axiom.definition(term)) is not None:
-        return defining(draft, inner)
+        return defining(relation, inner)
     if isinstance(axiom, Projection):
-        selects = (s for s in draft.selects.values() if s.project == axiom.id)
+        selects = (s for s in relation.positions.selects if s.project == axiom.id)
         named = [(s, item) for s in selects for item in s.items if item.name == term.name]
         return named[:1] or None
     if isinstance(axiom, SetOperation):
-        found = [defining(draft, axiom.column(port, term)) for port in range(len(axiom.branches))]
+        found = [
+            defining(relation, axiom.column(port, term)) for port in range(len(axiom.branches))
+        ]
         return [each for items in found for each in items or ()] if all(found) else None
     return None
 
@@ -96,6 +98,13 @@ def _adapt_use(draft: Draft, use: Use) -> None:
         keep_label(draft, use)
     elif draft.flow_of("dropped", use):
         _remove_use(draft, use)
+    elif any(_may_need_a_cast(flow, use) for flow in draft.flows):
+        draft.give_up(use.start, f"cast {use.name} back, if it is the retyped column")
+
+
+def _may_need_a_cast(flow: EffectFlow, use: Use) -> bool:
+    cause = flow.use(use) if flow.absorbs == "all" else None
+    return cause is not None and cause.kind == "retyped" and not cause.is_certain
 
 
 def _is_also_an_alias(draft: Draft, use: Use) -> bool:
@@ -159,14 +168,14 @@ def _keep_branches_even(draft: Draft, axiom: SetOperation) -> None:
             continue
         for term, branch, is_lost in zip(terms, axiom.branches, lost, strict=True):
             if lost[0] and not is_lost:
-                for select, item in defining(draft, term) or ():
+                for select, item in defining(draft.relation, term) or ():
                     draft.remove_item(select, item)
             elif is_lost and not lost[0]:
                 _fill_with_null(draft, term, branch)
 
 
 def _fill_with_null(draft: Draft, term: Term, branch: Axiom) -> None:
-    for select, item in defining(draft, term) or ():
+    for select, item in defining(draft.relation, term) or ():
         if select.root == branch.id and (listing := draft.select_list(select)):
             draft.keep_item(listing, item)
             null = f"{draft.keyword('null as', item.start)} {draft.spelled(item.name)}"

@@ -9,6 +9,8 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from dbt_bcp.evolution import events as ev
 from dbt_bcp.evolution.messages import ResolvedEvent
+from dbt_bcp.evolution.own_columns import is_last_aggregate, reads_of
+from dbt_bcp.evolution.retyping import stays_alike
 from dbt_bcp.evolution.rewriting.adaptation import defining
 from dbt_bcp.evolution.rewriting.draft import Draft
 from dbt_bcp.evolution.rewriting.lists import Listing
@@ -35,7 +37,7 @@ def _final_select(draft: Draft) -> Select | None:
 def _alter_column(draft: Draft, change: ResolvedEvent) -> bool:
     assert change.column is not None
     term = draft.relation.schema.column(change.column)
-    items = defining(draft, term)
+    items = defining(draft.relation, term)
     if items is None:
         final = _final_select(draft)
         for star in final.stars if final else ():
@@ -45,12 +47,21 @@ def _alter_column(draft: Draft, change: ResolvedEvent) -> bool:
         return term in draft.own
     for select, item in items[:1] if change.new_name else items:
         if isinstance(change.event, ev.DropColumn):
+            if is_last_aggregate(draft.relation, select, item):
+                return False
             draft.remove_item(select, item)
         elif change.new_name:
             _rename_item(draft, select, item, change)
-        elif not _cast_item(draft, select, item, change):
+        elif _may_refuse_the_cast(draft, change) or not _cast_item(draft, select, item, change):
             return False
     return True
+
+
+def _may_refuse_the_cast(draft: Draft, change: ResolvedEvent) -> bool:
+    """Whether the model computes with the column, which is to get a type of another kind."""
+    reads = reads_of(draft.relation, change.column or "")
+    computes = any(use.clause not in ("group by", "order by") for use in reads)
+    return computes and not stays_alike(change.old_type, change.new_type)
 
 
 def _rename_item(draft: Draft, select: Select, item: Item, change: ResolvedEvent) -> None:

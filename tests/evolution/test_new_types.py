@@ -1,0 +1,94 @@
+"""A retyped column: `complete` only if the model builds, and no reader's change goes untold."""
+
+import pytest
+
+from tests.evolution.trial import Trial
+
+
+def retyped(sql, to, **options):
+    models = {"m": sql, "reader": "select * from @m"}
+    trial = Trial(models, {"retype": "raw.orders.amount", "to": to, "was": "integer"}, **options)
+    return trial, trial.build(f"alter table raw.orders alter amount type {to}", rewritten=True)
+
+
+@pytest.mark.parametrize("catalog", [True, False])
+@pytest.mark.parametrize(
+    ("value", "to"),
+    [
+        ("case when id > 1 then amount else 0 end", "text"),
+        ("coalesce(amount, id)", "text"),
+        ("coalesce(max(amount), 0)", "text"),
+        ("max(amount) - min(amount)", "text"),
+        ("-amount", "text"),
+        ("id / nullif(amount, 0)", "text"),
+        ("amount * 2", "boolean"),
+        ("avg(amount)", "boolean"),
+        ("date '2024-01-01' + amount", "double"),
+        ("date '2024-01-01' + amount", "bigint"),
+    ],
+)
+def test_what_does_not_build_is_not_complete(value, to, catalog):
+    trial, built = retyped(f"select {value} as v from @orders", to, catalog=catalog)
+    assert built["m"] is None
+    assert not trial.result.is_complete
+
+
+@pytest.mark.parametrize(
+    ("value", "to"),
+    [
+        ("amount", "text"),
+        ("max(amount)", "text"),
+        ("lag(amount, 2) over (order by id)", "text"),
+        ("case when id > 1 then amount end", "text"),
+        ("coalesce(amount, id) * 2 + id", "smallint"),
+        ("sum(case when id > 1 then amount else 0 end)", "decimal(6, 2)"),
+        ("amount + id", "bigint"),
+    ],
+)
+def test_what_is_known_to_take_the_type_is_complete(value, to):
+    trial, built = retyped(f"select {value} as v from @orders", to, catalog=False)
+    assert built["reader"]
+    assert trial.result.is_complete
+
+
+@pytest.mark.parametrize(("to", "is_complete"), [("date", False), ("smallint", True)])
+def test_one_branch_of_a_union_gets_the_type(to, is_complete):
+    sql = "select amount from @orders union all select amount from @legacy"
+    trial = Trial({"m": sql}, {"retype": "raw.orders.amount", "to": to})
+    assert trial.result.is_complete == is_complete
+
+
+def test_block_does_not_claim_a_cast_that_it_did_not_make():
+    sql = "select amount from @orders o join @customers c on c.id = o.customer_id"
+    trial, _ = retyped(sql, "smallint", catalog=False, policy="block")
+    assert "cast" not in trial.sql("m")
+    assert not trial.result.is_complete
+
+
+@pytest.mark.parametrize(
+    ("was", "to", "effect"),
+    [
+        ("timestamp", "date", "possible"),
+        ("text", "integer", "possible"),
+        ("decimal(9, 2)", "decimal(7, 1)", "possible"),
+        ("decimal(9, 2)", "decimal(7, 2)", None),
+        ("bigint", "integer", None),
+    ],
+)
+def test_a_cast_back_does_not_bring_back_what_the_type_lost(was, to, effect):
+    models = {
+        "m": "select id, x from @t",
+        "reads": "select x from @m",
+        "other": "select id from @m",
+    }
+    sources = {"t": {"id": "integer", "x": was}}
+    trial = Trial(models, {"retype": "raw.t.x", "to": to}, policy="block", sources=sources)
+    assert trial.result.is_complete
+    assert (trial.effects.get("reads"), trial.effects.get("other")) == (effect, None)
+
+
+def test_a_model_that_blocks_a_column_still_passes_on_other_rows():
+    models = {"a": "select distinct * from @orders", "b": "select * from @a", "c": "from @b"}
+    scenario = {"policies": {"models": {"b": {"on_add": "block"}}}}
+    trial = Trial(models, {"add": "raw.orders.note"}, scenario=scenario)
+    assert {impact.code for impact in trial.impacts("c")} == {"rows_change"}
