@@ -135,7 +135,8 @@ class Propagator:
             return result
         if proof := self._walks.contradiction(stated.whole):
             reason = reasons.contradiction(proof, self.project, self.names)
-            return OriginResult(_outcome(origin, "contradiction", reason, proof.cites))
+            outcome = _outcome(origin, "contradiction", reason, proof.cites)
+            return OriginResult(self._resting_on(outcome, proof.rests_on))
         return result
 
     def _is_up_to_the_data(self, root: Trace) -> bool:

@@ -590,3 +590,12 @@ a test on the snapshot itself keeps no row out:
   test: {unique: a}
   gives: partial
   code: keeps_history
+a contradiction may rest on stored rows too:
+  snap: |
+    {{ config(unique_key='a', strategy='timestamp', updated_at='m') }}
+    select * from @t1
+  mart: select a, b from @snap
+  given: [{on: t1, holds: b < 0}, {on: t1, not_null: b}]
+  test: {holds: b > 0}
+  gives: contradiction
+  rests_on: [snap]
