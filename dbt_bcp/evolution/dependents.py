@@ -19,6 +19,7 @@ from dbt_bcp.evolution.messages import (
 )
 from dbt_bcp.evolution.readers import post_order
 from dbt_bcp.evolution.results import PathStep
+from dbt_bcp.evolution.rewriting.placement import in_code, word
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.project.nodes import DataTest
 from dbt_bcp.project.project import Project
@@ -89,8 +90,8 @@ def _semantic_model(
 ) -> Iterator[Finding]:
     message = sent.get(semantic.model or "", Message()).with_fields()
     for element in semantic.elements:
-        read = (cause for name, cause in message.columns.items() if mentions(element.sql, name))
-        if cause := strongest(cause for cause in read if cause.kind != "added"):
+        read = (_read_by(element.sql, name, cause) for name, cause in message.columns.items())
+        if cause := strongest(cause for cause in read if cause and cause.kind != "added"):
             reason = f"{cause.path[-1]} {describe_change(cause, change)}"
             if cause.kind in UNBOUND:
                 yield yaml_finding(cause, reason, element.name, element.kind)
@@ -99,6 +100,14 @@ def _semantic_model(
                 yield Finding(cause, effect, "column_changes", reason, element.name, element.kind)
     if cause := message.rows or message.others:
         yield _rows_change(cause)
+
+
+def _read_by(sql: str, name: str, cause: ColumnEffect) -> ColumnEffect | None:
+    """In doubt if it is only named as in `geo.lat` or `doc:lat`, where a field is more likely."""
+    before = {sql[: found.start()].rstrip('"`')[-1:] for found in in_code(word(name), sql)}
+    if not before:
+        return None
+    return cause.doubted() if before <= {".", ":"} else cause
 
 
 def _metric(

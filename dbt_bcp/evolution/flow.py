@@ -72,8 +72,8 @@ class EffectFlow:
         self.axioms = {axiom.id: axiom for axiom in relation.axioms}
         self._selects = {select.project: select for select in relation.positions.selects}
         self.names = list(dict.fromkeys(name for sent in inbox.values() for name in sent.columns))
-        if change.within and change.path[-1] not in self.names:  # `geo.*` makes a column of it
-            self.names.append(change.path[-1])
+        # `geo.*` makes a column of a field, or of a struct on the way to it.
+        self.names += (name for name in change.path[1:] if name not in self.names)
         self._columns: dict[tuple[str, str], ColumnEffect | None] = {}
         self._terms: dict[Term, ColumnEffect | None] = {}
         self._rows: dict[str, ColumnEffect | None] = {}
@@ -496,8 +496,8 @@ class EffectFlow:
         )
 
     def _unseen(self, axiom: Opaque) -> ColumnEffect | None:
-        """SQL that is not understood may differ if anything that it scans does."""
-        effects: list[ColumnEffect | None] = []
+        """SQL that is not understood may differ if anything that it scans or names does."""
+        effects = [*map(self.term, axiom.outer)]
         for port in axiom.ports:
             effects.append(self.rows(port))
             if isinstance(port, Scan):

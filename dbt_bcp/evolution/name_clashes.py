@@ -9,11 +9,13 @@ from dbt_bcp.evolution import events as ev
 from dbt_bcp.evolution.binding_faults import new_faults
 from dbt_bcp.evolution.findings import Finding, describe_change
 from dbt_bcp.evolution.flow import EffectFlow
+from dbt_bcp.evolution.messages import ColumnEffect, strongest
 from dbt_bcp.evolution.results import Effect
 from dbt_bcp.evolution.rewriting.rewrite import Today, captured
 from dbt_bcp.evolution.rewriting.taken_names import may_be_renamed, renames_of
 from dbt_bcp.evolution.rewriting.verification import faults, more_repeated, repeated_columns
 from dbt_bcp.graph.axioms import Relation
+from dbt_bcp.graph.schema import Schema
 
 
 def clashes_of_an_add(flow: EffectFlow, today: Today) -> Iterator[Finding]:
@@ -34,6 +36,34 @@ def clashes_of_an_add(flow: EffectFlow, today: Today) -> Iterator[Finding]:
             needs_edit=True,
         )
     yield from _refusals(flow, today)
+    if flow.change.within and not flow.change.has_happened:
+        yield from _namesakes_of_a_field(flow)
+
+
+def _namesakes_of_a_field(flow: EffectFlow) -> Iterator[Finding]:
+    """`geo.*` and BigQuery's unnest make a column of an added field, which no schema lists yet."""
+    name = flow.change.path[-1]
+
+    def arriving(schema: Schema) -> ColumnEffect | None:
+        effects = map(flow.term, schema.possible(name, stale=True))
+        return strongest(effect for effect in effects if effect and effect.kind == "added")
+
+    bare = [use for use in flow.relation.uses if use.name == name and not use.qualifier]
+    for select in flow.relation.positions.selects:
+        if select.schema.known(name) and (cause := arriving(select.schema)):
+            reason = f"{name} is added, and it has a column of that name"
+            advice = f"leave one of the two columns named {name} out of the select list"
+            yield Finding(
+                cause, "possible", "duplicate_column", reason, name, "select", instruction=advice
+            )
+        for use in (use for use in bare if use.query == select.id):
+            if cause := arriving(select.inputs):
+                reason = f"{name} may become ambiguous, or come to mean the added field"
+                place = use.item or name, use.clause, use.start
+                advice = f"say which column {name} means"
+                yield Finding(
+                    cause, "possible", "ambiguous_column", reason, *place, instruction=advice
+                )
 
 
 def _refusals(flow: EffectFlow, today: Today) -> Iterator[Finding]:

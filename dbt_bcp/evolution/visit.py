@@ -230,7 +230,11 @@ class Visit:
             advice = f"cast {finding.cause.path[-1]} back to the type that it has today"
         elif self._generated and finding.cause.kind == "renamed":
             advice = f"keep the name {change.column}, which a macro takes from the table"
-        elif finding.effect == "possible" or (finding.needs_edit and finding.start < 0):
+        elif (
+            finding.effect == "possible"
+            or (finding.needs_edit and finding.start < 0)
+            or (change.within and finding.code == "missing_column")
+        ):
             advice = finding.instruction
         is_edited = finding.needs_edit or finding.cause.kind != "differs"
         return structs.replace(finding, needs_edit=is_edited, instruction=advice)

@@ -366,6 +366,7 @@ class Opaque(Axiom):
     reason: str
     # The SQL is understood and its columns pass through, but it holds only for this compile.
     is_deliberate: bool = False
+    outer: tuple[Term, ...] = ()  # the columns of enclosing queries that it may name
 
     @property
     def inputs(self) -> tuple[Axiom, ...]:

@@ -174,10 +174,11 @@ class InputFinder:
         )
 
     def _unseen(self, axiom: Opaque) -> ColumnInputs:
-        """SQL that is not understood may read any column of what it scans."""
+        """SQL that is not understood may read any column of what it scans, and what it names."""
         read = [port.relation for port in axiom.ports if isinstance(port, Scan)]
         inner = self.stars(relation.schema for relation in read if relation.is_inline)
-        return _doubted(inner | {ColumnInput(r.id, ANY) for r in read if r.is_node})
+        nodes = {ColumnInput(r.id, ANY) for r in read if r.is_node}
+        return _doubted(inner | nodes | self.terms(axiom.outer))
 
 
 def _doubted(inputs: ColumnInputs) -> ColumnInputs:

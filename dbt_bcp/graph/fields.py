@@ -16,6 +16,7 @@ from dbt_bcp.graph.syntax import to_term
 from dbt_bcp.graph.terms import Call, Literal, Term
 
 Path = tuple[str, ...]
+IMPLIED = "is_implied"  # flags the label that a field takes from its column, as in `struct(a)`
 
 _OF_JSON = ("JSONExtract", "JSONExtractScalar", "JSONExtractArray", "JSONValueArray")
 _BY_KEY = ("Bracket", "StructExtract", "GetExtract", "JSONBExtract", "JSONBExtractScalar")

@@ -72,6 +72,7 @@ class Select(Struct, kw_only=True):
     is_restated: bool = False  # its list is not the one in the text, so it cannot be edited
     project: str = ""  # the axiom that owns its items' columns
     root: str = ""  # its last axiom
+    inputs: Schema = Schema()  # all that FROM gives
     schema: Schema = Schema()
 
 

@@ -27,7 +27,7 @@ _READ_APART: dict[type[axioms.Axiom], tuple[str, ...]] = {
     axioms.SetOperation: ("branches", "schemas", "mappings", "aligned"),
     axioms.Expand: ("name", "arguments", "rows", "is_undeclared_function", "makes"),
     axioms.Spread: ("name", "arguments", "rows", "is_undeclared_function", "makes", "dialect"),
-    axioms.Opaque: ("ports", "reason", "is_deliberate"),  # it is compared by its SQL
+    axioms.Opaque: ("ports", "reason", "is_deliberate", "outer"),  # it is compared by its SQL
 }
 
 

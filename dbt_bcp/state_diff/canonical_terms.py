@@ -11,6 +11,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from dbt_bcp.graph.fields import IMPLIED
 from dbt_bcp.graph.terms import Call, Literal, Term, Unknown
 
 # A value that also depends on where it is computed: `count(*)`, or one side of a self-join.
@@ -78,7 +79,8 @@ class CanonicalTerms:
 def _one_form(form: tuple[tuple[str, str, Any], ...]) -> tuple[tuple[str, str, Any], ...]:
     """Flags in any order are the same, and an unset one is absent. Slots go with the arguments."""
     flags = (entry for entry in form if entry[1] == "constant" and entry[2] is not False)
-    return (*(entry for entry in form if entry[1] != "constant"), *sorted(flags))
+    meant = (entry for entry in flags if entry[0] != IMPLIED)  # `struct(a)` is `struct(a as a)`
+    return (*(entry for entry in form if entry[1] != "constant"), *sorted(meant))
 
 
 def _is_never_null(term: Term) -> bool:

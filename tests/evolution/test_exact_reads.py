@@ -113,3 +113,25 @@ def test_a_star_over_unknown_elements_may_carry_any_field():
     models = {"m": "select * except (lines) from @o, unnest(lines)"}
     trial = Trial(models, {"drop": "raw.o.lines.qty"}, sources={"o": None}, dialect="bigquery")
     assert trial.effects == {"m": "changes"}
+
+
+@pytest.mark.parametrize(
+    ("pipe", "expected"),
+    [
+        ("select id, amount |> where id > 0", "select id |> where id > 0"),
+        ("select id, amount |> select id", "select id |> select id"),
+        ("select id, amount |> order by id, amount |> limit 1", None),
+        ("select amount, id |> extend amount + 1 as more", None),
+    ],
+)
+def test_a_dropped_item_takes_no_pipe_operator_with_it(pipe, expected):
+    trial = Trial(
+        {"m": f"from @orders |> {pipe}"}, {"drop": "raw.orders.amount"}, dialect="bigquery"
+    )
+    assert trial.result.is_complete == bool(expected)
+    assert trial.sql("m") == f"from @orders |> {expected or pipe}"
+
+
+def test_a_subquery_that_is_not_understood_has_the_lineage_of_its_outer_columns():
+    found = links({"m": "select (select as struct x) as s from @a"})
+    assert [link for link in found if link.startswith("a.x") and link.endswith("m.s")]

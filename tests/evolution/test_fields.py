@@ -4,6 +4,7 @@ import pytest
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.project.nodes import DeclaredColumn
+from dbt_bcp.project.resources import SemanticElement, SemanticModel
 from tests.evolution.trial import Trial
 from tests.projects import generic
 
@@ -208,3 +209,66 @@ def test_an_unnested_field_needs_no_qualifier_on_bigquery():
     run = trial(models, {"drop": "raw.stops.legs.lat"}, columns=columns, dialect="bigquery")
     assert run.effects == {"lat": "breaks"}
     assert run.sql("lat") == "select id from @stops, unnest(legs)"
+
+
+LEGS = {"id": "int64", "n": "int64", "legs": "array<struct<lat int64, lon int64>>"}
+
+
+@pytest.mark.parametrize("columns", [LEGS, None], ids=["catalog", "open"])
+@pytest.mark.parametrize(
+    "inner", ["lat, lon from unnest(legs)", "l.* from unnest(s.legs) l", "l.lat from s.legs l"]
+)
+def test_a_subquery_that_is_not_understood_reads_the_outer_columns_that_it_names(inner, columns):
+    models = {
+        "packed": f"select id, array(select as struct {inner}) as ls from @stops s",
+        "reader": "select l.lat from @packed, unnest(ls) l",
+    }
+    event = {"rename": "raw.stops.legs.lat", "to": "north"}
+    run = trial(models, event, columns=columns, dialect="bigquery")
+    assert run.effects == {"packed": "possible", "reader": "possible"}
+    assert not run.result.is_complete
+
+
+def test_a_star_over_a_struct_carries_the_fields_of_its_fields():
+    models = {"spread": "select d.* from @nested", "reader": "select geo.lat from @spread"}
+    run = Trial(models, {"drop": "raw.nested.d.geo.lat"}, sources={"nested": None})
+    assert run.effects == {"spread": "changes", "reader": "breaks"}
+
+
+@pytest.mark.parametrize(
+    ("sql", "code"),
+    [
+        ("select n, lat from @stops, unnest(legs)", "ambiguous_column"),
+        ("select (select sum(lat * n) from unnest(legs)) as v from @stops", "ambiguous_column"),
+        ("select s.n, l.* from @stops s, unnest(legs) l", "duplicate_column"),
+        ("select s.n, lat from @stops s, unnest(legs)", None),
+    ],
+)
+def test_an_added_field_may_meet_a_column_of_its_name(sql, code):
+    run = trial({"m": sql}, {"add": "raw.stops.legs.n"}, columns=LEGS, dialect="bigquery")
+    assert [impact.code for impact in run.impacts("m")] == ([code] if code else [])
+    assert run.result.is_complete == (code is None)
+
+
+@pytest.mark.parametrize(
+    ("read", "field"), [("struct_extract(geo, 'lat')", "geo.lat"), ("doc ->> 'k'", "doc.k")]
+)
+def test_block_leaves_a_name_in_a_string_to_a_person(read, field):
+    event = {"rename": f"raw.stops.{field}", "to": "north"}
+    run = trial({"m": f"select {read} as v from @stops"}, event, policy="block")
+    assert not run.result.is_complete
+
+
+@pytest.mark.parametrize(("expr", "effect"), [("geo.lat", "possible"), ("geo.lat + lat", "breaks")])
+def test_a_semantic_models_field_is_not_taken_for_a_column(expr, effect):
+    elements = (SemanticElement(kind="dimension", name="north", expr=expr),)
+    places = SemanticModel(
+        unique_id="semantic_model.shop.places",
+        name="places",
+        package="shop",
+        model="model.shop.m",
+        elements=elements,
+    )
+    models, event = {"m": "select * from @stops"}, {"drop": "raw.stops.lat"}
+    run = trial(models, event, semantic_models={places.unique_id: places})
+    assert run.effects["places"] == effect

@@ -66,8 +66,9 @@ VARIANTS = {
         "select t.x from @t asof join @u match_condition (t.a [>=|<=] u.a) on t.k = u.[k|j]",
         "select x from @t [at|before] (offset => [-1|-2])",
         "select f.value from @t, lateral flatten(input => [xs|ys], outer => [true|false]) f",
-        "select * from @t match_recognize (partition by [k|j] order by [a|b] measures max(u.[x|y])"
-        " as [m|n] [one row|all rows] per match pattern (u[+|*]) define u as x [>|<] lag(x))",
+        "select * from @t match_recognize (partition by [k|j] order by [a|b]"
+        " measures max([u.x|u.y|x]) as [m|n] [one row|all rows] per match"
+        " pattern (u[+|*]) define u as x [>|<] lag(x))",
         "select f.value from @t, table(flatten(xs)) f [|sample (1 rows)]",
         "select * from @t pivot (sum(x) for k in (select [a|b] from @u) default on null ([0|1]))",
     ],

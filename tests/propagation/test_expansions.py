@@ -9,7 +9,7 @@ from dbt_bcp.propagation.propagate import propagate
 from dbt_bcp.propagation.results import Options
 from dbt_bcp.rules.render.sql import query_sql
 from tests.projects import generic, make_project, singular
-from tests.propagation.claims import false_claims
+from tests.propagation.claims import false_claims, trials
 from tests.propagation.pipelines import SOURCES, Pipeline
 from tests.warehouses.engines import postgres_engine, postgres_server
 
@@ -171,3 +171,19 @@ def test_stored_arrays_on_postgres():
     )
     with postgres_server() as port, postgres_engine(port) as engine:
         check_stored_arrays(engine, [*MARTS, of_json])
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        "j -> '$.l[*]'",
+        "list_filter(json_extract(j, '$.l[*]'), lambda e: e is not null)",
+        "[e for e in json_extract(j, '$.l[*]')]",
+    ],
+)
+def test_duckdb_takes_no_json_path_of_a_test_for_a_lambda(array):
+    sql = f"select v ->> 'k' as s from @t1, unnest({array}) as u(v)"
+    pipeline = Pipeline({"mart": sql}, kinds=("json",))
+    pipeline.add_test("origin", "mart", not_null="s")
+    loads = [{"t1": [(doc,)]} for doc in ('{"l": [{"k": 1}]}', '{"l": [{}]}')]
+    assert [*trials(pipeline, loads)] == [[], []]

@@ -15,6 +15,7 @@ from dbt_bcp.graph.dialects import Dialect
 
 _JINJA = re.compile(r"(?s)\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}")
 _NO_NAMES = (TokenType.STRING, TokenType.NUMBER, TokenType.NATIONAL_STRING, TokenType.RAW_STRING)
+_MERGED_TABLES = ("DBT_INTERNAL_DEST", "DBT_INTERNAL_SOURCE")
 
 
 def names_in(sql: str, dialect: Dialect, aliases: bool = False) -> Iterator[tuple[str, int, int]]:
@@ -25,15 +26,39 @@ def names_in(sql: str, dialect: Dialect, aliases: bool = False) -> Iterator[tupl
     except SqlglotError:
         return
     kinds = [None, *(token.token_type for token in tokens), None]
-    if TokenType.FROM not in kinds:  # so no name is a table's alias
-        yield from _structs_and_fields(tokens, dialect)
+    keys = {token.start for token in _keys_of_documents(tokens, dialect)}
+    fields = set(keys)
+    if TokenType.SELECT not in kinds:  # so no name is a table's alias
+        fields.update(token.start for token in _fields(tokens))
+        yield from (found for found in _structs_and_fields(tokens, dialect) if found[1] not in keys)
     for before, token, after in zip(kinds, tokens, kinds[2:], strict=False):
         is_type = before == TokenType.DCOLON or (before == TokenType.ALIAS and not aliases)
-        if token.token_type in _NO_NAMES or is_type:
+        if token.token_type in _NO_NAMES or is_type or token.start in fields:
             continue
         if after not in (TokenType.DOT, TokenType.L_PAREN, TokenType.STRING):
             is_quoted = token.token_type == TokenType.IDENTIFIER
             yield dialect.normalize(token.text, is_quoted), token.start, token.end + 1
+
+
+def _fields(tokens: list[Token]) -> Iterator[Token]:
+    """The `lat` of `geo.lat`, but not of `{{ model }}.lat` or `DBT_INTERNAL_DEST.lat`."""
+    for holder, dot, token in zip(tokens, tokens[1:], tokens[2:], strict=False):
+        is_table = holder.token_type == TokenType.NUMBER or holder.text.upper() in _MERGED_TABLES
+        if dot.token_type == TokenType.DOT and not is_table:
+            yield token
+
+
+def _keys_of_documents(tokens: list[Token], dialect: Dialect) -> Iterator[Token]:
+    """Both names after the colon of `doc:geo.lat`."""
+    is_key = False
+    for holder, mark, token in zip(tokens, tokens[1:], tokens[2:], strict=False):
+        if mark.token_type == TokenType.COLON:  # in `{'a': b}` it stands before a value
+            has_paths = dialect.sqlglot.parser_class.COLON_IS_VARIANT_EXTRACT
+            is_key = has_paths and holder.token_type not in _NO_NAMES
+        elif TokenType.DOT not in (mark.token_type, token.token_type):
+            is_key = False
+        if is_key:
+            yield token
 
 
 def paths_to(parts: Sequence[str], dialect: Dialect, is_quoted: bool = False) -> list[str]:

@@ -29,7 +29,7 @@ _CLAUSES = {
     T.WINDOW: "window",
     **dict.fromkeys((T.LIMIT, T.OFFSET, T.FETCH, T.SETTINGS, T.CLUSTER_BY, T.SORT_BY), "other"),
 }
-_ENDS = (T.UNION, T.INTERSECT, T.EXCEPT, T.SEMICOLON)
+_ENDS = (T.UNION, T.INTERSECT, T.EXCEPT, T.SEMICOLON, T.PIPE_GT)
 _JOINING = (
     *(T.JOIN, T.NATURAL, T.INNER, T.LEFT, T.RIGHT, T.FULL, T.CROSS),
     *(T.SEMI, T.ANTI, T.ASOF, T.POSITIONAL),
@@ -132,7 +132,8 @@ class Lists:
 
     def _starts_a_query(self, index: int) -> bool:
         kind, before = self._kind(index), self._kind(index - 1)
-        return kind == T.SELECT or (kind == T.FROM and before in (T.L_PAREN, T.ALL, *_ENDS))
+        is_from_first = kind == T.FROM and before in (T.L_PAREN, T.ALL, *_ENDS)
+        return is_from_first or kind in (T.SELECT, T.PIPE_GT)
 
     def _at(self, offset: int) -> int:
         return bisect_right(self._starts, offset) - 1

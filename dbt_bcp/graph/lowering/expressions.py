@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from sqlglot import exp
 
 from dbt_bcp.graph import lambdas
-from dbt_bcp.graph.fields import READS, field_name, read_of
+from dbt_bcp.graph.fields import IMPLIED, READS, field_name, read_of
 from dbt_bcp.graph.functions import NILADIC, Definition
 from dbt_bcp.graph.lowering import shapes
 from dbt_bcp.graph.lowering.context import (
@@ -294,7 +294,9 @@ class Expressions:
         name = shapes.implied_label(node)
         if name is None or not self.context.dialect.names_fields_after_columns:
             return value
-        return to_term(exp.PropertyEQ(this=name.copy(), expression=exp.Null())).with_parts((value,))
+        label = exp.PropertyEQ(this=name.copy(), expression=exp.Null())
+        label.set(IMPLIED, True)
+        return to_term(label).with_parts((value,))
 
     def _fields(self, term: Term, path: Sequence[exp.Expr]) -> Term:
         """Fields of a struct column."""

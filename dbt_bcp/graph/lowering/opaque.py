@@ -15,7 +15,7 @@ from dbt_bcp.graph.lowering.scope import Resolution
 from dbt_bcp.graph.lowering.shapes import parts_of
 from dbt_bcp.graph.schema import Schema, UnknownColumns, own_fields
 from dbt_bcp.graph.sql_positions import TableUse
-from dbt_bcp.graph.terms import Column
+from dbt_bcp.graph.terms import Column, Term
 from dbt_bcp.graph.uses import Use
 from dbt_bcp.project.jinja.cuts import injected_bodies
 
@@ -28,14 +28,17 @@ def lower_opaque(
     nodes = [node for part in body for node in part.walk()]
     inputs = list(_scans(term, nodes))
     schemas = [plan.schema for plan in inputs]
+    outer: list[Term] = []
     for identifier, may_be_outer in _names(term, nodes):
         name = dialect.name_of(identifier)
         candidates = [column for schema in schemas for column in schema.candidates(name)]
         for scope in term.scope.enclosing() if may_be_outer else ():
             candidates += scope.star.candidates(name)
+            outer += scope.star.candidates(name)
             scope.was_read = True
         term.record(identifier, name, Resolution("opaque", tuple(candidates)))
-    axiom = context.add(Opaque(owner, tuple(plan.axiom for plan in inputs), reason))
+    ports = tuple(plan.axiom for plan in inputs)
+    axiom = context.add(Opaque(owner, ports, reason, outer=tuple(dict.fromkeys(outer))))
     items = query.expressions if isinstance(query, exp.Select) else []
     if not items or any(i.is_star or not isinstance(i, (exp.Alias, exp.Column)) for i in items):
         return Lowered(axiom, Schema((UnknownColumns(owner, owner),)))
@@ -72,6 +75,11 @@ def _names(term: Expressions, nodes: Sequence[exp.Expr]) -> Iterator[tuple[exp.E
                     yield part, not is_own
         elif isinstance(node, exp.Identifier) and node.arg_key == "using":
             yield node, False
+        elif isinstance(node, exp.Table) and len(node.parts) > 1:  # `from orders.lines`
+            table, column, *_ = node.parts
+            is_outer = term.scope.table(term.context.dialect.name_of(table)) is not None
+            if is_outer and isinstance(column, exp.Identifier):
+                yield column, True
 
 
 def record_words(context: LoweringContext, inputs: Sequence[Lowered], owner: str) -> None:

@@ -11,7 +11,7 @@ from dbt_bcp.graph.lowering.context import Lowered, NotUnderstoodError
 from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.schema import Field, Schema, own_fields
 from dbt_bcp.graph.syntax import to_term
-from dbt_bcp.graph.terms import TRUE, Term
+from dbt_bcp.graph.terms import TRUE, Term, call, string
 
 
 def lower_match(term: Expressions, plan: Lowered, match: exp.Expr) -> Lowered:
@@ -32,7 +32,9 @@ def lower_match(term: Expressions, plan: Lowered, match: exp.Expr) -> Lowered:
     def special(node: exp.Expr) -> Term | None:
         if not isinstance(node, (exp.Column, exp.Query, exp.Literal, exp.Star)):
             return TRUE if node is match.args.get("alias") else None
-        return terms.setdefault(id(node), inside(node))
+        value = terms.setdefault(id(node), inside(node))
+        variable = node.args.get("table")
+        return call("Tuple", string(dialect.name_of(variable)), value) if variable else value
 
     owner, arguments = context.new_id(), (to_term(match, special),)
     axiom = context.add(Expand(owner, plan.axiom, "match_recognize", arguments, "any"))

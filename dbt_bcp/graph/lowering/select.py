@@ -48,7 +48,7 @@ def lower_select(
         scope.hoisted = HoistedAliases(context, definitions, partial(lower_item, base))
     axiom = lower_from(context, select, ctes, scope)
     written = Select(id=scope.query, width=len(select.expressions), tables=scope.tables)
-    written.is_restated = bool(select.meta_get(RESTATED))
+    written.inputs, written.is_restated = scope.star, bool(select.meta_get(RESTATED))
     # Some warehouses sample what FROM gives, and others the result.
     sample = base(select.args["sample"]) if select.args.get("sample") else None
     axiom = sampled(context, axiom, sample) if sample else axiom

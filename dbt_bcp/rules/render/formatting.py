@@ -10,7 +10,7 @@ from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.elements import is_element_test
 from dbt_bcp.graph.spelling import SPELLING
 from dbt_bcp.graph.syntax import Writer, to_tree
-from dbt_bcp.graph.terms import Call, Term
+from dbt_bcp.graph.terms import Call, Term, walk
 from dbt_bcp.rules.render.elements import element_test_sql
 
 _KEYWORDS = frozenset(
@@ -22,14 +22,20 @@ _NAMES = (exp.Identifier, exp.Anonymous, exp.JSONPathKey)
 
 def spelled(term: Term, dialect: Dialect, special: Writer) -> str:
     """A term as SQL. `special` is asked first about each part, and may give `verbatim` text."""
+    lookalikes = _like_lambdas(term) if dialect.functions_of == "duckdb" else set()
+
+    def printed(part: Term) -> str:
+        return _text(to_tree(part, dialect, write), dialect)
 
     def write(part: Term) -> exp.Expr | None:
         found = special(part)
         if found is not None:
             return found
         if is_element_test(part):
-            sql = element_test_sql(part, dialect, lambda inner: spelled(inner, dialect, special))
-            return verbatim(sql)
+            return verbatim(element_test_sql(part, dialect, printed))
+        if part in lookalikes:
+            arrow = to_tree(part, dialect, lambda inner: None if inner is part else write(inner))
+            return exp.Anonymous(this="json_extract", expressions=[arrow.this, arrow.expression])
         match part:
             case Call(op="Not", args=(Call(op="IsNull" | "In" | "NullSafeEQ") as positive,)):
                 return _negated(to_tree(positive, dialect, write), dialect)
@@ -41,7 +47,20 @@ def spelled(term: Term, dialect: Dialect, special: Writer) -> str:
                 )
         return None
 
-    return _text(to_tree(term, dialect, write), dialect)
+    return printed(term)
+
+
+def _like_lambdas(term: Term) -> set[Term]:
+    """Each `doc -> '$.a[*]'` beside a lambda or in a comprehension. DuckDB takes it for one."""
+    calls = (part for part in walk(term) if isinstance(part, Call))
+    return {
+        arg
+        for call in calls
+        for arg in call.args
+        if isinstance(arg, Call) and arg.op == "JSONExtract"
+        if call.op in ("ArrayAny", "Comprehension")
+        or any(isinstance(other, Call) and other.op == "Lambda" for other in call.args)
+    }
 
 
 def verbatim(text: str) -> exp.Expr:

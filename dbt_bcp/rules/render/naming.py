@@ -14,6 +14,7 @@ from sqlglot import exp
 
 from dbt_bcp.graph.behaviours import OF_DOCUMENT
 from dbt_bcp.graph.dialects import STANDARD
+from dbt_bcp.graph.fields import IMPLIED
 from dbt_bcp.graph.spelling import SPELLING
 from dbt_bcp.graph.terms import (
     Bound,
@@ -100,6 +101,8 @@ def _canonical(term: Term) -> str:
             return f"if_incremental({term.node}, {', '.join(map(_canonical, term.parts))})"
         case Watermark():
             return f"watermark({term.node}, {''.join(''.join(term.least).lower().split())!a})"
+        case Call(args=(Column() as column,)) if _is_labelled_after(term, column):
+            return _canonical(column)
         case Call():
             word, changed = frozen_words(term.op)
             fixed = 0 if word in _UNORDERED else 1 if word == "In" else len(term.args)
@@ -109,11 +112,17 @@ def _canonical(term: Term) -> str:
                 for key, slot, value in term.form
                 if slot == "constant"
                 and value
-                and key not in (SPELLING, OF_DOCUMENT)
+                and key not in (SPELLING, OF_DOCUMENT, IMPLIED)
                 and (name := changed.get(key, key))
             )
             return f"{word}({', '.join(args + flags)})"
     return type(term).__name__
+
+
+def _is_labelled_after(field: Call, column: Column) -> bool:
+    """Whether it is the `a` of `struct(a)`, which a term holds as `a as a`."""
+    label = field.flag("this").flag("this") if field.flag(IMPLIED) else ""
+    return bool(label.lower() == column.name.lower())
 
 
 def _constant(value: object) -> str:

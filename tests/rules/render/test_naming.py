@@ -7,10 +7,13 @@ import pytest
 import yaml
 from sqlglot import exp
 
+from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.terms import Call, Term
+from dbt_bcp.propagation.propagate import propagate
+from dbt_bcp.propagation.results import Options
 from dbt_bcp.rules.render import vocabulary
 from dbt_bcp.rules.render.naming import name_for
-from tests.projects import make_project
+from tests.projects import generic, make_project
 from tests.written_rules import rule
 
 PINNED = yaml.safe_load(Path(__file__).with_name("names.yml").read_text(encoding="utf-8"))
@@ -72,3 +75,18 @@ def test_the_names_survive_an_upgrade_of_sqlglot(monkeypatch):
 
 def test_a_flag_that_changes_the_meaning_changes_the_name():
     assert name_of(violation="cast(a as int) > 0") != name_of(violation="cast(a as real) > 0")
+
+
+@pytest.mark.parametrize(
+    ("dialect", "fields", "ending"),
+    [
+        ("bigquery", "to_json_string(struct(a))", "a_unique_7602ae"),
+        ("bigquery", "to_json_string(struct(a as x, b))", "a_b_unique_aed9b7"),
+        ("spark", "to_json(struct(a, b))", "a_b_unique_0576c3"),
+    ],
+)
+def test_a_struct_of_bare_columns_keeps_its_name(dialect, fields, ending):
+    models, tests = {"m": f"select {fields} as v from @t"}, [generic("unique", "m", "v")]
+    project = make_project(models, {"t": None}, tests, dialect=dialect)
+    (moved,) = propagate(Graph(project), Options()).rules
+    assert name_for(project.nodes[moved.node], moved.rule) == f"bcp_raw_t_{ending}"
