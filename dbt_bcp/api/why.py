@@ -93,7 +93,8 @@ def why(
     if not asked:
         return WhyResult(trace, ())
     read = {*asked, *project.ancestors(*asked)}
-    project = completed(project, root, program, read)
+    # What raised an error and has no SQL cannot be compiled, and would stop the rest.
+    project = completed(project, root, program, read - {uid for uid in asked if asked[uid]})
     if model:
         query = _rows_of(project.nodes[model.unique_id], where or "")
         project, asked = (
@@ -120,7 +121,7 @@ def why(
 
 
 def _asked(project: Project, selectors: list[str], last: RunResults) -> dict[str, str | None]:
-    """The models to trace, each with the error that it raised, and then the tests."""
+    """The models to trace, and then the tests, each with the error that it raised, if any."""
     failed = {uid: r for uid, r in last.results.items() if r.status in ("fail", "warn", "error")}
     chosen = select_tests(project, selectors) if selectors else failed.keys()
     models = (project.nodes[uid] for uid in sorted(project.nodes.keys() & chosen & failed.keys()))
@@ -129,7 +130,8 @@ def _asked(project: Project, selectors: list[str], last: RunResults) -> dict[str
         for model in models
         if not model.is_raw
     }
-    asked |= dict.fromkeys(sorted(uid for uid in chosen if uid.startswith("test.")))
+    for uid in sorted(uid for uid in chosen if uid.startswith("test.")):
+        asked[uid] = cause(failed[uid].message or "") if last.status(uid) == "error" else None
     if selectors and not asked:
         named = " ".join(selectors)
         raise BcpError(f"{named} selects no test. For some rows of a model, pass --where.")

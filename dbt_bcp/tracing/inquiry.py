@@ -30,7 +30,7 @@ def inquire(
     windows: Mapping[str, str] | None = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> tuple[list[Failure], list[Cause]]:
-    """`asked` has the unique_ids of tests, and those of models with the error that each raised.
+    """`asked` has the unique_ids of tests and of models, each with the error that it raised, if any.
 
     Returns the failures in that order, and their causes, those of most failures first.
     """
@@ -57,13 +57,16 @@ class _Inquiry:
         failure = Failure(unique_id=unique_id, name=self._project.label(unique_id))
         found: list[Finding] = []
         try:
-            if unique_id in self._project.tests:
+            resource = self._project.tests.get(unique_id) or self._project.nodes[unique_id]
+            if resource.compiled_code and unique_id in self._project.tests:
                 try:
                     failure, error = self._rerun(failure), None
                 except QueryError as refusal:
                     error = str(refusal)
             if error is not None:
                 failure = replace(failure, raised=self._limits.discreet(unique_id, error))
+            if not resource.compiled_code:
+                raise StuckError("dbt did not compile it")
             if failure.count != 0:
                 found.extend(self._causes(failure))
                 if not found:
@@ -81,8 +84,7 @@ class _Inquiry:
 
     def _rerun(self, failure: Failure) -> Failure:
         unique_id = failure.unique_id
-        if not (sql := self._project.tests[unique_id].compiled_code):
-            raise StuckError("dbt did not compile it")
+        sql = self._project.tests[unique_id].compiled_code or ""
         self._limits.allow(self._project.parents(unique_id))
         count, size = self._findings.count(sql), self._limits.sample(unique_id)
         first = select_sql(self._graph.dialect, "*", f"(\n{sql}\n) failing", limit=size)

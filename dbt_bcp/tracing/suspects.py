@@ -27,6 +27,7 @@ class Fault(Struct, frozen=True):
     effect: str = ""  # what comes of it downstream, such as "has no match in customers"
     logic: Axiom | None = None  # the operation that is as likely at fault as the data
     weight: Term | None = None  # what each row adds to a sum
+    spares_joined: bool = False  # blames a row, but not those that were joined to it
 
     @property
     def columns(self) -> tuple[Column, ...]:

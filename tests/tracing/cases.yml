@@ -22,6 +22,12 @@ the branch of a case that was taken:
   fails: not (v >= 0)
   blames: {refunds: [4]}
   says: [refunded < 0]
+a constant of one branch:
+  models: {m: "select amount from @orders union all select null from @refunds r join @orders o on o.id = r.order_id where r.id = 2"}
+  fails: amount is null
+  blames: {refunds: [2]}
+  says: [gets a constant]
+  place: models/m.sql
 a null value and a missing match:
   models: {m: "select o.id, c.name from @orders o left join @customers c on c.id = o.customer_id"}
   add: |

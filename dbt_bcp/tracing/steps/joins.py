@@ -30,7 +30,7 @@ def join(axiom: Join, rows: Suspects, probe: Probe) -> Iterator[Suspects]:
     if rows.fault.kind == "repeat":
         yield from _repeat(axiom, rows, probe)
         return
-    for port in axiom.inputs:
+    for port in axiom.inputs[: 1 if rows.fault.spares_joined and axiom.kind != "full" else 2]:
         is_blamed = rows.fault.is_lineage or _reads(axiom, port, rows.fault.columns)
         if is_blamed and (found := side(rows, port, probe)):
             yield found.blamed(share(rows.fault, port, probe, axiom))

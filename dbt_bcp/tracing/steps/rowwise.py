@@ -33,7 +33,9 @@ def projection(axiom: Projection, rows: Suspects, probe: Probe) -> Iterator[Susp
     below = rows.rewritten(axiom.input, partial(defined_by, axiom))
     if below.fault.is_lineage and not rows.fault.is_lineage:
         effect = f"gets a constant {probe.words(*rows.fault.columns)} in {probe.label(axiom)}"
-        below = below.blamed(Fault(effect=effect, logic=axiom))
+        if outcome := made_of(rows.fault, (), probe, axiom).effect:
+            effect += f", which {outcome}"
+        below = below.blamed(Fault(effect=effect, logic=axiom, spares_joined=True))
     expands = partial(may_expand, dialect=probe.dialect)
     if lost := list(filter(expands, below.where)):
         columns = columns_from(axiom.input, lost)
