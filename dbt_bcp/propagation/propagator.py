@@ -195,7 +195,8 @@ class Propagator:
         # A configured rule is no dbt test, so what cannot move is tested where it stands.
         stays = [p for p in placements if origin.kind == "rule" and p.node in origin.subjects]
         is_exact = is_complete and not stays and all(p.path.is_necessary for p in placements)
-        is_exact &= reasons.once_stored(placements, stopped) is None
+        # A test on stored rows is still in time if it guards the batch of a later table.
+        is_exact &= bool(rests_on) or reasons.once_stored(placements, stopped) is None
         is_as_severe = all(rule.severity == origin.severity for rule in rules)
         status: Status = "moved" if is_exact else "partial" if stays != placements else "kept"
         reason = reasons.movement(status, is_complete, placements, stopped, self.project)

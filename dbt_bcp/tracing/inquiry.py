@@ -30,7 +30,7 @@ def inquire(
     windows: Mapping[str, str] | None = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> tuple[list[Failure], list[Cause]]:
-    """`asked` has the unique_ids of tests and of models, each with the error that it raised, if any.
+    """`asked` has the unique_ids of tests and models, each with the error that it raised, if any.
 
     Returns the failures in that order, and their causes, those of most failures first.
     """

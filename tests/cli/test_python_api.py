@@ -102,7 +102,8 @@ def test_the_report_of_a_large_project_is_capped():
     sources, tables = {f"s{i}": None for i in numbers}, dict.fromkeys(models, "table")
     result = dbt_bcp.propagate(analysis_of(models, sources, tests, materialized=tables))
     assert len(result.report().splitlines()) < 100
-    assert "and 30 more, which --verbose lists" in result.report()
+    shown = result.report().count("n is not null where id > 0")
+    assert f"and {60 - shown} more, which --verbose lists" in result.report()
     assert all(test.name in result.report(verbose=True) for test in result.generated)
 
 

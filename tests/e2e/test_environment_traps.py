@@ -124,40 +124,42 @@ def story(tmp_path_factory):
 
     duckdb.connect(str(project.root / "warehouse.duckdb")).close()
     project.dbt("compile")
-    strict, written = propagate("--strict"), propagate("--write")
+    written = propagate("--write")
     project.sql(FIRST_DAY)
     first = project.dbt("build", "--warn-error")
     project.sql(SECOND_DAY)
     second = project.dbt("build", "--vars", "{large: 10}")
-    return SimpleNamespace(
-        strict=strict, written=written, first=first, second=second, later=propagate()
-    )
+    return SimpleNamespace(written=written, first=first, second=second, later=propagate())
 
 
 def test_no_generated_test_raises_a_false_alarm(story):
     generated = {test["name"] for tests in story.written.made.values() for test in tests}
-    (by_var,) = story.written.made["large_approver"]
+    warned = {
+        test["name"]
+        for origin in story.second.names("warn")
+        for test in story.written.made.get(origin, ())
+    }
     assert generated <= story.first.names("pass")
-    assert generated - {by_var["name"]} <= story.second.names("pass")
+    assert generated - warned <= story.second.names("pass")
 
 
-@pytest.mark.parametrize("test", ["log_id", "history_id"])
-def test_a_unique_source_says_nothing_of_history(story, test):
-    assert test in story.first.names("pass") & story.second.names("warn")
-    assert story.written.status[test] == story.later.status[test] == "kept"
+def test_a_unique_source_says_nothing_of_a_snapshots_history(story):
+    assert "history_id" in story.first.names("pass") & story.second.names("warn")
+    assert story.written.status["history_id"] == story.later.status["history_id"] == "kept"
 
 
-def test_rules_move_back_as_far_as_an_incremental_model_and_no_further(story):
-    assert {"report_total", "log_batch"} <= story.second.names("pass")
-    for run in (story.written, story.later):  # without the incremental filter, and with it
-        assert [test["node"] for test in run.made["report_total"]] == ["model.p.event_log"]
-        assert run.made["log_batch"] == []
-        assert "event_log" in run.reason["log_batch"]
+def test_a_key_that_comes_again_is_caught_at_the_source(story):
+    (made,) = story.written.made["log_id"]
+    assert (made["node"], made["looks_up"]) == ("source.p.raw.events", ["model.p.event_log"])
+    assert {made["name"], "log_id"} <= story.first.names("pass") & story.second.names("warn")
 
 
-def test_strict_crosses_history_with_warnings(story):
-    made = [(test["node"], test["severity"]) for test in story.strict.made["log_batch"]]
-    assert made == [("source.p.raw.events", "warn")]
+@pytest.mark.parametrize("test", ["report_total", "log_batch"])
+def test_rules_move_to_the_batch_of_an_incremental_model(story, test):
+    assert test in story.second.names("pass")
+    # The first compile is without the incremental filter, and the last is with it.
+    assert story.written.made[test] == story.later.made[test]
+    assert [made["node"] for made in story.written.made[test]] == ["source.p.raw.events"]
 
 
 def test_the_time_of_one_run_is_not_frozen_into_a_test(story):

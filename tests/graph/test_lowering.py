@@ -169,7 +169,7 @@ def test_a_snapshot_has_columns_that_its_sql_lacks():
         models={"snap": "select id from @t"},
         materialized={"snap": "snapshot"},
     )
-    assert found == at("snap: dbt_valid_from")
+    assert found == ["partial", "snap: dbt_valid_from is not null"]
 
 
 @pytest.mark.parametrize(
