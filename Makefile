@@ -31,7 +31,7 @@ test: $(VENV)/.has-duckdb $(VENV)/.has-dev ## Run the tests that need only Pytho
 	$(PYTEST) -n auto --dist loadfile -m "$(ONLY_PYTHON)"
 
 test-postgres: $(VENV)/.has-duckdb $(VENV)/.has-dev $(VENV)/.has-postgres ## Run the PostgreSQL tests
-	$(PYTEST) -m postgres
+	$(PYTEST) -n auto --dist loadfile -m postgres
 
 test-spark: $(VENV)/.has-duckdb $(VENV)/.has-dev $(VENV)/.has-spark ## Run the Spark tests (slow)
 	$(PYTEST) -m spark

@@ -1,5 +1,6 @@
 """Fixtures and settings for the whole suite."""
 
+import gc
 import os
 import shutil
 
@@ -12,6 +13,9 @@ from tests.dbt_runner import DbtProject, copy_sample
 
 # Subprocesses inherit it. Its name does not begin with DBT_, since tests hide those from them.
 os.environ[RAISE_INTERNAL_ERRORS] = "1"
+
+# Terms and syntax trees are many and small, so the default setting collects all the time.
+gc.set_threshold(50_000)
 
 # The same examples on every run, and no result that depends on the machine's speed.
 settings.register_profile(

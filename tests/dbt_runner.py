@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from textwrap import dedent
 
+from tests.warm_dbt import run_dbt
+
 SAMPLE_PROJECT = Path(__file__).parent.parent / "sample_project"
 
 # What running dbt by hand leaves in a project.
@@ -89,12 +91,22 @@ class DbtProject:
         """Run dbt. With `check`, a non-zero exit fails the test and shows dbt's output."""
         run_results = self.target / "run_results.json"
         run_results.unlink(missing_ok=True)  # a command that stops early would leave the old one
-        done = self._run("dbt", args, check, env)
+        done = run_dbt(args, self.root, _environment(env))
+        _check(done, "dbt", args, check)
         return Run(done.returncode, done.stdout, done.stderr, _read_results(run_results))
 
     def bcp(self, *args: str, check: bool = True, env: Mapping[str, str] | None = None) -> Run:
         """Run the installed dbt-bcp command, likewise."""
-        done = self._run("dbt-bcp", args, check, env)
+        done = subprocess.run(
+            [Path(sys.executable).with_name("dbt-bcp"), *args],
+            cwd=self.root,
+            env=_environment(env),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            check=False,
+        )
+        _check(done, "dbt-bcp", args, check)
         return Run(done.returncode, done.stdout, done.stderr, {})
 
     def manifest(self) -> dict:
@@ -112,21 +124,6 @@ class DbtProject:
         """A copy with the same data, artifacts, parse cache and modification times."""
         shutil.copytree(self.root, root, ignore=shutil.ignore_patterns("logs"))
         return DbtProject(root)
-
-    def _run(self, program, args, check, env):
-        done = subprocess.run(
-            [Path(sys.executable).with_name(program), *args],
-            cwd=self.root,
-            env={**_environment(), **(env or {})},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            check=False,
-        )
-        if check and done.returncode != 0:
-            command = " ".join([program, *map(str, args)])
-            raise AssertionError(f"{command} exited {done.returncode}\n{done.stdout}{done.stderr}")
-        return done
 
 
 def write_project(root: Path, files: Mapping[str, str | bytes]) -> DbtProject:
@@ -147,7 +144,13 @@ def load_bad_rows(project: DbtProject, *names: str, env: Mapping[str, str] | Non
     project.dbt("run-operation", "load_bad_row", "--args", json.dumps({"name": names}), env=env)
 
 
-def _environment() -> dict[str, str]:
+def _check(done, program, args, must_pass):
+    if must_pass and done.returncode != 0:
+        command = " ".join([program, *map(str, args)])
+        raise AssertionError(f"{command} exited {done.returncode}\n{done.stdout}{done.stderr}")
+
+
+def _environment(given: Mapping[str, str] | None = None) -> dict[str, str]:
     # The developer's own DBT_TARGET or DBT_PROFILES_DIR could lead a test to a real warehouse.
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("DBT_")}
     return {
@@ -155,6 +158,7 @@ def _environment() -> dict[str, str]:
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]),
         "DO_NOT_TRACK": "1",
         "DBT_USE_COLORS": "false",
+        **(given or {}),
     }
 
 

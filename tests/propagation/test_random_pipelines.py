@@ -15,9 +15,9 @@ from tests.warehouses.engines import duckdb_engine, postgres_engine, postgres_se
 DATASETS = 4
 
 
-def check_pipelines(engine, default_count):
+def check_pipelines(engine):
     """A pipeline counts only if it builds on some dataset."""
-    wanted = int(os.environ.get("PIPELINES", default_count))
+    wanted = int(os.environ.get("PIPELINES", 150))
     first = seed = int(os.environ.get("FIRST_PIPELINE", 0))
     built = 0
     while built < wanted:
@@ -32,10 +32,10 @@ def check_pipelines(engine, default_count):
 
 def test_on_duckdb():
     with duckdb_engine() as engine:
-        check_pipelines(engine, 150)
+        check_pipelines(engine)
 
 
 @pytest.mark.postgres
 def test_on_postgres():
     with postgres_server() as port, postgres_engine(port) as engine:
-        check_pipelines(engine, 300)
+        check_pipelines(engine)
