@@ -187,3 +187,10 @@ def test_duckdb_takes_no_json_path_of_a_test_for_a_lambda(array):
     pipeline.add_test("origin", "mart", not_null="s")
     loads = [{"t1": [(doc,)]} for doc in ('{"l": [{"k": 1}]}', '{"l": [{}]}')]
     assert [*trials(pipeline, loads)] == [[], []]
+
+
+def test_no_lambda_on_duckdb_reads_a_row_outside_its_subquery():
+    elements = "select n from @t t, unnest(t.xs) e(n)"
+    sql = f"select u.x from @u u join ({elements}) e on e.n = u.id"
+    assert outcome("postgres", sql, NOT_NULL)[0] == "moved"
+    assert outcome("duckdb", sql, NOT_NULL) == ["kept"]

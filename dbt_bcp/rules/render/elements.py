@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.elements import element_tests, variable_of
 from dbt_bcp.graph.lowering.arrays import ROW_FUNCTIONS
-from dbt_bcp.graph.terms import TRUE, Call, Term, subqueries
+from dbt_bcp.graph.terms import TRUE, Bound, Call, Term, subqueries, walk
 from dbt_bcp.rules.evaluation_order import can_raise
 
 
@@ -41,12 +41,22 @@ def can_test_elements(terms: Iterable[Term], dialect: Dialect) -> bool:
                 return False
         if dialect.element_test == "filter" and reads_row_inside([test]):
             return False
-    return dialect.deep_correlation or not any(element_tests(*subqueries(*terms)))
+    nested = list(element_tests(*subqueries(*terms)))
+    if dialect.element_test == "comprehension" and any(map(_is_correlated_lambda, nested)):
+        return False  # DuckDB binds that only from 2.0 on
+    return dialect.deep_correlation or not nested
 
 
 def reads_row_inside(terms: Iterable[Term]) -> bool:
     """Whether a column stands beside an element, whose fields may hide a bare name."""
     return any(test.args[1].columns for test in element_tests(*terms))
+
+
+def _is_correlated_lambda(test: Call) -> bool:
+    """Whether its predicate, in a subquery, reads a row from outside that subquery."""
+    predicate = test.args[1]
+    reads_outer = any(isinstance(part, Bound) and part.depth > 0 for part in walk(predicate))
+    return not _has_subquery(test) and (reads_outer or bool(predicate.columns))
 
 
 def _has_subquery(test: Term) -> bool:
