@@ -4,6 +4,8 @@ import errno
 
 # With this environment variable a bug is raised, and cannot pass for unusual SQL. The tests set it.
 RAISE_INTERNAL_ERRORS = "BCP_RAISE_INTERNAL_ERRORS"
+# What a bug raises when it meets SQL that nobody thought of.
+BUGS = (AssertionError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
 
 

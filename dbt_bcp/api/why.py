@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
@@ -31,8 +31,11 @@ from dbt_bcp.propagation.results import Progress
 from dbt_bcp.reports.outline import Format
 from dbt_bcp.reports.why import why_report
 from dbt_bcp.store.store import Store
-from dbt_bcp.tracing.inquiry import inquire
-from dbt_bcp.why_results import Cause, Trace
+from dbt_bcp.tracing.inquiry import REFUSED, inquire
+from dbt_bcp.why_results import Cause, Failure, Trace
+
+_FAILED = ("fail", "warn", "error", "partial success")  # the last is a microbatch model's
+_MODELS = ("model.", "snapshot.")
 
 
 class WhyResult:
@@ -89,7 +92,8 @@ def why(
 
     model = None if where is None else _model(project, selectors, where)
     asked = {model.unique_id: None} if model else _asked(project, selectors, last)
-    trace = Trace(project=project.name, started_at=started_at)
+    others = () if selectors else tuple(_untraceable(project, last))
+    trace = Trace(project=project.name, started_at=started_at, failures=others)
     if not asked:
         return WhyResult(trace, ())
     read = {*asked, *project.ancestors(*asked)}
@@ -108,12 +112,14 @@ def why(
                 project, asked, warehouse.table, windows, progress or (lambda *_: None)
             )
         )
+    if model and failures[0].stopped == REFUSED:
+        raise BcpError(f"{failures[0].name} cannot be queried: {failures[0].raised}")
     trace = replace(
         trace,
         target=warehouse.target,
         seconds=round(time.monotonic() - began, 3),
         queries=warehouse.requests,
-        failures=tuple(failures),
+        failures=(*failures, *others),
         causes=tuple(causes),
     )
     warnings = project.warnings[len(analysis.warnings) :]
@@ -122,14 +128,10 @@ def why(
 
 def _asked(project: Project, selectors: list[str], last: RunResults) -> dict[str, str | None]:
     """The models to trace, and then the tests, each with the error that it raised, if any."""
-    failed = {uid: r for uid, r in last.results.items() if r.status in ("fail", "warn", "error")}
+    failed = {uid: r for uid, r in last.results.items() if r.status in _FAILED}
     chosen = select_tests(project, selectors) if selectors else failed.keys()
-    models = (project.nodes[uid] for uid in sorted(project.nodes.keys() & chosen & failed.keys()))
-    asked: dict[str, str | None] = {
-        model.unique_id: cause(failed[model.unique_id].message or "")
-        for model in models
-        if not model.is_raw
-    }
+    models = sorted(uid for uid in failed.keys() & chosen if uid.startswith(_MODELS))
+    asked: dict[str, str | None] = {uid: cause(failed[uid].message or "") for uid in models}
     for uid in sorted(uid for uid in chosen if uid.startswith("test.")):
         asked[uid] = cause(failed[uid].message or "") if last.status(uid) == "error" else None
     if selectors and not asked:
@@ -141,6 +143,14 @@ def _asked(project: Project, selectors: list[str], last: RunResults) -> dict[str
     if gone := sorted(asked.keys() - project.by_id.keys()):
         raise BcpError(f"{last.path} names {gone[0]}, which the manifest lacks. Run it again.")
     return asked
+
+
+def _untraceable(project: Project, last: RunResults) -> Iterator[Failure]:
+    """A unit test, a seed or a hook that failed has no rows upstream, but must not go unsaid."""
+    for uid, result in sorted(last.results.items()):
+        if result.status in _FAILED and not uid.startswith(("test.", *_MODELS)):
+            stopped = "only data tests, models and snapshots are traced"
+            yield Failure(unique_id=uid, name=project.label(uid), stopped=stopped)
 
 
 def _model(project: Project, selectors: list[str], where: str) -> Node:

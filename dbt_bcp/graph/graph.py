@@ -13,7 +13,7 @@ from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
-from dbt_bcp.errors import RAISE_INTERNAL_ERRORS
+from dbt_bcp.errors import BUGS, RAISE_INTERNAL_ERRORS
 from dbt_bcp.graph.axioms import Filter, Opaque, Relation
 from dbt_bcp.graph.dialects import dialect_named
 from dbt_bcp.graph.functions import definitions
@@ -135,14 +135,7 @@ class Graph:
             plan = context.query(tree or self.parsed(resource, context), {}, None)
         except (NotUnderstoodError, TooLargeError) as error:
             plan = self._opaque(context, resource, str(error))
-        except (
-            AttributeError,
-            IndexError,
-            KeyError,
-            TypeError,
-            ValueError,
-            RecursionError,
-        ) as error:
+        except BUGS as error:
             if os.environ.get(RAISE_INTERNAL_ERRORS) and not isinstance(error, RecursionError):
                 raise
             # sqlglot accepts SQL that no warehouse does, and such a model must not stop the run.

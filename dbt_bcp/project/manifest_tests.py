@@ -85,6 +85,7 @@ def _test(unique_id: str, raw: RawNode, nodes: Mapping[str, Node], dispatch: Dis
         where=where,
         severity="warn" if str(config.get("severity")).strip().lower() == "warn" else "error",
         has_threshold=_has_threshold(config),
+        fail_calc=None if config.get("fail_calc") == "count(*)" else text(config.get("fail_calc")),
         stores_failures=bool(config.get("store_failures"))
         or config.get("store_failures_as") in ("table", "view"),
     )

@@ -133,6 +133,7 @@ class DataTest(CodeResource, frozen=True, kw_only=True):
     where: str | None = None  # None for a singular test, where dbt ignores it
     severity: Severity = "error"
     has_threshold: bool = False  # `error_if`, `warn_if` or `fail_calc` is not the default
+    fail_calc: str | None = None  # unless it is `count(*)`
     stores_failures: bool = False
     raw_where: str | None = None  # `where` as written, if it holds Jinja and its file was found
 

@@ -30,7 +30,7 @@ def _sections(trace: Trace, store_error: str | None, verbose: bool) -> Iterator[
         return
     failing = {each.unique_id: each for each in trace.failures if each.count != 0}
     tally = f"{counted(len(failing), 'failure')}, {counted(len(trace.causes), 'cause')}"
-    yield [line(f"{tally} on ", Code(trace.target), ".")]
+    yield [line(tally, *((" on ", Code(trace.target)) if trace.target else ()), ".")]
     for cause in trace.causes:
         yield [_cause(cause, failing, verbose)]
     stopped = (each for each in failing.values() if each.stopped)

@@ -24,6 +24,7 @@ from dbt_bcp.tracing.warehouse import Warehouse
 from dbt_bcp.why_results import Cause
 
 _LONGEST_VALUE = 1000
+_OUTSIDE = "the rows at fault are outside this window"
 
 
 class Finding(NamedTuple):
@@ -53,7 +54,7 @@ class Findings:
         node, window = self._project.nodes.get(relation.id), self._windows.get(relation.id)
         table = PlanSql(self._graph).table(scan)
         table = f"{table} ephemeral" if node and not node.relation_name else table
-        table = f"(select * from {table} where {window}\n) windowed" if window else table
+        shown = f"(select * from {table} where {window}\n) windowed" if window else table
         logic = fault.logic
         file, line = (
             self._graph.place(logic, columns_of(*row_terms(logic))) if logic else (None, None)
@@ -81,11 +82,14 @@ class Findings:
         ]
         if fault.weight and fault.weight.columns:
             order = [ordered(Call("Abs", (fault.weight,), (("this", "one", 1),)), True, False)]
-        finding = self._read(
-            Finding(cause, table, _of_row(all_of(rows.where)), tuple(map(_of_row, order)))
-        )
+        where = _of_row(all_of(rows.where))
+        finding = self._read(Finding(cause, shown, where, tuple(map(_of_row, order))))
         if finding.cause.count:
             yield finding
+        elif window:
+            first = PlanSql(self._graph).listing(table, where, (), 1)
+            if self.count(f"({first}) outside"):
+                yield finding._replace(cause=replace(finding.cause, stopped=_OUTSIDE))
 
     def merged(self, findings: Iterable[Finding]) -> list[Finding]:
         """One for each table and reason, with the rows of all."""
@@ -106,13 +110,13 @@ class Findings:
             for row in rows
         )
 
-    def count(self, sql: str) -> int:
-        query = select_sql(self._graph.dialect, "count(*) as n", f"(\n{sql}\n) counted")
+    def count(self, table: str, where: Sequence[str] = ()) -> int:
+        query = select_sql(self._graph.dialect, "count(*) as n", table, where)
         return int(self._warehouse(query)[1][0][0])
 
-    def excuse(self, unique_id: str, error: Exception) -> str:
+    def excuse(self, error: Exception) -> str:
         if isinstance(error, QueryError):
-            return f"a query failed: {self._limits.discreet(unique_id, str(error))}"
+            return f"a query failed: {self._limits.discreet(str(error))}"
         return str(error)
 
     def _union(self, group: Sequence[Finding]) -> Sequence[Finding]:
@@ -135,7 +139,7 @@ class Findings:
             return PlanSql(self._graph).listing(finding.table, finding.where, order, limit)
 
         node, query = finding.cause.node, listing(())
-        cause = replace(finding.cause, count=self.count(query), query=query)
+        cause = replace(finding.cause, count=self.count(f"(\n{query}\n) counted"), query=query)
         size = self._limits.sample(node) if cause.count else 0
         for order in dict.fromkeys((finding.order, ())) if size else ():
             with suppress(QueryError):  # not every type has an order, or a size

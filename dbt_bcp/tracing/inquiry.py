@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 
 from msgspec.structs import replace
+from sqlglot.errors import SqlglotError
 
 from dbt_bcp.checks.handlers import MASKED
-from dbt_bcp.checks.stored_models import is_stored, tables_and_views
-from dbt_bcp.errors import QueryError
+from dbt_bcp.errors import BUGS, RAISE_INTERNAL_ERRORS, QueryError
+from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.tracing.causes import Finding, Findings
+from dbt_bcp.tracing.fail_calc import counted_rows
 from dbt_bcp.tracing.limits import Limits
 from dbt_bcp.tracing.live_graph import LiveGraph
 from dbt_bcp.tracing.plan_sql import select_sql
 from dbt_bcp.tracing.probe import MOST_VALUES, Probe
 from dbt_bcp.tracing.raising import raising_rows
 from dbt_bcp.tracing.suspects import Suspects
-from dbt_bcp.tracing.trace import UNEXPLAINED, trace
+from dbt_bcp.tracing.trace import UNEXPLAINED, trace_all
 from dbt_bcp.tracing.warehouse import StuckError, Warehouse
 from dbt_bcp.why_results import Cause, Failure
+
+REFUSED = "the warehouse refuses its SQL before it reads any row"
 
 
 def inquire(
@@ -36,7 +42,7 @@ def inquire(
     """
     warehouse = cache(warehouse)
     graph = LiveGraph(project, warehouse, as_compiled=asked.keys())
-    inquiry = _Inquiry(graph, warehouse, windows or {})
+    inquiry = _Inquiry(graph, warehouse, Limits(graph, warehouse, asked), windows or {})
     failures: list[Failure] = []
     for unique_id, error in asked.items():
         progress(len(failures), len(asked))
@@ -46,10 +52,11 @@ def inquire(
 
 
 class _Inquiry:
-    def __init__(self, graph: LiveGraph, warehouse: Warehouse, windows: Mapping[str, str]) -> None:
+    def __init__(
+        self, graph: LiveGraph, warehouse: Warehouse, limits: Limits, windows: Mapping[str, str]
+    ) -> None:
         self._graph, self._project, self._warehouse = graph, graph.project, warehouse
-        self._limits = Limits(graph, warehouse)
-        self._findings = Findings(graph, warehouse, self._limits, windows)
+        self._limits, self._findings = limits, Findings(graph, warehouse, limits, windows)
         self._found: list[Finding] = []
 
     def failure(self, unique_id: str, error: str | None) -> Failure:
@@ -57,22 +64,25 @@ class _Inquiry:
         failure = Failure(unique_id=unique_id, name=self._project.label(unique_id))
         found: list[Finding] = []
         try:
-            resource = self._project.tests.get(unique_id) or self._project.nodes[unique_id]
-            if resource.compiled_code and unique_id in self._project.tests:
+            test = self._project.tests.get(unique_id)
+            if test and test.compiled_code:
                 try:
-                    failure, error = self._rerun(failure), None
+                    failure, error = self._rerun(failure, test), None
                 except QueryError as refusal:
                     error = str(refusal)
             if error is not None:
-                failure = replace(failure, raised=self._limits.discreet(unique_id, error))
-            if not resource.compiled_code:
-                raise StuckError("dbt did not compile it")
+                failure = replace(failure, raised=self._limits.discreet(error))
             if failure.count != 0:
-                found.extend(self._causes(failure))
+                found.extend(self._causes(failure, test or self._project.nodes[unique_id]))
                 if not found:
-                    raise StuckError(_NO_RISK if failure.count is None else UNEXPLAINED)
+                    raise StuckError(UNEXPLAINED)
         except (StuckError, QueryError) as obstacle:
-            failure = replace(failure, stopped=self._findings.excuse(unique_id, obstacle))
+            failure = replace(failure, stopped=self._findings.excuse(obstacle))
+        except (*BUGS, SqlglotError) as bug:
+            if os.environ.get(RAISE_INTERNAL_ERRORS):
+                raise
+            words = f"a bug in dbt-bcp ({type(bug).__name__}). {RAISE_INTERNAL_ERRORS}=1 shows it"
+            failure = replace(failure, stopped=words)
         explaining = (f._replace(cause=replace(f.cause, explains=(unique_id,))) for f in found)
         found = self._findings.merged(explaining)
         self._found += found
@@ -82,42 +92,45 @@ class _Inquiry:
         causes = (finding.cause for finding in self._findings.merged(self._found))
         return sorted(_with_same_rows_merged(causes), key=lambda cause: -len(cause.explains))
 
-    def _rerun(self, failure: Failure) -> Failure:
-        unique_id = failure.unique_id
-        sql = self._project.tests[unique_id].compiled_code or ""
-        self._limits.allow(self._project.parents(unique_id))
-        count, size = self._findings.count(sql), self._limits.sample(unique_id)
-        first = select_sql(self._graph.dialect, "*", f"(\n{sql}\n) failing", limit=size)
-        return replace(
-            failure,
-            count=count,
-            rows=self._findings.sample(unique_id, first) if count and size else (),
-        )
+    def _rerun(self, failure: Failure, test: DataTest) -> Failure:
+        dialect, table = self._graph.dialect, f"(\n{test.compiled_code}\n) failing"
+        self._limits.allow(self._project.parents(test.unique_id))
+        if test.fail_calc:
+            fails = f"case when ({test.fail_calc}\n) <> 0 then 1 else 0 end as fails"
+            if not any(row[0] for row in self._warehouse(select_sql(dialect, fails, table))[1]):
+                return replace(failure, count=0)
+        counted = counted_rows(test.fail_calc, dialect)
+        where = [counted.sql(dialect.sqlglot)] if counted else []
+        count = self._findings.count(table, where)
+        failure = replace(failure, count=count)
+        if count and (size := self._limits.sample(test.unique_id)):
+            first = select_sql(dialect, "*", table, where, limit=size)
+            with suppress(QueryError):  # it may read a view's column that dbt's count does not
+                return replace(failure, rows=self._findings.sample(test.unique_id, first))
+        return failure
 
-    def _causes(self, failure: Failure) -> Iterator[Finding]:
-        unique_id = failure.unique_id
-        probe = Probe(
-            self._graph, self._warehouse, self._limits, (failure.count or 0) > MOST_VALUES
-        )
-        if failure.count is None:
-            starts: Iterable[Suspects] = self._raising(unique_id, probe)
+    def _causes(self, failure: Failure, resource: Node | DataTest) -> Iterator[Finding]:
+        graph, unique_id = self._graph, failure.unique_id
+        if not resource.compiled_code:
+            raise StuckError("dbt did not compile it")
+        probe = Probe(graph, self._warehouse, self._limits, (failure.count or 0) > MOST_VALUES)
+        root = graph.relation(unique_id).root
+        assert root is not None
+        if isinstance(resource, DataTest) and failure.count is not None:
+            counted = counted_rows(resource.fail_calc, graph.dialect)
+            starts = [Suspects(root, (graph.condition(counted, unique_id),) if counted else ())]
         else:
-            starts = map(Suspects, filter(None, [self._graph.relation(unique_id).root]))
-        for rows in starts:
-            yield from trace(rows, probe, self._findings)
+            self._require_valid_sql(resource)
+            starts = raising_rows(unique_id, probe)
+        return trace_all(starts, probe, self._findings)
 
-    def _raising(self, unique_id: str, probe: Probe) -> Iterator[Suspects]:
-        """A view's error shows only in what reads it, which need not read the column at fault."""
-        project = self._project
-        above = tables_and_views(project, project.parents(unique_id))
-        views = [node for node in above if not is_stored(project, node)]
-        for node in (*views, unique_id):
-            path = [each for each in (unique_id, node) if each in project.nodes]
-            for rows in raising_rows(node, probe):
-                yield replace(rows, path=tuple(dict.fromkeys(path)))
-
-
-_NO_RISK = "no cast or division in it fails on any row"
+    def _require_valid_sql(self, resource: Node | DataTest) -> None:
+        if isinstance(resource, Node) and resource.language != "sql":
+            raise StuckError("it is a Python model")
+        try:
+            self._warehouse(f"select * from (\n{resource.compiled_code}\n) refused where 1 = 0")
+        except QueryError:
+            raise StuckError(REFUSED) from None
 
 
 def _with_same_rows_merged(causes: Iterable[Cause]) -> Iterator[Cause]:

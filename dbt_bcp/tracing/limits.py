@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Collection, Iterable
+from functools import cache, cached_property
 
 from dbt_bcp.checks.handlers import Handlers, handlers_for
 from dbt_bcp.checks.stored_models import tables_and_views
@@ -15,10 +15,12 @@ from dbt_bcp.tracing.warehouse import StuckError, Warehouse
 
 
 class Limits:
-    """Each method takes the unique_id of a node or a test."""
+    """For the tests and models that are `asked` about, and the nodes above them, by unique_id."""
 
-    def __init__(self, graph: LiveGraph, warehouse: Warehouse) -> None:
+    def __init__(self, graph: LiveGraph, warehouse: Warehouse, asked: Collection[str]) -> None:
         self._graph, self._project, self._warehouse = graph, graph.project, warehouse
+        read = {*asked, *self._project.ancestors(*asked)}
+        self._nodes = sorted(self._project.nodes.keys() & read)
         self._handlers = cache(self._handlers_of)
         self._excess = cache(self._excess_of)
         self._inputs = cache(lambda unique_id: InputFinder(graph.relation(unique_id)))
@@ -42,27 +44,51 @@ class Limits:
         is_node = unique_id in self._project.nodes
         return is_node and (not self.sample(unique_id) or self.is_masked(unique_id, column))
 
-    def discreet(self, unique_id: str, message: str) -> str:
+    def discreet(self, message: str) -> str:
         """A warehouse's error, without what it may quote of a row that must not be shown."""
-        discreet = (each for each in self._handlers(unique_id) if each.is_discreet)
+        discreet = (each for uid in self._nodes for each in self._handlers(uid) if each.is_discreet)
         return next((each.discreet(message) for each in discreet), message)
 
     def _is_masked(self, unique_id: str, column: str) -> bool:
         """A mask follows a column under any name: `unique` calls an email `unique_field`."""
         handlers = [each for each in self._handlers(unique_id) if each.mask]
-        if not handlers or not column:
+        origins, name = self._masked_origins, self._graph.dialect.normalize(column, quoted=True)
+        has_masks = handlers or origins.keys() & {unique_id, *self._project.ancestors(unique_id)}
+        if not has_masks or not column:
             return False
         if column == ANY or any(each.hides(column) for each in handlers):
+            return True
+        if origins.get(unique_id, set()) & {name, ANY}:
             return True
         node = self._project.nodes.get(unique_id)
         if node and node.is_raw:
             return False
         relation = self._graph.relation(unique_id)
-        name = self._graph.dialect.normalize(column, quoted=True)
         if not relation.schema.candidates(name):  # the warehouse made the name up
             return True
         inputs = self._inputs(unique_id).output(name)
         return any(self.is_masked(found.node, found.column) for found in inputs)
+
+    @cached_property
+    def _masked_origins(self) -> dict[str, set[str]]:
+        """By node, the columns that a masked one is made from: a mart's `email` was once `mail`."""
+        models = {uid for uid in self._nodes if not self._project.nodes[uid].is_raw}
+        masked = [
+            (uid, field.name)
+            for uid in models
+            for handlers in self._handlers(uid)
+            if handlers.mask
+            for field in self._graph.relation(uid).schema.fields
+            if handlers.hides(field.name)
+        ]
+        origins: dict[str, set[str]] = {}
+        while masked:
+            unique_id, name = masked.pop()
+            for found in self._inputs(unique_id).output(name) if unique_id in models else ():
+                if found.is_value and found.column not in origins.setdefault(found.node, set()):
+                    origins[found.node].add(found.column)
+                    masked.append((found.node, found.column))
+        return origins
 
     def _handlers_of(self, unique_id: str) -> tuple[Handlers, ...]:
         """A node's own, or those of the nodes that a test reads."""

@@ -9,11 +9,15 @@ from msgspec.structs import replace
 from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
+from dbt_bcp.checks.stored_models import is_stored
 from dbt_bcp.errors import QueryError
-from dbt_bcp.graph.axioms import Axiom, Relation
+from dbt_bcp.graph.axioms import Axiom, Relation, Scan
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.lowering.context import LoweringContext, place_of
+from dbt_bcp.graph.lowering.expressions import Expressions
+from dbt_bcp.graph.lowering.scope import Scope
 from dbt_bcp.graph.schema import Schema
+from dbt_bcp.graph.terms import Column, Term
 from dbt_bcp.project.jinja.branches import branches
 from dbt_bcp.project.jinja.provenance import Provenance
 from dbt_bcp.project.jinja.relation_names import align
@@ -63,6 +67,24 @@ class LiveGraph(Graph):
             if names.count(cte.alias) == 1:
                 self._ctes[resource.unique_id, cte.alias] = place_of(cte.args["alias"].this)[0]
         return tree
+
+    def condition(self, tree: exp.Expr, unique_id: str) -> Term:
+        """A condition on the rows of a query, over the columns of its root."""
+        scope = Scope(unique_id, star=self.relation(unique_id).schema)
+        return Expressions(self.context(unique_id, "", Provenance()), {}, scope, "where")(tree)
+
+    def owner(self, column: Column) -> Axiom | None:
+        """None for a column that a model's table has and its SQL lacks."""
+        node, is_inner, _ = column.owner.rpartition("#")
+        axioms = self.relation(node).axioms if is_inner else ()
+        return next((each for each in axioms if each.id == column.owner), None)
+
+    def runs_sql(self, scan: Scan) -> bool:
+        """Whether it reads a CTE, a view or the like, rather than stored rows."""
+        if scan.relation.is_inline:
+            return True
+        uid = scan.relation.id
+        return uid in self.project.nodes and not is_stored(self.project, uid)
 
     def own_sql(self, relation: Relation) -> str | None:
         """A query for a model or one of its CTEs, in the model's own words."""

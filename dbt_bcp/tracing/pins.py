@@ -33,6 +33,9 @@ from dbt_bcp.graph.types import DATE, SqlType
 
 Row = tuple[Term, ...]
 _WORDS = re.compile(r"[\w .@]*")
+# Quotes do not always make these text. A backslash escapes or not by a session's settings, Spark
+# expands `${name}`, and someone may paste a query where Jinja is rendered.
+_ACTIVE = frozenset("\\{")
 
 
 class Queried(Term, frozen=True, cache_hash=True):
@@ -116,7 +119,8 @@ def literal(value: object) -> Term | None:
         case float() | Decimal():
             return number(value) if Decimal(value).is_finite() else None
         case str():
-            return string(value) if value.isprintable() and len(value) <= 1000 else None
+            is_inert = value.isprintable() and _ACTIVE.isdisjoint(value)
+            return string(value) if is_inert and len(value) <= 1000 else None
         case datetime():
             kind = SqlType("timestamp", "TIMESTAMPTZ" if value.tzinfo else "TIMESTAMP")
             return cast(string(value.isoformat(" ")), kind)
@@ -129,4 +133,6 @@ def survives(value: object) -> bool:
     """Whether its literal surely equals it. Drivers round, and turn other types into text."""
     if isinstance(value, str):
         return _WORDS.fullmatch(value) is not None
-    return value is None or type(value) in (bool, int, date)
+    if type(value) is date:
+        return date.min < value < date.max  # those two stand for infinity
+    return value is None or type(value) in (bool, int)

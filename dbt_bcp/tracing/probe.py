@@ -89,7 +89,7 @@ class Probe:
             return Pin(((),), total) if total else None
         groups, keys, (size,) = self.grouped(rows.plan, terms, [COUNT])
         writer = PlanSql(self.graph)
-        sql = writer.query(groups, keys)
+        writer.query(groups, keys)
         if not any(self._limits.is_secret(*read) for read in writer.reads):
             order = [ordered(key, False, False) for key in keys] if self._samples else []
             found = self._fetch(groups, [*keys, size], order, MOST_VALUES + 1)
@@ -97,8 +97,14 @@ class Probe:
                 return None
             if pin := self._written(rows, terms, found):
                 return pin
+        return self.queried(rows, terms)
+
+    def queried(self, rows: Suspects, terms: Sequence[Term]) -> Pin | None:
+        """A pin whose values stay in the warehouse."""
+        groups, keys, _ = self.grouped(rows.plan, terms, ())
         total, *present = self.totals(rows.plan, [COUNT, *(measure("Count", t) for t in terms)])
         has_nulls = tuple(number < total for number in present)
+        sql = PlanSql(self.graph).query(groups, keys)
         return Pin(Queried((), sql, has_nulls), int(total)) if total else None
 
     def _written(

@@ -2,22 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import suppress
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
 
+from msgspec.structs import replace
+
+from dbt_bcp.checks.stored_models import tables_and_views
 from dbt_bcp.errors import QueryError
-from dbt_bcp.graph.axioms import Axiom
+from dbt_bcp.graph.axioms import Axiom, Scan
 from dbt_bcp.graph.column_inputs import terms_of
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.syntax import cast
 from dbt_bcp.graph.terms import NULL, Call, Term, all_of, call, is_not_null, is_null, number, string
 from dbt_bcp.graph.types import TEXT, SqlType, integer_range
+from dbt_bcp.tracing.evaluation import Evaluation
 from dbt_bcp.tracing.pins import is_not_true
+from dbt_bcp.tracing.plan_sql import COUNT
 from dbt_bcp.tracing.probe import Probe, measure
 from dbt_bcp.tracing.steps.moves import fits
 from dbt_bcp.tracing.suspects import Fault, Suspects
 from dbt_bcp.tracing.warehouse import StuckError
 
+Guard = tuple[Term, ...]
+
+_PARSES = {"StrToDate": "a date", "StrToTime": "a time", "ParseJSON": "JSON"}
+_HAVE_TRY = ("duckdb", "trino", "athena", "presto")
+_RISKY = ("Cast", "Div", "IntDiv", "Mod", *_PARSES)
 _NUMBER = r"^\s*[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|nan|inf|infinity)\s*$"
 _DAY = r"(0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31"
 _TIME = rf"^\d{{4}}-({_DAY})([ t]([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?(z|[+-]\d\d(:\d\d)?)?)?$"
@@ -32,40 +42,81 @@ _READABLE = {
 }
 
 
-def raising_rows(unique_id: str, probe: Probe) -> Iterator[Suspects]:
-    """Each is confirmed: the warehouse refuses to evaluate the expression on those rows."""
-    for axiom in probe.graph.relation(unique_id).axioms:
-        risks = (risk for term in terms_of(axiom) for risk in _risks(term, ()))
-        for term, guard in dict.fromkeys(risks):
-            port = next((port for port in axiom.inputs if fits(term, port, probe)), None)
-            if port is None or not (rows := _candidates(axiom, port, term, probe)):
+def raising_rows(unique_id: str, probe: Probe) -> list[Suspects]:
+    """Each is confirmed: the warehouse refuses to evaluate the expression on those rows.
+
+    First it tries what any warehouse must evaluate. But one may also compute a column that nothing
+    reads, or the right side of an AND before the left.
+    """
+    query = probe.graph.relation(unique_id)
+    run, obstacles = Evaluation(query, probe.graph), list[StuckError]()
+
+    def confirmed(terms: Iterable[tuple[Axiom, Term]], is_lazy: bool) -> Iterator[Suspects]:
+        risks = ((axiom, *risk) for axiom, term in terms for risk in _risks(term, (), is_lazy))
+        for axiom, term, guard in dict.fromkeys(risks):
+            try:
+                rows = _reaching(axiom, term, guard, probe)
+                if rows and probe.any(rows) and _raises(rows.plan, [term], probe):
+                    yield replace(rows, path=_views_between(unique_id, axiom.node, probe))
+            except QueryError:  # an error further upstream is found there
                 continue
-            rows = rows.at(
-                port, (*(each for each in guard if fits(each, port, probe)), *rows.where)
-            )
-            with suppress(QueryError, StuckError):  # an error further upstream is found there
-                if probe.any(rows) and _raises(rows, term, probe):
-                    yield rows
+            except StuckError as obstacle:
+                obstacles.append(obstacle)
+
+    if found := list(confirmed(run.terms, is_lazy=True)):
+        return found
+    if obstacles:
+        raise obstacles[0]
+    whole = Scan(probe.new_id(), dataclasses.replace(query, kind="subquery"))
+    if not _raises(whole, query.schema.owned_by(whole.id).terms, probe):
+        raise StuckError("its SELECT raises no error on the rows as they are now")
+    every = ((axiom, term) for axiom in run.axioms for term in terms_of(axiom))
+    if found := [rows.loosely() for rows in confirmed(every, is_lazy=False)]:
+        return found
+    raise StuckError("no row was found on which a cast or a division in it fails")
 
 
-def _risks(term: Term, guard: tuple[Term, ...]) -> Iterator[tuple[Call, tuple[Term, ...]]]:
-    """Each cast and division, with the conditions under which a CASE reaches it."""
-    is_case = isinstance(term, Call) and term.op == "Case"
+def _views_between(reader: str, node: str, probe: Probe) -> tuple[str, ...]:
+    """The models from the one that raised up to the one that holds the expression."""
+    project = probe.graph.project
+    read = {reader, *tables_and_views(project, project.parents(reader))}
+    between = project.nodes.keys() & read & {node, *project.descendants(node)}
+    return tuple(sorted(between, key=lambda uid: (-len(project.ancestors(uid)), uid)))
+
+
+def _risks(term: Term, guard: Guard, is_lazy: bool) -> Iterator[tuple[Call, Guard]]:
+    """Each cast and division, with the conditions under which it is reached."""
+    op = term.op if isinstance(term, Call) else None
+    if isinstance(term, Call) and op in _RISKY and term.columns:
+        yield term, guard
     for index, part in enumerate(term.parts):
-        is_result = is_case and index % 2 == 1
-        yield from _risks(part, (*guard, term.parts[index - 1]) if is_result else guard)
+        is_result = op == "Case" and index % 2 == 1
+        yield from _risks(part, (*guard, term.parts[index - 1]) if is_result else guard, is_lazy)
         if is_result:
             guard = (*guard, is_not_true(term.parts[index - 1]))
-    if (
-        isinstance(term, Call)
-        and term.op in ("Cast", "Div", "IntDiv", "Mod")
-        and term.args[-1].columns
-    ):
-        yield term, guard
+        elif op == "Coalesce":
+            guard = (*guard, is_null(part))
+        elif is_lazy and op in ("And", "Or"):
+            guard = (*guard, part if op == "And" else is_not_true(part))
+
+
+def _reaching(axiom: Axiom, term: Call, guard: Guard, probe: Probe) -> Suspects | None:
+    """The rows of the axiom's input that seem to make the term fail."""
+    port = next((port for port in axiom.inputs if fits(term, port, probe)), None)
+    if port is None or not (rows := _candidates(axiom, port, term, probe)):
+        return None
+    return rows.at(port, (*(each for each in guard if fits(each, port, probe)), *rows.where))
 
 
 def _candidates(axiom: Axiom, port: Axiom, term: Call, probe: Probe) -> Suspects | None:
-    value, model = term.args[-1], probe.label(axiom)
+    value, model = term.args[0 if term.op in _PARSES else -1], probe.label(axiom)
+    if not value.columns:
+        return None
+    if term.op in _PARSES:
+        if probe.dialect.name not in _HAVE_TRY:
+            return None
+        fault = Fault("value", (value,), f"cannot be read as {_PARSES[term.op]} in {model}", axiom)
+        return Suspects(port, (is_not_null(value), is_null(measure("Try", term))), fault)
     if term.op != "Cast":
         is_zero = call("EQ", value, number(0))
         return Suspects(
@@ -111,9 +162,9 @@ def _fails(term: Call, target: SqlType, dialect: Dialect) -> Term | None:
     return fails
 
 
-def _raises(rows: Suspects, term: Term, probe: Probe) -> bool:
+def _raises(plan: Axiom, terms: Sequence[Term], probe: Probe) -> bool:
     try:
-        probe.totals(rows.plan, [measure("Count", term)])
+        probe.totals(plan, [COUNT, *(measure("Count", term) for term in terms)])
     except QueryError:
         return True
     return False

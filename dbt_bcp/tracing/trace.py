@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from dbt_bcp.errors import QueryError
 from dbt_bcp.graph.axioms import (
@@ -29,15 +29,24 @@ STALE = "its inputs, as they are now, no longer give these rows"
 UNEXPLAINED = "no row upstream accounts for them"
 
 
-def trace(rows: Suspects, probe: Probe, findings: Findings) -> Iterator[Finding]:
+def trace_all(each: Iterable[Suspects], probe: Probe, findings: Findings) -> Iterator[Finding]:
+    """One way that is blocked does not hide the others. Its obstacle is raised last."""
+    obstacles = []
+    for rows in each:
+        try:
+            yield from _trace(rows, probe, findings)
+        except (StuckError, QueryError) as obstacle:
+            obstacles.append(obstacle)
+    if obstacles:
+        raise obstacles[0]
+
+
+def _trace(rows: Suspects, probe: Probe, findings: Findings) -> Iterator[Finding]:
     axiom = rows.axiom
     if isinstance(axiom, Scan) and not axiom.relation.is_inline:
-        yield from _table(axiom, rows, probe, findings)
-        return
-    parts_ways = isinstance(axiom, (Join, Aggregate, Window))
-    for way in by_way(rows, probe) if parts_ways else [rows]:
-        for found in _step(way, probe):
-            yield from trace(found, probe, findings)
+        return _table(axiom, rows, probe, findings)
+    ways = by_way(rows, probe) if isinstance(axiom, (Join, Aggregate, Window)) else [rows]
+    return trace_all((found for way in ways for found in _step(way, probe)), probe, findings)
 
 
 def _step(rows: Suspects, probe: Probe) -> Iterator[Suspects]:
@@ -68,7 +77,7 @@ def _step(rows: Suspects, probe: Probe) -> Iterator[Suspects]:
             return windows.window(axiom, rows, probe)
         case Opaque():
             raise StuckError(axiom.reason)
-    if not rows.fault.is_lineage and probe.any(rows):
+    if (rows.fault.spares_joined or not rows.fault.is_lineage) and probe.any(rows):
         raise StuckError("the values are written in its SQL")
     return iter(())
 
@@ -82,13 +91,12 @@ def _table(axiom: Scan, rows: Suspects, probe: Probe, findings: Findings) -> Ite
     is_explained = False
     try:
         for found in stored.model_scan(axiom, rows, probe):
-            for finding in (
-                findings.of(found, STALE) if found.axiom is axiom else trace(found, probe, findings)
-            ):
+            is_own = found.axiom is axiom
+            for finding in findings.of(found, STALE) if is_own else _trace(found, probe, findings):
                 is_explained = True
                 yield finding
     except (StuckError, QueryError) as error:
-        yield from findings.of(rows, findings.excuse(axiom.relation.id, error))
+        yield from findings.of(rows, findings.excuse(error))
     else:
         if not is_explained:
             yield from findings.of(rows, UNEXPLAINED)

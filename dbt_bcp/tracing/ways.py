@@ -85,13 +85,15 @@ def _ways(term: Term, dialect: Dialect) -> Iterator[_Way]:
             for ways in product(*each):
                 among = tuple(condition for way in ways for condition in way.among)
                 yield _Way(among, all_of(way.wrong for way in ways))
+        case Call("IsNull", (Call("Coalesce", values),)) if all(each.columns for each in values):
+            yield from _ways(all_of(map(is_null, values)), dialect)
         case Call("IsNull", (value,)) if passes_null(value, dialect) and len(value.columns) > 1:
             operands = [part for part in value.parts if part.columns]
             for operand in operands:
                 yield from _given([is_null(operand)], is_null(operand), dialect)
             if not is_strict(value, dialect) or any(map(_is_null_constant, value.parts)):
                 yield _Way(tuple(map(is_not_null, operands)), term)
-        case _ if choice := next(filter(_is_case, walk(term)), None):
+        case _ if choice := next(filter(_is_choice, walk(term)), None):
             yield from _by_branch(term, choice, dialect)
         case _:
             yield _Way((), term)
@@ -99,24 +101,49 @@ def _ways(term: Term, dialect: Dialect) -> Iterator[_Way]:
 
 def _by_branch(term: Term, choice: Term, dialect: Dialect) -> Iterator[_Way]:
     """The branch that was taken is to blame, or, if that is a constant, what chose it."""
-    conditions, passed = choice.parts[:-1:2], list[Term]()
-    for condition, result in zip(
-        (*conditions, TRUE), (*choice.parts[1::2], choice.parts[-1]), strict=True
-    ):
-        among = [*map(is_not_true, passed), condition]
+    passed: list[Term] = []
+    for condition, result in _branches(choice):
+        among = [*map(_unless, passed), condition]
         if (wrong := replace_terms(term, {choice: result})).columns:
             yield from _given(among, wrong, dialect)
+        elif condition != TRUE:
+            yield _Way(tuple(among), condition)
         else:
-            yield _Way(tuple(among), term if condition == TRUE else condition)
+            yield _Way(tuple(among), all_of(among) if all(map(_is_null_test, passed)) else term)
         passed.append(condition)
+
+
+def _branches(choice: Term) -> Iterator[tuple[Term, Term]]:
+    """Each condition with its result."""
+    *first, last = choice.parts
+    if isinstance(choice, Call) and choice.op == "Coalesce":
+        yield from ((is_not_null(value), value) for value in first)
+    else:
+        yield from zip(first[::2], first[1::2], strict=True)
+    yield TRUE, last
+
+
+def _unless(condition: Term) -> Term:
+    return plainly(call("Not", condition)) if _is_null_test(condition) else is_not_true(condition)
 
 
 def _given(among: list[Term], wrong: Term, dialect: Dialect) -> Iterator[_Way]:
     return (_Way((*among, *way.among), way.wrong) for way in _ways(wrong, dialect))
 
 
-def _is_case(term: Term) -> bool:
+def _is_choice(term: Term) -> bool:
+    """A CASE, or a COALESCE that is more than a value with its default."""
+    match term:
+        case Call("Coalesce", values):
+            return sum(bool(value.columns) for value in values) > 1
     return isinstance(term, Call) and term.op == "Case"
+
+
+def _is_null_test(term: Term) -> bool:
+    match term:
+        case Call("IsNull") | Call("Not", (Call("IsNull"),)):
+            return True
+    return False
 
 
 def _is_null_constant(term: Term) -> bool:

@@ -337,3 +337,51 @@ a division by zero:
   add: insert into raw.refunds values (4, 1, 0), (5, 99, 0)
   blames: {refunds: [4]}
   says: ["refunded = 0, and m divides by it"]
+the value that a coalesce took:
+  models: {m: "select coalesce(r.refunded, o.amount) as v from @orders o left join @refunds r on r.order_id = o.id"}
+  add: |
+    insert into raw.refunds values (4, 3, -1);
+    insert into raw.orders values (7, 1, 'paid', -1, '7', 7)
+  fails: v < 0
+  blames: {refunds: [4], orders: [7]}
+a count of the rows that meet a condition:
+  models: {m: "select customer_id, count(case when status = 'open' then 1 end) as n from @orders group by 1"}
+  fails: n > 0
+  blames: {orders: [4]}
+a ratio that one row alone cannot give:
+  models: {m: "select customer_id, sum(amount) / sum(version) as v from @orders group by 1"}
+  add: insert into raw.orders values (7, 9, 'paid', -10, '7', 0), (8, 9, 'paid', -10, '8', 2)
+  fails: v < 0
+  blames: {orders: [7, 8]}
+the first row under lag:
+  models: {m: "select lag(amount) over (partition by status order by id) as v from @orders"}
+  add: update raw.orders set amount = null where id = 2
+  only: [duckdb, postgres]
+  fails: v is null
+  blames: {orders: [1, 2, 4]}
+a summed row that changed after the build:
+  only: [duckdb, postgres]
+  models: {stg: "select id, status, amount from @orders", m: "select status, sum(amount) as v from @stg group by 1"}
+  stored: {stg: table}
+  then: update raw.orders set amount = 1 where id = 4
+  fails: v = 400
+  blames: {stg: [4]}
+a view's bad column that the model does not read:
+  models:
+    stg: select cast(code as integer) as n, cast(status as integer) as unread from @orders
+    m: select sum(n) as n from @stg
+  stored: {m: table}
+  add: insert into raw.orders values (7, 1, '1', 1, 'n/a', 7)
+  blames: {orders: [7]}
+a cast that a coalesce does not reach:
+  models: {m: "select coalesce(amount, cast(code as integer)) as n from @orders"}
+  stored: {m: table}
+  add: insert into raw.orders values (7, 1, 'paid', 1, 'x', 7), (8, 1, 'paid', null, 'y', 8)
+  blames: {orders: [8]}
+text that is no time:
+  only: [duckdb]
+  models: {m: "select strptime(code, '%d') as day from @orders"}
+  stored: {m: table}
+  add: insert into raw.orders values (7, 1, 'paid', 1, 'x', 7)
+  blames: {orders: [7]}
+  says: [cannot be read as a time]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from dbt_bcp.tracing.inquiry import REFUSED
 from dbt_bcp.tracing.probe import MOST_VALUES
 from tests.projects import singular
 from tests.tracing.lab import Lab, blamed
@@ -135,3 +136,30 @@ def test_failures_that_share_a_cause_are_grouped(engine):
         (("test.shop.unique",), ("m",), ()),
     ]
     assert listed == [[5, 6], [2, 2]]
+
+
+def test_a_masked_column_of_a_model_is_masked_at_its_source(engine):
+    config = {"handlers": {"models": {"m": {"mask": ["login"]}}}}
+    failures, causes, _, lab = inquired(engine, NAMES, [UNIQUE], TWINS, config=config)
+    assert blamed(causes) == {"customers": [4, 5]}
+    assert "secret" not in f"{failures} {lab.queries}".lower()
+
+
+def test_rows_outside_the_window_are_said_to_be_there(engine):
+    windows = {"source.shop.raw.orders": "id < 3"}
+    _, (cause,), _, _ = inquired(engine, {"m": JOINED}, [LARGE], windows=windows)
+    assert (cause.count, cause.stopped) == (0, "the rows at fault are outside this window")
+
+
+@pytest.mark.parametrize(("excess", "count"), [("amount / 600", 1), ("0", 0)])
+def test_only_the_rows_that_add_to_a_fail_calc_are_failures(engine, excess, count):
+    sql = f"select id, floor({excess}) as excess from @m"
+    test = singular("t", sql, fail_calc="sum(coalesce(excess, 0))")
+    (failure,), causes, _, _ = inquired(engine, {"m": JOINED}, [test])
+    assert (failure.count, blamed(causes).get("orders", [])) == (count, [6] * count)
+
+
+def test_no_row_is_blamed_for_sql_that_is_invalid(engine):
+    with Lab(engine, {"m": "select cast(status as int), no from @orders"}, []) as lab:
+        (failure,), causes = lab.why(lab.build())
+    assert (failure.stopped, causes) == (REFUSED, [])

@@ -12,6 +12,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from dbt_bcp.errors import QueryError
 from dbt_bcp.graph.aggregates import measure_of
 from dbt_bcp.graph.axioms import Aggregate, Axiom, Distinct
 from dbt_bcp.graph.terms import (
@@ -22,6 +23,7 @@ from dbt_bcp.graph.terms import (
     Term,
     all_of,
     call,
+    is_not_null,
     is_null,
     number,
     replace_terms,
@@ -29,11 +31,13 @@ from dbt_bcp.graph.terms import (
 from dbt_bcp.tracing.pins import is_not_true
 from dbt_bcp.tracing.plan_sql import COUNT
 from dbt_bcp.tracing.probe import Probe, measure
-from dbt_bcp.tracing.reading import defined_by
+from dbt_bcp.tracing.reading import columns_of, defined_by
 from dbt_bcp.tracing.steps.moves import made_of
 from dbt_bcp.tracing.suspects import Fault, Suspects
+from dbt_bcp.tracing.warehouse import StuckError
 
 Measures = Mapping[Term, Term]  # each blamed column, and the aggregate call that it stands for
+ZERO, ONE = number(0), number(1)
 
 
 def aggregate(axiom: Aggregate, rows: Suspects, probe: Probe) -> Iterator[Suspects]:
@@ -67,13 +71,20 @@ def _by_measure(
     axiom: Aggregate, rows: Suspects, members: Suspects, measures: Measures, probe: Probe
 ) -> Iterator[Suspects]:
     keys, values = [Column(axiom.id, name) for name in axiom.keys], list(axiom.keys.values())
-    if alone := violation_alone(members.fault, measures):
+    if not keys and not probe.any(members) and probe.any(rows):
+        raise StuckError(f"no row goes into {probe.words(*measures.values())}")
+    alone, still = violation_alone(members.fault, measures), None
+    if alone:
         others = members.among(is_not_true(all_of(alone.terms)))
         size = Column(axiom.id, "size")
         rest = dataclasses.replace(
             axiom, input=others.plan, measures={**axiom.measures, size.name: COUNT}
         )
-        still = probe.pin(Suspects(rest, (*rows.fault.terms, call("GT", size, number(0)))), keys)
+        try:
+            still = probe.pin(Suspects(rest, (*rows.fault.terms, call("GT", size, ZERO))), keys)
+        except QueryError:  # in `sum(a) / sum(b)`, one row's b may be 0
+            alone = None
+    if alone:
         offenders = members.among(*alone.terms).blamed(alone)
         if still is None:
             yield offenders
@@ -101,11 +112,7 @@ def counts_repeats(fault: Fault, measures: Measures) -> bool:
     found = measure_of(function)
     if not found or found.op not in ("Count", "RowNumber") or not found.is_plain:
         return False
-    tests = (
-        call("GT", column, number(1)),
-        call("GTE", column, number(2)),
-        call("NEQ", column, number(1)),
-    )
+    tests = call("GT", column, ONE), call("GTE", column, number(2)), call("NEQ", column, ONE)
     return found.condition == TRUE and any(test in fault.terms for test in tests)
 
 
@@ -113,6 +120,8 @@ def violation_alone(fault: Fault, measures: Measures) -> Fault | None:
     """The violation of a row that would make it if it were the only one of its group."""
     values = {column: value for column, function in measures.items() if (value := _value(function))}
     if fault.kind != "violation" or len(values) < len(measures):
+        return None
+    if not columns_of(*values.values()):  # to `count(*)` all rows are alike
         return None
     terms = tuple(replace_terms(term, values) for term in fault.terms)
     return replace(fault, terms=terms, weight=_weight(measures))
@@ -131,7 +140,14 @@ def contribution(fault: Fault, measures: Measures, axiom: Axiom, probe: Probe) -
 
 
 def _value(function: Term) -> Term | None:
+    """What it gives for one row."""
     found = measure_of(function)
+    if found and found.is_plain and found.op in ("Count", "CountIf"):
+        counted = found.condition
+        if found.value and columns_of(found.value):
+            is_counted = is_not_null(found.value) if found.op == "Count" else found.value
+            counted = all_of([counted, is_counted])
+        return ONE if counted == TRUE else call("Case", counted, ONE, ZERO)
     if not found or not found.over_rows.follows_values or not found.value:
         return None
     return (
@@ -187,12 +203,11 @@ def distinct(axiom: Distinct, rows: Suspects, probe: Probe) -> Iterator[Suspects
 
 def _differing(rows: Suspects, columns: Sequence[Term], probe: Probe) -> list[Term]:
     """The columns on which rows with the same key disagree, and so are not merged."""
-    one = number(1)
     sizes = [
         call(
             "Add",
             measure("Count", Call("Distinct", (column,), _MANY)),
-            measure("Max", call("Case", is_null(column), one, number(0))),
+            measure("Max", call("Case", is_null(column), ONE, ZERO)),
         )
         for column in columns
     ]

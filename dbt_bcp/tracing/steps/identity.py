@@ -12,19 +12,22 @@ _MOST_COLUMNS = 4
 
 def identity(scan: Scan, graph: LiveGraph) -> tuple[Column, ...]:
     """The model's key, or failing that a few columns, those that look like keys first."""
-    relation, known = scan.relation, dict[Column, bool]()
-    columns = {
-        field.name.lower(): column
-        for field, column in zip(
-            relation.schema.fields, relation.schema.owned_by(scan.id).terms, strict=True
-        )
-        if isinstance(column, Column) and _is_stable(field.term, graph, known)
-    }
-    for key in _keys(relation.id, graph):
+    columns = {column.name.lower(): column for column in stable_columns(scan, graph)}
+    for key in _keys(scan.relation.id, graph):
         if key and all(name in columns for name in key):
             return tuple(columns[name] for name in key)
     names = sorted(columns, key=lambda name: name.rpartition("_")[2] not in ("id", "key"))
     return tuple(columns[name] for name in names[:_MOST_COLUMNS])
+
+
+def stable_columns(scan: Scan, graph: LiveGraph) -> list[Column]:
+    """Those to which the same inputs give the same values."""
+    schema, known = scan.relation.schema, dict[Column, bool]()
+    return [
+        column
+        for term, column in zip(schema.terms, schema.owned_by(scan.id).terms, strict=True)
+        if isinstance(column, Column) and _is_stable(term, graph, known)
+    ]
 
 
 def _keys(unique_id: str, graph: LiveGraph) -> list[list[str]]:
@@ -46,15 +49,11 @@ def _is_stable(term: Term, graph: LiveGraph, known: dict[Column, bool]) -> bool:
         is_plain = not term.unknown and not term.has_subquery
         return is_plain and all(_is_stable(column, graph, known) for column in term.columns)
     if term not in known:
-        node, is_inner, _ = term.owner.rpartition("#")
-        axioms = graph.relation(node).axioms if is_inner else ()
-        axiom = next((each for each in axioms if each.id == term.owner), None)
+        axiom = graph.owner(term)
         definitions: list[Term | None] = [axiom.definition(term) if axiom else None]
         if isinstance(axiom, SetOperation):
             definitions = [axiom.column(port, term) for port in range(len(axiom.branches))]
-        elif isinstance(axiom, Scan) and not axiom.relation.is_inline:
-            table = graph.project.nodes.get(axiom.relation.id)
-            is_computed = table is not None and table.materialized in ("view", "ephemeral")
-            definitions = [axiom.column(term)] if is_computed else []
+        elif isinstance(axiom, Scan):
+            definitions = [axiom.column(term)] if graph.runs_sql(axiom) else []
         known[term] = all(each and _is_stable(each, graph, known) for each in definitions)
     return known[term]

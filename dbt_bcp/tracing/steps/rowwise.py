@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from msgspec.structs import replace
+
 from dbt_bcp.graph.axioms import Expand, Filter, Projection, Scan, SetOperation, Sort
 from dbt_bcp.graph.terms import Column, Term, conjuncts
 from dbt_bcp.tracing.plan_sql import in_select_list
@@ -108,7 +110,7 @@ def expand(axiom: Expand, rows: Suspects, probe: Probe) -> Iterator[Suspects]:
             t for c in fault.columns for t in (axiom.sources(c.name) if axiom.defines(c) else [c])
         )
         values = columns_from(axiom.input, read)
-        yield found.blamed(made_of(fault, values, probe, axiom))
+        yield found.blamed(replace(made_of(fault, values, probe, axiom), spares_joined=not values))
     elif fault.kind == "repeat":
         yield from repeated_or_not(found, _multiplied(axiom, axiom.arguments, probe), probe)
     else:

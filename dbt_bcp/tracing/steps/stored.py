@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -17,9 +18,9 @@ from dbt_bcp.graph.axioms import Opaque, Scan
 from dbt_bcp.graph.terms import Column, Term
 from dbt_bcp.tracing.probe import Probe
 from dbt_bcp.tracing.reading import defined_by, reads_only
-from dbt_bcp.tracing.steps.identity import identity
+from dbt_bcp.tracing.steps.identity import identity, stable_columns
 from dbt_bcp.tracing.steps.moves import repeated
-from dbt_bcp.tracing.suspects import Suspects
+from dbt_bcp.tracing.suspects import Fault, Suspects
 from dbt_bcp.tracing.warehouse import StuckError
 
 
@@ -85,5 +86,25 @@ def _compared(
             yield from filter(None, [repeated(made, made.fault.terms, probe)])
             return
     elif stored.is_sampled and probe.count(all_held) == probe.count(all_made):
-        made = all_made  # the table is up to date, as far as the sample and the counts show
+        held, made = all_held, all_made  # the same rows, as far as the sample and the counts show
+    yield from _by_value(held, made, key, probe)
+
+
+def _by_value(
+    held: Suspects, made: Suspects, key: Sequence[Column], probe: Probe
+) -> Iterator[Suspects]:
+    """Of a row that is blamed for what its values go into, no condition says what those were."""
+    scan, fault = made.axiom, made.fault
+    assert isinstance(scan, Scan)
+    stable = stable_columns(scan, probe.graph)
+    values = [c for c in stable if c not in key and (fault == Fault() or c in fault.columns)]
+    is_cast = probe.graph.project.nodes[scan.relation.id].contract_enforced
+    if fault.kind == "value" and values and not is_cast:
+        compared = [*key, *values]
+        with suppress(QueryError):  # some types cannot be compared
+            now = probe.queried(made, compared)
+            if now and probe.any(changed := held.among(now.off(compared))):
+                yield changed
+                if not fault.is_lineage and (then := probe.queried(held, compared)):
+                    made = made.among(*then.on(compared))
     yield made

@@ -8,12 +8,14 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterator
+from contextlib import suppress
 
 from msgspec.structs import replace
 
-from dbt_bcp.graph.aggregates import measure_of
+from dbt_bcp.errors import QueryError
+from dbt_bcp.graph.aggregates import measure_of, sees_own_row
 from dbt_bcp.graph.axioms import Projection, Window, ordered
-from dbt_bcp.graph.terms import NULL, Call, Column, Term, all_of, call, number, walk
+from dbt_bcp.graph.terms import NULL, Call, Column, Term, all_of, call, is_null, number, walk
 from dbt_bcp.tracing.pins import is_not_true
 from dbt_bcp.tracing.probe import Probe, measure
 from dbt_bcp.tracing.reading import columns_from
@@ -45,9 +47,11 @@ def window(axiom: Window, rows: Suspects, probe: Probe) -> Iterator[Suspects]:
             framed = _blamed(axiom, rows, partitions, framed, probe) if is_blamed else framed
             if is_explained := probe.any(framed):
                 yield framed
-    if is_explained and fault.columns == (axiom.column,):
-        return
     is_read = any(map(axiom.defines, rows.where))
+    if is_explained and fault.columns == (axiom.column,):
+        if not (unexplained := _seeing_nothing(axiom, rows, probe)):
+            return
+        rows, is_read = unexplained, True
     own = picked(rows, axiom.input, probe, axiom.keys) if is_read else rows.at(axiom.input)
     if own and is_blamed:
         others = columns_from(axiom.input, fault.terms) or columns_from(axiom.input, axiom.keys)
@@ -91,6 +95,19 @@ def _framed(axiom: Window, rows: Suspects, partitions: Suspects, probe: Probe) -
     return partitions.pinned(pin, keys) if pin else None
 
 
+def _seeing_nothing(axiom: Window, rows: Suspects, probe: Probe) -> Suspects | None:
+    """The suspects for which the function sees no row, such as the first one under `lag`."""
+    found, seen = measure_of(axiom.function), Column(probe.new_id(), "seen")
+    if found and found.is_plain and found.op in ("Lag", "Lead"):
+        function = _shifted(axiom.function, number(1))
+    elif not sees_own_row(axiom):
+        function = measure("Max", number(1))
+    else:
+        return None
+    beside = dataclasses.replace(axiom, id=seen.owner, input=axiom, column=seen, function=function)
+    return rows.at(beside).among(is_null(seen))
+
+
 def _blamed(
     axiom: Window, rows: Suspects, partitions: Suspects, framed: Suspects, probe: Probe
 ) -> Suspects:
@@ -107,8 +124,9 @@ def _blamed(
         others = partitions.among(is_not_true(all_of(alone.terms)))
         rest = dataclasses.replace(axiom, input=others.plan)
         offenders = framed.among(*alone.terms)
-        if not probe.any(Suspects(rest, fault.terms)) and probe.any(offenders):
-            return offenders.blamed(alone)
+        with suppress(QueryError):  # one row alone may divide by zero
+            if not probe.any(Suspects(rest, fault.terms)) and probe.any(offenders):
+                return offenders.blamed(alone)
     found = contribution(fault, measures, axiom, probe)
     return framed.blamed(replace(found, terms=columns_from(axiom.input, [axiom.function])))
 
