@@ -49,7 +49,7 @@ def add_rule_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--only-new",
         action=argparse.BooleanOptionalAction,
-        help="leave out rules that only repeat a test on a staging view",
+        help="leave out rules that only repeat a test on a staging model",
     )
     add(
         "--strict",

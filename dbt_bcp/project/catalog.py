@@ -13,8 +13,8 @@ from dbt_bcp.project.artifacts import Json, decode, mapping, text
 from dbt_bcp.project.nodes import CatalogEntry
 
 _REMEDY = "Run `dbt docs generate` to write it again, or do without a catalog."
-_ROWS = {"row_count": 1, "num_rows": 1, "rows": 1}
-_BYTES = {"bytes": 1, "num_bytes": 1, "size": 2**20}  # Redshift counts blocks of 1 MB
+_ROWS = ("row_count", "num_rows", "rows")
+_BYTES = ("bytes", "num_bytes", "size")  # dbt-redshift turns its count of blocks into bytes
 
 
 class _Column(Struct, gc=False):
@@ -66,12 +66,12 @@ def _is_nested(type_: str) -> bool:
     return type_.upper().startswith(("STRUCT", "ARRAY", "RECORD"))
 
 
-def _statistic(table: _Table, scales: dict[str, int]) -> int | None:
-    for name, scale in scales.items():
+def _statistic(table: _Table, names: tuple[str, ...]) -> int | None:
+    for name in names:
         statistic = mapping(mapping(table.stats).get(name))
         value = _number(statistic.get("value"))
         if value is not None and statistic.get("include") is not False:
-            return int(value * scale)
+            return int(value)
     return None
 
 

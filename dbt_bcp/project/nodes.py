@@ -16,6 +16,7 @@ ResourceType = Literal["source", "seed", "model", "snapshot"]
 
 GENERATED_TAG = "dbt_bcp"
 ORIGINS = "dbt_bcp_origins"
+CATCHES = "dbt_bcp_catches"
 SKIP_TAG = "dbt_bcp_skip"
 PASS_TAG = "dbt_bcp_passed_"  # and a digest of the code that passed
 
@@ -140,3 +141,9 @@ class DataTest(CodeResource, frozen=True, kw_only=True):
     @property
     def is_generated(self) -> bool:
         return is_stamped(self.tags, self.meta)
+
+    @property
+    def stands_for(self) -> tuple[str, ...]:
+        """The names of the tests whose rules a generated test states or implies."""
+        listed = (self.meta.get(key) or [] for key in (ORIGINS, CATCHES))
+        return tuple(str(name) for x in listed for name in (x if isinstance(x, list) else [x]))

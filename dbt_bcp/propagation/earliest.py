@@ -18,7 +18,7 @@ from dbt_bcp.propagation.pushdown import Pushdown
 from dbt_bcp.propagation.reason_codes import Reason
 from dbt_bcp.propagation.steps.step import Branch, Goal, Step
 from dbt_bcp.propagation.stored_models import why_not_together
-from dbt_bcp.propagation.writable import why_not_writable
+from dbt_bcp.propagation.writable import why_not_writable, why_too_long
 from dbt_bcp.rules.evaluation_order import can_raise
 from dbt_bcp.rules.rule import Rule
 
@@ -44,7 +44,7 @@ class Trace:
 
     # Summaries of all that lies upstream, this goal included.
     is_complete: bool = False  # every violation is caught, or cannot happen
-    has_tests: bool = False
+    tables: frozenset[str] = frozenset()  # the nodes on which a rule is tested
 
     @property
     def cites(self) -> frozenset[str]:
@@ -60,17 +60,24 @@ class Tracer:
     """Follows a goal's necessary branches upstream, and tests it where it can go no further.
 
     With a `reach`, a rule passes through only that many models in a row, and is tested at the next.
+    Of the huge tables, its tests may scan only those that are `scanned` already.
     """
 
     def __init__(
-        self, pushdown: Pushdown, facts: Facts, unguarded_facts: Facts, reach: int | None = None
+        self,
+        pushdown: Pushdown,
+        facts: Facts,
+        unguarded_facts: Facts,
+        scanned: frozenset[str],
+        reach: int | None = None,
     ) -> None:
+        self._scanned = scanned
         self._pushdown, self._is_strict = pushdown, pushdown.sites.options.strict
         self._facts, self._unguarded_facts = facts, unguarded_facts
         self.trace = Memo(pushdown.budget, self._trace).get
         self._beyond = self if reach is None else None
         if reach:
-            self._beyond = Tracer(pushdown, facts, unguarded_facts, reach - 1)
+            self._beyond = Tracer(pushdown, facts, unguarded_facts, scanned, reach - 1)
 
     def origin(self, step: Step, goal: Goal, is_tested_there: bool) -> Trace:
         """The trace of an origin. A test cannot cover itself, nor move to where it stands."""
@@ -111,7 +118,8 @@ class Tracer:
         why_not_testable = self._why_not_testable(goal.place.id, goal.rule)
         if why_not_testable is not None:
             return replace(trace, stops=(*trace.stops, why_not_testable))
-        return replace(trace, is_tested=True, is_complete=True, has_tests=True)
+        tables = trace.tables | {goal.place.id}
+        return replace(trace, is_tested=True, is_complete=True, tables=tables)
 
     def _why_not_testable(self, node: str, rule: Rule) -> Reason | None:
         sites, project = self._pushdown.sites, self._pushdown.graph.project
@@ -126,6 +134,8 @@ class Tracer:
             )
             or why_not_together(node, rule, project)
             or why_not_before(rule, project)
+            or sites.huge_tables.why_not_scanned(node, rule, self._scanned)
+            or why_too_long(timely, project, self._pushdown.functions)
         )
 
     def _pruned(
@@ -146,15 +156,17 @@ class Tracer:
         upstream: list[tuple[Branch, Trace]] = []
         stops = [step.gap] if step.gap else []
         branches, assumes = _given_premises(step, prove)
+        tables, most = frozenset[str](), self._pushdown.graph.project.config.propagate.max_tables
         for branch in branches:
             if branch.role != "necessary" and (proof := prove(branch.goal)):
                 upstream.append((branch, Trace(branch.goal, proof=proof, is_complete=True)))
             elif self._follows(branch):
-                upstream.append((branch, follow(branch.goal)))
+                upstream.append((branch, trace := follow(branch.goal)))
+                if len(tables := tables | trace.tables) > most:
+                    return Trace(goal, stops=(_too_many_tables(most),))
             else:
                 stops.append(branch.loss or _ONLY_FOR_PROOFS)
-        traces = [trace for _, trace in upstream]
-        is_complete = not stops and all(trace.is_complete for trace in traces)
+        is_complete = not stops and all(trace.is_complete for _, trace in upstream)
         return Trace(
             goal,
             tuple(upstream),
@@ -164,7 +176,7 @@ class Tracer:
             assumes=assumes,
             induction=step.rests_on,
             is_complete=is_complete,
-            has_tests=any(trace.has_tests for trace in traces),
+            tables=tables,
         )
 
     def _follows(self, branch: Branch) -> bool:
@@ -189,5 +201,10 @@ def _given_premises(
     return step.branches, cites
 
 
+def _too_many_tables(most: int) -> Reason:
+    words = f"it would take tests on over {most} tables; raise `max_tables` in dbt_bcp.yml for that"
+    return Reason("too_many_tables", words)
+
+
 def _merit(trace: Trace) -> tuple[bool, bool]:
-    return trace.is_complete, trace.has_tests
+    return trace.is_complete, bool(trace.tables)

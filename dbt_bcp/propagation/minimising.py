@@ -8,12 +8,12 @@ from typing import get_args
 from msgspec.structs import replace
 
 from dbt_bcp.graph.dialects import Dialect
-from dbt_bcp.graph.terms import Column, all_of, any_of, nodes_searched
+from dbt_bcp.graph.terms import Column, all_of, nodes_searched
 from dbt_bcp.propagation.placing import MOST_ALTERNATIVES, Placement
 from dbt_bcp.propagation.results import DerivedRule
+from dbt_bcp.rules.alternatives import under_any_guard
 from dbt_bcp.rules.evaluation_order import can_raise
-from dbt_bcp.rules.implication import implies, refute
-from dbt_bcp.rules.logic import not_true
+from dbt_bcp.rules.implication import implies
 from dbt_bcp.rules.rule import KeyRule, RowRule, Rule, Strength
 from dbt_bcp.rules.schema_rules import SchemaRule
 
@@ -40,19 +40,16 @@ def _joined(group: list[Placement], dialect: Dialect) -> list[Placement]:
     rule = group[0].rule
     if not 1 < len(group) <= MOST_ALTERNATIVES or not isinstance(rule, RowRule):
         return group
-    common = tuple(term for term in rule.guard if all(term in p.rule.guard for p in group))
-    either = any_of(all_of(t for t in p.rule.guard if t not in common) for p in group)
-    is_always = refute([*common, not_true(either, dialect)], (), dialect) is not None
-    guard = common if is_always else (*common, either)
-    return [group[0]._replace(rule=RowRule(rule.violation, guard))]
+    rules = [RowRule(rule.violation, placed.rule.guard) for placed in group]
+    return [group[0]._replace(rule=under_any_guard(rules, dialect))]
 
 
 def minimised(rules: Iterable[DerivedRule], dialect: Dialect) -> tuple[DerivedRule, ...]:
-    """The fewest of one node's rules that catch all that they do together."""
+    """The fewest of one table's rules that catch all that they do together."""
     distinct: dict[object, DerivedRule] = {}
     for derived in rules:
         key = _identity(derived.rule)
-        distinct[key] = _merged(distinct[key], derived) if key in distinct else derived
+        distinct[key] = merged(distinct[key], derived) if key in distinct else derived
     return tuple(_reduced([*distinct.values()], dialect))
 
 
@@ -73,7 +70,7 @@ def _reduced(rules: Sequence[DerivedRule], dialect: Dialect) -> list[DerivedRule
         for old in [old for old in kept if not own or not own.isdisjoint(columns[old.rule])]:
             covers, is_covered = _implies(new, old, dialect), _implies(old, new, dialect)
             if covers and is_covered:
-                new = _merged(old, new)
+                new = merged(old, new)
             elif is_covered and _is_as_severe(old, new):
                 new = _catching(old, new)
             elif covers and _is_as_severe(new, old):
@@ -106,7 +103,7 @@ def _is_as_severe(one: DerivedRule, other: DerivedRule) -> bool:
     return one.severity == "error" or other.severity == "warn"
 
 
-def _merged(first: DerivedRule, second: DerivedRule) -> DerivedRule:
+def merged(first: DerivedRule, second: DerivedRule) -> DerivedRule:
     origins = {*first.origins, *second.origins}
     return replace(
         first,

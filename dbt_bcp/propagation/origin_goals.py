@@ -13,6 +13,7 @@ from dbt_bcp.propagation.proofs import TestedRules
 from dbt_bcp.propagation.pushdown import Pushdown
 from dbt_bcp.propagation.reason_codes import Reason, ReasonCode
 from dbt_bcp.propagation.steps.step import Branch, Goal, Step
+from dbt_bcp.propagation.twins import same_table
 from dbt_bcp.rules.known_tests import checks_schema, read_by_name
 from dbt_bcp.rules.origins import Origin
 from dbt_bcp.rules.rule import RowRule, Rule
@@ -58,11 +59,19 @@ class OriginGoals:
         return self._goals[origin.unique_id]
 
     def facts_at(self, node: str) -> TestedRules:
-        if node in stored_tables(self._graph.project).written_by_others:
-            return ()
         if node not in self._stated:
-            self._stated[node] = [(o.unique_id, r) for o, r in self.rules_at(node) if o.gives_facts]
+            stated = self.rules_on_table(node)
+            self._stated[node] = [(o.unique_id, rule) for o, rule in stated if o.gives_facts]
         return self._stated[node]
+
+    def rules_on_table(self, node: str) -> list[tuple[Origin, Rule]]:
+        """Those of each node that is the same table, unless a hook may change it after them."""
+        project = self._graph.project
+        twins = same_table(node, project)
+        if not stored_tables(project).written_by_others.keys().isdisjoint(twins):
+            return []
+        own_first = sorted(twins, key=lambda twin: twin != node)
+        return [stated for twin in own_first for stated in self.rules_at(twin)]
 
     def rules_at(self, node: str) -> list[tuple[Origin, Rule]]:
         """The rules that a node's rows satisfy if its tests pass."""

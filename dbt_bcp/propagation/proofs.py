@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from dbt_bcp.graph.axioms import Axiom, Filter, Join, Relation
+from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.terms import ROW, Call, Exists, Term, all_of, opened, subqueries
 from dbt_bcp.propagation.budget import Memo
 from dbt_bcp.propagation.pushdown import Pushdown
@@ -19,7 +20,7 @@ from dbt_bcp.propagation.steps.step import Goal, Step
 from dbt_bcp.rules.implication import refute
 from dbt_bcp.rules.keys import determines, fixed_by
 from dbt_bcp.rules.logic import not_true
-from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
+from dbt_bcp.rules.rule import KeyRule, RowRule, Rule, Terms
 from dbt_bcp.rules.simplify import simplify
 
 TestedRules = Sequence[tuple[str, Rule]]
@@ -107,6 +108,7 @@ class Facts:
                 return found
         rows = [(test, fact.terms) for test, fact in stated if isinstance(fact, RowRule)]
         terms = rule.guard if isinstance(rule, KeyRule) else rule.terms
+        terms += _not_its_own_match(place.id, terms, self._dialect)
         used = refute(terms, [fact for _, fact in rows], self._dialect)
         return Proof(frozenset(rows[index][0] for index in used), place) if used else None
 
@@ -142,18 +144,21 @@ class Facts:
 
     def _matches_itself(self, relation: Relation, rule: Rule) -> bool:
         """A row cannot lack a match in its own table if it is one."""
-        own = [
-            not_true(opened(term.args[0], ROW), self._dialect)
-            for term in rule.terms
-            if isinstance(term, Call)
-            and term.op == "Not"
-            and isinstance(term.args[0], Exists)
-            and (term.args[0].node, term.args[0].at_least) == (relation.id, 1)
-        ]
+        own = _not_its_own_match(relation.id, rule.terms, self._dialect)
         if not own or isinstance(rule, KeyRule):
             return False
         both = simplify(RowRule((*rule.violation, *own), rule.guard), self._dialect)
         return both is None or refute(both.terms, (), self._dialect) is not None
+
+
+def _not_its_own_match(node: str, terms: Terms, dialect: Dialect) -> Terms:
+    """What is true of a row that has no match in its own table."""
+    missing = (term.args[0] for term in terms if isinstance(term, Call) and term.op == "Not")
+    return tuple(
+        not_true(opened(match, ROW), dialect)
+        for match in missing
+        if isinstance(match, Exists) and (match.node, match.at_least) == (node, 1)
+    )
 
 
 def _discards(axiom: Filter | Join, rule: Rule) -> bool:

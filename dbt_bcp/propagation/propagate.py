@@ -14,6 +14,7 @@ from dbt_bcp.propagation import reasons
 from dbt_bcp.propagation.cache.keys import CacheKeys
 from dbt_bcp.propagation.cache.results import ResultCache, key_of
 from dbt_bcp.propagation.contradictions import Clashes, clashes
+from dbt_bcp.propagation.merging import with_alternatives_merged
 from dbt_bcp.propagation.minimising import minimised
 from dbt_bcp.propagation.propagator import Propagator
 from dbt_bcp.propagation.results import (
@@ -25,8 +26,11 @@ from dbt_bcp.propagation.results import (
     Progress,
     Propagation,
 )
+from dbt_bcp.propagation.twins import same_table
 from dbt_bcp.propagation.unique_keys import unique_keys
+from dbt_bcp.rules.lookups import as_lookup_rule
 from dbt_bcp.rules.origins import Origin
+from dbt_bcp.rules.rule import RowRule
 from dbt_bcp.rules.schema_rules import SchemaRule
 
 
@@ -65,7 +69,7 @@ def propagate(
     crossed = [run.summary(uid) for uid in {uid for result in results for uid in result.crossed}]
     return Propagation(
         outcomes=tuple(found.values()),
-        rules=tuple(rule for node in sorted(by_node) for rule in run.minimised(by_node[node])),
+        rules=run.fewest(rule for node in sorted(by_node) for rule in by_node[node]),
         opaque=tuple(sorted((uid, model.opaque) for uid, model in models.items() if model.opaque)),
         clashes={r.outcome.unique_id: r.clash_at for r in results if r.clash_at},
         unique_keys=tuple(unique_keys(verdicts, found, run.propagator.by_id, graph.project)),
@@ -105,8 +109,9 @@ class _Run:
         self._keys = CacheKeys(self._graph, options, self.propagator.origins, cache)
 
     def result(self, origin: Origin) -> OriginResult:
+        scanned = sorted(self.propagator.pushdown.sites.huge_tables.scanned_for(origin.name))
         return self._cached(
-            lambda: self._keys.of_origin(origin), lambda: self.propagator.result(origin)
+            lambda: (self._keys.of_origin(origin), scanned), lambda: self.propagator.result(origin)
         )
 
     def verdict(self, key: Origin) -> KeyVerdict:
@@ -121,7 +126,19 @@ class _Run:
 
         return _Summary(*self._cached(lambda: ("summary", self._keys.of_query(uid)), compute))
 
-    def minimised(self, rules: tuple[DerivedRule, ...]) -> tuple[DerivedRule, ...]:
+    def fewest(self, rules: Iterable[DerivedRule]) -> tuple[DerivedRule, ...]:
+        """The rules to test, by node. A seed and a source that are one table share theirs."""
+        project = self._graph.project
+        tables: dict[object, list[DerivedRule]] = {}
+        for rule in rules:
+            tables.setdefault((same_table(rule.node, project), rule.window), []).append(rule)
+        kept = (
+            with_alternatives_merged(self._minimised((*on,)), project) for on in tables.values()
+        )
+        placed = (_on_its_lookup(rule) for on in kept for rule in on)
+        return tuple(sorted(placed, key=lambda rule: rule.node))
+
+    def _minimised(self, rules: tuple[DerivedRule, ...]) -> tuple[DerivedRule, ...]:
         if len(rules) < 2:
             return rules
         dialect = self._graph.dialect
@@ -178,6 +195,13 @@ def _by_node(results: Iterable[OriginResult]) -> dict[str, tuple[DerivedRule, ..
         for rule in result.rules:
             rules.setdefault(rule.node, []).append(rule)
     return {node: tuple(found) for node, found in rules.items()}
+
+
+def _on_its_lookup(derived: DerivedRule) -> DerivedRule:
+    if derived.window or not isinstance(derived.rule, RowRule):
+        return derived
+    rule = as_lookup_rule(derived.node, derived.rule)
+    return replace(derived, node=rule.wanted.node, rule=rule) if rule else derived
 
 
 def _doubts(models: Iterable[_Summary], crossed: Iterable[_Summary]) -> Iterator[str]:

@@ -37,6 +37,7 @@ from dbt_bcp.propagation.sites import TestSites
 from dbt_bcp.propagation.steps.step import Goal
 from dbt_bcp.propagation.unique_keys import verdict
 from dbt_bcp.propagation.walks import Walks
+from dbt_bcp.rules.implication import implies
 from dbt_bcp.rules.origins import Origin, is_ignored, key_origins, origins
 from dbt_bcp.rules.rule import RowRule
 from dbt_bcp.rules.schema_rules import is_schema_test
@@ -110,7 +111,7 @@ class Propagator:
         walks = self._walks_among_models
         walks.free_memory()
         second = None if walks.origin_goals.of(origin).unsupported else walks.trace(origin)
-        return max(second, first, key=_merit) if second and second.has_tests else first
+        return max(second, first, key=_merit) if second and second.tables else first
 
     def _reason_to_stay(self, origin: Origin) -> Reason | None:
         subjects = [self.project.nodes[uid] for uid in origin.subjects]
@@ -178,16 +179,20 @@ class Propagator:
         found = visits(root)
         stopped = [stop for trace, _ in found for stop in stops(trace, self.pushdown)]
         cites = {test for trace, _ in found for test in trace.cites}
-        placements, is_complete = [], root.is_complete
+        placements, is_complete, warnings = [], root.is_complete, set[str]()
         for trace, path in found:
             if trace.is_tested:
                 placed = placement(trace, path, self.pushdown)
+                if warning := self._warning_that_states(origin, placed):
+                    warnings.add(warning)
+                    continue
                 objection = self._objection(origin, placed)
                 placements += [] if objection else [placed]
                 if loss := objection or placed.left_out:
                     is_complete = False
                     stopped.append(stop_of(placed.node, "test", loss))
         rests_on = frozenset(uid for trace, _ in found if is_complete for uid in trace.rests_on)
+        cites |= warnings
         if is_complete and not placements:
             return self._proven(origin, Proof(frozenset(cites), rests_on=rests_on))
         placements = with_guards_joined(placements, self.graph.dialect)
@@ -212,6 +217,17 @@ class Propagator:
         crossed = (*own, *(uid for uid in passed if uid in self.project.nodes))
         return OriginResult(outcome, rules, crossed if rules else ())
 
+    def _warning_that_states(self, origin: Origin, placed: Placement) -> str | None:
+        """A test that only warns gives no facts, but a second warning would add nothing."""
+        if origin.severity != "warn" or placed.left_out:
+            return None
+        for other, rule in self.origin_goals.rules_on_table(placed.node):
+            is_alike = all_of(rule.terms).columns <= all_of(placed.rule.terms).columns
+            is_other_test = other.kind == "test" and other != origin
+            if is_other_test and is_alike and implies(rule, placed.rule, self.graph.dialect):
+                return other.unique_id
+        return None
+
     def _objection(self, origin: Origin, placed: Placement) -> Reason | None:
         """Why this rule must not become a test at this node, if so."""
         if self.options.only_new and self._is_repeat(origin, placed):
@@ -229,7 +245,7 @@ class Propagator:
         return not all(uid == node or uid in self._ancestors(node) for uid in subjects)
 
     def _is_repeat(self, origin: Origin, placed: Placement) -> bool:
-        is_staging = all(map(self.pushdown.sites.is_staging_view, origin.subjects))
+        is_staging = all(map(self.pushdown.sites.is_staging, origin.subjects))
         return origin.kind == "test" and is_staging and self.project.nodes[placed.node].is_raw
 
     def _derived(self, origin: Origin, placed: Placement) -> DerivedRule:

@@ -27,6 +27,8 @@ ReasonCode = Literal[
     "unknown_type",
     "unsupported_sql",
     "too_complex",
+    "too_long",
+    "too_many_tables",
     # No test may go on the node.
     "opted_out",
     "stop_at",

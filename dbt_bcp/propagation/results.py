@@ -39,8 +39,9 @@ class DerivedRule(Struct, frozen=True, kw_only=True):
     origins: tuple[str, ...]  # unique_ids of the tests that it came from
     catches: tuple[str, ...] = ()  # tests whose own rule was omitted because this one implies it
     assumes: tuple[str, ...] = ()  # existing tests that let a guard be dropped
-    is_repeat: bool = False  # it only repeats a test on a staging view
+    is_repeat: bool = False  # it only repeats a test on a staging model
     window: str | None = None  # the `where` that the config sets for this source, as Jinja SQL
+    is_shared: bool = False  # its origins' rules differ, so its failure may be that of only one
 
 
 class Stop(Struct, frozen=True, kw_only=True):

@@ -13,6 +13,7 @@ from dbt_bcp.graph.dialects import Dialect, dialect_named
 from dbt_bcp.graph.storage.tables import stored_tables
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
+from dbt_bcp.propagation.huge_tables import HugeTables
 from dbt_bcp.propagation.reason_codes import Reason
 from dbt_bcp.propagation.results import Options
 from dbt_bcp.propagation.stored_models import beside_a_model
@@ -25,6 +26,7 @@ class TestSites:
 
     def __init__(self, project: Project, options: Options, *, reads_sources: bool = True) -> None:
         self._project, self.options, self._reads_sources = project, options, reads_sources
+        self.huge_tables = HugeTables(project)
         self._costly: dict[str, Reason | None] = {}
         self._untestable: dict[str, Reason | None] = {}
 
@@ -54,14 +56,22 @@ class TestSites:
     def crosses_history(self, unique_id: str) -> bool:
         return self.options.strict or self._project.settings(unique_id).cross_history
 
-    def is_staging_view(self, unique_id: str) -> bool:
-        """Whether testing it costs and finds the same as testing the one table under it."""
-        node, parents = self._project.nodes[unique_id], self._project.parents(unique_id)
-        while node.materialized in _UNSTORED and len(parents) == 1:
-            node, parents = self._project.nodes[parents[0]], self._project.parents(parents[0])
-            if node.is_raw:
-                return True
-        return False
+    def is_staging(self, unique_id: str) -> bool:
+        """Whether it only restates one source or seed, so that testing either finds the same.
+
+        A table further down may be a mart, so it counts only by dbt's naming convention.
+        """
+        nodes = self._project.nodes
+        chain = [nodes[unique_id]]
+        while not chain[-1].is_raw:
+            parents = self._project.parents(chain[-1].unique_id)
+            if len(parents) != 1 or chain[-1].materialized not in (*_UNSTORED, "table"):
+                return False
+            chain.append(nodes[parents[0]])
+        if len(models := chain[:-1]) < 2:
+            return bool(models)
+        is_named_so = models[0].name.startswith("stg_") or "staging" in models[0].fqn[:-1]
+        return is_named_so or all(model.materialized in _UNSTORED for model in models)
 
     def _why_not_testable(self, node: Node) -> Reason | None:
         settings = self._project.settings(node.unique_id)

@@ -11,6 +11,7 @@ own. When an attempt goes over its budget, a cheaper one takes over:
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 from typing import TypeVar
 
 from dbt_bcp.graph.graph import Graph
@@ -52,10 +53,14 @@ class Walks:
         self._unguarded_pushdown = UnguardedPushdown(pushdown)
         self._facts = Facts(pushdown, tested)
         self._sql_facts = Facts(pushdown, lambda _: ())
-        self._unguarded_facts = unguarded = Facts(self._unguarded_pushdown, tested)
-        self._tracers = [
-            Tracer(pushdown, self._facts, unguarded),
-            *(Tracer(pushdown, unguarded, unguarded, reach) for reach in _FALLBACK_REACHES),
+        self._unguarded_facts = Facts(self._unguarded_pushdown, tested)
+        self._tracers = cache(self._new_tracers)
+
+    def _new_tracers(self, scanned: frozenset[str]) -> list[Tracer]:
+        pushdown, unguarded = self.pushdown, self._unguarded_facts
+        return [
+            Tracer(pushdown, self._facts, unguarded, scanned),
+            *(Tracer(pushdown, unguarded, unguarded, scanned, n) for n in _FALLBACK_REACHES),
         ]
 
     def prove(self, goal: Goal) -> Proof | None:
@@ -94,10 +99,11 @@ class Walks:
             is_test = origin.is_run_by_dbt
             return self.within_budget(lambda: tracer.origin(step, goal, is_tested_there=is_test))
 
-        for tracer in self._tracers[:-1]:
+        *tracers, last = self._tracers(self.pushdown.sites.huge_tables.scanned_for(origin.name))
+        for tracer in tracers:
             if (trace := by(tracer)) and not is_multiplied(trace):
                 return trace
-        return by(self._tracers[-1])
+        return by(last)
 
     def contradiction(self, goal: Goal) -> Proof | None:
         """Why every row that reaches the goal violates it, if that can be shown."""

@@ -1,15 +1,36 @@
-"""Whether a rule can be written as SQL that its warehouse runs, and that means the same."""
+"""Whether a rule can be written: as SQL that runs and means the same, and that people will read."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.reason_codes import Reason
+from dbt_bcp.rules.inversion import Invertible
+from dbt_bcp.rules.readable import polish
 from dbt_bcp.rules.render.correlation import can_run
 from dbt_bcp.rules.render.elements import can_test_elements
+from dbt_bcp.rules.render.english import describe
 from dbt_bcp.rules.render.partitions import read_unfiltered
 from dbt_bcp.rules.render.read_back import misprinted
 from dbt_bcp.rules.render.sql import dialect_of
 from dbt_bcp.rules.rule import Rule
+
+
+def length_of(rule: Rule, project: Project) -> int:
+    return len(describe(rule, project))
+
+
+def why_too_long(
+    rule: Rule, project: Project, functions: Mapping[str, Invertible]
+) -> Reason | None:
+    most = project.config.propagate.max_length
+    if length_of(rule, project) <= most:
+        return None
+    if length_of(polish(rule, dialect_of(project), functions), project) <= most:
+        return None
+    words = f"its rule would be over {most} characters; raise `max_length` in dbt_bcp.yml for that"
+    return Reason("too_long", words)
 
 
 def why_not_writable(

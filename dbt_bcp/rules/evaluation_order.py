@@ -6,12 +6,13 @@ an engine may turn into a join over all outer rows, so conditions are repeated i
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 
 from dbt_bcp.graph.behaviours import behaviour_of
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.elements import is_element_test
+from dbt_bcp.graph.operators import COMPARISONS
 from dbt_bcp.graph.pseudo_columns import is_pseudo_column
 from dbt_bcp.graph.terms import (
     FALSE,
@@ -46,6 +47,7 @@ _CONVERSIONS = (
     "TsOrDsToDatetime",
     "DateFromParts",
 )
+_LEFT_FIRST = (*COMPARISONS, "Not", "IsNull", "In", "And", "Or", "Case", "Coalesce", "Cast")
 
 
 def can_raise(term: Term, dialect: Dialect) -> bool:
@@ -112,6 +114,7 @@ class _Sequencer:
     def __init__(self, dialect: Dialect) -> None:
         self._dialect = dialect
         self._owners = (f"exists {index}" for index in count())
+        self._guards: dict[Term, tuple[Term, Term]] = {}  # each CASE made: its WHEN and its THEN
 
     def conjunction(self, terms: Terms, given: Terms, unchecked: Terms, inner: str | None) -> Term:
         """`unchecked` were tested outside this subquery, whose own columns belong to `inner`."""
@@ -123,20 +126,26 @@ class _Sequencer:
             is_protected = (is_repeated_inside and not unchecked) or self._picks_tables(
                 term, before
             )
-            if not before or is_protected or not self._needs_case(term):
+            if not before or is_protected or not self._needs_case(term, done):
                 done.append(safe)
             elif inner and (key := _join_key(safe, before, inner, self._dialect)):
                 done.append(key)
             else:
                 # Without its equalities in plain sight, a subquery is run once for each row.
                 shown = [p for p in done if (inner and is_join(p, inner)) or self._may_prune(p)]
-                done = [*shown, self._after(all_of(before), safe)]
+                done = [*shown, self._after(before, safe)]
         return all_of(done)
 
-    def _needs_case(self, term: Term) -> bool:
-        if isinstance(term, Exists) and self._dialect.deep_correlation:
-            return False
-        return _raises_itself(term, self._dialect) or any(map(self._needs_case, term.parts))
+    def _needs_case(self, term: Term, beside: Iterable[Term] = ()) -> bool:
+        """`cast(x as int) < 9` needs none `beside` a term that makes that cast on every row."""
+        made = {part for other in beside for part in _evaluated_first(other)}
+
+        def needs(part: Term) -> bool:
+            if part in made or (isinstance(part, Exists) and self._dialect.deep_correlation):
+                return False
+            return _raises_itself(part, self._dialect) or any(map(needs, part.parts))
+
+        return needs(term)
 
     def _picks_tables(self, term: Term, before: Terms) -> bool:
         """Whether it is the first test of `_table_suffix`, which is made before any row is read."""
@@ -152,7 +161,20 @@ class _Sequencer:
         is_comparison = isinstance(term, Call) and term.op != "Case"
         return is_comparison and bool(term.columns) and not self._needs_case(term)
 
-    def _after(self, condition: Term, predicate: Term) -> Term:
+    def _after(self, conditions: Terms, predicate: Term) -> Term:
+        """A CASE among the conditions is continued in its THEN, so the SQL reads in order."""
+        for index, term in enumerate(conditions):
+            if guarded := self._guards.get(term):
+                first, rest = guarded[0], conjuncts(all_of([guarded[1], *conditions[index + 1 :]]))
+                is_safe = not self._needs_case(predicate, rest)
+                then = all_of([*rest, predicate]) if is_safe else self._after(rest, predicate)
+                return self._after(conjuncts(all_of([*conditions[:index], first])), then)
+        condition = all_of(conditions)
+        found = self._if(condition, predicate)
+        self._guards[found] = condition, predicate
+        return found
+
+    def _if(self, condition: Term, predicate: Term) -> Term:
         if not self._dialect.has_booleans:
             flag = call("Case", predicate, number(1), NULL)
             return call("EQ", call("Case", condition, flag, NULL), number(1))
@@ -166,15 +188,14 @@ class _Sequencer:
             return self.value(term, given)
         if term.op == "And":
             return self.conjunction(term.args, given, (), None)
-        done = self._predicate(term.args[0], given)
+        whens = [self._predicate(term.args[0], given)]
         for operand in term.args[1:]:
-            safe = self._predicate(operand, (*given, _is_not_true(done)))
-            if self._needs_case(operand):
-                one = number(1)
-                done = call("EQ", call("Case", done, one, safe, one, NULL), one)
+            safe = self._predicate(operand, (*given, _is_not_true(_first_true(whens))))
+            if self._needs_case(operand, [whens[0], whens[-1]]):
+                whens.append(safe)
             else:
-                done = any_of((done, safe))
-        return done
+                whens[-1] = any_of((whens[-1], safe))
+        return _first_true(whens)
 
     def value(self, term: Term, given: Terms) -> Term:
         """Rewrite a term whose FALSE and NULL must stay apart, as under NOT."""
@@ -223,6 +244,21 @@ class _Sequencer:
 
 def has_exists(term: Term) -> bool:
     return term.exists_count > 0
+
+
+def _evaluated_first(term: Term) -> Iterator[Term]:
+    """The parts that are computed on every row on which the term is."""
+    yield term
+    if isinstance(term, Call) and term.op in _LEFT_FIRST:
+        yield from _evaluated_first(term.args[0])
+
+
+def _first_true(conditions: Sequence[Term]) -> Term:
+    """Their `or`, in which each is evaluated only if none before it is TRUE."""
+    if len(conditions) == 1:
+        return conditions[0]
+    one = number(1)
+    return call("EQ", call("Case", *(x for when in conditions for x in (when, one)), NULL), one)
 
 
 def _is_not_true(term: Term) -> Term:

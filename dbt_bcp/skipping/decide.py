@@ -18,6 +18,7 @@ from dbt_bcp.project.project import Project, reach
 from dbt_bcp.project.run_results import RunResults
 from dbt_bcp.propagation.reasons import abridged
 from dbt_bcp.propagation.results import Outcome
+from dbt_bcp.propagation.twins import same_table
 from dbt_bcp.rules.origins import origins
 from dbt_bcp.skipping.induction import Induction, pass_tag
 from dbt_bcp.skipping.results import Catcher, Decisions, MustRun, Skippable
@@ -129,6 +130,11 @@ class _Decider:
             return MustRun("not_written", f"the generated test {name} {catcher.fault}")
         if catcher.severity == "warn" and (test.severity == "error" or stored):
             return MustRun("less_severe", f"{name}, which would catch its failures, only warns")
+        read = project.ancestors(test.unique_id)
+        for twin in sorted({*catcher.reads} - read):
+            if not read.isdisjoint(same_table(twin, project)):  # it may run before the seed loads
+                words = f"{name}, which would catch its failures, is on {project.label(twin)}"
+                return MustRun("stops_less", f"{words}, which dbt does not know to be upstream")
         needed = self._stopped_by(project.parents(test.unique_id)).union(stored)
         if missed := needed - self._stopped_by(catcher.reads):
             models = abridged(map(project.label, missed))

@@ -134,6 +134,9 @@ def test_catalog(root):
     entry = project.find_node("raw.orders").catalog
     assert entry.columns == (("id", "INT64"), ("s", "STRUCT<x INT64>"))
     assert (entry.rows, entry.bytes, project.find_node("raw.people").catalog) == (5, None, None)
+    stats["size"] = {"label": "Approximate Size", "value": 96_000_000}  # Redshift's, in bytes
+    path.write_text(json.dumps({"nodes": {}, "sources": sources}))
+    assert load_project(root).find_node("raw.orders").catalog.bytes == 96_000_000
     assert load_project(manifest=root / "target/manifest.json").catalog_path is None
     path.write_text('{"nodes": {')
     with pytest.raises(BcpError, match=r"catalog\.json is truncated.*dbt docs generate"):

@@ -46,7 +46,7 @@ def trials(pipeline, datasets, engine=None):
         for rule in result.rules:
             if (rule.node, rule.rule) not in generated:
                 sql = query_sql(project.nodes[rule.node], rule.rule, project)
-                generated[rule.node, rule.rule] = _rendered(sql)
+                generated[rule.node, rule.rule] = without_jinja(sql)
     early = {key: sql for key, sql in generated.items() if project.nodes[key[0]].is_raw}
     late = {key: sql for key, sql in generated.items() if key not in early}
 
@@ -100,7 +100,7 @@ def refuted_claims(result, fails, is_strict, queries, excused=()):
             yield f"a rule that is not necessary: {sql}"
         if fails[rule.node, rule.rule] and not any(fails[test] for test in rule.assumes):
             failed = [test for test in rule.origins if fails[test]]
-            if is_necessary and len(failed) < len(rule.origins):
+            if is_necessary and len(failed) < (1 if rule.is_shared else len(rule.origins)):
                 yield f"false alarm for {rule.origins}: {sql}"
             if rule.severity == "error" and "error" not in map(severity.get, failed):
                 yield f"too severe for {rule.origins}: {sql}"
@@ -164,7 +164,7 @@ def _build(pipeline):
     )
 
 
-def _rendered(sql):
+def without_jinja(sql):
     return _JINJA.from_string(sql).render()
 
 

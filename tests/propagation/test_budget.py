@@ -30,11 +30,11 @@ from tests.propagation.pipelines import random_pipeline
         ("subqueries", "kept", "subquery"),
         ("doubled stars", "kept", "too_complex"),
         ("lateral aliases", "kept", "too_complex"),
-        ("CASEs in conditions", "moved", "tested_upstream"),
+        ("CASEs in conditions", "kept", "too_long"),
         ("simple CASEs", "kept", "too_complex"),
         ("BETWEENs", "kept", "too_complex"),
-        ("NULLIFs", "moved", "tested_upstream"),
-        ("choices", "moved", "tested_upstream"),
+        ("NULLIFs", "kept", "too_long"),
+        ("choices", "kept", "too_long"),
     ],
 )
 def test_sql_that_doubles_at_each_level_gets_an_answer(title, status, code):

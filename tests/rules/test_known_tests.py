@@ -27,7 +27,7 @@ def read(test, column="c", **arguments):
         ("not_null", {"has_threshold": True}, "kept"),
         ("dbt_utils.expression_is_true", {"expression": "+ d > 0"}, ["c + d > 0"]),
         ("dbt_utils.accepted_range", {"min_value": 0, "inclusive": False}, ["c > 0"]),
-        ("dbt_utils.accepted_range", {"min_value": 0, "max_value": "d"}, ["c <= d", "c >= 0"]),
+        ("dbt_utils.accepted_range", {"min_value": 0, "max_value": "d"}, ["c >= 0 and c <= d"]),
         ("dbt_utils.not_empty_string", {}, ["trim(c) <> ''"]),
         ("dbt_utils.not_accepted_values", {"values": ["a", "b"]}, ["c not in ('a', 'b')"]),
         (

@@ -7,10 +7,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from dbt_bcp.project.nodes import GENERATED_TAG, ORIGINS, DataTest, Severity, is_stamped
+from dbt_bcp.project.nodes import CATCHES, GENERATED_TAG, ORIGINS, DataTest, Severity, is_stamped
 from dbt_bcp.project.project import Project
-
-CATCHES = "dbt_bcp_catches"
 
 
 class Stamp(Struct, frozen=True):

@@ -107,6 +107,11 @@ class PropagateDefaults(Struct, frozen=True, kw_only=True):
     only_new: bool = False
     strict: bool = False
     unique_keys: bool = False
+    max_tables: _Count = _Count(20)  # on which the rules of one test may end
+    max_length: _Count = _Count(300)  # characters of a rule in words
+    # The size ceiling of each table that has none of its own.
+    max_rows: _Count = _Count(10**9)
+    max_bytes: _ByteSize = _ByteSize(500 * 10**9)
     select: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
 

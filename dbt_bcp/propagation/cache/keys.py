@@ -13,6 +13,7 @@ from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.propagation.cache.results import ResultCache, digest
 from dbt_bcp.propagation.origin_goals import origins_by_node
 from dbt_bcp.propagation.results import Options
+from dbt_bcp.propagation.twins import same_table
 from dbt_bcp.rules.known_tests import has_reader
 from dbt_bcp.rules.origins import Origin
 
@@ -53,7 +54,8 @@ class CacheKeys:
         if unique_id not in self._tested:
             self._tested[unique_id] = b""
             inputs = [*map(self.of_tested_node, self._read_by(self._project.nodes[unique_id]))]
-            tests = [*map(self._of_test, self._on.get(unique_id, ()))]
+            twins = same_table(unique_id, self._project)
+            tests = [self._of_test(origin) for twin in twins for origin in self._on.get(twin, ())]
             self._tested[unique_id] = digest((self.of_sql(unique_id), inputs, tests))
         return self._tested[unique_id]
 

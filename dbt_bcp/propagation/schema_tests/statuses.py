@@ -141,7 +141,7 @@ class SchemaTests:
         return OriginResult(replace(outcome, rests_on=history, is_redundant=not history))
 
     def _moved(self, origin: Origin, asked: list[Asked], cites: set[str]) -> OriginResult:
-        options, is_repeat = self._sites.options, self._sites.is_staging_view(origin.subjects[0])
+        options, is_repeat = self._sites.options, self._sites.is_staging(origin.subjects[0])
         for node, _ in asked:
             if objection := self._sites.why_not_testable(node):
                 return self._kept(origin, stop_of(node, "test", objection))

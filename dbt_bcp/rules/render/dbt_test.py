@@ -8,11 +8,13 @@ from typing import Any
 
 from msgspec import Struct
 
+from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.graph.dialects import dialect_named
 from dbt_bcp.graph.terms import ROW, Column, Literal, Term, runs_read
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.rules.evaluation_order import has_exists
+from dbt_bcp.rules.lookups import LookupRule
 from dbt_bcp.rules.render.aliases import alias_for
 from dbt_bcp.rules.render.built_in import BuiltIn, built_in
 from dbt_bcp.rules.render.elements import reads_row_inside
@@ -35,6 +37,7 @@ from dbt_bcp.rules.schema_rules import SchemaRule
 
 ROW_TEST = "bcp_row_rule"
 KEY_TEST = "bcp_key_rule"
+_WHERE_MACRO = "get_where_subquery"
 
 # Under a `where` config, `model` is a subquery that has an alias already, hence the wrapping.
 MACROS = """\
@@ -81,11 +84,15 @@ def as_dbt_test(
         query = schema_query(node, rule, project)
         return DbtTest(kind=SCHEMA_TEST, arguments=schema_arguments(rule), query=query)
     query = failures_sql(node, rule, project, window)
+    if isinstance(rule, LookupRule):  # its rows are not those of its table
+        return DbtTest(kind=ROW_TEST, query=query, is_usable=False)
     test = built_in(rule, dialect_named(project.dialect))
     if test and _is_usable(test, project) and not _is_hidden(node, rule, test, project):
         guard = predicate_sql(test.where, project) if test.where else None
         where = windowed(guard, window)
-        if _fits_config(where) and not (where and reads_pseudo_column([test.column], project)):
+        is_rewritten = guard and _is_overridden(_WHERE_MACRO, project)
+        is_hidden = where and reads_pseudo_column([test.column], project)
+        if _fits_config(where) and not is_rewritten and not is_hidden:
             arguments = _built_in_arguments(test, project)
             column = test.column.name
             return DbtTest(
@@ -122,12 +129,20 @@ def _is_hidden(node: Node, rule: Rule, test: BuiltIn, project: Project) -> bool:
 
 def _is_replaced(kind: str, project: Project) -> bool:
     """Whether the project gives a built-in test a meaning of its own."""
+    return _is_overridden(f"test_{kind}", project) or kind in _overridden_in_tests(project)
+
+
+def _is_overridden(macro: str, project: Project) -> bool:
     prefixes = ("", "default__", f"{project.adapter}__")
-    if any(f"macro.{project.name}.{prefix}test_{kind}" in project.macros for prefix in prefixes):
-        return True
-    return any(
-        t.overridden and t.generic == kind and not t.namespace for t in project.tests.values()
-    )
+    return any(f"macro.{project.name}.{prefix}{macro}" in project.macros for prefix in prefixes)
+
+
+@cached_on_argument
+def _overridden_in_tests(project: Project) -> set[str | None]:
+    """A test may be `overridden` only in how its `where` is read, which says nothing of others."""
+    has_own_where = _is_overridden(_WHERE_MACRO, project)
+    tests = (test for test in project.tests.values() if test.overridden and not test.namespace)
+    return {test.generic for test in tests if not (test.where and has_own_where)}
 
 
 def _fits_config(where: str | None) -> bool:

@@ -33,6 +33,7 @@ from dbt_bcp.graph.terms import (
 )
 from dbt_bcp.project.project import Project
 from dbt_bcp.rules.logic import NEGATED
+from dbt_bcp.rules.lookups import LookupRule
 from dbt_bcp.rules.next_batch import is_kind_of_run
 from dbt_bcp.rules.render.formatting import spelled, verbatim
 from dbt_bcp.rules.render.runs import filled
@@ -42,13 +43,18 @@ from dbt_bcp.rules.rule import KeyRule, Rule
 from dbt_bcp.rules.schema_rules import SchemaRule
 
 _HASHES = ("MD5", "MD5Digest", "SHA", "SHA2", "FarmFingerprint")
+SHORT = 200  # characters that a reader takes in at once
 
 
 def describe(rule: Rule | SchemaRule, project: Project) -> str:
-    """Such as `amount is not null where status = 'paid'`."""
+    """Such as `amount is not null where status = 'paid'`.
+
+    A long rule is told tersely. It names an incremental filter, which its model spells out.
+    """
     if isinstance(rule, SchemaRule):
         return describe_schema(rule)
-    return _described(rule, _Words(project))
+    words = _described(rule, _Words(project))
+    return words if len(words) <= SHORT else _described(rule, _Words(project, is_terse=True))
 
 
 def summarise(rule: Rule | SchemaRule, project: Project) -> str:
@@ -72,6 +78,8 @@ def _if_incremental(term: Term) -> Term:
 def _described(rule: Rule, words: _Words) -> str:
     if isinstance(rule, KeyRule):
         return words.key_rule(rule)
+    if isinstance(rule, LookupRule):
+        return words.lookup_rule(rule)
     if not rule.violation:
         return "no rows" + words.where(rule.guard)
     # As in dbt's `relationships`, it goes without saying that NULL needs no match.
@@ -133,10 +141,11 @@ def _var(jinja: str) -> str:
 
 
 class _Words:
-    def __init__(self, project: Project, scope: str = "") -> None:
+    def __init__(self, project: Project, scope: str = "", is_terse: bool = False) -> None:
+        self._is_terse = is_terse
         self._scope = scope  # it stands before a rule's `where`
         self._project, self._dialect = project, dialect_of(project)
-        self._tables: dict[str, str] = {}  # the owners of the open subqueries, and their names
+        self._tables: dict[str, str] = {}  # the owner of each open subquery, and its name if needed
 
     def key_rule(self, rule: KeyRule) -> str:
         if not rule.key:
@@ -150,6 +159,10 @@ class _Words:
             return f"the hash of {inputs} is unique{self.where(guard)}"
         nulls = " (null counts as a value)" if not rule.guard else ""
         return f"{self.condition(key)} is unique{nulls}{self.where(guard)}"
+
+    def lookup_rule(self, rule: LookupRule) -> str:
+        row, reader = self.condition(rule.wanted.predicate), self._project.label(rule.needed_by)
+        return f"has a row with {row}, which {reader} needs{self.where(rule.on_rows.guard)}"
 
     def across(self, violation: Term) -> str | None:
         """A rule on two tables: `amount <= orders.total for the match of order_id in ...`."""
@@ -181,7 +194,7 @@ class _Words:
 
     def _special(self, term: Term) -> exp.Expr | None:
         match term:
-            case Column() if term.owner in self._tables:
+            case Column() if self._tables.get(term.owner):
                 name = self._dialect.identifier(term.name).sql(self._dialect.sqlglot)
                 return verbatim(f"{self._tables[term.owner]}.{name}")
             case Variable():
@@ -194,6 +207,8 @@ class _Words:
                 return verbatim(self._match(term, is_negated=False))
             case Call(op="Not", args=(Exists() as positive,)):
                 return verbatim(self._match(positive, is_negated=True))
+            case Call("Or", (Call("Not", (Column() as x,)), Call("IsNull", (y,)))) if x == y:
+                return verbatim(f"{self.condition(x)} is not true") if self._is_terse else None
             case Call(op="Not", args=(positive,)) if is_element_test(positive):
                 return verbatim(self._element(positive, "no"))
         return verbatim(self._element(term, "an")) if is_element_test(term) else None
@@ -216,6 +231,8 @@ class _Words:
             return f"({otherwise}, if the run of {table} is full)"
         if term.otherwise == FALSE:
             return f"the run of {table} is incremental and ({then})"
+        if term.otherwise == TRUE and self._is_terse:
+            return f"{table} loads it next"
         alternative = "" if term.otherwise == TRUE else f"; else {otherwise}"
         return f"({then}, if the run of {table} is incremental{alternative})"
 
@@ -237,7 +254,11 @@ class _Words:
             amount = f"at least {term.at_least} matches"
         if not others:
             return f"{subject} has {amount} in {place}"
-        self._tables[owner] = name
-        condition = self.condition(opened(Exists(term.node, all_of(others)), owner))
+        inside = opened(Exists(term.node, all_of(others)), owner)
+        is_alone = self._is_terse and all(column.owner == owner for column in inside.columns)
+        self._tables[owner] = "" if is_alone else name
+        condition = self.condition(inside)
         del self._tables[owner]
+        if is_alone and not pairs and term.at_least == 1:
+            return f"{label} has {'no' if is_negated else 'a'} row (with {condition})"
         return f"{subject} has {amount} in {place} (with {condition})"

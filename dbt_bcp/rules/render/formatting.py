@@ -10,7 +10,7 @@ from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.elements import is_element_test
 from dbt_bcp.graph.spelling import SPELLING
 from dbt_bcp.graph.syntax import Writer, to_tree
-from dbt_bcp.graph.terms import Call, Term, walk
+from dbt_bcp.graph.terms import NULL, Call, Literal, Term, walk
 from dbt_bcp.rules.render.elements import element_test_sql
 
 _KEYWORDS = frozenset(
@@ -18,6 +18,7 @@ _KEYWORDS = frozenset(
     WHERE""".split()  # noqa: SIM905
 )
 _NAMES = (exp.Identifier, exp.Anonymous, exp.JSONPathKey)
+_UNSIZED_VARCHAR = 30  # the characters that SQL Server's cast keeps
 
 
 def spelled(term: Term, dialect: Dialect, special: Writer) -> str:
@@ -31,6 +32,8 @@ def spelled(term: Term, dialect: Dialect, special: Writer) -> str:
         found = special(part)
         if found is not None:
             return found
+        if plain := plainer(part, dialect):
+            return to_tree(plain, dialect, write)
         if is_element_test(part):
             return verbatim(element_test_sql(part, dialect, printed))
         if part in lookalikes:
@@ -48,6 +51,22 @@ def spelled(term: Term, dialect: Dialect, special: Writer) -> str:
         return None
 
     return printed(term)
+
+
+def plainer(term: Term, dialect: Dialect) -> Term | None:
+    """The same value in fewer words. Only print is changed, so that a test keeps its name."""
+
+    def target(cast: Term) -> str:
+        return _text(to_tree(cast.with_parts((NULL,)), dialect, lambda _: None), dialect)
+
+    match term:
+        case Call("Cast", (Call("Cast", (_,)) as inner,)) if target(inner) == target(term):
+            return inner
+        case Call("Coalesce", (Call("Cast", (value,), _, to) as cast, Literal("string", text))):
+            is_whole = to and to.name in ("TEXT", "VARCHAR") and not to.parameters
+            if value == NULL and is_whole and len(text) <= _UNSIZED_VARCHAR:
+                return cast.with_parts(term.parts[1:])
+    return None
 
 
 def _like_lambdas(term: Term) -> set[Term]:

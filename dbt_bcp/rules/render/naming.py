@@ -29,6 +29,7 @@ from dbt_bcp.graph.terms import (
     walk,
 )
 from dbt_bcp.project.nodes import Node
+from dbt_bcp.rules.lookups import LookupRule
 from dbt_bcp.rules.render.built_in import built_in
 from dbt_bcp.rules.render.vocabulary import frozen_words
 from dbt_bcp.rules.rule import KeyRule, Rule
@@ -69,6 +70,8 @@ def _subject(rule: Rule | SchemaRule) -> tuple[str, list[str]]:
     """The kind of test and the columns that the name shows: `not_null`, `["amount"]`."""
     if isinstance(rule, SchemaRule):
         return "type" if rule.types else "columns", [*rule.columns]
+    if isinstance(rule, LookupRule):
+        return "has_row", [x.text for v in rule.values for x in walk(v) if isinstance(x, Literal)]
     if test := built_in(rule, STANDARD):
         return test.kind, [test.column.name]
     terms = rule.key if isinstance(rule, KeyRule) else rule.violation or rule.guard

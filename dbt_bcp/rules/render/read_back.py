@@ -29,7 +29,7 @@ from dbt_bcp.graph.terms import (
     rewrite,
     walk,
 )
-from dbt_bcp.rules.render.formatting import spelled
+from dbt_bcp.rules.render.formatting import plainer, spelled
 
 
 def misprinted(terms: Iterable[Term], dialect: Dialect) -> str | None:
@@ -39,7 +39,7 @@ def misprinted(terms: Iterable[Term], dialect: Dialect) -> str | None:
     bodies = (body for part in nesting for body in part.parts)
     inner = [part for body in bodies for part in conjuncts(body)]
     for term in (*terms, *inner):
-        if isinstance(term, Call) and (sql := _misprinted(_anonymised(term), dialect)):
+        if isinstance(term, Call) and (sql := _misprinted(_anonymised(term, dialect), dialect)):
             return sql
     return None
 
@@ -48,13 +48,15 @@ def _is_printed_apart(term: Term) -> bool:
     return isinstance(term, (Exists, IfIncremental)) or is_element_test(term)
 
 
-def _anonymised(term: Term) -> Term:
+def _anonymised(term: Term, dialect: Dialect) -> Term:
     """With numbered columns, so that rules of one form are read back once."""
     numbers: dict[Term, Term] = {}
 
     def plain(part: Term) -> Term | None:
         if isinstance(part, (Column, Bound, Watermark)) or _is_printed_apart(part):
             return numbers.setdefault(part, Column(ROW, f"_{len(numbers)}"))
+        if printed := plainer(part, dialect):
+            return rewrite(printed, plain)
         return part.value if isinstance(part, Variable) else None
 
     return rewrite(term, plain)

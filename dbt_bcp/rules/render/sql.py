@@ -30,6 +30,7 @@ from dbt_bcp.graph.terms import (
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.rules.evaluation_order import has_exists, in_order, rule_in_order
+from dbt_bcp.rules.lookups import LookupRule
 from dbt_bcp.rules.render.aliases import Aliases, alias_for, column_names
 from dbt_bcp.rules.render.correlation import Membership, as_membership, misplaced
 from dbt_bcp.rules.render.elements import reads_row_inside
@@ -117,6 +118,8 @@ def key_sql(rule: KeyRule, project: Project, alias: str | None = None) -> KeySql
 
 def query_sql(node: Node, rule: Rule, project: Project, window: str | None = None) -> str:
     """The rows that violate a row rule, or the values that repeat under a key rule."""
+    if isinstance(rule, LookupRule):
+        return _missing_values(rule, project)
     alias = alias_for(node, rule, project) if window or needs_alias(node, rule, project) else None
     relation, filter_ = rows_sql(node, rule, project, window)
     table = f"{relation} {alias}" if alias else relation
@@ -138,6 +141,17 @@ def query_sql(node: Node, rule: Rule, project: Project, window: str | None = Non
         "having count(*) > 1",
     ]
     return "\n".join(filter(None, lines))
+
+
+def _missing_values(rule: LookupRule, project: Project) -> str:
+    node, on_rows = project.nodes[rule.needed_by], rule.on_rows
+    alias = alias_for(node, on_rows, project)
+    values = (value_sql(value, project, alias) for value in rule.values)
+    missing = ", ".join(f"{sql} as missing_{number}" for number, sql in enumerate(values, 1))
+    condition = predicate_sql(on_rows.terms, project, alias)
+    return (
+        f"select distinct {missing}\nfrom {relation_sql(node, project)} {alias}\nwhere {condition}"
+    )
 
 
 class _Renderer:
