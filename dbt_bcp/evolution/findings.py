@@ -253,6 +253,8 @@ class FindingSearch:
                     yield self._uneven(axiom, first)
                 elif (first := next(filter(None, moved), None)) and self._is_misaligned(axiom):
                     yield self._misaligned(axiom, first)
+                elif not any(moved) and (maybe := self._may_be_added(axiom)):
+                    yield self._uneven(axiom, maybe)
         for select in positions.selects:
             for star in select.stars if select.lists_keys else ():
                 for name, cause in self._flow.affected(star.schema).items():
@@ -287,6 +289,14 @@ class FindingSearch:
     def _is_starred(self, name: str) -> bool:
         stars = (star for select in self._relation.positions.selects for star in select.stars)
         return any(name in _added_or_dropped(self._flow, star.schema) for star in stars)
+
+    def _may_be_added(self, axiom: SetOperation) -> dict[str, ColumnEffect]:
+        """What a macro upstream may list, if a star would bring it: no schema has it yet."""
+        branches = {branch.id for branch in axiom.branches}
+        if not any(s.stars for s in self._relation.positions.selects if s.root in branches):
+            return {}
+        arriving = (pair for sent in self._flow.inbox.values() for pair in sent.columns.items())
+        return {name: e for name, e in arriving if e.kind == "added" and not e.is_certain}
 
     def _uneven(self, axiom: SetOperation, moved: Mapping[str, ColumnEffect]) -> Finding:
         name, cause = next(iter(moved.items()))

@@ -19,7 +19,7 @@ from dbt_bcp.project.config.settings import Config, find_config, load_config
 from dbt_bcp.project.environment import dbt_variable
 from dbt_bcp.project.jinja.raw_where import with_raw_wheres
 from dbt_bcp.project.jinja.wrapped_inputs import is_compiled_empty
-from dbt_bcp.project.manifest_nodes import read_nodes, read_run_hooks
+from dbt_bcp.project.manifest_nodes import read_functions, read_nodes, read_run_hooks
 from dbt_bcp.project.manifest_tests import Dispatch, read_tests
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.project_file import ProjectFile, enclosing_root, read_project_file
@@ -97,6 +97,7 @@ def load_project(
         tests=read_tests(raw, nodes, Dispatch(macros, name, adapter)),
         macros=macros,
         run_hooks=read_run_hooks(raw),
+        functions=read_functions(raw),
         exposures=resources.read_exposures(raw),
         unit_tests=resources.read_unit_tests(raw, nodes),
         semantic_models=resources.read_semantic_models(raw, nodes),

@@ -65,6 +65,12 @@ def read_run_hooks(manifest: RawManifest) -> tuple[Hook, ...]:
     )
 
 
+def read_functions(manifest: RawManifest) -> tuple[tuple[str, str], ...]:
+    """The name and the code of each function that dbt creates, from 1.11 on."""
+    functions = (manifest.functions or {}).values()
+    return tuple((text(raw.alias or raw.name) or "", text(raw.raw_code) or "") for raw in functions)
+
+
 def common_fields(unique_id: str, raw: RawNode) -> Json:
     """The fields of a `CodeResource`. Before dbt 1.3, the code is `raw_sql` and `compiled_sql`."""
     config, depends_on = mapping(raw.config), raw.depends_on or DependsOn()
@@ -102,6 +108,7 @@ def _node(unique_id: str, raw: RawNode, catalog: CatalogEntry | None) -> Node:
         database=text(raw.database),
         schema=text(raw.schema),
         identifier=text(raw.identifier or raw.alias) or common["name"],
+        location=_location(raw, common["meta"]) if raw.source_name else {},
         materialized=text(config.get("materialized")),
         language=text(raw.language) or "sql",
         config=config,
@@ -120,6 +127,17 @@ def _node(unique_id: str, raw: RawNode, catalog: CatalogEntry | None) -> Node:
         loaded_at_field=text(raw.loaded_at_field or config.get("loaded_at_field")),
         checksum=text(mapping(raw.checksum).get("checksum")),
     )
+
+
+def _location(raw: RawNode, meta: Json) -> Json:
+    """dbt-duckdb reads a file by `external_location`, and a plugin may read any of the `meta`."""
+    stated = {
+        "database": raw.unrendered_database,
+        "schema": raw.unrendered_schema,
+        **{f"external.{key}": value for key, value in mapping(raw.external).items()},
+        **{key: meta[key] for key in meta if key == "external_location" or "plugin" in meta},
+    }
+    return {key: value for key, value in stated.items() if value}
 
 
 def _columns(raw: RawNode) -> list[tuple[str, RawColumn]]:

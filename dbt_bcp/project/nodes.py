@@ -82,6 +82,7 @@ class Node(CodeResource, frozen=True, kw_only=True):
     database: str | None = None
     schema: str | None = None
     identifier: str = ""  # a source's identifier or a model's alias
+    location: Mapping[str, Any] = {}  # a source's other settings that say where its rows are
     materialized: str | None = None
     language: str = "sql"
     config: Mapping[str, Any] = {}

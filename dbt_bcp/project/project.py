@@ -43,6 +43,7 @@ class Project(Struct, frozen=True, kw_only=True, dict=True):
     tests: Mapping[str, DataTest] = {}
     macros: Mapping[str, Macro] = {}
     run_hooks: tuple[Hook, ...] = ()
+    functions: tuple[tuple[str, str], ...] = ()  # dbt's resources of that kind: name and code
     exposures: Mapping[str, Exposure] = {}
     unit_tests: Mapping[str, UnitTest] = {}
     semantic_models: Mapping[str, SemanticModel] = {}

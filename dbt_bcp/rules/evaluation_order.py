@@ -59,7 +59,7 @@ def can_raise(term: Term, dialect: Dialect) -> bool:
     >>> can_raise(call("Add", x, number(7)), STANDARD), can_raise(call("Soundex", x), STANDARD)
     (False, True)
     """
-    return any(_raises_itself(part, dialect) for part in walk(term))
+    return any(raises_itself(part, dialect) for part in walk(term))
 
 
 def needs_protection(term: Term, dialect: Dialect) -> bool:
@@ -67,7 +67,7 @@ def needs_protection(term: Term, dialect: Dialect) -> bool:
     return not term.unknown and not term.has_subquery and can_raise(term, dialect)
 
 
-def _raises_itself(term: Term, dialect: Dialect) -> bool:
+def raises_itself(term: Term, dialect: Dialect) -> bool:
     """Whether the outermost operator may be an error, on arguments that are not."""
     if not isinstance(term, Call):
         return isinstance(term, (Unknown, Subquery))
@@ -143,7 +143,7 @@ class _Sequencer:
         def needs(part: Term) -> bool:
             if part in made or (isinstance(part, Exists) and self._dialect.deep_correlation):
                 return False
-            return _raises_itself(part, self._dialect) or any(map(needs, part.parts))
+            return raises_itself(part, self._dialect) or any(map(needs, part.parts))
 
         return needs(term)
 
@@ -281,7 +281,7 @@ def _join_key(term: Term, before: Terms, inner: str, dialect: Dialect) -> Term |
     """Put a CASE around each operand of a join's `=`, so that it can still be a hash join."""
     if not (isinstance(term, Call) and term.op == "EQ" and is_join(term, inner)):
         return None
-    if _raises_itself(term, dialect) or any(len(_side(part, inner)) > 1 for part in before):
+    if raises_itself(term, dialect) or any(len(_side(part, inner)) > 1 for part in before):
         return None
 
     def protected(operand: Term) -> Term:

@@ -17,10 +17,12 @@ from dbt_bcp.project.nodes import CatalogEntry, Node
 from dbt_bcp.project.suggestions import did_you_mean
 from dbt_bcp.state_diff.changes import ColumnListChange, NodeChange, NodeChanges, UpstreamChanges
 from dbt_bcp.state_diff.code_edits import CodeEdits
-from dbt_bcp.state_diff.configs import compare_configs, compare_seed_types
+from dbt_bcp.state_diff.configs import compare_configs, compare_seed_types, compare_source_location
 from dbt_bcp.state_diff.drift import compiles_otherwise, is_only_drift, stops_binding
-from dbt_bcp.state_diff.hooks import compare_hooks, compare_writers
+from dbt_bcp.state_diff.functions import called_by, edited_functions
+from dbt_bcp.state_diff.hooks import compare_hooks, compare_writers, edited_run_hooks
 from dbt_bcp.state_diff.jinja_edits import hides_an_edit
+from dbt_bcp.state_diff.letter_case import recased_labels
 from dbt_bcp.state_diff.models import ModelComparison
 from dbt_bcp.state_diff.node_matching import renamed_nodes, vanished_sources
 from dbt_bcp.state_diff.parents import inherited, without_added
@@ -86,7 +88,14 @@ class _Comparison:
         for uid in head.nodes:
             self._visit(uid)
         compare_writers(base, head, self._changes)
+        functions = edited_functions(base, head, self._edits)
+        for uid in self._old:
+            if called := ", ".join(called_by(head.nodes[uid], functions)):
+                self._changes[uid].rows("definition", called, called, is_guess=True)
         changes = [change for uid in self._moves for change in self._changes[uid].found]
+        for hook in edited_run_hooks(base, head, self._edits):
+            changes.append(hook)
+            self._unanalysed.append(Unanalysed(hook.unique_id, hook.name, "what it does"))
         for uid, node in base.nodes.items():
             if self._successor(uid) not in head.nodes:
                 gone = NodeChanges(node, self._head.dialect)
@@ -177,6 +186,8 @@ class _Comparison:
                     compare_seed_types(old, changes)
                     self._compare_hooks(old, changes)
                 self._compare_identifiers(old, new)
+                if new.source_name:
+                    compare_source_location(old, changes)
             elif not self._edits.is_edited(old, new):
                 catalogs[0][old.unique_id] = catalogs[1][uid] = new.catalog or old.catalog
         for node in vanished if is_complete else ():
@@ -285,6 +296,10 @@ class _Comparison:
             changes.add("change", "unused")
         elif not changes.found[told:] and (names := comparison.unqualified()):
             changes.add("drop", "qualifier", before=", ".join(names))
+        elif not changes.found[told:] and comparison.computes_earlier():
+            changes.add("change", "evaluation")
+        for was, now in recased_labels(old, new, self._head):
+            changes.rows("case", was, now, is_guess=True)
         if reason := self._head.relation(uid).opaque:
             self._unanalysed.append(Unanalysed(uid, new.label, reason))
         elif reason := self._base.relation(old.unique_id).opaque:

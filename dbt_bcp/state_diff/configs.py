@@ -87,6 +87,21 @@ def _may_alter(node: Node, key: str, project: Project) -> bool:
     return with_it != without
 
 
+def compare_source_location(old: Node, changes: NodeChanges) -> None:
+    """A source that names another table or file may be a mere rename, or may hold other rows."""
+    new = changes.node
+    before, after = (
+        {**node.location, "identifier": node.identifier.lower()} for node in (old, new)
+    )
+    for key in ("database", "schema"):  # older manifests have only the target's own
+        if (key in before) != (key in after) and getattr(old, key) == getattr(new, key):
+            before[key] = after[key] = None
+    for key in sorted(before.keys() | after.keys()):
+        if before.get(key) != after.get(key):
+            was, now = (f"{key}: {each[key]}" if key in each else None for each in (before, after))
+            changes.rows("location", was, now, is_guess=True)
+
+
 def compare_seed_types(old: Node, changes: NodeChanges) -> None:
     before, after = (node.config.get("column_types") or {} for node in (old, changes.node))
     told = {change.column for change in changes.found}

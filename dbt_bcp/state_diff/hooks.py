@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from dbt_bcp.graph.storage.tables import stored_tables
 from dbt_bcp.project.hooks import HOOK_KEYS, hooks_in
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
-from dbt_bcp.state_diff.changes import NodeChanges, action_of
+from dbt_bcp.state_diff.changes import NodeChange, NodeChanges, action_of
 from dbt_bcp.state_diff.code_edits import CodeEdits, folded, tokens
 
 
@@ -44,6 +44,21 @@ def compare_writers(base: Project, head: Project, changes: Mapping[str, NodeChan
         for uid in (before.keys() | after.keys()) & changes.keys():
             if (was := before.get(uid)) != (now := after.get(uid)):
                 changes[uid].rows("hook", was, now, is_guess=True)
+
+
+def edited_run_hooks(base: Project, head: Project, edits: CodeEdits) -> Iterator[NodeChange]:
+    """They belong to no node, and may set or create anything that the models rely on."""
+    for key in ("on-run-start", "on-run-end"):
+        was, now = ("\n".join(h.sql for h in p.run_hooks if h.key == key) for p in (base, head))
+        if folded(tokens(was)) != folded(tokens(now)) or edits.names_edited_macro(now):
+            yield NodeChange(
+                unique_id=f"operation.{head.name}.{key}",
+                name=key,
+                action=action_of(was, now),
+                part="hook",
+                before=was or None,
+                after=now or None,
+            )
 
 
 def _statements(node: Node, key: str) -> str:

@@ -16,7 +16,7 @@ from dbt_bcp.graph.display import phrase
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.lineage import lineage
 from dbt_bcp.graph.schema import ANY, Field, Schema
-from dbt_bcp.graph.terms import Call, Column, Term, Unknown, all_of, walk
+from dbt_bcp.graph.terms import Call, Column, Term, Unknown, all_of, columns_in_order, walk
 from dbt_bcp.graph.type_inference import type_of
 from dbt_bcp.graph.types import SqlType
 from dbt_bcp.project.jinja.relation_names import template_code
@@ -76,12 +76,24 @@ class ModelComparison:
             forms = self._before, self._after  # such a function may give no row, or several
             was, now = (", ".join(sorted(functions & f.undeclared)) or None for f in forms)
             self._changes.rows("function", was, now, is_guess=True)
+        if not rows_differ and self._before.has_swapped_stars(self._after):
+            was, now = self._stars(self._before), self._stars(self._after)
+            self._changes.rows("star", was, now, is_guess=True)
         before, after = map(_positions, schemas)
         return moves + ColumnListChange(is_reordered=reordered(before, after, moves.renamed))
 
     def computes_more(self) -> bool:
         """Whether the head has a new expression, which may fail even if nothing reads it."""
         return not self._after.computed() <= self._before.computed()
+
+    def computes_earlier(self) -> bool:
+        """Whether a cast or the like now meets rows that a filter or a join kept from it."""
+        before, after = self._before.risks(), self._after.risks()
+        return any(
+            all(not guard <= now for guard in before[term])
+            for term in after.keys() & before.keys()
+            for now in after[term]
+        )
 
     def unqualified(self) -> list[str]:
         """The names that lost their table's name, where several inputs may have them."""
@@ -204,12 +216,12 @@ class ModelComparison:
                     self._record_value(name, to, old, new)
         return moves
 
-    def _record_star(self) -> None:
-        def spelled(form: NormalForm) -> str | None:
-            owners = {column.owner for star in form.stars() for column in star.columns}
-            return ", ".join(f"{self._label(owner)}.*" for owner in sorted(owners)) or None
+    def _stars(self, form: NormalForm) -> str | None:
+        owners = (column.owner for column in columns_in_order(*form.stars_in_order()))
+        return ", ".join(f"{self._label(owner)}.*" for owner in dict.fromkeys(owners)) or None
 
-        before, after = spelled(self._before), spelled(self._after)
+    def _record_star(self) -> None:
+        before, after = self._stars(self._before), self._stars(self._after)
         if before and after:
             self._changes.rows("star", before, after)
         else:

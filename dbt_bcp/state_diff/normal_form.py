@@ -6,14 +6,16 @@ columns of dbt nodes, and the rows become one term of filters, joins and groupin
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 
 from msgspec.structs import replace
 
 from dbt_bcp.graph import axioms
 from dbt_bcp.graph.axioms import Axiom, Relation, compared_schemas, row_terms
-from dbt_bcp.graph.column_inputs import clause_of
+from dbt_bcp.graph.column_inputs import clause_of, terms_of
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.display import phrase
 from dbt_bcp.graph.schema import ANY, Schema
@@ -28,8 +30,10 @@ from dbt_bcp.graph.terms import (
     Variable,
     conjuncts,
     is_unplaced,
+    walk,
 )
 from dbt_bcp.graph.type_inference import family_of
+from dbt_bcp.rules.evaluation_order import raises_itself
 from dbt_bcp.state_diff.axiom_fields import other_fields
 from dbt_bcp.state_diff.canonical_terms import IN_CONTEXT, CanonicalTerms
 from dbt_bcp.state_diff.sides import Sides
@@ -83,6 +87,7 @@ class NormalForm:
         self._axioms = {axiom.id: axiom for axiom in relation.axioms}
         self._rows: dict[str, _RowSource] = {}
         self._values: dict[Term, Term] = {}
+        self._passed = cache(self._conditions_passed)
         self._lookups = {join.right.id: join for join in lookups}
         self._sides = Sides(relation.axioms, self._lookups, names.node)
         assert relation.root is not None
@@ -94,7 +99,14 @@ class NormalForm:
 
     def stars(self) -> frozenset[Term]:
         """The tables that its unknown columns come from."""
-        return frozenset(map(self._terms.plain, self.unnamed()))
+        return frozenset(self.stars_in_order())
+
+    def stars_in_order(self) -> list[Term]:
+        return list(map(self._terms.plain, self._unlisted(self.schema)))
+
+    def has_swapped_stars(self, other: NormalForm) -> bool:
+        """Where two tables share a column's name, the one that comes first keeps it."""
+        return self.stars() == other.stars() and self.stars_in_order() != other.stars_in_order()
 
     def unnamed(self) -> frozenset[Term]:
         """The values of its unknown columns."""
@@ -113,6 +125,27 @@ class NormalForm:
         for schema in (schema for union in unions for schema in union.schemas):
             values.append(self._terms.make("Tuple", *map(self._value, schema.every_column())))
         return {term for term in map(self._terms.plain, values) if term.parts and term.columns}
+
+    def risks(self) -> dict[Term, set[frozenset[Term]]]:
+        """Each call that may raise, with the conditions that rows pass before each use of it."""
+        found = defaultdict(set)
+        for axiom in (self._axioms[uid] for uid in list(self._rows) if uid in self._axioms):
+            for part in (part for term in terms_of(axiom) for part in walk(term)):
+                if isinstance(part, Call) and part.columns and raises_itself(part, self._dialect):
+                    found[self._terms.plain(self._value(part))].add(self._passed(axiom))
+        return found
+
+    def _conditions_passed(self, axiom: Axiom) -> frozenset[Term]:
+        inputs, own = axiom.inputs, tuple[Term, ...]()
+        match axiom:
+            case axioms.Scan(relation=Relation(is_inline=True, root=Axiom() as root)):
+                inputs = (root,)
+            case axioms.Filter(predicate=condition) | axioms.Join(kind="inner", on=condition):
+                own = conjuncts(condition)
+            case axioms.Sort():
+                own = axiom.limits
+        values = (self._terms.plain(self._value(term)) for term in own)
+        return frozenset(values).union(*map(self._passed, inputs))
 
     def _unlisted(self, schema: Schema) -> list[Term]:
         return list(map(self._value, schema.unlisted()))

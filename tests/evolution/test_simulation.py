@@ -298,3 +298,15 @@ def test_a_scenario_may_quote_its_version():
         {"m": "select id from @orders"}, {"drop": "raw.orders.id"}, scenario={"version": "1"}
     )
     assert tried.effects == {"m": "breaks"}
+
+
+def test_a_column_that_a_macro_may_add_to_one_branch_of_a_union_is_left_to_check():
+    code = "{% macro star(t) %}{{ adapter.get_columns_in_relation(t) }}{% endmacro %}"
+    macro = Macro(unique_id="macro.shop.star", name="star", package="shop", code=code)
+    models = {
+        "stg": ("select {{ star('orders') }} from @orders", "select amount as amount from @orders"),
+        "mart": "select * from @stg union all select 0",
+    }
+    macros, overrides = {macro.unique_id: macro}, {"stg": {"macros": (macro.unique_id,)}}
+    trial = Trial(models, {"add": "raw.orders.phone"}, macros=macros, overrides=overrides)
+    assert (trial.effects["mart"], trial.result.is_complete) == ("possible", False)

@@ -432,10 +432,14 @@ def test_tables():
     head = state({"t": "select x from @a", "m": "select x from @t", "new": "select y from @a"})
     assert changes(base, head) == ["rename model t: s > t", "add model new", "drop model old"]
     moved = state("select x from @a", overrides={"a": {"identifier": "a2"}})
-    assert changes(state("select x from @a"), moved) == ["rename source raw.a: a > a2"]
+    assert changes(state("select x from @a"), moved) == [
+        "rename source raw.a: a > a2",
+        "change location raw.a (guess): identifier: a > identifier: a2",
+    ]
     renamed = state("select x from @c", {"c": CATALOG["a"], "b": CATALOG["b"]})
     assert changes(state("select x from @a"), renamed) == [
-        "rename source raw.c (guess): raw.a > raw.c"
+        "rename source raw.c (guess): raw.a > raw.c",
+        "change location raw.c (guess): identifier: a > identifier: c",
     ]
 
 

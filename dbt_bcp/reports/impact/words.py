@@ -190,12 +190,15 @@ _NOUNS = {
     "star": "a star",
     "qualifier": "a column's qualifier",
     "unused": "an unused part",
+    "evaluation": "the rows that reach a cast or a call",
+    "case": "the case of a name",
     "rows": "the rows",
     "config": "the config",
     "location": "the location",
     "hook": "a hook",
     "materialization": "the materialization",
     "function": "an undeclared function",
+    "definition": "a function",
     "contract": "the contract",
     "constraint": "a constraint",
 }
@@ -205,7 +208,9 @@ def change_words(change: NodeChange, in_full: bool = False) -> Words:
     """`in_full` adds the SQL, and how the change was found."""
     action, before, after = change.action, change.before, change.after
     words: list[str]
-    detail = [part for text in (before, after) if text for part in (" → ", Code(text))][1:]
+    detail = [
+        part for text in dict.fromkeys((before, after)) if text for part in (" → ", Code(text))
+    ][1:]
     if change.part == "column":
         words = [f"{action} ", Code(f"{change.name}.{change.column}")]
         if after and action in ("rename", "retype"):
