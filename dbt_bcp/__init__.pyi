@@ -11,6 +11,8 @@ from dbt_bcp.api.impact import impact as impact
 from dbt_bcp.api.metrics import metrics as metrics
 from dbt_bcp.api.propagate import PropagationResult as PropagationResult
 from dbt_bcp.api.propagate import propagate as propagate
+from dbt_bcp.api.removal import Removal as Removal
+from dbt_bcp.api.removal import plan_removal as plan_removal
 from dbt_bcp.api.simulate import simulate as simulate
 from dbt_bcp.api.skip import SkipResult as SkipResult
 from dbt_bcp.api.skip import skip as skip

@@ -51,12 +51,14 @@ def derived(project, on, violation="true", guard="true", key=None, **fields):
     return DerivedRule(node=project.find_node(on).unique_id, rule=found, strength="exact", **fields)
 
 
-def generate(project, rules):
-    return generated_tests(project, Propagation(outcomes=(), rules=tuple(rules), opaque=()))
+def generate(project, rules, own_files=None):
+    return generated_tests(
+        project, Propagation(outcomes=(), rules=tuple(rules), opaque=()), own_files
+    )
 
 
-def write(project, rules, owned=None):
-    edits = plan_writes(project, generate(project, rules), owned)
+def write(project, rules, owned=None, own_files=None):
+    edits = plan_writes(project, generate(project, rules, own_files), owned)
     apply_edits(edits, project.root)
     return edits
 

@@ -41,13 +41,17 @@ class PropagationResult:
     """What became of each test, and the tests to generate. Only `write` changes a file."""
 
     def __init__(
-        self, project: Project, propagation: Propagation, only: frozenset[str] | None
+        self,
+        project: Project,
+        propagation: Propagation,
+        only: frozenset[str] | None,
+        own_files: bool | None = None,
     ) -> None:
         """`only` has the origins that `select` and `exclude` chose. Other origins' tests stay."""
         self._project = project
         self._generated = [
             test
-            for test in generated_tests(project, propagation)
+            for test in generated_tests(project, propagation, own_files)
             if only is None or not only.isdisjoint((*test.derived.origins, *test.derived.catches))
         ]
         outcomes = tuple(o for o in propagation.outcomes if only is None or o.unique_id in only)
@@ -71,7 +75,7 @@ class PropagationResult:
 
     def changes(self) -> tuple[FileChange, ...]:
         """What `write` would do to the files as they are now."""
-        return _changes(self._edits())
+        return file_changes(self._edits())
 
     def is_up_to_date(self) -> bool:
         return not self.changes()
@@ -88,7 +92,7 @@ class PropagationResult:
         if edits := self._edits():
             force_full_parse(self._project)
         apply_edits(edits, self._root)
-        self._files = Files(_changes(edits), is_written=True)
+        self._files = Files(file_changes(edits), is_written=True)
         return self._files.changes
 
     def report(self, format: Format = "text", *, verbose: bool = False) -> str:
@@ -111,7 +115,7 @@ class PropagationResult:
                 "--select, or select here only tests that were compiled with all their ancestors."
             )
         edits = plan_writes(self._project, self._generated, self._owned, left_alone(self.tests))
-        self._files = Files(_changes(edits), is_written=False)
+        self._files = Files(file_changes(edits), is_written=False)
         return edits
 
     def _nodes_read(self) -> set[str]:
@@ -142,6 +146,7 @@ def propagate(
     only_new: bool | None = None,
     strict: bool | None = None,
     unique_keys: bool | None = None,
+    own_files: bool | None = None,
     cache: bool = False,
     progress: Progress = lambda done, total: None,
 ) -> PropagationResult:
@@ -159,7 +164,7 @@ def propagate(
         options = options_for(project, run, stop_at, severity, only_new, strict, unique_keys)
         with result_cache(project, cache, is_whole=not is_partial) as results:
             propagation = derive(graph, options, results, progress, judges_keys=True)
-        return PropagationResult(project, propagation, selected if is_partial else None)
+        return PropagationResult(project, propagation, selected if is_partial else None, own_files)
 
     return analysis._run(work)
 
@@ -193,7 +198,7 @@ def _with_sharing_origins(project: Project, selected: frozenset[str]) -> frozens
     return frozenset(found)
 
 
-def _changes(edits: Iterable[FileEdit]) -> tuple[FileChange, ...]:
+def file_changes(edits: Iterable[FileEdit]) -> tuple[FileChange, ...]:
     def kind(edit: FileEdit) -> Literal["create", "update", "delete"]:
         if edit.before is None:
             return "create"

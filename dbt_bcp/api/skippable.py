@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from dbt_bcp.api.options import options_for, selection
 from dbt_bcp.edits.generated_tests.generate import generated_tests
-from dbt_bcp.edits.generated_tests.in_force import faults
+from dbt_bcp.edits.generated_tests.in_force import faults, where_written
 from dbt_bcp.edits.generated_tests.left_alone import left_alone
 from dbt_bcp.edits.generated_tests.rendered_test import RenderedTest
 from dbt_bcp.edits.generated_tests.writes import plan_writes
@@ -36,8 +36,9 @@ def skippable_tests(
     Without a project's folder, or unless it `reads_files`, it goes by the manifest alone.
     """
     project = graph.project
-    tests, pending = generated_tests(project, propagation), None
+    tests, pending = generated_tests(project, propagation, own_files=False), None
     if reads_files := reads_files and project.root is not None:
+        tests = where_written(project, tests)
         pending = plan_writes(project, tests, None, left_alone(propagation.outcomes))
     catchers = catchers_of(project, tests, faults(project, tests, pending))
     tags = tags_of(project, reads_files=reads_files)

@@ -21,7 +21,7 @@ from dbt_bcp.reports.text import visible_lines
 from dbt_bcp.version import VERSION
 
 _COMMANDS = {
-    "propagate": "push tests back to the sources; preview, write or verify the generated tests",
+    "propagate": "push tests back to the sources; preview, write or remove the generated tests",
     "skip": "find the tests that need not run; tag them, list them or verify the tags",
     "explain": "show how one test's rules were derived, step by step",
     "simulate": "show what a schema change would break, and rewrite the models for it",

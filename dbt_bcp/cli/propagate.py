@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import argparse
 import sys
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 from dbt_bcp.cli.common import (
     add_format_argument,
@@ -17,12 +19,25 @@ from dbt_bcp.cli.common import (
 from dbt_bcp.errors import BcpError
 from dbt_bcp.reports.text import visible, visible_lines
 
+if TYPE_CHECKING:
+    from dbt_bcp.api.propagate import PropagationResult
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     action = parser.add_mutually_exclusive_group().add_argument
     action("--write", action="store_true", help="add, update and remove the generated tests")
     action("--check", action="store_true", help="exit 1 if --write would change a file")
     action("--diff", action="store_true", help="print what --write would change, as a patch")
+    parser.add_argument(
+        "--remove",
+        action="store_true",
+        help="take out all that dbt-bcp wrote, with no need of dbt; --diff or --check only show it",
+    )
+    parser.add_argument(
+        "--own-files",
+        action=argparse.BooleanOptionalAction,
+        help="write each test as a file in tests/dbt_bcp/, and leave your YAML alone",
+    )
     add_format_argument(parser)
     parser.add_argument("-v", "--verbose", action="store_true", help="list everything")
     parser.add_argument("--no-cache", action="store_true", help="use and leave no cache in target/")
@@ -70,28 +85,73 @@ def rule_options(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from dbt_bcp.api.propagate import propagate
-
     if arguments.diff and arguments.format != "text":
         raise BcpError(
             f"--diff prints a patch, not {arguments.format}. "
             "Leave out --format, or use --check to list the files."
         )
-    result = propagate(
-        load_analysis(arguments),
-        select=arguments.select,
-        exclude=arguments.exclude,
-        **rule_options(arguments),
-        cache=not arguments.no_cache,
-        progress=counter("tests"),
-    )
-    if arguments.write:
-        result.write()
+    if arguments.remove:
+        return _remove(arguments)
+    with _unblocking_dbt(arguments):
+        result = _propagated(arguments)
     is_stale = arguments.check and not result.is_up_to_date()
     if arguments.diff:
-        emit(visible_lines(result.diff()) if sys.stdout.isatty() else result.diff())
+        _emit_patch(result.diff())
         for test in result.contradictions:
             warn(visible(f"{test.name} is a contradiction: {test.reason}"))
     else:
         emit(result.report(arguments.format, verbose=arguments.verbose))
     return 1 if is_stale or result.contradictions else 0
+
+
+def _propagated(arguments: argparse.Namespace) -> PropagationResult:
+    from dbt_bcp.api.propagate import propagate
+
+    result = propagate(
+        load_analysis(arguments),
+        select=arguments.select,
+        exclude=arguments.exclude,
+        **rule_options(arguments),
+        own_files=arguments.own_files,
+        cache=not arguments.no_cache,
+        progress=counter("tests"),
+    )
+    if arguments.write:
+        result.write()
+    return result
+
+
+@contextmanager
+def _unblocking_dbt(arguments: argparse.Namespace) -> Iterator[None]:
+    """`--write` needs a new manifest, and what it wrote earlier may keep dbt from making one."""
+    from dbt_bcp.api.removal import unblock_dbt
+
+    try:
+        yield
+    except BcpError as refusal:
+        may_mend = arguments.write and (arguments.project_dir or not arguments.manifest)
+        if may_mend and (done := unblock_dbt(arguments.project_dir, arguments.target_path)):
+            raise BcpError(done) from refusal
+        raise
+
+
+def _remove(arguments: argparse.Namespace) -> int:
+    from dbt_bcp.api.removal import plan_removal
+
+    for name in ("select", "exclude", "manifest", "own_files", *rule_options(arguments)):
+        if vars(arguments)[name] is not None:
+            raise BcpError(
+                "--remove takes out all that dbt-bcp wrote, and goes by the project's files alone. "
+                f"Leave out --{name.replace('_', '-')}."
+            )
+    removal = plan_removal(arguments.project_dir, target_path=arguments.target_path)
+    if arguments.diff:
+        _emit_patch(removal.diff())
+        return 0
+    changes = removal.changes() if arguments.check else removal.write()
+    emit(removal.report(arguments.format, verbose=arguments.verbose))
+    return 1 if arguments.check and changes else 0
+
+
+def _emit_patch(patch: str) -> None:
+    emit(visible_lines(patch) if sys.stdout.isatty() else patch)

@@ -79,10 +79,10 @@ def remove_tags(files: Workspace) -> None:
 
 def set_tags(files: Workspace, project: Project, wanted: Mapping[Fqn, Sequence[str]]) -> None:
     """Entries that are right already stay where they are."""
-    name, bare = files.name(PROJECT_FILE), _untagged(project_yaml(files))
+    name, bare = files.name(PROJECT_FILE), untagged(project_yaml(files))
     files.edit(name, _additions(project_yaml(files), wanted, tests_key(project)))
     files.edit(name, _removals(project_yaml(files), wanted))
-    if _untagged(project_yaml(files)) != bare:
+    if untagged(project_yaml(files)) != bare:
         raise BcpError(
             f"{PROJECT_FILE}: the tags could not be taken out again without a trace, so none was "
             f"written. Remove the empty entries, such as `{{}}`, `[]` and `null`, from "
@@ -92,7 +92,7 @@ def set_tags(files: Workspace, project: Project, wanted: Mapping[Fqn, Sequence[s
 
 def keep_compiled_copy(project: Project, files: Workspace) -> None:
     """Before tagging: dbt's hash of the file cannot show that only the tags differ."""
-    content, parsed = project_yaml(files).content, parsed_files(project).get(PROJECT_FILE)
+    content, parsed = files.content(PROJECT_FILE) or b"", parsed_files(project).get(PROJECT_FILE)
     if project.manifest_path and parsed and parsed.matches(content):
         with suppress(OSError):
             project.manifest_path.with_name(_AS_COMPILED).write_bytes(content)
@@ -105,11 +105,11 @@ def is_as_compiled(project: Project, files: Workspace, parsed: ParsedFile) -> bo
     assert project.manifest_path is not None  # or nothing would be known of the last parse
     with suppress(OSError, BcpError):
         copy = YamlFile.parse(project.manifest_path.with_name(_AS_COMPILED).read_bytes(), "")
-        return parsed.matches(copy.content) and _untagged(copy) == _untagged(project_yaml(files))
+        return parsed.matches(copy.content) and untagged(copy) == untagged(project_yaml(files))
     return False
 
 
-def _untagged(file: YamlFile) -> bytes:
+def untagged(file: YamlFile) -> bytes:
     return edited(file, _removals(file, {})).content
 
 

@@ -13,11 +13,17 @@ from dbt_bcp.edits.files import FileEdit, read
 from dbt_bcp.edits.yaml.edit import YamlEdit, edited
 from dbt_bcp.edits.yaml.tree import YamlFile
 from dbt_bcp.errors import BcpError
+from dbt_bcp.project.merge_conflicts import sides_of
 from dbt_bcp.project.paths import safe_path
 from dbt_bcp.project.project import Project
 
 _OWN_MARKS = ("ritten by dbt-bcp", "dbt_bcp_origins")
 _DEFINITION = re.compile(r"\{%[-+]?\s*(?:macro|test|materialization)\s+(\w+)")
+
+
+def macros_defined(jinja: str) -> list[str]:
+    """The names of its macros and generic tests."""
+    return _DEFINITION.findall(jinja)
 
 
 class NameTakenError(BcpError):
@@ -45,25 +51,48 @@ class Workspace:
         self._moved_from: dict[str, Path] = {}
         self._created: dict[str, str] = {}  # by casefolded name
         self._listings: dict[Path, dict[str, str]] = {}
+        self._trees: dict[Path, list[Path]] = {}
+        self._real_names: dict[str, str] = {}
         self.node_folders = (*project.model_paths, *project.seed_paths, *project.snapshot_paths)
-        self.folders = (*self.node_folders, *project.test_paths, *project.macro_paths)
+        others = (*project.test_paths, *project.macro_paths, *project.analysis_paths)
+        self.folders = (*self.node_folders, *others)
+        self.described_in = {
+            node.yaml_path
+            for node in project.nodes.values()
+            if node.yaml_path and not project.is_installed(node.yaml_package)
+        }
 
     def name(self, relative: str) -> str:
-        return safe_path(self._project, relative).relative_to(self._root).as_posix()
+        if relative not in self._real_names:
+            path = safe_path(self._project, relative)
+            self._real_names[relative] = path.relative_to(self._root).as_posix()
+        return self._real_names[relative]
 
     def names(self, folders: Iterable[str], *suffixes: str) -> list[str]:
         """The files under these folders that may be edited."""
         target = self._project.target_path or self._root / "target"
         tops = [(self._root / folder).resolve() for folder in folders]
+        inside = [top for top in tops if top.is_relative_to(self._root)]
         created = [self._root / name for name in self._created.values()]
         return self.editable(
             os.path.relpath(path, self._root)
-            for top in tops
-            if top.is_relative_to(self._root)
-            for suffix in suffixes
-            for path in (*top.rglob(f"[!.]*{suffix}"), *created)
-            if path.name.endswith(suffix) and top in path.parents and target not in path.parents
+            for top in inside
+            for path in (*self._files_under(top), *created)
+            if path.name.endswith(suffixes) and top in path.parents and target not in path.parents
         )
+
+    def _files_under(self, top: Path) -> list[Path]:
+        """As on disk. Links to folders are followed, once and within the project."""
+        if top not in self._trees:
+            seen, self._trees[top] = set(), []
+            for folder, folders, names in os.walk(top, followlinks=True):
+                real = Path(folder).resolve()
+                if real in seen or self._root not in (real, *real.parents):
+                    folders.clear()
+                    continue
+                seen.add(real)
+                self._trees[top] += (Path(folder, n) for n in names if not n.startswith("."))
+        return self._trees[top]
 
     def editable(self, paths: Iterable[str]) -> list[str]:
         """Those that are files, within the project and in no installed package."""
@@ -91,8 +120,7 @@ class Workspace:
         return (self.content(name) or b"").decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
     def macros_in(self, name: str) -> list[str]:
-        """The names of the macros and generic tests that a file defines."""
-        return _DEFINITION.findall(self.text(name))
+        return macros_defined(self.text(name))
 
     def create(self, name: str, content: bytes) -> None:
         """Refuses a name that is taken, also in another case: on macOS that is the same file."""
@@ -139,6 +167,11 @@ class Workspace:
     def delete(self, name: str) -> None:
         self._own(name)
         self._set(name, None)
+
+    def settle(self, name: str, content: bytes | None) -> None:
+        """Ends a merge conflict. The caller has seen that only the tool's lines are in it."""
+        assert sides_of(self._existing(name))
+        self._set(name, content)
 
     def yaml(self, name: str) -> YamlFile:
         if name not in self._parsed:

@@ -17,12 +17,19 @@ from dbt_bcp.project.config.lookup import key_names, unknown_names
 from dbt_bcp.project.config.meta import check_settings_in_meta
 from dbt_bcp.project.config.settings import Config, find_config, load_config
 from dbt_bcp.project.environment import dbt_variable
+from dbt_bcp.project.files import MAX_YAML_BYTES, read_bytes
 from dbt_bcp.project.jinja.raw_where import with_raw_wheres
 from dbt_bcp.project.jinja.wrapped_inputs import is_compiled_empty
 from dbt_bcp.project.manifest_nodes import read_functions, read_nodes, read_run_hooks
 from dbt_bcp.project.manifest_tests import Dispatch, read_tests
+from dbt_bcp.project.merge_conflicts import sides_of
 from dbt_bcp.project.project import Project
-from dbt_bcp.project.project_file import ProjectFile, enclosing_root, read_project_file
+from dbt_bcp.project.project_file import (
+    PROJECT_FILE,
+    ProjectFile,
+    enclosing_root,
+    read_project_file,
+)
 from dbt_bcp.project.staleness import changed_files
 
 OLDEST_SCHEMA, NEWEST_SCHEMA = 6, 12
@@ -54,8 +61,8 @@ def load_project(
         if manifest_path.is_dir():
             manifest_path /= "manifest.json"
     else:
-        file = file or _current_project()
-        target = file.root / (target_path or dbt_variable("TARGET_PATH") or file.target_path)
+        file = file or read_project_file(_current_root())
+        target = _target(file, target_path)
         manifest_path = target / "manifest.json"
         if not catalog and (target / "catalog.json").exists():
             catalog = target / "catalog.json"
@@ -118,14 +125,36 @@ def load_project(
     return structs.replace(project, tests=with_raw_wheres(project), warnings=tuple(warnings))
 
 
-def _current_project() -> ProjectFile:
+def load_folders(
+    project_dir: Path | str | None = None, target_path: Path | str | None = None
+) -> Project:
+    """Just where a project keeps its files. It needs no manifest, and gets past a conflict."""
+    root = Path(project_dir or dbt_variable("PROJECT_DIR") or _current_root())
+    path = root / PROJECT_FILE
+    sides = sides_of(read_bytes(path, MAX_YAML_BYTES, "Point --project-dir at a dbt project."))
+    file = read_project_file(root, next(iter(sides), None))
+    target = _target(file, target_path)
+    return Project(
+        name=file.name or "",
+        root=file.root,
+        target_path=target,
+        manifest_path=target / "manifest.json",
+        **file.fields,
+    )
+
+
+def _target(file: ProjectFile, stated: Path | str | None) -> Path:
+    return file.root / (stated or dbt_variable("TARGET_PATH") or file.target_path)
+
+
+def _current_root() -> Path:
     root = enclosing_root(Path.cwd())
     if root is None:
         raise BcpError(
             f"There is no dbt_project.yml in {Path.cwd()} or above it. "
             "Run this in a dbt project, or pass --project-dir or --manifest."
         )
-    return read_project_file(root)
+    return root
 
 
 def _project_around(manifest_path: Path, name: str) -> ProjectFile | None:

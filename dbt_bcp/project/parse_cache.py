@@ -70,8 +70,11 @@ def parsed_files(project: Project) -> dict[str, ParsedFile]:
 
 
 def force_full_parse(project: Project) -> None:
-    """Before an edit: partial parsing can lose a snapshot that YAML defines, or a version."""
-    is_at_risk = any(
+    """Before an edit: partial parsing can lose a snapshot that YAML defines, or a version.
+
+    A project that was loaded without its nodes may have either.
+    """
+    is_at_risk = not project.nodes or any(
         node.version or (node.resource_type == "snapshot" and node.path == node.yaml_path)
         for node in project.nodes.values()
     )

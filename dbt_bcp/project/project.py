@@ -57,7 +57,9 @@ class Project(Struct, frozen=True, kw_only=True, dict=True):
     test_paths: tuple[str, ...] = ("tests",)
     seed_paths: tuple[str, ...] = ("seeds",)
     snapshot_paths: tuple[str, ...] = ("snapshots",)
+    analysis_paths: tuple[str, ...] = ("analyses",)
     packages_path: str = "dbt_packages"
+    configures_severity: bool = False  # of any data test
     require_generic_test_arguments_property: bool | None = None  # None where it is not set
     vars: Mapping[str, Any] = {}
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.project.artifacts import Json, mapping, posix, text, texts
-from dbt_bcp.project.files import read_yaml
+from dbt_bcp.project.files import parse_yaml, read_yaml
 
 PROJECT_FILE = "dbt_project.yml"
 
@@ -36,19 +36,23 @@ def enclosing_root(start: Path) -> Path | None:
     return next((f for f in (start, *start.parents) if (f / PROJECT_FILE).is_file()), None)
 
 
-def read_project_file(root: Path) -> ProjectFile:
+def read_project_file(root: Path, content: bytes | None = None) -> ProjectFile:
+    """`content` is read in place of the file's."""
     path = root / PROJECT_FILE
     if not path.is_file():
         raise BcpError(f"{path} does not exist. Point --project-dir at a dbt project.")
-    data = read_yaml(path, unique_keys=False)
+    data = parse_yaml(content, path, False) if content else read_yaml(path, unique_keys=False)
     if not isinstance(data, dict):
         raise BcpError(f"{path} does not describe a dbt project. Check it with `dbt debug`.")
     fields: dict[str, Any] = {"vars": mapping(data.get("vars"))}
-    for kind in ("model", "macro", "test", "seed", "snapshot"):
+    for kind in ("model", "macro", "test", "seed", "snapshot", "analysis"):
         if paths := texts(data.get(f"{kind}-paths")):
             fields[f"{kind}_paths"] = tuple(posix(_rendered(path)) for path in paths)
     if packages := _rendered(data.get("packages-install-path")):
         fields["packages_path"] = posix(packages)
+    fields["configures_severity"] = any(
+        _sets_severity(data.get(k)) for k in ("data_tests", "tests")
+    )
     flag = "require_generic_test_arguments_property"
     if value := _rendered(mapping(data.get("flags")).get(flag)):
         fields[flag] = value.lower() == "true"
@@ -66,6 +70,11 @@ def with_env_var_defaults(template: str) -> str | None:
         lambda call: call[0] if call["default"] is None else call["default"], template
     )
     return None if "{" in filled else filled
+
+
+def _sets_severity(configs: object) -> bool:
+    pairs = mapping(configs).items()
+    return any(str(key).strip("+ ") == "severity" or _sets_severity(value) for key, value in pairs)
 
 
 def _rendered(value: object) -> str | None:

@@ -63,7 +63,7 @@ def exposed_by(value):
 def test_every_class_that_a_public_name_exposes_is_exported(results):
     exposed = {cls for value in EXPORTED.values() for cls in exposed_by(value)}
     # A plain class sets its attributes in `__init__`, from the same fields of its `_findings`.
-    findings = [type(result._findings) for result in results if hasattr(result, "_findings")]
+    findings = [type(result._findings) for result in results if getattr(result, "_findings", None)]
     findings.append(get_type_hints(dbt_bcp.CheckResult.__init__)["findings"])
     exposed.update(cls for each in findings for cls in exposed_by(each))
     assert {dbt_bcp.PathStep, dbt_bcp.DropColumn, dbt_bcp.RuleHistory} <= exposed
@@ -87,6 +87,7 @@ def results(tmp_path):
         dbt_bcp.metrics(analysis),
         dbt_bcp.skip(analysis),
         dbt_bcp.history(tmp_path),
+        dbt_bcp.plan_removal(tmp_path),
     ]
 
 

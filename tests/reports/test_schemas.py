@@ -20,6 +20,7 @@ SCHEMAS = {path.name: json.loads(path.read_bytes()) for path in FOLDER.glob("*.j
 
 COMMANDS = [
     ("propagate.json", "propagate --check"),
+    ("propagate-remove.json", "propagate --remove --check"),
     ("skip.json", "skip"),
     ("explain.json", "explain quantity_is_positive"),
     ("simulate.json", "simulate --drop shop.orders.status"),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from itertools import count
 
-from dbt_bcp.edits.generated_tests.rendered_test import RenderedTest, path_for, singular_path
+from dbt_bcp.edits.generated_tests.rendered_test import RenderedTest, singular_path
 from dbt_bcp.edits.generated_tests.stamp import Stamp
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.results import Propagation
@@ -14,8 +14,11 @@ from dbt_bcp.rules.render.english import describe
 from dbt_bcp.rules.render.naming import name_for
 
 
-def generated_tests(project: Project, propagation: Propagation) -> tuple[RenderedTest, ...]:
+def generated_tests(
+    project: Project, propagation: Propagation, own_files: bool | None = None
+) -> tuple[RenderedTest, ...]:
     """One test for each derived rule, by node and then by name. It reads no file."""
+    own_files = project.config.propagate.own_files if own_files is None else own_files
     known = {unique_id: test.name for unique_id, test in project.tests.items()}
     known |= {outcome.unique_id: outcome.name for outcome in propagation.outcomes}
 
@@ -30,7 +33,10 @@ def generated_tests(project: Project, propagation: Propagation) -> tuple[Rendere
         name = next(n for i in count() if (n := name_for(node, derived.rule, i)) not in taken)
         taken.add(name)
         generic = as_dbt_test(node, derived.rule, project, derived.window)
-        path = path_for(node, name, project) if generic.is_usable else singular_path(name, project)
+        is_installed = project.is_installed(node.yaml_package or node.package)
+        needs_own_file = own_files or is_installed or not generic.is_usable
+        # No entry is made for a node that has none: dbt would refuse the user's as a second one.
+        yaml_path = None if needs_own_file else node.yaml_path
         tests.append(
             RenderedTest(
                 name=name,
@@ -39,7 +45,8 @@ def generated_tests(project: Project, propagation: Propagation) -> tuple[Rendere
                 words=describe(derived.rule, project),
                 generic=generic,
                 stamp=Stamp(derived.severity, names(derived.origins), names(derived.catches)),
-                path=path,
+                path=yaml_path or singular_path(name, project),
+                needs_own_file=needs_own_file,
             )
         )
     return tuple(sorted(tests, key=lambda test: (test.node.unique_id, test.name)))

@@ -7,11 +7,12 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from dbt_bcp.edits.files import FileEdit
-from dbt_bcp.edits.generated_tests.rendered_test import RenderedTest
-from dbt_bcp.edits.generated_tests.stamp import stamp_in
+from dbt_bcp.edits.generated_tests.rendered_test import RenderedTest, in_own_file
+from dbt_bcp.edits.generated_tests.singular import query_of
+from dbt_bcp.edits.generated_tests.written import singular_files, written_in
+from dbt_bcp.edits.generated_tests.yaml_form import meaning
 from dbt_bcp.edits.skip_tags import configs_at, project_yaml
 from dbt_bcp.edits.workspace import Workspace
-from dbt_bcp.edits.yaml.properties import all_tests
 from dbt_bcp.edits.yaml.tree import YamlFile
 from dbt_bcp.project.columns import unquoted
 from dbt_bcp.project.nodes import DataTest
@@ -24,6 +25,12 @@ _CHANGED = "is not in the manifest as it was written: a config may disable or we
 _HARMLESS = ("tags", "meta", "store_failures", "store_failures_as", "schema", "database", "group")
 
 
+def where_written(project: Project, tests: Iterable[RenderedTest]) -> tuple[RenderedTest, ...]:
+    """A test counts in either layout, so one that has a file of its own is held to that."""
+    stems = {PurePosixPath(name).stem for name in singular_files(Workspace(project), project)}
+    return tuple(in_own_file(test, project) if test.name in stems else test for test in tests)
+
+
 def faults(
     project: Project, tests: Sequence[RenderedTest], pending: Iterable[FileEdit] | None
 ) -> dict[str, str]:
@@ -32,21 +39,22 @@ def faults(
     `pending` is what `propagate --write` would still change, or None to go by the manifest alone.
     """
     parsed = {test.name: test for test in project.tests.values() if test.is_generated}
-    unparsed = [test for test in tests if not _is_as_derived(parsed.get(test.name), test)]
+    unparsed = [test for test in tests if not _is_as_derived(parsed.get(test.name), test, project)]
     if pending is None:
         return {test.name: _WRITE for test in unparsed}
     file = project_yaml(Workspace(project))
     found = {t.name: fault for t in unparsed if (fault := _since_the_compile(t, project, file))}
-    return found | dict.fromkeys(_edited(tests, pending), _WRITE)
+    return found | dict.fromkeys(_edited(tests, pending, project), _WRITE)
 
 
-def _is_as_derived(parsed: DataTest | None, test: RenderedTest) -> bool:
+def _is_as_derived(parsed: DataTest | None, test: RenderedTest, project: Project) -> bool:
     if parsed is None or parsed.has_threshold or parsed.overridden:
         return False
     if parsed.severity != "error" and test.stamp.severity == "error":
         return False
     if parsed.generic is None:
-        return " ".join(parsed.raw_code.split()).endswith(" ".join(test.sql.split()))
+        queries = (" ".join(sql.split()) for sql in (test.sql, query_of(test, project)))
+        return " ".join(parsed.raw_code.split()).endswith(tuple(queries))
     form = test.generic
     is_rendered = parsed.where and form.where and "{" in form.where  # the name has its digest
     return (
@@ -67,28 +75,31 @@ def _since_the_compile(test: RenderedTest, project: Project, file: YamlFile) -> 
     return None
 
 
-def _edited(tests: Sequence[RenderedTest], edits: Iterable[FileEdit]) -> set[str]:
+def _edited(tests: Sequence[RenderedTest], edits: Iterable[FileEdit], project: Project) -> set[str]:
     """The names of the tests that these edits would add or alter."""
     names, found = {test.name for test in tests}, set[str]()
     for edit in edits:
         if edit.path.suffix != ".sql":
             before, after = (
-                dict(_entries(YamlFile.parse(content or b"", edit.path.as_posix())))
+                dict(_entries(YamlFile.parse(content or b"", edit.path.as_posix()), project))
                 for content in (edit.before, edit.after)
             )
             found.update(name for name, entry in after.items() if before.get(name) != entry)
         elif edit.after and edit.path.stem in names:
             found.add(edit.path.stem)
         elif edit.after:  # the macros
-            found.update(test.name for test in tests if "bcp_" in f"{test.kind} {test.sql}")
+            found.update(test.name for test in tests if _calls_macros(test, project))
     return found
 
 
-def _entries(file: YamlFile) -> Iterator[tuple[str, Any]]:
+def _calls_macros(test: RenderedTest, project: Project) -> bool:
+    return "bcp_" in f"{test.kind} {query_of(test, project)}"
+
+
+def _entries(file: YamlFile, project: Project) -> Iterator[tuple[str, Any]]:
     """Each generated test: what it stands under, and what it says, but not where it came from."""
-    for path, item in all_tests(file):
-        for kind, body in item.items():
-            if isinstance(body, dict) and stamp_in(body.get("config")):
-                owners = [file.get((*path[:depth], "name")) for depth in range(1, len(path))]
-                said = {**body, "description": None, "config": {**body["config"], "meta": None}}
-                yield str(body.get("name")), (owners, kind, said)
+    for test in written_in(file):
+        owners = [file.get((*test.path[:depth], "name")) for depth in range(1, len(test.path))]
+        said = meaning(file.get(test.path), project)
+        del said[test.kind]["config"]["meta"]
+        yield test.name, (owners, said)

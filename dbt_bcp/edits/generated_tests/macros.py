@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from dbt_bcp.edits.workspace import Workspace
+from dbt_bcp.edits.generated_tests.written import yaml_files
+from dbt_bcp.edits.workspace import Workspace, macros_defined
 from dbt_bcp.errors import BcpError
+from dbt_bcp.project.merge_conflicts import sides_of
 from dbt_bcp.project.project import Project
 from dbt_bcp.rules.render.dbt_test import KEY_TEST, MACROS, ROW_TEST
 from dbt_bcp.rules.render.runs import IS_GONE, RUN_MACRO_NAMES, RUN_MACROS
@@ -15,15 +17,13 @@ _HEADER = "{#- Generic tests written by dbt-bcp, which overwrites any changes. -
 _GENERIC_TESTS = (ROW_TEST, KEY_TEST, SCHEMA_TEST)
 
 
-def update_macros(files: Workspace, project: Project, yaml_files: Collection[str]) -> None:
+def update_macros(files: Workspace, project: Project, may_rewrite: bool = True) -> None:
     """Follows the tests as `files` has them, so it comes after their edits."""
-    folders = [*project.macro_paths, *(f"{folder}/generic" for folder in project.test_paths)]
-    macro_files = files.names(folders, ".sql")
-    installed = [name for name in macro_files if _HEADER in files.text(name)]
-    singular = set(files.names(project.test_paths, ".sql")).difference(macro_files)
-    macros = _needed(files, yaml_files, singular)
+    installed, macros = installed_macros(files, project), _needed(files, project)
+    if macros and not may_rewrite:
+        return
     if RUN_MACROS in macros:
-        _refuse_namesakes(files, [name for name in macro_files if name not in installed])
+        _refuse_namesakes(files, [n for n in _macro_files(files, project) if n not in installed])
     # A file to which the user has added macros is theirs, and is neither replaced nor deleted.
     own = (*_GENERIC_TESTS, *RUN_MACRO_NAMES)
     for name in installed:
@@ -35,18 +35,43 @@ def update_macros(files: Workspace, project: Project, yaml_files: Collection[str
     if macros and installed:
         files.regenerate(installed.pop(0), text)
     elif macros:
-        folder = next(iter(folders), "macros")
+        folder = next(iter(_folders(project)), "macros")
         files.create(files.name(f"{folder}/dbt_bcp_tests.sql"), text.encode())
     for name in installed:
         files.delete(name)
 
 
-def _needed(files: Workspace, yaml_files: Collection[str], singular: Collection[str]) -> list[str]:
-    used = {kind for kind in _GENERIC_TESTS if any(files.mentions(n, kind) for n in yaml_files)}
+def installed_macros(files: Workspace, project: Project) -> list[str]:
+    return [name for name in _macro_files(files, project) if _HEADER in files.text(name)]
+
+
+def has_broken_macros(files: Workspace, project: Project) -> bool:
+    """As after a merge: a conflict, or one branch removed what the other's tests need."""
+    if any(sides_of(files.content(name) or b"") for name in installed_macros(files, project)):
+        return True
+    defined = {macro for name in _macro_files(files, project) for macro in files.macros_in(name)}
+    return not defined.issuperset(macros_defined("".join(_needed(files, project))))
+
+
+def _folders(project: Project) -> list[str]:
+    return [*project.macro_paths, *(f"{folder}/generic" for folder in project.test_paths)]
+
+
+def _macro_files(files: Workspace, project: Project) -> list[str]:
+    return files.names(_folders(project), ".sql")
+
+
+def _needed(files: Workspace, project: Project) -> list[str]:
+    singular = set(files.names(project.test_paths, ".sql")) - set(_macro_files(files, project))
+    users = [*yaml_files(files), *singular]
+
+    def is_used(*macros: str) -> bool:
+        return any(files.mentions(name, macro) for macro in macros for name in users)
+
     is_needed = {
-        MACROS: bool(used),
-        SCHEMA_MACRO: SCHEMA_TEST in used,
-        RUN_MACROS: any(files.mentions(name, IS_GONE) for name in (*yaml_files, *singular)),
+        MACROS: is_used(*_GENERIC_TESTS),
+        SCHEMA_MACRO: is_used(SCHEMA_TEST),
+        RUN_MACROS: is_used(IS_GONE),
     }
     return [macros for macros in is_needed if is_needed[macros]]
 

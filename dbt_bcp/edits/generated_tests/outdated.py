@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import PurePosixPath
 from typing import Any
 
+from dbt_bcp.edits.generated_tests.repairs import repaired
 from dbt_bcp.edits.generated_tests.stamp import stamp_in
 from dbt_bcp.edits.skip_tags import is_as_compiled
 from dbt_bcp.edits.unparsed import unparsed
@@ -33,7 +34,7 @@ def refuse_outdated(
     consequence: str = "nothing was written",
 ) -> None:
     """`node_ids` are all that the selected tests read. In a whole run, any new test counts too."""
-    files, parsed = Workspace(project), parsed_files(project)
+    files, parsed = repaired(project), parsed_files(project)
     nodes = [project.nodes[unique_id] for unique_id in node_ids]
     tests = [
         test
@@ -51,12 +52,15 @@ def refuse_outdated(
     else:
         changed.update(test.path for test in tests if _is_gone(project, files, test))
     if changed:
-        first, *others = sorted(changed)
-        more = f" and {len(others)} more" if others[2:] else "".join(f", {o}" for o in others)
         raise BcpError(
-            f"{first}{more} changed since the compile, so {consequence}. "
+            f"{_some(changed)} changed since the compile, so {consequence}. "
             f"Run `dbt compile`, then this again.{''.join(_orphans(project, files, changed))}"
         )
+
+
+def _some(names: Collection[str]) -> str:
+    first, *others = sorted(names)
+    return f"{first} and {len(others)} more" if others[2:] else ", ".join([first, *others])
 
 
 def _macros_of(project: Project, resources: list[CodeResource]) -> list[Macro]:
@@ -161,6 +165,6 @@ def _orphans(project: Project, files: Workspace, changed: Collection[str]) -> It
             ]
             if holders:
                 yield (
-                    f" {PurePosixPath(node.path).name} is gone: if dbt objects, first remove the "
-                    f"generated tests that name {node.name} from {', '.join(holders)}."
+                    f" {PurePosixPath(node.path).name} is gone: if dbt objects to the generated "
+                    f"tests in {_some(holders)}, first run `dbt-bcp propagate --remove`."
                 )

@@ -54,10 +54,10 @@ def missing_column(
     """The entry to add for the test's column, if it has none and one would do no harm."""
     if test.column is None or is_version(entry) or _columns_matter(test.node, file.get(entry)):
         return None
-    # The comment that marks an entry as the tool's needs block style.
-    parent = file.own(entry if "columns" not in file.get(entry) else (*entry, "columns"))
-    if parent is None or parent.style or not isinstance(file.get((*entry, "columns")) or [], list):
+    if not _is_extensible(file, entry, "columns" if "columns" in file.get(entry) else None):
         return None
+    if (parent := file.own((*entry, "columns")) or file.own(entry)) is None or parent.style:
+        return None  # the comment that marks an entry as the tool's needs block style
     listed = (str(column.get("name")) for _, column in file.entries((*entry, "columns")))
     if test.column.casefold() in (unquoted(name, brackets=True).casefold() for name in listed):
         return None
@@ -98,16 +98,23 @@ def tests_key_in(parent: dict[str, Any]) -> str | None:
 def _takes_tests(file: YamlFile, parent: KeyPath) -> bool:
     """Whether a test can be added there without affecting an alias or hiding inherited tests."""
     key = tests_key_in(file.get(parent))
-    tests = file.get((*parent, key)) if key else None
-    if not tests and inherits_tests(file, parent) and (tests is None or key == "tests"):
-        return False
-    is_list = tests is None or isinstance(tests, list)
-    return is_list and file.own((*parent, key) if key else parent) is not None
+    return _is_extensible(file, parent, key) and bool(key or not inherits_tests(file, parent))
+
+
+def _is_extensible(file: YamlFile, parent: KeyPath, key: str | None) -> bool:
+    """Whether the list under `key` can take an item, or without a `key` the entry a new list.
+
+    An empty one cannot: once it was emptied again, it would pass for a key that the tool added.
+    """
+    if key is None:
+        return file.own(parent) is not None
+    items = file.get((*parent, key))
+    return bool(items and isinstance(items, list) and file.own((*parent, key)))
 
 
 def _has_flow_tests(file: YamlFile, parent: KeyPath) -> bool:
     key = tests_key_in(file.get(parent))
-    node = file.own((*parent, key) if key and file.get((*parent, key)) else parent)
+    node = file.own((*parent, key) if key else parent)
     return node is not None and bool(node.style)
 
 

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from pathlib import PurePosixPath
 
-from dbt_bcp.edits.yaml.edit import Remove, edited
+from dbt_bcp.edits.generated_tests.written import written_in
+from dbt_bcp.edits.workspace import Workspace
+from dbt_bcp.edits.yaml.edit import Remove, Replace, edited
 from dbt_bcp.edits.yaml.properties import TEST_KEYS, inherits_tests
 from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
 from dbt_bcp.errors import BcpError
@@ -14,9 +17,31 @@ ADDED = "added by dbt-bcp"
 """The comment on an entry that the tool added, and may therefore remove."""
 
 
-def removals(file: YamlFile, tests: Iterable[KeyPath]) -> list[Remove]:
+OWN_YAML = "_dbt_bcp.yml"
+"""Earlier releases gave a model that no file described an entry in such a file."""
+
+_EMPTY_OWN_YAML = """\
+# Written by dbt-bcp for what no other file describes. dbt allows a model only one entry,
+# so add your own descriptions and tests here, or move the whole entry to another file.
+version: 2
+"""
+
+
+def remove_tests(files: Workspace, name: str, tests: Collection[KeyPath]) -> None:
+    """A file that was made for them goes too."""
+    files.edit(name, removals(files.yaml(name), tests))
+    if tests and files.text(name).rstrip() == _EMPTY_OWN_YAML.rstrip():
+        files.delete(name)
+
+
+def without_tests(file: YamlFile) -> bytes:
+    """The file as it is without any generated test."""
+    return edited(file, removals(file, (test.path for test in written_in(file)))).content
+
+
+def removals(file: YamlFile, tests: Iterable[KeyPath]) -> list[Remove | Replace]:
     """Removes the tests, the lists that they leave empty, and entries marked `ADDED`."""
-    removed = set(tests)
+    removed, emptied = set(tests), []
     for depth in range(max(map(len, removed), default=0), 2, -1):
         steps: dict[KeyPath, set[str | int]] = defaultdict(set)
         for path in removed:
@@ -25,15 +50,25 @@ def removals(file: YamlFile, tests: Iterable[KeyPath]) -> list[Remove]:
         for parent, gone in steps.items():
             if _goes_too(file, parent, gone):
                 removed -= {(*parent, step) for step in gone}
-                removed.add(parent)
-    return [Remove(path) for path in sorted(removed, key=str)]
+                if isinstance(parent[-1], str) and _is_commented(file, parent):
+                    emptied.append(Replace(parent, None))
+                else:
+                    removed.add(parent)
+    return [*emptied, *map(Remove, sorted(removed, key=str))]
+
+
+def _is_commented(file: YamlFile, key: KeyPath) -> bool:
+    """Then the key is the user's, as in `tests:  # to do`."""
+    node = file.own(key)
+    return bool(node and not node.style and file.key_comment(key))
 
 
 def _goes_too(file: YamlFile, path: KeyPath, gone: set[str | int]) -> bool:
     """Whether the list or mapping at `path` has no purpose once `gone` is removed from it."""
     data = file.get(path)
     if isinstance(data, dict):
-        return data.keys() - gone <= {"name", "quote"} and file.comment(path) == ADDED
+        is_added = file.comment(path) == ADDED or PurePosixPath(file.name).name == OWN_YAML
+        return is_added and data.keys() - gone <= {"name", "quote"}
     if len(gone) < len(data):
         return False
     parent, node = file.own(path[:-1]), file.own(path)

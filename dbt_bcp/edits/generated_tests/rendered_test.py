@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import PurePosixPath
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from dbt_bcp.edits.generated_tests.stamp import Stamp
 from dbt_bcp.project.nodes import Node
@@ -12,7 +12,6 @@ from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.results import DerivedRule
 from dbt_bcp.rules.render.dbt_test import DbtTest
 
-OWN_YAML = "_dbt_bcp.yml"
 OWN_FOLDER = "dbt_bcp"
 
 
@@ -28,6 +27,7 @@ class RenderedTest(Struct, frozen=True, kw_only=True):
     # Relative to the root. Where anchors or versions rule out this YAML file, a singular test is
     # written instead.
     path: str
+    needs_own_file: bool = False  # even if some file has come to describe its node
 
     @property
     def is_singular(self) -> bool:
@@ -48,15 +48,8 @@ class RenderedTest(Struct, frozen=True, kw_only=True):
         return self.generic.query
 
 
-def path_for(node: Node, name: str, project: Project) -> str:
-    if project.is_installed(node.yaml_package or node.package):
-        return singular_path(name, project)
-    return node.yaml_path or own_yaml_path(node)
-
-
-def own_yaml_path(node: Node) -> str:
-    """Where a node that no file describes gets its entry."""
-    return str(PurePosixPath(node.path).parent / OWN_YAML)
+def in_own_file(test: RenderedTest, project: Project) -> RenderedTest:
+    return structs.replace(test, path=singular_path(test.name, project), needs_own_file=True)
 
 
 def singular_path(name: str, project: Project) -> str:

@@ -48,6 +48,12 @@ class Stamp(Struct, frozen=True):
         return Stamp(severity, origins, tuple(filter(stays, self.catches)))
 
 
+def without_defaults(config: Mapping[str, Any], project: Project) -> dict[str, Any]:
+    """`severity: error` goes without saying, unless `dbt_project.yml` may say otherwise."""
+    is_implied = config.get("severity") == "error" and not project.configures_severity
+    return {key: value for key, value in config.items() if not (key == "severity" and is_implied)}
+
+
 def stamp_in(config: Any) -> Stamp | None:
     """The stamp in a test's config, if the test is the tool's."""
     if not isinstance(config, Mapping) or not isinstance(meta := config.get("meta"), Mapping):

@@ -8,44 +8,31 @@ from itertools import chain
 from pathlib import PurePosixPath
 from typing import Any
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from dbt_bcp.edits.files import FileEdit
 from dbt_bcp.edits.generated_tests.macros import update_macros
 from dbt_bcp.edits.generated_tests.placement import missing_column, slot_for, tests_key_in
-from dbt_bcp.edits.generated_tests.pruning import ADDED, removals
-from dbt_bcp.edits.generated_tests.rendered_test import (
-    OWN_YAML,
-    RenderedTest,
-    own_yaml_path,
-    singular_path,
+from dbt_bcp.edits.generated_tests.pruning import ADDED, OWN_YAML, remove_tests
+from dbt_bcp.edits.generated_tests.rendered_test import RenderedTest, singular_path
+from dbt_bcp.edits.generated_tests.repairs import repaired
+from dbt_bcp.edits.generated_tests.singular import restamped, singular_text, states
+from dbt_bcp.edits.generated_tests.stamp import Stamp, without_defaults
+from dbt_bcp.edits.generated_tests.written import (
+    WrittenTest,
+    singular_files,
+    stamped,
+    written_in,
+    yaml_files,
 )
-from dbt_bcp.edits.generated_tests.singular import restamped, singular_text, stamp_of
-from dbt_bcp.edits.generated_tests.stamp import Stamp, stamp_in
-from dbt_bcp.edits.generated_tests.yaml_form import tests_key, yaml_data
-from dbt_bcp.edits.workspace import Workspace
+from dbt_bcp.edits.generated_tests.yaml_form import meaning, tests_key, yaml_data
 from dbt_bcp.edits.yaml.edit import Append, Replace, YamlEdit
-from dbt_bcp.edits.yaml.properties import all_entries, all_tests, entry_of
-from dbt_bcp.edits.yaml.style import Commented
+from dbt_bcp.edits.yaml.properties import all_entries, entry_of
+from dbt_bcp.edits.yaml.style import Commented, Compact
 from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
 from dbt_bcp.errors import BcpError
-from dbt_bcp.project.nodes import ORIGINS, Node
+from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
-
-_NEW_YAML = """\
-# Written by dbt-bcp for what no other file describes. dbt allows a model only one entry,
-# so add your own descriptions and tests here, or move the whole entry to another file.
-version: 2
-"""
-
-
-class _Written(Struct, frozen=True):
-    """A generated test that a YAML file holds now."""
-
-    name: str
-    path: KeyPath  # of the list item
-    kind: str
-    stamp: Stamp
 
 
 def plan_writes(
@@ -71,43 +58,33 @@ class _Planner:
         self, project: Project, stays: Callable[[str], bool], left_alone: frozenset[str]
     ) -> None:
         self._project, self._stays, self._left_alone = project, stays, left_alone
-        self._files = files = Workspace(project)
-        # The manifest also knows the files behind a link to a folder.
-        declared = [
-            node.yaml_path
-            for node in project.nodes.values()
-            if node.yaml_path and not project.is_installed(node.yaml_package)
-        ]
-        self._yaml = files.editable([*declared, *files.names(files.folders, ".yml", ".yaml")])
-        self._stamped = [name for name in self._yaml if files.mentions(name, ORIGINS)]
-        self._singular = {
-            name: stamp
-            for name in files.names(project.test_paths, ".sql")
-            if files.mentions(name, ORIGINS) and (stamp := stamp_of(files.text(name)))
-        }
+        self._files = files = repaired(project)
+        self._yaml = yaml_files(files)
+        self._stamped = stamped(files, self._yaml)
+        self._singular = singular_files(files, project)
 
     def plan(self, tests: list[RenderedTest]) -> tuple[FileEdit, ...]:
         before = self._stamps()
         left = {name: stamp.outside(self._stays, self._project) for name, stamp in before.items()}
         others = {name: stamp for name, stamp in left.items() if stamp}
         tests = [self._joined(t, before.get(t.name), others.pop(t.name, None)) for t in tests]
-        nodes = {test.node.unique_id: test.node for test in tests if not test.is_singular}
-        yaml_files = {unique_id: self._yaml_file_of(node) for unique_id, node in nodes.items()}
+        nodes = {test.node.unique_id: test.node for test in tests if not test.needs_own_file}
+        homes = {unique_id: self._yaml_file_of(node) for unique_id, node in nodes.items()}
         by_file: dict[str | None, list[RenderedTest]] = defaultdict(list)
         for test in tests:
-            by_file[yaml_files.get(test.node.unique_id)].append(test)
+            by_file[None if test.needs_own_file else homes[test.node.unique_id]].append(test)
         singular = by_file.pop(None, [])
         for name in sorted({*self._stamped, *filter(None, by_file)}):
             singular += self._update_yaml(name, by_file[name], others)
         self._update_singular(singular, others)
-        update_macros(self._files, self._project, self._yaml)
+        update_macros(self._files, self._project)
         return self._files.edits()
 
     def _stamps(self) -> dict[str, Stamp]:
         """What earlier runs wrote, by test name."""
         stamps = {PurePosixPath(name).stem: stamp for name, stamp in self._singular.items()}
         for name in self._stamped:
-            stamps |= {test.name: test.stamp for test in _written(self._files.yaml(name))}
+            stamps |= {test.name: test.stamp for test in written_in(self._files.yaml(name))}
         return stamps
 
     def _joined(
@@ -125,26 +102,11 @@ class _Planner:
         for name in chain(declared, (n for n in self._yaml if files.mentions(n, node.name))):
             if entry_of(files.yaml(name), node):
                 return name
-        if node.source_name or node.version or not all(n.endswith(OWN_YAML) for n in declared):
-            if declared and files.content(declared[0]) is None:
-                raise BcpError(
-                    f"{node.yaml_path}, which describes {node.label}, is gone. Run dbt compile"
-                )
-            return None  # Jinja computes its name, say
-        return self._add_entry(node)
-
-    def _add_entry(self, node: Node) -> str:
-        """Gives a node that no file describes an entry in `_dbt_bcp.yml`, and returns that file."""
-        files = self._files
-        name, section = files.name(own_yaml_path(node)), f"{node.resource_type}s"
-        if files.content(name) is None:
-            files.create(name, b"")
-            self._yaml.append(name)
-        if not files.yaml(name).documents:
-            files.rewrite(name, _with_new_yaml)
-        entry = Commented({"name": node.name}, ADDED)
-        files.edit(name, [_append(files.yaml(name), (0,), section, [entry])])
-        return name
+        if any(files.content(name) is None and not name.endswith(OWN_YAML) for name in declared):
+            raise BcpError(
+                f"{node.yaml_path}, which describes {node.label}, is gone. Run dbt compile"
+            )
+        return None  # it has no entry, or Jinja computes its name
 
     def _update_yaml(
         self, name: str, tests: list[RenderedTest], others: Mapping[str, Stamp]
@@ -153,7 +115,7 @@ class _Planner:
         files, project = self._files, self._project
         files.edit(name, _new_columns(files.yaml(name), tests, project))
         file = files.yaml(name)
-        written = list(_written(file))
+        written = list(written_in(file))
         present = {(test.path[:-2], test.name): test for test in reversed(written)}
         changes: list[YamlEdit] = []
         new: dict[KeyPath, list[Any]] = defaultdict(list)
@@ -166,12 +128,11 @@ class _Planner:
             wanted.add((slot.parent, test.name))
             if (old := present.get((slot.parent, test.name))) is None:
                 new[slot.parent].append(data)
-            else:
-                changes += _updates(file, old.path, data)
+            elif meaning(file.get(old.path), project) != meaning(data, project):
+                changes.append(Replace(old.path, data))
         for old in written:
             if (stamp := others.get(old.name)) and stamp != old.stamp:
-                config = (*old.path, old.kind, "config")
-                changes += _updates(file, config, {**file.get(config), **stamp.config})
+                changes.append(_restamping(file, old, stamp, project))
         usual_key = _usual_key(file, project)
         for parent, items in new.items():
             changes.append(
@@ -185,46 +146,33 @@ class _Planner:
         self, name: str, wanted: set[tuple[KeyPath, str]], others: Mapping[str, Stamp]
     ) -> None:
         files, stale, missing = self._files, [], set(wanted)
-        for test in _written(files.yaml(name)):
+        for test in written_in(files.yaml(name)):
             if (test.path[:-2], test.name) in missing:
                 missing.remove((test.path[:-2], test.name))
             elif test.name not in others:
                 stale.append(test.path)
-        files.edit(name, removals(files.yaml(name), stale))
-        if stale and files.text(name) == _NEW_YAML:
-            files.delete(name)
+        remove_tests(files, name, stale)
 
     def _update_singular(self, tests: list[RenderedTest], others: Mapping[str, Stamp]) -> None:
-        files = self._files
-        texts = {test.name: singular_text(test) for test in tests}
+        files, project = self._files, self._project
+        missing = {test.name: test for test in tests}
         for name, old in self._singular.items():
             stem = PurePosixPath(name).stem
-            if stem in texts:
-                files.regenerate(name, texts.pop(stem))
+            if test := missing.pop(stem, None):
+                if not states(files.text(name), test, project):
+                    files.regenerate(name, singular_text(test, project))
             elif stem not in others:
                 files.delete(name)
             elif others[stem] != old:
-                files.regenerate(name, restamped(files.text(name), others[stem]))
-        for name in files.names(self._project.test_paths, ".sql") if texts else ():
-            if PurePosixPath(name).stem in texts:  # dbt refuses two, in whichever folders
+                files.regenerate(name, restamped(files.text(name), others[stem], project))
+        for name in files.names(project.test_paths, ".sql") if missing else ():
+            if PurePosixPath(name).stem in missing:  # dbt refuses two, in whichever folders
                 raise BcpError(
                     f"{name} exists, and dbt-bcp does not recognise it as its own. Rename it"
                 )
-        for stem, text in texts.items():
-            files.create(files.name(singular_path(stem, self._project)), text.encode())
-
-
-def _with_new_yaml(comments: str) -> str:
-    newline = "\r\n" if "\r\n" in comments else "\n"
-    gap = newline if comments.strip("\ufeff") and not comments.endswith("\n") else ""
-    return comments + gap + _NEW_YAML.replace("\n", newline)
-
-
-def _written(file: YamlFile) -> Iterator[_Written]:
-    for path, item in all_tests(file):
-        for kind, body in item.items() if len(item) == 1 else ():
-            if isinstance(body, dict) and (stamp := stamp_in(body.get("config"))):
-                yield _Written(str(body.get("name")), path, kind, stamp)
+        for stem, test in missing.items():
+            text = singular_text(test, project)
+            files.create(files.name(singular_path(stem, project)), text.encode())
 
 
 def _with_entries(
@@ -250,14 +198,12 @@ def _append(file: YamlFile, parent: KeyPath, key: str, items: list[Any]) -> Yaml
     return Append(parent, {key: items})
 
 
-def _updates(file: YamlFile, path: KeyPath, data: Any) -> Iterator[YamlEdit]:
-    """Replace only the values that differ, so that a formatter's work survives."""
-    old = file.get(path)
-    if isinstance(old, dict) and isinstance(data, dict) and old.keys() == data.keys():
-        for key, value in data.items():
-            yield from _updates(file, (*path, key), value)
-    elif old != data:
-        yield Replace(path, data)
+def _restamping(file: YamlFile, test: WrittenTest, stamp: Stamp, project: Project) -> Replace:
+    """For a test that this run has not derived, and whose rule stays as it is written."""
+    path = (*test.path, test.kind, "config")
+    others = {key: value for key, value in file.get(path).items() if key not in stamp.config}
+    config = without_defaults({**others, **stamp.config}, project)
+    return Replace(path, {**config, "meta": Compact(config["meta"])})
 
 
 def _usual_key(file: YamlFile, project: Project) -> str:

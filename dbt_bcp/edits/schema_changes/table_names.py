@@ -112,7 +112,7 @@ def _rename_everywhere(project: Project, node: Node, new: str, workspace: Worksp
     looked_up = rf"\b(?:{'|'.join(RUN_MACRO_NAMES)})\(\s*{quote}{re.escape(prefix)}"
     batch = re.compile(rf"({looked_up}){re.escape(node.name)}(?={quote}\s*\))")
     has_unit_tests = {t.path for t in project.unit_tests.values() if t.model == node.unique_id}
-    for name in workspace.names((*workspace.folders, "analyses"), ".sql", ".py", ".yml", ".yaml"):
+    for name in workspace.names(workspace.folders, ".sql", ".py", ".yml", ".yaml"):
         for pattern in (call, batch, tested) if name in has_unit_tests else (call, batch):
             workspace.rewrite(name, partial(pattern.sub, lambda found: found[1] + new))
     if not node.source_name:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import yaml
@@ -16,6 +16,7 @@ from dbt_bcp.edits.yaml.tree import YamlFile, YamlNode
 _PLAIN = re.compile(r"[A-Za-z_(][A-Za-z0-9_ .,()<>=!*/+'|-]*(?<! )")
 _PLAIN_IN_FLOW = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]*")
 _WIDTH = 60  # of a list of scalars on one line
+_LINE = 120  # of a line with a `Compact` value
 
 
 class Commented(Struct, frozen=True):
@@ -31,6 +32,31 @@ class OneLine(Struct, frozen=True):
     value: Any
 
 
+class Compact(Struct, frozen=True):
+    """A pair's value in which each part goes on one line, if it fits and needs no quotes."""
+
+    value: Any
+
+
+class Folded(Struct, frozen=True):
+    """A text that is written on several lines, and read with a space between them."""
+
+    lines: tuple[str, ...]
+
+    @property
+    def value(self) -> str:
+        return " ".join(self.lines)
+
+
+_WRAPPERS = (Commented, OneLine, Compact, Folded)
+
+
+def folded(lines: Sequence[str]) -> Folded | str:
+    """Plain text where there is one line, or where YAML would not fold them as they are."""
+    folds = len(lines) > 1 and all(line.isprintable() and line == line.strip() for line in lines)
+    return Folded(tuple(lines)) if folds else " ".join(lines)
+
+
 class Style(Struct, frozen=True):
     """A file's line ending and indentation, and block YAML written with them."""
 
@@ -44,6 +70,8 @@ class Style(Struct, frozen=True):
             first, *rest = self.item_lines(value.value, column)
             return [f"{first}  # {value.comment}", *rest]
         inner = column + self.item
+        if isinstance(value, Folded):
+            return ["-".rjust(column + 1).ljust(inner) + ">-", *_indented(value, inner)]
         first, *rest = [" " * inner + flow(value)] if _is_short(value) else self.lines(value, inner)
         return [first[:column] + "-" + first[column + 1 :], *rest]
 
@@ -52,8 +80,16 @@ class Style(Struct, frozen=True):
             first, *rest = self.pair_lines(key, value.value, column)
             return [f"{first}  # {value.comment}", *rest]
         start = f"{' ' * column}{scalar(key)}:"
-        if isinstance(value, OneLine):
+        if isinstance(value, Folded):
+            return [f"{start} >-", *_indented(value, column + self.indent)]
+        if isinstance(value, OneLine) or _fits(value, _LINE - len(start) - 1):
             return [f"{start} {flow(value)}"]
+        if isinstance(value, Compact):
+            value = value.value
+            if isinstance(value, Mapping):
+                value = {
+                    k: Compact(v) if isinstance(v, dict | list) else v for k, v in value.items()
+                }
         if _is_short(value):
             return [f"{start} {flow(value) if _is_collection(value) else scalar(value)}"]
         return [start, *self.lines_below(value, column)]
@@ -99,8 +135,18 @@ def _widths(node: YamlNode, file: YamlFile) -> Iterator[tuple[str, int]]:
         yield from _widths(below, file)
 
 
+def _indented(text: Folded, column: int) -> list[str]:
+    return [" " * column + line for line in text.lines]
+
+
+def _fits(value: Any, room: int) -> bool:
+    text = flow(value) if isinstance(value, Compact) else ""
+    return 0 < len(text) <= room and not {'"', "'"} & set(text)
+
+
 def _is_collection(value: Any) -> bool:
-    return isinstance(value, (Mapping, list, tuple, Commented))
+    """Whether it may take more than one line."""
+    return isinstance(value, (Mapping, list, tuple, Commented, Folded))
 
 
 def _is_short(value: Any) -> bool:
@@ -111,7 +157,7 @@ def _is_short(value: Any) -> bool:
 
 def plain_data(value: Any) -> Any:
     """A copy that shares nothing, as loading its YAML would give it."""
-    if isinstance(value, (Commented, OneLine)):
+    if isinstance(value, _WRAPPERS):
         return plain_data(value.value)
     if isinstance(value, Mapping):
         return {key: plain_data(item) for key, item in value.items()}
@@ -120,7 +166,7 @@ def plain_data(value: Any) -> Any:
 
 def flow(value: Any) -> str:
     """On one line, as `{a: [1, 2]}`."""
-    if isinstance(value, (Commented, OneLine)):
+    if isinstance(value, _WRAPPERS):
         return flow(value.value)
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{flow(k)}: {flow(v)}" for k, v in value.items()) + "}"

@@ -12,6 +12,7 @@ import yaml
 from msgspec import Struct
 
 from dbt_bcp.errors import BcpError
+from dbt_bcp.project.merge_conflicts import sides_of
 from dbt_bcp.project.yaml_loading import documents_of, events_of
 
 KeyPath = tuple[str | int, ...]
@@ -61,6 +62,11 @@ class YamlFile(Struct, frozen=True, dict=True):
         except UnicodeDecodeError as error:
             raise BcpError(f"{name} is not UTF-8, which dbt needs. Save it as UTF-8") from error
         except (yaml.YAMLError, ValueError) as error:
+            if sides_of(content):
+                raise BcpError(
+                    f"{name} has a merge conflict. Resolve it, taking either side of what dbt-bcp "
+                    "wrote"
+                ) from error
             cause = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
             raise BcpError(f"{name} is not valid YAML: {cause}. Correct it") from error
         return file

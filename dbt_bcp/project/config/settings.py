@@ -112,6 +112,7 @@ class PropagateDefaults(Struct, frozen=True, kw_only=True):
     # The size ceiling of each table that has none of its own.
     max_rows: _Count = _Count(10**9)
     max_bytes: _ByteSize = _ByteSize(500 * 10**9)
+    own_files: bool = False
     select: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
 

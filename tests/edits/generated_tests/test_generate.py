@@ -1,57 +1,45 @@
 """Where generated tests go, and what a rerun does to them."""
 
-from textwrap import dedent
+import re
 
 import pytest
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
+from dbt_bcp import plan_removal
 from dbt_bcp.edits.generated_tests.writes import plan_writes
 from dbt_bcp.edits.generated_tests.yaml_form import yaml_of
+from dbt_bcp.edits.skip_tags import set_tags
+from dbt_bcp.edits.transaction import apply_edits
+from dbt_bcp.edits.workspace import Workspace
 from dbt_bcp.errors import BcpError
+from dbt_bcp.project.project_file import read_project_file
+from tests.edits.generated_tests.sources import (
+    LONG,
+    PLAIN,
+    PROJECT,
+    SOURCES,
+    names_in,
+    project_in,
+    some_rules,
+)
 from tests.edits.yaml_styles import styled
 from tests.projects import generic, make_project
 from tests.written_rules import derived, files_under, generate, write
-
-SOURCES = "models/sources.yml"
-PLAIN = "sources:\n  - name: raw\n    tables:\n      - name: orders\n      - name: customers\n"
-
-
-def project_in(root, text=PLAIN, **options):
-    (root / "models").mkdir(exist_ok=True)
-    (root / SOURCES).write_bytes(text if isinstance(text, bytes) else dedent(text).encode())
-    return make_project(
-        {"stg": "select 1"}, {"orders": None, "customers": None}, root=root, **options
-    )
-
-
-def some_rules(project):
-    return [
-        derived(project, "raw.orders", "id is null"),
-        derived(project, "raw.orders", "amount is null", "status = '{{ it''s'"),
-        derived(project, "raw.orders", "amount < 0"),
-        derived(project, "raw.customers", key=["id"], guard="id is not null"),
-        derived(project, "raw.customers", '"Full Name" not in (1, 2)'),
-        derived(project, "stg", "id is null"),
-    ]
 
 
 def table(project, index=0):
     return yaml.safe_load((project.root / SOURCES).read_bytes())["sources"][0]["tables"][index]
 
 
-def names_in(root):
-    return {
-        word.removesuffix(".sql")
-        for name, content in files_under(root).items()
-        for word in f"{name} {content.decode()}".replace("/", " ").replace(",", " ").split()
-        if word.startswith(("bcp_raw", "bcp_stg"))
-    }
-
-
-TESTS = st.fixed_dictionaries({}, optional={"tests": st.just(["unique"])}) | st.just(
-    {"data_tests": [{"not_null": {"config": {"tags": ["dbt_bcp"]}}}]}
+TESTS = st.sampled_from(
+    [
+        *[{}] * 3,
+        *({"tests": tests} for tests in (["unique"], [], None)),
+        {"data_tests": [{"not_null": {"config": {"tags": ["dbt_bcp"]}}}]},
+    ]
 )
 ABOUT = st.fixed_dictionaries({}, optional={"description": st.sampled_from(["x", "a\nb\n"])})
 
@@ -61,24 +49,34 @@ def entries(name, more=None):
     return parts.map(lambda dicts: {"name": name, **{k: v for d in dicts for k, v in d.items()}})
 
 
-COLUMNS = st.lists(entries("ID") | entries("amount") | entries("other"), min_size=1, max_size=2)
-TABLE = st.fixed_dictionaries({}, optional={"columns": COLUMNS})
+COLUMNS = st.lists(entries("ID") | entries("amount") | entries("other"), max_size=2)
+TABLE = st.fixed_dictionaries({}, optional={"columns": COLUMNS | st.none()})
 FILES = st.tuples(entries("orders", TABLE), entries("customers", TABLE)).flatmap(
     lambda tables: styled({"version": 2, "sources": [{"name": "raw", "tables": list(tables)}]})
 )
 
 
-@given(FILES, st.sets(st.integers(0, 5)), st.sets(st.integers(0, 5)))
+RUNS = st.lists(st.tuples(st.sets(st.integers(0, 5)), st.booleans()), min_size=1, max_size=3)
+
+
+@given(FILES, RUNS, st.booleans())
 @settings(max_examples=60)
-def test_any_history_of_runs_ends_in_the_original_bytes(tmp_path_factory, content, first, second):
+def test_any_history_of_runs_ends_in_the_original_bytes(tmp_path_factory, content, runs, removes):
     project = project_in(tmp_path_factory.mktemp("p"), content)
-    for chosen in (first, second):
+    before = files_under(project.root)
+    for chosen, own_files in runs:
         rules = [rule for index, rule in enumerate(some_rules(project)) if index in chosen]
-        write(project, rules)
+        write(project, rules, own_files=own_files)
         assert names_in(project.root) == {test.name for test in generate(project, rules)}
-        assert write(project, rules[::-1]) == ()
-    write(project, [])
-    assert files_under(project.root) == {SOURCES: content}
+        assert write(project, rules[::-1], own_files=own_files) == ()
+        assert not own_files or files_under(project.root)[SOURCES] == content
+    if removes:
+        set_tags(files := Workspace(project), project, {("shop", "a"): ["dbt_bcp_skip"]})
+        apply_edits(files.edits(), project.root)
+        plan_removal(project.root).write()
+    else:
+        write(project, [])
+    assert files_under(project.root) == before
 
 
 def test_the_text_that_is_written(tmp_path):
@@ -92,21 +90,72 @@ def test_the_text_that_is_written(tmp_path):
             data_tests:
               - accepted_values:
                   name: {test.name}
-                  description: s in ('a', 'no') where n > 0
                   arguments:
                     values: [a, "no"]
                   config:
                     where: n > 0
-                    severity: error
                     tags: [dbt_bcp]
-                    meta:
-                      dbt_bcp_origins: [origin]
-                      dbt_bcp_catches: [other]
+                    meta: {{dbt_bcp_origins: [origin], dbt_bcp_catches: [other]}}
 """
     assert files_under(tmp_path) == {
-        SOURCES: PLAIN.replace("orders\n", f"orders\n{expected}").encode()
+        "dbt_project.yml": PROJECT.encode(),
+        SOURCES: PLAIN.replace("orders\n", f"orders\n{expected}").encode(),
     }
     assert yaml.safe_load(yaml_of(test, project)) == yaml.safe_load(expected)
+
+
+def test_a_plain_test_has_three_lines_and_long_sql_is_folded():
+    project = make_project(sources={"orders": None})
+    rules = [derived(project, "raw.orders", "n is null", guard) for guard in ("true", LONG)]
+    plain, long = (generate(project, [rule])[0] for rule in rules)
+    assert yaml_of(plain, project).splitlines()[3:] == [
+        "      - not_null:",
+        f"          name: {plain.name}",
+        "          config: {tags: [dbt_bcp], meta: {dbt_bcp_origins: [origin]}}",
+    ]
+    assert [line.strip() for line in yaml_of(long, project).splitlines()[6:10]] == [
+        "where: >-",
+        "column_number_0 <> 'one and two' and column_number_1 <> 'one and two'",
+        "and column_number_2 <> 'one and two' and column_number_3 <> 'one and two'",
+        "and column_number_4 <> 'one and two' and column_number_5 <> 'one and two'",
+    ]
+    (item,) = yaml.safe_load(yaml_of(long, project))["columns"][0]["data_tests"]
+    assert item["not_null"]["config"]["where"] == LONG
+
+
+def test_the_text_of_a_file_of_its_own(tmp_path):
+    project = project_in(tmp_path)
+    write(project, rules := [derived(project, "raw.orders", "n < 0")], own_files=True)
+    (test,) = generate(project, rules)
+    assert (tmp_path / f"tests/dbt_bcp/{test.name}.sql").read_text().splitlines() == [
+        "{# Written by dbt-bcp, which overwrites any changes. #}",
+        "{{ config(tags=['dbt_bcp'], meta={'dbt_bcp_origins': ['origin']}) }}",
+        "-- n >= 0",
+        "select *",
+        "from {{ source('raw', 'orders') }}",
+        "where n < 0",
+    ]
+
+
+@pytest.mark.parametrize("own_files", [False, True])
+def test_error_is_spelled_out_once_the_project_has_a_severity_of_its_own(tmp_path, own_files):
+    def severities():
+        text = b"".join(v for k, v in files_under(tmp_path).items() if k != "dbt_project.yml")
+        return re.findall(r"severity\W+(\w+)", text.decode())
+
+    project = project_in(tmp_path)
+    write(project, rules := some_rules(project), own_files=own_files)
+    assert severities() == []
+    (tmp_path / "dbt_project.yml").write_text(PROJECT + "data_tests: {shop: {+severity: warn}}")
+    write(replace(project, **read_project_file(tmp_path).fields), rules, own_files=own_files)
+    assert severities() == ["error"] * len(rules)
+
+
+def test_a_test_that_needs_a_file_of_its_own_gets_one_beside_those_that_do_not(tmp_path):
+    project = project_in(tmp_path, dialect="bigquery")
+    rules = [derived(project, "raw.orders", "n < 0", on) for on in ("true", "_table_suffix > '1'")]
+    write(project, rules)
+    assert len(table(project)["data_tests"]) == len([*tmp_path.glob("tests/*/*.sql")]) == 1
 
 
 @pytest.mark.parametrize(
@@ -114,9 +163,9 @@ def test_the_text_that_is_written(tmp_path):
     [
         ((1, 7, 0), None, "tests", ["name", "values", "config"]),
         ((1, 8, 0), True, "data_tests", ["name", "values", "config"]),
-        ((1, 10, 5), None, "data_tests", ["name", "description", "values", "config"]),
-        ((1, 11, 0), False, "data_tests", ["name", "description", "values", "config"]),
-        ((2, 0, 0), None, "data_tests", ["name", "description", "arguments", "config"]),
+        ((1, 10, 5), None, "data_tests", ["name", "values", "config"]),
+        ((1, 11, 0), False, "data_tests", ["name", "values", "config"]),
+        ((2, 0, 0), None, "data_tests", ["name", "arguments", "config"]),
     ],
 )
 def test_syntax_follows_the_version(tmp_path, version, flag, key, parts):
@@ -201,16 +250,12 @@ def test_a_selection_leaves_other_origins_alone(tmp_path):
 def test_what_the_user_adds_survives(tmp_path):
     project = project_in(tmp_path)
     write(project, some_rules(project))
-    for name in (SOURCES, "models/_dbt_bcp.yml"):
-        text = (tmp_path / name).read_text()
-        margin = " " * (8 if "_dbt_bcp" in name else 12)
-        marked = "id  # added by dbt-bcp\n"
-        (tmp_path / name).write_text(
-            text.replace(marked, f"{marked}{margin}description: Mine\n", 1)
-        )
+    text, marked = (tmp_path / SOURCES).read_text(), "id  # added by dbt-bcp\n"
+    (tmp_path / SOURCES).write_text(
+        text.replace(marked, f"{marked}{' ' * 12}description: Mine\n", 1)
+    )
     write(project, [])
     assert table(project) == {"name": "orders", "columns": [{"name": "id", "description": "Mine"}]}
-    assert sorted(files_under(tmp_path)) == ["models/_dbt_bcp.yml", SOURCES]
 
 
 def test_a_formatter_does_not_make_tests_stale(tmp_path):
@@ -233,8 +278,18 @@ def test_the_macros_stay_while_the_user_needs_them(tmp_path):
 def test_an_entry_that_moved_is_followed(tmp_path):
     project = project_in(tmp_path)
     write(project, some_rules(project))
-    (tmp_path / "models/_dbt_bcp.yml").rename(tmp_path / "models/staging.yaml")
+    (tmp_path / SOURCES).rename(tmp_path / "models/staging.yaml")
     assert write(project, some_rules(project)) == ()
+
+
+def test_a_model_has_singular_tests_until_it_is_described(tmp_path):
+    project = project_in(tmp_path)
+    rules = [derived(project, "stg", "id is null")]
+    assert [edit.path.parent.as_posix() for edit in write(project, rules)] == ["tests/dbt_bcp"]
+    names = names_in(tmp_path)
+    (tmp_path / "models/stg.yml").write_text("models:\n  - name: stg\n")
+    write(project, rules)
+    assert (names_in(tmp_path), (tmp_path / "tests").exists()) == (names, False)
 
 
 def test_an_alias_of_a_generated_test_is_refused(tmp_path):
@@ -250,7 +305,6 @@ def test_an_alias_of_a_generated_test_is_refused(tmp_path):
     ("overrides", "message"),
     [
         ({"orders": {"yaml_path": "../sources.yml"}}, "outside the project"),
-        ({"stg": {"path": "/stg.sql"}}, "outside the project"),
         ({"orders": {"name": "orders2", "yaml_path": "models/gone.yml"}}, "Run dbt compile"),
         ({}, "dbt_bcp_tests.sql exists"),
     ],
@@ -280,5 +334,5 @@ def test_a_file_behind_a_linked_folder(tmp_path):
     (tmp_path / "models/link").symlink_to("../common")
     write(project, [derived(project, "raw.orders", "n < 0")])
     assert (tmp_path / "macros/dbt_bcp_tests.sql").exists()
-    write(project, [])
+    plan_removal(tmp_path).write()
     assert (tmp_path / "common/sources.yml").read_text() == PLAIN

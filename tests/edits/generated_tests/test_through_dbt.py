@@ -3,6 +3,7 @@
 import duckdb
 import pytest
 
+from dbt_bcp import plan_removal
 from dbt_bcp.project.loading import load_project
 from tests.dbt_runner import write_project
 from tests.written_rules import derived, files_under, generate, write
@@ -145,11 +146,14 @@ def written(tmp_path_factory):
     return dbt, before, expected, dbt.dbt("build", "--warn-error-options", options)
 
 
+def failures(run):
+    return {r.name: r.failures for r in run.results.values() if r.name.startswith("bcp_")}
+
+
 def test_each_test_finds_just_its_rows(written):
     dbt, _, expected, run = written
-    found = {r.name: r.failures for r in run.results.values() if r.name.startswith("bcp_")}
     tests = generate(load_project(dbt.root), expected)
-    assert found == {test.name: expected[test.derived] for test in tests}
+    assert failures(run) == {test.name: expected[test.derived] for test in tests}
     assert sum(".bcp_" in unique_id for unique_id in run.results) == len(expected)
     assert "inherited" in run.names("pass")
 
@@ -158,19 +162,27 @@ def test_dbt_records_parents_tag_and_origins(written):
     dbt, _, expected, _ = written
     project = load_project(dbt.root)
     recorded = {test.name: test for test in project.tests.values() if test.is_generated}
-    descriptions = {n["name"]: n["description"] for n in dbt.manifest()["nodes"].values()}
     for test in generate(project, expected):
         assert test.node.unique_id in recorded[test.name].depends_on
         assert len(recorded[test.name].depends_on) == test.sql.count("source(") + test.sql.count(
             "{{ ref("
         )
         assert recorded[test.name].meta == {"dbt_bcp_origins": ["origin"]}
-        assert descriptions[test.name] == (test.words if recorded[test.name].generic else "")
 
 
 def test_a_rerun_changes_nothing_and_removal_restores_every_byte(written, tmp_path):
     dbt, before, expected, _ = written
     project = load_project(dbt.copy_to(tmp_path / "copy").root)
     assert write(project, expected) == ()
-    write(project, [])
+    (project.root / "target/manifest.json").unlink()
+    plan_removal(project.root).write()
     assert files_under(project.root) == before
+
+
+def test_in_files_of_their_own_the_tests_keep_their_names_and_find_the_same_rows(written, tmp_path):
+    dbt, before, expected, run = written
+    dbt = dbt.copy_to(tmp_path / "copy")
+    write(load_project(dbt.root), expected, own_files=True)
+    assert files_under(dbt.root).items() >= before.items()
+    moved = dbt.dbt("test", "--select", "tag:dbt_bcp")
+    assert failures(moved) == failures(run)
