@@ -13,6 +13,7 @@ from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.api.cache import result_cache
 from dbt_bcp.api.findings import findings_of
 from dbt_bcp.api.options import Selectors, options_for, selection, words
+from dbt_bcp.api.skippable import skippable_once_written
 from dbt_bcp.edits.files import FileEdit
 from dbt_bcp.edits.generated_tests.generate import generated_tests
 from dbt_bcp.edits.generated_tests.left_alone import left_alone
@@ -99,7 +100,8 @@ class PropagationResult:
         """What the command prints. It names the files that were last compared or written."""
         if format == "json":
             return as_json(self._findings, self._files)
-        return rendered(outline(self._findings, self._files, verbose), format)
+        skippable = skippable_once_written(self._project, self.tests, self._generated)
+        return rendered(outline(self._findings, skippable, self._files, verbose), format)
 
     @property
     def _root(self) -> Path:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence, Set
+
+from msgspec.structs import replace
 
 from dbt_bcp.api.options import options_for, selection
 from dbt_bcp.edits.generated_tests.generate import generated_tests
@@ -19,7 +21,7 @@ from dbt_bcp.project.nodes import SKIP_TAG
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.run_results import RunResults
 from dbt_bcp.propagation.propagate import propagate
-from dbt_bcp.propagation.results import Propagation
+from dbt_bcp.propagation.results import Outcome, Propagation
 from dbt_bcp.skipping.decide import decide
 from dbt_bcp.skipping.results import Catcher, Decisions, MustRun
 
@@ -43,6 +45,15 @@ def skippable_tests(
     catchers = catchers_of(project, tests, faults(project, tests, pending))
     tags = tags_of(project, reads_files=reads_files)
     return decide(graph, propagation.outcomes, catchers, run or RunResults(), tags)
+
+
+def skippable_once_written(
+    project: Project, outcomes: Iterable[Outcome], tests: Sequence[RenderedTest]
+) -> Set[str]:
+    """Leaves out the tests that rest on the last run, of which nothing is known here."""
+    sure = [replace(o, status="kept", is_sufficient=False) if o.rests_on else o for o in outcomes]
+    catchers = catchers_of(project, tests, {})
+    return decide(Graph(project), sure, catchers, RunResults(), {}).skippable.keys()
 
 
 def wrongly_skipped(graph: Graph) -> dict[str, MustRun]:

@@ -15,9 +15,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
 
+from dbt_bcp.cli.common import notice
 from dbt_bcp.cli.failures import Terminated, bug_report, known_cause
 from dbt_bcp.errors import RAISE_INTERNAL_ERRORS
-from dbt_bcp.reports.text import visible_lines
 from dbt_bcp.version import VERSION
 
 _COMMANDS = {
@@ -51,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if cause is None and os.environ.get(RAISE_INTERNAL_ERRORS):
             raise
         with suppress(OSError):
-            print(f"dbt-bcp: {visible_lines(cause or bug_report(error))}", file=sys.stderr)
+            print(notice("dbt-bcp", "bad", cause or bug_report(error)), file=sys.stderr)
         return 2
     finally:
         _drop_unwritable_output()

@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 import argparse
-import sys
 from functools import partial
 from typing import TYPE_CHECKING
 
-from dbt_bcp.cli.common import add_format_argument, add_project_arguments, emit, load_analysis, warn
+from dbt_bcp.cli.common import (
+    add_format_argument,
+    add_project_arguments,
+    load_analysis,
+    notice,
+    show,
+    warn,
+)
 from dbt_bcp.cli.failures import unwinding_on_signals
 from dbt_bcp.cli.history import add_store_argument, whole_number
+from dbt_bcp.cli.progress import ProgressLine
 from dbt_bcp.cli.propagate import add_rule_arguments, add_selector_arguments, rule_options
 from dbt_bcp.reports.text import counted, visible
 
@@ -51,45 +58,48 @@ def add_dbt_arguments(parser: argparse.ArgumentParser, target: str) -> argparse.
 def run(arguments: argparse.Namespace) -> int:
     from dbt_bcp.api.check import check
 
-    result = check(
-        load_analysis(arguments, partial=True),
-        select=arguments.select,
-        exclude=arguments.exclude,
-        **rule_options(arguments),
-        dbt=arguments.dbt,
-        profiles_dir=arguments.profiles_dir,
-        profile=arguments.profile,
-        target=arguments.target,
-        vars=arguments.vars,
-        threads=arguments.threads,
-        full_refresh=arguments.full_refresh,
-        store=False if arguments.no_store else arguments.store or True,
-        progress=None if arguments.quiet else _show_progress,
-        announce=partial(_announce, is_quiet=arguments.quiet),
-    )
+    analysis = load_analysis(arguments, partial=True)
+    with ProgressLine("Checking rules through dbt", is_quiet=arguments.quiet) as progress:
+        result = check(
+            analysis,
+            select=arguments.select,
+            exclude=arguments.exclude,
+            **rule_options(arguments),
+            dbt=arguments.dbt,
+            profiles_dir=arguments.profiles_dir,
+            profile=arguments.profile,
+            target=arguments.target,
+            vars=arguments.vars,
+            threads=arguments.threads,
+            full_refresh=arguments.full_refresh,
+            store=False if arguments.no_store else arguments.store or True,
+            progress=None if arguments.quiet else partial(_count, progress),
+            announce=partial(_announce, progress, is_quiet=arguments.quiet),
+        )
     for warning in result.warnings:
         warn(warning)
-    emit(result.report(arguments.format, verbose=arguments.verbose))
+    show(result.report, arguments.format, verbose=arguments.verbose)
     return result.exit_status
 
 
-def _announce(result: RuleResult, is_quiet: bool) -> None:
+def _announce(progress: ProgressLine, result: RuleResult, is_quiet: bool) -> None:
     """Print a violation. This is the `warn` handler too, which `--quiet` does not silence."""
     from dbt_bcp.reports.check import amount
 
-    warns = "warn" in result.handlers
-    if warns or not is_quiet:
-        wipe = "\r\033[K" if sys.stderr.isatty() and not is_quiet else ""  # the progress line
-        news = visible(f"{result.label} has {amount(result)} against: {result.rule}")
-        print(f"{wipe}{'warning' if warns else 'violation'}: {news}", file=sys.stderr, flush=True)
+    news = visible(f"{result.label} has {amount(result)} against: {result.rule}")
+    if "warn" in result.handlers:
+        progress.say(notice("warning", "doubtful", news))
+    elif not is_quiet:
+        progress.say(notice("violation", "bad", news))
 
 
-def _show_progress(done: int, total: int) -> None:
-    """One line that counts up on a terminal; in a log, a line for each quarter."""
-    if done == 0:
-        print(f"Starting dbt to check {counted(total, 'rule')}", file=sys.stderr, flush=True)
-    elif sys.stderr.isatty():
-        end = "\n" if done == total else ""
-        print(f"\rChecked {done:,} of {total:,}", end=end, file=sys.stderr, flush=True)
+def _count(progress: ProgressLine, done: int, total: int) -> None:
+    """A scheduler's log gets a line for each quarter, since the warehouse may take an hour."""
+    if progress.is_live:
+        progress.count(done, total)
+    elif done == 0:
+        progress.say(f"Starting dbt to check {counted(total, 'rule')}")
     elif done * 4 // total > (done - 1) * 4 // total:
-        print(f"Checked {done:,} of {total:,}", file=sys.stderr, flush=True)
+        progress.say(f"Checked {done:,} of {total:,}")
+    if done == total:
+        progress.end()  # the user's handlers come next, and may print

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dbt_bcp.cli.common import add_project_arguments, emit, load_analysis, warn
-from dbt_bcp.cli.impact import STATE_HELP, add_review_arguments
+from dbt_bcp.cli.impact import STATE_HELP, add_review_arguments, reviewed
 from dbt_bcp.errors import BcpError
 from dbt_bcp.project.environment import dbt_variable
 
@@ -38,10 +38,8 @@ def run(arguments: argparse.Namespace) -> int:
         _print_outcome(post_markdown(body, arguments.project_dir))
         return 0
 
-    from dbt_bcp.api.impact import impact
-
     analysis = load_analysis(arguments)
-    review = impact(analysis, arguments.state, renamed=arguments.renamed, policy=arguments.policy)
+    review = reviewed(analysis, arguments)
     emit(review.report("markdown", link=links(analysis), limit=sys.maxsize))
     _print_outcome(post_review(analysis, review))
     return int(review.fails(arguments.fail_on or "break"))

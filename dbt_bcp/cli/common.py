@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import argparse
 import sys
-import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, TextIO
 
+from dbt_bcp.cli.progress import ProgressLine
+from dbt_bcp.cli.terminal import is_terminal, screen_of
+from dbt_bcp.reports.screen import Span, Style, drawn_on
 from dbt_bcp.reports.text import visible_lines
 
 if TYPE_CHECKING:
     from dbt_bcp.api.analysis import Analysis
+    from dbt_bcp.reports.outline import Format
+
+P = ParamSpec("P")
 
 
 def add_project_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,42 +36,58 @@ def add_format_argument(parser: argparse.ArgumentParser) -> None:
 def load_analysis(arguments: argparse.Namespace, partial: bool = False) -> Analysis:
     from dbt_bcp.api.analysis import load
 
-    analysis = load(
-        arguments.project_dir,
-        target_path=arguments.target_path,
-        manifest=arguments.manifest,
-        catalog=arguments.catalog,
-        dialect=arguments.dialect,
-        config=arguments.config,
-        partial=partial,
-    )
+    with ProgressLine("Reading the project", is_quiet=vars(arguments).get("quiet", False)):
+        analysis = load(
+            arguments.project_dir,
+            target_path=arguments.target_path,
+            manifest=arguments.manifest,
+            catalog=arguments.catalog,
+            dialect=arguments.dialect,
+            config=arguments.config,
+            partial=partial,
+        )
     for warning in analysis.warnings:
         warn(warning)
     return analysis
 
 
 def warn(message: str) -> None:
-    print(f"warning: {visible_lines(message)}", file=sys.stderr)
+    print(notice("warning", "doubtful", message), file=sys.stderr)
 
 
-def counter(things: str) -> Callable[[int, int], None]:
-    """Shows progress on a terminal once a run has taken a second, and wipes it at the end."""
-    due, is_shown = time.monotonic() + 1, False
-
-    def show(done: int, total: int) -> None:
-        nonlocal due, is_shown
-        if done == total and is_shown:
-            print("\r\033[K", end="", file=sys.stderr, flush=True)
-        elif done < total and time.monotonic() > due and sys.stderr.isatty():
-            print(f"\r{done:,} of {total:,} {things}", end="", file=sys.stderr, flush=True)
-            due, is_shown = time.monotonic() + 0.1, True
-
-    return show
+def notice(label: str, style: Style, message: str) -> str:
+    """A message for standard error. It is not wrapped, so that a search of a log finds it."""
+    return f"{screen_of(sys.stderr).painted(Span(f'{label}:', style))} {visible_lines(message)}"
 
 
-def emit(report: str) -> None:
-    """Write UTF-8 whatever the locale, and leave the line ends of a patch alone."""
+def show(
+    report: Callable[Concatenate[Format, P], str], format: Format, *args: P.args, **kwargs: P.kwargs
+) -> None:
+    """Print a result's report. Only text is fitted to the terminal, and coloured."""
+    if format == "text":
+        _write(drawn_for(sys.stdout, lambda: report(format, *args, **kwargs)))
+    else:
+        emit(report(format, *args, **kwargs))
+
+
+def drawn_for(stream: TextIO, report: Callable[[], str]) -> str:
+    with drawn_on(screen_of(stream)):
+        return report()
+
+
+def emit(text: str) -> None:
+    """Print what a program may read: as it is, unless a terminal would obey some of it."""
+    _write(visible_lines(text) if is_terminal(sys.stdout) else text)
+
+
+def emit_patch(patch: str) -> None:
+    """Even `FORCE_COLOR` leaves a piped patch as it is, for `git apply`."""
+    _write(screen_of(sys.stdout).patch(patch) if is_terminal(sys.stdout) else patch)
+
+
+def _write(text: str) -> None:
+    """In UTF-8 whatever the locale, and with the line ends of a patch left alone."""
     sys.stdout.flush()
-    text = report if not report or report.endswith("\n") else f"{report}\n"
-    sys.stdout.buffer.write(text.encode("utf-8", "surrogateescape"))
+    ended = text if not text or text.endswith("\n") else f"{text}\n"
+    sys.stdout.buffer.write(ended.encode("utf-8", "surrogateescape"))
     sys.stdout.buffer.flush()

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import argparse
 
-from dbt_bcp.cli.common import add_format_argument, add_project_arguments, emit, load_analysis
+from dbt_bcp.cli.common import add_format_argument, add_project_arguments, load_analysis, show
+from dbt_bcp.cli.progress import ProgressLine
 from dbt_bcp.cli.propagate import add_rule_arguments, rule_options
 
 
@@ -23,6 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from dbt_bcp.api.explain import explain
 
-    explanation = explain(load_analysis(arguments), arguments.target, **rule_options(arguments))
-    emit(explanation.report(arguments.format, verbose=arguments.verbose))
+    analysis = load_analysis(arguments)
+    with ProgressLine("Following tests upstream"):
+        explanation = explain(analysis, arguments.target, **rule_options(arguments))
+    show(explanation.report, arguments.format, verbose=arguments.verbose)
     return 0

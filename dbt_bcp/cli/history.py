@@ -5,8 +5,9 @@ from __future__ import annotations
 import argparse
 from collections.abc import Callable
 from datetime import timedelta
+from functools import partial
 
-from dbt_bcp.cli.common import add_format_argument, emit
+from dbt_bcp.cli.common import add_format_argument, emit, show
 from dbt_bcp.errors import BcpError
 from dbt_bcp.reports.text import counted
 
@@ -56,8 +57,9 @@ def run(arguments: argparse.Namespace) -> int:
         as_json = json_report({"pruned": count}, indent=None)
         emit(as_json if format == "json" else f"Pruned {counted(count, 'run')}.")
     elif arguments.run_id is not None:
-        emit(run_report(arguments.run_id, folder, store=store, format=format, verbose=verbose))
+        stored = partial(run_report, arguments.run_id, folder, store=store, verbose=verbose)
+        show(lambda format: stored(format=format), format)
     else:
         found = history(folder, store=store, target=arguments.target, limit=arguments.limit)
-        emit(found.report(format, verbose=verbose))
+        show(found.report, format, verbose=verbose)
     return 0

@@ -3,9 +3,15 @@
 from __future__ import annotations
 
 import argparse
+from typing import TYPE_CHECKING
 
-from dbt_bcp.cli.common import add_format_argument, add_project_arguments, emit, load_analysis
+from dbt_bcp.cli.common import add_format_argument, add_project_arguments, load_analysis, show
+from dbt_bcp.cli.progress import ProgressLine
 from dbt_bcp.project.environment import dbt_variable
+
+if TYPE_CHECKING:
+    from dbt_bcp.api.analysis import Analysis
+    from dbt_bcp.reports.impact.words import Review
 
 STATE_HELP = (
     "the folder with the base's compiled manifest.json, and its catalog.json if any "
@@ -45,9 +51,15 @@ def add_review_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from dbt_bcp.api.comment import links
-    from dbt_bcp.api.impact import impact
 
     analysis = load_analysis(arguments)
-    review = impact(analysis, arguments.state, renamed=arguments.renamed, policy=arguments.policy)
-    emit(review.report(arguments.format, link=links(analysis)))
+    review = reviewed(analysis, arguments)
+    show(review.report, arguments.format, link=links(analysis))
     return int(review.fails(arguments.fail_on or "break"))
+
+
+def reviewed(analysis: Analysis, arguments: argparse.Namespace) -> Review:
+    from dbt_bcp.api.impact import impact
+
+    with ProgressLine("Comparing the two states"):
+        return impact(analysis, arguments.state, renamed=arguments.renamed, policy=arguments.policy)

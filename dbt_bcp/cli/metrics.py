@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import argparse
 
-from dbt_bcp.cli.common import add_format_argument, add_project_arguments, emit, load_analysis
+from dbt_bcp.cli.common import add_format_argument, add_project_arguments, load_analysis, show
 from dbt_bcp.cli.graph import add_selection_arguments
+from dbt_bcp.cli.progress import ProgressLine
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,11 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from dbt_bcp.api.metrics import metrics
 
-    ranking = metrics(
-        load_analysis(arguments),
-        select=arguments.select,
-        exclude=arguments.exclude,
-        top=None if arguments.all else arguments.top,
-    )
-    emit(ranking.report(arguments.format))
+    analysis, top = load_analysis(arguments), None if arguments.all else arguments.top
+    with ProgressLine("Following columns downstream"):
+        ranking = metrics(analysis, select=arguments.select, exclude=arguments.exclude, top=top)
+    show(ranking.report, arguments.format)
     return 0

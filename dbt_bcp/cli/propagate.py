@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -11,13 +10,14 @@ from typing import TYPE_CHECKING, Any
 from dbt_bcp.cli.common import (
     add_format_argument,
     add_project_arguments,
-    counter,
-    emit,
+    emit_patch,
     load_analysis,
+    show,
     warn,
 )
+from dbt_bcp.cli.progress import ProgressLine
 from dbt_bcp.errors import BcpError
-from dbt_bcp.reports.text import visible, visible_lines
+from dbt_bcp.reports.text import visible
 
 if TYPE_CHECKING:
     from dbt_bcp.api.propagate import PropagationResult
@@ -94,30 +94,35 @@ def run(arguments: argparse.Namespace) -> int:
         return _remove(arguments)
     with _unblocking_dbt(arguments):
         result = _propagated(arguments)
-    is_stale = arguments.check and not result.is_up_to_date()
+    with ProgressLine("Comparing the generated tests with the files"):
+        is_stale = arguments.check and not result.is_up_to_date()
+        patch = result.diff() if arguments.diff else ""
     if arguments.diff:
-        _emit_patch(result.diff())
+        emit_patch(patch)
         for test in result.contradictions:
             warn(visible(f"{test.name} is a contradiction: {test.reason}"))
     else:
-        emit(result.report(arguments.format, verbose=arguments.verbose))
+        show(result.report, arguments.format, verbose=arguments.verbose)
     return 1 if is_stale or result.contradictions else 0
 
 
 def _propagated(arguments: argparse.Namespace) -> PropagationResult:
     from dbt_bcp.api.propagate import propagate
 
-    result = propagate(
-        load_analysis(arguments),
-        select=arguments.select,
-        exclude=arguments.exclude,
-        **rule_options(arguments),
-        own_files=arguments.own_files,
-        cache=not arguments.no_cache,
-        progress=counter("tests"),
-    )
+    analysis = load_analysis(arguments)
+    with ProgressLine("Following tests upstream") as progress:
+        result = propagate(
+            analysis,
+            select=arguments.select,
+            exclude=arguments.exclude,
+            **rule_options(arguments),
+            own_files=arguments.own_files,
+            cache=not arguments.no_cache,
+            progress=progress.count,
+        )
     if arguments.write:
-        result.write()
+        with ProgressLine("Writing the generated tests"):
+            result.write()
     return result
 
 
@@ -146,12 +151,8 @@ def _remove(arguments: argparse.Namespace) -> int:
             )
     removal = plan_removal(arguments.project_dir, target_path=arguments.target_path)
     if arguments.diff:
-        _emit_patch(removal.diff())
+        emit_patch(removal.diff())
         return 0
     changes = removal.changes() if arguments.check else removal.write()
-    emit(removal.report(arguments.format, verbose=arguments.verbose))
+    show(removal.report, arguments.format, verbose=arguments.verbose)
     return 1 if arguments.check and changes else 0
-
-
-def _emit_patch(patch: str) -> None:
-    emit(visible_lines(patch) if sys.stdout.isatty() else patch)

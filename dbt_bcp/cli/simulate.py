@@ -7,9 +7,18 @@ import sys
 from functools import partial
 from typing import TYPE_CHECKING
 
-from dbt_bcp.cli.common import add_format_argument, add_project_arguments, emit, load_analysis, warn
+from dbt_bcp.cli.common import (
+    add_format_argument,
+    add_project_arguments,
+    drawn_for,
+    emit_patch,
+    load_analysis,
+    show,
+    warn,
+)
+from dbt_bcp.cli.progress import ProgressLine
 from dbt_bcp.errors import BcpError
-from dbt_bcp.reports.text import visible, visible_lines
+from dbt_bcp.reports.text import visible
 
 if TYPE_CHECKING:
     from dbt_bcp.api.analysis import Analysis
@@ -17,6 +26,7 @@ if TYPE_CHECKING:
     from dbt_bcp.evolution.results import Choice, Decision
     from dbt_bcp.evolution.scenario import Scenario
 
+_ACTIVITY = "Following the change downstream"
 # Each flag's form, the key that takes what follows `=`, and its help.
 _EVENTS = {
     "drop": ("NODE.COLUMN", None, "drop a column"),
@@ -63,22 +73,23 @@ def run(arguments: argparse.Namespace) -> int:
     scenario, analysis = _scenario(arguments), load_analysis(arguments)
     if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty() and not arguments.no_input:
         scenario = _answered(analysis, scenario)
-    simulation = simulate(analysis, scenario, apply=arguments.apply)
+    with ProgressLine(_ACTIVITY):
+        simulation = simulate(analysis, scenario, apply=arguments.apply)
     link = None
     if arguments.format == "markdown":
         from dbt_bcp.api.comment import links
 
         link = links(analysis)
-    report = simulation.report(arguments.format, verbose=arguments.verbose, link=link)
+    report = partial(simulation.report, verbose=arguments.verbose, link=link)
     if arguments.diff and arguments.format == "text":  # the other formats hold the patch
         if analysis._project.root is None:
             warn(
                 "there is no dbt project around this manifest, and so no patch. Pass --project-dir."
             )
-        print(report, file=sys.stderr)
-        emit(visible_lines(simulation.patch) if sys.stdout.isatty() else simulation.patch)
+        print(drawn_for(sys.stderr, report), file=sys.stderr)
+        emit_patch(simulation.patch)
     else:
-        emit(report)
+        show(report, arguments.format)
     return int(simulation.has_findings or (arguments.apply and not simulation.applied))
 
 
@@ -119,15 +130,16 @@ def _answered(analysis: Analysis, scenario: Scenario) -> Scenario:
     from dbt_bcp.api.policies import set_policies
     from dbt_bcp.api.simulate import as_policy, simulate
 
-    while decisions := simulate(analysis, scenario).decisions:
-        if (choice := _ask(decisions[0])) is None:
-            break
+    while True:
+        with ProgressLine(_ACTIVITY):
+            decisions = simulate(analysis, scenario).decisions
+        if not decisions or (choice := _ask(decisions[0])) is None:
+            return scenario
         scenario = replace(scenario, answers={**scenario.answers, decisions[0].key: choice})
         policy = as_policy(analysis, decisions[0], choice)
         question = "Remember this as its policy? [y/N] "
         if policy and analysis._project.root and _reply(question) in ("y", "yes"):
             print(f"Saved in {set_policies(analysis, policy, write=True).file}.", file=sys.stderr)
-    return scenario
 
 
 def _ask(decision: Decision) -> Choice | None:

@@ -7,10 +7,11 @@ import argparse
 from dbt_bcp.cli.common import (
     add_format_argument,
     add_project_arguments,
-    counter,
     emit,
     load_analysis,
+    show,
 )
+from dbt_bcp.cli.progress import ProgressLine
 from dbt_bcp.errors import BcpError
 
 
@@ -33,17 +34,16 @@ def run(arguments: argparse.Namespace) -> int:
 
     if arguments.list and arguments.format != "text":
         raise BcpError(f"--list prints a selection, not {arguments.format}. Leave out one of them.")
-    result = skip(
-        load_analysis(arguments),
-        run_results=arguments.run_results,
-        cache=not arguments.no_cache,
-        progress=counter("tests"),
-    )
+    analysis, cache = load_analysis(arguments), not arguments.no_cache
+    with ProgressLine("Following tests upstream") as progress:
+        result = skip(
+            analysis, run_results=arguments.run_results, cache=cache, progress=progress.count
+        )
     if arguments.list:
         emit(result.selection())
         return 0
     if arguments.write:
         result.write()
     is_unsafe = (arguments.write or arguments.check) and bool(result.to_restore())
-    emit(result.report(arguments.format, verbose=arguments.verbose))
+    show(result.report, arguments.format, verbose=arguments.verbose)
     return int(is_unsafe)

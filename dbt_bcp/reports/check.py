@@ -11,7 +11,7 @@ from msgspec import Struct, to_builtins
 
 from dbt_bcp.check_results import CheckRun, RuleResult, SampleRow
 from dbt_bcp.reports.envelope import json_report
-from dbt_bcp.reports.outline import Code, Format, Line, line, rendered
+from dbt_bcp.reports.outline import Bad, Code, Doubtful, Format, Line, line, rendered
 from dbt_bcp.reports.text import counted, listed
 
 _ROWS_SHOWN = 5
@@ -115,9 +115,8 @@ def _violation(result: RuleResult, run: CheckRun, rows: Sequence[SampleRow], ver
         details.append(line("copied to ", Code(result.quarantine)))
     details += map(line, result.handler_errors)
     details.append(line(Code(result.name), f": {', '.join(result.handlers) or 'no handlers'}"))
-    return line(
-        "FAIL " if "abort" in result.handlers else "WARN ", *_subject(result), below=details
-    )
+    verdict = Bad("FAIL ") if "abort" in result.handlers else Doubtful("WARN ")
+    return line(verdict, *_subject(result), below=details)
 
 
 def row_in_words(row: SampleRow) -> str:

@@ -9,7 +9,18 @@ from msgspec import Struct, structs
 from dbt_bcp.project.nodes import SKIP_TAG
 from dbt_bcp.propagation.results import Status
 from dbt_bcp.reports.envelope import json_report
-from dbt_bcp.reports.outline import Code, Format, Line, line, rendered, titled
+from dbt_bcp.reports.outline import (
+    Bad,
+    Code,
+    Command,
+    Format,
+    Good,
+    Line,
+    at_most,
+    line,
+    rendered,
+    titled,
+)
 from dbt_bcp.reports.text import counted, listed, size
 from dbt_bcp.skipping.results import RunCode
 
@@ -69,8 +80,8 @@ def report(findings: SkipFindings, format: Format, is_written: bool, verbose: bo
     limit = None if verbose else _SHOWN
     sections = (
         list(_saving(findings.saving)),
-        titled("Restore, since they can fail unseen", map(_needed, findings.restore)),
-        titled("Can be skipped", _some([*map(_skippable, findings.tests)], limit)),
+        titled(Bad("Restore, since they can fail unseen"), map(_needed, findings.restore)),
+        titled("Can be skipped", at_most(limit, map(_skippable, findings.tests))),
         titled("Must still run", _held_back(findings.held_back, limit)),
         titled("Which runs this holds for", _conditions(findings.tests)),
         titled("Doubts", map(line, findings.doubts)),
@@ -94,7 +105,7 @@ def _saving(saving: Saving) -> Iterator[Line]:
     if saving.bytes is not None:
         saved.append(f"up to {size(saving.bytes)} read{share(saving.sized)}")
     yield line(
-        f"{saving.queries:,} of {counted(saving.of_queries, 'test')} can be skipped. ",
+        Good(f"{saving.queries:,} of {counted(saving.of_queries, 'test')} can be skipped. "),
         f"Each build saves {listed(saved)}.",
     )
     if saving.generated:
@@ -105,12 +116,6 @@ def _saving(saving: Saving) -> Iterator[Line]:
         )
     if saving.seconds is None:
         yield line("For the seconds, run this right after a ", Code("dbt build"), " of all tests.")
-
-
-def _some(lines: list[Line], limit: int | None) -> list[Line]:
-    shown = lines[:limit]
-    more = f"and {len(lines) - len(shown):,} more, which --verbose lists"
-    return shown if shown == lines else [*shown, line(more)]
 
 
 def _skippable(test: SkippableTest) -> Line:
@@ -126,10 +131,10 @@ def _held_back(tests: Sequence[NeededTest], limit: int | None) -> list[Line]:
     """Before the first `propagate --write`, most have the same reason."""
     waiting = [test for test in tests if limit and test.code == "not_written"]
     if len(waiting) < 2:
-        return _some([*map(_needed, tests)], limit)
+        return at_most(limit, map(_needed, tests))
     others = [_needed(test) for test in tests if test.code != "not_written"]
     summary = f"{len(waiting):,} tests wait for generated ones. For "
-    return [line(summary, Code(waiting[0].name), f", {waiting[0].reason}"), *_some(others, limit)]
+    return [line(summary, Code(waiting[0].name), f", {waiting[0].reason}"), *at_most(limit, others)]
 
 
 def _needed(test: NeededTest) -> Line:
@@ -166,8 +171,10 @@ def _next_steps(findings: SkipFindings, is_written: bool) -> Iterator[Line]:
     if unused := len(findings.unused_tags):
         todo.append(f"remove {counted(unused, 'tag')} that no test has, of which dbt warns")
     if todo:
-        yield line("Run ", Code("dbt-bcp skip --write"), f" to {listed(todo)}.")
+        yield line("Run ", Command("dbt-bcp skip --write"), f" to {listed(todo)}.")
     elif is_written or findings.tests:
         state = "were written to" if is_written else "are up to date in"
-        use = (" Run ", Code(f"dbt build --exclude tag:{SKIP_TAG}"), ".") if findings.tests else ()
+        use = (
+            (" Run ", Command(f"dbt build --exclude tag:{SKIP_TAG}"), ".") if findings.tests else ()
+        )
         yield line(f"The tags {state} dbt_project.yml.", *use)

@@ -24,28 +24,6 @@ def visible_lines(value: str) -> str:
     return "".join(part if index % 2 else visible(part) for index, part in enumerate(parts))
 
 
-def cut(value: str, width: int) -> str:
-    """Shortened between words if it can be, so that no number loses its last digits.
-
-    >>> cut("total >= 1000", 12), cut("total >= 1000", 13)
-    ('total >= …', 'total >= 1000')
-    """
-    if len(value) <= width:
-        return value
-    whole_words = value[: width - 1].rpartition(" ")[0]
-    return f"{whole_words} …" if whole_words.strip() else f"{value[: width - 1]}…"
-
-
-def cut_middle(value: str, width: int) -> str:
-    """For dbt's long test names, which differ mostly at their ends.
-
-    >>> cut_middle("not_null_fct_orders_order_id", 21)
-    'not_nul…ders_order_id'
-    """
-    head = width // 3
-    return value if len(value) <= width else f"{value[:head]}…{value[head + 1 - width :]}"
-
-
 def counted(count: int, noun: str) -> str:
     """
     >>> counted(1, "test"), counted(1200, "row")

@@ -48,7 +48,8 @@ def stamp_of(text: str) -> Stamp | None:
 
 
 def restamped(text: str, stamp: Stamp, project: Project) -> str:
-    config = without_defaults({**_config(text), **stamp.config}, project)
+    others = {key: value for key, value in _config(text).items() if key not in stamp.config}
+    config = without_defaults({**stamp.config, **others}, project)
     return _CONFIG_CALL.sub(lambda _: _call("config", config), text, count=1)
 
 

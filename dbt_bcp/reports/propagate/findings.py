@@ -24,7 +24,7 @@ class GeneratedTest(Struct, frozen=True, kw_only=True):
     origins: tuple[str, ...]
     catches: tuple[str, ...]  # tests whose own rule is left out because this one implies it
     assumes: tuple[str, ...]  # existing tests that let a guard be dropped
-    is_repeat: bool  # it only repeats a test on a staging view
+    is_repeat: bool  # it only repeats a test on a staging model
     window: str | None
     reads: tuple[str, ...]
     skips: tuple[str, ...]  # what `dbt build` does not build when it fails

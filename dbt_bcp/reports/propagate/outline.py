@@ -1,13 +1,24 @@
-"""The report of `propagate`, for people: what matters most comes first, and the rest is counted."""
+"""The report of `propagate`, for people: what to do comes first, and the rest is counted."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import get_args
 
 from dbt_bcp.propagation.results import Outcome, Status, UniqueKey
-from dbt_bcp.reports.outline import WIDTH, Code, Line, line
+from dbt_bcp.reports.outline import (
+    Bad,
+    Code,
+    Command,
+    Doubtful,
+    Faint,
+    Good,
+    Line,
+    at_most,
+    line,
+    more,
+)
 from dbt_bcp.reports.propagate.findings import (
     Files,
     GeneratedTest,
@@ -17,11 +28,15 @@ from dbt_bcp.reports.propagate.findings import (
 from dbt_bcp.reports.text import counted, listed, size
 
 # How much is listed without --verbose.
-_NEW_TESTS, _TESTS_OF_A_TABLE, _ITEMS, _NAMES = 24, 8, 6, 2
+_NEW_TESTS, _TESTS_OF_A_TABLE, _ITEMS, _REASONS, _NAMES = 24, 8, 6, 2, 2
+_LONGEST_ORIGIN = 50
 
 
-def outline(findings: PropagationFindings, files: Files | None, verbose: bool) -> list[list[Line]]:
-    return _Outline(findings, verbose).sections(files)
+def outline(
+    findings: PropagationFindings, skippable: Collection[str], files: Files | None, verbose: bool
+) -> list[list[Line]]:
+    """`skippable` are the tests that need not run once the generated ones are written."""
+    return _Outline(findings, verbose).sections(skippable, files)
 
 
 class _Outline:
@@ -29,25 +44,26 @@ class _Outline:
         self._findings, self._verbose = findings, verbose
         self._tested = {test.unique_id: test.nodes for test in findings.tests}
 
-    def sections(self, files: Files | None) -> list[list[Line]]:
+    def sections(self, skippable: Collection[str], files: Files | None) -> list[list[Line]]:
         found = self._findings
         new = [test for test in found.generated if not test.is_repeat]
         repeats = [test for test in found.generated if test.is_repeat]
         opaque = (line(Code(self._label(o.unique_id)), f": {o.reason}") for o in found.opaque)
         return [
             [self._summary()],
-            self._list("Contradictions", map(self._with_reason, found.contradictions)),
-            self._list("Doubts about this manifest", map(line, found.doubts)),
             self._generated("New protection", new),
+            self._saving(skippable),
+            self._list(Bad("Contradictions"), map(self._with_reason, found.contradictions)),
+            self._still_needed(),
             [
                 *self._list("Still built after a failure", self._not_stopped()),
-                *self._list("Still needed", self._still_needed()),
                 *self._resting_on_the_last_run(),
                 *self._unique_keys(),
-                *self._list("Not understood", opaque),
                 *self._repeats_and_costs(repeats),
-                *self._files(files),
+                *self._list(Doubtful("Not understood"), opaque),
+                *self._list(Doubtful("Doubts about this manifest"), map(line, found.doubts)),
             ],
+            self._files(files),
         ]
 
     def _summary(self) -> Line:
@@ -61,6 +77,22 @@ class _Outline:
             shares.append(f"{at_sources:,} at a source already")
         nothing = "" if self._findings.generated else " There is no test to generate."
         return line(f"{counted(len(tests), 'test')}: {', '.join(shares)}.{nothing}")
+
+    def _saving(self, skippable: Collection[str]) -> list[Line]:
+        tests, generated = len(self._findings.tests), len(self._findings.generated)
+        if not skippable:
+            return []
+        when = " once the generated ones are written" if generated else ""
+        words = (
+            Good("Saving"),
+            f": {len(skippable):,} of the {counted(tests, 'test')} can be skipped{when}, ",
+            f"so {tests - len(skippable) + generated:,} would run. ",
+            Command("dbt-bcp skip"),
+            " says how, and for which runs.",
+        )
+        skipped = (test for test in self._findings.tests if test.unique_id in skippable)
+        names = (line(Code(test.name)) for test in skipped)
+        return [line(*words), *self._list("Can be skipped", names if self._verbose else ())]
 
     def _generated(self, title: str, tests: Sequence[GeneratedTest]) -> list[Line]:
         by_node = defaultdict(list)
@@ -76,7 +108,7 @@ class _Outline:
             if group:
                 lines.append(self._table(group))
                 shown += len(group)
-        lines += _more(len(tests) - shown)
+        lines += [more(len(tests) - shown)] if shown < len(tests) else []
         return [line(f"{title}: {counted(len(tests), 'test')}", below=lines)] if tests else []
 
     def _table(self, tests: Sequence[GeneratedTest]) -> Line:
@@ -105,9 +137,8 @@ class _Outline:
         elif test.skips != usual.skips:
             notes += f" (stops {len(test.skips) or 'none'})"
         origin, rule = self._label(first), self._findings.briefs.get(test.name, test.rule)
-        # dbt's own test names are long: rather than cut the rule or the name, name the model.
-        room = min(WIDTH // 2, WIDTH - len(f"    {rule}  "))
-        if len(f"from {origin}{notes}") > room and (tested := self._tested.get(first)):
+        # The names that dbt makes up can fill a line, and say less than the model's does.
+        if len(origin) > _LONGEST_ORIGIN and (tested := self._tested.get(first)):
             what = "the key of" if first.startswith("unique_key.") else "a test on"
             origin = min(origin, f"{what} {self._label(tested[0])}", key=len)
         return line(Code(rule), aside=f"from {origin}{notes}")
@@ -136,28 +167,36 @@ class _Outline:
                     f"{self._names(test.reads, 3)})"
                 )
 
-    def _still_needed(self) -> Iterator[Line]:
-        for status in ("unsupported", "kept", "partial"):
-            alike = defaultdict(list)
-            for test in self._findings.tests:
-                if test.status == status and not _began_at_a_source(test):
-                    alike[test.reason].append(test.unique_id)
-            for reason, ids in sorted(alike.items(), key=lambda item: -len(item[1])):
-                yield line(f"{self._names(ids, 1)} ({status}): {reason}")
+    def _still_needed(self) -> list[Line]:
+        """By reason code, the most frequent first."""
+        tests = [
+            test
+            for test in self._findings.tests
+            if test.status in ("kept", "partial", "unsupported") and not _began_at_a_source(test)
+        ]
+        codes = Counter(test.code for test in tests).most_common()
+        groups = (self._reason([t for t in tests if t.code == code]) for code, _ in codes)
+        title = f"Still needed: {counted(len(tests), 'test')}"
+        return [line(title, below=self._some(_ITEMS, groups))] if tests else []
+
+    def _reason(self, tests: Sequence[Outcome]) -> Line:
+        alike = defaultdict(list)
+        for test in tests:
+            alike[test.status, test.reason].append(test.unique_id)
+        lines = (
+            line(Code(self._names(ids, 1)), f" ({status}): {reason}")
+            for (status, reason), ids in sorted(alike.items(), key=lambda item: -len(item[1]))
+        )
+        kind = str(tests[0].code).replace("_", " ")
+        return line(f"{kind}: {counted(len(tests), 'test')}", below=self._some(_REASONS, lines))
 
     def _resting_on_the_last_run(self) -> list[Line]:
         resting = [test for test in self._findings.tests if test.rests_on]
         if self._verbose:
-            return self._list(
-                "Resting on the last run, so not redundant", map(self._with_reason, resting)
-            )
+            return self._list("Resting on the last run", map(self._with_reason, resting))
         tests = self._names((test.unique_id for test in resting), 1)
         runs = self._names(dict.fromkeys(node for test in resting for node in test.rests_on))
-        return (
-            [line(f"Resting on the last run of {runs}, so not redundant: {tests}")]
-            if resting
-            else []
-        )
+        return [line(f"Resting on the last run of {runs}: {tests}")] if resting else []
 
     def _unique_keys(self) -> list[Line]:
         keys = self._findings.unique_keys
@@ -169,8 +208,8 @@ class _Outline:
         names = listed([f"{self._label(key.node)} ({_risk(key)})" for key in unsure], 1)
         if not unsure:
             return [line(f"Unique keys tested only after the run: {late:,}")] if late else []
-        more = f"; {late:,} tested only after the run" if late else ""
-        return [line(f"Unique keys that nothing guarantees: {names}{more}")]
+        rest = f"; {late:,} tested only after the run" if late else ""
+        return [line(f"Unique keys that nothing guarantees: {names}{rest}")]
 
     def _key(self, key: UniqueKey) -> Line:
         halves = (("unique", key.unique), ("not NULL", key.not_null))
@@ -185,7 +224,6 @@ class _Outline:
         found = self._findings
         safe = [test for test in found.tests if test.status in ("proven", "covered")]
         safe = [test for test in safe if not test.rests_on]
-        redundant = [test.unique_id for test in found.redundant]
         scans = f"Scans added: {sum(scan.tests for scan in found.scans):,}"
         if self._verbose:
             sources = (line(Code(test.name)) for test in found.tests if _began_at_a_source(test))
@@ -193,15 +231,12 @@ class _Outline:
                 *self._list("At a source already", sources),
                 *self._generated("Repeats of staging tests", repeats),
                 *self._list("Proven or covered", map(self._with_reason, safe)),
-                *self._list("Redundant", (line(Code(self._label(i))) for i in redundant)),
                 *self._list(scans, (line(self._scan(scan)) for scan in found.scans)),
             ]
         lines = []
         if repeats:
             where = self._names(dict.fromkeys(test.node for test in repeats))
             lines.append(f"Repeats of staging tests: {len(repeats):,}, on {where}")
-        if redundant:
-            lines.append(f"Redundant (deleting one deletes its rules): {self._names(redundant)}")
         if found.scans:
             lines.append(f"{scans}, of {listed(list(map(self._scan, found.scans)), _NAMES)}")
         return [line(text) for text in lines]
@@ -218,7 +253,7 @@ class _Outline:
     def _files(self, files: Files | None) -> list[Line]:
         if files is None:
             hint = "This is a preview: --write updates the files, --diff shows how, -v lists all."
-            return [line(hint)]
+            return [line(Faint(hint))]
         if not files.changes:
             return [line("The generated tests are up to date.")]
         count = counted(len(files.changes), "file")
@@ -234,12 +269,13 @@ class _Outline:
         return line(Code(test.name), f": {test.reason}")
 
     def _list(self, title: str, items: Iterable[Line]) -> list[Line]:
-        lines = list(dict.fromkeys(items))
-        if not self._verbose and len(lines) > _ITEMS + 1:
-            lines[_ITEMS:] = _more(len(lines) - _ITEMS)
+        lines = self._some(_ITEMS, dict.fromkeys(items))
         if not self._verbose and len(lines) == 1:
-            return [line(f"{title}: ", *lines[0].parts)]
+            return [line(title, ": ", *lines[0].parts)]
         return [line(title, below=lines)] if lines else []
+
+    def _some(self, limit: int, lines: Iterable[Line]) -> list[Line]:
+        return at_most(None if self._verbose else limit, lines)
 
     def _names(self, unique_ids: Iterable[str], limit: int = _NAMES) -> str:
         return listed(list(map(self._label, unique_ids)), None if self._verbose else limit)
@@ -266,7 +302,3 @@ def _is_raw(unique_id: str) -> bool:
 
 def _began_at_a_source(test: Outcome) -> bool:
     return test.status == "kept" and bool(test.nodes) and all(map(_is_raw, test.nodes))
-
-
-def _more(count: int) -> list[Line]:
-    return [line(f"and {count:,} more, which --verbose lists")] if count else []
