@@ -27,7 +27,7 @@ def terminal(columns):
     """The stream to write to, and the descriptor from which to read what it shows."""
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
-    with open(theirs, "w") as stream:
+    with os.fdopen(theirs, "w") as stream:
         yield stream, ours
     os.close(ours)
 
