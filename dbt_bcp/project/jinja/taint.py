@@ -54,6 +54,7 @@ _CLOCK = re.compile(r"(\w*)\.(now|utcnow|today)\(")
 # These are known by name: how dbt implements them says nothing more.
 _PRIMITIVE = re.compile(
     rf"is_incremental|run_query|statement|ref|source|{prefilters.INTROSPECTING_NAMES}"
+    r"|should_store_failures"  # which decides only the columns that a test shows
 )
 _CHANGES_ROWS = re.compile(
     r"(?i)\b(?:where|and|or|having|qualify|limit|top|join|union|except|\w*sample|distinct)\b"
@@ -228,7 +229,8 @@ class TaintAnalysis:
         self.output = NONE
         while True:
             before = dict(self._names)
-            self.output |= self._visit(parts, NONE)
+            printed = self._visit(parts, NONE)  # which adds what is returned to the output
+            self.output |= printed
             if before == self._names:
                 break
 

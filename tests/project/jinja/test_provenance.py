@@ -223,3 +223,18 @@ def test_inlined_models_are_found_where_the_manifest_does_not_list_them():
         overrides={"m": {"injected_ctes": ()}},
     )
     assert found(project, "m")[1] == ["dev"]
+
+
+@pytest.mark.parametrize(
+    "end", ["{{ return(x) }}", "{% do return(x) %}", "{% set _ = return(x) %}"]
+)
+def test_what_a_macro_returns_depends_on_the_run_however_it_returns(end):
+    code = "{% macro latest() %}{% set x = run_query('select 1') %}" + end + "{% endmacro %}"
+    macro = Macro(unique_id=f"macro.{PACKAGE}.latest", name="latest", package=PACKAGE, code=code)
+    project = make_project(
+        {"m": ("select '{{ latest() }}' as day", "select '2024' as day")},
+        macros={macro.unique_id: macro},
+        overrides={"m": {"macros": (macro.unique_id,)}},
+    )
+    result, spanned = found(project, "m")
+    assert (result.spans[0].kind, spanned) == ("environment", ["2024"])
