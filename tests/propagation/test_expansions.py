@@ -194,3 +194,6 @@ def test_no_lambda_on_duckdb_reads_a_row_outside_its_subquery():
     sql = f"select u.x from @u u join ({elements}) e on e.n = u.id"
     assert outcome("postgres", sql, NOT_NULL)[0] == "moved"
     assert outcome("duckdb", sql, NOT_NULL) == ["kept"]
+    array = "unnest(case when t.id > 1 then [u.id, t.id] end) e(n)"
+    sql = f"select u.x from @u u join @t t on t.k = u.k, {array} where n <> t.k"
+    assert outcome("duckdb", sql, NOT_NULL) == ["kept"]

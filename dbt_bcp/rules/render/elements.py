@@ -53,10 +53,13 @@ def reads_row_inside(terms: Iterable[Term]) -> bool:
 
 
 def _is_correlated_lambda(test: Call) -> bool:
-    """Whether its predicate, in a subquery, reads a row from outside that subquery."""
-    predicate = test.args[1]
-    reads_outer = any(isinstance(part, Bound) and part.depth > 0 for part in walk(predicate))
-    return not _has_subquery(test) and (reads_outer or bool(predicate.columns))
+    """Whether it reads the outer row of its subquery, and its predicate reads any row."""
+
+    def reads_row(term: Term, from_depth: int) -> bool:
+        bound = (part for part in walk(term) if isinstance(part, Bound))
+        return bool(term.columns) or any(part.depth >= from_depth for part in bound)
+
+    return not _has_subquery(test) and reads_row(test, 1) and reads_row(test.args[1], 0)
 
 
 def _has_subquery(test: Term) -> bool:
