@@ -7,9 +7,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from dbt_bcp.evolution.findings import Finding, describe_change
+from msgspec.structs import replace
+
+from dbt_bcp.evolution.findings import Finding, describe_change, split_column
 from dbt_bcp.evolution.flow import EffectFlow
-from dbt_bcp.evolution.messages import UNBOUND, ColumnEffect, Message, ResolvedEvent, strongest
+from dbt_bcp.evolution.messages import (
+    RESHAPED,
+    UNBOUND,
+    ColumnEffect,
+    Message,
+    ResolvedEvent,
+    strongest,
+)
 from dbt_bcp.evolution.retyping import only_widens
 from dbt_bcp.evolution.rewriting.placement import Generation, Template, word
 from dbt_bcp.graph.axioms import Relation, Scan
@@ -57,6 +66,26 @@ def introspected(flow: EffectFlow, template: Template) -> Message:
         elif unread and next(filter(None, generations), "fills") != "fills":
             found = found.joined(Message(unread))
     return found
+
+
+def left_to_a_macro(
+    resource: Node | DataTest, flow: EffectFlow, generated: Mapping[Use, Generation]
+) -> Iterator[Finding]:
+    """A macro that lines up the columns of several tables cannot follow a change to one of them."""
+    for use, how in generated.items():
+        if how == "unions" and (cause := flow.use(use)) and cause.kind == "renamed":
+            advice = f"give {use.name} one name in all the tables that the macro unions"
+            found = split_column(cause, flow.change)
+            yield replace(found, start=use.start, instruction=advice)
+            return
+    effects = (effect for sent in flow.inbox.values() for effect in sent.columns.values())
+    cause = next((effect for effect in effects if effect.kind in RESHAPED), None)
+    if cause and isinstance(resource, DataTest) and len(resource.depends_on) > 1:
+        reason = f"its macro may compare the columns of {cause.path[-1].name} with another table's"
+        advice = f"check what it makes of {cause.path[-1]}"
+        yield Finding(
+            cause, "possible", "not_analysed", reason, needs_edit=True, instruction=advice
+        )
 
 
 def unseen_findings(

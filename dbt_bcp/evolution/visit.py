@@ -30,6 +30,7 @@ from dbt_bcp.evolution.uncompiled_uses import (
     generated_uses,
     hidden_findings,
     introspected,
+    left_to_a_macro,
     unseen_findings,
 )
 from dbt_bcp.evolution.unread_parents import unread_parents
@@ -145,6 +146,8 @@ class Visit:
         findings += [split_column(split, change)] if split and still_runs else []
         namesakes = self._namesakes(flow)
         findings += namesakes
+        if self._introspects and still_runs:
+            findings += left_to_a_macro(resource, flow, self._generated)
         if isinstance(resource, DataTest):
             findings = _of_a_test(resource, findings)
             findings = findings if resource.generic else with_type_check(findings, flow)
@@ -234,6 +237,7 @@ class Visit:
             finding.effect == "possible"
             or (finding.needs_edit and finding.start < 0)
             or (change.within and finding.code == "missing_column")
+            or (self._generated and finding.code == "uneven_branches")
         ):
             advice = finding.instruction
         is_edited = finding.needs_edit or finding.cause.kind != "differs"

@@ -30,6 +30,7 @@ from dbt_bcp.graph.terms import (
     Variable,
     conjuncts,
     is_unplaced,
+    unknowns,
     walk,
 )
 from dbt_bcp.graph.type_inference import family_of
@@ -352,6 +353,9 @@ class NormalForm:
         terms, left, right = self._terms, self._row_source(join.left), self._row_source(join.right)
         conditions = terms.ordered(set(self._conditions(join.on)))
         self.facets.append(Facet("join", join.operation, conditions))
+        if unknowns(join.on, "construct"):  # ASOF chooses its match among the rows that it is given
+            sides = self._rows_term(join.left), self._rows_term(join.right)
+            return _RowSource(terms.make("Join", join.kind, *sides, terms.set_of(conditions)))
         if join.kind in ("inner", "cross") and not self._sides.twins(join):
             # Their conditions mean the same in ON and in WHERE.
             factors = (*_factors(left.source), *_factors(right.source))

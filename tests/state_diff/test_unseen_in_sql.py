@@ -93,3 +93,11 @@ def test_the_case_of_a_name_that_becomes_a_value(reader, expected):
         state({"m": f"select id, x as {name} from @a", "r": reader}) for name in ("Total", "total")
     )
     assert changes(base, head) == expected
+
+
+@both
+def test_a_filter_moves_across_an_asof_join(sources):
+    join = "select a.x, b.z from @a a asof join {} b on a.id >= b.id"
+    base = state(join.format("@b") + " where b.z > 0", sources)
+    assert changes(base, state(join.format("(select * from @b where z > 0)"), sources))
+    assert not changes(base, state(join.format("(select * from @b)") + " where b.z > 0", sources))

@@ -138,11 +138,25 @@ class Template:
         for tag in (tag for tag in tags if not tag.keyword and tag.callee not in ("ref", "source")):
             code = " ".join(macro.code for macro in self._called(tag))
             if INTROSPECTION in skim(code + self._text(tag)):
-                is_union = _UNIONS.search(code)
-                return "unions" if is_union else "fills" if _FILLS.search(code) else "follows"
+                if _FILLS.search(code) and not _UNIONS.search(code):
+                    return "fills"
+                if self._spells(tag, name):
+                    return None
+                return "unions" if _UNIONS.search(code) else "follows"
             if not code and not self._may_print(name):  # a loop over the table's columns
                 return "follows"
         return None
+
+    def _spells(self, tag: Tag, name: str) -> bool:
+        """Whether a macro that asks the warehouse is also told a name, or has it in its own SQL."""
+        own = [macro.code for macro in self._called(tag) if macro.package == self._project.name]
+        parts = [tag, *(part for code in own for part in walk(parse_template(code) or ()))]
+        texts = [part.text for part in parts if isinstance(part, Text)]
+        for tokens in (part.tokens for part in parts if isinstance(part, Tag)):
+            texts += (token[1:-1] for token in _without_tables(tokens) if token[0] in "'\"")
+        if isinstance(self._resource, DataTest):
+            texts += (str(value).replace("'", " ") for value in self._resource.arguments.values())
+        return any(in_code(word(name), text) for text in texts)
 
     def _may_print(self, name: str) -> bool:
         """Whether a tag may have a name from the template itself, rather than the warehouse."""
@@ -317,6 +331,15 @@ class Template:
         macros = macros_of(self._project)
         called = macros.called(tag.tokens, self._resource.macros)
         return [macro for each in called for macro in macros.closure(each.unique_id)]
+
+
+def _without_tables(tokens: Sequence[str]) -> Iterator[str]:
+    """The tokens outside each `ref()` and `source()`."""
+    is_inside = False
+    for token in tokens:
+        is_inside = token in ("ref", "source") or (is_inside and token != ")")
+        if not is_inside:
+            yield token
 
 
 def _with_aliases(splices: Sequence[Splice]) -> list[Splice]:
