@@ -59,7 +59,7 @@ class TestSites:
     def is_staging(self, unique_id: str) -> bool:
         """Whether it only restates one source or seed, so that testing either finds the same.
 
-        A table further down may be a mart, so it counts only by dbt's naming convention.
+        A table may be a mart, so it counts only by dbt's naming convention.
         """
         nodes = self._project.nodes
         chain = [nodes[unique_id]]
@@ -68,10 +68,9 @@ class TestSites:
             if len(parents) != 1 or chain[-1].materialized not in (*_UNSTORED, "table"):
                 return False
             chain.append(nodes[parents[0]])
-        if len(models := chain[:-1]) < 2:
-            return bool(models)
-        is_named_so = models[0].name.startswith("stg_") or "staging" in models[0].fqn[:-1]
-        return is_named_so or all(model.materialized in _UNSTORED for model in models)
+        *models, _ = chain
+        is_named_so = chain[0].name.partition("_")[0] == "stg" or "staging" in chain[0].fqn[:-1]
+        return bool(models) and (is_named_so or all(m.materialized in _UNSTORED for m in models))
 
     def _why_not_testable(self, node: Node) -> Reason | None:
         settings = self._project.settings(node.unique_id)

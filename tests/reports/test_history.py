@@ -42,7 +42,7 @@ def test_every_report_says_that_a_result_rests_on_the_last_run(title):
     analysis = case(title)
     result, explanation = dbt_bcp.propagate(analysis), dbt_bcp.explain(analysis, "origin")
     for format in ("text", "markdown"):
-        assert "Resting on the last run of mart, so not redundant: origin" in result.report(format)
+        assert "Resting on the last run of mart: origin" in result.report(format)
         for report in (result.report(format, verbose=True), explanation.report(format)):
             assert words(report).count("provided that the last run of mart passed") >= 1
             assert "Redundant" not in report

@@ -99,7 +99,7 @@ def test_a_test_that_runs_fails_whenever_a_skipped_one_would():
             decisions = decided(project, None, propagation)
             tally.update(why.code for why in decisions.must_run.values())
             queries = {
-                uid: claims._rendered(test.compiled_code)
+                uid: claims.without_jinja(test.compiled_code)
                 if test.is_generated
                 else claims.bare(pipeline.queries[test.name])
                 for uid, test in project.tests.items()

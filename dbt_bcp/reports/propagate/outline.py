@@ -28,7 +28,7 @@ from dbt_bcp.reports.propagate.findings import (
 from dbt_bcp.reports.text import counted, listed, size
 
 # How much is listed without --verbose.
-_NEW_TESTS, _TESTS_OF_A_TABLE, _ITEMS, _REASONS, _NAMES = 24, 8, 6, 2, 2
+_NEW_TESTS, _TESTS_OF_A_TABLE, _ITEMS, _REASONS, _NAMES = 16, 3, 6, 2, 2
 _LONGEST_ORIGIN = 50
 
 
@@ -83,10 +83,11 @@ class _Outline:
         if not skippable:
             return []
         when = " once the generated ones are written" if generated else ""
+        left = tests - len(skippable) + generated
         words = (
-            Good("Saving"),
-            f": {len(skippable):,} of the {counted(tests, 'test')} can be skipped{when}, ",
-            f"so {tests - len(skippable) + generated:,} would run. ",
+            Good("Saving") if left < tests else "Tests to run",
+            f": {len(skippable):,} of {counted(tests, 'test')} can be skipped{when}, ",
+            f"so {left:,} would run. ",
             Command("dbt-bcp skip"),
             " says how, and for which runs.",
         )
@@ -99,12 +100,14 @@ class _Outline:
         for test in tests:
             by_node[test.node].append(test)
         groups = sorted(by_node.values(), key=lambda g: (not _is_raw(g[0].node), g[0].node))
-        if not self._verbose and len(tests) > _NEW_TESTS:  # those that protect most come first
+        if is_abridged := not self._verbose and len(tests) > _NEW_TESTS:
+            # The tables that protect most come first.
             groups.sort(key=lambda group: -len({o for test in group for o in test.origins}))
         lines, shown = [], 0
         for group in groups:
-            if not self._verbose:
-                group = group[: min(_TESTS_OF_A_TABLE, _NEW_TESTS - shown)]
+            if is_abridged:
+                shortest = sorted(group, key=lambda test: len(test.rule))
+                group = shortest[: min(_TESTS_OF_A_TABLE, _NEW_TESTS - shown)]
             if group:
                 lines.append(self._table(group))
                 shown += len(group)
