@@ -31,6 +31,8 @@ from dbt_bcp.project.nodes import CodeResource
 from dbt_bcp.project.project import Project
 
 LITERAL = re.compile(rf"""{SQL_COMMENT}|"[^"\n]*"|({SQL_STRING}|\b\d+(?:\.\d+)?\b)""")
+# A macro's own stars. The one that stands in for a list of columns has a comment after it.
+_OWN_STAR = re.compile(r"(?i)\bselect\s+\*\s+from\b|\(\s*\*\s*\)")
 _PLACES = frozenset(("database", "schema", "target.database", "target.schema"))
 _QUERY = re.compile(r"(?i)\bselect\b")
 
@@ -111,7 +113,11 @@ class SpanFinder:
             return
         self.variables.update(labels(value, "variable"))
         label = cause_of(control) or cause_of(value)
-        if label is None or (not cause_of(control) and is_as_built(text, value, self.relations)):
+        if label is None:
+            return
+        if not cause_of(control) and (
+            is_as_built(text, value, self.relations) or _is_plain_star(text, value, parts)
+        ):
             return
         start = segment.start + len(text) - len(text.lstrip())
         if _QUERY.search(text) and not cause_of(control) and CHOICE not in value:
@@ -173,7 +179,15 @@ def is_as_built(text: str, value: Influences, relations: Iterable[str]) -> bool:
     others = set(labels(value, "environment")) - {"flags.WHICH"}
     if any(sql == f"select * from {name}" for name in relations):
         return others <= _PLACES  # where it looked for a table that turned out to be a parent
-    return "*" not in sql and not others
+    return not others and "*" not in re.sub(SQL_COMMENT, " ", _OWN_STAR.sub(" ", text))
+
+
+def _is_plain_star(text: str, value: Influences, parts: Iterable[Part]) -> bool:
+    """Whether it is the `*` of a `star()` that found no columns, and would not rename them."""
+    words = {token for part in parts if isinstance(part, Tag) for token in part.tokens}
+    is_stand_in = INTROSPECTION in value and labels(value, "environment") == ["flags.WHICH"]
+    is_star = re.sub(SQL_COMMENT, " ", text).strip() == "*"
+    return is_stand_in and is_star and words.isdisjoint(("prefix", "suffix"))
 
 
 def cause_of(influences: Iterable[Influence]) -> str | None:

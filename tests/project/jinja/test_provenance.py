@@ -98,7 +98,9 @@ def test_a_packages_switch_is_flagged_only_once_it_is_set(package, variables, fl
     [
         ("*", "select a, /* all */ b from @t", False),
         ("*", "select * from @t", False),
+        ("*", "select a, count(*) from (select * from @t) t group by a", False),
         ("*", "select 1 as n, * from @t", True),
+        ("*", "select a from (select * /* no columns */ from @t) t", True),
         ("limit 0", "select a, b from @t", True),
     ],
 )
@@ -238,3 +240,18 @@ def test_what_a_macro_returns_depends_on_the_run_however_it_returns(end):
     )
     result, spanned = found(project, "m")
     assert (result.spans[0].kind, spanned) == ("environment", ["2024"])
+
+
+@pytest.mark.parametrize(("arguments", "is_suspect"), [("", False), (", prefix='o_'", True)])
+def test_the_star_of_a_macro_that_found_no_columns(arguments, is_suspect):
+    code = (
+        "{% macro star(t, prefix='') %}{% set found = adapter.get_columns_in_relation(t) %}"
+        "{% if flags.WHICH == 'compile' %}{% do return('*') %}{% endif %}{{ found }}{% endmacro %}"
+    )
+    macro = Macro(unique_id="macro.utils.star", name="star", package="utils", code=code)
+    project = make_project(
+        {"m": ("select {{ star('t'" + arguments + ") }} from t", "select * from t")},
+        overrides={"m": {"macros": (macro.unique_id,)}},
+        macros={macro.unique_id: macro},
+    )
+    assert bool(found(project, "m")[0].spans) == is_suspect
