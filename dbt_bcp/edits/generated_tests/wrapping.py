@@ -14,7 +14,8 @@ from dbt_bcp.project.jinja.parser import Text, parse_template, walk
 _DEPTHS = {T.L_PAREN: 1, T.L_BRACKET: 1, T.CASE: 1, T.R_PAREN: -1, T.R_BRACKET: -1, T.END: -1}
 _STARTS_A_LINE = (T.OR, T.AND, T.WHEN, T.THEN, T.ELSE, T.WHERE)
 
-_Cost = tuple[bool, int]  # whether a break is within a phrase, and within how many brackets
+# What a break costs for each bracket around it, and for not being between two phrases.
+_IN_A_BRACKET, _IN_A_PHRASE = 2, 3
 
 
 def wrapped(jinja: str, dialect: Dialect, width: int) -> list[str]:
@@ -22,6 +23,8 @@ def wrapped(jinja: str, dialect: Dialect, width: int) -> list[str]:
 
     >>> wrapped("a = 'x and y' and (b or c) and {{ d or e }}", Dialect("duckdb"), 20)
     ["a = 'x and y'", 'and (b or c)', 'and {{ d or e }}']
+    >>> wrapped("cast(a as decimal(9, 2)) < cast(b as decimal(9, 2))", Dialect("duckdb"), 48)
+    ['cast(a as decimal(9, 2)) <', 'cast(b as decimal(9, 2))']
     """
     costs = dict(_spaces(jinja, dialect)) if len(jinja) > width else {}
     breaks, start = [], 0
@@ -33,14 +36,14 @@ def wrapped(jinja: str, dialect: Dialect, width: int) -> list[str]:
     return [jinja[after + 1 : before] for after, before in pairwise([-1, *breaks, len(jinja)])]
 
 
-def _best(costs: dict[int, _Cost], start: int, end: int, width: int) -> int | None:
+def _best(costs: dict[int, int], start: int, end: int, width: int) -> int | None:
     """The cheapest break that leaves a line neither too long nor very short, or else the next."""
     later = [at for at in costs if start + width // 4 < at < end]
     fitting = [at for at in later if at <= start + width]
     return min(fitting, key=lambda at: (costs[at], -at), default=next(iter(later), None))
 
 
-def _spaces(jinja: str, dialect: Dialect) -> Iterator[tuple[int, _Cost]]:
+def _spaces(jinja: str, dialect: Dialect) -> Iterator[tuple[int, int]]:
     sql = ["_"] * len(jinja)  # a tag counts as part of a name
     for part in walk(parse_template(jinja) or ()):
         if isinstance(part, Text):
@@ -54,4 +57,4 @@ def _spaces(jinja: str, dialect: Dialect) -> Iterator[tuple[int, _Cost]]:
         depth += _DEPTHS.get(before.token_type, 0)
         if jinja[before.end + 1 : after.start] == " ":
             is_between = after.token_type in _STARTS_A_LINE or before.token_type == T.COMMA
-            yield before.end + 1, (not is_between, depth)
+            yield before.end + 1, depth * _IN_A_BRACKET + (0 if is_between else _IN_A_PHRASE)
