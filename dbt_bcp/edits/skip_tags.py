@@ -188,7 +188,7 @@ def _removals(file: YamlFile, wanted: Mapping[Fqn, Collection[str]]) -> list[Yam
             elif not node.style:  # the user's key had nothing under it
                 gone -= children
                 emptied.append(Replace(parent, None))
-    return [*emptied, *map(Remove, sorted(gone, key=str))]
+    return [*emptied, *(Remove(path, keeps_comments=True) for path in sorted(gone, key=str))]
 
 
 def _is_added(file: YamlFile, path: KeyPath) -> bool:

@@ -89,3 +89,25 @@ def test_a_conflict_that_keeps_dbt_from_compiling_is_mended_first(sample):
     (sample.target / "manifest.json").write_bytes(manifest)
     run(sample, "propagate --write --own-files")
     assert files_of(sample) == written
+
+
+def test_the_users_comments_among_the_tools_lines_stay(sample):
+    before = files_of(sample)
+    run(sample, "propagate --write")
+    run(sample, "skip --write")
+    commented = ("dbt_project.yml", "models/staging/_sources.yml")
+    for name in commented:
+        text = (sample.root / name).read_text()
+        (sample.root / name).write_text(text.replace("by dbt-bcp\n", "by dbt-bcp\n  # mine\n", 1))
+    run(sample, "propagate --remove")
+    after = files_of(sample)
+    assert all(after[name].count(b"# mine") == 1 for name in commented)
+    assert {name: text.replace(b"  # mine\n", b"") for name, text in after.items()} == before
+
+
+@pytest.mark.parametrize("flag", ["--check", "--remove"])
+def test_a_key_that_a_merge_doubled_is_named(sample, flag):
+    run(sample, "propagate --write")
+    path, table = sample.root / "models/staging/_sources.yml", "      - name: orders\n"
+    path.write_text(path.read_text().replace(table, f"{table}        columns: [{{name: id}}]\n", 1))
+    assert "has `columns` twice in one entry" in run(sample, f"propagate {flag}", 2).err

@@ -54,7 +54,7 @@ def removals(file: YamlFile, tests: Iterable[KeyPath]) -> list[Remove | Replace]
                     emptied.append(Replace(parent, None))
                 else:
                     removed.add(parent)
-    return [*emptied, *map(Remove, sorted(removed, key=str))]
+    return [*emptied, *(Remove(path, keeps_comments=True) for path in sorted(removed, key=str))]
 
 
 def _is_commented(file: YamlFile, key: KeyPath) -> bool:

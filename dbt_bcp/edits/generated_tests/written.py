@@ -11,6 +11,7 @@ from dbt_bcp.edits.generated_tests.stamp import Stamp, stamp_in
 from dbt_bcp.edits.workspace import Workspace
 from dbt_bcp.edits.yaml.properties import all_tests
 from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
+from dbt_bcp.errors import BcpError
 from dbt_bcp.project.nodes import ORIGINS
 from dbt_bcp.project.project import Project
 
@@ -24,7 +25,19 @@ class WrittenTest(Struct, frozen=True):
     stamp: Stamp
 
 
+def _refuse_hidden_keys(file: YamlFile) -> None:
+    """Git merges two new `columns:` of one entry without a conflict, and dbt reads the last."""
+    for first, last in file.repeated_keys():
+        if first.key and any(ORIGINS in file.text[each.start : each.end] for each in (first, last)):
+            one, other = (file.text.count("\n", 0, each.start) + 1 for each in (first, last))
+            raise BcpError(
+                f"{file.name} has `{first.key.value}` twice in one entry, at lines {one} and "
+                f"{other}, and dbt reads only the last. Delete the one with just generated tests"
+            )
+
+
 def written_in(file: YamlFile) -> Iterator[WrittenTest]:
+    _refuse_hidden_keys(file)
     for path, item in all_tests(file):
         for kind, body in item.items() if len(item) == 1 else ():
             if isinstance(body, dict) and (stamp := stamp_in(body.get("config"))):

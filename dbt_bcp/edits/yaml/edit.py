@@ -38,6 +38,7 @@ class Remove(Struct, frozen=True):
     """Remove the item or pair at `path`, with the comments inside it."""
 
     path: KeyPath
+    keeps_comments: bool = False  # those on lines of their own
 
 
 class Rename(Struct, frozen=True):
@@ -63,8 +64,9 @@ def edited(file: YamlFile, changes: Iterable[YamlEdit]) -> YamlFile:
     file = _rekeyed(
         file, {_shift(c.path, shifted): c.key for c in changes if isinstance(c, Rename)}
     )
-    removed = [change.path for change in changes if isinstance(change, Remove)]
-    return _removed(file, [_shift(path, shifted) for path in removed])
+    removals = [change for change in changes if isinstance(change, Remove)]
+    paths = [_shift(removal.path, shifted) for removal in removals]
+    return _removed(file, paths, any(removal.keeps_comments for removal in removals))
 
 
 def assignments(file: YamlFile, path: KeyPath, wanted: Mapping[str, Any]) -> Iterator[YamlEdit]:
@@ -144,7 +146,7 @@ def _merged(changes: list[Append | Replace]) -> list[Append | Replace]:
     return list(merged.values())
 
 
-def _removed(file: YamlFile, paths: list[KeyPath]) -> YamlFile:
+def _removed(file: YamlFile, paths: list[KeyPath], keeps_comments: bool) -> YamlFile:
     if not paths:
         return file
     expected = plain_data(file.documents)
@@ -159,7 +161,15 @@ def _removed(file: YamlFile, paths: list[KeyPath]) -> YamlFile:
         for parent, children in removed.items()
         for splice in _removal(file, _located(file, parent, whole=True), children)
     ]
+    if keeps_comments:
+        splices = [_sparing_comments(file, splice) for splice in splices]
     return _verified(file, splices, expected)
+
+
+def _sparing_comments(file: YamlFile, cut: Splice) -> Splice:
+    if cut.text or file.column(cut.start):
+        return cut
+    return Splice(cut.start, cut.end, "".join(file.comment_lines(cut.start, cut.end)))
 
 
 def _container(data: Any, path: KeyPath) -> Any:

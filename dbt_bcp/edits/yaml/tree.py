@@ -147,6 +147,23 @@ class YamlFile(Struct, frozen=True, dict=True):
         end = found.key.end if found and found.key else len(self.text)
         return self.text[end : self.line_end(end)].partition("#")[2].strip()
 
+    def comment_lines(self, start: int, end: int) -> Iterator[str]:
+        """The whole lines in a range that hold only a comment."""
+        for line in _LINE.finditer(self.text, start, end):
+            if line[0].lstrip().startswith("#") and not self._is_in_a_scalar(line.start()):
+                yield line[0]
+
+    def _is_in_a_scalar(self, index: int) -> bool:
+        nodes = (node for root in self.roots for node in _nodes(root))
+        return any(node.kind == "scalar" and node.start < index < node.end for node in nodes)
+
+    def repeated_keys(self) -> Iterator[tuple[Child, Child]]:
+        """Each pair that a later one with the same key hides, and that later one."""
+        for node in (node for root in self.roots for node in _nodes(root)):
+            for child in node.children:
+                if child.key and (last := _step(node, child.key.value)) and last is not child:
+                    yield child, last
+
     def line_of(self, path: KeyPath) -> int | None:
         """The number of the line with `path`, or with the alias that stands for it."""
         while path[1:] and self.child(path) is None:
@@ -166,6 +183,12 @@ class YamlFile(Struct, frozen=True, dict=True):
 
     def column(self, index: int) -> int:
         return index - self.line_start(index)
+
+
+def _nodes(node: YamlNode) -> Iterator[YamlNode]:
+    yield node
+    for child in node.children:
+        yield from _nodes(child.value)
 
 
 def _step(node: YamlNode, step: str | int) -> Child | None:
