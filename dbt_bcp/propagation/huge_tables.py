@@ -6,7 +6,6 @@ way to a test that is written already, so a table that grows does not lose its t
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 
@@ -14,6 +13,7 @@ from dbt_bcp.graph.terms import Term, Watermark, nodes_searched, walk
 from dbt_bcp.project.nodes import CatalogEntry, DataTest
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.reason_codes import Reason
+from dbt_bcp.rules.origins import key_origins, origins
 from dbt_bcp.rules.render.jinja import reference
 from dbt_bcp.rules.render.runs import runs_named
 from dbt_bcp.rules.rule import Rule
@@ -25,15 +25,21 @@ class HugeTables:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._why_huge = cache(self._size_over_ceiling)
-        self._scanned: dict[str, frozenset[str]] = defaultdict(frozenset)
+        self._scanned: dict[str, set[str]] = {}  # by the name of each origin of a written test
         for test in project.tests.values():
-            if test.is_generated and (huge := {*filter(self._why_huge, self._read_whole(test))}):
-                for name in test.stands_for:
-                    self._scanned[name] |= huge
+            for name in test.stands_for if test.is_generated else ():
+                huge = filter(self._why_huge, self._read_whole(test))
+                self._scanned.setdefault(name, set()).update(huge)
+        everyone = (*origins(project), *key_origins(project)) if self._scanned else ()
+        gone = self._scanned.keys() - {origin.name for origin in everyone}
+        self._orphaned = frozenset(node for name in gone for node in self._scanned[name])
 
     def scanned_for(self, origin_name: str) -> frozenset[str]:
-        """The huge nodes that the origin's written tests read whole."""
-        return self._scanned[origin_name]
+        """The huge nodes that the origin's written tests read whole.
+
+        One that has none may be the new name of an origin that is gone, as after a model's rename.
+        """
+        return frozenset(self._scanned.get(origin_name, self._orphaned))
 
     def why_not_scanned(self, node: str, rule: Rule, allowed: frozenset[str]) -> Reason | None:
         is_windowed = self._project.settings(node).where or any(map(_picks_a_batch, rule.guard))

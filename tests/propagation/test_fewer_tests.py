@@ -160,9 +160,11 @@ def test_no_new_test_reads_all_of_a_huge_table(settings, expected):
 
 
 @pytest.mark.parametrize(
-    ("origin", "expected"), [("origin", "t: x is not null"), ("other", "kept size_ceiling")]
+    ("origin", "expected"),
+    [("origin", "moved"), ("renamed", "moved"), ("other", "kept size_ceiling")],
 )
 def test_a_test_that_is_written_stays_when_its_table_grows(origin, expected):
     stamp = {"tags": ("dbt_bcp",), "meta": {"dbt_bcp_origins": [origin]}}
-    written = generic("not_null", "t", "x", name="bcp_written", **stamp)
-    assert run(STAGED, [NOT_NULL, written], overrides=HUGE)[0][-1] == expected
+    written = generic("not_null", "t", "day", name="bcp_written", **stamp)
+    tests = [NOT_NULL, generic("unique", "mart", "x", name="other"), written]
+    assert run(STAGED, tests, overrides=HUGE)[0][0].startswith(expected)
