@@ -84,19 +84,10 @@ class SkipResult:
 
     def _refuse_outdated(self, consequence: str) -> None:
         project = self._project
-        read = {uid for test in project.tests for uid in project.parents(test)}
-        read |= project.ancestors(*read)
-        unread = (o.unique_id for o in self._propagation.outcomes if o.status == "unsupported")
-        code = [project.nodes[uid] for uid in read if not project.nodes[uid].is_raw]
-        missing = [node.label for node in code if node.raw_code and node.compiled_code is None]
-        tests = filter(None, map(project.tests.get, unread))
-        if missing := missing + [test.name for test in tests if test.compiled_code is None]:
-            raise BcpError(
-                f"{project.manifest_path} has no compiled SQL for {listed(sorted(missing), 3)}, so "
-                f"{consequence}. Run `dbt compile` without --select or --exclude."
-            )
+        if words := _lacks_sql(project, self._propagation, consequence):
+            raise BcpError(words)
         if project.root:
-            refuse_outdated(project, read, is_whole=True, consequence=consequence)
+            refuse_outdated(project, _tested(project), is_whole=True, consequence=consequence)
 
 
 def skip(
@@ -120,6 +111,27 @@ def skip(
         return SkipResult(graph, propagation, run)
 
     return analysis._run(work)
+
+
+def _tested(project: Project) -> set[str]:
+    """The nodes that any test reads, directly or not."""
+    read = {uid for test in project.tests for uid in project.parents(test)}
+    return read | project.ancestors(*read)
+
+
+def _lacks_sql(project: Project, propagation: Propagation, consequence: str) -> str | None:
+    """As after a build with `--exclude`, which compiles only what it runs."""
+    code = [project.nodes[uid] for uid in _tested(project) if not project.nodes[uid].is_raw]
+    missing = [node.label for node in code if node.raw_code and node.compiled_code is None]
+    unread = (o.unique_id for o in propagation.outcomes if o.status == "unsupported")
+    tests = filter(None, map(project.tests.get, unread))
+    missing += [test.name for test in tests if test.compiled_code is None]
+    if not missing:
+        return None
+    return (
+        f"{project.manifest_path} has no compiled SQL for {listed(sorted(missing), 3)}, so "
+        f"{consequence}. Run `dbt compile` without --select or --exclude."
+    )
 
 
 def _findings(
@@ -154,14 +166,15 @@ def _findings(
         )
 
     held = {uid for uid, why in decisions.must_run.items() if why.code != "can_fail"}
+    unjudged = _lacks_sql(project, propagation, "the tags cannot be checked") if tagged else None
     return SkipFindings(
         saving=_saving(tests, project, decisions, run),
         tests=tuple(tests),
-        restore=needed(tagged & decisions.must_run.keys()),
+        restore=() if unjudged else needed(tagged & decisions.must_run.keys()),
         held_back=needed(held - tagged),
         unused_tags=_unused_tags(project),
         selection=selection_of(project.tests[uid] for uid in decisions.skippable),
-        doubts=propagation.doubts,
+        doubts=(*filter(None, [unjudged]), *propagation.doubts),
     )
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from dbt_bcp.api.options import options_for, selection
 from dbt_bcp.edits.generated_tests.generate import generated_tests
-from dbt_bcp.edits.generated_tests.in_force import faults, where_written
+from dbt_bcp.edits.generated_tests.in_force import faults, weakened, where_written
 from dbt_bcp.edits.generated_tests.left_alone import left_alone
 from dbt_bcp.edits.generated_tests.rendered_test import RenderedTest
 from dbt_bcp.edits.generated_tests.writes import plan_writes
@@ -52,7 +52,7 @@ def skippable_once_written(
 ) -> Set[str]:
     """Leaves out the tests that rest on the last run, of which nothing is known here."""
     sure = [replace(o, status="kept", is_sufficient=False) if o.rests_on else o for o in outcomes]
-    catchers = catchers_of(project, tests, {})
+    catchers = catchers_of(project, tests, weakened(project, tests) if project.root else {})
     return decide(Graph(project), sure, catchers, RunResults(), {}).skippable.keys()
 
 

@@ -130,16 +130,24 @@ class _Decider:
             return MustRun("not_written", f"the generated test {name} {catcher.fault}")
         if catcher.severity == "warn" and (test.severity == "error" or stored):
             return MustRun("less_severe", f"{name}, which would catch its failures, only warns")
-        read = project.ancestors(test.unique_id)
-        for twin in sorted({*catcher.reads} - read):
-            if not read.isdisjoint(same_table(twin, project)):  # it may run before the seed loads
-                words = f"{name}, which would catch its failures, is on {project.label(twin)}"
-                return MustRun("stops_less", f"{words}, which dbt does not know to be upstream")
+        if words := self._why_out_of_order(catcher, test):
+            return MustRun("stops_less", f"{name}, which would catch its failures, {words}")
         needed = self._stopped_by(project.parents(test.unique_id)).union(stored)
         if missed := needed - self._stopped_by(catcher.reads):
             models = abridged(map(project.label, missed))
             words = f"{name}, which would catch its failures, does not stop {models}"
             return MustRun("stops_less", words)
+        return None
+
+    def _why_out_of_order(self, catcher: Catcher, test: DataTest) -> str | None:
+        """dbt does not know that a seed and a source, or two sources, are one table."""
+        project = self._project
+        for node in catcher.reads:
+            first, *twins = same_table(node, project)
+            if first != node and project.nodes[first].resource_type == "seed":
+                return f"may run before dbt has loaded the seed {project.label(first)}"
+            if twins and node not in project.ancestors(test.unique_id):
+                return f"is on {project.label(node)}, which dbt does not know to be upstream"
         return None
 
     def _stopped_by(self, parents: Sequence[str]) -> frozenset[str]:

@@ -1,5 +1,7 @@
 """`skip` on the compiled sample project, as its files change."""
 
+import json
+
 from tests.cli.command import bcp, edited_manifest, files_of
 
 MOVED = "order_total_is_not_negative"
@@ -48,3 +50,18 @@ def test_tags_that_were_set_by_hand(sample):
     assert written.status == 1
     assert f"Take its tag out of {name} by hand" in " ".join(written.out.split())
     assert report(sample)["unused_tags"] == []
+
+
+def test_a_partial_manifest_is_no_reason_to_restore_a_test(sample):
+    bcp(sample, "skip", "--write")
+    manifest = sample.manifest()
+    del manifest["nodes"]["model.shop.fct_order_items"]["compiled_code"]
+    sample.write({"target/manifest.json": json.dumps(manifest).encode()})
+    found = report(sample)
+    assert found["restore"] == [] and "no compiled SQL for fct_order_items" in found["doubts"][0]
+
+
+def test_propagate_counts_only_what_skip_will_skip(sample):
+    assert "can be skipped" in bcp(sample, "propagate", "--select", MOVED).out
+    edit(sample, "dbt_project.yml", "\nvars:", '\ndata_tests: {+error_if: ">9"}\nvars:')
+    assert "can be skipped" not in bcp(sample, "propagate", "--select", MOVED).out

@@ -261,3 +261,12 @@ def test_the_gate_only_notes_what_the_branch_did_not_cause():
     assert "already able to fail unseen: on_stg" in review(Graph(base), Graph(other)).report()
     above = tagged(project(models={**MODELS, "stg": "select * from @t where id > 0"}), BOTH)
     assert restored(base, above) == ["on_stg"]
+
+
+@pytest.mark.parametrize(("tested", "expected"), [("t", "stops_less"), ("loaded", ["loaded"])])
+def test_a_test_of_a_source_may_run_before_its_seed_is_loaded(tested, expected):
+    same = {"relation_name": "main.t"}
+    models = {"m": "select x from @t /* @loaded */"}
+    tests = [generic("not_null", "m", "x", name="origin"), generic("not_null", tested, "x")]
+    more = {"seeds": {"loaded": None}, "overrides": {"t": same, "loaded": same}}
+    assert verdicts(make_project(models, {"t": None}, tests, **more))["origin"] == expected

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -14,6 +15,7 @@ from dbt_bcp.edits.generated_tests.yaml_form import meaning
 from dbt_bcp.edits.skip_tags import configs_at, project_yaml
 from dbt_bcp.edits.workspace import Workspace
 from dbt_bcp.edits.yaml.tree import YamlFile
+from dbt_bcp.errors import BcpError
 from dbt_bcp.project.columns import unquoted
 from dbt_bcp.project.nodes import DataTest
 from dbt_bcp.project.project import Project
@@ -47,6 +49,16 @@ def faults(
     return found | dict.fromkeys(_edited(tests, pending, project), _WRITE)
 
 
+def weakened(project: Project, tests: Iterable[RenderedTest]) -> dict[str, str]:
+    """The tests that the project's config may weaken once written, each with the reason."""
+    parsed = {test.name: test for test in project.tests.values() if test.is_generated}
+    unparsed = (test for test in tests if not _is_as_derived(parsed.get(test.name), test, project))
+    with suppress(BcpError):
+        file = project_yaml(Workspace(project))
+        return {t.name: why for t in unparsed if (why := _why_weakened(t, project, file))}
+    return {}
+
+
 def _is_as_derived(parsed: DataTest | None, test: RenderedTest, project: Project) -> bool:
     if parsed is None or parsed.has_threshold or parsed.overridden:
         return False
@@ -69,6 +81,10 @@ def _since_the_compile(test: RenderedTest, project: Project, file: YamlFile) -> 
     """A test that dbt has not parsed yet counts, unless the project's config might weaken it."""
     if not is_newer(project, test.path):
         return _CHANGED
+    return _why_weakened(test, project, file)
+
+
+def _why_weakened(test: RenderedTest, project: Project, file: YamlFile) -> str | None:
     fqn = (project.name, *PurePosixPath(test.path).parts[1:-1], test.name)
     if names := [name for name, _ in configs_at(file, fqn) if name not in _HARMLESS]:
         return f"may be changed by `{names[0]}` in {PROJECT_FILE}; run `dbt compile` to see"
