@@ -394,6 +394,7 @@ class Materialize(Axiom):
     casts: Mapping[str, SqlType]  # by column, what a contract does to the batch's values
     lacks_a_part: bool = False  # some of its SQL is unknown, which the other compile would show
     period: Term | None = None  # of a microbatch: rows that the run surely loads, if that is known
+    reloads_all: bool = False  # every run has the SELECT of the first
 
     @property
     def inputs(self) -> tuple[Axiom, ...]:

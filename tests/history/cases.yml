@@ -407,6 +407,12 @@ an append is tested against the stored rows too:
     - moved
     - "t1: (a has no match in mart.a, if the run of mart is incremental) where (v > (select max(v) from mart), if the run of mart is incremental) and a is not null"
     - "t1: a is unique where (v > (select max(v) from mart), if the run of mart is incremental)"
+but not if every run appends all of its input:
+  mart: |
+    {{ config(materialized='incremental') }}
+    select a, b from @t1
+  test: {unique: a}
+  gives: [partial, "t1: a is unique"]
 an anti-join keeps an append unique:
   mart: |
     {{ config(materialized='incremental') }}

@@ -80,7 +80,7 @@ class Materializations:
         casts = contract_casts(node, graph.dialect)
         axiom = Materialize(f"{uid}#run", strategy, batches, casts, found.lacks_a_part)
         if not isinstance(strategy, Microbatch):
-            return axiom
+            return replace(axiom, reloads_all=found.full == found.incremental)
         period = microbatch.period(node, strategy, batches[0].query, self._project)
         if period and found.full == found.incremental:  # or else a period changes the next's SQL
             return replace(axiom, period=period)

@@ -51,6 +51,7 @@ from dbt_bcp.rules.rule import KeyRule, RowRule, Rule, Terms
 _MIXED = history("a merge takes the rule's columns from different runs")
 _PICKED = history("its `unique_key` may repeat in a batch, and then a merge takes either row")
 _NARROWED = history("`incremental_predicates` let a new row stand beside an old one with its key")
+_APPENDS_ALL = history("it has no incremental filter, so each run appends the same rows again")
 _OTHER_KEY = history("a new row may repeat an old one that has another `unique_key`")
 _OTHER_PARTITION = history("a new row may repeat one in a partition that the run leaves alone")
 _NULL_KEY = history(
@@ -130,7 +131,9 @@ def _key(axiom: Materialize, rule: KeyRule, dialect: Dialect) -> Iterator[Step]:
     assert isinstance(local, KeyRule)
     within = on_batch(axiom, _among_loaded(axiom, rule))
     if isinstance(strategy, Append):
-        if local == rule:
+        if axiom.reloads_all:  # a test against the stored rows would fail after each sound build
+            yield Step(within, _APPENDS_ALL)
+        elif local == rule:
             yield by_induction(
                 axiom, (*within, *on_batch(axiom, _repeats_an_old_row(axiom, rule, dialect)))
             )
