@@ -11,7 +11,7 @@ export DO_NOT_TRACK := 1
 # Without bytecode, each start of dbt takes several times as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo lint test test-floors test-postgres test-spark test-trino test-clickhouse test-browser bench lock
+.PHONY: help demo lint test test-floors test-postgres test-spark test-trino test-clickhouse test-browser test-servers bench lock
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
@@ -44,6 +44,9 @@ test-clickhouse: $(VENV)/.has-duckdb $(VENV)/.has-dev $(VENV)/.has-clickhouse ##
 
 test-browser: $(VENV)/.has-duckdb $(VENV)/.has-dev ## Run the web page's tests in Chromium
 	$(PYTEST) -m browser
+
+test-servers: $(VENV)/.has-duckdb $(VENV)/.has-dev $(VENV)/.has-postgres ## Run PostgreSQL's and the web page's tests at once
+	$(PYTEST) -n auto --dist loadfile -m "postgres or browser"
 
 test-floors: $(FLOORS)/.installed ## Run the tests with the oldest versions that pyproject.toml allows
 	$(FLOORS)/bin/python -m pytest $(PYTEST_ARGS) -n auto --dist loadfile -m "$(ONLY_PYTHON)" \

@@ -40,7 +40,8 @@ def test_a_column_that_the_table_does_not_have_yet(config, test, bad):
     warehouse.start(Run({"t1": [GOOD]}, NOW, NOW))
     warehouse.build("mart")
 
-    pipeline = HistoryPipeline({"mart": configured("select a, b, s from @t1", config)})
+    recent = "" if config is CHECKS else "{% if is_incremental() %} where v > 0 {% endif %}"
+    pipeline = HistoryPipeline({"mart": configured(f"select a, b, s from @t1 {recent}", config)})
     pipeline.add_test("origin", "mart", **test)
     project = pipeline.project(is_built=True)
     rules = propagate(Graph(project), Options()).rules
