@@ -12,6 +12,7 @@ from dbt_bcp.propagation.results import Propagation
 from dbt_bcp.rules.render.dbt_test import as_dbt_test
 from dbt_bcp.rules.render.english import describe
 from dbt_bcp.rules.render.naming import name_for
+from dbt_bcp.rules.render.sql import dialect_of
 
 
 def generated_tests(
@@ -30,7 +31,8 @@ def generated_tests(
     # Of two rules that want one name, the same one always gets it.
     for derived in sorted(propagation.rules, key=lambda d: (d.severity, d.origins, repr(d.rule))):
         node = project.nodes[derived.node]
-        name = next(n for i in count() if (n := name_for(node, derived.rule, i)) not in taken)
+        candidates = (name_for(node, derived.rule, i, dialect_of(project)) for i in count())
+        name = next(name for name in candidates if name not in taken)
         taken.add(name)
         generic = as_dbt_test(node, derived.rule, project, derived.window)
         is_installed = project.is_installed(node.yaml_package or node.package)

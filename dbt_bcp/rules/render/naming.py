@@ -13,9 +13,10 @@ from collections.abc import Iterable
 from sqlglot import exp
 
 from dbt_bcp.graph.behaviours import OF_DOCUMENT
-from dbt_bcp.graph.dialects import STANDARD
+from dbt_bcp.graph.dialects import STANDARD, Dialect
 from dbt_bcp.graph.fields import IMPLIED
 from dbt_bcp.graph.spelling import SPELLING
+from dbt_bcp.graph.syntax import to_term
 from dbt_bcp.graph.terms import (
     Bound,
     Call,
@@ -26,6 +27,7 @@ from dbt_bcp.graph.terms import (
     Term,
     Variable,
     Watermark,
+    rewrite,
     walk,
 )
 from dbt_bcp.project.nodes import Node
@@ -38,20 +40,27 @@ from dbt_bcp.rules.schema_rules import SchemaRule
 PREFIX = "bcp_"
 _MAX_LENGTH = 63  # PostgreSQL's limit, for the table that `store_failures` makes
 _DIGEST_LENGTH = 6
+_JSON_CALLS = ("json_value", "json_query")
 _UNORDERED = frozenset(("And", "Or", "EQ", "NEQ", "NullSafeEQ"))
 
 
-def name_for(node: Node, rule: Rule | SchemaRule, attempt: int = 0) -> str:
+def name_for(
+    node: Node, rule: Rule | SchemaRule, attempt: int = 0, dialect: Dialect = STANDARD
+) -> str:
     """Such as `bcp_shop_orders_amount_not_null_5f0c2a`. Another `attempt` gives another ending."""
     kind, columns = _subject(rule)
     identity: tuple[str, str, list[str], list[str]]
+
+    def canonicals(terms: Iterable[Term]) -> list[str]:
+        return _canonicals(_as_sqlglot_reads(term, dialect) for term in terms)
+
     if isinstance(rule, SchemaRule):
         bounds = [str(rule.least), str(rule.most), *rule.types]
         identity = (node.unique_id, rule.demand, [*rule.columns], [*bounds, "", *rule.ignoring])
     elif isinstance(rule, KeyRule):
-        identity = (node.unique_id, "KeyRule", _canonicals(rule.key), _canonicals(rule.guard))
+        identity = (node.unique_id, "KeyRule", canonicals(rule.key), canonicals(rule.guard))
     else:
-        identity = (node.unique_id, "RowRule", _canonicals(rule.terms), [])
+        identity = (node.unique_id, "RowRule", canonicals(rule.terms), [])
     digest = hashlib.sha256(ascii((*identity, attempt)).encode()).hexdigest()[:_DIGEST_LENGTH]
     ending = f"_{kind}_{digest}"
     room = _MAX_LENGTH - len(PREFIX) - len(ending)
@@ -81,6 +90,22 @@ def _subject(rule: Rule | SchemaRule) -> tuple[str, list[str]]:
 
 def _slug(text: str) -> str:
     return "_".join(re.findall(r"[a-z0-9]+", text.lower()))
+
+
+def _as_sqlglot_reads(term: Term, dialect: Dialect) -> Term:
+    """BigQuery's `json_value` is printed as written, and named as `json_extract_scalar`."""
+
+    def read(part: Term) -> Term | None:
+        match part:
+            case Call("Anonymous", (document, Literal("string", path))):
+                if (name := str(part.flag("this")).lower()) not in _JSON_CALLS:
+                    return None
+                tree = exp.func(name, exp.null(), exp.Literal.string(path), dialect=dialect.sqlglot)
+                found = to_term(tree)
+                return found.with_parts((rewrite(document, read), *found.parts[1:]))
+        return None
+
+    return rewrite(term, read) if dialect.name == "bigquery" else term
 
 
 def _canonicals(terms: Iterable[Term]) -> list[str]:

@@ -7,6 +7,7 @@ import pytest
 import yaml
 from sqlglot import exp
 
+import dbt_bcp
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.terms import Call, Term
 from dbt_bcp.propagation.propagate import propagate
@@ -90,3 +91,11 @@ def test_a_struct_of_bare_columns_keeps_its_name(dialect, fields, ending):
     project = make_project(models, {"t": None}, tests, dialect=dialect)
     (moved,) = propagate(Graph(project), Options()).rules
     assert name_for(project.nodes[moved.node], moved.rule) == f"bcp_raw_t_{ending}"
+
+
+@pytest.mark.parametrize(("call", "digest"), [("json_value", "6b82c8"), ("json_query", "013b2c")])
+def test_a_json_call_that_is_printed_as_written_keeps_its_released_name(call, digest):
+    models, tests = {"m": f"select {call}(j, '$.a') as x from @t"}, [generic("not_null", "m", "x")]
+    project = make_project(models, {"t": None}, tests, dialect="bigquery")
+    (test,) = dbt_bcp.propagate(dbt_bcp.Analysis(project)).generated
+    assert test.name == f"bcp_raw_t_j_rule_{digest}" and f"{call}(j, '$.a')" in test.sql
