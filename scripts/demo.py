@@ -49,15 +49,15 @@ def main():
     run("dbt build", expect=1)
     show_the_stop(mart="fct_orders", mart_test="order_total_is_not_negative")
 
-    say("Without the generated tests it reaches the mart. From there, find the row again.")
-    run("dbt build --exclude tag:dbt_bcp", expect=1)
-    run("dbt-bcp why", expect=1)
-
     say("fct_payments is incremental, so its test read only the rows that were to be merged.")
     test = show_the_stop(mart="fct_payments", mart_test="payment_method_is_known")
     batch = re.search(r"paid_at > \(select max\(paid_at\) from .*?\)", test["compiled_code"])
     require(batch, f"{test['name']} read the whole source")
     print(f"  It read the rows with  {batch[0]}")
+
+    say("Without the generated tests both rows reach the marts. From there, find them again.")
+    run("dbt build --exclude tag:dbt_bcp", expect=1)
+    run("dbt-bcp why", expect=1)
 
     say(f"The project, with its generated tests, is in {PROJECT.relative_to(REPOSITORY)}.")
 
