@@ -157,7 +157,9 @@ class SimulationFindings(Struct, frozen=True, kw_only=True):
         effect = worst(self.impacts)
         if self.unmentioned and effect != "breaks" and len(self.unmentioned) == len(self.events):
             return "unmentioned"
-        return effect or ("unmentioned" if self.unmentioned else "safe")
+        if effect or self.unmentioned:
+            return effect or "unmentioned"
+        return "possible" if self.unanalysed else "safe"
 
     @property
     def can_apply(self) -> bool:

@@ -106,7 +106,7 @@ def _headline(simulation: Simulation) -> str:
     if verdict == "unmentioned":
         target = simulation.events[simulation.unmentioned[0]].target
         return f"Nothing mentions {target}, and no catalog says whether it exists. {counts}".strip()
-    return counts
+    return counts or "Nothing is seen to be affected, but not all could be analysed."
 
 
 def _counts(impacts: Sequence[Impact]) -> str:
