@@ -46,6 +46,7 @@ from dbt_bcp.evolution.results import Impact as Impact
 from dbt_bcp.evolution.results import LostCover as LostCover
 from dbt_bcp.evolution.results import ManualEdit as ManualEdit
 from dbt_bcp.evolution.results import PathStep as PathStep
+from dbt_bcp.evolution.results import Stale as Stale
 from dbt_bcp.evolution.results import Unanalysed as Unanalysed
 from dbt_bcp.evolution.scenario import Scenario as Scenario
 from dbt_bcp.evolution.scenario import load_scenario as load_scenario
@@ -74,7 +75,9 @@ from dbt_bcp.reports.simulate import format_simulation as format_simulation
 from dbt_bcp.reports.skip import NeededTest as NeededTest
 from dbt_bcp.reports.skip import Saving as Saving
 from dbt_bcp.reports.skip import SkippableTest as SkippableTest
+from dbt_bcp.state_diff.changes import GrainChange as GrainChange
 from dbt_bcp.state_diff.changes import Guarantee as Guarantee
+from dbt_bcp.state_diff.changes import Inflated as Inflated
 from dbt_bcp.state_diff.changes import NodeChange as NodeChange
 from dbt_bcp.why_results import Cause as Cause
 from dbt_bcp.why_results import Failure as Failure

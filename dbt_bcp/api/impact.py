@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence, Set
+from collections.abc import Collection, Iterator, Sequence, Set
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.api.options import options_for, selection
-from dbt_bcp.api.simulate import simulate
+from dbt_bcp.api.simulate import simulate_beside
 from dbt_bcp.api.skippable import wrongly_skipped
 from dbt_bcp.edits.generated_tests.generate import generated_tests
 from dbt_bcp.edits.generated_tests.left_alone import left_alone
@@ -18,6 +18,7 @@ from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution.events import ChangeRows, Event, RenameColumn, RenameTable
 from dbt_bcp.evolution.results import SimulationFindings
 from dbt_bcp.evolution.scenario import Scenario, parse_event
+from dbt_bcp.evolution.stale import with_stale
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.config.policies import Policy
 from dbt_bcp.project.loading import load_project
@@ -30,6 +31,7 @@ from dbt_bcp.reports.text import listed
 from dbt_bcp.state_diff.already_fixed import without_repaired
 from dbt_bcp.state_diff.broken_references import with_dangling
 from dbt_bcp.state_diff.compare import Difference, compare
+from dbt_bcp.state_diff.grain_changes import grain_changes
 from dbt_bcp.state_diff.guarantees import worsened
 from dbt_bcp.state_diff.rebinding import causes_of, overlooked, with_rebound
 
@@ -75,7 +77,9 @@ def review(
     return Review(
         project=project.name,
         changes=difference.changes,
-        simulation=with_report(simulation),
+        simulation=with_report(with_stale(project, simulation)),
+        grain=tuple(grain_changes(difference, broken)),
+        equivalent=tuple(_equivalent(difference, broken.union(unanalysed))),
         causes=indexes,
         lost_guarantees=tuple(test for test in tests if test.status != "contradiction"),
         restore=tuple(restore),
@@ -96,7 +100,8 @@ def _simulated(
     def run(are_doubted: bool) -> SimulationFindings:
         chosen = tuple(event for event in events if (event in doubts) == are_doubted)
         scenario = Scenario(events=chosen, policy=policy)
-        return without_repaired(difference, simulate(state, scenario, happened=True))
+        found = simulate_beside(state, scenario, difference.absorbed, happened=True)
+        return without_repaired(difference, found)
 
     sure = run(are_doubted=False)
     if not doubts:
@@ -163,6 +168,14 @@ def _events(difference: Difference) -> dict[Event, list[int]]:
         if event and event.node in nodes and not isinstance(event, RenameTable):
             events.setdefault(event, []).append(index)
     return events
+
+
+def _equivalent(difference: Difference, doubted: Set[str]) -> Iterator[str]:
+    """The labels of the edited models in which nothing but a name was found to differ."""
+    edits = (c for c in difference.changes if not c.is_label)
+    differing = doubted | {change.unique_id for change in edits}
+    project = difference.head.project
+    return (project.label(uid) for uid in difference.compared if uid not in differing)
 
 
 def _to_restore(difference: Difference, broken: Set[str]) -> tuple[list[NeededTest], list[str]]:

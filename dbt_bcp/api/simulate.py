@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from msgspec.structs import replace
 
@@ -32,11 +32,22 @@ def simulate(
     `happened`, the project is the state after the events: the changed nodes are left as they
     are, and only what still relies on the state before is reported.
     """
+    return simulate_beside(analysis, scenario, {}, apply=apply, happened=happened)
 
+
+def simulate_beside(
+    analysis: Analysis,
+    scenario: Scenario,
+    absorbed: Mapping[str, Collection[str]],
+    *,
+    apply: bool = False,
+    happened: bool = False,
+) -> Simulation:
+    """As `simulate`, but each model in `absorbed` takes no notice of those nodes' events."""
     project = analysis._project
 
     def work(graph: Graph) -> tuple[Simulation, tuple[FileEdit, ...]]:
-        plan = run(graph, scenario, happened=happened)
+        plan = run(graph, scenario, happened=happened, absorbed=absorbed)
         edited, edits = edit_files(project, graph.dialect, plan)
         simulation = with_report(edited)
         if not happened:

@@ -44,8 +44,9 @@ def add_review_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--fail-on",
-        choices=("break", "veto", "prompt", "never"),
-        help="exit 1 on vetoes; on breaks too (the default); on open decisions too; or never",
+        choices=("break", "veto", "grain", "prompt", "never"),
+        help="exit 1 on vetoes; on breaks too (the default); on those and on rows that can repeat "
+        "or be lost (grain), or on open decisions (prompt); or never",
     )
 
 

@@ -22,6 +22,7 @@ from dbt_bcp.evolution.results import (
 )
 from dbt_bcp.evolution.rewriting.placement import Template
 from dbt_bcp.evolution.rewriting.splices import Obstacle, Splice
+from dbt_bcp.evolution.stale import with_stale
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.resources import Resource
@@ -144,7 +145,6 @@ class ImpactCollector:
         for impact in impacts:
             for key in self._decisions_on_path(impact):
                 behind[key][impact.unique_id] = None
-        reached = {impact.unique_id for impact in impacts}
         broken = [impact.unique_id for impact in impacts if impact.effect == "breaks"]
         tests = self._project.tests
         vetoed = {impact.event for impact in impacts if impact.status == "vetoed"}
@@ -161,12 +161,11 @@ class ImpactCollector:
             manual=tuple(dict.fromkeys(self.manual)),
             conflicts=tuple(dict.fromkeys(self.conflicts)),
             unanalysed=tuple(dict.fromkeys(self.unanalysed)),
-            downstream=tuple(sorted(self._project.descendants(*broken) - reached)),
             notes=(*[_REGENERATE] * must_regenerate, *_reloads(changes)),
             unmentioned=() if happened else tuple(change.index for change in unmentioned),
         )
         return EditPlan(
-            simulation=simulation,
+            simulation=with_stale(self._project, simulation),
             changes=changes,
             sent=self.sent,
             code=self.code,

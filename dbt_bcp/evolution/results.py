@@ -118,6 +118,16 @@ class Unanalysed(Struct, frozen=True):
     reason: str
 
 
+class Stale(Struct, frozen=True):
+    """An exposure, or a model with an owner, that dbt no longer refreshes after a break."""
+
+    unique_id: str
+    name: str
+    resource_type: str
+    owners: tuple[str, ...]
+    behind: str  # the label of what breaks
+
+
 class LostCover(Struct, frozen=True, kw_only=True):
     """A test that could not fail thanks to an upstream test or constraint that an event removes."""
 
@@ -138,6 +148,7 @@ class SimulationFindings(Struct, frozen=True, kw_only=True):
     unanalysed: tuple[Unanalysed, ...] = ()
     lost_cover: tuple[LostCover, ...] = ()
     downstream: tuple[str, ...] = ()  # unique_ids of the nodes below a broken one, not reached
+    stale: tuple[Stale, ...] = ()
     unmentioned: tuple[int, ...] = ()  # the events on a column that nothing shows to exist
     notes: tuple[str, ...] = ()
     patch: str = ""  # for `git apply` in the project; it takes open decisions as propagated

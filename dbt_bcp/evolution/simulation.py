@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import structs
 
@@ -41,8 +41,17 @@ from dbt_bcp.rules.render.schema_test import SCHEMA_TEST
 _ON_ONE_COLUMN = ("not_null", "unique", "accepted_values")
 
 
-def run(graph: Graph, scenario: Scenario, *, happened: bool = False) -> EditPlan:
-    """Simulate a scenario. With `happened`, the graph is the state after its events, not before."""
+def run(
+    graph: Graph,
+    scenario: Scenario,
+    *,
+    happened: bool = False,
+    absorbed: Mapping[str, Collection[str]] | None = None,
+) -> EditPlan:
+    """Simulate a scenario. With `happened`, the graph is the state after its events, not before.
+
+    `absorbed` gives, by model, the nodes whose events are known to leave its output as it was.
+    """
     project = graph.project
     policies = Policies(project, scenario.policies, scenario.policy)
     policies.check_columns(graph)
@@ -56,6 +65,7 @@ def run(graph: Graph, scenario: Scenario, *, happened: bool = False) -> EditPlan
     walk = _Walk(context, readers)
     for uid in order:
         if node := project.nodes.get(uid):
+            walk.discard(uid, (absorbed or {}).get(uid, ()))
             walk.node(node, [change for change in changes if change.node is node])
             walk.inlined(node)
     batch_tests = [uid for uid, test in project.tests.items() if reads_a_batch(test)]
@@ -94,6 +104,13 @@ class _Walk:
         self._graph, self._collector = context.graph, context.collector
         self._project = context.graph.project
         self._inboxes: dict[str, dict[ResolvedEvent, dict[str, Message]]] = {}
+
+    def discard(self, reader: str, origins: Collection[str]) -> None:
+        """Drop what these nodes' events say of a reader's data. A lost promise still arrives."""
+        inboxes = self._inboxes.get(reader, {})
+        for change in [*inboxes]:
+            if change.node.unique_id in origins and change.event.kind != "constraint":
+                del inboxes[change]
 
     def node(self, node: Node, own: Sequence[ResolvedEvent]) -> None:
         """Handle the messages that arrived at a node, then the events that are on it (`own`)."""

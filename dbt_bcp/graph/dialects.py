@@ -142,6 +142,11 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
         return self.name == "postgres"
 
     @property
+    def types_unions_in_pairs(self) -> bool:
+        """Whether `select null union select null union select 1` fails, as text beside a number."""
+        return self.name in ("materialize", "postgres", "redshift", "risingwave")
+
+    @property
     def reserves_user(self) -> bool:
         """Whether a bare `user` is the session's, even beside a column of that name."""
         return self.name in ("exasol", "fabric", "oracle", "postgres", "teradata", "tsql")

@@ -57,7 +57,11 @@ class CanonicalTerms:
         return copy
 
     def ordered(self, terms: Iterable[Term]) -> tuple[Term, ...]:
-        return tuple(sorted(terms, key=self._numbers.__getitem__))
+        return tuple(sorted(terms, key=self.rank))
+
+    def rank(self, term: Term) -> int:
+        """Its place in an order that is the same for both states."""
+        return self._numbers[term]
 
     def make(self, op: str, *parts: Term | str) -> Term:
         args = (self.one(Literal("string", p)) if isinstance(p, str) else p for p in parts)

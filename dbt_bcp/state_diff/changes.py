@@ -15,6 +15,7 @@ from dbt_bcp.evolution.events import (
     DropColumn,
     Event,
     RenameColumn,
+    RenameTable,
     RetypeColumn,
 )
 from dbt_bcp.graph.dialects import Dialect
@@ -22,6 +23,7 @@ from dbt_bcp.project.nodes import Node
 
 ChangeAction = Literal["add", "drop", "rename", "retype", "change"]
 Evidence = Literal["sql", "catalog", "yaml", "file", "stated"]
+GrainKind = Literal["fan_out", "possible", "row_loss"]
 
 
 class NodeChange(Struct, frozen=True, kw_only=True):
@@ -40,6 +42,11 @@ class NodeChange(Struct, frozen=True, kw_only=True):
     event: Event | None = None  # None where no other node can notice it
 
     @property
+    def is_label(self) -> bool:
+        """Whether it only renames a table or edits a test, and so leaves all data as it is."""
+        return self.part == "test" or isinstance(self.event, RenameTable)
+
+    @property
     def is_doubtful(self) -> bool:
         """Whether all that follows from it is only `possible`. A guessed rename is not."""
         return self.is_guess and self.evidence == "sql"
@@ -56,6 +63,32 @@ class Guarantee(Struct, frozen=True, kw_only=True):
     status: str
     reason: str
     causes: tuple[str, ...]  # labels of the changed nodes that it depends on
+
+
+class Inflated(Struct, frozen=True):
+    """A sum, a count or an average into which a repeated row enters more than once."""
+
+    unique_id: str
+    name: str  # of its model
+    column: str | None  # None if it is in no column of the model
+    sql: str
+
+
+class GrainChange(Struct, frozen=True, kw_only=True):
+    """An edit after which a model's rows can repeat, or be lost for want of a match."""
+
+    unique_id: str
+    name: str
+    kind: GrainKind
+    clause: str
+    sql: str | None  # of a join
+    file: str | None
+    line: int | None
+    reason: str
+    remedies: tuple[str, ...]
+    has_repeats: bool = False  # they reach its rows, and not only a sum inside it
+    key: tuple[str, ...] = ()  # the columns by which it was unique
+    inflated: tuple[Inflated, ...] = ()  # in it and downstream
 
 
 class ColumnListChange(Struct, frozen=True):

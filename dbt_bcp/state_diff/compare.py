@@ -19,10 +19,10 @@ from dbt_bcp.state_diff.changes import ColumnListChange, NodeChange, NodeChanges
 from dbt_bcp.state_diff.code_edits import CodeEdits
 from dbt_bcp.state_diff.configs import compare_configs, compare_seed_types, compare_source_location
 from dbt_bcp.state_diff.drift import compiles_otherwise, is_only_drift, stops_binding
+from dbt_bcp.state_diff.edited_models import Edit, examine
 from dbt_bcp.state_diff.functions import called_by, edited_functions
 from dbt_bcp.state_diff.hooks import compare_hooks, compare_writers, edited_run_hooks
 from dbt_bcp.state_diff.jinja_edits import hides_an_edit
-from dbt_bcp.state_diff.letter_case import recased_labels
 from dbt_bcp.state_diff.models import ModelComparison
 from dbt_bcp.state_diff.node_matching import renamed_nodes, vanished_sources
 from dbt_bcp.state_diff.parents import inherited, without_added
@@ -33,6 +33,10 @@ from dbt_bcp.state_diff.tests_and_contracts import (
     paired_tests,
     withdrawn_columns,
 )
+from dbt_bcp.state_diff.unfolding import Query, is_its_sql, query_of, unfolded_pair
+
+# Changes to a table's rows that its SELECT does not show.
+_BESIDE_THE_SQL = ("config", "hook", "definition", "jinja", "case")
 
 
 class Difference(Struct, frozen=True, kw_only=True):
@@ -46,6 +50,9 @@ class Difference(Struct, frozen=True, kw_only=True):
     tests: Mapping[str, str]  # the unique_id in the head of each base test that is still there
     predecessors: Mapping[str, str]  # the unique_id in the base of each renamed node
     edited: frozenset[str]  # the models that are new, or whose code was edited
+    compared: Mapping[str, ModelComparison]  # the edited ones whose SQL or inputs differ
+    # By model, the ancestors whose changes it makes up for, as when a filter moves upstream.
+    absorbed: Mapping[str, frozenset[str]]
     moves: Mapping[str, ColumnListChange]  # of every node, with those that a `select *` passes on
     # Where only one state's catalog has a source, the other has a copy of that entry.
     base: Graph
@@ -76,6 +83,9 @@ class _Comparison:
         for rename in renames:
             self._accept_rename(rename)
         self._moves: dict[str, ColumnListChange] = {}
+        self._reached_by: dict[str, frozenset[str]] = {}  # the changed nodes at or above each
+        self._absorbed: dict[str, frozenset[str]] = {}
+        self._compared: dict[str, ModelComparison] = {}
         self._drift: list[str] = []
         self._rebound: list[NodeChange] = []
         self._edited = {uid for uid, node in head.project.nodes.items() if not node.is_raw}
@@ -85,13 +95,14 @@ class _Comparison:
     def run(self) -> Difference:
         self._compare_sources()
         base, head = self._base.project, self._head.project
-        for uid in head.nodes:
-            self._visit(uid)
         compare_writers(base, head, self._changes)
         functions = edited_functions(base, head, self._edits)
         for uid in self._old:
             if called := ", ".join(called_by(head.nodes[uid], functions)):
                 self._changes[uid].rows("definition", called, called, is_guess=True)
+        self._reached_by |= {u: frozenset((u,)) for u in self._moves if self._changes[u].found}
+        for uid in head.nodes:
+            self._visit(uid)
         changes = [change for uid in self._moves for change in self._changes[uid].found]
         for hook in edited_run_hooks(base, head, self._edits):
             changes.append(hook)
@@ -119,6 +130,8 @@ class _Comparison:
             tests={old.unique_id: new.unique_id for old, new in pairs.kept},
             predecessors={new: old for old, new in self._successors.items()},
             edited=frozenset(self._edited),
+            compared=self._compared,
+            absorbed=self._absorbed,
             moves=self._moves,
             base=self._base,
             head=self._head,
@@ -219,6 +232,9 @@ class _Comparison:
             self._compare_hooks(old, changes)
             compare_contracts(old, changes, own)
             self._notes += withdrawn_columns(old, changes, own)
+        above = frozenset[str]().union(*(self._reached_by.get(parent, ()) for parent in moves))
+        self._reached_by[uid] = above - self._absorbed.get(uid, frozenset())
+        self._reached_by[uid] |= {uid} if changes.found else set()
         del self._moves[uid]  # so that it comes after its parents
         return self._moves.setdefault(uid, own)
 
@@ -247,10 +263,13 @@ class _Comparison:
         drifts = compiles_otherwise(old, new, self._base.project, self._head.project)
         is_reshaped = any(upstream.moves.values())
         if not (drifts or is_reshaped):
+            if any(c.part == "where" for p in upstream.moves for c in self._changes[p].found):
+                self._across_models((query_of(self._base, old), query_of(self._head, new)))
             return ColumnListChange()
         trial = NodeChanges(new, self._head.dialect)
         base = without_added(self._base, old, upstream)
-        moves = ModelComparison(base, self._head, old, trial, upstream).run({})
+        queries = query_of(base, old), query_of(self._head, new)
+        moves = ModelComparison(*queries, trial, upstream).run({})
         drifts &= bool(trial.found or not new.injected_ctes)  # its text holds theirs too
         if drifts and (
             self._edits.names_edited_macro(new.raw_code, new.macros)
@@ -269,45 +288,65 @@ class _Comparison:
         for change in trial.found if is_reshaped else ():
             if isinstance(change.event, (ChangeRows, ChangeValues)):
                 self._rebound.append(_doubted(change) if is_doubted else change)
-        passed = inherited(self._head, uid, upstream.moves)
+        passed = inherited(self._head.relation(uid), upstream.moves)
         return passed + ColumnListChange(is_reordered=moves.is_reordered and not drifts)
 
     def _compare_edited(
         self, old: Node, changes: NodeChanges, upstream: UpstreamChanges
     ) -> ColumnListChange:
         new, uid = changes.node, changes.node.unique_id
-        projects = self._base.project, self._head.project
+        hides = hides_an_edit(old, new, self._base.project, self._head.project, self._edits)
         if self._has_same_query(old, new, upstream):
-            if hides_an_edit(old, new, *projects, self._edits):
+            if hides:
                 changes.rows("jinja")
             return ColumnListChange()
-        comparison = ModelComparison(self._base, self._head, old, changes, upstream)
-        told = len(changes.found)
-        moves = comparison.run(self._stated.get(uid, {}))
-        has_same_rows = not any(isinstance(c.event, ChangeRows) for c in changes.found[told:])
-        if has_same_rows and hides_an_edit(old, new, *projects, self._edits):
-            changes.rows("jinja")
-        elif tests := comparison.assumes:
+        queries = query_of(self._base, old), query_of(self._head, new)
+        edit = examine(*queries, upstream, self._stated.get(uid, {}), hides)
+        if edit.doubt is None:
+            edit = self._across_models(queries, edit, hides) or edit
+        changes.found += edit.changes
+        self._compared[uid] = edit.comparison
+        if tests := edit.assumes:
             self._notes.append(f"{new.label} keeps its rows if these pass: {', '.join(tests)}.")
-        relations = self._base.relation(old.unique_id), self._head.relation(uid)
-        if not changes.found[told:] and (
-            stops_binding(*relations, upstream.names) or comparison.computes_more()
-        ):
-            changes.add("change", "unused")
-        elif not changes.found[told:] and (names := comparison.unqualified()):
-            changes.add("drop", "qualifier", before=", ".join(names))
-        elif not changes.found[told:] and comparison.computes_earlier():
-            changes.add("change", "evaluation")
-        for was, now in recased_labels(old, new, self._head):
-            changes.rows("case", was, now, is_guess=True)
-        if reason := self._head.relation(uid).opaque:
+        if reason := edit.doubt:
             self._unanalysed.append(Unanalysed(uid, new.label, reason))
-        elif reason := self._base.relation(old.unique_id).opaque:
-            self._unanalysed.append(Unanalysed(uid, new.label, f"in the base, {reason}"))
-        elif any(c.part == "star" and not c.event for c in changes.found):
-            reason = "without a catalog, not every column behind its star is known"
-            self._unanalysed.append(Unanalysed(uid, new.label, reason))
-        return moves
+        return edit.moves
+
+    def _across_models(
+        self, queries: tuple[Query, Query], edit: Edit | None = None, hides: bool = False
+    ) -> Edit | None:
+        """The edit with the ancestors that differ unfolded, if fewer changes explain it so.
+
+        Those that the model then does not notice are kept in `_absorbed`.
+        """
+        pair = unfolded_pair(*queries, self._successors, self._differs, self._may_unfold)
+        if pair is None:
+            return None
+        (before, after), uid = pair, pair[1].node.unique_id
+        inputs = {*map(self._successor, before.inputs), *after.inputs}
+        moves = {node: self._visit(node) for node in sorted(inputs & self._changes.keys())}
+        upstream = UpstreamChanges(self._successor, moves)
+        found = examine(before, after, upstream, self._stated.get(uid, {}), hides)
+        if found.changes and len(found.changes) >= len(edit.changes if edit else ()):
+            return None
+        is_whole = all(is_its_sql(query.node, query.graph) for query in queries)
+        is_bound = not stops_binding(before.relation, after.relation, ())
+        if is_whole and is_bound and (edit is None or found.says_no_more_than(edit)):
+            others = [*filter(self._differs, inputs)]
+            beside = self._head.project.ancestors(*others).union(others)
+            self._absorbed[uid] = frozenset(node.unique_id for node in after.unfolded) - beside
+        return found
+
+    def _differs(self, uid: str) -> bool:
+        """Whether a node is in one state only, or a change reaches it that it does not absorb."""
+        if uid not in self._old:
+            return True
+        self._visit(uid)
+        return bool(self._reached_by.get(uid))
+
+    def _may_unfold(self, uid: str) -> bool:
+        found = self._changes[uid].found if uid in self._changes else ()
+        return not any(change.part in _BESIDE_THE_SQL for change in found)
 
     def _has_same_query(self, old: Node, new: Node, upstream: UpstreamChanges) -> bool:
         """Whether an edit left the compiled SQL as it was, over the same columns."""

@@ -13,16 +13,13 @@ from dbt_bcp.evolution.retyping import only_widens
 from dbt_bcp.graph.axioms import Join, Opaque, Relation
 from dbt_bcp.graph.column_inputs import InputFinder
 from dbt_bcp.graph.display import phrase
-from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.lineage import lineage
 from dbt_bcp.graph.schema import ANY, Field, Schema
 from dbt_bcp.graph.terms import Call, Column, Term, Unknown, all_of, columns_in_order, walk
 from dbt_bcp.graph.type_inference import type_of
 from dbt_bcp.graph.types import SqlType
 from dbt_bcp.project.jinja.relation_names import template_code
-from dbt_bcp.project.nodes import Node
 from dbt_bcp.state_diff import fields
-from dbt_bcp.state_diff.canonical_terms import CanonicalTerms
 from dbt_bcp.state_diff.changes import (
     ColumnListChange,
     NodeChanges,
@@ -31,10 +28,12 @@ from dbt_bcp.state_diff.changes import (
     reordered,
 )
 from dbt_bcp.state_diff.code_edits import portable_sql, python_ast, sql_words
+from dbt_bcp.state_diff.equivalents import Equivalents
 from dbt_bcp.state_diff.normal_form import Facet, Names, NormalForm
 from dbt_bcp.state_diff.parents import inherited
 from dbt_bcp.state_diff.source_columns import StatedRenames
 from dbt_bcp.state_diff.to_one_joins import lookup_proof
+from dbt_bcp.state_diff.unfolding import Query
 
 _LARGEST = 10_000  # parts of a term to walk: with its CTEs written out, it may have billions
 
@@ -43,25 +42,29 @@ class ModelComparison:
     """Compares the normal forms of one model in the two states, and records in `changes`."""
 
     def __init__(
-        self, base: Graph, head: Graph, old: Node, changes: NodeChanges, upstream: UpstreamChanges
+        self, before: Query, after: Query, changes: NodeChanges, upstream: UpstreamChanges
     ) -> None:
-        self._base, self._head, self._old, self._new = base, head, old, changes.node
-        self._changes, self._upstream, self._terms = changes, upstream, CanonicalTerms()
-        self._was, self._now = base.relation(old.unique_id), head.relation(changes.node.unique_id)
-        self._before = self._normal_form(base, old, self._was)
-        self._after = self._normal_form(head, changes.node, self._now)
+        self.before, self.after = before, after
+        self._base, self._head, self._new = before.graph, after.graph, after.node
+        self._changes, self._upstream = changes, upstream
+        self._equivalents = Equivalents(self._head.dialect)
+        self._terms = self._equivalents.terms
+        self._was, self._now = before.relation, after.relation
+        self._before, self._after = self._normal_form(before), self._normal_form(after)
+        self.forms = self._before, self._after  # in which every join counts among the rows
+        self.rows_differ = self._before.rows != self._after.rows
         self.assumes: list[str] = []  # the tests that show its rows to be the same
 
     def run(self, stated: StatedRenames) -> ColumnListChange:
         """Records the changes, and returns how its columns moved, by inheritance too."""
-        is_rejoined = self._before.rows != self._after.rows and self._differs_in_lookups()
+        is_rejoined = self.rows_differ and self._differs_in_lookups()
         rows_differ = self._before.rows != self._after.rows or (
             self._before.stars() == self._after.stars()
             and self._before.unnamed() != self._after.unnamed()
         )
         schemas = self._was.schema, self._now.schema
         is_opaque = isinstance(self._was.root, Opaque) or isinstance(self._now.root, Opaque)
-        moves = inherited(self._head, self._new.unique_id, self._upstream.moves)
+        moves = inherited(self._now, self._upstream.moves)
         if not is_opaque or not any(schema.is_open for schema in schemas):
             moves += self._compare_columns(moves, stated, rows_differ)
         else:
@@ -84,7 +87,7 @@ class ModelComparison:
 
     def computes_more(self) -> bool:
         """Whether the head has a new expression, which may fail even if nothing reads it."""
-        return not self._after.computed() <= self._before.computed()
+        return not self._after.items(self._new.unique_id) <= self._before.computed()
 
     def computes_earlier(self) -> bool:
         """Whether a cast or the like now meets rows that a filter or a join kept from it."""
@@ -105,12 +108,11 @@ class ModelComparison:
 
         If so, both normal forms are replaced by ones in which those joins only add columns.
         """
-        states = (self._base, self._old, self._was), (self._head, self._new, self._now)
         forms, cites = [], []
-        for graph, node, relation in states:
-            joins = (axiom for axiom in relation.axioms if isinstance(axiom, Join))
-            proofs = {j: p for j in joins if (p := lookup_proof(graph, j)) is not None}
-            forms.append(self._normal_form(graph, node, relation, proofs))
+        for query in (self.before, self.after):
+            joins = (axiom for axiom in query.relation.axioms if isinstance(axiom, Join))
+            proofs = {j: p for j in joins if (p := lookup_proof(query.graph, j)) is not None}
+            forms.append(self._normal_form(query, proofs))
             cites.append({name for names in proofs.values() for name in names})
         before, after = forms
         if before.rows != after.rows or before.unnamed() != after.unnamed():
@@ -120,20 +122,19 @@ class ModelComparison:
 
     def _record_lookups(self) -> None:
         before, after = (
-            Counter(self._words(f) for f in self._facets(form).elements() if f.clause == "lookup")
+            Counter(self.words(f) for f in self._facets(form).elements() if f.clause == "lookup")
             for form in (self._before, self._after)
         )
         for was, now in zip_longest(before - after, after - before):
             self._changes.add(action_of(was, now), "lookup", before=was, after=now)
 
-    def _normal_form(
-        self, graph: Graph, node: Node, relation: Relation, lookups: Collection[Join] = ()
-    ) -> NormalForm:
-        moves = self._upstream.moves
+    def _normal_form(self, query: Query, lookups: Collection[Join] = ()) -> NormalForm:
+        (graph, node, relation, unfolded), moves = query, self._upstream.moves
+        is_head = query is self.after
 
         def column(parent: str, name: str) -> str:
             renamed = moves[parent].renamed if parent in moves else {}
-            is_new = graph is self._head and name in renamed.values()  # two names may be swapped
+            is_new = is_head and name in renamed.values()  # two names may be swapped
             return name if is_new else renamed.get(name, name)
 
         missing = {
@@ -143,15 +144,16 @@ class ModelComparison:
         }
 
         def is_written(schema: str) -> bool:
-            return schema in template_code(node, graph.project).lower()
+            return any(schema in template_code(n, graph.project).lower() for n in (node, *unfolded))
 
-        names = Names(self._upstream.successor, column, missing, self._known_inputs, is_written)
+        successor, known = self._upstream.successor, self._known_inputs
+        names = Names(successor, column, missing, known, is_written, is_head)
         sql = (portable_sql(node, graph.project) or node.raw_code) if relation.opaque else ""
         text = (
             sql_words(sql, graph.dialect) if node.language == "sql" else python_ast(node.raw_code)
         )
         digest = sha256(ascii(text).encode()).hexdigest()
-        return NormalForm(relation, self._terms, names, graph.dialect, digest, lookups)
+        return NormalForm(relation, self._equivalents, names, digest, lookups)
 
     @cached_property
     def _known_inputs(self) -> frozenset[tuple[str, str]]:
@@ -176,7 +178,7 @@ class ModelComparison:
         names += sorted({name for star in stars for name in star.hidden})
         if self._before.stars() != self._after.stars():
             self._record_star()
-            names += lineage(self._base).columns[self._old.unique_id]
+            names += lineage(self._base).columns[self.before.node.unique_id]
         reused = {*passed.dropped, *passed.renamed} & {*passed.added, *passed.renamed.values()}
         settled = {n for n in passed.names if n in reused or not (was.known(n) and now.known(n))}
         said = {name: to for name, to in stated.items() if to}
@@ -218,7 +220,7 @@ class ModelComparison:
 
     def _stars(self, form: NormalForm) -> str | None:
         owners = (column.owner for column in columns_in_order(*form.stars_in_order()))
-        return ", ".join(f"{self._label(owner)}.*" for owner in dict.fromkeys(owners)) or None
+        return ", ".join(f"{self.label(owner)}.*" for owner in dict.fromkeys(owners)) or None
 
     def _record_star(self) -> None:
         before, after = self._stars(self._before), self._stars(self._after)
@@ -276,33 +278,33 @@ class ModelComparison:
             clauses.pop("from", None)
         for clause in clauses:
             sides = ([f for f in facets if f.clause == clause] for facets in (lost, gained))
-            for was, now in zip_longest(*(map(self._words, side) for side in sides)):
+            for was, now in zip_longest(*(map(self.words, side) for side in sides)):
                 self._changes.rows(clause, was, now)
         if not clauses:
             self._changes.rows("rows")
 
-    def _words(self, facet: Facet) -> str:
+    def words(self, facet: Facet) -> str:
         if facet.clause == "from" and not facet.terms:
-            return self._label(facet.words)
+            return self.label(facet.words)
         if facet.clause in ("join", "lookup") and facet.terms:
-            return f"{facet.words} on {self._phrase(all_of(facet.terms), is_qualified=True)}"
-        words = " ".join(filter(None, (facet.words, ", ".join(map(self._phrase, facet.terms)))))
+            return f"{facet.words} on {self.phrase(all_of(facet.terms), is_qualified=True)}"
+        words = " ".join(filter(None, (facet.words, ", ".join(map(self.phrase, facet.terms)))))
         return words or facet.clause
 
     def _phrases(self, old: Iterable[Term], new: Iterable[Term]) -> tuple[str | None, str | None]:
         """With tables' names only where they are what differs, and nothing if it does not show."""
         for is_qualified in (False, True):
             before, after = (
-                ", ".join(self._phrase(t, is_qualified) for t in ts) for ts in (old, new)
+                ", ".join(self.phrase(t, is_qualified) for t in ts) for ts in (old, new)
             )
             if before != after:
                 return before, after
         return None, None
 
-    def _phrase(self, term: Term, is_qualified: bool = False) -> str:
-        return phrase(term, self._head.dialect, self._label if is_qualified else None)
+    def phrase(self, term: Term, is_qualified: bool = False) -> str:
+        return phrase(term, self._head.dialect, self.label if is_qualified else None)
 
-    def _label(self, uid: str) -> str:
+    def label(self, uid: str) -> str:
         node = self._head.project.nodes.get(uid) or self._base.project.nodes.get(uid)
         return node.label if node else uid.removeprefix("external.")
 
@@ -334,8 +336,8 @@ def _outer_candidates(relation: Relation) -> Iterator[Column]:
 def _contested(relation: Relation) -> Counter[str]:
     """The bare names that several tables of their select may have, other than those of a USING."""
     tables = {select.id: select.tables.values() for select in relation.positions.selects}
-    places = Counter(use.start for use in relation.uses)
-    merged = {use.name for use in relation.uses if places[use.start] > 1}
+    places = Counter((use.query, use.start) for use in relation.uses)
+    merged = {use.name for use in relation.uses if places[use.query, use.start] > 1}
     return Counter(
         use.name
         for use in relation.uses

@@ -7,7 +7,7 @@ columns of dbt nodes, and the rows become one term of filters, joins and groupin
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 
@@ -16,11 +16,10 @@ from msgspec.structs import replace
 from dbt_bcp.graph import axioms
 from dbt_bcp.graph.axioms import Axiom, Relation, compared_schemas, row_terms
 from dbt_bcp.graph.column_inputs import clause_of, terms_of
-from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.display import phrase
+from dbt_bcp.graph.equality import has_one_spelling
 from dbt_bcp.graph.schema import ANY, Schema
 from dbt_bcp.graph.terms import (
-    TRUE,
     Call,
     Column,
     Literal,
@@ -33,10 +32,12 @@ from dbt_bcp.graph.terms import (
     unknowns,
     walk,
 )
-from dbt_bcp.graph.type_inference import family_of
+from dbt_bcp.graph.type_inference import type_of
 from dbt_bcp.rules.evaluation_order import raises_itself
 from dbt_bcp.state_diff.axiom_fields import other_fields
-from dbt_bcp.state_diff.canonical_terms import IN_CONTEXT, CanonicalTerms
+from dbt_bcp.state_diff.canonical_terms import IN_CONTEXT
+from dbt_bcp.state_diff.equivalents import Equivalents
+from dbt_bcp.state_diff.row_sources import RowSource, has_free_order, restated
 from dbt_bcp.state_diff.sides import Sides
 
 
@@ -58,14 +59,16 @@ class Names:
     missing: Mapping[str, Column]  # names that an input has lost
     attested: frozenset[tuple[str, str]]  # columns that either state names beyond doubt
     is_written: Callable[[str], bool]  # whether a function's schema is the code's, not the target's
+    is_head: bool
 
 
 @dataclass(frozen=True)
-class _RowSource:
-    """The rows of `source` on which all the `conditions` hold, in whichever clause they stand."""
+class _Combined:
+    """A set operation's rows, and its ports in an order that is the same in both states."""
 
-    source: Term
-    conditions: frozenset[Term] = frozenset()
+    step: Term
+    ports: tuple[int, ...]
+    lifted: frozenset[Term]  # the conditions that every branch has, over the operation's columns
 
 
 class NormalForm:
@@ -74,9 +77,8 @@ class NormalForm:
     def __init__(
         self,
         relation: Relation,
-        terms: CanonicalTerms,
+        equivalents: Equivalents,
         names: Names,
-        dialect: Dialect,
         text: str,
         lookups: Collection[axioms.Join] = (),
     ) -> None:
@@ -84,16 +86,19 @@ class NormalForm:
         self.schema = relation.schema
         self.facets: list[Facet] = []
         self.undeclared: set[str] = set()  # the functions that may give several rows
-        self._terms, self._names, self._dialect, self._text = terms, names, dialect, text
+        self._equivalents, self._names, self._text = equivalents, names, text
+        self._terms, self._dialect = equivalents.terms, equivalents.dialect
         self._axioms = {axiom.id: axiom for axiom in relation.axioms}
-        self._rows: dict[str, _RowSource] = {}
+        self._rows: dict[str, RowSource] = {}
         self._values: dict[Term, Term] = {}
-        self._passed = cache(self._conditions_passed)
+        self._passed, self._combined = cache(self._conditions_passed), cache(self._combine)
         self._lookups = {join.right.id: join for join in lookups}
         self._sides = Sides(relation.axioms, self._lookups, names.node)
         assert relation.root is not None
         self._last_steps = _last_steps(relation.root)
         self.rows = self._rows_term(relation.root)
+        for term in self.schema.terms:  # the head's are matched with those of the base
+            self._value(term)
 
     def column(self, name: str) -> Term:
         return self._value(self.schema.column(name))
@@ -113,13 +118,22 @@ class NormalForm:
         """The values of its unknown columns."""
         return frozenset(self._unlisted(self.schema))
 
+    def expression(self, term: Term) -> Term:
+        """One of its terms over the columns of dbt nodes, as a person would write it."""
+        return self._terms.plain(self._value(term))
+
     def computed(self) -> set[Term]:
-        """All that it computes from columns, also in items and branches that no result reads."""
+        """All that it computes from columns, down to each part of an expression."""
+        return self.items() | {*map(self._terms.plain, [*self._values.values()])}
+
+    def items(self, node: str | None = None) -> set[Term]:
+        """What its lists, or those of one `node`, compute, also where no result reads that."""
         reached = [self._axioms[uid] for uid in self._rows if uid in self._axioms]
+        reached = [axiom for axiom in reached if node in (None, axiom.node)]
         items = (
             t for a in reached if isinstance(a, axioms.Projection) for t in a.mappings.values()
         )
-        values = [*map(self._value, items), *self._values.values()]
+        values = [*map(self._value, items)]
         sorts = (axiom for axiom in reached if isinstance(axiom, axioms.Sort))
         values += (self._value(key) for sort in sorts for key in sort.keys)
         unions = (axiom for axiom in reached if isinstance(axiom, axioms.SetOperation))
@@ -153,7 +167,8 @@ class NormalForm:
 
     def _value(self, term: Term) -> Term:
         if term not in self._values:
-            self._values[term] = self._terms.one(self._translated(term))
+            value = self._terms.one(self._translated(term))
+            self._values[term] = self._equivalents.value(term, value, self._names.is_head)
         return self._values[term]
 
     def _translated(self, term: Term) -> Term:
@@ -186,11 +201,9 @@ class NormalForm:
         return replace(term, text=text, site="", args=parts, form=form)
 
     def _called(self, call: Call, parts: tuple[Term, ...]) -> Term:
-        """Applies the laws that hold only for some types: `+` also joins strings."""
-        if call.op == "Add" and all(family_of(arg) in ("integer", "decimal") for arg in call.args):
+        """`x + y` is `y + x` only for numbers: `+` also joins strings."""
+        if call.op == "Add" and all(kind and kind.is_number for kind in map(type_of, call.args)):
             self._terms.equate(call.with_parts(parts), call.with_parts(parts[::-1]))
-        if call.op == "EQ" and call.args[1] == TRUE and family_of(call.args[0]) == "boolean":
-            return parts[0]
         return call.with_parts(parts)
 
     def _defined(self, column: Column) -> Term:
@@ -205,14 +218,15 @@ class NormalForm:
                 node = self._names.node(axiom.relation.id)
                 return self._terms.one(Column(node, self._names.column(node, name)))
             case axioms.Aggregate():
-                return make(IN_CONTEXT, self._value(axiom.measures[name]), self._rows_term(axiom))
+                groups = self._row_source(axiom).source  # a filter on its keys changes no group
+                return make(IN_CONTEXT, self._value(axiom.measures[name]), groups)
             case axioms.Window():
                 return self._window(axiom)
             case axioms.SetOperation():
-                ports = range(len(axiom.branches))
-                values = [self._branch(axiom, port, column) for port in ports]
-                one = values[0] if len(set(values)) == 1 else make("Tuple", *values)
-                return make(IN_CONTEXT, one, self._rows_term(axiom))
+                combined = self._combined(axiom)
+                values = [self._branch(axiom, port, column) for port in combined.ports]
+                one = values[0] if len(set(values)) == 1 else self._terms.set_of(values)
+                return make(IN_CONTEXT, one, combined.step, *values)
             case axioms.Values():
                 return make("Tuple", *(self._value(row[name]) for row in axiom.rows if name in row))
             case axioms.Expand():
@@ -228,7 +242,9 @@ class NormalForm:
         order = terms.make("Tuple", *map(self._value, axiom.order))
         parts = self._value(axiom.function), partition, order
         window = terms.one(Unknown("window", frame, "", parts))
-        return terms.make(IN_CONTEXT, window, self._rows_term(axiom.input), *self._others(axiom))
+        rows = self._row_source(axiom.input)
+        seen = self._filtered(rows.without(self._on_keys(rows, axiom.partition)))
+        return terms.make(IN_CONTEXT, window, seen, *self._others(axiom))
 
     def _branch(self, axiom: axioms.SetOperation, port: int, column: Column) -> Term:
         if column.name == ANY:
@@ -239,24 +255,35 @@ class NormalForm:
         return self._value(term)
 
     def _rows_term(self, axiom: Axiom) -> Term:
-        rows = self._row_source(axiom)
+        return self._filtered(self._row_source(axiom))
+
+    def _filtered(self, rows: RowSource) -> Term:
         if not rows.conditions:
             return rows.source
-        return self._terms.make("Filtered", rows.source, self._terms.set_of(rows.conditions))
+        return self._terms.make("Filtered", rows.source, self._all_of(rows.conditions))
 
-    def _row_source(self, axiom: Axiom) -> _RowSource:
+    def _all_of(self, conditions: Collection[Term]) -> Term:
+        return self._equivalents.conditions(conditions, self._names.is_head)
+
+    def _on_keys(self, rows: RowSource, keys: Iterable[Term]) -> frozenset[Term]:
+        """The conditions that keep or drop all the rows of a group together."""
+        exact = (key for key in keys if has_one_spelling(type_of(key), self._dialect))
+        values = {value: value for value in map(self._value, exact)}
+        return frozenset(c for c in rows.conditions if values and restated(c, values, self._terms))
+
+    def _row_source(self, axiom: Axiom) -> RowSource:
         if axiom.id not in self._rows:
             rows = self._derived(axiom)
             is_silent = isinstance(axiom, (axioms.Window, axioms.Sort)) and self._keeps_rows(axiom)
             if not is_silent and (others := self._others(axiom)):
-                rows = _RowSource(self._terms.make("With", rows.source, *others), rows.conditions)
+                rows = RowSource(self._terms.make("With", rows.source, *others), rows.conditions)
             self._rows[axiom.id] = rows
         return self._rows[axiom.id]
 
     def _others(self, axiom: Axiom) -> tuple[Term, ...]:
         return other_fields(axiom, self._terms, self._value)
 
-    def _derived(self, axiom: Axiom) -> _RowSource:
+    def _derived(self, axiom: Axiom) -> RowSource:
         match axiom:
             case axioms.Scan(relation=relation) if relation.is_inline:
                 assert relation.root is not None
@@ -264,11 +291,11 @@ class NormalForm:
             case axioms.Scan():
                 node = self._names.node(axiom.relation.id)
                 self.facets.append(Facet("from", node))
-                return _RowSource(self._terms.make("Scan", node))
+                return RowSource(self._terms.make("Scan", node))
             case axioms.Filter():
                 below, conditions = self._row_source(axiom.input), self._conditions(axiom.predicate)
                 self.facets += (Facet(clause_of(axiom), "", (c,)) for c in conditions)
-                return _RowSource(below.source, below.conditions.union(conditions))
+                return RowSource(below.source, below.conditions.union(conditions))
             case axioms.Join() if self._sides.is_lookup(axiom):
                 self.facets.append(Facet("lookup", axiom.operation, self._on(axiom)))
                 return self._row_source(axiom.left)
@@ -278,7 +305,7 @@ class NormalForm:
             self.undeclared.add(axiom.name.lower())
         if self._keeps_rows(axiom):
             return self._row_source(axiom.inputs[0])
-        inputs = [self._rows_term(port) for port in axiom.inputs]
+        inputs = [self._row_source(port) for port in axiom.inputs]
         words, terms = self._operation(axiom)
         if isinstance(axiom, axioms.Sort):
             self.facets += self._sort_facets(axiom)
@@ -286,8 +313,47 @@ class NormalForm:
             self.facets.append(Facet("group by", "", tuple(map(self._value, axiom.grouping_sets))))
         elif words or terms or not isinstance(axiom, axioms.Values):
             self.facets.append(Facet(clause_of(axiom), words, terms))
-        source = self._terms.make("Step", axiom.operation, words, *terms, *inputs)
-        return _RowSource(source)
+        if isinstance(axiom, axioms.SetOperation):
+            return self._combined_rows(axiom)
+        lifted = self._on_keys(inputs[0], keys) if (keys := _group_keys(axiom)) else frozenset()
+        read = (self._filtered(rows.without(lifted)) for rows in inputs)
+        return RowSource(self._terms.make("Step", axiom.operation, words, *terms, *read), lifted)
+
+    def _combined_rows(self, axiom: axioms.SetOperation) -> RowSource:
+        combined = self._combined(axiom)
+        columns = {column for condition in combined.lifted for column in condition.columns}
+        values: dict[Term, Term] = {c: self._defined(Column(axiom.id, c.name)) for c in columns}
+        lifted = (restated(condition, values, self._terms) for condition in combined.lifted)
+        return RowSource(combined.step, frozenset(filter(None, lifted)))
+
+    def _combine(self, axiom: axioms.SetOperation) -> _Combined:
+        terms, ports = self._terms, [*range(len(axiom.branches))]
+        sources, lifted = [*map(self._row_source, axiom.branches)], frozenset[Term]()
+        if is_free := has_free_order(axiom, self._dialect):
+            stated = [self._over_columns(axiom, port) for port in ports]
+            lifted = frozenset(stated[0].values()).intersection(*(s.values() for s in stated))
+            sources = [
+                rows.without([own for own in each if each[own] in lifted])
+                for rows, each in zip(sources, stated, strict=True)
+            ]
+        inputs = [*map(self._filtered, sources)]
+        if is_free:
+            columns = [Column(axiom.id, name) for name in sorted(axiom.mappings[0])]
+            given = [(inputs[p], *(self._branch(axiom, p, c) for c in columns)) for p in ports]
+            ports.sort(key=lambda port: [*map(terms.rank, given[port])])
+        words, compared = self._operation(axiom)
+        step = terms.make("Step", axiom.operation, words, *compared, *(inputs[p] for p in ports))
+        return _Combined(step, tuple(ports), lifted)
+
+    def _over_columns(self, union: axioms.SetOperation, port: int) -> dict[Term, Term]:
+        """Each condition of a branch that reads only what it gives, over the union's columns."""
+        columns = {
+            self._value(term): self._terms.one(Column("union", name))
+            for name, term in union.mappings[port].items()
+            if len({type_of(mapping[name]) for mapping in union.mappings}) == 1
+        }
+        conditions = self._row_source(union.branches[port]).conditions
+        return {c: found for c in conditions if (found := restated(c, columns, self._terms))}
 
     def _sort_facets(self, sort: axioms.Sort) -> Iterator[Facet]:
         if sort.order:
@@ -349,22 +415,54 @@ class NormalForm:
 
         return self._terms.ordered(set(map(value, conjuncts(lookup.on))))
 
-    def _joined(self, join: axioms.Join) -> _RowSource:
+    def _joined(self, join: axioms.Join) -> RowSource:
         terms, left, right = self._terms, self._row_source(join.left), self._row_source(join.right)
         conditions = terms.ordered(set(self._conditions(join.on)))
         self.facets.append(Facet("join", join.operation, conditions))
         if unknowns(join.on, "construct"):  # ASOF chooses its match among the rows that it is given
             sides = self._rows_term(join.left), self._rows_term(join.right)
-            return _RowSource(terms.make("Join", join.kind, *sides, terms.set_of(conditions)))
+            return RowSource(terms.make("Join", join.kind, *sides, terms.set_of(conditions)))
         if join.kind in ("inner", "cross") and not self._sides.twins(join):
             # Their conditions mean the same in ON and in WHERE.
             factors = (*_factors(left.source), *_factors(right.source))
             product = terms.make("Product", *terms.ordered(factors))
-            return _RowSource(product, left.conditions.union(right.conditions, conditions))
-        matches = self._rows_term(join.right), terms.set_of(conditions)
+            return RowSource(product, left.conditions.union(right.conditions, conditions))
         if join.kind == "full":
-            return _RowSource(terms.make("Join", join.kind, self._rows_term(join.left), *matches))
-        return _RowSource(terms.make("Join", join.kind, left.source, *matches), left.conditions)
+            sides = self._filtered(left), self._filtered(right)
+            return RowSource(terms.make("Join", join.kind, *sides, self._all_of(conditions)))
+        own = self._right_only(join)
+        candidates = self._filtered(RowSource(right.source, right.conditions.union(own.values())))
+        on = self._all_of([condition for condition in conditions if condition not in own])
+        return RowSource(
+            terms.make("Join", join.kind, left.source, candidates, on), left.conditions
+        )
+
+    def _right_only(self, join: axioms.Join) -> dict[Term, Term]:
+        """Each condition of an ON that could be a filter of the right side, as that filter."""
+        if not isinstance(join.right, axioms.Scan):
+            return {}
+
+        def inside(term: Term) -> Term:
+            if isinstance(term, Column):
+                return self._terms.one(self._defined(term))
+            if not term.columns:
+                return self._value(term)
+            value = self._terms.one(term.with_parts(tuple(map(inside, term.parts))))
+            return self._equivalents.value(term, value, self._names.is_head)
+
+        return {
+            self._value(term): inside(term)
+            for term in conjuncts(join.on)
+            if {column.owner for column in term.columns} == {join.right.id}
+            if not (term.unknown or term.has_subquery)
+        }
+
+
+def _group_keys(axiom: Axiom) -> tuple[Term, ...]:
+    """What the rows that it merges into one have in common."""
+    if isinstance(axiom, axioms.Aggregate) and not axiom.grouping_sets:
+        return tuple(axiom.keys.values())
+    return axiom.schema.terms if isinstance(axiom, axioms.Distinct) else ()
 
 
 def _last_steps(root: Axiom) -> set[str]:

@@ -17,11 +17,10 @@ from dbt_bcp.state_diff.changes import (
 )
 
 
-def inherited(graph: Graph, uid: str, moves: Mapping[str, ColumnListChange]) -> ColumnListChange:
+def inherited(relation: Relation, moves: Mapping[str, ColumnListChange]) -> ColumnListChange:
     """The changes to its parents' columns that a model's `select *` passes on."""
     if not any(moves.values()):
         return ColumnListChange()
-    relation = graph.relation(uid)
     finder, schema = InputFinder(relation), relation.schema
     named = {use.name for use in relation.uses if use.item is not None}
     named.update(name for a in relation.axioms if isinstance(a, Projection) for name in a.mappings)

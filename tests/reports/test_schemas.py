@@ -70,6 +70,7 @@ def reports(built_sample, tmp_path_factory):
         ("propagate.json", dbt_bcp.propagate(dbt_bcp.Analysis(keyed))),
         ("metrics.json", dbt_bcp.metrics(analysis)),
         ("impact.json", review(Graph(project()), Graph(project("select a, b from @t")))),
+        ("impact.json", review(Graph(project()), Graph(project("select t.* from @t t, @t u")))),
         *(("simulate.json", dbt_bcp.simulate(analysis, scenario)) for scenario in scenarios),
     ]
     return [

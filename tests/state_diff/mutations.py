@@ -15,17 +15,61 @@ _ALIKE = (
     (exp.Cast, exp.TryCast),
 )
 _TYPES = ("int", "bigint", "text", "decimal(6, 1)", "decimal(12, 4)", "double")
+_RESPELLED = (exp.Coalesce, exp.Nullif, exp.GT, exp.EQ, exp.And, exp.Add)
 _NAMES = ("a", "b", "s", "n", "k")
 
 
-def mutated(rng, sql):
+def mutated(rng, sql, among=None):
     """The query with one part edited. Each kind of edit that applies is as likely as another."""
     tree = sqlglot.parse_one(sql, "duckdb")
-    places = ((edit, list(tree.find_all(*kinds))) for edit, kinds in _EDITS)
+    places = ((edit, list(tree.find_all(*kinds))) for edit, kinds in among or _EDITS)
     edit, nodes = rng.choice([(edit, nodes) for edit, nodes in places if nodes])
     holder = exp.Paren(this=tree)
     edit(rng, rng.choice(nodes))
     return holder.this.sql("duckdb")
+
+
+def refactored(rng, models, name):
+    """The models with one's logic moved or respelled, which often leaves its rows as they are."""
+    trees = {key: sqlglot.parse_one(sql, "duckdb") for key, sql in models.items()}
+    rng.choice([_extract, _extract, _inline, _push_filter, _push_filter])(rng, trees, name)
+    moved = {key: tree.sql("duckdb") for key, tree in trees.items()}
+    if moved == models or rng.random() < 0.3:
+        among = ((_respell, _RESPELLED), (_swap, [exp.Union]), (_list, [exp.Select]))
+        moved[name] = mutated(rng, moved[name], among)
+    return moved
+
+
+def _parents(trees, name):
+    tables = trees[name].find_all(exp.Table)
+    return [table for table in tables if table.name.removeprefix("ref_") in trees]
+
+
+def _extract(rng, trees, name):
+    tables = [part.this for part in trees[name].find_all(exp.From, exp.Join)]
+    if subqueries := [table for table in tables if isinstance(table, exp.Subquery)]:
+        chosen, later = rng.choice(subqueries), [*trees][[*trees].index(name) :]
+        chosen.replace(
+            exp.Table(this=exp.to_identifier("ref_part"), alias=chosen.args.get("alias"))
+        )
+        trees["part"] = chosen.this
+        trees.update({key: trees.pop(key) for key in later})  # each is built after its parents
+
+
+def _inline(rng, trees, name):
+    if parents := _parents(trees, name):
+        table = rng.choice(parents)
+        query = trees[table.name.removeprefix("ref_")]
+        table.replace(query.subquery(table.args.get("alias") or table.name))
+
+
+def _push_filter(rng, trees, name):
+    filters = [w for w in trees[name].find_all(exp.Where) if not w.find(exp.Select)]
+    if filters and (parents := _parents(trees, name)):
+        parent, condition = rng.choice(parents).name.removeprefix("ref_"), rng.choice(filters).pop()
+        for column in condition.find_all(exp.Column):
+            column.set("table", None)
+        trees[parent] = exp.select("*").from_(trees[parent].subquery("t")).where(condition.this)
 
 
 def restyled(sql):
@@ -141,6 +185,32 @@ def _cast(rng, node):
         node.set("this", exp.Cast(this=node.this, to=kind))
 
 
+def _add_join(rng, node):
+    """It keeps the select list, so only the rows can differ."""
+    source = node.args.get("from_")
+    if not (source and source.this.alias):
+        return
+    table = rng.choice(["ref_t2", "(select b as a, count(*) as b from ref_t3 group by b)"])
+    ends = (f"{source.this.alias}.{rng.choice('ab')}", f"joined.{rng.choice(['ja', 'jb'])}")
+    right = f"(select a as ja, b as jb from {table} j) as joined"
+    kind = rng.choice(["left", "inner"])
+    node.join(right, on=" = ".join(ends), join_type=kind, dialect="duckdb", copy=False)
+
+
+def _respell(rng, node):
+    """Other words for the same thing, or for nearly the same."""
+    x, y = node.this.sql("duckdb"), (node.expressions or [node.expression])[0].sql("duckdb")
+    forms = {
+        exp.Coalesce: [f"case when {x} is null then {y} else {x} end", f"coalesce({y}, {x})"],
+        exp.Nullif: [f"case when {x} = {y} then null else {x} end", f"if({x} <> {y}, {x}, null)"],
+        exp.GT: [f"not ({x} <= {y})", f"{x} >= {y} and {x} <> {y}", f"coalesce({x} > {y}, false)"],
+        exp.EQ: [f"not ({x} <> {y})", f"{x} is not distinct from {y}", f"({x} = {y}) = true"],
+        exp.And: [f"not (not ({x}) or not ({y}))", f"case when {x} then {y} else false end"],
+        exp.Add: [f"{y} + {x}", f"{x} - (-({y}))", f"{x} + {y} + 0.0"],
+    }
+    node.replace(sqlglot.parse_one(f"({rng.choice(forms[type(node)])})", "duckdb"))
+
+
 def _unwrap(_, node):
     node.replace(node.this)
 
@@ -166,7 +236,13 @@ _EDITS = (
     (_list, [exp.Select]),
     (_list, [exp.Order, exp.Rollup, exp.Window, exp.In, exp.Coalesce, exp.Tuple]),
     (_rename, [exp.Alias]),
+    (_add_join, [exp.Select]),
+    (_respell, _RESPELLED),
     (_cast, [exp.Cast, exp.Alias]),
     (_unwrap, [exp.Not, exp.Coalesce, exp.Filter, exp.Cast, exp.Abs, exp.And, exp.SetOperation]),
     (_drop, [exp.Where, exp.Having, exp.Qualify, exp.Limit, exp.Offset]),
+)
+# The edits that leave the select lists as they are.
+OF_THE_ROWS = tuple(
+    (edit, kinds) for edit, kinds in _EDITS if edit not in (_add_item, _rename, _cast, _respell)
 )

@@ -6,7 +6,9 @@
 import os
 import random
 from dataclasses import replace
+from functools import partial
 from threading import Timer
+from typing import NamedTuple
 
 import duckdb
 import pytest
@@ -15,7 +17,7 @@ from sqlglot.errors import SqlglotError
 from dbt_bcp.api.impact import review
 from dbt_bcp.graph.graph import Graph
 from tests.propagation.pipelines import SOURCES, random_pipeline, random_rows
-from tests.state_diff.mutations import mutated, restyled
+from tests.state_diff.mutations import OF_THE_ROWS, mutated, refactored, restyled
 
 FIRST = int(os.environ.get("FIRST_EDIT", 0))
 SEEDS = range(FIRST, FIRST + int(os.environ.get("EDITS", 100)))
@@ -41,9 +43,9 @@ def pipeline_of(rng):
     return edited(pipeline, name, restyled), name
 
 
-def load(connection, rng, pipeline):
+def load(connection, rng, pipeline, datasets=3):
     columns = ", ".join(f"{name} {kind}" for name, kind in pipeline.columns.items())
-    datasets = [random_rows(rng, pipeline.kinds) for _ in range(3)]
+    datasets = [random_rows(rng, pipeline.kinds) for _ in range(datasets)]
     for table in SOURCES:
         connection.execute(f"create or replace table raw.{table} ({columns})")
         rows = [row for dataset in datasets for row in dataset[table]]
@@ -70,17 +72,35 @@ def built(connection, project):
     return results
 
 
-def missed(connection, seed):
-    """The models that differ and were not reported; None if none differs."""
+class Trial(NamedTuple):
+    """One edit of a random pipeline, built in both states."""
+
+    states: tuple
+    before: dict
+    after: dict
+    words: str
+
+    @property
+    def differing(self):
+        return [
+            model
+            for model in self.before
+            if self.after.get(model) not in (None, self.before[model])
+        ]
+
+    def reviewed(self):
+        return review(*map(Graph, self.states))
+
+
+def trial(connection, seed, edit, fill=load):
+    """None if the base does not build, or the edit is no SQL."""
     rng = random.Random(seed)
     base, name = pipeline_of(rng)
-    head = base
     try:
-        for _ in range(rng.choice([1, 1, 2])):
-            head = edited(head, name, lambda sql: mutated(rng, sql))
+        head = edit(rng, base, name)
     except SqlglotError:
         return None
-    load(connection, rng, base)
+    fill(connection, rng, base)
     states = base.project(), head.project()
     before = built(connection, states[0])
     if not all(isinstance(rows, list) for rows in before.values()):
@@ -88,26 +108,88 @@ def missed(connection, seed):
     (watchdog := Timer(5, connection.interrupt)).start()  # an edited recursion may never end
     after = built(connection, states[1])
     watchdog.cancel()
-    differing = [model for model, rows in after.items() if rows != before[model]]
-    if not differing:
-        return None
-    found = review(*map(Graph, states))
-    impacts, changed = found.simulation.impacts, {change.name for change in found.changes}
+    edits = [f"{m} becomes: {sql}" for m, sql in head.models.items() if base.models.get(m) != sql]
+    return Trial(states, before, after, "\n".join([f"seed {seed}: {base}", *edits]))
+
+
+def mutate(rng, pipeline, name, among=None):
+    for _ in range(rng.choice([1, 1, 2])):
+        pipeline = edited(pipeline, name, lambda sql: mutated(rng, sql, among))
+    return pipeline
+
+
+def refactor(rng, pipeline, name):
+    models = {key: sql.replace("@", "ref_") for key, sql in pipeline.models.items()}
+    moved = refactored(rng, models, name)
+    head = replace(pipeline, models={k: sql.replace("ref_", "@") for k, sql in moved.items()})
+    return mutate(rng, head, rng.choice([*moved])) if rng.random() < 0.25 else head
+
+
+def missed(tried, found):
+    """The models that differ and were not reported."""
+    differing, impacts = tried.differing, found.simulation.impacts
+    changed = {change.name for change in found.changes}
     reported = changed | {impact.name for impact in impacts}
     if any(impact.code == "duplicate_column" for impact in impacts):
         differing = differing[:1]  # only DuckDB builds it, and so reaches the models below
     may_fail = changed | {impact.name for impact in impacts if impact.effect != "changes"}
     return [
-        f"seed {seed}: {model} ({after[model]})\n{base}\n{name} becomes: {head.models[name]}"
+        f"{model} ({tried.after[model]})\n{tried.words}"
         for model in differing
-        if model not in (may_fail if isinstance(after[model], duckdb.BinderException) else reported)
+        if model
+        not in (may_fail if isinstance(tried.after[model], duckdb.BinderException) else reported)
     ]
 
 
 def test_every_model_that_differs_is_reported(connection):
-    results = [found for seed in SEEDS if (found := missed(connection, seed)) is not None]
+    trials = (trial(connection, seed, mutate) for seed in SEEDS)
+    results = [missed(tried, tried.reviewed()) for tried in trials if tried and tried.differing]
     assert [miss for found in results for miss in found] == []
     assert len(results) > len(SEEDS) / 3
+
+
+def test_no_model_that_is_called_equivalent_differs(connection):
+    misses, equivalent = [], 0
+    for tried in filter(None, (trial(connection, seed, refactor) for seed in SEEDS[::2])):
+        found = tried.reviewed()
+        misses += missed(tried, found)
+        equivalent += bool(found.equivalent)
+    assert misses == []
+    assert equivalent > len(SEEDS) / 10
+
+
+def load_keyed(connection, rng, pipeline):
+    """`a` tells each source's rows apart, and every other value is in many of them."""
+    load(connection, rng, pipeline, datasets=12)
+    for table in SOURCES:
+        connection.execute(f"update raw.{table} set a = rowid")
+
+
+def has_repeats(rows):
+    values = [value for row in rows[1:] for name, value in row if name == "a" and value != "None"]
+    return len(set(values)) < len(values)
+
+
+def test_every_mutant_whose_rows_repeat_is_called_a_fan_out_or_possible(connection):
+    """A row repeats if its `a` does. The base must have enough rows to show that its own do not."""
+    misses, repeating = [], 0
+    edit = partial(mutate, among=OF_THE_ROWS)
+    for tried in filter(None, (trial(connection, seed, edit, load_keyed) for seed in SEEDS)):
+        model = next(iter(tried.differing), None)
+        before, after = tried.before.get(model, ()), tried.after.get(model)
+        if (
+            len(before) < 8
+            or has_repeats(before)
+            or not (type(after) is list and has_repeats(after))
+        ):
+            continue
+        found = tried.reviewed()
+        if "a" not in {change.column for change in found.changes}:
+            repeating += 1
+            if not (any(change.has_repeats for change in found.grain) or found.unanalysed):
+                misses.append(tried.words)
+    assert misses == []
+    assert repeating > len(SEEDS) / 50
 
 
 def test_layout_comments_and_table_aliases_are_no_change():

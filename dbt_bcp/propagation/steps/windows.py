@@ -78,14 +78,14 @@ def _holds_for_first(axiom: Window, rule: Rule, dialect: Dialect) -> bool:
     return simplify(first, dialect) == RowRule(())
 
 
-def _only_first(axiom: Window) -> list[Term]:
+def only_first(axiom: Window) -> list[Term]:
     """The ways to say that a rank is 1."""
     limits = ("EQ", 1), ("LTE", 1), ("LT", 2)
     return [call(op, axiom.column, number(limit)) for op, limit in limits]
 
 
 def _keeps_first(axiom: Window, rule: Rule) -> bool:
-    return all(term in _only_first(axiom) for term in rule.terms if axiom.defines(term))
+    return all(term in only_first(axiom) for term in rule.terms if axiom.defines(term))
 
 
 def _numbered(axiom: Window, rule: KeyRule, rest: Branch, dialect: Dialect) -> Iterator[Step]:
@@ -93,7 +93,7 @@ def _numbered(axiom: Window, rule: KeyRule, rest: Branch, dialect: Dialect) -> I
     known, shared = [*rule.key, *fixed_by(rule.guard)], rest.goal.rule
     assert isinstance(shared, KeyRule)
     note = "row_number() leaves one row for each key"
-    is_first = any(term in rule.guard for term in _only_first(axiom))
+    is_first = any(term in rule.guard for term in only_first(axiom))
     is_numbered = is_first or determines(known, axiom.column, dialect)
     if is_numbered and all(determines(known, term, dialect) for term in axiom.partition):
         yield proof(note)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from dbt_bcp.evolution.results import Decision, Impact
 from dbt_bcp.reports import markdown as md
 from dbt_bcp.reports.impact.diagram import impact_graph
+from dbt_bcp.reports.impact.grain import TITLES, cause_words, effect_words, some
 from dbt_bcp.reports.impact.rows import ImpactRow, effect, is_running_test, rows
 from dbt_bcp.reports.impact.words import (
     GITHUB_LIMIT,
@@ -19,12 +20,13 @@ from dbt_bcp.reports.impact.words import (
     guarantee_words,
     owner_names,
     restore_words,
+    stale_words,
     verdict,
 )
-from dbt_bcp.reports.outline import inline_markdown
+from dbt_bcp.reports.outline import Code, inline_markdown
 from dbt_bcp.reports.simulate import Linker
 from dbt_bcp.reports.text import counted, listed, location, visible_lines
-from dbt_bcp.state_diff.changes import Guarantee
+from dbt_bcp.state_diff.changes import GrainChange, Guarantee
 
 _SIGNS = {"bad": "❌", "doubtful": "⚠️", "good": "✅"}
 _HEADER = ("Change", "Affected", "Clause", "Effect", "Policy", "Owner")
@@ -57,7 +59,8 @@ def _detail_levels(review: Review, count: int) -> Iterator[_Detail]:
     yield _Detail(extras=False)
     yield _Detail(extras=False, patch=False)
     yield _Detail(extras=False, patch=False, links=False)
-    most = max(count, len(review.lost_guarantees), len(review.contradictions), len(review.restore))
+    lists = review.lost_guarantees, review.contradictions, review.restore, review.grain
+    most = max(count, len(review.simulation.stale), *map(len, lists))
     while most:
         most = most * 3 // 4
         yield _Detail(extras=False, patch=False, links=False, most=most)
@@ -74,17 +77,21 @@ class _Comment:
         mood, words = verdict(review)
         title = f"dbt-bcp, {md.code(review.project)}" if review.project else "dbt-bcp"
         shown = self._rows[: detail.most]
-        notes = [*map(inline_markdown, caveats(review, _OPEN_ITEMS)), *self._omissions()]
+        reasons = [(Code(item.name), f" ({item.reason})") for item in review.unanalysed]
+        doubts = [("Not analysed: ", *some(reasons, _OPEN_ITEMS), ".")] if reasons else []
+        notes = [*map(inline_markdown, (*doubts, *caveats(review, _OPEN_ITEMS)))]
         return md.blocks(
             f"{_SIGNS[mood]} **{title}: {inline_markdown(words)}**",
+            _list([*map(self._grain, review.grain[: detail.most])], "more finding"),
             self._table(shown[:_OPEN_ROWS]),
             self._more_rows(shown[_OPEN_ROWS:]),
+            self._stale(),
             self._restore(),
             self._guarantees(),
             impact_graph(review.simulation) if detail.extras else None,
             self._patch(),
             self._details() if detail.extras else None,
-            "<br>".join(notes),
+            "<br>".join((*notes, *self._omissions())),
         )
 
     def _omissions(self) -> Iterator[str]:
@@ -93,7 +100,9 @@ class _Comment:
         left += ["the patch"] if review.simulation.patch and not detail.patch else []
         left += [] if detail.links else ["the links"]
         for noun, items in (
+            ("finding", review.grain),
             ("row", self._rows),
+            ("stale node", review.simulation.stale),
             ("skipped test", review.restore),
             ("test", (*review.contradictions, *review.lost_guarantees)),
         ):
@@ -101,6 +110,18 @@ class _Comment:
                 left.append(f"the last {counted(hidden, noun)}")
         if left:
             yield f"Left out to fit the size limit: {listed(left)}. `dbt-bcp` prints them all."
+
+    def _grain(self, change: GrainChange) -> str:
+        place = md.code(location(change.file, change.line))
+        url = self._link(change.file, change.line) if self._link and change.file else None
+        title = f"**{TITLES[change.kind]}** in {md.code(change.name)} ({md.link(place, url)}):"
+        lines = map(inline_markdown, (cause_words(change), *effect_words(change)))
+        return f"{title} {'<br>'.join(lines)}"
+
+    def _stale(self) -> str | None:
+        stale = self._review.simulation.stale[: self._detail.most]
+        items = [f"**Goes stale:** {inline_markdown(stale_words(each))}" for each in stale]
+        return _list(items, "more stale node")
 
     def _table(self, table: Sequence[ImpactRow]) -> str | None:
         earlier = [None, *(row.causes for row in table)]
@@ -146,11 +167,8 @@ class _Comment:
     def _restore(self) -> str | None:
         tests = self._review.restore[: self._detail.most]
         items = [f"**Restore:** {inline_markdown(restore_words(test))}" for test in tests]
-        shown, rest = items[:_OPEN_ITEMS], items[_OPEN_ITEMS:]
-        more = md.fold(counted(len(rest), "more test"), md.bullets(rest)) if rest else None
-        return (
-            md.blocks(md.bullets(shown), more, inline_markdown(HOW_TO_RESTORE)) if items else None
-        )
+        how = inline_markdown(HOW_TO_RESTORE)
+        return md.blocks(_list(items, "more test"), how) if items else None
 
     def _guarantees(self) -> str | None:
         def item(guarantee: Guarantee) -> str:
@@ -161,12 +179,7 @@ class _Comment:
 
         review = self._review
         items = [*map(item, (*review.contradictions, *review.lost_guarantees)[: self._detail.most])]
-        shown, rest = items[:_OPEN_ITEMS], items[_OPEN_ITEMS:]
-        if review.stale_tests:
-            count = counted(len(review.stale_tests), "generated test")
-            shown.append(f"**Out of date:** {count}. Run `dbt-bcp propagate --write`.")
-        more = md.fold(counted(len(rest), "more test"), md.bullets(rest)) if rest else None
-        return md.blocks(md.bullets(shown), more)
+        return _list(items, "more test")
 
     def _patch(self) -> str | None:
         simulation = self._review.simulation
@@ -216,6 +229,13 @@ class _Comment:
             section("Generated tests to write or remove", map(md.code, review.stale_tests)),
         )
         return body and md.fold("Details", body)
+
+
+def _list(items: Sequence[str], more: str) -> str:
+    """The first few, and the rest in a fold."""
+    shown, rest = items[:_OPEN_ITEMS], items[_OPEN_ITEMS:]
+    folded = md.fold(counted(len(rest), more), md.bullets(rest)) if rest else None
+    return md.blocks(md.bullets(shown), folded)
 
 
 def _decision(decision: Decision) -> str:

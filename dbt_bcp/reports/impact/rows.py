@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from dbt_bcp.evolution.results import EFFECTS, Impact
-from dbt_bcp.reports.impact.words import Review, Words, change_words, event_words
+from dbt_bcp.reports.impact.grain import Words
+from dbt_bcp.reports.impact.words import Review, change_words, event_words
 
 _KINDS = ("model", "snapshot", "exposure")
 
@@ -17,14 +18,18 @@ class ImpactRow(NamedTuple):
     impacts: tuple[Impact, ...]  # the worst first; the tests that still run share one row
 
 
-def rows(review: Review) -> list[ImpactRow]:
-    simulation = review.simulation
-    causes = [
+def event_causes(review: Review) -> list[tuple[Words, ...]]:
+    """For each simulated event, the changes behind it, or else the event itself."""
+    return [
         tuple(dict.fromkeys(change_words(review.changes[i]) for i in review.causes[index]))
         if review.causes
         else (event_words(event),)
-        for index, event in enumerate(simulation.events)
+        for index, event in enumerate(review.simulation.events)
     ]
+
+
+def rows(review: Review) -> list[ImpactRow]:
+    simulation, causes = review.simulation, event_causes(review)
     groups: dict[tuple[int, str], list[Impact]] = {}
     for impact in sorted(simulation.impacts, key=severity):
         subject = "" if is_running_test(impact) else impact.unique_id

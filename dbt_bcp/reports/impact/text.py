@@ -1,17 +1,14 @@
-"""The report of `impact`, for a terminal and for programs."""
+"""The report of `impact` and of `simulate`, for a terminal."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import groupby
+from collections.abc import Iterable, Iterator, Sequence
 
-from msgspec import to_builtins
-
-from dbt_bcp.evolution.results import Impact
-from dbt_bcp.evolution.scenario import event_data
-from dbt_bcp.reports.envelope import json_report
+from dbt_bcp.evolution.results import EFFECTS, STATUSES, Decision, Impact, worst
+from dbt_bcp.reports.impact.as_json import review_json
 from dbt_bcp.reports.impact.comment import review_markdown
-from dbt_bcp.reports.impact.rows import effect, rows
+from dbt_bcp.reports.impact.grain import TITLES, cause_words, effect_words
+from dbt_bcp.reports.impact.rows import event_causes
 from dbt_bcp.reports.impact.words import (
     GITHUB_LIMIT,
     HOW_TO_RESTORE,
@@ -20,11 +17,23 @@ from dbt_bcp.reports.impact.words import (
     change_words,
     guarantee_words,
     restore_words,
-    verdict,
+    sentence,
+    stale_words,
 )
 from dbt_bcp.reports.outline import Format, Line, line, rendered, titled
-from dbt_bcp.reports.simulate import Linker, manual_edits
+from dbt_bcp.reports.simulate import Linker, Simulation
 from dbt_bcp.reports.text import counted, listed, location, visible_lines
+from dbt_bcp.state_diff.changes import GrainChange
+
+_SHOWN = 6  # places in a node, and files, without --verbose
+_STATUS = {
+    "vetoed": "VETOES the change",
+    "undecided": "awaits a decision",
+    "manual": "needs an edit by hand",
+    "rewritten": "is rewritten",
+    "absorbed": "absorbs it",
+    "accepted": "needs no edit",
+}
 
 
 def format_review(
@@ -33,76 +42,122 @@ def format_review(
     """As `Review.report`, but an unknown format gives text."""
     if format == "markdown":
         return review_markdown(review, link, limit)
-    return _as_json(review) if format == "json" else _as_text(review)
-
-
-def _as_text(review: Review) -> str:
-    headline = "".join(verdict(review)[1])
-    sections = [line(f"{headline[0].upper()}{headline[1:]}."), *_sections(review)]
-    report = rendered(([section] for section in sections), "text")
-    patch = review.simulation.patch
+    if format == "json":
+        return review_json(review)
+    report, patch = review_text(review, verbose=True), review.simulation.patch
     return f"{report}\n\nSuggested patch:\n\n{visible_lines(patch)}" if patch else report
 
 
-def _as_json(review: Review) -> str:
-    simulation = review.simulation
-    changes = [
-        {**to_builtins(change), "event": change.event and event_data(change.event)}
-        for change in review.changes
+def review_text(review: Review, verbose: bool) -> str:
+    simulation, restore = review.simulation, [line(*restore_words(t)) for t in review.restore]
+    sections = [
+        [line(sentence(review))],
+        *([_grain(change)] for change in review.grain),
+        titled("Changes", (line(*change_words(c, in_full=True)) for c in review.changes)),
+        *_events(review, verbose),
+        titled("Stale until that is repaired", (line(*stale_words(s)) for s in simulation.stale)),
+        *(
+            titled(title, (line(each.name, *guarantee_words(each)) for each in found))
+            for title, found in (
+                ("New contradictions", review.contradictions),
+                ("Lost guarantees", review.lost_guarantees),
+            )
+        ),
+        titled("Skipped tests to restore", restore and [*restore, line(*HOW_TO_RESTORE)]),
+        titled("Open decisions", (_decision(d, review.is_what_if) for d in simulation.decisions)),
+        titled(
+            "To edit by hand",
+            (line(location(e.file, e.line), ": ", e.instruction) for e in simulation.manual),
+        ),
+        titled("Not analysed", (line(each.name, ": ", each.reason) for each in review.unanalysed)),
+        [*(line(*words) for words in caveats(review, None)), *_closing(review)],
     ]
-    events = [
-        {**event_data(event), "changes": causes}
-        for event, causes in zip(simulation.events, review.causes, strict=True)
-    ]
-    report = {
-        "verdict": simulation.verdict,
-        "summary": "".join(verdict(review)[1]),
-        "changes": changes,
-        "events": events,
-        **{key: getattr(simulation, key) for key in ("impacts", "decisions", "manual", "patch")},
-        **{key: getattr(review, key) for key in _REVIEW_KEYS},
-    }
-    return json_report(report)
+    return rendered(sections, "text")
 
 
-_REVIEW_KEYS = (
-    "lost_guarantees",
-    "contradictions",
-    "stale_tests",
-    "restore",
-    "drift",
-    "unanalysed",
-    "notes",
-)
+def _grain(change: GrainChange) -> Line:
+    place = location(change.file, change.line)
+    below = [line(*words) for words in (cause_words(change), *effect_words(change, None))]
+    return line(f"{TITLES[change.kind]} in {change.name} ({place}):", below=below)
 
 
-def _sections(review: Review) -> Iterator[Line]:
+def _events(review: Review, verbose: bool) -> Iterator[list[Line]]:
+    for index, causes in enumerate(event_causes(review)):
+        lines = _reached(review.simulation, index, verbose)
+        if review.is_what_if:
+            yield [line(*causes[0], ":", below=lines or [line("It reaches nothing.")])]
+        else:
+            yield titled(f"Impact of {listed([''.join(words) for words in causes], 3)}", lines)
+
+
+def _reached(simulation: Simulation, index: int, verbose: bool) -> list[Line]:
+    lines: list[Line] = []
+    uncertain: list[str] = []
+    for impacts in _by_node(i for i in simulation.impacts if i.event == index):
+        if impacts[0].resource_type == "test" and worst(impacts) == "possible" and not verbose:
+            uncertain.append(impacts[0].name)
+        else:
+            lines.append(_node(impacts, None if verbose else _SHOWN))
+    if uncertain:
+        tests = counted(len(uncertain), "test")
+        lines.append(line(f"The results of {tests} may differ: {listed(uncertain, 3)}."))
+    return lines
+
+
+def _by_node(impacts: Iterable[Impact]) -> Iterable[list[Impact]]:
+    found: dict[str, list[Impact]] = {}
+    for impact in impacts:
+        found.setdefault(impact.unique_id, []).append(impact)
+    return found.values()
+
+
+def _node(impacts: Sequence[Impact], limit: int | None) -> Line:
+    first = min(impacts, key=lambda i: (STATUSES.index(i.status), EFFECTS.index(i.effect)))
+    effect = "silent" if any(impact.is_silent for impact in impacts) else worst(impacts)
+    distinct = {(i.file, i.line, i.clause, i.reason): i for i in impacts}
+    places = [_where(impact) for impact in distinct.values()]
+    if limit is not None and len(places) > limit:
+        places[limit:] = [line(f"and {len(places) - limit:,} more")]
+    if len(first.path) > 2:
+        places.append(line("through ", " > ".join(map(str, first.path[:-1]))))
+    if first.status != "accepted" or first.policy_level != "default":
+        places.append(
+            line(f"{_STATUS[first.status]}; policy {first.policy}, from {first.policy_origin}")
+        )
+    kind = "" if first.resource_type == "model" else f"{first.resource_type.replace('_', ' ')} "
+    owners = f" ({', '.join(first.owners)})" if first.owners else ""
+    return line(f"{effect:<8}  {kind}{first.name}{owners}", below=places)
+
+
+def _where(impact: Impact) -> Line:
+    place = location(impact.file, impact.line)
+    place = f"{impact.package}: {place}" if impact.package else place
+    clause = impact.clause and f"({impact.clause})"
+    return line(" ".join(filter(None, (place, clause))), ": ", impact.reason)
+
+
+def _decision(decision: Decision, takes_answers: bool) -> Line:
+    behind = f" Behind it: {counted(len(decision.behind), 'more node')}." if decision.behind else ""
+    below = [line("propagate: ", decision.if_propagated), line("block: ", decision.if_blocked)]
+    below += [line(f"--answer {decision.key}=propagate|block")] if takes_answers else []
+    return line(decision.question + behind, below=below)
+
+
+def _closing(review: Review) -> Iterator[Line]:
+    """The last lines: what lies further downstream, and whether any file is written."""
     simulation = review.simulation
-    yield from titled("Changes", [line(*change_words(c, in_full=True)) for c in review.changes])
-    shown = sorted((row for row in rows(review) if row.impacts), key=lambda r: r.impacts[0].event)
-    for causes, group in groupby(shown, key=lambda row: row.causes):
-        title = listed(["".join(words) for words in causes], 3)
-        yield from titled(f"Impact of {title}", [_impact(i) for row in group for i in row.impacts])
-    for title, found in (
-        ("New contradictions", review.contradictions),
-        ("Lost guarantees", review.lost_guarantees),
-    ):
-        yield from titled(title, [line(g.name, *guarantee_words(g)) for g in found])
-    if review.restore:
-        tests = [line(*restore_words(test)) for test in review.restore]
-        yield from titled("Skipped tests to restore", [*tests, line(*HOW_TO_RESTORE)])
-    if review.stale_tests:
-        count = counted(len(review.stale_tests), "generated test")
-        yield line(f"Out of date: {count}. Run `dbt-bcp propagate --write`.")
-    yield from titled("Open decisions", [line(d.question) for d in simulation.decisions])
-    yield from manual_edits(simulation)
-    yield from (line(*words) for words in caveats(review, None))
-
-
-def _impact(impact: Impact) -> Line:
-    where = ", ".join(filter(None, (impact.clause, location(impact.file, impact.line))))
-    owners = f"; owned by {listed(impact.owners)}" if impact.owners else ""
-    return line(
-        f"{effect(impact)}: {impact.name}{f' ({where})' if where else ''}: {impact.reason}; ",
-        f"{impact.policy}, {impact.status}{owners}",
-    )
+    if simulation.downstream:
+        count = counted(len(simulation.downstream), "more model")
+        yield line(f"Downstream of what breaks, but not reached by the change: {count}.")
+    if not review.is_what_if:
+        return
+    files = counted(len(simulation.files), "file")
+    incomplete = " That is not all: the edits by hand remain." if simulation.manual else ""
+    if simulation.vetoes or simulation.conflicts:
+        yield line("Nothing is written.")
+    elif simulation.decisions:
+        yield line("Nothing is written while a decision is open. Answer it, or set a policy.")
+    elif simulation.applied and simulation.files:
+        yield line(f"Edited {files}: {listed(simulation.files, _SHOWN)}.{incomplete}")
+    elif simulation.files:
+        yield line(f"--apply would edit {files}, and --diff shows how.{incomplete}")

@@ -1,4 +1,4 @@
-"""What `impact` reports, and the words for it in every format."""
+"""What `impact` and `simulate` report, and the words for it in every format."""
 
 from __future__ import annotations
 
@@ -8,15 +8,15 @@ from typing import Literal
 from msgspec import Struct
 
 from dbt_bcp.evolution.events import ColumnEvent, Event, RenameColumn, RetypeColumn
-from dbt_bcp.evolution.results import Impact, Unanalysed
+from dbt_bcp.evolution.results import Impact, SimulationVerdict, Stale, Unanalysed
+from dbt_bcp.reports.impact.grain import Words, grain_verdicts, some
 from dbt_bcp.reports.outline import Code, Format, known_format
 from dbt_bcp.reports.simulate import Linker, Simulation
 from dbt_bcp.reports.skip import NeededTest
 from dbt_bcp.reports.text import counted, listed
-from dbt_bcp.state_diff.changes import Guarantee, NodeChange
+from dbt_bcp.state_diff.changes import GrainChange, Guarantee, NodeChange
 
-Gate = Literal["break", "veto", "prompt", "never"]
-Words = tuple[str, ...]  # prose, and `Code`
+Gate = Literal["break", "veto", "grain", "prompt", "never"]
 Mood = Literal["bad", "doubtful", "good"]
 
 GITHUB_LIMIT = 65_000  # characters in a comment, less room for its hidden marker
@@ -29,6 +29,8 @@ class Review(Struct, frozen=True, kw_only=True):
     changes: tuple[NodeChange, ...] = ()
     simulation: Simulation
     causes: tuple[tuple[int, ...], ...] = ()  # for each simulated event, indexes into `changes`
+    grain: tuple[GrainChange, ...] = ()
+    equivalent: tuple[str, ...] = ()  # labels of the edited models whose edit changes no result
     lost_guarantees: tuple[Guarantee, ...] = ()
     contradictions: tuple[Guarantee, ...] = ()
     stale_tests: tuple[str, ...] = ()  # names of the generated tests to write or to remove
@@ -36,6 +38,22 @@ class Review(Struct, frozen=True, kw_only=True):
     drift: tuple[str, ...] = ()  # labels of the nodes that differ only by a var or the target
     unanalysed: tuple[Unanalysed, ...] = ()
     notes: tuple[str, ...] = ()
+    is_what_if: bool = False  # it is of a simulation, and not of a branch
+
+    @property
+    def verdict(self) -> SimulationVerdict:
+        """The simulation's, which knows nothing of the changed models themselves."""
+        if self.simulation.verdict not in ("safe", "possible"):
+            return self.simulation.verdict
+        if any(change.kind != "possible" for change in self.grain):
+            return "changes"
+        is_doubted = self.grain or self.unanalysed or self.lost_contracts
+        return "possible" if is_doubted else self.simulation.verdict
+
+    @property
+    def lost_contracts(self) -> tuple[str, ...]:
+        """Labels of the models whose contract is deleted, or goes with them."""
+        return tuple(c.name for c in self.changes if (c.action, c.part) == ("drop", "contract"))
 
     def report(
         self, format: Format = "text", *, link: Linker | None = None, limit: int = GITHUB_LIMIT
@@ -54,12 +72,12 @@ class Review(Struct, frozen=True, kw_only=True):
         if gate in ("never", "veto"):
             return gate == "veto" and bool(simulation.vetoes)
         is_broken = simulation.verdict in ("vetoed", "silent", "breaks")
-        is_open = gate == "prompt" and simulation.decisions
+        is_open = {"prompt": simulation.decisions, "grain": self.grain}.get(gate)
         return bool(is_broken or is_open or self.contradictions or self.stale_tests or self.restore)
 
 
 def of_simulation(simulation: Simulation, project: str = "") -> Review:
-    """A simulation as a review with no changes, so that both share one Markdown report."""
+    """A simulation as a review with no changes, so that both share one report."""
     lost = (
         Guarantee(
             unique_id=cover.unique_id,
@@ -75,7 +93,7 @@ def of_simulation(simulation: Simulation, project: str = "") -> Review:
     )
     unmentioned = (
         f"Nothing names {simulation.events[index].target}, and no catalog lists it: "
-        "it could only be followed through stars."
+        "it could only be followed through stars. `dbt docs generate` would tell."
         for index in simulation.unmentioned
     )
     return Review(
@@ -84,6 +102,7 @@ def of_simulation(simulation: Simulation, project: str = "") -> Review:
         lost_guarantees=tuple(lost),
         unanalysed=simulation.unanalysed,
         notes=(*unmentioned, *simulation.conflicts, *simulation.notes),
+        is_what_if=True,
     )
 
 
@@ -106,38 +125,57 @@ def verdict(review: Review) -> tuple[Mood, Words]:
         bad.append((counted(len(review.contradictions), "new contradiction"),))
     if review.restore:
         bad.append((f"{counted(len(review.restore), 'skipped test')} must run again",))
-    if review.stale_tests:
-        bad.append(("the generated tests are out of date",))
-    doubts = [(doubt,) for doubt in _doubts(review, is_bad=bool(bad))]
-    if not bad and not doubts:
-        changes = len(review.changes) or len(simulation.events)
-        if not changes:
-            but = f", apart from drift in {counted(len(review.drift), 'node')}" * bool(review.drift)
-            return "good", (f"no change to the models, sources or tests{but}",)
-        return "good", (f"{counted(changes, 'change')}, and nothing else is affected",)
-    start = [] if bad or review.unanalysed or simulation.unmentioned else [("nothing breaks",)]
-    words = [word for part in (*start, *bad, *doubts) for word in ("; ", *part)]
+    grain = [*grain_verdicts(review.grain)]
+    doubts = [*_doubts(review, is_bad=bool(bad))]
+    if not (grain or bad or doubts):
+        stale = ("; the generated tests are out of date",) * bool(review.stale_tests)
+        return "doubtful" if stale else "good", (_all_is_well(review), *stale)
+    is_known = not (review.unanalysed or simulation.unmentioned or review.lost_contracts)
+    start = [("nothing breaks",)] if is_known and not (grain or bad) else []
+    words = [word for part in (*start, *grain, *bad, *doubts) for word in ("; ", *part)]
     return "bad" if bad else "doubtful", tuple(words[1:])
 
 
-def _doubts(review: Review, is_bad: bool) -> Iterator[str]:
+def sentence(review: Review) -> str:
+    """The headline, for a terminal."""
+    headline = "".join(verdict(review)[1])
+    return f"{headline[0].upper()}{headline[1:]}."
+
+
+def _all_is_well(review: Review) -> str:
+    if review.is_what_if:
+        return "safe: nothing in the project is affected"
+    but = f", apart from drift in {counted(len(review.drift), 'node')}" * bool(review.drift)
+    changes = f"{counted(len(review.changes), 'change')}, and nothing else is affected"
+    if not review.equivalent:
+        return changes if review.changes else f"no change to the models, sources or tests{but}"
+    count = len(review.equivalent)
+    same = f"{counted(count, 'edited model')} {'is' if count == 1 else 'are'} equivalent"
+    if all(change.is_label or change.part == "model" for change in review.changes):
+        return f"no change in any result{but}: {same}"
+    return f"{changes}; {same}"
+
+
+def _doubts(review: Review, is_bad: bool) -> Iterator[Words]:
     simulation = review.simulation
+    if contracts := [(Code(name),) for name in review.lost_contracts]:
+        yield "the contract of ", *some(contracts, 2), " is lost"
     if review.lost_guarantees:
-        yield f"{counted(len(review.lost_guarantees), 'guarantee')} lost"
+        yield (f"{counted(len(review.lost_guarantees), 'guarantee')} lost",)
     if is_bad:
         return
     certain = [i for i in simulation.impacts if i.effect == "changes"]
     affected = {impact.unique_id for impact in certain}
     if certain:
-        yield _nodes(certain, "is affected", "are affected")
+        yield (_nodes(certain, "is affected", "are affected"),)
     if possible := [i for i in simulation.impacts if i.unique_id not in affected]:
-        yield _nodes(possible, "may be affected", "may be affected")
+        yield (_nodes(possible, "may be affected", "may be affected"),)
     if simulation.decisions:
-        yield counted(len(simulation.decisions), "open decision")
+        yield (counted(len(simulation.decisions), "open decision"),)
     if simulation.unmentioned:
-        yield "nothing names the column, and no catalog lists it"
+        yield ("nothing names the column, and no catalog lists it",)
     if review.unanalysed:
-        yield f"{counted(len(review.unanalysed), 'node')} could not be fully analysed"
+        yield (f"{counted(len(review.unanalysed), 'node')} could not be fully analysed",)
 
 
 def _nodes(impacts: Sequence[Impact], one: str, many: str) -> str:
@@ -158,10 +196,16 @@ def _who(vetoes: Sequence[Impact]) -> Iterator[str]:
         yield f" and {len(others):,} more"
 
 
-def owner_names(impact: Impact) -> str:
+def stale_words(stale: Stale) -> Words:
+    kind = "exposure " if stale.resource_type == "exposure" else ""
+    owners = f" ({owner_names(stale)})" if stale.owners else ""
+    return kind, Code(stale.name), f"{owners}, behind ", Code(stale.behind)
+
+
+def owner_names(owned: Impact | Stale) -> str:
     """The owners' names, or their email addresses if none has a name."""
-    names = [owner for owner in impact.owners if "@" not in owner.lstrip("@")]
-    return listed(names or impact.owners, 2)
+    names = [owner for owner in owned.owners if "@" not in owner.lstrip("@")]
+    return listed(names or owned.owners, 2)
 
 
 def event_words(event: Event) -> Words:
@@ -252,13 +296,7 @@ HOW_TO_RESTORE = ("Run ", Code("dbt-bcp skip --write"), " to take the tag off.")
 
 
 def caveats(review: Review, limit: int | None) -> Iterator[Words]:
-    """The closing notes: guessed renames, and what was not analysed or was left out."""
-
-    def some(items: Sequence[Words]) -> Words:
-        words = [word for item in items[:limit] for word in (", ", *item)][1:]
-        hidden = len(items) - len(items[:limit])
-        return (*words, f" and {hidden:,} more") if hidden else tuple(words)
-
+    """The closing notes: guessed renames, the generated tests, and what was left out."""
     guesses = [c for c in review.changes if c.is_guess and not c.is_doubtful and c.part == "column"]
     if guesses:
         flag = f"--renamed {guesses[0].name}.{guesses[0].column}="
@@ -269,11 +307,13 @@ def caveats(review: Review, limit: int | None) -> Iterator[Words]:
             Code(flag),
             ".",
         )
-    if review.unanalysed:
-        reasons = [(Code(item.name), f" ({item.reason})") for item in review.unanalysed]
-        yield "Not analysed: ", *some(reasons), "."
+    if review.stale_tests:
+        # A test that follows a fan-out upstream would demand that a table's key never repeats.
+        when = "Once the joins are right, run " if review.grain else "Run "
+        count = counted(len(review.stale_tests), "generated test")
+        yield f"Out of date: {count}. {when}", Code("dbt-bcp propagate --write"), "."
     if review.drift:
-        names = some([(Code(name),) for name in review.drift])
+        names = some([(Code(name),) for name in review.drift], limit)
         yield "Left out as drift, since only a var or the environment differs: ", *names, "."
     yield from ((note,) for note in review.notes[:limit])
     if hidden := len(review.notes) - len(review.notes[:limit]):

@@ -1,0 +1,196 @@
+"""The grain of a query: the *parts* that together tell its rows apart.
+
+    from orders                                    a row of orders
+    ... left join customers, if shown to-one       a row of orders
+    ... left join payments                         a row of orders, and a row of payments
+    ... group by order_id                          the value of order_id
+
+Parts are in the normal form's terms, so that two states compare. Rows can repeat where the head has
+a part that those of the base do not determine.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from dbt_bcp.graph import axioms
+from dbt_bcp.graph.axioms import Axiom, Join
+from dbt_bcp.graph.terms import Call, Column, Literal, Term, Unknown, conjuncts, unknowns
+from dbt_bcp.propagation.steps.joins import Side
+from dbt_bcp.state_diff.merged_rows import merged_rows
+from dbt_bcp.state_diff.normal_form import NormalForm
+from dbt_bcp.state_diff.to_one_joins import at_most_one
+from dbt_bcp.state_diff.unfolding import Query
+
+_MOST_PARTS = 500  # CTEs that each join the last to itself double them
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A row of a table, an element that an unnest makes, or the value of a key."""
+
+    term: Term  # a table's row is its `*`
+    made_by: Axiom
+    within: Grain | None = None  # of a key: the rows that are merged by it
+    brought_by: Axiom | None = None  # the last join, unnest or union that lets it multiply rows
+
+    @property
+    def tables(self) -> set[str]:
+        return tables_of(self.term)
+
+
+@dataclass(frozen=True, eq=False)
+class Grain:
+    parts: tuple[Part, ...] = ()
+    # What to-one joins look up, each with the tables whose rows decide which one they find.
+    lookups: tuple[tuple[Part, frozenset[str]], ...] = ()
+    open_joins: tuple[Join, ...] = ()  # those that nothing shows to be to-one in either direction
+
+    _finer: dict[Grain, list[Part]] = field(default_factory=dict, init=False)
+
+    def __add__(self, other: Grain) -> Grain:
+        parts, lookups = self.parts + other.parts, self.lookups + other.lookups
+        open_joins = tuple(dict.fromkeys(self.open_joins + other.open_joins))
+        return Grain(parts[:_MOST_PARTS], lookups[:_MOST_PARTS], open_joins)
+
+    @property
+    def known(self) -> tuple[Part, ...]:
+        """All that is one thing on each row."""
+        return (*self.parts, *(part for part, _ in self.lookups))
+
+    @property
+    def keys(self) -> tuple[Term, ...]:
+        return tuple(part.term for part in self.parts if part.within)
+
+    def through(self, axiom: Axiom) -> Grain:
+        return replace(self, parts=tuple(replace(part, brought_by=axiom) for part in self.parts))
+
+    def finer_than(self, base: Grain) -> list[Part]:
+        """Its parts that can vary on what was one row of `base`."""
+        if base in self._finer:
+            return self._finer[base]
+        unused, new = Counter(part.term for part in base.known), self._finer.setdefault(base, [])
+        for part in sorted(self.parts, key=lambda part: part.brought_by is not None):
+            if unused[part.term] > 0:
+                unused[part.term] -= 1
+            elif not (part.within and part.within.decides(part.term, base)):
+                new.append(part)
+        return new
+
+    def decides(self, term: Term, base: Grain) -> bool:
+        """Whether a term has one value on all of its rows that were one row of `base`."""
+        keys = {part.term for part in base.known}
+        varying = {table for part in self.finer_than(base) for table in part.tables}
+        for part, deciding in self.lookups:
+            varying |= part.tables if deciding & varying else set()
+
+        def is_fixed(part: Term) -> bool:
+            if part in keys or varying.isdisjoint(tables_of(part)):
+                return True
+            return isinstance(part, Call) and bool(part.args) and all(map(is_fixed, part.args))
+
+        return is_fixed(term)
+
+
+class Grains:
+    """The grain at each axiom of one state of a model."""
+
+    def __init__(self, query: Query, form: NormalForm) -> None:
+        self.query, self.form = query, form
+        self._axioms = {axiom.id: axiom for axiom in query.relation.axioms}
+        self._known: dict[str, Grain] = {}
+        self._filters = {  # by join, the WHERE of its SELECT
+            join.id: conjuncts(axiom.predicate)
+            for axiom in query.relation.axioms
+            if isinstance(axiom, axioms.Filter)
+            for join in joins_of(axiom.input)
+        }
+
+    @property
+    def output(self) -> Grain:
+        assert self.query.relation.root is not None
+        return self.at(self.query.relation.root)
+
+    def at(self, axiom: Axiom) -> Grain:
+        if axiom.id not in self._known:
+            self._known[axiom.id] = self._derived(axiom)
+        return self._known[axiom.id]
+
+    def conditions(self, join: Join) -> tuple[Term, ...]:
+        """Its ON, and the WHERE above it, which may be all that a join by a comma has."""
+        return (*conjuncts(join.on), *self._filters.get(join.id, ()))
+
+    def _derived(self, axiom: Axiom) -> Grain:
+        if merged := merged_rows(axiom, self._axioms):
+            below = self.at(merged.rows)
+            keys = dict.fromkeys(map(self.form.expression, merged.keys))
+            return Grain(tuple(Part(key, axiom, below) for key in keys if _varies(key)))
+        match axiom:
+            case axioms.Scan(relation=axioms.Relation(is_inline=True, root=Axiom() as root)):
+                return self.at(root)
+            case axioms.Scan():
+                return Grain((Part(self.form.expression(Column(axiom.id, "*")), axiom),))
+            case axioms.Values() if len(axiom.rows) > 1:
+                return Grain((Part(Literal("number", str(len(axiom.rows))), axiom),))
+            case Join():
+                return self._joined(axiom)
+            case axioms.Expand(rows="some" | "any", is_undeclared_function=False):
+                made = Call("Tuple", tuple(map(self.form.expression, axiom.arguments)))
+                return self.at(axiom.input) + Grain((Part(made, axiom),)).through(axiom)
+            case axioms.SetOperation(kind="union"):
+                first, *others = map(self.at, axiom.branches)
+                return sum((grain.through(axiom) for grain in others), first)
+            case axioms.Sort(first=1):
+                return Grain()
+        return self.at(axiom.inputs[0]) if axiom.inputs else Grain()
+
+    def _joined(self, join: Join) -> Grain:
+        left, right = self.at(join.left), self.at(join.right)
+        if join.kind in ("semi", "anti"):
+            return left
+        graph, conditions = self.query.graph, self.conditions(join)
+        side = Side(join.right, join.left)
+        is_to_one = not right.parts or _chooses(join) or at_most_one(graph, side, conditions)
+        is_from_one = (
+            join.kind != "left"
+            and not join.is_lateral
+            and (join.kind == "full" or not is_to_one)
+            and at_most_one(graph, side.swapped(), conditions)
+        )
+        if is_to_one and (join.kind != "full" or is_from_one):
+            return left + self._looked_up(right, join.left, conditions)
+        if is_from_one and join.kind != "full":
+            return right.through(join) + self._looked_up(left, join.right, conditions)
+        return left + right.through(join) + Grain(open_joins=(join,))
+
+    def _looked_up(self, grain: Grain, by: Axiom, conditions: Sequence[Term]) -> Grain:
+        read = (column for term in conditions for column in term.columns if by.reads(column))
+        deciding = frozenset(tables_of(*map(self.form.expression, read)))
+        return Grain(lookups=tuple((part, deciding) for part in grain.known))
+
+
+def joins_of(axiom: Axiom) -> Iterator[Join]:
+    """The joins of one FROM, the last first."""
+    if isinstance(axiom, Join):
+        yield axiom
+    for port in axiom.inputs if isinstance(axiom, (Join, axioms.Expand)) else ():
+        yield from joins_of(port)
+
+
+def tables_of(*terms: Term) -> set[str]:
+    return {column.owner for term in terms for column in term.columns}
+
+
+def tables_in(parts: Iterable[Part]) -> set[str]:
+    return tables_of(*(part.term for part in parts))
+
+
+def _varies(key: Term) -> bool:
+    return bool(key.columns) or isinstance(key, (Call, Unknown))
+
+
+def _chooses(join: Join) -> bool:
+    """Whether it is an ASOF, ANY or POSITIONAL join, which takes one of the matches."""
+    return any(part.text.endswith(" JOIN") for part in unknowns(join.on, "construct"))
