@@ -62,6 +62,12 @@ class Equivalents:
             self._chosen[together] = self._match(together, truth, "conditions", is_head)
         return self._chosen[together]
 
+    def follows(self, condition: Term, given: Collection[Term]) -> bool:
+        """Whether a condition is TRUE wherever the `given` ones are."""
+        meant, known = self._abstract(condition), [*map(self._abstract, given)]
+        known = [term for term in known if isinstance(term, Call) and term.columns & meant.columns]
+        return refute([*known, call("Not", is_true(meant))], [], self.dialect) is not None
+
     def _value(self, value: Term, is_head: bool) -> Term:
         meant = self._abstract(value)
         if not isinstance(meant, Call):

@@ -3,47 +3,33 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterator
 
 from dbt_bcp.graph import axioms
-from dbt_bcp.graph.axioms import Axiom, Join
-from dbt_bcp.graph.operators import operator_of
-from dbt_bcp.graph.terms import Call, Column, Term, conjuncts, walk
-from dbt_bcp.propagation.steps.joins import Side
+from dbt_bcp.graph.terms import Column, Term
 from dbt_bcp.state_diff.changes import GrainChange
-from dbt_bcp.state_diff.grain import Grain, Grains, Part, tables_in, tables_of
+from dbt_bcp.state_diff.grain import Causes, Grain, Grains, Part, is_measured, tables_in, tables_of
 from dbt_bcp.state_diff.grain_words import GrainWords
 from dbt_bcp.state_diff.inflation import Repeats, inflated_below, measures_of, named, outputs_from
-from dbt_bcp.state_diff.model_keys import Key, holds, keys_of
-
-# What lets rows repeat, and whether it surely can. It is the base's axiom, if that is what went.
-Causes = dict[Axiom, bool]
+from dbt_bcp.state_diff.loosening import Loosening
+from dbt_bcp.state_diff.model_keys import holds, keys_of
 
 
 def fan_outs(before: Grains, after: Grains, words: GrainWords) -> Iterator[GrainChange]:
     """One for each cause that reaches the model's rows, or a sum or a count of its own."""
     edit, (graph, node, relation, _) = _Edit(before, after), after.query
-    at_output = edit.causes(before.output, after.output)
-    keys = [*keys_of(before)] if at_output or before.output.keys else []
-    if any(holds(key, after) for key in keys):
-        at_output = {}
-    elif not at_output and keys and keys[0].is_by_sql and relation.root:
-        at_output = {edit.last_merge or relation.root: False}
+    at_output, key = edit.at_output()
     measures = edit.inflated_measures()
-    for cause, is_sure in {
-        **{c: s for m in measures for c, s in m[2].items()},
-        **at_output,
-    }.items():
+    in_measures = {cause: sure for _, _, causes in measures for cause, sure in causes.items()}
+    for cause, is_sure in (in_measures | at_output).items():
         own = [(column, term) for column, term, causes in measures if cause in causes]
         inflated = frozenset[str]().union(*outputs_from(relation, dict(own)).values())
         repeats = edit.repeats(inflated) if cause in at_output else Repeats(inflated=inflated)
-        key: Key | None = keys[0] if keys and cause in at_output else None
         yield words.fan_out(
             cause,
             is_sure,
             repeats.has_repeats,
-            key.columns if key else (),
+            key if repeats.has_repeats else (),
             (*named(graph, relation, own), *inflated_below(graph, node.unique_id, repeats)),
         )
 
@@ -51,25 +37,40 @@ def fan_outs(before: Grains, after: Grains, words: GrainWords) -> Iterator[Grain
 class _Edit:
     def __init__(self, before: Grains, after: Grains) -> None:
         self._before, self._after = before, after
+        self._loosening = Loosening(before, after)
 
-    @property
-    def last_merge(self) -> Axiom | None:
-        return next((part.made_by for part in self._after.output.parts if part.within), None)
+    def at_output(self) -> tuple[Causes, tuple[str, ...]]:
+        """What lets the model's own rows repeat, and the key that they had."""
+        before, after = self._before, self._after
+        keys = [*keys_of(before)]
+        if any(holds(key, after) for key in keys):
+            return {}, ()
+        causes = self.causes(before.output, after.output)
+        shown = (key for key in keys if key.is_shown and all(map(self._is_same, key.columns)))
+        is_regrouped = not causes and (before.output.keys or after.output.keys)
+        if is_regrouped and (lost := next(shown, None)) and (root := after.query.relation.root):
+            merge = next((part.made_by for part in after.output.parts if part.within), root)
+            return {merge: False}, lost.columns
+        return causes, keys[0].columns if keys else ()
+
+    def _is_same(self, name: str) -> bool:
+        """Whether a column has the same expression in both states."""
+        states = self._before, self._after
+        was, now = (g.form.expression(g.query.relation.schema.column(name)) for g in states)
+        return was == now
 
     def causes(self, base: Grain, head: Grain) -> Causes:
         """What lets `head` have several rows for one of `base`."""
         new = head.finer_than(base)
-        looked_up = tables_in(part for part, _ in base.lookups)
-        causes: Causes = {
-            join: self._joined_tables(join) <= looked_up  # it was shown to be to-one
-            for join in head.open_joins
-            if self._is_loosened(join)
-        }
+        causes = self._loosening.causes(base, head)
         gone = Counter(part.term for part in base.parts) - Counter(p.term for p in head.known)
         replaced = Counter(bool(part.within) for part in base.parts if part.term in gone)
         for part in new:
             if part.brought_by is None and replaced[bool(part.within)] > 0:
                 replaced[bool(part.within)] -= 1  # another table or key stands in its place
+                if part.within and base.inner:
+                    below = self.causes(base.inner[0], part.within)
+                    causes |= dict.fromkeys(filter(_multiplies, below), False)
             else:
                 causes |= self._of_part(part, base, head)
         return causes
@@ -80,7 +81,7 @@ class _Edit:
             if not base.keys:
                 return {part.brought_by: False} if is_old else {}
         merges = [old.made_by for old in base.parts if old.within and old.within.known]
-        if merges and not part.within and part.tables & self._merged_tables(base):
+        if merges and not part.within and part.tables & tables_in(base.merged):
             return {merges[0]: True}
         if part.brought_by and not isinstance(part.brought_by, axioms.SetOperation):
             return {part.brought_by: True}
@@ -89,29 +90,6 @@ class _Edit:
             return below or {part.made_by: True}
         first = next((join for join in head.open_joins if join.left.reads(_row(part))), None)
         return {first or part.brought_by or part.made_by: bool(first)}
-
-    def _merged_tables(self, grain: Grain) -> set[str]:
-        inner = (part.within for part in grain.parts if part.within)
-        return set().union(*(tables_in(g.known) | self._merged_tables(g) for g in set(inner)))
-
-    def _is_loosened(self, join: Join) -> bool:
-        """Whether a join that was there now fixes less of the rows that it looks for."""
-        right = self._joined_tables(join)
-        is_old = right <= self._tables_before
-        return is_old and any(tables_of(term) & right for term in self._lost_pins)
-
-    def _joined_tables(self, join: Join) -> set[str]:
-        return tables_in(self._after.at(join.right).parts)
-
-    @cached_property
-    def _tables_before(self) -> set[str]:
-        scans = (a for a in self._before.query.relation.axioms if isinstance(a, axioms.Scan))
-        return tables_in(part for scan in scans for part in self._before.at(scan).known)
-
-    @cached_property
-    def _lost_pins(self) -> Counter[Term]:
-        before, after = (Counter(_pins(grains)) for grains in (self._before, self._after))
-        return Counter({pin: n for pin, n in (before - after).items() if not _is_measured(pin)})
 
     def inflated_measures(self) -> list[tuple[Column, Term, Causes]]:
         """Its own sums and counts that were there, and whose rows can now repeat."""
@@ -122,49 +100,25 @@ class _Edit:
         for axiom, column, term in measures_of(after.query.relation):
             bases = old.get(after.form.expression(term), ())
             causes = [self.causes(base, after.at(axiom.input)) for base in bases]
-            if causes and all(causes):
-                found.append((column, term, causes[0]))
+            # A sum of the joined rows themselves is meant to grow with them.
+            read = tables_of(after.form.expression(term))
+            meant = {j for j in after.at(axiom.input).open_joins if read & after.joined_tables(j)}
+            if causes and all(each.keys() - meant for each in causes):
+                found.append((column, term, {c: s for c, s in causes[0].items() if c not in meant}))
         return found
 
     def repeats(self, inflated: frozenset[str]) -> Repeats:
-        before, after = self._before, self._after
-        was, base = before.query.relation.schema, before.output
+        base, after = self._before.output, self._after
         fields = after.query.relation.schema.fields
         values = {field.name: after.form.expression(field.term) for field in fields}
         varying = {name for name, term in values.items() if not after.output.decides(term, base)}
+        shares = {name for name in varying if not self._is_same(name) or is_measured(values[name])}
+        return Repeats(True, frozenset(varying), frozenset(shares) - inflated, inflated)
 
-        def is_share(name: str) -> bool:
-            is_old = was.known(name) and before.form.expression(was.column(name)) == values[name]
-            return not is_old or _is_measured(values[name])
 
-        shares = frozenset(filter(is_share, varying)) - inflated
-        return Repeats(True, frozenset(varying), shares, inflated)
+def _multiplies(cause: Axiom) -> bool:
+    return isinstance(cause, (axioms.Join, axioms.SetOperation))
 
 
 def _row(part: Part) -> Term:
     return Column(part.made_by.id, "*")
-
-
-def _is_measured(term: Term) -> bool:
-    return term.size < 1000 and any(operator_of(part).over_rows for part in walk(term))
-
-
-def _pins(grains: Grains) -> Iterator[Term]:
-    """The values that its conditions fix, and the other conditions that read two tables."""
-    for axiom in grains.query.relation.axioms:
-        if isinstance(axiom, (axioms.Filter, Join)):
-            written = axiom.on if isinstance(axiom, Join) else axiom.predicate
-            for term in conjuncts(written):
-                yield from map(grains.form.expression, _pinned(term, axiom))
-
-
-def _pinned(condition: Term, axiom: Axiom) -> Sequence[Term]:
-    match condition:
-        case Call("EQ" | "NullSafeEQ" | "IsNull", operands):
-            return [operand for operand in operands if operand.columns]
-        case Column() | Call("Not", (Column(),)):
-            return [*condition.columns]
-    is_link = isinstance(axiom, Join) and not any(
-        side.only_own(condition) for side in (Side(*axiom.inputs), Side(*axiom.inputs).swapped())
-    )
-    return [condition] if is_link else []

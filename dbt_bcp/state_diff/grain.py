@@ -14,10 +14,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from dbt_bcp.graph import axioms
 from dbt_bcp.graph.axioms import Axiom, Join
-from dbt_bcp.graph.terms import Call, Column, Literal, Term, Unknown, conjuncts, unknowns
+from dbt_bcp.graph.operators import operator_of
+from dbt_bcp.graph.terms import Call, Column, Term, Unknown, conjuncts, unknowns, walk
 from dbt_bcp.propagation.steps.joins import Side
 from dbt_bcp.state_diff.merged_rows import merged_rows
 from dbt_bcp.state_diff.normal_form import NormalForm
@@ -25,6 +27,10 @@ from dbt_bcp.state_diff.to_one_joins import at_most_one
 from dbt_bcp.state_diff.unfolding import Query
 
 _MOST_PARTS = 500  # CTEs that each join the last to itself double them
+_LARGEST = 1000  # parts of a term to walk
+
+# What lets rows repeat, and whether it surely can. It is the base's axiom, if that is what went.
+Causes = dict[Axiom, bool]
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +70,16 @@ class Grain:
     def keys(self) -> tuple[Term, ...]:
         return tuple(part.term for part in self.parts if part.within)
 
+    @cached_property
+    def inner(self) -> tuple[Grain, ...]:
+        """The rows that were merged into these, at any depth."""
+        direct = dict.fromkeys(part.within for part in self.parts if part.within)
+        return tuple(dict.fromkeys(each for grain in direct for each in (grain, *grain.inner)))
+
+    @property
+    def merged(self) -> tuple[Part, ...]:
+        return tuple(part for grain in self.inner for part in grain.known)
+
     def through(self, axiom: Axiom) -> Grain:
         return replace(self, parts=tuple(replace(part, brought_by=axiom) for part in self.parts))
 
@@ -72,10 +88,16 @@ class Grain:
         if base in self._finer:
             return self._finer[base]
         unused, new = Counter(part.term for part in base.known), self._finer.setdefault(base, [])
+        spent: dict[Grain, bool] = {}  # whether the base had all the rows that a key merges
         for part in sorted(self.parts, key=lambda part: part.brought_by is not None):
             if unused[part.term] > 0:
                 unused[part.term] -= 1
-            elif not (part.within and part.within.decides(part.term, base)):
+                continue
+            if (rows := part.within) and rows not in spent:
+                merged = Counter(each.term for each in rows.parts)
+                spent[rows], unused = merged <= unused, unused - merged
+            is_joined = isinstance(part.brought_by, Join)
+            if not (rows and (spent[rows] if is_joined else rows.decides(part.term, base))):
                 new.append(part)
         return new
 
@@ -122,6 +144,9 @@ class Grains:
         """Its ON, and the WHERE above it, which may be all that a join by a comma has."""
         return (*conjuncts(join.on), *self._filters.get(join.id, ()))
 
+    def joined_tables(self, join: Join) -> set[str]:
+        return tables_in(self.at(join.right).parts)
+
     def _derived(self, axiom: Axiom) -> Grain:
         if merged := merged_rows(axiom, self._axioms):
             below = self.at(merged.rows)
@@ -133,7 +158,8 @@ class Grains:
             case axioms.Scan():
                 return Grain((Part(self.form.expression(Column(axiom.id, "*")), axiom),))
             case axioms.Values() if len(axiom.rows) > 1:
-                return Grain((Part(Literal("number", str(len(axiom.rows))), axiom),))
+                columns = (self.form.expression(Column(axiom.id, name)) for name in axiom.rows[0])
+                return Grain((Part(Call("Tuple", tuple(columns)), axiom),))
             case Join():
                 return self._joined(axiom)
             case axioms.Expand(rows="some" | "any", is_undeclared_function=False):
@@ -185,6 +211,11 @@ def tables_of(*terms: Term) -> set[str]:
 
 def tables_in(parts: Iterable[Part]) -> set[str]:
     return tables_of(*(part.term for part in parts))
+
+
+def is_measured(term: Term) -> bool:
+    """Whether an aggregate or a window gives it."""
+    return term.size < _LARGEST and any(operator_of(part).over_rows for part in walk(term))
 
 
 def _varies(key: Term) -> bool:

@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from dbt_bcp.evolution.event_resolution import normalized
+from dbt_bcp.graph.terms import is_not_null
 from dbt_bcp.rules.origins import key_origins, origins
+from dbt_bcp.rules.rule import KeyRule
 from dbt_bcp.state_diff.grain import Grains
-from dbt_bcp.state_diff.to_one_joins import unique_by
+from dbt_bcp.state_diff.to_one_joins import prove
 
 _MOST_TRIED = 12  # of its first columns, where keys stand
 _UNIQUE = ("unique", "unique_combination_of_columns", "expect_compound_columns_to_be_unique")
@@ -16,7 +18,8 @@ _UNIQUE = ("unique", "unique_combination_of_columns", "expect_compound_columns_t
 
 class Key(NamedTuple):
     columns: tuple[str, ...]
-    is_by_sql: bool = False  # it is what the model groups or deduplicates by
+    is_shown: bool = True  # by its SQL or the tests upstream, rather than by a test of its own
+    counts_nulls: bool = False  # as GROUP BY does, where `unique` ignores them
 
 
 def keys_of(grains: Grains) -> Iterator[Key]:
@@ -25,13 +28,14 @@ def keys_of(grains: Grains) -> Iterator[Key]:
     fields = relation.schema.fields
     names = {grains.form.expression(field.term): field.name for field in reversed(fields)}
     parts = [names.get(part.term) if part.within else None for part in grains.output.parts]
-    if parts and all(parts) and holds(key := Key(tuple(filter(None, parts)), True), grains):
+    if parts and all(parts) and holds(key := Key(tuple(filter(None, parts)), True, True), grains):
         yield key
     for origin in (*origins(graph.project), *key_origins(graph.project)):
         is_key = origin.test.generic in _UNIQUE and not origin.test.where
         if is_key and origin.columns and origin.subjects == (node.unique_id,):
-            yield Key(tuple(normalized(name, graph.dialect) for name in origin.columns))
-    single = (Key((field.name,)) for field in fields[:_MOST_TRIED])
+            yield Key(tuple(normalized(name, graph.dialect) for name in origin.columns), False)
+    read = (field for field in fields[:_MOST_TRIED] if grains.form.expression(field.term).columns)
+    single = (Key((field.name,)) for field in read)
     yield from (key for key in single if holds(key, grains))
 
 
@@ -39,5 +43,7 @@ def holds(key: Key, grains: Grains) -> bool:
     """Whether that is shown, without the model's own tests."""
     graph, _, relation, _ = grains.query
     terms = [relation.schema.column(name) for name in key.columns]
-    is_there = relation.root and not any(term.unknown for term in terms)
-    return bool(is_there and relation.root and unique_by(graph, relation.root, terms))
+    if relation.root is None or any(term.unknown for term in terms):
+        return False
+    guard = () if key.counts_nulls else map(is_not_null, terms)
+    return prove(graph, relation.root, KeyRule(tuple(terms), tuple(guard))) is not None

@@ -86,7 +86,7 @@ class NormalForm:
         self.schema = relation.schema
         self.facets: list[Facet] = []
         self.undeclared: set[str] = set()  # the functions that may give several rows
-        self._equivalents, self._names, self._text = equivalents, names, text
+        self.equivalents, self._names, self._text = equivalents, names, text
         self._terms, self._dialect = equivalents.terms, equivalents.dialect
         self._axioms = {axiom.id: axiom for axiom in relation.axioms}
         self._rows: dict[str, RowSource] = {}
@@ -168,7 +168,7 @@ class NormalForm:
     def _value(self, term: Term) -> Term:
         if term not in self._values:
             value = self._terms.one(self._translated(term))
-            self._values[term] = self._equivalents.value(term, value, self._names.is_head)
+            self._values[term] = self.equivalents.value(term, value, self._names.is_head)
         return self._values[term]
 
     def _translated(self, term: Term) -> Term:
@@ -225,7 +225,9 @@ class NormalForm:
             case axioms.SetOperation():
                 combined = self._combined(axiom)
                 values = [self._branch(axiom, port, column) for port in combined.ports]
-                one = values[0] if len(set(values)) == 1 else self._terms.set_of(values)
+                is_union = axiom.kind == "union"
+                every = self._terms.set_of(values) if is_union else make("Tuple", *values)
+                one = values[0] if len(set(values)) == 1 else every
                 return make(IN_CONTEXT, one, combined.step, *values)
             case axioms.Values():
                 return make("Tuple", *(self._value(row[name]) for row in axiom.rows if name in row))
@@ -263,7 +265,7 @@ class NormalForm:
         return self._terms.make("Filtered", rows.source, self._all_of(rows.conditions))
 
     def _all_of(self, conditions: Collection[Term]) -> Term:
-        return self._equivalents.conditions(conditions, self._names.is_head)
+        return self.equivalents.conditions(conditions, self._names.is_head)
 
     def _on_keys(self, rows: RowSource, keys: Iterable[Term]) -> frozenset[Term]:
         """The conditions that keep or drop all the rows of a group together."""
@@ -448,7 +450,7 @@ class NormalForm:
             if not term.columns:
                 return self._value(term)
             value = self._terms.one(term.with_parts(tuple(map(inside, term.parts))))
-            return self._equivalents.value(term, value, self._names.is_head)
+            return self.equivalents.value(term, value, self._names.is_head)
 
         return {
             self._value(term): inside(term)

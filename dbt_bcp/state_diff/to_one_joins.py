@@ -14,7 +14,7 @@ from dbt_bcp.propagation.propagator import Propagator
 from dbt_bcp.propagation.results import Options
 from dbt_bcp.propagation.steps.joins import Side
 from dbt_bcp.propagation.steps.step import Goal
-from dbt_bcp.rules.rule import KeyRule, RowRule
+from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
 
 
 def lookup_proof(graph: Graph, join: Join) -> tuple[str, ...] | None:
@@ -34,20 +34,16 @@ def at_most_one(graph: Graph, side: Side, conditions: Sequence[Term]) -> Proof |
     known = [term for term in conditions if not (term.unknown or term.has_subquery)]
     key = tuple(own for own, other in side.equalities(known) if is_interchangeable(own, other))
     own = (term for term in known if side.own.owners.issuperset(c.owner for c in term.columns))
-    return unique_by(graph, side.own, key, tuple(own))
+    return prove(graph, side.own, KeyRule(key, (*own, *map(is_not_null, key))))
 
 
 def at_least_one(graph: Graph, join: Join, side: Side) -> Proof | None:
     """Why each row of the other side has a match among those of `side.own`."""
     unmatched = Join(f"{join.id} unmatched", "anti", side.other, side.own, join.on)
-    return _propagator(graph).prove(Goal(unmatched, RowRule(())))
+    return prove(graph, unmatched, RowRule(()))
 
 
-def unique_by(
-    graph: Graph, rows: Axiom, key: Sequence[Term], guard: Sequence[Term] = ()
-) -> Proof | None:
-    """Why no two of the rows share a key. One with a NULL in it is ignored, as by `unique`."""
-    rule = KeyRule(tuple(key), (*guard, *map(is_not_null, key)))
+def prove(graph: Graph, rows: Axiom, rule: Rule) -> Proof | None:
     return _propagator(graph).prove(Goal(rows, rule))
 
 

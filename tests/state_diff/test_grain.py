@@ -79,6 +79,8 @@ def test_rows_that_can_repeat(sql, reason, sources):
         " on p.order_id = o.id «|where o.id > 1»",
         "select id from @orders «|union all select -id from @payments»",
         "select id from «@orders|@customers»",
+        f"select p.id from @orders o {PAYMENTS} and p.amount > «0|1»",
+        f"select o.id, sum(p.amount) from @orders o {PAYMENTS} and p.amount > «1|0» group by 1",
         "select «id|id // 2» as k, count(*) as n from @orders group by 1",
     ],
 )

@@ -5,8 +5,8 @@
 
 import os
 import random
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from threading import Timer
 from typing import NamedTuple
 
@@ -72,6 +72,13 @@ def built(connection, project):
     return results
 
 
+def built_in_time(connection, project):
+    (watchdog := Timer(5, connection.interrupt)).start()  # an edited recursion may never end
+    results = built(connection, project)
+    watchdog.cancel()
+    return results
+
+
 class Trial(NamedTuple):
     """One edit of a random pipeline, built in both states."""
 
@@ -92,7 +99,7 @@ class Trial(NamedTuple):
         return review(*map(Graph, self.states))
 
 
-def trial(connection, seed, edit, fill=load):
+def trial(connection, seed, edit):
     """None if the base does not build, or the edit is no SQL."""
     rng = random.Random(seed)
     base, name = pipeline_of(rng)
@@ -100,14 +107,12 @@ def trial(connection, seed, edit, fill=load):
         head = edit(rng, base, name)
     except SqlglotError:
         return None
-    fill(connection, rng, base)
+    load(connection, rng, base)
     states = base.project(), head.project()
     before = built(connection, states[0])
     if not all(isinstance(rows, list) for rows in before.values()):
         return None
-    (watchdog := Timer(5, connection.interrupt)).start()  # an edited recursion may never end
-    after = built(connection, states[1])
-    watchdog.cancel()
+    after = built_in_time(connection, states[1])
     edits = [f"{m} becomes: {sql}" for m, sql in head.models.items() if base.models.get(m) != sql]
     return Trial(states, before, after, "\n".join([f"seed {seed}: {base}", *edits]))
 
@@ -158,38 +163,37 @@ def test_no_model_that_is_called_equivalent_differs(connection):
     assert equivalent > len(SEEDS) / 10
 
 
-def load_keyed(connection, rng, pipeline):
-    """`a` tells each source's rows apart, and every other value is in many of them."""
-    load(connection, rng, pipeline, datasets=12)
-    for table in SOURCES:
-        connection.execute(f"update raw.{table} set a = rowid")
-
-
 def has_repeats(rows):
     values = [value for row in rows[1:] for name, value in row if name == "a" and value != "None"]
     return len(set(values)) < len(values)
 
 
+def repeating_mutants(connection, seed):
+    """Of a model in which `a` is unique, with enough rows to show that this is not by chance."""
+    rng = random.Random(seed)
+    pipeline = random_pipeline(rng)
+    base = edited(replace(pipeline, tests=[], models={"m0": pipeline.models["m0"]}), "m0", restyled)
+    load(connection, rng, base, datasets=7)
+    for index, table in enumerate(SOURCES):
+        connection.execute(f"update raw.{table} set a = 3 * rowid + {index}")
+    before = built(connection, base.project())["m0"]
+    for _ in range(8 if isinstance(before, list) and len(before) > 8 else 0):
+        if has_repeats(before):
+            return
+        with suppress(SqlglotError):
+            head = mutate(rng, base, "m0", OF_THE_ROWS)
+            after = built_in_time(connection, head.project())["m0"]
+            if isinstance(after, list) and has_repeats(after):
+                found = review(Graph(base.project()), Graph(head.project()))
+                if "a" not in {change.column for change in found.changes}:
+                    yield found, f"seed {seed}: {base}\nm0 becomes: {head.models['m0']}"
+
+
 def test_every_mutant_whose_rows_repeat_is_called_a_fan_out_or_possible(connection):
-    """A row repeats if its `a` does. The base must have enough rows to show that its own do not."""
-    misses, repeating = [], 0
-    edit = partial(mutate, among=OF_THE_ROWS)
-    for tried in filter(None, (trial(connection, seed, edit, load_keyed) for seed in SEEDS)):
-        model = next(iter(tried.differing), None)
-        before, after = tried.before.get(model, ()), tried.after.get(model)
-        if (
-            len(before) < 8
-            or has_repeats(before)
-            or not (type(after) is list and has_repeats(after))
-        ):
-            continue
-        found = tried.reviewed()
-        if "a" not in {change.column for change in found.changes}:
-            repeating += 1
-            if not (any(change.has_repeats for change in found.grain) or found.unanalysed):
-                misses.append(tried.words)
-    assert misses == []
-    assert repeating > len(SEEDS) / 50
+    mutants = [each for seed in SEEDS[::2] for each in repeating_mutants(connection, seed)]
+    for found, words in mutants:
+        assert {change.kind for change in found.grain} - {"row_loss"} or found.unanalysed, words
+    assert len(mutants) > len(SEEDS) / 25
 
 
 def test_layout_comments_and_table_aliases_are_no_change():
