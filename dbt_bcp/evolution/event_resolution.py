@@ -35,6 +35,7 @@ _EFFECT_KINDS: dict[type[ev.Event], EffectKind] = {
     ev.RenameColumn: "renamed",
     ev.RetypeColumn: "retyped",
     ev.ChangeValues: "differs",
+    ev.AddValues: "differs",
 }
 _NAME = re.compile(r'"[^"]+"|`[^`]+`|\[[^\]]+\]|[^.]+')
 _ANY_FIELDS = Schema((UnknownColumns("", ""),))
@@ -74,6 +75,7 @@ def first_message(change: ResolvedEvent, dialect: Dialect) -> Message:
     if change.path:
         column, *fields = change.path
         effect = effect_on(node, _EFFECT_KINDS[type(event)], ".".join(change.path))
+        effect = effect.doubted() if isinstance(event, ev.AddValues) else effect
         for name in reversed(fields):
             effect = holding({name: effect}) or effect
         return Message({column: effect})
@@ -222,7 +224,7 @@ def _resolved(graph: Graph, change: ResolvedEvent) -> ResolvedEvent:
         new_type = parse_type(event.type, dialect.name) if event.type else None
         return replace(change, spelling=event.type or "", new_type=new_type, is_attested=True)
     if isinstance(event, ev.RetypeColumn):
-        was = event.was or _stored_type(change.node, ".".join(change.path), dialect)
+        was = event.was or stored_type(change.node, ".".join(change.path), dialect)
         known = [term.type for term in schema.known(column) if isinstance(term, Column)]
         if change.within:
             known = [holder.field(column)] if (holder := holder_type(graph, change)) else []
@@ -236,7 +238,8 @@ def _resolved(graph: Graph, change: ResolvedEvent) -> ResolvedEvent:
     return change
 
 
-def _stored_type(node: Node, column: str, dialect: Dialect) -> str | None:
+def stored_type(node: Node, column: str, dialect: Dialect) -> str | None:
+    """By the catalog, or else by the YAML."""
     stored = [(name, True, kind) for name, kind in (node.catalog.columns if node.catalog else ())]
     stored += [(c.name, c.quote, c.data_type) for c in node.columns if c.data_type]
     return next(

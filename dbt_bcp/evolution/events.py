@@ -89,6 +89,19 @@ class ChangeValues(ColumnEvent, frozen=True, tag="change_values"):
     wording = "change the values of {0.target}"
 
 
+class AddValues(ColumnEvent, frozen=True, tag="add_values"):
+    """The column may hold further values, as when an enum grows."""
+
+    values: tuple[str, ...]
+
+    kind = "constraint"
+    wording = "allow {0.listed} in {0.target}"
+
+    @property
+    def listed(self) -> str:
+        return ", ".join(map(repr, self.values))
+
+
 class DropTable(Event, frozen=True, tag="drop_table"):
     """The whole node goes."""
 
@@ -180,7 +193,7 @@ class ChangeConstraint(ConstraintEvent, frozen=True, tag="change_constraint"):
 EVENTS: dict[str, type[Event]] = {
     str(event.__struct_config__.tag): event
     for event in (
-        *(AddColumn, DropColumn, RenameColumn, RetypeColumn, ChangeValues),
+        *(AddColumn, DropColumn, RenameColumn, RetypeColumn, ChangeValues, AddValues),
         *(DropTable, RenameTable, ChangeRows),
         *(AddCondition, DropCondition, ChangeCondition),
         *(AddConstraint, DropConstraint, ChangeConstraint),

@@ -24,6 +24,7 @@ from dbt_bcp.evolution.event_resolution import (
 from dbt_bcp.evolution.field_events import unknown_field
 from dbt_bcp.evolution.findings import Finding, describe_change, result_may_differ, yaml_finding
 from dbt_bcp.evolution.flow import EffectFlow
+from dbt_bcp.evolution.listed_values import refusals
 from dbt_bcp.evolution.messages import UNBOUND, Message, ResolvedEvent, effect_on, strongest
 from dbt_bcp.evolution.own_columns import effect_on_rows
 from dbt_bcp.evolution.policies import Policies
@@ -190,7 +191,7 @@ class _Walk:
             rows = effect_on_rows(graph.relation(node.unique_id), change)
             message = message.joined(Message(rows=rows))
         is_made_here = node.resource_type != "source" and not self._context.happened
-        is_made_here &= not isinstance(change.event, ev.ConstraintEvent)
+        is_made_here &= change.event.kind != "constraint"
         needs_person = isinstance(change.event, ev.DropTable) or (
             node.is_raw
             and (change.within or change.event.kind not in ("drop", "rename", "rename_table"))
@@ -252,6 +253,9 @@ class _Walk:
         for column in map(self._graph.dialect.normalize, _columns_named_by(test)):
             if (cause := own.columns.get(column)) and cause.kind in UNBOUND:
                 return [yaml_finding(cause, f"{column} {describe_change(cause, change)}", column)]
+        is_listing = test.generic == "accepted_values" and not test.overridden
+        if isinstance(change.event, ev.AddValues) and is_listing and cause and cause.is_copy:
+            return refusals(test, change.event, cause)
         if not is_plain and test.compiled_code:
             return None
         if not is_plain:

@@ -39,6 +39,7 @@ EVENTS = [
     {"rename": "raw.t.b", "to": "c"},
     {"retype": "raw.t.id", "to": "text", "was": "int"},
     {"change_values": "m.a"},
+    {"add_values": "raw.t.a", "values": ["x"]},
     {"drop_table": "raw.t"},
     {"rename_table": "raw.t", "to": "u"},
     {"change_rows": "m", "clause": "join"},

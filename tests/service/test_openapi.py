@@ -61,6 +61,7 @@ VALUES = {
     "type": WORDS,
     "condition": WORDS,
     "constraint": st.sampled_from(["unique", "not_null", "check"]),
+    "values": st.lists(WORDS, max_size=2),
     "columns": st.lists(WORDS, max_size=2),
 }
 
