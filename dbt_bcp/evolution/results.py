@@ -140,6 +140,7 @@ class SimulationFindings(Struct, frozen=True, kw_only=True):
     downstream: tuple[str, ...] = ()  # unique_ids of the nodes below a broken one, not reached
     unmentioned: tuple[int, ...] = ()  # the events on a column that nothing shows to exist
     notes: tuple[str, ...] = ()
+    unread_tables: tuple[str, ...] = ()  # those that a migration changes, and that are no source
     patch: str = ""  # for `git apply` in the project; it takes open decisions as propagated
     files: tuple[str, ...] = ()  # those that the patch changes
     applied: bool = False

@@ -71,6 +71,7 @@ def _as_json(simulation: Simulation) -> str:
 
 
 def _as_text(simulation: Simulation, verbose: bool) -> str:
+    left_out = () if simulation.verdict == "safe" else unread(simulation)
     sections = [
         [line(_headline(simulation))],
         *(_event(simulation, index, verbose) for index in range(len(simulation.events))),
@@ -80,7 +81,7 @@ def _as_text(simulation: Simulation, verbose: bool) -> str:
             "Not analysed", (line(each.name, ": ", each.reason) for each in simulation.unanalysed)
         ),
         titled("Conflicts", map(line, simulation.conflicts)),
-        [*map(line, simulation.notes), *_closing(simulation)],
+        [*map(line, (*simulation.notes, *left_out)), *_closing(simulation)],
     ]
     return rendered(sections, "text")
 
@@ -90,6 +91,12 @@ def manual_edits(simulation: Simulation) -> list[Line]:
     return titled("To edit by hand", edits)
 
 
+def unread(simulation: Simulation) -> tuple[str, ...]:
+    """A sentence on the tables of a migration that are no source, if there are any."""
+    tables = simulation.unread_tables
+    return (f"dbt does not read {listed(tables, 20)}.",) if tables else ()
+
+
 def _headline(simulation: Simulation) -> str:
     impacts, verdict = simulation.impacts, simulation.verdict
     if verdict == "vetoed":
@@ -97,7 +104,7 @@ def _headline(simulation: Simulation) -> str:
         who = [_with_owners(impact) for impact in own or simulation.vetoes]
         return f"Vetoed by {listed([*dict.fromkeys(who)], 4)}."
     if verdict == "safe":
-        return "Safe: nothing in the project is affected."
+        return " ".join(("Safe: nothing in the project is affected.", *unread(simulation)))
     counts = _counts(impacts)
     if verdict == "silent":
         names = [*dict.fromkeys(impact.name for impact in impacts if impact.is_silent)]

@@ -10,7 +10,7 @@ from msgspec import Struct
 from dbt_bcp.evolution.events import ColumnEvent, Event, RenameColumn, RetypeColumn
 from dbt_bcp.evolution.results import Impact, Unanalysed
 from dbt_bcp.reports.outline import Code, Format, known_format
-from dbt_bcp.reports.simulate import Linker, Simulation
+from dbt_bcp.reports.simulate import Linker, Simulation, unread
 from dbt_bcp.reports.skip import NeededTest
 from dbt_bcp.reports.text import counted, listed
 from dbt_bcp.state_diff.changes import Guarantee, NodeChange
@@ -78,12 +78,13 @@ def of_simulation(simulation: Simulation, project: str = "") -> Review:
         "it could only be followed through stars."
         for index in simulation.unmentioned
     )
+    left_out = unread(simulation) if simulation.events or simulation.unanalysed else ()
     return Review(
         project=project,
         simulation=simulation,
         lost_guarantees=tuple(lost),
         unanalysed=simulation.unanalysed,
-        notes=(*unmentioned, *simulation.conflicts, *simulation.notes),
+        notes=(*unmentioned, *simulation.conflicts, *simulation.notes, *left_out),
     )
 
 
@@ -111,6 +112,8 @@ def verdict(review: Review) -> tuple[Mood, Words]:
     doubts = [(doubt,) for doubt in _doubts(review, is_bad=bool(bad))]
     if not bad and not doubts:
         changes = len(review.changes) or len(simulation.events)
+        if not changes and simulation.unread_tables:
+            return "good", ("nothing is affected; ", *unread(simulation))
         if not changes:
             but = f", apart from drift in {counted(len(review.drift), 'node')}" * bool(review.drift)
             return "good", (f"no change to the models, sources or tests{but}",)
