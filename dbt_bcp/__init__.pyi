@@ -9,6 +9,7 @@ from dbt_bcp.api.history import History as History
 from dbt_bcp.api.history import history as history
 from dbt_bcp.api.impact import impact as impact
 from dbt_bcp.api.metrics import metrics as metrics
+from dbt_bcp.api.migrations import simulate_migration as simulate_migration
 from dbt_bcp.api.propagate import PropagationResult as PropagationResult
 from dbt_bcp.api.propagate import propagate as propagate
 from dbt_bcp.api.removal import Removal as Removal
@@ -26,6 +27,7 @@ from dbt_bcp.errors import BcpError as BcpError
 from dbt_bcp.evolution.events import AddColumn as AddColumn
 from dbt_bcp.evolution.events import AddCondition as AddCondition
 from dbt_bcp.evolution.events import AddConstraint as AddConstraint
+from dbt_bcp.evolution.events import AddValues as AddValues
 from dbt_bcp.evolution.events import ChangeCondition as ChangeCondition
 from dbt_bcp.evolution.events import ChangeConstraint as ChangeConstraint
 from dbt_bcp.evolution.events import ChangeRows as ChangeRows

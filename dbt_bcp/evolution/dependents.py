@@ -53,15 +53,19 @@ def dependent_findings(
         yield exposure, list(_exposure(exposure, change, sent, reached))
 
 
+def may_state(test: DataTest, constraint: ev.ConstraintType) -> bool:
+    """Whether a generic test is of the kind that checks such a constraint."""
+    if constraint == "check":
+        return not any(test.generic in names for names in _STATED_BY.values())
+    return test.generic in _STATED_BY[constraint]
+
+
 def states_the_constraint(test: DataTest, change: ResolvedEvent, dialect: Dialect) -> bool:
     """Whether a generic test checks the very constraint that the event is about."""
     event = change.event
     if not isinstance(event, ev.ConstraintEvent) or test.subject != change.node.unique_id:
         return False
-    others = {name for names in _STATED_BY.values() for name in names}
-    is_kind = test.generic in _STATED_BY.get(event.constraint, ()) or (
-        event.constraint == "check" and test.generic not in others
-    )
+    is_kind = may_state(test, event.constraint)
     listed = test.arguments.get("combination_of_columns") or [test.column_name or ""]
     tested = {normalized(str(name), dialect) for name in listed}
     wanted = {normalized(name, dialect) for name in event.columns}

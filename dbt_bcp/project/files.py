@@ -25,6 +25,19 @@ def read_bytes(path: Path, limit: int, remedy: str) -> bytes:
         raise BcpError(f"{path} cannot be read: {error.strerror}. {remedy}") from None
 
 
+def read_text(path: Path, limit: int, remedy: str) -> str:
+    return decoded(read_bytes(path, limit, remedy), path)
+
+
+def decoded(data: bytes, name: object) -> str:
+    """UTF-8, -16 or -32, with or without a BOM. `name` is for messages."""
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise BcpError(f"{name}, line {line}: the text is not UTF-8. Save it as UTF-8.") from None
+
+
 def read_yaml(path: Path, *, unique_keys: bool = True) -> Any:
     """The one document in a YAML file, as plain data."""
     return parse_yaml(read_bytes(path, MAX_YAML_BYTES, "Check the path."), path, unique_keys)
@@ -37,11 +50,7 @@ def parse_yaml(data: bytes, name: object, unique_keys: bool = True) -> Any:
     from dbt_bcp.project.yaml_loading import RefusedError, documents_of
 
     try:
-        text = data.decode(json.detect_encoding(data))  # UTF-8, -16 or -32, with or without BOM
-        documents = documents_of(text, unique_keys=unique_keys)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise BcpError(f"{name}, line {line}: the text is not UTF-8. Save it as UTF-8.") from None
+        documents = documents_of(decoded(data, name), unique_keys=unique_keys)
     except yaml.MarkedYAMLError as error:
         place = f"{name}, line {error.problem_mark.line + 1}" if error.problem_mark else name
         cause = ", ".join(filter(None, (error.context, error.problem)))

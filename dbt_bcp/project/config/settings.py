@@ -124,6 +124,19 @@ class Harmless(Struct, frozen=True, kw_only=True):
     calls: tuple[str, ...] = ()  # macros, and the procedures that hooks call
 
 
+class Migrations(Struct, frozen=True, kw_only=True):
+    """How an application's tables are loaded into the sources."""
+
+    dialect: str = "postgres"
+    sources: tuple[str, ...] = ()  # those that it feeds; by default, any
+    tables: Mapping[str, tuple[str, ...]] = {}  # the `source.table`s of each of its tables
+    columns: Mapping[str, str] = {}  # the loaded name of each `table.column`
+
+    def __post_init__(self) -> None:
+        for key in (key for key in self.columns if key.count(".") != 1):
+            raise ValueError(f"columns: write {key!r} as TABLE.COLUMN.")
+
+
 class Config(Struct, frozen=True, kw_only=True):
     """The whole of `dbt_bcp.yml`."""
 
@@ -139,6 +152,7 @@ class Config(Struct, frozen=True, kw_only=True):
     rules: tuple[TargetRule, ...] = ()
     policies: PolicyConfig = PolicyConfig()
     handlers: HandlerConfig = HandlerConfig()
+    migrations: Migrations = Migrations()
 
     def __post_init__(self) -> None:
         names = [rule.name for rule in self.rules]

@@ -1,0 +1,1 @@
+"""An application's migrations as events on the sources that dbt reads."""
