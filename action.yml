@@ -6,7 +6,7 @@ branding:
 
 inputs:
   state:
-    description: Folder with the base branch's compiled manifest.json. Give this or body-file.
+    description: Folder with the base branch's compiled manifest.json. Give this, body-file, migration or schema-after.
   body-file:
     description: Markdown file to post instead of the impact report.
   project-dir:
@@ -18,6 +18,20 @@ inputs:
     description: Renames to state rather than guess, one NODE.OLD=NEW a line.
   fail-on:
     description: What fails the step (break, veto, prompt or never). Empty for the command's default.
+  migration:
+    description: The application's SQL migrations, one file or folder a line.
+  schema-before:
+    description: Dump of the application's schema before the pull request.
+  schema-after:
+    description: Dump of it afterwards, to compare in place of migrations.
+  migration-dialect:
+    description: The application's database (postgres, mysql, sqlite or sqlserver).
+  manifest:
+    description: A compiled manifest.json, where the dbt project is in another repository.
+  catalog:
+    description: The catalog.json that goes with manifest.
+  config:
+    description: A dbt_bcp.yml, if it is not the project's own.
   token:
     description: Token that can write to pull requests.
     default: ${{ github.token }}
@@ -60,15 +74,31 @@ runs:
         INPUT_TARGET_PATH: ${{ inputs.target-path }}
         INPUT_RENAMED: ${{ inputs.renamed }}
         INPUT_FAIL_ON: ${{ inputs.fail-on }}
+        INPUT_MIGRATION: ${{ inputs.migration }}
+        INPUT_SCHEMA_BEFORE: ${{ inputs.schema-before }}
+        INPUT_SCHEMA_AFTER: ${{ inputs.schema-after }}
+        INPUT_MIGRATION_DIALECT: ${{ inputs.migration-dialect }}
+        INPUT_MANIFEST: ${{ inputs.manifest }}
+        INPUT_CATALOG: ${{ inputs.catalog }}
+        INPUT_CONFIG: ${{ inputs.config }}
       run: |
         args=(comment)
         option() { if [ -n "$2" ]; then args+=("$1=$2"); fi; }
+        each() { while read -r line; do option "$1" "$line"; done <<< "${2//$'\r'/}"; }
         option --state "$INPUT_STATE"
         option --body-file "$INPUT_BODY_FILE"
-        option --project-dir "$INPUT_PROJECT_DIR"
+        # A manifest needs no project, and the default folder is then the application's.
+        if [ -z "$INPUT_MANIFEST" ] || [ "$INPUT_PROJECT_DIR" != . ]; then
+          option --project-dir "$INPUT_PROJECT_DIR"
+        fi
         option --target-path "$INPUT_TARGET_PATH"
         option --fail-on "$INPUT_FAIL_ON"
-        while read -r rename; do
-          option --renamed "$rename"
-        done <<< "${INPUT_RENAMED//$'\r'/}"
+        option --schema-before "$INPUT_SCHEMA_BEFORE"
+        option --schema-after "$INPUT_SCHEMA_AFTER"
+        option --migration-dialect "$INPUT_MIGRATION_DIALECT"
+        option --manifest "$INPUT_MANIFEST"
+        option --catalog "$INPUT_CATALOG"
+        option --config "$INPUT_CONFIG"
+        each --renamed "$INPUT_RENAMED"
+        each --migration "$INPUT_MIGRATION"
         "$COMMAND" "${args[@]}"

@@ -9,12 +9,20 @@ from pathlib import Path
 from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.errors import BcpError
 from dbt_bcp.forges import Posted, find_pull_request, post_comment
-from dbt_bcp.project.project_file import enclosing_root, read_project_file
+from dbt_bcp.project.project_file import PROJECT_FILE, enclosing_root, read_project_file
 from dbt_bcp.reports.impact.comment import review_markdown
-from dbt_bcp.reports.impact.words import Review
-from dbt_bcp.reports.simulate import Linker
+from dbt_bcp.reports.impact.words import Review, of_simulation
+from dbt_bcp.reports.simulate import Linker, Simulation
 
-__all__ = ["Posted", "links", "post_markdown", "post_review"]
+__all__ = [
+    "Posted",
+    "links",
+    "migration_review",
+    "post_markdown",
+    "post_migration_review",
+    "post_review",
+    "tracked_links",
+]
 
 
 def links(analysis: Analysis) -> Linker | None:
@@ -25,6 +33,22 @@ def links(analysis: Analysis) -> Linker | None:
         return None
     root = analysis._project.root
     return partial(pull.link, root) if root else None
+
+
+def tracked_links(analysis: Analysis) -> Linker | None:
+    """As `links`, on an application's pull request, whose repository may lack the dbt project."""
+    link, root = links(analysis), analysis._project.root
+    return link if link and root and find_pull_request().tracks(root / PROJECT_FILE) else None
+
+
+def migration_review(analysis: Analysis, simulation: Simulation) -> Review:
+    return of_simulation(simulation, analysis.name)
+
+
+def post_migration_review(analysis: Analysis, review: Review) -> Posted:
+    """A comment of its own, since one pull request may change both models and migrations."""
+    render = partial(review_markdown, review, tracked_links(analysis))
+    return _post(render, f"{analysis.name}: migrations", None)
 
 
 def post_review(analysis: Analysis, review: Review) -> Posted:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import sys
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ from dbt_bcp.cli.common import (
     show,
     warn,
 )
+from dbt_bcp.cli.migrations import add_migration_arguments, names_a_migration, translated
 from dbt_bcp.cli.progress import ProgressLine
 from dbt_bcp.errors import BcpError
 from dbt_bcp.reports.text import visible
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from dbt_bcp.evolution.events import Event
     from dbt_bcp.evolution.results import Choice, Decision
     from dbt_bcp.evolution.scenario import Scenario
+    from dbt_bcp.reports.simulate import Simulation
 
 _ACTIVITY = "Following the change downstream"
 # Each flag's form, the key that takes what follows `=`, and its help.
@@ -50,6 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     events.add_argument(
         "--scenario", metavar="FILE", help="a YAML file of events, conditions and constraints too"
     )
+    add_migration_arguments(parser)
     add = parser.add_argument
     add(
         "--policy",
@@ -68,18 +72,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from dbt_bcp.api.simulate import simulate
-
     scenario, analysis = _scenario(arguments), load_analysis(arguments)
+    simulate = _simulator(analysis, arguments)
     if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty() and not arguments.no_input:
-        scenario = _answered(analysis, scenario)
+        scenario = _answered(analysis, scenario, simulate)
     with ProgressLine(_ACTIVITY):
-        simulation = simulate(analysis, scenario, apply=arguments.apply)
+        simulation = simulate(scenario, apply=arguments.apply)
     link = None
     if arguments.format == "markdown":
-        from dbt_bcp.api.comment import links
+        from dbt_bcp.api.comment import links, tracked_links
 
-        link = links(analysis)
+        link = tracked_links(analysis) if names_a_migration(arguments) else links(analysis)
     report = partial(simulation.report, verbose=arguments.verbose, link=link)
     if arguments.diff and arguments.format == "text":  # the other formats hold the patch
         if analysis._project.root is None:
@@ -91,6 +94,17 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         show(report, arguments.format)
     return int(simulation.has_findings or (arguments.apply and not simulation.applied))
+
+
+def _simulator(analysis: Analysis, arguments: argparse.Namespace) -> Callable[..., Simulation]:
+    """Simulates a scenario, along with the migrations if there are any."""
+    if names_a_migration(arguments):
+        from dbt_bcp.api.migrations import simulate_translation
+
+        return partial(simulate_translation, analysis, translated(analysis, arguments))
+    from dbt_bcp.api.simulate import simulate
+
+    return partial(simulate, analysis)
 
 
 def _flag(tag: str) -> str:
@@ -105,8 +119,11 @@ def _scenario(arguments: argparse.Namespace) -> Scenario:
 
     scenario = load_scenario(arguments.scenario) if arguments.scenario else Scenario()
     events = (*scenario.events, *(_event(*pair) for pair in arguments.events or ()))
-    if not events:
-        raise BcpError("Name an event, such as --drop shop.orders.amount, or pass --scenario FILE.")
+    if not (events or names_a_migration(arguments)):
+        raise BcpError(
+            "Name an event, such as --drop shop.orders.amount, or pass --scenario FILE or "
+            "--migration FILE."
+        )
     answers = dict(answer.rpartition("=")[::2] for answer in arguments.answer or ())
     stated = typed(Scenario, {"policy": arguments.policy, "answers": answers}, "The command line")
     policy, answered = stated.policy or scenario.policy, {**scenario.answers, **stated.answers}
@@ -123,16 +140,18 @@ def _event(tag: str, text: str) -> Event:
     return parse_event({tag: target.strip(), **({key: value.strip()} if value else {})}, _flag(tag))
 
 
-def _answered(analysis: Analysis, scenario: Scenario) -> Scenario:
+def _answered(
+    analysis: Analysis, scenario: Scenario, simulate: Callable[..., Simulation]
+) -> Scenario:
     """Ask for each open decision, upstream first, since an answer may settle those below."""
     from msgspec.structs import replace
 
     from dbt_bcp.api.policies import set_policies
-    from dbt_bcp.api.simulate import as_policy, simulate
+    from dbt_bcp.api.simulate import as_policy
 
     while True:
         with ProgressLine(_ACTIVITY):
-            decisions = simulate(analysis, scenario).decisions
+            decisions = simulate(scenario).decisions
         if not decisions or (choice := _ask(decisions[0])) is None:
             return scenario
         scenario = replace(scenario, answers={**scenario.answers, decisions[0].key: choice})

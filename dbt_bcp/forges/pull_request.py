@@ -1,6 +1,7 @@
 """Where a comment goes, and how to link to the files under review."""
 
 import posixpath
+import subprocess
 from pathlib import Path
 from typing import Literal
 from urllib.parse import quote
@@ -56,6 +57,15 @@ class PullRequest(msgspec.Struct, frozen=True, kw_only=True):
         if self.workspace and project_dir.is_relative_to(self.workspace.resolve()):
             roots.append(self.workspace.resolve())
         return project_dir.relative_to(roots[0]).as_posix() if roots else None
+
+    def tracks(self, file: Path) -> bool:
+        """Whether the file is in this repository, and not in another that the job checked out."""
+        command = ["git", "ls-files", "--error-unmatch", "--", str(file.resolve())]
+        try:
+            done = subprocess.run(command, cwd=self.workspace, capture_output=True, check=False)
+        except OSError:
+            return False
+        return done.returncode == 0
 
     def link(self, project_dir: Path, file: str, line: int | None = None) -> str | None:
         """The address of a project's file at the head commit, safe inside a Markdown link.

@@ -13,6 +13,9 @@ ROOT = Path(__file__).parents[2]
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text(encoding="utf-8"))
 PAGE = (ROOT / "docs" / "pull-requests.md").read_text(encoding="utf-8")
 WORKFLOW, GITLAB, *FRAGMENTS = re.findall(r"^```yaml\n(.*?)^```", PAGE, re.S | re.M)
+MIGRATIONS = (ROOT / "docs" / "migrations.md").read_text(encoding="utf-8")
+APPLICATION = re.search(r"^```yaml\n(name: .*?)^```", MIGRATIONS, re.S | re.M)[1]
+APPLICATION_STEPS = yaml.safe_load(APPLICATION)["jobs"]["migrations"]["steps"]
 PLACEHOLDER = "OWNER/dbt-bcp@REF"
 
 
@@ -21,8 +24,14 @@ def test_the_docs_use_and_describe_the_actions_inputs():
     (step,) = [step for step in steps if step.get("uses") == PLACEHOLDER]
     assert "state" in step["with"]
     assert set(step["with"]) <= set(ACTION["inputs"])
-    table = PAGE.partition("| Input |")[2].partition("\n\n")[0]
-    assert re.findall(r"^\| `(.+?)`", table, re.M) == list(ACTION["inputs"])
+    tables = (page.partition("| Input |")[2].partition("\n\n")[0] for page in (PAGE, MIGRATIONS))
+    described = re.findall(r"^\| `(.+?)`", "\n".join(tables), re.M)
+    assert sorted(described) == sorted(ACTION["inputs"])
+
+
+def test_the_workflow_for_migrations_uses_the_actions_inputs():
+    (step,) = [step for step in APPLICATION_STEPS if step.get("uses") == PLACEHOLDER]
+    assert {"manifest", "migration"} <= set(step["with"]) <= set(ACTION["inputs"])
 
 
 def test_the_gitlab_job_is_a_list_of_commands():
@@ -38,7 +47,7 @@ def test_inputs_reach_scripts_through_the_environment_only():
     assert set(passed) == set(ACTION["inputs"])
 
 
-def test_inputs_become_arguments_and_the_status_is_kept(tmp_path):
+def arguments_for(tmp_path, **inputs):
     step = ACTION["runs"]["steps"][-1]
     command = tmp_path / "dbt-bcp"
     command.write_text('#!/bin/sh\nprintf "%s\\n" "$@"\nexit 1\n')
@@ -47,13 +56,23 @@ def test_inputs_become_arguments_and_the_status_is_kept(tmp_path):
         **dict.fromkeys(step["env"], ""),
         "PATH": os.environ["PATH"],
         "COMMAND": str(command),
-        "INPUT_STATE": 'my "base" $(echo x) *',
-        "INPUT_RENAMED": "orders.a=b\r\n\n  orders.c d=e\n",
+        **{f"INPUT_{name.upper()}": value for name, value in inputs.items()},
     }
     shell = ["bash", "-eo", "pipefail", "-c", step["run"]]
     done = subprocess.run(shell, env=env, capture_output=True, text=True, cwd=tmp_path)
     assert done.returncode == 1
-    assert done.stdout.splitlines() == [
+    return done.stdout.splitlines()
+
+
+def test_a_manifest_needs_no_project_folder(tmp_path):
+    given = {"project_dir": ".", "manifest": "m.json", "migration": "a b.sql\nc.sql\n"}
+    expected = ["comment", "--manifest=m.json", "--migration=a b.sql", "--migration=c.sql"]
+    assert arguments_for(tmp_path, **given) == expected
+
+
+def test_inputs_become_arguments_and_the_status_is_kept(tmp_path):
+    given = {"state": 'my "base" $(echo x) *', "renamed": "orders.a=b\r\n\n  orders.c d=e\n"}
+    assert arguments_for(tmp_path, **given) == [
         "comment",
         '--state=my "base" $(echo x) *',
         "--renamed=orders.a=b",
@@ -68,6 +87,7 @@ def test_the_workflows_pass_actionlint(tmp_path):
     (tmp_path / ".git").mkdir()
     shutil.copy(ROOT / "action.yml", tmp_path)
     (workflows / "page.yml").write_text(WORKFLOW.replace(PLACEHOLDER, "./"))
+    (workflows / "application.yml").write_text(APPLICATION.replace(PLACEHOLDER, "./"))
     steps = [step for fragment in FRAGMENTS for step in yaml.safe_load(fragment)]
     rest = {"on": "push", "jobs": {"fragments": {"runs-on": "ubuntu-latest", "steps": steps}}}
     (workflows / "fragments.yml").write_text(yaml.safe_dump(rest))
