@@ -156,7 +156,7 @@ def _possible(outcomes: Sequence[Outcome], graph: Graph) -> Iterator[Outcome]:
     renames = [event for event in events if isinstance(event, ev.RenameColumn)]
     accepted: list[ev.Event] = []
     for event in events:
-        if (drops.get(event.node) or drops.get(event.target, event)) is not event:
+        if (drops.get(event.node) or drops.get(event.target) or event) is not event:
             continue  # the drop says all
         rivals = [each for each in accepted if each.target == event.target]
         if isinstance(event, ev.RenameColumn):  # one may take the name that another leaves
