@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from dbt_bcp.graph import axioms
+from dbt_bcp.graph.axioms import Axiom
 from dbt_bcp.graph.terms import Column, Term
 from dbt_bcp.state_diff.changes import GrainChange
 from dbt_bcp.state_diff.grain import Causes, Grain, Grains, Part, is_measured, tables_in, tables_of
@@ -43,7 +44,8 @@ class _Edit:
         """What lets the model's own rows repeat, and the key that they had."""
         before, after = self._before, self._after
         keys = [*keys_of(before)]
-        if any(holds(key, after) for key in keys):
+        width = max(len(after.query.relation.schema.fields), 2)  # a DISTINCT of all says little
+        if any(len(key.columns) < width and holds(key, after) for key in keys):
             return {}, ()
         causes = self.causes(before.output, after.output)
         shown = (key for key in keys if key.is_shown and all(map(self._is_same, key.columns)))

@@ -104,12 +104,17 @@ class Grain:
     def decides(self, term: Term, base: Grain) -> bool:
         """Whether a term has one value on all of its rows that were one row of `base`."""
         keys = {part.term for part in base.known}
-        varying = {table for part in self.finer_than(base) for table in part.tables}
+        new = self.finer_than(base)
+        elements = [part for part in new if isinstance(part.made_by, axioms.Expand)]
+        varying = {table for part in new if part not in elements for table in part.tables}
+        listed = {value for part in new if not part.tables for value in part.term.parts}
         for part, deciding in self.lookups:
             varying |= part.tables if deciding & varying else set()
 
         def is_fixed(part: Term) -> bool:
-            if part in keys or varying.isdisjoint(tables_of(part)):
+            if part in keys or part in listed:
+                return part in keys
+            if varying.isdisjoint(tables_of(part)) and not (elements and _is_element(part)):
                 return True
             return isinstance(part, Call) and bool(part.args) and all(map(is_fixed, part.args))
 
@@ -216,6 +221,10 @@ def tables_in(parts: Iterable[Part]) -> set[str]:
 def is_measured(term: Term) -> bool:
     """Whether an aggregate or a window gives it."""
     return term.size < _LARGEST and any(operator_of(part).over_rows for part in walk(term))
+
+
+def _is_element(term: Term) -> bool:
+    return term.size < _LARGEST and bool(unknowns(term, "expansion"))
 
 
 def _varies(key: Term) -> bool:

@@ -96,14 +96,21 @@ def of_simulation(simulation: Simulation, project: str = "") -> Review:
         "it could only be followed through stars. `dbt docs generate` would tell."
         for index in simulation.unmentioned
     )
+    unread = () if simulation.verdict == "safe" else _unread(simulation)
     return Review(
         project=project,
         simulation=simulation,
         lost_guarantees=tuple(lost),
         unanalysed=simulation.unanalysed,
-        notes=(*unmentioned, *simulation.conflicts, *simulation.notes),
+        notes=(*unmentioned, *simulation.conflicts, *simulation.notes, *unread),
         is_what_if=True,
     )
+
+
+def _unread(simulation: Simulation) -> tuple[str, ...]:
+    """A sentence on the tables of a migration that are no source, if there are any."""
+    tables = simulation.unread_tables
+    return (f"dbt does not read {listed(tables, 20)}.",) if tables else ()
 
 
 def verdict(review: Review) -> tuple[Mood, Words]:
@@ -144,7 +151,8 @@ def sentence(review: Review) -> str:
 
 def _all_is_well(review: Review) -> str:
     if review.is_what_if:
-        return "safe: nothing in the project is affected"
+        unread = (words.removesuffix(".") for words in _unread(review.simulation))
+        return ". ".join(("safe: nothing in the project is affected", *unread))
     but = f", apart from drift in {counted(len(review.drift), 'node')}" * bool(review.drift)
     changes = f"{counted(len(review.changes), 'change')}, and nothing else is affected"
     if not review.equivalent:

@@ -1,0 +1,83 @@
+"""Joins and unions that were there, and that an edit lets give more rows.
+
+    left join customers c on c.id = o.customer_id and c.is_current
+
+Nothing shows that this join is to-one, so its grain is the same without `is_current`. But only the
+data kept its rows from repeating, and so losing that condition is a *possible* fan-out.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property
+
+from dbt_bcp.graph.axioms import Filter, Join, SetOperation
+from dbt_bcp.graph.terms import Call, Term, conjuncts
+from dbt_bcp.state_diff.grain import Causes, Grain, Grains, Part, is_measured, tables_in, tables_of
+
+
+class Loosening:
+    def __init__(self, before: Grains, after: Grains) -> None:
+        self._before, self._after = before, after
+
+    def causes(self, base: Grain, head: Grain) -> Causes:
+        """Those among the rows of `head`, or behind a grouping by columns that they give."""
+        old = (*base.known, *base.merged)
+        looked_up = {part.term for part, _ in base.lookups}
+        grouped_by, found = tables_of(*head.keys), Causes()
+        for grain in (head, *head.inner):
+            for join in grain.open_joins:
+                parts = self._after.at(join.right).parts
+                is_seen = grain is head or tables_in(parts) & grouped_by
+                is_old = tables_in(parts) <= tables_in(old)
+                if is_seen and is_old and any(map(self._is_loosened, parts)):
+                    found[join] = all(part.term in looked_up for part in parts)
+            for union, part in _read_twice(grain):
+                is_new = grain is not head and _count(part, grain.parts) > _count(part, old)
+                # A union's branches are often told apart by a constant.
+                if is_new or self._is_loosened(part) or set() in self._lost:
+                    found[union] = False
+        return found
+
+    def _is_loosened(self, part: Part) -> bool:
+        """Constant rows are of no table, and neither is a condition on them."""
+        return any(tables & part.tables or tables == part.tables for tables in self._lost)
+
+    @cached_property
+    def _lost(self) -> list[set[str]]:
+        """The tables of each value that is no longer fixed, or condition that no longer holds."""
+        before, after = (Counter(_demands(grains)) for grains in (self._before, self._after))
+        new = [term for term, is_of_one_row in after - before if is_of_one_row]
+        follows = self._after.form.equivalents.follows
+        return [
+            tables_of(term)
+            for term, is_of_one_row in before - after
+            if not (is_measured(term) or (is_of_one_row and follows(term, new)))
+        ]
+
+
+def _count(part: Part, parts: tuple[Part, ...]) -> int:
+    return sum(each.term == part.term for each in parts)
+
+
+def _read_twice(grain: Grain) -> Iterator[tuple[SetOperation, Part]]:
+    for part in grain.parts:
+        if isinstance(part.brought_by, SetOperation) and _count(part, grain.parts) > 1:
+            yield part.brought_by, part
+
+
+def _demands(grains: Grains) -> Iterator[tuple[Term, bool]]:
+    """Its conditions, each with whether it reads one row alone.
+
+    Of `kind = 'a'` only counts that it fixes `kind`, as `kind = 'b'` does.
+    """
+    for axiom in grains.query.relation.axioms:
+        if isinstance(axiom, (Filter, Join)):
+            for term in conjuncts(axiom.on if isinstance(axiom, Join) else axiom.predicate):
+                match term:
+                    case Call("EQ", (one, other)) if one.columns.isdisjoint(other.columns):
+                        fixed = (operand for operand in (one, other) if operand.columns)
+                        yield from ((grains.form.expression(each), False) for each in fixed)
+                    case _ if term.columns:
+                        yield grains.form.expression(term), len(tables_of(term)) == 1
