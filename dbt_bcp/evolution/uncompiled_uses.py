@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from dbt_bcp.evolution.findings import Finding, describe_change, split_column
 from dbt_bcp.evolution.flow import EffectFlow
+from dbt_bcp.evolution.listings import Listing
 from dbt_bcp.evolution.messages import (
     RESHAPED,
     UNBOUND,
@@ -40,31 +41,32 @@ def generated_uses(
     return {use: how for use in uses if (how := template.introspection(use.start, use.end))}
 
 
-def introspected(flow: EffectFlow, template: Template) -> Message:
+def introspected(flow: EffectFlow, template: Template, lists: Sequence[Listing]) -> Message:
     """What a macro may pass on at the next compile, though today's SQL does not read it.
 
     A macro that lists a table's columns will list an added one too. A macro that did not find its
     table printed placeholder SQL, which reads nothing.
     """
     relation, found = flow.relation, Message()
-    scans = [axiom for axiom in relation.axioms if isinstance(axiom, Scan)]
+    scanned = {axiom.relation.id for axiom in relation.axioms if isinstance(axiom, Scan)}
     named = {use.name for use in relation.uses if flow.use(use)}
     for uid, sent in flow.inbox.items():
-        owners = {scan.id for scan in scans if scan.relation.id == uid}
-        reads = (
-            u for u in relation.uses if u.start >= 0 and any(c.owner in owners for c in u.columns)
-        )
-        generations = (template.introspection(use.start, use.end) for use in reads)
         unread = {
             name: cause.doubted()
             for name, cause in sent.columns.items()
             if name not in named and name not in flow.output.columns
-            if not owners or cause.kind == "renamed" or not word(name).search(template.raw)
         }
-        if not owners:
+        if uid not in scanned:
             found = found.joined(Message(unread, sent.rows and sent.rows.doubted(), sent.others))
-        elif unread and next(filter(None, generations), "fills") != "fills":
-            found = found.joined(Message(unread))
+            continue
+        listed = {
+            name: cause
+            for name, cause in unread.items()
+            for is_new in [cause.kind == "renamed" and flow.change.has_happened]
+            if any(each.takes(uid, flow.change.new_label if is_new else name) for each in lists)
+            if cause.kind in ("renamed", "added") or not word(name).search(template.raw)
+        }
+        found = found.joined(Message(listed))
     return found
 
 

@@ -11,12 +11,22 @@ from msgspec import structs
 from dbt_bcp.evolution import events as ev
 from dbt_bcp.evolution.asked_names import AskedNames
 from dbt_bcp.evolution.collector import ImpactCollector
+from dbt_bcp.evolution.compared_names import left_in_jinja, renamed_exceptions
 from dbt_bcp.evolution.contracts_and_configs import definition_findings, foreign_keys
 from dbt_bcp.evolution.decisions import PolicyResolver, Reaction
 from dbt_bcp.evolution.event_resolution import as_announced
 from dbt_bcp.evolution.findings import Finding, FindingSearch, result_may_differ, split_column
 from dbt_bcp.evolution.flow import EffectFlow
-from dbt_bcp.evolution.messages import UNBOUND, Message, ResolvedEvent, effect_on, schema_after
+from dbt_bcp.evolution.listed_columns import emptied_lists, unplaced_adds
+from dbt_bcp.evolution.listings import listings
+from dbt_bcp.evolution.messages import (
+    UNBOUND,
+    ColumnEffect,
+    Message,
+    ResolvedEvent,
+    effect_on,
+    schema_after,
+)
 from dbt_bcp.evolution.name_clashes import clashes_of_a_rename, clashes_of_an_add
 from dbt_bcp.evolution.namesakes import namesake_reads
 from dbt_bcp.evolution.results import Unanalysed
@@ -24,6 +34,7 @@ from dbt_bcp.evolution.rewriting.draft import Draft
 from dbt_bcp.evolution.rewriting.made_up_names import names_shown
 from dbt_bcp.evolution.rewriting.placement import Template, word
 from dbt_bcp.evolution.rewriting.rewrite import rewrite
+from dbt_bcp.evolution.rewriting.splices import Splice
 from dbt_bcp.evolution.stray_uses import stray_findings
 from dbt_bcp.evolution.type_checks import with_type_check
 from dbt_bcp.evolution.uncompiled_uses import (
@@ -38,6 +49,7 @@ from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.graph import AlteredGraph, Graph
 from dbt_bcp.graph.schema import is_unnamed
 from dbt_bcp.graph.stray_names import StrayNames
+from dbt_bcp.project.jinja.column_lookups import column_lookups
 from dbt_bcp.project.jinja.provenance import provenance
 from dbt_bcp.project.nodes import DataTest, Node
 
@@ -86,6 +98,10 @@ class Visit:
         self._generated = (
             generated_uses(self._relation, self._template, inboxes) if self._introspects else {}
         )
+        self._lookups = column_lookups(resource, self._project)
+        self._lists = (
+            listings(self._relation, self._template, self._lookups) if self._introspects else []
+        )
 
     def run(self, own: Sequence[ResolvedEvent] = ()) -> tuple[dict[ResolvedEvent, Message], bool]:
         """The messages to send on, and whether the SQL could be edited. `own` are events on it."""
@@ -97,6 +113,9 @@ class Visit:
         ]
         responses = [self._respond(flow, flows) for flow in flows]
         is_edited = self._rewrite(responses, own)
+        edits = [edit for r in responses for finding in r.findings for edit in finding.edits]
+        edits += collector.code.get(resource.unique_id, ())
+        responses = [self._with_names_left(response, edits) for response in responses]
         for response in responses:
             change, findings = response.flow.change, response.findings
             collector.record(change, resource, findings, response.reaction, not is_edited)
@@ -106,6 +125,25 @@ class Visit:
         if is_doubted and (why := self._relation.opaque):
             collector.unanalysed.append(Unanalysed(resource.unique_id, resource.label, why))
         return {r.flow.change: self._without_kept_names(r) for r in responses}, is_edited
+
+    def _with_names_left(self, response: _Response, edits: Sequence[Splice]) -> _Response:
+        """With the names in Jinja that the edits leave. Nobody knows what such a name decides."""
+        resource, flow, lookups = self._resource, response.flow, self._lookups
+        if isinstance(resource, DataTest) and resource.is_generated:
+            return response
+        if getattr(resource, "generic", None) and any(f.needs_edit for f in response.findings):
+            in_macros = [each for each in lookups.compared if each.macro]  # its YAML is edited
+            lookups = structs.replace(lookups, compared=in_macros)
+        if not (left := [*dict.fromkeys(left_in_jinja(lookups, flow, edits))]):
+            return response
+        reaction, resolver = response.reaction, self._context.resolver
+        added = resolver.follower(flow.change, resource, None, left).policies
+        return _Response(
+            flow,
+            [*response.findings, *left],
+            reaction._replace(policies=[*reaction.policies, *added]),
+            response.output.joined(Message(rows=left[0].cause.become("differs").doubted())),
+        )
 
     def _is_mentioned(self, response: _Response) -> bool:
         """Whether the event's column is named or matched by name, and not just carried along."""
@@ -148,6 +186,8 @@ class Visit:
         findings += namesakes
         if self._introspects and still_runs:
             findings += left_to_a_macro(resource, flow, self._generated)
+        unplaced = [*unplaced_adds(resource, self._lists, flow)]
+        findings += [*unplaced, *emptied_lists(self._lists, flow, flows)]
         if isinstance(resource, DataTest):
             findings = _of_a_test(resource, findings)
             findings = findings if resource.generic else with_type_check(findings, flow)
@@ -159,14 +199,13 @@ class Visit:
         deciding = [*strays, *(found for found in hidden if found.column and not found.needs_edit)]
         if change.event.kind == "add" and not any(f.effect == "breaks" for f in findings):
             deciding += (f for f in findings if (f.effect, f.code) in _CAPTURED)
+        deciding += (f for f in unplaced if f.code not in ("contract_mismatch", "stale_table"))
         if deciding:  # nobody knows what the name decides
             output = output.joined(Message(rows=deciding[0].cause.become("differs").doubted()))
-        if self._introspects and (passed := introspected(flow, self._template)):
-            output, cause = output.joined(passed), passed.effects[0]
-            reason = f"a macro may take {cause.path[-1]} from the warehouse when it is compiled"
-            is_named = change.column and word(change.column).search(self._template.raw)
-            advice = f"check the macro's arguments for {change.column}" if is_named else None
-            findings.append(Finding(cause, "possible", "not_analysed", reason, instruction=advice))
+        if self._introspects and (passed := introspected(flow, self._template, self._lists)):
+            output = output.joined(passed)
+            findings.append(self._taken_by_a_macro(passed.effects[0], change))
+        findings += renamed_exceptions(self._lookups, flow)
         findings += foreign_keys(resource, change, flow.inbox)
         declared = [*definition_findings(resource, change, output, self._context.graph)]
         if any(finding.effect == "breaks" for finding in findings):  # an error comes first
@@ -186,6 +225,14 @@ class Visit:
                 policies=resolver.reader(change, resource, checked).policies
             )
         return _Response(flow, checked, reaction, output)
+
+    def _taken_by_a_macro(self, cause: ColumnEffect, change: ResolvedEvent) -> Finding:
+        reason = f"a macro may take {cause.path[-1]} from the warehouse when it is compiled"
+        is_checked = self._lists and cause.kind == "added"  # by `unplaced_adds`
+        is_named = change.column and word(change.column).search(self._template.raw)
+        advice = f"check the macro's arguments for {change.column}"
+        found = Finding(cause, "possible", "not_analysed", reason)
+        return structs.replace(found, instruction=advice) if is_named and not is_checked else found
 
     def _absorb(self, response: _Response, namesakes: Set[Finding]) -> _Response:
         """The response of a node that hides the change from its readers."""
@@ -233,6 +280,8 @@ class Visit:
             advice = f"cast {finding.cause.path[-1]} back to the type that it has today"
         elif self._generated and finding.cause.kind == "renamed":
             advice = f"keep the name {change.column}, which a macro takes from the table"
+        elif self._lists and finding.cause.kind == "added" and not finding.cause.is_certain:
+            advice = finding.instruction or f"leave {change.column} out of the macro's list"
         elif (
             finding.effect == "possible"
             or (finding.needs_edit and finding.start < 0)
@@ -358,6 +407,7 @@ def _absorbing(flow: EffectFlow) -> EffectFlow:
 def _of_a_test(test: DataTest, findings: list[Finding]) -> list[Finding]:
     """A generic test gets one finding, as nobody wrote its SQL. Other data is only `possible`."""
     broken = [finding for finding in findings if finding.needs_edit]
+    broken = broken or [finding for finding in findings if finding.instruction and not test.generic]
     if not broken:
         return [result_may_differ(finding.cause) for finding in findings[:1]]
     if test.generic:

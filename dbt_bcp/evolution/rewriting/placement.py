@@ -60,6 +60,7 @@ class Template:
     def __init__(self, resource: Node | DataTest, project: Project) -> None:
         self._resource, self._project = resource, project
         self.raw, self.compiled = resource.raw_code, resource.compiled_code or ""
+        self._generations: dict[Tag, Generation | None] = {}
 
     @classmethod
     def of(cls, resource: Node | DataTest, project: Project) -> Template:
@@ -96,6 +97,16 @@ class Template:
             return None
         names = [string[1:-1] for string in JINJA_STRING.findall(self._text(tag))]
         return next((name for name in reversed(names) if name.isidentifier()), None)
+
+    def hard_codes(self, start: int, end: int, node: Node) -> bool:
+        """Whether Jinja may have printed this name of the node without `ref()` or `source()`."""
+        if (segment := self._segment(start, end)) is None:
+            return False
+        tags = (part for part in segment.parts if isinstance(part, Tag))
+        macros = (m for tag in tags for m in self._called(tag) if m.package == self._project.name)
+        name = re.compile(rf"(?i)\.[\"`]?{re.escape(node.identifier)}(?![\w$])")
+        is_written = any(in_code(name, part.text) for m in macros for part in _texts(m.code))
+        return is_written or node.unique_id not in self._resource.depends_on
 
     def looks_for_tables(self) -> bool:
         """Whether it asks the warehouse if a table exists, and so can do without one."""
@@ -136,16 +147,27 @@ class Template:
         tags = [part for part in segment.parts if isinstance(part, Tag)] if segment else []
         name = unquoted(self.compiled[start:end], brackets=True)
         for tag in (tag for tag in tags if not tag.keyword and tag.callee not in ("ref", "source")):
-            code = " ".join(macro.code for macro in self._called(tag))
-            if INTROSPECTION in skim(code + self._text(tag)):
-                if _FILLS.search(code) and not _UNIONS.search(code):
-                    return "fills"
-                if self._spells(tag, name):
-                    return None
-                return "unions" if _UNIONS.search(code) else "follows"
-            if not code and not self._may_print(name):  # a loop over the table's columns
+            if how := self._generation(tag):
+                return None if how != "fills" and self._spells(tag, name) else how
+            if not self._called(tag) and not self._may_print(name):  # a loop over the columns
                 return "follows"
         return None
+
+    def _generation(self, tag: Tag) -> Generation | None:
+        """Worked out once, as one tag may print thousands of names."""
+        if tag not in self._generations:
+            code = " ".join(macro.code for macro in self._called(tag))
+            how: Generation = "fills" if _FILLS.search(code) else "follows"
+            how = "unions" if _UNIONS.search(code) else how
+            self._generations[tag] = how if INTROSPECTION in skim(code + self._text(tag)) else None
+        return self._generations[tag]
+
+    def tag_at(self, start: int, end: int) -> int:
+        """Where the tag that printed this starts, in the template. -1 if that is not known."""
+        segment = self._segment(start, end)
+        parts = segment.parts if segment else ()
+        tags = {part.start for part in parts if isinstance(part, Tag) and part.prints}
+        return tags.pop() if len(tags) == 1 else -1
 
     def _spells(self, tag: Tag, name: str) -> bool:
         """Whether a macro that asks the warehouse is also told a name, or has it in its own SQL."""

@@ -12,6 +12,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -196,7 +197,7 @@ class _Template:
     @cached_property
     def _definitions(self) -> dict[str, list[Text | Tag]]:
         found: dict[str, list[Text | Tag]] = {}
-        for name, parts in _definitions(self._map.parts):
+        for name, parts in definitions(self._map.parts):
             found.setdefault(name, []).extend(parts)
         return found
 
@@ -206,7 +207,7 @@ def _nested(parts: tuple[Part, ...]) -> Iterator[tuple[Text | Tag, bool]]:
         yield from ((each, isinstance(part, Block)) for each in walk((part,)))
 
 
-def _definitions(parts: tuple[Part, ...]) -> Iterator[tuple[str, Iterable[Text | Tag]]]:
+def definitions(parts: tuple[Part, ...]) -> Iterator[tuple[str, Iterable[Text | Tag]]]:
     """Each variable, with a tag or a block that gives it a value."""
     for part in parts:
         tag = part.tag if isinstance(part, Block) else part
@@ -216,7 +217,7 @@ def _definitions(parts: tuple[Part, ...]) -> Iterator[tuple[str, Iterable[Text |
             names = tag.tokens[: next(ends, 1)]
             yield from ((name, value) for name in names if name.isidentifier())
         for branch in part.branches if isinstance(part, Block) else ():
-            yield from _definitions(branch.body)
+            yield from definitions(branch.body)
 
 
 def _texts(part: Text | Tag, project: Project) -> Iterable[str]:
@@ -226,18 +227,22 @@ def _texts(part: Text | Tag, project: Project) -> Iterable[str]:
 
 
 def _strings(tag: Tag, project: Project) -> Iterator[str]:
-    """Its string literals that may be SQL. The name of a var stands for the var's value."""
+    return (str(value) for _, value in strings_of(tag, project))
+
+
+def strings_of(tag: Tag, project: Project) -> Iterator[tuple[int, object]]:
+    """Its strings that may be SQL, each with its token's index. A var's name gives its value."""
     calls: list[str] = []
-    for before, token in zip(("", *tag.tokens), tag.tokens, strict=False):
+    for index, (before, token) in enumerate(pairwise(("", *tag.tokens))):
         if token == "(":
             calls.append(before)
         elif token == ")":
             del calls[-1:]
         elif token[0] in "'\"" and before == "(" and calls[-1] == "var":
             scopes = (project.vars, *(v for v in project.vars.values() if isinstance(v, dict)))
-            yield from (str(scope[token[1:-1]]) for scope in scopes if token[1:-1] in scope)
+            yield from ((index, scope[token[1:-1]]) for scope in scopes if token[1:-1] in scope)
         elif token[0] in "'\"" and not any(call in _NAMES_NO_COLUMN for call in calls):
-            yield token[1:-1]
+            yield index, token[1:-1]
 
 
 def _names(sql: str) -> frozenset[str]:
