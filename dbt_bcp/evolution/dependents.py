@@ -20,10 +20,11 @@ from dbt_bcp.evolution.messages import (
 from dbt_bcp.evolution.readers import post_order
 from dbt_bcp.evolution.results import PathStep
 from dbt_bcp.evolution.rewriting.placement import in_code, word
+from dbt_bcp.evolution.unit_tests import unit_test_findings
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.project.nodes import DataTest
 from dbt_bcp.project.project import Project
-from dbt_bcp.project.resources import Exposure, Metric, Resource, SemanticModel, UnitTest
+from dbt_bcp.project.resources import Exposure, Metric, Resource, SemanticModel
 
 Sent = Mapping[str, Message]  # by the node that sent it
 
@@ -40,7 +41,7 @@ def dependent_findings(
     project: Project, change: ResolvedEvent, sent: Sent
 ) -> Iterator[tuple[Resource, list[Finding]]]:
     for unit_test in project.unit_tests.values():
-        yield unit_test, list(_unit_test(unit_test, change, sent))
+        yield unit_test, list(unit_test_findings(unit_test, change, sent, project))
     reached: dict[str, list[Finding]] = {}
     for semantic in project.semantic_models.values():
         reached[semantic.unique_id] = list(_semantic_model(semantic, change, sent))
@@ -68,21 +69,6 @@ def states_the_constraint(test: DataTest, change: ResolvedEvent, dialect: Dialec
     if event.constraint == "check" and not test.column_name:
         return is_kind and all(mentions(test.arguments, name) for name in wanted)
     return is_kind and (tested <= wanted if test.generic == "not_null" else tested == wanted)
-
-
-def _unit_test(test: UnitTest, change: ResolvedEvent, sent: Sent) -> Iterator[Finding]:
-    for fixture in filter(None, (*test.given, test.expect)):
-        clause = "expect" if fixture is test.expect else "given"
-        message = sent.get(fixture.node or "", Message())
-        for name, cause in message.columns.items():
-            if cause.reshapes and mentions([fixture.columns, fixture.sql], name):
-                reason = f"its fixture has {name}, which {describe_change(cause, change)}"
-                advice = f"adapt the values of {name} to `{change.event}`"
-                yield Finding(cause, "possible", "column_changes", reason, name, instruction=advice)
-        for name, cause in message.having(*UNBOUND).items():
-            if mentions([fixture.columns, fixture.sql], name):
-                reason = f"its fixture has {cause.path[-1]}, which {describe_change(cause, change)}"
-                yield yaml_finding(cause, reason, name, clause)
 
 
 def _semantic_model(

@@ -75,8 +75,10 @@ def read_unit_tests(manifest: RawManifest, nodes: Mapping[str, Node]) -> dict[st
             node = model if written.strip() == "this" else resolve_reference(written, inputs)
             given.append(_fixture(fixture, node))
         expect = _fixture(mapping(raw.get("expect")), model)
+        kinds = map(mapping, mapping(raw.get("overrides")).values())
+        overrides = {name: value for kind in kinds for name, value in kind.items()}
         tests[common["unique_id"]] = UnitTest(
-            **common, model=model, given=tuple(given), expect=expect
+            **common, model=model, given=tuple(given), expect=expect, overrides=overrides
         )
     return tests
 

@@ -100,6 +100,7 @@ class UnitTest(Resource, frozen=True, kw_only=True):
     model: str | None = None  # unique_id
     given: tuple[Fixture, ...] = ()
     expect: Fixture | None = None
+    overrides: Mapping[str, Any] = {}  # what it puts in the place of each macro, var and env var
 
 
 class SemanticElement(Struct, frozen=True):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterator
 
 from dbt_bcp.edits.schema_changes.revision import Revision
@@ -9,7 +10,10 @@ from dbt_bcp.edits.schema_changes.seeds import edited_csv
 from dbt_bcp.edits.schema_changes.sql_names import names_in, with_new_names
 from dbt_bcp.edits.yaml.edit import Remove, Replace, YamlEdit, assignments
 from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
+from dbt_bcp.evolution.unit_tests import STAR, starred_table
 from dbt_bcp.project.resources import Fixture, Resource, SemanticModel, UnitTest
+
+_NAMES = re.compile(r'\s*[\w."`]+\s*(?:,\s*[\w."`]+\s*)*')
 
 
 def resource_edits(revision: Revision, resource: Resource, file: YamlFile) -> Iterator[YamlEdit]:
@@ -23,6 +27,7 @@ def resource_edits(revision: Revision, resource: Resource, file: YamlFile) -> It
             for place, fixture in zip(places, (*resource.given, resource.expect), strict=False):
                 if fixture:
                     yield from _fixture(revision, resource.unique_id, file, place, fixture)
+            yield from _star(revision, resource, file, (*path, "overrides", "macros", STAR))
         elif isinstance(resource, SemanticModel):
             yield from _semantic(revision, resource, file, path)
 
@@ -62,6 +67,21 @@ def _fixture(
             if name not in revision.edited:  # several tests may share it
                 workspace.rewrite(name, edited)
             revision.edited.update((uid, name))
+
+
+def _star(revision: Revision, test: UnitTest, file: YamlFile, path: KeyPath) -> Iterator[YamlEdit]:
+    """The list of columns that stands in for `dbt_utils.star`."""
+    columns = revision.columns(starred_table(test, revision.project))
+    if not revision.names_any(test.overrides.get(STAR), {**columns.renamed, **columns.dropped}):
+        return
+    text = file.get(path)
+    items = text.split(",") if isinstance(text, str) and _NAMES.fullmatch(text) else []
+    if kept := [item for item in items if not revision.names_any(item, columns.dropped)]:
+        yield Replace(
+            path, with_new_names(",".join(kept).strip(), columns.renamed, revision.dialect)
+        )
+    else:
+        revision.add_manual(test.unique_id, file.name, f"adapt its override of {STAR}")
 
 
 def _semantic(
