@@ -9,7 +9,14 @@ from msgspec.structs import replace
 
 from dbt_bcp.evolution.findings import Finding, describe_change, effect_if_certain, yaml_finding
 from dbt_bcp.evolution.hook_uses import hook_findings
-from dbt_bcp.evolution.messages import RESHAPED, UNBOUND, ColumnEffect, Message, ResolvedEvent
+from dbt_bcp.evolution.messages import (
+    RESHAPED,
+    UNBOUND,
+    ColumnEffect,
+    Message,
+    ResolvedEvent,
+    effect_on,
+)
 from dbt_bcp.evolution.results import Effect
 from dbt_bcp.evolution.rewriting.placement import Template, in_code, word
 from dbt_bcp.evolution.rewriting.splices import Splice
@@ -40,6 +47,8 @@ def definition_findings(
 ) -> Iterator[Finding]:
     """The findings that a change to a node's own output columns causes outside its SQL."""
     yield from hook_findings(node, change, output, graph.project)
+    if change.node is node and change.event.kind == "rename_table" and node.keeps_history:
+        yield _left_behind(node, change)
     for name, cause in output.with_fields().having(*RESHAPED).items():
         reason, is_field = f"{name} {describe_change(cause, change)}", name not in output.columns
         if node.contract_enforced and is_field and not _has_entry(node, name):
@@ -115,6 +124,14 @@ def _configs(
             in_yaml=not places,
             edits=tuple(Splice(*place, change.spelling) for place in places if is_edited),
         )
+
+
+def _left_behind(node: Node, change: ResolvedEvent) -> Finding:
+    """dbt renames no table: it builds the new one from what the inputs hold today."""
+    reason = f"its history stays behind in the table {node.identifier}"
+    advice = f"before the next run, rename its table in the warehouse to {change.spelling}"
+    cause = effect_on(node, "differs")
+    return Finding(cause, "changes", "stale_table", reason, clause="history", instruction=advice)
 
 
 def _stale_table(node: Node, name: str, cause: ColumnEffect, reason: str) -> Finding | None:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import PurePosixPath
 
+from dbt_bcp.edits.schema_changes.table_leftovers import table_leftovers
 from dbt_bcp.edits.workspace import NameTakenError, Workspace
 from dbt_bcp.edits.yaml.edit import Replace, assignments
 from dbt_bcp.edits.yaml.properties import SECTIONS, entry_of
@@ -40,6 +41,7 @@ def rename_table(
         setting = "identifier" if node.source_name else "alias"
         instruction = f"set its {setting} to {new}" if keeps_name else str(change.event)
         yield ManualEdit(unique_id=node.unique_id, file=node.path, instruction=instruction)
+    yield from table_leftovers(project, change, keeps_name, workspace)
 
 
 def _set_warehouse_name(project: Project, node: Node, new: str, workspace: Workspace) -> bool:
@@ -105,8 +107,8 @@ def _rename_everywhere(project: Project, node: Node, new: str, workspace: Worksp
         workspace.edit(name, [Replace((*path, "name"), new)])
     quote = r"""\\?['"]{1,2}"""
     scope = rf"{quote}{re.escape(node.source_name or node.package)}{quote}\s*,\s*"
-    callee = rf"source\(\s*{scope}" if node.source_name else rf"ref\(\s*(?:{scope})?"
-    call = re.compile(rf"(\b{callee}{quote}){re.escape(node.name)}(?={quote}\s*\))")
+    callee = rf"source\s*\(\s*{scope}" if node.source_name else rf"ref\s*\(\s*(?:{scope})?"
+    call = re.compile(rf"(\b{callee}{quote}){re.escape(node.name)}(?={quote}\s*,?\s*\))")
     tested = re.compile(rf"(?m)^(\s*(?:- )?model: *['\"]?){re.escape(node.name)}\b(?!\.)")
     prefix = node.unique_id.removesuffix(node.name)  # tests of a batch name it by its unique_id
     looked_up = rf"\b(?:{'|'.join(RUN_MACRO_NAMES)})\(\s*{quote}{re.escape(prefix)}"

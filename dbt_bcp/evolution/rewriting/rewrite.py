@@ -167,6 +167,8 @@ def _rename_table(draft: Draft, change: ResolvedEvent) -> None:
                 draft.give_up(table.start, f"call this table {change.spelling}")
             else:
                 draft.replace(table.start, table.end, new, stands_alone=True)
+        elif is_its and draft.template.hard_codes(table.start, table.end, change.node):
+            draft.give_up(table.start, f"call this table {change.spelling}, which Jinja names here")
     name = draft.dialect.normalize(change.node.identifier)
     if _meets_a_namesake(draft, change, name):
         advice = f"give {change.node.label} an alias: another table here is {change.spelling}"

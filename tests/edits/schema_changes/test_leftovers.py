@@ -1,0 +1,130 @@
+"""A patch that cannot reach a name in Jinja, or in a unit test's overrides, is not complete."""
+
+import pytest
+import yaml
+from msgspec.structs import replace
+
+from dbt_bcp.edits.schema_changes.apply import edit_files
+from dbt_bcp.graph.dialects import dialect_named
+from dbt_bcp.project.resources import UnitTest
+from tests.evolution.listing import listing, looking_up
+from tests.evolution.trial import Trial
+
+RENAME = {"rename_table": "stg", "to": "base"}
+READ = "select id from @stg"
+SOURCES = "sources: [{name: raw, tables: [{name: orders}, {name: legacy}, {name: customers}]}]\n"
+
+
+@pytest.fixture
+def patched(tmp_path):
+    """The edits left to a person, and the text of each file that the patch changes."""
+
+    def run(models, event, files=None, **options):
+        models = {"stg": "select id from @orders", **models}
+        trial = Trial(models, event, **looking_up(models, **options))
+        code = {node.path: node.raw_code for node in trial.project.nodes.values()}
+        for name, text in {**code, "models/sources.yml": SOURCES, **(files or {})}.items():
+            (tmp_path / name).parent.mkdir(exist_ok=True)
+            (tmp_path / name).write_text(text)
+        project = replace(trial.project, root=tmp_path)
+        result, edits = edit_files(project, dialect_named("duckdb"), trial.plan)
+        assert not result.conflicts
+        texts = {edit.path.name: edit.after.decode() for edit in edits if edit.after}
+        return [edit.instruction for edit in result.manual], texts
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("jinja", "told"),
+    [
+        ("{% for m in ['stg'] %}select id from {{ ref(m) }}{% endfor %}", "ref(m)"),
+        ("select id from {{ ref('s' ~ 'tg') }}", "ref('s' ~ 'tg')"),
+        ("select id from {{ ref(var('table', 'stg')) }}", "ref(var("),
+        ("select id from {{ own('stg') }}", "ref(from)"),
+        ("{% set find = ref %}select id from {{ find('stg') }}", "its Jinja"),
+        (READ + "{% if false %} join {{ ref(other) }}{% endif %}", "ref(other)"),
+        (READ + "{% if false %} where stg.id > 0{% endif %}", "a skipped branch"),
+        (READ + "{% if graph.nodes['model.shop.stg'] %}{% endif %}", "'stg' here"),
+    ],
+)
+def test_a_reference_that_is_not_spelled_out(patched, jinja, told):
+    manual, _ = patched({"m": (jinja, READ)}, RENAME, own="{{ ref(from) }}")
+    assert len(manual) == 1
+    assert told in manual[0]
+
+
+@pytest.mark.parametrize(
+    "jinja",
+    [
+        "select id from {{ ref ('stg', ) }}",
+        "{{ config(tags=['stg']) }}{# ref(old) #}" + READ,
+        READ + "{% if false %} join {{ source(name, 'stg') }}{% endif %}",
+        READ + "{% if false %} join {{ ref('other', v=version) }}{% endif %}",
+    ],
+)
+def test_a_plain_reference_is_edited(patched, jinja):
+    manual, texts = patched({"m": (jinja, READ)}, RENAME)
+    assert manual == []
+    assert "'base'" in texts["m.sql"]
+
+
+def test_a_source_whose_name_is_computed(patched):
+    jinja = "{% for s in ['raw'] %}select id from {{ source(s, 'legacy') }}{% endfor %}"
+    models = {"m": (jinja, "select id from @legacy")}
+    manual, _ = patched(models, {"rename_table": "raw.legacy", "to": "old"})
+    assert manual == ["make source(s, 'legacy') give old where it gives legacy"]
+
+
+def test_a_file_that_the_manifest_lacks(patched):
+    files = {"analyses/a.sql": "{% for m in ['stg'] %}{{ ref(m) }}{% endfor %}"}
+    assert "'stg' here" in patched({"m": READ}, RENAME, files)[0][0]
+
+
+@pytest.mark.parametrize("jinja", ["{{ var('table') }}", "{{ own() }}", "{{ own() }} -- @stg"])
+def test_a_hard_coded_name_that_jinja_prints(patched, jinja):
+    printed = jinja.replace("{{ own() }}", "main.stg").replace("{{ var('table') }}", "main.stg")
+    models = {"m": (f"select id from {jinja}", f"select id from {printed}")}
+    assert (
+        "call this table base, which Jinja names here" in patched(models, RENAME, own="main.stg")[0]
+    )
+
+
+@pytest.mark.parametrize(("column", "count"), [("origin", 1), ("id", 0)])
+def test_a_column_that_holds_the_tables_name(patched, column, count):
+    models = {"m": "select id, '@stg' as origin from @stg", "n": f"select {column} from @m"}
+    assert sum("what n makes of origin" in each for each in patched(models, RENAME)[0]) == count
+
+
+@pytest.mark.parametrize("policy", ["propagate", "block"])
+def test_a_table_with_history_must_be_renamed_in_the_warehouse(patched, policy):
+    options = {"materialized": {"stg": "incremental"}, "policy": policy}
+    manual, _ = patched({"m": READ}, RENAME, **options)
+    assert manual == ["before the next run, rename its table in the warehouse to base"]
+
+
+@pytest.mark.parametrize(
+    ("event", "before", "after"),
+    [
+        ({"rename": "raw.orders.amount", "to": "total"}, "id, amount", "id, total"),
+        ({"drop": "raw.orders.amount"}, "amount, id, status", "id, status"),
+        ({"drop": "raw.orders.amount"}, "amount", None),
+        ({"drop": "raw.orders.amount"}, "id, coalesce(amount, 0) as a", None),
+    ],
+)
+def test_the_override_of_a_star_follows(patched, event, before, after):
+    overrides = {"dbt_utils.star": before}
+    test = UnitTest(
+        unique_id="unit_test.shop.m.u",
+        name="u",
+        package="shop",
+        path="models/u.yml",
+        model="model.shop.m",
+        overrides=overrides,
+    )
+    entry = {"name": "u", "model": "m", "overrides": {"macros": overrides}}
+    files = {test.path: yaml.safe_dump({"unit_tests": [entry]})}
+    models = {"m": listing("select $ from @orders")}
+    manual, texts = patched(models, event, files, unit_tests={test.unique_id: test})
+    assert manual == ([] if after else ["adapt its override of dbt_utils.star"])
+    assert not after or f"dbt_utils.star: {after}\n" in texts["u.yml"]
