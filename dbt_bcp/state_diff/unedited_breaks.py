@@ -1,0 +1,30 @@
+"""What a branch does to resources whose SQL compares as equal, and that no event tells of."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from dbt_bcp.evolution.results import Impact
+from dbt_bcp.state_diff.changes import NodeChange
+from dbt_bcp.state_diff.compare import Difference
+from dbt_bcp.state_diff.contract_case import recased_contracts
+from dbt_bcp.state_diff.listed_order import reordered_listings
+from dbt_bcp.state_diff.moved_tables import lost_histories, lost_qualifiers
+from dbt_bcp.state_diff.unit_test_inputs import missing_givens
+
+
+def with_unedited_breaks(difference: Difference) -> tuple[Difference, list[tuple[int, Impact]]]:
+    """The difference with the changes that these show, and each impact with its change's index."""
+    found = [*_impacts(difference)]
+    causes = (*(change for change, _ in found), *reordered_listings(difference))
+    new = [change for change in dict.fromkeys(causes) if change not in difference.changes]
+    changes = sorted((*difference.changes, *new), key=lambda change: change.part == "test")
+    indexed = [(changes.index(change), impact) for change, impact in found]
+    return replace(difference, changes=tuple(changes)), indexed
+
+
+def _impacts(difference: Difference) -> Iterator[tuple[NodeChange, Impact]]:
+    for check in (lost_qualifiers, lost_histories, missing_givens, recased_contracts):
+        yield from check(difference)
