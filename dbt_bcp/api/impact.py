@@ -32,6 +32,7 @@ from dbt_bcp.state_diff.broken_references import with_dangling
 from dbt_bcp.state_diff.compare import Difference, compare
 from dbt_bcp.state_diff.guarantees import worsened
 from dbt_bcp.state_diff.rebinding import causes_of, overlooked, with_rebound
+from dbt_bcp.state_diff.unedited_breaks import with_unedited_breaks
 
 
 def impact(
@@ -55,7 +56,7 @@ def review(
     base: Graph, head: Graph, renames: Sequence[RenameColumn] = (), policy: Policy | None = None
 ) -> Review:
     """Turns the differences into events, and simulates those on the head."""
-    difference = compare(base, head, renames)
+    difference, breaks = with_unedited_breaks(compare(base, head, renames))
     project, changes, causes = difference.head.project, difference.changes, _events(difference)
     doubts = {e for e, found in causes.items() if all(changes[i].is_doubtful for i in found)}
     simulation = _simulated(difference, causes, doubts, policy)
@@ -67,7 +68,7 @@ def review(
     readers = {number: rebound[event] for number, event in enumerate(events) if event in rebound}
     simulation = with_rebound(difference, simulation, readers)
     indexes = tuple(tuple(causes[event]) for event in events)
-    simulation, indexes = with_dangling(difference, simulation, indexes)
+    simulation, indexes = with_dangling(difference, simulation, indexes, breaks)
     broken = {i.unique_id for i in simulation.impacts if i.effect == "breaks"}
     tests = worsened(difference, broken) if difference.changes else []
     restore, restore_notes = _to_restore(difference, broken)

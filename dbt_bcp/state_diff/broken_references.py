@@ -6,7 +6,7 @@ refuses a `ref()` to nothing.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -35,13 +35,16 @@ _CLASHES = ("ambiguous_column", "duplicate_column", "ungrouped_column")
 
 
 def with_dangling(
-    difference: Difference, simulation: SimulationFindings, causes: Causes
+    difference: Difference,
+    simulation: SimulationFindings,
+    causes: Causes,
+    more: Iterable[tuple[int, Impact]] = (),
 ) -> tuple[SimulationFindings, Causes]:
     """The simulation with an impact for each such reference, and an event for its cause."""
     events, impacts = list(simulation.events), list(simulation.impacts)
     explained = {impact.unique_id for impact in impacts if impact.effect == "breaks"}
     certain = {change.unique_id for change in difference.changes if not change.is_doubtful}
-    for index, found in _dangling(difference):
+    for index, found in (*_dangling(difference), *more):
         is_certain = difference.changes[index].unique_id in certain
         impact = found if is_certain else replace(found, effect="possible")
         if impact.unique_id not in explained:
