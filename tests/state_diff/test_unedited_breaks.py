@@ -1,0 +1,112 @@
+"""What a branch breaks in resources whose SQL compares as equal."""
+
+import pytest
+
+from dbt_bcp.api.impact import review
+from dbt_bcp.graph.graph import Graph
+from dbt_bcp.project.nodes import DeclaredColumn
+from dbt_bcp.project.resources import Fixture, UnitTest
+from tests.evolution.listing import listing, looking_up
+from tests.projects import make_project
+from tests.state_diff.test_unedited_sql import CATALOG, effects, state
+
+STAR = "{{ dbt_utils.star(ref('s')) }}"
+
+
+def with_star(items, sql, reader="select 1 as one", jinja=STAR, printed="id, x"):
+    models = {"s": f"select {items} from @a", "m": listing(sql, jinja, printed), "n": reader}
+    return Graph(make_project(models, CATALOG, **looking_up(models)))
+
+
+@pytest.mark.parametrize(
+    ("sql", "reader", "changed"),
+    [
+        ("select $ from @s union all select id, x from @b", "select 1 as one", ["m"]),
+        ("select $ from @s order by 1 limit 1", "select 1 as one", ["m"]),
+        ("select hash($) as h from @s", "select 1 as one", ["m"]),
+        ("select $ from @s", "select * from @m union all select id, x from @b", ["n"]),
+        ("select $ from @s", "select id, x from @m union all select id, x from @b", []),
+        ("select $ from @s union all by name select id, x from @b", "select 1 as one", []),
+    ],
+)
+def test_a_new_order_above_a_macros_list(sql, reader, changed):
+    base, head = (with_star(items, sql, reader) for items in ("id, x", "x, id"))
+    assert [change.name for change in review(base, head).changes] == changed
+
+
+def test_a_macro_lists_an_added_column_beside_its_namesake():
+    sql = "select $, 'EU' as note from @s"
+    assert effects(with_star("id, x", sql), with_star("id, x, note", sql))["m"] == "breaks"
+
+
+@pytest.mark.parametrize(("excepted", "effect"), [("x", "changes"), ("y", None)])
+def test_a_renamed_column_slips_past_an_exception(excepted, effect):
+    base, head = (
+        with_star(
+            items, "select $ from @s", jinja=f"{STAR[:-4]}, except=['{name}']) }}}}", printed="id"
+        )
+        for items, name in (("id, x", "x"), ("id, x as y", excepted))
+    )
+    assert effects(base, head).get("m") == effect
+
+
+def aliased(alias, reader, how="view"):
+    fields = {"identifier": alias, "relation_name": f"main.{alias}", "config": {"alias": alias}}
+    models = {"s": "select id from @a", "m": (reader, reader.replace("@s", f"main.{alias}"))}
+    return state(models, overrides={"s": fields}, materialized={"s": how})
+
+
+@pytest.mark.parametrize(
+    ("reader", "effect"),
+    [
+        ("select s.id from @s", "breaks"),
+        ("with s as (select s.* from @s) select s.id from s", "breaks"),
+        ("with s as (select * from @s) select s.id from s", None),
+        ("select s.id from @s as s", None),
+    ],
+)
+def test_a_new_alias_under_a_qualifier(reader, effect):
+    assert effects(aliased("s", reader), aliased("t", reader)).get("m") == effect
+
+
+def test_a_new_alias_leaves_the_history_behind():
+    base, head = (aliased(alias, "select id from @s", "incremental") for alias in "st")
+    assert effects(base, head) == {"s": "changes"}
+
+
+@pytest.mark.parametrize(("given", "effect"), [("a", "breaks"), ("ab", None)])
+def test_a_new_input_needs_a_given(given, effect):
+    def tested(sql, tables):
+        fixtures = tuple(Fixture(node=f"source.shop.raw.{table}") for table in tables)
+        test = UnitTest(
+            unique_id="unit_test.shop.u",
+            name="u",
+            package="shop",
+            model="model.shop.m",
+            given=fixtures,
+        )
+        return state({"m": sql}, unit_tests={test.unique_id: test})
+
+    head = tested("select a.id from @a a join @b b using (id)", given)
+    assert effects(tested("select id from @a", "a"), head).get("u") == effect
+
+
+@pytest.mark.parametrize(
+    ("dialect", "above", "own", "stated", "effect"),
+    [
+        ("duckdb", "x", "x as X", "x", "breaks"),
+        ("duckdb", "x as X", "x", "x", "breaks"),
+        ("duckdb", "x", "x", "X", "breaks"),
+        ("duckdb", "x", "X", "x", None),
+        ("duckdb", "x", "x as X", "X", None),
+        ("bigquery", "x", "X", "x", "possible"),
+        ("postgres", "x", "x as X", "x", None),
+    ],
+)
+def test_a_contract_minds_the_case_of_a_name(dialect, above, own, stated, effect):
+    def contracted(above, own, stated):
+        fields = {"contract_enforced": True, "columns": (DeclaredColumn(stated, "int"),)}
+        models = {"s": f"select {above} from @a", "m": f"select {own} from @s"}
+        return state(models, overrides={"m": fields}, dialect=dialect)
+
+    assert effects(contracted("x", "x", "x"), contracted(above, own, stated)).get("m") == effect
