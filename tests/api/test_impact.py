@@ -366,7 +366,8 @@ def contract(*names):
     ("base", "head", "broken"),
     [
         ({}, contract("id", "x", "y"), []),
-        ({}, contract('"id"', "X", "y.field"), []),
+        ({}, contract('"id"', "x", "y.field"), []),
+        ({}, contract("id", "X", "y"), ["s"]),
         ({}, contract("id", "x", "y", "w"), ["s"]),
         (contract("id", "x", "y"), contract("id", "x"), ["s"]),
         (contract("id", "x"), contract("id", "x", "y"), []),
