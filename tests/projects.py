@@ -97,6 +97,18 @@ def make_project(
     )
 
 
+def with_disabled(project, *names):
+    """The project as a target compiles it that disables these nodes and tests."""
+    resources = {**project.nodes, **project.tests}
+    off = {uid: each for uid, each in resources.items() if each.name in names}
+    return structs.replace(
+        project,
+        nodes={uid: node for uid, node in project.nodes.items() if uid not in off},
+        tests={uid: test for uid, test in project.tests.items() if uid not in off},
+        disabled={uid: structs.replace(each, compiled_code=None) for uid, each in off.items()},
+    )
+
+
 def _test(name, **fields):
     identity = {"unique_id": f"test.{PACKAGE}.{name}", "package": PACKAGE, "fqn": (PACKAGE, name)}
     return DataTest(name=name, **{**identity, **fields})

@@ -82,6 +82,9 @@ class RawNode(Struct, gc=False):
     test_metadata: Any = None
     column_name: Any = None
     attached_node: Any = None
+    unrendered_config: Any = None
+    refs: Any = None
+    sources: Any = None
 
 
 class _RawMacro(Struct, gc=False):
@@ -98,6 +101,7 @@ class RawManifest(Struct, gc=False):
     metadata: Json | None = None
     nodes: dict[str, RawNode] | None = None
     sources: dict[str, RawNode] | None = None
+    disabled: dict[str, list[RawNode] | None] | None = None
     functions: dict[str, RawNode] | None = None
     macros: dict[str, _RawMacro] | None = None
     exposures: dict[str, Json] | None = None

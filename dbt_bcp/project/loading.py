@@ -20,6 +20,8 @@ from dbt_bcp.project.environment import dbt_variable
 from dbt_bcp.project.files import MAX_YAML_BYTES, read_bytes
 from dbt_bcp.project.jinja.raw_where import with_raw_wheres
 from dbt_bcp.project.jinja.wrapped_inputs import is_compiled_empty
+from dbt_bcp.project.jinja.yaml_templates import with_yaml_templates
+from dbt_bcp.project.manifest_disabled import read_disabled
 from dbt_bcp.project.manifest_nodes import read_functions, read_nodes, read_run_hooks
 from dbt_bcp.project.manifest_tests import Dispatch, read_tests
 from dbt_bcp.project.merge_conflicts import sides_of
@@ -89,6 +91,7 @@ def load_project(
 
     nodes = read_nodes(raw, read_catalog(Path(catalog)) if catalog else {}, adapter)
     macros = resources.read_macros(raw)
+    dispatch = Dispatch(macros, name, adapter)
     version = re.findall(r"\d+", text(metadata.get("dbt_version")) or "")
     project = Project(
         name=name,
@@ -101,7 +104,8 @@ def load_project(
         dialect=dialect.lower(),
         dbt_version=tuple(map(int, version[:3])),
         nodes=nodes,
-        tests=read_tests(raw, nodes, Dispatch(macros, name, adapter)),
+        tests=read_tests(raw, nodes, dispatch),
+        disabled=read_disabled(raw, nodes, dispatch),
         macros=macros,
         run_hooks=read_run_hooks(raw),
         functions=read_functions(raw),
@@ -122,6 +126,7 @@ def load_project(
         warnings.append(
             f"{manifest_path} is older than the models: {_some(changed)} changed since. {_COMPILE}"
         )
+    project = with_yaml_templates(project)
     return structs.replace(project, tests=with_raw_wheres(project), warnings=tuple(warnings))
 
 

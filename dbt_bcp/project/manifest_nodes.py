@@ -24,6 +24,8 @@ from dbt_bcp.project.hooks import Hook
 from dbt_bcp.project.nodes import CatalogEntry, Constraint, DeclaredColumn, Node
 from dbt_bcp.project.references import resolve_reference
 
+NODE_TYPES = ("source", "seed", "model", "snapshot")
+
 _EVERY_CONSTRAINT = ("not_null", "unique", "primary_key", "foreign_key", "check")
 
 _MASKS = ("masking_policy", "column_mask", "policy_tags")
@@ -44,10 +46,10 @@ def read_nodes(
     entries = {
         unique_id: raw
         for unique_id, raw in {**(manifest.sources or {}), **(manifest.nodes or {})}.items()
-        if raw.resource_type in ("source", "seed", "model", "snapshot") and is_enabled(raw.config)
+        if raw.resource_type in NODE_TYPES and is_enabled(raw.config)
     }
     nodes = {
-        unique_id: _node(unique_id, raw, catalog.get(unique_id))
+        unique_id: read_node(unique_id, raw, catalog.get(unique_id))
         for unique_id, raw in entries.items()
     }
     for unique_id, raw in entries.items():
@@ -87,10 +89,11 @@ def common_fields(unique_id: str, raw: RawNode) -> Json:
         "compiled_code": text(raw.compiled_code or raw.compiled_sql),
         "macros": distinct(depends_on.macros),
         "injected_ctes": distinct([cte.id for cte in raw.extra_ctes or ()]),
+        "unrendered_config": mapping(raw.unrendered_config),
     }
 
 
-def _node(unique_id: str, raw: RawNode, catalog: CatalogEntry | None) -> Node:
+def read_node(unique_id: str, raw: RawNode, catalog: CatalogEntry | None) -> Node:
     common, config = common_fields(unique_id, raw), mapping(raw.config)
     package, path = common["package"], common["path"]
     yaml_package, _, yaml_path = posix(raw.patch_path).rpartition("://")

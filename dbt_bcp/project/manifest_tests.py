@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from dbt_bcp.project.artifacts import Json, RawManifest, RawNode, is_enabled, mapping, text
+from dbt_bcp.project.artifacts import Json, RawManifest, RawNode, is_enabled, mapping, posix, text
 from dbt_bcp.project.manifest_nodes import common_fields
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.references import resolve_reference
@@ -50,17 +50,25 @@ def read_tests(
     manifest: RawManifest, nodes: Mapping[str, Node], dispatch: Dispatch
 ) -> dict[str, DataTest]:
     return {
-        unique_id: _test(unique_id, raw, nodes, dispatch)
+        unique_id: read_test(unique_id, raw, nodes, dispatch)
         for unique_id, raw in (manifest.nodes or {}).items()
         if raw.resource_type == "test" and is_enabled(raw.config)
     }
 
 
-def _test(unique_id: str, raw: RawNode, nodes: Mapping[str, Node], dispatch: Dispatch) -> DataTest:
+def read_test(
+    unique_id: str,
+    raw: RawNode,
+    nodes: Mapping[str, Node],
+    dispatch: Dispatch,
+    depends_on: tuple[str, ...] = (),
+) -> DataTest:
+    """`depends_on` is for a test of which the manifest does not list it."""
     config, metadata = mapping(raw.config), mapping(raw.test_metadata)
     arguments = dict(mapping(metadata.get("kwargs")))
     model, column = text(arguments.pop("model", None)), arguments.pop("column_name", None)
     common = common_fields(unique_id, raw)
+    common["depends_on"] = common["depends_on"] or depends_on
     parents, macros = [nodes[p] for p in common["depends_on"] if p in nodes], common["macros"]
     generic, namespace = text(metadata.get("name")), text(metadata.get("namespace"))
     if namespace == "dbt":
@@ -76,6 +84,7 @@ def _test(unique_id: str, raw: RawNode, nodes: Mapping[str, Node], dispatch: Dis
         )
     return DataTest(
         **common,
+        yaml_path=posix(raw.patch_path).rpartition("://")[2] or None,
         generic=generic,
         namespace=namespace,
         overridden=overridden,

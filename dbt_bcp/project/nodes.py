@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -24,6 +24,15 @@ PASS_TAG = "dbt_bcp_passed_"  # and a digest of the code that passed
 def is_stamped(tags: Collection[str], meta: Mapping[str, Any]) -> bool:
     """A test is the tool's own only if it has both the tag and a list of origins."""
     return GENERATED_TAG in tags and ORIGINS in meta
+
+
+def templates_in(value: object) -> Iterator[str]:
+    """The strings with Jinja in a value from YAML."""
+    if isinstance(value, str) and ("{{" in value or "{%" in value):
+        yield value
+    elif isinstance(value, (list, dict)):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from templates_in(item)
 
 
 class DeclaredColumn(Struct, frozen=True):
@@ -67,13 +76,16 @@ class CodeResource(Resource, frozen=True, kw_only=True):
     compiled_code: str | None = None
     macros: tuple[str, ...] = ()  # unique_ids of those that dbt saw it call
     injected_ctes: tuple[str, ...] = ()  # the ephemeral models that dbt put into `compiled_code`
+    yaml_path: str | None = None  # the file that describes it, relative to that file's package
+    # The keys that something sets. Only those from dbt_project.yml are sure to keep their Jinja.
+    unrendered_config: Mapping[str, Any] = {}
+    yaml_templates: Mapping[str, Any] = {}  # the keys that hold Jinja in its schema.yml
 
 
 class Node(CodeResource, frozen=True, kw_only=True):
     """A source table, seed, model or snapshot."""
 
     resource_type: ResourceType
-    yaml_path: str | None = None  # the file that describes it, relative to `yaml_package`
     yaml_package: str | None = None
     source_name: str | None = None
     version: str | None = None
@@ -124,7 +136,7 @@ _REBUILT_WHOLE = ("view", "table", "ephemeral", "materialized_view", "dynamic_ta
 
 
 class DataTest(CodeResource, frozen=True, kw_only=True):
-    """An enabled generic or singular test."""
+    """A generic or singular test."""
 
     generic: str | None = None  # `not_null`; None for a singular test
     namespace: str | None = None  # `dbt_utils`

@@ -41,6 +41,7 @@ class Project(Struct, frozen=True, kw_only=True, dict=True):
     dbt_version: tuple[int, ...] = (1, 11, 0)
     nodes: Mapping[str, Node] = {}
     tests: Mapping[str, DataTest] = {}
+    disabled: Mapping[str, Node | DataTest] = {}  # for the compiled target; never compiled
     macros: Mapping[str, Macro] = {}
     run_hooks: tuple[Hook, ...] = ()
     functions: tuple[tuple[str, str], ...] = ()  # dbt's resources of that kind: name and code
@@ -60,6 +61,7 @@ class Project(Struct, frozen=True, kw_only=True, dict=True):
     analysis_paths: tuple[str, ...] = ("analyses",)
     packages_path: str = "dbt_packages"
     configures_severity: bool = False  # of any data test
+    test_configs: Mapping[str, Any] = {}  # its `data_tests`, unrendered
     require_generic_test_arguments_property: bool | None = None  # None where it is not set
     vars: Mapping[str, Any] = {}
 

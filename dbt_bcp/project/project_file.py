@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +54,7 @@ def read_project_file(root: Path, content: bytes | None = None) -> ProjectFile:
     fields["configures_severity"] = any(
         _sets_severity(data.get(k)) for k in ("data_tests", "tests")
     )
+    fields["test_configs"] = mapping(data.get("data_tests") or data.get("tests"))
     flag = "require_generic_test_arguments_property"
     if value := _rendered(mapping(data.get("flags")).get(flag)):
         fields[flag] = value.lower() == "true"
@@ -70,6 +72,13 @@ def with_env_var_defaults(template: str) -> str | None:
         lambda call: call[0] if call["default"] is None else call["default"], template
     )
     return None if "{" in filled else filled
+
+
+def configs_in(level: Json) -> Iterator[tuple[str, Any]]:
+    """The name and value of each config at one level of the file, as against its folders."""
+    for key, value in level.items():
+        if str(key).startswith("+") or not isinstance(value, (dict, type(None))):
+            yield str(key).lstrip("+").strip(), value
 
 
 def _sets_severity(configs: object) -> bool:

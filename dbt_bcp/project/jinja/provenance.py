@@ -11,7 +11,7 @@ from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.project.jinja.cuts import CTE_PREFIX, TextWithCuts, injected_bodies, injections
 from dbt_bcp.project.jinja.parser import Part, Tag, parse_template, walk
 from dbt_bcp.project.jinja.prefilters import MAY_PRINT_VAR
-from dbt_bcp.project.jinja.spans import Provenance, Span, SpanFinder
+from dbt_bcp.project.jinja.spans import OF_INPUTS, Provenance, Span, SpanFinder
 from dbt_bcp.project.jinja.taint import (
     CHOICE,
     INTROSPECTION,
@@ -118,7 +118,8 @@ def unseen_input_filters(project: Project) -> Iterator[Provenance]:
     """The filters that the project's own `ref()` or `source()` adds in some environments."""
     for macro in selecting_overrides(project):
         if labels(macros_of(project).result(macro), "filter"):
-            yield Provenance((Span(0, 0, "environment", f"the project's own {macro.name}()"),))
+            label = f"the project's own {macro.name}()"
+            yield Provenance((Span(0, 0, "environment", label, keyword=OF_INPUTS),))
 
 
 def _inherited(resource: CodeResource, project: Project) -> Iterator[Provenance]:

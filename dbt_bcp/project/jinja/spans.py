@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from dbt_bcp.project.jinja.cuts import SQL_COMMENT, SQL_STRING, TextWithCuts
 from dbt_bcp.project.jinja.matching import Segment
+from dbt_bcp.project.jinja.optional_sql import are_values, filter_keyword, opens_a_clause
 from dbt_bcp.project.jinja.parser import Block, Part, Tag, Text, parse_template, walk
 from dbt_bcp.project.jinja.relation_names import relation_names
 from dbt_bcp.project.jinja.source_map import SourceMap
@@ -23,6 +24,7 @@ from dbt_bcp.project.jinja.taint import (
     filters,
     has_sql,
     holds_sql,
+    is_of_own_table,
     labels,
     macros_for,
 )
@@ -36,15 +38,22 @@ _OWN_STAR = re.compile(r"(?i)\bselect\s+\*\s+from\b|\(\s*\*\s*\)")
 _PLACES = frozenset(("database", "schema", "target.database", "target.schema"))
 _QUERY = re.compile(r"(?i)\bselect\b")
 
+OF_INPUTS = "from"  # the keyword of a filter that `ref()` or `source()` itself adds
+
 
 class Span(Struct, frozen=True):
-    """A half-open range of `compiled_code`. An empty one marks SQL that another run would add."""
+    """A half-open range of `compiled_code`. An empty one marks SQL that only some runs get."""
 
     start: int
     end: int
     kind: Literal["environment", "variable"]
     label: str  # what it depends on: `run_started_at`, `target.name`, or a var's name
     jinja: str | None = None  # a tag that gives the same text in a test of the root project
+    keyword: str = ""  # such as `where`, if the SQL that an empty one marks has a filter's form
+
+    @property
+    def marks_optional_sql(self) -> bool:
+        return self.kind == "environment" and self.start == self.end
 
 
 class Provenance(Struct, frozen=True):
@@ -130,14 +139,14 @@ class SpanFinder:
             yield self._environment(start, start + len(text.strip()), label)
         quoted = self.source_map.output.text[: segment.start].endswith("'")
         lacking = any(sql not in text for sql in labels(value, "filter"))
-        if cause_of(value) and (lacking or not has_sql(text)):
-            if quoted and not text:  # an empty value is still part of its literal
-                yield self._environment(start - 1, start, label)
-            else:
-                yield self._environment(segment.end, segment.end, label)
+        if cause_of(value) and quoted and not text:  # an empty value is still part of its literal
+            yield self._environment(start - 1, start, label)
+        elif cause_of(value) and (lacking or not has_sql(text) or is_optional(text, value)):
+            keyword = filter_keyword([text, *labels(value, "arm")])
+            yield self._environment(segment.start, segment.start, label, keyword)
 
     def _omissions(self) -> Iterator[Span]:
-        """The blocks where another environment would have other SQL than this one has."""
+        """The blocks whose SQL is more than a value, and differs between environments."""
         segments, text = self.source_map.segments, self.source_map.output.text
         printed = {
             segment.parts[0]
@@ -153,18 +162,28 @@ class SpanFinder:
                 continue
             self.variables.update(labels(condition, "variable"))
             skipped = [b.body for b in block.branches if printed.isdisjoint(walk(b.body))]
-            if (label := cause_of(condition)) and (
-                len(skipped) == len(block.branches) or any(map(_may_filter, skipped))
-            ):
-                yield self._environment(at, at, label)
+            if not (label := cause_of(condition)):
+                continue
+            arms = self.macros.arms(block, self.resource.macros)
+            is_lacking = len(skipped) == len(block.branches) or any(map(_may_filter, skipped))
+            # A block that was printed counts too, so that every target gives the same results.
+            is_choice = block.tag.keyword == "if" and is_by_target(condition)
+            if is_lacking or (is_choice and not are_values(arms)):
+                yield self._environment(at, at, label, filter_keyword(arms))
 
     def _written_literals(self) -> set[str]:
         """The strings in the SQL of the template and its macros, as against in their tags."""
         code = f"{self.raw} {self.macros.text(self.resource.macros)}"
         return set(re.findall(SQL_STRING, re.sub(r"(?s)\{[{%#].*?[}%#]\}", "\0", code)))
 
-    def _environment(self, start: int, end: int, label: str) -> Span:
-        return Span(*self.source_map.output.to_whole(start, end), "environment", label)
+    def _environment(self, start: int, end: int, label: str, keyword: str = "") -> Span:
+        place = self.source_map.output.to_whole(start, end)
+        return Span(*place, "environment", label, keyword=keyword)
+
+
+def is_optional(text: str, value: Influences) -> bool:
+    """Whether a tag printed a whole clause, which another target may go without."""
+    return is_by_target(value) and opens_a_clause(text)
 
 
 def is_as_built(text: str, value: Influences, relations: Iterable[str]) -> bool:
@@ -194,6 +213,11 @@ def cause_of(influences: Iterable[Influence]) -> str | None:
     """What in the environment a value depends on, if anything: `target.name` before `schema`."""
     found = labels(influences, "environment")
     return min(found, key=lambda label: label in ("this", "database", "schema"), default=None)
+
+
+def is_by_target(influences: Iterable[Influence]) -> bool:
+    """Whether a value depends on more than the state of the model's own table."""
+    return any(not is_of_own_table(label) for label in labels(influences, "environment"))
 
 
 def _may_filter(parts: tuple[Part, ...]) -> bool:

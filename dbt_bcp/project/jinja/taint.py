@@ -7,14 +7,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Literal, NamedTuple
 
 from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.project.jinja import prefilters
 from dbt_bcp.project.jinja.cuts import SQL_COMMENT, TextWithCuts
+from dbt_bcp.project.jinja.expressions import strings
 from dbt_bcp.project.jinja.incremental_macro import is_never_incremental
-from dbt_bcp.project.jinja.parser import Block, BlockBranch, Part, Tag, Text, parse_template
+from dbt_bcp.project.jinja.parser import Block, BlockBranch, Part, Tag, Text, parse_template, walk
 from dbt_bcp.project.nodes import CodeResource
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.resources import Macro, adapter_lineage, macro_closure
@@ -28,9 +29,10 @@ class Influence(NamedTuple):
     introspection: it asks the warehouse for columns or tables.
     choice: the environment selects it, as in `{% if target.name == 'dev' %}`.
     filter: only some environments get the SQL in the label, and that SQL changes the rows.
+    arm: the label is all that a branch of such a choice prints, with `x` for each value.
     """
 
-    kind: Literal["environment", "variable", "introspection", "choice", "filter"]
+    kind: Literal["environment", "variable", "introspection", "choice", "filter", "arm"]
     label: str = ""
 
 
@@ -41,10 +43,11 @@ CHOICE = Influence("choice")
 INTROSPECTION = Influence("introspection")
 MAYBE = Influence("environment")
 MAX_CALL_DEPTH = 30
+_OF_A_CHOICE = ("choice", "filter", "arm")
 
 _ENVIRONMENT = re.compile(
     r"(?<![\w.])(?:run_started_at|invocation_id|invocation_args_dict|thread_id|selected_resources"
-    r"|this|dbt_metadata_envs|flags\.\w+|model\.batch|target\.(?!type\b)\w+|target(?=\[)"
+    r"|this|dbt_metadata_envs|flags\.\w+|model\.batch|target\.(?!type\b)\w+|target(?!\.)"
     r"|(?:dbt\.)?(?:env_var|is_incremental|run_query|load_result|get_column_values)(?=\()"
     r"|adapter\.execute)(?!\w|=[^=])"
     r"|(?<=\|)random\b|(?<=\.)(?:database|schema)\b"
@@ -90,6 +93,10 @@ def labels(influences: Iterable[Influence], kind: str) -> list[str]:
     return sorted(influence.label for influence in influences if influence.kind == kind)
 
 
+def is_of_own_table(label: str) -> bool:
+    return label == "this" or label.endswith("is_incremental")
+
+
 @cached_on_argument
 def macros_of(project: Project) -> Macros:
     return Macros(project.macros, project.adapter, project.vars, may_increment=True)
@@ -131,6 +138,7 @@ class Macros:
         }
         self._closures: dict[str, list[Macro]] = {}
         self._results: dict[str, Influences] = {}
+        self._choices: dict[str, Influences] = {}
         self._open: list[str] = []
 
     def named(self, name: str) -> list[Macro]:
@@ -162,6 +170,10 @@ class Macros:
         names = self._unsteady.intersection(labels(found, "variable"))
         return found | {Influence("environment", f"var('{name}')") for name in names}
 
+    def is_unsteady(self, code: str) -> bool:
+        """Whether code reads a var that the project sets from the environment."""
+        return not self._unsteady.isdisjoint(prefilters.VAR_NAME.findall(code))
+
     def called(self, tokens: tuple[str, ...], known: tuple[str, ...]) -> Iterator[Macro]:
         """The macros that an expression calls, preferring `known`, which dbt saw its file call."""
         for index, token in enumerate(tokens[:-1]):
@@ -189,7 +201,7 @@ class Macros:
         self._open.append(key)
         result = self.skim(macro.code, macro.macros)
         if labels(result, "environment"):
-            parts = _body(macro)
+            parts = macro_body(macro)
             result = unknown if parts is None else TaintAnalysis(parts, self, macro.macros).output
         self._open.pop()
         # Inside a cycle of calls, the result lacks what the open callers add.
@@ -197,8 +209,46 @@ class Macros:
             self._results[key] = result
         return result
 
+    def choices(self, macro: Macro) -> Influences:
+        """What a macro chooses by its arguments, for a call that passes it the environment."""
+        key = macro.unique_id
+        if key not in self._choices:
+            self._choices[key] = frozenset([CHOICE])  # for a macro that calls itself
+            if (parts := macro_body(macro)) is not None:
+                given = dict.fromkeys(parameters(parts), frozenset([Influence("environment")]))
+                output = TaintAnalysis(parts, self, macro.macros, given).output
+                self._choices[key] = frozenset(i for i in output if i.kind in _OF_A_CHOICE)
+        return self._choices[key]
 
-def _body(macro: Macro) -> tuple[Part, ...] | None:
+    def sketch(self, parts: tuple[Part, ...], known: tuple[str, ...], depth: int = 3) -> str:
+        """All that some parts may print, through `depth` macros, with `x` for each value."""
+        texts = []
+        for part in parts:
+            if isinstance(part, Text):
+                texts.append(part.text)
+            elif isinstance(part, Block) and holds_sql((part,)):
+                texts += (self.sketch(branch.body, known, depth) for branch in part.branches)
+            elif isinstance(part, Tag) and part.prints:
+                macro = next(self.called(part.tokens, known), None) if part.callee else None
+                body = (macro_body(macro) or ())[1:] if macro and depth else ()
+                printed = self.sketch(body, macro.macros, depth - 1) if macro else ""
+                texts.append(printed if has_sql(printed) else "x")
+        return " ".join(texts)
+
+    def arms(self, block: Block, known: tuple[str, ...]) -> list[str]:
+        """The sketch of each branch of a block. A missing `else` is an empty one."""
+        arms = [self.sketch(branch.body, known) for branch in block.branches]
+        return arms if block.branches[-1].tag.keyword == "else" else [*arms, ""]
+
+
+def parameters(body: tuple[Part, ...]) -> list[str]:
+    """The names by which a macro's body has its arguments."""
+    tokens = body[0].tokens if body and isinstance(body[0], Tag) else ()
+    names = (name for before, name in pairwise(tokens) if before in ("(", ","))
+    return [*filter(str.isidentifier, names), "varargs", "kwargs"]
+
+
+def macro_body(macro: Macro) -> tuple[Part, ...] | None:
     """A macro's parts, after one that stands for its parameters' defaults."""
     parts = parse_template(TextWithCuts(macro.code).text)
     for part in parts or ():
@@ -223,6 +273,7 @@ class TaintAnalysis:
     ) -> None:
         self._macros, self._known = macros, known
         self._names = dict(names or {})
+        self._has_own_target = _binds(parts, "target")
         self._direct: dict[Tag, tuple[Influences, list[str]]] = {}
         self.value: dict[Part, Influences] = {}  # of what a tag prints, or of a block's condition
         self.control: dict[Part, Influences] = {}  # of the conditions around a part
@@ -233,6 +284,10 @@ class TaintAnalysis:
             self.output |= printed
             if before == self._names:
                 break
+
+    def of(self, tokens: tuple[str, ...]) -> Influences:
+        """The influences on an expression of the template."""
+        return self._expression(Tag(0, 0, "", tokens))
 
     def _visit(self, parts: tuple[Part, ...], control: Influences) -> Influences:
         """Records each part, and returns the influences on what they print."""
@@ -253,7 +308,7 @@ class TaintAnalysis:
             return NONE
         tokens = tag.tokens
         self.value[tag] = own = self._expression(tag)
-        value = own | self._under(control, _strings(tokens))
+        value = own | self._among(control, strings(tokens))
         if tag.keyword == "set":
             self._assign(tokens[: tokens.index("=")], value)
         for index in range(2, len(tokens) - 1):
@@ -272,8 +327,10 @@ class TaintAnalysis:
             self.value[block] = condition
             if "in" in tag.tokens and tag.keyword == "for":
                 self._assign(tag.tokens[: tag.tokens.index("in")], condition)
-            inner = control | {i for i in condition if i.kind not in ("filter", "choice")}
-            return NONE.union(*(self._visit(branch.body, inner) for branch in live))
+            inner = control | {i for i in condition if i.kind not in _OF_A_CHOICE}
+            arms = self._macros.arms(block, self._known) if labels(condition, "environment") else ()
+            printed = frozenset(Influence("arm", arm) for arm in arms if has_sql(arm))
+            return printed.union(*(self._visit(branch.body, inner) for branch in live))
         body = condition | self._visit(block.branches[0].body, control)
         if tag.keyword in ("set", "macro"):
             self._assign(tag.tokens[:1], body | self._under(control, ()))
@@ -290,6 +347,11 @@ class TaintAnalysis:
             return control
         return control.union([CHOICE], *map(filters, texts))
 
+    def _among(self, control: Influences, texts: Iterable[str]) -> Influences:
+        """The same for the strings of a tag, each of which may be all that it prints."""
+        found = self._under(control, texts)
+        return found | {Influence("arm", sql) for sql in labels(found - control, "filter")}
+
     def _assign(self, targets: Iterable[str], value: Influences) -> None:
         for name in targets:
             if value and name.isidentifier():
@@ -305,8 +367,19 @@ class TaintAnalysis:
             if not any(name in tag.tokens for name in ("is_incremental", "run_query", "this")):
                 return frozenset(i for i in found if i.kind in ("introspection", "variable"))
         elif "if" in tag.tokens:
-            return self._under(found, _strings(tag.tokens))
+            found = self._among(found, strings(tag.tokens))
+        if not all(map(is_of_own_table, labels(found and self.given(tag), "environment"))):
+            found = found.union(*map(self._macros.choices, self._called(tag)))
         return found
+
+    def _called(self, tag: Tag) -> list[Macro]:
+        return list(self._macros.called(tag.tokens, self._known))
+
+    def given(self, tag: Tag) -> Influences:
+        """The influences on a tag that its macros do not have by themselves."""
+        direct, names = self._direct.get(tag) or self._read(tag)
+        found = direct.union(*(self._names.get(name, NONE) for name in names))
+        return found.difference(*map(self._macros.result, self._called(tag))) if found else NONE
 
     def _read(self, tag: Tag) -> tuple[Influences, list[str]]:
         """What a tag depends on by itself, and the names that it reads."""
@@ -324,6 +397,8 @@ class TaintAnalysis:
             packages = {macro.package for macro in called}  # `dbt_date.now()` prints SQL
             read = _ENVIRONMENT.findall(code)
             read += [method for owner, method in _CLOCK.findall(code) if owner not in packages]
+            if self._has_own_target:
+                read = [label for label in read if label != "target"]
             if not self._macros.may_increment:
                 read = [label for label in read if not label.endswith("is_incremental")]
             found.update(Influence("environment", label) for label in read)
@@ -333,6 +408,18 @@ class TaintAnalysis:
             if before != "." and after != "=" and token.isidentifier()
         ]
         return self._macros.with_unsteady_vars(frozenset(found)), names
+
+
+def _binds(parts: tuple[Part, ...], name: str) -> bool:
+    """Whether the template has a variable or a parameter of this name."""
+    for tag in (part for part in walk(parts) if isinstance(part, Tag) and name in part.tokens):
+        if tag.keyword in ("set", "for"):
+            names = [*takewhile(lambda token: token not in ("=", "in"), tag.tokens)]
+        else:
+            names = parameters((tag,)) if tag.keyword == "macro" or tag.end == 0 else []
+        if name in names:
+            return True
+    return False
 
 
 def _on_a_full_run(block: Block) -> Iterator[BlockBranch]:
@@ -355,10 +442,6 @@ def holds_sql(parts: tuple[Part, ...]) -> bool:
         elif has_sql(part.text) if isinstance(part, Text) else part.prints:
             return True
     return False
-
-
-def _strings(tokens: tuple[str, ...]) -> list[str]:
-    return [token[1:-1] for token in tokens if token[0] in "'\""]
 
 
 def _code(tokens: tuple[str, ...]) -> str:

@@ -197,7 +197,10 @@ def test_columns_from_the_warehouse_are_trusted():
     [
         ("and s = '{{ target.name }}'", [("dev", "target.name")]),
         ("and n > {{ run_query('select 41')[0][0] }}", [("41", "run_query")]),
-        ("{% if target.name == 'dev' %} and n < 9 {% endif %}", [("and n < 9", "target.name")]),
+        (
+            "{% if target.name == 'dev' %} and n < 9 {% endif %}",
+            [("", "target.name"), ("and n < 9", "target.name")],
+        ),
         ("{% if target.name == 'prod' %} and n < 9 {% endif %}", [("", "target.name")]),
         (
             "{% if target.name == 'dev' %} {% set n = 1 %} {% else %}{% set n = 2 %}{% endif %}"
@@ -217,7 +220,11 @@ def test_a_condition_is_decided_alike_in_both_branches():
         "{% if target.name != 'prod' %} and recent {% endif %}"
         "{% elif target.name == 'prod' %} 1 = 1 {% else %} recent {% endif %}"
     )
-    assert summary(both(raw).incremental)[1] == [(THIS, "this"), ("and recent", "target.name")]
+    assert summary(both(raw).incremental)[1] == [
+        (THIS, "this"),
+        ("", "target.name"),
+        ("and recent", "target.name"),
+    ]
 
 
 def test_a_hand_written_look_for_the_table_is_unknown():

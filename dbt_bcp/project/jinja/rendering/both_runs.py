@@ -21,6 +21,7 @@ from dbt_bcp.project.jinja.rendering.printing import NotShownError, Printer
 from dbt_bcp.project.jinja.rendering.reading import Reader, Reading
 from dbt_bcp.project.jinja.spans import Provenance
 from dbt_bcp.project.jinja.taint import INTROSPECTION, NONE, Influences, labels
+from dbt_bcp.project.jinja.varying_config import full_refresh_of
 from dbt_bcp.project.jinja.wrapped_inputs import wrappers
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
@@ -62,7 +63,7 @@ class _Model:
         ]
 
     def runs(self, *, trusts_defaults: bool) -> tuple[Run, Run] | None:
-        can_increment = self._node.config.get("full_refresh") is not True
+        can_increment = full_refresh_of(self._node, self._project) is not True
         contexts = [
             DbtContext(
                 self._node, self._project, is_incremental=value, trusts_defaults=trusts_defaults

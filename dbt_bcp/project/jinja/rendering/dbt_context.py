@@ -30,6 +30,7 @@ from dbt_bcp.project.jinja.rendering.pieces import (
 from dbt_bcp.project.jinja.rendering.values import Values
 from dbt_bcp.project.jinja.taint import INTROSPECTION, NONE, Influence, labels, macros_of
 from dbt_bcp.project.jinja.variables import is_visible_to_root
+from dbt_bcp.project.jinja.varying_config import full_refresh_of
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.project_file import with_env_var_defaults
@@ -206,12 +207,16 @@ class DbtContext:
         return self._is_incremental
 
     def _should_full_refresh(self) -> Any:
-        configured = self._node.config.get("full_refresh")
+        configured = full_refresh_of(self._node, self._project)
         return self._flag("FULL_REFRESH") if configured is None else configured
 
     def _flag(self, name: str) -> Any:
         """A full run may be the first, so only an incremental one tells of `--full-refresh`."""
-        if name == "FULL_REFRESH" and self._node.config.get("full_refresh") is None and self._ask():
+        if (
+            name == "FULL_REFRESH"
+            and full_refresh_of(self._node, self._project) is None
+            and self._ask()
+        ):
             return False
         return self._from_the_run(f"flags.{name}")
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 from dbt_bcp.project.jinja.cuts import Range
+from dbt_bcp.project.jinja.optional_sql import are_values, filter_keyword
 from dbt_bcp.project.jinja.rendering import stand_ins
 from dbt_bcp.project.jinja.rendering.pieces import (
     Choice,
@@ -19,7 +20,14 @@ from dbt_bcp.project.jinja.rendering.pieces import (
     environment,
 )
 from dbt_bcp.project.jinja.rendering.reading import Reading, is_value
-from dbt_bcp.project.jinja.spans import Span, cause_of, is_as_built
+from dbt_bcp.project.jinja.spans import (
+    OF_INPUTS,
+    Span,
+    cause_of,
+    is_as_built,
+    is_by_target,
+    is_optional,
+)
 from dbt_bcp.project.jinja.taint import INTROSPECTION, NONE, Influences, filters, has_sql, labels
 from dbt_bcp.project.jinja.wrapped_inputs import SELECTED_ROWS
 
@@ -94,8 +102,8 @@ class Printer:
             end = start + len(text.rstrip())
             self.spans.append(Span(end - len(text.strip()), end, "environment", label))
 
-    def _mark_omission(self, label: str) -> None:
-        self.spans.append(Span(len(self.sql), len(self.sql), "environment", label))
+    def _mark_omission(self, at: int, label: str, keyword: str) -> None:
+        self.spans.append(Span(at, at, "environment", label, keyword=keyword))
 
     def _table(self, table: Table) -> None:
         text = self._reading.texts.get(table.key, [""])[0]
@@ -111,7 +119,7 @@ class Printer:
         else:
             self.sql += table.text
             if self._wrappers and not text:
-                self._mark_omission(SELECTED_ROWS)
+                self._mark_omission(len(self.sql), SELECTED_ROWS, OF_INPUTS)
 
     def _variable(self, variable: Variable) -> None:
         shown = self._next(self._reading.texts, variable.key)
@@ -151,8 +159,10 @@ class Printer:
         self._mark(start, label)
         if not text and self.sql.endswith("'"):  # an empty value is still part of its literal
             self.spans.append(Span(start - 1, start, "environment", label))
-        elif not has_sql(text) or any(sql not in text for sql in labels(influences, "filter")):
-            self._mark_omission(label)
+            return
+        is_lacking = any(sql not in text for sql in labels(influences, "filter"))
+        if is_lacking or not has_sql(text) or is_optional(text, influences):
+            self._mark_omission(start, label, filter_keyword([text, *labels(influences, "arm")]))
 
     def _choice(self, choice: Choice) -> None:
         key = choice.condition.key
@@ -172,8 +182,9 @@ class Printer:
         if label and (skips_a_filter or not is_as_built(text, influences, self._tables)):
             self.spans[count:] = [span for span in self.spans[count:] if span.start == span.end]
             self._mark(start, label)
-            if skips_a_filter or not has_sql(text):
-                self._mark_omission(label)
+            is_clause = is_by_target(influences) and not are_values(sketches)
+            if skips_a_filter or not has_sql(text) or is_clause:
+                self._mark_omission(start, label, filter_keyword(sketches))
 
     def _either(self, sketches: list[str], label: str) -> None:
         """Stands in for a choice that the compiled code does not show."""

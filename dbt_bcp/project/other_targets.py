@@ -1,0 +1,89 @@
+"""What another target has that the compiled one lacks: resources, and reads of nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from dbt_bcp.caching import cached_on_argument
+from dbt_bcp.project.jinja.calls import Call, calls_by_target, target_cause
+from dbt_bcp.project.jinja.expressions import alternatives, string, strings
+from dbt_bcp.project.jinja.parser import Tag, walk
+from dbt_bcp.project.jinja.relation_names import template_code
+from dbt_bcp.project.jinja.varying_config import cause_of_any
+from dbt_bcp.project.nodes import CodeResource, DataTest, Node
+from dbt_bcp.project.project import Project
+
+
+def enabled_by(resource: Node | DataTest, project: Project) -> str | None:
+    """What decides whether dbt has it, if that is the target. A test goes with any of its nodes."""
+    parents = resource.depends_on if isinstance(resource, DataTest) else ()
+    nodes = filter(None, (project.nodes.get(uid) or project.disabled.get(uid) for uid in parents))
+    causes = (cause_of_any(each, project, "enabled") for each in (resource, *nodes))
+    return next(filter(None, causes), None)
+
+
+@cached_on_argument
+def only_elsewhere(project: Project) -> Mapping[str, Node | DataTest]:
+    """The disabled resources that another target may enable, by unique_id."""
+
+    def may_be_enabled(resource: Node | DataTest) -> bool:
+        if cause_of_any(resource, project, "enabled"):
+            return True
+        is_off = resource.unrendered_config.get("enabled") is False
+        return isinstance(resource, DataTest) and not is_off and bool(enabled_by(resource, project))
+
+    return {uid: each for uid, each in project.disabled.items() if may_be_enabled(each)}
+
+
+def read_elsewhere(
+    resource: CodeResource, project: Project, nodes: Iterable[Node] | None = None
+) -> list[str]:
+    """Those of `nodes`, by default the project's, that only another target's `ref()` may name."""
+    known, key = _known(project), (resource.unique_id, resource.raw_code)
+    if key not in known:
+        known[key] = [_names(call) for call in _references_by_target(resource, project)]
+    wanted = known[key]
+    return [
+        node.unique_id
+        for node in ((project.nodes.values() if nodes is None else nodes) if wanted else ())
+        if node.unique_id not in (resource.unique_id, *resource.depends_on)
+        if any(_may_name(function, names, node) for function, names in wanted)
+    ]
+
+
+def referring_elsewhere(gone: Node, project: Project) -> Iterator[Node | DataTest]:
+    """The resources that may, on another target, still name a node that the project lacks."""
+    absent = only_elsewhere(project)
+    resources: list[Node | DataTest] = [*project.nodes.values(), *project.tests.values()]
+    yield from (each for each in resources if read_elsewhere(each, project, [gone]))
+    for resource in absent.values():
+        code = template_code(resource, project)
+        if any(f"{quote}{gone.name}{quote}" in code for quote in "'\""):
+            yield resource
+
+
+@cached_on_argument
+def _known(project: Project) -> dict[tuple[str, str], list[tuple[str, set[str]]]]:
+    return {}
+
+
+def _references_by_target(resource: CodeResource, project: Project) -> list[Call]:
+    return [
+        call
+        for call in calls_by_target(resource, project, "ref", "source")
+        if target_cause(call.control.union(*map(call.taint.of, call.arguments)))
+    ]
+
+
+def _names(call: Call) -> tuple[str, set[str]]:
+    """The strings that its arguments may be. A computed one may be any in its template."""
+    values = [each for argument in call.arguments for each in alternatives(argument)]
+    is_spelt_out = all(string(value) is not None or value[1:2] == ("=",) for value in values)
+    tags = (part.tokens for part in walk(call.parts) if isinstance(part, Tag))
+    return call.function, {s for each in (values if is_spelt_out else tags) for s in strings(each)}
+
+
+def _may_name(function: str, names: set[str], node: Node) -> bool:
+    if function == "source":
+        return node.name in names and node.source_name in names
+    return node.name in names and not node.source_name
