@@ -25,7 +25,7 @@ from dbt_bcp.graph.lowering.context import (
     TooLargeError,
 )
 from dbt_bcp.graph.lowering.expressions import Expressions
-from dbt_bcp.graph.lowering.invalid_sql import stray_commas
+from dbt_bcp.graph.lowering.invalid_sql import semicolons, stray_commas
 from dbt_bcp.graph.lowering.opaque import record_words
 from dbt_bcp.graph.lowering.packed_rows import unpack_rows
 from dbt_bcp.graph.lowering.pipes import with_pipes_in_order
@@ -140,8 +140,8 @@ class Graph:
                 raise
             # sqlglot accepts SQL that no warehouse does, and such a model must not stop the run.
             plan = self._opaque(context, resource, "its SQL has a shape that is not understood")
-        for span in origin.spans:  # Jinja that printed nothing here may print a filter elsewhere
-            if span.kind == "environment" and span.start == span.end:
+        for span in origin.spans:  # see `optional_filters.py` for what more it may do
+            if span.marks_optional_sql:
                 unseen = Unknown("environment", span.label, context.new_id())
                 plan = plan._replace(
                     axiom=context.add(Filter(context.new_id(), plan.axiom, unseen))
@@ -190,6 +190,8 @@ class Graph:
         if len(statements) != 1:
             raise NotUnderstoodError(f"its SQL has {len(statements)} statements")
         context.faults += stray_commas(tokens)
+        materialized = resource.materialized if isinstance(resource, Node) else None
+        context.faults += semicolons(tokens, materialized, self.project.adapter)
         context.overlooked += overlooked(context.provenance.spans, tokens, statements[0])
         if self.dialect.tables_shadow_columns and "array_agg" in sql.lower():
             unpack_rows(statements[0])
