@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.axioms import Relation, Scan
+from dbt_bcp.graph.optional_filters import why_it_varies
 from dbt_bcp.graph.storage.tables import stored_tables
 from dbt_bcp.propagation.budget import OverBudgetError
 from dbt_bcp.propagation.key_goals import in_each_batch, key_of, key_rules
@@ -78,7 +79,7 @@ class OriginGoals:
         return [
             (origin, branch.goal.rule)
             for origin in self._on.get(node, ())
-            if not origin.test.has_threshold
+            if not (origin.test.has_threshold or origin.varies)
             for branch in self.of(origin).step.branches
             if branch.role == "necessary" and branch.goal.place.id == node
         ]
@@ -99,6 +100,8 @@ class OriginGoals:
         query = self._graph.relation(origin.unique_id)
         if query.root is None or query.opaque:
             return _unsupported("unsupported_sql", query.opaque or "it has no query")
+        if varies := why_it_varies(origin.test, self._graph.project):
+            return _unsupported("varies_by_run", varies)
         if not any(isinstance(a, Scan) and a.relation.is_node for a in query.axioms):
             return _NO_ROWS
         step = self._from_query(Branch(Goal(query.root, RowRule(()))), {})

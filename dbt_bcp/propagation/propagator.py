@@ -121,6 +121,8 @@ class Propagator:
             return None
         if all(node.is_raw for node in subjects):
             return Reason("at_source", f"it is at {subjects[0].label} already")
+        if origin.varies:
+            return Reason("varies_by_run", origin.varies)
         if origin.test.has_threshold:
             words = "it has a threshold, and a count of rows does not carry upstream"
             return Reason("threshold", words)
@@ -203,6 +205,7 @@ class Propagator:
         # A test on stored rows is still in time if it guards the batch of a later table.
         is_exact &= bool(rests_on) or reasons.once_stored(placements, stopped) is None
         is_as_severe = all(rule.severity == origin.severity for rule in rules)
+        is_as_severe &= not origin.may_be_error
         status: Status = "moved" if is_exact else "partial" if stays != placements else "kept"
         reason = reasons.movement(status, is_complete, placements, stopped, self.project)
         outcome = replace(
@@ -219,7 +222,7 @@ class Propagator:
 
     def _warning_that_states(self, origin: Origin, placed: Placement) -> str | None:
         """A test that only warns gives no facts, but a second warning would add nothing."""
-        if origin.severity != "warn" or placed.left_out:
+        if origin.severity != "warn" or origin.may_be_error or placed.left_out:
             return None
         for other, rule in self.origin_goals.rules_on_table(placed.node):
             is_alike = all_of(rule.terms).columns <= all_of(placed.rule.terms).columns

@@ -12,6 +12,7 @@ from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.dialects import Dialect, dialect_named
 from dbt_bcp.graph.storage.tables import stored_tables
 from dbt_bcp.project.nodes import Node
+from dbt_bcp.project.other_targets import enabled_by
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.huge_tables import HugeTables
 from dbt_bcp.propagation.reason_codes import Reason
@@ -78,6 +79,8 @@ class TestSites:
             return Reason("opted_out", f"{node.label} has opted out")
         if words := stored_tables(self._project).written_by_others.get(node.unique_id):
             return Reason("hook", words)
+        if cause := enabled_by(node, self._project):
+            return Reason("varies_by_run", f"whether dbt has {node.label} depends on {cause}")
         if node.is_raw and self.options.stop_at == "staging":
             return Reason("stop_at", "--stop-at staging leaves the sources alone")
         if settings.where and not self._over_ceiling(node):

@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from dbt_bcp.graph.storage.by_target import varying_storage
 from dbt_bcp.graph.storage.strategy_config import keyed_strategy
 from dbt_bcp.project.config.lookup import key_names
 from dbt_bcp.project.config.settings import TargetRule
 from dbt_bcp.project.nodes import Constraint, DataTest, Node, Severity
+from dbt_bcp.project.other_targets import enabled_by
 from dbt_bcp.project.project import Project
+from dbt_bcp.rules.by_target import has_varying_severity, why_it_varies
 
 _Kind = Literal["test", "constraint", "rule", "unique_key"]
 
@@ -27,6 +30,8 @@ class Origin(Struct, frozen=True, kw_only=True):
     severity: Severity
     gives_facts: bool  # dbt stops when it is violated, so downstream nodes may rely on it
     test: DataTest  # any other kind is restated as the test that checks it
+    varies: str | None = None  # why another target may ask less, so that no test may stand for it
+    may_be_error: bool = False  # it warns on some targets only
 
     @property
     def is_run_by_dbt(self) -> bool:
@@ -36,7 +41,9 @@ class Origin(Struct, frozen=True, kw_only=True):
 def origins(project: Project) -> tuple[Origin, ...]:
     """The project's origins, sorted by unique_id. Generated tests and keys are not among them."""
     found = [_of_test(test, project) for test in project.tests.values() if not test.is_generated]
-    found += [origin for node in project.nodes.values() for origin in _of_constraints(node)]
+    found += [
+        origin for node in project.nodes.values() for origin in _of_constraints(node, project)
+    ]
     found += [_of_rule(rule, project) for rule in project.config.rules]
     return tuple(sorted({o.unique_id: o for o in found}.values(), key=lambda o: o.unique_id))
 
@@ -53,7 +60,7 @@ def is_ignored(origin: Origin, project: Project) -> bool:
 
 
 def _of_key(node: Node, project: Project) -> Iterator[Origin]:
-    if not (strategy := keyed_strategy(node, project)):
+    if not (strategy := keyed_strategy(node, project)) or enabled_by(node, project):
         return
     key = node.config["unique_key"]
     columns = tuple(map(str, key if isinstance(key, (list, tuple)) else [key]))
@@ -69,20 +76,27 @@ def _of_test(test: DataTest, project: Project) -> Origin:
     listed = test.arguments.get("combination_of_columns") or test.arguments.get("column_list")
     columns = [test.column_name] if test.column_name else listed if isinstance(listed, list) else []
     subjects = (test.subject,) if test.subject and test.subject in project.nodes else parents
-    gives_facts = test.severity == "error" and not test.has_threshold
-    return _origin(test, "test", subjects, tuple(map(str, columns)), gives_facts)
+    varies, may_be_error = why_it_varies(test, project), has_varying_severity(test, project)
+    severity: Severity = "warn" if may_be_error else test.severity
+    gives_facts = severity == "error" and not (test.has_threshold or varies)
+    origin = _origin(test, "test", subjects, tuple(map(str, columns)), gives_facts)
+    if not (varies or may_be_error):
+        return origin
+    return structs.replace(origin, severity=severity, varies=varies, may_be_error=may_be_error)
 
 
-def _of_constraints(node: Node) -> Iterator[Origin]:
+def _of_constraints(node: Node, project: Project) -> Iterator[Origin]:
     for number, constraint in enumerate(node.constraints):
+        is_enforced = constraint.enforced and not varying_storage(node, project)
         for generic, columns, arguments in _tests_for(constraint):
             suffix = "_".join(columns) or constraint.name or str(number)
             name = f"{node.name}_{suffix}_{generic}_constraint"
             # One that the warehouse ignores has never stopped a build, so neither do its rules.
-            severity: Severity = "error" if constraint.enforced else "warn"
+            severity: Severity = "error" if is_enforced else "warn"
             uid = f"constraint.{node.unique_id}.{generic}.{suffix}"
             test = _restated(uid, name, node, generic, arguments, severity=severity)
-            yield _origin(test, "constraint", test.depends_on, columns, constraint.enforced)
+            origin = _origin(test, "constraint", test.depends_on, columns, is_enforced)
+            yield structs.replace(origin, varies=why_it_varies(test, project))
 
 
 def _tests_for(constraint: Constraint) -> Iterator[tuple[str, tuple[str, ...], dict[str, object]]]:

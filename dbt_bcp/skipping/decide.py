@@ -19,6 +19,7 @@ from dbt_bcp.project.run_results import RunResults
 from dbt_bcp.propagation.reasons import abridged
 from dbt_bcp.propagation.results import Outcome
 from dbt_bcp.propagation.twins import same_table
+from dbt_bcp.rules.by_target import has_varying_severity
 from dbt_bcp.rules.origins import origins
 from dbt_bcp.skipping.induction import Induction, pass_tag
 from dbt_bcp.skipping.results import Catcher, Decisions, MustRun, Skippable
@@ -128,7 +129,8 @@ class _Decider:
         name, project = catcher.name, self._project
         if catcher.fault:
             return MustRun("not_written", f"the generated test {name} {catcher.fault}")
-        if catcher.severity == "warn" and (test.severity == "error" or stored):
+        may_be_error = test.severity == "error" or has_varying_severity(test, project)
+        if catcher.severity == "warn" and (may_be_error or stored):
             return MustRun("less_severe", f"{name}, which would catch its failures, only warns")
         if words := self._why_out_of_order(catcher, test):
             return MustRun("stops_less", f"{name}, which would catch its failures, {words}")

@@ -1,4 +1,4 @@
-"""The graph as a first build makes it, whichever branch of `is_incremental()` was compiled.
+"""The graph as any target's first build makes it, whichever branches of its Jinja were compiled.
 
 A table keeps the columns and types of its full run, so that is what its readers see.
 """
@@ -8,22 +8,34 @@ from __future__ import annotations
 from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.graph import Graph
-from dbt_bcp.project.jinja.branches import branches
+from dbt_bcp.graph.optional_filters import with_optional_filters
+from dbt_bcp.project.jinja.taint import labels, macros_for
 from dbt_bcp.project.nodes import DataTest, Node
+from dbt_bcp.project.project import Project
 
 
 @cached_on_argument
 def full_runs(graph: Graph) -> Graph:
     """Its places in the SQL are not those of the compiled code, so no edit may use them."""
-    has_branches = any(node.materialized == "incremental" for node in graph.project.nodes.values())
-    return _FullRuns(graph.project) if has_branches and type(graph) is Graph else graph
+    project = graph.project
+    resources: list[Node | DataTest] = [*project.nodes.values(), *project.tests.values()]
+    is_needed = type(graph) is Graph and any(_may_branch(each, project) for each in resources)
+    return _FullRuns(project) if is_needed else graph
+
+
+def _may_branch(resource: Node | DataTest, project: Project) -> bool:
+    if isinstance(resource, Node) and resource.materialized == "incremental":
+        return True
+    if isinstance(resource, DataTest) and resource.is_generated:
+        return False
+    skimmed = macros_for(resource, project).skim(resource.raw_code, resource.macros)
+    return bool(labels(skimmed, "environment"))
 
 
 class _FullRuns(Graph):
     def _query(self, resource: Node | DataTest) -> Relation:
-        if isinstance(resource, Node) and resource.materialized == "incremental":
-            found = branches(resource, self.project)
-            if not isinstance(found, str):
-                context = self.context(resource.unique_id, found.full.sql, found.full.provenance)
-                return self.lowered(resource, context)
-        return super()._query(resource)
+        found = with_optional_filters(resource, self.project)
+        if isinstance(found, str):
+            return super()._query(resource)
+        context = self.context(resource.unique_id, found.full.sql, found.full.provenance)
+        return self.lowered(resource, context)

@@ -16,12 +16,14 @@ from dbt_bcp.graph.incremental import microbatch
 from dbt_bcp.graph.incremental.merging import merged
 from dbt_bcp.graph.incremental.watermarks import is_this, mark_watermarks, prints_this
 from dbt_bcp.graph.lowering.context import LoweringContext, NotUnderstoodError
+from dbt_bcp.graph.optional_filters import with_optional_filters
 from dbt_bcp.graph.storage.contracts import contract_casts
 from dbt_bcp.graph.storage.strategies import InsertOverwrite, Microbatch, Snapshot
 from dbt_bcp.graph.storage.strategy_config import strategy_of
 from dbt_bcp.graph.terms import stored
-from dbt_bcp.project.jinja.branches import Branches, BranchSql, branches
+from dbt_bcp.project.jinja.branches import Branches, BranchSql
 from dbt_bcp.project.jinja.provenance import Provenance
+from dbt_bcp.project.jinja.varying_config import full_refresh_of
 from dbt_bcp.project.nodes import Node
 
 
@@ -68,10 +70,12 @@ class Materializations:
             return Unaccounted("keeps_history", f"it keeps rows from earlier runs, and {strategy}")
         if not node.compiled_code or node.language != "sql":
             return Unaccounted("unsupported_sql", graph.relation(uid).opaque or "it has no SQL")
-        found = branches(node, self._project)
+        found = with_optional_filters(node, self._project)
         if isinstance(found, str):
             return Unaccounted("other_branch", found)
-        if node.config.get("full_refresh") and not isinstance(strategy, (Microbatch, Snapshot)):
+        if full_refresh_of(node, self._project) and not isinstance(
+            strategy, (Microbatch, Snapshot)
+        ):
             strategy = InsertOverwrite(partition=())
         try:
             batches = self._batches(node, found)

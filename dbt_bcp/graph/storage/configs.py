@@ -75,6 +75,12 @@ HISTORY_KEYS = frozenset(
     f"""{_HARMLESS_KEYS["incremental models and snapshots"]}
     {_HARMLESS_KEYS["how a run goes about its strategy"]}""".split()
 )
+# Of the keys that say how history is kept, these say only how a run goes about it.
+OF_THE_RUN = frozenset(
+    ("tmp_relation_type", "views_enabled", "concurrent_batches", "target_schema", "target_database")
+)
+# Layout that decides which rows a run replaces, or which rows a merging engine makes one.
+PARTITION_KEYS = frozenset(("partition_by", "partitioned_by", "order_by", "primary_key", "keys"))
 _WITHOUT_COLUMNS = frozenset(
     f"""{_HARMLESS_KEYS["dbt"]} {_HARMLESS_KEYS["running and keeping"]} incremental_strategy
     on_schema_change strategy batch_size target_schema target_database labels
@@ -131,6 +137,14 @@ _CURRENT_VIEWS = (
     *("postgres", "redshift", "snowflake", "bigquery", "databricks", "trino", "duckdb"),
     *("materialize", "risingwave"),
 )
+
+
+def is_inert(key: str, node: Node) -> bool:
+    """Whether no value of a key bears on the node's rows. Hooks are judged by their SQL."""
+    of_history = key in (*HISTORY_KEYS, *PARTITION_KEYS, "event_time") and key not in OF_THE_RUN
+    # Where a model is disabled, another of its name may stand in for it.
+    is_decisive = key in ("contract", "enabled") or (of_history and node.keeps_history)
+    return key in _HARMLESS and not is_decisive
 
 
 def altering_configs(node: Node) -> dict[str, str]:

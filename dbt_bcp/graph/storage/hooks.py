@@ -8,7 +8,9 @@ from functools import cached_property
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.storage.statements import Write, writes
 from dbt_bcp.project.hooks import THIS, UNKNOWN, Hook
+from dbt_bcp.project.jinja.varying_config import possible_hooks
 from dbt_bcp.project.nodes import Node
+from dbt_bcp.project.other_targets import only_elsewhere
 from dbt_bcp.project.project import Project
 
 
@@ -24,7 +26,7 @@ class Hooks:
 
     def own(self, node: Node) -> str | None:
         """Why its hooks or its `sql_header` may make its table differ from its SELECT."""
-        for hook in node.hooks:
+        for hook in self._hooks(node):
             for write in (each for each in self._writes_of(hook, node) if not each.is_backup):
                 if not write.is_understood or any(_may_be(t, node) for t in write.tables):
                     return f"its {hook.key} may change its rows: {_excerpt(hook)}"
@@ -32,7 +34,7 @@ class Hooks:
 
     def adds_columns(self, node: Node) -> bool:
         """Whether one of its hooks has `alter table ... add`."""
-        found = (write for hook in node.hooks for write in self._writes_of(hook, node))
+        found = (write for hook in self._hooks(node) for write in self._writes_of(hook, node))
         altering = (write for write in found if {"alter", "add"} <= set(write.words))
         return any(_may_be(table, node) for write in altering for table in write.tables)
 
@@ -40,7 +42,9 @@ class Hooks:
     def of_others(self) -> dict[str, str]:
         """For each node that another's hook or an on-run hook writes to, which hook that is."""
         project, found = self._project, dict[str, str]()
-        owned = [(node, hook) for node in project.nodes.values() for hook in node.hooks]
+        others = (each for each in only_elsewhere(project).values() if isinstance(each, Node))
+        owners = [*project.nodes.values(), *others]
+        owned = [(node, hook) for node in owners for hook in self._hooks(node)]
         for owner, hook in (*((None, hook) for hook in project.run_hooks), *owned):
             whose = f"the {hook.key} of {owner.label}" if owner else f"an {hook.key} hook"
             for node in self._written_by(hook, owner):
@@ -48,6 +52,9 @@ class Hooks:
                     reason = f"{whose} may change the rows of {node.label}: {_excerpt(hook)}"
                     found.setdefault(node.unique_id, reason)
         return found
+
+    def _hooks(self, node: Node) -> tuple[Hook, ...]:
+        return possible_hooks(node, self._project)
 
     def _written_by(self, hook: Hook, owner: Node | None) -> Iterator[Node]:
         for write in self._writes_of(hook, owner):

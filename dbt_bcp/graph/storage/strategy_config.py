@@ -24,6 +24,7 @@ from dbt_bcp.graph.storage.strategies import (
     Snapshot,
     Strategy,
 )
+from dbt_bcp.project.jinja.varying_config import full_refresh_of
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
 
@@ -56,7 +57,7 @@ def keyed_strategy(node: Node, project: Project) -> str | None:
         return "snapshot"
     name = _configured(node, adapter_of(project))
     name = _ALIASES.get(name, name)
-    is_matched = name in ("merge", "delete+insert") and not node.config.get("full_refresh")
+    is_matched = name in ("merge", "delete+insert") and not full_refresh_of(node, project)
     return name if is_matched else None
 
 

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.graph.dialects import dialect_named
+from dbt_bcp.graph.storage.by_target import varying_storage
 from dbt_bcp.graph.storage.configs import unaccounted_configs
 from dbt_bcp.graph.storage.hooks import Hooks
 from dbt_bcp.graph.storage.replaced_macros import replaced_materialization
@@ -37,8 +38,7 @@ class StoredTables:
     def alteration(self, node: Node) -> Alteration | None:
         """Why a model's or a snapshot's table may not hold just the rows of its SELECT."""
         if node.unique_id not in self._alterations:
-            is_stored = node.materialized != "ephemeral"
-            self._alterations[node.unique_id] = self._alteration(node) if is_stored else None
+            self._alterations[node.unique_id] = self._alteration(node)
         return self._alterations[node.unique_id]
 
     @property
@@ -54,6 +54,10 @@ class StoredTables:
         return bool(is_custom) or self._hooks.adds_columns(node)
 
     def _alteration(self, node: Node) -> Alteration | None:
+        if words := varying_storage(node, self._project):
+            return Alteration("table_config", words)
+        if node.materialized == "ephemeral":
+            return None
         if words := self._hooks.own(node) or self._hooks.of_others.get(node.unique_id):
             return Alteration("hook", words)
         if macro := replaced_materialization(node, self._project):

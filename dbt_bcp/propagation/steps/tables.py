@@ -8,6 +8,7 @@ from dbt_bcp.graph.axioms import Materialize, Relation
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.incremental.materializations import materializations
+from dbt_bcp.graph.optional_filters import why_it_varies
 from dbt_bcp.graph.pseudo_columns import is_pseudo_column
 from dbt_bcp.graph.storage.contracts import as_stored, contract_casts
 from dbt_bcp.graph.storage.tables import stored_tables
@@ -43,6 +44,8 @@ def table(relation: Relation, rule: Rule, graph: Graph, crosses_history: bool) -
     if hidden := _pseudo_column(relation, rule, dialect.name):
         words = f"{hidden} may be a pseudo-column of the model's own table"
         return dead_end(Reason("unresolved_column", words))
+    if varies := why_it_varies(node, graph.project):
+        return dead_end(Reason("varies_by_run", varies))
     if not node.keeps_history:
         return Step((_inside(node, relation, rule, dialect),))
     run = materializations(graph).of(node.unique_id)
