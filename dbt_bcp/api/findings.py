@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 
 from msgspec.structs import replace
 
+from dbt_bcp.edits.generated_tests.folder_config import weakening
 from dbt_bcp.edits.generated_tests.left_alone import doubts_of
 from dbt_bcp.edits.generated_tests.rendered_test import RenderedTest
 from dbt_bcp.graph.terms import nodes_searched
 from dbt_bcp.project.project import Project
-from dbt_bcp.propagation.results import Propagation
+from dbt_bcp.project.project_file import PROJECT_FILE
+from dbt_bcp.propagation.reasons import abridged
+from dbt_bcp.propagation.results import Outcome, Propagation
 from dbt_bcp.reports.propagate.findings import (
     GeneratedTest,
     OpaqueModel,
@@ -36,16 +39,37 @@ def findings_of(
     labels |= {unique_id: test.name for unique_id, test in project.tests.items()}
     labels |= {outcome.unique_id: outcome.name for outcome in propagation.outcomes}
     reading_rows = {test.name for test in tests if not isinstance(test.derived.rule, SchemaRule)}
+    weak = {test.name: key for test in tests if (key := weakening(test, project))}
+    outcomes = (replace(o, caught_by=caught_by[o.unique_id]) for o in propagation.outcomes)
     return PropagationFindings(
-        tests=tuple(replace(o, caught_by=caught_by[o.unique_id]) for o in propagation.outcomes),
+        tests=tuple(_under_folder_config(outcome, weak) for outcome in outcomes),
         generated=generated,
         unique_keys=propagation.unique_keys,
         scans=_scans(project, [test for test in generated if test.name in reading_rows]),
         opaque=tuple(OpaqueModel(unique_id=node, reason=why) for node, why in propagation.opaque),
-        doubts=(*propagation.doubts, *doubts_of(propagation.outcomes, project)),
+        doubts=(*propagation.doubts, *doubts_of(propagation.outcomes, project), *_doubts(weak)),
         labels=labels,
         briefs={test.name: summarise(test.derived.rule, project) for test in tests},
     )
+
+
+def _under_folder_config(outcome: Outcome, weak: Mapping[str, str]) -> Outcome:
+    """`weak` has the key that weakens each generated test. A test is not moved to such a one."""
+    name = next((name for name in outcome.caught_by if name in weak), None)
+    if name is None or outcome.status != "moved":
+        return outcome
+    reason = f"`{weak[name]}` in {PROJECT_FILE} may keep {name} from catching all its failures"
+    unsure = replace(outcome, is_sufficient=False, is_redundant=False)
+    return replace(unsure, status="partial", code="opted_out", reason=reason)
+
+
+def _doubts(weak: Mapping[str, str]) -> Iterator[str]:
+    if weak:
+        keys = abridged(f"`{key}`" for key in weak.values())
+        yield (
+            f"{PROJECT_FILE} sets {keys} for {abridged(weak)}, which may then miss bad rows. "
+            "Keep the tests that they come from."
+        )
 
 
 def _generated(

@@ -28,7 +28,7 @@ from dbt_bcp.project.nodes import PASS_TAG, SKIP_TAG, DataTest
 from dbt_bcp.project.parse_cache import ParsedFile, parsed_files
 from dbt_bcp.project.paths import readable_path
 from dbt_bcp.project.project import Project
-from dbt_bcp.project.project_file import PROJECT_FILE
+from dbt_bcp.project.project_file import PROJECT_FILE, configs_in
 
 Fqn = tuple[str, ...]
 _TAG_KEYS = ("+tags", "tags")
@@ -42,9 +42,7 @@ def project_yaml(files: Workspace) -> YamlFile:
 def configs_at(file: YamlFile, fqn: Fqn) -> Iterator[tuple[str, Any]]:
     """The name and value of each config on the way down to a test."""
     for depth in range(len(fqn) + 1):
-        for key, value in mapping(file.get((0, _section(file), *fqn[:depth]))).items():
-            if str(key).startswith("+") or not isinstance(value, (dict, type(None))):
-                yield str(key).lstrip("+").strip(), value
+        yield from configs_in(mapping(file.get((0, _section(file), *fqn[:depth]))))
 
 
 def current_tags(project: Project, file: YamlFile) -> dict[str, frozenset[str]]:

@@ -3,28 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any
 
 from dbt_bcp.edits.files import FileEdit
+from dbt_bcp.edits.generated_tests.folder_config import weakening
 from dbt_bcp.edits.generated_tests.rendered_test import RenderedTest, in_own_file
 from dbt_bcp.edits.generated_tests.singular import query_of
 from dbt_bcp.edits.generated_tests.written import singular_files, written_in
 from dbt_bcp.edits.generated_tests.yaml_form import meaning
-from dbt_bcp.edits.skip_tags import configs_at, project_yaml
 from dbt_bcp.edits.workspace import Workspace
 from dbt_bcp.edits.yaml.tree import YamlFile
-from dbt_bcp.errors import BcpError
 from dbt_bcp.project.columns import unquoted
 from dbt_bcp.project.nodes import DataTest
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.project_file import PROJECT_FILE
 from dbt_bcp.project.staleness import is_newer
+from dbt_bcp.rules.by_target import has_varying_severity, why_it_varies
 
 _WRITE = "is missing or out of date; run `dbt-bcp propagate --write`"
 _CHANGED = "is not in the manifest as it was written: a config may disable or weaken it"
-_HARMLESS = ("tags", "meta", "store_failures", "store_failures_as", "schema", "database", "group")
 
 
 def where_written(project: Project, tests: Iterable[RenderedTest]) -> tuple[RenderedTest, ...]:
@@ -44,8 +42,7 @@ def faults(
     unparsed = [test for test in tests if not _is_as_derived(parsed.get(test.name), test, project)]
     if pending is None:
         return {test.name: _WRITE for test in unparsed}
-    file = project_yaml(Workspace(project))
-    found = {t.name: fault for t in unparsed if (fault := _since_the_compile(t, project, file))}
+    found = {t.name: fault for t in unparsed if (fault := _since_the_compile(t, project))}
     return found | dict.fromkeys(_edited(tests, pending, project), _WRITE)
 
 
@@ -53,14 +50,13 @@ def weakened(project: Project, tests: Iterable[RenderedTest]) -> dict[str, str]:
     """The tests that the project's config may weaken once written, each with the reason."""
     parsed = {test.name: test for test in project.tests.values() if test.is_generated}
     unparsed = (test for test in tests if not _is_as_derived(parsed.get(test.name), test, project))
-    with suppress(BcpError):
-        file = project_yaml(Workspace(project))
-        return {t.name: why for t in unparsed if (why := _why_weakened(t, project, file))}
-    return {}
+    return {test.name: why for test in unparsed if (why := _why_weakened(test, project))}
 
 
 def _is_as_derived(parsed: DataTest | None, test: RenderedTest, project: Project) -> bool:
     if parsed is None or parsed.has_threshold or parsed.overridden:
+        return False
+    if why_it_varies(parsed, project) or has_varying_severity(parsed, project):
         return False
     if parsed.severity != "error" and test.stamp.severity == "error":
         return False
@@ -77,17 +73,16 @@ def _is_as_derived(parsed: DataTest | None, test: RenderedTest, project: Project
     )
 
 
-def _since_the_compile(test: RenderedTest, project: Project, file: YamlFile) -> str | None:
+def _since_the_compile(test: RenderedTest, project: Project) -> str | None:
     """A test that dbt has not parsed yet counts, unless the project's config might weaken it."""
     if not is_newer(project, test.path):
         return _CHANGED
-    return _why_weakened(test, project, file)
+    return _why_weakened(test, project)
 
 
-def _why_weakened(test: RenderedTest, project: Project, file: YamlFile) -> str | None:
-    fqn = (project.name, *PurePosixPath(test.path).parts[1:-1], test.name)
-    if names := [name for name, _ in configs_at(file, fqn) if name not in _HARMLESS]:
-        return f"may be changed by `{names[0]}` in {PROJECT_FILE}; run `dbt compile` to see"
+def _why_weakened(test: RenderedTest, project: Project) -> str | None:
+    if key := weakening(test, project):
+        return f"may be changed by `{key}` in {PROJECT_FILE}; run `dbt compile` to see"
     return None
 
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from dbt_bcp.edits.generated_tests.folder_config import pinned
 from dbt_bcp.edits.generated_tests.rendered_test import RenderedTest
 from dbt_bcp.edits.generated_tests.stamp import Stamp, stamp_in, without_defaults
 from dbt_bcp.edits.generated_tests.wrapping import wrapped
@@ -54,7 +55,7 @@ def restamped(text: str, stamp: Stamp, project: Project) -> str:
 
 
 def _config_of(test: RenderedTest, project: Project) -> dict[str, Any]:
-    config = without_defaults(test.stamp.config, project)
+    config = without_defaults({**pinned(test, project), **test.stamp.config}, project)
     # A generic test inherits its model's group; without it a private model is out of reach.
     if test.node.config.get("access") == "private" and test.node.config.get("group"):
         config["group"] = test.node.config["group"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from dbt_bcp.edits.generated_tests.folder_config import pinned
 from dbt_bcp.edits.generated_tests.rendered_test import RenderedTest
 from dbt_bcp.edits.generated_tests.singular import singular_text
 from dbt_bcp.edits.generated_tests.stamp import without_defaults
@@ -32,7 +33,7 @@ def yaml_data(test: RenderedTest, project: Project, column_name: str | None = No
             {"arguments": Compact(arguments)} if project.nests_test_arguments else arguments
         )
     where = {"where": laid_out(test.generic.where)} if test.generic.where else {}
-    config = without_defaults({**where, **test.stamp.config}, project)
+    config = without_defaults({**where, **pinned(test, project), **test.stamp.config}, project)
     return {test.generic.kind: {**body, "config": Compact(config)}}
 
 
