@@ -1,4 +1,7 @@
-"""Who reads a node's table: by `ref()` or `source()`, by a hard-coded name, or as a source."""
+"""Who reads a node's table: by `ref()` or `source()`, by a hard-coded name, or as a source.
+
+A `ref()` that only another target's branch has counts too.
+"""
 
 from __future__ import annotations
 
@@ -8,6 +11,7 @@ from typing import TypeVar
 from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.graph.hard_coded import hard_coded_tables
 from dbt_bcp.project.nodes import DataTest, Node
+from dbt_bcp.project.other_targets import read_elsewhere
 from dbt_bcp.project.project import Project
 
 _T = TypeVar("_T")
@@ -29,6 +33,9 @@ class Readers:
         for reader in readers:
             for uid in self._tables.named_by(reader):
                 self._by_name.setdefault(uid, []).append(reader.unique_id)
+        for node in project.nodes.values():
+            for uid in read_elsewhere(node, project):
+                self._by_name.setdefault(uid, []).append(node.unique_id)
 
     def __call__(self, unique_id: str) -> tuple[str, ...]:
         """The resources of every kind that may read it directly."""

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dbt_bcp.evolution.findings import Finding, describe_change
 from dbt_bcp.evolution.flow import EffectFlow
 from dbt_bcp.evolution.messages import UNBOUND, ColumnEffect, Message, strongest
+from dbt_bcp.evolution.other_targets import on_another_target
 from dbt_bcp.evolution.rewriting.placement import Template, word
 from dbt_bcp.graph.axioms import Relation, Scan
 from dbt_bcp.graph.hard_coded import hard_coded_tables, scans_unknown_table
@@ -17,6 +18,7 @@ from dbt_bcp.project.jinja.prefilters import tags_text
 from dbt_bcp.project.jinja.provenance import provenance
 from dbt_bcp.project.jinja.relation_names import redirected, template_code
 from dbt_bcp.project.nodes import DataTest, Node
+from dbt_bcp.project.other_targets import read_elsewhere
 from dbt_bcp.project.project import Project
 
 _QUERIES = re.compile(r"\b(?:run_query|statement|get_column_values|adapter\.execute)\s*\(")
@@ -39,6 +41,14 @@ def unread_parents(
     for uid, sent in flow.inbox.items():
         parent = project.nodes[uid]
         if uid == resource.unique_id or _is_only_a_key(parent, resource):
+            continue
+        if uid not in read and uid in read_elsewhere(resource, project):
+            if found := on_another_target(resource, parent, sent, flow.change, project):
+                is_renamed = flow.change.event.kind == "rename_table"
+                yield (
+                    found,
+                    Message() if is_renamed else _passed_on(found.cause, sent, flow.relation),
+                )
             continue
         if uid in read:  # it may be read a second time
             how = _concealed(parent, resource, flow, project) if has_unknown_table else None

@@ -20,10 +20,12 @@ from dbt_bcp.evolution.rewriting.verification import repeated_columns
 from dbt_bcp.graph.axioms import Relation, Scan
 from dbt_bcp.graph.column_inputs import InputFinder
 from dbt_bcp.graph.graph import Graph
+from dbt_bcp.graph.lowering.invalid_sql import DOUBTFUL_SEMICOLON
 from dbt_bcp.graph.uses import Use
 from dbt_bcp.project.config.settings import Config
 from dbt_bcp.project.jinja.relation_names import align
 from dbt_bcp.project.nodes import DataTest, Node
+from dbt_bcp.project.other_targets import referring_elsewhere
 from dbt_bcp.project.paths import readable_path
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.resources import Resource
@@ -117,7 +119,8 @@ def _unbound(base: Graph, head: Graph, node: Node, before: Relation | None) -> I
         yield replace(found, effect="possible")
     for fault in now.faults:
         if before is None or fault not in before.faults:
-            yield impact_on(node, "invalid_sql", fault, project)
+            found = impact_on(node, "invalid_sql", fault, project)
+            yield replace(found, effect="possible") if fault == DOUBTFUL_SEMICOLON else found
 
 
 def _lost_table_names(before: Relation, now: Relation, sql: str) -> list[str]:
@@ -203,6 +206,8 @@ def _table(base: Graph, head: Graph, old: Node, new: Node | None) -> Iterator[Im
         own = impact_on(new or old, "event_target", "its own policy forbids this", project)
         stated = {"policy_level": applied.level, "policy_origin": applied.origin}
         yield replace(own, effect="changes", status="vetoed", policy="block", **stated)
+    if new is None or new.label != old.label:
+        yield from _readers_elsewhere(project, old)
     if new and new.identifier.lower() == name:
         return
     for uid, node in project.nodes.items():
@@ -214,6 +219,14 @@ def _table(base: Graph, head: Graph, old: Node, new: Node | None) -> Iterator[Im
                 found = impact_on(node, "missing_table", reason, project)
                 yield replace(found, clause="from", path=(start,))
     yield from _outside_readers(project, old, new) if new else ()
+
+
+def _readers_elsewhere(project: Project, old: Node) -> Iterator[Impact]:
+    """dbt refuses a `ref()` to nothing only on a target that runs it."""
+    for resource in referring_elsewhere(old, project):
+        reason = f"on another target it may read {old.label}, which dbt no longer knows"
+        found = impact_on(resource, "missing_table", reason, project)
+        yield replace(found, effect="possible", path=(PathStep(old.unique_id, old.label),))
 
 
 def _outside_readers(project: Project, old: Node, new: Node) -> Iterator[Impact]:

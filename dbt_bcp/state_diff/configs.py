@@ -5,55 +5,115 @@ A manifest's config is rendered, so it also differs where a setting depends on t
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from dbt_bcp.graph.storage.configs import HISTORY_KEYS, altering_configs, unaccounted_configs
+from dbt_bcp.graph.storage.by_target import may_vary
+from dbt_bcp.graph.storage.configs import (
+    HISTORY_KEYS,
+    OF_THE_RUN,
+    PARTITION_KEYS,
+    altering_configs,
+    unaccounted_configs,
+)
+from dbt_bcp.graph.storage.tables import stored_tables
+from dbt_bcp.project.hooks import HOOK_KEYS
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
-from dbt_bcp.state_diff.changes import ColumnListChange, NodeChanges
+from dbt_bcp.state_diff.changes import ColumnListChange, NodeChanges, action_of
 from dbt_bcp.state_diff.code_edits import tokens
+from dbt_bcp.state_diff.config_choices import Choices, choices
 from dbt_bcp.state_diff.source_columns import is_same_type
 
-# Of the keys that say how history is kept, these say only how a run goes about it.
-_OF_THE_RUN = {
-    *("tmp_relation_type", "views_enabled", "concurrent_batches", "on_schema_change"),
-    *("target_schema", "target_database", "partitions"),
-}
+_OF_THE_RUN = {*OF_THE_RUN, "on_schema_change", "partitions"}
 _OF_MICROBATCH = frozenset(("batch_size", "begin", "lookback"))
-# Layout that decides which rows a run replaces, or which rows a merging engine makes one.
-_KEYS = frozenset(("partition_by", "partitioned_by", "order_by", "primary_key", "keys"))
+_LOCATION = ("database", "schema", "target_database", "target_schema")
 
 
 def compare_configs(
-    old: Node, changes: NodeChanges, moves: ColumnListChange, is_edited: bool, project: Project
+    old: Node,
+    changes: NodeChanges,
+    moves: ColumnListChange,
+    is_edited: bool,
+    base: Project,
+    head: Project,
 ) -> None:
     """Records each changed setting that is not known to leave the rows alone, and the location."""
-    new = changes.node
+    new, told = changes.node, len(changes.found)
+    chosen = choices(old, new, base, head)
     kinds = f"materialized: {old.materialized}", f"materialized: {new.materialized}"
-    if old.materialized != new.materialized and (old.keeps_history or new.keeps_history):
+    is_other_kind = old.materialized != new.materialized and "materialized" not in chosen.same
+    if old.materialized == new.materialized or not (old.keeps_history or new.keeps_history):
+        _compare_settings(old, changes, moves, is_edited, head, chosen)
+    elif is_other_kind:
         changes.rows("config", *kinds)
-    else:
-        _compare_settings(old, changes, moves, is_edited, project)
-    if new.materialized == "ephemeral" != old.materialized:
+    if len(changes.found) == told:
+        _compare_choices(old, changes, chosen, base, head)
+    if is_other_kind and new.materialized == "ephemeral":
         changes.add("change", "location", before=kinds[0], after=kinds[1])
-    elif old.materialized != "ephemeral" and (is_edited or old.path != new.path):
-        for key in ("database", "schema"):
-            before, after = _setting(old, key), _setting(new, key)
-            if before != after and (old.path != new.path or _is_restated(old, new, key)):
-                was, now = _spelled(key, before), _spelled(key, after)
-                changes.add("change", "location", before=was, after=now)
+    elif "ephemeral" not in (old.materialized, new.materialized):
+        compare_location(old, changes, is_edited, base, head)
+
+
+def compare_location(
+    old: Node, changes: NodeChanges, is_edited: bool, base: Project, head: Project
+) -> None:
+    """Records a schema or a database that an edit, and not the target, made differ."""
+    new = changes.node
+    chosen = choices(old, new, base, head)
+    for key in _LOCATION:
+        before, after = _setting(old, key), _setting(new, key)
+        is_moved = before != after and (
+            old.path != new.path
+            or (is_edited and key not in chosen.same and _is_restated(old, new, key))
+            or (key not in chosen.same and _is_restated_in_yaml(old, new, key, head))
+        )
+        if is_moved or key in chosen.restated:
+            was, now = chosen.restated.get(key) or (_spelled(key, before), _spelled(key, after))
+            changes.add("change", "location", before=was, after=now)
+
+
+def _compare_choices(
+    old: Node, changes: NodeChanges, chosen: Choices, base: Project, head: Project
+) -> None:
+    """Records the edits to a setting that only another target would show."""
+    new, states = changes.node, ((old, base), (changes.node, head))
+    for key, (was, now) in chosen.restated.items():
+        if key in HOOK_KEYS and old.hooks != new.hooks:
+            continue  # `compare_hooks` has it
+        if key in HOOK_KEYS:
+            may_alter = any(stored_tables(project).alteration(node) for node, project in states)
+        elif key == "full_refresh":
+            may_alter = new.keeps_history
+        else:
+            may_alter = not all(may_vary(key, node, project) for node, project in states)
+        if may_alter:
+            changes.rows("config", was, now, is_guess=True)
+        elif key in (*HOOK_KEYS, "alias"):
+            changes.add("change", "config", before=was, after=now)
 
 
 def _compare_settings(
-    old: Node, changes: NodeChanges, moves: ColumnListChange, is_edited: bool, project: Project
+    old: Node,
+    changes: NodeChanges,
+    moves: ColumnListChange,
+    is_edited: bool,
+    project: Project,
+    chosen: Choices,
 ) -> None:
     new = changes.node
     renamed = {name.casefold(): to.casefold() for name, to in moves.renamed.items()}
-    for key in sorted({*old.config, *new.config}):
+    for key in sorted({*old.config, *new.config} - chosen.same):
         if old.config.get(key) == new.config.get(key):
             continue
+        if (
+            key == "full_refresh"
+            and new.materialized == "incremental"
+            and key not in chosen.unknown
+        ):
+            _compare_full_refresh(old, changes)
         before, after = _setting(old, key), _setting(new, key)
         is_drift = not is_edited and key in new.raw_code and not _decides_history(new, key)
         if is_drift or [renamed.get(word, word) for word in before] == after:
@@ -69,18 +129,28 @@ def _compare_settings(
         changes.rows("config", was, now, is_guess=True)
 
 
+def _compare_full_refresh(old: Node, changes: NodeChanges) -> None:
+    """`true` drops the table's history on every run, and `false` guards it from the flag."""
+    before, after = (node.config.get("full_refresh") for node in (old, changes.node))
+    was, now = (None if v is None else f"full_refresh: {str(v).lower()}" for v in (before, after))
+    if before or after:
+        changes.rows("config", was, now)
+    else:
+        changes.add(action_of(was, now), "config", before=was, after=now)
+
+
 def _decides_history(node: Node, key: str) -> bool:
     strategy = node.config.get("incremental_strategy")
     if key in _OF_MICROBATCH:
         return strategy == "microbatch"
-    if key in _KEYS:
+    if key in PARTITION_KEYS:
         return node.keeps_history and strategy in ("insert_overwrite", "microbatch")
     return node.keeps_history and key in {*HISTORY_KEYS, "event_time"} - _OF_THE_RUN
 
 
 def _may_alter(node: Node, key: str, project: Project) -> bool:
     """Whether this key, with this value, may make the table differ from its SELECT."""
-    if key in _KEYS and _may_alter(node, "engine", project):
+    if key in PARTITION_KEYS and _may_alter(node, "engine", project):
         return True
     configs = dict[str, object](), {key: node.config.get(key)}
     without, with_it = (set(unaccounted_configs(replace(node, config=c), project)) for c in configs)
@@ -121,6 +191,16 @@ def _is_restated(old: Node, new: Node, key: str) -> bool:
         [tokens(line) for line in node.raw_code.splitlines() if key in line] for node in (old, new)
     )
     return was != now
+
+
+def _is_restated_in_yaml(old: Node, new: Node, key: str, head: Project) -> bool:
+    """dbt records a schema.yml and a `config()` as rendered, so their Jinja must be ruled out."""
+    may_be_rendered = (
+        key in new.yaml_templates
+        or (head.root is None and new.yaml_path is not None)
+        or re.search(rf"""\b{key}['"]?\s*[=:]""", new.raw_code)
+    )
+    return not may_be_rendered and old.unrendered_config.get(key) != new.unrendered_config.get(key)
 
 
 def _values(node: Node, key: str) -> Iterable[object]:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
+from dbt_bcp.project.jinja.expressions import enclosed, split, string
 from dbt_bcp.project.jinja.parser import Block, Part, Tag, Text, parse_template, walk
 from dbt_bcp.project.jinja.provenance import provenance
 from dbt_bcp.project.jinja.taint import labels, macros_of
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
+from dbt_bcp.project.references import resolve_reference
 from dbt_bcp.state_diff.code_edits import CodeEdits, folded, tokens
 
 
@@ -18,7 +20,14 @@ class _RunDependent(NamedTuple):
     macros: set[str]  # all that this Jinja may call
 
 
-def hides_an_edit(old: Node, new: Node, base: Project, head: Project, edits: CodeEdits) -> bool:
+def hides_an_edit(
+    old: Node,
+    new: Node,
+    base: Project,
+    head: Project,
+    edits: CodeEdits,
+    successor: Callable[[str], str],
+) -> bool:
     """Whether run-dependent Jinja was edited, such as an `{% if is_incremental() %}` block."""
     spans = [
         (node, span)
@@ -33,11 +42,12 @@ def hides_an_edit(old: Node, new: Node, base: Project, head: Project, edits: Cod
         folded(tokens(old.raw_code)) != folded(tokens(new.raw_code))
     ):
         return True
-    before, after = _run_dependent(old, base), _run_dependent(new, head)
+    before, after = _run_dependent(old, base, successor), _run_dependent(new, head, str)
     return before.logic != after.logic or not edits.macros.isdisjoint(before.macros | after.macros)
 
 
-def _run_dependent(node: Node, project: Project) -> _RunDependent:
+def _run_dependent(node: Node, project: Project, successor: Callable[[str], str]) -> _RunDependent:
+    """`successor` gives a node's unique_id in the head, so that a renamed one is the same."""
     macros = macros_of(project)
     code = node.raw_code.replace("\r\n", "\n")
     parts = parse_template(code) or ()
@@ -52,8 +62,9 @@ def _run_dependent(node: Node, project: Project) -> _RunDependent:
     }
     roots = set(node.macros).difference(*(called[tag] for tag in shown))
     roots.update(*(called[tag] for tag in tags if tag not in shown))
+    named = {tag: successor(uid) for tag in tags if (uid := _referred_to(tag, project))}
     return _RunDependent(
-        [words for top in parts if top not in shown for words in _words(top) if words],
+        [words for top in parts if top not in shown for words in _words(top, named) if words],
         roots.union(macro.unique_id for root in roots for macro in macros.closure(root)),
     )
 
@@ -63,9 +74,20 @@ def _targets(assignment: Tag) -> tuple[str, ...]:
     return tuple(filter(str.isidentifier, words[: words.index("=")] if "=" in words else words))
 
 
-def _words(top: Part) -> Iterator[tuple[str, ...]]:
+def _referred_to(tag: Tag, project: Project) -> str | None:
+    """The node that a `ref()` or `source()` names, if it does so in every run."""
+    if tag.callee not in ("ref", "source"):
+        return None
+    arguments = split(enclosed(tag.tokens[1:]), ",")
+    is_constant = all(string(each) is not None or each[1:2] == ("=",) for each in arguments)
+    return resolve_reference("".join(tag.tokens), project.nodes.values()) if is_constant else None
+
+
+def _words(top: Part, named: Mapping[Tag, str]) -> Iterator[tuple[str, ...]]:
     for part in walk((top,)):
         if isinstance(part, Text):
             yield folded(tokens(part.text)) if isinstance(top, Block) else ()
-        elif not part.is_silent and part.callee not in ("ref", "source"):
+        elif part in named:  # outside a block, the compiled SQL shows it
+            yield (named[part],) if isinstance(top, Block) else ()
+        elif not part.is_silent:
             yield tuple(token.strip("'\"") for token in (part.keyword, *part.tokens))
