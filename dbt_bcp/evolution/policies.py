@@ -42,6 +42,7 @@ class AppliedPolicy(NamedTuple):
 
 
 _Stated = tuple[Reactions | None, PolicyLevel, str]
+DEFAULT_POLICY = AppliedPolicy("prompt", "default", "the default")
 _CONTRACT = AppliedPolicy("block", "contract", "its enforced contract")
 
 
@@ -79,9 +80,7 @@ class Policies:
         """
         resource = self._project.by_id[unique_id]
         applied = _first(kind, self._nearest_first(resource, columns, clause, source)) or (
-            AppliedPolicy(self._default, "option", "--policy")
-            if self._default
-            else AppliedPolicy("prompt", "default", "the default")
+            AppliedPolicy(self._default, "option", "--policy") if self._default else DEFAULT_POLICY
         )
         if alters_contract and isinstance(resource, Node) and resource.contract_enforced:
             if applied.is_own:

@@ -12,7 +12,7 @@ from dbt_bcp.evolution.asked_names import AskedNames
 from dbt_bcp.evolution.batch_tests import lost_column, reads_a_batch
 from dbt_bcp.evolution.collector import EditPlan, ImpactCollector
 from dbt_bcp.evolution.contracts_and_configs import definition_findings, mentions
-from dbt_bcp.evolution.decisions import PolicyResolver
+from dbt_bcp.evolution.decisions import PolicyResolver, Reaction
 from dbt_bcp.evolution.dependents import dependent_findings, states_the_constraint
 from dbt_bcp.evolution.event_resolution import (
     first_message,
@@ -25,8 +25,9 @@ from dbt_bcp.evolution.field_events import unknown_field
 from dbt_bcp.evolution.findings import Finding, describe_change, result_may_differ, yaml_finding
 from dbt_bcp.evolution.flow import EffectFlow
 from dbt_bcp.evolution.messages import UNBOUND, Message, ResolvedEvent, effect_on, strongest
+from dbt_bcp.evolution.other_targets import uncompiled_readers
 from dbt_bcp.evolution.own_columns import effect_on_rows
-from dbt_bcp.evolution.policies import Policies
+from dbt_bcp.evolution.policies import DEFAULT_POLICY, Policies
 from dbt_bcp.evolution.readers import Readers, readers_in
 from dbt_bcp.evolution.rewriting.adaptation import new_names
 from dbt_bcp.evolution.rewriting.draft import Draft
@@ -74,6 +75,7 @@ def run(
             walk.test(project.tests[uid])
     for change in changes:
         walk.dependents(change)
+        walk.other_targets(change)
         if not (happened or change.is_attested or change in collector.mentioned):
             _refuse_if_unlisted(graph, change)
     asked = (project.nodes, project.tests, project.exposures, project.unit_tests)
@@ -181,6 +183,13 @@ class _Walk:
                 last = findings[0].cause.path[-1].unique_id
                 subject = last if findings[0].in_yaml else None
                 self._record_follower(change, resource, subject, findings)
+
+    def other_targets(self, change: ResolvedEvent) -> None:
+        sent = self._collector.sent.get(change, {})
+        for resource, finding in uncompiled_readers(self._project, change, sent):
+            reaction = Reaction("propagate", [DEFAULT_POLICY], resource)
+            self._collector.record(change, resource, [finding], reaction)
+            self._collector.mentioned.add(change)
 
     def _record_follower(
         self, change: ResolvedEvent, resource: Resource, uid: str | None, found: list[Finding]

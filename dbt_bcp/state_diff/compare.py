@@ -17,7 +17,12 @@ from dbt_bcp.project.nodes import CatalogEntry, Node
 from dbt_bcp.project.suggestions import did_you_mean
 from dbt_bcp.state_diff.changes import ColumnListChange, NodeChange, NodeChanges, UpstreamChanges
 from dbt_bcp.state_diff.code_edits import CodeEdits
-from dbt_bcp.state_diff.configs import compare_configs, compare_seed_types, compare_source_location
+from dbt_bcp.state_diff.configs import (
+    compare_configs,
+    compare_location,
+    compare_seed_types,
+    compare_source_location,
+)
 from dbt_bcp.state_diff.drift import compiles_otherwise, is_only_drift, stops_binding
 from dbt_bcp.state_diff.edited_models import Edit, examine
 from dbt_bcp.state_diff.functions import called_by, edited_functions
@@ -25,6 +30,7 @@ from dbt_bcp.state_diff.hooks import compare_hooks, compare_writers, edited_run_
 from dbt_bcp.state_diff.jinja_edits import hides_an_edit
 from dbt_bcp.state_diff.models import ModelComparison
 from dbt_bcp.state_diff.node_matching import renamed_nodes, vanished_sources
+from dbt_bcp.state_diff.other_targets import across_targets, unanalysed_elsewhere
 from dbt_bcp.state_diff.parents import inherited, without_added
 from dbt_bcp.state_diff.source_columns import compare_source_columns
 from dbt_bcp.state_diff.tests_and_contracts import (
@@ -121,6 +127,8 @@ class _Comparison:
         upstream = UpstreamChanges(self._successor, self._moves)
         pairs = paired_tests(base, head, upstream)
         changes += changed_tests(pairs, head, self._edits, upstream)
+        changes = across_targets(changes, base, head, self._edits)
+        self._unanalysed += unanalysed_elsewhere(changes)
         return Difference(
             changes=tuple(changes),
             drift=tuple(self._drift),
@@ -197,6 +205,7 @@ class _Comparison:
                     self._unanalysed.append(Unanalysed(uid, new.label, reason))
                 if new.resource_type == "seed":
                     compare_seed_types(old, changes)
+                    compare_location(old, changes, False, base.project, head.project)
                     self._compare_hooks(old, changes)
                 self._compare_identifiers(old, new)
                 if new.source_name:
@@ -228,7 +237,7 @@ class _Comparison:
         else:
             own = self._compare_model(old, changes, UpstreamChanges(self._successor, moves))
             self._compare_identifiers(old, changes.node)
-            compare_configs(old, changes, own, uid in self._edited, project)
+            compare_configs(old, changes, own, uid in self._edited, self._base.project, project)
             self._compare_hooks(old, changes)
             compare_contracts(old, changes, own)
             self._notes += withdrawn_columns(old, changes, own)
@@ -295,7 +304,8 @@ class _Comparison:
         self, old: Node, changes: NodeChanges, upstream: UpstreamChanges
     ) -> ColumnListChange:
         new, uid = changes.node, changes.node.unique_id
-        hides = hides_an_edit(old, new, self._base.project, self._head.project, self._edits)
+        projects = self._base.project, self._head.project
+        hides = hides_an_edit(old, new, *projects, self._edits, self._successor)
         if self._has_same_query(old, new, upstream):
             if hides:
                 changes.rows("jinja")

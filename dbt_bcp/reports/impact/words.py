@@ -231,6 +231,7 @@ _NOUNS = {
     "set operation": "a set operation",
     "expand": "an unnest or pivot",
     "jinja": "the run-dependent Jinja",
+    "other target": "another target's code",
     "star": "a star",
     "qualifier": "a column's qualifier",
     "unused": "an unused part",
