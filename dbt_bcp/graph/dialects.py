@@ -147,6 +147,16 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
         return self.name in ("materialize", "postgres", "redshift", "risingwave")
 
     @property
+    def keeps_case_of_names(self) -> bool:
+        """Whether names match in any case, but a column keeps the one that it was given."""
+        return self.name in ("bigquery", "databricks", "duckdb", "fabric", "spark", "tsql")
+
+    @property
+    def names_take_inputs_case(self) -> bool:
+        """Whether `select ID from t` is spelled as the column of `t` is."""
+        return self.name == "duckdb"
+
+    @property
     def reserves_user(self) -> bool:
         """Whether a bare `user` is the session's, even beside a column of that name."""
         return self.name in ("exasol", "fabric", "oracle", "postgres", "teradata", "tsql")

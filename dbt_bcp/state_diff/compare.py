@@ -203,6 +203,11 @@ class _Comparison:
                 elif old.checksum != new.checksum:
                     reason = "whether its rows changed along with its columns"
                     self._unanalysed.append(Unanalysed(uid, new.label, reason))
+                elif new.resource_type == "seed" and new.checksum == new.path:
+                    self._notes.append(
+                        f"Check by hand whether the rows of {new.label} changed: "
+                        "dbt keeps no checksum of a seed over 1 MB."
+                    )
                 if new.resource_type == "seed":
                     compare_seed_types(old, changes)
                     compare_location(old, changes, False, base.project, head.project)

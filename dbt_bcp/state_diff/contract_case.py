@@ -17,17 +17,11 @@ from dbt_bcp.state_diff.broken_references import impact_on
 from dbt_bcp.state_diff.changes import NodeChange
 from dbt_bcp.state_diff.compare import Difference
 
-# The warehouses that keep a name's case, and whether a bare name takes that of its input.
-_TAKES_INPUTS_CASE = {
-    **dict.fromkeys(("bigquery", "databricks", "fabric", "spark", "tsql"), False),
-    "duckdb": True,
-}
-
 
 def recased_contracts(difference: Difference) -> Iterator[tuple[NodeChange, Impact]]:
     base, head = difference.base, difference.head
     contracted = (node for node in head.project.nodes.values() if node.contract_enforced)
-    for node in contracted if head.dialect.name in _TAKES_INPUTS_CASE else ():
+    for node in contracted if head.dialect.keeps_case_of_names else ():
         uid = node.unique_id
         old = base.project.nodes.get(difference.predecessors.get(uid, uid))
         stated, earlier = _stated(node), _stated(old) if old else {}
@@ -40,7 +34,7 @@ def recased_contracts(difference: Difference) -> Iterator[tuple[NodeChange, Impa
             for spelled in sorted(now - {name})[:1]:
                 reason = f"it selects {spelled}, which its contract spells {name}"
                 found = impact_on(node, "contract_mismatch", reason, head.project)
-                is_sure = len(now) == 1 and _TAKES_INPUTS_CASE[head.dialect.name]
+                is_sure = len(now) == 1 and head.dialect.names_take_inputs_case
                 change = NodeChange(
                     unique_id=uid, name=node.label, action="change", part="case", after=spelled
                 )
@@ -66,7 +60,7 @@ def _spellings(graph: Graph, node: Node, column: str, seen: set[str]) -> set[str
         return set()
     selects = relation.positions.selects
     items = [item for select in selects for item in select.items if item.name == name]
-    if _TAKES_INPUTS_CASE[graph.dialect.name]:
+    if graph.dialect.names_take_inputs_case:
         items = [item for item in items if item.is_aliased]
     found = {unquoted(sql[item.start : item.end], brackets=True) for item in items}
     if not any(item.is_aliased for item in items):

@@ -6,14 +6,14 @@ import random
 import duckdb
 import pytest
 
-from dbt_bcp import format_review
+from dbt_bcp import Analysis, format_review, parse_scenario, simulate
 from dbt_bcp.api.analysis import load
 from dbt_bcp.api.impact import impact, review
 from dbt_bcp.edits.generated_tests.generate import generated_tests
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.nodes import DeclaredColumn
-from dbt_bcp.project.resources import Exposure
+from dbt_bcp.project.resources import Exposure, Owner
 from dbt_bcp.propagation.propagate import propagate
 from dbt_bcp.propagation.results import Options
 from tests.projects import generic, make_project, singular
@@ -208,6 +208,9 @@ def test_generated_tests_that_the_change_leaves_behind():
     assert len(review(state(first, first), state(second, first)).stale_tests) == 2
     assert review(state(first, first), state(second, second)).stale_tests == ()
     assert review(state(first, third), state(f"{first} -- why", third)).stale_tests == ()
+    fanned = review(state(first, first), state("select a.x from @a a, @b b where y > 1", first))
+    assert fanned.report().startswith("Rows can repeat in m; 2 tests may be affected.\n")
+    assert "Once the joins are right, run `dbt-bcp propagate --write`" in fanned.report("markdown")
 
 
 def test_a_state_is_read_from_a_folder_or_a_file_and_checked(built_sample, tmp_path):
@@ -404,3 +407,40 @@ def test_a_table_that_moves_or_goes_may_still_be_read_from_outside():
     refiled = {"s": {**moved, "path": "models/finance/s.sql"}}
     assert effects(against(base, **base, overrides=refiled)) == {"board": "possible"}
     assert not against(base, **base, overrides={"s": moved}).changes  # by the target
+
+
+def owned(**more):
+    """A dashboard two models behind `on_x`, and a model with an owner on the way."""
+    board = Exposure(
+        unique_id="exposure.shop.board",
+        name="board",
+        package="shop",
+        depends_on=("model.shop.top",),
+        owner=Owner(name="Finance"),
+    )
+    models = {**MODELS, "middle": "select id from @on_x", "top": "select id from @middle", **more}
+    overrides = {"middle": {"meta": {"owner": "Growth"}}}
+    return make_project(models, CATALOG, overrides=overrides, exposures={board.unique_id: board})
+
+
+def test_the_owners_behind_a_break_are_named_by_both_commands():
+    found = review(Graph(owned()), Graph(owned(s="select id, y from @a")))
+    what_if = simulate(Analysis(owned()), parse_scenario({"events": [{"drop": "s.x"}]}))
+    for result in (found, what_if):
+        stale = json.loads(result.report("json"))["stale"]
+        assert [(each["name"], each["owners"], each["behind"]) for each in stale] == [
+            *(("board", ["Finance"], "on_x"), ("middle", ["Growth"], "on_x"))
+        ]
+        assert "exposure board (Finance), behind on_x" in result.report()
+        assert "**Goes stale:** exposure `board` (Finance)" in result.report("markdown")
+
+
+def test_a_break_that_the_branch_repairs_leaves_nothing_stale():
+    head = owned(s="select id, y from @a", on_x="select id from @star where y > 0")
+    assert review(Graph(owned()), Graph(head)).simulation.stale == ()
+
+
+def test_a_deleted_contract_is_a_finding():
+    found = against(contract("id", "x", "y"))
+    assert found.report().startswith("The contract of s is lost.")
+    assert (found.lost_contracts, found.verdict) == (("s",), "possible")

@@ -63,5 +63,5 @@ def test_a_partial_manifest_is_no_reason_to_restore_a_test(sample):
 
 def test_propagate_counts_only_what_skip_will_skip(sample):
     assert "can be skipped" in bcp(sample, "propagate", "--select", MOVED).out
-    edit(sample, "dbt_project.yml", "\nvars:", '\ndata_tests: {+error_if: ">9"}\nvars:')
+    edit(sample, "dbt_project.yml", "\nvars:", "\ndata_tests: {+limit: 0}\nvars:")
     assert "can be skipped" not in bcp(sample, "propagate", "--select", MOVED).out

@@ -427,6 +427,11 @@ def test_a_seeds_header_and_rows(tmp_path):
     assert changes(seed("1"), seed("2")) == ["drop column s label"]
 
 
+def test_a_seed_too_large_for_a_checksum_is_named():
+    large = state({}, {}, seeds={"s": None}, overrides={"s": {"checksum": "seeds/s.csv"}})
+    assert "the rows of s changed" in difference(large, large).notes[0]
+
+
 def test_tables():
     base = state({"s": "select x from @a", "m": "select x from @s", "old": "select z from @b"})
     head = state({"t": "select x from @a", "m": "select x from @t", "new": "select y from @a"})
