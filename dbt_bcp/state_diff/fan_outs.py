@@ -49,7 +49,7 @@ class _Edit:
             return {}, ()
         causes = self.causes(before.output, after.output)
         shown = (key for key in keys if key.is_shown and all(map(self._is_same, key.columns)))
-        is_regrouped = not causes and (before.output.keys or after.output.keys)
+        is_regrouped = not causes and before.output.keys
         if is_regrouped and (lost := next(shown, None)) and (root := after.query.relation.root):
             merge = next((part.made_by for part in after.output.parts if part.within), root)
             return {merge: False}, lost.columns

@@ -65,9 +65,10 @@ def _needs(grains: Grains, start: Axiom | None = None) -> _Needs:
 
 
 def _needs_its_right(join: Join, grains: Grains) -> bool:
-    if join.kind != "left":  # a cross join with one row of totals has nothing to match
-        return join.kind in ("inner", "semi") or len(grains.conditions(join)) > 0
+    """A semi or an anti join is a filter, which says itself that it drops rows."""
     above = [t for t in grains.conditions(join)[len(conjuncts(join.on)) :] if join.right.reads(t)]
+    if join.kind != "left":
+        return join.kind == "inner" or (join.kind == "cross" and any(map(join.left.reads, above)))
 
     def padded(term: Term) -> Term:
         return substitute(term, lambda c: NULL if join.right.reads(c) else None)

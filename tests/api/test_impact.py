@@ -208,8 +208,8 @@ def test_generated_tests_that_the_change_leaves_behind():
     assert len(review(state(first, first), state(second, first)).stale_tests) == 2
     assert review(state(first, first), state(second, second)).stale_tests == ()
     assert review(state(first, third), state(f"{first} -- why", third)).stale_tests == ()
-    fanned = review(state(first, first), state("select a.x from @a a, @b b where y > 1", first))
-    assert fanned.report().startswith("Rows can repeat in m; 2 tests may be affected.\n")
+    fanned = review(state(first, first), state("select a.x from @a a, @b b where a.y > 1", first))
+    assert fanned.report().startswith("Rows can repeat in m; 1 test may be affected.\n")
     assert "Once the joins are right, run `dbt-bcp propagate --write`" in fanned.report("markdown")
 
 
