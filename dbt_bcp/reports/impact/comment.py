@@ -43,7 +43,7 @@ class _Detail(NamedTuple):
 
 def review_markdown(review: Review, link: Linker | None = None, limit: int = GITHUB_LIMIT) -> str:
     """At most `limit` characters. Details are cut first, and then the mildest findings."""
-    table = rows(review)
+    table = [] if review.is_refactor else rows(review)
     for detail in _detail_levels(review, len(table)):
         comment = _Comment(review, table, link if detail.links else None, detail).text()
         if len(comment) <= limit:

@@ -51,6 +51,12 @@ class Review(Struct, frozen=True, kw_only=True):
         return "possible" if is_doubted else self.simulation.verdict
 
     @property
+    def is_refactor(self) -> bool:
+        """Whether each edited model is equivalent, and otherwise only names and tests differ."""
+        is_plain = all(change.is_label or change.part == "model" for change in self.changes)
+        return bool(self.equivalent) and is_plain and self.verdict == "safe"
+
+    @property
     def lost_contracts(self) -> tuple[str, ...]:
         """Labels of the models whose contract is deleted, or goes with them."""
         return tuple(c.name for c in self.changes if (c.action, c.part) == ("drop", "contract"))
@@ -139,7 +145,8 @@ def verdict(review: Review) -> tuple[Mood, Words]:
         return "doubtful" if stale else "good", (_all_is_well(review), *stale)
     is_known = not (review.unanalysed or simulation.unmentioned or review.lost_contracts)
     start = [("nothing breaks",)] if is_known and not (grain or bad) else []
-    words = [word for part in (*start, *grain, *bad, *doubts) for word in ("; ", *part)]
+    end = [(_equivalent(review),)] if review.equivalent and start else []
+    words = [word for part in (*start, *grain, *bad, *doubts, *end) for word in ("; ", *part)]
     return "bad" if bad else "doubtful", tuple(words[1:])
 
 
@@ -157,11 +164,14 @@ def _all_is_well(review: Review) -> str:
     changes = f"{counted(len(review.changes), 'change')}, and nothing else is affected"
     if not review.equivalent:
         return changes if review.changes else f"no change to the models, sources or tests{but}"
+    if review.is_refactor:
+        return f"no change in any result{but}: {_equivalent(review)}"
+    return f"{changes}; {_equivalent(review)}"
+
+
+def _equivalent(review: Review) -> str:
     count = len(review.equivalent)
-    same = f"{counted(count, 'edited model')} {'is' if count == 1 else 'are'} equivalent"
-    if all(change.is_label or change.part == "model" for change in review.changes):
-        return f"no change in any result{but}: {same}"
-    return f"{changes}; {same}"
+    return f"{counted(count, 'edited model')} {'is' if count == 1 else 'are'} equivalent"
 
 
 def _doubts(review: Review, is_bad: bool) -> Iterator[Words]:
