@@ -1,14 +1,13 @@
 """Queries that each depend on the answer to the last, through one start of the user's dbt.
 
 dbt runs `dbt test` in a scratch project with the user's profile. A test there is a loop that reads
-requests from a file and logs the answers. Jinja cannot catch an error, so a failed query ends its
-test. The next test then takes over: each is one *life*, and dbt starts again only after the last.
+requests from a `Mailbox` and logs the answers. Jinja cannot catch an error, so a failed query ends
+its test. The next one then takes over: each is one *life*, and dbt starts again after the last.
 """
 
 from __future__ import annotations
 
 import json
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from datetime import date, datetime
@@ -20,11 +19,13 @@ from typing import Any
 
 from dbt_bcp.checks.answers import cause
 from dbt_bcp.checks.dbt import Dbt, script
+from dbt_bcp.checks.mailbox import Mailbox
 from dbt_bcp.errors import BcpError, QueryError
 from dbt_bcp.project.files import read_yaml
 from dbt_bcp.project.project_file import PROJECT_FILE
 
 LIVES = 16
+PATIENCE = 300  # seconds that dbt polls a plain file for the next request, in case we were killed
 
 
 class Conversation:
@@ -34,6 +35,7 @@ class Conversation:
         self._dbt, self._root = dbt, root
         self._events: Iterator[dict[str, Any]] = iter(())
         self._running = ExitStack()
+        self._mailbox: Mailbox | None = None
         self._life, self._is_over = LIVES, False
         self.target = ""
         self.starts = self.requests = 0
@@ -62,10 +64,10 @@ class Conversation:
     ) -> None:
         self._is_over = True
         with self._scratch:
-            self._request(is_last=True)
             if error is None:
                 self._finish()
             else:
+                self._dismiss()
                 self._running.__exit__(kind, error, trace)
 
     def table(self, sql: str) -> tuple[Sequence[str], Sequence[Sequence[Any]]]:
@@ -82,12 +84,13 @@ class Conversation:
             raise BcpError("dbt has been stopped.")
         self._life, is_spent = self._life % LIVES, self._life == LIVES
         if is_spent:
-            self._request(is_last=True)
             self._finish()
         self.requests += 1
-        self._request(life=self._life, number=self.requests, **request)
-        if is_spent:
-            self._start()
+        letter = _letter(life=self._life, number=self.requests, **request)
+        if self._mailbox:
+            self._mailbox.post(letter)
+        else:
+            self._start(letter)
         complaint = "dbt ended without an answer"
         for event in self._events:
             match event:
@@ -95,6 +98,9 @@ class Conversation:
                     return event
                 case {"event": "listening", "target": target}:
                     self.target = target
+                case {"event": "gave up"}:
+                    self._life = LIVES
+                    return self._ask(**request)
                 case {"event": "finished", "message": message}:
                     self._life += 1
                     raise QueryError(cause(message or complaint))
@@ -103,26 +109,25 @@ class Conversation:
         self._life = LIVES
         raise QueryError(cause(complaint))
 
-    def _start(self) -> None:
+    def _start(self, letter: bytes) -> None:
         self.starts += 1
+        self._mailbox = Mailbox(self._folder / "request.json")
+        self._running.callback(self._mailbox.withdraw)
+        self._mailbox.post(letter)
         arguments = ["test", "--no-defer", "--no-write-json", "--no-fail-fast"]
         started = self._dbt.started(arguments, self._folder, self._folder, {}, tells_of_nodes=True)
         self._events = self._running.enter_context(started)
 
+    def _dismiss(self) -> None:
+        mailbox, self._mailbox = self._mailbox, None
+        if mailbox:
+            mailbox.post_last(_letter(is_last=True))
+
     def _finish(self) -> None:
         with self._running:
+            self._dismiss()
             for _ in self._events:
                 pass
-
-    def _request(self, **request: object) -> None:
-        draft = self._folder / "draft.json"
-        draft.write_text(json.dumps([{json.dumps(request): None}]), "ascii")
-        for _ in range(1000):
-            with suppress(PermissionError):  # on Windows, while dbt is reading it
-                draft.replace(self._folder / "request.json")
-                return
-            time.sleep(0.005)
-        draft.replace(self._folder / "request.json")
 
     def _write_project(self) -> None:
         own = read_yaml(self._root / PROJECT_FILE, unique_keys=False)
@@ -133,12 +138,15 @@ class Conversation:
             "macros/conversation.sql": script("jobs.sql") + script("conversation.sql"),
         }
         for life in range(LIVES):  # dbt starts tests in the order of their names
-            contents[f"tests/life_{life:03}.sql"] = (
-                f"{{% if execute %}}{{% do bcp_converse({life}, {path}) %}}{{% endif %}}select 1"
-            )
+            loop = f"{{% do bcp_converse({life}, {path}, {PATIENCE}) %}}"
+            contents[f"tests/life_{life:03}.sql"] = f"{{% if execute %}}{loop}{{% endif %}}select 1"
         for name, text in contents.items():
             (self._folder / name).parent.mkdir(exist_ok=True)
             (self._folder / name).write_text(text, "utf-8")
+
+
+def _letter(**request: object) -> bytes:
+    return json.dumps([{json.dumps(request): None}]).encode("ascii")
 
 
 def _value(sent: Any) -> Any:

@@ -1,5 +1,6 @@
 """`why` and its conversation with real dbt, on what a failed `dbt build` leaves."""
 
+import sys
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -9,7 +10,7 @@ import pytest
 import dbt_bcp
 from dbt_bcp.checks.conversation import Conversation
 from dbt_bcp.checks.dbt import Dbt, DbtOptions
-from dbt_bcp.errors import QueryError
+from dbt_bcp.errors import BcpError, QueryError
 from dbt_bcp.store.store import Store
 from tests.cli.command import bcp, edited_manifest
 from tests.dbt_runner import write_project
@@ -114,10 +115,19 @@ def test_values_keep_their_types_and_dbt_starts_again_only_after_many_errors(pro
             with pytest.raises(QueryError, match="Binder Error"):
                 dbt.table("select nothing")
             assert dbt.starts == 1
+        monkeypatch.delattr("os.mkfifo", raising=False)  # the second start is as on Windows
         _, rows = dbt.table(f"select {values}")
-        assert dbt.starts == 2
+        assert dbt.starts == 2 and dbt.table("select 2")[1] == [(2,)]
     day = date(2024, 2, 29)
     assert rows == [(1, Decimal("1.50"), "007", "", None, True, day, datetime(2024, 2, 29))]
+
+
+def test_a_dbt_that_ends_without_reading_a_request_is_an_error(project):
+    with (
+        pytest.raises(BcpError, match="dbt could not run a query"),
+        Conversation(Dbt(DbtOptions(executable=sys.executable), project.root), project.root),
+    ):
+        pass
 
 
 @pytest.mark.parametrize(
