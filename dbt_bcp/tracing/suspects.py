@@ -28,6 +28,7 @@ class Fault(Struct, frozen=True):
     logic: Axiom | None = None  # the operation that is as likely at fault as the data
     weight: Term | None = None  # what each row adds to a sum
     spares_joined: bool = False  # blames a row, but not those that were joined to it
+    lacks_match: bool = False  # the `terms` are a key that finds no partner
 
     @property
     def columns(self) -> tuple[Column, ...]:

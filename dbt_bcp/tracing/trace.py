@@ -20,7 +20,7 @@ from dbt_bcp.graph.axioms import (
 )
 from dbt_bcp.tracing.causes import Finding, Findings
 from dbt_bcp.tracing.probe import Probe
-from dbt_bcp.tracing.steps import groups, joins, rowwise, stored, subqueries, windows
+from dbt_bcp.tracing.steps import constants, groups, joins, rowwise, stored, subqueries, windows
 from dbt_bcp.tracing.suspects import Suspects
 from dbt_bcp.tracing.warehouse import StuckError
 from dbt_bcp.tracing.ways import by_way
@@ -90,6 +90,9 @@ def _table(axiom: Scan, rows: Suspects, probe: Probe, findings: Findings) -> Ite
         return
     is_explained = False
     try:
+        if own := constants.constant_key(axiom, rows, probe):
+            yield from findings.of(own)
+            return
         for found in stored.model_scan(axiom, rows, probe):
             is_own = found.axiom is axiom
             for finding in findings.of(found, STALE) if is_own else _trace(found, probe, findings):

@@ -46,6 +46,29 @@ a partner that a filter removed:
     left join (select id as to_field from @dim) p on c.from_field = p.to_field where p.to_field is null
   blames: {customers: [4, 6], orders: [8]}
   says: [the filter not deleted in dim]
+a key that a model gives to all its rows:
+  models:
+    dim: select id from @customers
+    typed: select o.id, 99 as customer_id from @orders o join @refunds r on r.id = o.id
+    m: select * from @typed where id > 1
+  stored: {typed: table}
+  fails: *orphans
+  blames: {typed: [2, 3]}
+  says: ["customer_id is always 99, which has no match in dim"]
+  place: models/typed.sql
+a key that one branch gives to its rows:
+  models:
+    dim: select id from @customers
+    m: select id, customer_id from @orders union all select id, 99 from @refunds
+  fails: *orphans
+  blames: {refunds: [1, 2, 3]}
+a stored key that is not the constant of its model:
+  models: {dim: select id from @customers, m: "select id, 1 as customer_id from @orders"}
+  stored: {m: table}
+  then: insert into main.m values (7, 99)
+  fails: *orphans
+  blames: {m: [7]}
+  says: [no longer give these rows]
 a partner that a join removed:
   models:
     dim: select distinct o.id from @orders o join @customers c on c.id = o.customer_id

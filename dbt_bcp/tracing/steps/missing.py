@@ -68,7 +68,8 @@ def missing_match(axiom: Join, lacking: Suspects, probe: Probe) -> Iterator[Susp
             return
     effect = f"has no match in {_name(other, probe)}"
     logic = None if axiom.node.startswith("test.") else axiom
-    yield lacking.blamed(Fault("value", columns_from(port, conditions), effect, logic))
+    values = columns_from(port, conditions)
+    yield lacking.blamed(Fault("value", values, effect, logic, lacks_match=True))
 
 
 def _drops(rows: Suspects, key: Key, probe: Probe) -> Iterator[tuple[Suspects, Key]]:

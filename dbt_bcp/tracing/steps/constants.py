@@ -1,0 +1,49 @@
+"""A key that a model gives to all its rows. If it has no match, no row upstream is at fault.
+
+select *, 32827 as type_id from ...         lacks its type whatever the sources hold
+"""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from dbt_bcp.errors import QueryError
+from dbt_bcp.graph.axioms import Axiom, Distinct, Filter, Projection, Scan, Sort, Window
+from dbt_bcp.graph.terms import Term, all_of, any_of, call, is_null
+from dbt_bcp.tracing.pins import is_not_true
+from dbt_bcp.tracing.probe import Probe
+from dbt_bcp.tracing.reading import columns_of, defined_by
+from dbt_bcp.tracing.steps.stored import computed
+from dbt_bcp.tracing.suspects import Fault, Suspects
+
+
+def constant_key(scan: Scan, rows: Suspects, probe: Probe) -> Suspects | None:
+    """The same rows, blamed on the model's SQL, if that is where their whole key is written."""
+    fault = rows.fault
+    if not fault.lacks_match or not fault.columns:
+        return None
+    query = computed(scan, probe)
+    values = [value for column in fault.columns if (value := _constant(query, column))]
+    if len(values) < len(fault.columns):
+        return None
+    with suppress(QueryError):  # some types cannot be compared
+        is_held = all_of(map(_same, fault.columns, values))
+        if not probe.any(rows.among(is_not_true(is_held))):  # or the SQL has changed since
+            effect = f"is always {probe.words(*values)}, which {fault.effect}"
+            return rows.blamed(Fault("value", fault.columns, effect, query.relation.root))
+    return None
+
+
+def _constant(axiom: Axiom, term: Term) -> Term | None:
+    """It must be written after any join or union, which could give some rows another value."""
+    if not columns_of(term):
+        return None if term.unknown or term.has_subquery else term
+    if isinstance(axiom, Scan) and axiom.relation.is_inline and axiom.relation.root:
+        return _constant(axiom.relation.root, defined_by(axiom, term))
+    if isinstance(axiom, (Projection, Filter, Sort, Distinct, Window)):
+        return _constant(axiom.input, defined_by(axiom, term))
+    return None
+
+
+def _same(one: Term, other: Term) -> Term:
+    return any_of([call("EQ", one, other), all_of([is_null(one), is_null(other)])])
