@@ -24,6 +24,7 @@ class Limits:
         self._handlers = cache(self._handlers_of)
         self._excess = cache(self._excess_of)
         self._inputs = cache(lambda unique_id: InputFinder(graph.relation(unique_id)))
+        self.sample = cache(self._sample)
         self.is_masked = cache(self._is_masked)
 
     def allow(self, read: Iterable[str]) -> None:
@@ -32,7 +33,7 @@ class Limits:
             if excess := self._excess(unique_id):
                 raise StuckError(f"{self._project.label(unique_id)} is larger than its {excess}")
 
-    def sample(self, unique_id: str) -> int:
+    def _sample(self, unique_id: str) -> int:
         """How many rows to show. None leaves the warehouse that was made from a `sample: 0`."""
         above = self._project.ancestors(unique_id)
         if not all(handlers.sample for node in above for handlers in self._handlers(node)):

@@ -21,10 +21,13 @@ from dbt_bcp.graph.terms import (
     FALSE,
     NULL,
     TRUE,
+    Call,
+    Literal,
     Term,
     all_of,
     any_of,
     call,
+    disjuncts,
     is_null,
     number,
     string,
@@ -127,6 +130,18 @@ def literal(value: object) -> Term | None:
         case date():
             return cast(string(value.isoformat()), DATE)
     return None
+
+
+def listed_texts(conditions: Sequence[Term], term: Term) -> set[str]:
+    """The texts by which the conditions pick values of the term. Those have found their rows."""
+    return {
+        value.text
+        for condition in conditions
+        for test in disjuncts(condition)
+        if isinstance(test, Call) and test.op in ("EQ", "In") and test.args[0] == term
+        for value in test.args[1:]
+        if isinstance(value, Literal) and value.kind == "string"
+    }
 
 
 def survives(value: object) -> bool:

@@ -47,6 +47,7 @@ from dbt_bcp.graph.terms import (
 from dbt_bcp.project.jinja.relation_names import redirected
 from dbt_bcp.rules.evaluation_order import can_raise, in_order
 from dbt_bcp.rules.render.formatting import verbatim
+from dbt_bcp.tracing.list_sql import list_sql
 from dbt_bcp.tracing.live_graph import LiveGraph
 from dbt_bcp.tracing.pins import Queried, key_name
 from dbt_bcp.tracing.reading import columns_of, may_expand, outer_columns, plans_in
@@ -376,8 +377,13 @@ class PlanSql:
     def _condition(self, term: Term, names: Names) -> str:
         if term in (TRUE, FALSE):
             return f"1 = {int(term == TRUE)}"
+        if listed := self._list(term, names):
+            return listed
         sql = self._term(term, names)
         return f"({sql})" if isinstance(term, Call) and term.op == "Or" else sql
+
+    def _list(self, term: Term, names: Names) -> str | None:
+        return list_sql(term, self._dialect, lambda subject: self._operand(subject, names))
 
     def _operand(self, term: Term, names: Names) -> str:
         sql = self._term(term, names)
@@ -405,6 +411,8 @@ class PlanSql:
                     return f"({self._operand(value, names)} in ({query}))"
                 case Unknown(kind="subquery", args=(item,), plan=Axiom() as plan):
                     return f"({self._subquery(plan, [item], names)})"
+                case Call() if listed := self._list(part, names):
+                    return f"({listed})"
             return None
 
         return known(term) or term_sql(term, self._dialect, known)

@@ -12,13 +12,14 @@ from dbt_bcp.graph.axioms import Aggregate, Axiom, Filter, ordered
 from dbt_bcp.graph.terms import Call, Column, Term, all_of
 from dbt_bcp.tracing.limits import Limits
 from dbt_bcp.tracing.live_graph import LiveGraph
-from dbt_bcp.tracing.pins import Pin, Queried, literal, survives
+from dbt_bcp.tracing.pins import Pin, Queried, listed_texts, literal, survives
 from dbt_bcp.tracing.plan_sql import COUNT, PlanSql
 from dbt_bcp.tracing.suspects import Suspects
 from dbt_bcp.tracing.term_sql import UnprintableError, in_words
 from dbt_bcp.tracing.warehouse import StuckError, Warehouse
 
 MOST_VALUES = 200  # that one pin writes as literals
+_FEW_VALUES = 20
 MOST_QUERIES = 1000  # for one failure
 _LONGEST_QUERY = 500_000  # characters
 
@@ -87,17 +88,25 @@ class Probe:
         if not terms:
             total = self.count(rows)
             return Pin(((),), total) if total else None
-        groups, keys, (size,) = self.grouped(rows.plan, terms, [COUNT])
-        writer = PlanSql(self.graph)
-        writer.query(groups, keys)
-        if not any(self._limits.is_secret(*read) for read in writer.reads):
-            order = [ordered(key, False, False) for key in keys] if self._samples else []
-            found = self._fetch(groups, [*keys, size], order, MOST_VALUES + 1)
+        if (found := self._values(rows, terms)) is not None:
             if not found:
                 return None
             if pin := self._written(rows, terms, found):
                 return pin
         return self.queried(rows, terms)
+
+    def are_many_and_alike(self, one: Suspects, other: Suspects, terms: Sequence[Term]) -> bool:
+        """Whether a pin would be long, and both have its values, each as often.
+
+        Past the values that a pin keeps, only the number of rows is compared.
+        """
+        found = self._values(one, terms) or ()
+        is_cut = len(found) > MOST_VALUES
+        if len(found) <= _FEW_VALUES or (is_cut and not self._samples):
+            return False
+        if sorted(map(repr, found)) != sorted(map(repr, self._values(other, terms) or ())):
+            return False
+        return not is_cut or self.count(one) == self.count(other)
 
     def queried(self, rows: Suspects, terms: Sequence[Term]) -> Pin | None:
         """A pin whose values stay in the warehouse."""
@@ -106,6 +115,15 @@ class Probe:
         has_nulls = tuple(number < total for number in present)
         sql = PlanSql(self.graph).query(groups, keys)
         return Pin(Queried((), sql, has_nulls), int(total)) if total else None
+
+    def _values(self, rows: Suspects, terms: Sequence[Term]) -> Sequence[Sequence[Any]] | None:
+        """The first of their values, each with its number of rows; None if they are secret."""
+        groups, keys, (size,) = self.grouped(rows.plan, terms, [COUNT])
+        order = [ordered(key, False, False) for key in keys] if self._samples else []
+        writer = PlanSql(self.graph)
+        sql = writer.query(groups, [*keys, size], order, MOST_VALUES + 1)
+        is_secret = any(self._limits.is_secret(*read) for read in writer.reads)
+        return None if is_secret else self._run(sql, writer)
 
     def _written(
         self, rows: Suspects, terms: Sequence[Term], found: Sequence[Sequence[Any]]
@@ -116,7 +134,9 @@ class Probe:
         if (is_cut and not self._samples) or any(len(row) < len(terms) for row in values):
             return None
         pin = Pin(tuple(sorted(values, key=repr)), sum(int(row[-1]) for row in found), is_cut)
-        if all(survives(value) for row in found for value in row[:-1]):
+        picked_by = [listed_texts(rows.where, term) for term in terms]
+        pairs = (pair for row in found for pair in zip(row, picked_by, strict=False))
+        if all(survives(value) or value in texts for value, texts in pairs):
             return pin
         with suppress(QueryError):
             again = Filter(self.new_id(), rows.plan, all_of(pin.on(terms)))
@@ -125,14 +145,12 @@ class Probe:
         return None
 
     def _fetch(
-        self,
-        plan: Axiom,
-        items: Sequence[Term],
-        order: Sequence[Term] = (),
-        limit: int | None = None,
+        self, plan: Axiom, items: Sequence[Term], limit: int | None = None
     ) -> Sequence[Sequence[Any]]:
         writer = PlanSql(self.graph)
-        sql = writer.query(plan, items, order, limit)
+        return self._run(writer.query(plan, items, limit=limit), writer)
+
+    def _run(self, sql: str, writer: PlanSql) -> Sequence[Sequence[Any]]:
         self._limits.allow(node for node, _ in writer.reads)
         self._queries += 1
         if self._queries > MOST_QUERIES:

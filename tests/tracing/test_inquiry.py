@@ -100,6 +100,21 @@ def test_one_failing_row_is_traced_in_full_however_large_its_group(engine):
     assert max(map(len, lab.queries)) < 3000
 
 
+@pytest.mark.parametrize("is_corrected", [False, True])
+def test_many_stored_rows_without_a_key_are_listed_only_if_some_differ(engine, is_corrected):
+    add = "insert into raw.orders select i, i, 'new', null, 'c-' || i, i from range(10, 60) t(i)"
+    models = {"m": "select id, code, amount from @orders"}
+    tests = [singular("t", "select * from @m where amount is null")]
+    with Lab(engine, models, tests, materialized={"m": "table"}) as lab:
+        lab.run(add)
+        lab.build()
+        lab.run("update raw.orders set code = 'x' where id = 10" if is_corrected else "")
+        _, causes = lab.why()
+    expected = {"m": 1, "raw.orders": 49} if is_corrected else {"raw.orders": 50}
+    assert {cause.label: cause.count for cause in causes} == expected
+    assert any("c-11" in sql for sql in lab.queries) == is_corrected
+
+
 def test_a_python_model_is_as_far_as_it_goes(engine):
     models = {"py": "select id, amount from @orders", "m": "select amount from @py"}
     options = {"materialized": {"py": "table"}, "overrides": {"py": {"language": "python"}}}

@@ -38,3 +38,23 @@ def test_the_rows_at_fault_are_reported_and_no_others(engine, title):
         assert [location(cause.file, cause.line) for cause in causes] == [case["place"]]
     if "order" in case:
         assert [row["id"] for row in causes[0].rows] == case["order"]
+
+
+def test_a_long_list_of_keys_of_several_types_finds_its_rows(engine):
+    if engine.dialect not in ("duckdb", "postgres", "trino"):
+        pytest.skip(f"the case is not in the SQL of {engine.dialect}")
+    rows = (
+        f"({i}, {-(i % 7) or 'null'}, 'it''s-{i % 5}', date '2024-01-{1 + i % 28:02}')"
+        for i in range(60)
+    )
+    data = f"""
+        create table raw.items (id int, n int, word varchar(9), day date);
+        insert into raw.items values {", ".join(rows)}
+    """
+    models = {"m": "select n, word, day, max(id) as top from @items group by n, word, day"}
+    tests = [singular("w", "select * from @m where top >= 30", unique_id="where.w")]
+    with Lab(engine, models, tests, ["items"], data, materialized={"m": "table"}) as lab:
+        lab.build()
+        _, (cause,) = lab.why()
+        assert sorted(row[0] for row in engine.rows(cause.query)) == list(range(30, 60))
+    assert "'it''s-0'" in cause.query and "exists" not in cause.query

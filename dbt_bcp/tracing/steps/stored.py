@@ -67,6 +67,10 @@ def model_scan(axiom: Scan, rows: Suspects, probe: Probe) -> Iterator[Suspects]:
 def _compared(
     held: Suspects, made: Suspects, key: Sequence[Column], probe: Probe
 ) -> Iterator[Suspects]:
+    if len(key) > 1 and probe.are_many_and_alike(held, made, key):
+        # A pin would pick no fewer rows, and a long one of several columns is slow to plan.
+        yield from _by_value(held, made, key, probe)
+        return
     if not (stored := probe.pin(held, key)):
         return
     all_held, all_made = held, made
