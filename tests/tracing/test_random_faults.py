@@ -8,7 +8,9 @@ And a planted row *matters* if it is in the failing rows' lineage, and repairing
 
 import os
 import random
+from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
+from unittest.mock import patch
 
 from tests.projects import REFERENCE, singular
 from tests.tracing.lab import Lab
@@ -106,6 +108,16 @@ def random_data(rng, fault, planted_in):
     )
 
 
+@contextmanager
+def as_if_many_rows():
+    """Takes the ways that are meant for long lists of keys, which these small tables never give."""
+    with (
+        patch("dbt_bcp.tracing.list_sql._SHORT", 0),
+        patch("dbt_bcp.tracing.probe._FEW_VALUES", 0),
+    ):
+        yield
+
+
 def trial(engine, seed):
     """Returns whether a planted row mattered."""
     rng = random.Random(seed)
@@ -141,7 +153,8 @@ def trial(engine, seed):
 
     with Lab(engine, models, tests, SOURCES, data, **options) as lab:
         assert not lab.build()
-        (failure, row), _ = lab.why()
+        with as_if_many_rows() if seed % 2 else nullcontext():
+            (failure, row), _ = lab.why()
         context = f"seed {seed}: {models} {options} {tests[0].raw_code}\n{failure}\n{row}"
         assert not any(each.stopped for each in (failure, row, *failure.causes, *row.causes)), (
             context
