@@ -6,7 +6,7 @@ where SQL has no room for that clause does the input become a subquery.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 
@@ -198,7 +198,7 @@ class PlanSql:
             Column(axiom.id, n) for n in expanding if n not in {c.name for c in _own(axiom, needed)}
         ]
         terms = {c: axiom.mappings[c.name] for c in (*_own(axiom, needed), *unread)}
-        rows = self._rows(axiom.input, (*needed, *columns_of(*terms.values())), outer)
+        rows = self._under(terms.values(), axiom.input, needed, outer)
         names = {column: self._operand(term, rows.names) for column, term in terms.items()}
         rows = replace(rows, names={**rows.names, **names}, is_table=rows.is_table and not names)
         return self._wrapped(rows, axiom, (*needed, *unread), outer) if expanding else rows
@@ -346,6 +346,13 @@ class PlanSql:
         rows = self._rows(axiom, needed, outer)
         return self._wrapped(rows, axiom, needed, outer) if rows.is_closed else rows
 
+    def _under(
+        self, items: Collection[Term], axiom: Axiom, needed: Needed, outer: Names
+    ) -> _Select:
+        """Rows for a select list. A subquery in it cannot hold their windows or aggregates."""
+        select = self._open if any(map(_has_query, items)) else self._rows
+        return select(axiom, (*needed, *columns_of(*items)), outer)
+
     def _wrapped(
         self, rows: _Select, axiom: Axiom, needed: Needed, outer: Names, more: Sequence[Column] = ()
     ) -> _Select:
@@ -355,7 +362,7 @@ class PlanSql:
         return self._derived(sql, columns, outer)
 
     def _subquery(self, axiom: Axiom, terms: Sequence[Term], outer: Names, word: str = "") -> str:
-        rows = self._rows(axiom, columns_of(*terms), outer)
+        rows = self._under(terms, axiom, (), outer)
         items = word + self._items(terms, rows.names)
         return select_sql(self._dialect, items, rows.source, rows.where, rows.tail)
 
@@ -441,6 +448,10 @@ def _filtered(rows: _Select, *conditions: str) -> _Select:
     return replace(rows, where=(*rows.where, *conditions), is_table=False)
 
 
+def _has_query(term: Term) -> bool:
+    return any(plans_in(term)) or any(isinstance(part, Queried) for part in walk(term))
+
+
 def _portable(measure: Term, dialect: Dialect) -> Term:
     """PostgreSQL lets a query select a column that its keys determine, but has no `any_value`."""
     is_bare = isinstance(measure, Call) and measure.op == "AnyValue"
@@ -456,8 +467,7 @@ def _protected(predicate: Term, dialect: Dialect) -> Iterator[Term]:
     tables: dict[str, list[Term]] = {}
     for term in conjuncts(predicate):
         owners = {column.owner for column in term.columns}
-        has_query = any(plans_in(term)) or any(isinstance(part, Queried) for part in walk(term))
-        if len(owners) == 1 and not has_query:
+        if len(owners) == 1 and not _has_query(term):
             tables.setdefault(owners.pop(), []).append(term)
         else:
             yield term

@@ -50,6 +50,17 @@ def test_with_no_sample_only_numbers_leave_the_warehouse(engine):
     assert (failure.count, failure.rows, cause.count, cause.rows, sent) == (1, (), 2, (), {int})
 
 
+def test_with_no_sample_the_value_of_a_window_is_followed(engine):
+    models = {
+        "w": "select id, lag(amount) over (order by id) as before from @orders",
+        "m": "select w.before + r.refunded as amount from @w w join @refunds r on r.id = w.id",
+    }
+    test = singular("t", "select * from @m where amount > 200")
+    _, causes, listed, _ = inquired(engine, models, [test], config={"handlers": {"sample": 0}})
+    assert [(c.label, c.stopped) for c in causes] == [("raw.orders", None), ("raw.refunds", None)]
+    assert listed == [[2], [3]]
+
+
 def test_an_error_that_quotes_a_masked_row_is_masked(engine):
     test = singular("t", "select * from @m where cast(login as int) > 0")
     config = {"handlers": {"mask": ["name"]}}
