@@ -46,6 +46,12 @@ a partner that a filter removed:
     left join (select id as to_field from @dim) p on c.from_field = p.to_field where p.to_field is null
   blames: {customers: [4, 6], orders: [8]}
   says: [the filter not deleted in dim]
+rows that would repeat even with their partner:
+  models:
+    m: select o.id from @refunds r left join @orders o on o.id = r.order_id and o.amount > 100
+  fails: select id from @m group by id having count(*) > 1
+  blames: {orders: [1], refunds: [1, 2]}
+  says: ["order_id is repeated, so a join in m would fan out"]
 a key that a model gives to all its rows:
   models:
     dim: select id from @customers

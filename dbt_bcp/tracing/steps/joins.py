@@ -26,6 +26,8 @@ def join(axiom: Join, rows: Suspects, probe: Probe) -> Iterator[Suspects]:
             absent = is_null(presence(axiom, padded))
             if lacking := side(rows.among(absent), other_side(axiom, padded), probe):
                 yield from missing_match(axiom, lacking, probe)
+                if rows.fault.kind == "repeat":
+                    yield from _would_repeat(axiom, lacking, probe)
                 rows = rows.among(is_not_null(presence(axiom, padded)))
     if rows.fault.kind == "repeat":
         yield from _repeat(axiom, rows, probe)
@@ -64,6 +66,17 @@ def _blames_padding(axiom: Join, padded: Axiom, fault: Fault) -> bool:
     )
     other = other_side(axiom, padded)
     return any(_reads(axiom, padded, terms) and not _reads(axiom, other, terms) for terms in parts)
+
+
+def _would_repeat(axiom: Join, lacking: Suspects, probe: Probe) -> Iterator[Suspects]:
+    """Rows that look for the same partner would still be a repeat if they found it."""
+    port = lacking.axiom
+    key = tuple(
+        own for own, _ in equalities(conjuncts(axiom.on), port, other_side(axiom, port), probe)
+    )
+    if key and (found := repeated(lacking.among(*map(is_not_null, key)), key, probe)):
+        effect = f"so a join in {probe.label(axiom)} would fan out"
+        yield found.blamed(Fault("repeat", key, effect, axiom))
 
 
 def _repeat(axiom: Join, rows: Suspects, probe: Probe) -> Iterator[Suspects]:
