@@ -1,15 +1,38 @@
 """Titled failures, each traced on a real engine."""
 
+import json
 from pathlib import Path
 
 import pytest
 import yaml
 
 from dbt_bcp.reports.text import location
+from tests.dbt_runner import SAMPLE_PROJECT, write_project
 from tests.projects import singular
 from tests.tracing.lab import Lab, blamed
 
 CASES = yaml.safe_load((Path(__file__).parents[1] / "tracing/cases.yml").read_text())
+
+FILES = {
+    "dbt_project.yml": """
+        name: p
+        profile: shop
+        flags: {send_anonymous_usage_stats: false}
+        seeds: {+schema: why}
+        models: {+schema: why, +materialized: table}
+    """,
+    "profiles.yml": (SAMPLE_PROJECT / "profiles.yml").read_text(),
+    "seeds/payments.csv": """
+        id,paid_on,amount,code
+        1,2024-01-01,1.5,1
+        2,2024-01-01,-9.5,2
+        3,2024-01-02,-1.5,n/a
+        4,2024-01-02,2.5,4
+    """,
+    "models/codes.sql": "select cast(code as integer) as code from {{ ref('payments') }}",
+    "models/cash.sql": "select paid_on, sum(amount) as cash from {{ ref('payments') }} group by 1",
+    "tests/cash_is_not_negative.sql": "select * from {{ ref('cash') }} where cash < 0",
+}
 
 
 @pytest.mark.parametrize("title", CASES)
@@ -58,3 +81,17 @@ def test_a_long_list_of_keys_of_several_types_finds_its_rows(engine):
         _, (cause,) = lab.why()
         assert sorted(row[0] for row in engine.rows(cause.query)) == list(range(30, 60))
     assert "'it''s-0'" in cause.query and "exists" not in cause.query
+
+
+@pytest.mark.trino
+def test_the_command_goes_on_through_dbt_after_a_query_that_raises(trino, tmp_path):
+    project = write_project(tmp_path, FILES)
+    project.dbt("build", check=False, env=trino)
+    done = project.bcp("why", "--format", "json", "--no-store", check=False, env=trino)
+    assert done.returncode == 1, done.output
+    assert {
+        failure["name"]: [
+            (c["label"], c["stopped"], *(r["id"] for r in c["rows"])) for c in failure["causes"]
+        ]
+        for failure in json.loads(done.stdout)["failures"]
+    } == {"codes": [("payments", None, 3)], "cash_is_not_negative": [("payments", None, 2)]}
