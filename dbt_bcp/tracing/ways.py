@@ -5,7 +5,7 @@ o.total + c.credit is null      is      o.total is null,  or  c.credit is null
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice, product
 from typing import NamedTuple
 
@@ -86,7 +86,9 @@ def _ways(term: Term, dialect: Dialect) -> Iterator[_Way]:
                 among = tuple(condition for way in ways for condition in way.among)
                 yield _Way(among, all_of(way.wrong for way in ways))
         case Call("IsNull", (Call("Coalesce", values),)) if all(each.columns for each in values):
-            yield from _ways(all_of(map(is_null, values)), dialect)
+            # Each table is to blame by itself, so that a missing match hides no NULL of another.
+            for own in _by_table(values):
+                yield from _ways(all_of(map(is_null, own)), dialect)
         case Call("IsNull", (value,)) if passes_null(value, dialect) and len(value.columns) > 1:
             operands = [part for part in value.parts if part.columns]
             for operand in operands:
@@ -97,6 +99,13 @@ def _ways(term: Term, dialect: Dialect) -> Iterator[_Way]:
             yield from _by_branch(term, choice, dialect)
         case _:
             yield _Way((), term)
+
+
+def _by_table(values: Iterable[Term]) -> Iterable[list[Term]]:
+    groups: dict[frozenset[str], list[Term]] = {}
+    for value in values:
+        groups.setdefault(frozenset(column.owner for column in value.columns), []).append(value)
+    return groups.values()
 
 
 def _by_branch(term: Term, choice: Term, dialect: Dialect) -> Iterator[_Way]:

@@ -46,6 +46,15 @@ a partner that a filter removed:
     left join (select id as to_field from @dim) p on c.from_field = p.to_field where p.to_field is null
   blames: {customers: [4, 6], orders: [8]}
   says: [the filter not deleted in dim]
+a null whose fallback has no match:
+  models:
+    m: >
+      select coalesce(r.refunded, o.amount) as v
+      from @refunds r left join @orders o on o.id = r.order_id and o.status = 'paid'
+  add: insert into raw.refunds values (4, 4, null), (5, 4, 1)
+  fails: v is null
+  blames: {orders: [4], refunds: [4]}
+  says: [refunded is null, a match is missing]
 rows that would repeat even with their partner:
   models:
     m: select o.id from @refunds r left join @orders o on o.id = r.order_id and o.amount > 100
