@@ -14,18 +14,20 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from detection import children_cpu, execute, fill, isolate
 
 PLANTED = "insert into raw_shop.payments values (77, 10001, 'card', 'settled', -99000000, now())"
 
-# Runs the command line in this interpreter, and then tells its peak memory without dbt's.
+# Runs the command line in this interpreter, and then tells its peak memory, and dbt's.
 WHY = """
 import resource, sys
 from dbt_bcp.cli import main
 main(["why"])
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, file=sys.stderr)
+for whose in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN):
+    print(resource.getrusage(whose).ru_maxrss, file=sys.stderr)
 """
 
 
@@ -36,7 +38,8 @@ def main() -> None:
     isolate()
     lines = [measured(rows) for rows in sizes]
     print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}. Seconds, and CPU seconds.\n")
-    print("| Source rows | `dbt build` | `why` | Peak memory of `why` |\n|---|---|---|---|")
+    print("| Source rows | `dbt build` | `why` | Peak memory of `why` | and of its dbt |")
+    print("|---|---|---|---|---|")
     print(*lines, sep="\n")
 
 
@@ -44,15 +47,18 @@ def measured(rows: int) -> str:
     with tempfile.TemporaryDirectory() as folder:
         project, database = Path(folder, "shop"), Path(folder, "shop.duckdb")
         os.environ["SHOP_DUCKDB_PATH"] = str(database)
-        fill(project, database, rows)
-        execute(database, PLANTED)
+        # A program starts with its parent's peak memory, so this process must stay small.
+        with ProcessPoolExecutor(1) as loader:
+            loader.submit(fill, project, database, rows).result()
+            loader.submit(execute, database, PLANTED).result()
         built, build_time = timed(project, "dbt", "build")
         assert "FAIL 1 daily_cash_is_not_negative" in built.stdout, built.stdout
         traced, why_time = timed(project, sys.executable, "-c", WHY)
     print(traced.stdout)
     assert "1 failure, 1 cause" in traced.stdout and "  1 row\n    id=77," in traced.stdout, traced
-    memory = int(traced.stderr.split()[-1]) * (1 if sys.platform == "darwin" else 1024)
-    return f"| {rows:,} | {build_time} | {why_time} | {memory / 1e6:.0f} MB |"
+    unit = 1 if sys.platform == "darwin" else 1024
+    own, dbts = (f"{int(peak) * unit / 1e6:.0f} MB" for peak in traced.stderr.split()[-2:])
+    return f"| {rows:,} | {build_time} | {why_time} | {own} | {dbts} |"
 
 
 def timed(project: Path, *command: str) -> tuple[subprocess.CompletedProcess[str], str]:
