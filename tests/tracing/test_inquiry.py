@@ -50,6 +50,17 @@ def test_with_no_sample_only_numbers_leave_the_warehouse(engine):
     assert (failure.count, failure.rows, cause.count, cause.rows, sent) == (1, (), 2, (), {int})
 
 
+def test_with_no_sample_the_value_of_a_window_is_followed(engine):
+    models = {
+        "w": "select id, lag(amount) over (order by id) as before from @orders",
+        "m": "select w.before + r.refunded as amount from @w w join @refunds r on r.id = w.id",
+    }
+    test = singular("t", "select * from @m where amount > 200")
+    _, causes, listed, _ = inquired(engine, models, [test], config={"handlers": {"sample": 0}})
+    assert [(c.label, c.stopped) for c in causes] == [("raw.orders", None), ("raw.refunds", None)]
+    assert listed == [[2], [3]]
+
+
 def test_an_error_that_quotes_a_masked_row_is_masked(engine):
     test = singular("t", "select * from @m where cast(login as int) > 0")
     config = {"handlers": {"mask": ["name"]}}
@@ -98,6 +109,21 @@ def test_one_failing_row_is_traced_in_full_however_large_its_group(engine):
     _, (cause,), _, lab = inquired(engine, model, tests, add)
     assert (cause.count, cause.is_sampled) == (1000, False)
     assert max(map(len, lab.queries)) < 3000
+
+
+@pytest.mark.parametrize("is_corrected", [False, True])
+def test_many_stored_rows_without_a_key_are_listed_only_if_some_differ(engine, is_corrected):
+    add = "insert into raw.orders select i, i, 'new', null, 'c-' || i, i from range(10, 60) t(i)"
+    models = {"m": "select id, code, amount from @orders"}
+    tests = [singular("t", "select * from @m where amount is null")]
+    with Lab(engine, models, tests, materialized={"m": "table"}) as lab:
+        lab.run(add)
+        lab.build()
+        lab.run("update raw.orders set code = 'x' where id = 10" if is_corrected else "")
+        _, causes = lab.why()
+    expected = {"m": 1, "raw.orders": 49} if is_corrected else {"raw.orders": 50}
+    assert {cause.label: cause.count for cause in causes} == expected
+    assert any("c-11" in sql for sql in lab.queries) == is_corrected
 
 
 def test_a_python_model_is_as_far_as_it_goes(engine):
