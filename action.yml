@@ -17,7 +17,7 @@ inputs:
   renamed:
     description: Renames to state rather than guess, one NODE.OLD=NEW a line.
   fail-on:
-    description: What fails the step (break, veto, prompt or never). Empty for the command's default.
+    description: What fails the step (break, veto, grain, prompt or never). Empty for the command's default.
   migration:
     description: The application's SQL migrations, one file or folder a line.
   schema-before:
