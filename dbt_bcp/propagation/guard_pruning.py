@@ -52,7 +52,10 @@ def without_known_matches(
         rows = Goal(place, RowRule((), (*scope, *present)))
         proof = facts.always(rows, term, looks_upstream=looks_upstream)
         if proof and not proof.rests_on:  # no false alarm may hang on the last run
-            rule = with_guard(rule, dict.fromkeys([*present, *others]))
+            # A key that can raise stays behind the conditions that protected it.
+            first = [key for key in present if not can_raise(key, dialect)]
+            kept = (each for old in rule.guard for each in (present if old == term else (old,)))
+            rule = with_guard(rule, dict.fromkeys([*first, *kept]))
             assumes |= proof.cites
     return Goal(place, rule), assumes
 

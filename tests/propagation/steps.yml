@@ -776,3 +776,8 @@ a field of a cast is not the field that went in:
   mart: "select g.x as a from (select cast({'x': b / 2} as struct(x int)) as g from @t1) t"
   test: {holds: a >= 1}
   gives: [moved, "t1: cast({'x': b / 2} as struct(x int)).x >= 1"]
+a key whose match is known is still cast behind its filter:
+  stg: select cast(t.s as json) ->> '$' as a, t.b, t.s from @t1 t where t.s similar to '[0-9]'
+  mart: select l.a, r.b, r.s from @stg l join @stg r on l.a = r.a
+  test: {holds: b > 0}
+  gives: [moved, "t1: b > 0 where s similar to '[0-9]' and (cast(s as json) ->> '$') is not null"]
