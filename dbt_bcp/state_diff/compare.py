@@ -56,7 +56,7 @@ class Difference(Struct, frozen=True, kw_only=True):
     tests: Mapping[str, str]  # the unique_id in the head of each base test that is still there
     predecessors: Mapping[str, str]  # the unique_id in the base of each renamed node
     edited: frozenset[str]  # the models that are new, or whose code was edited
-    compared: Mapping[str, ModelComparison]  # the edited ones whose SQL or inputs differ
+    compared: Mapping[str, ModelComparison]  # of the edited ones, as far unfolded as can be
     # By model, the ancestors whose changes it makes up for, as when a filter moves upstream.
     absorbed: Mapping[str, frozenset[str]]
     moves: Mapping[str, ColumnListChange]  # of every node, with those that a `select *` passes on
@@ -80,11 +80,13 @@ class _Comparison:
         self._changes = {
             uid: NodeChanges(node, head.dialect) for uid, node in head.project.nodes.items()
         }
+        self._notes: list[str] = []
         self._successors: dict[str, str] = {}
         for old, new, is_guess in renamed_nodes(base.project, head.project):
             self._old[new.unique_id], self._successors[old.unique_id] = old, new.unique_id
             if old.label != new.label:
                 self._record_rename(new, old.label, new.label, is_guess)
+                self._record_lost_contract(old, self._changes[new.unique_id])
         self._stated: dict[str, dict[str, str | None]] = {}
         for rename in renames:
             self._accept_rename(rename)
@@ -96,7 +98,6 @@ class _Comparison:
         self._rebound: list[NodeChange] = []
         self._edited = {uid for uid, node in head.project.nodes.items() if not node.is_raw}
         self._unanalysed: list[Unanalysed] = []
-        self._notes: list[str] = []
 
     def run(self) -> Difference:
         self._compare_sources()
@@ -117,12 +118,7 @@ class _Comparison:
             if self._successor(uid) not in head.nodes:
                 gone = NodeChanges(node, self._head.dialect)
                 gone.add("drop", node.resource_type, DropTable(uid), evidence="file")
-                if node.contract_enforced:
-                    gone.add("drop", "contract", evidence="yaml")
-                    self._notes.append(
-                        f"The contract of {node.label} goes with it. "
-                        "Tell its readers outside this project."
-                    )
+                self._record_lost_contract(node, gone)
                 changes += gone.found
         upstream = UpstreamChanges(self._successor, self._moves)
         pairs = paired_tests(base, head, upstream)
@@ -159,6 +155,15 @@ class _Comparison:
             evidence="file",
             is_guess=is_guess,
         )
+
+    def _record_lost_contract(self, old: Node, changes: NodeChanges) -> None:
+        """Of a model that is gone under its name. A new version keeps that name."""
+        is_kept = changes.node is not old and changes.node.name == old.name
+        if old.contract_enforced and not is_kept:
+            changes.add("drop", "contract", before=old.label, evidence="yaml")
+            self._notes.append(
+                f"The contract of {old.label} goes with it. Tell its readers outside this project."
+            )
 
     def _accept_rename(self, rename: RenameColumn) -> None:
         """Checks a rename that the user stated against both states, and keeps it."""
@@ -317,10 +322,10 @@ class _Comparison:
             return ColumnListChange()
         queries = query_of(self._base, old), query_of(self._head, new)
         edit = examine(*queries, upstream, self._stated.get(uid, {}), hides)
+        self._compared[uid] = edit.comparison
         if edit.doubt is None:
             edit = self._across_models(queries, edit, hides) or edit
         changes.found += edit.changes
-        self._compared[uid] = edit.comparison
         if tests := edit.assumes:
             self._notes.append(f"{new.label} keeps its rows if these pass: {', '.join(tests)}.")
         if reason := edit.doubt:
@@ -342,6 +347,8 @@ class _Comparison:
         moves = {node: self._visit(node) for node in sorted(inputs & self._changes.keys())}
         upstream = UpstreamChanges(self._successor, moves)
         found = examine(before, after, upstream, self._stated.get(uid, {}), hides)
+        if edit:
+            self._compared[uid] = found.comparison
         if found.changes and len(found.changes) >= len(edit.changes if edit else ()):
             return None
         is_whole = all(is_its_sql(query.node, query.graph) for query in queries)

@@ -68,6 +68,10 @@ class Equivalents:
         known = [term for term in known if isinstance(term, Call) and term.columns & meant.columns]
         return refute([*known, call("Not", is_true(meant))], [], self.dialect) is not None
 
+    def are_comparable(self, one: Term, other: Term) -> bool:
+        """Whether they have the same atoms, so that the solver sees all that differs."""
+        return self._abstract(one).columns == self._abstract(other).columns
+
     def _value(self, value: Term, is_head: bool) -> Term:
         meant = self._abstract(value)
         if not isinstance(meant, Call):

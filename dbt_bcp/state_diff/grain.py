@@ -12,7 +12,7 @@ a part that those of the base do not determine.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -21,6 +21,7 @@ from dbt_bcp.graph.axioms import Axiom, Join
 from dbt_bcp.graph.operators import operator_of
 from dbt_bcp.graph.terms import Call, Column, Term, Unknown, conjuncts, unknowns, walk
 from dbt_bcp.propagation.steps.joins import Side
+from dbt_bcp.propagation.steps.step import inlined
 from dbt_bcp.state_diff.merged_rows import merged_rows
 from dbt_bcp.state_diff.normal_form import NormalForm
 from dbt_bcp.state_diff.to_one_joins import at_most_one
@@ -28,6 +29,7 @@ from dbt_bcp.state_diff.unfolding import Query
 
 _MOST_PARTS = 500  # CTEs that each join the last to itself double them
 _LARGEST = 1000  # parts of a term to walk
+_KEEP_ROWS_APART = (Join, axioms.Expand, axioms.Filter, axioms.Projection)
 
 # What lets rows repeat, and whether it surely can. It is the base's axiom, if that is what went.
 Causes = dict[Axiom, bool]
@@ -81,15 +83,23 @@ class Grain:
         return tuple(part for grain in self.inner for part in grain.known)
 
     def through(self, axiom: Axiom) -> Grain:
-        return replace(self, parts=tuple(replace(part, brought_by=axiom) for part in self.parts))
+        """A union multiplies no row of a branch, so a join in that branch stays the cause."""
+        is_union = isinstance(axiom, axioms.SetOperation)
+        parts = (
+            p if is_union and p.brought_by else replace(p, brought_by=axiom) for p in self.parts
+        )
+        return replace(self, parts=tuple(parts))
 
     def finer_than(self, base: Grain) -> list[Part]:
         """Its parts that can vary on what was one row of `base`."""
         if base in self._finer:
             return self._finer[base]
-        unused, new = Counter(part.term for part in base.known), self._finer.setdefault(base, [])
+        new = self._finer.setdefault(base, [])
+        looked_up = Counter(part.term for part, _ in base.lookups)
+        unused = looked_up - Counter(part.term for part, _ in self.lookups)
+        unused.update(part.term for part in base.parts)
         spent: dict[Grain, bool] = {}  # whether the base had all the rows that a key merges
-        for part in sorted(self.parts, key=lambda part: part.brought_by is not None):
+        for part in sorted(self.parts, key=_suspicion):
             if unused[part.term] > 0:
                 unused[part.term] -= 1
                 continue
@@ -126,14 +136,23 @@ class Grains:
 
     def __init__(self, query: Query, form: NormalForm) -> None:
         self.query, self.form = query, form
-        self._axioms = {axiom.id: axiom for axiom in query.relation.axioms}
+        self.axioms = {axiom.id: axiom for axiom in query.relation.axioms}
         self._known: dict[str, Grain] = {}
-        self._filters = {  # by join, the WHERE of its SELECT
-            join.id: conjuncts(axiom.predicate)
-            for axiom in query.relation.axioms
-            if isinstance(axiom, axioms.Filter)
-            for join in joins_of(axiom.input)
-        }
+        self._filters = _filters_above(query.relation)
+
+    @cached_property
+    def tables(self) -> set[str]:
+        scans = (axiom for axiom in self.axioms.values() if isinstance(axiom, axioms.Scan))
+        return tables_in(
+            p for scan in scans if not scan.relation.is_inline for p in self.at(scan).parts
+        )
+
+    def has(self, axiom: Axiom) -> bool:
+        return self.axioms.get(axiom.id) is axiom
+
+    def value(self, name: str) -> Term:
+        """The expression of one of the model's columns."""
+        return self.form.expression(self.query.relation.schema.column(name))
 
     @property
     def output(self) -> Grain:
@@ -146,14 +165,14 @@ class Grains:
         return self._known[axiom.id]
 
     def conditions(self, join: Join) -> tuple[Term, ...]:
-        """Its ON, and the WHERE above it, which may be all that a join by a comma has."""
+        """Its ON, and the filters above it, which may be all that a join by a comma has."""
         return (*conjuncts(join.on), *self._filters.get(join.id, ()))
 
     def joined_tables(self, join: Join) -> set[str]:
         return tables_in(self.at(join.right).parts)
 
     def _derived(self, axiom: Axiom) -> Grain:
-        if merged := merged_rows(axiom, self._axioms):
+        if merged := merged_rows(axiom, self.axioms):
             below = self.at(merged.rows)
             keys = dict.fromkeys(map(self.form.expression, merged.keys))
             return Grain(tuple(Part(key, axiom, below) for key in keys if _varies(key)))
@@ -182,7 +201,7 @@ class Grains:
         if join.kind in ("semi", "anti"):
             return left
         graph, conditions = self.query.graph, self.conditions(join)
-        side = Side(join.right, join.left)
+        side = Side(*self.query.as_built(join).inputs).swapped()
         is_to_one = not right.parts or _chooses(join) or at_most_one(graph, side, conditions)
         is_from_one = (
             join.kind != "left"
@@ -202,12 +221,32 @@ class Grains:
         return Grain(lookups=tuple((part, deciding) for part in grain.known))
 
 
-def joins_of(axiom: Axiom) -> Iterator[Join]:
-    """The joins of one FROM, the last first."""
-    if isinstance(axiom, Join):
-        yield axiom
-    for port in axiom.inputs if isinstance(axiom, (Join, axioms.Expand)) else ():
-        yield from joins_of(port)
+def _suspicion(part: Part) -> tuple[bool, bool]:
+    """Of two rows of one table, that which a join brings is taken for the new one."""
+    return isinstance(part.brought_by, Join), part.brought_by is not None
+
+
+def _filters_above(relation: axioms.Relation) -> dict[str, list[Term]]:
+    """By join, the conditions that its rows must pass later, in its SELECT or in another."""
+    inlined_scans = (a for a in relation.axioms if isinstance(a, axioms.Scan))
+    readers = Counter(scan.relation.id for scan in inlined_scans)
+    found: dict[str, list[Term]] = {}
+
+    def descend(axiom: Axiom, condition: Term) -> None:
+        ports = axiom.inputs if isinstance(axiom, _KEEP_ROWS_APART) else ()
+        if isinstance(axiom, axioms.Scan) and axiom.relation.is_inline and axiom.relation.root:
+            ports = (axiom.relation.root,) * (readers[axiom.relation.id] == 1)
+        if isinstance(axiom, Join):
+            found.setdefault(axiom.id, []).append(condition)
+        below = inlined(axiom, condition)
+        for port in ports if below.size < _LARGEST else ():
+            if port.reads(below):
+                descend(port, below)
+
+    for axiom in relation.axioms:
+        for condition in conjuncts(axiom.predicate) if isinstance(axiom, axioms.Filter) else ():
+            descend(axiom.inputs[0], condition)
+    return found
 
 
 def tables_of(*terms: Term) -> set[str]:

@@ -38,7 +38,7 @@ def inflated_below(graph: Graph, uid: str, repeats: Repeats) -> Iterator[Inflate
         if reached.keys().isdisjoint(project.parents(reader)):
             continue
         flow = _Flow(graph.relation(reader), reached)
-        measures = [*flow.inflated_measures()]
+        measures = dict(flow.inflated_measures())
         yield from named(graph, flow.relation, measures)
         if any(found := flow.output(measures)):
             reached[reader] = found
@@ -78,10 +78,10 @@ def outputs_from(relation: Relation, columns: Mapping[Column, object]) -> dict[C
     return found
 
 
-def named(graph: Graph, relation: Relation, measures: list[tuple[Column, Term]]) -> list[Inflated]:
+def named(graph: Graph, relation: Relation, measures: Mapping[Column, Term]) -> list[Inflated]:
     """By the columns that they end up in, or else by their SQL alone."""
-    outputs, found = outputs_from(relation, dict(measures)), dict[str, Inflated]()
-    for column, term in measures:
+    outputs, found = outputs_from(relation, measures), dict[str, Inflated]()
+    for column, term in measures.items():
         sql = phrase(term, graph.dialect)
         name = next(iter(outputs[column]), None)
         found.setdefault(name or sql, Inflated(relation.id, relation.name, name, sql))
@@ -108,14 +108,14 @@ class _Flow:
             if is_repeated or self._reads(term, lambda r: r.inflated):
                 yield column, term
 
-    def output(self, measures: list[tuple[Column, Term]]) -> Repeats:
+    def output(self, measures: Mapping[Column, Term]) -> Repeats:
         def reading(pick: Callable[[Repeats], frozenset[str]]) -> frozenset[str]:
             schema = self.relation.schema
             passed = {name for parent in self._parents.values() for name in pick(parent)}
             names = {field.name for field in schema.fields} | (passed if schema.is_open else set())
             return frozenset(name for name in names if self._reads(schema.column(name), pick))
 
-        own = outputs_from(self.relation, dict(measures)).values()
+        own = outputs_from(self.relation, measures).values()
         inflated = reading(lambda r: r.inflated).union(*own)
         if not (self.relation.root and self._repeats(self.relation.root)):
             return Repeats(inflated=inflated)

@@ -24,15 +24,17 @@ class Loosening:
     def causes(self, base: Grain, head: Grain) -> Causes:
         """Those among the rows of `head`, or behind a grouping by columns that they give."""
         old = (*base.known, *base.merged)
-        looked_up = {part.term for part, _ in base.lookups}
+        looked_up = _lookups(base) - _lookups(head)
         grouped_by, found = tables_of(*head.keys), Causes()
         for grain in (head, *head.inner):
             for join in grain.open_joins:
                 parts = self._after.at(join.right).parts
                 is_seen = grain is head or tables_in(parts) & grouped_by
                 is_old = tables_in(parts) <= tables_in(old)
-                if is_seen and is_old and any(map(self._is_loosened, parts)):
-                    found[join] = all(part.term in looked_up for part in parts)
+                was_to_one = all(part.term in looked_up for part in parts)
+                is_loosened = any(map(self._is_loosened, parts))
+                if is_seen and is_old and (is_loosened or was_to_one):
+                    found[join] = is_loosened and was_to_one
             for union, part in _read_twice(grain):
                 is_new = grain is not head and _count(part, grain.parts) > _count(part, old)
                 # A union's branches are often told apart by a constant.
@@ -49,12 +51,20 @@ class Loosening:
         """The tables of each value that is no longer fixed, or condition that no longer holds."""
         before, after = (Counter(_demands(grains)) for grains in (self._before, self._after))
         new = [term for term, is_of_one_row in after - before if is_of_one_row]
-        follows = self._after.form.equivalents.follows
-        return [
-            tables_of(term)
-            for term, is_of_one_row in before - after
-            if not (is_measured(term) or (is_of_one_row and follows(term, new)))
-        ]
+        equivalents = self._after.form.equivalents
+
+        def is_lost(term: Term, is_of_one_row: bool) -> bool:
+            if is_measured(term) or (is_of_one_row and equivalents.follows(term, new)):
+                return False
+            # `dateadd(...)` in place of `+ interval` is no reason to suspect a join.
+            others = (each for each, _ in after - before if each.columns == term.columns)
+            return not any(not equivalents.are_comparable(term, each) for each in others)
+
+        return [tables_of(term) for term, alone in before - after if is_lost(term, alone)]
+
+
+def _lookups(grain: Grain) -> Counter[Term]:
+    return Counter(part.term for each in (grain, *grain.inner) for part, _ in each.lookups)
 
 
 def _count(part: Part, parts: tuple[Part, ...]) -> int:

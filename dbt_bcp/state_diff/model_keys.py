@@ -26,7 +26,7 @@ def keys_of(grains: Grains) -> Iterator[Key]:
     """Those that its SQL makes, that its tests state, and that tests upstream give it."""
     graph, node, relation, _ = grains.query
     fields = relation.schema.fields
-    names = {grains.form.expression(field.term): field.name for field in reversed(fields)}
+    names = {grains.value(field.name): field.name for field in reversed(fields)}
     parts = [names.get(part.term) if part.within else None for part in grains.output.parts]
     if parts and all(parts) and holds(key := Key(tuple(filter(None, parts)), True, True), grains):
         yield key
@@ -34,14 +34,15 @@ def keys_of(grains: Grains) -> Iterator[Key]:
         is_key = origin.test.generic in _UNIQUE and not origin.test.where
         if is_key and origin.columns and origin.subjects == (node.unique_id,):
             yield Key(tuple(normalized(name, graph.dialect) for name in origin.columns), False)
-    read = (field for field in fields[:_MOST_TRIED] if grains.form.expression(field.term).columns)
+    read = (field for field in fields[:_MOST_TRIED] if grains.value(field.name).columns)
     single = (Key((field.name,)) for field in read)
     yield from (key for key in single if holds(key, grains))
 
 
 def holds(key: Key, grains: Grains) -> bool:
     """Whether that is shown, without the model's own tests."""
-    graph, _, relation, _ = grains.query
+    graph = grains.query.graph
+    relation = graph.relation(grains.query.node.unique_id)
     terms = [relation.schema.column(name) for name in key.columns]
     if relation.root is None or any(term.unknown for term in terms):
         return False

@@ -32,8 +32,9 @@ from dbt_bcp.graph.terms import (
     unknowns,
     walk,
 )
-from dbt_bcp.graph.type_inference import type_of
+from dbt_bcp.graph.type_inference import family_of, type_of
 from dbt_bcp.rules.evaluation_order import raises_itself
+from dbt_bcp.rules.solver.values import coercion_of
 from dbt_bcp.state_diff.axiom_fields import other_fields
 from dbt_bcp.state_diff.canonical_terms import IN_CONTEXT
 from dbt_bcp.state_diff.equivalents import Equivalents
@@ -201,10 +202,18 @@ class NormalForm:
         return replace(term, text=text, site="", args=parts, form=form)
 
     def _called(self, call: Call, parts: tuple[Term, ...]) -> Term:
-        """`x + y` is `y + x` only for numbers: `+` also joins strings."""
+        """Minds the types: `+` also joins strings, and a CTE makes text of '2024-01-01'."""
+        if any(family_of(arg) != "text" for arg in call.args):
+            parts = tuple(map(self._as_operand, call.args, parts))
         if call.op == "Add" and all(kind and kind.is_number for kind in map(type_of, call.args)):
             self._terms.equate(call.with_parts(parts), call.with_parts(parts[::-1]))
         return call.with_parts(parts)
+
+    def _as_operand(self, written: Term, value: Term) -> Term:
+        match written, value:
+            case Column(), Literal("string", text) if coercion_of(text)[0] != "word":
+                return self._terms.make(IN_CONTEXT, value, "as text")
+        return value
 
     def _defined(self, column: Column) -> Term:
         axiom, name, make = self._axioms.get(column.owner), column.name, self._terms.make
@@ -319,7 +328,8 @@ class NormalForm:
             return self._combined_rows(axiom)
         lifted = self._on_keys(inputs[0], keys) if (keys := _group_keys(axiom)) else frozenset()
         read = (self._filtered(rows.without(lifted)) for rows in inputs)
-        return RowSource(self._terms.make("Step", axiom.operation, words, *terms, *read), lifted)
+        operation = "aggregate" if isinstance(axiom, axioms.Distinct) else axiom.operation
+        return RowSource(self._terms.make("Step", operation, words, *terms, *read), lifted)
 
     def _combined_rows(self, axiom: axioms.SetOperation) -> RowSource:
         combined = self._combined(axiom)

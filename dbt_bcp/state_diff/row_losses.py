@@ -8,13 +8,14 @@ from functools import cache
 from typing import NamedTuple
 
 from dbt_bcp.graph import axioms
-from dbt_bcp.graph.axioms import Axiom, Join
-from dbt_bcp.graph.terms import NULL, Term, conjuncts, substitute
+from dbt_bcp.graph.axioms import Axiom, Join, row_terms
+from dbt_bcp.graph.terms import NULL, Subquery, Term, conjuncts, substitute, walk
 from dbt_bcp.propagation.steps.joins import Side
 from dbt_bcp.rules.implication import refute
 from dbt_bcp.state_diff.changes import GrainChange
 from dbt_bcp.state_diff.grain import Grains, tables_in
 from dbt_bcp.state_diff.grain_words import GrainWords
+from dbt_bcp.state_diff.moved_joins import lost_rows_before
 from dbt_bcp.state_diff.to_one_joins import at_least_one
 
 
@@ -25,22 +26,36 @@ class _Needs(NamedTuple):
     joins: tuple[Join, ...] = ()  # that reach the output
 
 
-def row_losses(before: Grains, after: Grains, words: GrainWords) -> Iterator[GrainChange]:
+def row_losses(
+    before: Grains, after: Grains, words: GrainWords
+) -> Iterator[tuple[Axiom, GrainChange]]:
     """One for each join that newly needs a row of a table, unless tests show that it has one."""
     old, new = _needs(before), _needs(after)
-    if not (added := new.tables - old.tables):
-        return
-    needed = cache(lambda axiom: _needs(after, axiom).tables.keys())
-    for join in dict.fromkeys(new.joins):
-        sides = [Side(join.right, join.left), Side(join.left, join.right)]
-        for side in sides:
-            was_there = tables_in(after.at(side.other).known) & old.tables.keys()
-            is_needed = side.own is join.left or _needs_its_right(join, after)
-            if was_there and is_needed and join.kind != "full" and needed(side.own) & added.keys():
-                if not at_least_one(after.query.graph, join, side):
-                    yield words.row_loss(join, side)
-                added -= Counter(needed(side.own))
-                break
+    added = new.tables - old.tables - _searched(before)
+    for join in new.joins if added else ():
+        for port in (1, 0) if _needs_its_right(join, after) else (0,):
+            side = Side(join.inputs[port], join.inputs[1 - port])
+            needed = _needs(after, side.own).tables & added
+            if needed and tables_in(after.at(side.other).known) & old.tables.keys():
+                added -= needed
+                if _can_lose(join, port, before, after):
+                    yield join, words.row_loss(join, side)
+
+
+def _can_lose(join: Join, port: int, before: Grains, after: Grains) -> bool:
+    built = after.query.as_built(join)
+    side = Side(built.inputs[port], built.inputs[1 - port])
+    is_old = lost_rows_before(join, before.query, after.query)
+    return not (is_old or at_least_one(after.query.graph, built, side))
+
+
+def _searched(grains: Grains) -> Counter[str]:
+    """The tables that a filter asks for a match, as `id in (select ...)` does."""
+    terms = (term for axiom in grains.axioms.values() for term in row_terms(axiom))
+    found = (part for term in terms if term.has_subquery for part in walk(term))
+    plans = [part.plan for part in found if isinstance(part, Subquery)]
+    plans += (a.right for a in grains.axioms.values() if isinstance(a, Join) and a.kind == "semi")
+    return Counter(tables_in(part for plan in plans for part in grains.at(plan).known))
 
 
 def _needs(grains: Grains, start: Axiom | None = None) -> _Needs:

@@ -8,7 +8,7 @@ from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.graph.axioms import Axiom, Join, Scan
 from dbt_bcp.graph.equality import is_interchangeable
 from dbt_bcp.graph.graph import Graph
-from dbt_bcp.graph.terms import Term, conjuncts, is_not_null
+from dbt_bcp.graph.terms import Call, Term, call, conjuncts, is_not_null
 from dbt_bcp.propagation.proofs import Proof
 from dbt_bcp.propagation.propagator import Propagator
 from dbt_bcp.propagation.results import Options
@@ -34,7 +34,9 @@ def at_most_one(graph: Graph, side: Side, conditions: Sequence[Term]) -> Proof |
     known = [term for term in conditions if not (term.unknown or term.has_subquery)]
     key = tuple(own for own, other in side.equalities(known) if is_interchangeable(own, other))
     own = (term for term in known if side.own.owners.issuperset(c.owner for c in term.columns))
-    return prove(graph, side.own, KeyRule(key, (*own, *map(is_not_null, key))))
+    null_safe = (call("EQ", *t.args) for t in known if isinstance(t, Call) and t.op == "NullSafeEQ")
+    more = (own for own, other in side.equalities(null_safe) if is_interchangeable(own, other))
+    return prove(graph, side.own, KeyRule((*key, *more), (*own, *map(is_not_null, key))))
 
 
 def at_least_one(graph: Graph, join: Join, side: Side) -> Proof | None:

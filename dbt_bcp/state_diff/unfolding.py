@@ -10,17 +10,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from msgspec import structs
 
-from dbt_bcp.graph.axioms import Relation, Scan
+from dbt_bcp.graph.axioms import Axiom, Relation, Scan
 from dbt_bcp.graph.graph import AlteredGraph, Graph
 from dbt_bcp.graph.storage.tables import stored_tables
 from dbt_bcp.project.jinja.provenance import provenance
 from dbt_bcp.project.nodes import Node
 
 _MOST_UNFOLDED = 12
+_A = TypeVar("_A", bound=Axiom)
 
 
 class Query(NamedTuple):
@@ -30,6 +31,13 @@ class Query(NamedTuple):
     node: Node
     relation: Relation
     unfolded: tuple[Node, ...] = ()
+
+    def as_built(self, axiom: _A) -> _A:
+        """The same axiom over its inputs' tables, whose tests an unfolded model would hide."""
+        if not self.unfolded:
+            return axiom
+        twins = (each for each in self.graph.relation(axiom.node).axioms if each.id == axiom.id)
+        return next((each for each in twins if isinstance(each, type(axiom))), axiom)
 
     @property
     def inputs(self) -> set[str]:

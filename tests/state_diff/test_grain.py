@@ -156,8 +156,8 @@ def test_the_report_begins_with_the_fan_out():
     text = " ".join(found.report().split())
     assert text.startswith(
         "Rows can repeat in m, which inflates r.v; 1 model is affected. "
-        "Fan-out in m (models/m.sql:3): left join raw.payments on raw.payments.order_id = "
-        "raw.orders.id: nothing shows that it matches at most one row of raw.payments. "
+        "Fan-out in m (models/m.sql:3): left join raw.payments on p.order_id = "
+        "o.id: nothing shows that it matches at most one row of raw.payments. "
         "id is no longer known to be unique in it. That inflates 1 measure: r.v (SUM(total)). "
         "Aggregate raw.payments to one row for each order_id before the join. "
         "Or, if it has only one, add a unique test on raw.payments.order_id."

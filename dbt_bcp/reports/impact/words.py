@@ -59,7 +59,8 @@ class Review(Struct, frozen=True, kw_only=True):
     @property
     def lost_contracts(self) -> tuple[str, ...]:
         """Labels of the models whose contract is deleted, or goes with them."""
-        return tuple(c.name for c in self.changes if (c.action, c.part) == ("drop", "contract"))
+        lost = (c for c in self.changes if (c.action, c.part) == ("drop", "contract"))
+        return tuple(change.before or change.name for change in lost)
 
     def report(
         self, format: Format = "text", *, link: Linker | None = None, limit: int = GITHUB_LIMIT
