@@ -50,7 +50,7 @@ test-servers: $(VENV)/.has-duckdb $(VENV)/.has-dev $(VENV)/.has-postgres ## Run 
 
 test-floors: $(FLOORS)/.installed ## Run the tests with the oldest versions that pyproject.toml allows
 	$(FLOORS)/bin/python -m pytest $(PYTEST_ARGS) -n auto --dist loadfile -m "$(ONLY_PYTHON)" \
-		--ignore tests/service/test_openapi.py --ignore tests/service/test_page.py
+		--ignore tests/service/test_openapi.py --ignore tests/service/page
 
 # The oldest FastAPI's test client needs an old httpx, which rules out Schemathesis.
 $(FLOORS)/.installed: pyproject.toml

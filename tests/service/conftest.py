@@ -1,7 +1,4 @@
-"""The service on a project: in this process, or as the command with a browser on its page."""
-
-import os
-import shutil
+"""The service on a project, in this process."""
 
 import pytest
 
@@ -12,34 +9,3 @@ from tests.service.serving import client_for
 def client(built_sample, tmp_path_factory):
     """On the shared sample, with a store of its own. Do not save policies through it."""
     return client_for(built_sample, store=tmp_path_factory.mktemp("store") / "store.duckdb")
-
-
-@pytest.fixture(scope="session")
-def browser():
-    from playwright.sync_api import expect, sync_playwright
-
-    names = [os.environ.get("CHROMIUM"), "chromium", "chromium-browser", "google-chrome"]
-    program = next(filter(None, (shutil.which(name) for name in names if name)), None)
-    assert program, "Install Chromium, or set CHROMIUM to the path of its program."
-    expect.set_options(timeout=30_000)
-    with sync_playwright() as playwright:
-        flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
-        yield playwright.chromium.launch(executable_path=program, args=flags)
-
-
-def is_fault(message):
-    """Chromium also logs each refusal of the server, which some tests are after."""
-    return message.type == "error" and "Failed to load resource" not in message.text
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test if the page throws, breaks its CSP, or asks anything of another host."""
-    faults = []
-    with browser.new_context(viewport={"width": 1440, "height": 900}) as context:
-        page = context.new_page()
-        page.on("pageerror", faults.append)
-        page.on("console", lambda message: is_fault(message) and faults.append(message.text))
-        page.on("request", lambda r: "://127.0.0.1:" in r.url or faults.append(r.url))
-        yield page
-    assert faults == []

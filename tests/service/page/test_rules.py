@@ -1,0 +1,35 @@
+"""The Rules view, in Chromium."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.service.page.browsing import card
+
+pytestmark = pytest.mark.browser
+
+
+def test_rules_shows_the_way_back_and_the_yaml(page, address):
+    page.goto(f"{address}#/rules")
+    page.get_by_label("Find a test").fill("min_salary")
+    expect(page.locator(".tests a")).to_have_count(1)
+    expect(page.locator('.step[data-node="source.shop.ds2.employee"]')).to_contain_text(
+        "salary >= 350000"
+    )
+    expect(card(page, "ds2.employee")).to_contain_text("gets a test")
+    expect(page.locator(".written").last).to_contain_text("dbt_bcp_origins: [dw_ic1_min_salary]")
+    expect(page.locator(".account header")).to_contain_text("--write removes its generated tests")
+
+    page.get_by_label("Find a test").fill("")
+    page.get_by_label("Status").select_option("kept")
+    page.get_by_role("link", name="daily_cash_is_not_negative").click()
+    page.reload()
+    expect(page.locator(".account")).to_contain_text("Stops in daily_revenue")
+    page.get_by_label("Find a test").fill("no such test")
+    expect(page.get_by_text("No test matches.")).to_be_visible()
+
+
+def test_a_linked_status_that_no_test_has_can_be_seen_and_undone(page, address):
+    page.goto(f"{address}#/rules?status=contradiction")
+    expect(page.get_by_label("Status")).to_have_value("contradiction")
+    page.get_by_label("Status").select_option("")
+    expect(page.get_by_role("link", name="dw_ic1_min_salary")).to_be_visible()
