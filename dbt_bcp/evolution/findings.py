@@ -369,7 +369,8 @@ class FindingSearch:
                 cause = self._flow.term(operand) if is_stored else None
                 if not (cause and cause.kind == "retyped" and cause.is_copy):
                     continue
-                if rejects(call, operand, self._change.new_type, self._dialect):
+                retyped = retyped_arguments(call, self._siblings)
+                if rejects(call, operand, self._change.new_type, self._dialect, retyped):
                     yield clause, call, operand, cause
 
     def _columns(self, explained: Collection[str | None]) -> Iterator[Finding]:
@@ -444,6 +445,12 @@ class FindingSearch:
             is_silent=is_empty,
             changes_rows=cause.kind == "dropped",
         )
+
+
+def retyped_arguments(call: Term, flows: Sequence[EffectFlow]) -> list[Term]:
+    """The arguments to which any of these events gives another type."""
+    effects = ((arg, flow.term(arg)) for arg in call.parts for flow in flows)
+    return [arg for arg, effect in effects if effect and effect.kind == "retyped"]
 
 
 def _to_edit(

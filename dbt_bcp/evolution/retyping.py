@@ -8,7 +8,7 @@ from dbt_bcp.graph.aggregates import measure_of
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.equality import ignores_spelling
 from dbt_bcp.graph.operators import operator_of
-from dbt_bcp.graph.terms import NULL, Call, Term
+from dbt_bcp.graph.terms import NULL, Call, Literal, Term, Unknown
 from dbt_bcp.graph.type_inference import family_of, is_quoted, type_of
 from dbt_bcp.graph.types import INTERVAL, SqlType, fits
 
@@ -16,6 +16,15 @@ _NESTED = ("STRUCT", "ARRAY", "LIST", "MAP", "OBJECT", "NESTED")  # `fits` ignor
 _TAKE_ANYTHING = ("AnyValue", "FirstValue", "LastValue", "Distinct", "Filter", "IgnoreNulls")
 _PICK_A_ROW = ("Min", "Max", "Lag", "Lead", "ArrayAgg")
 _CHOOSE = ("Case", "Coalesce", "Nullif", "Greatest", "Least", *_PICK_A_ROW)
+_EQUATE = ("EQ", "NEQ", "NullSafeEQ", "In")
+_ORDER = ("LT", "LTE", "GT", "GTE", "Between")
+_SEALED = ("UUID", "JSON", "JSONB", "ENUM", "BOOLEAN")  # PostgreSQL casts none of them unasked
+# PostgreSQL has these for an integer, and not for a bigint: after the first argument, or anywhere.
+_COUNT_IN_INTEGERS = (
+    *("Substring", "Left", "Right", "Pad", "SplitPart", "Repeat", "Round", "Anonymous"),
+    *("Lag", "Lead", "NthValue"),
+)
+_BUILD_FROM_INTEGERS = ("Chr", "DateFromParts", "TimestampFromParts", "MakeInterval", "Ntile")
 
 
 def only_widens(old: SqlType | None, new: SqlType | None) -> bool:
@@ -59,10 +68,12 @@ def _scale(decimal: SqlType) -> int:
 
 def takes(call: Call, retyped: Collection[Term], old: SqlType | None, new: SqlType | None) -> bool:
     """Whether a call is known to run once its `retyped` arguments have the new type."""
-    if new is None:
+    if new is None or any(condition in retyped for condition in _conditions(call)):
         return False
     if call.op in _TAKE_ANYTHING:
-        return True
+        return call.op != "Distinct" or compares(new, in_order=False)
+    if call.op in ("Lag", "Lead") and any(offset in retyped for offset in call.args[1:2]):
+        return False
     is_alike = stays_alike(old, new)
     others = [arg for arg in _values(call) if arg not in retyped and arg != NULL]
     if call.op in _CHOOSE:
@@ -75,6 +86,55 @@ def takes(call: Call, retyped: Collection[Term], old: SqlType | None, new: SqlTy
     if shifts_a_date(call, retyped) or (new.family == "float" and is_exact_only):
         return False
     return new.is_number and (is_alike or all(_group(type_of(a)) == "number" for a in others))
+
+
+def accepts(
+    call: Call,
+    retyped: Collection[Term],
+    old: SqlType | None,
+    new: SqlType | None,
+    labels: Collection[str],
+) -> bool:
+    """As `takes`, for a call whose result keeps its type. `labels` are those of a new enum."""
+    if call.op in ("IsNull", "Count") or (call.type and call.type.family == "text"):
+        return True
+    if new is None:
+        return False
+    if call.op not in (*_EQUATE, *_ORDER):
+        if call.type:  # a cast, which may also fail on a value
+            return stays_alike(new, call.type)
+        is_text = new.family == "text"
+        wants_text = operator_of(call).takes == "text" and [*retyped] == [call.args[0]]
+        return is_text and (wants_text or stays_alike(old, new))
+
+    def fitting(arg: Term) -> bool:
+        is_label = isinstance(arg, Literal) and arg.text in labels
+        kind = None if is_quoted(arg) else type_of(arg)
+        is_same = kind == new and new.name != "ENUM"
+        return is_label or is_same or _suits(arg, new) or stays_alike(kind, new)
+
+    others = (arg for arg in call.args if arg not in retyped and arg != NULL)
+    is_defined = compares(new, in_order=call.op in _ORDER)
+    return is_defined and (stays_alike(old, new) or all(map(fitting, others)))
+
+
+def compares(kind: SqlType | None, in_order: bool) -> bool:
+    """Whether its values are known to be comparable. An enum's order is not that of its text."""
+    plain = ("UUID", "BOOLEAN", "JSONB", "TIME", *(() if in_order else ("ENUM",)))
+    return kind is not None and (_group(kind) is not None or kind.name in plain)
+
+
+def needs_an_integer(call: Term, retyped: Collection[Term], dialect: Dialect) -> bool:
+    """Whether even a wider integer may be refused."""
+    if not isinstance(call, Call):
+        return dialect.name == "postgres" and isinstance(call, Unknown) and call.kind == "function"
+    counts = call.op in _COUNT_IN_INTEGERS and any(arg in retyped for arg in call.args[1:])
+    is_narrow = dialect.name == "postgres" and (counts or call.op in _BUILD_FROM_INTEGERS)
+    return is_narrow or shifts_a_date(call, retyped)
+
+
+def _conditions(call: Call) -> Sequence[Term]:
+    return {"Case": call.args[:-1:2], "Filter": call.args[1:]}.get(call.op, ())
 
 
 def shifts_a_date(call: Call, retyped: Collection[Term]) -> bool:
@@ -107,19 +167,36 @@ def _values(call: Call) -> Sequence[Term]:
     return (call.args[0], measure.default or NULL) if measure else call.args
 
 
-def rejects(call: Call, operand: Term, new: SqlType | None, dialect: Dialect) -> bool:
-    """Whether the warehouse refuses a call that it takes today, once `operand` has the new type."""
+def rejects(
+    call: Call, operand: Term, new: SqlType | None, dialect: Dialect, retyped: Collection[Term]
+) -> bool:
+    """Whether the warehouse refuses a call that it takes today, once `operand` has the new type.
+
+    `retyped` has the arguments that any event retypes, whose present types prove nothing.
+    """
     if new is None or not dialect.strict_types:
         return False
     takes = operator_of(call).takes
+    is_sealed = dialect.name == "postgres" and new.name in _SEALED
     if takes == "numbers":
-        return new.family in ("text", "date", "timestamp")
+        return is_sealed or new.family in ("text", "date", "timestamp")
     if takes == "text":
-        return operand == call.args[0] and new.family not in ("text", "other", "variant")
+        is_no_text = is_sealed or new.family not in ("text", "other", "variant")
+        return operand == call.args[0] and is_no_text
     if takes == "alike" or (takes == "equatable" and not dialect.equality_casts):
-        others = [arg for arg in call.args if arg != operand and not is_quoted(arg)]
+        others = [a for a in call.args if a != operand and a not in retyped and not is_quoted(a)]
+        if dialect.name == "postgres" and call.op not in ("Add", "Sub"):  # `jsonb - 1` is valid
+            kinds = filter(None, map(type_of, others))
+            if any(_never_meet(new, kind) for kind in kinds):
+                return True
         families = {new.family, *filter(None, map(family_of, others))}
         if new.family == "text" and call.op in ("Add", "Sub"):
             return True
         return "text" in families and not families <= {"text", "other", "variant"}
     return False
+
+
+def _never_meet(one: SqlType, other: SqlType) -> bool:
+    """Whether PostgreSQL is known to have no type that both are cast to."""
+    kinds = {_group(each) or each.name for each in (one, other)}
+    return len(kinds) == 2 and kinds <= {"number", "time", "text", *_SEALED}

@@ -190,7 +190,7 @@ class Visit:
         findings += [*unplaced, *emptied_lists(self._lists, flow, flows)]
         if isinstance(resource, DataTest):
             findings = _of_a_test(resource, findings)
-            findings = findings if resource.generic else with_type_check(findings, flow)
+            findings = findings if resource.generic else with_type_check(findings, flow, flows)
             subject = self._project.nodes.get(resource.subject or "")
             reaction = resolver.follower(change, resource, subject, findings)
             return _Response(_absorbing(flow) if split else flow, findings, reaction, Message())
@@ -219,7 +219,7 @@ class Visit:
             unpatched = Message(output.having("differs"), output.rows)
             passed = unpatched if split and still_runs else Message()
             return self._absorb(_Response(flow, findings, reaction, passed), namesakes.keys())
-        checked = [*with_type_check(findings, flow), *declared]
+        checked = [*with_type_check(findings, flow, flows), *declared]
         if len(checked) > len(reaction.policies):  # a doubt decides nothing, but has a policy
             reaction = reaction._replace(
                 policies=resolver.reader(change, resource, checked).policies
