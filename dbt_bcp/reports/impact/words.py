@@ -192,8 +192,9 @@ def _doubts(review: Review, is_bad: bool) -> Iterator[Words]:
         yield (counted(len(simulation.decisions), "open decision"),)
     if simulation.unmentioned:
         yield ("nothing names the column, and no catalog lists it",)
-    if review.unanalysed:
-        yield (f"{counted(len(review.unanalysed), 'node')} could not be fully analysed",)
+    if kinds := ["statement" if u.unique_id == u.name else "node" for u in review.unanalysed]:
+        counts = [counted(kinds.count(kind), kind) for kind in sorted(set(kinds))]
+        yield (f"{listed(counts)} could not be fully analysed",)
 
 
 def _nodes(impacts: Sequence[Impact], one: str, many: str) -> str:
