@@ -94,7 +94,8 @@ def _reached(simulation: Simulation, index: int, verbose: bool) -> list[Line]:
     lines: list[Line] = []
     uncertain: list[str] = []
     for impacts in _by_node(i for i in simulation.impacts if i.event == index):
-        if impacts[0].resource_type == "test" and worst(impacts) == "possible" and not verbose:
+        is_vague = worst(impacts) == "possible" and impacts[0].code != "constraint_lost"
+        if impacts[0].resource_type == "test" and is_vague and not verbose:
             uncertain.append(impacts[0].name)
         else:
             lines.append(_node(impacts, None if verbose else _SHOWN))
