@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.api.simulate import simulate
 from dbt_bcp.errors import BcpError
+from dbt_bcp.evolution.results import Unanalysed
 from dbt_bcp.evolution.scenario import Scenario
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.migrations.playing import compared, migrated
@@ -80,7 +81,15 @@ def simulate_translation(
     return replace(
         simulation,
         unmentioned=tuple(i for i in simulation.unmentioned if i >= len(translation.events)),
-        unanalysed=(*translation.unanalysed, *simulation.unanalysed),
+        unanalysed=(*translation.unanalysed, *simulation.unanalysed, *_may_break(simulation)),
         notes=(*translation.notes, *simulation.notes),
         unread_tables=translation.unread_tables,
     )
+
+
+def _may_break(simulation: Simulation) -> list[Unanalysed]:
+    """The readers that may fail on a new type, so that the report cannot say "nothing breaks"."""
+    listed = {i.unique_id for i in simulation.impacts if i.effect == "breaks"}
+    listed |= {each.unique_id for each in simulation.unanalysed}
+    doubts = {i.unique_id: i for i in simulation.impacts if i.code == "type_mismatch"}
+    return [Unanalysed(uid, i.name, i.reason) for uid, i in doubts.items() if uid not in listed]

@@ -5,8 +5,9 @@ from __future__ import annotations
 from msgspec.structs import replace
 from sqlglot import exp
 
-from dbt_bcp.migrations import definitions
-from dbt_bcp.migrations.database import ConstraintKind, Database, Dropped, Name, Table
+from dbt_bcp.migrations import definitions, domains
+from dbt_bcp.migrations.casts import assigned, without_casts
+from dbt_bcp.migrations.database import ConstraintKind, Database, Dropped, Name, Reach, Table
 from dbt_bcp.migrations.tables import without_views
 from dbt_bcp.migrations.words import NotUnderstoodError, Words
 
@@ -123,20 +124,18 @@ def _altered_column(table: Table, name: str, words: Words, database: Database) -
         table = table.altering(name, type=kind, values=values, is_retyped=True)
         if words.take("collate"):
             words.name()
+        casts = table.columns[name].casts
         if words.take("using"):
-            return table if _only_casts(words, name) else table.altering(name, is_rewritten=True)
-        words.finish()
-        return table
+            value, written = without_casts(words.tree(), words.vendor)
+            casts += tuple(domains.base_type(each, database, words.vendor) for each in written)
+            if not (isinstance(value, exp.Column) and words.name_of(value.this) == name):
+                table = table.altering(name, is_rewritten=True)
+        else:
+            words.finish()
+        return table.altering(name, casts=(*casts, *assigned(kind, words.vendor)))
     if words.vendor.name != "tsql":
         raise NotUnderstoodError
     return definitions.with_column(table, name, words, database)
-
-
-def _only_casts(words: Words, name: str) -> bool:
-    value = words.tree()
-    while isinstance(value, (exp.Cast, exp.Paren)):
-        value = value.this
-    return isinstance(value, exp.Column) and words.name_of(value.this) == name
 
 
 def _drop(database: Database, table: Table, words: Words, place: str) -> Database:
@@ -153,6 +152,9 @@ def _drop(database: Database, table: Table, words: Words, place: str) -> Databas
         dropped = Dropped(name, _DROPS.get(what, "index"), place)
         return database.with_table(without_constraint(table, dropped))
     if cascades:
+        origin = table.having(name).columns[name].origin
+        if table.was and origin:
+            database = database.reaching(Reach("column", table.was.name, place, origin))
         for other, column in table.columns.items():
             if column.formula and name in Words.of(column.formula, words.vendor).names:
                 table = table.without_column(other)

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from dbt_bcp.evolution import events as ev
+from dbt_bcp.migrations.casts import cast_events
 from dbt_bcp.migrations.database import Column, Table
 from dbt_bcp.migrations.net_changes import allowed_values, renames
 from dbt_bcp.migrations.outcomes import DUMP_WOULD_TELL, Outcome, doubt, some
-from dbt_bcp.migrations.retypes import retype, warehouse_type
+from dbt_bcp.migrations.retypes import kept_enum, retype, warehouse_type
 from dbt_bcp.migrations.source_use import SourceUse
 from dbt_bcp.migrations.value_events import new_values
 from dbt_bcp.migrations.vendors import Vendor
@@ -56,6 +57,8 @@ def _altered(
     label, spelled = source.node.label, source.spelled(column)
     is_restated = table.is_complete and old.type is None and not new.is_retyped
     yield from retype(old, new, column, source, vendor, is_restated)
+    yield from cast_events(old, new, column, source, vendor)
+    yield from kept_enum(old, new, column, source, vendor)
     before, after = allowed_values(table.was, name), allowed_values(table, to)
     loses_values = bool(before and after and set(before) - set(after))
     formulas = old.type is not None and old.formula != new.formula and new.formula
@@ -63,10 +66,20 @@ def _altered(
         yield ev.ChangeValues(label, spelled)
     if after and (before or (old.type is None and (new.values or table.dropped))):
         yield from new_values(source, column, [v for v in after if v not in (before or ())])
+    if old.values and new.type and not after:
+        yield ev.DropConstraint(label, "accepted_values", (spelled,))
+    elif old.type is None and new.type and new.origin and not (after or is_restated):
+        yield from _maybe_unlimited(source, column, new.type)
     if new.not_null is False and old.not_null:
         yield ev.DropConstraint(label, "not_null", (spelled,))
     elif new.not_null is False and old.not_null is None and not table.is_complete:
         yield from _maybe_nullable(source, column)
+
+
+def _maybe_unlimited(source: SourceUse, column: str, kind: str) -> Iterator[Outcome]:
+    if tests := [test for test, columns in source.tests("accepted_values") if column in columns]:
+        reason = f"{column} becomes {kind}, and {some(tests)} may rely on an enum that it was"
+        yield doubt(source.node, f"{reason}; {DUMP_WOULD_TELL}")
 
 
 def _maybe_nullable(source: SourceUse, column: str) -> Iterator[Outcome]:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from dbt_bcp.evolution import events as ev
 from dbt_bcp.evolution.results import Unanalysed
 from dbt_bcp.migrations.database import Constraint, Dropped, Table
-from dbt_bcp.migrations.names import Hint, hint
+from dbt_bcp.migrations.names import Hint, hint, is_primary_key, key_names
 from dbt_bcp.migrations.net_changes import renames, still_holds
 from dbt_bcp.migrations.outcomes import DUMP_WOULD_TELL, Outcome, some
 from dbt_bcp.migrations.source_use import SourceUse
@@ -49,13 +49,22 @@ def by_name(dropped: Dropped, table: Table, source: SourceUse) -> Iterator[Outco
         return  # Django's index for LIKE; a foreign key that only gets other actions
     if any(name not in table.columns and name in table.vacated for name in _now(told, table)):
         return
+    keyed = told._replace(columns=told.columns or _usual_key(dropped, table, source))
     if kind and kind != "index" and told.columns and told.names_table and not told.rest:
         yield from _lost(Constraint(kind=kind, columns=told.columns), table, source)
     elif again and again.values:
         return  # its new values are told apart
-    elif tests := _may_state(again.kind if again else kind, told, table, source):
+    elif tests := _may_state(again.kind if again else kind, keyed, table, source):
         reason = f"it drops {dropped.name}, which {some(tests)} may rely on; {DUMP_WOULD_TELL}"
         yield Unanalysed(dropped.place, dropped.place, reason)
+
+
+def _usual_key(dropped: Dropped, table: Table, source: SourceUse) -> tuple[str, ...]:
+    """A primary key's name has no columns. It is taken to hold `id`, if the table had one."""
+    old = table.was.columns if table.was else {}
+    names = key_names(source.table) if is_primary_key(dropped.name) else ()
+    had = (n for n in names if n in old or (source.column(n) and n not in table.columns))
+    return tuple(had)[:1]
 
 
 def _hint(dropped: Dropped, table: Table, source: SourceUse) -> Hint:

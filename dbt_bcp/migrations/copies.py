@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 from sqlglot import exp
 
+from dbt_bcp.migrations.casts import without_casts
 from dbt_bcp.migrations.database import Database, Table
 from dbt_bcp.migrations.words import Words
 
@@ -37,8 +38,8 @@ def filled(new: Table, columns: Sequence[str], query: Words, database: Database)
         return None
     for name, value in zip(columns, (each.unalias() for each in values), strict=True):
         read = {query.name_of(column.this) for column in value.find_all(exp.Column)}
-        is_cast = isinstance(value, exp.Cast)
-        is_plain = isinstance(value.this if is_cast else value, exp.Column)
+        inner, casts = without_casts(value, query.vendor)
+        is_cast, is_plain = isinstance(value, exp.Cast), isinstance(inner, exp.Column)
         if len(read) == 1 and (is_plain or name in read):
             old, new = old.having(*read), new.having(name)
             was, stated = old.columns[read.pop()], new.columns[name]
@@ -46,6 +47,7 @@ def filled(new: Table, columns: Sequence[str], query: Words, database: Database)
                 name,
                 **({} if stated.type else {"type": was.type, "values": was.values}),
                 origin=was.origin,
+                casts=(*was.casts, *casts),
                 is_retyped=was.is_retyped or is_cast,
                 is_rewritten=was.is_rewritten or not is_plain,
             )

@@ -36,6 +36,7 @@ class Column(Struct, frozen=True, kw_only=True):
     origin: str | None = None  # its name in the table's `was`; None if it is new
     is_retyped: bool = False  # a statement said so, rather than just stating a type again
     is_rewritten: bool = False  # its stored values
+    casts: tuple[str, ...] = ()  # the types that its stored values were converted to, in order
 
 
 class Constraint(Struct, frozen=True, kw_only=True):
@@ -142,6 +143,15 @@ class EnumChange(NamedTuple):
     place: str
 
 
+class Reach(NamedTuple):
+    """A statement that also acts on what depends on its object, where that is not known."""
+
+    kind: Literal["column", "table", "function", "rows"]  # what it drops or deletes
+    name: Name  # of the table or the function
+    place: str
+    column: str = ""
+
+
 class Database(Struct, frozen=True, kw_only=True):
     """All the tables and types that are known, and where a bare name is looked for."""
 
@@ -151,6 +161,8 @@ class Database(Struct, frozen=True, kw_only=True):
     tables: Mapping[Name, Table] = {}
     gone: Mapping[Name, Table] = {}  # the first table to leave each name, as it was by then
     enums: Mapping[str, tuple[str, ...]] = {}
+    domains: Mapping[str, Table] = {}  # each as a table of one column
+    reaches: tuple[Reach, ...] = ()
     enum_changes: tuple[EnumChange, ...] = ()
     dropped_indexes: tuple[Dropped, ...] = ()  # whose tables are not known
 
@@ -199,6 +211,9 @@ class Database(Struct, frozen=True, kw_only=True):
         is_copy = table.is_copy and table.was is not None and table.was.name != to
         moved = self.without_table(table).with_table(replace(table, name=to, is_copy=is_copy))
         return replace(moved, tables={n: following(each) for n, each in moved.tables.items()})
+
+    def reaching(self, reach: Reach) -> Database:
+        return self if self.is_complete else replace(self, reaches=(*self.reaches, reach))
 
     def views_of(self, table: Table) -> list[Table]:
         readers = (each for each in self.tables.values() if table.name.name in each.mentions)

@@ -55,6 +55,12 @@ class Matcher:
                 raise self._ambiguous(f"The source {node.label} may be the table", rivals)
         return found
 
+    def is_guess(self, node: Node, table: Name) -> bool:
+        """Whether the table is in a schema of its own, to which nothing ties the source."""
+        is_called_so = folded(node.source_name or "") == folded(table.schema or "")
+        is_tied = is_called_so or self._in_schema(node, table) or self._stated(table) is not None
+        return bool(table.schema) and not is_tied
+
     def table_of(self, node: Node) -> str:
         """The likely name of a source's table, for when no statement gives it."""
         for key, labels in self._config.tables.items():

@@ -15,6 +15,7 @@ _KINDS: dict[str, ConstraintKind] = {
     **dict.fromkeys(("check", "ck", "chk"), "check"),
     **dict.fromkeys(("idx", "ix", "index", "like", "excl"), "index"),
 }
+_VIEW_MARKS = ("v", "vw", "view", "views", "mv", "mview", "matview")
 _FILLERS = ("on", "and", "rails")
 _HASH = re.compile(r"(?=.*\d)[0-9a-f]{8,}|\d+")
 
@@ -78,7 +79,35 @@ def names_enum(enum: str, table: str, column: str) -> bool:
     >>> [names_enum(enum, "orders", "status") for enum in ("OrderStatus", "status", "user_status")]
     [True, False, False]
     """
-    stem, table = folded(enum).removeprefix("enum").removesuffix("enum"), folded(table)
-    singulars = (table, table.removesuffix("s"), table.removesuffix("es"), f"{table[:-3]}y")
+    stem = folded(enum).removeprefix("enum").removesuffix("enum")
     is_own = "_" in snake_case(column) and stem == folded(column)
-    return is_own or any(stem == each + folded(column) for each in singulars)
+    return is_own or any(stem == each + folded(column) for each in _singulars(table))
+
+
+def is_named_after(name: str, table: str) -> bool:
+    """
+    >>> is_named_after("open_order_totals", "orders"), is_named_after("borders", "orders")
+    (True, False)
+    """
+    words = snake_case(name).split("_")
+    runs = {"".join(words[i:j]) for j in range(len(words) + 1) for i in range(j)}
+    return not runs.isdisjoint(_singulars(table))
+
+
+def is_named_as_a_view(name: str) -> bool:
+    return any(word in _VIEW_MARKS for word in snake_case(name).split("_"))
+
+
+def is_primary_key(name: str) -> bool:
+    return not {"pkey", "pk", "primary"}.isdisjoint(name.lower().split("_"))
+
+
+def key_names(table: str) -> tuple[str, ...]:
+    """What a table's primary key is called by convention."""
+    return ("id", *(f"{each}_id" for each in _singulars(table)))
+
+
+def _singulars(table: str) -> tuple[str, ...]:
+    table = folded(table)
+    plural = (f"{table[:-3]}y",) if table.endswith("ies") else ()
+    return (table, table.removesuffix("s"), table.removesuffix("es"), *plural)

@@ -47,7 +47,9 @@ def net_changes(database: Database) -> Iterator[TableChange]:
 def following(old: Table, new: Table) -> Table:
     """`new` as the same table as `old`, and each of its columns as the one of that name."""
     columns = {
-        name: replace(column, origin=name if name in old.columns else None, is_rewritten=False)
+        name: replace(
+            column, origin=name if name in old.columns else None, is_rewritten=False, casts=()
+        )
         for name, column in new.columns.items()
     }
     return replace(
@@ -95,13 +97,17 @@ def renames(table: Table) -> dict[str, str]:
 
 
 def allowed_values(table: Table, name: str) -> tuple[str, ...] | None:
-    """By the column's enum or by a check."""
+    """Those that the column's enum and its checks all allow."""
     checks = (each.values for each in table.constraints if each.columns == (name,))
-    return next(filter(None, (table.columns.get(name, Column()).values, *checks)), None)
+    lists = [*filter(None, (table.columns.get(name, Column()).values, *checks))]
+    return tuple(v for v in lists[0] if all(v in each for each in lists)) if lists else None
 
 
 def still_holds(lost: Constraint, table: Table) -> bool:
     """Whether the table has a constraint that implies one with today's column names."""
+
+    if lost.values and allowed_values(table, lost.columns[0]):
+        return True  # its new values are told apart
 
     def implies(other: Constraint) -> bool:
         if other.kind == "unique" and not other.detail:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from dbt_bcp.errors import BUGS, RAISE_INTERNAL_ERRORS, BcpError
 from dbt_bcp.migrations.database import Database
+from dbt_bcp.migrations.domains import spelled_out
 from dbt_bcp.migrations.net_changes import following
 from dbt_bcp.migrations.scripts import Script
 from dbt_bcp.migrations.splitting import Statement, split
@@ -35,15 +36,17 @@ def migrated(scripts: Iterable[Script], before: Script | None, vendor: Vendor) -
     database = Database(default_schema=vendor.default_schema)
     if before:
         database, unknown = _dumped(before, vendor)
-        tables = {name: following(table, table) for name, table in database.tables.items()}
+        was = spelled_out(database).tables
+        tables = {name: following(was[name], table) for name, table in database.tables.items()}
         database = replace(database, tables=tables, is_complete=not unknown)
-    return _played(database, scripts, vendor)
+    database, unknown = _played(database, scripts, vendor)
+    return Played(spelled_out(database), unknown)
 
 
 def compared(before: Script, after: Script, vendor: Vendor) -> Played:
     """The second dump, as if migrations had made it from the first. Nothing is seen as renamed."""
     old, new = _dumped(before, vendor), _dumped(after, vendor)
-    was, tables = old.database.tables, dict(new.database.tables)
+    was, tables = spelled_out(old.database).tables, dict(spelled_out(new.database).tables)
     tables |= {name: following(was[name], tables[name]) for name in tables if name in was}
     gone = {name: replace(table, was=table) for name, table in was.items() if name not in tables}
     shared = {each.sql for each in old.unknown} & {each.sql for each in new.unknown}

@@ -10,9 +10,13 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
+from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution import events as ev
+from dbt_bcp.evolution.results import Unanalysed
+from dbt_bcp.evolution.scenario import Scenario
+from dbt_bcp.evolution.simulation import run
 from dbt_bcp.graph.dialects import Dialect
-from dbt_bcp.graph.types import SqlType, fits, parse_type, sql_type, type_tree
+from dbt_bcp.graph.types import USER_DEFINED, SqlType, fits, parse_type, sql_type, type_tree
 from dbt_bcp.migrations.database import Column
 from dbt_bcp.migrations.outcomes import DUMP_WOULD_TELL, Outcome, doubt
 from dbt_bcp.migrations.source_use import SourceUse
@@ -36,6 +40,8 @@ def retype(
         return
     after, before, kept = (parse_type(t, dialect.name) if t else None for t in (to, was, stored))
     assert after is not None
+    if old.values and new.values is None and stored and (kept is None or kept.family == "other"):
+        before = kept = USER_DEFINED  # the warehouse has the enum itself
     if _stays(before or kept, after) or (kept and _has_room(kept, before, after)):
         return
     if is_restated and not (after.family == "text" and kept and (kept.is_number or kept.is_time)):
@@ -45,6 +51,30 @@ def retype(
     elif new.values is None and source.is_named(column):
         reason = f"{column} is defined anew as {new.type}, and its old type is not known"
         yield doubt(source.node, f"{reason}; a catalog or {DUMP_WOULD_TELL}")
+
+
+def kept_enum(
+    old: Column, new: Column, column: str, source: SourceUse, vendor: Vendor
+) -> Iterator[Outcome]:
+    """Most loaders make text of an enum, but a PostgreSQL replica keeps it."""
+    dialect, stored = source.graph.dialect, source.stored_type(column)
+    if not (new.type and new.values and dialect.name == vendor.name == "postgres"):
+        return
+    kept = parse_type(stored, dialect.name) if stored else None
+    if old.values and ((kept and kept.family == "text") or set(old.values) <= set(new.values)):
+        return
+    labels = ", ".join(exp.Literal.string(value).sql() for value in new.values)
+    event = ev.RetypeColumn(source.node.label, source.spelled(column), f"enum({labels})")
+    try:
+        impacts = run(source.graph, Scenario(events=(event,))).simulation.impacts
+    except BcpError as error:  # as with a stale catalog
+        yield doubt(source.node, f"cannot {event}: {error}")
+        return
+    for impact in impacts:
+        # A model that blocks the new type hides it from its readers, but only once it is edited.
+        if impact.code == "type_mismatch" or impact.status == "absorbed":
+            reason = f"it may fail on {event.target}, if the warehouse keeps the enum {new.type}"
+            yield Unanalysed(impact.unique_id, impact.name, reason)
 
 
 def warehouse_type(column: Column, vendor: Vendor, warehouse: Dialect) -> str | None:

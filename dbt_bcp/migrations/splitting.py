@@ -34,7 +34,7 @@ _LEXEMES = {
     "delimiter": r"^[ \t]*delimiter[ \t]+\S+[ \t]*$",
     "batch_end": r"^[ \t]*(?:go(?:[ \t]+\d+)?|/)[ \t]*$",
     "psql": r"\\.*",
-    "comment": r"--.*|\$\{[\w:.]+\}\.",  # Flyway's `${schema}.` goes too
+    "comment": r'--.*|["`\[]?\w*\$\{[\w:.]+\}\w*["`\]]?\.',  # Flyway's `${schema}.` goes too
     "block_comment": r"/\*(?!!)",
     "executed_comment": r"/\*!\d*|\*/",  # MySQL runs what is inside
     "quoted": "(?s:{quoted})",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dbt_bcp.migrations import enums, indexes, tables, writes
+from dbt_bcp.migrations import domains, enums, indexes, tables, writes
 from dbt_bcp.migrations.alter_table import alter_table
 from dbt_bcp.migrations.database import Database
 from dbt_bcp.migrations.splitting import is_routine
@@ -41,7 +41,7 @@ def play(database: Database, words: Words, place: str) -> Database:
     if is_routine(words.bare):
         return database
     if words.at("select", "with", "update", "delete", "merge", "("):
-        return writes.query(database, words)
+        return writes.query(database, words, place)
     verb = words.take(
         *("create", "alter", "drop", "rename table", "insert", "replace", "copy", "truncate"),
         *("set", "reset", "pragma", "use", *_HARMLESS),
@@ -62,7 +62,7 @@ def play(database: Database, words: Words, place: str) -> Database:
         case "insert" | "replace":
             return writes.insert(database, words)
         case "copy":
-            return writes.copy(database, words)
+            return writes.copy(database, words, place)
         case "truncate":
             return writes.truncate(database, words)
         case "set" | "reset":
@@ -92,6 +92,8 @@ def _create(database: Database, words: Words) -> Database:
         return indexes.create_index(database, words, "unique" in modifiers)
     if words.take("type"):
         return enums.create_type(database, words)
+    if words.take("domain"):
+        return domains.create_domain(database, words)
     words.expect(*_OTHER_OBJECTS, *_CONTAINERS)
     return database
 
@@ -103,20 +105,24 @@ def _alter(database: Database, words: Words, place: str) -> Database:
         return enums.alter_type(database, words, place)
     if words.take("index"):
         return indexes.alter_index(database, words)
+    if words.take("domain"):
+        return domains.alter_domain(database, words)
     if not words.take(*_OTHER_OBJECTS):
         words.expect(*_CONTAINERS)
-        if words.holds("rename to", "transfer", "drop not null", "drop constraint"):
+        if words.holds("rename to", "transfer"):
             raise NotUnderstoodError
     return database
 
 
 def _drop(database: Database, words: Words, place: str) -> Database:
     if words.take("table", "foreign table", "temporary table", *_VIEWS):
-        return tables.drop_tables(database, words)
+        return tables.drop_tables(database, words, place)
     if words.take("index"):
         return indexes.drop_indexes(database, words, place)
     if words.take("type"):
         return enums.drop_types(database, words)
+    if words.holds("cascade") and words.take("function", "routine", "aggregate"):
+        return tables.drop_callers(database, words, place)
     if words.take(*_OTHER_OBJECTS):
         return database
     kind = words.take(*_CONTAINERS)

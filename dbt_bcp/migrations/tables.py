@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from dbt_bcp.migrations import definitions
 from dbt_bcp.migrations.copies import filled
-from dbt_bcp.migrations.database import TEMPORARY, Column, Database, Name, Table
+from dbt_bcp.migrations.database import TEMPORARY, Column, Database, Name, Reach, Table
 from dbt_bcp.migrations.words import NotUnderstoodError, Words
 
 
@@ -62,13 +62,28 @@ def create_view(database: Database, words: Words, replaces: bool) -> Database:
     return database.with_table(view)
 
 
-def drop_tables(database: Database, words: Words) -> Database:
+def drop_tables(database: Database, words: Words, place: str) -> Database:
     words.take("if exists")
     cascades = words.holds("cascade")
     for part in words.parts():
         table = database.table(part.name())
         part.finish("cascade", "restrict")
+        if cascades and table.was:
+            database = database.reaching(Reach("table", table.was.name, place))
         database = drop_table(database, table, cascades)
+    return database
+
+
+def drop_callers(database: Database, words: Words, place: str) -> Database:
+    """The views and generated columns that go with some functions."""
+    words.take("if exists")
+    for function in [part.name() for part in words.parts()]:
+        for table in database.tables.values():
+            for name, column in table.columns.items():
+                if column.formula and function.name in Words.of(column.formula, words.vendor).names:
+                    database = database.with_table(database.tables[table.name].without_column(name))
+        views = [each for each in database.tables.values() if function.name in each.mentions]
+        database = without_views(database, views).reaching(Reach("function", function, place))
     return database
 
 

@@ -21,9 +21,11 @@ from dbt_bcp.migrations.names import folded, snake_case
 from dbt_bcp.migrations.net_changes import TableChange, net_changes
 from dbt_bcp.migrations.outcomes import DUMP_WOULD_TELL, Outcome, doubt
 from dbt_bcp.migrations.playing import Played
+from dbt_bcp.migrations.reaches import reach_doubts
 from dbt_bcp.migrations.source_use import SourceUse
 from dbt_bcp.migrations.value_events import enum_events
 from dbt_bcp.migrations.vendors import Vendor
+from dbt_bcp.project.config.settings import CONFIG_NAME
 from dbt_bcp.project.nodes import Node
 
 # Where migration tools keep their own records.
@@ -53,7 +55,8 @@ def translate(played: Played, vendor: Vendor, graph: Graph) -> Translation:
     for change in net_changes(database):
         nodes = matcher.sources_of(change.name, is_new=change.fate in ("created", "passing"))
         for node in nodes:
-            found += _table_events(change, SourceUse(graph, node, change.name.name), vendor)
+            own = [*_table_events(change, SourceUse(graph, node, change.name.name), vendor)]
+            found += _guessed(own, change, node) if matcher.is_guess(node, change.name) else own
             if change.fate == "created" and not database.is_complete:
                 found.append(doubt(node, _WHOLE_HISTORY))
         if nodes or change.fate == "passing" or change.name.name in _BOOKKEEPING:
@@ -62,6 +65,7 @@ def translate(played: Played, vendor: Vendor, graph: Graph) -> Translation:
         found += doubts
         unread += [] if doubts else [str(change.name)]
     found += _of_unknown_tables(database, matcher, graph)
+    found += _of_unnamed_tables(database, matcher, graph)
     outcomes = [*_possible([*dict.fromkeys(found)], graph)]
     return Translation(
         events=tuple(each for each in outcomes if isinstance(each, ev.Event)),
@@ -93,6 +97,16 @@ def _table_events(change: TableChange, source: SourceUse, vendor: Vendor) -> Ite
         yield doubt(node, f"{reason}; {DUMP_WOULD_TELL}")
     elif change.fate == "replaced" and not table.is_complete:
         yield doubt(node, f"another table takes its place; {DUMP_WOULD_TELL} its columns")
+
+
+def _guessed(outcomes: list[Outcome], change: TableChange, node: Node) -> list[Outcome]:
+    """`audit.orders` is the source `orders` only if there is no other, which a dump shows."""
+    if outcomes and change.table.was and change.table.was.is_complete:
+        return [*outcomes, f"{node.label} is taken to be loaded from {change.name}."]
+    what = [getattr(each, "reason", str(each)) for each in outcomes if not isinstance(each, str)]
+    reason = f"only if it is loaded from {change.name}: {', '.join(what)}"
+    advice = f"say so under migrations.tables in {CONFIG_NAME}, or pass --schema-before"
+    return [doubt(node, f"{reason}. To settle that, {advice}")] if what else []
 
 
 def _moved(old: Name, new: Name, source: SourceUse) -> Iterator[Outcome]:
@@ -146,6 +160,18 @@ def _of_unknown_tables(database: Database, matcher: Matcher, graph: Graph) -> It
     ]
     for dropped in database.dropped_indexes:
         yield from index_events(dropped, tables)
+
+
+def _of_unnamed_tables(database: Database, matcher: Matcher, graph: Graph) -> Iterator[Outcome]:
+    reaches = [each for each in database.reaches if each.name.name not in _BOOKKEEPING]
+    if not reaches:
+        return
+    sources = [SourceUse(graph, node, matcher.table_of(node)) for node in matcher.sources]
+    gone = [change.name for change in net_changes(database) if change.fate == "dropped"]
+    for reach in reaches:
+        names = gone if reach.kind == "function" else [*gone, reach.name]
+        told = {node.unique_id for name in names for node in matcher.sources_of(name)}
+        yield from reach_doubts(reach, [s for s in sources if s.node.unique_id not in told])
 
 
 def _possible(outcomes: Sequence[Outcome], graph: Graph) -> Iterator[Outcome]:

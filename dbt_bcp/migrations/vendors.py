@@ -18,6 +18,7 @@ class Vendor(Struct, frozen=True):
     rolls_back_ddl: bool = True
     declares_indexes: bool = False  # among a table's columns, as in `KEY name (a)`
     ends_routines_at_go: bool = False
+    casts_cut: bool = True  # text that is too long for the type
 
     @property
     def dialect(self) -> Dialect:
@@ -32,7 +33,7 @@ _VENDORS = {
     "postgresql": _POSTGRES,
     "mysql": _MYSQL,
     "mariadb": _MYSQL,
-    "sqlite": Vendor("sqlite", "main"),
+    "sqlite": Vendor("sqlite", "main", casts_cut=False),
     "sqlserver": _TSQL,
     "tsql": _TSQL,
 }

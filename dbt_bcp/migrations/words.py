@@ -5,6 +5,7 @@ sqlglot's parser gives up on much DDL, so it is used only for types, expressions
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
@@ -14,6 +15,10 @@ from sqlglot.tokenizer_core import TokenType
 
 from dbt_bcp.migrations.database import Database, Name
 from dbt_bcp.migrations.vendors import Vendor
+
+# As Flyway, Liquibase, sqlcmd, DbUp and template engines write one.
+_PLACEHOLDER = re.compile(r"[{}]|\$\(|\$\w+\$|%\w+%|%s|<%")
+_UNFILLED = "a placeholder in it is not filled in"
 
 
 class NotUnderstoodError(Exception):
@@ -98,6 +103,9 @@ class Words:
 
     def identifier(self) -> str:
         word = self._next()
+        tail = self._sql[word.end : word.end + 2] if word.kind == "bare" else ""
+        if _PLACEHOLDER.search(word.text + tail) or tail[:1] in ("$", "%"):
+            raise NotUnderstoodError(_UNFILLED)
         if word.kind == "bare" and not word.text.replace("$", "_").replace("_", "a").isalnum():
             raise NotUnderstoodError
         return word.text if self.vendor.quotes_keep_case else word.text.lower()
@@ -142,6 +150,8 @@ class Words:
 
     def tree(self) -> exp.Expr:
         """The rest, as sqlglot parses it."""
+        if "{" in self.bare:
+            raise NotUnderstoodError(_UNFILLED)
         try:
             (tree,) = self.vendor.dialect.sqlglot.parse(self.sql)
         except (SqlglotError, ValueError, RecursionError):
@@ -152,6 +162,8 @@ class Words:
 
     def name_of(self, identifier: exp.Expr) -> str:
         """An identifier of a `tree`, as `identifier` would give it."""
+        if _PLACEHOLDER.search(identifier.name):
+            raise NotUnderstoodError(_UNFILLED)
         keeps_case = self.vendor.quotes_keep_case and identifier.args.get("quoted")
         return identifier.name if keeps_case else identifier.name.lower()
 

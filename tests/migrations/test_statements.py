@@ -3,8 +3,12 @@
 import pytest
 
 from dbt_bcp import Scenario
-from dbt_bcp.api.migrations import simulate_translation
+from dbt_bcp.api.migrations import simulate_translation, translate_scripts
+from dbt_bcp.migrations.scripts import Script
+from dbt_bcp.reports.impact.text import review_text
+from dbt_bcp.reports.impact.words import of_simulation
 from tests.migrations.application import analysis, said, translated
+from tests.projects import generic
 
 PHONE = ["drop raw.customers.phone"]
 NOTE = ["rename raw.orders.note to remark"]
@@ -12,6 +16,7 @@ ROWS = ["change the rows of raw.orders"]
 VALUES = ["change the values of raw.orders.note"]
 RETURNED = ["allow 'returned' in raw.orders.status"]
 NOT_UNIQUE = ["drop unique(email) from raw.customers"]
+UNLIMITED = ["drop accepted_values(status) from raw.orders"]
 DROP_PHONE = "alter table customers drop phone"
 
 NET = {
@@ -45,7 +50,7 @@ NET = {
     ],
     "alter table orders rename to a; alter table a rename to orders": [],
     "alter table orders rename to a; drop table a": ["drop the table raw.orders"],
-    "alter table orders drop note; drop table if exists sessions, orders cascade": [
+    "alter table orders drop note; drop table if exists sessions, orders": [
         "drop the table raw.orders"
     ],
     "alter table orders set schema archive": ["drop the table raw.orders"],
@@ -61,10 +66,19 @@ NET = {
     f"begin; {DROP_PHONE}; commit; begin; drop table orders; abort": PHONE,
     'ALTER TABLE IF EXISTS ONLY public."customers" DROP COLUMN IF EXISTS Phone RESTRICT': PHONE,
     "alter table ${schema}.customers drop phone": PHONE,
+    'alter table "${schema}"."customers" drop phone': PHONE,
+    "update app_${env}.orders set note = ''": VALUES,
+    'alter table orders drop note cascade; alter table sessions drop "token" cascade': [
+        "drop raw.orders.note"
+    ],
+    "alter table sessions drop id cascade": [],
+    "create table scratch (a int); delete from scratch; drop table scratch cascade": [],
+    "delete from alembic_version": [],
 }
 TYPES = {
     "alter table orders alter note type varchar(500)": [],
     "alter table orders alter weight type integer": [],
+    "alter table orders alter note type text using note::text": [],
     "alter table orders alter weight set data type bigint": ["retype raw.orders.weight to bigint"],
     "alter table orders alter note type text using trim(note)": VALUES,
     "alter table orders alter total type numeric(10, 0)": [
@@ -101,6 +115,7 @@ CONSTRAINTS = {
     "alter table orders drop constraint orders_total_check": ["drop check(total) from raw.orders"],
     "alter table orders drop constraint orders_customer_id_fkey": [],
     "alter table coupons drop constraint anything": [],
+    "alter table customers drop constraint customers_pkey": [],
     "drop index concurrently if exists index_customers_on_name, ix_sessions_token": [],
     "alter table orders drop constraint c, add constraint c check (status in ('returned'))": (
         RETURNED
@@ -112,10 +127,8 @@ DATA = {
     "update orders o set note = c.name from customers c where c.id = o.customer_id": VALUES,
     "update sessions set token = (select note from orders)": [],
     "alter table orders add a int; update orders set a = 1": ["add raw.orders.a"],
-    "delete from orders where total < 0": ROWS,
     "truncate only orders restart identity": ROWS,
     "insert into orders (id) values (1) on conflict do nothing": ROWS,
-    "with gone as (delete from orders returning id) insert into log select * from gone": ROWS,
     "merge into orders o using s on o.id = s.id when matched then update set note = 'a'": ROWS,
     "copy orders (id) from stdin;\n1\tit's; drop table coupons\n\\.\n": ROWS,
     "alter table orders detach partition orders_2019": ROWS,
@@ -145,6 +158,13 @@ NOT_UNDERSTOOD = [
     "alter table orders drop note drop status",
     "alter table `orders` drop note",
     "alter table ${table} drop note",
+    'alter table "${prefix}orders" drop note',
+    'alter table orders drop "{{ column }}"',
+    'update "$(prefix)orders" set note = 1',
+    "insert into ${prefix}orders values (1)",
+    "insert into orders_${year} values (1)",
+    "delete from ${prefix}orders",
+    "alter domain other drop constraint c",
     "alter schema public rename to old",
     "drop schema public cascade",
     "drop type order_status cascade",
@@ -166,6 +186,12 @@ DOUBTS = {
     "alter type event add value 'x'": "does not list 'x'",
     "alter type stage rename value 'a' to 'b'": "the columns of stage are not known",
     "alter table orders alter note type ltree": "a type that is not known",
+    "alter table orders alter note type varchar(5) using note::varchar(5)": "may cut",
+    "alter table orders alter status type text": "may rely on an enum",
+    "alter table audit.orders drop note": "loaded from audit.orders: drop raw.orders.note",
+    "alter table charges drop amount cascade": "charges.amount, and raw.payments may be one",
+    "drop view base cascade": "drops the views on base",
+    "delete from tenants": "child tables",
     "alter table orders enable row level security": "may hide rows",
 }
 
@@ -224,7 +250,13 @@ def test_only_the_way_up_is_played(project, sql):
         ("mysql", "alter table orders modify weight int(11) not null comment 'it\\'s;'", []),
         ("mysql", "alter table orders add key k (note(10)), add (a int)", ["add raw.orders.a"]),
         ("mysql", "drop index customers_email_key on customers", NOT_UNIQUE),
-        ("mysql", "update s join orders o on s.id = o.id set o.note = 1", ROWS),
+        ("mysql", "update s join orders o on s.id = o.id set o.note = 1", VALUES),
+        ("mysql", "update s join orders o on s.id = o.id set s.note = o.note", []),
+        ("mysql", "update customers c, orders o set note = c.name", VALUES),
+        ("mysql", "update s join (select id from orders) o on s.id = o.id set note = 1", []),
+        ("sqlserver", "update s set note = 1 from sessions s join orders o on s.id = o.id", []),
+        ("sqlserver", "update o set note = 1 from sessions s join orders o on s.id = o.id", VALUES),
+        ("mysql", "alter table `${schema}`.`customers` drop phone", PHONE),
         ("mysql", "rename table coupons to a, a to b", ["rename the table raw.coupons to b"]),
         (
             "mysql",
@@ -284,11 +316,104 @@ BEFORE = """
             ["change check(total) of raw.orders"],
         ),
         ("alter table orders alter note drop not null", []),
+        ("alter table orders alter note type varchar(5) using note::varchar(5)", VALUES),
+        ("alter table orders alter note type text using cast(note as char)::text", VALUES),
+        ("alter table orders alter note type varchar(5)", []),
+        ("create domain d varchar(5); alter table orders alter note type d using note::d", VALUES),
+        (
+            "alter table orders alter total type int, alter total type numeric(10, 2)",
+            ["change the values of raw.orders.total"],
+        ),
+        ("alter table orders alter status type varchar(9) using status::varchar(9)", UNLIMITED),
+        (
+            "alter table orders alter status type text, add check (status in ('placed','shipped'))",
+            [],
+        ),
+        ("with gone as (delete from orders returning id) insert into log select * from gone", ROWS),
+        ("drop table if exists sessions, orders cascade", ["drop the table raw.orders"]),
         ("set search_path to audit; create table orders (a int); drop table orders", []),
     ],
 )
 def test_with_the_schema_before(project, sql, expected):
     assert said(sql, project, BEFORE) == expected
+
+
+DOMAINS = """
+    create domain stage as text not null constraint c check (value in ('placed', 'shipped'));
+    create domain state as stage;
+    create table orders (id int, status state);
+"""
+
+
+@pytest.mark.parametrize(
+    ("sql", "expected"),
+    [
+        ("alter domain stage owner to app; alter domain state add check (value <> '')", []),
+        (
+            "alter domain stage drop constraint c;"
+            "alter domain stage add check (value in ('placed', 'shipped', 'returned'))",
+            RETURNED,
+        ),
+        ("alter domain stage drop constraint c", UNLIMITED),
+        ("alter domain stage drop not null", ["drop not_null(status) from raw.orders"]),
+        ("alter table orders alter status type text, alter status set not null", UNLIMITED),
+    ],
+)
+def test_a_domain_constrains_its_columns(project, sql, expected):
+    assert said(sql, project, DOMAINS) == expected
+
+
+def test_a_domain_gains_a_value_between_two_dumps(project):
+    after = DOMAINS.replace("'shipped'", "'shipped', 'returned'")
+    found = translate_scripts(project, [], Script("a", DOMAINS), Script("b", after))
+    assert [*map(str, found.events)] == RETURNED
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "delete o from orders o join customers c on c.id = o.customer_id",
+        "delete from o using orders o join customers c on c.id = o.customer_id",
+    ],
+)
+def test_a_delete_only_reads_what_it_joins(project, sql):
+    assert said(sql, project, BEFORE.partition(";")[2], "mysql") == ROWS
+
+
+@pytest.mark.parametrize(
+    ("source", "sql"),
+    [
+        ("v_takings", "alter table sessions drop a cascade"),
+        ("session_totals", "alter table sessions drop a cascade"),
+        ("v_takings", "drop function f(int) cascade"),
+    ],
+)
+def test_a_source_that_is_named_as_a_view_may_go_with_a_cascade(source, sql):
+    (doubt,) = said(sql, analysis(False, {}, {source: None, "other": None}, []))
+    assert f"raw.{source} may be one" in doubt
+
+
+def test_a_dump_tells_which_schema_a_source_is_loaded_from(project):
+    found = translated(
+        "alter table app.orders drop note", project, "create table app.orders (note text)"
+    )
+    assert [*map(str, found.events)] == ["drop raw.orders.note"]
+    assert found.notes == ("raw.orders is taken to be loaded from app.orders.",)
+
+
+@pytest.mark.parametrize(("key", "is_doubted"), [("id", True), ("code", False)])
+def test_a_primary_key_is_taken_to_be_the_id(key, is_doubted):
+    sources, drop = {"t": {"id": "int", "code": "text"}}, "alter table t drop constraint t_pkey"
+    tests = [generic("unique", "t", key)]
+    assert bool(said(drop, analysis(True, {}, sources, tests))) == is_doubted
+    assert said(drop, analysis(True, {}, {"t": {key: "int"}}, tests))
+
+
+def test_the_report_names_statements_and_unlisted_values(project):
+    found = translated("call f(); alter type order_status add value 'x'", project)
+    review = of_simulation(simulate_translation(project, found, Scenario()))
+    text = review_text(review, verbose=False)
+    assert "1 statement could not" in text and "it does not list 'x'" in text
 
 
 def test_a_rebuild_as_prisma_writes_it(project):
