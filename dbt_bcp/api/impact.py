@@ -32,7 +32,7 @@ from dbt_bcp.state_diff.already_fixed import without_repaired
 from dbt_bcp.state_diff.broken_references import with_dangling
 from dbt_bcp.state_diff.compare import Difference, compare
 from dbt_bcp.state_diff.grain_changes import grain_changes
-from dbt_bcp.state_diff.guarantees import worsened
+from dbt_bcp.state_diff.guarantees import head_outcomes, without_proven, worsened
 from dbt_bcp.state_diff.rebinding import causes_of, overlooked, with_rebound
 from dbt_bcp.state_diff.unedited_breaks import with_unedited_breaks
 
@@ -72,7 +72,8 @@ def review(
     indexes = tuple(tuple(causes[event]) for event in events)
     simulation, indexes = with_dangling(difference, simulation, indexes, breaks)
     broken = {i.unique_id for i in simulation.impacts if i.effect == "breaks"}
-    tests = worsened(difference, broken) if difference.changes else []
+    outcomes = head_outcomes(difference)
+    simulation, tests = without_proven(simulation, outcomes), worsened(difference, outcomes, broken)
     restore, restore_notes = _to_restore(difference, broken)
     unanalysed = {item.unique_id: item for item in (*simulation.unanalysed, *difference.unanalysed)}
     return Review(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec import Struct, structs
 
@@ -25,6 +25,8 @@ from dbt_bcp.project.resources import (
     dbt_packages,
 )
 from dbt_bcp.project.suggestions import did_you_mean
+
+_T = TypeVar("_T")
 
 
 class Project(Struct, frozen=True, kw_only=True, dict=True):
@@ -199,14 +201,14 @@ class Project(Struct, frozen=True, kw_only=True, dict=True):
 
 
 def reach(
-    starts: Iterable[str], step: Callable[[str], Iterable[str]], depth: int | None = None
-) -> frozenset[str]:
+    starts: Iterable[_T], step: Callable[[_T], Iterable[_T]], depth: int | None = None
+) -> frozenset[_T]:
     """All that lies one to `depth` steps from the starts, or any number without a `depth`.
 
     >>> sorted(reach(["a"], {"a": ["b"], "b": ["c"], "c": []}.__getitem__))
     ['b', 'c']
     """
-    found: set[str] = set()
+    found: set[_T] = set()
     frontier = set(starts)
     while frontier and depth != 0:
         frontier = {following for item in frontier for following in step(item)} - found

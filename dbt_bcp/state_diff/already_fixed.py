@@ -66,7 +66,7 @@ def _unless_fixed(difference: Difference, impact: Impact, event: Event) -> Impac
     relation, source = difference.head.relation(node.unique_id), impact.path[-2]
     if relation.faults or relation.opaque or source.column is None:
         return impact
-    is_edited = node.unique_id in difference.edited
+    is_edited, moves = node.unique_id in difference.edited, difference.moves[node.unique_id]
     if impact.clause == "set operation" and impact.effect == "breaks":
         unions = [axiom for axiom in relation.axioms if isinstance(axiom, SetOperation)]
         if not any(schema.is_open for union in unions for schema in union.schemas):
@@ -76,8 +76,10 @@ def _unless_fixed(difference: Difference, impact: Impact, event: Event) -> Impac
     if any(use.binding not in ("column", "alias") for use in uses):
         return impact
     if isinstance(event, AddColumn):
-        return None if uses and impact.code == "ambiguous_column" else impact
-    finder, moves = InputFinder(relation), difference.moves[node.unique_id]
+        # An edit that names the new column is a change of its own, and no star's doing.
+        is_named = is_edited and impact.effect == "changes" and impact.column not in moves.added
+        return None if uses and (is_named or impact.code == "ambiguous_column") else impact
+    finder = InputFinder(relation)
     inputs = finder.terms(column for use in uses for column in use.columns)
     inputs = inputs.union(finder.output(impact.column or ANY), *(i for _, i in finder.row_inputs()))
     is_read = any(i.node == source.unique_id and i.column in (source.column, ANY) for i in inputs)

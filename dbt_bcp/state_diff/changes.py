@@ -199,6 +199,11 @@ class NodeChanges:
             "retype", "column", event, column=name, before=before, after=after, evidence=evidence
         )
 
+    def maybe_retyped(self, name: str, after: str | None) -> None:
+        """Records a retype in doubt: the old type or the new one is not known."""
+        event = RetypeColumn(self.node.unique_id, self.spelled(name), after or "another type")
+        self.add("retype", "column", event, column=name, after=after, is_guess=True)
+
     def field(
         self,
         action: ChangeAction,

@@ -15,6 +15,7 @@ from dbt_bcp.project.columns import unquoted
 from dbt_bcp.project.jinja.provenance import provenance
 from dbt_bcp.project.nodes import CatalogEntry, Node
 from dbt_bcp.project.suggestions import did_you_mean
+from dbt_bcp.propagation.twins import same_table
 from dbt_bcp.state_diff.changes import ColumnListChange, NodeChange, NodeChanges, UpstreamChanges
 from dbt_bcp.state_diff.code_edits import CodeEdits
 from dbt_bcp.state_diff.configs import (
@@ -214,11 +215,11 @@ class _Comparison:
                         "dbt keeps no checksum of a seed over 1 MB."
                     )
                 if new.resource_type == "seed":
-                    compare_seed_types(old, changes)
+                    compare_seed_types(old, changes, head.project)
                     compare_location(old, changes, False, base.project, head.project)
                     self._compare_hooks(old, changes)
                 self._compare_identifiers(old, new)
-                if new.source_name:
+                if new.source_name and not self._follows_its_table(old, new):
                     compare_source_location(old, changes)
             elif not self._edits.is_edited(old, new):
                 catalogs[0][old.unique_id] = catalogs[1][uid] = new.catalog or old.catalog
@@ -230,6 +231,12 @@ class _Comparison:
         if not is_complete:
             self._notes.append("The catalog lacks most sources, so none is taken for dropped.")
         self._base, self._head = map(_with_catalogs, (base, head), catalogs)
+
+    def _follows_its_table(self, old: Node, new: Node) -> bool:
+        """Whether a source is, in both states, the table of one seed or model."""
+        was = {*map(self._successor, same_table(old.unique_id, self._base.project))}
+        shared = was.intersection(same_table(new.unique_id, self._head.project))
+        return any(not self._head.project.nodes[uid].source_name for uid in shared)
 
     def _visit(self, uid: str) -> ColumnListChange:
         """Compares a node, after its parents. Returns how its list of columns differs."""

@@ -19,12 +19,14 @@ from dbt_bcp.graph.storage.configs import (
     unaccounted_configs,
 )
 from dbt_bcp.graph.storage.tables import stored_tables
+from dbt_bcp.graph.types import parse_type
 from dbt_bcp.project.hooks import HOOK_KEYS
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.state_diff.changes import ColumnListChange, NodeChanges, action_of
 from dbt_bcp.state_diff.code_edits import tokens
 from dbt_bcp.state_diff.config_choices import Choices, choices
+from dbt_bcp.state_diff.seeds import inferred_types
 from dbt_bcp.state_diff.source_columns import is_same_type
 
 _OF_THE_RUN = {*OF_THE_RUN, "on_schema_change", "partitions"}
@@ -172,17 +174,31 @@ def compare_source_location(old: Node, changes: NodeChanges) -> None:
             changes.rows("location", was, now, is_guess=True)
 
 
-def compare_seed_types(old: Node, changes: NodeChanges) -> None:
-    before, after = (node.config.get("column_types") or {} for node in (old, changes.node))
+def compare_seed_types(old: Node, changes: NodeChanges, head: Project) -> None:
+    """Where a state declares no type, dbt infers one from the file."""
+    new, dialect = changes.node, changes.dialect
+    before, after = (node.config.get("column_types") or {} for node in (old, new))
+    inferred = inferred_types(new, head) if before != after else None
     told = {change.column for change in changes.found}
     for column in sorted({*before, *after}):
-        was, now, name = before.get(column), after.get(column), changes.dialect.normalize(column)
-        if was == now or changes.spelled(name) in told:
+        name, is_ignored = dialect.normalize(column), inferred and column not in inferred
+        if before.get(column) == after.get(column) or changes.spelled(name) in told or is_ignored:
             continue
-        if not now:  # dbt infers a type
+        guess = (inferred or {}).get(column)
+        was = before.get(column) or (guess if old.checksum == new.checksum else None)
+        now = after.get(column) or guess
+        if not now:
             changes.rows("config", f"column_types: {column} {was}", is_guess=True)
-        elif not (was and is_same_type(was, now, changes.dialect.name)):
+        elif not was:
+            changes.maybe_retyped(name, now)
+        elif not is_same_type(was, now, dialect.name) and not _are_texts(was, now, dialect.name):
             changes.retyped(name, was, now, "yaml")
+
+
+def _are_texts(one: str, other: str, dialect: str) -> bool:
+    """Whether both hold any text as it is."""
+    kinds = (parse_type(each, dialect) for each in (one, other))
+    return all(k and k.name in ("TEXT", "VARCHAR") and not k.parameters for k in kinds)
 
 
 def _is_restated(old: Node, new: Node, key: str) -> bool:

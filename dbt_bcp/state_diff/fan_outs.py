@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from dbt_bcp.graph import axioms
@@ -27,9 +27,12 @@ class _Inflated(NamedTuple):
 
 
 def fan_outs(
-    before: Grains, after: Grains, words: GrainWords
+    before: Grains, after: Grains, words: GrainWords, absorbing: Collection[str]
 ) -> Iterator[tuple[Axiom, GrainChange]]:
-    """One for each cause that reaches the model's rows, or a sum or a count of its own."""
+    """One for each cause that reaches the model's rows, or a sum or a count of its own.
+
+    The `absorbing` models below it are known to give the rows that they gave.
+    """
     edit, (graph, node, relation, _) = _Edit(before, after), after.query
     at_output, key = edit.at_output()
     measures = [*edit.inflated_measures()]
@@ -39,7 +42,7 @@ def fan_outs(
         inflated = frozenset[str]().union(*outputs_from(relation, own).values())
         has_repeats = cause in at_output
         repeats = edit.repeats(inflated) if has_repeats else Repeats(inflated=inflated)
-        below = inflated_below(graph, node.unique_id, repeats)
+        below = inflated_below(graph, node.unique_id, repeats, absorbing)
         found = (*named(graph, relation, own), *below)
         yield cause, words.fan_out(cause, is_sure, has_repeats, key * has_repeats, found)
 

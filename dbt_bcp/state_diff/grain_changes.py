@@ -30,22 +30,28 @@ def grain_changes(difference: Difference, broken: Collection[str]) -> Iterator[G
         if uid not in project.nodes or uid in broken:
             continue
         comparison = difference.compared.get(uid)
+        is_explained = not repeating.isdisjoint(project.ancestors(uid))
         if not (comparison and comparison.rows_differ):
-            is_explained = not repeating.isdisjoint(project.ancestors(uid))
             comparison = None if is_explained else _with_a_lost_proof(difference, uid)
-        for cause, change in _of_model(comparison) if comparison else ():
-            if (key := (cause.id, change.kind == "row_loss")) not in told:
+        absorbing = {reader for reader, above in difference.absorbed.items() if uid in above}
+        for cause, change in _of_model(comparison, absorbing) if comparison else ():
+            # Below repeated rows every join is in doubt, so only a model's own new one is told.
+            is_own = change.kind != "possible" and cause.node == uid
+            key = cause.id, change.kind == "row_loss"
+            if key not in told and (is_own or not is_explained):
                 told.add(key)
                 repeating.update([uid] if change.has_repeats else [])
                 yield change
 
 
-def _of_model(comparison: ModelComparison) -> Iterator[tuple[Axiom, GrainChange]]:
+def _of_model(
+    comparison: ModelComparison, absorbing: Collection[str]
+) -> Iterator[tuple[Axiom, GrainChange]]:
     queries = comparison.before, comparison.after
     if not any(query.relation.opaque for query in queries):
         before, after = map(Grains, queries, comparison.forms)
         words = GrainWords(comparison, before, after)
-        yield from fan_outs(before, after, words)
+        yield from fan_outs(before, after, words, absorbing)
         yield from row_losses(before, after, words)
 
 

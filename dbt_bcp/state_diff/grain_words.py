@@ -18,6 +18,8 @@ from dbt_bcp.state_diff.grain import Grains, tables_in, tables_of
 from dbt_bcp.state_diff.merged_rows import merged_rows
 from dbt_bcp.state_diff.models import ModelComparison
 
+_AS_ERROR = ", with severity error"
+
 
 class GrainWords:
     """SQL is quoted in the model's own aliases, and a test is asked for on a node's columns."""
@@ -79,7 +81,7 @@ class GrainWords:
             test = "a unique test" if len(key) == 1 else "a test of the combination"
             own = [*map(after.form.expression, filter(side.only_own, conditions))]
             where = f", where {self._sql([all_of(own)])}" if own else ""
-            remedies.append(f"Or, if it has only one, add {test} on {columns}{where}.")
+            remedies.append(f"Or, if it has only one, add {test} on {columns}{where}{_AS_ERROR}.")
         return reason, tuple(remedies)
 
     def _of_step(self, cause: Axiom) -> str:

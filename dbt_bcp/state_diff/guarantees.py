@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
+from msgspec.structs import replace
+
+from dbt_bcp.evolution.results import SimulationFindings
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.propagation.propagate import outcomes
 from dbt_bcp.propagation.results import Outcome
@@ -13,7 +16,25 @@ from dbt_bcp.state_diff.compare import Difference
 _CANNOT_FAIL = ("proven", "covered")
 
 
-def worsened(difference: Difference, broken: Collection[str]) -> list[Guarantee]:
+def head_outcomes(difference: Difference) -> dict[str, Outcome]:
+    """Of the tests on or below a change."""
+    return _outcomes(difference.head, {change.unique_id for change in difference.changes})
+
+
+def without_proven(
+    simulation: SimulationFindings, head: Mapping[str, Outcome]
+) -> SimulationFindings:
+    """A test that the SQL guarantees passes, whatever values it reads."""
+    proven = {uid for uid, outcome in head.items() if outcome.status == "proven"}
+    kept = (
+        i for i in simulation.impacts if i.code != "test_may_differ" or i.unique_id not in proven
+    )
+    return replace(simulation, impacts=tuple(kept))
+
+
+def worsened(
+    difference: Difference, head: Mapping[str, Outcome], broken: Collection[str]
+) -> list[Guarantee]:
     """The tests that can newly fail, or newly cannot pass.
 
     A test on or below a `broken` node does not run, so that it can fail is left out.
@@ -23,7 +44,7 @@ def worsened(difference: Difference, broken: Collection[str]) -> list[Guarantee]
     was = _outcomes(difference.base, {difference.predecessors.get(uid, uid) for uid in changed})
     was = {difference.tests.get(uid, uid): outcome for uid, outcome in was.items()}
     found = []
-    for uid, now in _outcomes(difference.head, changed).items():
+    for uid, now in head.items():
         before, test = was.get(uid), project.tests.get(uid)
         is_lost = before and before.status in _CANNOT_FAIL and now.status not in _CANNOT_FAIL
         is_new = now.status == "contradiction" and not (before and before.status == now.status)
@@ -44,6 +65,8 @@ def worsened(difference: Difference, broken: Collection[str]) -> list[Guarantee]
 
 
 def _outcomes(graph: Graph, changed: Collection[str]) -> dict[str, Outcome]:
+    if not changed:
+        return {}
     project = graph.project
     below = project.descendants(*changed).union(changed)
     found = outcomes(graph, lambda o: not below.isdisjoint((o.unique_id, *o.subjects)))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
@@ -28,14 +28,16 @@ class Repeats(NamedTuple):
     inflated: frozenset[str] = frozenset()
 
 
-def inflated_below(graph: Graph, uid: str, repeats: Repeats) -> Iterator[Inflated]:
+def inflated_below(
+    graph: Graph, uid: str, repeats: Repeats, absorbing: Collection[str]
+) -> Iterator[Inflated]:
     """The measures of a model's descendants, upstream first, until the repeats are merged again."""
     project, reached = graph.project, {uid: repeats}
     below = project.descendants(uid) - {uid}
     for reader in post_order(
         sorted(below), lambda n: [p for p in project.parents(n) if p in below]
     ):
-        if reached.keys().isdisjoint(project.parents(reader)):
+        if reader in absorbing or reached.keys().isdisjoint(project.parents(reader)):
             continue
         flow = _Flow(graph.relation(reader), reached)
         measures = dict(flow.inflated_measures())

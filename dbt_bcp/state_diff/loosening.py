@@ -12,9 +12,12 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 
-from dbt_bcp.graph.axioms import Filter, Join, SetOperation
+from dbt_bcp.graph.axioms import Axiom, Filter, Join, Scan, SetOperation, row_terms
 from dbt_bcp.graph.terms import Call, Term, conjuncts
+from dbt_bcp.project.project import reach
 from dbt_bcp.state_diff.grain import Causes, Grain, Grains, Part, is_measured, tables_in, tables_of
+
+_Asked = frozenset[Term]
 
 
 class Loosening:
@@ -32,7 +35,7 @@ class Loosening:
                 is_seen = grain is head or tables_in(parts) & grouped_by
                 is_old = tables_in(parts) <= tables_in(old)
                 was_to_one = all(part.term in looked_up for part in parts)
-                is_loosened = any(map(self._is_loosened, parts))
+                is_loosened = any(map(self._is_loosened, parts)) and not self._is_as_it_was(join)
                 if is_seen and is_old and (is_loosened or was_to_one):
                     found[join] = is_loosened and was_to_one
             for union, part in _read_twice(grain):
@@ -45,6 +48,19 @@ class Loosening:
     def _is_loosened(self, part: Part) -> bool:
         """Constant rows are of no table, and neither is a condition on them."""
         return any(tables & part.tables or tables == part.tables for tables in self._lost)
+
+    def _is_as_it_was(self, join: Join) -> bool:
+        """Whether the base had it with the same conditions, so that another join lost one."""
+        before, after = self._joins
+        asked = _asked_by(join, self._after)
+        return after[asked] <= before[asked]
+
+    @cached_property
+    def _joins(self) -> list[Counter[_Asked]]:
+        return [
+            Counter(_asked_by(a, grains) for a in grains.axioms.values() if isinstance(a, Join))
+            for grains in (self._before, self._after)
+        ]
 
     @cached_property
     def _lost(self) -> list[set[str]]:
@@ -61,6 +77,20 @@ class Loosening:
             return not any(not equivalents.are_comparable(term, each) for each in others)
 
         return [tables_of(term) for term, alone in before - after if is_lost(term, alone)]
+
+
+def _asked_by(join: Join, grains: Grains) -> _Asked:
+    """Its conditions, and those of all that makes the rows on its right."""
+    right = (
+        term for axiom in (join.right, *reach([join.right], _sources)) for term in row_terms(axiom)
+    )
+    return frozenset(map(grains.form.expression, (*grains.conditions(join), *right)))
+
+
+def _sources(axiom: Axiom) -> tuple[Axiom, ...]:
+    if isinstance(axiom, Scan) and axiom.relation.is_inline and axiom.relation.root:
+        return (axiom.relation.root,)
+    return axiom.inputs
 
 
 def _lookups(grain: Grain) -> Counter[Term]:

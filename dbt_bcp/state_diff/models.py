@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from hashlib import sha256
 from itertools import zip_longest
 
-from dbt_bcp.evolution.events import ChangeValues, RetypeColumn
+from dbt_bcp.evolution.events import ChangeValues
 from dbt_bcp.evolution.retyping import only_widens
 from dbt_bcp.graph.axioms import Join, Opaque, Relation
 from dbt_bcp.graph.column_inputs import InputFinder
@@ -261,9 +261,7 @@ class ModelComparison:
             if was.family != now.family and not (was.is_number and now.is_number):
                 self._changes.retyped(to, _type_name(was), _type_name(now), "sql")
         elif _casts(old) != _casts(new):
-            after = _type_name(now) if now else "another type"
-            event = RetypeColumn(self._new.unique_id, self._changes.spelled(to), after)
-            self._changes.add("retype", "column", event, column=to, after=after, is_guess=True)
+            self._changes.maybe_retyped(to, _type_name(now) if now else None)
 
     def _facets(self, form: NormalForm) -> Counter[Facet]:
         plain = self._terms.plain

@@ -32,11 +32,18 @@ def row_losses(
     """One for each join that newly needs a row of a table, unless tests show that it has one."""
     old, new = _needs(before), _needs(after)
     added = new.tables - old.tables - _searched(before)
-    for join in new.joins if added else ():
+    # The model's own join answers for all that the models behind it need.
+    own_first = sorted(new.joins, key=lambda join: join.node != after.query.node.unique_id)
+    for join in own_first if added else ():
         for port in (1, 0) if _needs_its_right(join, after) else (0,):
             side = Side(join.inputs[port], join.inputs[1 - port])
             needed = _needs(after, side.own).tables & added
-            if needed and tables_in(after.at(side.other).known) & old.tables.keys():
+            had_own, had_other = (
+                old.tables.keys() & tables_in(after.at(each).known)
+                for each in (side.own, side.other)
+            )
+            # The left of a left join loses rows only by taking the place of the table that led.
+            if needed and had_other and not (had_own and port == 0 and join.kind == "left"):
                 added -= needed
                 if _can_lose(join, port, before, after):
                     yield join, words.row_loss(join, side)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 from collections.abc import Mapping
 from difflib import SequenceMatcher
 from typing import NamedTuple
@@ -16,6 +15,7 @@ from dbt_bcp.project.columns import unquoted
 from dbt_bcp.project.nodes import CatalogEntry, DataTest, Node
 from dbt_bcp.state_diff import fields
 from dbt_bcp.state_diff.changes import ColumnListChange, Evidence, NodeChanges, reordered
+from dbt_bcp.state_diff.seeds import seed_header
 
 ColumnTypes = Mapping[str, str | None]  # types, by normalized name and in order
 StatedRenames = Mapping[str, str | None]  # new names; None for a column that is not renamed
@@ -93,7 +93,7 @@ def _column_lists(
 ) -> list[tuple[Evidence, ColumnTypes, ColumnTypes]]:
     """Each kind of evidence, with the columns that it shows before and after. YAML is last."""
     found: list[tuple[Evidence, ColumnTypes, ColumnTypes]] = []
-    header = _seed_header(head, new) if old.checksum != new.checksum else None
+    header = seed_header(new, head.project) if old.checksum != new.checksum else None
     if header is not None:
         known = _catalogued(base, old) or dict.fromkeys(lineage(base).columns[old.unique_id])
         folded = {name.casefold(): name for name in known}
@@ -138,17 +138,6 @@ def _only_for_generated_tests(graph: Graph, node: Node) -> set[str]:
         if (test := project.tests.get(uid)) and test.column_name:
             tested[test.is_generated].add(graph.dialect.normalize(unquoted(test.column_name)))
     return tested[True] - tested[False]
-
-
-def _seed_header(graph: Graph, node: Node) -> list[str] | None:
-    project = graph.project
-    if node.resource_type != "seed" or project.root is None or project.is_installed(node.package):
-        return None
-    try:
-        with (project.root / node.path).open(encoding="utf-8-sig", newline="") as file:
-            return next(csv.reader(file, delimiter=node.config.get("delimiter") or ","), None)
-    except (OSError, TypeError, ValueError, csv.Error):
-        return None
 
 
 def _guessed_renames(

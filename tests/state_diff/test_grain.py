@@ -160,7 +160,8 @@ def test_the_report_begins_with_the_fan_out():
         "o.id: nothing shows that it matches at most one row of raw.payments. "
         "id is no longer known to be unique in it. That inflates 1 measure: r.v (SUM(total)). "
         "Aggregate raw.payments to one row for each order_id before the join. "
-        "Or, if it has only one, add a unique test on raw.payments.order_id."
+        "Or, if it has only one, add a unique test on raw.payments.order_id, "
+        "with severity error."
     )
     assert found.report("markdown").split("\n\n")[1].startswith("- **Fan-out** in `m`")
     assert (found.fails("break"), found.fails("grain")) == (False, True)
