@@ -131,9 +131,8 @@ class _Template:
             printed = self._printed.get(part) if self._map.matched or not is_nested else None
             if isinstance(part, Text) and printed is None:
                 yield from self._skipped(part, line)
-            elif isinstance(part, Tag) and self._hides(part, printed):
-                names = _names("\n".join(self._sql_of([part], set())))
-                yield Fragment(line, names - _names(printed or "") if part.prints else names)
+            elif isinstance(part, Tag) and (names := self._hidden_by(part, printed or "")):
+                yield Fragment(line, names)
 
     def _skipped(self, part: Text, line: int) -> Iterator[Fragment]:
         code = _NOT_CODE.sub(lambda match: "\n" * match[0].count("\n"), part.text)
@@ -160,18 +159,27 @@ class _Template:
             found.update((part, f"{found.get(part, '')} {text}") for part in segment.parts)
         return found
 
-    def _hides(self, tag: Tag, printed: str | None) -> bool:
-        """Whether it runs a query, or may print other SQL in another run."""
+    def _hidden_by(self, tag: Tag, printed: str) -> frozenset[str]:
+        """The names in a query that it runs, and in other SQL that another run may print."""
         if tag.is_silent or tag.callee in ("ref", "source"):
-            return False
+            return frozenset()
         code = self._map.source.text[tag.start : tag.end]
         called = self._called(tag)
         influences = self._macros.skim(code, tuple(macro.unique_id for macro in called))
-        if INTROSPECTION in influences:  # what such a macro prints is worked out elsewhere
-            return False
         if any(_QUERIES.search(text) for text in (code, *(macro.code for macro in called))):
-            return True
-        return tag.prints and (bool(influences) or not (printed or "").strip())
+            return _names("\n".join(self._sql_of([tag], set())))
+        if not tag.prints or (printed.strip() and not influences):
+            return frozenset()
+        if INTROSPECTION in influences:  # `column_lookups` has its strings
+            texts = (part for part in self._inside(tag) if isinstance(part, Text))
+            return _names("\n".join(self._sql_of(texts, set()))) - _names(printed)
+        return _names("\n".join(self._sql_of([tag], set()))) - _names(printed)
+
+    def _inside(self, tag: Tag) -> Iterator[Text | Tag]:
+        """The parts of the macros that it calls. A library's do not know this project's columns."""
+        own = self._resource.package, self._project.name
+        for macro in (macro for macro in self._called(tag) if macro.package in own):
+            yield from walk(parse_template(macro.code.replace("\r\n", "\n")) or ())
 
     def _called(self, tag: Tag) -> list[Macro]:
         direct = self._macros.called(tag.tokens, self._resource.macros)
@@ -180,7 +188,6 @@ class _Template:
 
     def _sql_of(self, parts: Iterable[Text | Tag], seen: set[Part]) -> Iterator[str]:
         """Their text and strings, and those of the variables and the macros that they use."""
-        own = self._resource.package, self._project.name
         for part in parts:
             if part in seen:
                 continue
@@ -189,10 +196,8 @@ class _Template:
             if isinstance(part, Tag):
                 for token in part.tokens:
                     yield from self._sql_of(self._definitions.get(token, ()), seen)
-                # A library's macros do not know the columns of this project.
-                for macro in (macro for macro in self._called(part) if macro.package in own):
-                    for inner in walk(parse_template(macro.code.replace("\r\n", "\n")) or ()):
-                        yield from _texts(inner, self._project)
+                for inner in self._inside(part):
+                    yield from _texts(inner, self._project)
 
     @cached_property
     def _definitions(self) -> dict[str, list[Text | Tag]]:
