@@ -35,6 +35,7 @@ from dbt_bcp.graph.parsing import parse
 from dbt_bcp.graph.schema import Field, Schema, UnknownColumns, own_fields
 from dbt_bcp.graph.sql_positions import SqlPositions
 from dbt_bcp.graph.sqlglot_logging import quiet_sqlglot
+from dbt_bcp.graph.storage.contracts import in_contract_order
 from dbt_bcp.graph.storage.snapshot_config import meta_columns
 from dbt_bcp.graph.storage.tables import stored_tables
 from dbt_bcp.graph.table_names import TableNames
@@ -113,6 +114,7 @@ class Graph:
         relation = self._query(node)
         if node.resource_type == "snapshot":
             return replace(relation, schema=self._with_snapshot_columns(node, relation.schema))
+        relation = replace(relation, schema=in_contract_order(relation.schema, node, self.dialect))
         if stored_tables(self.project).may_add_columns(node):
             added = UnknownColumns(unique_id, unique_id, is_fallback=True)
             return replace(relation, schema=Schema((*relation.schema.entries, added)))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import NamedTuple, get_args
 
 from dbt_bcp.evolution.events import AddConstraint, ConstraintType, DropConstraint, Event
+from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.columns import unquoted
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
@@ -140,6 +141,17 @@ def compare_contracts(old: Node, changes: NodeChanges, moves: ColumnListChange) 
     for words in (words for words in after if words not in before):
         event = _constraint_event("add", new, *after[words])
         changes.add("add", "constraint", event, after=words, evidence="yaml")
+
+
+def contract_order(old: Node, new: Node, base: Graph, head: Graph) -> ColumnListChange:
+    """A contract gives a table the order of its YAML, whatever that of its SQL."""
+    if not (old.contract_enforced or new.contract_enforced):
+        return ColumnListChange()
+    before, after = (
+        [field.name for field in graph.relation(node.unique_id).schema.fields]
+        for graph, node in ((base, old), (head, new))
+    )
+    return ColumnListChange(is_reordered=before != after and sorted(before) == sorted(after))
 
 
 def withdrawn_columns(old: Node, changes: NodeChanges, moves: ColumnListChange) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The casts that an enforced contract makes, as the SELECT's rows go into typed columns.
+"""What an enforced contract does as the SELECT's rows go into its columns: order and casts.
 
 dbt checks that each column is of the declared kind, but not its size. So 1.001 and 1.002 pass as
 `numeric(10, 2)`, and are both stored as 1.00.
@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.schema import Field, Schema
 from dbt_bcp.graph.syntax import cast
 from dbt_bcp.graph.terms import ROW, Column, Term, substitute
 from dbt_bcp.graph.types import SqlType, parse_type
@@ -21,7 +22,7 @@ _BARE_DECIMAL_KEEPS_SCALE = ("postgres", "bigquery", "oracle")
 
 def contract_casts(node: Node, dialect: Dialect) -> dict[str, SqlType]:
     """The declared type of each column whose values it may change."""
-    if not node.contract_enforced or node.materialized in ("view", "ephemeral"):
+    if not _makes_its_table(node):
         return {}
     declared = ((c, parse_type(c.data_type or "", dialect.name)) for c in node.columns)
     return {
@@ -29,6 +30,21 @@ def contract_casts(node: Node, dialect: Dialect) -> dict[str, SqlType]:
         for column, kind in declared
         if kind and _may_change_values(kind, dialect.name)
     }
+
+
+def in_contract_order(schema: Schema, node: Node, dialect: Dialect) -> Schema:
+    """dbt creates the table from the YAML, and fills it by name."""
+    if not _makes_its_table(node) or schema.is_open:
+        return schema
+    declared = [dialect.normalize(column.name, column.quote) for column in node.columns]
+    if not {field.name for field in schema.fields} <= set(declared):
+        return schema
+    fields = sorted(schema.fields, key=lambda field: declared.index(field.name))
+    return Schema((*fields, *(entry for entry in schema.entries if not isinstance(entry, Field))))
+
+
+def _makes_its_table(node: Node) -> bool:
+    return node.contract_enforced and node.materialized not in ("view", "ephemeral")
 
 
 def as_stored(term: Term, casts: Mapping[str, SqlType]) -> Term:
