@@ -36,6 +36,7 @@ from dbt_bcp.state_diff.source_columns import compare_source_columns
 from dbt_bcp.state_diff.tests_and_contracts import (
     changed_tests,
     compare_contracts,
+    contract_order,
     paired_tests,
     withdrawn_columns,
 )
@@ -241,6 +242,7 @@ class _Comparison:
                 self._unanalysed.append(Unanalysed(uid, changes.node.label, reason))
         else:
             own = self._compare_model(old, changes, UpstreamChanges(self._successor, moves))
+            own += contract_order(old, changes.node, self._base, self._head)
             self._compare_identifiers(old, changes.node)
             compare_configs(old, changes, own, uid in self._edited, self._base.project, project)
             self._compare_hooks(old, changes)
