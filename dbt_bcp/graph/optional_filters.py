@@ -14,6 +14,7 @@ from sqlglot.errors import SqlglotError
 
 from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.graph.dialects import Dialect, dialect_named
+from dbt_bcp.graph.looked_up import looked_up
 from dbt_bcp.graph.parsing import parse
 from dbt_bcp.graph.sqlglot_logging import quiet_sqlglot
 from dbt_bcp.project.jinja.branches import Branches, BranchSql, branches
@@ -35,8 +36,11 @@ def with_optional_filters(resource: Node | DataTest, project: Project) -> Branch
 
 def why_it_varies(resource: Node | DataTest, project: Project) -> str | None:
     """Why another run's or target's query may give rows that no stand-in accounts for."""
-    cause = _completed(resource, project)[1]
-    return cause and f"its SQL depends on {cause} in more than a value or a filter of its rows"
+    if cause := _completed(resource, project)[1]:
+        return f"its SQL depends on {cause} in more than a value or a filter of its rows"
+    if looked_up(resource, project).decides_rows:
+        return "its rows depend on the columns or tables that the warehouse holds at compile"
+    return None
 
 
 @cached_on_argument

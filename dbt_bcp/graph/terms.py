@@ -132,6 +132,7 @@ UnknownKind = OneOf[
     "function",  # declared by neither sqlglot nor the user
     "environment",  # a literal or condition from the run or the target
     "placeholder",  # the NULL that an introspecting macro puts for a missing column
+    "looked_up",  # a select item that a macro made from the warehouse's columns or types
     "ambiguous",  # a name that several inputs may have; `args` are the candidates
     "missing",  # a name that no input has
     "subquery",  # a scalar subquery, or an IN whose subquery has unknown columns

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from dbt_bcp.graph.graph import Graph
+from dbt_bcp.graph.looked_up import looked_up
 from dbt_bcp.project.nodes import CatalogEntry
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation import reasons
@@ -75,6 +76,7 @@ def propagate(
         unique_keys=tuple(unique_keys(verdicts, found, run.propagator.by_id, graph.project)),
         doubts=(
             *_doubts(models.values(), crossed),
+            *_with_todays_columns(graph.project, found.values()),
             *_ceilings_without_size(graph.project, by_node),
         ),
     )
@@ -219,6 +221,18 @@ def _doubts(models: Iterable[_Summary], crossed: Iterable[_Summary]) -> Iterator
         yield (
             f"Results that pass through {through} hold for "
             f"this compile's value of the var {names}. Run propagate again when that changes."
+        )
+
+
+def _with_todays_columns(project: Project, found: Iterable[Outcome]) -> Iterator[str]:
+    tested = {uid for o in found if o.status not in ("kept", "unsupported") for uid in o.nodes}
+    above = (project.nodes[uid] for uid in tested.union(*map(project.ancestors, tested)))
+    lookups = ((node, looked_up(node, project)) for node in above)
+    passed = (node.label for node, each in lookups if each.is_any and not each.decides_rows)
+    if through := reasons.abridged(passed):
+        yield (
+            f"Results that pass through {through} hold while the tables that macros look up there "
+            "keep their columns. When those change, build, compile and run propagate again."
         )
 
 

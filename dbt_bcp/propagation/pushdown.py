@@ -83,6 +83,7 @@ _UNKNOWN: dict[UnknownKind, tuple[ReasonCode, str]] = {
         "unresolved_column",
         "{} is a NULL placeholder: a macro did not find that column at compile time",
     ),
+    "looked_up": ("varies_by_run", "a macro makes {} from what the warehouse holds at compile"),
     "ambiguous": ("unresolved_column", "without a catalog it is not clear which input gives {}"),
     "missing": ("unresolved_column", "no input has a column {}"),
     "subquery": ("subquery", "it depends on {}"),

@@ -11,6 +11,7 @@ from sqlglot import exp
 from dbt_bcp.graph.axioms import Axiom, Opaque, Relation, Scan
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.functions import Definition
+from dbt_bcp.graph.looked_up import NOTHING, LookedUp
 from dbt_bcp.graph.schema import Schema
 from dbt_bcp.graph.sql_positions import SqlPositions
 from dbt_bcp.graph.terms import Term
@@ -62,6 +63,8 @@ class LoweringContext:
     placeholders: list[str] = field(default_factory=list)
     overlooked: list[Span] = field(default_factory=list)  # Jinja that `span_at` cannot find
     positions: SqlPositions = field(default_factory=SqlPositions)
+    distrusted: LookedUp = NOTHING  # what to leave unknown, as the next build may print otherwise
+    retyped: set[str] = field(default_factory=set)  # those of its `casts` that may change a value
     label: str = ""  # keeps the ids of a node's several queries apart
     _ids: int = 0
     _steps: int = 0

@@ -9,13 +9,13 @@ from typing import Literal
 from sqlglot import exp
 
 from dbt_bcp.graph.axioms import Axiom, Expand, Spread
-from dbt_bcp.graph.lowering.context import NotUnderstoodError, place_of
+from dbt_bcp.graph.lowering.context import LoweringContext, NotUnderstoodError, place_of
 from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.lowering.shapes import parts_of
 from dbt_bcp.graph.schema import Field, Schema, UnknownColumns, own_fields, unnamed
 from dbt_bcp.graph.sql_positions import Item, Pattern, Select, Star
 from dbt_bcp.graph.syntax import field_of
-from dbt_bcp.graph.terms import Column, Term, Unknown, string
+from dbt_bcp.graph.terms import NULL, Call, Column, Term, Unknown, call, is_null, string
 from dbt_bcp.graph.type_inference import type_of
 
 
@@ -90,7 +90,28 @@ def lower_item(term: Expressions, name: str, node: exp.Expr) -> Term:
     if term.context.provenance.introspects and isinstance(operand, exp.Null):
         term.context.placeholders.append(name)
         return Unknown("placeholder", name, term.context.new_id())
-    return replace(term, item=name)(node)
+    return _as_next_built(term.context, name, replace(term, item=name)(node))
+
+
+def _as_next_built(context: LoweringContext, name: str, value: Term) -> Term:
+    """An item without what a macro took from the warehouse.
+
+    `union_relations` casts each branch to the type of the first. So the cast does nothing as long
+    as all of them have the type that it names, whichever that is.
+    """
+    key = name.lower()
+    if key in context.distrusted.computed:
+        return Unknown("looked_up", name, context.new_id(), (value,))
+    if key not in context.distrusted.casts or not isinstance(value, Call) or not value.type:
+        return value
+    column, own = value.args[0], type_of(value.args[0])
+    is_alike = own and (own == value.type or own.family == value.type.family == "text")
+    if is_alike and key not in context.retyped:
+        return column
+    context.retyped.add(key)
+    keeps_nulls = not context.dialect.lenient_casts
+    unknown = Unknown("looked_up", name, context.new_id(), (column,), never_null=keeps_nulls)
+    return call("Case", is_null(column), NULL, unknown)
 
 
 def _is_several_columns(item: exp.Expr) -> bool:
