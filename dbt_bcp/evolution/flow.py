@@ -35,7 +35,17 @@ from dbt_bcp.graph.fields import Read, members, passed_on, read_of
 from dbt_bcp.graph.operators import operator_of
 from dbt_bcp.graph.schema import ANY, Schema, is_unnamed
 from dbt_bcp.graph.sql_positions import Select
-from dbt_bcp.graph.terms import NULL, Call, Column, Subquery, Term, Unknown, conjuncts, is_unplaced
+from dbt_bcp.graph.terms import (
+    NULL,
+    Call,
+    Column,
+    Subquery,
+    Term,
+    Unknown,
+    conjuncts,
+    is_unplaced,
+    walk,
+)
 from dbt_bcp.graph.types import fits
 from dbt_bcp.graph.uses import Use
 from dbt_bcp.rules.nulls import passes_null, skips_nulls
@@ -56,6 +66,7 @@ class EffectFlow:
 
     `inbox` has the message of each parent. `generated` has the select items, by select and name,
     that a macro prints for a table's column. `absorbs` says which edits to take as made.
+    `by_type` names the items that a macro will print anew for a new type.
     """
 
     def __init__(
@@ -66,7 +77,9 @@ class EffectFlow:
         inbox: Mapping[str, Message],
         generated: Mapping[tuple[str, str | None], Generation] | None = None,
         absorbs: Absorption = "none",
+        by_type: frozenset[str] = frozenset(),
     ) -> None:
+        self._by_type = by_type
         self.relation, self.change, self.inbox, self.absorbs = relation, change, inbox, absorbs
         self.dialect, self._generated = dialect, generated or {}
         self.axioms = {axiom.id: axiom for axiom in relation.axioms}
@@ -82,8 +95,11 @@ class EffectFlow:
         self.split: ColumnEffect | None = None
 
     def absorbing(self, absorbs: Absorption) -> EffectFlow:
+        return self._with(self.inbox, absorbs)
+
+    def _with(self, inbox: Mapping[str, Message], absorbs: Absorption) -> EffectFlow:
         return EffectFlow(
-            self.relation, self.dialect, self.change, self.inbox, self._generated, absorbs
+            self.relation, self.dialect, self.change, inbox, self._generated, absorbs, self._by_type
         )
 
     def is_inherited(self, cause: ColumnEffect) -> bool:
@@ -101,7 +117,7 @@ class EffectFlow:
             cut = sent.having("retyped") if is_lossy else {}
             lost = {name: effect.become("differs").doubted() for name, effect in cut.items()}
             inbox[uid] = Message({**sent.having("differs"), **lost}, sent.rows, sent.others)
-        return EffectFlow(self.relation, self.dialect, self.change, inbox, self._generated).output
+        return self._with(inbox, "none").output
 
     @cached_property
     def output(self) -> Message:
@@ -227,6 +243,11 @@ class EffectFlow:
             case Expand() if axiom.name == "pivot":  # it groups by an added column too
                 added = (e for e in map(self.term, axiom.arguments) if e and e.kind == "added")
                 return strongest([self._decides(row_terms(axiom)), _as_values(strongest(added))])
+            case Expand() if axiom.name == "unpivot" and any(map(_has_pattern, axiom.arguments)):
+                arriving = (effect for sent in self.inbox.values() for effect in sent.effects)
+                cause = strongest(arriving)  # any column may give rows, and its name a value
+                guess = cause and cause.become("differs").doubted()
+                return strongest([self._decides(row_terms(axiom)), guess])
             case Opaque() if not axiom.is_deliberate:
                 return self._unseen(axiom)
         if schemas := compared_schemas(axiom):
@@ -320,6 +341,10 @@ class EffectFlow:
         item = next((i for i in select.items if i.name == name), None) if select else None
         if select is None or item is None:  # a star's column, behind GROUP BY
             return self._named(name, term)
+        if name.lower() in self._by_type and not isinstance(term, Column):
+            read = strongest(map(self.column, term.columns))
+            if read and read.kind == "retyped":  # today's cast says nothing of the next compile's
+                return read if self._is_harmless else read.doubted()
         if generation := self._generated.get((select.id, name)):
             read = strongest(map(self.column, term.columns))
             if read is None or read.kind not in UNBOUND:
@@ -510,6 +535,11 @@ class EffectFlow:
 
 
 _NOTHING = Message()
+
+
+def _has_pattern(term: Term) -> bool:
+    """Whether it picks columns without naming them."""
+    return any(isinstance(part, Call) and part.op in ("Columns", "Star") for part in walk(term))
 
 
 def _unless_renamed(effect: ColumnEffect | None) -> ColumnEffect | None:

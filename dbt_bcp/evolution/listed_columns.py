@@ -8,9 +8,11 @@ from typing import NamedTuple
 from dbt_bcp.evolution.findings import Finding, describe_change, effect_if_certain
 from dbt_bcp.evolution.flow import EffectFlow
 from dbt_bcp.evolution.listings import Listing, Reach
-from dbt_bcp.evolution.messages import ColumnEffect
+from dbt_bcp.evolution.messages import UNBOUND, ColumnEffect
+from dbt_bcp.evolution.readers import readers_in
 from dbt_bcp.evolution.results import ImpactCode
-from dbt_bcp.graph.axioms import Distinct, Scan
+from dbt_bcp.graph.axioms import Distinct, Relation, Scan
+from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.nodes import DataTest, Node
 
 
@@ -67,8 +69,52 @@ def unplaced_adds(
             yield from (_finding(each, name, cause, flow) for each in dict.fromkeys(problems))
             is_distinct = any(isinstance(flow.axioms.get(s.root), Distinct) for s in reach.selects)
             if is_distinct or any(each.combines for each in taking):
-                reason = f"a macro may list {name}, and its rows may change with that"
-                yield Finding(cause.doubted(), "possible", "rows_change", reason)
+                yield _other_rows(name, cause)
+
+
+def moved_columns(lists: Sequence[Listing], flow: EffectFlow, graph: Graph) -> Iterator[Finding]:
+    """A macro's union has the columns of its first table, and then those that only others have."""
+    for listing in (each for each in lists if each.how == "unions"):
+        uses = sorted(listing.uses, key=lambda use: use.start)
+        first = [use for use in uses if use.query == uses[0].query]
+        for use in first[:-1]:
+            if (cause := flow.use(use)) and cause.kind == "dropped":
+                reach = Reach(flow.relation, {use.query for use in uses}, ())
+                for reader in _counting_readers(flow.relation, reach, graph):
+                    reason = f"the macro moves {use.name} to the end, and {reader} goes by position"
+                    advice = f"check that {reader} still lines up the same columns"
+                    yield Finding(
+                        cause, "possible", "shifted_positions", reason, instruction=advice
+                    )
+
+
+def _counting_readers(relation: Relation, reach: Reach, graph: Graph) -> Iterator[str]:
+    """The node, and those behind stars below it, where they read a list by position."""
+    if any(reach.counting_clauses()):
+        yield relation.name
+    carriers = {relation.id} if reach.is_put_out else set()
+    for uid in readers_in(graph.project).in_order(sorted(carriers)):
+        if uid != relation.id and uid in graph.project.nodes:
+            below = Reach(graph.relation(uid), (), carriers)
+            if any(below.counting_clauses()):
+                yield graph.project.label(uid)
+            if below.is_put_out:
+                carriers.add(uid)
+
+
+def relisted_rows(lists: Sequence[Listing], flow: EffectFlow) -> list[Finding]:
+    """For a query whose rows depend on its lists, as an unpivot has a branch for each column."""
+    for uid, sent in flow.inbox.items():
+        for name, cause in sent.having("added", *UNBOUND).items():
+            taking = [each for each in lists if each.takes(uid, name)]
+            if any(cause.kind != "renamed" or not each.star for each in taking):
+                return [_other_rows(name, cause)]
+    return []
+
+
+def _other_rows(name: str, cause: ColumnEffect) -> Finding:
+    reason = f"a macro may list {name}, and its rows may change with that"
+    return Finding(cause.doubted(), "possible", "rows_change", reason)
 
 
 def _clashes(

@@ -34,6 +34,7 @@ from dbt_bcp.evolution.rewriting.adaptation import new_names
 from dbt_bcp.evolution.rewriting.draft import Draft
 from dbt_bcp.evolution.rewriting.placement import Template
 from dbt_bcp.evolution.scenario import Scenario
+from dbt_bcp.evolution.stored_rows import other_stored_rows, with_rows_of
 from dbt_bcp.evolution.visit import SimulationContext, Visit
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.nodes import DataTest, Node
@@ -216,6 +217,8 @@ class _Walk:
         if not node.is_raw:
             rows = effect_on_rows(graph.relation(node.unique_id), change)
             message = message.joined(Message(rows=rows))
+        stored = other_stored_rows(node, change, message, self._project)
+        message = with_rows_of(stored, message)
         is_made_here = node.resource_type != "source" and not self._context.happened
         is_made_here &= change.event.kind != "constraint"
         needs_person = isinstance(change.event, ev.DropTable) or (
@@ -231,7 +234,7 @@ class _Walk:
             needs_edit=is_made_here,
             instruction=str(change.event) if is_made_here and needs_person else None,
         )
-        findings = [itself, *definition_findings(node, change, message, self._graph)]
+        findings = [itself, *stored, *definition_findings(node, change, message, self._graph)]
         reaction = self._context.resolver.origin(change, node, findings)
         if isinstance(change.event, ev.RenameTable) and self._keeps_name(change, reaction.action):
             self._collector.keeps_name.add(change)

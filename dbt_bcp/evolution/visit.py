@@ -17,7 +17,12 @@ from dbt_bcp.evolution.decisions import PolicyResolver, Reaction
 from dbt_bcp.evolution.event_resolution import as_announced
 from dbt_bcp.evolution.findings import Finding, FindingSearch, result_may_differ, split_column
 from dbt_bcp.evolution.flow import EffectFlow
-from dbt_bcp.evolution.listed_columns import emptied_lists, unplaced_adds
+from dbt_bcp.evolution.listed_columns import (
+    emptied_lists,
+    moved_columns,
+    relisted_rows,
+    unplaced_adds,
+)
 from dbt_bcp.evolution.listings import listings
 from dbt_bcp.evolution.messages import (
     UNBOUND,
@@ -35,6 +40,7 @@ from dbt_bcp.evolution.rewriting.made_up_names import names_shown
 from dbt_bcp.evolution.rewriting.placement import Template, word
 from dbt_bcp.evolution.rewriting.rewrite import rewrite
 from dbt_bcp.evolution.rewriting.splices import Splice
+from dbt_bcp.evolution.stored_rows import other_stored_rows, with_rows_of
 from dbt_bcp.evolution.stray_uses import stray_findings
 from dbt_bcp.evolution.type_checks import with_type_check
 from dbt_bcp.evolution.uncompiled_uses import (
@@ -47,6 +53,7 @@ from dbt_bcp.evolution.uncompiled_uses import (
 from dbt_bcp.evolution.unread_parents import unread_parents
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.graph import AlteredGraph, Graph
+from dbt_bcp.graph.looked_up import looked_up
 from dbt_bcp.graph.schema import is_unnamed
 from dbt_bcp.graph.stray_names import StrayNames
 from dbt_bcp.project.jinja.column_lookups import column_lookups
@@ -98,6 +105,7 @@ class Visit:
         self._generated = (
             generated_uses(self._relation, self._template, inboxes) if self._introspects else {}
         )
+        self._looked_up = looked_up(resource, self._project)
         self._lookups = column_lookups(resource, self._project)
         self._lists = (
             listings(self._relation, self._template, self._lookups) if self._introspects else []
@@ -108,14 +116,16 @@ class Visit:
         collector, resource = self._context.collector, self._resource
         items = {(use.query, use.item): how for use, how in self._generated.items()}
         flows = [
-            EffectFlow(self._relation, self._dialect, c, inbox, items)
+            EffectFlow(
+                self._relation, self._dialect, c, inbox, items, by_type=self._looked_up.by_type
+            )
             for c, inbox in self._inboxes.items()
         ]
         responses = [self._respond(flow, flows) for flow in flows]
         is_edited = self._rewrite(responses, own)
         edits = [edit for r in responses for finding in r.findings for edit in finding.edits]
         edits += collector.code.get(resource.unique_id, ())
-        responses = [self._with_names_left(response, edits) for response in responses]
+        responses = [self._with_stored_rows(self._with_names_left(r, edits)) for r in responses]
         for response in responses:
             change, findings = response.flow.change, response.findings
             collector.record(change, resource, findings, response.reaction, not is_edited)
@@ -136,13 +146,24 @@ class Visit:
             lookups = structs.replace(lookups, compared=in_macros)
         if not (left := [*dict.fromkeys(left_in_jinja(lookups, flow, edits))]):
             return response
-        reaction, resolver = response.reaction, self._context.resolver
-        added = resolver.follower(flow.change, resource, None, left).policies
+        return self._with_doubted_rows(response, left)
+
+    def _with_stored_rows(self, response: _Response) -> _Response:
+        resource, change = self._resource, response.flow.change
+        if isinstance(resource, DataTest) or response.reaction.action == "veto":
+            return response
+        found = other_stored_rows(resource, change, response.output, self._project)
+        return self._with_doubted_rows(response, found) if found else response
+
+    def _with_doubted_rows(self, response: _Response, found: list[Finding]) -> _Response:
+        """With findings that ask for no decision, but may give the readers other rows."""
+        flow, reaction = response.flow, response.reaction
+        added = self._context.resolver.follower(flow.change, self._resource, None, found).policies
         return _Response(
             flow,
-            [*response.findings, *left],
+            [*response.findings, *found],
             reaction._replace(policies=[*reaction.policies, *added]),
-            response.output.joined(Message(rows=left[0].cause.become("differs").doubted())),
+            with_rows_of(found, response.output),
         )
 
     def _is_mentioned(self, response: _Response) -> bool:
@@ -187,7 +208,10 @@ class Visit:
         if self._introspects and still_runs:
             findings += left_to_a_macro(resource, flow, self._generated)
         unplaced = [*unplaced_adds(resource, self._lists, flow)]
+        if self._looked_up.decides_rows and not any(f.code == "rows_change" for f in unplaced):
+            unplaced += relisted_rows(self._lists, flow)
         findings += [*unplaced, *emptied_lists(self._lists, flow, flows)]
+        findings += moved_columns(self._lists, flow, self._context.graph)
         if isinstance(resource, DataTest):
             findings = _of_a_test(resource, findings)
             findings = findings if resource.generic else with_type_check(findings, flow)

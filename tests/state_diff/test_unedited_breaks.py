@@ -6,7 +6,7 @@ from dbt_bcp.api.impact import review
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.nodes import DeclaredColumn
 from dbt_bcp.project.resources import Fixture, UnitTest
-from tests.evolution.listing import listing, looking_up
+from tests.evolution.listing import listing, looking_up, union_of
 from tests.projects import make_project
 from tests.state_diff.test_unedited_sql import CATALOG, effects, state
 
@@ -110,3 +110,27 @@ def test_a_contract_minds_the_case_of_a_name(dialect, above, own, stated, effect
         return state(models, overrides={"m": fields}, dialect=dialect)
 
     assert effects(contracted("x", "x", "x"), contracted(above, own, stated)).get("m") == effect
+
+
+@pytest.mark.parametrize(("order", "changed"), [(("x", "id"), ["m", "n"]), (("id", "x"), ["m"])])
+def test_a_contract_gives_a_table_the_order_of_its_yaml(order, changed):
+    models = {"m": "select id, x from @a", "n": "select * from @m union all select id, x from @b"}
+    columns = tuple(DeclaredColumn(name, "int") for name in order)
+    base, head = (
+        state(
+            models,
+            materialized={"m": "table"},
+            overrides={"m": {"contract_enforced": is_enforced, "columns": columns}},
+        )
+        for is_enforced in (False, True)
+    )
+    assert sorted({change.name for change in review(base, head).changes}) == changed
+
+
+def test_a_new_type_above_a_macros_union():
+    def typed(item):
+        models = {"s": f"select {item} as id from @a", "m": union_of(["s"], ["id"])}
+        models["n"] = "select max(id) as last from @m"
+        return Graph(make_project(models, CATALOG, **looking_up(models)))
+
+    assert "n" in effects(typed("id"), typed("cast(id as text)"))

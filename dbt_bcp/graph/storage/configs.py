@@ -81,6 +81,11 @@ OF_THE_RUN = frozenset(
 )
 # Layout that decides which rows a run replaces, or which rows a merging engine makes one.
 PARTITION_KEYS = frozenset(("partition_by", "partitioned_by", "order_by", "primary_key", "keys"))
+_BY_KEY = ("append", "merge", "delete+insert")
+_MATCH_ROWS = frozenset(_HARMLESS_KEYS["incremental models and snapshots"].split()) - {
+    *("incremental_strategy", "strategy", "batch_size", "begin", "lookback", "hard_deletes"),
+    *("merge_update_columns", "merge_exclude_columns", "snapshot_meta_column_names"),
+}
 _WITHOUT_COLUMNS = frozenset(
     f"""{_HARMLESS_KEYS["dbt"]} {_HARMLESS_KEYS["running and keeping"]} incremental_strategy
     on_schema_change strategy batch_size target_schema target_database labels
@@ -184,6 +189,16 @@ def unaccounted_configs(node: Node, project: Project) -> Iterator[str]:
 def settings_that_may_name_columns(node: Node) -> list[object]:
     """The values of its config, but for the keys that are known to name no column."""
     return [value for key, value in node.config.items() if key not in _WITHOUT_COLUMNS]
+
+
+def row_deciding_config(node: Node) -> dict[str, object]:
+    """The keys that are not known to leave alone which rows the node's table keeps."""
+    unknown = node.config.keys() - _HARMLESS
+    keys = unknown | (_MATCH_ROWS if node.keeps_history else frozenset())
+    replaces = node.keeps_history and node.config.get("incremental_strategy") not in _BY_KEY
+    if replaces or "engine" in unknown or "table_type" in unknown:
+        keys |= {*PARTITION_KEYS, "event_time"}
+    return {key: value for key, value in node.config.items() if key in keys and value}
 
 
 def predicates_key(node: Node) -> str:

@@ -46,6 +46,9 @@ class StoredTables:
         """The nodes whose rows may change between their tests and their readers, each with why."""
         return self._hooks.of_others
 
+    def is_changed_by_own_hooks(self, node: Node) -> bool:
+        return self._hooks.own(node) is not None
+
     def may_add_columns(self, node: Node) -> bool:
         """Whether something other than its SELECT may give its table a column."""
         if node.materialized == "ephemeral":
