@@ -10,6 +10,7 @@ from dbt_bcp.edits.schema_changes.sql_names import as_compiled, with_new_names
 from dbt_bcp.edits.yaml.edit import Remove, Replace, YamlEdit
 from dbt_bcp.edits.yaml.properties import flat, is_field, tests_of
 from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
+from dbt_bcp.evolution.rewriting.placement import word
 from dbt_bcp.project.columns import unquoted
 from dbt_bcp.project.nodes import DataTest
 
@@ -63,9 +64,14 @@ def _renamed_argument(revision: Revision, test: DataTest, keys: KeyPath, text: s
     others = [parent for parent in test.depends_on if parent != test.subject]
     splices = revision.plan.new_names.get(test.unique_id)
     is_a_name = unquoted(text).isidentifier()
-    is_traced = splices is not None and not is_a_name
-    if is_traced and (new := as_compiled(text, test.compiled_code or "", splices or ())):
-        return new
+    if splices is not None and not is_a_name:
+        copies = as_compiled(text, test.compiled_code or "", splices)
+        # With two tables, a copy that needs no edit may be this argument, and the others not.
+        copies = copies if others else copies - {text} or copies
+        if len(copies) == 1:
+            return copies.pop()
+        if copies and word("select").search(text):
+            return None
     own = [test.subject] if test.subject else []
     if any(key in _OF_THE_OTHER for key in keys):
         sides = others or own

@@ -95,18 +95,16 @@ def with_new_names(
     return spliced(sql, dict.fromkeys(splices))
 
 
-def as_compiled(sql: str, compiled: str, splices: Sequence[Splice]) -> str | None:
-    """A piece of YAML's SQL with the splices that fall on its copy in the compiled SQL.
-
-    None if it has no copy there, or its copies are edited in different ways.
+def as_compiled(sql: str, compiled: str, splices: Sequence[Splice]) -> set[str]:
+    """A piece of YAML's SQL with the splices that fall on each of its copies in the compiled SQL.
 
     >>> as_compiled("a < {{ x }}.a", "select a < t.a", [Splice(13, 14, "b")])
-    'a < {{ x }}.b'
+    {'a < {{ x }}.b'}
     """
     edges = [0, *(edge for tag in _JINJA.finditer(sql) for edge in tag.span()), len(sql.rstrip())]
     pieces = list(zip(edges[::2], edges[1::2], strict=True))
     pattern = ".*?".join(f"({re.escape(sql[start:end])})" for start, end in pieces)
-    versions = {
+    return {
         spliced(
             sql,
             (
@@ -119,5 +117,3 @@ def as_compiled(sql: str, compiled: str, splices: Sequence[Splice]) -> str | Non
         )
         for match in re.finditer(pattern, compiled, re.DOTALL)
     }
-    edited = versions - {sql} or versions
-    return edited.pop() if len(edited) == 1 else None

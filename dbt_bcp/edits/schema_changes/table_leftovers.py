@@ -22,6 +22,8 @@ from dbt_bcp.project.references import resolve_reference
 from dbt_bcp.project.resources import Macro
 
 _COMMENT = re.compile(r"(?s)\{#.*?#\}")
+_NAMED_STRING = re.compile(rf"({SQL_STRING})(?:[^,'\n]*\bas\s+\W?(\w+))?", re.IGNORECASE)
+_ITSELF = re.compile(r"\b(?:this|model)\b")
 _CALL = re.compile(r"(?<!\w)(?<!builtins\.)(ref|source)\s*\(((?:[^()]|\([^()]*\))*)\)?")
 _LITERAL = re.compile(r"""\s*(?:\w+\s*=\s*)?(?:\\?['"]{1,2}([^'"\\{]*)\\?['"]{1,2}|[\d.]+)\s*""")
 _FINDS_TABLES = re.compile(
@@ -44,6 +46,9 @@ def table_leftovers(
             seen.add(reader.path)
         for instruction in problems:
             yield ManualEdit(unique_id=reader.unique_id, file=reader.path, instruction=instruction)
+    for label in sorted(_own_labels(node, project)):
+        instruction = f"check what reads {label}, which holds the table's name and will change"
+        yield ManualEdit(unique_id=node.unique_id, file=node.path, instruction=instruction)
     for name in workspace.names(workspace.folders, ".sql"):
         if name not in seen and (
             line := _looked_up(workspace.text(name), node, keeps_name, project)
@@ -147,9 +152,15 @@ def _by_warehouse_name(reader: Node | DataTest, node: Node, project: Project) ->
 
 def _labels(reader: Node | DataTest, node: Node) -> set[str]:
     """The columns whose value is the table's name, as `union_relations` makes one."""
-    pattern = re.compile(rf"({SQL_STRING})(?:[^,'\n]*\bas\s+\W?(\w+))?", re.IGNORECASE)
-    items = pattern.findall(reader.compiled_code or "") if node.relation_name else ()
+    items = _NAMED_STRING.findall(reader.compiled_code or "") if node.relation_name else ()
     return {label for text, label in items if label and text[1:-1] == node.relation_name}
+
+
+def _own_labels(node: Node, project: Project) -> set[str]:
+    """The columns that Jinja may have made of the node's own name, as `'{{ this.name }}'` does."""
+    code = " ".join(_jinja(code) for code, _, _ in _code_of(node, project))
+    items = _NAMED_STRING.findall(node.compiled_code or "") if _ITSELF.search(code) else ()
+    return {label for text, label in items if label and node.name.lower() in text.lower()}
 
 
 def _macros_in(code: str, known: tuple[str, ...], project: Project) -> list[Macro]:

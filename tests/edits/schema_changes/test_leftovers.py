@@ -9,6 +9,7 @@ from dbt_bcp.graph.dialects import dialect_named
 from dbt_bcp.project.resources import UnitTest
 from tests.evolution.listing import listing, looking_up
 from tests.evolution.trial import Trial
+from tests.projects import generic
 
 RENAME = {"rename_table": "stg", "to": "base"}
 READ = "select id from @stg"
@@ -128,3 +129,31 @@ def test_the_override_of_a_star_follows(patched, event, before, after):
     manual, texts = patched(models, event, files, unit_tests={test.unique_id: test})
     assert manual == ([] if after else ["adapt its override of dbt_utils.star"])
     assert not after or f"dbt_utils.star: {after}\n" in texts["u.yml"]
+
+
+def test_a_column_that_a_renamed_model_makes_of_its_own_name(patched):
+    stg = listing("select id, '$' as _model from @orders", "{{ this.name }}", "stg")
+    manual, _ = patched({"stg": stg, "m": READ}, RENAME)
+    assert len(manual) == 1
+    assert "_model" in manual[0]
+
+
+@pytest.mark.parametrize(
+    ("keys", "edited"),
+    [
+        (("from_condition", "to_condition"), ["amount > 0", "cents > 0"]),
+        (("mine", "theirs"), None),
+    ],
+)
+def test_one_text_on_both_sides_of_a_test(patched, keys, edited):
+    stated = dict.fromkeys(keys, "amount > 0")
+    sql = "select id from @m where amount > 0 except select id from @orders where amount > 0"
+    test = generic("matches", "m", sql=sql, to="@orders", **stated)
+    entry = {"matches": {"to": "source('raw', 'orders')", **stated}}
+    files = {"models/schema.yml": yaml.safe_dump({"models": [{"name": "m", "tests": [entry]}]})}
+    event = {"rename": "raw.orders.amount", "to": "cents"}
+    manual, texts = patched({"m": "select * from @legacy"}, event, files, tests=[test])
+    assert bool(manual) == (edited is None)
+    if edited:
+        (written,) = yaml.safe_load(texts["schema.yml"])["models"][0]["tests"]
+        assert [written["matches"][key] for key in keys] == edited
