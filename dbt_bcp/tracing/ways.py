@@ -27,7 +27,7 @@ from dbt_bcp.graph.terms import (
     walk,
 )
 from dbt_bcp.rules.logic import NEGATED
-from dbt_bcp.rules.nulls import is_strict, passes_null
+from dbt_bcp.rules.nulls import is_strict, passes_null, skips_nulls
 from dbt_bcp.tracing.pins import is_not_true
 from dbt_bcp.tracing.probe import Probe
 from dbt_bcp.tracing.suspects import Suspects
@@ -89,7 +89,7 @@ def _ways(term: Term, dialect: Dialect) -> Iterator[_Way]:
             # Each table is to blame by itself, so that a missing match hides no NULL of another.
             for own in _by_table(values):
                 yield from _ways(all_of(map(is_null, own)), dialect)
-        case Call("IsNull", (value,)) if passes_null(value, dialect) and len(value.columns) > 1:
+        case Call("IsNull", (value,)) if len(value.columns) > 1 and _hands_on_null(value, dialect):
             operands = [part for part in value.parts if part.columns]
             for operand in operands:
                 yield from _given([is_null(operand)], is_null(operand), dialect)
@@ -99,6 +99,18 @@ def _ways(term: Term, dialect: Dialect) -> Iterator[_Way]:
             yield from _by_branch(term, choice, dialect)
         case _:
             yield _Way((), term)
+
+
+def _hands_on_null(value: Term, dialect: Dialect) -> bool:
+    """Whether an operand that is NULL is a reason for it to be NULL.
+
+    `||` passes a NULL on or skips it, by the types. Either way a NULL result is that operand's.
+    """
+    if not isinstance(value, Call) or _is_choice(value):
+        return False
+    is_of_one = sum(bool(part.columns) for part in value.parts) == 1
+    is_known = passes_null(value, dialect) or skips_nulls(value, dialect)
+    return is_of_one or is_known or value.op in ("DPipe", "Concat")
 
 
 def _by_table(values: Iterable[Term]) -> Iterable[list[Term]]:
