@@ -32,6 +32,7 @@ from dbt_bcp.reports.outline import Format
 from dbt_bcp.reports.why import why_report
 from dbt_bcp.store.store import Store
 from dbt_bcp.tracing.inquiry import REFUSED, inquire
+from dbt_bcp.tracing.limits import masking_models
 from dbt_bcp.why_results import Cause, Failure, Trace
 
 _FAILED = ("fail", "warn", "error", "partial success")  # the last is a microbatch model's
@@ -98,7 +99,8 @@ def why(
         return WhyResult(trace, ())
     read = {*asked, *project.ancestors(*asked)}
     # What raised an error and has no SQL cannot be compiled, and would stop the rest.
-    project = completed(project, root, program, read - {uid for uid in asked if asked[uid]})
+    needed = (read | masking_models(project, asked)) - {uid for uid in asked if asked[uid]}
+    project = completed(project, root, program, needed)
     if model:
         query = _rows_of(project.nodes[model.unique_id], where or "")
         project, asked = (

@@ -102,9 +102,10 @@ class Findings:
     def sample(self, unique_id: str, sql: str) -> tuple[SampleRow, ...]:
         names, rows = self._warehouse(sql)
         masked = {name for name in names if self._limits.is_masked(unique_id, name)}
+        secret = {name for name in masked if self._limits.may_be_a_value(unique_id, name)}
         return tuple(
             {
-                name: MASKED if name in masked else _shown(value)
+                MASKED if name in secret else name: MASKED if name in masked else _shown(value)
                 for name, value in zip(names, row, strict=True)
             }
             for row in rows
@@ -114,9 +115,11 @@ class Findings:
         query = select_sql(self._graph.dialect, "count(*) as n", table, where)
         return int(self._warehouse(query)[1][0][0])
 
-    def excuse(self, error: Exception) -> str:
+    def excuse(self, error: Exception, unique_id: str) -> str:
+        """For an obstacle in the trace of a test or a model."""
         if isinstance(error, QueryError):
-            return f"a query failed: {self._limits.discreet(str(error))}"
+            read = {unique_id, *self._project.ancestors(unique_id)}
+            return f"a query failed: {self._limits.discreet(str(error), read)}"
         return str(error)
 
     def _union(self, group: Sequence[Finding]) -> Sequence[Finding]:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from sqlglot.errors import SqlglotError
 
 from dbt_bcp.checks.handlers import MASKED
+from dbt_bcp.checks.stored_models import tables_and_views
 from dbt_bcp.errors import BUGS, RAISE_INTERNAL_ERRORS, QueryError
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
@@ -71,13 +72,14 @@ class _Inquiry:
                 except QueryError as refusal:
                     error = str(refusal)
             if error is not None:
-                failure = replace(failure, raised=self._limits.discreet(error))
+                read = tables_and_views(self._project, self._project.parents(unique_id))
+                failure = replace(failure, raised=self._limits.discreet(error, [unique_id, *read]))
             if failure.count != 0:
                 found.extend(self._causes(failure, test or self._project.nodes[unique_id]))
                 if not found:
                     raise StuckError(UNEXPLAINED)
         except (StuckError, QueryError) as obstacle:
-            failure = replace(failure, stopped=self._findings.excuse(obstacle))
+            failure = replace(failure, stopped=self._findings.excuse(obstacle, unique_id))
         except (*BUGS, SqlglotError) as bug:
             if os.environ.get(RAISE_INTERNAL_ERRORS):
                 raise

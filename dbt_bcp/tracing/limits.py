@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable
 from functools import cache, cached_property
 
@@ -9,9 +10,30 @@ from dbt_bcp.checks.handlers import Handlers, handlers_for
 from dbt_bcp.checks.stored_models import tables_and_views
 from dbt_bcp.graph.column_inputs import InputFinder
 from dbt_bcp.graph.schema import ANY
+from dbt_bcp.project.project import Project
 from dbt_bcp.tracing.live_graph import LiveGraph
 from dbt_bcp.tracing.plan_sql import select_sql
 from dbt_bcp.tracing.warehouse import StuckError, Warehouse
+
+_WORD = re.compile(r"\w+")
+_DISCREET = Handlers(names=(), sample=0, mask=(), is_discreet=True)
+
+
+def masking_models(project: Project, asked: Collection[str]) -> set[str]:
+    """The models whose masks may hide a column that `asked` reads, and all that they are made of.
+
+    They need not be upstream of it: a mart's mask on `email` holds for its source's `mail` too.
+    """
+    read = {*asked, *project.ancestors(*asked)}
+    related = sorted(project.nodes.keys() & {*read, *project.descendants(*read)})
+    nodes = [project.nodes[unique_id] for unique_id in related]
+    # One question settles it for the many projects that have no mask.
+    if not nodes or not handlers_for(project, nodes[0], "error", related).is_discreet:
+        return set()
+    masking = [n.unique_id for n in nodes if handlers_for(project, n, "error").mask]
+    return {
+        uid for uid in (*masking, *project.ancestors(*masking)) if not project.nodes[uid].is_raw
+    }
 
 
 class Limits:
@@ -19,11 +41,11 @@ class Limits:
 
     def __init__(self, graph: LiveGraph, warehouse: Warehouse, asked: Collection[str]) -> None:
         self._graph, self._project, self._warehouse = graph, graph.project, warehouse
-        read = {*asked, *self._project.ancestors(*asked)}
-        self._nodes = sorted(self._project.nodes.keys() & read)
+        self._asked = asked
         self._handlers = cache(self._handlers_of)
         self._excess = cache(self._excess_of)
         self._inputs = cache(lambda unique_id: InputFinder(graph.relation(unique_id)))
+        self._written = cache(self._written_for)
         self.sample = cache(self._sample)
         self.is_masked = cache(self._is_masked)
 
@@ -45,10 +67,34 @@ class Limits:
         is_node = unique_id in self._project.nodes
         return is_node and (not self.sample(unique_id) or self.is_masked(unique_id, column))
 
-    def discreet(self, message: str) -> str:
-        """A warehouse's error, without what it may quote of a row that must not be shown."""
-        discreet = (each for uid in self._nodes for each in self._handlers(uid) if each.is_discreet)
-        return next((each.discreet(message) for each in discreet), message)
+    def discreet(self, message: str, read: Iterable[str]) -> str:
+        """A warehouse's error, without what it may quote of the secret rows that were `read`."""
+        nodes = sorted(self._project.nodes.keys() & set(read))
+        return _DISCREET.discreet(message) if any(map(self._has_secrets, nodes)) else message
+
+    def may_be_a_value(self, unique_id: str, column: str) -> bool:
+        """Whether a column's name may come from the data, as a pivot's do: nobody wrote it."""
+        words = {*_WORD.findall(column.casefold())}
+        return not words or not words <= self._written(unique_id)
+
+    def _has_secrets(self, unique_id: str) -> bool:
+        if not self.is_secret(unique_id, ANY):
+            return False
+        schema = self._graph.relation(unique_id).schema
+        return schema.is_open or any(self.is_secret(unique_id, f.name) for f in schema.fields)
+
+    def _written_for(self, unique_id: str) -> set[str]:
+        """The words of its masks, of the files upstream and of its sources' columns."""
+        texts = [mask for handlers in self._handlers(unique_id) for mask in handlers.mask]
+        for uid in (unique_id, *self._project.ancestors(unique_id)):
+            node, relation = self._project.nodes.get(uid), self._graph.relation(uid)
+            if node is None:  # a test, whose names are a macro's
+                texts += (i.name for select in relation.positions.selects for i in select.items)
+            elif node.is_raw:
+                texts += (field.name for field in relation.schema.fields)
+            else:
+                texts += (node.raw_code or "", *(column.name for column in node.columns))
+        return {*_WORD.findall(" ".join(texts).casefold())}
 
     def _is_masked(self, unique_id: str, column: str) -> bool:
         """A mask follows a column under any name: `unique` calls an email `unique_field`."""
@@ -73,7 +119,7 @@ class Limits:
     @cached_property
     def _masked_origins(self) -> dict[str, set[str]]:
         """By node, the columns that a masked one is made from: a mart's `email` was once `mail`."""
-        models = {uid for uid in self._nodes if not self._project.nodes[uid].is_raw}
+        models = masking_models(self._project, self._asked)
         masked = [
             (uid, field.name)
             for uid in models

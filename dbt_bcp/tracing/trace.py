@@ -99,7 +99,7 @@ def _table(axiom: Scan, rows: Suspects, probe: Probe, findings: Findings) -> Ite
                 is_explained = True
                 yield finding
     except (StuckError, QueryError) as error:
-        yield from findings.of(rows, findings.excuse(error))
+        yield from findings.of(rows, findings.excuse(error, axiom.relation.id))
     else:
         if not is_explained:
             yield from findings.of(rows, UNEXPLAINED)
