@@ -12,12 +12,11 @@ from dbt_bcp.check_results import SampleRow
 from dbt_bcp.checks.handlers import MASKED
 from dbt_bcp.errors import QueryError
 from dbt_bcp.evolution.decisions import owners
-from dbt_bcp.graph.axioms import Scan, ordered, row_terms
+from dbt_bcp.graph.axioms import Scan, ordered
 from dbt_bcp.graph.terms import ROW, Call, Column, Term, all_of, any_of, substitute
 from dbt_bcp.tracing.limits import Limits
 from dbt_bcp.tracing.live_graph import LiveGraph
 from dbt_bcp.tracing.plan_sql import PlanSql, select_sql
-from dbt_bcp.tracing.reading import columns_of
 from dbt_bcp.tracing.suspects import Fault, Suspects
 from dbt_bcp.tracing.term_sql import in_words
 from dbt_bcp.tracing.warehouse import Warehouse
@@ -55,10 +54,7 @@ class Findings:
         table = PlanSql(self._graph).table(scan)
         table = f"{table} ephemeral" if node and not node.relation_name else table
         shown = f"(select * from {table} where {window}\n) windowed" if window else table
-        logic = fault.logic
-        file, line = (
-            self._graph.place(logic, columns_of(*row_terms(logic))) if logic else (None, None)
-        )
+        file, line = self._graph.place(fault.logic) if fault.logic else (None, None)
         cause = Cause(
             node=relation.id,
             label=relation.name,

@@ -11,18 +11,19 @@ from sqlglot.tokenizer_core import TokenType
 
 from dbt_bcp.checks.stored_models import is_stored
 from dbt_bcp.errors import QueryError
-from dbt_bcp.graph.axioms import Axiom, Relation, Scan
+from dbt_bcp.graph.axioms import Aggregate, Axiom, Relation, Scan, Window, row_terms
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.lowering.context import LoweringContext, place_of
 from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.lowering.scope import Scope
-from dbt_bcp.graph.schema import Schema
-from dbt_bcp.graph.terms import Column, Term
+from dbt_bcp.graph.schema import Schema, is_unnamed
+from dbt_bcp.graph.terms import Column, Term, substitute
 from dbt_bcp.project.jinja.branches import branches
 from dbt_bcp.project.jinja.provenance import Provenance
 from dbt_bcp.project.jinja.relation_names import align
 from dbt_bcp.project.nodes import CatalogEntry, DataTest, Node
 from dbt_bcp.project.project import Project
+from dbt_bcp.tracing.reading import columns_of
 from dbt_bcp.tracing.warehouse import Warehouse
 
 
@@ -75,8 +76,8 @@ class LiveGraph(Graph):
 
     def owner(self, column: Column) -> Axiom | None:
         """None for a column that a model's table has and its SQL lacks."""
-        node, is_inner, _ = column.owner.rpartition("#")
-        axioms = self.relation(node).axioms if is_inner else ()
+        node = column.owner.rpartition("#")[0]
+        axioms = self.relation(node).axioms if node else ()
         return next((each for each in axioms if each.id == column.owner), None)
 
     def runs_sql(self, scan: Scan) -> bool:
@@ -103,23 +104,42 @@ class LiveGraph(Graph):
                 return f"{sql[: token.end + 1]}\nselect * from {sql[name.start : name.end + 1]}"
         return None
 
-    def place(self, axiom: Axiom, reading: Collection[object]) -> tuple[str, int | None]:
-        """The file of an axiom, and the line at which its clause names one of these columns."""
-        resource = self._resource(axiom.node)
-        clauses = _CLAUSES.get(type(axiom).__name__, ())
-        uses = [
-            use
-            for use in self.relation(axiom.node).uses
-            if use.start >= 0 and use.clause in clauses and any(c in reading for c in use.columns)
-        ]
-        sql, compiled = self._sql[axiom.node], resource.compiled_code or ""
-        if not uses:
+    def spelled_out(self, term: Term) -> Term:
+        """With what each column stands for whose name was made up in lowering, as `measure:1`."""
+
+        def meaning(column: Column) -> Term | None:
+            is_made_up = ":" in column.name or is_unnamed(column.name)
+            match axiom := self.owner(column) if is_made_up else None:
+                case Aggregate() if column.name in axiom.measures:
+                    return self.spelled_out(axiom.measures[column.name])
+                case Window():
+                    return self.spelled_out(axiom.function)
+                case Axiom() if definition := axiom.definition(column):
+                    return self.spelled_out(definition)
+            return None
+
+        return substitute(term, meaning)
+
+    def place(self, logic: Axiom | Column) -> tuple[str, int | None]:
+        """The file and line of an axiom's clause, or of an item in a select list."""
+        node = logic.node if isinstance(logic, Axiom) else logic.owner.rpartition("#")[0]
+        resource, relation = self._resource(node), self.relation(node)
+        # The last one, since an earlier join may name the same column.
+        start, end = max(_spans(logic, relation), default=(-1, -1))
+        if start < 0 or self._sql[node][:end] != (resource.compiled_code or "")[:end]:
             return resource.path, None
-        use = max(uses, key=lambda use: use.start)  # an earlier join may name the same column
-        if sql[: use.end] != compiled[: use.end]:
-            return resource.path, None
-        origin = align(resource, self.project).locate(use.start, use.end)
+        origin = align(resource, self.project).locate(start, end)
         return resource.path, origin.place.line if origin.place else None
+
+
+def _spans(logic: Axiom | Column, relation: Relation) -> list[tuple[int, int]]:
+    """Where an item has its name, or where a clause of the axiom's kind names its columns."""
+    if isinstance(logic, Column):
+        selects = (each for each in relation.positions.selects if each.project == logic.owner)
+        return [(i.start, i.end) for each in selects for i in each.items if i.name == logic.name]
+    clauses, read = _CLAUSES.get(type(logic).__name__, ()), {*columns_of(*row_terms(logic))}
+    uses = (use for use in relation.uses if use.clause in clauses)
+    return [(use.start, use.end) for use in uses if read.intersection(use.columns)]
 
 
 _CLAUSES = {"Join": ("join",), "Filter": ("where", "having", "qualify"), "Aggregate": ("group by",)}

@@ -44,7 +44,7 @@ class Probe:
         return f"#{next(self._ids)}"
 
     def words(self, *terms: Term, joiner: str = ", ") -> str:
-        return joiner.join(in_words(term, self.dialect) for term in terms)
+        return joiner.join(in_words(self.graph.spelled_out(term), self.dialect) for term in terms)
 
     def label(self, axiom: Axiom) -> str:
         """What people call the model that an axiom is in."""

@@ -25,9 +25,10 @@ class Fault(Struct, frozen=True):
     kind: Literal["violation", "repeat", "value"] = "value"
     terms: tuple[Term, ...] = ()
     effect: str = ""  # what comes of it downstream, such as "has no match in customers"
-    logic: Axiom | None = None  # the operation that is as likely at fault as the data
+    logic: Axiom | Column | None = None  # the operation or item that is as likely at fault
     weight: Term | None = None  # what each row adds to a sum
     spares_joined: bool = False  # blames a row, but not those that were joined to it
+    is_counted: bool = False  # only the number of the rows matters
     lacks_match: bool = False  # the `terms` are a key that finds no partner
 
     @property

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from dbt_bcp.errors import QueryError
 from dbt_bcp.graph.axioms import Axiom, Distinct, Filter, Projection, Scan, Sort, Window
-from dbt_bcp.graph.terms import Term, all_of, any_of, call, is_null
+from dbt_bcp.graph.terms import Column, Term, all_of, any_of, call, is_null
 from dbt_bcp.tracing.pins import is_not_true
 from dbt_bcp.tracing.probe import Probe
 from dbt_bcp.tracing.reading import columns_of, defined_by
@@ -23,25 +23,30 @@ def constant_key(scan: Scan, rows: Suspects, probe: Probe) -> Suspects | None:
     if not fault.lacks_match or not fault.columns:
         return None
     query = computed(scan, probe)
-    values = [value for column in fault.columns if (value := _constant(query, column))]
-    if len(values) < len(fault.columns):
+    written = [found for column in fault.columns if (found := _constant(query, column))]
+    if len(written) < len(fault.columns):
         return None
+    values, items = zip(*written, strict=True)
     with suppress(QueryError):  # some types cannot be compared
         is_held = all_of(map(_same, fault.columns, values))
         if not probe.any(rows.among(is_not_true(is_held))):  # or the SQL has changed since
             effect = f"is always {probe.words(*values)}, which {fault.effect}"
-            return rows.blamed(Fault("value", fault.columns, effect, query.relation.root))
+            return rows.blamed(Fault("value", fault.columns, effect, items[0]))
     return None
 
 
-def _constant(axiom: Axiom, term: Term) -> Term | None:
-    """It must be written after any join or union, which could give some rows another value."""
-    if not columns_of(term):
-        return None if term.unknown or term.has_subquery else term
+def _constant(axiom: Axiom, term: Term) -> tuple[Term, Column] | None:
+    """Its value, and the item that gives it.
+
+    It must be written after any join or union, which could give some rows another value.
+    """
+    below = defined_by(axiom, term)
+    if not columns_of(below):
+        return None if below.unknown or below.has_subquery else (below, columns_of(term)[0])
     if isinstance(axiom, Scan) and axiom.relation.is_inline and axiom.relation.root:
-        return _constant(axiom.relation.root, defined_by(axiom, term))
+        return _constant(axiom.relation.root, below)
     if isinstance(axiom, (Projection, Filter, Sort, Distinct, Window)):
-        return _constant(axiom.input, defined_by(axiom, term))
+        return _constant(axiom.input, below)
     return None
 
 

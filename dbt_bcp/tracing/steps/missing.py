@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from dbt_bcp.checks.stored_models import is_stored
 from dbt_bcp.errors import QueryError
 from dbt_bcp.graph.axioms import Aggregate, Axiom, Filter, Join, Scan, SetOperation, Sort, row_terms
+from dbt_bcp.graph.column_inputs import InputFinder
 from dbt_bcp.graph.terms import Call, Term, all_of, conjuncts, is_not_null
 from dbt_bcp.tracing.probe import Probe
 from dbt_bcp.tracing.reading import columns_from, defined_by, in_branch
@@ -66,7 +67,7 @@ def missing_match(axiom: Join, lacking: Suspects, probe: Probe) -> Iterator[Susp
         yield from partners
         if partners and not probe.any(lacking):
             return
-    effect = f"has no match in {_name(other, probe)}"
+    effect = f"has no match in {_name(axiom, other, probe)}"
     logic = None if axiom.node.startswith("test.") else axiom
     values = columns_from(port, conditions)
     yield lacking.blamed(Fault("value", values, effect, logic, lacks_match=True))
@@ -110,7 +111,8 @@ def _how_it_drops(axiom: Axiom, port: Axiom, probe: Probe) -> str | None:
         case Join(kind="left" | "full") if axiom.kind == "full" or port is axiom.left:
             return None
         case Join():
-            return f"the join on {probe.words(axiom.on)}"
+            other = _name(axiom, other_side(axiom, port), probe)
+            return f"the join with {other} on {probe.words(axiom.on)}"
         case Sort() if axiom.is_limited:
             return "the limit"
         case SetOperation() if axiom.kind != "union":
@@ -118,16 +120,16 @@ def _how_it_drops(axiom: Axiom, port: Axiom, probe: Probe) -> str | None:
     return None
 
 
-def _name(axiom: Axiom, probe: Probe) -> str:
-    """The first model or source that a plan reads, unless a model gives it a name of its own."""
-    while not isinstance(axiom, Scan) and axiom.inputs:
-        axiom = axiom.inputs[0]
+def _name(axiom: Join, port: Axiom, probe: Probe) -> str:
+    """The models or sources that give one side of a join its key, or else the first it reads."""
+    graph = probe.graph
+    inputs = InputFinder(graph.relation(axiom.node)).terms(columns_from(port, [axiom.on]))
+    labels = sorted({graph.project.label(found.node) for found in inputs if found.is_value})
+    return " or ".join(labels) or _first_table(port)
+
+
+def _first_table(axiom: Axiom) -> str:
     if not isinstance(axiom, Scan):
-        return "a list of values"
+        return _first_table(axiom.inputs[0]) if axiom.inputs else "a list of values"
     relation = axiom.relation
-    is_named = relation.kind == "cte" and not axiom.node.startswith("test.")
-    return (
-        _name(relation.root, probe)
-        if relation.is_inline and relation.root and not is_named
-        else relation.name
-    )
+    return _first_table(relation.root) if relation.is_inline and relation.root else relation.name

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from dbt_bcp.graph.axioms import Axiom
-from dbt_bcp.graph.terms import Term, call, number
+from dbt_bcp.graph.terms import Column, Term, call, number
 from dbt_bcp.tracing.pins import Pin
 from dbt_bcp.tracing.plan_sql import COUNT
 from dbt_bcp.tracing.probe import Probe
@@ -53,12 +53,16 @@ def share(fault: Fault, target: Axiom, probe: Probe, at: Axiom) -> Fault:
 
 def made_of(fault: Fault, values: Iterable[Term], probe: Probe, at: Axiom) -> Fault:
     """Blame some values, none of which is wrong in itself, for what the axiom makes of them."""
-    effect = fault.effect
+    effect, values = fault.effect, tuple(values)
+    made = [term for term in fault.terms if term.columns and not isinstance(term, Column)]
     if fault.kind == "violation":
         effect = f"goes into {probe.words(*fault.terms, joiner=' and ')} in {probe.label(at)}"
     elif fault.kind == "repeat":
         effect = f"goes into a repeated {probe.words(*fault.terms)} in {probe.label(at)}"
-    return Fault("value", tuple(values), effect, fault.logic)
+    elif values and made and effect and not effect.startswith("goes into"):
+        # What is said of `sum(amount)` is not true of any one amount.
+        effect = f"goes into {probe.words(*made)}, which {effect}"
+    return Fault("value", values, effect, fault.logic)
 
 
 def repeats(rows: Suspects, key: Sequence[Term], probe: Probe) -> Pin | None:

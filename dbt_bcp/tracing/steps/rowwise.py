@@ -37,7 +37,7 @@ def projection(axiom: Projection, rows: Suspects, probe: Probe) -> Iterator[Susp
         effect = f"gets a constant {probe.words(*rows.fault.columns)} in {probe.label(axiom)}"
         if outcome := made_of(rows.fault, (), probe, axiom).effect:
             effect += f", which {outcome}"
-        below = below.blamed(Fault(effect=effect, logic=axiom, spares_joined=True))
+        below = below.blamed(Fault(effect=effect, logic=rows.fault.columns[0], spares_joined=True))
     expands = partial(may_expand, dialect=probe.dialect)
     if lost := list(filter(expands, below.where)):
         columns = columns_from(axiom.input, lost)
