@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterable, Iterator
 
 from dbt_bcp.graph.axioms import Axiom, Scan, SetOperation, Values
@@ -58,6 +59,11 @@ def may_expand(term: Term, dialect: Dialect) -> bool:
 def is_movable(term: Term, dialect: Dialect) -> bool:
     """Whether it can be a condition on any rows that have its columns."""
     return not any(plans_in(term)) and not may_expand(term, dialect)
+
+
+def as_query(scan: Scan) -> Scan:
+    """The same columns, from a model's SQL rather than from its table or view."""
+    return Scan(scan.id, dataclasses.replace(scan.relation, kind="subquery"))
 
 
 def defined_by(axiom: Axiom, term: Term) -> Term:

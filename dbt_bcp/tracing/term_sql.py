@@ -29,7 +29,7 @@ def term_sql(term: Term, dialect: Dialect, known: Callable[[Term], str | None]) 
             raise UnprintableError(f"{phrase(part, dialect)} cannot be written as a query")
         return None
 
-    return spelled(rewrite(term, _as_called), dialect, special)
+    return spelled(rewrite(term, as_called), dialect, special)
 
 
 def in_words(term: Term, dialect: Dialect) -> str:
@@ -40,11 +40,11 @@ def in_words(term: Term, dialect: Dialect) -> str:
     return words if len(words) <= 200 else f"{words[:199]}…"
 
 
-def _as_called(term: Term) -> Term | None:
+def as_called(term: Term) -> Term | None:
     """A function of which nothing is known can still be called again, as the model calls it."""
     if not isinstance(term, Unknown) or term.kind not in ("function", "expansion", "construct"):
         return None
-    args, name = tuple(rewrite(arg, _as_called) for arg in term.args), term.text.removesuffix("()")
+    args, name = tuple(rewrite(arg, as_called) for arg in term.args), term.text.removesuffix("()")
     if term.kind == "construct":
         # With a form it wraps the call itself. So do `= any (...)` and what sqlglot would garble.
         is_whole = term.form or term.text in ("ANY", "ALL") or "written again" in term.text
