@@ -1,6 +1,7 @@
 """GROUP BY and DISTINCT. All of a group is blamed only where no rows of it are wrong by themselves.
 
 sum(amount) < 0         is the fault of the rows with amount < 0, if it is well without them
+sum(amount) < 1000      likewise: an amount of 50 is below that floor too, but does no harm
 count(*) > 1            is a repeat of the group's key
 """
 
@@ -8,6 +9,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 
 from msgspec.structs import replace
@@ -27,17 +29,21 @@ from dbt_bcp.graph.terms import (
     is_null,
     number,
     replace_terms,
+    walk,
 )
-from dbt_bcp.tracing.pins import is_not_true
+from dbt_bcp.tracing.pins import Pin, is_not_true
 from dbt_bcp.tracing.plan_sql import COUNT
 from dbt_bcp.tracing.probe import Probe, measure
 from dbt_bcp.tracing.reading import columns_of, defined_by
+from dbt_bcp.tracing.risks import DIVISIONS
 from dbt_bcp.tracing.steps.moves import made_of
+from dbt_bcp.tracing.steps.picks import falls_short, goes_by_order, winners
 from dbt_bcp.tracing.suspects import Fault, Suspects
 from dbt_bcp.tracing.warehouse import StuckError
 
 Measures = Mapping[Term, Term]  # each blamed column, and the aggregate call that it stands for
 ZERO, ONE = number(0), number(1)
+ADDING = ("Sum", "Avg", "Count", "CountIf")  # each row changes their result
 
 
 def aggregate(axiom: Aggregate, rows: Suspects, probe: Probe) -> Iterator[Suspects]:
@@ -60,7 +66,7 @@ def aggregate(axiom: Aggregate, rows: Suspects, probe: Probe) -> Iterator[Suspec
             _disagreement(axiom, [defined_by(axiom, k) for k in differing], fault, probe)
         )
     elif not measures:
-        yield members.blamed(replace(fault, weight=None))
+        yield members.blamed(replace(fault, weight=None, is_counted=False))
     elif counts_repeats(fault, measures):
         yield members.blamed(Fault("repeat", tuple(values)))
     else:
@@ -73,15 +79,17 @@ def _by_measure(
     keys, values = [Column(axiom.id, name) for name in axiom.keys], list(axiom.keys.values())
     if not keys and not probe.any(members) and probe.any(rows):
         raise StuckError(f"no row goes into {probe.words(*measures.values())}")
-    alone, still = violation_alone(members.fault, measures), None
+    alone, still = violation_alone(rows, members.fault, measures, probe), None
+    whole = contribution(members.fault, measures, axiom, probe)
+    column, function = next(iter(measures.items()))
+    if (value := picked_value(measures)) and (pick := measure_of(function)):
+        alone = None if falls_short(pick, column, members.fault) else alone
+        if not alone or goes_by_order(pick):
+            yield from winners(rows, members.blamed(alone or whole), column, value, pick, probe)
+            return
     if alone:
-        others = members.among(is_not_true(all_of(alone.terms)))
-        size = Column(axiom.id, "size")
-        rest = dataclasses.replace(
-            axiom, input=others.plan, measures={**axiom.measures, size.name: COUNT}
-        )
         try:
-            still = probe.pin(Suspects(rest, (*rows.fault.terms, call("GT", size, ZERO))), keys)
+            still = _failing_without(alone, axiom, rows, members, measures, probe)
         except QueryError:  # in `sum(a) / sum(b)`, one row's b may be 0
             alone = None
     if alone:
@@ -96,12 +104,43 @@ def _by_measure(
         ):
             yield offenders
         members = members.pinned(still, values)
-    elif value := picked_value(measures):
-        if not (pin := probe.pin(rows, [*keys, *measures])):
-            return
-        members = members.among(*pin.on([*values, value]))
-        members = replace(members, is_sampled=members.is_sampled or pin.is_sampled)
-    yield members.blamed(contribution(members.fault, measures, axiom, probe))
+    yield members.blamed(whole)
+
+
+def _failing_without(
+    alone: Fault,
+    axiom: Aggregate,
+    rows: Suspects,
+    members: Suspects,
+    measures: Measures,
+    probe: Probe,
+) -> Pin | None:
+    """The keys of the groups that fail even without the rows that are wrong by themselves."""
+    keys, size = [Column(axiom.id, name) for name in axiom.keys], Column(axiom.id, "size")
+    others = members.among(is_not_true(all_of(alone.terms)))
+    rest = dataclasses.replace(
+        axiom, input=others.plan, measures={**axiom.measures, size.name: COUNT}
+    )
+    left, wrong = Suspects(rest, (call("GT", size, ZERO),)), all_of(rows.fault.terms)
+    if not _fails_at_zero(rows, measures, probe):
+        return probe.pin(left.among(wrong), keys)
+    passing = probe.pin(left.among(is_not_true(wrong)), keys)  # an emptied group is not among them
+    return probe.pin(rows.among(passing.off(keys)) if passing else rows, keys)
+
+
+def _fails_at_zero(rows: Suspects, measures: Measures, probe: Probe) -> bool:
+    """Whether totals of 0 would fail too, as under a floor. Then a small value is no fault."""
+    found = [measure_of(function) for function in measures.values()]
+    if not all(each and each.op in ("Sum", "Count", "CountIf") for each in found):
+        return False
+    parts = (part for term in rows.fault.terms for part in walk(term))
+    divisors = (part.args[-1] for part in parts if isinstance(part, Call) and part.op in DIVISIONS)
+    if not measures.keys().isdisjoint(columns_of(*divisors)):
+        return False
+    zeros = dict.fromkeys(measures, ZERO)
+    with suppress(QueryError):  # a sum of intervals has no such zero
+        return probe.any(rows.among(*(replace_terms(term, zeros) for term in rows.fault.terms)))
+    return False
 
 
 def counts_repeats(fault: Fault, measures: Measures) -> bool:
@@ -116,14 +155,21 @@ def counts_repeats(fault: Fault, measures: Measures) -> bool:
     return found.condition == TRUE and any(test in fault.terms for test in tests)
 
 
-def violation_alone(fault: Fault, measures: Measures) -> Fault | None:
-    """The violation of a row that would make it if it were the only one of its group."""
+def violation_alone(rows: Suspects, fault: Fault, measures: Measures, probe: Probe) -> Fault | None:
+    """The violation of a row that would make it if it were the only one of its group.
+
+    Under a floor nearly any row would, so there it is that of a row that takes from the sum.
+    """
     values = {column: value for column, function in measures.items() if (value := _value(function))}
     if fault.kind != "violation" or len(values) < len(measures):
         return None
     if not columns_of(*values.values()):  # to `count(*)` all rows are alike
         return None
     terms = tuple(replace_terms(term, values) for term in fault.terms)
+    if _fails_at_zero(rows, measures, probe):
+        if len(measures) > 1 or not _weight(measures):
+            return None
+        terms = (call("LT", *values.values(), ZERO),)
     return replace(fault, terms=terms, weight=_weight(measures))
 
 
@@ -136,7 +182,7 @@ def picked_value(measures: Measures) -> Term | None:
 def contribution(fault: Fault, measures: Measures, axiom: Axiom, probe: Probe) -> Fault:
     spelled = replace(fault, terms=tuple(replace_terms(term, measures) for term in fault.terms))
     found = made_of(spelled, spelled.columns, probe, axiom)
-    return replace(found, weight=_weight(measures))
+    return replace(found, weight=_weight(measures), is_counted=bool(measures) and not found.columns)
 
 
 def _value(function: Term) -> Term | None:
@@ -198,7 +244,7 @@ def distinct(axiom: Distinct, rows: Suspects, probe: Probe) -> Iterator[Suspects
     if rows.fault.kind == "repeat":
         differing = _differing(rows, axiom.schema.terms, probe)
         rows = rows.blamed(_disagreement(axiom, differing, rows.fault, probe))
-    yield rows.at(axiom.input)
+    yield rows.at(axiom.input).blamed(replace(rows.fault, is_counted=False))
 
 
 def _differing(rows: Suspects, columns: Sequence[Term], probe: Probe) -> list[Term]:

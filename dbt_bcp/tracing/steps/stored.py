@@ -6,7 +6,6 @@ does not give is itself a cause. And a row that the SQL gives but was never stor
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
@@ -17,7 +16,8 @@ from dbt_bcp.errors import QueryError
 from dbt_bcp.graph.axioms import Opaque, Scan
 from dbt_bcp.graph.terms import Column, Term
 from dbt_bcp.tracing.probe import Probe
-from dbt_bcp.tracing.reading import defined_by, reads_only
+from dbt_bcp.tracing.reading import as_query, defined_by, reads_only
+from dbt_bcp.tracing.steps.drift import drifted
 from dbt_bcp.tracing.steps.identity import identity, stable_columns
 from dbt_bcp.tracing.steps.moves import repeated
 from dbt_bcp.tracing.suspects import Fault, Suspects
@@ -35,7 +35,7 @@ def computed(scan: Scan, probe: Probe) -> Scan:
         and node.relation_name in (probe.graph.own_sql(relation) or "")
     ):
         raise StuckError("its SQL reads its own table")
-    return Scan(scan.id, dataclasses.replace(relation, kind="subquery"))
+    return as_query(scan)
 
 
 def model_scan(axiom: Scan, rows: Suspects, probe: Probe) -> Iterator[Suspects]:
@@ -111,4 +111,8 @@ def _by_value(
                 yield changed
                 if not fault.is_lineage and (then := probe.queried(held, compared)):
                     made = made.among(*then.on(compared))
+    if not is_cast:
+        with suppress(QueryError):  # not all that has a sum has a size
+            stale, made = drifted(held, made, key, probe)
+            yield from filter(None, [stale])
     yield made

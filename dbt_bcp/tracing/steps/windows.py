@@ -56,7 +56,12 @@ def window(axiom: Window, rows: Suspects, probe: Probe) -> Iterator[Suspects]:
     if own and is_blamed:
         others = columns_from(axiom.input, fault.terms) or columns_from(axiom.input, axiom.keys)
         yield own.blamed(
-            replace(contribution(fault, measures, axiom, probe), terms=others, weight=None)
+            replace(
+                contribution(fault, measures, axiom, probe),
+                terms=others,
+                weight=None,
+                is_counted=False,
+            )
         )
     elif own:
         yield own.blamed(share(fault, axiom.input, probe, axiom))
@@ -113,7 +118,8 @@ def _blamed(
 ) -> Suspects:
     """Of the rows in the frames, those that are wrong by themselves, or else all."""
     fault, measures = rows.fault, dict[Term, Term]({axiom.column: axiom.function})
-    alone = violation_alone(fault, measures) if fault.columns == (axiom.column,) else None
+    is_own = fault.columns == (axiom.column,)
+    alone = violation_alone(rows, fault, measures, probe) if is_own else None
     if value := picked_value(measures):
         pin = probe.pin(rows, [*axiom.partition, axiom.column])
         if pin and not pin.is_sampled:
