@@ -16,13 +16,12 @@ from dbt_bcp.errors import BUGS, RAISE_INTERNAL_ERRORS, QueryError
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.tracing.causes import Finding, Findings
-from dbt_bcp.tracing.fail_calc import counted_rows
+from dbt_bcp.tracing.fail_calc import counted_rows, failing_rows
 from dbt_bcp.tracing.limits import Limits
 from dbt_bcp.tracing.live_graph import LiveGraph
 from dbt_bcp.tracing.plan_sql import select_sql
 from dbt_bcp.tracing.probe import MOST_VALUES, Probe
 from dbt_bcp.tracing.raising import raising_rows
-from dbt_bcp.tracing.suspects import Suspects
 from dbt_bcp.tracing.trace import UNEXPLAINED, trace_all
 from dbt_bcp.tracing.warehouse import StuckError, Warehouse
 from dbt_bcp.why_results import Cause, Failure
@@ -120,7 +119,7 @@ class _Inquiry:
         assert root is not None
         if isinstance(resource, DataTest) and failure.count is not None:
             counted = counted_rows(resource.fail_calc, graph.dialect)
-            starts = [Suspects(root, (graph.condition(counted, unique_id),) if counted else ())]
+            starts = [failing_rows(root, graph.condition(counted, unique_id) if counted else None)]
         else:
             self._require_valid_sql(resource)
             starts = raising_rows(unique_id, probe)

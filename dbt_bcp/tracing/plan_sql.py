@@ -51,6 +51,7 @@ from dbt_bcp.tracing.list_sql import list_sql
 from dbt_bcp.tracing.live_graph import LiveGraph
 from dbt_bcp.tracing.pins import Queried, key_name
 from dbt_bcp.tracing.reading import columns_of, may_expand, outer_columns, plans_in
+from dbt_bcp.tracing.supposing import Supposing
 from dbt_bcp.tracing.term_sql import UnprintableError, term_sql
 
 Names = Mapping[Column, str]
@@ -104,6 +105,7 @@ class PlanSql:
     def __init__(self, graph: LiveGraph) -> None:
         self._graph, self._dialect = graph, graph.dialect
         self._aliases = (f"bcp_t{index}" for index in count(1))
+        self._instead: Mapping[Axiom, Axiom] = {}
         self.reads: set[tuple[str, str]] = set()
 
     def query(
@@ -139,7 +141,9 @@ class PlanSql:
         )
 
     def _rows(self, axiom: Axiom, needed: Needed, outer: Names) -> _Select:
-        match axiom:
+        match axiom := self._instead.get(axiom, axiom):
+            case Supposing():
+                return self._supposing(axiom, needed, outer)
             case Scan():
                 return self._scan(axiom, _own(axiom, needed), outer)
             case Values():
@@ -164,6 +168,13 @@ class PlanSql:
             case Expand():
                 return self._expand(axiom, needed, outer)
         raise UnprintableError(axiom.reason if isinstance(axiom, Opaque) else axiom.operation)
+
+    def _supposing(self, axiom: Supposing, needed: Needed, outer: Names) -> _Select:
+        around, self._instead = self._instead, axiom.instead
+        try:
+            return self._rows(axiom.input, needed, outer)
+        finally:
+            self._instead = around
 
     def _scan(self, axiom: Scan, own: Needed, outer: Names) -> _Select:
         relation = axiom.relation

@@ -21,6 +21,7 @@ from dbt_bcp.graph.axioms import (
 from dbt_bcp.tracing.causes import Finding, Findings
 from dbt_bcp.tracing.probe import Probe
 from dbt_bcp.tracing.steps import constants, groups, joins, rowwise, stored, subqueries, windows
+from dbt_bcp.tracing.steps.totals import is_judged_here, miscounted
 from dbt_bcp.tracing.suspects import Suspects
 from dbt_bcp.tracing.warehouse import StuckError
 from dbt_bcp.tracing.ways import by_way
@@ -45,8 +46,15 @@ def _trace(rows: Suspects, probe: Probe, findings: Findings) -> Iterator[Finding
     axiom = rows.axiom
     if isinstance(axiom, Scan) and not axiom.relation.is_inline:
         return _table(axiom, rows, probe, findings)
-    ways = by_way(rows, probe) if isinstance(axiom, (Join, Aggregate, Window)) else [rows]
-    return trace_all((found for way in ways for found in _step(way, probe)), probe, findings)
+    return trace_all(_upstream(rows, probe), probe, findings)
+
+
+def _upstream(rows: Suspects, probe: Probe) -> Iterator[Suspects]:
+    for way in by_way(rows, probe) if isinstance(rows.axiom, (Join, Aggregate, Window)) else [rows]:
+        causes, rest = miscounted(way, probe) if is_judged_here(way) else ([], way)
+        yield from causes
+        if rest:
+            yield from _step(rest, probe)
 
 
 def _step(rows: Suspects, probe: Probe) -> Iterator[Suspects]:

@@ -34,7 +34,7 @@ def join(axiom: Join, rows: Suspects, probe: Probe) -> Iterator[Suspects]:
         return
     for port in axiom.inputs[: 1 if rows.fault.spares_joined and axiom.kind != "full" else 2]:
         is_blamed = rows.fault.is_lineage or _reads(axiom, port, rows.fault.columns)
-        if is_blamed and (found := side(rows, port, probe)):
+        if is_blamed and (found := side(rows, port, probe)) and not _is_idle(rows, found, probe):
             yield found.blamed(share(rows.fault, port, probe, axiom))
 
 
@@ -49,6 +49,24 @@ def side(rows: Suspects, port: Axiom, probe: Probe) -> Suspects | None:
         return rows.at(port)
     by = [axiom.on, *outer_columns(axiom.right)]
     return moved(rows, port, probe, by)
+
+
+def join_key(rows: Suspects, port: Axiom, probe: Probe) -> tuple[Term, ...]:
+    """The terms of one input that the other's must equal, by the join's ON or by a filter."""
+    axiom = rows.axiom
+    assert isinstance(axiom, Join)
+    pairs = equalities((*conjuncts(axiom.on), *rows.where), port, other_side(axiom, port), probe)
+    return tuple(dict.fromkeys(own for own, _ in pairs))
+
+
+def _is_idle(rows: Suspects, found: Suspects, probe: Probe) -> bool:
+    """Whether rows were only looked up, once each, and so change nothing in a count."""
+    axiom, port = rows.axiom, found.axiom
+    assert isinstance(axiom, Join)
+    if not rows.fault.is_counted or axiom.kind == "full" or axiom.is_lateral or port is axiom.left:
+        return False
+    is_tested = any(map(port.reads, rows.where))
+    return not is_tested and not repeats(found, join_key(rows, port, probe), probe)
 
 
 def _padded_sides(axiom: Join) -> tuple[Axiom, ...]:

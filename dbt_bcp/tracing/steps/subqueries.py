@@ -37,6 +37,7 @@ from dbt_bcp.tracing.reading import (
 )
 from dbt_bcp.tracing.steps.joins import join, side
 from dbt_bcp.tracing.steps.moves import made_of, moved, repeats, share
+from dbt_bcp.tracing.steps.totals import miscounted
 from dbt_bcp.tracing.suspects import Fault, Suspects
 from dbt_bcp.tracing.warehouse import StuckError
 
@@ -48,7 +49,9 @@ def with_subqueries(rows: Suspects, shown: Iterable[Term], probe: Probe) -> Iter
     """
     fault, axiom = rows.fault, rows.axiom
     blamed = _subqueries(fault.terms)
-    if not (found := moved(rows, axiom, probe, blamed or None)):
+    causes, rest = miscounted(rows, probe) if blamed else ([], rows)
+    yield from causes
+    if not rest or not (found := moved(rest, axiom, probe, blamed or None)):
         return
     if not blamed:
         yield found
