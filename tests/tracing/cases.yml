@@ -23,11 +23,11 @@ the branch of a case that was taken:
   blames: {refunds: [4]}
   says: [refunded < 0]
 a constant of one branch:
-  models: {m: "select amount from @orders union all select null from @refunds r join @orders o on o.id = r.order_id where r.id = 2"}
+  models: {m: "select amount from @orders union all select null as amount from @refunds r join @orders o on o.id = r.order_id where r.id = 2"}
   fails: amount is null
   blames: {refunds: [2]}
   says: [gets a constant]
-  place: models/m.sql
+  place: models/m.sql:1
 a null value and a missing match:
   models: {m: "select o.id, c.name from @orders o left join @customers c on c.id = o.customer_id"}
   add: |
@@ -70,7 +70,7 @@ a key that a model gives to all its rows:
   fails: *orphans
   blames: {typed: [2, 3]}
   says: ["customer_id is always 99, which has no match in dim"]
-  place: models/typed.sql
+  place: models/typed.sql:1
 a key that one branch gives to its rows:
   models:
     dim: select id from @customers
@@ -93,6 +93,7 @@ a partner that a join removed:
     insert into raw.refunds values (4, 7, 1)
   fails: *orphans
   blames: {orders: [7]}
+  says: [fails the join with raw.customers]
 a partner that came after the build:
   models: {dim: select id from @customers, m: select * from @orders}
   stored: {dim: table}
@@ -423,3 +424,177 @@ text that is no time:
   add: insert into raw.orders values (7, 1, 'paid', 1, 'x', 7)
   blames: {orders: [7]}
   says: [cannot be read as a time]
+a doubled customer that inflates a sum:
+  models:
+    joined: "select o.id, o.amount, c.name from @orders o\njoin @customers c on c.id = o.customer_id"
+    m: select name, sum(amount) as total from @joined group by 1
+  stored: {joined: table, m: table}
+  add: insert into raw.customers values (1, 'Ana', false), (2, 'Bo', false)
+  fails: total > 1000
+  blames: {customers: [1]}
+  says: ["id is repeated, so a join in joined fans out"]
+  place: models/joined.sql:2
+a group that is too large even without its repeats:
+  models:
+    m: >
+      select c.id, sum(o.amount) as total
+      from @orders o join @customers c on c.id = o.customer_id group by 1
+  add: insert into raw.customers values (1, 'Ana', false), (2, 'Bo', false)
+  fails: total > 800
+  blames: {customers: [2], orders: [3, 6]}
+a doubled customer that inflates a count:
+  models: {m: "select c.id, count(*) as n from @customers c join @orders o on c.id = o.customer_id group by 1"}
+  add: insert into raw.customers values (1, 'Ana', false)
+  fails: n > 3
+  blames: {customers: [1]}
+many orders of one customer are no fan-out:
+  models: {m: "select c.id, count(*) as n from @orders o join @customers c on c.id = o.customer_id group by 1"}
+  add: insert into raw.orders values (7, 1, 'paid', 1, '7', 7)
+  fails: n > 2
+  blames: {customers: [1], orders: [3, 6, 7]}
+  says: [goes into count(*) > 2]
+two totals that a fan-out sets apart:
+  models: {m: "select o.amount from @orders o left join @refunds r on r.order_id = o.id"}
+  fails: select 1 as one where (select sum(amount) from @m) <> (select sum(amount) from @orders)
+  blames: {refunds: [1, 2]}
+row counts that a doubled row and a lost row set apart:
+  models: {m: "select o.id from @orders o join @customers c on c.id = o.customer_id"}
+  stored: {m: table}
+  add: |
+    insert into raw.customers values (1, 'Ana', false), (4, 'Di', false);
+    insert into raw.orders values (7, 99, 'paid', 1, '7', 7)
+  fails: &equal_rowcount >
+    with a as (select 1 as k, count(*) as count_a from @m group by 1),
+    b as (select 1 as k, count(*) as count_b from @orders group by 1),
+    final as (select abs(count_a - count_b) as diff_count from a full join b on a.k = b.k)
+    select * from final
+  fail_calc: &diff_count sum(coalesce(diff_count, 0))
+  blames: {customers: [1], orders: [7]}
+  says: [fans out, has no match in raw.customers]
+row counts that a filter sets apart:
+  models: {m: select id from @orders where status = 'paid'}
+  fails: *equal_rowcount
+  fail_calc: *diff_count
+  blames: {orders: [4]}
+  says: [fails the filter status = 'paid' in m]
+row counts of tables that have nothing in common:
+  models: {m: "select r.id from @refunds r left join @customers c on c.id = r.id"}
+  fails: *equal_rowcount
+  fail_calc: *diff_count
+  blames: {orders: [1, 2, 3, 4, 5, 6], refunds: [1, 2, 3]}
+  superset: true
+a sum under its floor:
+  models: {m: "select customer_id, sum(amount) as total from @orders group by 1"}
+  add: insert into raw.orders values (7, 1, 'paid', -450, '7', 7), (8, 1, 'paid', 20, '8', 8)
+  fails: total < 500
+  blames: {orders: [7]}
+  says: [amount < 0]
+a sum that is too small with no row at fault:
+  models: {m: "select customer_id, sum(amount) as total from @orders group by 1"}
+  fails: total < 600
+  blames: {orders: [1, 4]}
+  says: [amount goes into sum(amount) < 600]
+a maximum that is too low:
+  models: {m: "select max(version) as latest from @orders"}
+  fails: latest < 100
+  blames: {orders: [6]}
+  says: [max(version) < 100]
+the winner of arg_max:
+  only: [duckdb, trino]
+  models: {m: "select customer_id, max_by(amount, version) as v from @orders group by 1"}
+  add: insert into raw.orders values (7, 1, 'paid', -5, '7', 7), (8, 1, 'paid', -9, '8', 0), (9, 1, 'paid', -5, '9', 1)
+  fails: v < 0
+  blames: {orders: [7]}
+a row that came after its sum was stored:
+  models: {m: "select customer_id, sum(amount) as total from @orders group by 1"}
+  stored: {m: table}
+  add: insert into raw.orders values (7, 1, 'paid', -1000, '7', 7)
+  then: insert into raw.orders values (8, 1, 'paid', -5000, '8', 8)
+  fails: total < 0
+  blames: {orders: [7]}
+several rows that came after their sum was stored:
+  models: {m: "select customer_id as id, sum(amount) as total from @orders group by 1"}
+  stored: {m: table}
+  add: insert into raw.orders values (7, 1, 'paid', -1000, '7', 7)
+  then: insert into raw.orders values (8, 1, 'paid', -5000, '8', 8), (9, 1, 'paid', 1, '9', 9)
+  fails: total < 0
+  blames: {m: [1], orders: [7, 8]}
+  superset: true
+a sum that cannot be cast:
+  only: [duckdb]
+  models: {m: "select customer_id, sum(amount)::decimal(6, 2) as total from @orders group by 1"}
+  stored: {m: table}
+  add: insert into raw.orders values (7, 1, 'paid', 1000000, '7', 7)
+  blames: {orders: [3, 6, 7]}
+  says: ["amount goes into sum(amount), which cannot be cast to decimal(6, 2)"]
+malformed JSON, and a cast of what it holds:
+  only: [duckdb]
+  models: {m: "select (code ->> 'a')::int as n, json_extract_string(status, '$.a') from @orders where id > 6"}
+  stored: {m: table}
+  add: >
+    insert into raw.orders values
+    (7, 1, '{}', 1, '{"a":"x"}', 7), (8, 1, '{}', 1, '{oops', 8), (9, 1, '{', 1, '{}', 9), (10, 1, null, 1, '{}', 9)
+  blames: {orders: [7, 8, 9]}
+  says: [code cannot be read as JSON, status cannot be read as JSON, cannot be cast to int]
+a cast to a list:
+  only: [duckdb]
+  models: {m: "select id,\nstring_split(code, ',')::int[] as parts from @orders"}
+  stored: {m: table}
+  add: insert into raw.orders values (7, 1, 'paid', 1, '1,x', 7)
+  blames: {orders: [7]}
+  place: models/m.sql:2
+an overflow:
+  only: [duckdb]
+  models: {m: "select amount * version + 1 as v from @orders"}
+  stored: {m: table}
+  add: insert into raw.orders values (7, 1, 'paid', 2000000000, '7', 7)
+  blames: {orders: [7]}
+  says: ["amount * version, which raises an error in m"]
+a bad row that the reader of a view filters out:
+  models:
+    stg: select cast(code as integer) as n, status as state from @orders
+    m: select * from @stg where state = 'paid' and n > 0
+  stored: {m: table}
+  add: insert into raw.orders values (7, 1, 'paid', 1, 'x', 7), (8, 1, 'open', 1, 'y', 8)
+  blames: {orders: [7]}
+totals inside a function that nobody declares:
+  only: [duckdb]
+  models: {m: "select customer_id, sum(amount) / sum(version) as v from @orders group by 1"}
+  add: insert into raw.orders values (7, 9, 'paid', 1, '7', 0)
+  fails: not isfinite(v)
+  blames: {orders: [7]}
+  says: [isfinite(sum(amount) / sum(version))]
+a missing match in a CTE:
+  models:
+    m: >
+      with c as (select * from @customers)
+      select c.name from @orders o left join c on c.id = o.customer_id
+  add: insert into raw.orders values (7, 99, 'paid', 1, '7', 7)
+  fails: name is null
+  blames: {orders: [7]}
+  says: [has no match in raw.customers]
+the null operand of a concatenation:
+  models: {m: "select upper(c.name || ' ' || o.code) as v from @orders o join @customers c on c.id = o.customer_id"}
+  add: insert into raw.orders values (7, 3, 'paid', 1, null, 7)
+  fails: v is null
+  blames: {orders: [7]}
+  says: [code is null]
+a doubled customer that inflates a window's sum:
+  models: {m: "select sum(o.amount) over (partition by c.id) as v from @orders o join @customers c on c.id = o.customer_id"}
+  add: insert into raw.customers values (1, 'Ana', false)
+  fails: v > 1000
+  blames: {customers: [1]}
+a row that came after a minimum was stored:
+  models: {m: "select customer_id as id, min(amount) as least_amount from @orders group by 1"}
+  stored: {m: table}
+  add: insert into raw.orders values (7, 1, 'paid', -2, '7', 7)
+  then: insert into raw.orders values (8, 1, 'paid', -9, '8', 8)
+  fails: least_amount < 0
+  blames: {m: [1], orders: [7, 8]}
+  superset: true
+an error in a function that nobody declares:
+  only: [duckdb]
+  models: {m: "select json_array_length(code) as n from @orders"}
+  stored: {m: table}
+  add: insert into raw.orders values (7, 1, 'paid', 1, '[x', 7)
+  blames: {orders: [7]}

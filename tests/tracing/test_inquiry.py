@@ -171,6 +171,38 @@ def test_a_masked_column_of_a_model_is_masked_at_its_source(engine):
     assert "secret" not in f"{failures} {lab.queries}".lower()
 
 
+def test_a_mask_holds_whichever_tests_are_asked_about(engine):
+    models = {**NAMES, "mart": "select name as email from @customers"}
+    config = {"handlers": {"models": {"mart": {"mask": ["email"]}}}}
+    failures, causes, _, lab = inquired(engine, models, [UNIQUE], TWINS, config=config)
+    assert blamed(causes) == {"customers": [4, 5]}
+    assert "secret" not in f"{failures} {lab.queries}".lower()
+
+
+def test_a_masked_value_is_not_shown_as_the_name_of_a_pivots_column(engine):
+    models = {"m": "select * from (pivot @customers on name using count(*))"}
+    options = {"config": {"handlers": {"mask": ["name"]}}, "materialized": {"m": "table"}}
+    test = singular("t", "select * from @m where id = 4")
+    (failure,), _, _, _ = inquired(engine, models, [test], TWINS, **options)
+    assert failure.rows == ({"id": 4, "deleted": False, "***": "***"},)
+    assert "secret" not in str(failure).lower()
+
+
+def test_an_error_is_shown_whole_if_it_reads_no_masked_column(engine):
+    test = singular("t", "select * from @m where cast(status as int) > 0")
+    config = {"handlers": {"mask": ["name"]}}
+    (failure,), _, _, _ = inquired(engine, {"m": "select * from @orders"}, [test], config=config)
+    assert "Could not convert string 'paid'" in failure.raised
+
+
+def test_a_fan_out_is_found_with_no_value_leaving_the_warehouse(engine):
+    models = {"m": f"select name, sum(amount) as amount from ({JOINED}) group by 1"}
+    test = singular("t", "select * from @m where amount > 1000")
+    add = "insert into raw.customers values (1, 'Ana', false)"
+    _, _, listed, lab = inquired(engine, models, [test], add, config={"handlers": {"sample": 0}})
+    assert listed == [[1, 1]] and "Ana" not in str(lab.queries)
+
+
 def test_rows_outside_the_window_are_said_to_be_there(engine):
     windows = {"source.shop.raw.orders": "id < 3"}
     _, (cause,), _, _ = inquired(engine, {"m": JOINED}, [LARGE], windows=windows)

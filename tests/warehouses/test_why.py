@@ -41,8 +41,8 @@ def test_the_rows_at_fault_are_reported_and_no_others(engine, title):
     if engine.dialect not in case.get("only", ("duckdb", "postgres", "trino")):
         pytest.skip(f"the case is not in the SQL of {engine.dialect}")
     fails = case.get("fails", "")
-    sql = fails if fails.startswith("select") else f"select * from @m where {fails}"
-    tests = [singular("t", sql)] if fails else []
+    sql = fails if fails.startswith(("select", "with")) else f"select * from @m where {fails}"
+    tests = [singular("t", sql, fail_calc=case.get("fail_calc"))] if fails else []
     with Lab(engine, case["models"], tests, materialized=case.get("stored")) as lab:
         lab.run(case.get("add", ""))
         errors = lab.build()
