@@ -12,12 +12,11 @@ from dbt_bcp.check_results import SampleRow
 from dbt_bcp.checks.handlers import MASKED
 from dbt_bcp.errors import QueryError
 from dbt_bcp.evolution.decisions import owners
-from dbt_bcp.graph.axioms import Scan, ordered, row_terms
+from dbt_bcp.graph.axioms import Scan, ordered
 from dbt_bcp.graph.terms import ROW, Call, Column, Term, all_of, any_of, substitute
 from dbt_bcp.tracing.limits import Limits
 from dbt_bcp.tracing.live_graph import LiveGraph
 from dbt_bcp.tracing.plan_sql import PlanSql, select_sql
-from dbt_bcp.tracing.reading import columns_of
 from dbt_bcp.tracing.suspects import Fault, Suspects
 from dbt_bcp.tracing.term_sql import in_words
 from dbt_bcp.tracing.warehouse import Warehouse
@@ -55,10 +54,7 @@ class Findings:
         table = PlanSql(self._graph).table(scan)
         table = f"{table} ephemeral" if node and not node.relation_name else table
         shown = f"(select * from {table} where {window}\n) windowed" if window else table
-        logic = fault.logic
-        file, line = (
-            self._graph.place(logic, columns_of(*row_terms(logic))) if logic else (None, None)
-        )
+        file, line = self._graph.place(fault.logic) if fault.logic else (None, None)
         cause = Cause(
             node=relation.id,
             label=relation.name,
@@ -102,9 +98,10 @@ class Findings:
     def sample(self, unique_id: str, sql: str) -> tuple[SampleRow, ...]:
         names, rows = self._warehouse(sql)
         masked = {name for name in names if self._limits.is_masked(unique_id, name)}
+        secret = {name for name in masked if self._limits.may_be_a_value(unique_id, name)}
         return tuple(
             {
-                name: MASKED if name in masked else _shown(value)
+                MASKED if name in secret else name: MASKED if name in masked else _shown(value)
                 for name, value in zip(names, row, strict=True)
             }
             for row in rows
@@ -114,9 +111,11 @@ class Findings:
         query = select_sql(self._graph.dialect, "count(*) as n", table, where)
         return int(self._warehouse(query)[1][0][0])
 
-    def excuse(self, error: Exception) -> str:
+    def excuse(self, error: Exception, unique_id: str) -> str:
+        """For an obstacle in the trace of a test or a model."""
         if isinstance(error, QueryError):
-            return f"a query failed: {self._limits.discreet(str(error))}"
+            read = {unique_id, *self._project.ancestors(unique_id)}
+            return f"a query failed: {self._limits.discreet(str(error), read)}"
         return str(error)
 
     def _union(self, group: Sequence[Finding]) -> Sequence[Finding]:
