@@ -69,15 +69,21 @@ def feeds(rows: Suspects, probe: Probe, is_pinned: Callable[[Feed], bool]) -> li
     Where a feed `is_pinned`, the warehouse says which rows of an input went into it. Elsewhere
     nothing is asked, and an input keeps only the conditions that it can answer.
     """
-
-    def walk(feed: Feed) -> Iterator[Feed]:
-        yield feed
-        for below in _inputs(feed, is_pinned(feed), probe):
-            if below.total or below.values:
-                yield from walk(below)
-
-    found = islice(walk(Feed(rows, rows.fault.terms)), _MOST_FEEDS)
+    found = islice(_walk(Feed(rows, rows.fault.terms), probe, is_pinned), _MOST_FEEDS)
     return [feed for feed in found if feed.total]
+
+
+def leads_to_a_join(feed: Feed, probe: Probe) -> bool:
+    """Whether one lies further up. If not, no row there repeats, and no query need ask."""
+    above = islice(_walk(feed, probe, lambda _: False), 1, _MOST_FEEDS)
+    return any(isinstance(each.rows.axiom, Join) for each in above)
+
+
+def _walk(feed: Feed, probe: Probe, is_pinned: Callable[[Feed], bool]) -> Iterator[Feed]:
+    yield feed
+    for below in _inputs(feed, is_pinned(feed), probe):
+        if below.total or below.values:
+            yield from _walk(below, probe, is_pinned)
 
 
 def _inputs(feed: Feed, is_pinned: bool, probe: Probe) -> Iterator[Feed]:

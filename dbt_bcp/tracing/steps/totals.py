@@ -15,7 +15,7 @@ from dbt_bcp.graph.terms import Call, Column, Term, all_of, call, conjuncts, wal
 from dbt_bcp.tracing.pins import Pin, is_not_true
 from dbt_bcp.tracing.probe import Probe
 from dbt_bcp.tracing.reading import columns_of
-from dbt_bcp.tracing.steps.feeds import feeds
+from dbt_bcp.tracing.steps.feeds import feeds, leads_to_a_join
 from dbt_bcp.tracing.steps.groups import Measures, counts_repeats
 from dbt_bcp.tracing.steps.miscounts import Miscount, fan_outs, losses
 from dbt_bcp.tracing.steps.missing import equalities
@@ -100,9 +100,10 @@ def _miscounts(rows: Suspects, must_agree: bool, probe: Probe) -> list[Miscount]
     """The losses come first, since a join is opened to them before it is rid of its repeats."""
     # A pin would leave out the lost rows, so none is taken above the totals.
     lossy = feeds(rows, probe, lambda feed: not feed.total) if must_agree else []
+    joined = feeds(rows, probe, lambda feed: leads_to_a_join(feed, probe))
     found = [
         *(each for feed in lossy for each in losses(feed, probe)),
-        *(each for feed in feeds(rows, probe, lambda _: True) for each in fan_outs(feed, probe)),
+        *(each for feed in joined for each in fan_outs(feed, probe)),
     ]
     return [each for each in found if each.is_likely or must_agree]
 
