@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import sys
 import threading
 from collections.abc import Callable
@@ -34,7 +35,7 @@ def with_deep_stack(work: Callable[[], T]) -> T:
         finally:
             _leave()
 
-    thread = _DeepThread(target=run, daemon=True)
+    thread = _DeepThread(target=contextvars.copy_context().run, args=(run,), daemon=True)
     try:
         _enter(thread)
     except RuntimeError as error:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -103,6 +103,10 @@ def input_files(analysis: Analysis) -> tuple[Path, ...]:
 
 def unique_id_of(analysis: Analysis, label: str) -> str:
     return analysis._project.find_node(label).unique_id
+
+
+def upstream_of(analysis: Analysis, unique_ids: Iterable[str]) -> frozenset[str]:
+    return analysis._project.ancestors(*unique_ids)
 
 
 def search(analysis: Analysis, text: str) -> list[Match]:

@@ -13,6 +13,7 @@ import sqlglot
 
 import dbt_bcp
 from dbt_bcp.errors import FULL_DISK, BcpError
+from dbt_bcp.phrases import Phrase
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.cache.results import ResultCache, digest
 from dbt_bcp.version import VERSION
@@ -40,10 +41,8 @@ def result_cache(project: Project, is_enabled: bool, is_whole: bool) -> Iterator
             _write(path, versions, entries)
         except OSError as error:
             if error.errno in FULL_DISK:  # a read-only target/ only costs time
-                raise BcpError(
-                    f"{path} cannot be written: {error.strerror}. "
-                    "Free some space, or pass --no-cache."
-                ) from None
+                advice = Phrase("Free some space, or pass --no-cache.", page="Free some space.")
+                raise BcpError(f"{path} cannot be written: {error.strerror}. {advice}") from None
 
 
 def _versions() -> bytes:

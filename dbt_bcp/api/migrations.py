@@ -41,6 +41,16 @@ def simulate_migration(
     return simulate_translation(analysis, translation, scenario or Scenario(), apply=apply)
 
 
+def simulate_own_migration(analysis: Analysis, scenario: Scenario, *, apply: bool) -> Simulation:
+    """For a scenario that holds the text of a migration."""
+    migration, rest = scenario.migration, replace(scenario, migration=None)
+    assert migration
+    script = Script("migration", migration.sql)
+    before = Script("schema", migration.schema_before) if migration.schema_before else None
+    translation = translate_scripts(analysis, [script], before, dialect=migration.dialect)
+    return simulate_translation(analysis, translation, rest, apply=apply)
+
+
 def read_migration(
     analysis: Analysis,
     paths: Sequence[str | Path],
@@ -76,6 +86,8 @@ def simulate_translation(
     analysis: Analysis, translation: Translation, scenario: Scenario, *, apply: bool = False
 ) -> Simulation:
     """The DDL shows that its columns exist, so none of them is `unmentioned`."""
+    if scenario.migration:
+        raise BcpError("The scenario holds a migration already. Give only one of the two.")
     events = (*translation.events, *scenario.events)
     simulation = simulate(analysis, replace(scenario, events=events), apply=apply)
     return replace(

@@ -15,6 +15,7 @@ from dbt_bcp.edits.transaction import apply_edits
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution.policies import Policies
 from dbt_bcp.evolution.scenario import Scenario, scenario_data
+from dbt_bcp.phrases import SERVE_THE_PROJECT, Phrase
 from dbt_bcp.project.config.policies import PolicyConfig
 from dbt_bcp.project.config.settings import CONFIG_NAME, find_config, load_config
 
@@ -40,9 +41,10 @@ def set_policies(analysis: Analysis, policies: PolicyConfig, *, write: bool = Fa
     elif project.root:
         path = find_config(project.root) or project.root / CONFIG_NAME
     else:
+        advice = Phrase("Pass --project-dir or --config.", page=SERVE_THE_PROJECT)
         raise BcpError(
             f"This manifest has no project around it, so there is no {CONFIG_NAME} to write. "
-            "Pass --project-dir or --config."
+            f"{advice}"
         )
     # Refuses a name that the project does not have.
     analysis._run(lambda graph: Policies(project, policies).check_columns(graph))

@@ -18,6 +18,7 @@ from dbt_bcp.evolution.results import Choice, Decision, LostCover
 from dbt_bcp.evolution.scenario import Scenario
 from dbt_bcp.evolution.simulation import run
 from dbt_bcp.graph.graph import Graph
+from dbt_bcp.phrases import NAME_THE_PROJECT
 from dbt_bcp.project.config.policies import NodePolicies, PolicyConfig, Reactions
 from dbt_bcp.project.parse_cache import force_full_parse
 from dbt_bcp.reports.simulate import Simulation, with_report
@@ -32,6 +33,12 @@ def simulate(
     `happened`, the project is the state after the events: the changed nodes are left as they
     are, and only what still relies on the state before is reported.
     """
+    if scenario.migration:
+        from dbt_bcp.api.migrations import simulate_own_migration  # which imports this module
+
+        if happened:
+            raise BcpError("A migration can be simulated only on the state before it.")
+        return simulate_own_migration(analysis, scenario, apply=apply)
     return simulate_beside(analysis, scenario, {}, apply=apply, happened=happened)
 
 
@@ -61,7 +68,7 @@ def simulate_beside(
         if apply:
             raise BcpError(
                 f"No dbt project was found around {project.manifest_path}, so there are no "
-                "files to edit. Pass --project-dir."
+                f"files to edit. {NAME_THE_PROJECT}"
             )
         return simulation
     patch, is_applied = unified_diff(edits, project.root), apply and simulation.can_apply

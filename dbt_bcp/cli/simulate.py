@@ -119,7 +119,7 @@ def _scenario(arguments: argparse.Namespace) -> Scenario:
 
     scenario = load_scenario(arguments.scenario) if arguments.scenario else Scenario()
     events = (*scenario.events, *(_event(*pair) for pair in arguments.events or ()))
-    if not (events or names_a_migration(arguments)):
+    if not (events or scenario.migration or names_a_migration(arguments)):
         raise BcpError(
             "Name an event, such as --drop shop.orders.amount, or pass --scenario FILE or "
             "--migration FILE."

@@ -13,6 +13,7 @@ from dbt_bcp.edits.files import FileEdit, read
 from dbt_bcp.edits.yaml.edit import YamlEdit, edited
 from dbt_bcp.edits.yaml.tree import YamlFile
 from dbt_bcp.errors import BcpError
+from dbt_bcp.phrases import NAME_THE_PROJECT
 from dbt_bcp.project.merge_conflicts import sides_of
 from dbt_bcp.project.paths import safe_path
 from dbt_bcp.project.project import Project
@@ -42,7 +43,7 @@ class Workspace:
         if project.root is None:
             raise BcpError(
                 f"No dbt project was found around {project.manifest_path}, so there are no files "
-                "to compare or write. Pass --project-dir"
+                f"to compare or write. {NAME_THE_PROJECT}"
             )
         self._project, self._root = project, project.root.resolve()
         self._before: dict[str, bytes | None] = {}

@@ -27,7 +27,9 @@ from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.resources import Resource
 
-_REGENERATE = "Generated tests are affected: afterwards, compile and run `propagate --write`."
+_REGENERATE = (
+    "Generated tests are affected: afterwards, compile and run `dbt-bcp propagate --write`."
+)
 
 
 class EditPlan(Struct, frozen=True, kw_only=True):

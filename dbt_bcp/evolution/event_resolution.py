@@ -25,6 +25,7 @@ from dbt_bcp.graph.graph import AlteredGraph, Graph
 from dbt_bcp.graph.schema import Field, Schema, UnknownColumns, is_unnamed
 from dbt_bcp.graph.terms import Column
 from dbt_bcp.graph.types import parse_type
+from dbt_bcp.phrases import Phrase
 from dbt_bcp.project.columns import unquoted
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.suggestions import did_you_mean
@@ -185,9 +186,9 @@ def _node_of(graph: Graph, event: ev.Event) -> Node:
         return graph.project.find_node(event.node)
     except BcpError:
         if any(node.label == event.target for node in graph.project.nodes.values()):
+            otherwise = Phrase(", or use --drop-table or --rename-table", page="")
             raise BcpError(
-                f"{event}: {event.target} is a table. Write {event.target}.COLUMN, "
-                "or use --drop-table or --rename-table."
+                f"{event}: {event.target} is a table. Write {event.target}.COLUMN{otherwise}."
             ) from None
         raise
 
@@ -212,9 +213,8 @@ def _resolved(graph: Graph, change: ResolvedEvent) -> ResolvedEvent:
         change = replace(change, is_attested=column.lower() in listed_fields(graph, change))
     if isinstance(event, ev.RenameColumn):
         if not (new_name := normalized(event.to, dialect)).strip('"`[] '):
-            raise BcpError(
-                f"rename {event.target}: the new name is empty. Write {event.target}=NEW."
-            )
+            advice = Phrase(f"Write {event.target}=NEW.", page="Give one.")
+            raise BcpError(f"rename {event.target}: the new name is empty. {advice}")
         identifier, typed = dialect.identifier(new_name), unquoted(event.to.strip(), brackets=True)
         if dialect.normalize(typed, identifier.quoted) == new_name:  # keep its capitals
             identifier.set("this", typed)

@@ -17,6 +17,7 @@ from msgspec.structs import asdict
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution.results import PolicyLevel
 from dbt_bcp.graph.graph import Graph
+from dbt_bcp.phrases import Phrase
 from dbt_bcp.project.columns import unquoted
 from dbt_bcp.project.config.lookup import META, folders_of, keys_for, refuse_unknown_names
 from dbt_bcp.project.config.meta import policies_in_meta
@@ -44,6 +45,7 @@ class AppliedPolicy(NamedTuple):
 _Stated = tuple[Reactions | None, PolicyLevel, str]
 DEFAULT_POLICY = AppliedPolicy("prompt", "default", "the default")
 _CONTRACT = AppliedPolicy("block", "contract", "its enforced contract")
+_OPTION = Phrase("--policy", page="the fallback")
 
 
 class Policies:
@@ -80,7 +82,9 @@ class Policies:
         """
         resource = self._project.by_id[unique_id]
         applied = _first(kind, self._nearest_first(resource, columns, clause, source)) or (
-            AppliedPolicy(self._default, "option", "--policy") if self._default else DEFAULT_POLICY
+            AppliedPolicy(self._default, "option", str(_OPTION))
+            if self._default
+            else DEFAULT_POLICY
         )
         if alters_contract and isinstance(resource, Node) and resource.contract_enforced:
             if applied.is_own:
@@ -94,7 +98,7 @@ class Policies:
             for section in ("sources", "models"):
                 for key, entry in getattr(config, section).items():
                     if entry.columns:
-                        _check_columns(graph, key, entry, f"{origin}: policies.{section}.{key}")
+                        _check_columns(graph, key, entry, _entry(origin, section, key))
 
     def _nearest_first(
         self,
@@ -110,7 +114,7 @@ class Policies:
                 yield stated, "source", where
         yield from self._folders(resource)
         for config, name in self.configs:
-            yield config, "project", f"{name}: policies"
+            yield config, "project", str(Phrase(f"{name}: policies", page=name))
 
     def _own(
         self, resource: Resource, columns: Sequence[str], clause: str | None
@@ -137,10 +141,7 @@ class Policies:
             for config, name in self.configs:
                 if (entry := key.entry_in(config)) is not None:
                     # An exposure's entry has no columns or clauses.
-                    yield (
-                        NodePolicies(**asdict(entry)),
-                        f"{name}: policies.{key.section}.{key.name}",
-                    )
+                    yield NodePolicies(**asdict(entry)), _entry(name, key.section, key.name)
 
     def _folders(self, resource: Resource) -> Iterator[_Stated]:
         if not self.configs:
@@ -149,7 +150,12 @@ class Policies:
             for config, name in self.configs:
                 for key, stated in config.folders.items():
                     if PurePosixPath(key) == folder:
-                        yield stated, "folder", f"{name}: policies.folders.{key}"
+                        yield stated, "folder", _entry(name, "folders", key)
+
+
+def _entry(origin: str, section: str, key: str) -> str:
+    """Where the policies of one node or folder are stated."""
+    return str(Phrase(f"{origin}: policies.{section}.{key}", page=f"{origin}, for {key}"))
 
 
 def _first(kind: EventKind, chain: Iterable[_Stated]) -> AppliedPolicy | None:
@@ -173,4 +179,5 @@ def _check_columns(graph: Graph, key: str, entry: NodePolicies, origin: str) -> 
     for name in () if any(schema.is_open for schema in schemas) else entry.columns:
         if _folded(name) not in map(_folded, known):
             hint = did_you_mean(name, known) or " Correct or remove it."
-            raise BcpError(f"{origin}.columns: {name!r} names nothing.{hint}")
+            place = Phrase(f"{origin}.columns", page=origin)
+            raise BcpError(f"{place}: {name!r} names nothing.{hint}")

@@ -23,6 +23,7 @@ from msgspec import Struct
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution.events import EVENTS, ColumnEvent, Event
 from dbt_bcp.evolution.results import Choice
+from dbt_bcp.phrases import Phrase
 from dbt_bcp.project.config.decoding import typed
 from dbt_bcp.project.config.policies import Policy, PolicyConfig
 from dbt_bcp.project.files import read_yaml
@@ -33,6 +34,18 @@ VERSION = 1
 _COLUMN = re.compile(r'(.+?)\.("[^"]+"|`[^`]+`|[^."`]+)')
 
 
+class Migration(Struct, frozen=True, kw_only=True):
+    """The text of an application's migration, whose events come before the scenario's own."""
+
+    sql: str
+    dialect: str | None = None  # by default, that of `migrations` in the config
+    schema_before: str | None = None  # a dump
+
+    def __post_init__(self) -> None:
+        if not self.sql.strip():
+            raise ValueError("it has no SQL.")
+
+
 class Scenario(Struct, frozen=True, kw_only=True):
     """Events that happen together, with the policies and answers to simulate them under."""
 
@@ -41,6 +54,7 @@ class Scenario(Struct, frozen=True, kw_only=True):
     policy: Policy | None = None  # where nothing else states one, as `--policy`
     policies: PolicyConfig = PolicyConfig()  # each wins over the project's at the same level
     answers: Mapping[str, Choice] = {}  # by `Decision.key`
+    migration: Migration | None = None
 
 
 def load_scenario(path: str | Path) -> Scenario:
@@ -50,6 +64,8 @@ def load_scenario(path: str | Path) -> Scenario:
 
 def parse_scenario(data: object, origin: object = "the scenario") -> Scenario:
     """The scenario that plain YAML or JSON data describes."""
+    if isinstance(data, dict) and data.get("migration"):
+        data = {"events": [], **data}
     if not isinstance(data, dict) or not isinstance(data.get("events"), list):
         raise BcpError(
             f"{origin}: expected a list under `events`, such as `- drop: shop.orders.id`."
@@ -61,7 +77,7 @@ def parse_scenario(data: object, origin: object = "the scenario") -> Scenario:
         )
     rest = {key: value for key, value in data.items() if key not in ("version", "events")}
     events = (
-        parse_event(entry, f"{origin}: events[{index}]")
+        parse_event(entry, Phrase(f"{origin}: events[{index}]", page=f"Change {index + 1}"))
         for index, entry in enumerate(data["events"])
     )
     return msgspec.structs.replace(typed(Scenario, rest, origin), events=tuple(events))
@@ -103,6 +119,7 @@ def scenario_data(scenario: Scenario) -> dict[str, Any]:
         "version": VERSION,
         "name": scenario.name,
         "events": [event_data(event) for event in scenario.events],
+        "migration": _stated(msgspec.to_builtins(scenario.migration)),
         "policy": scenario.policy,
         "policies": _stated(msgspec.to_builtins(scenario.policies)),
         "answers": dict(scenario.answers),
@@ -113,7 +130,13 @@ def scenario_data(scenario: Scenario) -> dict[str, Any]:
 def dump_scenario(scenario: Scenario) -> str:
     import yaml
 
-    return yaml.safe_dump(scenario_data(scenario), sort_keys=False, allow_unicode=True)
+    class Dumper(yaml.SafeDumper):
+        """Writes SQL of several lines as a block."""
+
+        def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> Any:
+            return super().represent_scalar(tag, value, "|" if "\n" in value else style)
+
+    return yaml.dump(scenario_data(scenario), Dumper=Dumper, sort_keys=False, allow_unicode=True)
 
 
 def _stated(data: Any) -> Any:

@@ -36,6 +36,7 @@ from dbt_bcp.evolution.rewriting.placement import Template
 from dbt_bcp.evolution.scenario import Scenario
 from dbt_bcp.evolution.visit import SimulationContext, Visit
 from dbt_bcp.graph.graph import Graph
+from dbt_bcp.phrases import Phrase
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.resources import Resource
 from dbt_bcp.rules.render.schema_test import SCHEMA_TEST
@@ -82,7 +83,8 @@ def run(
     asked = (project.nodes, project.tests, project.exposures, project.unit_tests)
     known = {uid for each in (*asked, project.semantic_models, project.metrics) for uid in each}
     if unknown := [key for key in scenario.answers if key.rpartition("@")[2] not in known]:
-        raise BcpError(f"The answer {unknown[0]!r} is to no decision. Copy its key from a report.")
+        advice = Phrase("Copy its key from a report.", page="Remove it under Questions.")
+        raise BcpError(f"The answer {unknown[0]!r} is to no decision. {advice}")
     plan = collector.plan(changes, happened)
     hints = filter(None, (misspelling(graph, changes[i]) for i in plan.simulation.unmentioned))
     notes = (*plan.simulation.notes, *hints)

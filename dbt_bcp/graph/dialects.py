@@ -14,6 +14,7 @@ from sqlglot.dialects.dialect import NormalizationStrategy
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.pseudo_columns import is_pseudo_column
 from dbt_bcp.graph.reserved_words import is_reserved
+from dbt_bcp.phrases import Phrase
 
 
 class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
@@ -437,8 +438,9 @@ def dialect_named(name: str) -> Dialect:
     if key in _DIALECTS:
         return _DIALECTS[key]
     if not key.isidentifier() or sqlglot.Dialect.get(key) is None:
+        advice = Phrase("Pass the closest one with --dialect", page="Set `dialect` to the closest")
         raise BcpError(
-            f"no SQL dialect is known for {name!r}. Pass the closest one with --dialect, "
+            f"no SQL dialect is known for {name!r}. {advice}, "
             "such as postgres, snowflake, bigquery, spark or trino"
         )
     # Of a dialect with no row, the worst is assumed.

@@ -6,11 +6,12 @@ from collections.abc import Iterable
 
 from dbt_bcp.evolution.events import Event
 from dbt_bcp.evolution.results import Unanalysed
+from dbt_bcp.phrases import Phrase
 from dbt_bcp.project.nodes import DataTest, Node
 
 Outcome = Event | Unanalysed | str
 
-DUMP_WOULD_TELL = "--schema-before would tell"
+DUMP_WOULD_TELL = Phrase("--schema-before would tell", page="the schema before it would tell")
 
 
 def doubt(node: Node, reason: str) -> Unanalysed:

@@ -17,6 +17,7 @@ from dbt_bcp.migrations.splitting import Statement, split
 from dbt_bcp.migrations.statements import play
 from dbt_bcp.migrations.vendors import Vendor
 from dbt_bcp.migrations.words import NotUnderstoodError, Words
+from dbt_bcp.phrases import Phrase
 
 _HARMLESS_IN_PSQL = (
     *("restrict", "unrestrict", "connect", "c", "set", "unset", "echo", "timing", "pset"),
@@ -58,9 +59,10 @@ def _dumped(dump: Script, vendor: Vendor) -> Played:
     empty = Database(default_schema=vendor.default_schema, is_complete=True)
     database, unknown = _played(empty, [dump], vendor)
     if not database.tables:
+        dialect = Phrase("--migration-dialect", page="the dialect")
         raise BcpError(
             f"{dump.name} creates no table that can be read as {vendor.name}. Pass a dump in "
-            "plain SQL, as from `pg_dump --schema-only`, and check --migration-dialect."
+            f"plain SQL, as from `pg_dump --schema-only`, and check {dialect}."
         )
     return Played(replace(database, gone={}, enum_changes=()), unknown)
 

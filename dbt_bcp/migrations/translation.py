@@ -25,6 +25,7 @@ from dbt_bcp.migrations.reaches import reach_doubts
 from dbt_bcp.migrations.source_use import SourceUse
 from dbt_bcp.migrations.value_events import enum_events
 from dbt_bcp.migrations.vendors import Vendor
+from dbt_bcp.phrases import Phrase
 from dbt_bcp.project.config.settings import CONFIG_NAME
 from dbt_bcp.project.nodes import Node
 
@@ -105,7 +106,8 @@ def _guessed(outcomes: list[Outcome], change: TableChange, node: Node) -> list[O
         return [*outcomes, f"{node.label} is taken to be loaded from {change.name}."]
     what = [getattr(each, "reason", str(each)) for each in outcomes if not isinstance(each, str)]
     reason = f"only if it is loaded from {change.name}: {', '.join(what)}"
-    advice = f"say so under migrations.tables in {CONFIG_NAME}, or pass --schema-before"
+    dump = Phrase("pass --schema-before", page="paste the schema before it")
+    advice = f"say so under migrations.tables in {CONFIG_NAME}, or {dump}"
     return [doubt(node, f"{reason}. To settle that, {advice}")] if what else []
 
 

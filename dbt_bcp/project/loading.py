@@ -10,12 +10,13 @@ from pathlib import Path
 from msgspec import structs
 
 from dbt_bcp.errors import BcpError
+from dbt_bcp.phrases import POINT_AT_A_PROJECT, SERVE_THE_PROJECT, Phrase
 from dbt_bcp.project import manifest_resources as resources
 from dbt_bcp.project.artifacts import RawManifest, decode, mapping, text
 from dbt_bcp.project.catalog import read_catalog
 from dbt_bcp.project.config.lookup import key_names, unknown_names
 from dbt_bcp.project.config.meta import check_settings_in_meta
-from dbt_bcp.project.config.settings import Config, find_config, load_config
+from dbt_bcp.project.config.settings import CONFIG_NAME, Config, find_config, load_config
 from dbt_bcp.project.environment import dbt_variable
 from dbt_bcp.project.files import MAX_YAML_BYTES, read_bytes
 from dbt_bcp.project.jinja.raw_where import with_raw_wheres
@@ -74,9 +75,10 @@ def load_project(
     name = _root_package(raw) or (file and file.name) or ""
     file = file or _project_around(manifest_path, name)
     if file and file.name and file.name != name:
+        otherwise = Phrase(", or check --project-dir", page="")
         raise BcpError(
             f"{manifest_path} describes the project {name!r}, but {file.root} holds "
-            f"{file.name!r}. Run `dbt compile` there, or check --project-dir."
+            f"{file.name!r}. Run `dbt compile` there{otherwise}."
         )
 
     config_path = None
@@ -87,7 +89,8 @@ def load_project(
     adapter = (text(metadata.get("adapter_type")) or "").strip().lower()
     dialect = dialect or config.dialect or adapter
     if not dialect:
-        raise BcpError(f"{manifest_path} names no adapter. Pass --dialect.")
+        advice = Phrase("Pass --dialect.", page=f"Set `dialect` in {CONFIG_NAME}.")
+        raise BcpError(f"{manifest_path} names no adapter. {advice}")
 
     nodes = read_nodes(raw, read_catalog(Path(catalog)) if catalog else {}, adapter)
     macros = resources.read_macros(raw)
@@ -136,7 +139,7 @@ def load_folders(
     """Just where a project keeps its files. It needs no manifest, and gets past a conflict."""
     root = Path(project_dir or dbt_variable("PROJECT_DIR") or _current_root())
     path = root / PROJECT_FILE
-    sides = sides_of(read_bytes(path, MAX_YAML_BYTES, "Point --project-dir at a dbt project."))
+    sides = sides_of(read_bytes(path, MAX_YAML_BYTES, str(POINT_AT_A_PROJECT)))
     file = read_project_file(root, next(iter(sides), None))
     target = _target(file, target_path)
     return Project(
@@ -155,10 +158,11 @@ def _target(file: ProjectFile, stated: Path | str | None) -> Path:
 def _current_root() -> Path:
     root = enclosing_root(Path.cwd())
     if root is None:
-        raise BcpError(
-            f"There is no dbt_project.yml in {Path.cwd()} or above it. "
-            "Run this in a dbt project, or pass --project-dir or --manifest."
+        advice = Phrase(
+            "Run this in a dbt project, or pass --project-dir or --manifest.",
+            page=SERVE_THE_PROJECT,
         )
+        raise BcpError(f"There is no dbt_project.yml in {Path.cwd()} or above it. {advice}")
     return root
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path, PureWindowsPath
 
 from dbt_bcp.errors import BcpError
+from dbt_bcp.phrases import NAME_THE_PROJECT
 from dbt_bcp.project.project import Project
 
 
@@ -17,7 +18,7 @@ def safe_path(project: Project, relative: str) -> Path:
     if project.root is None:
         raise BcpError(
             f"{relative} cannot be edited: no dbt project was found around "
-            f"{project.manifest_path}. Pass --project-dir."
+            f"{project.manifest_path}. {NAME_THE_PROJECT}"
         )
     path = _within(project.root, relative)
     if path is None:

@@ -11,6 +11,7 @@ from typing import Any
 from msgspec import Struct
 
 from dbt_bcp.errors import BcpError
+from dbt_bcp.phrases import POINT_AT_A_PROJECT
 from dbt_bcp.project.artifacts import Json, mapping, posix, text, texts
 from dbt_bcp.project.files import parse_yaml, read_yaml
 
@@ -41,7 +42,7 @@ def read_project_file(root: Path, content: bytes | None = None) -> ProjectFile:
     """`content` is read in place of the file's."""
     path = root / PROJECT_FILE
     if not path.is_file():
-        raise BcpError(f"{path} does not exist. Point --project-dir at a dbt project.")
+        raise BcpError(f"{path} does not exist. {POINT_AT_A_PROJECT}")
     data = parse_yaml(content, path, False) if content else read_yaml(path, unique_keys=False)
     if not isinstance(data, dict):
         raise BcpError(f"{path} does not describe a dbt project. Check it with `dbt debug`.")

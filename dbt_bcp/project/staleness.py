@@ -76,7 +76,10 @@ def _new_models(project: Project, known: set[str]) -> Iterator[str]:
     """An unknown file that is older than the manifest is disabled, or in `.dbtignore`."""
     if project.root is None or project.manifest_path is None:
         return
-    compiled_at = project.manifest_path.stat().st_mtime
+    try:
+        compiled_at = project.manifest_path.stat().st_mtime
+    except OSError:  # a server outlives `dbt clean`
+        return
     for folder in project.model_paths:
         for parent, _, names in os.walk(project.root / folder):
             if not Path(parent).is_relative_to(project.root):

@@ -82,7 +82,7 @@ class TestSites:
         if cause := enabled_by(node, self._project):
             return Reason("varies_by_run", f"whether dbt has {node.label} depends on {cause}")
         if node.is_raw and self.options.stop_at == "staging":
-            return Reason("stop_at", "--stop-at staging leaves the sources alone")
+            return Reason("stop_at", "stopping at staging leaves the sources alone")
         if settings.where and not self._over_ceiling(node):
             return None
         return self._too_costly(node.unique_id)

@@ -8,8 +8,10 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse
+from starlette.types import Receive, Scope, Send
 
 from dbt_bcp.errors import BcpError
+from dbt_bcp.phrases import for_the_page
 from dbt_bcp.service.context import Service, found
 from dbt_bcp.service.guard import Guard
 from dbt_bcp.service.openapi import completed
@@ -23,6 +25,10 @@ _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg
 
 
 class _App(FastAPI):
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with for_the_page():
+            await super().__call__(scope, receive, send)
+
     def openapi(self) -> dict[str, Any]:
         return completed(super().openapi())
 

@@ -105,7 +105,7 @@ class Guard:
             if access.token and not secrets.compare_digest(given, access.token.encode()):
                 return 401, "This server needs its token, as `Authorization: Bearer TOKEN`."
         if access.read_only and method not in _READS:
-            return 403, "This server was started with --read-only, so it saves nothing."
+            return 403, "This server is read-only, so it saves nothing."
         length = headers.get("content-length", "")
         if length.isdecimal() and int(length[:20]) > MAX_BODY_BYTES:
             return 413, _TOO_LARGE

@@ -14,6 +14,7 @@ _REFUSALS = {
     401: "The token is missing or wrong",
     403: "The host or the origin is refused, or the server is read-only",
     404: "There is no such thing",
+    409: "The name is taken",
     413: "The request is too large",
     422: "The request, the project or the store cannot be used; `detail` says why",
 }

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution.results import Choice
-from dbt_bcp.evolution.scenario import Scenario, parse_scenario
+from dbt_bcp.evolution.scenario import Migration, Scenario, parse_scenario
 from dbt_bcp.project.config.policies import Policy, PolicyConfig
 from dbt_bcp.project.files import parse_yaml
 from dbt_bcp.service.context import Data
@@ -27,6 +27,7 @@ class ScenarioData(Struct, kw_only=True, forbid_unknown_fields=True):
     policy: Policy | None = None
     policies: PolicyConfig | None = None
     answers: dict[str, Choice] | None = None
+    migration: Migration | None = None
 
 
 def _given(data: Data) -> Scenario:

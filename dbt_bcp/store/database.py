@@ -15,8 +15,11 @@ import msgspec
 from duckdb import DuckDBPyConnection as Connection
 
 from dbt_bcp.errors import FULL_DISK, BcpError
+from dbt_bcp.phrases import Phrase
 from dbt_bcp.store.locking import Deadline, turn
 
+_ANOTHER = Phrase("Pass another file as --store.", page="Start the server with another store.")
+_OR_ANOTHER = Phrase(", or pass another file as --store", page="")
 _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "storage_compatibility_version": "v1.0.0",  # what every DuckDB since can open
     "autoinstall_known_extensions": False,
@@ -99,11 +102,11 @@ class Database:
         except duckdb.CatalogException:
             version = None
         if not isinstance(version, int) or version < 1:
-            raise BcpError(f"{self._path} is not a dbt-bcp store. Pass another file as --store.")
+            raise BcpError(f"{self._path} is not a dbt-bcp store. {_ANOTHER}")
         if version > len(self._migrations):
             raise BcpError(
                 f"{self._path} has format version {version}, and this dbt-bcp reads up to "
-                f"{len(self._migrations)}. Upgrade dbt-bcp, or pass another file as --store."
+                f"{len(self._migrations)}. Upgrade dbt-bcp{_OR_ANOTHER}."
             )
         return version
 
@@ -139,15 +142,13 @@ class Database:
         # DuckDB puts its log's suffix before a "?", and takes only a path that is valid Unicode.
         if re.search("[?\ud800-\udfff]", str(self._path).removeprefix("\\\\?\\")):
             raise BcpError(
-                f"{self._path} has a character that DuckDB cannot take in a path. "
-                "Pass another file as --store."
+                f"{self._path} has a character that DuckDB cannot take in a path. {_ANOTHER}"
             )
         try:
             yield
         except OSError as error:
             raise BcpError(
-                f"{self._path} cannot be used: {error.strerror or error}. "
-                "Pass another file as --store."
+                f"{self._path} cannot be used: {error.strerror or error}. {_ANOTHER}"
             ) from None
         except (duckdb.Error, UnicodeDecodeError, msgspec.ValidationError) as error:
             if isinstance(error, duckdb.OutOfMemoryException):
@@ -157,7 +158,7 @@ class Database:
             raise BcpError(
                 f"{self._path} is damaged or cannot be used, and is left as it is: "
                 f"{str(error).splitlines()[0].rstrip('.')}. "
-                "Move it aside to start a new store, or pass another file as --store."
+                f"Move it aside to start a new store{_OR_ANOTHER}."
             ) from None
 
 

@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin
 from msgspec import Struct, structs
 
 from dbt_bcp.errors import BcpError
+from dbt_bcp.phrases import Phrase
 from dbt_bcp.project.suggestions import did_you_mean
 
 T = TypeVar("T")
@@ -47,7 +48,7 @@ def _build(kind: Any, value: Any, key: str) -> Any:
         return choice
     if origin is tuple:
         items = value if isinstance(value, list) else [value]
-        return tuple(_build(arguments[0], item, f"{key}[{i}]") for i, item in enumerate(items))
+        return tuple(_build(arguments[0], item, _item(key, i)) for i, item in enumerate(items))
     if origin is Mapping:
         entries = _entries(value, key).items()
         return {name: _build(arguments[1], item, f"{key}.{name}") for name, item in entries}
@@ -62,6 +63,10 @@ def _build(kind: Any, value: Any, key: str) -> Any:
         return value
     remedy = " Put it in quotes." if kind is str and value is not None else ""
     raise _InvalidError(key, f"expected {_EXPECTED[kind]}, found {_describe(value)}.{remedy}")
+
+
+def _item(key: str, index: int) -> str:
+    return str(Phrase(f"{key}[{index}]", page=f"{key} (item {index + 1})"))
 
 
 def _entries(value: object, key: str) -> dict[str, Any]:

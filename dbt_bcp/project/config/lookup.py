@@ -13,6 +13,7 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from dbt_bcp.errors import BcpError
+from dbt_bcp.phrases import Phrase
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.resources import Exposure, Resource
 from dbt_bcp.project.suggestions import did_you_mean
@@ -91,4 +92,5 @@ def refuse_unknown_names(
     """Raises `BcpError` for the first. `origin` is such as `dbt_bcp.yml: policies`."""
     for key, hint in unknown_names(config, project, resources):
         hint = hint or " Correct or remove it."
-        raise BcpError(f"{origin}.{key.section}: {key.name!r} names nothing.{hint}")
+        place = Phrase(f"{origin}.{key.section}", page=f"{origin} of {key.section}")
+        raise BcpError(f"{place}: {key.name!r} names nothing.{hint}")

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import threading
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Response
+from fastapi import APIRouter, HTTPException, Path, Response
 from msgspec import Struct, structs
 
 from dbt_bcp.api.policies import PolicyEdit, configured_policies, set_policies
@@ -21,6 +22,7 @@ from dbt_bcp.store.records import Page
 router = APIRouter(tags=["scenarios"])
 
 _YAML = "application/yaml"
+_SAVING = threading.Lock()
 
 ScenarioName = Annotated[str, Path(min_length=1, max_length=200)]
 
@@ -48,9 +50,15 @@ def get_scenario(service: Served, name: ScenarioName) -> Response:
 
 
 @router.put("/scenarios/{name:path}", responses=returns(Saved), openapi_extra=takes(ScenarioData))
-def save_scenario(service: Served, name: ScenarioName, scenario: GivenScenario) -> Response:
-    """Replaces one of the same name."""
-    saved = service.store.save_scenario(name, dump_scenario(structs.replace(scenario, name=name)))
+def save_scenario(
+    service: Served, name: ScenarioName, scenario: GivenScenario, replace: bool = True
+) -> Response:
+    """Replaces one of the same name. With `replace=false`, that is refused with 409."""
+    document = dump_scenario(structs.replace(scenario, name=name))
+    with _SAVING:
+        if not replace and service.store.scenario(name):
+            raise HTTPException(409, f"One named {name} is saved already.")
+        saved = service.store.save_scenario(name, document)
     return reply(Saved(saved.name, saved.saved_at))
 
 

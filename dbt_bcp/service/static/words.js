@@ -13,7 +13,7 @@ export const STATUSES = {
 /** What to know before removing a redundant test, by its status. */
 export const REMOVAL = {
   moved:
-    "Keep a moved test, or restate it under rules in dbt_bcp.yml. Otherwise the next propagate --write removes its generated tests.",
+    "Keep a moved test, or restate it under rules in dbt_bcp.yml. Otherwise its generated tests go when they are next written.",
   covered: "It cannot fail while the SQL and the tests that it rests on stay as they are.",
   proven: "It cannot fail while the SQL stays as it is.",
 };

@@ -9,8 +9,11 @@ let count = 0;
 
 export const fullName = ({ label, column }) => (column ? `${label}.${column}` : label);
 
-/** `kinds()` gives `all`, `columns` or `tables`. Enter picks the marked suggestion. */
-export function finder({ label, pick, kinds = () => "all" }) {
+/**
+ * `kinds()` gives `all`, `columns` or `tables`. Enter picks the marked suggestion. One that
+ * `takesAnyName` is a field of a form, and the text may name what the search does not know.
+ */
+export function finder({ label, pick, kinds = () => "all", takesAnyName = false }) {
   const id = `finder-${++count}`;
   const list = h("ul.suggestions", {
     id,
@@ -44,7 +47,8 @@ export function finder({ label, pick, kinds = () => "all" }) {
   }
 
   function present(page) {
-    matches = page.items;
+    matches = [...page.items, ...asTyped(page.items)];
+    if (takesAnyName && !matches.length) open(false); // it would cover the form's button
     const options = matches.map((match, index) => {
       const onmousedown = (event) => {
         event.preventDefault();
@@ -58,12 +62,19 @@ export function finder({ label, pick, kinds = () => "all" }) {
         kind,
       );
     });
-    const rest = page.total - matches.length;
+    const rest = page.total - page.items.length;
     const note = rest
       ? `${number(rest)} more. Type to narrow them.`
       : !page.total && "Nothing has that name.";
     fill(list, options, note && h("li.muted", { role: "presentation" }, note));
     mark(0);
+  }
+
+  function asTyped(found) {
+    const text = input.value.trim();
+    const isOther = (match) => fullName(match).toLowerCase() !== text.toLowerCase();
+    const isOffered = takesAnyName && text.includes(".") && found.length && found.every(isOther);
+    return isOffered ? [{ label: text, kind: "as typed" }] : [];
   }
 
   function mark(index) {
@@ -94,9 +105,19 @@ export function finder({ label, pick, kinds = () => "all" }) {
       event.preventDefault();
       await pending;
       if (matches[marked]) choose(matches[marked]);
+      else if (takesAnyName) input.form.requestSubmit();
     } else if (event.key === "Escape") {
-      open(false);
+      escape(event);
     }
+  }
+
+  /** Closes the suggestions, or else clears the text, or else hands the key to the page. */
+  function escape(event) {
+    if (list.hidden && !input.value) return input.blur();
+    event.preventDefault();
+    event.stopPropagation();
+    if (list.hidden) input.value = "";
+    open(false);
   }
 
   return h("div.finder", input, list);

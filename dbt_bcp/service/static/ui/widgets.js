@@ -138,7 +138,7 @@ let fading;
 
 export function toast(text, tone = "plain") {
   const place = document.getElementById("toast");
-  fill(place, h("p", { "data-tone": tone }, text));
+  fill(place, h("p", { "data-tone": tone }, prose(text)));
   clearTimeout(fading);
   fading = setTimeout(() => fill(place), tone === "bad" ? 12_000 : 4_000);
 }

@@ -6,7 +6,17 @@ import { finder } from "../ui/finder.js";
 import { button, name, paged, prose, section, segmented, select } from "../ui/widgets.js";
 import { counted, listed, sentence } from "../words.js";
 import { savePolicies } from "./keeping.js";
-import { asked, keep, latest, settings, target, withValue, wording } from "./scenario.js";
+import {
+  asked,
+  hasChanges,
+  keep,
+  latest,
+  revise,
+  settings,
+  target,
+  withValue,
+  wording,
+} from "./scenario.js";
 
 // Each action's label, and its inputs by the key that they fill.
 const ACTIONS = {
@@ -22,6 +32,7 @@ export function eventForm() {
   const [actions, extras] = [h("div"), h("div.row")];
   const place = finder({
     label: "Find a column",
+    takesAnyName: true,
     kinds: () => (action === "add" ? "tables" : "columns"),
     pick({ label, column }, input) {
       input.value = column ? target(label, column) : label;
@@ -61,7 +72,7 @@ export function eventForm() {
     const named = [subject.value.trim(), column].filter(Boolean).join(".");
     const others = latest().events.filter((event) => event[action] !== named);
     form.reset();
-    keep({ ...latest(), events: [...others, { [action]: named, ...rest }] }, { node: null });
+    revise({ events: [...others, { [action]: named, ...rest }] });
   }
 
   const form = h("form", { onsubmit }, actions, place, extras, h("button.primary", "Try it"));
@@ -69,7 +80,7 @@ export function eventForm() {
   return form;
 }
 
-function entry(content, label, remove) {
+export function entry(content, label, remove) {
   return h(
     "li",
     h("div", content),
@@ -80,11 +91,7 @@ function entry(content, label, remove) {
 export function eventList(scenario) {
   const entries = scenario.events.map((event) => {
     const [verb, rest] = wording(event);
-    const remove = () =>
-      keep(
-        { ...scenario, events: scenario.events.filter((other) => other !== event) },
-        { node: null },
-      );
+    const remove = () => revise({ events: scenario.events.filter((other) => other !== event) });
     return entry([h("strong", sentence(verb)), " ", name(rest)], `Remove: ${verb} ${rest}`, remove);
   });
   return h("ul.entries", entries);
@@ -116,12 +123,7 @@ export function questions(scenario, result) {
   };
   const given = ([key, choice]) => {
     const { event, node } = asked(key);
-    const words = [
-      h("strong", sentence(String(choice))),
-      " in ",
-      name(node),
-      h("p.muted", event),
-    ];
+    const words = [h("strong", sentence(String(choice))), " in ", name(node), h("p.muted", event)];
     return entry(words, `Ask ${node} again about ${event}`, () => answer(key));
   };
   const next = async (offset) => (await post("simulation", scenario, { offset })).decisions;
@@ -155,8 +157,7 @@ export function policies(scenario, served) {
     h("ul.entries", entries),
     entries.length
       ? !served.read_only && button("Save to dbt_bcp.yml…", () => savePolicies(scenario.policies))
-      : scenario.events.length > 0 &&
-          h("p.hint", "Set a model's own policy in the table of impacts."),
+      : hasChanges(scenario) && h("p.hint", "Set a model's own policy in the table of impacts."),
   );
 }
 

@@ -4,16 +4,16 @@ import { get, item, post, request, send } from "../api.js";
 import { download, h } from "../ui/dom.js";
 import { attempt, button, dialog, diff, paged, section, table, toast } from "../ui/widgets.js";
 import { moment } from "../words.js";
-import { keep } from "./scenario.js";
+import { UNFILTERED, hasChanges, keep } from "./scenario.js";
 
-const FRESH = { node: null, tab: null };
+const FRESH = { ...UNFILTERED, tab: null };
 
 export const fileName = (scenario, ending) =>
   `${String(scenario.name ?? "scenario").replace(/[^\p{L}\p{N}_-]+/gu, "-")}.${ending}`;
 
 export function keeping(scenario, { read_only }) {
   const action = (label, job, needsEvents) =>
-    button(label, () => attempt(job), { disabled: needsEvents && !scenario.events.length });
+    button(label, () => attempt(job), { disabled: needsEvents && !hasChanges(scenario) });
   const exported = async () =>
     (await request("POST", "scenario-file/export", { body: scenario })).blob();
   const onchange = () =>
@@ -44,18 +44,15 @@ async function save(scenario) {
   });
   if (!(await dialog("Save the scenario", input, "Save"))) return;
   const name = input.value.trim();
-  const path = item("scenarios", name);
-  const isTaken = name !== scenario.name && (await get(path).then(Boolean, () => false));
-  if (
-    isTaken &&
-    !(await dialog(
-      "Replace the scenario?",
-      h("p", `One named ${name} is saved already.`),
-      "Replace",
-    ))
-  )
-    return;
-  await send("PUT", path, { body: scenario });
+  const put = (replace) =>
+    send("PUT", item("scenarios", name), { body: scenario, query: { replace } });
+  try {
+    await put(false);
+  } catch (error) {
+    if (error.status !== 409) throw error;
+    if (!(await dialog("Replace the scenario?", h("p", error.message), "Replace"))) return;
+    await put(true);
+  }
   keep({ ...scenario, name });
   toast(`Saved ${name}.`);
 }

@@ -11,6 +11,9 @@ const SECTIONS = {
 };
 const CLAUSES = ["select", "where", "join", "group_by", "having", "qualify", "order_by", "window"];
 
+/** The parameters of the address that narrow the table of impacts. The API has the same names. */
+export const UNFILTERED = { node: null, q: null, effect: null, resource_type: null };
+
 const isMapping = (value) => value?.constructor === Object;
 
 /** Null if the text is no scenario. The server judges the details. */
@@ -23,14 +26,14 @@ export function parse(text = '{"events": []}') {
   }
 }
 
-export function keep(scenario, others = {}) {
+export function keep(scenario, others = {}, how = {}) {
   const { version, events, ...rest } = scenario;
   const stated = pruned(rest);
-  change({
-    scenario: events.length || stated ? JSON.stringify({ events, ...stated }) : null,
-    ...others,
-  });
+  const text = events.length || stated ? JSON.stringify({ events, ...stated }) : null;
+  change({ scenario: text, ...others }, how);
 }
+
+export const hasChanges = ({ events, migration }) => events.length > 0 || Boolean(migration);
 
 /** The scenario as it is now. A result on the screen may be of an earlier one. */
 export const latest = () => parse(current().params.scenario) ?? parse();
@@ -71,6 +74,36 @@ export function withPolicy(scenario, impact, event, policy) {
   return withValue(unanswered, policyPath(impact, event.kind), policy);
 }
 
+/** Whether a key, `KIND:TARGET`, is that of an event, which may name its node by its unique_id. */
+export function isKeyOf(key, event) {
+  const [, kind, named] = /^(.*?):(.*)$/s.exec(key) ?? [];
+  return (
+    Object.hasOwn(event, kind) &&
+    `.${event[kind]}`.toLowerCase().endsWith(`.${named}`.toLowerCase())
+  );
+}
+
+/** The scenario with only those answers whose event's key passes a test. */
+export function withAnswersTo(scenario, isKept) {
+  const answers = Object.entries(scenario.answers ?? {});
+  const kept = answers.filter(([key]) => isKept(key.replace(/@[^@]*$/, "")));
+  if (kept.length === answers.length) return scenario;
+  return { ...scenario, answers: Object.fromEntries(kept) };
+}
+
+/** Takes other `events`, or another `migration`. The answers to what goes, go with it. */
+export function revise(changes) {
+  const before = latest();
+  const after = { ...before, ...changes };
+  const isSame = (one, other) => JSON.stringify(pruned(one)) === JSON.stringify(pruned(other));
+  const stays = (key) => {
+    const event = before.events.find((event) => isKeyOf(key, event));
+    if (event) return after.events.some((other) => isSame(event, other));
+    return hasChanges(before) && hasChanges(after) && isSame(before.migration, after.migration);
+  };
+  keep(withAnswersTo(after, stays), UNFILTERED);
+}
+
 /** What the key of a decision, `KIND:TARGET@UNIQUE_ID`, is about. */
 export function asked(key) {
   const [, event = key, id = ""] = /^(.*)@(.*)$/s.exec(key) ?? [];
@@ -105,6 +138,7 @@ export function wording(event) {
     "condition",
     "constraint",
     "columns",
+    "values",
     "clause",
     "expression",
   ];

@@ -1,99 +1,88 @@
 // What if: raise schema changes, and watch what they reach.
 
 import { get, post } from "../api.js";
-import { Canvas, key } from "../graph/canvas.js";
+import { Canvas } from "../graph/canvas.js";
 import { change } from "../route.js";
 import { fill, h } from "../ui/dom.js";
-import { button, failure, name, region, section, segmented, state } from "../ui/widgets.js";
-import { EFFECTS, counted } from "../words.js";
+import { failure, name, region, section, state } from "../ui/widgets.js";
+import { resultDrawer } from "./drawer.js";
 import { eventForm, eventList, policies, questions } from "./editor.js";
+import { simulation } from "./impacts.js";
 import { keeping } from "./keeping.js";
-import { impacts, marks, noteCount, notes, patch, verdict } from "./result.js";
-import { dropLink, parse } from "./scenario.js";
+import { migrationEntry } from "./migration.js";
+import { dropLink, hasChanges, keep, parse, withAnswersTo } from "./scenario.js";
+import { legend, marks, verdict } from "./verdict.js";
 
-const TABS = { impacts, patch, notes };
 const LONGEST_MARK = "changes · block: veto".length;
 
 export function whatIfView() {
-  let scenario, params, project, shown, edited;
+  let scenario, params, served, shown, edited;
+  let refreshes = 0;
   const [events, asked, set, kept] = [h("div"), h("div"), h("div"), h("div.keeping")];
-  const [banner, tabs, content] = [h("div", { role: "status" }), h("header.row"), h("div.content")];
-  const drawer = h("div.drawer", { hidden: true }, tabs, content);
+  const [pasted, banner] = [h("div.migration"), h("div", { role: "status" })];
+  const drawer = resultDrawer(() => {
+    refreshes += 1;
+    show(params, served);
+  });
   const canvas = new Canvas({
     name: "what-if",
     onSelect: (node) => change({ node, tab: null }, { passing: true }),
   });
-  const stage = h("div.stage", banner, canvas.element, drawer);
-  const showContent = region(content);
+  const stage = h("div.stage", banner, canvas.element, drawer.element);
   const showResult = region(stage, present, (error) => present({ cover: failure(error) }));
 
-  /** Either a simulation with its drawing, or a `cover` in their place. */
+  /** A simulation with its drawing, or with a `cover` in the place of one or of both. */
   function present(answer) {
     const { result, drawing, cover } = (shown = answer);
-    drawer.hidden = !result;
+    drawer.element.hidden = !result;
     fill(banner, result && verdict(result));
+    fill(pasted, migrationEntry(scenario, result));
     const open = questions(scenario, result);
     fill(asked, open);
     asked.hidden = !open;
-    if (!result) return canvas.cover(cover);
-    const legend = [
-      key("the change", { "data-tone": "accent" }),
-      Object.entries(EFFECTS).map(([effect, [tone, title]]) =>
-        key(effect, { "data-tone": tone, title }),
-      ),
-      result.reached.some((node) => node.is_silent) &&
-        key("goes NULL or empty", { "data-tone": "bad" }),
-      result.vetoes.total > 0 && key("vetoes", { "data-tone": "veto" }),
-      drawing.omitted > 0 &&
-        h("strong", `${counted(drawing.omitted, "more node")} only in the table`),
-    ];
-    const focus = result.events[0].unique_id;
-    const centre = result.reached.find((node) => node.status === "vetoed")?.unique_id ?? focus;
-    canvas.show(drawing, { focus, centre, marks: marks(result), legend });
+    if (drawing) {
+      const focus = result.events[0].unique_id;
+      const centre = result.reached.find((node) => node.status === "vetoed")?.unique_id ?? focus;
+      canvas.show(drawing, {
+        focus,
+        centre,
+        marks: marks(result),
+        legend: legend(result, drawing),
+      });
+    } else canvas.cover(cover);
     showDrawer();
+    if (result && stage.isConnected) dropStrayAnswers(result);
+  }
+
+  /** A file or a link may hold answers to events that it no longer has. */
+  function dropStrayAnswers({ events }) {
+    const tidy = withAnswersTo(scenario, (key) => events.some((event) => event.key === key));
+    if (tidy !== scenario) keep(tidy, {}, { passing: true });
   }
 
   function showDrawer() {
-    const { result, drawing, simulated, identity } = shown ?? {};
-    if (!result) return;
-    const tab = Object.hasOwn(TABS, params.tab) ? params.tab : "impacts";
-    const node = drawing.cards.find(({ node }) => node.id === params.node)?.node;
-    const labels = {
-      impacts: `Impacts (${result.impacts.total})`,
-      patch: `Patch (${counted(result.files.length, "file")})`,
-      notes: `Notes (${noteCount(result)})`,
-    };
-    const narrowed = node &&
-      tab === "impacts" && [
-        h("span.muted", "Only ", name(node.label)),
-        button("Show all", () => change({ node: null }, { passing: true }), { class: "quiet" }),
-      ];
-    fill(
-      tabs,
-      segmented("Result", labels, tab, (tab) => change({ tab }, { passing: true })),
-      narrowed,
-    );
+    if (!shown?.result) return;
+    const node = shown.drawing?.cards.find(({ node }) => node.id === params.node)?.node;
     canvas.select(node?.id);
-    showContent([identity, tab, node?.id], () =>
-      TABS[tab](simulated, result, { node: node?.id, project }),
-    );
+    drawer.show(shown, params, served.project, node);
   }
 
-  function show(given, served) {
-    [params, project] = [given, served.project];
+  function show(...given) {
+    [params, served] = given;
     const readable = parse(params.scenario);
     scenario = readable ?? parse();
-    const identity = [params.scenario, served.loaded_at].join();
+    const identity = [params.scenario, served.loaded_at, served.problem, refreshes].join();
     if (identity !== edited) {
       fill(events, eventList(scenario));
       fill(set, policies(scenario, served));
       fill(kept, keeping(scenario, served));
+      if (!shown) fill(pasted, migrationEntry(scenario));
     }
     edited = identity;
     showResult(identity, async () => {
       if (!readable)
         return { cover: state("This link holds no scenario", "It may have been cut short.") };
-      return readable.events.length
+      return hasChanges(readable)
         ? { identity, ...(await simulate(readable)) }
         : { cover: await welcome() };
     });
@@ -102,7 +91,7 @@ export function whatIfView() {
 
   const editor = h(
     "aside.panel.editor",
-    section("Changes", eventForm(), events),
+    section("Changes", eventForm(), events, pasted),
     set,
     asked,
     kept,
@@ -111,13 +100,13 @@ export function whatIfView() {
 }
 
 async function simulate(scenario) {
-  const result = await post("simulation", scenario);
+  const result = await simulation(scenario);
+  const found = { simulated: scenario, result };
+  if (!result.events.length)
+    return { ...found, cover: state("Nothing to draw", "No change to a source was found in it.") };
   const nodes = [...result.events, ...result.reached].map(({ unique_id }) => unique_id);
-  return {
-    simulated: scenario,
-    result,
-    drawing: await post("drawing", { nodes, caption_room: LONGEST_MARK }),
-  };
+  const sketch = { nodes: [...nodes, ...result.skipped], caption_room: LONGEST_MARK };
+  return { ...found, drawing: await post("drawing", sketch) };
 }
 
 async function welcome() {
@@ -133,6 +122,6 @@ async function welcome() {
     () => {},
   );
   const lead =
-    "Pick a column, and drop, rename or retype it, or add one. You see what breaks, and get the patch that mends it. No file is changed.";
+    "Pick a column, and drop, rename or retype it, or add one. Or paste a migration. You see what breaks, and get the patch that mends it. No file is changed.";
   return [state("What if a column changed?", lead), examples];
 }

@@ -1,0 +1,48 @@
+// What else a simulation found: what goes stale, what is left to a person, and what is not known.
+
+import { h } from "../ui/dom.js";
+import { name, paged, prose, table } from "../ui/widgets.js";
+import { listed } from "../words.js";
+import { location, simulation } from "./impacts.js";
+
+function list(scenario, result, field, row, wrap) {
+  const next = async (offset) => (await simulation(scenario, { offset }))[field];
+  return result[field].total > 0 && paged(result[field], next, row, wrap);
+}
+
+export function stale(scenario, result) {
+  const row = (each) =>
+    h(
+      "tr",
+      h("td", name(each.name), h("p.muted", each.resource_type)),
+      h("td", listed(each.owners, 9)),
+      h("td", name(each.behind)),
+    );
+  return list(scenario, result, "stale", row, (rows) => table(["Node", "Owner", "Behind"], rows));
+}
+
+export const noteCount = ({ manual, unanalysed, lost_cover, notes }) =>
+  manual.total + unanalysed.total + lost_cover.total + notes.length;
+
+export function notes(scenario, result) {
+  if (!noteCount(result)) return h("p.empty", "Nothing to edit by hand, and nothing else to know.");
+  const note = (tone, words) => h("p.note", { "data-tone": tone }, words);
+  const all = (field, tone, words) => {
+    const row = (entry) => note(tone, words(entry));
+    return list(scenario, result, field, row, (rows) => h("div", rows));
+  };
+  const about = (lead, subject, text) => [h("strong", lead), name(subject), ": ", prose(text)];
+  return [
+    all("manual", "warn", (edit) =>
+      about("Edit by hand: ", edit.file ? location(edit) : edit.unique_id, edit.instruction),
+    ),
+    all("lost_cover", "warn", (lost) => [
+      name(lost.name),
+      " can fail again: it rests on ",
+      name(lost.fact),
+      ".",
+    ]),
+    all("unanalysed", "doubt", (each) => about("Not analysed: ", each.name, each.reason)),
+    result.notes.map((text) => note("plain", prose(text))),
+  ];
+}
