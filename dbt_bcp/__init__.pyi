@@ -50,6 +50,7 @@ from dbt_bcp.evolution.results import ManualEdit as ManualEdit
 from dbt_bcp.evolution.results import PathStep as PathStep
 from dbt_bcp.evolution.results import Stale as Stale
 from dbt_bcp.evolution.results import Unanalysed as Unanalysed
+from dbt_bcp.evolution.scenario import Migration as Migration
 from dbt_bcp.evolution.scenario import Scenario as Scenario
 from dbt_bcp.evolution.scenario import load_scenario as load_scenario
 from dbt_bcp.evolution.scenario import parse_scenario as parse_scenario

@@ -51,6 +51,16 @@ Listing = Annotated[ImpactListing, Depends(_listing)]
 
 
 def _text(impact: Impact) -> str:
+    """What its row on the page says."""
     place = (impact.column, impact.clause, location(impact.file, impact.line))
-    parts = (impact.name, *place, *impact.owners, impact.effect, impact.reason, impact.status)
+    effect = "goes NULL" if impact.is_silent else impact.effect
+    parts = (
+        impact.name,
+        impact.resource_type,
+        *place,
+        *impact.owners,
+        effect,
+        impact.reason,
+        impact.status,
+    )
     return " ".join(filter(None, parts)).casefold()

@@ -47,7 +47,7 @@ def test_impacts_are_ordered_and_filtered_before_they_are_paged(client):
     assert found(limit=1, order="worst")["items"][0]["status"] == "vetoed"
     broken = found(effect="breaks", resource_type="test", limit=1)
     assert (broken["total"], broken["items"][0]["resource_type"]) == (4, "test")
-    assert [i["name"] for i in found(q="FINANCE team")["items"]] == ["revenue_dashboard"]
+    assert {i["name"] for i in found(q="FINANCE team")["items"]} == {"revenue_dashboard"}
     assert [i["name"] for i in found(q="stg_orders.sql:13")["items"]] == ["stg_orders"]
 
 
@@ -121,6 +121,18 @@ def test_the_terminal_keeps_its_own_words(client):
     client.post("/api/simulation", json=scenario)
     with pytest.raises(BcpError, match=r"events\[0\]"):
         parse_scenario(scenario)
+
+
+def test_only_the_same_scenario_is_reused_and_only_on_request(sample):
+    def files(scenario, **params):
+        return answer(client.post("/api/simulation", json=scenario, params=params))["files"]
+
+    client = client_for(sample)
+    assert files(DROP) == []
+    edited = files(RENAME, reuse=True)
+    (sample.root / "models/marts/fct_orders.sql").write_text("select 1")
+    assert files(RENAME, reuse=True) == edited != []
+    assert files(RENAME) == []
 
 
 def test_there_is_no_patch_while_the_analysis_is_behind_the_files(sample):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from weakref import WeakKeyDictionary
+
 from fastapi import APIRouter, Response
 from msgspec.structs import replace
 
@@ -22,18 +24,32 @@ router = APIRouter(tags=["simulation"])
 _DIFF = "text/x-diff"
 _BEHIND = "The project's newest files cannot be read, and may hold further changes."
 
+_last: WeakKeyDictionary[Analysis, tuple[Scenario, Simulation]] = WeakKeyDictionary()
+
 
 @router.post("/simulation", responses=returns(Result), openapi_extra=takes(ScenarioData))
 def run_simulation(
-    service: Served, current: Current, scenario: GivenScenario, window: Paging, listing: Listing
+    service: Served,
+    current: Current,
+    scenario: GivenScenario,
+    window: Paging,
+    listing: Listing,
+    reuse: bool = False,
 ) -> Response:
     """As `dbt-bcp simulate`.
 
     `impacts` can be narrowed to one `node`, `effect` or `resource_type`, and to those that have all
     the words of `q`. They come by event and upstream first, or else the `worst` first.
+    `reuse` takes the last simulation, if it was of this scenario, without a new look at the files.
     """
-    simulation = _simulated(current.analysis, scenario, service.project.problem)
-    return reply(result_of(current.analysis, simulation, listing.of(simulation.impacts), window))
+    analysis = current.analysis
+    last = _last.get(analysis)
+    if reuse and last and last[0] == scenario:
+        simulation = last[1]
+    else:
+        simulation = _simulated(analysis, scenario, service.project.problem)
+        _last[analysis] = scenario, simulation
+    return reply(result_of(analysis, simulation, listing.of(simulation.impacts), window))
 
 
 @router.post("/simulation/patch", responses=returns(str, _DIFF), openapi_extra=takes(ScenarioData))

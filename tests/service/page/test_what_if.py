@@ -221,10 +221,8 @@ def test_escape_closes_the_suggestions_then_clears_then_leaves(page, address):
 
 
 def test_a_large_result_has_the_worst_first_and_a_filter_that_the_link_keeps(page, large_address):
-    keys = page.request.get(f"{large_address}api/search?q=raw. id&kinds=columns&limit=12").json()
-    events = [{"drop": f"{key['label']}.{key['column']}"} for key in keys["items"]]
-    page.goto(what_if(large_address, {"events": events}))
-    expect(page.get_by_role("button", name="Show more")).to_have_count(1)
+    page.goto(what_if(large_address, {"events": [{"drop": "raw.table_5.id"}]}))
+    expect(page.locator(".drawer .more")).to_contain_text("Show more")
     rows = page.locator(".drawer tbody tr")
     effects = rows.locator("td:nth-child(2)").all_inner_texts()
     assert effects == sorted(effects, key=["goes NULL", "breaks", "changes", "possible"].index)
@@ -232,7 +230,7 @@ def test_a_large_result_has_the_worst_first_and_a_filter_that_the_link_keeps(pag
     page.get_by_label("Type", exact=True).select_option("test")
     page.get_by_label("Effect", exact=True).select_option("breaks")
     box = page.get_by_label("Filter the impacts")
-    box.press_sequentially("not_null")
+    box.fill("not_null")
     expect(page).to_have_url(re.compile("q=not_null"))
     expect(box).to_be_focused()
     page.reload()

@@ -10,10 +10,10 @@ import { patch } from "./patch.js";
 
 const TABS = { impacts, stale, patch, notes };
 
-const labelsOf = (result) => ({
+const labelsOf = (result, { has_files }) => ({
   impacts: `Impacts (${number(result.impacts.total)})`,
   ...(result.stale.total > 0 && { stale: `Stale (${number(result.stale.total)})` }),
-  patch: `Patch (${counted(result.files.length, "file")})`,
+  patch: has_files ? `Patch (${counted(result.files.length, "file")})` : "Patch",
   notes: `Notes (${number(noteCount(result))})`,
 });
 
@@ -24,7 +24,7 @@ export function resultDrawer(refresh) {
 
   /** `node` is the one selected in the graph. */
   function show({ identity, simulated, result }, params, project, node) {
-    const labels = labelsOf(result);
+    const labels = labelsOf(result, project);
     const first = !result.impacts.total && noteCount(result) ? "notes" : "impacts";
     const tab = Object.hasOwn(labels, params.tab) ? params.tab : first;
     const { q, effect, resource_type } = params;

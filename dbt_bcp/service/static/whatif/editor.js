@@ -1,6 +1,5 @@
 // The left side of What if: the changes to try, the questions that they raise, and the policies.
 
-import { post } from "../api.js";
 import { fill, h } from "../ui/dom.js";
 import { finder } from "../ui/finder.js";
 import { button, name, paged, prose, section, segmented, select } from "../ui/widgets.js";
@@ -17,6 +16,7 @@ import {
   withValue,
   wording,
 } from "./scenario.js";
+import { pageOf } from "./simulations.js";
 
 // Each action's label, and its inputs by the key that they fill.
 const ACTIONS = {
@@ -115,7 +115,10 @@ export function questions(scenario, result) {
     return h(
       "div.question",
       { role: "group", "aria-label": `Question for ${decision.name}` },
-      h("p", prose(decision.question)),
+      h(
+        "p",
+        prose(decision.question.replace(` ${decision.name} `, () => ` \`${decision.name}\` `)),
+      ),
       choice("Propagate", "propagate", decision.if_propagated),
       choice("Block", "block", decision.if_blocked),
       notes.some(Boolean) && h("p.hint", notes.filter(Boolean).join(" · ")),
@@ -126,7 +129,7 @@ export function questions(scenario, result) {
     const words = [h("strong", sentence(String(choice))), " in ", name(node), h("p.muted", event)];
     return entry(words, `Ask ${node} again about ${event}`, () => answer(key));
   };
-  const next = async (offset) => (await post("simulation", scenario, { offset })).decisions;
+  const next = (offset) => pageOf(scenario, "decisions", { offset });
   return section(
     open.total ? `Questions (${open.total} open)` : "Questions (all answered)",
     open.total > 0 && paged(open, next, question, (rows) => h("div", rows)),

@@ -1,18 +1,15 @@
 // Each place that a simulation reaches, the worst first, and the filter over them.
 
-import { post } from "../api.js";
 import { change } from "../route.js";
 import { fill, h } from "../ui/dom.js";
 import { badge, button, name, paged, prose, select, table } from "../ui/widgets.js";
 import { EFFECTS, OUTCOMES, listed, number } from "../words.js";
 import { policyChoice } from "./editor.js";
 import { UNFILTERED, keep, latest, policyPath, withPolicy } from "./scenario.js";
+import { pageOf } from "./simulations.js";
 
 const SILENT = { "goes NULL": ["bad", "It still builds, but goes NULL or empty"] };
 const TYPING_MS = 250;
-
-export const simulation = (scenario, query = {}) =>
-  post("simulation", scenario, { order: "worst", ...query });
 
 export const location = ({ file, line }) => [file, line].filter(Boolean).join(":");
 
@@ -47,12 +44,12 @@ export function impactFilter() {
 }
 
 export async function impacts(scenario, result, { filter, selected }) {
-  const next = async (offset) => (await simulation(scenario, { offset, ...filter })).impacts;
+  const next = (offset) => pageOf(scenario, "impacts", { offset, ...filter });
   if (!result.impacts.total) return h("p.empty", "The change reaches nothing.");
   const isFiltered = Object.values(filter).some(Boolean);
   const page = isFiltered ? await next(0) : result.impacts;
   const extent = h(
-    "p.row.muted",
+    "p.row.muted.extent",
     h(
       "span",
       `${number(page.total)} of ${number(result.impacts.total)}`,

@@ -3,10 +3,11 @@
 import { h } from "../ui/dom.js";
 import { name, paged, prose, table } from "../ui/widgets.js";
 import { listed } from "../words.js";
-import { location, simulation } from "./impacts.js";
+import { location } from "./impacts.js";
+import { pageOf } from "./simulations.js";
 
 function list(scenario, result, field, row, wrap) {
-  const next = async (offset) => (await simulation(scenario, { offset }))[field];
+  const next = (offset) => pageOf(scenario, field, { offset });
   return result[field].total > 0 && paged(result[field], next, row, wrap);
 }
 

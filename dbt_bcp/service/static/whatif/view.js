@@ -7,10 +7,10 @@ import { fill, h } from "../ui/dom.js";
 import { failure, name, region, section, state } from "../ui/widgets.js";
 import { resultDrawer } from "./drawer.js";
 import { eventForm, eventList, policies, questions } from "./editor.js";
-import { simulation } from "./impacts.js";
 import { keeping } from "./keeping.js";
 import { migrationEntry } from "./migration.js";
 import { dropLink, hasChanges, keep, parse, withAnswersTo } from "./scenario.js";
+import { simulation } from "./simulations.js";
 import { legend, marks, verdict } from "./verdict.js";
 
 const LONGEST_MARK = "changes · block: veto".length;
