@@ -8,6 +8,7 @@ from contextlib import suppress
 from msgspec import structs
 
 from dbt_bcp.api.analysis import Analysis
+from dbt_bcp.api.examples import example_of
 from dbt_bcp.api.findings import findings_of
 from dbt_bcp.api.options import options_for, selection
 from dbt_bcp.edits.generated_tests.generate import generated_tests
@@ -15,7 +16,7 @@ from dbt_bcp.edits.generated_tests.left_alone import left_alone
 from dbt_bcp.edits.generated_tests.stamp import origins_of
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.graph import Graph
-from dbt_bcp.graph.terms import all_of, is_not_null, nodes_searched, runs_read
+from dbt_bcp.graph.terms import all_of, is_not_null, nodes_searched
 from dbt_bcp.project.columns import unquoted
 from dbt_bcp.project.nodes import Node, Severity
 from dbt_bcp.project.project import Project
@@ -24,7 +25,6 @@ from dbt_bcp.propagation.explain import explain as derivations
 from dbt_bcp.propagation.propagate import propagate
 from dbt_bcp.propagation.results import Options, RuleDerivation, StopAt
 from dbt_bcp.reports.explain import Derivation, DerivationStep, Explanation
-from dbt_bcp.rules.example import example_row
 from dbt_bcp.rules.origins import Origin, key_origins, origins
 from dbt_bcp.rules.render.english import describe, describe_term
 from dbt_bcp.rules.rule import KeyRule, Rule
@@ -137,9 +137,7 @@ def _not_found(
 
 def _step(derivation: RuleDerivation, graph: Graph) -> DerivationStep:
     project, rule = graph.project, derivation.rule
-    # Whether a row is in the next batch is up to the stored table and the clock.
-    has_example = derivation.end == "tested" and not runs_read(*rule.terms)
-    row = example_row(rule, graph.dialect) if has_example else None
+    example = example_of(rule, derivation.node, graph) if derivation.end == "tested" else None
     # That `unique` ignores NULL is part of the rule, to a reader, and no guard.
     implied = [is_not_null(*rule.key)] if isinstance(rule, KeyRule) and len(rule.key) == 1 else []
     guard = [term for term in rule.guard if term not in implied]
@@ -152,7 +150,8 @@ def _step(derivation: RuleDerivation, graph: Graph) -> DerivationStep:
         strength=derivation.strength,
         end=derivation.end,
         note=derivation.note,
-        example={column: describe_term(v, project) for column, v in row.items()} if row else None,
+        example=example.row if example else None,
+        provided=example.provided if example else None,
         is_key=isinstance(rule, KeyRule),
         reads=nodes_searched(*rule.terms),
         upstream=tuple(_step(step, graph) for step in derivation.upstream),

@@ -33,7 +33,8 @@ class DerivationStep(Struct, frozen=True, kw_only=True):
     note: str
     example: dict[str, str] | None  # SQL values by column: a row that breaks a tested rule
     is_key: bool  # it takes two such rows to break it
-    reads: tuple[str, ...]  # other nodes, whose rows the example takes as given
+    reads: tuple[str, ...]  # the nodes that the rule searches
+    provided: str | None = None  # what those must hold for the example to break it, in words
     upstream: tuple[DerivationStep, ...]
 
 
@@ -96,8 +97,8 @@ class _DerivationOutline:
         if step.example:
             values = ", ".join(f"{column} = {value}" for column, value in step.example.items())
             rows = "two rows" if step.is_key else "a row"
-            given = f", depending on {self._names(step.reads)}" if step.reads else ""
-            details.append(line(f"broken by {rows} with ", Code(values), given))
+            provided = (", if ", Code(step.provided)) if step.provided else ()
+            details.append(line(f"broken by {rows} with ", Code(values), *provided))
         return line(
             Code(self._labels.get(step.node, step.node)),
             f", {step.operation}: " if step.operation else ": ",

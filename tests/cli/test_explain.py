@@ -31,6 +31,11 @@ def test_it_goes_node_by_node_to_a_row_that_breaks_the_rule(built_sample):
     assert places == sorted(places)
 
 
+def test_an_example_says_what_a_second_table_must_hold(built_sample):
+    out = " ".join(bcp(built_sample, "explain", "dw_ic1_min_salary").out.split())
+    assert "salary = 49999, if ds1.department has a row with dept_id = 1" in out
+
+
 def test_the_example_row_fails_the_test_that_it_explains(sample):
     (derivation,) = derivations(sample, "order_total_is_not_negative")
     (end,) = ends(derivation["steps"])
