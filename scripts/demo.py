@@ -59,7 +59,14 @@ def main():
     run("dbt build --exclude tag:dbt_bcp", expect=1)
     run("dbt-bcp why", expect=1)
 
-    say(f"The project, with its generated tests, is in {PROJECT.relative_to(REPOSITORY)}.")
+    say("The same rules also run on their own, and each run is recorded.")
+    run("dbt docs generate")  # a build leaves SQL only for what it ran, and `serve` needs all
+    run("dbt-bcp check --quiet", expect=1)
+    require_all_sql()
+
+    folder = PROJECT.relative_to(REPOSITORY)
+    say(f"The project, with its generated tests, is in {folder}. To see it in a browser:")
+    print(f"$ {Path(sys.executable).with_name('dbt-bcp')} serve --project-dir {folder}")
 
 
 def copy_the_sample():
@@ -93,6 +100,12 @@ def show_the_stop(mart, mart_test):
     print(f"  which protects         {', '.join(test['meta']['dbt_bcp_origins'])}")
     print(f"  The row never reached  {', '.join(spared)}")
     return test
+
+
+def require_all_sql():
+    nodes = artifact("manifest.json")["nodes"].values()
+    lacking = [node["name"] for node in nodes if node["raw_code"] and not node.get("compiled_code")]
+    require(not lacking, f"the manifest has no SQL for {', '.join(lacking)}")
 
 
 def descendants(unique_ids, child_map):

@@ -200,6 +200,13 @@ def with_compile_checked(project: Project) -> Project:
     return structs.replace(project, warnings=(*project.warnings, *_check_compiled(project)))
 
 
+def with_compile_checked_again(project: Project, as_loaded: Project) -> Project:
+    """For one that has got SQL since it was loaded."""
+    outdated = {*_check_compiled(as_loaded)}
+    others = tuple(warning for warning in project.warnings if warning not in outdated)
+    return with_compile_checked(structs.replace(project, warnings=others))
+
+
 def _refuse_empty(project: Project) -> None:
     models = (node for node in project.nodes.values() if not node.is_raw and node.raw_code)
     if any(is_compiled_empty(model, project) for model in models):

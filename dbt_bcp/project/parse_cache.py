@@ -69,6 +69,27 @@ def parsed_files(project: Project) -> dict[str, ParsedFile]:
     return {}
 
 
+class _Invocation(Struct):
+    state_check: dict[str, Any]
+    env_vars: dict[str, Any]
+
+
+def invocation(project: Project, read_at: float) -> object | None:
+    """dbt's record of the profile, target, `--vars` and environment that gave this manifest.
+
+    None if there is no cache, or if a command has rewritten it since that manifest was read.
+    """
+    if project.manifest_path is None or project.dbt_version >= (2,):
+        return None
+    path = project.manifest_path.with_name(_NAME)
+    with suppress(OSError, msgspec.DecodeError, KeyError):
+        found = msgspec.msgpack.decode(path.read_bytes(), type=_Invocation)
+        del found.state_check["project_hashes"][project.name]  # its vars are in the `Project`
+        if path.stat().st_mtime <= min(read_at, project.manifest_path.stat().st_mtime):
+            return found
+    return None
+
+
 def force_full_parse(project: Project) -> None:
     """Before an edit: partial parsing can lose a snapshot that YAML defines, or a version.
 

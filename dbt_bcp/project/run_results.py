@@ -43,10 +43,14 @@ class _RawResults(Struct):
     args: Json | None = None
 
 
+def default_path(project: Project) -> Path | None:
+    return project.target_path and project.target_path / "run_results.json"
+
+
 def load_run_results(project: Project, path: Path | str | None = None) -> RunResults:
     """Without a `path` it is the file beside the manifest, which need not exist."""
     if path is None:
-        path = project.target_path and project.target_path / "run_results.json"
+        path = default_path(project)
         if path is None or not path.exists():
             return RunResults()
     raw = decode(Path(path), _RawResults, _REMEDY)
