@@ -112,7 +112,11 @@ class _Changes:
 
     def _changed_macros(self) -> Iterator[str]:
         """The names of those that were edited, added or removed. A new one may hide another."""
-        for macro in {*self._project.macros.values()} ^ {*self._earlier.macros.values()}:
+        now, before = (
+            {replace(macro, macros=tuple(sorted(macro.macros))) for macro in each.macros.values()}
+            for each in (self._project, self._earlier)
+        )
+        for macro in now ^ before:
             yield from (*_called_as(macro), "context")  # `context[name]` may be any macro
 
     def _names(self, code: str, called: Iterable[str]) -> set[str]:
@@ -138,6 +142,7 @@ def _is_same(new: Node | DataTest, old: Node | DataTest | None, in_full: bool) -
 
 def _as_parsed(resource: Node | DataTest, in_full: bool) -> Node | DataTest:
     bare = replace(resource, compiled_code=None, macros=(), injected_ctes=(), unrendered_config={})
+    bare = replace(bare, depends_on=tuple(sorted(bare.depends_on)))  # dbt's order is by chance
     if not in_full:
         bare = replace(bare, tags=(), meta={}, yaml_path=None, yaml_templates={})
     if isinstance(bare, DataTest):

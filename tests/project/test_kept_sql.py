@@ -89,6 +89,13 @@ def test_what_a_change_reaches_loses_its_sql(change, names):
     assert lost(project(**change)) == set(names.split())
 
 
+def test_the_order_of_parents_is_no_change():
+    models = {"plain": "select * from @base, @orders"}
+    parents = project(models).nodes["model.shop.plain"].depends_on
+    now = project(models, overrides={"plain": {"depends_on": parents[::-1]}})
+    assert lost(now, earlier=project(models)) == set()
+
+
 def test_other_flags_reach_what_reads_a_var():
     assert lost(project(), is_alike=False) == {"dated"}
 
