@@ -49,7 +49,7 @@ class PropagationResult:
         own_files: bool | None = None,
     ) -> None:
         """`only` has the origins that `select` and `exclude` chose. Other origins' tests stay."""
-        self._project = project
+        self._project, self._propagation = project, propagation
         self._generated = [
             test
             for test in generated_tests(project, propagation, own_files)

@@ -6,9 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.api.cache import result_cache
 from dbt_bcp.api.options import options_for, selection
+from dbt_bcp.api.propagate import PropagationResult
 from dbt_bcp.api.skippable import skippable_tests, tags_of
 from dbt_bcp.edits import skip_tags
 from dbt_bcp.edits.generated_tests.outdated import refuse_outdated
@@ -109,6 +112,16 @@ def skip(
         with result_cache(project, cache, is_whole=False) as results:
             propagation = propagate(graph, options, results, progress, surveys=False)
         return SkipResult(graph, propagation, run)
+
+    return analysis._run(work)
+
+
+def skip_findings(analysis: Analysis, result: PropagationResult) -> SkipFindings:
+    """What `skip` finds, for a caller that has propagated all the tests already."""
+
+    def work(graph: Graph) -> SkipFindings:
+        propagation = replace(result._propagation, doubts=())  # the caller has those too
+        return SkipResult(graph, propagation, load_run_results(graph.project))._findings
 
     return analysis._run(work)
 

@@ -90,6 +90,36 @@ def report(findings: SkipFindings, format: Format, is_written: bool, verbose: bo
     return rendered(sections, format)
 
 
+class SkipSummary(Struct, frozen=True, kw_only=True):
+    """The report without its lists of tests. In its sentences, `backticks` mark code."""
+
+    saving: Saving
+    held_back: int
+    restore: int
+    summary: tuple[str, ...]
+    conditions: tuple[str, ...]  # which runs it holds for
+    next_steps: tuple[str, ...]
+    doubts: tuple[str, ...]
+
+
+def summary(findings: SkipFindings) -> SkipSummary:
+    def sentences(lines: Iterator[Line]) -> tuple[str, ...]:
+        return tuple(
+            "".join(f"`{part}`" if isinstance(part, Code) else part for part in each.parts)
+            for each in lines
+        )
+
+    return SkipSummary(
+        saving=findings.saving,
+        held_back=len(findings.held_back),
+        restore=len(findings.restore),
+        summary=sentences(_saving(findings.saving)),
+        conditions=sentences(_conditions(findings.tests)),
+        next_steps=sentences(_next_steps(findings, is_written=False)),
+        doubts=findings.doubts,
+    )
+
+
 def _saving(saving: Saving) -> Iterator[Line]:
     if not saving.queries:
         yield line(f"None of the {counted(saving.of_queries, 'test')} can be skipped.")
@@ -115,7 +145,7 @@ def _saving(saving: Saving) -> Iterator[Line]:
             f"With neither those nor the tags, {saving.of_queries - saving.generated:,} would run.",
         )
     if saving.seconds is None:
-        yield line("For the seconds, run this right after a ", Code("dbt build"), " of all tests.")
+        yield line("The seconds are known only right after a ", Code("dbt build"), " of all tests.")
 
 
 def _skippable(test: SkippableTest) -> Line:

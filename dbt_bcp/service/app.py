@@ -14,7 +14,7 @@ from dbt_bcp.service.context import Service, found
 from dbt_bcp.service.guard import Guard
 from dbt_bcp.service.openapi import completed
 from dbt_bcp.service.replies import refusal
-from dbt_bcp.service.routes import graph, health, project, rules, scenarios, simulation
+from dbt_bcp.service.routes import checks, graph, health, project, rules, scenarios, simulation
 from dbt_bcp.version import VERSION
 
 _STATIC = Path(__file__).with_name("static")
@@ -39,7 +39,7 @@ def create_app(service: Service) -> FastAPI:
     )
     app.state.service = service
     app.add_middleware(Guard, access=service.access)
-    for topic in (project, graph, rules, simulation, scenarios, health):
+    for topic in (project, graph, rules, simulation, scenarios, health, checks):
         app.include_router(topic.router, prefix="/api", default_response_class=Response)
     # A request chooses among these names, and never gives a path.
     files = {

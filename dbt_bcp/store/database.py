@@ -73,6 +73,11 @@ class Database:
                 with turn(self._path, deadline, is_writer=False):
                     self._inspect(deadline)
 
+    def revision(self) -> object:
+        """Differs after each write."""
+        files = (path.stat() for path in (self._path, Path(f"{self._path}.wal")) if path.exists())
+        return [(file.st_ino, file.st_size, file.st_mtime_ns) for file in files]
+
     def _open(self, deadline: Deadline, read_only: bool = True) -> Connection:
         while True:
             try:

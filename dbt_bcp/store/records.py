@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 from datetime import datetime
-from typing import Generic, TypeVar
+from typing import Generic, Literal, TypeVar
 
 from msgspec import Struct
 
+from dbt_bcp.check_results import CheckRun, RuleHistory, RuleResult
+from dbt_bcp.why_results import Cause, Failure
+
 T = TypeVar("T")
+
+# The worst first. `history` lists the first two as failing: a `warning` does not abort a check.
+RuleState = Literal["failing", "warning", "unknown", "recovered", "passing"]
 
 
 class Page(Struct, Generic[T], frozen=True):
@@ -70,3 +76,51 @@ class StoredScenario(Struct, frozen=True, kw_only=True):
     name: str
     document: str  # kept as it was given
     saved_at: datetime
+
+
+class CountedRun(CheckRun, frozen=True, kw_only=True):
+    """A run, with further numbers of its rules."""
+
+    warned: int  # of those that `failed`, the ones that did not abort it
+    recovered: int  # of those that `passed`, the ones that had been failing
+    failed_handlers: int
+
+
+class MarkedResult(RuleResult, frozen=True, kw_only=True):
+    """One rule in one run, and what that meant."""
+
+    only_warns: bool  # it failed, and did not abort the run
+    has_recovered: bool  # it passed, and had been failing
+
+
+class DatedResult(RuleResult, frozen=True, kw_only=True):
+    """One rule in one run, and which run that was."""
+
+    run_id: int
+    project: str
+    target: str
+    checked_at: datetime
+    next_passed_at: datetime | None
+
+
+class Standing(Struct, frozen=True, kw_only=True):
+    """Where one rule stands now on one target."""
+
+    state: RuleState
+    history: RuleHistory
+    failure: DatedResult | None  # the last, if it is failing or has recovered, and that is kept
+    message: str | None  # why its latest check could not run, or was skipped
+
+
+class StoredCause(Cause, frozen=True, kw_only=True):
+    """Its count and its path are those of all the failures that it explains."""
+
+    trace_id: int
+
+
+class StoredFailure(Failure, frozen=True, kw_only=True):
+    """A failure in one trace. Its own rows are not stored."""
+
+    trace_id: int
+    target: str
+    traced_at: datetime

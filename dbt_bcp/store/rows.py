@@ -78,4 +78,4 @@ def _stored(value: object) -> object:
 def _loaded(column: str, value: object) -> object:
     if isinstance(value, datetime):
         return value.replace(tzinfo=timezone.utc)
-    return json.loads(str(value)) if column == "data" else value
+    return json.loads(str(value)) if column in ("data", "rows") else value

@@ -22,9 +22,17 @@ from dbt_bcp.check_results import (
     SampleRow,
 )
 from dbt_bcp.errors import BcpError
-from dbt_bcp.store import records
+from dbt_bcp.store import histories, records, traces
 from dbt_bcp.store.database import Database
-from dbt_bcp.store.records import Page, StoredAnalysis, StoredScenario
+from dbt_bcp.store.records import (
+    CountedRun,
+    MarkedResult,
+    Page,
+    Standing,
+    StoredAnalysis,
+    StoredFailure,
+    StoredScenario,
+)
 from dbt_bcp.store.rows import insert, page, scalar, select, storable
 from dbt_bcp.store.schema import MIGRATIONS
 from dbt_bcp.why_results import Trace
@@ -36,32 +44,6 @@ _ANALYSIS_PARTS: Mapping[str, type] = {
     "statuses": records.StoredStatus,
 }
 
-# A rule no longer exists if a later run lacks it: one of all rules, or one with the same selection.
-_RULE_HISTORIES = """
-    with latest as (
-        select project, target, selection, max(run_id) as run_id from runs group by all
-    ),
-    reaches as (
-        select runs.run_id, max(latest.run_id) <= runs.run_id as is_current
-        from runs join latest using (project, target)
-        where latest.selection is null or latest.selection = runs.selection
-        group by runs.run_id
-    )
-    select
-        name, node, label, rule, project, target, status, failures, run_id,
-        started_at as checked_at,
-        failing_since,
-        max(started_at) filter (where status = 'pass') over same as last_passed_at,
-        count(*) over same as runs,
-        count(*) filter (where status = 'fail') over same as failed_runs
-    from results join runs using (run_id) join reaches using (run_id)
-    where ($1::varchar is null or target = $1)
-    window same as (partition by project, target, name)
-    qualify run_id = max(run_id) over same and is_current
-        and (not $2 or failing_since is not null)
-    order by failing_since nulls last, status = 'pass', label, name, project, target
-"""
-
 
 class Store:
     """Reads and writes analyses, check runs and scenarios.
@@ -72,6 +54,7 @@ class Store:
     def __init__(self, path: str | Path, *, timeout: float = 60) -> None:
         self.path = Path(path).resolve()
         self._database = Database(self.path, MIGRATIONS, timeout)
+        self._standings: tuple[object, tuple[Standing, ...]] | None = None
 
     def verify(self) -> None:
         """Raises `BcpError` if the file is damaged, newer than this dbt-bcp, or not a store."""
@@ -172,8 +155,51 @@ class Store:
     ) -> Page[RuleHistory]:
         """Each current rule on each target; first those that have been failing the longest."""
         with self._database.reading() as connection:
-            sql = _RULE_HISTORIES
+            sql = histories.RULE_HISTORIES
             return page(connection, RuleHistory, sql, target, failing, limit=limit, offset=offset)
+
+    def standings(self) -> tuple[Standing, ...]:
+        """The rules of `rule_histories`, each with its last failure; the worst first.
+
+        An open page asks every few seconds, so the answer is kept until the file changes.
+        """
+        with self._database.reading() as connection:
+            version, known = self._database.revision(), self._standings
+            if known is None or known[0] != version:
+                known = self._standings = version, histories.standings(connection)
+        return known[1]
+
+    def counted_runs(
+        self, *, target: str | None = None, limit: int | None = None, offset: int = 0
+    ) -> Page[CountedRun]:
+        """As `runs`, with what their results add."""
+        with self._database.reading() as connection:
+            sql = histories.COUNTED_RUNS
+            return page(connection, CountedRun, sql, target, limit=limit, offset=offset)
+
+    def last_runs(self) -> tuple[CheckRun, ...]:
+        """One for each project and target."""
+        sql = "from runs qualify run_id = max(run_id) over (partition by project, target)"
+        with self._database.reading() as connection:
+            return select(connection, CheckRun, f"{sql} order by run_id desc")
+
+    def marked_results(
+        self,
+        run_id: int,
+        *,
+        status: CheckStatus | None = None,
+        limit: int | None = None,
+        offset: int = 0,
+    ) -> Page[MarkedResult]:
+        """As `verdicts`, with warnings after the other failures, and recoveries marked."""
+        with self._database.reading() as connection:
+            sql = histories.MARKED_RESULTS
+            return page(connection, MarkedResult, sql, run_id, status, limit=limit, offset=offset)
+
+    def failures(self, project: str) -> tuple[StoredFailure, ...]:
+        """Each test or model that was failing when `why` last traced it on a target."""
+        with self._database.reading() as connection:
+            return traces.failures(connection, project)
 
     def exceptions(
         self,

@@ -87,3 +87,12 @@ class PropagationFindings(Struct, frozen=True, kw_only=True):
     @property
     def redundant(self) -> tuple[Outcome, ...]:
         return tuple(test for test in self.tests if test.is_redundant)
+
+
+def is_raw(unique_id: str) -> bool:
+    return unique_id.startswith(("source.", "seed."))
+
+
+def began_at_a_source(test: Outcome) -> bool:
+    """Its status is `kept`, but people are not told so: it had nowhere to move."""
+    return test.status == "kept" and bool(test.nodes) and all(map(is_raw, test.nodes))

@@ -24,6 +24,8 @@ from dbt_bcp.reports.propagate.findings import (
     GeneratedTest,
     PropagationFindings,
     TableScan,
+    began_at_a_source,
+    is_raw,
 )
 from dbt_bcp.reports.text import counted, listed, size
 
@@ -70,7 +72,7 @@ class _Outline:
         tests = self._findings.tests
         if not tests:
             return line("There are no tests to propagate.")
-        counts = Counter(test.status for test in tests if not _began_at_a_source(test))
+        counts = Counter(test.status for test in tests if not began_at_a_source(test))
         at_sources = len(tests) - counts.total()
         shares = [f"{counts[s]:,} {s}" for s in get_args(Status) if counts[s]]
         if at_sources:
@@ -99,7 +101,7 @@ class _Outline:
         by_node = defaultdict(list)
         for test in tests:
             by_node[test.node].append(test)
-        groups = sorted(by_node.values(), key=lambda g: (not _is_raw(g[0].node), g[0].node))
+        groups = sorted(by_node.values(), key=lambda g: (not is_raw(g[0].node), g[0].node))
         if is_abridged := not self._verbose and len(tests) > _NEW_TESTS:
             # The tables that protect most come first.
             groups.sort(key=lambda group: -len({o for test in group for o in test.origins}))
@@ -175,7 +177,7 @@ class _Outline:
         tests = [
             test
             for test in self._findings.tests
-            if test.status in ("kept", "partial", "unsupported") and not _began_at_a_source(test)
+            if test.status in ("kept", "partial", "unsupported") and not began_at_a_source(test)
         ]
         codes = Counter(test.code for test in tests).most_common()
         groups = (self._reason([t for t in tests if t.code == code]) for code, _ in codes)
@@ -229,7 +231,7 @@ class _Outline:
         safe = [test for test in safe if not test.rests_on]
         scans = f"Scans added: {sum(scan.tests for scan in found.scans):,}"
         if self._verbose:
-            sources = (line(Code(test.name)) for test in found.tests if _began_at_a_source(test))
+            sources = (line(Code(test.name)) for test in found.tests if began_at_a_source(test))
             return [
                 *self._list("At a source already", sources),
                 *self._generated("Repeats of staging tests", repeats),
@@ -297,11 +299,3 @@ def _risk(key: UniqueKey) -> str:
     is_repeat_a_fault = "unique" in key.open and key.unique.severity == "error"
     risks = ["repeat"] * is_repeat_a_fault + ["be NULL"] * ("not_null" in key.open)
     return f"may {' or '.join(risks)}"
-
-
-def _is_raw(unique_id: str) -> bool:
-    return unique_id.startswith(("source.", "seed."))
-
-
-def _began_at_a_source(test: Outcome) -> bool:
-    return test.status == "kept" and bool(test.nodes) and all(map(_is_raw, test.nodes))

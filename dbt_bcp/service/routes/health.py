@@ -1,4 +1,4 @@
-"""The most fragile parts of the project, and what `check` has recorded."""
+"""The most fragile parts of the project, and the tests that need not run."""
 
 from __future__ import annotations
 
@@ -6,8 +6,11 @@ from fastapi import APIRouter, Response
 
 from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.api.metrics import Ranking, Score, UnnamedColumn, metrics
-from dbt_bcp.check_results import CheckRun, CheckStatus, RecordedRow, RuleHistory, RuleResult
-from dbt_bcp.service.context import Current, Served, found
+from dbt_bcp.api.propagate import propagate
+from dbt_bcp.api.skip import skip_findings
+from dbt_bcp.reports import skip
+from dbt_bcp.service.context import Current
+from dbt_bcp.service.live import Snapshot
 from dbt_bcp.service.openapi import returns
 from dbt_bcp.service.replies import Paging, reply
 from dbt_bcp.store.records import Page
@@ -37,38 +40,24 @@ def list_unnamed_columns(current: Current, window: Paging) -> Response:
     return reply(window.of(current.once(_ranking).unnamed))
 
 
-@router.get("/runs", responses=returns(Page[CheckRun]))
-def list_runs(service: Served, window: Paging, target: str | None = None) -> Response:
-    """The runs of `check`, the newest first."""
-    return reply(service.store.runs(target=target, limit=window.limit, offset=window.offset))
+def _skipping(current: Snapshot) -> skip.SkipFindings:
+    return skip_findings(current.analysis, current.once(propagate))
 
 
-@router.get("/runs/{run_id}/results", responses=returns(Page[RuleResult]))
-def list_results(
-    service: Served, window: Paging, run_id: int, status: CheckStatus | None = None
-) -> Response:
-    """How each rule fared in one run, the failures first."""
-    page = service.store.verdicts(run_id, status=status, limit=window.limit, offset=window.offset)
-    if not page.total:
-        found(service.store.run(run_id), f"run {run_id}")
-    return reply(page)
+@router.get("/skip", responses=returns(skip.SkipSummary))
+def get_saving(current: Current) -> Response:
+    """What `dbt-bcp skip` saves, and in which runs."""
+    return reply(skip.summary(current.once_per_run(_skipping)))
 
 
-@router.get("/history", responses=returns(Page[RuleHistory]))
-def list_rule_histories(
-    service: Served, window: Paging, target: str | None = None, failing: bool = False
-) -> Response:
-    """Where each rule stands, and since when it has been failing."""
-    limit, offset = window.limit, window.offset
-    return reply(
-        service.store.rule_histories(target=target, failing=failing, limit=limit, offset=offset)
-    )
+@router.get("/skip/tests", responses=returns(Page[skip.SkippableTest]))
+def list_skippable_tests(current: Current, window: Paging) -> Response:
+    """The tests that need not run, the dearest first."""
+    return reply(window.of(current.once_per_run(_skipping).tests))
 
 
-@router.get("/exceptions", responses=returns(Page[RecordedRow]))
-def list_exceptions(
-    service: Served, window: Paging, run_id: int | None = None, rule: str | None = None
-) -> Response:
-    """The rows that were recorded for violated rules."""
-    limit, offset = window.limit, window.offset
-    return reply(service.store.exceptions(run_id=run_id, name=rule, limit=limit, offset=offset))
+@router.get("/skip/needed", responses=returns(Page[skip.NeededTest]))
+def list_needed_tests(current: Current, window: Paging, tagged: bool = False) -> Response:
+    """The tests that must run in spite of their status, or else in spite of their tag."""
+    findings = current.once_per_run(_skipping)
+    return reply(window.of(findings.restore if tagged else findings.held_back))

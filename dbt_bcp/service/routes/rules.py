@@ -8,24 +8,25 @@ from fastapi import APIRouter, Response
 from msgspec import Struct
 
 from dbt_bcp.api.explain import explain
+from dbt_bcp.api.outcome_index import Group, ListedTest, OutcomeIndex
 from dbt_bcp.api.propagate import Preview, previews, propagate
-from dbt_bcp.propagation.results import Outcome, Status, UniqueKey
+from dbt_bcp.propagation.results import Status, UniqueKey
 from dbt_bcp.reports.explain import DerivationStep
 from dbt_bcp.reports.propagate.findings import GeneratedTest, OpaqueModel
 from dbt_bcp.service.context import Current, found
+from dbt_bcp.service.live import Snapshot
 from dbt_bcp.service.openapi import returns
 from dbt_bcp.service.replies import Paging, reply
 from dbt_bcp.store.records import Page
 
 router = APIRouter(tags=["rules"])
 
-_INTEREST = ("contradiction", "moved", "partial", "covered", "proven", "kept", "unsupported")
-
 
 class Totals(Struct, frozen=True, kw_only=True):
     """How many tests have each status, and how many tests would be generated."""
 
     statuses: dict[str, int]
+    groups: dict[str, int]  # the same, with the tests that are `at source` apart from `kept`
     generated: int
     redundant: int
     opaque: int
@@ -35,19 +36,24 @@ class Totals(Struct, frozen=True, kw_only=True):
 class TestDetails(Struct, frozen=True, kw_only=True):
     """One test's way back to the sources. `labels` has the names of the unique_ids in it."""
 
-    test: Outcome
+    test: ListedTest
     steps: tuple[DerivationStep, ...]
     generated: tuple[Preview, ...]
     labels: dict[str, str]
+
+
+def _index(current: Snapshot) -> OutcomeIndex:
+    return OutcomeIndex(current.analysis, current.once(propagate))
 
 
 @router.get("/propagation", responses=returns(Totals))
 def get_totals(current: Current) -> Response:
     """The totals of `dbt-bcp propagate`, with the options in `dbt_bcp.yml`."""
     result = current.once(propagate)
-    counts: Counter[str] = Counter(test.status for test in result.tests)
+    tests = current.once_from(_index).tests
     totals = Totals(
-        statuses={status: counts[status] for status in _INTEREST if counts[status]},
+        statuses=dict(Counter(test.status for test in tests)),
+        groups=dict(Counter(test.group for test in tests)),
         generated=len(result.generated),
         redundant=len(result.redundant),
         opaque=len(result.opaque),
@@ -56,33 +62,33 @@ def get_totals(current: Current) -> Response:
     return reply(totals)
 
 
-@router.get("/tests", responses=returns(Page[Outcome]))
+@router.get("/tests", responses=returns(Page[ListedTest]))
 def list_tests(
     current: Current,
     window: Paging,
     q: str = "",
     status: Status | None = None,
+    group: Group | None = None,
     node: str | None = None,
     redundant: bool = False,
 ) -> Response:
-    """The project's own tests, by status. `q` has words of a test's name or of its node's id."""
-    words = q.casefold().split()
+    """The project's own tests. `q` has words of a name, table, column, reason or generated test."""
     tests = [
         test
-        for test in current.once(propagate).tests
+        for test in current.once_from(_index).search(q)
         if status in (None, test.status)
+        and group in (None, test.group)
         and node in (None, *test.nodes)
         and (test.is_redundant or not redundant)
-        and all(word in " ".join((test.name, *test.nodes)).casefold() for word in words)
     ]
-    return reply(window.of(sorted(tests, key=lambda t: (_INTEREST.index(t.status), t.name))))
+    return reply(window.of(tests))
 
 
 @router.get("/tests/{unique_id:path}", responses=returns(TestDetails))
 def get_test(current: Current, unique_id: str) -> Response:
     """A test's derivation, and the text of the tests that would be written for it."""
-    result = current.once(propagate)
-    test = found(next((t for t in result.tests if t.unique_id == unique_id), None), "such test")
+    result, tests = current.once(propagate), current.once_from(_index).tests
+    test = found(next((t for t in tests if t.unique_id == unique_id), None), "such test")
     explanation = explain(current.analysis, unique_id)
     steps = tuple(step for derivation in explanation.derivations for step in derivation.steps)
     generated = previews(result, test.caught_by)

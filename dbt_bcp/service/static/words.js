@@ -7,6 +7,7 @@ export const STATUSES = {
   covered: ["info", "Existing upstream tests guarantee it"],
   proven: ["accent", "The SQL alone guarantees it"],
   kept: ["plain", "It cannot move any further upstream"],
+  "at source": ["plain", "It is on a source or a seed already"],
   unsupported: ["doubt", "The test is not understood"],
 };
 
@@ -48,10 +49,20 @@ export const OUTCOMES = {
 };
 
 export const CHECKS = {
-  pass: ["good", "No row violates the rule"],
-  fail: ["bad", "Some rows violate the rule"],
-  error: ["warn", "The check could not run"],
+  fail: ["bad", "Some rows violate the rule, and it aborts the check"],
+  warn: ["warn", "Some rows violate the rule, but it does not abort the check"],
+  error: ["doubt", "The check could not run"],
   skipped: ["plain", "The check was left out"],
+  recovered: ["info", "It had been failing, and passed"],
+  pass: ["good", "No row violates the rule"],
+};
+
+/** Where a rule stands now. */
+export const STATES = {
+  failing: CHECKS.fail,
+  warning: CHECKS.warn,
+  unknown: ["doubt", "It was not failing, and its last check could not run or was left out"],
+  recovered: CHECKS.recovered,
 };
 
 export const number = (value) => value.toLocaleString("en");

@@ -3,6 +3,7 @@
 import json
 from urllib.parse import urlencode
 
+ANALYSIS_MS = 300_000  # the first propagation of the large project, on a busy machine
 MARKUP = "<img src=x onerror=alert(1)>"
 
 

@@ -1,81 +1,87 @@
-// The runs of `check` as a chart, the results of one run, and the rows that it recorded.
+// The runs of `check` as a chart, and the results of one run.
 
 import { get } from "../api.js";
 import { key } from "../graph/canvas.js";
 import { change } from "../route.js";
 import { fill, h } from "../ui/dom.js";
-import { badge, button, name, paged, region, table } from "../ui/widgets.js";
-import { CHECKS, counted, listed, moment, number } from "../words.js";
+import { badge, button, name, paged, region, select, table } from "../ui/widgets.js";
+import { CHECKS, counted, moment, number } from "../words.js";
+import { opening, tile, watched } from "./parts.js";
+import { amount, recordedRows, remarks } from "./rows.js";
 
 const RUNS = 40;
-const REFRESH_MS = 10_000;
-const COUNTS = { fail: "failed", error: "errors", skipped: "skipped", pass: "passed" };
 
 export function historyPanel() {
   const [chart, results] = [h("div.body"), h("div")];
   const showResults = region(results);
-  const showChart = region(chart, ([page, { run, rule }]) => {
+  let rule; // opening one leaves the chart as it is
+  const showChart = watched(chart, ([page, targets, { run, target }]) => {
     const id = run ?? page.items[0]?.run_id.toString();
+    const chosen = page.items.find(({ run_id }) => String(run_id) === id);
+    const isEmpty = !page.total && !target;
     fill(
       chart,
-      page.total
-        ? runs(
-            page,
-            page.items.find(({ run_id }) => String(run_id) === id),
-          )
-        : nothing(),
+      isEmpty
+        ? h("p.empty", "No check is recorded yet.")
+        : [bars(page.items, chosen), caption(page, chosen, choice(targets, target))],
     );
-    showResults([id], () => id && verdicts(id, rule));
+    reveal(chart.querySelector('.bars [aria-pressed="true"]'));
+    showResults([id, chosen?.failed_handlers], () => id && verdicts(id, rule));
   });
 
   function show(params) {
+    const { run, target } = params;
     const offset = Number(params.older) || 0;
-    const period = Math.floor(Date.now() / REFRESH_MS);
-    showChart([offset, params.run, period], async () => [
-      await get("runs", { limit: RUNS, offset }),
-      params,
-    ]);
+    rule = params.rule;
+    showChart([offset, run, target], async () => {
+      const asked = [get("runs", { limit: RUNS, offset, target }), get("targets", { limit: 1000 })];
+      const [page, { items }] = await Promise.all(asked);
+      return [page, [...new Set(items.map(({ target }) => target))].sort(), { run, target }];
+    });
   }
 
-  const lead = h(
-    "p.muted",
-    "Each bar is one run of dbt-bcp check. Pick one to see its results and rows.",
-  );
-  const title = "Check history";
-  return {
-    element: h("section.tile.wide", { "aria-label": title }, h("h2", title), lead, chart, results),
-    show,
-  };
+  const lead = "Each bar is one run of dbt-bcp check. Pick one to see its results and rows.";
+  return { element: tile("Check history", lead, "wide", chart, results), show };
 }
 
-const nothing = () =>
-  h(
-    "p.empty",
-    "No check is recorded yet. ",
-    h("code", "dbt-bcp check"),
-    " runs the derived rules in the warehouse, and records what it finds.",
-  );
+/** Scrolls the chart, which opens at its newest run, and not the page. */
+function reveal(bar) {
+  if (!bar) return;
+  const frame = bar.closest(".bars");
+  const hidden = frame.getBoundingClientRect().left - bar.getBoundingClientRect().left;
+  if (hidden > 0) frame.scrollLeft -= hidden + bar.offsetWidth;
+}
+
+/** The numbers of a run's rules, by the terms of `CHECKS`. */
+const shares = (run) =>
+  Object.entries({
+    fail: run.failed - run.warned,
+    warn: run.warned,
+    error: run.errors,
+    skipped: run.skipped,
+    recovered: run.recovered,
+    pass: run.passed - run.recovered,
+  }).filter(([, count]) => count);
 
 const sizeOf = (run) => run.passed + run.failed + run.errors + run.skipped;
 
 function summary(run) {
-  const parts = Object.values(COUNTS).filter((field) => run[field]);
-  const counts = parts.map((field) =>
-    field === "errors" ? counted(run.errors, "error") : `${number(run[field])} ${field}`,
-  );
-  return `Run ${run.run_id} on ${run.target}, ${moment(run.started_at)}: ${counts.join(", ") || "no rules"}`;
+  const past = { fail: "failed", warn: "warned", error: "could not run", pass: "passed" };
+  const counts = shares(run).map(([term, count]) => `${number(count)} ${past[term] ?? term}`);
+  if (run.failed_handlers) counts.push(`${number(run.failed_handlers)} with a failed handler`);
+  const place = run.selection ? `${run.target} (${run.selection})` : run.target;
+  const tally = counts.join(", ") || "no rules";
+  return `Run ${run.run_id} on ${place}, ${moment(run.started_at)}: ${run.outcome}; ${tally}`;
 }
 
-function runs({ items, total, offset }, chosen) {
-  const most = Math.max(1, ...items.map(sizeOf));
+function bars(runs, chosen) {
+  const most = Math.max(1, ...runs.map(sizeOf));
   const bar = (run) => {
-    const parts = Object.entries(COUNTS)
-      .filter(([, field]) => run[field])
-      .map(([status, field]) => {
-        const part = h("i", { "data-tone": CHECKS[status][0] });
-        part.style.height = `${(100 * run[field]) / most}%`;
-        return part;
-      });
+    const parts = shares(run).map(([term, count]) => {
+      const part = h("i", { "data-tone": CHECKS[term][0] });
+      part.style.height = `${(100 * count) / most}%`;
+      return part;
+    });
     const attributes = {
       type: "button",
       title: summary(run),
@@ -86,28 +92,37 @@ function runs({ items, total, offset }, chosen) {
     };
     return h("button", attributes, h("span.stack", parts), h("span.tick", run.run_id));
   };
-  const turn = (label, older) =>
-    button(label, () => change({ older: older || null, run: null, rule: null }));
+  return h(
+    "div.chart",
+    h("div.axis", h("span", counted(most, "rule")), h("span", "0")),
+    h("div.bars", h("div", runs.toReversed().map(bar))),
+  );
+}
+
+const turn = (changes) => change({ older: null, run: null, rule: null, ...changes });
+
+function choice(targets, chosen = "") {
+  const options = [["", "All targets"], ...targets.map((target) => [target, target])];
+  const isChoice = targets.length > 1 || chosen;
+  return isChoice && select("Target", options, chosen, (target) => turn({ target }));
+}
+
+function caption({ total, offset }, chosen, targets) {
+  const legend = Object.entries(CHECKS).map(([term, [tone, title]]) =>
+    key(term, { "data-tone": tone, title }),
+  );
   return [
     h(
-      "div.chart",
-      h("div.axis", h("span", counted(most, "rule")), h("span", "0")),
-      h("div.bars", items.toReversed().map(bar)),
-    ),
-    h(
       "div.row.spread",
-      h("strong", chosen && summary(chosen)),
+      h("div.legend", legend),
       h(
-        "div.legend",
-        Object.keys(COUNTS).map((status) => key(status, { "data-tone": CHECKS[status][0] })),
+        "div.row",
+        targets,
+        offset + RUNS < total && button("Older", () => turn({ older: offset + RUNS })),
+        offset > 0 && button("Newer", () => turn({ older: Math.max(offset - RUNS, 0) || null })),
       ),
-      total > RUNS &&
-        h(
-          "div.row",
-          offset + RUNS < total && turn("Older", offset + RUNS),
-          offset > 0 && turn("Newer", Math.max(offset - RUNS, 0)),
-        ),
     ),
+    chosen && h("p", h("strong", summary(chosen))),
   ];
 }
 
@@ -116,60 +131,19 @@ async function verdicts(run, rule) {
     get(`runs/${encodeURIComponent(run)}/results`, { offset, limit: offset ? 100 : 6 });
   const page = await next(0);
   rule ??= page.items.find(({ status }) => status === "fail")?.name;
-  const row = (verdict) => {
-    const { status, failures, failing_since } = verdict;
-    const threat =
-      status === "fail" && verdict.tests.length > 0 && `Threatens ${listed(verdict.tests, 2)}`;
-    const count =
-      status === "fail" && counted(failures ?? 0, verdict.is_key ? "repeated value" : "row");
-    const place = h("td", { colspan: 5 });
-    const recorded = h("tr.recorded", { hidden: true }, place);
-    const showRows = region(place);
-    const reveal = (isOpen) => {
-      recorded.hidden = !isOpen;
-      toggle.setAttribute("aria-expanded", isOpen);
-      if (isOpen) showRows([], () => exceptions(run, verdict.name));
-    };
-    const toggle = button(count, () => {
-      reveal(recorded.hidden);
-      change({ run, rule: recorded.hidden ? null : verdict.name }, { passing: true });
-    });
-    if (count) reveal(verdict.name === rule);
+  const row = (result) => {
+    const { status, only_warns, has_recovered, failing_since } = result;
     const cells = [
-      h("td", badge(status, CHECKS)),
-      h("td", name(verdict.label)),
-      h(
-        "td",
-        { title: verdict.name },
-        h("code", verdict.rule),
-        h("p.muted", verdict.message ?? threat),
-      ),
+      h("td", badge(only_warns ? "warn" : has_recovered ? "recovered" : status, CHECKS)),
+      h("td", name(result.label)),
+      h("td", { title: result.name }, h("code", result.rule), remarks(result)),
       h("td.nowrap", failing_since && moment(failing_since)),
-      h("td.figure", count && toggle),
     ];
-    return h("tbody", h("tr", cells), count && recorded);
+    return opening(cells, status === "fail" && amount(result), () => recordedRows(run, result), {
+      isOpen: result.name === rule,
+      onToggle: (isOpen) => change({ run, rule: isOpen ? result.name : null }, { passing: true }),
+    });
   };
-  const headings = ["Result", "Table", "Rule", "Failing since", h("th.figure", "Recorded rows")];
+  const headings = ["Result", "Table", "Rule", "Failing since", ""];
   return page.total > 0 && paged(page, next, row, (rows) => table(headings, rows));
-}
-
-async function exceptions(run_id, rule) {
-  const next = (offset) => get("exceptions", { run_id, rule, offset, limit: 20 });
-  const page = await next(0);
-  if (!page.total)
-    return h("p.empty", "No row was recorded. A rule's handler decides whether they are.");
-  const columns = Object.keys(page.items[0].data);
-  const cell = (value) => {
-    if (value === null || value === undefined) return h("td.muted", "NULL");
-    return h("td", h("code", typeof value === "object" ? JSON.stringify(value) : String(value)));
-  };
-  const row = ({ data }) =>
-    h(
-      "tr",
-      columns.map((column) => cell(data[column])),
-    );
-  return h(
-    "div.rows",
-    paged(page, next, row, (rows) => table(columns, rows)),
-  );
 }

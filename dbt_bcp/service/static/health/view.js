@@ -1,29 +1,27 @@
-// Health: what became of the tests, what is fragile, and what `check` has found.
+// Health: what is failing and why, what is fragile, and which tests can be skipped.
 
 import { get } from "../api.js";
 import { link } from "../route.js";
 import { h } from "../ui/dom.js";
-import { badge, name, paged, region, table } from "../ui/widgets.js";
+import { badge, name, region } from "../ui/widgets.js";
 import { dropLink } from "../whatif/scenario.js";
-import { REMOVAL, STATUSES, number } from "../words.js";
+import { STATUSES, number } from "../words.js";
+import { causesPanel } from "./causes.js";
 import { historyPanel } from "./history.js";
-
-const PAGE = 10;
+import { listing, tile } from "./parts.js";
+import { skippingPanel } from "./skipping.js";
+import { standingPanel } from "./standing.js";
 
 export function healthView() {
   const panel = (title, lead, produce, size) => {
     const body = h("div.body");
-    const element = h(
-      size ? `section.tile.${size}` : "section.tile",
-      { "aria-label": title },
-      h("h2", title),
-      h("p.muted", lead),
-      body,
-    );
+    const element = tile(title, lead, size, body);
     const show = region(body);
     return { element, show: (params, served) => show(served.loaded_at, produce) };
   };
   const panels = [
+    standingPanel(),
+    causesPanel(),
     panel(
       "Test statuses",
       "What becomes of each test when it is pushed back to the sources.",
@@ -40,13 +38,8 @@ export function healthView() {
       "Rules stop at these nodes, and a change passes through them as possible.",
       opaque,
     ),
+    skippingPanel(),
     historyPanel(),
-    panel(
-      "Redundant tests",
-      `With the SQL as it is, these catch nothing that the upstream and generated tests would miss. ${REMOVAL.moved}`,
-      redundant,
-      "wide",
-    ),
   ];
   return {
     element: h(
@@ -68,7 +61,7 @@ function meter(share, tone) {
 
 async function statuses() {
   const totals = await get("propagation");
-  const counts = Object.entries(totals.statuses);
+  const counts = Object.entries(totals.groups);
   if (!counts.length) return h("p.empty", "This project has no tests.");
   const all = counts.reduce((sum, [, count]) => sum + count, 0);
   const rows = counts.map(([status, count]) =>
@@ -82,28 +75,10 @@ async function statuses() {
   );
   const figure = (count, noun) => h("div", h("strong", number(count)), h("span.muted", noun));
   return [
-    h(
-      "div.figures",
-      figure(all, "tests"),
-      figure(totals.generated, "derived rules"),
-      figure(totals.redundant, "redundant"),
-    ),
+    h("div.figures", figure(all, "tests"), figure(totals.generated, "derived rules")),
     h("div.table", h("table", h("tbody", rows))),
     totals.doubts.map((doubt) => h("p.note", { "data-tone": "warn" }, doubt)),
   ];
-}
-
-/** A list of the API as a table. `row` also gets the first item, to scale the others by. */
-async function listing(path, query, headings, row, empty) {
-  const next = (offset) => get(path, { ...query, offset, limit: offset ? 50 : PAGE });
-  const page = await next(0);
-  if (!page.total) return h("p.empty", empty);
-  return paged(
-    page,
-    next,
-    (item) => row(item, page.items[0]),
-    (rows) => table(headings, rows),
-  );
 }
 
 function fragile() {
@@ -136,23 +111,6 @@ function fragile() {
       h("td.figure", number(score.exposures)),
     );
   return listing("metrics/columns", {}, headings, row, "No source column is known.");
-}
-
-function redundant() {
-  const row = (test) =>
-    h(
-      "tr",
-      h("td", h("a", { href: link("rules", { test: test.unique_id }) }, name(test.name))),
-      h("td", badge(test.status, STATUSES)),
-      h("td.muted", test.reason),
-    );
-  return listing(
-    "tests",
-    { redundant: true },
-    ["Test", "Status", "Why"],
-    row,
-    "No test is redundant.",
-  );
 }
 
 function opaque() {

@@ -1,10 +1,10 @@
 // One test: its path as a graph, the rule at each step, and the tests that would be written.
 
-import { Canvas, key } from "../graph/canvas.js";
 import { link } from "../route.js";
 import { h } from "../ui/dom.js";
 import { badge, code, name, section } from "../ui/widgets.js";
 import { ENDS, REMOVAL, STATUSES, STRENGTHS, listed } from "../words.js";
+import { pathPicture } from "./path.js";
 
 const flat = (steps) => steps.flatMap((step) => [step, ...flat(step.upstream)]);
 
@@ -13,7 +13,7 @@ export function nodesOf({ test, steps, generated }) {
   return [...new Set([...test.nodes, ...passed])];
 }
 
-export function account({ test, steps, generated, labels }, drawing) {
+export function account({ test, steps, generated, labels }, drawing, failures) {
   const names = (ids) => listed(ids.map((id) => labels[id]));
   const isRule = test.unique_id.startsWith("rule."); // stated in dbt_bcp.yml
   const isKey = test.unique_id.startsWith("unique_key.");
@@ -34,6 +34,7 @@ export function account({ test, steps, generated, labels }, drawing) {
   const cites = test.cites.map((id) =>
     h("li", h("a", { href: link("rules", { test: id }) }, name(labels[id]))),
   );
+  const addsReason = test.reason && !stops.length && test.code !== "at_source";
   const nothing = h(
     "p.muted",
     test.status === "kept" ? "Nothing: the test is needed where it is." : "Nothing.",
@@ -42,8 +43,8 @@ export function account({ test, steps, generated, labels }, drawing) {
     h(
       "header",
       h("p.eyebrow", isKey ? "The unique_key of " : `${kind} on `, name(names(test.nodes))),
-      h("div.row", h("h2", name(test.name)), badge(test.status, STATUSES)),
-      h("p", STATUSES[test.status][1], test.reason && !stops.length ? `: ${test.reason}.` : "."),
+      h("div.row", h("h2", name(test.name)), badge(test.group, STATUSES)),
+      h("p", STATUSES[test.group][1], addsReason ? `: ${test.reason}.` : "."),
       test.is_redundant && !isRule && h("p.muted", REMOVAL[test.status]),
       test.rests_on.length > 0 &&
         h(
@@ -53,6 +54,7 @@ export function account({ test, steps, generated, labels }, drawing) {
           " having passed, so it is not redundant.",
         ),
     ),
+    failures,
     stops.length > 0 && h("div", stops),
     drawing && picture(drawing, { test, steps, generated }, path),
     h(
@@ -80,22 +82,8 @@ function picture(drawing, { test, steps, generated }, path) {
       text: made.length > 1 ? `gets ${made.length} tests` : "gets a test",
     });
   }
-  const canvas = new Canvas({
-    name: test.name,
-    onSelect(id) {
-      canvas.select(id);
-      for (const step of path.querySelectorAll("[data-node]"))
-        step.classList.toggle("lit", step.dataset.node === id);
-    },
-    onOpen: (id) => location.assign(link("graph", { level: "axiom", around: id })),
-  });
-  canvas.viewport.yieldsWheel = true;
-  canvas.element.style.height = `${Math.min(drawing.height + 110, 380)}px`;
-  canvas.show(drawing, {
-    marks,
-    legend: key("Data flows to the right. Rules move to the left.", { hidden: true }),
-  });
-  return canvas.element;
+  const caption = "Data flows to the right. Rules move to the left.";
+  return pathPicture(drawing, { name: test.name, marks, caption, list: path });
 }
 
 const says = (step) => JSON.stringify([step.node, step.rule, step.guard, step.strength, step.note]);
@@ -140,6 +128,7 @@ function entry({ step, operations }, labels, previous) {
         "p.muted",
         `Broken by ${step.is_key ? "two rows" : "a row"} with `,
         h("code", example.join(", ")),
+        step.provided && [", if ", h("code", step.provided)],
       ),
   );
 }

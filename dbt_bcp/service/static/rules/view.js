@@ -6,12 +6,13 @@ import { fill, h } from "../ui/dom.js";
 import { badge, name, paged, region, select, state } from "../ui/widgets.js";
 import { STATUSES, number } from "../words.js";
 import { account, nodesOf } from "./account.js";
+import { failures } from "./failures.js";
 
 export function rulesView() {
   const oninput = () => change({ q: search.value }, { passing: true });
   const search = h("input", {
     type: "search",
-    placeholder: "Find a test",
+    placeholder: "Find by name, column or reason",
     "aria-label": "Find a test",
     oninput,
   });
@@ -32,14 +33,18 @@ export function rulesView() {
       "data-key": test.unique_id,
       onclick,
     };
-    return h("li", h("a", attributes, name(test.name), badge(test.status, STATUSES)));
+    const matches = test.matches.map(({ kind, text }) =>
+      h("span.match", { title: text }, `${kind}: ${text}`),
+    );
+    const title = h("span.found", name(test.name), matches);
+    return h("li", h("a", attributes, title, badge(test.group, STATUSES)));
   }
 
   async function tests(query) {
     const page = await get("tests", query);
     first = page.items[0]?.unique_id;
     if (!page.total)
-      return h("p.muted", query.q || query.status ? "No test matches." : "No tests.");
+      return h("p.muted", query.q || query.group ? "No test matches." : "No tests.");
     return paged(
       page,
       (offset) => get("tests", { ...query, offset }),
@@ -49,7 +54,7 @@ export function rulesView() {
   }
 
   async function statuses(status = "") {
-    const counts = Object.entries((await get("propagation")).statuses);
+    const counts = Object.entries((await get("propagation")).groups);
     const total = counts.reduce((sum, [, count]) => sum + count, 0);
     const options = counts.map(([status, count]) => [status, `${status} (${number(count)})`]);
     return select(
@@ -69,10 +74,11 @@ export function rulesView() {
     }
     const found = await get(item("tests", id));
     const nodes = nodesOf(found);
-    return account(
-      found,
-      nodes.length > 1 ? await post("drawing", { nodes, caption_room: 16 }) : null,
-    );
+    const [drawing, failing] = await Promise.all([
+      nodes.length > 1 && post("drawing", { nodes, caption_room: 16 }),
+      failures(found.test.name),
+    ]);
+    return account(found, drawing, failing);
   }
 
   let listed;
@@ -82,7 +88,7 @@ export function rulesView() {
     showFilter([status, loaded_at], () => statuses(status));
     listed = Promise.all([
       listed,
-      showList([q, status, loaded_at], () => tests({ q, status })),
+      showList([q, status, loaded_at], () => tests({ q, group: status })),
     ]).then(() => {});
     if (!chosen) await listed;
     const id = chosen ?? first;
