@@ -10,7 +10,8 @@ from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.lineage import LineagePoint, lineage
 from dbt_bcp.lineage import views
-from dbt_bcp.lineage.views import Direction, GraphEdge, GraphLevel, GraphNode, GraphView
+from dbt_bcp.lineage.column_flow import ROWS, Direction, places_around
+from dbt_bcp.lineage.views import GraphEdge, GraphLevel, GraphNode, GraphView
 from dbt_bcp.project.project import Project, reach
 from dbt_bcp.project.selection import select_tests
 from dbt_bcp.project.suggestions import did_you_mean
@@ -29,11 +30,13 @@ def graph_view(
     direction: Direction = "both",
     depth: int | None = None,
     tests: bool = False,
+    follow_rows: bool = False,
 ) -> GraphView:
     """The selected nodes, with their exposures, semantic models and metrics, and their `tests`.
 
     `around` narrows that to what lies within `depth` steps of a node, or of `NODE.COLUMN`. It also
-    takes the `id` of a node or a column in an earlier view.
+    takes the `id` of a node or a column in an earlier view. With `follow_rows`, a column is followed
+    on from each model whose rows it decides, and into exposures.
     """
     if level not in get_args(GraphLevel):
         raise BcpError(f"There is no level {level!r}. Choose model, column or axiom.")
@@ -50,7 +53,8 @@ def graph_view(
             starts = views.places_of(graph, [start.node])
             if start.column is not None:
                 starts = frozenset(lineage(graph).with_fields(start.node, start.column))
-            near = views.places_around(graph, starts, direction, depth)
+            near = places_around(graph, starts, direction, depth)
+            near = frozenset(place for place in near if follow_rows or place.column != ROWS)
             if level == "column":
                 return views.column_view(graph, {p for p in near if p.node in chosen})
             chosen &= {place.node for place in near}

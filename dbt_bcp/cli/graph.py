@@ -14,6 +14,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--around", metavar="NODE[.COLUMN]", help="only what this is linked to")
     parser.add_argument("--direction", choices=("upstream", "downstream", "both"), default="both")
     parser.add_argument("--depth", type=int, metavar="N", help="at most N steps from --around")
+    parser.add_argument(
+        "--follow-rows", action="store_true", help="go on from a model whose rows a column decides"
+    )
     parser.add_argument("--tests", action="store_true", help="include the tests")
     add_project_arguments(parser)
 
@@ -34,6 +37,8 @@ def run(arguments: argparse.Namespace) -> int:
 
     if arguments.around is None and (arguments.depth is not None or arguments.direction != "both"):
         raise BcpError("--depth and --direction are measured from a node. Name it with --around.")
+    if arguments.around is None and arguments.follow_rows:
+        raise BcpError("--follow-rows goes on from a column. Name it with --around.")
     view = graph_view(
         load_analysis(arguments),
         arguments.level,
@@ -43,6 +48,7 @@ def run(arguments: argparse.Namespace) -> int:
         direction=arguments.direction,
         depth=arguments.depth,
         tests=arguments.tests,
+        follow_rows=arguments.follow_rows,
     )
     emit(format_graph(view, arguments.format))
     return 0

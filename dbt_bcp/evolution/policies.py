@@ -9,6 +9,7 @@ blocks, unless the policy was set for the model, a part of it or its folder.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -87,6 +88,19 @@ class Policies:
                 return applied
             return _first(kind, self._folders(resource)) or _CONTRACT
         return applied
+
+    def may_block(self, kind: EventKind, unique_id: str, source: tuple[str, str | None]) -> bool:
+        """Whether `block` prevails at a node, or at any column or clause of it."""
+        entries = [entry for entry, _ in self._entries(self._project.by_id[unique_id])]
+        columns = [None, *(name for entry in entries for name in entry.columns)]
+        clauses = [None, *(clause for entry in entries for clause in entry.clauses)]
+        applied = (
+            self.prevailing(
+                kind, unique_id, [name] if name else [], clause, source=source, alters_contract=True
+            )
+            for name, clause in product(columns, clauses)
+        )
+        return any(each.policy == "block" for each in applied)
 
     def check_columns(self, graph: Graph) -> None:
         """Raises `BcpError` for a policy on a column that its node certainly lacks."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from msgspec import structs
 
@@ -34,13 +34,15 @@ from dbt_bcp.evolution.rewriting.adaptation import new_names
 from dbt_bcp.evolution.rewriting.draft import Draft
 from dbt_bcp.evolution.rewriting.placement import Template
 from dbt_bcp.evolution.scenario import Scenario
-from dbt_bcp.evolution.visit import SimulationContext, Visit
+from dbt_bcp.evolution.visit import Inboxes, SimulationContext, Visit
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.resources import Resource
 from dbt_bcp.rules.render.schema_test import SCHEMA_TEST
 
 _ON_ONE_COLUMN = ("not_null", "unique", "accepted_values")
+
+Visitor = Callable[[SimulationContext, Node | DataTest, Inboxes], Visit]
 
 
 def run(
@@ -49,6 +51,7 @@ def run(
     *,
     happened: bool = False,
     absorbed: Mapping[str, Collection[str]] | None = None,
+    visit: Visitor = Visit,
 ) -> EditPlan:
     """Simulate a scenario. With `happened`, the graph is the state after its events, not before.
 
@@ -64,7 +67,7 @@ def run(
     resolver = PolicyResolver(policies, scenario.answers)
     asked_names = AskedNames(widened, order)
     context = SimulationContext(graph, widened, asked_names, resolver, collector, happened)
-    walk = _Walk(context, readers)
+    walk = _Walk(context, readers, visit)
     for uid in order:
         if node := project.nodes.get(uid):
             walk.discard(uid, (absorbed or {}).get(uid, ()))
@@ -102,8 +105,8 @@ def _refuse_if_unlisted(graph: Graph, change: ResolvedEvent) -> None:
 class _Walk:
     """Visits each resource once, and holds the messages that wait for it until then."""
 
-    def __init__(self, context: SimulationContext, readers: Readers) -> None:
-        self._context, self._readers = context, readers
+    def __init__(self, context: SimulationContext, readers: Readers, visit: Visitor) -> None:
+        self._context, self._readers, self._visit = context, readers, visit
         self._graph, self._collector = context.graph, context.collector
         self._project = context.graph.project
         self._inboxes: dict[str, dict[ResolvedEvent, dict[str, Message]]] = {}
@@ -125,7 +128,7 @@ class _Walk:
             for change, message in outputs.items():
                 self._definitions(change, node, message)
         elif inboxes or to_make:
-            outputs, is_edited = Visit(self._context, node, inboxes).run(to_make)
+            outputs, is_edited = self._visit(self._context, node, inboxes).run(to_make)
         for change, message in outputs.items():
             if message:
                 self._send(change, node, message.through(node))
@@ -166,7 +169,7 @@ class _Walk:
             elif findings:
                 self._record_follower(change, test, test.subject, findings)
         if inboxes:
-            Visit(self._context, test, inboxes).run()
+            self._visit(self._context, test, inboxes).run()
 
     def _broken_in_a_batch(self, test: DataTest) -> set[ResolvedEvent]:
         """Records the events that take a column from it, on any kind of run, and returns them."""

@@ -207,7 +207,7 @@ class Visit:
             findings.append(self._taken_by_a_macro(passed.effects[0], change))
         findings += renamed_exceptions(self._lookups, flow)
         findings += foreign_keys(resource, change, flow.inbox)
-        declared = [*definition_findings(resource, change, output, self._context.graph)]
+        declared = self._declared(resource, change, output)
         if any(finding.effect == "breaks" for finding in findings):  # an error comes first
             declared = [structs.replace(finding, is_silent=False) for finding in declared]
         reaction = resolver.reader(change, resource, [*findings, *declared])
@@ -225,6 +225,9 @@ class Visit:
                 policies=resolver.reader(change, resource, checked).policies
             )
         return _Response(flow, checked, reaction, output)
+
+    def _declared(self, node: Node, change: ResolvedEvent, output: Message) -> list[Finding]:
+        return [*definition_findings(node, change, output, self._context.graph)]
 
     def _taken_by_a_macro(self, cause: ColumnEffect, change: ResolvedEvent) -> Finding:
         reason = f"a macro may take {cause.path[-1]} from the warehouse when it is compiled"

@@ -1,31 +1,34 @@
 """How far a change would travel: the graph metrics of the Hecataeus papers.
 
-A change to a column travels along its value. Where a model filters, joins or groups by it, the
-model's rows change, and with them everything downstream. So the graph here has a vertex for each
-column, one for each node's rows, and one for each resource that a change merely ends at.
+Each count is that of a simulated drop. No drop gets further than all that lies below its table, so
+a ranking simulates only the places that could still come next.
 """
 
 from __future__ import annotations
 
-from collections import Counter
+import heapq
 from collections.abc import Collection, Iterable, Iterator
-from itertools import chain
-from math import log2
-from typing import TYPE_CHECKING
+from functools import reduce
+from itertools import islice
+from operator import or_
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from dbt_bcp.caching import cached_on_argument
+from dbt_bcp.errors import BcpError
+from dbt_bcp.evolution.drop_reach import DropReach, drop_reach
+from dbt_bcp.evolution.events import DropColumn, DropTable
 from dbt_bcp.evolution.policies import Policies
-from dbt_bcp.graph.axioms import Scan
+from dbt_bcp.evolution.readers import readers_in
 from dbt_bcp.graph.graph import Graph
-from dbt_bcp.graph.lineage import ROW_KINDS, LineagePoint, lineage
-from dbt_bcp.lineage.unused import UnnamedColumn, unnamed_columns
+from dbt_bcp.graph.lineage import LineagePoint, lineage
+from dbt_bcp.lineage.entropy import entropy
+from dbt_bcp.lineage.unused import UnnamedColumn, in_same_table, unnamed_columns
+from dbt_bcp.project.other_targets import only_elsewhere, read_elsewhere
 
-if TYPE_CHECKING:
-    import networkx
-
-_ROWS = ""  # in the place of a column's name
+_MODELS, _TESTS, _EXPOSURES = ("model.", "snapshot."), ("test.", "unit_test."), ("exposure.",)
+_KINDS = _MODELS, _EXPOSURES, _TESTS  # in the order in which they rank
 
 
 class Score(Struct, frozen=True, kw_only=True):
@@ -35,7 +38,7 @@ class Score(Struct, frozen=True, kw_only=True):
     label: str
     column: str | None
     degree: int  # models that read it
-    transitive_degree: int  # models that it reaches
+    transitive_degree: int  # models that a drop reaches, or that dbt skips behind a break
     possible: int  # those of them that it reaches only through what is not understood
     reach: int  # models that a drop reaches when each `block` policy stops it
     blockers: tuple[str, ...]  # the models at which it is stopped
@@ -56,18 +59,59 @@ class RankingFindings(Struct, frozen=True, kw_only=True):
 
 def rank(graph: Graph, chosen: Collection[str], top: int | None) -> RankingFindings:
     """Only the chosen nodes are ranked, but each by all that depends on it."""
-    scores, nodes = _scores(graph), graph.project.nodes
+    nodes, columns = graph.project.nodes, source_columns(graph, chosen)
     raw = sorted(uid for uid in chosen if nodes[uid].is_raw)
-    names = lineage(graph).columns_and_fields
-    columns = [LineagePoint(uid, name) for uid in raw for name in names[uid]]
     reasons = ((node.label, graph.relation(uid).opaque) for uid, node in nodes.items())
     return RankingFindings(
-        columns=scores.ranking(columns, top),
-        models=scores.ranking((LineagePoint(uid) for uid in chosen if not nodes[uid].is_raw), top),
+        columns=ranking(graph, distinct_columns(graph, chosen), 0, top),
+        models=ranking(graph, whole_models(graph, chosen), 0, top),
         unnamed=unnamed_columns(graph, columns),
         open_sources=tuple(nodes[uid].label for uid in raw if graph.relation(uid).schema.is_open),
         opaque=tuple(sorted((label, reason) for label, reason in reasons if reason)),
     )
+
+
+def source_columns(graph: Graph, chosen: Collection[str]) -> list[LineagePoint]:
+    raw = sorted(uid for uid in chosen if graph.project.nodes[uid].is_raw)
+    names = lineage(graph).columns_and_fields
+    return [LineagePoint(uid, name) for uid in raw for name in names[uid]]
+
+
+def distinct_columns(graph: Graph, chosen: Collection[str]) -> list[LineagePoint]:
+    """A seed that is read as a source is ranked once, under the name that the models use."""
+    project, columns = graph.project, source_columns(graph, chosen)
+    read = {column for column in columns if project.children(column.node)}
+    return [c for c in columns if c in read or read.isdisjoint(in_same_table(project, c))]
+
+
+def whole_models(graph: Graph, chosen: Collection[str]) -> list[LineagePoint]:
+    return [LineagePoint(uid) for uid in chosen if not graph.project.nodes[uid].is_raw]
+
+
+def ranking(
+    graph: Graph, places: Iterable[LineagePoint], start: int, stop: int | None
+) -> tuple[Score, ...]:
+    """A slice of the places' scores, the widest reach first."""
+    scores = _scores(graph)
+    return tuple(map(scores.score, islice(scores.in_order(places), start, stop)))
+
+
+class _Weight(NamedTuple):
+    """The least comes first, so its counts are negative."""
+
+    models: int
+    exposures: int
+    tests: int
+    possible: int = 0
+
+
+def _weight(found: DropReach) -> _Weight:
+    counts = (-_count(found.reached, kinds) for kinds in _KINDS)
+    return _Weight(*counts)._replace(possible=_count(found.possible, _MODELS))
+
+
+def _count(resources: Iterable[str], kinds: tuple[str, ...]) -> int:
+    return sum(uid.startswith(kinds) for uid in resources)
 
 
 @cached_on_argument
@@ -76,152 +120,82 @@ def _scores(graph: Graph) -> _Scores:
 
 
 class _Scores:
-    """Sets of resources are the bits of an integer, so one pass scores every column."""
+    """Simulates each place at most once."""
 
     def __init__(self, graph: Graph) -> None:
-        import networkx
+        self._graph, self._project = graph, graph.project
+        self._policies = Policies(graph.project)
+        self._policies.check_columns(graph)
+        self._reaches: dict[LineagePoint, DropReach] = {}
+        self._bounds = _bounds(graph)
 
-        project = self._project = graph.project
-        self._bits = {r.unique_id: 1 << n for n, r in enumerate(project.resources())}
-        self._models = self._mask(uid for uid, node in project.nodes.items() if not node.is_raw)
-        self._tests = self._mask([*project.tests, *project.unit_tests])
-        self._exposures = self._mask(project.exposures)
-        self._policies, self._flow = Policies(project), _flow(graph)
-        self._order = {place: n for n, place in enumerate(networkx.topological_sort(self._flow))}
-        self._reached, self._certain = self._below(certainly=False), self._below(certainly=True)
+    def in_order(self, places: Iterable[LineagePoint]) -> Iterator[LineagePoint]:
+        """A place waits at its table's bound, and once it is simulated at its own weight."""
+        heap = sorted((self._bounds[place.node], place, False) for place in places)
+        while heap:
+            _, place, is_exact = heapq.heappop(heap)
+            if is_exact:
+                yield place
+            else:
+                heapq.heappush(heap, (_weight(self._reach(place)), place, True))
 
-    def ranking(self, places: Iterable[LineagePoint], top: int | None) -> tuple[Score, ...]:
-        """The widest reach first. A place without a column stands for a whole model."""
-        starts = [place if place.column is not None else _rows(place.node) for place in places]
-
-        def weight(start: LineagePoint) -> tuple[object, ...]:
-            reached = self._reached.get(start, 0) & ~self._bits[start.node]
-            masks = self._models, self._exposures, self._tests
-            return *(-(reached & mask).bit_count() for mask in masks), start
-
-        return tuple(map(self._score, sorted(starts, key=weight)[:top]))
-
-    def _score(self, start: LineagePoint) -> Score:
-        others = ~self._bits[start.node]
-
-        def count(table: dict[LineagePoint, int], mask: int) -> int:
-            return (table.get(start, 0) & mask & others).bit_count()
-
-        near = [start, *(p for p in self._next(start) if p.node == start.node)]
-        readers = self._mask(p.node for place in near for p in self._next(place))
-        transitive = count(self._reached, self._models)
-        dropped, blockers = self._dropped(start)
+    def score(self, place: LineagePoint) -> Score:
+        found, project = self._reach(place), self._project
+        models = _count(found.reached, _MODELS)
         return Score(
-            unique_id=start.node,
-            label=self._project.nodes[start.node].label,
-            column=start.column or None,
-            degree=(readers & self._models & others).bit_count(),
-            transitive_degree=transitive,
-            possible=transitive - count(self._certain, self._models),
-            reach=len(dropped),
-            blockers=tuple(sorted(self._project.nodes[uid].label for uid in blockers)),
-            tests=count(self._reached, self._tests),
-            exposures=count(self._reached, self._exposures),
-            entropy=round(self._entropy(start), 2),
+            unique_id=place.node,
+            label=project.nodes[place.node].label,
+            column=place.column,
+            degree=_count(found.direct, _MODELS),
+            transitive_degree=models,
+            possible=_count(found.possible, _MODELS),
+            reach=_count(found.unblocked, _MODELS),
+            blockers=tuple(sorted(project.nodes[uid].label for uid in found.blockers)),
+            tests=_count(found.reached, _TESTS),
+            exposures=_count(found.reached, _EXPOSURES),
+            entropy=round(entropy(self._graph, in_same_table(project, place)), 2)
+            if models
+            else 0.0,
         )
 
-    def _next(self, place: LineagePoint) -> Iterable[LineagePoint]:
-        return self._flow.successors(place) if place in self._flow else ()
+    def _reach(self, place: LineagePoint) -> DropReach:
+        if place not in self._reaches:
+            try:
+                self._reaches[place] = drop_reach(self._graph, self._policies, self._drop(place))
+            except BcpError:  # YAML describes a column that the table lacks, and nothing reads
+                self._reaches[place] = DropReach()
+        return self._reaches[place]
 
-    def _mask(self, resources: Iterable[str]) -> int:
-        return sum(self._bits[uid] for uid in set(resources))
-
-    def _below(self, certainly: bool) -> dict[LineagePoint, int]:
-        """The resources that each vertex leads to."""
-        below: dict[LineagePoint, int] = {}
-        for place in reversed(self._order):
-            found = 0
-            for after, edge in self._flow.adj[place].items():
-                if edge["is_certain"] or not certainly:
-                    found |= self._bits[after.node] | below[after]
-            below[place] = found
-        return below
-
-    def _dropped(self, start: LineagePoint) -> tuple[set[str], set[str]]:
-        """The other nodes that a drop gets to, and those of them that block it."""
-        blockers: set[str] = set()
-
-        def step(place: LineagePoint) -> Iterator[LineagePoint]:
-            for after in self._next(place):
-                if after.node == start.node:
-                    yield after
-                elif after.node in self._project.nodes:
-                    applied = self._policies.prevailing(
-                        "drop",
-                        after.node,
-                        [after.column] if after.column else [],
-                        self._flow.adj[place][after]["clause"],
-                        source=(start.node, start.column or None),
-                        alters_contract=bool(after.column),
-                    )
-                    if applied.policy == "block":
-                        blockers.add(after.node)
-                    else:
-                        yield after
-
-        pending, seen = [start], {start}
-        while pending:
-            fresh = set(step(pending.pop())) - seen
-            seen |= fresh
-            pending += fresh
-        return ({place.node for place in seen} | blockers) - {start.node}, blockers
-
-    def _entropy(self, start: LineagePoint) -> float:
-        """How evenly the paths from `start` spread over the models that they enter, in bits."""
-        import networkx
-
-        below = networkx.descendants(self._flow, start) if start in self._flow else set()
-        paths, arrivals = Counter({start: 1}), Counter[str]()
-        for place in (start, *sorted(below, key=self._order.__getitem__)):
-            for after in self._next(place):
-                paths[after] += paths[place]
-                if after.node != place.node and self._bits[after.node] & self._models:
-                    arrivals[after.node] += paths[place]
-        total = sum(arrivals.values())
-        return sum(count / total * (log2(total) - log2(count)) for count in arrivals.values())
+    def _drop(self, place: LineagePoint) -> DropColumn | DropTable:
+        if place.column is None:
+            return DropTable(node=place.node)
+        is_field = place.column not in lineage(self._graph).columns[place.node]
+        names = place.column.split(".") if is_field else [place.column]
+        column = ".".join(f"`{name}`" if '"' in name else f'"{name}"' for name in names)
+        return DropColumn(node=place.node, column=column)
 
 
-def _rows(node: str) -> LineagePoint:
-    return LineagePoint(node, _ROWS)
-
-
-def _flow(graph: Graph) -> networkx.DiGraph[LineagePoint]:
-    """The acyclic graph along which a change travels."""
+def _bounds(graph: Graph) -> dict[str, _Weight]:
+    """For each node, the weight of all that lies below it. A set is the bits of an integer."""
     import networkx
 
-    project, found = graph.project, lineage(graph)
-    flow: networkx.DiGraph[LineagePoint] = networkx.DiGraph()
-
-    def add(
-        source: LineagePoint,
-        target: LineagePoint,
-        is_certain: bool = True,
-        clause: str | None = None,
-    ) -> None:
-        edge = flow.get_edge_data(source, target)
-        if edge is None or (is_certain and not edge["is_certain"]):
-            flow.add_edge(source, target, is_certain=is_certain, clause=clause)
-
-    for link in chain.from_iterable(found.links_from.values()):
-        source, target, kind, is_certain = link
-        if kind in ROW_KINDS:
-            add(source, _rows(target.node), is_certain, kind)
-        elif not found.is_implied(link):
-            add(source, target, is_certain, "window" if kind == "window" else "select")
-    for uid in project.nodes:
-        scans = (axiom for axiom in graph.relation(uid).axioms if isinstance(axiom, Scan))
-        for parent in {scan.relation.id for scan in scans if scan.relation.is_node}:
-            add(_rows(parent), _rows(uid))
-        for reader in set(project.dependents(uid)) - {uid}:
-            add(_rows(uid), _rows(reader) if reader in project.nodes else LineagePoint(reader))
-            if reader in project.exposures:  # it may show any column
-                for name in found.columns_and_fields[uid]:
-                    add(LineagePoint(uid, name), LineagePoint(reader))
-    while not networkx.is_directed_acyclic_graph(flow):  # a hard-coded name can close a circle
-        flow.remove_edge(*min(edge[:2] for edge in networkx.find_cycle(flow)))
-    return flow
+    project, readers = graph.project, readers_in(graph.project)
+    reads: networkx.DiGraph[str] = networkx.DiGraph()
+    reads.add_nodes_from(project.nodes)
+    for uid in project.by_id:
+        reads.add_edges_from((uid, reader) for reader in (*readers(uid), *readers.twins(uid)))
+    for reader in (*only_elsewhere(project).values(), *project.tests.values()):
+        parents = (*reader.depends_on, *read_elsewhere(reader, project))
+        reads.add_edges_from((parent, reader.unique_id) for parent in parents)
+    bits = {uid: 1 << number for number, uid in enumerate(reads)}
+    masks = [sum(bit for uid, bit in bits.items() if uid.startswith(kinds)) for kinds in _KINDS]
+    groups = networkx.condensation(reads)  # twins and hard-coded names close circles
+    below: dict[int, int] = {}
+    for group in reversed([*networkx.topological_sort(groups)]):
+        own = sum(bits[uid] for uid in groups.nodes[group]["members"])
+        below[group] = reduce(or_, (below[after] for after in groups.successors(group)), own)
+    others = {uid: below[groups.graph["mapping"][uid]] & ~bits[uid] for uid in project.nodes}
+    return {
+        uid: _Weight(*(-(found & mask).bit_count() for mask in masks))
+        for uid, found in others.items()
+    }

@@ -7,6 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from dbt_bcp.evolution.readers import readers_in
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.lineage import Lineage, LineagePoint, lineage
 from dbt_bcp.graph.schema import ANY
@@ -34,11 +35,19 @@ def unnamed_columns(graph: Graph, places: Iterable[LineagePoint]) -> tuple[Unnam
     return tuple(column for column in found if column)
 
 
+def in_same_table(project: Project, place: LineagePoint) -> list[LineagePoint]:
+    """A seed that is read as a source is one table under two names."""
+    return [
+        place._replace(node=uid) for uid in (place.node, *readers_in(project).twins(place.node))
+    ]
+
+
 def _usage(project: Project, links: Lineage, start: LineagePoint) -> UnnamedColumn | None:
     """Follow a column through the stars that carry it. None if a model or a config needs it."""
     carriers: set[str] = set()
     reasons: dict[Usage, set[str]] = {"exposed": set(), "possible": set(), "tested": set()}
-    pending, seen = [(start, True)], {(start, True)}
+    pending = [(place, True) for place in in_same_table(project, start)]
+    seen = set(pending)
     while pending:
         place, arrived = pending.pop()
         if _is_exposed(project, place.node):

@@ -3,27 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
-from typing import TYPE_CHECKING, Literal
+from itertools import chain
+from typing import Literal
 
 from msgspec import Struct
 
-from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.graph import axioms
 from dbt_bcp.graph.column_inputs import terms_of
-from dbt_bcp.graph.display import phrase
 from dbt_bcp.graph.graph import Graph
-from dbt_bcp.graph.lineage import LineagePoint, Link, lineage
+from dbt_bcp.graph.lineage import LineagePoint, lineage
 from dbt_bcp.graph.schema import ANY
 from dbt_bcp.graph.terms import Subquery, Term, Unknown, walk
 from dbt_bcp.graph.type_inference import type_of
+from dbt_bcp.lineage.axiom_sql import written
+from dbt_bcp.lineage.column_flow import ROWS, Direction, row_links, shown_links
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project, reach
 
-if TYPE_CHECKING:
-    import networkx
-
 GraphLevel = Literal["model", "column", "axiom"]
-Direction = Literal["upstream", "downstream", "both"]
 
 
 class GraphNode(Struct, frozen=True):
@@ -67,7 +64,9 @@ def model_view(project: Project, chosen: Collection[str]) -> GraphView:
 
 
 def column_view(graph: Graph, places: Collection[LineagePoint]) -> GraphView:
-    links = [link for link in shown_links(graph) if link.source in places and link.target in places]
+    """The `rows_of` a resource, where they are among the places, are drawn as the resource."""
+    every = chain(shown_links(graph), row_links(graph))
+    links = [link for link in every if link.source in places and link.target in places]
     read = {link.source for link in links if link.kind != "member"}
     columns = [
         _column_node(graph, LineagePoint(uid, name))
@@ -86,12 +85,12 @@ def axiom_view(graph: Graph, chosen: Collection[str]) -> GraphView:
     edges: list[GraphEdge] = []
     with_sql = {*graph.project.nodes, *graph.project.tests}
     for uid in sorted(with_sql.intersection(chosen)):
-        relation = graph.relation(uid)
-        if relation.root:
-            edges.append(GraphEdge(relation.root.id, uid, "result"))
-        for axiom in relation.axioms:
-            operation, ports = axiom.operation, enumerate(axiom.inputs)
-            nodes.append(GraphNode(axiom.id, operation, operation, uid, _sql(graph, axiom)))
+        root, operations = written(graph, uid)
+        if root:
+            edges.append(GraphEdge(root.id, uid, "result"))
+        for each in operations:
+            axiom, ports = each.axiom, enumerate(each.inputs)
+            nodes.append(GraphNode(axiom.id, each.operation, each.operation, uid, each.sql))
             edges += (GraphEdge(port.id, axiom.id, "input", port=n) for n, port in ports)
             edges += (GraphEdge(plan.id, axiom.id, "subquery") for plan in _plans(terms_of(axiom)))
             if isinstance(axiom, axioms.Scan):
@@ -122,36 +121,6 @@ def resources_around(
     return frozenset({start}).union(*(reach([start], step, depth) for step in sides))
 
 
-def places_around(
-    graph: Graph, starts: Collection[LineagePoint], direction: Direction, depth: int | None
-) -> frozenset[LineagePoint]:
-    import networkx
-
-    whole = _link_graph(graph)
-    sides = {"downstream": whole, "upstream": whole.reverse(copy=False)}
-    found, linked = set(starts), {start for start in starts if start in whole}
-    for name, side in sides.items():
-        if linked and direction in (name, "both"):
-            found.update(networkx.multi_source_dijkstra_path_length(side, linked, depth))
-    return frozenset(found)
-
-
-@cached_on_argument
-def _link_graph(graph: Graph) -> networkx.DiGraph[LineagePoint]:
-    import networkx
-
-    whole: networkx.DiGraph[LineagePoint] = networkx.DiGraph()
-    for link in shown_links(graph):  # a relation's `*` is no step of its own
-        whole.add_edge(link.source, link.target, weight=int(link.kind != "member"))
-    return whole
-
-
-@cached_on_argument
-def shown_links(graph: Graph) -> list[Link]:
-    found = lineage(graph)
-    return [link for link in found.links if not found.is_implied(link)]
-
-
 def _view(level: GraphLevel, nodes: Iterable[GraphNode], edges: Iterable[GraphEdge]) -> GraphView:
     by_id = {node.id: node for node in nodes}
     inside = (edge for edge in edges if edge.source in by_id and edge.target in by_id)
@@ -169,7 +138,7 @@ def _resource_nodes(project: Project, chosen: Collection[str]) -> Iterator[Graph
 
 
 def _id(place: LineagePoint) -> str:
-    return place.node if place.column is None else f"{place.node}::{place.column}"
+    return place.node if place.column in (None, ROWS) else f"{place.node}::{place.column}"
 
 
 def _column_node(graph: Graph, place: LineagePoint) -> GraphNode:
@@ -183,13 +152,3 @@ def _plans(terms: Iterable[Term]) -> Iterator[axioms.Axiom]:
     for part in (part for term in terms for part in walk(term)):
         if isinstance(part, (Subquery, Unknown)) and part.plan is not None:
             yield part.plan
-
-
-def _sql(graph: Graph, axiom: axioms.Axiom) -> str | None:
-    if isinstance(axiom, axioms.Opaque):
-        return axiom.reason
-    if isinstance(axiom, axioms.Scan):
-        return axiom.relation.name
-    if isinstance(axiom, axioms.Projection):
-        return ", ".join(axiom.mappings)
-    return ", ".join(phrase(term, graph.dialect) for term in terms_of(axiom)) or None

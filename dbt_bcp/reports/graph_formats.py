@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import textwrap
 from collections.abc import Iterator
 from typing import Literal
 
@@ -16,6 +17,7 @@ GraphFormat = Literal["json", "graphml", "mermaid", "dot"]
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _PLAIN_EDGES = ("depends on", "value", "input", "scan", "result", "member")
+_LONGEST = 200  # letters in a box
 
 
 def format_graph(view: GraphView, format: GraphFormat) -> str:
@@ -103,7 +105,9 @@ def _groups(view: GraphView) -> Iterator[tuple[str | None, list[GraphNode]]]:
 
 def _caption(node: GraphNode) -> str:
     is_operation = node.kind == node.label and node.id != node.resource and node.kind != "column"
-    return f"{node.label}: {node.detail}" if is_operation and node.detail else node.label
+    if not is_operation or node.detail in (None, node.label):
+        return node.label
+    return textwrap.shorten(f"{node.label}: {node.detail}", _LONGEST, placeholder=" …")
 
 
 def _edge_label(edge: GraphEdge) -> str | None:

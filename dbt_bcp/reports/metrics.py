@@ -17,7 +17,7 @@ from dbt_bcp.reports.text import counted, listed, visible
 
 _HEADER = ("Degree", "Transitive", "Reach", "Tests", "Exposures", "Entropy")
 _LEGEND = (
-    "Degree: models that read it. Transitive: models that a change reaches. "
+    "Degree: models that read it. Transitive: models that a drop reaches, or that dbt then skips. "
     "Reach: the same, when each block policy stops a drop."
 )
 _USAGES: dict[Usage, tuple[str, str]] = {

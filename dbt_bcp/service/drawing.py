@@ -5,12 +5,14 @@ from __future__ import annotations
 import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from typing import TypeVar
 from unicodedata import east_asian_width
 
 import networkx
 from msgspec import Struct, structs
 
 from dbt_bcp.api.graph import GraphEdge, GraphNode, GraphView
+from dbt_bcp.lineage.column_flow import ends_flow
 from dbt_bcp.service.layout import Point, Port, Size, layout
 
 # In pixels, and as in static/graph/cards.js.
@@ -27,6 +29,8 @@ class CardRow(Struct, frozen=True, kw_only=True):
     text: str  # the name, cut to fit
     type: str
     y: int  # of its middle, from the top of its card
+    hidden_inputs: int = 0  # as of a card
+    hidden_outputs: int = 0
 
 
 class Card(Struct, frozen=True, kw_only=True):
@@ -49,6 +53,7 @@ class Wire(Struct, frozen=True):
 
     edge: GraphEdge
     points: list[Point]
+    is_last: bool = False  # its target only names the column, so nothing flows on from there
 
 
 class Drawing(Struct, frozen=True, kw_only=True):
@@ -59,6 +64,10 @@ class Drawing(Struct, frozen=True, kw_only=True):
     width: int
     height: int
     omitted: int = 0  # nodes that were asked for, and left out to keep it legible
+    inner_edges: tuple[GraphEdge, ...] = ()  # within one card, and so without a wire
+
+
+_Part = TypeVar("_Part", Card, CardRow)
 
 
 def part(view: GraphView, ids: Collection[str]) -> GraphView:
@@ -98,20 +107,23 @@ def draw(view: GraphView, whole: GraphView | None = None, caption_room: int = 0)
         {name: Size(card.width, card.height) for name, card in cards.items()},
         [(ports[edge.source], ports[edge.target]) for edge in edges],
     )
-    beyond = [e for e in whole.edges if (e.source in cards) != (e.target in cards)] if whole else []
-    inputs, outputs = Counter(e.target for e in beyond), Counter(e.source for e in beyond)
+    onward = _without_scans(whole).edges if whole else ()
+    beyond = {(e.source, e.target) for e in onward if (e.source in ports) != (e.target in ports)}
+    outputs, inputs = Counter(source for source, _ in beyond), Counter(end for _, end in beyond)
+
+    def counted(part: _Part, name: str) -> _Part:
+        return structs.replace(part, hidden_inputs=inputs[name], hidden_outputs=outputs[name])
+
+    def final(card: Card, x: int, y: int) -> Card:
+        rows = tuple(counted(row, row.id) for row in card.rows)
+        return structs.replace(counted(card, card.node.id), x=x, y=y, rows=rows)
+
+    corners = sorted(placed.corners.items(), key=lambda entry: entry[1])
+    ends = (view.level == "column" and ends_flow(edge.kind) for edge in edges)
     return Drawing(
-        cards=tuple(
-            structs.replace(
-                cards[str(name)],
-                x=x,
-                y=y,
-                hidden_inputs=inputs[str(name)],
-                hidden_outputs=outputs[str(name)],
-            )
-            for name, (x, y) in sorted(placed.corners.items(), key=lambda entry: entry[1])
-        ),
-        wires=tuple(map(Wire, edges, placed.routes)),
+        cards=tuple(final(cards[str(name)], x, y) for name, (x, y) in corners),
+        wires=tuple(map(Wire, edges, placed.routes, ends)),
+        inner_edges=tuple(e for e in view.edges if ports[e.source].box == ports[e.target].box),
         width=placed.size.width,
         height=placed.size.height,
     )
@@ -132,7 +144,8 @@ def _without_scans(view: GraphView) -> GraphView:
 def _card(node: GraphNode, columns: Sequence[GraphNode], caption_room: int) -> Card:
     title = _title(node.label)
     if node.kind == node.label and node.id != node.resource:  # an operation
-        caption = textwrap.wrap(node.detail or "", _LONGEST - 6, max_lines=5, placeholder=" …")
+        sql = "" if node.detail == node.label else " ".join((node.detail or "").split())
+        caption = textwrap.wrap(sql, _LONGEST + 6, max_lines=6, placeholder=" …")
     else:
         words = dict.fromkeys((node.kind.replace("_", " "), node.detail))  # a seed is built as one
         caption = [" · ".join(filter(None, words))]

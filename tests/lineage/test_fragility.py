@@ -2,14 +2,19 @@
 
 import json
 import shutil
+from collections import Counter
 from math import log2
 
 import duckdb
 import pytest
+from msgspec import structs
 
 from dbt_bcp.api.analysis import Analysis, load
 from dbt_bcp.api.metrics import metrics
+from dbt_bcp.api.simulate import simulate
 from dbt_bcp.cli import main
+from dbt_bcp.evolution.scenario import parse_scenario
+from dbt_bcp.lineage import fragility
 from dbt_bcp.project.resources import Exposure, SemanticElement, SemanticModel
 from tests.projects import generic, make_project
 
@@ -33,8 +38,8 @@ def scores(models, **more):
     return {score.column or score.label: score for score in (*found.columns, *found.models)}
 
 
-def test_a_column_reaches_its_readers_and_all_that_is_behind_a_filter_on_it():
-    found = scores(DIAMOND)
+def test_a_drop_reaches_what_reads_it_and_all_that_is_skipped_behind_a_break():
+    found = scores(DIAMOND | {"s": "select * from @a"})
     degrees = {name: (s.degree, s.transitive_degree) for name, s in found.items()}
     assert degrees == {
         "id": (1, 5),
@@ -47,6 +52,64 @@ def test_a_column_reaches_its_readers_and_all_that_is_behind_a_filter_on_it():
         "end_": (0, 0),
     }
     assert list(found)[:4] == ["id", "x", "y", "s"]
+    assert scores(DIAMOND)["y"].transitive_degree == 5  # s names it, and so breaks
+
+
+def assert_counts_as_simulate_does(analysis):
+    found = metrics(analysis, top=None)
+    for score in (*found.columns, *found.models):
+        event = {"drop": f"{score.label}.{score.column}"}
+        event = event if score.column else {"drop_table": score.label}
+        result = simulate(analysis, parse_scenario({"events": [event]}))
+        reached = {*(i.unique_id for i in result.impacts), *result.downstream} - {score.unique_id}
+        kinds = Counter(uid.partition(".")[0] for uid in reached)
+        assert (score.transitive_degree, score.tests, score.exposures) == (
+            kinds["model"] + kinds["snapshot"],
+            kinds["test"] + kinds["unit_test"],
+            kinds["exposure"],
+        ), event
+    weights = [(s.transitive_degree, s.exposures, s.tests) for s in found.columns]
+    assert weights == sorted(weights, reverse=True)
+    return found
+
+
+def test_each_count_is_that_of_the_simulation():
+    models = {
+        **DIAMOND,
+        "star": "select * from @a",
+        "py": "@star",
+        "behind": "select 1 as one from @py",
+        "unused_item": "with c as (select id, y from @star) select id from c",
+        "last": "select id from @unused_item",
+        "by_name": "select x from main.m",
+    }
+    on = {"m": "x", "end_": "n", "star": "y", "last": "id", "behind": "one"}
+    tests = [generic("not_null", model, column) for model, column in on.items()]
+    project = make_project(models, SOURCES, tests, exposures=on_s(Exposure))
+    found = assert_counts_as_simulate_does(Analysis(project))
+    assert metrics(Analysis(project), top=2).columns == found.columns[:2]
+
+
+def test_so_are_those_of_the_sample(built_sample):
+    assert_counts_as_simulate_does(load(built_sample.root))
+
+
+def test_only_what_can_be_among_the_top_is_simulated(monkeypatch):
+    dropped, real = [], fragility.drop_reach
+    monkeypatch.setattr(fragility, "drop_reach", lambda *a: dropped.append(a[-1].node) or real(*a))
+    project = make_project({**DIAMOND, "n": "select z from @b"}, {**SOURCES, "b": {"z": "int"}})
+    metrics(Analysis(project), top=1)
+    assert set(dropped) == {"source.shop.raw.a", "model.shop.s"}
+
+
+def test_a_seed_that_is_read_as_a_source_is_ranked_once_and_is_not_unused():
+    project = make_project({"m": "select x from @a"}, SOURCES)
+    source = project.nodes["source.shop.raw.a"]
+    names = {"unique_id": "seed.shop.a", "resource_type": "seed", "source_name": None}
+    nodes = {**project.nodes, "seed.shop.a": structs.replace(source, **names)}
+    found = metrics(Analysis(structs.replace(project, nodes=nodes)), top=None)
+    assert [score.label for score in found.columns] == ["raw.a"] * 3
+    assert {column.column for column in found.unnamed} == {"id", "y"}
 
 
 def test_entropy_is_that_of_the_paths_to_each_model():
@@ -76,7 +139,7 @@ def test_what_lies_behind_an_opaque_model_is_possible():
         ({"sources": {"raw.a": {"on_drop": "block"}}}, (1, ("s",))),
         ({"models": {"m": {"on_drop": "block"}}}, (4, ("m",))),
         ({"models": {"m": {"on_rename": "block"}}}, (5, ())),
-        ({"models": {"right_": {"clauses": {"where": {"on_drop": "block"}}}}}, (4, ("right_",))),
+        ({"models": {"right_": {"clauses": {"where": {"on_drop": "block"}}}}}, (5, ("right_",))),
     ],
 )
 def test_reach_ends_at_block_policies(policies, expected):
@@ -86,7 +149,7 @@ def test_reach_ends_at_block_policies(policies, expected):
 
 def test_models_that_name_each_other_are_still_scored():
     found = scores({"p": "select x from main.q", "q": "select x from @p"})
-    assert found["p"].transitive_degree + found["q"].transitive_degree == 1
+    assert found["p"].transitive_degree == found["q"].transitive_degree == 1
 
 
 def on_s(kind, **fields):

@@ -8,7 +8,7 @@ import sys
 
 from starlette.testclient import TestClient
 
-from dbt_bcp.api.analysis import load
+from dbt_bcp.api.analysis import Analysis, load
 from dbt_bcp.api.store import open_store
 from dbt_bcp.service.app import create_app
 from dbt_bcp.service.context import Service
@@ -21,6 +21,12 @@ def client_for(project, store=None, access=None):
     live = LiveProject(lambda: load(project.root))
     app = create_app(Service(live, open_store(project.root, store), access or Access()))
     return TestClient(app, base_url="http://localhost")
+
+
+def client_of(project):
+    """The same for a project that is only in memory, and has no runs."""
+    service = Service(LiveProject(lambda: Analysis(project)), None, Access())
+    return TestClient(create_app(service), base_url="http://localhost")
 
 
 def answer(response):

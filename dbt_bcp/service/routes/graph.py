@@ -7,10 +7,12 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from msgspec import Struct, structs
 
+from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.api.browse import summary
-from dbt_bcp.api.graph import GraphEdge, GraphNode, graph_view
+from dbt_bcp.api.graph import GraphEdge, GraphNode, GraphView, graph_view
 from dbt_bcp.errors import BcpError
-from dbt_bcp.lineage.views import Direction, GraphLevel
+from dbt_bcp.lineage.column_flow import Direction
+from dbt_bcp.lineage.views import GraphLevel
 from dbt_bcp.project.config.decoding import typed
 from dbt_bcp.service.context import Current, Data
 from dbt_bcp.service.drawing import Drawing, draw, nearest, part
@@ -51,10 +53,17 @@ def get_graph(
     direction: Direction = "both",
     depth: Annotated[int | None, Query(ge=0)] = None,
     tests: bool = False,
+    follow_rows: bool = False,
 ) -> Response:
     """As `dbt-bcp graph`. Each page of nodes comes with the edges that end at them."""
     view = graph_view(
-        current.analysis, level, around=around, direction=direction, depth=depth, tests=tests
+        current.analysis,
+        level,
+        around=around,
+        direction=direction,
+        depth=depth,
+        tests=tests,
+        follow_rows=follow_rows,
     )
     nodes = window.of(view.nodes)
     ids = {node.id for node in nodes.items}
@@ -71,11 +80,20 @@ def get_drawing(current: Current, data: Data) -> Response:
     if sketch.nodes:
         view = part(whole, set(sketch.nodes))
     else:
-        around, direction, depth = sketch.around, sketch.direction, sketch.depth
-        view = graph_view(current.analysis, level, around=around, direction=direction, depth=depth)
-        most = _MOST_NEIGHBOURS if level == "model" and depth is not None else most
+        view = _around(current.analysis, sketch, sketch.depth)
+        most = _MOST_NEIGHBOURS if level == "model" and sketch.depth is not None else most
     start = sketch.around or next(iter(sketch.nodes), current.once(summary).landmark)
     shown = nearest(view, [start] if start else [], most)
-    has_more = level == "model" and not sketch.nodes
-    drawing = draw(shown, whole if has_more else None, sketch.caption_room)
+    if level != "model":
+        whole = view
+    if not sketch.nodes and level == "column" and sketch.depth is not None:
+        whole = _around(current.analysis, sketch, sketch.depth + 1)
+    drawing = draw(shown, None if sketch.nodes else whole, sketch.caption_room)
     return reply(structs.replace(drawing, omitted=len(view.nodes) - len(shown.nodes)))
+
+
+def _around(analysis: Analysis, sketch: Sketch, depth: int | None) -> GraphView:
+    level, around, direction = sketch.level, sketch.around, sketch.direction
+    return graph_view(
+        analysis, level, around=around, direction=direction, depth=depth, follow_rows=True
+    )

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from fastapi import APIRouter, Response
 
-from dbt_bcp.api.analysis import Analysis
-from dbt_bcp.api.metrics import Ranking, Score, UnnamedColumn, metrics
+from dbt_bcp.api.metrics import Score, UnnamedColumn, ranking_page, unnamed
 from dbt_bcp.check_results import CheckRun, CheckStatus, RecordedRow, RuleHistory, RuleResult
 from dbt_bcp.service.context import Current, Served, found
 from dbt_bcp.service.openapi import returns
@@ -15,26 +14,22 @@ from dbt_bcp.store.records import Page
 router = APIRouter(tags=["health"])
 
 
-def _ranking(analysis: Analysis) -> Ranking:
-    return metrics(analysis, top=1000)
-
-
 @router.get("/metrics/columns", responses=returns(Page[Score]))
 def rank_columns(current: Current, window: Paging) -> Response:
-    """The 1,000 source columns whose change would reach furthest."""
-    return reply(window.of(current.once(_ranking).columns))
+    """The source columns, those whose drop would reach furthest first."""
+    return reply(ranking_page(current.analysis, "columns", window.offset, window.limit))
 
 
 @router.get("/metrics/models", responses=returns(Page[Score]))
 def rank_models(current: Current, window: Paging) -> Response:
     """The same for models."""
-    return reply(window.of(current.once(_ranking).models))
+    return reply(ranking_page(current.analysis, "models", window.offset, window.limit))
 
 
 @router.get("/metrics/unnamed", responses=returns(Page[UnnamedColumn]))
 def list_unnamed_columns(current: Current, window: Paging) -> Response:
     """The source columns that no model names."""
-    return reply(window.of(current.once(_ranking).unnamed))
+    return reply(window.of(current.once(unnamed)))
 
 
 @router.get("/runs", responses=returns(Page[CheckRun]))

@@ -5,6 +5,7 @@ import { graphView } from "./graph/view.js";
 import { healthView } from "./health/view.js";
 import { current, link } from "./route.js";
 import { rulesView } from "./rules/view.js";
+import { Scrolling } from "./scrolling.js";
 import { fill, h } from "./ui/dom.js";
 import { dialog, failure, prose, state, table, toast } from "./ui/widgets.js";
 import { setFolding } from "./whatif/scenario.js";
@@ -12,6 +13,7 @@ import { whatIfView } from "./whatif/view.js";
 import { counted, moment } from "./words.js";
 
 // A view is made once, and is `{element, show(params, served)}`. `served` is /api/project's answer.
+// It may have `escape()`, which Esc calls wherever the focus is.
 const VIEWS = { graph: graphView, rules: rulesView, whatif: whatIfView, health: healthView };
 const KEYS = [
   ["1 2 3 4", "Graph, Rules, What if, Health"],
@@ -27,11 +29,13 @@ const POLL_MS = 2000;
 
 const byId = (id) => document.getElementById(id);
 const tabs = [...document.querySelectorAll("nav a")];
-const made = {};
+const scrolling = new Scrolling(byId("view"));
+const made = Object.create(null);
 let served;
 let noticed;
 
-function show() {
+/** `event` is the browser's own for a link, Back and Forward, and route.js's for a change in a view. */
+function show(event) {
   const token = /^#token=(.*)/.exec(location.hash);
   if (token) {
     rememberToken(decodeURIComponent(token[1]));
@@ -39,6 +43,7 @@ function show() {
   }
   if (!served) return;
   const { view, params } = current();
+  scrolling.goTo(link(view, params), event?.isTrusted);
   for (const tab of tabs) {
     const isShown = tab.dataset.view === view;
     tab.setAttribute("aria-current", isShown ? "page" : "false");
@@ -133,6 +138,12 @@ function onkeydown(event) {
   event.preventDefault();
 }
 
+/** An open list of suggestions, or a dialog, takes the first Esc. */
+function onescape({ key, target }) {
+  if (key === "Escape" && !target.closest('dialog, [aria-expanded="true"]'))
+    made[current().view]?.escape?.();
+}
+
 async function keepPolling() {
   if (!document.hidden || !served) await poll();
   setTimeout(keepPolling, POLL_MS);
@@ -140,6 +151,7 @@ async function keepPolling() {
 
 addEventListener("hashchange", show);
 addEventListener("keydown", onkeydown);
+addEventListener("keydown", onescape, true);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => applyTheme(false));
 byId("theme").addEventListener("click", () => applyTheme(true));
 byId("help").addEventListener("click", showKeys);

@@ -1,14 +1,27 @@
 """The Graph view, in Chromium."""
 
 import re
+from urllib.parse import urlencode
 from xml.etree import ElementTree
 
 import pytest
 from playwright.sync_api import expect
 
+from tests.projects import make_project
 from tests.service.page.browsing import button, card, downloaded
+from tests.service.serving import answer, client_of
 
 pytestmark = pytest.mark.browser
+
+LIT = re.compile("lit")
+
+
+def part(page, name):
+    return page.locator(f'[data-id="{name}"]')
+
+
+def expect_selection_on_screen(page):
+    expect(page.locator('.canvas [data-id][aria-pressed="true"]')).to_be_in_viewport(ratio=0.99)
 
 
 def test_the_graph_goes_from_models_to_columns_to_axioms(page, address):
@@ -28,7 +41,7 @@ def test_the_graph_goes_from_models_to_columns_to_axioms(page, address):
     button(page, "Axioms").click()
     expect(card(page, "left join")).to_have_count(2)
     page.reload()
-    expect(card(page, "filter")).to_contain_text("status <> 'cancelled'")
+    expect(card(page, "filter")).to_contain_text(re.compile("where.*status.*'cancelled'"))
     page.go_back()
     expect(button(page, "Columns")).to_have_attribute("aria-pressed", "true")
 
@@ -83,6 +96,73 @@ def test_an_exported_svg_stands_alone_in_the_chosen_theme(page, address):
     assert backgrounds[0] < 50 < 200 < backgrounds[1]
 
 
-def test_a_large_project_opens_on_a_neighbourhood(page, large_address):
+def test_a_column_is_followed_past_a_filter_and_says_where_the_drawing_ends(page, address):
+    query = {"level": "column", "around": "model.shop.stg_orders"}
+    page.goto(f"{address}#/graph?{urlencode(query)}")
+    status = part(page, "model.shop.stg_orders::status")
+    status.click()
+    expect(card(page, "fct_orders")).to_have_class(LIT)
+    expect(card(page, "daily_revenue")).to_have_count(0)
+    details = page.get_by_role("complementary", name="Details")
+    expect(details).to_contain_text("goes on beyond this drawing")
+    button(details, "Trace it").click()
+    expect(card(page, "revenue_dashboard")).to_have_class(LIT)
+    expect(card(page, "daily_revenue")).to_have_class(LIT)
+    expect(details).not_to_contain_text("goes on beyond")
+
+
+def test_the_readers_of_a_python_model_light_up(page, address):
+    """The drawing is the server's own, of a project that the sample is not."""
+    models = {"py": "@a", "m": "select 1 as one from @py", "n": "select y from @a"}
+    project = make_project(models, {"a": {"x": "int", "y": "int"}})
+    sketch = {"level": "column", "around": "source.shop.raw.a"}
+    drawing = answer(client_of(project).post("/api/drawing", json=sketch))
+    page.route("**/api/drawing*", lambda route: route.fulfill(json=drawing))
+    page.goto(f"{address}#/graph?{urlencode({**sketch, 'selected': 'source.shop.raw.a::x'})}")
+    expect(card(page, "m")).to_have_class(LIT)
+    expect(part(page, "model.shop.n::y")).not_to_have_class(LIT)
+
+
+def test_a_large_project_keeps_its_selection_on_screen(page, large_address):
     page.goto(large_address)
     expect(page.locator(".scope")).to_contain_text("Around")
+    button(page, "Whole project").click()
+    expect(page.locator(".scope")).to_contain_text("The whole project")
+    last = page.locator(".card .head").last
+    expect(last).not_to_be_in_viewport()
+    last.dispatch_event("click")
+    expect_selection_on_screen(page)
+    page.reload()
+    expect_selection_on_screen(page)
+    button(page, "Around it").click()
+    expect(page.locator(".scope")).to_contain_text("Around")
+    page.go_back()
+    expect(page.locator(".scope")).to_contain_text("The whole project")
+    expect_selection_on_screen(page)
+
+
+def test_a_double_click_is_not_lost_to_the_panel_that_it_opens(page, address):
+    page.goto(address)
+    box = card(page, "revenue_dashboard").bounding_box()
+    page.mouse.move(20, 130)
+    page.mouse.down()
+    page.mouse.move(20 + 1200 - box["x"], 130, steps=2)  # to where the panel will be
+    page.mouse.up()
+    card(page, "revenue_dashboard").dblclick(delay=100)
+    expect(page.locator(".scope")).to_contain_text("Aroundrevenue_dashboard")
+
+
+def test_a_search_starts_afresh_and_esc_clears_it(page, address):
+    page.goto(f"{address}#/graph?around=fct_orders&direction=upstream")
+    expect(page.get_by_label("Direction")).to_have_value("upstream")
+    page.keyboard.type("/stg_orders")
+    page.keyboard.press("Enter")
+    expect(page.get_by_label("Direction")).to_have_value("both")
+    details = page.get_by_role("complementary", name="Details")
+    button(details, "Its axioms").focus()
+    page.keyboard.type("/stg")
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("listbox")).to_be_hidden()
+    expect(details).to_be_visible()
+    page.keyboard.press("Escape")
+    expect(details).to_be_hidden()

@@ -50,3 +50,24 @@ def test_a_guarded_page_follows_the_manifest_and_keeps_names_as_text(page, sampl
         expect(page.locator("main img")).to_have_count(0)
         expect(page.locator("#notices")).to_be_empty()
     expect(page.locator("#notices")).to_contain_text("The server does not answer")
+
+
+@pytest.mark.parametrize(
+    ("fragment", "panel"),
+    [
+        ("/health", ".scroller"),
+        ("/rules", ".tests"),
+        ("/graph?selected=model.shop.fct_orders", ".inspector"),
+    ],
+)
+def test_back_returns_to_where_a_view_was_scrolled(page, address, fragment, panel):
+    page.set_viewport_size({"width": 1366, "height": 500})
+    page.goto(f"{address}#{fragment}")
+    scroller = page.locator(f"main {panel}")
+    expect(scroller.get_by_role("link").first).to_be_visible()
+    expect(page.locator("[aria-busy]")).to_have_count(0)
+    scroller.evaluate("e => new Promise(done => { e.onscroll = () => done(); e.scrollTop = 150 })")
+    page.goto(f"{address}#/graph?selected=exposure.shop.revenue_dashboard")
+    expect(page.get_by_role("heading", name="revenue_dashboard")).to_be_visible()
+    page.go_back()
+    expect(scroller).to_have_js_property("scrollTop", 150)

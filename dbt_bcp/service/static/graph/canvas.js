@@ -5,6 +5,7 @@ import { button } from "../ui/widgets.js";
 import { counted } from "../words.js";
 import { cardElement, wireElement } from "./cards.js";
 import { standalone } from "./export.js";
+import { flowOf } from "./flow.js";
 import { Viewport } from "./viewport.js";
 
 export class Canvas {
@@ -27,12 +28,13 @@ export class Canvas {
       event.preventDefault();
     });
     const viewport = (this.viewport = new Viewport(this.frame, this.#scene));
-    let pressed; // by the second click, a panel may have opened and moved the card
     this.frame.addEventListener("click", (event) => {
-      if (viewport.wasDragged) return;
-      if (event.detail < 2) onSelect((pressed = idOf(event)));
-      else if (pressed) onOpen(pressed);
+      if (viewport.wasDragged || event.detail > 1) return;
+      const id = idOf(event);
+      if (id) onSecondClick(() => onOpen(id));
+      onSelect(id);
     });
+    viewport.onResize = () => this.#reveal();
     const save = () => {
       const background = getComputedStyle(this.element).backgroundColor;
       download(`${name}.svg`, standalone(this.#scene, this.#drawing, background));
@@ -79,11 +81,11 @@ export class Canvas {
     );
     fill(this.#legend, legend);
     fill(this.#cover);
-    const holds = (card) => [card.node, ...card.rows].some(({ id }) => id === centre);
-    if (!isSame) this.viewport.open(drawing, drawing.cards.find(holds));
+    if (!isSame) this.viewport.open(drawing, boxOf(drawing, this.#selected) ?? boxOf(drawing, centre));
     for (const element of this.#elements())
       element.classList.toggle("focus", element.dataset.id === focus);
     this.#light();
+    if (!isSame) this.#reveal();
   }
 
   /** Shows a message in place of a drawing. */
@@ -95,8 +97,13 @@ export class Canvas {
   select(id) {
     if (id === this.#selected) return;
     this.#selected = id;
-    const element = this.#light();
-    if (element) this.viewport.reveal(element);
+    this.#light();
+    this.#reveal();
+  }
+
+  #reveal() {
+    const element = this.#elements().find(({ dataset }) => dataset.id === this.#selected);
+    if (element?.isConnected) this.viewport.reveal(element);
   }
 
   #elements() {
@@ -106,32 +113,43 @@ export class Canvas {
   #light() {
     const id = this.#selected;
     const chosen = this.#elements().find((element) => element.dataset.id === id);
-    const card = this.#drawing.cards.find(({ node }) => node.id === id);
-    const starts = [id, ...(card?.rows.map((row) => row.id) ?? [])];
-    const edges = this.#drawing.wires.map((wire) => wire.edge);
-    const above = reach(starts, edges, "target", "source");
-    const below = reach(starts, edges, "source", "target");
+    const { lit, wires } = flowOf(this.#drawing, id);
     this.#scene.classList.toggle("selecting", Boolean(chosen));
-    edges.forEach(({ source, target }, index) => {
-      this.#wires[index].classList.toggle("lit", above.has(target) || below.has(source));
-    });
+    wires.forEach((isLit, index) => this.#wires[index].classList.toggle("lit", isLit));
     for (const element of this.#elements()) {
-      element.classList.toggle(
-        "lit",
-        above.has(element.dataset.id) || below.has(element.dataset.id),
-      );
+      element.classList.toggle("lit", lit.has(element.dataset.id));
       element.setAttribute("aria-pressed", element === chosen);
     }
-    return chosen;
   }
 }
 
-function reach(starts, edges, from, to) {
-  const next = Map.groupBy(edges, (edge) => edge[from]);
-  const found = new Set(starts);
-  for (const id of found) next.get(id)?.forEach((edge) => found.add(edge[to]));
-  return found;
+/** The place of a card, or of one of its columns. */
+function boxOf({ cards }, id) {
+  for (const card of cards) {
+    const row = card.rows.find((row) => row.id === id);
+    if (row) return { ...card, y: card.y + row.y, height: 0 };
+    if (card.node.id === id) return card;
+  }
 }
+
+/** By the second click of a double click, a panel may have opened under the pointer. It gets none. */
+function onSecondClick(action) {
+  const once = { capture: true, once: true };
+  const swallow = (event) => {
+    if (event.detail !== 2) return;
+    event.preventDefault();
+    event.stopPropagation();
+  };
+  const onmousedown = (event) => {
+    if (event.detail !== 2) return;
+    event.preventDefault(); // or it would select text
+    addEventListener("click", swallow, once);
+    addEventListener("mouseup", (end) => isStill(event, end) && action(), once);
+  };
+  addEventListener("mousedown", onmousedown, once);
+}
+
+const isStill = (from, to) => Math.hypot(from.clientX - to.clientX, from.clientY - to.clientY) <= 4;
 
 function stepThroughColumns({ key, target }) {
   const step = { ArrowDown: 1, ArrowUp: -1 }[key];

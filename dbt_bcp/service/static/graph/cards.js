@@ -6,6 +6,10 @@ const LEFT = 14;
 const LINE = 15;
 const ROW = 20;
 const VALUE_KINDS = ["depends on", "value", "input", "result", "scan"];
+const DOUBTFUL = ["opaque", "not compiled"];
+
+/** An axiom whose `detail` is a sentence, and not SQL. */
+export const isDoubtful = (node) => DOUBTFUL.includes(node.kind);
 
 export const isOperation = (node) => node.kind === node.label && node.id !== node.resource;
 
@@ -32,7 +36,7 @@ export function cardElement(card, mark) {
   const attributes = {
     transform: `translate(${card.x} ${card.y})`,
     "data-kind": isOperation(node) ? "operation" : node.kind,
-    "data-tone": mark?.tone ?? (node.kind === "opaque" ? "doubt" : null),
+    "data-tone": mark?.tone ?? (isDoubtful(node) ? "doubt" : null),
   };
   return svg(
     "g.card",
@@ -53,17 +57,19 @@ function rowElement(row, width) {
     svg("rect", { x: 3, y: row.y - ROW / 2 + 1, width: width - 6, height: ROW, rx: 4 }),
     svg("text", { x: LEFT, y: row.y + 4 }, row.text),
     svg("text.type", { x: width - 10, y: row.y + 4 }, row.type),
+    hidden(row.hidden_inputs, -6, "upstream", row.y),
+    hidden(row.hidden_outputs, width + 6, "downstream", row.y),
   );
 }
 
-function hidden(count, x, side) {
+function hidden(count, x, side, y = 0) {
   if (!count) return null;
   const width = 10 + 6.2 * `+${count}`.length;
   return svg(
     "g.hidden",
-    svg("title", `${count} more ${side}. Double-click the node to go there.`),
-    svg("rect", { x: x - width / 2, y: -7, width, height: 15, rx: 7.5 }),
-    svg("text", { x, y: 4 }, `+${count}`),
+    svg("title", `${count} more ${side}. Double-click the ${y ? "column" : "node"} to go there.`),
+    svg("rect", { x: x - width / 2, y: y - 7, width, height: 15, rx: 7.5 }),
+    svg("text", { x, y: y + 4 }, `+${count}`),
   );
 }
 

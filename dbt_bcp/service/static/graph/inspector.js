@@ -6,7 +6,8 @@ import { h } from "../ui/dom.js";
 import { badge, button, code, name, section } from "../ui/widgets.js";
 import { dropLink } from "../whatif/scenario.js";
 import { STATUSES } from "../words.js";
-import { isOperation } from "./cards.js";
+import { isDoubtful, isOperation } from "./cards.js";
+import { flowOf } from "./flow.js";
 
 // Above this, deriving all rules takes too long to be set off by a click on a node.
 const MANY_TESTS = 300;
@@ -18,13 +19,16 @@ export const resourceOf = (id) => id.split(/::|#/)[0];
 export async function inspect(id, drawing, go, project) {
   const part = drawing?.cards.find(({ node }) => node.id === id)?.node;
   if (part && (part.id !== part.resource || part.kind === "external")) {
-    const detail = part.detail && code(part.detail);
+    const detail = part.detail && (isDoubtful(part) ? doubt(part.detail) : code(part.detail));
     return [heading(isOperation(part) ? "axiom" : part.kind, part.label), detail];
   }
   const node = await get(item("nodes", resourceOf(id)));
   const column = node.columns.find((column) => column.id === id);
-  return column ? aboutColumn(node, column, go) : aboutNode(node, go, project);
+  if (!column) return aboutNode(node, go, project);
+  return aboutColumn(node, column, go, drawing && flowOf(drawing, id).goesOn);
 }
+
+const doubt = (text) => h("p.note", { "data-tone": "doubt" }, text);
 
 function heading(kind, label) {
   const close = button("×", () => change({ selected: null }), {
@@ -42,10 +46,11 @@ function facts(entries) {
   );
 }
 
-function aboutColumn(node, column, go) {
+function aboutColumn(node, column, go, goesOn) {
   return [
     heading("column", `${node.label}.${column.name}`),
     facts({ Type: column.type }),
+    goesOn && h("p.note", { "data-tone": "warn" }, "Its flow goes on beyond this drawing, at each +n."),
     h(
       "div.row",
       button("Trace it", () => go(column.id, "column")),
@@ -75,7 +80,7 @@ function aboutNode(node, go, project) {
       isRelation && button("Its columns", () => go(id, "column")),
       node.sql && button("Its axioms", () => go(id, "axiom")),
     ),
-    node.opaque && h("p.note", { "data-tone": "doubt" }, `Not understood: ${node.opaque}`),
+    node.opaque && doubt(`Not understood: ${node.opaque}`),
     isRelation &&
       section(
         "Columns",

@@ -47,10 +47,12 @@ function sketchOf(params, project) {
 
 export function graphView() {
   let sketch, selected, drawing, landmark;
-  const go = (around, level) => change({ around, level, depth: null, selected: around });
+  const go = (around, level, selected = around) =>
+    change({ around, level, depth: null, direction: null, selected });
+  const choose = (id) => change({ selected: id }, { passing: true });
   const canvas = new Canvas({
     name: "graph",
-    onSelect: (id) => change({ selected: id }, { passing: true }),
+    onSelect: choose,
     onOpen: (id) => go(id.includes("#") ? sketch.around : id, sketch.level),
   });
   const search = finder({
@@ -60,15 +62,14 @@ export function graphView() {
       const isDrawn = !sketch.around && drawing?.cards.some(({ node }) => node.id === match.id);
       if (isDrawn) change({ selected: match.id });
       else go(match.id, match.column ? "column" : sketch.level);
+      canvas.frame.focus();
     },
   });
   const [levels, scope] = [h("div"), h("div.row.scope")];
   const inspector = h("aside.panel.inspector", { "aria-label": "Details", hidden: true });
   const [showLevels, showDetails] = [region(levels), region(inspector)];
   const showDrawing = region(canvas.element, present, (error) => {
-    const back = button("Start over", () =>
-      change({ around: null, level: null, depth: null, direction: null, selected: null }),
-    );
+    const back = button("Start over", () => go(null, null));
     fill(scope);
     canvas.cover([failure(error), back]);
   });
@@ -87,7 +88,7 @@ export function graphView() {
 
   function chooseLevel(level) {
     const subject = selected ?? sketch.around;
-    change({ level, around: subject && resourceOf(subject), depth: null, selected: null });
+    go(subject && resourceOf(subject), level, null);
   }
 
   async function show(params, { project, loaded_at }) {
@@ -103,7 +104,8 @@ export function graphView() {
   }
 
   const toolbar = h("div.toolbar", search, levels, scope);
-  return { element: h("div.split", h("div.stage", toolbar, canvas.element), inspector), show };
+  const element = h("div.split", h("div.stage", toolbar, canvas.element), inspector);
+  return { element, show, escape: () => selected && choose(null) };
 }
 
 function scopeControls({ level, around, depth, direction }, drawing) {
@@ -124,7 +126,20 @@ function scopeControls({ level, around, depth, direction }, drawing) {
   ];
 }
 
-function legend({ level }, { cards, wires, omitted }) {
+function hintFor({ level, around }, cards) {
+  const parts = cards.flatMap((card) => [card, ...card.rows]);
+  const hasMore = parts.some((part) => part.hidden_inputs || part.hidden_outputs);
+  if (level === "column")
+    return hasMore
+      ? "+n: the flow goes on. Double-click a column to trace it."
+      : "Select a column to follow it.";
+  if (level === "model") return hasMore && "+n: more neighbours. Double-click a node to go on from it.";
+  const isIncremental = cards.some(({ node }) => node.id === around && node.detail === "incremental");
+  return isIncremental && "The SQL is that of this compile. Its other kind of run may have other SQL.";
+}
+
+function legend(sketch, { cards, wires, omitted }) {
+  const [level, hint] = [sketch.level, hintFor(sketch, cards)];
   const kinds = new Set(
     cards.filter(({ node }) => node.id === node.resource).map(({ node }) => node.kind),
   );
@@ -132,7 +147,7 @@ function legend({ level }, { cards, wires, omitted }) {
     level === "column"
       ? [
           key("value", { "data-style": "value" }),
-          key("filters, joins or groups by it", { "data-style": "rows" }),
+          key("decides its rows, or is named there", { "data-style": "rows" }),
           wires.some(({ edge }) => !edge.is_certain) &&
             key("possible", { "data-style": "possible" }),
         ]
@@ -140,11 +155,6 @@ function legend({ level }, { cards, wires, omitted }) {
   if (level === "axiom" && cards.length === 1)
     return h("strong", "This node has no SQL, and so no axioms. Search for a model.");
   const noun = level === "column" ? "more column" : "more node";
-  const hasMore = cards.some((card) => card.hidden_inputs || card.hidden_outputs);
-  const hint =
-    level === "column"
-      ? "Select a column to follow it."
-      : hasMore && "+n: more neighbours. Double-click a node to go on from it.";
   return [
     entries,
     hint && h("span", hint),

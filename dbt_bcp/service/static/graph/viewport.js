@@ -9,6 +9,7 @@ export class Viewport {
   /** Within a page that scrolls, the wheel zooms only with Ctrl. */
   yieldsWheel = false;
   onMove = () => {};
+  onResize = () => {};
   #x = 0;
   #y = 0;
   #scale = 1;
@@ -28,9 +29,10 @@ export class Viewport {
     for (const end of ["pointerup", "pointercancel", "pointerleave"]) {
       frame.addEventListener(end, (event) => this.#pointers.delete(event.pointerId));
     }
-    new ResizeObserver(() => this.#isUntouched && this.open(this.#size, this.#focus)).observe(
-      frame,
-    );
+    new ResizeObserver(() => {
+      if (this.#isUntouched) this.open(this.#size, this.#focus);
+      this.onResize();
+    }).observe(frame);
   }
 
   /** Whether the click that is ending was a drag. */
