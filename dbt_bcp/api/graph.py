@@ -35,8 +35,8 @@ def graph_view(
     """The selected nodes, with their exposures, semantic models and metrics, and their `tests`.
 
     `around` narrows that to what lies within `depth` steps of a node, or of `NODE.COLUMN`. It also
-    takes the `id` of a node or a column in an earlier view. With `follow_rows`, a column is followed
-    on from each model whose rows it decides, and into exposures.
+    takes the `id` of a node or a column in an earlier view. With `follow_rows`, a column is
+    followed on from each model whose rows it decides, and into exposures.
     """
     if level not in get_args(GraphLevel):
         raise BcpError(f"There is no level {level!r}. Choose model, column or axiom.")

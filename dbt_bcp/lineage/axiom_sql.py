@@ -6,7 +6,7 @@ once more here, to see which query makes which axioms.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
@@ -21,11 +21,13 @@ from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.lowering.context import Ctes, Lowered, LoweringContext, NotUnderstoodError
 from dbt_bcp.graph.lowering.queries import lower_query
 from dbt_bcp.graph.lowering.scope import Scope
+from dbt_bcp.graph.schema import Schema, UnknownColumns
 from dbt_bcp.graph.terms import Term, Unknown, string
 from dbt_bcp.lineage.clauses import Clauses
 from dbt_bcp.project.jinja.provenance import provenance
 
 _A = TypeVar("_A", bound=Axiom)
+_FindTable = Callable[[exp.Table], Relation]
 _ORDER = ("order", "cluster", "distribute", "sort", "limit", "offset")
 
 
@@ -78,7 +80,7 @@ def _lowered(graph: Graph, uid: str) -> tuple[Relation, dict[str, Written]]:
     if plain.root is None:
         return plain, {}
     context = graph.context(uid, resource.compiled_code or "", provenance(resource, project))
-    context = replace(context, lower_query=lower)
+    context = replace(context, lower_query=lower, find_table=_apart_from(plain, context.find_table))
     try:
         tree = graph.parsed(resource, context)
     except NotUnderstoodError:
@@ -88,13 +90,20 @@ def _lowered(graph: Graph, uid: str) -> tuple[Relation, dict[str, Written]]:
     parts = {i: n for i, n in relation.positions.expansions.items() if isinstance(n, exp.Expr)}
     for axiom in relation.axioms:
         if isinstance(axiom, axioms.Window):
-            parts |= {axiom.id: windows[key] for key in axiom.partition if key in windows}
+            parts.update((axiom.id, windows[key]) for key in axiom.partition if key in windows)
     made: dict[int, list[Axiom]] = {}
     for axiom in (axiom for axiom in relation.axioms if axiom.id in makers):
         made.setdefault(id(makers[axiom.id]), []).append(axiom)
     clauses = Clauses(context.sql, tree, graph.dialect)
     queries = (_Query(makers[own[0].id], own, parts, clauses, graph) for own in made.values())
     return relation, {each.axiom.id: each for query in queries for each in query.written()}
+
+
+def _apart_from(own: Relation, find: _FindTable) -> _FindTable:
+    """`{{ this }}` is the table that the last run left, and not the result of this one."""
+    uid = f"external.{own.id}"
+    stored = Relation(uid, "external", "{{ this }}", Schema((UnknownColumns(uid, uid),)))
+    return lambda table: stored if (found := find(table)).id == own.id else found
 
 
 @contextmanager

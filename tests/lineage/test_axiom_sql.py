@@ -120,6 +120,12 @@ def test_an_incremental_model_shows_the_branch_that_was_compiled():
     ]
 
 
+def test_a_model_that_reads_its_own_table_makes_no_circle():
+    view = view_of("select * from @a where x > (select max(x) from @m)")
+    assert "{{ this }}" in [node.label for node in view.nodes]
+    assert "model.shop.m" not in [edge.source for edge in view.edges]
+
+
 def test_a_long_select_list_is_cut_only_in_a_picture():
     view = view_of(f"select {', '.join(f'column_{n}' for n in range(100))} from @a")
     assert "column_99" in format_graph(view, "json")

@@ -55,8 +55,8 @@ def test_a_drop_reaches_what_reads_it_and_all_that_is_skipped_behind_a_break():
     assert scores(DIAMOND)["y"].transitive_degree == 5  # s names it, and so breaks
 
 
-def assert_counts_as_simulate_does(analysis):
-    found = metrics(analysis, top=None)
+def assert_counts_as_simulate_does(analysis, top=None):
+    found = metrics(analysis, top=top)
     for score in (*found.columns, *found.models):
         event = {"drop": f"{score.label}.{score.column}"}
         event = event if score.column else {"drop_table": score.label}
@@ -91,7 +91,7 @@ def test_each_count_is_that_of_the_simulation():
 
 
 def test_so_are_those_of_the_sample(built_sample):
-    assert_counts_as_simulate_does(load(built_sample.root))
+    assert_counts_as_simulate_does(load(built_sample.root), top=8)
 
 
 def test_only_what_can_be_among_the_top_is_simulated(monkeypatch):

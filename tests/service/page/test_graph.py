@@ -162,7 +162,9 @@ def test_a_search_starts_afresh_and_esc_clears_it(page, address):
     button(details, "Its axioms").focus()
     page.keyboard.type("/stg")
     page.keyboard.press("Escape")
-    expect(page.get_by_role("listbox")).to_be_hidden()
-    expect(details).to_be_visible()
+    expect(details).to_be_visible()  # that was for the suggestions
+    page.get_by_role("combobox", name="Find a model").fill("fct_orders")
+    page.keyboard.press("Enter")
+    expect(details.get_by_role("heading", name="fct_orders")).to_be_visible()
     page.keyboard.press("Escape")
     expect(details).to_be_hidden()

@@ -57,8 +57,8 @@ function rowElement(row, width) {
     svg("rect", { x: 3, y: row.y - ROW / 2 + 1, width: width - 6, height: ROW, rx: 4 }),
     svg("text", { x: LEFT, y: row.y + 4 }, row.text),
     svg("text.type", { x: width - 10, y: row.y + 4 }, row.type),
-    hidden(row.hidden_inputs, -6, "upstream", row.y),
-    hidden(row.hidden_outputs, width + 6, "downstream", row.y),
+    hidden(row.hidden_inputs, -8, "upstream", row.y),
+    hidden(row.hidden_outputs, width + 8, "downstream", row.y),
   );
 }
 
