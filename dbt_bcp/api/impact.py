@@ -33,6 +33,7 @@ from dbt_bcp.state_diff.broken_references import with_dangling
 from dbt_bcp.state_diff.compare import Difference, compare
 from dbt_bcp.state_diff.grain_changes import grain_changes
 from dbt_bcp.state_diff.guarantees import head_outcomes, without_proven, worsened
+from dbt_bcp.state_diff.old_repeats import may_repeat_more
 from dbt_bcp.state_diff.rebinding import causes_of, overlooked, with_rebound
 from dbt_bcp.state_diff.unedited_breaks import with_unedited_breaks
 
@@ -76,11 +77,13 @@ def review(
     simulation, tests = without_proven(simulation, outcomes), worsened(difference, outcomes, broken)
     restore, restore_notes = _to_restore(difference, broken)
     unanalysed = {item.unique_id: item for item in (*simulation.unanalysed, *difference.unanalysed)}
+    grain = tuple(grain_changes(difference, broken))
     return Review(
         project=project.name,
         changes=difference.changes,
         simulation=with_report(with_stale(project, simulation)),
-        grain=tuple(grain_changes(difference, broken)),
+        grain=grain,
+        possible_repeats=tuple(may_repeat_more(difference, grain, broken)),
         equivalent=tuple(_equivalent(difference, broken.union(unanalysed))),
         causes=indexes,
         lost_guarantees=tuple(test for test in tests if test.status != "contradiction"),

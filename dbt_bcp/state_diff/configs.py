@@ -72,9 +72,14 @@ def compare_location(
             or (is_edited and key not in chosen.same and _is_restated(old, new, key))
             or (key not in chosen.same and _is_restated_in_yaml(old, new, key, head))
         )
-        if is_moved or key in chosen.restated:
+        is_restated = is_moved or key in chosen.restated
+        # Without its files, nothing shows whether a schema file chose it by target.
+        is_guess = head.root is None and new.yaml_path is not None and not is_restated
+        if is_restated or (
+            is_guess and key not in chosen.same and _differs_as_written(old, new, key)
+        ):
             was, now = chosen.restated.get(key) or (_spelled(key, before), _spelled(key, after))
-            changes.add("change", "location", before=was, after=now)
+            changes.add("change", "location", before=was, after=now, is_guess=is_guess)
 
 
 def _compare_choices(
@@ -216,7 +221,11 @@ def _is_restated_in_yaml(old: Node, new: Node, key: str, head: Project) -> bool:
         or (head.root is None and new.yaml_path is not None)
         or re.search(rf"""\b{key}['"]?\s*[=:]""", new.raw_code)
     )
-    return not may_be_rendered and old.unrendered_config.get(key) != new.unrendered_config.get(key)
+    return not may_be_rendered and _differs_as_written(old, new, key)
+
+
+def _differs_as_written(old: Node, new: Node, key: str) -> bool:
+    return old.unrendered_config.get(key) != new.unrendered_config.get(key)
 
 
 def _values(node: Node, key: str) -> Iterable[object]:

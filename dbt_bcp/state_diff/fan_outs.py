@@ -16,6 +16,7 @@ from dbt_bcp.state_diff.inflation import Repeats, inflated_below, measures_of, n
 from dbt_bcp.state_diff.loosening import Loosening
 from dbt_bcp.state_diff.model_keys import Key, holds, keys_of
 from dbt_bcp.state_diff.moved_joins import fanned_out_before
+from dbt_bcp.state_diff.rewiring import rewired
 
 
 class _Inflated(NamedTuple):
@@ -58,6 +59,7 @@ class _Edit:
         """What lets the model's own rows repeat, and the key that they had."""
         before, after = self._before, self._after
         causes = self.causes(before.output, after.output)
+        causes = causes or dict.fromkeys(rewired(before, after), False)
         if not (causes or before.output.keys):
             return {}, ()
         keys = [*keys_of(before)]

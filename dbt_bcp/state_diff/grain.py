@@ -124,7 +124,7 @@ class Grain:
         def is_fixed(part: Term) -> bool:
             if part in keys or part in listed:
                 return part in keys
-            if varying.isdisjoint(tables_of(part)) and not (elements and _is_element(part)):
+            if varying.isdisjoint(tables_of(part)) and not (elements and is_element(part)):
                 return True
             return isinstance(part, Call) and bool(part.args) and all(map(is_fixed, part.args))
 
@@ -175,6 +175,8 @@ class Grains:
         if merged := merged_rows(axiom, self.axioms):
             below = self.at(merged.rows)
             keys = dict.fromkeys(map(self.form.expression, merged.keys))
+            if isinstance(axiom, axioms.Distinct) and any(map(_numbers_rows, keys)):
+                return below
             return Grain(tuple(Part(key, axiom, below) for key in keys if _varies(key)))
         match axiom:
             case axioms.Scan(relation=axioms.Relation(is_inline=True, root=Axiom() as root)):
@@ -239,7 +241,7 @@ def _filters_above(relation: axioms.Relation) -> dict[str, list[Term]]:
         if isinstance(axiom, Join):
             found.setdefault(axiom.id, []).append(condition)
         below = inlined(axiom, condition)
-        for port in ports if below.size < _LARGEST else ():
+        for port in ports if is_short(below) else ():
             if port.reads(below):
                 descend(port, below)
 
@@ -257,13 +259,29 @@ def tables_in(parts: Iterable[Part]) -> set[str]:
     return tables_of(*(part.term for part in parts))
 
 
+def is_short(term: Term) -> bool:
+    return term.size < _LARGEST
+
+
 def is_measured(term: Term) -> bool:
     """Whether an aggregate or a window gives it."""
-    return term.size < _LARGEST and any(operator_of(part).over_rows for part in walk(term))
+    return is_short(term) and any(operator_of(part).over_rows for part in walk(term))
 
 
-def _is_element(term: Term) -> bool:
-    return term.size < _LARGEST and bool(unknowns(term, "expansion"))
+def is_ranked(term: Term) -> bool:
+    return is_short(term) and bool(unknowns(term, "window"))
+
+
+def is_element(term: Term) -> bool:
+    return is_short(term) and bool(unknowns(term, "expansion"))
+
+
+def _numbers_rows(key: Term) -> bool:
+    """Whether it goes by a row's place, and so tells apart those that a DISTINCT would merge."""
+    match key:
+        case Unknown(kind="window", args=(Call("RowNumber" | "Ntile" | "Lead" | "Lag"), *_)):
+            return True
+    return False
 
 
 def _varies(key: Term) -> bool:

@@ -17,6 +17,7 @@ from dbt_bcp.state_diff.changes import GrainChange, GrainKind, Inflated
 from dbt_bcp.state_diff.grain import Grains, tables_in, tables_of
 from dbt_bcp.state_diff.merged_rows import merged_rows
 from dbt_bcp.state_diff.models import ModelComparison
+from dbt_bcp.state_diff.rewiring import reads_a_table_twice
 
 _AS_ERROR = ", with severity error"
 
@@ -90,7 +91,9 @@ class GrainWords:
             rows = f"one row for each {self._sql(merged.keys)}" if merged.keys else "just one row"
             return f"it now keeps {rows}" if is_new else f"it no longer keeps {rows}"
         if isinstance(cause, axioms.SetOperation):
-            return "several branches of the union read one table"
+            if reads_a_table_twice(cause, self._after):
+                return "several branches of the union read one table"
+            return "a branch of the union gives other rows, which another may have too"
         if isinstance(cause, axioms.Expand):
             return "it gives a row for each element"
         return "nothing shows any more that its key is unique"

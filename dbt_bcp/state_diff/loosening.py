@@ -1,4 +1,4 @@
-"""Joins and unions that were there, and that an edit lets give more rows.
+"""Joins, unnests and unions that were there, and that an edit lets give more rows.
 
     left join customers c on c.id = o.customer_id and c.is_current
 
@@ -11,13 +11,31 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Literal, NamedTuple
 
-from dbt_bcp.graph.axioms import Axiom, Filter, Join, Scan, SetOperation, row_terms
-from dbt_bcp.graph.terms import Call, Term, conjuncts
+from dbt_bcp.graph.axioms import Axiom, Expand, Filter, Join, Scan, SetOperation, row_terms
+from dbt_bcp.graph.terms import Call, Term, conjuncts, walk
 from dbt_bcp.project.project import reach
-from dbt_bcp.state_diff.grain import Causes, Grain, Grains, Part, is_measured, tables_in, tables_of
+from dbt_bcp.state_diff.grain import (
+    Causes,
+    Grain,
+    Grains,
+    Part,
+    is_element,
+    is_measured,
+    is_short,
+    tables_in,
+    tables_of,
+)
 
-_Asked = frozenset[Term]
+_Asked = frozenset[tuple[Term, int]]  # each condition, and how many tables it reads
+
+
+class _Demand(NamedTuple):
+    """A condition on one row or on several, or a value that is fixed, as `x` is by `x = 'a'`."""
+
+    term: Term
+    kind: Literal["row", "rows", "value"]
 
 
 class Loosening:
@@ -41,13 +59,16 @@ class Loosening:
             for union, part in _read_twice(grain):
                 is_new = grain is not head and _count(part, grain.parts) > _count(part, old)
                 # A union's branches are often told apart by a constant.
-                if is_new or self._is_loosened(part) or set() in self._lost:
+                if is_new or self._is_loosened(part) or set() in self._loosened:
                     found[union] = False
+        for part in head.parts:
+            if isinstance(part.made_by, Expand) and any(is_element(d.term) for d in self._lost):
+                found[part.made_by] = False
         return found
 
     def _is_loosened(self, part: Part) -> bool:
         """Constant rows are of no table, and neither is a condition on them."""
-        return any(tables & part.tables or tables == part.tables for tables in self._lost)
+        return any(tables & part.tables or tables == part.tables for tables in self._loosened)
 
     def _is_as_it_was(self, join: Join) -> bool:
         """Whether the base had it with the same conditions, so that another join lost one."""
@@ -63,20 +84,35 @@ class Loosening:
         ]
 
     @cached_property
-    def _lost(self) -> list[set[str]]:
-        """The tables of each value that is no longer fixed, or condition that no longer holds."""
-        before, after = (Counter(_demands(grains)) for grains in (self._before, self._after))
-        new = [term for term, is_of_one_row in after - before if is_of_one_row]
-        equivalents = self._after.form.equivalents
+    def _loosened(self) -> list[set[str]]:
+        """The tables that each lost demand restricted. That of an ON restricts its right side."""
+        joined = {
+            demand: self._before.joined_tables(axiom)
+            for axiom, demand in _demands(self._before)
+            if isinstance(axiom, Join)
+        }
+        return [tables_of(demand.term) | joined.get(demand, set()) for demand in self._lost]
 
-        def is_lost(term: Term, is_of_one_row: bool) -> bool:
-            if is_measured(term) or (is_of_one_row and equivalents.follows(term, new)):
+    @cached_property
+    def _lost(self) -> list[_Demand]:
+        states = self._before, self._after
+        before, after = (Counter(demand for _, demand in _demands(each)) for each in states)
+        new, equivalents = after - before, self._after.form.equivalents
+
+        def is_lost(term: Term, kind: str) -> bool:
+            rivals = [each.term for each in new if each.kind == kind]
+            if is_measured(term) or (kind == "row" and equivalents.follows(term, rivals)):
                 return False
             # `dateadd(...)` in place of `+ interval` is no reason to suspect a join.
-            others = (each for each, _ in after - before if each.columns == term.columns)
-            return not any(not equivalents.are_comparable(term, each) for each in others)
+            others = (each for each in rivals if each.columns == term.columns)
+            unlike = (each for each in others if _calls(each) != _calls(term))
+            return all(equivalents.are_comparable(term, each) for each in unlike)
 
-        return [tables_of(term) for term, alone in before - after if is_lost(term, alone)]
+        return [demand for demand in before - after if is_lost(*demand)]
+
+
+def _calls(term: Term) -> list[str]:
+    return [part.op for part in walk(term) if isinstance(part, Call)] if is_short(term) else []
 
 
 def _asked_by(join: Join, grains: Grains) -> _Asked:
@@ -84,7 +120,8 @@ def _asked_by(join: Join, grains: Grains) -> _Asked:
     right = (
         term for axiom in (join.right, *reach([join.right], _sources)) for term in row_terms(axiom)
     )
-    return frozenset(map(grains.form.expression, (*grains.conditions(join), *right)))
+    terms = (part for term in (*grains.conditions(join), *right) for part in conjuncts(term))
+    return frozenset((grains.form.expression(term), len(tables_of(term))) for term in terms)
 
 
 def _sources(axiom: Axiom) -> tuple[Axiom, ...]:
@@ -107,17 +144,17 @@ def _read_twice(grain: Grain) -> Iterator[tuple[SetOperation, Part]]:
             yield part.brought_by, part
 
 
-def _demands(grains: Grains) -> Iterator[tuple[Term, bool]]:
-    """Its conditions, each with whether it reads one row alone.
-
-    Of `kind = 'a'` only counts that it fixes `kind`, as `kind = 'b'` does.
-    """
+def _demands(grains: Grains) -> Iterator[tuple[Axiom, _Demand]]:
+    expression = grains.form.expression
     for axiom in grains.query.relation.axioms:
         if isinstance(axiom, (Filter, Join)):
             for term in conjuncts(axiom.on if isinstance(axiom, Join) else axiom.predicate):
                 match term:
                     case Call("EQ", (one, other)) if one.columns.isdisjoint(other.columns):
+                        if isinstance(axiom, Join) and not (one.columns and other.columns):
+                            yield axiom, _Demand(expression(term), "row")  # it picks the match
                         fixed = (operand for operand in (one, other) if operand.columns)
-                        yield from ((grains.form.expression(each), False) for each in fixed)
+                        yield from ((axiom, _Demand(expression(each), "value")) for each in fixed)
                     case _ if term.columns:
-                        yield grains.form.expression(term), len(tables_of(term)) == 1
+                        is_of_one_row = len(tables_of(term)) == 1
+                        yield axiom, _Demand(expression(term), "row" if is_of_one_row else "rows")

@@ -261,8 +261,11 @@ class NormalForm:
         if column.name == ANY:
             return self._terms.make("Tuple", *self._unlisted(axiom.schemas[port]))
         term = axiom.column(port, column)
-        if is_unplaced(term):  # it may be any of the branch's columns
-            return self._terms.make("Tuple", *map(self._value, axiom.schemas[port].every_column()))
+        if is_unplaced(term):  # it may be any of the branch's columns, and its position says which
+            every = self._terms.make("Tuple", *map(self._value, axiom.schemas[port].every_column()))
+            names = [getattr(entry, "name", ANY) for entry in axiom.schemas[0].positions]
+            position = names.index(column.name) if column.name in names else len(names)
+            return self._terms.make(IN_CONTEXT, every, str(position))
         return self._value(term)
 
     def _rows_term(self, axiom: Axiom) -> Term:

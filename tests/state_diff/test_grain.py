@@ -38,6 +38,11 @@ def kinds(sql, sources=CATALOG, tests=KEYS):
             "select o.id from @orders o «|left join @orders q on q.customer_id = o.customer_id»",
             "at most one row of raw.orders",
         ),
+        (
+            "select distinct o.id, row_number() over (partition by o.id) as n from @orders o"
+            f" «|{PAYMENTS}»",
+            "at most one row of raw.payments",
+        ),
         ("select «distinct |»order_id from @payments", "no longer keeps one row for each order_id"),
         (
             f"select o.id from @orders o {PAYMENTS} «{FIRST}|»",
@@ -74,7 +79,7 @@ def test_rows_that_can_repeat(sql, reason, sources):
         "select o.id from @orders o «|asof left join @payments p on p.id <= o.id»",
         "select id«|, total» from @orders group by id«|, total»",
         f"select p.id from @orders o {PAYMENTS} «|where o.total > 0»",
-        f"select p.id from @orders o {PAYMENTS} and p.method = «'card'|'cash'»",
+        f"select p.id from @orders o {PAYMENTS} where p.method = «'card'|'cash'»",
         "select o.id from «@orders o join @payments p|@payments p join @orders o»"
         " on p.order_id = o.id «|where o.id > 1»",
         "select id from @orders «|union all select -id from @payments»",
@@ -101,6 +106,16 @@ def test_a_join_is_to_one_only_if_a_test_says_so():
         "select o.id from @orders o left join (select * from @payments «where amount = 4|») p"
         " on p.order_id = o.id",
         "select id from @orders «|union all select id from @orders where is_live»",
+        "select o.id from @orders o join @orders q on o.id = «q|o».id",
+        f"select o.id from @orders o {PAYMENTS} «and o.total < 0|»",
+        f"select o.id from @orders o {PAYMENTS} and p.method = «'cash'|'card'»",
+        f"select o.id from @orders o {PAYMENTS} «{FIRST.replace('row_number', 'rank')}|»",
+        "select p.order_id from @orders o «left|full» join @payments p on p.id = o.id",
+        "select id, 1 as n from @orders union select id, «1|2» from @orders",
+        "select id from @orders, unnest([1, 2]) as t(n) «where n > 1|»",
+        "select id from @orders «except all|union all» select order_id from @payments",
+        "select id from @orders «except|intersect» select id from @orders"
+        " union all select id from @orders",
     ],
 )
 def test_what_only_the_data_kept_from_repeating_is_possible(sql):

@@ -127,3 +127,18 @@ def test_no_test_is_asked_of_the_table_under_a_grouping():
 def test_the_join_and_not_the_union_is_blamed():
     sql = f"select o.id from @orders o «|{PAYMENTS}» union all select order_id from @payments"
     assert [change.clause for change in reviewed({"m": sql}, CATALOG, *KEYS).grain] == ["join"]
+
+
+@pytest.mark.parametrize(
+    ("sql", "noted"),
+    [
+        (f"select o.id from @orders o {PAYMENTS} «where o.id > 1|»", ("m",)),
+        (f"select o.id from @orders o {PAYMENTS} «|where o.id > 1»", ()),
+        (f"select o.id from @orders o {PAYMENTS} «where o.id > 1|» group by 1", ()),
+        (f"select o.id from @orders o left {CUSTOMERS} «where o.id > 1|»", ()),
+    ],
+)
+def test_more_rows_at_an_untested_join_are_a_note(sql, noted):
+    found = reviewed({"m": sql}, CATALOG, *KEYS)
+    assert (found.grain, found.possible_repeats, found.fails("grain")) == ((), noted, False)
+    assert ("could already repeat" in found.report()) == bool(noted)

@@ -111,4 +111,5 @@ def test_a_schema_that_changes_only_in_yaml():
     edited = in_schema("dev", by_target.replace("marts", "core"))
     assert len(changes(in_schema("dev", by_target), edited)) == 1
     assert changes(in_schema("marts"), in_schema("dev", yaml_templates={"schema": by_target})) == []
-    assert changes(in_schema("marts"), in_schema("dev", yaml_path="models/unread.yml")) == []
+    (unread,) = changes(in_schema("marts"), in_schema("dev", yaml_path="models/unread.yml"))
+    assert unread.startswith("change location m (guess)")

@@ -192,7 +192,8 @@ def repeating_mutants(connection, seed):
 def test_every_mutant_whose_rows_repeat_is_called_a_fan_out_or_possible(connection):
     mutants = [each for seed in SEEDS[::2] for each in repeating_mutants(connection, seed)]
     for found, words in mutants:
-        assert {change.kind for change in found.grain} - {"row_loss"} or found.unanalysed, words
+        kinds = {change.kind for change in found.grain} - {"row_loss"}
+        assert kinds or found.possible_repeats or found.unanalysed, words
     assert len(mutants) > len(SEEDS) / 25
 
 

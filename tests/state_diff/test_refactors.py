@@ -211,3 +211,14 @@ def test_a_table_that_is_more_than_its_select_is_no_cte(how):
     head = make_project(after, CATALOG, overrides={"totals": how})
     found = review(Graph(make_project(before, CATALOG)), Graph(head))
     assert "reader" in {impact.name for impact in found.simulation.impacts}
+
+
+def test_columns_that_change_places_above_a_star_of_unknown_columns_get_other_values():
+    edit = {
+        "m": "select «id, total|total, id», 1 as n, null as s from @orders"
+        " union all select * from @payments",
+        "reader": "select id from @m",
+    }
+    before, after = built(edit, "reader")
+    assert before != after
+    assert [impact.name for impact in reviewed(edit, OPEN).simulation.impacts] == ["reader"]

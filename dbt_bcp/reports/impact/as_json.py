@@ -10,7 +10,8 @@ from dbt_bcp.reports.impact.words import Review, sentence, verdict
 
 _OF_THE_SIMULATION = ("impacts", "decisions", "manual", "patch", "stale")
 _OF_THE_REVIEW = (
-    *("grain", "equivalent", "lost_contracts", "lost_guarantees", "contradictions"),
+    *("grain", "possible_repeats", "equivalent"),
+    *("lost_contracts", "lost_guarantees", "contradictions"),
     *("stale_tests", "restore", "drift", "unanalysed", "notes"),
 )
 

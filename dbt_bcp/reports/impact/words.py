@@ -30,6 +30,7 @@ class Review(Struct, frozen=True, kw_only=True):
     simulation: Simulation
     causes: tuple[tuple[int, ...], ...] = ()  # for each simulated event, indexes into `changes`
     grain: tuple[GrainChange, ...] = ()
+    possible_repeats: tuple[str, ...] = ()  # labels of models whose old repeats may become more
     equivalent: tuple[str, ...] = ()  # labels of the edited models whose edit changes no result
     lost_guarantees: tuple[Guarantee, ...] = ()
     contradictions: tuple[Guarantee, ...] = ()
@@ -333,6 +334,9 @@ def caveats(review: Review, limit: int | None) -> Iterator[Words]:
         when = "Once the joins are right, run " if review.grain else "Run "
         count = counted(len(review.stale_tests), "generated test")
         yield f"Out of date: {count}. {when}", Code("dbt-bcp propagate --write"), "."
+    if review.possible_repeats:
+        names = some([(Code(name),) for name in review.possible_repeats], limit)
+        yield "Rows could already repeat in ", *names, ", and more repeats are now possible."
     if review.drift:
         names = some([(Code(name),) for name in review.drift], limit)
         yield "Left out as drift, since only a var or the environment differs: ", *names, "."
