@@ -13,6 +13,7 @@ from dbt_bcp.graph.type_inference import family_of, is_quoted, type_of
 from dbt_bcp.graph.types import INTERVAL, SqlType, fits
 
 _NESTED = ("STRUCT", "ARRAY", "LIST", "MAP", "OBJECT", "NESTED")  # `fits` ignores their parts
+_BYTES = ("BINARY", "VARBINARY", "BLOB", "BIT")
 _TAKE_ANYTHING = ("AnyValue", "FirstValue", "LastValue", "Distinct", "Filter", "IgnoreNulls")
 _PICK_A_ROW = ("Min", "Max", "Lag", "Lead", "ArrayAgg")
 _CHOOSE = ("Case", "Coalesce", "Nullif", "Greatest", "Least", *_PICK_A_ROW)
@@ -25,6 +26,12 @@ _COUNT_IN_INTEGERS = (
     *("Lag", "Lead", "NthValue"),
 )
 _BUILD_FROM_INTEGERS = ("Chr", "DateFromParts", "TimestampFromParts", "MakeInterval", "Ntile")
+# These see a value's bytes, as may any function that sqlglot does not know, such as `hash`.
+_SEE_BYTES = (
+    *("Anonymous", "AnonymousAggFunc", "CityHash64", "FarmFingerprint", "HashAgg", "StandardHash"),
+    *("BitLength", "ByteLength", "Hex", "LowerHex", "ToBinary"),
+    *("BitwiseCount", "BitwiseLeftShift", "BitwiseNot", "BitwiseRightShift", "Getbit"),
+)
 
 
 def only_widens(old: SqlType | None, new: SqlType | None) -> bool:
@@ -59,7 +66,14 @@ def keeps_result(call: Call, old: SqlType | None, new: SqlType | None) -> bool:
         prints_alike = not new.lacks_scale and _scale(old) == _scale(new)
     else:
         prints_alike = old.family != "float" and not old.is_padded
-    return old == new or prints_alike or ignores_spelling(call)
+    return old == new or (not _sees_width(call, old) and (prints_alike or ignores_spelling(call)))
+
+
+def _sees_width(call: Call, kind: SqlType) -> bool:
+    """Text has the same bytes in a longer type, and a number does not."""
+    casts_to_bytes = call.type is not None and call.type.name in _BYTES
+    sees_bytes = call.op in _SEE_BYTES or casts_to_bytes
+    return call.op == "Typeof" or (sees_bytes and kind.family != "text")
 
 
 def _scale(decimal: SqlType) -> int:

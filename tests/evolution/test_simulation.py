@@ -150,6 +150,28 @@ def test_a_wider_scale_changes_only_the_text(item, to, effect):
     assert trial.effects.get("m") == effect
 
 
+@pytest.mark.parametrize(
+    ("item", "was", "to", "effect"),
+    [
+        ("hash(x)", "int", "bigint", "possible"),
+        ("typeof(x)", "int", "bigint", "possible"),
+        ("hex(x)", "int", "bigint", "possible"),
+        ("cast(x as bit)", "int", "bigint", "possible"),
+        ("our_function(x)", "int", "bigint", "changes"),
+        ("md5(cast(x as text))", "int", "bigint", None),
+        ("sqrt(x)", "int", "bigint", None),
+        ("hash(x)", "varchar(5)", "varchar(9)", None),
+    ],
+)
+def test_a_wider_type_has_other_bytes(item, was, to, effect):
+    trial = Trial(
+        {"m": f"select {item} as v from @t"},
+        {"retype": "raw.t.x", "to": to},
+        sources={"t": {"x": was}},
+    )
+    assert trial.effects.get("m") == effect
+
+
 def test_a_name_over_two_open_inputs_is_only_possible():
     trial = Trial({"m": "select amount from @orders, @customers"}, RENAME, catalog=False)
     assert (trial.effects, trial.result.is_complete) == ({"m": "possible"}, False)
