@@ -124,7 +124,7 @@ def runs(tmp_path_factory):
     seen.check = check()
     seen.quarantined = project.sql(f"select id from {seen.check.tests['plain'].quarantine}")
     seen.refresh_check = check(full_refresh=True)
-    seen.build, seen.refresh = build(), build("--full-refresh")
+    seen.build, seen.refresh = build(), build("--full-refresh", "--exclude", "plain")
     return seen
 
 
@@ -145,8 +145,8 @@ def test_only_a_row_that_the_run_would_load_stops_the_model(runs):
     assert runs.build.skipped & TABLES == TABLES - {"quiet", "removed"}
 
 
-def test_a_full_refresh_reads_the_late_row(runs):
-    assert failures(runs.refresh) == ON_A_FULL_REFRESH | {"removed": 0}
+def test_a_full_refresh_reads_the_late_row_only_for_the_models_that_it_selects(runs):
+    assert failures(runs.refresh) == ON_A_FULL_REFRESH | {"removed": 0, "plain": 1}
 
 
 def test_check_agrees(runs):

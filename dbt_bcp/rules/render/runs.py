@@ -40,8 +40,12 @@ RUN_MACROS = """\
     {%- set node = execute and graph.nodes.get(unique_id) -%}
     {%- set table = node and adapter.get_relation(node.database, node.schema, node.alias) -%}
     {%- if table and table.type == "table" -%}
+        {#- A build refreshes only what it selects. `dbt retry` does not tell what that is. -#}
+        {%- set has_selection = flags.WHICH == "build" and selected_resources -%}
+        {%- set is_left_out = has_selection and unique_id not in selected_resources -%}
+        {%- set is_asked = flags.FULL_REFRESH and not is_left_out -%}
         {%- set setting = node.config.get("full_refresh") -%}
-        {%- set is_refreshed = flags.FULL_REFRESH if setting is none else setting -%}
+        {%- set is_refreshed = is_asked if setting is none else setting -%}
         {%- set adds = node.config.materialized == "incremental" and not is_refreshed -%}
         {{- "yes" if adds or node.resource_type == "snapshot" -}}
     {%- endif -%}

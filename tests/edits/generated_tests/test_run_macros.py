@@ -1,5 +1,8 @@
 """The macros that tests of a batch need, and the tests that a compile cannot derive again."""
 
+from types import SimpleNamespace
+
+import jinja2
 import pytest
 
 from dbt_bcp.api.propagate import PropagationResult
@@ -54,6 +57,39 @@ def test_the_macros_come_with_the_first_test_and_go_with_the_last(tmp_path, is_s
     assert write(project, rules_of(project)) == ()
     write(project, [])
     assert files_under(tmp_path) == before
+
+
+def test_macros_with_an_older_text_are_written_anew(tmp_path):
+    project = project_in(tmp_path)
+    write(project, rules_of(project))
+    text = (tmp_path / MACRO_FILE).read_text()
+    (tmp_path / MACRO_FILE).write_text(text.replace(" and not is_left_out", ""))
+    assert len(write(project, rules_of(project))) == 1
+    assert (tmp_path / MACRO_FILE).read_text() == text
+
+
+@pytest.mark.parametrize(
+    ("command", "selected", "setting", "is_incremental"),
+    [
+        ("build", ["m", "test"], None, False),
+        ("build", ["other", "test"], None, True),
+        ("build", [], None, False),  # `dbt retry`
+        ("compile", ["inline_query"], None, False),  # `dbt-bcp check`
+        ("build", ["m", "test"], False, True),
+        ("build", ["other", "test"], True, False),
+    ],
+)
+def test_what_a_full_refresh_means_for_a_model(command, selected, setting, is_incremental):
+    config = {"materialized": "incremental", "full_refresh": setting}
+    context = {
+        "execute": True,
+        "graph": {"nodes": {"m": {"config": config}}},
+        "adapter": {"get_relation": lambda *_: {"type": "table"}},
+        "flags": SimpleNamespace(FULL_REFRESH=True, WHICH=command),
+        "selected_resources": selected,
+    }
+    macros = jinja2.Template(RUN_MACROS).make_module(context)
+    assert macros.bcp_is_incremental("m") == "yes" * is_incremental
 
 
 def test_a_macro_of_the_same_name_is_refused_only_if_a_test_needs_the_name(tmp_path):
