@@ -223,8 +223,9 @@ def _addition(
     last = node.children[-1]
     column = file.column(last.start)
     lines = style.text(style.lines(more, column))
-    if _ends_in_open_block(file, node):  # a line break after it would become part of its text
-        return Splice(last.start, last.start, lines[column:] + " " * column)
+    if _ends_in_open_block(file, node):
+        at = _before_own_comments(file, last.start)
+        return Splice(at, at, lines[column:] + " " * column)
     return _insertion(file, _after_deeper_comments(file, last.end, column), lines, style)
 
 
@@ -243,9 +244,24 @@ def _last_block_header(file: YamlFile, node: YamlNode) -> str:
 
 
 def _ends_in_open_block(file: YamlFile, node: YamlNode) -> bool:
-    """Whether it ends the file in a block scalar, whose value a line break would change."""
+    """Whether it ends the file in a block scalar, whose value a line after it would change.
+
+    dbt strips a file before it parses it, so to dbt such a value has no white space at its end.
+    """
     header = _last_block_header(file, node)
-    return bool(header) and "-" not in header and node.end == len(file.text)
+    ends_in_space = "-" not in header or file.text[node.end - 1].isspace()
+    return bool(header) and ends_in_space and not file.text[node.end :].strip()
+
+
+def _before_own_comments(file: YamlFile, start: int) -> int:
+    """The comments straight above an item, and in line with it, stay with it."""
+    indent = " " * file.column(start)
+    while (line := file.line_start(start)) and file.text[line:start] == indent:
+        above = file.line_start(line - 1 - file.text.endswith("\r\n", 0, line))
+        if not file.text.startswith(f"{indent}#", above):
+            break
+        start = above + len(indent)
+    return start
 
 
 def _after_deeper_comments(file: YamlFile, end: int, column: int) -> int:

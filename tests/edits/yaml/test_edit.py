@@ -94,6 +94,19 @@ def test_anything_can_be_replaced_or_removed(data, new, draws):
         ("- a: 1\n  b: 2\n  c: 3\n", [Remove((0, 0, "a")), Remove((0, 0, "b"))], "- c: 3\n"),
         ("a:\n  - 1\n", [Remove((0, "a", 0)), Append((0, "a"), [2])], "a:\n  - 2\n"),
         ("a: |+\n  x\n\nb: 1\n\nc: 2\n", [Remove((0, "b"))], "a: |+\n  x\n\nc: 2\n"),
+        ("a: 1\nb: >+\n  x\n\n", [Append((0,), {"c": 2})], "a: 1\nc: 2\nb: >+\n  x\n\n"),
+        (
+            "# on b\r\nb: |\r\n  x\r\n",
+            [Append((0,), {"c": 2})],
+            "c: 2\r\n# on b\r\nb: |\r\n  x\r\n",
+        ),
+        (
+            "a:\n  # on x\n  - |\n    x\n",
+            [Append((0, "a"), [2])],
+            "a:\n  - 2\n  # on x\n  - |\n    x\n",
+        ),
+        ("b: |-\n  x\n", [Append((0,), {"c": 2})], "b: |-\n  x\nc: 2\n"),
+        ("b: |\n  x\n# end\n", [Append((0,), {"c": 2})], "b: |\n  x\nc: 2\n# end\n"),
         ("a: 1\n---\na: 2\n", [Replace((1, "a"), 3)], "a: 1\n---\na: 3\n"),
         ("a: &unused\n  - 1\n", [Append((0, "a"), [2])], "a: &unused\n  - 1\n  - 2\n"),
         ("a: &x 1\n", [Replace((0, "a"), 2)], "a: 2\n"),
@@ -102,6 +115,16 @@ def test_anything_can_be_replaced_or_removed(data, new, draws):
 )
 def test_exact_text(before, changes, after):
     assert edited(YamlFile.parse(before.encode(), "x.yml"), changes).text == after
+
+
+@pytest.mark.parametrize("header", ["|", ">", "|+", ">+", "|-"])
+@pytest.mark.parametrize("end", ["", "\n", "\n\n", "  \n", "\n  "])
+def test_a_last_block_scalar_keeps_its_value_for_dbt_which_strips_the_file(header, end):
+    before = f"t:\n  name: a\n  description: {header}\n    Keep{end}"
+    changes = [Append((0, "t"), {"tests": ["x"]}), Append((0,), {"more": 1})]
+    after = edited(YamlFile.parse(before.encode(), "x.yml"), changes).text
+    old, new = (yaml.safe_load(text.strip())["t"]["description"] for text in (before, after))
+    assert old == new
 
 
 @pytest.mark.parametrize(
