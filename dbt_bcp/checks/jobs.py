@@ -187,12 +187,12 @@ def _repeated_rows(
     names = [f"{KEY_PREFIX}{number}" for number, _ in enumerate(parts.key, 1)]
     values = "".join(f", {sql} as {name}" for sql, name in zip(parts.key, names, strict=True))
     key = ", ".join(names)
-    relation, filter_ = rows_sql(node, rule, project, window)
+    table, filter_ = rows_sql(node, rule, project, alias, window)
     rows = f"""select * from (
     select keyed.*, count(*) over ({f"partition by {key}" if key else ""}) as {KEY_PREFIX}rows
     from (
         select {alias}.*{values}
-        from {relation} {alias}
+        from {table}
         where {windowed(parts.among, filter_) or "1 = 1"}
     ) keyed
 ) counted

@@ -70,7 +70,9 @@ def runs(request, tmp_path_factory):
     failed = [result for result in bad.results if result["status"] == "fail"]
     copies = operation("count_rows", tables=[r["quarantine"] for r in failed if r["quarantine"]])
     bad_tests = project.dbt("test", "--select", "tag:dbt_bcp", check=False, env=env)
+    empty = project.dbt("build", "--empty", "--select", "tag:dbt_bcp", check=False, env=env)
     return SimpleNamespace(
+        empty=empty,
         clean_tests=clean_tests,
         clean=clean,
         bad_tests=bad_tests,
@@ -100,6 +102,10 @@ def test_the_generated_tests_count_the_same_failures(runs):
         result["name"]: result["failures"] for result in runs.failed
     }
     assert runs.bad.returncode == 1
+
+
+def test_an_empty_build_passes_them_all_despite_the_bad_rows(runs):
+    assert runs.empty.names("pass") == {test.name for test in runs.bad_tests.results.values()}
 
 
 def test_only_the_broken_rule_is_an_error(runs):

@@ -18,6 +18,7 @@ from dbt_bcp.rules.lookups import LookupRule
 from dbt_bcp.rules.render.aliases import alias_for
 from dbt_bcp.rules.render.built_in import BuiltIn, built_in
 from dbt_bcp.rules.render.elements import reads_row_inside
+from dbt_bcp.rules.render.empty import may_name_pseudo_column, unless_empty
 from dbt_bcp.rules.render.jinja import as_argument, reference
 from dbt_bcp.rules.render.runs import unless_gone
 from dbt_bcp.rules.render.schema_test import SCHEMA_TEST, schema_arguments, schema_query
@@ -108,7 +109,11 @@ def as_dbt_test(
 def failures_sql(node: Node, rule: Rule, project: Project, window: str | None) -> str:
     """The query of a singular test."""
     no_rows = f"select * from {relation_sql(node, project)} where 1 = 0"
-    return unless_gone(rule, project, query_sql(node, rule, project, window), no_rows)
+    query = query_sql(node, rule, project, window)
+    on_rows = rule.on_rows if isinstance(rule, LookupRule) else rule
+    if reads_pseudo_column(on_rows.terms, project) or may_name_pseudo_column(window, project):
+        query = unless_empty(query, no_rows)
+    return unless_gone(rule, project, query, no_rows)
 
 
 def _is_usable(test: BuiltIn, project: Project) -> bool:

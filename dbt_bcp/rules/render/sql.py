@@ -34,6 +34,7 @@ from dbt_bcp.rules.lookups import LookupRule
 from dbt_bcp.rules.render.aliases import Aliases, alias_for, column_names
 from dbt_bcp.rules.render.correlation import Membership, as_membership, misplaced
 from dbt_bcp.rules.render.elements import reads_row_inside
+from dbt_bcp.rules.render.empty import IF_EMPTY, may_have_alias
 from dbt_bcp.rules.render.formatting import spelled, verbatim
 from dbt_bcp.rules.render.jinja import escaped, reference
 from dbt_bcp.rules.render.runs import if_columns_stored, if_incremental, this, watermark_sql
@@ -57,13 +58,21 @@ def relation_sql(node: Node, project: Project, window: str | None = None) -> str
     return f"(select * from {relation} where {_closed(window)})" if window else relation
 
 
+def _aliased(node: Node, project: Project, alias: str, window: str | None = None) -> str:
+    relation = relation_sql(node, project, window)
+    is_wrapped = may_have_alias(project) and not window
+    return f"(select * from {relation}) {alias}" if is_wrapped else f"{relation} {alias}"
+
+
 def rows_sql(
-    node: Node, rule: Rule, project: Project, window: str | None
+    node: Node, rule: Rule, project: Project, alias: str | None, window: str | None = None
 ) -> tuple[str, str | None]:
     """What follows `from`, and the window if that is left for WHERE, as a pseudo-column needs."""
-    if reads_pseudo_column(rule.terms, project):
+    if alias is None:
         return relation_sql(node, project), window
-    return relation_sql(node, project, window), None
+    if reads_pseudo_column(rule.terms, project):
+        return f"{relation_sql(node, project)} {alias}", window
+    return _aliased(node, project, alias, window), None
 
 
 def reads_pseudo_column(terms: Iterable[Term], project: Project) -> bool:
@@ -121,8 +130,7 @@ def query_sql(node: Node, rule: Rule, project: Project, window: str | None = Non
     if isinstance(rule, LookupRule):
         return _missing_values(rule, project)
     alias = alias_for(node, rule, project) if window or needs_alias(node, rule, project) else None
-    relation, filter_ = rows_sql(node, rule, project, window)
-    table = f"{relation} {alias}" if alias else relation
+    table, filter_ = rows_sql(node, rule, project, alias, window)
     if not isinstance(rule, KeyRule):
         condition = windowed(predicate_sql(rule.terms, project, alias), filter_)
         return f"select *\nfrom {table}\nwhere {condition}"
@@ -149,9 +157,8 @@ def _missing_values(rule: LookupRule, project: Project) -> str:
     values = (value_sql(value, project, alias) for value in rule.values)
     missing = ", ".join(f"{sql} as missing_{number}" for number, sql in enumerate(values, 1))
     condition = predicate_sql(on_rows.terms, project, alias)
-    return (
-        f"select distinct {missing}\nfrom {relation_sql(node, project)} {alias}\nwhere {condition}"
-    )
+    table, _ = rows_sql(node, on_rows, project, alias)
+    return f"select distinct {missing}\nfrom {table}\nwhere {condition}"
 
 
 class _Renderer:
@@ -216,22 +223,36 @@ class _Renderer:
         self, term: Exists, aliases: dict[str, str], is_misplaced: bool, is_negated: bool
     ) -> exp.Expr:
         search = self._search(term, aliases, is_misplaced, is_negated)
-        if not (tags := if_columns_stored(term, self._project)):
-            return search
+        nothing_found = f"1 = {int(is_negated)}"
+        if tags := if_columns_stored(term, self._project):
+            return self._either(tags, search.sql(self._dialect.sqlglot), nothing_found)
+        if not stored_node(term.node) and self._searches_pseudo_column(term):
+            return self._either(IF_EMPTY, nothing_found, search.sql(self._dialect.sqlglot))
+        return search
+
+    def _either(self, tags: tuple[str, str, str], then: str, otherwise: str) -> exp.Expr:
         opening, middle, end = map(self._hole, tags)
-        sql = search.sql(self._dialect.sqlglot)
-        return verbatim(f"({opening}{sql}{middle}1 = {int(is_negated)}{end})")
+        return verbatim(f"({opening}{then}{middle}{otherwise}{end})")
+
+    def _searches_pseudo_column(self, term: Exists) -> bool:
+        return reads_pseudo_column(opened(term, term.node).columns - term.columns, self._project)
+
+    def _searched(self, term: Exists, node: Node, alias: str) -> str:
+        """What follows `from` in its subquery."""
+        if stored_node(term.node):
+            return f"{this(node.unique_id)} {alias}"
+        if self._searches_pseudo_column(term):
+            return f"{relation_sql(node, self._project)} {alias}"
+        return _aliased(node, self._project, alias)
 
     def _search(
         self, term: Exists, aliases: dict[str, str], is_misplaced: bool, is_negated: bool
     ) -> exp.Expr:
         if ROW not in aliases and any(column.owner == ROW for column in term.columns):
             raise ValueError("a correlated subquery needs an alias for the tested table")
-        own = stored_node(term.node)
-        node = self._project.nodes[own or term.node]
+        node = self._project.nodes[stored_node(term.node) or term.node]
         alias = self._names.fresh(node, aliases.values())
-        table = this(own) if own else relation_sql(node, self._project)
-        rows = f"from {self._hole(table)} {alias}"
+        rows = f"from {self._hole(self._searched(term, node, alias))}"
         aliases = {**aliases, alias: alias}
         if is_misplaced and (membership := as_membership(term, alias)):
             is_in = self._membership(membership, rows, aliases)
