@@ -28,7 +28,7 @@ from dbt_bcp.project.jinja.hidden_sql import Fragment, hidden_sql, names_in_hook
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
 
-_SET_OPERATORS = {"union", "intersect", "except", "minus"}
+SET_OPERATORS = {"union", "intersect", "except", "minus"}
 
 
 def generated_uses(
@@ -130,12 +130,12 @@ def hidden_findings(
     template, fragments = Template.of(resource, project), hidden_sql(resource, project)
     scanned = {axiom.relation.id for axiom in flow.relation.axioms if isinstance(axiom, Scan)}
     yield from _hidden_positions(fragments, flow)
-    only_widened = only_widens(flow.change.old_type, flow.change.new_type)
+    yield from _hidden_aliases(fragments, flow, template)
     for uid, sent in flow.inbox.items():
         parent = project.nodes[uid]
         hooks = names_in_hooks(resource, parent, project) if isinstance(resource, Node) else {}
         for name, cause in _by_words(sent).columns.items():
-            if cause.kind == "added" or (cause.kind == "retyped" and only_widened):
+            if _is_harmless(cause, flow.change):
                 continue
             told = set(template.unseen(name)) if cause.kind in UNBOUND else set()
             lines = {each.line for each in fragments if name.casefold() in each.names} - told
@@ -158,6 +158,32 @@ def hidden_findings(
             for line in (each.line for each in fragments if uid in each.starred):
                 reason = f"a star in Jinja that was not rendered may read {missed.path[-1]}"
                 yield Finding(missed, "possible", "not_analysed", reason, line=line)
+
+
+def _hidden_aliases(
+    fragments: Sequence[Fragment], flow: EffectFlow, template: Template
+) -> Iterator[Finding]:
+    """Hidden SQL may read the column by any name that it gets inside the model."""
+    causes: dict[str, list[ColumnEffect]] = {}
+    for select in flow.relation.positions.selects if fragments else ():
+        for schema in (select.schema, *select.tables.values()):
+            for name, cause in _by_words(Message(flow.affected(schema))).columns.items():
+                causes.setdefault(name, []).append(cause)
+    arriving = [_by_words(sent).columns for sent in flow.inbox.values()]
+    given_out = _by_words(flow.output).having(*UNBOUND)
+    for name, found in causes.items():
+        kinds = {sent[name].kind for sent in arriving if name in sent}
+        new = (c for c in found if c.kind not in kinds and not _is_harmless(c, flow.change))
+        if kinds.isdisjoint(UNBOUND) and (worst := strongest(new)):
+            told = set(template.unseen(name)) if name in given_out else set()
+            for line in sorted({f.line for f in fragments if name.casefold() in f.names} - told):
+                yield _hidden(worst, name, flow, "SQL that this compile does not show", line)
+
+
+def _is_harmless(cause: ColumnEffect, change: ResolvedEvent) -> bool:
+    """Whether SQL that names the column reads it as it did."""
+    is_widened = cause.kind == "retyped" and only_widens(change.old_type, change.new_type)
+    return cause.kind == "added" or is_widened
 
 
 def _by_words(sent: Message) -> Message:
@@ -187,7 +213,7 @@ def _hidden_positions(fragments: Sequence[Fragment], flow: EffectFlow) -> Iterat
     lines = [
         each.line
         for each in fragments
-        if each.names & _SET_OPERATORS or ("by" in each.names and any(map(str.isdigit, each.names)))
+        if each.names & SET_OPERATORS or ("by" in each.names and any(map(str.isdigit, each.names)))
     ]
     selects = flow.relation.positions.selects if lines else ()
     causes = (cause for select in selects for cause in flow.affected(select.schema).values())

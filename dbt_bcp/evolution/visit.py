@@ -15,6 +15,7 @@ from dbt_bcp.evolution.compared_names import left_in_jinja, renamed_exceptions
 from dbt_bcp.evolution.contracts_and_configs import definition_findings, foreign_keys
 from dbt_bcp.evolution.decisions import PolicyResolver, Reaction
 from dbt_bcp.evolution.event_resolution import as_announced
+from dbt_bcp.evolution.event_times import EVENT_TIME, period_findings
 from dbt_bcp.evolution.findings import Finding, FindingSearch, result_may_differ, split_column
 from dbt_bcp.evolution.flow import EffectFlow
 from dbt_bcp.evolution.listed_columns import (
@@ -174,7 +175,7 @@ class Visit:
             return True
         if change.is_attested or not context.graph.relation(change.node.unique_id).schema.is_open:
             return False
-        if any(finding.code in _BY_NAME for finding in response.findings):
+        if any(f.code in _BY_NAME or f.clause == EVENT_TIME for f in response.findings):
             return True
         if flow.absorbs != "all":
             return False
@@ -199,6 +200,7 @@ class Visit:
             strays += clashes_of_a_rename(flow, lambda: self._unedited)
         hidden = list(hidden_findings(resource, flow, self._project))
         unread = list(unread_parents(resource, flow, self._project))
+        unread += period_findings(resource, flow, self._project)
         findings = [*self._in_sql(flow, flows), *strays, *hidden, *(found for found, _ in unread)]
         split = flow.split
         still_runs = not any(finding.effect == "breaks" for finding in findings)

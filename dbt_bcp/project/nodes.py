@@ -123,6 +123,11 @@ class Node(CodeResource, frozen=True, kw_only=True):
         return not self.is_raw and self.materialized not in _REBUILT_WHOLE
 
     @property
+    def is_microbatch(self) -> bool:
+        strategy = self.config.get("incremental_strategy")
+        return self.materialized == "incremental" and strategy == "microbatch"
+
+    @property
     def has_custom_materialization(self) -> bool:
         return self.keeps_history and self.materialized not in ("incremental", "snapshot", None)
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from dbt_bcp.evolution.contracts_and_configs import mentions
+from dbt_bcp.evolution.event_times import EVENT_TIME
 from dbt_bcp.evolution.events import AddColumn, ConstraintEvent, DropColumn, Event, RenameColumn
 from dbt_bcp.evolution.results import Impact, SimulationFindings
 from dbt_bcp.graph.axioms import SetOperation
@@ -60,6 +61,8 @@ def _unless_fixed(difference: Difference, impact: Impact, event: Event) -> Impac
     node = difference.head.project.nodes.get(impact.unique_id)
     is_reshaping = isinstance(event, (AddColumn, DropColumn, RenameColumn))
     if node is None or node.is_raw or not is_reshaping or len(impact.path) < 2 or impact.is_silent:
+        return impact
+    if impact.clause == EVENT_TIME:  # which is not in its SQL
         return impact
     if (impact.effect, impact.code) == ("possible", "ambiguous_column"):
         return impact if _was_written(difference, node.unique_id, impact.column or "") else None

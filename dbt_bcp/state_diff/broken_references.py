@@ -23,6 +23,7 @@ from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.lowering.invalid_sql import DOUBTFUL_SEMICOLON
 from dbt_bcp.graph.uses import Use
 from dbt_bcp.project.config.settings import Config
+from dbt_bcp.project.jinja.paired_branches import STAND_IN
 from dbt_bcp.project.jinja.relation_names import align
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.other_targets import referring_elsewhere
@@ -31,6 +32,7 @@ from dbt_bcp.project.project import Project
 from dbt_bcp.project.resources import Resource
 from dbt_bcp.state_diff.compare import Difference
 from dbt_bcp.state_diff.missing_columns import faults_of_contract, faults_of_test
+from dbt_bcp.state_diff.unfolding import query_of
 
 Causes = tuple[tuple[int, ...], ...]  # for each event, indexes into `Difference.changes`
 _CLASHES = ("ambiguous_column", "duplicate_column", "ungrouped_column")
@@ -99,6 +101,8 @@ def _dangling(difference: Difference) -> Iterator[tuple[int, Impact]]:
             unchecked.remove(uid)
             before = base.relation(old.unique_id) if old else None
             found += _unbound(base, head, head.project.nodes[uid], before)
+            if old:
+                found += _unbound_elsewhere(difference, old, head.project.nodes[uid], [*found])
         yield from ((index, impact) for impact in found)
 
 
@@ -124,6 +128,22 @@ def _unbound(base: Graph, head: Graph, node: Node, before: Relation | None) -> I
         if before is None or fault not in before.faults:
             found = impact_on(node, "invalid_sql", fault, project)
             yield replace(found, effect="possible") if fault == DOUBTFUL_SEMICOLON else found
+
+
+def _unbound_elsewhere(
+    difference: Difference, old: Node, new: Node, told: Iterable[Impact]
+) -> Iterator[Impact]:
+    """What no longer binds in a branch that this compile skipped."""
+    reasons = {impact.reason for impact in told}
+    queries = query_of(difference.base, old), query_of(difference.head, new)
+    for pair in sorted(difference.branches.get(new.unique_id, ()), key=lambda p: not p.is_sure):
+        was, now = queries[0].with_sql(pair.before), queries[1].with_sql(pair.after)
+        for impact in _unbound(was.graph, now.graph, now.node, was.relation):
+            if impact.reason not in reasons and STAND_IN not in impact.reason.lower():
+                reasons.add(impact.reason)
+                effect = impact.effect if pair.is_sure else "possible"
+                reason = f"in a branch that this compile skipped, {impact.reason}"
+                yield replace(impact, effect=effect, reason=reason)
 
 
 def _lost_table_names(before: Relation, now: Relation, sql: str) -> list[str]:

@@ -142,6 +142,10 @@ class NodeChanges:
     def __init__(self, node: Node, dialect: Dialect) -> None:
         self.node, self.found, self.dialect = node, list[NodeChange](), dialect
 
+    @property
+    def has_other_rows(self) -> bool:
+        return any(isinstance(change.event, ChangeRows) for change in self.found)
+
     def add(
         self,
         action: ChangeAction,

@@ -7,11 +7,15 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct, structs
 
 from dbt_bcp.errors import BcpError
+from dbt_bcp.evolution.event_times import event_times
 from dbt_bcp.evolution.events import ChangeRows, ChangeValues, DropTable, RenameColumn, RenameTable
 from dbt_bcp.evolution.results import Unanalysed
+from dbt_bcp.evolution.uncompiled_uses import SET_OPERATORS
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.lineage import lineage
 from dbt_bcp.project.columns import unquoted
+from dbt_bcp.project.jinja.hidden_sql import hidden_sql
+from dbt_bcp.project.jinja.paired_branches import BranchPair
 from dbt_bcp.project.jinja.provenance import provenance
 from dbt_bcp.project.nodes import CatalogEntry, Node
 from dbt_bcp.project.suggestions import did_you_mean
@@ -28,7 +32,8 @@ from dbt_bcp.state_diff.drift import compiles_otherwise, is_only_drift, stops_bi
 from dbt_bcp.state_diff.edited_models import Edit, examine
 from dbt_bcp.state_diff.functions import called_by, edited_functions
 from dbt_bcp.state_diff.hooks import compare_hooks, compare_writers, edited_run_hooks
-from dbt_bcp.state_diff.jinja_edits import hides_an_edit
+from dbt_bcp.state_diff.jinja_edits import JinjaEdits, Uncompiled
+from dbt_bcp.state_diff.microbatches import compare_event_times
 from dbt_bcp.state_diff.models import ModelComparison
 from dbt_bcp.state_diff.node_matching import renamed_nodes, vanished_sources
 from dbt_bcp.state_diff.other_targets import across_targets, unanalysed_elsewhere
@@ -59,6 +64,7 @@ class Difference(Struct, frozen=True, kw_only=True):
     predecessors: Mapping[str, str]  # the unique_id in the base of each renamed node
     edited: frozenset[str]  # the models that are new, or whose code was edited
     compared: Mapping[str, ModelComparison]  # of the edited ones, as far unfolded as can be
+    branches: Mapping[str, Sequence[BranchPair]]  # of the edited ones, on each run and target
     # By model, the ancestors whose changes it makes up for, as when a filter moves upstream.
     absorbed: Mapping[str, frozenset[str]]
     moves: Mapping[str, ColumnListChange]  # of every node, with those that a `select *` passes on
@@ -96,6 +102,8 @@ class _Comparison:
         self._reached_by: dict[str, frozenset[str]] = {}  # the changed nodes at or above each
         self._absorbed: dict[str, frozenset[str]] = {}
         self._compared: dict[str, ModelComparison] = {}
+        self._branches: dict[str, Sequence[BranchPair]] = {}
+        self._jinja = JinjaEdits(base.project, head.project, self._edits, self._successor)
         self._drift: list[str] = []
         self._rebound: list[NodeChange] = []
         self._edited = {uid for uid, node in head.project.nodes.items() if not node.is_raw}
@@ -137,6 +145,7 @@ class _Comparison:
             predecessors={new: old for old, new in self._successors.items()},
             edited=frozenset(self._edited),
             compared=self._compared,
+            branches=self._branches,
             absorbed=self._absorbed,
             moves=self._moves,
             base=self._base,
@@ -253,7 +262,9 @@ class _Comparison:
             if reason := self._head.relation(uid).opaque:
                 self._unanalysed.append(Unanalysed(uid, changes.node.label, reason))
         else:
-            own = self._compare_model(old, changes, UpstreamChanges(self._successor, moves))
+            upstream = UpstreamChanges(self._successor, moves)
+            own = self._compare_model(old, changes, upstream)
+            compare_event_times(old, changes, upstream, self._base.project, project)
             own += contract_order(old, changes.node, self._base, self._head)
             self._compare_identifiers(old, changes.node)
             compare_configs(old, changes, own, uid in self._edited, self._base.project, project)
@@ -292,7 +303,8 @@ class _Comparison:
         is_reshaped = any(upstream.moves.values())
         if not (drifts or is_reshaped):
             if any(c.part == "where" for p in upstream.moves for c in self._changes[p].found):
-                self._across_models((query_of(self._base, old), query_of(self._head, new)))
+                queries = query_of(self._base, old), query_of(self._head, new)
+                self._across_models(queries, Uncompiled())
             return ColumnListChange()
         trial = NodeChanges(new, self._head.dialect)
         base = without_added(self._base, old, upstream)
@@ -311,6 +323,9 @@ class _Comparison:
         self._drift += [uid] if drifts else []
         if not drifts and any(theirs.is_reordered for theirs in upstream.moves.values()):
             changes.found += trial.found  # a new order is no event, so nothing else can be blamed
+            if any(each.names & SET_OPERATORS for each in hidden_sql(new, self._head.project)):
+                edit = examine(*queries, upstream, {}, Uncompiled(self._jinja.pairs(old, new)))
+                changes.found += (change for change in edit.changes if change.part == "jinja")
             return moves
         is_doubted = drifts or any(self._head.relation(p).schema.is_open for p in upstream.moves)
         for change in trial.found if is_reshaped else ():
@@ -323,17 +338,17 @@ class _Comparison:
         self, old: Node, changes: NodeChanges, upstream: UpstreamChanges
     ) -> ColumnListChange:
         new, uid = changes.node, changes.node.unique_id
-        projects = self._base.project, self._head.project
-        hides = hides_an_edit(old, new, *projects, self._edits, self._successor)
-        if self._has_same_query(old, new, upstream):
-            if hides:
-                changes.rows("jinja")
+        uncompiled = self._jinja.uncompiled(old, new)
+        self._branches[uid] = pairs = uncompiled.pairs or ()
+        if self._has_same_query(old, new, upstream) and all(p.before == p.after for p in pairs):
+            if uncompiled.is_edited or uncompiled.pairs is None:
+                changes.rows("jinja", is_guess=not uncompiled.is_edited)
             return ColumnListChange()
         queries = query_of(self._base, old), query_of(self._head, new)
-        edit = examine(*queries, upstream, self._stated.get(uid, {}), hides)
+        edit = examine(*queries, upstream, self._stated.get(uid, {}), uncompiled)
         self._compared[uid] = edit.comparison
         if edit.doubt is None:
-            edit = self._across_models(queries, edit, hides) or edit
+            edit = self._across_models(queries, uncompiled, edit) or edit
         changes.found += edit.changes
         if tests := edit.assumes:
             self._notes.append(f"{new.label} keeps its rows if these pass: {', '.join(tests)}.")
@@ -342,12 +357,14 @@ class _Comparison:
         return edit.moves
 
     def _across_models(
-        self, queries: tuple[Query, Query], edit: Edit | None = None, hides: bool = False
+        self, queries: tuple[Query, Query], uncompiled: Uncompiled, edit: Edit | None = None
     ) -> Edit | None:
         """The edit with the ancestors that differ unfolded, if fewer changes explain it so.
 
         Those that the model then does not notice are kept in `_absorbed`.
         """
+        if any(event_times(query.node, query.graph.project) for query in queries):
+            return None  # its own SQL sees one period of an input, and an ancestor's sees all
         pair = unfolded_pair(*queries, self._successors, self._differs, self._may_unfold)
         if pair is None:
             return None
@@ -355,7 +372,7 @@ class _Comparison:
         inputs = {*map(self._successor, before.inputs), *after.inputs}
         moves = {node: self._visit(node) for node in sorted(inputs & self._changes.keys())}
         upstream = UpstreamChanges(self._successor, moves)
-        found = examine(before, after, upstream, self._stated.get(uid, {}), hides)
+        found = examine(before, after, upstream, self._stated.get(uid, {}), uncompiled)
         if edit:
             self._compared[uid] = found.comparison
         if found.changes and len(found.changes) >= len(edit.changes if edit else ()):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from dbt_bcp.evolution.events import ChangeRows
 from dbt_bcp.state_diff.changes import ColumnListChange, NodeChange, NodeChanges, UpstreamChanges
 from dbt_bcp.state_diff.drift import stops_binding
+from dbt_bcp.state_diff.jinja_edits import Uncompiled
 from dbt_bcp.state_diff.letter_case import recased_labels
 from dbt_bcp.state_diff.models import ModelComparison
 from dbt_bcp.state_diff.source_columns import StatedRenames
@@ -37,20 +38,50 @@ class Edit(NamedTuple):
 
 
 def examine(
-    before: Query, after: Query, upstream: UpstreamChanges, stated: StatedRenames, hides: bool
+    before: Query,
+    after: Query,
+    upstream: UpstreamChanges,
+    stated: StatedRenames,
+    uncompiled: Uncompiled,
 ) -> Edit:
-    """`hides` says that Jinja was edited whose SQL this compile does not show."""
+    """The edit as this compile shows it, and whatever more it does in another branch."""
+    changes = NodeChanges(after.node, after.graph.dialect)
+    edit = _examine_one(before, after, upstream, stated)
+    if any(isinstance(change.event, ChangeRows) and not change.is_guess for change in edit.changes):
+        return edit
+    if uncompiled.is_edited or uncompiled.pairs is None:
+        changes.rows("jinja", is_guess=not uncompiled.is_edited)
+        return _with_other_rows(edit, changes)
+    for pair in sorted(uncompiled.pairs, key=lambda pair: not pair.is_sure):
+        queries = before.with_sql(pair.before), after.with_sql(pair.after)
+        other = _examine_one(*queries, upstream, stated)
+        if not other.says_no_more_than(edit):
+            is_sure = pair.is_sure and not other.doubt
+            changes.rows("jinja", is_guess=not is_sure or all(c.is_guess for c in other.changes))
+            return _with_other_rows(edit, changes)
+        edit = edit._replace(
+            changes=edit.changes or other.changes,
+            moves=edit.moves + ColumnListChange(is_reordered=other.moves.is_reordered),
+            assumes=sorted({*edit.assumes, *other.assumes}),
+        )
+    return edit
+
+
+def _with_other_rows(edit: Edit, changes: NodeChanges) -> Edit:
+    return edit._replace(changes=[*edit.changes, *changes.found], assumes=[])
+
+
+def _examine_one(
+    before: Query, after: Query, upstream: UpstreamChanges, stated: StatedRenames
+) -> Edit:
     changes = NodeChanges(after.node, after.graph.dialect)
     comparison = ModelComparison(before, after, changes, upstream)
-    moves, assumes = comparison.run(stated), comparison.assumes
-    if hides and not any(isinstance(change.event, ChangeRows) for change in changes.found):
-        changes.rows("jinja")
-        assumes = []
+    moves = comparison.run(stated)
     if not changes.found:
         _record_risk(comparison, changes, upstream)
     for was, now in recased_labels(before.node, after.node, after.graph):
         changes.rows("case", was, now, is_guess=True)
-    return Edit(comparison, changes.found, moves, assumes)
+    return Edit(comparison, changes.found, moves, comparison.assumes)
 
 
 def _record_risk(

@@ -17,6 +17,7 @@ from msgspec import structs
 from dbt_bcp.graph.axioms import Axiom, Relation, Scan
 from dbt_bcp.graph.graph import AlteredGraph, Graph
 from dbt_bcp.graph.storage.tables import stored_tables
+from dbt_bcp.project.jinja.paired_branches import is_shaped_by_a_var
 from dbt_bcp.project.jinja.provenance import provenance
 from dbt_bcp.project.nodes import Node
 
@@ -31,6 +32,12 @@ class Query(NamedTuple):
     node: Node
     relation: Relation
     unfolded: tuple[Node, ...] = ()
+
+    def with_sql(self, sql: str) -> Query:
+        """The same model as another run or target compiles it."""
+        uid, through = self.node.unique_id, [node.unique_id for node in self.unfolded]
+        graph = AlteredGraph(self.graph, lambda relation: relation, {uid}, {uid: sql})
+        return query_of(graph, structs.replace(self.node, compiled_code=sql), through, {uid: sql})
 
     def as_built(self, axiom: _A) -> _A:
         """The same axiom over its inputs' tables, whose tests an unfolded model would hide."""
@@ -49,15 +56,17 @@ class Query(NamedTuple):
         return read - {node.unique_id for node in nodes}
 
 
-def query_of(graph: Graph, node: Node, through: Collection[str] = ()) -> Query:
-    """`through` are the ancestors to unfold."""
+def query_of(
+    graph: Graph, node: Node, through: Collection[str] = (), sql: Mapping[str, str] | None = None
+) -> Query:
+    """`through` are the ancestors to unfold, and `sql` is what `graph` has for compiled SQL."""
     if not through:
         return Query(graph, node, graph.relation(node.unique_id))
 
     def as_cte(relation: Relation) -> Relation:
         return replace(relation, kind="cte") if relation.id in through else relation
 
-    altered = AlteredGraph(graph, as_cte, {node.unique_id, *through})
+    altered = AlteredGraph(graph, as_cte, {node.unique_id, *through}, sql)
     upstream_first = sorted(through, key=lambda uid: (len(graph.project.ancestors(uid)), uid))
     parts = [*map(altered.relation, upstream_first), altered.relation(node.unique_id)]
     selects = [select for part in parts for select in part.positions.selects]
@@ -77,6 +86,8 @@ def is_its_sql(node: Node, graph: Graph) -> bool:
         return False
     origin = provenance(node, graph.project)
     if origin.introspects or any(span.kind == "environment" for span in origin.spans):
+        return False
+    if is_shaped_by_a_var(node, graph.project):
         return False
     is_altered = stored_tables(graph.project).alteration(node)
     return not (is_altered or graph.relation(node.unique_id).opaque)

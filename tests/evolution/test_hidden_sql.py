@@ -140,3 +140,24 @@ def test_a_config_that_is_not_known_may_name_a_column():
 )
 def test_a_hard_coded_table_may_be_its_namesake(sql, effect):
     assert Trial({"stg": "select * from @orders", "m": sql}, DROP).effects.get("m") == effect
+
+
+@pytest.mark.parametrize("event", [DROP, RETYPE])
+@pytest.mark.parametrize(
+    "raw",
+    [
+        "with r as (select id, amount as paid from @orders) select id from r {{ newer('paid') }}",
+        "with r as (select id, amount * 2 as paid from @orders), s as (select id, paid as p from r)"
+        " select id from s {% if var('a') %} where p > 0 {% endif %}",
+        "select id from (select id, amount from @orders) t(id, paid) {{ newer('paid') }}",
+    ],
+)
+def test_it_may_read_the_column_by_an_alias(raw, event):
+    tried = trial(raw, event)
+    assert "not_analysed" in [impact.code for impact in tried.impacts("m")]
+    assert not tried.result.is_complete
+
+
+def test_an_alias_outlasts_a_rename():
+    raw = "with r as (select id, amount as paid from @orders) select id from r {{ newer('paid') }}"
+    assert trial(raw, RENAME).result.is_complete

@@ -251,6 +251,7 @@ _NOUNS = {
     "set operation": "a set operation",
     "expand": "an unnest or pivot",
     "jinja": "the run-dependent Jinja",
+    "event_time": "a batch's filter",
     "other target": "another target's code",
     "star": "a star",
     "qualifier": "a column's qualifier",
