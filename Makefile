@@ -6,6 +6,7 @@ LOCK := requirements.lock
 TRINO_HOME ?= build/trino/opt/trino-server
 PYTEST := $(BIN)/python -m pytest $(PYTEST_ARGS)
 ONLY_PYTHON := not (postgres or spark or trino or clickhouse or browser)
+WITH_SERVERS := not (spark or trino or clickhouse)
 
 export DO_NOT_TRACK := 1
 # Without bytecode, each start of dbt takes several times as long.
@@ -27,8 +28,8 @@ lint: $(VENV)/.has-dev ## Check style, types and layers
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-test: $(VENV)/.has-duckdb $(VENV)/.has-dev ## Run the tests that need only Python
-	$(PYTEST) -n auto --dist loadfile -m "$(ONLY_PYTHON)"
+test: $(VENV)/.has-duckdb $(VENV)/.has-dev $(if $(SERVERS),$(VENV)/.has-postgres) ## Run the tests that need only Python; SERVERS=1 adds test-servers
+	$(PYTEST) -n auto --dist loadfile -m "$(if $(SERVERS),$(WITH_SERVERS),$(ONLY_PYTHON))"
 
 test-postgres: $(VENV)/.has-duckdb $(VENV)/.has-dev $(VENV)/.has-postgres ## Run the PostgreSQL tests
 	$(PYTEST) -n auto --dist loadfile -m postgres

@@ -122,13 +122,13 @@ def test_a_skipped_branch_may_count_the_columns(branch):
     assert not trial.result.is_complete
 
 
-@pytest.mark.parametrize(("was", "is_told"), [("country = 'US'", True), ("name = ''", False)])
-def test_a_pull_request_is_told_of_a_skipped_name_that_it_did_not_write(was, is_told):
+@pytest.mark.parametrize("was", ["country = 'US'", "name = ''"])
+def test_a_pull_request_is_told_of_a_skipped_name_that_two_tables_have(was):
     gained = {**TABLES, "orders": {**TABLES["orders"], "country": "text"}}
     base = Graph(make_project(skipping(f"where {was}"), TABLES))
     head = Graph(make_project(skipping("where country = 'US'"), gained))
     found = {impact.code for impact in review(base, head).simulation.impacts}
-    assert ("ambiguous_column" in found) == is_told
+    assert "ambiguous_column" in found
 
 
 def test_an_added_name_is_ambiguous_among_three_tables_without_a_catalog():

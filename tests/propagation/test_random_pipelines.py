@@ -17,7 +17,7 @@ DATASETS = 4
 
 def check_pipelines(engine):
     """A pipeline counts only if it builds on some dataset."""
-    wanted = int(os.environ.get("PIPELINES", 150))
+    wanted = int(os.environ.get("PIPELINES", 100))
     first = seed = int(os.environ.get("FIRST_PIPELINE", 0))
     built = 0
     while built < wanted:

@@ -47,4 +47,5 @@ def test_both_compiles_give_the_sql_of_both(tmp_path):
             own = compiled[compiled.index("a as (") :] if name == "watermark" else compiled
             assert branch.sql.removeprefix("\nwith").split() == own.split()
     spans = before.incremental.provenance.spans
-    assert [span.label for span in spans] == ["back", "this", "target.name"]
+    # The target's block is marked twice: as a filter that may be absent, and for its own text.
+    assert [span.label for span in spans] == ["back", "this", "target.name", "target.name"]

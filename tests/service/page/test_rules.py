@@ -20,7 +20,7 @@ def test_rules_shows_the_way_back_and_the_yaml(page, address):
     )
     expect(card(page, "ds2.employee")).to_contain_text("gets a test")
     expect(page.locator(".written").last).to_contain_text("dbt_bcp_origins: [dw_ic1_min_salary]")
-    expect(page.locator(".account header")).to_contain_text("--write removes its generated tests")
+    expect(page.locator(".account header")).to_contain_text("Otherwise its generated tests go")
 
     page.get_by_label("Find a test").fill("")
     page.get_by_label("Status").select_option("at source")
