@@ -5,6 +5,7 @@ from __future__ import annotations
 import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from itertools import pairwise
 from typing import TypeVar
 from unicodedata import east_asian_width
 
@@ -144,8 +145,7 @@ def _without_scans(view: GraphView) -> GraphView:
 def _card(node: GraphNode, columns: Sequence[GraphNode], caption_room: int) -> Card:
     title = _title(node.label)
     if node.kind == node.label and node.id != node.resource:  # an operation
-        sql = "" if node.detail == node.label else " ".join((node.detail or "").split())
-        caption = textwrap.wrap(sql, _LONGEST + 6, max_lines=6, placeholder=" …")
+        caption = _sql_lines("" if node.detail == node.label else node.detail or "")
     else:
         words = dict.fromkeys((node.kind.replace("_", " "), node.detail))  # a seed is built as one
         caption = [" · ".join(filter(None, words))]
@@ -172,11 +172,19 @@ def _card(node: GraphNode, columns: Sequence[GraphNode], caption_room: int) -> C
     )
 
 
+def _sql_lines(sql: str) -> list[str]:
+    """A word that is longer than a line starts one of its own."""
+    width = _LONGEST + 6
+    words = (word[at : at + width] for word in sql.split() for at in range(0, len(word), width))
+    return textwrap.wrap(" ".join(words), width, max_lines=6, placeholder=" …")
+
+
 def _title(label: str) -> tuple[str, ...]:
     """A long name takes two lines, and breaks between its words."""
     if len(label) <= _LONGEST - 8:
         return (label,)
-    ends = [index + 1 for index, letter in enumerate(label[:_LONGEST]) if letter in "_. "]
+    pairs = enumerate(pairwise(label[: _LONGEST + 1]), 1)
+    ends = [end for end, (last, following) in pairs if last in "_. " and following != "_"]
     end = min(ends, key=lambda end: abs(end - len(label) / 2), default=_LONGEST)
     return tuple(filter(None, (label[:end], _cut(label[end:], _LONGEST))))
 

@@ -13,13 +13,19 @@ from dbt_bcp.reports.impact.rows import severity
 from dbt_bcp.reports.text import location
 
 Order = Literal["upstream", "worst"]
+ShownEffect = Literal["silent", Effect]
+
+
+def shown_effect(impact: Impact) -> ShownEffect:
+    """As in the command's headline, `silent` is only what is certain to go NULL or empty."""
+    return "silent" if impact.is_silent and impact.effect != "possible" else impact.effect
 
 
 class ImpactListing(Struct, frozen=True):
     """A filter, in which None admits all, and an order."""
 
     node: str | None
-    effect: Effect | None
+    effect: ShownEffect | None
     resource_type: str | None
     words: list[str]
     order: Order
@@ -31,7 +37,7 @@ class ImpactListing(Struct, frozen=True):
     def _admits(self, impact: Impact) -> bool:
         return (
             self.node in (None, impact.unique_id)
-            and self.effect in (None, impact.effect)
+            and self.effect in (None, shown_effect(impact))
             and self.resource_type in (None, impact.resource_type)
             and all(word in _text(impact) for word in self.words)
         )
@@ -39,7 +45,7 @@ class ImpactListing(Struct, frozen=True):
 
 async def _listing(
     node: str | None = None,
-    effect: Effect | None = None,
+    effect: ShownEffect | None = None,
     resource_type: str | None = None,
     q: Annotated[str, Query(max_length=500)] = "",
     order: Order = "upstream",
@@ -53,7 +59,8 @@ Listing = Annotated[ImpactListing, Depends(_listing)]
 def _text(impact: Impact) -> str:
     """What its row on the page says."""
     place = (impact.column, impact.clause, location(impact.file, impact.line))
-    effect = "goes NULL" if impact.is_silent else impact.effect
+    silence = "may go NULL" if impact.effect == "possible" else "goes NULL"
+    effect = silence if impact.is_silent else impact.effect
     parts = (
         impact.name,
         impact.resource_type,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
@@ -15,6 +15,7 @@ from dbt_bcp.evolution.results import EFFECTS, STATUSES, Impact
 from dbt_bcp.project.config.policies import EventKind, Policy
 from dbt_bcp.reports.impact import words
 from dbt_bcp.reports.simulate import Simulation
+from dbt_bcp.service.impact_listing import shown_effect
 from dbt_bcp.service.replies import PageRequest
 from dbt_bcp.store.records import Page
 
@@ -50,7 +51,8 @@ class Result(Struct, frozen=True, kw_only=True):
     summary: str  # the command's headline
     mood: words.Mood
     events: tuple[Raised, ...]
-    counts: dict[str, dict[str, int]]
+    counts: dict[str, dict[str, int]]  # of resources, by their worst effect and their type
+    lesser_counts: dict[str, dict[str, int]]  # without those that break, or go NULL or empty
     reached: tuple[Reached, ...]
     skipped: tuple[str, ...]
     impacts: Page[Impact]
@@ -76,13 +78,8 @@ def result_of(
     places = defaultdict(list)
     for place in simulation.impacts:
         places[place.unique_id].append(place)
-    counts: dict[str, Counter[str]] = defaultdict(Counter)
-    reached = []
-    for own in places.values():
-        worst = _worst(own)
-        counts[worst.effect][own[0].resource_type] += 1
-        if own[0].resource_type not in ("test", "unit_test"):
-            reached.append(worst)
+    typed = [(own[0].resource_type, _worst(own)) for own in places.values()]
+    lesser = (each for each in typed if not (each[1].is_silent or each[1].effect == "breaks"))
 
     def raised(index: int, event: Event) -> Raised:
         return Raised(
@@ -99,8 +96,9 @@ def result_of(
         summary=words.sentence(review),
         mood=words.verdict(review)[0],
         events=tuple(raised(index, event) for index, event in enumerate(simulation.events)),
-        counts={effect: dict(counts[effect]) for effect in EFFECTS if effect in counts},
-        reached=tuple(reached),
+        counts=_counts(typed),
+        lesser_counts=_counts(lesser),
+        reached=tuple(worst for kind, worst in typed if kind not in ("test", "unit_test")),
         skipped=_skipped(analysis, simulation),
         impacts=window.of(listed),
         vetoes=window.of(simulation.vetoes),
@@ -111,7 +109,7 @@ def result_of(
         stale=window.of(simulation.stale),
         downstream=len(simulation.downstream),
         conflicts=simulation.conflicts,
-        notes=simulation.notes,
+        notes=tuple(note for note in review.notes if note not in simulation.conflicts),
         unread_tables=simulation.unread_tables,
         files=simulation.files,
         can_apply=simulation.can_apply,
@@ -126,8 +124,15 @@ def _worst(places: Sequence[Impact]) -> Reached:
         effect=min((place.effect for place in places), key=EFFECTS.index),
         status=gravest.status,
         policy=gravest.policy,
-        is_silent=any(place.is_silent for place in places),
+        is_silent=any(shown_effect(place) == "silent" for place in places),
     )
+
+
+def _counts(typed: Iterable[tuple[str, Reached]]) -> dict[str, dict[str, int]]:
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for kind, worst in typed:
+        counts[worst.effect][kind] += 1
+    return {effect: dict(counts[effect]) for effect in EFFECTS if effect in counts}
 
 
 def _skipped(analysis: Analysis, simulation: Simulation) -> tuple[str, ...]:

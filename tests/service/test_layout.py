@@ -65,3 +65,11 @@ def test_a_long_name_breaks_between_words_and_keeps_its_end():
     assert cards[0].title == ("int_shop__orders_", "joined_to_payments")
     assert cards[1].title[1].endswith("x_v2")
     assert cards[1].width < 320
+    (card,) = draw(chain(["int_performance__max_capacity"])).cards
+    assert card.title == ("int_performance__", "max_capacity")
+
+
+def test_a_long_word_of_sql_starts_its_own_line():
+    node = GraphNode("m#1", "filter", "filter", "m", f"where {'x' * 45} > 0")
+    (card,) = draw(GraphView("axiom", (node,), ())).cards
+    assert card.caption == ("where", "x" * 40, "xxxxx > 0")

@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+from msgspec.structs import replace
 
 from dbt_bcp.api.analysis import load
 from dbt_bcp.api.migrations import simulate_migration
@@ -11,6 +12,7 @@ from dbt_bcp.api.simulate import simulate
 from dbt_bcp.cli import main
 from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution.scenario import parse_scenario
+from dbt_bcp.service.routes import simulation as routes
 from tests.service.serving import answer, client_for
 
 DROP = {"events": [{"drop": "shop.orders.total"}]}
@@ -49,6 +51,22 @@ def test_impacts_are_ordered_and_filtered_before_they_are_paged(client):
     assert (broken["total"], broken["items"][0]["resource_type"]) == (4, "test")
     assert {i["name"] for i in found(q="FINANCE team")["items"]} == {"revenue_dashboard"}
     assert [i["name"] for i in found(q="stg_orders.sql:13")["items"]] == ["stg_orders"]
+
+
+@pytest.mark.parametrize(
+    ("effect", "silent", "lesser"),
+    [("changes", 1, {}), ("possible", 0, {"possible": {"model": 1}})],
+)
+def test_only_what_is_certain_to_go_null_is_silent_and_it_counts_once(
+    client, analysis, monkeypatch, effect, silent, lesser
+):
+    found = simulate(analysis, parse_scenario(RENAME))
+    impacts = (replace(found.impacts[0], effect=effect, is_silent=True),)
+    monkeypatch.setattr(routes, "simulate", lambda *_: replace(found, impacts=impacts))
+    result = answer(client.post("/api/simulation?effect=silent", json=RENAME))
+    assert (result["counts"], result["lesser_counts"]) == ({effect: {"model": 1}}, lesser)
+    assert result["summary"].count("1 model goes silently NULL") == silent
+    assert result["impacts"]["total"] == result["reached"][0]["is_silent"] == silent
 
 
 @pytest.mark.parametrize(
@@ -133,6 +151,13 @@ def test_only_the_same_scenario_is_reused_and_only_on_request(sample):
     (sample.root / "models/marts/fct_orders.sql").write_text("select 1")
     assert files(RENAME, reuse=True) == edited != []
     assert files(RENAME) == []
+
+
+def test_a_break_does_not_hide_that_another_column_is_unknown(sample):
+    events = [*RENAME["events"], {"drop": "shop.orders.typo"}]
+    result = answer(client_for(sample).post("/api/simulation", json={"events": events}))
+    assert result["mood"] == "bad"
+    assert result["notes"][0].startswith("Nothing names shop.orders.typo")
 
 
 def test_there_is_no_patch_while_the_analysis_is_behind_the_files(sample):

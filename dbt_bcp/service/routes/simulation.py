@@ -39,7 +39,8 @@ def run_simulation(
     """As `dbt-bcp simulate`.
 
     `impacts` can be narrowed to one `node`, `effect` or `resource_type`, and to those that have all
-    the words of `q`. They come by event and upstream first, or else the `worst` first.
+    the words of `q`. What goes NULL or empty has the effect `silent` there, and not `changes`.
+    They come by event and upstream first, or else the `worst` first.
     `reuse` takes the last simulation, if it was of this scenario, without a new look at the files.
     """
     analysis = current.analysis

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 
 import pytest
 from playwright.sync_api import expect
@@ -61,6 +62,9 @@ def test_health_leads_with_what_is_failing_and_why(page, address, project):
     page.goto(f"{address}#/rules?q={TEST}")
     expect(page.locator(".account")).to_contain_text("On prod, its rule on shop.orders has been")
     expect(page.locator(".account .cause")).to_contain_text("shop.orders, 3 rows: total < 0")
+    check(store, 5, result("total", "pass"), result("fee", "pass"))
+    page.clock.set_fixed_time(time.time() + 60)  # the page asks the store again now and then
+    expect(page.locator(".account")).not_to_contain_text("has been failing")
 
 
 def test_health_shows_statuses_savings_and_fragility(page, address):

@@ -182,13 +182,14 @@ def test_a_pasted_migration_is_simulated_and_its_link_restores_it(page, address)
     page.goto(f"{address}#/whatif")
     button(page, "Paste a migration…").click()
     sql = page.get_by_label("SQL of the migration")
-    sql.fill("ALTER TABLE `sessions` ADD expires_at datetime;\nCALL tidy_up();")
+    sql.fill("ALTER TABLE `sessions` ADD expires_at datetime;\nCALL `tidy_up`();")
+    sql.press("Escape")  # which must not throw the text away
     page.get_by_label("Dialect").select_option("mysql")
     button(page, "Try the migration").click()
     verdict = page.locator(".verdict")
     expect(verdict).to_contain_text("1 statement could not be fully analysed")
     expect(verdict).to_contain_text("dbt does not read sessions")
-    expect(page.locator(".drawer")).to_contain_text("migration:2")
+    expect(page.locator(".drawer")).to_contain_text(re.compile("migration:2.*`tidy_up`"))
 
     page.reload()
     button(page, "Edit the migration").click()
@@ -265,7 +266,7 @@ def test_a_current_patch_mends_a_project_in_a_subfolder(page, built_sample, tmp_
         assert downloads == []
 
         model.write_bytes(compiled)
-        page.reload()
+        button(page, "Try again").click()
         patch = downloaded(page, "Download the patch")
     project.sql("alter table raw_shop.orders rename status to state")
     subprocess.run(["git", "apply", patch], cwd=project.root, check=True)

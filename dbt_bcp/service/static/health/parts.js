@@ -66,7 +66,7 @@ export function opening(cells, label, produce, { isOpen = false, onToggle = () =
   const reveal = (isOpen) => {
     below.hidden = !isOpen;
     toggle.setAttribute("aria-expanded", isOpen);
-    if (isOpen && !place.hasChildNodes()) place.append(later(produce));
+    if (isOpen) fill(place, later(produce)); // anew, since the store may have more by now
   };
   const toggle = button(label, () => {
     reveal(below.hidden);

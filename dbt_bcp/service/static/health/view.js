@@ -3,7 +3,7 @@
 import { get } from "../api.js";
 import { link } from "../route.js";
 import { h } from "../ui/dom.js";
-import { badge, name, region } from "../ui/widgets.js";
+import { badge, name, prose, region } from "../ui/widgets.js";
 import { dropLink } from "../whatif/scenario.js";
 import { STATUSES, number } from "../words.js";
 import { causesPanel } from "./causes.js";
@@ -29,7 +29,7 @@ export function healthView() {
     ),
     panel(
       "Most fragile source columns",
-      "How far a change to each would reach. Pick one to try dropping it.",
+      "What a drop would reach, with the models that dbt skips behind a break. Pick one to try it.",
       fragile,
       "tall",
     ),
@@ -77,7 +77,7 @@ async function statuses() {
   return [
     h("div.figures", figure(all, "tests"), figure(totals.generated, "derived rules")),
     h("div.table", h("table", h("tbody", rows))),
-    totals.doubts.map((doubt) => h("p.note", { "data-tone": "warn" }, doubt)),
+    totals.doubts.map((doubt) => h("p.note", { "data-tone": "warn" }, prose(doubt))),
   ];
 }
 
@@ -85,7 +85,7 @@ function fragile() {
   const figure = (text, title) => h("th.figure", { title }, text);
   const headings = [
     "Column",
-    figure("Models", "The models that a change reaches"),
+    figure("Models", "The models that it reaches, or that dbt then skips"),
     "",
     figure("Tests", "The tests that it reaches"),
     figure("Exposures", "The exposures that it reaches"),
@@ -104,7 +104,7 @@ function fragile() {
       h(
         "td.figure",
         number(score.transitive_degree),
-        score.possible > 0 && h("p.muted.nowrap", `${number(score.possible)} possible`),
+        score.possible > 0 && h("p.muted.nowrap", `(${number(score.possible)} possible)`),
       ),
       h("td", meter(score.transitive_degree / (worst.transitive_degree || 1), "warn")),
       h("td.figure", number(score.tests)),
@@ -119,7 +119,7 @@ function opaque() {
     return h(
       "tr",
       h("td", h("a", { href }, name(unique_id.split(".").slice(2).join(".")))),
-      h("td.muted", reason),
+      h("td.muted", prose(reason)),
     );
   };
   return listing(
@@ -127,6 +127,6 @@ function opaque() {
     {},
     ["Node", "Why"],
     row,
-    "Nothing. The SQL of every model is understood.",
+    "Nothing. The compiled SQL of every model is understood.",
   );
 }

@@ -2,7 +2,7 @@
 
 import { link } from "../route.js";
 import { h } from "../ui/dom.js";
-import { badge, code, name, section } from "../ui/widgets.js";
+import { badge, code, name, prose, section } from "../ui/widgets.js";
 import { ENDS, REMOVAL, STATUSES, STRENGTHS, listed } from "../words.js";
 import { pathPicture } from "./path.js";
 
@@ -28,7 +28,7 @@ export function account({ test, steps, generated, labels }, drawing, failures) {
       { "data-tone": "warn" },
       "Stops in ",
       name(labels[node]),
-      ` (${operation}): ${reason}.`,
+      prose(` (${operation}): ${reason}.`),
     ),
   );
   const cites = test.cites.map((id) =>
@@ -44,14 +44,14 @@ export function account({ test, steps, generated, labels }, drawing, failures) {
       "header",
       h("p.eyebrow", isKey ? "The unique_key of " : `${kind} on `, name(names(test.nodes))),
       h("div.row", h("h2", name(test.name)), badge(test.group, STATUSES)),
-      h("p", STATUSES[test.group][1], addsReason ? `: ${test.reason}.` : "."),
+      h("p", STATUSES[test.group][1], addsReason ? prose(`: ${test.reason}.`) : "."),
       test.is_redundant && !isRule && h("p.muted", REMOVAL[test.status]),
       test.rests_on.length > 0 &&
         h(
           "p.muted",
           "This rests on the last run of ",
           name(names(test.rests_on)),
-          " having passed, so it is not redundant.",
+          " having passed, so it may have to keep running.",
         ),
     ),
     failures,
@@ -122,7 +122,7 @@ function entry({ step, operations }, labels, previous) {
       step.end && badge(step.end, ENDS),
     ),
     h("p.rule", step.rule, step.guard && h("span.guard", h("em", " where "), step.guard)),
-    step.note && h("p.muted", step.note),
+    step.note && h("p.muted", prose(step.note)),
     example.length > 0 &&
       h(
         "p.muted",

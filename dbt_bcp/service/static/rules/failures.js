@@ -2,24 +2,35 @@
 
 import { get } from "../api.js";
 import { tracedFailures } from "../health/causes.js";
+import { later, watched } from "../health/parts.js";
 import { amount } from "../health/rows.js";
 import { link } from "../route.js";
-import { h } from "../ui/dom.js";
+import { fill, h } from "../ui/dom.js";
 import { name, prose, section } from "../ui/widgets.js";
 import { STATES, moment } from "../words.js";
 
-/** A store that cannot be read does not hide the rest of the test's page. */
-export async function failures(test) {
-  try {
-    const [{ items }, traced] = await Promise.all([
-      get("standings", { test }),
-      tracedFailures({ test }),
-    ]);
-    const notes = items.filter(({ history }) => history.failing_since).map(note);
-    return (notes.length > 0 || traced) && section("Failures", notes, traced);
-  } catch (error) {
-    return h("p.note", { "data-tone": "warn" }, prose(error.message));
-  }
+/** `refresh` follows the store. One that cannot be read does not hide the rest of the test's page. */
+export function failuresPanel(test) {
+  const element = h("div");
+  const show = watched(element, ({ problem, standings, traced }) => {
+    const content = problem
+      ? h("p.note", { "data-tone": "warn" }, prose(problem))
+      : failures(test, standings, traced);
+    element.hidden = !content;
+    fill(element, content);
+  });
+  const ask = () =>
+    Promise.all([get("standings", { test }), get("failures", { test })]).then(
+      ([standings, traced]) => ({ standings, traced }),
+      (error) => ({ problem: error.message }),
+    );
+  return { element, refresh: () => show([], ask) };
+}
+
+function failures(test, standings, traced) {
+  const notes = standings.items.filter(({ history }) => history.failing_since).map(note);
+  const causes = traced.total > 0 && later(() => tracedFailures({ test }));
+  return (notes.length > 0 || causes) && section("Failures", notes, causes);
 }
 
 const note = ({ state, history, failure }) =>

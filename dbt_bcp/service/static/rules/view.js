@@ -6,7 +6,7 @@ import { fill, h } from "../ui/dom.js";
 import { badge, name, paged, region, select, state } from "../ui/widgets.js";
 import { STATUSES, number } from "../words.js";
 import { account, nodesOf } from "./account.js";
-import { failures } from "./failures.js";
+import { failuresPanel } from "./failures.js";
 
 export function rulesView() {
   const oninput = () => change({ q: search.value }, { passing: true });
@@ -19,8 +19,9 @@ export function rulesView() {
   const [filter, list] = [h("div"), h("div.tests", { onkeydown })];
   const detail = h("article.account");
   const showFilter = region(filter, undefined, () => fill(filter));
-  const [showList, showDetail] = [region(list), region(detail)];
-  let chosen, first;
+  let chosen, first, shown;
+  const showList = region(list);
+  const showDetail = region(detail, (explained) => fill(detail, (shown = explained).content));
 
   function entry(test) {
     const onclick = (event) => {
@@ -67,18 +68,17 @@ export function rulesView() {
 
   async function explain(id) {
     if (!id) {
-      return state(
-        "No test to show",
-        "Each test of the project is listed here, with the rules that it implies upstream.",
-      );
+      const lead = "Each test of the project is listed here, with the rules that it implies upstream.";
+      return { content: state("No test to show", lead) };
     }
     const found = await get(item("tests", id));
     const nodes = nodesOf(found);
-    const [drawing, failing] = await Promise.all([
+    const failures = failuresPanel(found.test.name);
+    const [drawing] = await Promise.all([
       nodes.length > 1 && post("drawing", { nodes, caption_room: 16 }),
-      failures(found.test.name),
+      failures.refresh(),
     ]);
-    return account(found, drawing, failing);
+    return { content: account(found, drawing, failures.element), failures };
   }
 
   let listed;
@@ -93,6 +93,7 @@ export function rulesView() {
     if (!chosen) await listed;
     const id = chosen ?? first;
     showDetail([id, loaded_at], () => explain(id));
+    shown?.failures?.refresh();
     await listed;
     for (const entry of list.querySelectorAll("a")) {
       entry.setAttribute("aria-current", entry.dataset.key === (chosen ?? first));

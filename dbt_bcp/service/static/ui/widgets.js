@@ -9,11 +9,11 @@ export function badge(term, terms) {
   return h("span.badge", { "data-tone": tone, title: meaning }, term);
 }
 
-/** A name from the project. A long one may break after a dot or an underscore. */
+/** A name from the project. A long one may break after a dot, a slash or an underscore. */
 export const name = (text) =>
   h(
     "span.name",
-    text.split(/(?<=[._])(?![._])/).map((part) => [part, h("wbr")]),
+    text.split(/(?<=[._/])(?![._/])/).map((part) => [part, h("wbr")]),
   );
 
 /** A sentence from the API, in which `backticks` mark code. */

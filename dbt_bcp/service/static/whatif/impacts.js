@@ -8,7 +8,10 @@ import { policyChoice } from "./editor.js";
 import { UNFILTERED, keep, latest, policyPath, withPolicy } from "./scenario.js";
 import { pageOf } from "./simulations.js";
 
-const SILENT = { "goes NULL": ["bad", "It still builds, but goes NULL or empty"] };
+const SILENT = {
+  "goes NULL": ["bad", "It still builds, but goes NULL or empty"],
+  "may go NULL": ["doubt", "It still builds, but may go NULL or empty"],
+};
 const TYPING_MS = 250;
 
 export const location = ({ file, line }) => [file, line].filter(Boolean).join(":");
@@ -27,16 +30,16 @@ export function impactFilter() {
 
   function show({ counts }, filter) {
     if (document.activeElement !== input) input.value = filter.q ?? "";
-    const choice = (label, key, values) => {
-      const options = values.map((value) => [value, value.replaceAll("_", " ")]);
+    const worded = (values) => values.map((value) => [value, value.replaceAll("_", " ")]);
+    const choice = (label, key, options) => {
       const all = ["", `Any ${label.toLowerCase()}`];
       return select(label, [all, ...options], filter[key] ?? "", (to) => narrow({ [key]: to }));
     };
     const types = new Set(Object.values(counts).flatMap(Object.keys));
     fill(
       choices,
-      choice("Effect", "effect", Object.keys(EFFECTS)),
-      choice("Type", "resource_type", [...types].sort()),
+      choice("Effect", "effect", [["silent", "goes NULL"], ...worded(Object.keys(EFFECTS))]),
+      choice("Type", "resource_type", worded([...types].sort())),
     );
   }
 
@@ -80,7 +83,7 @@ function row(impact, events) {
       h("p.muted", impact.resource_type.replace("_", " "), part && [" · ", name(part)]),
       impact.owners.length > 0 && h("p.muted", `Owned by ${listed(impact.owners)}`),
     ),
-    h("td", impact.is_silent ? badge("goes NULL", SILENT) : badge(impact.effect, EFFECTS)),
+    h("td", effectBadge(impact)),
     h(
       "td",
       { title: steps.join(" → ") },
@@ -91,6 +94,11 @@ function row(impact, events) {
     policyCell(impact, event, part),
     h("td", badge(impact.status, OUTCOMES)),
   );
+}
+
+function effectBadge({ effect, is_silent }) {
+  if (!is_silent) return badge(effect, EFFECTS);
+  return badge(effect === "possible" ? "may go NULL" : "goes NULL", SILENT);
 }
 
 function policyCell(impact, event, part) {

@@ -48,8 +48,12 @@ async function paste() {
   });
   const offered = [["", "As in dbt_bcp.yml, or else PostgreSQL"], ...Object.entries(DIALECTS)];
   const dialect = select("Dialect", offered, given.dialect ?? "", () => {});
+  // Esc would close the dialog, and what was written would be lost.
+  const isEdited = () => [sql, before].some((each) => each.value !== each.defaultValue);
+  const onkeydown = (event) => event.key === "Escape" && isEdited() && event.preventDefault();
   const content = h(
     "div.pasted",
+    { onkeydown },
     sql,
     h("label.row", "The application's database", dialect),
     h(

@@ -22,6 +22,13 @@ export function stale(scenario, result) {
   return list(scenario, result, "stale", row, (rows) => table(["Node", "Owner", "Behind"], rows));
 }
 
+/** What was not analysed, and why. A statement's reason quotes its SQL, backticks and all. */
+export const doubted = (each) => [
+  name(each.name),
+  ": ",
+  each.unique_id === each.name ? each.reason : prose(each.reason),
+];
+
 export const noteCount = ({ manual, unanalysed, lost_cover, notes }) =>
   manual.total + unanalysed.total + lost_cover.total + notes.length;
 
@@ -32,18 +39,20 @@ export function notes(scenario, result) {
     const row = (entry) => note(tone, words(entry));
     return list(scenario, result, field, row, (rows) => h("div", rows));
   };
-  const about = (lead, subject, text) => [h("strong", lead), name(subject), ": ", prose(text)];
   return [
-    all("manual", "warn", (edit) =>
-      about("Edit by hand: ", edit.file ? location(edit) : edit.unique_id, edit.instruction),
-    ),
+    all("manual", "warn", (edit) => [
+      h("strong", "Edit by hand: "),
+      name(edit.file ? location(edit) : edit.unique_id),
+      ": ",
+      prose(edit.instruction),
+    ]),
     all("lost_cover", "warn", (lost) => [
       name(lost.name),
       " can fail again: it rests on ",
       name(lost.fact),
       ".",
     ]),
-    all("unanalysed", "doubt", (each) => about("Not analysed: ", each.name, each.reason)),
+    all("unanalysed", "doubt", (each) => [h("strong", "Not analysed: "), doubted(each)]),
     result.notes.map((text) => note("plain", prose(text))),
   ];
 }

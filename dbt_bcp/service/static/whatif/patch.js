@@ -12,7 +12,10 @@ export async function patch(scenario, result, { project, refresh }) {
   if (!project.has_files)
     return h("p.empty", "A patch needs the project's files. Start the server in its folder.");
   if (result.conflicts.length)
-    return result.conflicts.map((conflict) => h("p.note", { "data-tone": "bad" }, prose(conflict)));
+    return [
+      result.conflicts.map((conflict) => h("p.note", { "data-tone": "bad" }, prose(conflict))),
+      h("div.row", button("Try again", refresh)), // an edit that is undone changes no manifest
+    ];
   if (result.vetoes.total) return h("p.empty", "A vetoed change has no patch.");
   if (!result.files.length) return h("p.empty", "There is no file to rewrite.");
 

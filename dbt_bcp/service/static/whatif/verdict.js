@@ -4,8 +4,9 @@ import { key } from "../graph/canvas.js";
 import { h } from "../ui/dom.js";
 import { name, prose } from "../ui/widgets.js";
 import { EFFECTS, counted, listed } from "../words.js";
+import { doubted } from "./notes.js";
 
-const EFFECT_WORDS = { changes: "Changes", possible: "May affect" };
+const EFFECT_WORDS = { changes: "Also changes", possible: "May affect" };
 const STALE = "dbt would skip it, since something before it breaks";
 
 /** The headline is the command line's. */
@@ -26,11 +27,10 @@ export function verdict(result) {
 }
 
 /** A headline about what breaks leaves out the rest. */
-function alsoAffected({ mood, counts, downstream }) {
+function alsoAffected({ mood, lesser_counts, downstream }) {
   if (mood !== "bad") return [];
-  const lesser = Object.keys(EFFECT_WORDS).filter((effect) => counts[effect]);
-  const effects = lesser.map((effect) => {
-    const kinds = Object.entries(counts[effect]).map(([kind, count]) => counted(count, kind));
+  const effects = Object.entries(lesser_counts).map(([effect, counts]) => {
+    const kinds = Object.entries(counts).map(([kind, count]) => counted(count, kind));
     return `${EFFECT_WORDS[effect]} ${listed(kinds, 9)}.`;
   });
   const further = `${counted(downstream, "more node")} would be skipped behind what breaks.`;
@@ -75,7 +75,7 @@ function goingStale({ stale }) {
 function notAnalysed({ unanalysed: { items, total } }) {
   if (!total) return null;
   const rest = total > 1 && ` (and ${total - 1} more, under Notes)`;
-  return [h("strong", "Not analysed: "), name(items[0].name), ": ", prose(items[0].reason), rest];
+  return [h("strong", "Not analysed: "), doubted(items[0]), rest];
 }
 
 function notRead({ verdict, unread_tables }) {
