@@ -18,7 +18,7 @@ from dbt_bcp.errors import BcpError
 from dbt_bcp.evolution.events import ChangeRows, Event, RenameColumn, RenameTable
 from dbt_bcp.evolution.results import SimulationFindings
 from dbt_bcp.evolution.scenario import Scenario, parse_event
-from dbt_bcp.evolution.stale import with_stale
+from dbt_bcp.evolution.stale import fails_in_a_build, with_stale
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.config.policies import Policy
 from dbt_bcp.project.loading import load_project
@@ -72,7 +72,7 @@ def review(
     simulation = with_rebound(difference, simulation, readers)
     indexes = tuple(tuple(causes[event]) for event in events)
     simulation, indexes = with_dangling(difference, simulation, indexes, breaks)
-    broken = {i.unique_id for i in simulation.impacts if i.effect == "breaks"}
+    broken = {i.unique_id for i in simulation.impacts if fails_in_a_build(i)}
     outcomes = head_outcomes(difference)
     simulation, tests = without_proven(simulation, outcomes), worsened(difference, outcomes, broken)
     restore, restore_notes = _to_restore(difference, broken)

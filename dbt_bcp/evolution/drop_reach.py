@@ -19,6 +19,7 @@ from dbt_bcp.evolution.readers import readers_in
 from dbt_bcp.evolution.results import Impact
 from dbt_bcp.evolution.scenario import Scenario
 from dbt_bcp.evolution.simulation import run
+from dbt_bcp.evolution.stale import fails_in_a_build
 from dbt_bcp.evolution.visit import Inboxes, SimulationContext, Visit
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.jinja.column_lookups import column_lookups
@@ -44,7 +45,7 @@ def drop_reach(graph: Graph, policies: Policies, event: DropColumn | DropTable) 
     simulation = run(graph, Scenario(events=(event,)), visit=visitor).simulation
     impacts = [impact for impact in simulation.impacts if impact.unique_id not in table]
     reached = frozenset((*(i.unique_id for i in impacts), *simulation.downstream)) - table
-    broken = {i.unique_id for i in simulation.impacts if i.effect == "breaks"}
+    broken = {i.unique_id for i in simulation.impacts if fails_in_a_build(i)}
     certain = project.descendants(*broken).union(
         impact.unique_id for impact in impacts if impact.effect != "possible"
     )
@@ -88,7 +89,7 @@ class _Visitor:
 
     def _note_breaks(self, impacts: Sequence[Impact]) -> None:
         for impact in impacts[self._impacts_read :]:
-            if impact.effect == "breaks" and impact.unique_id not in self._skipped:
+            if fails_in_a_build(impact) and impact.unique_id not in self._skipped:
                 self._skipped |= reach([impact.unique_id], self._children_not_skipped)
         self._impacts_read = len(impacts)
 

@@ -5,14 +5,19 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from dbt_bcp.evolution.decisions import owners
-from dbt_bcp.evolution.results import SimulationFindings, Stale
+from dbt_bcp.evolution.results import Impact, SimulationFindings, Stale
 from dbt_bcp.project.project import Project, reach
+
+
+def fails_in_a_build(impact: Impact) -> bool:
+    """dbt builds no source, so a broken `loaded_at_field` fails only `dbt source freshness`."""
+    return impact.effect == "breaks" and impact.resource_type != "source"
 
 
 def with_stale(project: Project, simulation: SimulationFindings) -> SimulationFindings:
     """The simulation with its `downstream` and its `stale` worked out from its impacts."""
     reached = {impact.unique_id for impact in simulation.impacts}
-    broken = dict.fromkeys(i.unique_id for i in simulation.impacts if i.effect == "breaks")
+    broken = dict.fromkeys(i.unique_id for i in simulation.impacts if fails_in_a_build(i))
     behind: dict[str, str] = {}
     for cause in sorted(broken, key=project.tests.__contains__):
         if cause not in behind:

@@ -229,3 +229,11 @@ def test_the_command(built_sample, capsys):
     assert main([*common, "--format", "markdown"]) == 0
     assert "| `stg_orders` | 3 | 5 |" in capsys.readouterr().out
     assert main([*common, "--top", "0"]) == 2
+
+
+def test_a_broken_freshness_check_skips_no_model():
+    models = {"stg": "select id from @orders", "mart": "select id from @stg"}
+    sources = {"orders": {"id": "int", "synced": "timestamp"}}
+    project = make_project(models, sources, overrides={"orders": {"loaded_at_field": "synced"}})
+    scores = metrics(Analysis(project)).columns
+    assert {score.column: score.transitive_degree for score in scores} == {"id": 2, "synced": 0}
