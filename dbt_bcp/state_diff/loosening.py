@@ -27,6 +27,7 @@ from dbt_bcp.state_diff.grain import (
     tables_in,
     tables_of,
 )
+from dbt_bcp.state_diff.moved_joins import roots_of
 
 _Asked = frozenset[tuple[Term, int]]  # each condition, and how many tables it reads
 
@@ -76,6 +77,11 @@ class Loosening:
         asked = _asked_by(join, self._after)
         return after[asked] <= before[asked]
 
+    def _is_moved(self, old: Term, new: Term) -> bool:
+        """Whether it compares the same source columns, as after a cast moves to staging."""
+        is_alike = old.columns != new.columns and _calls(old)[:1] == _calls(new)[:1]
+        return is_alike and roots_of(old, self._before.query) == roots_of(new, self._after.query)
+
     @cached_property
     def _joins(self) -> list[Counter[_Asked]]:
         return [
@@ -102,6 +108,8 @@ class Loosening:
         def is_lost(term: Term, kind: str) -> bool:
             rivals = [each.term for each in new if each.kind == kind]
             if is_measured(term) or (kind == "row" and equivalents.follows(term, rivals)):
+                return False
+            if kind == "rows" and any(self._is_moved(term, each) for each in rivals):
                 return False
             # `dateadd(...)` in place of `+ interval` is no reason to suspect a join.
             others = (each for each in rivals if each.columns == term.columns)

@@ -38,6 +38,14 @@ def lost_rows_before(join: Join, before: Query, after: Query) -> bool:
     )
 
 
+def roots_of(term: Term, query: Query) -> _Roots:
+    """The columns of sources and seeds behind a term of the normal form."""
+    origins, nodes = _origins(query.graph), query.graph.project.nodes
+    return _Roots().union(
+        *(origins.column(c.owner, c.name) for c in term.columns if c.owner in nodes)
+    )
+
+
 def _had_as_many(
     join: Join, before: Query, after: Query, counts: Callable[[Join, Graph], bool]
 ) -> bool:
@@ -72,9 +80,9 @@ class _Origins:
 
     def _roots(self, node: str, terms: Iterable[Term]) -> _Roots:
         inputs = (each for each in self._finder(node).terms(terms) if each.is_value)
-        return _Roots().union(*(self._column(each.node, each.column) for each in inputs))
+        return _Roots().union(*(self.column(each.node, each.column) for each in inputs))
 
-    def _column(self, node: str, name: str) -> _Roots:
+    def column(self, node: str, name: str) -> _Roots:
         if (node, name) not in self._of_column:
             self._of_column[node, name] = frozenset([(node, name)])  # a model may read itself
             if not self._graph.project.nodes[node].is_raw:

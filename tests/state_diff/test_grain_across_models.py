@@ -142,3 +142,12 @@ def test_more_rows_at_an_untested_join_are_a_note(sql, noted):
     found = reviewed({"m": sql}, CATALOG, *KEYS)
     assert (found.grain, found.possible_repeats, found.fails("grain")) == ((), noted, False)
     assert ("could already repeat" in found.report()) == bool(noted)
+
+
+def test_a_cast_that_moves_to_a_model_that_is_not_unfolded_loosens_no_join():
+    edit = {
+        "stg": "select id, amount«|, cast(amount as bigint) as wide» from @payments",
+        "m": "select o.id from @orders o"
+        " left join @stg s on o.total >= «cast(s.amount as bigint)|s.wide»",
+    }
+    assert reviewed(edit, materialized={"stg": "incremental"}).grain == ()
