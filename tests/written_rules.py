@@ -14,6 +14,7 @@ from dbt_bcp.graph.dialects import dialect_named
 from dbt_bcp.graph.syntax import to_term
 from dbt_bcp.graph.terms import ROW, TRUE, Column, Variable, conjuncts, exists, number
 from dbt_bcp.propagation.results import DerivedRule, Propagation
+from dbt_bcp.rules.render.forms import forms_of
 from dbt_bcp.rules.rule import KeyRule, RowRule
 
 
@@ -52,9 +53,9 @@ def derived(project, on, violation="true", guard="true", key=None, **fields):
 
 
 def generate(project, rules, own_files=None):
-    return generated_tests(
-        project, Propagation(outcomes=(), rules=tuple(rules), opaque=()), own_files
-    )
+    forms = {d: forms_of(project.nodes[d.node], d.rule, project, d.window) for d in rules}
+    propagation = Propagation(outcomes=(), rules=tuple(rules), forms=forms, opaque=())
+    return generated_tests(project, propagation, own_files)
 
 
 def write(project, rules, owned=None, own_files=None):

@@ -24,12 +24,14 @@ _DIGEST_BYTES = 16
 
 
 @contextmanager
-def result_cache(project: Project, is_enabled: bool, is_whole: bool) -> Iterator[ResultCache]:
+def result_cache(
+    project: Project, is_enabled: bool, is_whole: bool
+) -> Iterator[ResultCache | None]:
     """A run on the whole project drops the entries that it did not use."""
     folder = project.target_path
     # A manifest outside any project or target/ folder gets no file beside it.
     if not is_enabled or folder is None or (project.root is None and folder.name != "target"):
-        yield ResultCache()
+        yield None
         return
     path, versions = folder / _NAME, _versions()
     earlier = _read(path, versions)

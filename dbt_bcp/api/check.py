@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.api.check_plan import CheckPlan, plan_checks
 from dbt_bcp.api.dbt import dbt_for
+from dbt_bcp.api.means import means_for
 from dbt_bcp.api.options import Selectors, as_flags, options_for, selection, words
 from dbt_bcp.api.store import open_store
 from dbt_bcp.check_results import CheckRun, RuleResult, RunOutcome, SampleRow
@@ -73,6 +74,7 @@ def check(
     target: str | None = None,
     vars: str | Mapping[str, Any] | None = None,
     threads: int | None = None,
+    cache: bool = False,
     full_refresh: bool = False,
     store: str | Path | bool = True,
     progress: Progress | None = None,
@@ -102,7 +104,8 @@ def check(
         options = options_for(
             project, selection(project), stop_at, severity, only_new, strict, unique_keys
         )
-        return plan_checks(graph, options, selected, excluded)
+        with means_for(project, cache, threads) as means:
+            return plan_checks(graph, options, means, selected, excluded)
 
     plan = analysis._run(planned)
     handlers = {check.name: check.handlers for check in plan.checks}

@@ -21,6 +21,7 @@ from dbt_bcp.project.project import Project, reach
 from dbt_bcp.project.selection import select_nodes
 from dbt_bcp.propagation.propagate import propagate
 from dbt_bcp.propagation.results import Options, Outcome, Propagation
+from dbt_bcp.propagation.runner import Means
 from dbt_bcp.rules.rule import KeyRule
 from dbt_bcp.store.records import StoredAnalysis, StoredEdge, StoredNode, StoredRule, StoredStatus
 
@@ -34,11 +35,13 @@ class CheckPlan(Struct, frozen=True, kw_only=True):
     analysis: StoredAnalysis
 
 
-def plan_checks(graph: Graph, options: Options, select: list[str], exclude: list[str]) -> CheckPlan:
+def plan_checks(
+    graph: Graph, options: Options, means: Means, select: list[str], exclude: list[str]
+) -> CheckPlan:
     """Selectors choose among the rules of the whole project, so that a rule keeps its history."""
     project = graph.project
     check_names(project)
-    propagation = propagate(graph, options)
+    propagation = propagate(graph, options, means)
     everything = generated_tests(project, propagation)
     tests = _chosen(project, everything, select, exclude)
     outcomes = {outcome.unique_id: outcome for outcome in propagation.outcomes}

@@ -10,6 +10,7 @@ from msgspec import structs
 from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.api.examples import example_of
 from dbt_bcp.api.findings import findings_of
+from dbt_bcp.api.means import means_for
 from dbt_bcp.api.options import options_for, selection
 from dbt_bcp.edits.generated_tests.generate import generated_tests
 from dbt_bcp.edits.generated_tests.left_alone import left_alone
@@ -24,6 +25,7 @@ from dbt_bcp.project.suggestions import did_you_mean
 from dbt_bcp.propagation.explain import explain as derivations
 from dbt_bcp.propagation.propagate import propagate
 from dbt_bcp.propagation.results import Options, RuleDerivation, StopAt
+from dbt_bcp.propagation.runner import Means
 from dbt_bcp.reports.explain import Derivation, DerivationStep, Explanation
 from dbt_bcp.rules.origins import Origin, key_origins, origins
 from dbt_bcp.rules.render.english import describe, describe_term
@@ -40,6 +42,8 @@ def explain(
     only_new: bool | None = None,
     strict: bool | None = None,
     unique_keys: bool | None = None,
+    cache: bool = False,
+    threads: int | None = None,
 ) -> Explanation:
     """`target` is a test's name or unique_id, a generated test's name, a column or a table."""
 
@@ -50,8 +54,9 @@ def explain(
         )
         if any(target in (key.unique_id, key.name) for key in key_origins(project)):
             options = structs.replace(options, unique_keys=True)
-        options = structs.replace(options, selected=_origins_for(graph, options, target))
-        propagation = propagate(graph, options, surveys=False)
+        with means_for(project, cache, threads) as means:
+            options = structs.replace(options, selected=_origins_for(graph, options, means, target))
+            propagation = propagate(graph, options, means, surveys=False)
         found = findings_of(project, propagation, generated_tests(project, propagation))
         explained = (
             Derivation(
@@ -66,7 +71,7 @@ def explain(
     return analysis._run(work)
 
 
-def _origins_for(graph: Graph, options: Options, target: str) -> frozenset[str]:
+def _origins_for(graph: Graph, options: Options, means: Means, target: str) -> frozenset[str]:
     """The origins with this name, or on this column; else those whose rules end there."""
     project, known = graph.project, origins(graph.project)
     known += key_origins(project) if options.unique_keys else ()
@@ -78,7 +83,7 @@ def _origins_for(graph: Graph, options: Options, target: str) -> frozenset[str]:
     if named:
         return frozenset(origin.unique_id for origin in named)
 
-    propagation = propagate(graph, options, surveys=False)
+    propagation = propagate(graph, options, means, surveys=False)
     generated = generated_tests(project, propagation)
     name = project.tests[target].name if target in project.tests else target
     ended = [test.derived for test in generated if test.name == name] or [

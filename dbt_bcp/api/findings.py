@@ -23,7 +23,6 @@ from dbt_bcp.reports.propagate.findings import (
     TableScan,
 )
 from dbt_bcp.rules.next_batch import batches_read, tables_looked_up
-from dbt_bcp.rules.render.english import summarise
 from dbt_bcp.rules.schema_rules import SchemaRule
 
 
@@ -49,7 +48,7 @@ def findings_of(
         opaque=tuple(OpaqueModel(unique_id=node, reason=why) for node, why in propagation.opaque),
         doubts=(*propagation.doubts, *doubts_of(propagation.outcomes, project), *_doubts(weak)),
         labels=labels,
-        briefs={test.name: summarise(test.derived.rule, project) for test in tests},
+        briefs={test.name: propagation.forms[test.derived].brief for test in tests},
     )
 
 

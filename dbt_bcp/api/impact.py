@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from dbt_bcp.api.analysis import Analysis
+from dbt_bcp.api.means import means_for
 from dbt_bcp.api.options import options_for, selection
 from dbt_bcp.api.simulate import simulate_beside
 from dbt_bcp.api.skippable import wrongly_skipped
@@ -24,6 +25,7 @@ from dbt_bcp.project.config.policies import Policy
 from dbt_bcp.project.loading import load_project
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.propagate import propagate
+from dbt_bcp.propagation.runner import PLAINLY, Means
 from dbt_bcp.reports.impact.words import Review
 from dbt_bcp.reports.simulate import with_report
 from dbt_bcp.reports.skip import NeededTest
@@ -44,19 +46,29 @@ def impact(
     *,
     renamed: Sequence[str] = (),
     policy: Policy | None = None,
+    cache: bool = False,
+    threads: int | None = None,
 ) -> Review:
     """Compare with the base's `manifest.json` in `state`, and its `catalog.json` if there is one.
 
     Each of `renamed` is `NODE.OLD=NEW`, or `NODE.OLD=` for a column that is not renamed.
     """
     renames = [_rename(text) for text in renamed]
-    return analysis._run(
-        lambda head: review(Graph(_base(Path(state), head.project)), head, renames, policy)
-    )
+
+    def work(head: Graph) -> Review:
+        base = Graph(_base(Path(state), head.project))
+        with means_for(head.project, cache, threads) as means:
+            return review(base, head, renames, policy, means)
+
+    return analysis._run(work)
 
 
 def review(
-    base: Graph, head: Graph, renames: Sequence[RenameColumn] = (), policy: Policy | None = None
+    base: Graph,
+    head: Graph,
+    renames: Sequence[RenameColumn] = (),
+    policy: Policy | None = None,
+    means: Means = PLAINLY,
 ) -> Review:
     """Turns the differences into events, and simulates those on the head."""
     difference, breaks = with_unedited_breaks(compare(base, head, renames))
@@ -73,9 +85,10 @@ def review(
     indexes = tuple(tuple(causes[event]) for event in events)
     simulation, indexes = with_dangling(difference, simulation, indexes, breaks)
     broken = {i.unique_id for i in simulation.impacts if fails_in_a_build(i)}
-    outcomes = head_outcomes(difference)
-    simulation, tests = without_proven(simulation, outcomes), worsened(difference, outcomes, broken)
-    restore, restore_notes = _to_restore(difference, broken)
+    outcomes = head_outcomes(difference, means)
+    simulation = without_proven(simulation, outcomes)
+    tests = worsened(difference, outcomes, broken, means)
+    restore, restore_notes = _to_restore(difference, broken, means)
     unanalysed = {item.unique_id: item for item in (*simulation.unanalysed, *difference.unanalysed)}
     grain = tuple(grain_changes(difference, broken))
     return Review(
@@ -89,7 +102,7 @@ def review(
         lost_guarantees=tuple(test for test in tests if test.status != "contradiction"),
         restore=tuple(restore),
         contradictions=tuple(test for test in tests if test.status == "contradiction"),
-        stale_tests=tuple(_newly_stale(difference) if difference.changes and not broken else ()),
+        stale_tests=tuple(_newly_stale(difference, means) if changes and not broken else ()),
         drift=tuple(map(project.label, difference.drift)),
         unanalysed=tuple(unanalysed.values()),
         notes=(*difference.notes, *simulation.conflicts, *simulation.notes, *restore_notes),
@@ -183,17 +196,19 @@ def _equivalent(difference: Difference, doubted: Set[str]) -> Iterator[str]:
     return (project.label(uid) for uid in difference.compared if uid not in differing)
 
 
-def _to_restore(difference: Difference, broken: Set[str]) -> tuple[list[NeededTest], list[str]]:
+def _to_restore(
+    difference: Difference, broken: Set[str], means: Means
+) -> tuple[list[NeededTest], list[str]]:
     """The skipped tests that the branch lets fail unseen, and a note on those that already could.
 
     A test on or below a `broken` node is left out until that is repaired.
     """
     project = difference.head.project
-    if not (wrong := wrongly_skipped(difference.head)):
+    if not (wrong := wrongly_skipped(difference.head, means)):
         return [], []
     # The base is read with the head's config, so new generated tests may be all that shows an edit.
     is_alike = _generated(difference.base.project) == _generated(project)
-    before = wrongly_skipped(difference.base) if is_alike else {}
+    before = wrongly_skipped(difference.base, means) if is_alike else {}
     changed = {change.unique_id for change in difference.changes}.union(difference.drift)
     new, old = [], []
     for uid, why in wrong.items():
@@ -213,23 +228,23 @@ def _generated(project: Project) -> dict[str, object]:
     return {test.unique_id: (test.severity, test.where, test.raw_code) for test in tests}
 
 
-def _newly_stale(difference: Difference) -> list[str]:
+def _newly_stale(difference: Difference, means: Means) -> list[str]:
     """The generated tests that are missing or left over, and were not in the base."""
     states = difference.base, difference.head
     if not all(any(test.is_generated for test in state.project.tests.values()) for state in states):
         return []  # the project keeps none, or has only begun or ceased to
-    after = _stale(difference.head)
-    return sorted({name for name, _ in after - _stale(difference.base)}) if after else []
+    after = _stale(difference.head, means)
+    return sorted({name for name, _ in after - _stale(difference.base, means)}) if after else []
 
 
-def _stale(graph: Graph) -> set[tuple[str, str]]:
+def _stale(graph: Graph, means: Means) -> set[tuple[str, str]]:
     """The name and severity of each generated test that is missing or left over.
 
     The name holds a digest of the rule, so no file needs to be read.
     """
     project = graph.project
     options = options_for(project, selection(project))
-    propagation = propagate(graph, options)
+    propagation = propagate(graph, options, means, surveys=False)
     written = [test for test in project.tests.values() if test.is_generated]
     alone = left_alone(propagation.outcomes)
     staying = {test.name for test in written if alone.intersection(origins_of(test))}

@@ -10,8 +10,8 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from dbt_bcp.api.analysis import Analysis
-from dbt_bcp.api.cache import result_cache
 from dbt_bcp.api.findings import findings_of
+from dbt_bcp.api.means import means_for
 from dbt_bcp.api.options import Selectors, options_for, selection, words
 from dbt_bcp.api.skippable import skippable_once_written
 from dbt_bcp.edits.files import FileEdit
@@ -150,12 +150,14 @@ def propagate(
     unique_keys: bool | None = None,
     own_files: bool | None = None,
     cache: bool = False,
+    threads: int | None = None,
     progress: Progress = lambda done, total: None,
 ) -> PropagationResult:
     """Derive the earliest tests. An option left at None takes its value from `dbt_bcp.yml`.
 
     With `select` or `exclude`, what was generated for other tests is left as it is. With `cache`,
-    results are kept in `target/` for the next run. `progress` is told of each test that is done.
+    results are kept in `target/` for the next run. A large project is shared among all cores, or as
+    many as `threads`. `progress` is told of each test that is done.
     """
 
     def work(graph: Graph) -> PropagationResult:
@@ -164,8 +166,8 @@ def propagate(
         is_partial = bool(words(select or ()) or words(exclude or ()))
         run = _with_sharing_origins(project, selected) if selected and is_partial else selected
         options = options_for(project, run, stop_at, severity, only_new, strict, unique_keys)
-        with result_cache(project, cache, is_whole=not is_partial) as results:
-            propagation = derive(graph, options, results, progress, judges_keys=True)
+        with means_for(project, cache, threads, progress, is_whole=not is_partial) as means:
+            propagation = derive(graph, options, means, judges_keys=True)
         return PropagationResult(project, propagation, selected if is_partial else None, own_files)
 
     return analysis._run(work)

@@ -96,10 +96,9 @@ def _lost_cover(graph: Graph, plan: EditPlan) -> Iterator[LostCover]:
     """The `covered` tests that rely on a test or constraint that an event removes."""
     project = graph.project
     for event, facts, tests in removed_facts(project, plan):
-        from dbt_bcp.propagation.propagate import propagate  # slow to import, and seldom needed
-        from dbt_bcp.propagation.results import Options
+        from dbt_bcp.propagation.propagate import outcomes  # slow to import, and seldom needed
 
-        for outcome in propagate(graph, Options(selected=tests), surveys=False).outcomes:
+        for outcome in outcomes(graph, tests):
             for fact in facts.intersection(outcome.cites) if outcome.status == "covered" else ():
                 name = project.tests[fact].name
                 yield LostCover(

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from dbt_bcp.api.analysis import Analysis
-from dbt_bcp.api.cache import result_cache
+from dbt_bcp.api.means import means_for
 from dbt_bcp.api.options import options_for, selection
 from dbt_bcp.api.propagate import PropagationResult
 from dbt_bcp.api.skippable import skippable_tests, tags_of
@@ -98,6 +98,7 @@ def skip(
     *,
     run_results: str | Path | None = None,
     cache: bool = False,
+    threads: int | None = None,
     progress: Progress = lambda done, total: None,
 ) -> SkipResult:
     """Find the tests that need not run, with the options of `propagate` in `dbt_bcp.yml`.
@@ -109,8 +110,8 @@ def skip(
         project = graph.project
         run = load_run_results(project, run_results)
         options = options_for(project, selection(project))
-        with result_cache(project, cache, is_whole=False) as results:
-            propagation = propagate(graph, options, results, progress, surveys=False)
+        with means_for(project, cache, threads, progress) as means:
+            propagation = propagate(graph, options, means, surveys=False)
         return SkipResult(graph, propagation, run)
 
     return analysis._run(work)

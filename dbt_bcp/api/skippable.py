@@ -22,6 +22,7 @@ from dbt_bcp.project.project import Project
 from dbt_bcp.project.run_results import RunResults
 from dbt_bcp.propagation.propagate import propagate
 from dbt_bcp.propagation.results import Outcome, Propagation
+from dbt_bcp.propagation.runner import PLAINLY, Means
 from dbt_bcp.skipping.decide import decide
 from dbt_bcp.skipping.results import Catcher, Decisions, MustRun
 
@@ -56,12 +57,12 @@ def skippable_once_written(
     return decide(Graph(project), sure, catchers, RunResults(), {}).skippable.keys()
 
 
-def wrongly_skipped(graph: Graph) -> dict[str, MustRun]:
+def wrongly_skipped(graph: Graph, means: Means = PLAINLY) -> dict[str, MustRun]:
     """The tests that a manifest shows to be tagged, and that can fail unseen."""
     project = graph.project
     if not (tagged := [uid for uid, test in project.tests.items() if SKIP_TAG in test.tags]):
         return {}
-    propagation = propagate(graph, options_for(project, selection(project)), surveys=False)
+    propagation = propagate(graph, options_for(project, selection(project)), means, surveys=False)
     must_run = skippable_tests(graph, propagation, reads_files=False).must_run
     return {uid: must_run[uid] for uid in sorted(tagged) if uid in must_run}
 

@@ -18,6 +18,7 @@ from importlib import import_module
 from dbt_bcp.cli.common import notice
 from dbt_bcp.cli.failures import Terminated, bug_report, known_cause
 from dbt_bcp.errors import RAISE_INTERNAL_ERRORS
+from dbt_bcp.memory import collect_seldom
 from dbt_bcp.version import VERSION
 
 _COMMANDS = {
@@ -60,8 +61,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(words: list[str]) -> int:
     try:
         arguments = _parser(words[:1]).parse_args(words)
-        gc.set_threshold(200_000, 50, 50)  # a run builds many small objects and frees few
-        atexit.register(gc.freeze)  # and the system takes them back faster than a last collection
+        collect_seldom()
+        atexit.register(gc.freeze)  # the system takes the memory back faster than a last collection
         return int(arguments.run(arguments))
     finally:
         if sys.stdout:

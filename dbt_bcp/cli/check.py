@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING
 from dbt_bcp.cli.common import (
     add_format_argument,
     add_project_arguments,
+    add_speed_arguments,
     load_analysis,
     notice,
     show,
+    speed_options,
     warn,
 )
 from dbt_bcp.cli.failures import unwinding_on_signals
-from dbt_bcp.cli.history import add_store_argument, whole_number
+from dbt_bcp.cli.history import add_store_argument
 from dbt_bcp.cli.progress import ProgressLine
 from dbt_bcp.cli.propagate import add_rule_arguments, add_selector_arguments, rule_options
 from dbt_bcp.reports.text import counted, visible
@@ -28,9 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_run_arguments(parser)
     add_selector_arguments(parser, "which rules to run: by name, table or origin, as dbt selects")
     add = add_dbt_arguments(parser, "the profile's").add_argument
-    add("--threads", type=whole_number(1), metavar="N", help="default: the target's")
     add("--full-refresh", action="store_true", help="check for a build with that flag")
     add_rule_arguments(parser)
+    add_speed_arguments(parser, "also dbt's threads, whose default is the target's")
     add_project_arguments(parser)
 
 
@@ -70,7 +72,7 @@ def run(arguments: argparse.Namespace) -> int:
             profile=arguments.profile,
             target=arguments.target,
             vars=arguments.vars,
-            threads=arguments.threads,
+            **speed_options(arguments),
             full_refresh=arguments.full_refresh,
             store=False if arguments.no_store else arguments.store or True,
             progress=None if arguments.quiet else partial(_count, progress),

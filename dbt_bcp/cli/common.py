@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Concatenate, ParamSpec, TextIO
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TextIO
 
 from dbt_bcp.cli.progress import ProgressLine
 from dbt_bcp.cli.terminal import is_terminal, screen_of
@@ -31,6 +31,26 @@ def add_project_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_format_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", choices=("text", "json", "markdown"), default="text")
+
+
+def add_speed_arguments(parser: argparse.ArgumentParser, threads: str = "default: all") -> None:
+    add = parser.add_argument_group("speed (the results are the same)").add_argument
+    add("--no-cache", action="store_true", help="use and leave no cache in target/")
+    add("--threads", type=whole_number(1), metavar="N", help=f"the most cores to use; {threads}")
+
+
+def speed_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The values of `add_speed_arguments`, as keywords of a job."""
+    return {"cache": not arguments.no_cache, "threads": arguments.threads}
+
+
+def whole_number(least: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not text.isdecimal() or int(text) < least:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of {least} or more")
+        return int(text)
+
+    return parse
 
 
 def load_analysis(arguments: argparse.Namespace, partial: bool = False) -> Analysis:

@@ -4,7 +4,14 @@ from __future__ import annotations
 
 import argparse
 
-from dbt_bcp.cli.common import add_format_argument, add_project_arguments, load_analysis, show
+from dbt_bcp.cli.common import (
+    add_format_argument,
+    add_project_arguments,
+    add_speed_arguments,
+    load_analysis,
+    show,
+    speed_options,
+)
 from dbt_bcp.cli.progress import ProgressLine
 from dbt_bcp.cli.propagate import add_rule_arguments, rule_options
 
@@ -18,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_format_argument(parser)
     parser.add_argument("-v", "--verbose", action="store_true", help="show every operation")
     add_rule_arguments(parser)
+    add_speed_arguments(parser)
     add_project_arguments(parser)
 
 
@@ -26,6 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     analysis = load_analysis(arguments)
     with ProgressLine("Following tests upstream"):
-        explanation = explain(analysis, arguments.target, **rule_options(arguments))
+        options = rule_options(arguments) | speed_options(arguments)
+        explanation = explain(analysis, arguments.target, **options)
     show(explanation.report, arguments.format, verbose=arguments.verbose)
     return 0

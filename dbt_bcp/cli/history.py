@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
 
-from dbt_bcp.cli.common import add_format_argument, emit, show
+from dbt_bcp.cli.common import add_format_argument, emit, show, whole_number
 from dbt_bcp.errors import BcpError
 from dbt_bcp.reports.text import counted
 
@@ -32,15 +31,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def add_store_argument(parser: argparse._ActionsContainer) -> None:
     text = "default: .dbt_bcp/store.duckdb in the project"
     parser.add_argument("--store", metavar="FILE", help=text)
-
-
-def whole_number(least: int) -> Callable[[str], int]:
-    def parse(text: str) -> int:
-        if not text.isdecimal() or int(text) < least:
-            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of {least} or more")
-        return int(text)
-
-    return parse
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -5,7 +5,14 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING
 
-from dbt_bcp.cli.common import add_format_argument, add_project_arguments, load_analysis, show
+from dbt_bcp.cli.common import (
+    add_format_argument,
+    add_project_arguments,
+    add_speed_arguments,
+    load_analysis,
+    show,
+    speed_options,
+)
 from dbt_bcp.cli.progress import ProgressLine
 from dbt_bcp.project.environment import dbt_variable
 
@@ -48,6 +55,7 @@ def add_review_arguments(parser: argparse.ArgumentParser) -> None:
         help="exit 1 on vetoes; on breaks too (the default); on those and on rows that can repeat "
         "or be lost (grain), or on open decisions (prompt); or never",
     )
+    add_speed_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -63,4 +71,10 @@ def reviewed(analysis: Analysis, arguments: argparse.Namespace) -> Review:
     from dbt_bcp.api.impact import impact
 
     with ProgressLine("Comparing the two states"):
-        return impact(analysis, arguments.state, renamed=arguments.renamed, policy=arguments.policy)
+        return impact(
+            analysis,
+            arguments.state,
+            renamed=arguments.renamed,
+            policy=arguments.policy,
+            **speed_options(arguments),
+        )

@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any
 from dbt_bcp.cli.common import (
     add_format_argument,
     add_project_arguments,
+    add_speed_arguments,
     emit_patch,
     load_analysis,
     show,
+    speed_options,
     warn,
 )
 from dbt_bcp.cli.progress import ProgressLine
@@ -40,10 +42,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_format_argument(parser)
     parser.add_argument("-v", "--verbose", action="store_true", help="list everything")
-    parser.add_argument("--no-cache", action="store_true", help="use and leave no cache in target/")
 
     add_selector_arguments(parser, "which tests to propagate, in dbt's selection syntax")
     add_rule_arguments(parser)
+    add_speed_arguments(parser)
     add_project_arguments(parser)
 
 
@@ -117,7 +119,7 @@ def _propagated(arguments: argparse.Namespace) -> PropagationResult:
             exclude=arguments.exclude,
             **rule_options(arguments),
             own_files=arguments.own_files,
-            cache=not arguments.no_cache,
+            **speed_options(arguments),
             progress=progress.count,
         )
     if arguments.write:

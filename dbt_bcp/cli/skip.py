@@ -7,9 +7,11 @@ import argparse
 from dbt_bcp.cli.common import (
     add_format_argument,
     add_project_arguments,
+    add_speed_arguments,
     emit,
     load_analysis,
     show,
+    speed_options,
 )
 from dbt_bcp.cli.progress import ProgressLine
 from dbt_bcp.errors import BcpError
@@ -25,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_format_argument(parser)
     parser.add_argument("-v", "--verbose", action="store_true", help="list everything")
-    parser.add_argument("--no-cache", action="store_true", help="use and leave no cache in target/")
+    add_speed_arguments(parser)
     add_project_arguments(parser)
 
 
@@ -34,10 +36,13 @@ def run(arguments: argparse.Namespace) -> int:
 
     if arguments.list and arguments.format != "text":
         raise BcpError(f"--list prints a selection, not {arguments.format}. Leave out one of them.")
-    analysis, cache = load_analysis(arguments), not arguments.no_cache
+    analysis = load_analysis(arguments)
     with ProgressLine("Following tests upstream") as progress:
         result = skip(
-            analysis, run_results=arguments.run_results, cache=cache, progress=progress.count
+            analysis,
+            run_results=arguments.run_results,
+            **speed_options(arguments),
+            progress=progress.count,
         )
     if arguments.list:
         emit(result.selection())

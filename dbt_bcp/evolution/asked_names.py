@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from dbt_bcp.evolution.readers import post_order
 from dbt_bcp.graph.column_inputs import InputFinder
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.nodes import DataTest, Node
+from dbt_bcp.project.project import post_order
 
 
 def is_numbered(name: str, stem: str) -> bool:

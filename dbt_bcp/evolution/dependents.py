@@ -17,13 +17,12 @@ from dbt_bcp.evolution.messages import (
     effect_on,
     strongest,
 )
-from dbt_bcp.evolution.readers import post_order
 from dbt_bcp.evolution.results import PathStep
 from dbt_bcp.evolution.rewriting.placement import in_code, word
 from dbt_bcp.evolution.unit_tests import unit_test_findings
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.project.nodes import DataTest
-from dbt_bcp.project.project import Project
+from dbt_bcp.project.project import Project, post_order
 from dbt_bcp.project.resources import Exposure, Metric, Resource, SemanticModel
 
 Sent = Mapping[str, Message]  # by the node that sent it

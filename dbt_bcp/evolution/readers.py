@@ -5,16 +5,13 @@ A `ref()` that only another target's branch has counts too.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from collections.abc import Iterable
 
 from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.graph.hard_coded import hard_coded_tables
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.other_targets import read_elsewhere
-from dbt_bcp.project.project import Project
-
-_T = TypeVar("_T")
+from dbt_bcp.project.project import Project, post_order
 
 
 @cached_on_argument
@@ -55,24 +52,3 @@ class Readers:
         """The starts and all that lies below them, each after what it reads."""
         order = post_order(reversed([*starts]), lambda u: reversed([*self.twins(u), *self(u)]))
         return order[::-1]
-
-
-def post_order(starts: Iterable[_T], following: Callable[[_T], Iterable[_T]]) -> list[_T]:
-    """The starts and all that follows from them, each after what follows it.
-
-    >>> post_order("a", {"a": "bc", "b": "c", "c": ""}.__getitem__)
-    ['c', 'b', 'a']
-    """
-    order: list[_T] = []
-    seen: set[_T] = set()
-    stack: list[tuple[_T | None, Iterator[_T]]] = [(None, iter(starts))]
-    while stack:
-        uid, pending = stack[-1]
-        unseen = next((each for each in pending if each not in seen), None)
-        if unseen is not None:
-            seen.add(unseen)
-            stack.append((unseen, iter(following(unseen))))
-        else:
-            stack.pop()
-            order += [uid] if uid else []
-    return order

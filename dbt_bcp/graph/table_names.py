@@ -15,6 +15,13 @@ from dbt_bcp.project.nodes import CodeResource, Node
 from dbt_bcp.project.project import Project
 
 NameParts = tuple[str, ...]
+HardCodedRead = tuple[str, NameParts]  # a reader's unique_id, and a table that is not its parent
+
+
+@cached_on_argument
+def hard_coded_reads(_: Project) -> list[HardCodedRead]:
+    """Those that lowering has met so far."""
+    return []
 
 
 class TableNames:
@@ -30,9 +37,18 @@ class TableNames:
         name, nodes = self.name_of(table), self._project.nodes
         parents = [nodes[uid] for uid in reader.depends_on if uid in nodes] if reader else []
         best = self._best(name, parents)
-        if reader is None or (best is not None and self._name(best) == name):
-            return best or self._hard_coded(name)
-        return self._redirected(reader).get(name) or best or self._hard_coded(name)
+        if reader and (best is None or self._name(best) != name):
+            best = self._redirected(reader).get(name) or best
+        if best or len(name) < 2:  # a bare name depends on the connection's search path
+            return best
+        reader_id = reader.unique_id if reader else ""
+        hard_coded_reads(self._project).append((reader_id, name))
+        return self.hard_coded(name, reader_id)
+
+    def hard_coded(self, name: NameParts, reader: str) -> Node | None:
+        """Not a node below the reader: that is built later, and would close a cycle."""
+        node = self._best(name, self._project.tables_named(name[-1]))
+        return None if node and reader in self._project.ancestors(node.unique_id) else node
 
     def name_of(self, table: exp.Expr) -> NameParts:
         if not isinstance(table, exp.Table):
@@ -47,11 +63,6 @@ class TableNames:
             printed = redirected(reader, self._project).items()
             self._redirections[reader.unique_id] = {self._parsed(t): node for t, node in printed}
         return self._redirections[reader.unique_id]
-
-    def _hard_coded(self, name: NameParts) -> Node | None:
-        # A bare name depends on the connection's search path.
-        nodes = self._project.tables_named(name[-1]) if len(name) > 1 else ()
-        return self._best(name, nodes)
 
     def _best(self, name: NameParts, nodes: Iterable[Node]) -> Node | None:
         folded = _folded(name)

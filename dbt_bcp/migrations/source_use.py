@@ -8,12 +8,12 @@ from functools import cached_property
 from dbt_bcp.evolution.dependents import may_state
 from dbt_bcp.evolution.event_resolution import stored_type
 from dbt_bcp.evolution.events import ConstraintType
-from dbt_bcp.evolution.readers import post_order
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.lineage import LineagePoint, Link, lineage
 from dbt_bcp.graph.schema import ANY
 from dbt_bcp.migrations.names import folded, snake_case
 from dbt_bcp.project.nodes import DataTest, Node
+from dbt_bcp.project.project import post_order
 
 _NAMES_IT = ("select", "where", "join", "group by", "having", "qualify", "order by", "test")
 

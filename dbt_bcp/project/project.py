@@ -215,3 +215,24 @@ def reach(
         found |= frontier
         depth = None if depth is None else depth - 1
     return frozenset(found)
+
+
+def post_order(starts: Iterable[_T], following: Callable[[_T], Iterable[_T]]) -> list[_T]:
+    """The starts and all that follows from them, each after what follows it.
+
+    >>> post_order("a", {"a": "bc", "b": "c", "c": ""}.__getitem__)
+    ['c', 'b', 'a']
+    """
+    order: list[_T] = []
+    seen: set[_T] = set()
+    stack: list[tuple[_T | None, Iterator[_T]]] = [(None, iter(starts))]
+    while stack:
+        uid, pending = stack[-1]
+        unseen = next((each for each in pending if each not in seen), None)
+        if unseen is not None:
+            seen.add(unseen)
+            stack.append((unseen, iter(following(unseen))))
+        else:
+            stack.pop()
+            order += [] if uid is None else [uid]
+    return order

@@ -24,11 +24,11 @@ class HugeTables:
 
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._why_huge = cache(self._size_over_ceiling)
+        self.why_huge = cache(self._size_over_ceiling)
         self._scanned: dict[str, set[str]] = {}  # by the name of each origin of a written test
         for test in project.tests.values():
             for name in test.stands_for if test.is_generated else ():
-                huge = filter(self._why_huge, self._read_whole(test))
+                huge = filter(self.why_huge, self._read_whole(test))
                 self._scanned.setdefault(name, set()).update(huge)
         everyone = (*origins(project), *key_origins(project)) if self._scanned else ()
         gone = self._scanned.keys() - {origin.name for origin in everyone}
@@ -46,7 +46,7 @@ class HugeTables:
         scanned = (
             nodes_searched(*rule.terms) if is_windowed else (node, *nodes_searched(*rule.terms))
         )
-        return next(filter(None, (self._why_huge(n) for n in scanned if n not in allowed)), None)
+        return next(filter(None, (self.why_huge(n) for n in scanned if n not in allowed)), None)
 
     def _size_over_ceiling(self, unique_id: str) -> Reason | None:
         project = self._project
@@ -54,7 +54,7 @@ class HugeTables:
         if own.max_rows is not None or own.max_bytes is not None:
             return None
         if node.materialized in ("view", "ephemeral"):
-            return next(filter(None, map(self._why_huge, project.parents(unique_id))), None)
+            return next(filter(None, map(self.why_huge, project.parents(unique_id))), None)
         size, most = node.catalog or CatalogEntry(()), project.config.propagate
         if (size.bytes or 0) > most.max_bytes:
             return _over(node.label, f"{(size.bytes or 0) / 1e9:,.1f} GB", "max_bytes")

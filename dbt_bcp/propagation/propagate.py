@@ -2,44 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from itertools import count
+from typing import Any
 
 from msgspec.structs import replace
 
 from dbt_bcp.graph.graph import Graph
-from dbt_bcp.graph.looked_up import looked_up
-from dbt_bcp.project.nodes import CatalogEntry
-from dbt_bcp.project.project import Project
+from dbt_bcp.project.project import post_order
 from dbt_bcp.propagation import reasons
-from dbt_bcp.propagation.cache.keys import CacheKeys
-from dbt_bcp.propagation.cache.results import ResultCache, key_of
-from dbt_bcp.propagation.contradictions import Clashes, clashes
-from dbt_bcp.propagation.merging import with_alternatives_merged
-from dbt_bcp.propagation.minimising import minimised
-from dbt_bcp.propagation.propagator import Propagator
+from dbt_bcp.propagation.doubts import doubts
+from dbt_bcp.propagation.jobs import (
+    FindClashesAmong,
+    FindClashesAt,
+    Job,
+    JudgeKey,
+    Minimise,
+    Propagate,
+    Summarise,
+)
 from dbt_bcp.propagation.results import (
     DerivedRule,
-    KeyVerdict,
     Options,
     OriginResult,
     Outcome,
     Progress,
     Propagation,
 )
+from dbt_bcp.propagation.runner import PLAINLY, Means, Runner, running
 from dbt_bcp.propagation.twins import same_table
 from dbt_bcp.propagation.unique_keys import unique_keys
-from dbt_bcp.rules.lookups import as_lookup_rule
 from dbt_bcp.rules.origins import Origin
-from dbt_bcp.rules.rule import RowRule
+from dbt_bcp.rules.render.forms import RuleForms
 from dbt_bcp.rules.schema_rules import SchemaRule
 
 
 def propagate(
     graph: Graph,
     options: Options,
-    cache: ResultCache | None = None,
-    progress: Progress = lambda done, total: None,
+    means: Means = PLAINLY,
     *,
     surveys: bool = True,
     judges_keys: bool = False,
@@ -49,44 +50,39 @@ def propagate(
     Unless it `surveys` the project for `opaque` and `doubts`, it lowers only what the origins read.
     If it `judges_keys`, it says what guarantees each selected `unique_key`.
     """
-    run = _Run(graph, options, cache or ResultCache())
-    keys = [origin for origin in run.propagator.keys if _is_selected(origin, options)]
-    chosen = [origin for origin in run.propagator.origins if _is_selected(origin, options)]
-    chosen += keys if options.unique_keys else []
-    keyed = {origin.subjects for origin in keys if judges_keys}
-    judged = [origin for origin in run.propagator.keys if origin.subjects in keyed]
-    results, verdicts = [], {}
-    for origin in chosen:
-        results.append(run.result(origin))
-        progress(len(results), len(chosen) + len(judged))
-    for origin in judged:
-        verdicts[origin.unique_id] = run.verdict(origin)
-        progress(len(chosen) + len(verdicts), len(chosen) + len(judged))
-    results = [*run.with_clashes(results)]
+    project = graph.project
+    with running(graph, options, means) as runner:
+        propagator = runner.propagator
+        keys = [origin for origin in propagator.keys if _is_selected(origin, options)]
+        chosen = [origin for origin in propagator.origins if _is_selected(origin, options)]
+        chosen += keys if options.unique_keys else []
+        keyed = {origin.subjects for origin in keys if judges_keys}
+        judged = [origin for origin in propagator.keys if origin.subjects in keyed]
+        surveyed = [uid for uid, node in project.nodes.items() if surveys and not node.is_raw]
+        _run_node_by_node(runner, chosen, judged, surveyed, means.progress)
+        results = _with_clashes(runner, chosen)
+        forms = _fewest(runner, results)
     found = {result.outcome.unique_id: result.outcome for result in results}
-    by_node = _by_node(results)
-    surveyed = graph.project.nodes.items() if surveys else ()
-    models = {uid: run.summary(uid) for uid, node in surveyed if not node.is_raw}
-    crossed = [run.summary(uid) for uid in {uid for result in results for uid in result.crossed}]
+    verdicts = {origin.unique_id: runner[JudgeKey(origin.unique_id)] for origin in judged}
+    models = {uid: runner[Summarise(uid)] for uid in surveyed}
     return Propagation(
         outcomes=tuple(found.values()),
-        rules=run.fewest(rule for node in sorted(by_node) for rule in by_node[node]),
+        rules=tuple(sorted((rule for rule, _ in forms), key=lambda rule: rule.node)),
+        forms=dict(forms),
         opaque=tuple(sorted((uid, model.opaque) for uid, model in models.items() if model.opaque)),
         clashes={r.outcome.unique_id: r.clash_at for r in results if r.clash_at},
-        unique_keys=tuple(unique_keys(verdicts, found, run.propagator.by_id, graph.project)),
-        doubts=(
-            *_doubts(models.values(), crossed),
-            *_with_todays_columns(graph.project, found.values()),
-            *_ceilings_without_size(graph.project, by_node),
-        ),
+        unique_keys=tuple(unique_keys(verdicts, found, propagator.by_id, project)),
+        doubts=tuple(doubts(project, models.values(), results)),
     )
 
 
-def outcomes(graph: Graph, is_wanted: Callable[[Origin], bool]) -> tuple[Outcome, ...]:
-    """The wanted origins' outcomes. Unlike a whole pass, this lowers only what they read."""
-    run = _Run(graph, Options(), ResultCache())
-    results = [run.result(origin) for origin in run.propagator.origins if is_wanted(origin)]
-    return tuple(result.outcome for result in run.with_clashes(results))
+def outcomes(graph: Graph, selected: frozenset[str], means: Means = PLAINLY) -> tuple[Outcome, ...]:
+    """Of some tests, and of all on some nodes. Unlike a whole pass, it generates no tests."""
+    with running(graph, Options(), means) as runner:
+        known = runner.propagator.origins
+        chosen = [o for o in known if not selected.isdisjoint((o.unique_id, *o.subjects))]
+        _run_node_by_node(runner, chosen, (), (), means.progress)
+        return tuple(result.outcome for result in _with_clashes(runner, chosen))
 
 
 def _is_selected(origin: Origin, options: Options) -> bool:
@@ -95,153 +91,83 @@ def _is_selected(origin: Origin, options: Options) -> bool:
     return origin.kind != "test" and not options.selected.isdisjoint(origin.subjects)
 
 
-class _Summary(NamedTuple):
-    name: str
-    opaque: str | None
-    placeholders: tuple[str, ...]
-    variables: tuple[str, ...]
+def _run_node_by_node(
+    runner: Runner,
+    chosen: Sequence[Origin],
+    judged: Sequence[Origin],
+    surveyed: Iterable[str],
+    progress: Progress,
+) -> None:
+    """All the jobs that lower SQL, with those of each node soon after those of its parents."""
+    at: dict[str, list[Job[Any]]] = {uid: [Summarise(uid)] for uid in surveyed}
+    for kind, origins in ((Propagate, chosen), (JudgeKey, judged)):
+        for origin in origins:
+            at.setdefault(next(iter(origin.subjects), ""), []).append(kind(origin.unique_id))
+    for uid in {uid for origin in chosen for uid in origin.subjects}:
+        at.setdefault(uid, []).append(FindClashesAt(uid))
+    project, done = runner.propagator.project, count(1)
+
+    def on_done(job: Job[Any]) -> None:
+        if isinstance(job, (Propagate, JudgeKey)):
+            progress(next(done), len(chosen) + len(judged))
+
+    last = sorted(at, key=lambda uid: (bool(project.children(uid)), uid))
+    runner.run(
+        [job for uid in post_order(last, project.parents) for job in at.get(uid, ())], on_done
+    )
 
 
-class _Run:
-    """The parts of a pass, each of which an earlier run may have done."""
+def _with_clashes(runner: Runner, chosen: Sequence[Origin]) -> list[OriginResult]:
+    """Their results. Tests can clash where they stand, or where their rules meet upstream."""
+    results = [runner[Propagate(origin.unique_id)] for origin in chosen]
+    among = {node: _clashes_among(rules) for node, rules in _by_node(results).items()}
+    among = {node: job for node, job in among.items() if len(job.rules) > 1}
+    runner.run([*among.values()])
+    subjects = dict.fromkeys(node for origin in chosen for node in origin.subjects)
+    places = [(node, runner[job]) for node, job in among.items()]
+    places += [(node, runner[FindClashesAt(node)]) for node in subjects]
+    found = {test: (node, others) for node, each in places for test, others in each}
 
-    def __init__(self, graph: Graph, options: Options, cache: ResultCache) -> None:
-        self.propagator = Propagator(graph, options)
-        self._graph, self._cached = self.propagator.graph, cache.get_or_compute
-        self._keys = CacheKeys(self._graph, options, self.propagator.origins, cache)
-
-    def result(self, origin: Origin) -> OriginResult:
-        scanned = sorted(self.propagator.pushdown.sites.huge_tables.scanned_for(origin.name))
-        return self._cached(
-            lambda: (self._keys.of_origin(origin), scanned), lambda: self.propagator.result(origin)
+    def checked(result: OriginResult) -> OriginResult:
+        outcome, propagator = result.outcome, runner.propagator
+        if outcome.unique_id not in found or outcome.status not in ("moved", "partial", "kept"):
+            return result
+        node, others = found[outcome.unique_id]
+        outcome = replace(
+            outcome,
+            status="contradiction",
+            reason=reasons.clash(node, others, propagator.project, propagator.names),
+            code="conflicting_tests",
+            cites=others,
+            stops=(),
+            is_sufficient=False,
+            is_redundant=False,
+            rests_on=(),
         )
+        return OriginResult(outcome, clash_at=node)
 
-    def verdict(self, key: Origin) -> KeyVerdict:
-        return self._cached(
-            lambda: ("verdict", self._keys.of_origin(key)), lambda: self.propagator.verdict(key)
-        )
+    return [*map(checked, results)]
 
-    def summary(self, uid: str) -> _Summary:
-        def compute() -> _Summary:
-            found = self._graph.relation(uid)
-            return _Summary(found.name, found.opaque, found.placeholders, found.variables)
 
-        return _Summary(*self._cached(lambda: ("summary", self._keys.of_query(uid)), compute))
+def _clashes_among(derived: Iterable[DerivedRule]) -> FindClashesAmong:
+    necessary = (r for r in derived if r.strength in ("exact", "necessary"))
+    rules = ((r.origins[0], r.rule) for r in necessary if not isinstance(r.rule, SchemaRule))
+    return FindClashesAmong(tuple(rules))
 
-    def fewest(self, rules: Iterable[DerivedRule]) -> tuple[DerivedRule, ...]:
-        """The rules to test, by node. A seed and a source that are one table share theirs."""
-        project = self._graph.project
-        tables: dict[object, list[DerivedRule]] = {}
+
+def _fewest(runner: Runner, results: Iterable[OriginResult]) -> list[tuple[DerivedRule, RuleForms]]:
+    """The rules to test. A seed and a source that are one table share theirs."""
+    project, tables = runner.propagator.project, dict[object, list[DerivedRule]]()
+    for node, rules in sorted(_by_node(results).items()):
         for rule in rules:
-            tables.setdefault((same_table(rule.node, project), rule.window), []).append(rule)
-        kept = (
-            with_alternatives_merged(self._minimised((*on,)), project) for on in tables.values()
-        )
-        placed = (_on_its_lookup(rule) for on in kept for rule in on)
-        return tuple(sorted(placed, key=lambda rule: rule.node))
-
-    def _minimised(self, rules: tuple[DerivedRule, ...]) -> tuple[DerivedRule, ...]:
-        if len(rules) < 2:
-            return rules
-        dialect = self._graph.dialect
-        return self._cached(
-            lambda: ("minimised", repr(dialect), key_of(rules)), lambda: minimised(rules, dialect)
-        )
-
-    def with_clashes(self, results: Sequence[OriginResult]) -> Iterator[OriginResult]:
-        """Tests can clash where they stand, or where their rules meet upstream."""
-        subjects = dict.fromkeys(node for result in results for node in result.outcome.nodes)
-        places = [(node, self._clashes_among(rules)) for node, rules in _by_node(results).items()]
-        places += [(node, self._clashes_at(node)) for node in subjects]
-        found = {test: (node, others) for node, each in places for test, others in each}
-        for result in results:
-            outcome = result.outcome
-            if outcome.unique_id in found and outcome.status in ("moved", "partial", "kept"):
-                node, others = found[outcome.unique_id]
-                outcome = replace(
-                    outcome,
-                    status="contradiction",
-                    reason=reasons.clash(node, others, self._graph.project, self.propagator.names),
-                    code="conflicting_tests",
-                    cites=others,
-                    stops=(),
-                    is_sufficient=False,
-                    is_redundant=False,
-                    rests_on=(),
-                )
-                result = OriginResult(outcome, clash_at=node)
-            yield result
-
-    def _clashes_at(self, node: str) -> Clashes:
-        def compute() -> Clashes:
-            rules = self.propagator.origin_goals.rules_at(node)
-            return clashes([(o.unique_id, rule) for o, rule in rules], self._graph.dialect)
-
-        return self._cached(lambda: ("clashes", self._keys.of_tested_node(node)), compute)
-
-    def _clashes_among(self, derived: tuple[DerivedRule, ...]) -> Clashes:
-        dialect = self._graph.dialect
-        rules = tuple(
-            (r.origins[0], r.rule)
-            for r in derived
-            if r.strength in ("exact", "necessary") and not isinstance(r.rule, SchemaRule)
-        )
-        if len(rules) < 2:
-            return ()
-        return self._cached(lambda: (repr(dialect), key_of(rules)), lambda: clashes(rules, dialect))
+            tables.setdefault((same_table(node, project), rule.window), []).append(rule)
+    runner.run(jobs := [Minimise(tuple(rules)) for rules in tables.values()])
+    return [pair for job in jobs for pair in runner[job]]
 
 
-def _by_node(results: Iterable[OriginResult]) -> dict[str, tuple[DerivedRule, ...]]:
+def _by_node(results: Iterable[OriginResult]) -> dict[str, list[DerivedRule]]:
     rules: dict[str, list[DerivedRule]] = {}
     for result in results:
         for rule in result.rules:
             rules.setdefault(rule.node, []).append(rule)
-    return {node: tuple(found) for node, found in rules.items()}
-
-
-def _on_its_lookup(derived: DerivedRule) -> DerivedRule:
-    if derived.window or not isinstance(derived.rule, RowRule):
-        return derived
-    rule = as_lookup_rule(derived.node, derived.rule)
-    return replace(derived, node=rule.wanted.node, rule=rule) if rule else derived
-
-
-def _doubts(models: Iterable[_Summary], crossed: Iterable[_Summary]) -> Iterator[str]:
-    if filled := [model for model in models if model.placeholders]:
-        count = sum(len(model.placeholders) for model in filled)
-        columns = "1 column" if count == 1 else f"{count} columns"
-        yield (
-            f"Macros that look at the warehouse filled {columns} with NULL "
-            f"in {reasons.abridged(model.name for model in filled)}. No rule passes through "
-            "those. If the columns exist, compile against a schema that has them."
-        )
-    if with_vars := [model for model in crossed if model.variables]:
-        names = reasons.abridged(name for model in with_vars for name in model.variables)
-        through = reasons.abridged(model.name for model in with_vars)
-        yield (
-            f"Results that pass through {through} hold for "
-            f"this compile's value of the var {names}. Run propagate again when that changes."
-        )
-
-
-def _with_todays_columns(project: Project, found: Iterable[Outcome]) -> Iterator[str]:
-    tested = {uid for o in found if o.status not in ("kept", "unsupported") for uid in o.nodes}
-    above = (project.nodes[uid] for uid in tested.union(*map(project.ancestors, tested)))
-    lookups = ((node, looked_up(node, project)) for node in above)
-    passed = (node.label for node, each in lookups if each.is_any and not each.decides_rows)
-    if through := reasons.abridged(passed):
-        yield (
-            f"Results that pass through {through} hold while the tables that macros look up there "
-            "keep their columns. When those change, build, compile and run propagate again."
-        )
-
-
-def _ceilings_without_size(project: Project, tested: Iterable[str]) -> Iterator[str]:
-    def lacks_size(uid: str) -> bool:
-        settings, entry = project.settings(uid), project.nodes[uid].catalog or CatalogEntry(())
-        sizes = (settings.max_rows, entry.rows), (settings.max_bytes, entry.bytes)
-        known = [size is not None for most, size in sizes if most is not None]
-        return bool(known) and not any(known)
-
-    if unsized := reasons.abridged(project.label(uid) for uid in tested if lacks_size(uid)):
-        yield f"No catalog gives the size of {unsized}, so no size ceiling applies."
+    return rules

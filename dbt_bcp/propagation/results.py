@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from dbt_bcp.project.nodes import Severity
 from dbt_bcp.propagation.reason_codes import Reason, ReasonCode
+from dbt_bcp.rules.render.forms import RuleForms
 from dbt_bcp.rules.rule import Rule, Strength
 from dbt_bcp.rules.schema_rules import SchemaRule
 
@@ -98,12 +99,21 @@ class UniqueKey(Struct, frozen=True, kw_only=True):
     not_null: KeyVerdict
 
 
+class QuerySummary(Struct, frozen=True):
+    """What there is to doubt in the SQL of a model or a test."""
+
+    name: str
+    opaque: str | None
+    placeholders: tuple[str, ...]
+    variables: tuple[str, ...]
+
+
 class OriginResult(Struct, frozen=True):
     """One origin's outcome and rules, before the rules of all origins are minimised."""
 
     outcome: Outcome
     rules: tuple[DerivedRule, ...] = ()
-    crossed: tuple[str, ...] = ()  # the nodes whose SQL the status rests on
+    with_vars: tuple[QuerySummary, ...] = ()  # of the SQL that the status rests on
     clash_at: str | None = None  # the node on which it conflicts with other tests
 
 
@@ -124,6 +134,7 @@ class Propagation(Struct, frozen=True, kw_only=True):
 
     outcomes: tuple[Outcome, ...]
     rules: tuple[DerivedRule, ...]
+    forms: Mapping[DerivedRule, RuleForms]
     opaque: tuple[tuple[str, str], ...]  # (unique_id, reason)
     doubts: tuple[str, ...] = ()  # what makes this manifest less than trustworthy
     clashes: Mapping[str, str] = {}  # for each of the `conflicting_tests`, the node where it is so

@@ -73,6 +73,10 @@ class TestSites:
         is_named_so = chain[0].name.partition("_")[0] == "stg" or "staging" in chain[0].fqn[:-1]
         return bool(models) and (is_named_so or all(m.materialized in _UNSTORED for m in models))
 
+    def is_small(self, node: Node) -> bool:
+        """Whether it is under every size ceiling, so that its size decides nothing."""
+        return not (self._over_ceiling(node) or self.huge_tables.why_huge(node.unique_id))
+
     def _why_not_testable(self, node: Node) -> Reason | None:
         settings = self._project.settings(node.unique_id)
         if settings.ignore:

@@ -10,15 +10,16 @@ from dbt_bcp.evolution.results import SimulationFindings
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.propagation.propagate import outcomes
 from dbt_bcp.propagation.results import Outcome
+from dbt_bcp.propagation.runner import Means
 from dbt_bcp.state_diff.changes import Guarantee
 from dbt_bcp.state_diff.compare import Difference
 
 _CANNOT_FAIL = ("proven", "covered")
 
 
-def head_outcomes(difference: Difference) -> dict[str, Outcome]:
+def head_outcomes(difference: Difference, means: Means) -> dict[str, Outcome]:
     """Of the tests on or below a change."""
-    return _outcomes(difference.head, {change.unique_id for change in difference.changes})
+    return _outcomes(difference.head, {change.unique_id for change in difference.changes}, means)
 
 
 def without_proven(
@@ -33,7 +34,7 @@ def without_proven(
 
 
 def worsened(
-    difference: Difference, head: Mapping[str, Outcome], broken: Collection[str]
+    difference: Difference, head: Mapping[str, Outcome], broken: Collection[str], means: Means
 ) -> list[Guarantee]:
     """The tests that can newly fail, or newly cannot pass.
 
@@ -41,7 +42,8 @@ def worsened(
     """
     project = difference.head.project
     changed = {change.unique_id: change.name for change in difference.changes}
-    was = _outcomes(difference.base, {difference.predecessors.get(uid, uid) for uid in changed})
+    predecessors = {difference.predecessors.get(uid, uid) for uid in changed}
+    was = _outcomes(difference.base, predecessors, means)
     was = {difference.tests.get(uid, uid): outcome for uid, outcome in was.items()}
     found = []
     for uid, now in head.items():
@@ -64,10 +66,9 @@ def worsened(
     return found
 
 
-def _outcomes(graph: Graph, changed: Collection[str]) -> dict[str, Outcome]:
+def _outcomes(graph: Graph, changed: Collection[str], means: Means) -> dict[str, Outcome]:
     if not changed:
         return {}
     project = graph.project
     below = project.descendants(*changed).union(changed)
-    found = outcomes(graph, lambda o: not below.isdisjoint((o.unique_id, *o.subjects)))
-    return {outcome.unique_id: outcome for outcome in found}
+    return {outcome.unique_id: outcome for outcome in outcomes(graph, below, means)}

@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
-from dbt_bcp.evolution.readers import post_order
 from dbt_bcp.graph import axioms
 from dbt_bcp.graph.aggregates import measure_of
 from dbt_bcp.graph.axioms import Axiom, Relation
@@ -15,6 +14,7 @@ from dbt_bcp.graph.display import phrase
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.schema import ANY
 from dbt_bcp.graph.terms import Call, Column, Term, walk
+from dbt_bcp.project.project import post_order
 from dbt_bcp.state_diff.changes import Inflated
 from dbt_bcp.state_diff.merged_rows import merged_rows
 

@@ -10,13 +10,14 @@ from dbt_bcp.graph.graph import Graph
 from dbt_bcp.propagation.cache.results import ResultCache
 from dbt_bcp.propagation.propagate import propagate
 from dbt_bcp.propagation.results import Options
+from dbt_bcp.propagation.runner import Means
 from tests.projects import generic, make_project
 from tests.propagation.pipelines import random_pipeline
 
 
 def run(project, cache=None):
     graph = Graph(project)
-    return propagate(graph, Options(), cache), graph
+    return propagate(graph, Options(), Means(cache)), graph
 
 
 @pytest.mark.parametrize("seed", range(25))

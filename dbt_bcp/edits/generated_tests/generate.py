@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from itertools import count
+from itertools import chain, count
 
 from dbt_bcp.edits.generated_tests.rendered_test import RenderedTest, singular_path
 from dbt_bcp.edits.generated_tests.stamp import Stamp
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.results import Propagation
-from dbt_bcp.rules.render.dbt_test import as_dbt_test
-from dbt_bcp.rules.render.english import describe
 from dbt_bcp.rules.render.naming import name_for
 from dbt_bcp.rules.render.sql import dialect_of
 
@@ -30,13 +28,12 @@ def generated_tests(
     tests = []
     # Of two rules that want one name, the same one always gets it.
     for derived in sorted(propagation.rules, key=lambda d: (d.severity, d.origins, repr(d.rule))):
-        node = project.nodes[derived.node]
-        candidates = (name_for(node, derived.rule, i, dialect_of(project)) for i in count())
-        name = next(name for name in candidates if name not in taken)
+        node, forms = project.nodes[derived.node], propagation.forms[derived]
+        others = (name_for(node, derived.rule, i, dialect_of(project)) for i in count(1))
+        name = next(name for name in chain([forms.name], others) if name not in taken)
         taken.add(name)
-        generic = as_dbt_test(node, derived.rule, project, derived.window)
         is_installed = project.is_installed(node.yaml_package or node.package)
-        needs_own_file = own_files or is_installed or not generic.is_usable
+        needs_own_file = own_files or is_installed or not forms.test.is_usable
         # No entry is made for a node that has none: dbt would refuse the user's as a second one.
         yaml_path = None if needs_own_file else node.yaml_path
         tests.append(
@@ -44,8 +41,8 @@ def generated_tests(
                 name=name,
                 node=node,
                 derived=derived,
-                words=describe(derived.rule, project),
-                generic=generic,
+                words=forms.words,
+                generic=forms.test,
                 stamp=Stamp(derived.severity, names(derived.origins), names(derived.catches)),
                 path=yaml_path or singular_path(name, project),
                 needs_own_file=needs_own_file,

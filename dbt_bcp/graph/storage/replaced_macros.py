@@ -59,6 +59,12 @@ def replaced_strategy(strategy: str, node: Node, project: Project) -> str | None
     return next((m.name for m in macros if not stores_as_dbt_does(m, node, project)), None)
 
 
+def may_store_rows(name: str) -> bool:
+    """Whether dbt or an adapter may call a macro of this name when it builds a table."""
+    creates = r"materialization_\w+|(?:get_)?create_\w+_as(?:_sql)?"
+    return bool(re.fullmatch("|".join((creates, _OF_ANY_STRATEGY, *_OF_STRATEGY.values())), name))
+
+
 def _replacements(names: str, project: Project) -> list[Macro]:
     """Those whose name, without an adapter's prefix, matches a pattern."""
     found = _found(project)

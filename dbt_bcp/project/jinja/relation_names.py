@@ -123,24 +123,42 @@ def _by_name(
 ) -> Iterator[tuple[str, Node]]:
     """Inside a macro's output, a parent and a name go together if each is the other's best."""
     renames = bool(overrides(project, "ref", "source", "generate_alias_name"))
+    by_word: dict[str, list[int]] = {}  # only a name with all of a parent's words can be like it
+    for index, parent in enumerate(missing):
+        for name in _own_names(parent):
+            by_word.setdefault(max(name.split("_"), key=len), []).append(index)
     likeness = {
         (parts, index): score
-        for index, parent in enumerate(missing)
         for parts in strays.values()
-        if (score := _likeness(parts, parent, renames))
+        for index in {i for word in parts[-1].split("_") for i in by_word.get(word, ())}
+        if (score := _likeness(parts, missing[index], renames))
     }
-    sql = _TAGS.sub(" ", template_code(resource, project)).lower() if likeness else ""
-    for (parts, index), score in likeness.items():
-        rivals = (s for (p, i), s in likeness.items() if (p == parts) != (i == index))
-        is_hard_coded = re.search(rf"""\.["`\[]?{re.escape(parts[-1])}\b""", sql)
-        if score > max(rivals, default=0) and not is_hard_coded:
+    by_name, by_parent = _sole_best(likeness, 0), _sole_best(likeness, 1)
+    pairs = sorted(by_name & by_parent, key=lambda pair: pair[1])
+    sql = _TAGS.sub(" ", template_code(resource, project)).lower() if pairs else ""
+    for parts, index in pairs:
+        if not re.search(rf"""\.["`\[]?{re.escape(parts[-1])}\b""", sql):  # or it is hard-coded
             yield from ((name, missing[index]) for name in strays if strays[name] == parts)
+
+
+_Pair = tuple[tuple[str, ...], int]  # a name's parts, and a parent's index
+
+
+def _sole_best(scores: Mapping[_Pair, int], side: int) -> set[_Pair]:
+    """The pairs that beat all others with the same name (side 0) or parent (side 1)."""
+    groups: dict[object, list[_Pair]] = {}
+    for pair in sorted(scores, key=scores.__getitem__, reverse=True):
+        groups.setdefault(pair[side], []).append(pair)
+    return {best for best, *rest in groups.values() if not rest or scores[best] > scores[rest[0]]}
+
+
+def _own_names(parent: Node) -> set[str]:
+    return {parent.identifier.lower(), *([] if parent.source_name else [parent.name.lower()])}
 
 
 def _likeness(parts: tuple[str, ...], parent: Node, renames: bool) -> int:
     """0 for another table. A prefix or a suffix counts only if some macro `renames` tables."""
-    names = {parent.identifier.lower(), *([] if parent.source_name else [parent.name.lower()])}
-    schema = (parent.schema or "").lower()
+    names, schema = _own_names(parent), (parent.schema or "").lower()
     in_schema = 2 if parts[-2:-1] == (schema,) else any(schema in part for part in parts[-2:-1])
     if parts[-1] in names:
         return 4 + in_schema

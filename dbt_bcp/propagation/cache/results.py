@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 from hashlib import blake2b
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import msgspec
 from msgspec import Struct, structs
@@ -21,48 +22,50 @@ from dbt_bcp.graph.terms import (
     Watermark,
 )
 from dbt_bcp.graph.types import SqlType
-from dbt_bcp.propagation.results import DerivedRule, KeyVerdict, OriginResult, Outcome, Stop
+from dbt_bcp.propagation.results import (
+    DerivedRule,
+    KeyVerdict,
+    OriginResult,
+    Outcome,
+    QuerySummary,
+    Stop,
+)
+from dbt_bcp.rules.lookups import LookupRule
+from dbt_bcp.rules.render.dbt_test import DbtTest
+from dbt_bcp.rules.render.forms import RuleForms
 from dbt_bcp.rules.rule import KeyRule, RowRule
 from dbt_bcp.rules.schema_rules import SchemaRule
-
-T = TypeVar("T")
 
 # Loading can build these and nothing else.
 _TYPES: tuple[type[Struct], ...] = (
     *(Column, Literal, Variable, Call, Bound, Exists, SqlType, RowRule, KeyRule),
     *(DerivedRule, Outcome, Stop, OriginResult, SchemaRule, IfIncremental, Watermark),
-    KeyVerdict,
+    *(KeyVerdict, QuerySummary, LookupRule, RuleForms, DbtTest),
 )
 _TAGS = {kind: tag for tag, kind in enumerate(_TYPES)}
-_TUPLE, _DATA_TYPE = -1, -2
+_TUPLE, _DATA_TYPE, _PLAIN = -1, -2, -3
 _ENCODER = msgspec.msgpack.Encoder(enc_hook=repr)
 
 
 class ResultCache:
-    """Reuses the `earlier` run's entries, and collects this run's in `used`. None turns it off."""
+    """Gives the entries of `earlier` runs, and collects those of this run in `used`."""
 
-    def __init__(self, earlier: Mapping[bytes, bytes] | None = None) -> None:
+    def __init__(self, earlier: Mapping[bytes, bytes]) -> None:
         self._earlier = earlier
         self.used: dict[bytes, bytes] = {}
 
-    def get_or_compute(self, key: Callable[[], object], compute: Callable[[], T]) -> T:
-        if self._earlier is None:
-            return compute()
-        name = digest(key())
-        if (stored := self.used.get(name) or self._earlier.get(name)) is not None:
-            try:
-                value = cast(T, _decoded(msgspec.msgpack.decode(stored)))
-            except (msgspec.DecodeError, LookupError, TypeError, ValueError):
-                pass
-            else:
+    def get(self, name: bytes) -> Any:
+        """None if there is no such entry."""
+        if stored := self.used.get(name) or self._earlier.get(name):
+            with suppress(msgspec.DecodeError, LookupError, TypeError, ValueError):
+                value = _decoded(msgspec.msgpack.decode(stored))
                 self.used[name] = stored
                 return value
-        value = compute()
-        try:
+        return None
+
+    def put(self, name: bytes, value: object) -> None:
+        with suppress(TypeError, UnicodeError):  # it holds something rare, and is worked out anew
             self.used[name] = msgspec.msgpack.encode(_encoded(value))
-        except (TypeError, UnicodeError):
-            self.used.pop(name, None)  # it holds something rare, and is worked out each time
-        return value
 
 
 def digest(value: object) -> bytes:
@@ -82,12 +85,16 @@ def _encoded(value: object) -> Any:
         return [_TAGS[type(value)], *map(_encoded, structs.astuple(value))]
     if isinstance(value, exp.DType):
         return [_DATA_TYPE, value.name]
+    if isinstance(value, dict):  # a test's arguments, as they go into YAML
+        return [_PLAIN, value]
     raise TypeError(type(value))
 
 
 def _decoded(data: Any) -> object:
     if type(data) is not list:
         return data
+    if data[0] == _PLAIN:
+        return data[1]
     tag, parts = data[0], [_decoded(p) if type(p) is list else p for p in data[1:]]
     if tag == _TUPLE:
         return tuple(parts)
@@ -95,11 +102,3 @@ def _decoded(data: Any) -> object:
         return exp.DType[str(parts[0])]
     kind = _TYPES[tag]
     return kind(**dict(zip(kind.__struct_fields__, parts, strict=True)))
-
-
-def key_of(value: object) -> object:
-    """Rules as a key: unlike their JSON, this tells a row rule from a key rule."""
-    try:
-        return _encoded(value)
-    except TypeError:
-        return repr(value)

@@ -12,7 +12,7 @@ from dbt_bcp.graph.optional_filters import why_it_varies
 from dbt_bcp.graph.pseudo_columns import is_pseudo_column
 from dbt_bcp.graph.storage.contracts import as_stored, contract_casts
 from dbt_bcp.graph.storage.tables import stored_tables
-from dbt_bcp.graph.terms import ROW, Call, Term, columns_in_order
+from dbt_bcp.graph.terms import ROW, Call, Term, all_of, columns_in_order
 from dbt_bcp.graph.type_inference import results_of, type_of
 from dbt_bcp.graph.types import parse_type
 from dbt_bcp.project.nodes import Node
@@ -71,7 +71,7 @@ def _emptied_array(node: Node, model: Relation, rule: Rule, dialect: Dialect) ->
     for column in columns_in_order(*rule.terms):
         texts = (text for name, text in stated if text and dialect.normalize(name) == column.name)
         kinds = (parse_type(text, dialect.name) for text in texts)
-        (value,) = mapped(model, RowRule((column,))).rule.terms
+        value = all_of(mapped(model, RowRule((column,))).rule.terms)  # an AND comes in parts
         if any(kind and kind.name == "ARRAY" for kind in kinds) or _is_array(value):
             return column.name
     return None

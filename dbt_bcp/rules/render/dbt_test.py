@@ -134,7 +134,7 @@ def _is_hidden(node: Node, rule: Rule, test: BuiltIn, project: Project) -> bool:
 
 def _is_replaced(kind: str, project: Project) -> bool:
     """Whether the project gives a built-in test a meaning of its own."""
-    return _is_overridden(f"test_{kind}", project) or kind in _overridden_in_tests(project)
+    return _is_overridden(f"test_{kind}", project) or kind in overridden_in_tests(project)
 
 
 def _is_overridden(macro: str, project: Project) -> bool:
@@ -143,7 +143,7 @@ def _is_overridden(macro: str, project: Project) -> bool:
 
 
 @cached_on_argument
-def _overridden_in_tests(project: Project) -> set[str | None]:
+def overridden_in_tests(project: Project) -> set[str | None]:
     """A test may be `overridden` only in how its `where` is read, which says nothing of others."""
     has_own_where = _is_overridden(_WHERE_MACRO, project)
     tests = (test for test in project.tests.values() if test.overridden and not test.namespace)

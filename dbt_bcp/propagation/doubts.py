@@ -1,0 +1,62 @@
+"""What makes the results of a pass less than trustworthy, each in a sentence for the user."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from dbt_bcp.graph.looked_up import looked_up
+from dbt_bcp.project.nodes import CatalogEntry
+from dbt_bcp.project.project import Project
+from dbt_bcp.propagation import reasons
+from dbt_bcp.propagation.results import OriginResult, Outcome, QuerySummary
+
+
+def doubts(
+    project: Project, models: Iterable[QuerySummary], results: Sequence[OriginResult]
+) -> Iterator[str]:
+    yield from _of_the_compile(models, {query for r in results for query in r.with_vars})
+    yield from _with_todays_columns(project, (result.outcome for result in results))
+    yield from _ceilings_without_size(project, {rule.node for r in results for rule in r.rules})
+
+
+def _of_the_compile(
+    models: Iterable[QuerySummary], with_vars: Collection[QuerySummary]
+) -> Iterator[str]:
+    if filled := [model for model in models if model.placeholders]:
+        count = sum(len(model.placeholders) for model in filled)
+        columns = "1 column" if count == 1 else f"{count} columns"
+        yield (
+            f"Macros that look at the warehouse filled {columns} with NULL "
+            f"in {reasons.abridged(model.name for model in filled)}. No rule passes through "
+            "those. If the columns exist, compile against a schema that has them."
+        )
+    if with_vars:
+        names = reasons.abridged(name for model in with_vars for name in model.variables)
+        through = reasons.abridged(model.name for model in with_vars)
+        yield (
+            f"Results that pass through {through} hold for "
+            f"this compile's value of the var {names}. Run propagate again when that changes."
+        )
+
+
+def _with_todays_columns(project: Project, found: Iterable[Outcome]) -> Iterator[str]:
+    tested = {uid for o in found if o.status not in ("kept", "unsupported") for uid in o.nodes}
+    above = (project.nodes[uid] for uid in tested.union(*map(project.ancestors, tested)))
+    lookups = ((node, looked_up(node, project)) for node in above)
+    passed = (node.label for node, each in lookups if each.is_any and not each.decides_rows)
+    if through := reasons.abridged(passed):
+        yield (
+            f"Results that pass through {through} hold while the tables that macros look up there "
+            "keep their columns. When those change, build, compile and run propagate again."
+        )
+
+
+def _ceilings_without_size(project: Project, tested: Iterable[str]) -> Iterator[str]:
+    def lacks_size(uid: str) -> bool:
+        settings, entry = project.settings(uid), project.nodes[uid].catalog or CatalogEntry(())
+        sizes = (settings.max_rows, entry.rows), (settings.max_bytes, entry.bytes)
+        known = [size is not None for most, size in sizes if most is not None]
+        return bool(known) and not any(known)
+
+    if unsized := reasons.abridged(project.label(uid) for uid in tested if lacks_size(uid)):
+        yield f"No catalog gives the size of {unsized}, so no size ceiling applies."
