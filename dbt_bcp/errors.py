@@ -1,6 +1,7 @@
 """The one exception that users are meant to see, and what tells other errors apart."""
 
 import errno
+import os
 
 # With this environment variable a bug is raised, and cannot pass for unusual SQL. The tests set it.
 RAISE_INTERNAL_ERRORS = "BCP_RAISE_INTERNAL_ERRORS"
@@ -15,3 +16,9 @@ class BcpError(Exception):
 
 class QueryError(Exception):
     """The warehouse refused one query. Its text is the warehouse's own."""
+
+
+def raise_if_asked(bug: Exception) -> None:
+    """Users get a cautious answer in place of one of `BUGS`, and the tests get the error."""
+    if os.environ.get(RAISE_INTERNAL_ERRORS) and not isinstance(bug, RecursionError):
+        raise bug

@@ -245,6 +245,11 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
         return self.name in (*standard, "trino", "tsql")
 
     @property
+    def date_part_is_float(self) -> bool:
+        """Whether `date_part` has another type than `extract`, and so rounds otherwise."""
+        return self.functions_of in ("postgres", "redshift")
+
+    @property
     def tilde_varies(self) -> bool:
         """Whether `s ~ pattern` must match all of `s` in some versions, and a part in others."""
         return self.name == "duckdb"

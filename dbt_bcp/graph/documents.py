@@ -45,7 +45,7 @@ class Documents:
             args = tuple(rewrite(arg, marked) for arg in part.args)
             return replace(part, args=args, form=(*part.form, (OF_DOCUMENT, "constant", True)))
 
-        return rewrite(term, marked)
+        return rewrite(term, marked) if _casts_untyped(term) and self.names(node) else term
 
     def names(self, node: str) -> frozenset[str]:
         """Those of the node's documents and of its ancestors'."""

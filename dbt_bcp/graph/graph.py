@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import partial
@@ -13,7 +12,7 @@ from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
-from dbt_bcp.errors import BUGS, RAISE_INTERNAL_ERRORS
+from dbt_bcp.errors import BUGS, raise_if_asked
 from dbt_bcp.graph.axioms import Filter, Opaque, Relation
 from dbt_bcp.graph.dialects import dialect_named
 from dbt_bcp.graph.functions import definitions
@@ -138,8 +137,7 @@ class Graph:
         except (NotUnderstoodError, TooLargeError) as error:
             plan = self._opaque(context, resource, str(error))
         except BUGS as error:
-            if os.environ.get(RAISE_INTERNAL_ERRORS) and not isinstance(error, RecursionError):
-                raise
+            raise_if_asked(error)
             # sqlglot accepts SQL that no warehouse does, and such a model must not stop the run.
             plan = self._opaque(context, resource, "its SQL has a shape that is not understood")
         for span in origin.spans:  # see `optional_filters.py` for what more it may do

@@ -13,7 +13,7 @@ from sqlglot.errors import ParseError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from dbt_bcp.graph.dialects import Dialect
-from dbt_bcp.graph.spelling import as_written, with_plain_json_keys
+from dbt_bcp.graph.spelling import as_written, with_date_parts_marked, with_plain_json_keys
 
 _OPENING = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE)
 _CLOSING = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE)
@@ -22,7 +22,7 @@ _BEFORE_AN_ARGUMENT = (TokenType.L_PAREN, TokenType.COMMA)
 
 def parse(sql: str, dialect: Dialect, tokens: list[Token] | None = None) -> list[exp.Expr]:
     """The statements of some SQL. Pass its `tokens` if they are at hand."""
-    tokens = with_plain_json_keys(_unambiguous(sql, dialect, tokens), sql, dialect)
+    tokens = _prepared(sql, dialect, tokens)
     trees = dialect.sqlglot.parser().parse(tokens, sql)
     found = [tree for tree in trees if tree is not None and not isinstance(tree, exp.Semicolon)]
     return [as_written(found[0], tokens, sql, dialect)] if len(found) == 1 else found
@@ -35,15 +35,21 @@ def parse_condition(sql: str, dialect: Dialect) -> exp.Expr:
     >>> parse_condition("lower(payload -> 'user')", dialect_named("duckdb")).this.key
     'jsonextract'
     """
-    tokens = with_plain_json_keys(_unambiguous(sql, dialect), sql, dialect)
+    tokens = _prepared(sql, dialect)
     trees = dialect.sqlglot.parser().parse_into(exp.Condition, tokens, sql)
     if len(trees) != 1 or trees[0] is None:
         raise ParseError(f"not one expression: {sql}")
     return as_written(trees[0], tokens, sql, dialect)
 
 
-def _unambiguous(sql: str, dialect: Dialect, tokens: list[Token] | None = None) -> list[Token]:
+def _prepared(sql: str, dialect: Dialect, tokens: list[Token] | None = None) -> list[Token]:
     tokens = dialect.sqlglot.tokenize(sql) if tokens is None else tokens
+    for prepare in (_unambiguous, with_plain_json_keys, with_date_parts_marked):
+        tokens = prepare(tokens, sql, dialect)
+    return tokens
+
+
+def _unambiguous(tokens: list[Token], sql: str, dialect: Dialect) -> list[Token]:
     if not dialect.json_arrow or "->" not in sql:
         return tokens
     operands = set(_json_operands(tokens, dialect))

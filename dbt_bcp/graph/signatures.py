@@ -16,6 +16,7 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.spelling import SPELLING
 from dbt_bcp.graph.syntax import to_term
 from dbt_bcp.graph.terms import NULL, ROW, Call, Column, Literal, Term, Variable
 from dbt_bcp.graph.type_inference import is_quoted, type_of
@@ -82,7 +83,7 @@ def shape_of(call: Call) -> Hashable:
     slots = (
         (key, _spelling(value) if slot == "constant" else slot)
         for key, slot, value in call.form
-        if value is not False
+        if value is not False and (call.op, key) != ("Extract", SPELLING)
     )
     return call.op, tuple(slots)
 

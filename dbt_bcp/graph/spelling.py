@@ -7,6 +7,7 @@ escaped string is parsed and printed on its own, once for each outline such as
     a call      becomes a function of that name and those arguments, of which nothing is known
     a type      keeps its meaning, and is printed as it was written
     a JSON key  stays a string, rather than becoming a path
+    date_part   stays an `extract`, and is printed as it was written
     the rest    is marked as garbled, and no rule holds it
 """
 
@@ -41,6 +42,7 @@ _ARROWS = (TokenType.ARROW, TokenType.DARROW, TokenType.HASH_ARROW, TokenType.DH
 _SEPARATORS = (TokenType.COMMA, TokenType.FROM, TokenType.FOR, TokenType.IN, TokenType.ALIAS)
 _NAMES = (TokenType.VAR, TokenType.IDENTIFIER)
 _OF_NOTE = frozenset((*_OPENING, *_CLOSING, *_SEPARATORS, TokenType.DCOLON, TokenType.STRING))
+_DATE_PART = "DATE_PART:"
 _CASTS = ("CAST", "TRY_CAST", "SAFE_CAST")
 
 
@@ -67,6 +69,20 @@ def with_plain_json_keys(tokens: list[Token], sql: str, dialect: Dialect) -> lis
     return result
 
 
+def with_date_parts_marked(tokens: list[Token], sql: str, dialect: Dialect) -> list[Token]:
+    """An `extract` has no place in the text, so one that was a `date_part` is told by its unit."""
+    if not dialect.date_part_is_float or "date_part" not in sql.lower():
+        return tokens
+    result = [*tokens]
+    for index, unit in enumerate(tokens[2:-1], 2):
+        name, bracket, _, comma = (token.text.lower() for token in tokens[index - 2 : index + 2])
+        is_named = unit.token_type == TokenType.STRING or is_unit(unit.text)
+        if (name, bracket, comma) == ("date_part", "(", ",") and is_named:
+            place = unit.line, unit.col, unit.start, unit.end
+            result[index] = Token(TokenType.STRING, _DATE_PART + _text(sql, unit, unit), *place)
+    return result
+
+
 def as_written(tree: exp.Expr, tokens: list[Token], sql: str, dialect: Dialect) -> exp.Expr:
     """The tree of these tokens, changed in place wherever it would be printed as other SQL."""
     return _Speller(tokens, sql, dialect).restore(tree)
@@ -90,6 +106,8 @@ class _Speller:
             self._restore_calls(root)
         if self._dialect.tilde_varies and "~" in self._sql:
             _restore_tildes(root)
+        if self._dialect.date_part_is_float and "date_part" in self._sql.lower():
+            _restore_date_parts(root)
         restored: exp.Expr = root.this.pop()
         return restored
 
@@ -253,6 +271,14 @@ def _restore_tildes(root: exp.Expr) -> None:
         is_whole = text.startswith("^") and text.endswith("$") and not {"|", "\\"} & {*text}
         if match.meta_get("start") is None and not is_whole:
             match.set(SPELLING, "~")
+
+
+def _restore_date_parts(root: exp.Expr) -> None:
+    for call in root.find_all(exp.Extract):
+        if (unit := call.this.name.upper()).startswith(_DATE_PART):
+            written = unit.removeprefix(_DATE_PART)
+            call.set("this", exp.var(written.strip("'\"")))
+            call.set(SPELLING, written.lower())
 
 
 def _is_row_function(node: exp.Expr) -> bool:

@@ -311,6 +311,11 @@ def all_of(terms: Iterable[Term]) -> Term:
     return _connect("And", TRUE, FALSE, terms)
 
 
+def flat_conjuncts(terms: Iterable[Term]) -> tuple[Term, ...]:
+    """The operands of `all_of(terms)`."""
+    return _flat("And", TRUE, FALSE, terms)
+
+
 def any_of(terms: Iterable[Term]) -> Term:
     return _connect("Or", FALSE, TRUE, terms)
 
@@ -322,10 +327,18 @@ def _operands(op: str, neutral: Term, term: Term) -> tuple[Term, ...]:
 
 
 def _connect(op: str, neutral: Term, absorbing: Term, terms: Iterable[Term]) -> Term:
-    operands = {part: None for term in terms for part in _operands(op, neutral, term)}
-    if absorbing in operands:
-        return absorbing
-    return Call(op, tuple(operands)) if len(operands) > 1 else next(iter(operands), neutral)
+    operands = _flat(op, neutral, absorbing, terms)
+    return Call(op, operands) if len(operands) > 1 else operands[0] if operands else neutral
+
+
+def _flat(op: str, neutral: Term, absorbing: Term, terms: Iterable[Term]) -> tuple[Term, ...]:
+    operands: dict[Term, None] = {}
+    for term in terms:
+        if type(term) is Call and term.op == op:
+            operands.update(dict.fromkeys(term.args))
+        elif term != neutral:
+            operands[term] = None
+    return (absorbing,) if absorbing in operands else (*operands,)
 
 
 def walk(term: Term) -> Iterator[Term]:
@@ -380,7 +393,8 @@ def rewrite(term: Term, replacement: Callable[[Term], Term | None]) -> Term:
     found = replacement(term)
     if found is not None:
         return found
-    old = term.parts
+    if not (old := term.parts):
+        return term
     new = tuple([rewrite(part, replacement) for part in old])
     return term if new == old else term.with_parts(new)
 

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from dbt_bcp.errors import BUGS, RAISE_INTERNAL_ERRORS, BcpError
+from dbt_bcp.errors import BUGS, BcpError, raise_if_asked
 from dbt_bcp.migrations.database import Database
 from dbt_bcp.migrations.domains import spelled_out
 from dbt_bcp.migrations.net_changes import following
@@ -78,8 +77,7 @@ def _played(database: Database, scripts: Iterable[Script], vendor: Vendor) -> Pl
                 session.database = error.database or session.database
                 unknown.append(_with_fault(statement, str(error)))
             except BUGS as error:  # sqlglot accepts SQL that no database does
-                if os.environ.get(RAISE_INTERNAL_ERRORS) and not isinstance(error, RecursionError):
-                    raise
+                raise_if_asked(error)
                 unknown.append(_with_fault(statement, ""))
         database = replace(session.database, search_path=database.search_path)
     return Played(database, tuple(unknown))

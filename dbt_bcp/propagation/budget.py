@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 Key = TypeVar("Key", bound=Hashable)
 T = TypeVar("T")
@@ -57,6 +57,13 @@ class Budget:
 
     def __init__(self) -> None:
         self.payer = _Attempt()
+        self.memos: list[Memo[Any, Any]] = []
+
+    def forget(self) -> None:
+        """Empty every memo. They are in cycles, which the garbage collector would find late."""
+        self.payer = _Attempt()
+        for memo in self.memos:
+            memo.clear()
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
@@ -79,6 +86,10 @@ class Memo(Generic[Key, T]):
     ) -> None:
         self._budget, self._compute, self._own_work = budget, compute, own_work
         self._known: dict[Key, tuple[T, Work]] = {}
+        budget.memos.append(self)
+
+    def clear(self) -> None:
+        self._known.clear()
 
     def __len__(self) -> int:
         return len(self._known)

@@ -14,7 +14,7 @@ from dbt_bcp.propagation.proofs import TestedRules
 from dbt_bcp.propagation.pushdown import Pushdown
 from dbt_bcp.propagation.reason_codes import Reason, ReasonCode
 from dbt_bcp.propagation.steps.step import Branch, Goal, Step
-from dbt_bcp.propagation.twins import same_table
+from dbt_bcp.propagation.twins import built_by, same_table
 from dbt_bcp.rules.known_tests import checks_schema, read_by_name
 from dbt_bcp.rules.origins import Origin
 from dbt_bcp.rules.rule import RowRule, Rule
@@ -66,10 +66,11 @@ class OriginGoals:
         return self._stated[node]
 
     def rules_on_table(self, node: str) -> list[tuple[Origin, Rule]]:
-        """Those of each node that is the same table, unless a hook may change it after them."""
+        """Those of each node that is the same table, unless dbt may change it after them."""
         project = self._graph.project
         twins = same_table(node, project)
-        if not stored_tables(project).written_by_others.keys().isdisjoint(twins):
+        written = stored_tables(project).written_by_others
+        if node in built_by(project) or not written.keys().isdisjoint(twins):
             return []
         own_first = sorted(twins, key=lambda twin: twin != node)
         return [stated for twin in own_first for stated in self.rules_at(twin)]

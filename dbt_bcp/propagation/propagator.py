@@ -12,6 +12,7 @@ from functools import cache, cached_property
 
 from msgspec.structs import replace
 
+from dbt_bcp.errors import BUGS, raise_if_asked
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.incremental.full_runs import full_runs
@@ -43,6 +44,8 @@ from dbt_bcp.rules.origins import Origin, is_ignored, key_origins, origins
 from dbt_bcp.rules.rule import RowRule
 from dbt_bcp.rules.schema_rules import is_schema_test
 
+_NOT_UNDERSTOOD = Reason("unsupported_sql", "the SQL above it has a shape that is not understood")
+
 
 class Propagator:
     """Works out one origin at a time. Its result does not depend on the origins before it."""
@@ -69,6 +72,13 @@ class Propagator:
         return SchemaTests(self._compiled, self.pushdown.sites, self.origins, _outcome)
 
     def result(self, origin: Origin) -> OriginResult:
+        try:
+            return self._result(origin)
+        except BUGS as error:  # one odd model must not cost a project all its results
+            raise_if_asked(error)
+            return OriginResult(_outcome(origin, "kept", _NOT_UNDERSTOOD))
+
+    def _result(self, origin: Origin) -> OriginResult:
         if reason := self._reason_to_stay(origin):
             return OriginResult(_outcome(origin, "kept", reason))
         if is_schema_test(origin.test) and origin.test.subject in origin.subjects:

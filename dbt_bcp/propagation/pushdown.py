@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from itertools import count, islice
 from typing import Any
 
 from dbt_bcp.graph import axioms
 from dbt_bcp.graph.axioms import Axiom, Join, Relation, Scan, Values
+from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.documents import Documents
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.terms import (
+    FALSE,
     ROW,
     TRUE,
     Column,
@@ -72,6 +74,8 @@ _FAILING_CONSTANT = Reason("unsupported_sql", "its test would compute a constant
 _NO_LOOKUP = "its guard needs a match that no test can look up: "
 _OUTER = "?"  # owns the outer columns of a subquery, so that equal subqueries are solved once
 
+_SITES = count()  # keeps unknown matches apart
+
 _UNKNOWN: dict[UnknownKind, tuple[ReasonCode, str]] = {
     "volatile": ("varies_by_run", "it depends on {}, which differs from run to run"),
     "environment": ("varies_by_run", "it depends on {}, which differs between runs or targets"),
@@ -126,13 +130,13 @@ class Pushdown:
         self.functions = invertibles(graph.project.config.functions, graph.dialect)
         self.budget = budget
         self._documents = Documents(graph)
-        self.forget()
-
-    def forget(self) -> None:
         self._steps = Memo(self.budget, self._step, self._work_of_step)
         self._later_steps: dict[tuple[Goal, int], Iterator[Step]] = {}
         self._witnesses = Memo(self.budget, self._witness)
         self._subqueries = Memo(self.budget, self._exists)
+
+    def drop_unfinished_steps(self) -> None:
+        self._later_steps.clear()
 
     @property
     def step_count(self) -> int:
@@ -205,7 +209,7 @@ class Pushdown:
         found = self._witness_of(branches)
         if found is None:
             text = _NO_LOOKUP + self._obstacle(branches).removeprefix(_NO_LOOKUP)  # if nested
-            site = str(len(self._subqueries))
+            site = str(next(_SITES))
             return Unknown("unmatchable", text, site, (*outer,), never_null=True)
         originals: dict[Column, Term] = {name: column for column, name in names.items()}
         return substitute(found, originals.get)
@@ -243,13 +247,14 @@ class Pushdown:
         return rewrite(term, replacement)
 
     def _witness_of(self, branches: Iterable[Branch]) -> Term | None:
-        found = []
+        whole: Term = FALSE
         for branch in branches:
             witness = self._witnesses.get(branch.goal) if branch.role == "necessary" else None
             if witness is None:
                 return None
-            found.append(witness)
-        whole = any_of(found)
+            whole = any_of([whole, witness])
+            if whole.exists_count > _MOST_INNER_SUBQUERIES:
+                return None  # without following the rest of a wide union
         return whole if self._is_small(whole) else None
 
     def _witness(self, goal: Goal) -> Term | None:
@@ -294,13 +299,17 @@ class Pushdown:
         return _TOO_LARGE.words
 
     def _is_small(self, witness: Term) -> bool:
-        if not can_test_elements([witness], self.dialect):
+        is_nested = witness.exists_count > 1
+        if witness.size > (_LARGEST_SUBQUERY if is_nested else _LARGEST_GUARD):
             return False
-        if witness.exists_count <= 1:
-            return witness.size <= _LARGEST_GUARD
-        if witness.exists_count > _MOST_INNER_SUBQUERIES or witness.size > _LARGEST_SUBQUERY:
-            return False
-        return self.dialect.deep_correlation or all(map(is_decorrelatable, subqueries(witness)))
+        return _can_run(witness, self.dialect)
+
+
+@lru_cache(maxsize=1 << 12)
+def _can_run(witness: Term, dialect: Dialect) -> bool:
+    is_plain = witness.exists_count <= 1 or dialect.deep_correlation
+    can_join = is_plain or all(map(is_decorrelatable, subqueries(witness)))
+    return can_join and can_test_elements([witness], dialect)
 
 
 def _two_valued(term: Term) -> Term:

@@ -18,6 +18,7 @@ from dbt_bcp.propagation.huge_tables import HugeTables
 from dbt_bcp.propagation.reason_codes import Reason
 from dbt_bcp.propagation.results import Options
 from dbt_bcp.propagation.stored_models import beside_a_model
+from dbt_bcp.propagation.twins import built_by
 
 _UNSTORED = ("view", "ephemeral")
 
@@ -83,6 +84,9 @@ class TestSites:
             return Reason("opted_out", f"{node.label} has opted out")
         if words := stored_tables(self._project).written_by_others.get(node.unique_id):
             return Reason("hook", words)
+        if builder := built_by(self._project).get(node.unique_id):
+            words = f"{node.label} is the table of {self._project.label(builder)}"
+            return Reason("not_rebuilt_yet", f"{words}, which dbt may build after a test there")
         if cause := enabled_by(node, self._project):
             return Reason("varies_by_run", f"whether dbt has {node.label} depends on {cause}")
         if node.is_raw and self.options.stop_at == "staging":

@@ -40,21 +40,19 @@ class Walks:
         self._graph, self._budget = graph, Budget()
         self.pushdown = Pushdown(graph, sites, self._budget)
         self.origin_goals = OriginGoals(self.pushdown, origins)
-        self._forget()
-
-    def free_memory(self) -> None:
-        """Between origins, drop what is remembered if it is much. Little of it recurs."""
-        if self.pushdown.step_count > _MOST_REMEMBERED_STEPS:
-            self._forget()
-
-    def _forget(self) -> None:
         pushdown, tested = self.pushdown, self.origin_goals.facts_at
-        pushdown.forget()
         self._unguarded_pushdown = UnguardedPushdown(pushdown)
         self._facts = Facts(pushdown, tested)
         self._sql_facts = Facts(pushdown, lambda _: ())
         self._unguarded_facts = Facts(self._unguarded_pushdown, tested)
         self._tracers = cache(self._new_tracers)
+
+    def free_memory(self) -> None:
+        """Between origins, drop what is remembered if it is much. Little of it recurs."""
+        if self.pushdown.step_count > _MOST_REMEMBERED_STEPS:
+            self._budget.forget()
+            self.pushdown.drop_unfinished_steps()
+            self._unguarded_pushdown.drop_unfinished_steps()
 
     def _new_tracers(self, scanned: frozenset[str]) -> list[Tracer]:
         pushdown, unguarded = self.pushdown, self._unguarded_facts

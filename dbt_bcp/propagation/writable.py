@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import lru_cache
 
+from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.reason_codes import Reason
 from dbt_bcp.rules.inversion import Invertible
@@ -18,7 +20,13 @@ from dbt_bcp.rules.rule import Rule
 
 
 def length_of(rule: Rule, project: Project) -> int:
-    return len(describe(rule, project))
+    return _lengths(project)(rule)
+
+
+@cached_on_argument
+def _lengths(project: Project) -> Callable[[Rule], int]:
+    """Each attempt of each test that reaches a rule asks again."""
+    return lru_cache(maxsize=1 << 12)(lambda rule: len(describe(rule, project)))
 
 
 def why_too_long(

@@ -9,7 +9,7 @@ One that a step makes, by putting a value in a column's place, is trusted only i
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache
 from uuid import UUID
@@ -17,7 +17,7 @@ from uuid import UUID
 from dbt_bcp.graph.behaviours import behaviour_of
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.documents import PATHS
-from dbt_bcp.graph.terms import Call, Literal, Term, Variable, number, rewrite, walk
+from dbt_bcp.graph.terms import Call, Literal, Term, Variable, number, rewrite
 from dbt_bcp.graph.type_inference import family_of, is_quoted, results_of
 from dbt_bcp.graph.types import DATE, SqlType
 from dbt_bcp.rules.solver.evaluation import OPEN, Value, evaluate
@@ -30,7 +30,7 @@ _EMPTY_DOCUMENTS = ("{}", "[]")
 _BOOLEAN_WORDS = ("true", "false", "t", "f", "yes", "no", "y", "n", "on", "off", "1", "0")
 
 
-def has_failing_constant(term: Term, earlier: Iterable[Term], dialect: Dialect) -> bool:
+def has_failing_constant(term: Term, earlier: Sequence[Term], dialect: Dialect) -> bool:
     """Whether a constant in it fails, or may fail and read a column in the `earlier` terms.
 
     >>> from dbt_bcp.graph.dialects import STANDARD
@@ -41,12 +41,20 @@ def has_failing_constant(term: Term, earlier: Iterable[Term], dialect: Dialect) 
     """
     if not (doubtful := _doubtful_constants(term, dialect)):
         return False
-    calls = {part for before in earlier for part in walk(before) if isinstance(part, Call)}
-    varying = {(call.op, call.form) for call in calls if not _may_fold(call)}
-    return any(
-        _fails(call, dialect) or (call not in calls and (call.op, call.form) in varying)
-        for call in doubtful
-    )
+    return any(_fails(call, dialect) or _is_new(call, earlier) for call in doubtful)
+
+
+def _is_new(constant: Call, earlier: Sequence[Term]) -> bool:
+    """Whether a step may have made it, out of a like call that read a column."""
+    alike = [call for term in earlier for call in _calls_in(term, constant.op)]
+    varies = (call.form == constant.form and not _may_fold(call) for call in alike)
+    return constant not in alike and any(varies)
+
+
+@lru_cache(maxsize=1 << 15)
+def _calls_in(term: Term, op: str) -> frozenset[Call]:
+    below = frozenset[Call]().union(*[_calls_in(part, op) for part in term.parts])
+    return below | {term} if isinstance(term, Call) and term.op == op else below
 
 
 @lru_cache(maxsize=1 << 14)
@@ -57,6 +65,7 @@ def _doubtful_constants(term: Term, dialect: Dialect) -> frozenset[Call]:
     return below
 
 
+@lru_cache(maxsize=1 << 15)
 def _may_fold(term: Term) -> bool:
     """Whether a warehouse may know its value without a row, as of `coalesce('n/a', code)`."""
     match term:
@@ -84,6 +93,7 @@ def _cannot_fail(call: Call, dialect: Dialect) -> bool:
     return _value(call, dialect) is not OPEN
 
 
+@lru_cache(maxsize=1 << 12)
 def _fails(call: Call, dialect: Dialect) -> bool:
     """Whether it divides by 0, or converts a string that is no value of the new type."""
     if call.op in _DIVISIONS:

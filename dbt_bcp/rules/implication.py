@@ -186,7 +186,21 @@ def _is_contradictory(terms: Terms, dialect: Dialect) -> bool:
     evident = _evident(terms)
     if any(term in (FALSE, NULL) or call("Not", term) in evident for term in terms):
         return True
-    return _core(terms, (), dialect) is not None
+    return _core(_numbered(terms), (), dialect) is not None
+
+
+def _numbered(terms: Terms) -> Terms:
+    """With numbers for names, since each model that passes a column on gives it another owner."""
+    if any(term.has_subquery for term in terms):
+        return terms  # its plan reads columns too
+    numbers: dict[Column, Term] = {}
+
+    def numbered(column: Column) -> Term:
+        if column not in numbers:
+            numbers[column] = Column("\0numbered", str(len(numbers)), column.type)
+        return numbers[column]
+
+    return tuple([substitute(term, numbered) for term in terms])
 
 
 @lru_cache(maxsize=_MEMORY)

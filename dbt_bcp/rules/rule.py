@@ -12,7 +12,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from dbt_bcp.graph.terms import Term, all_of, conjuncts
+from dbt_bcp.graph.terms import Term, flat_conjuncts
 
 Terms = tuple[Term, ...]
 
@@ -60,4 +60,4 @@ sufficient: if it passes, along with its siblings, so does the downstream one.
 
 
 def _mapped(terms: tuple[Term, ...], change: Callable[[Term], Term]) -> tuple[Term, ...]:
-    return conjuncts(all_of(map(change, terms)))
+    return flat_conjuncts(map(change, terms))

@@ -22,6 +22,7 @@ from dbt_bcp.graph.terms import (
     call,
     conjuncts,
     disjuncts,
+    flat_conjuncts,
     is_null,
     replace_terms,
     rewrite,
@@ -53,6 +54,7 @@ def simplify(rule: Rule, dialect: Dialect) -> Rule | None:
     return KeyRule(tuple(dict.fromkeys(key)), guard)
 
 
+@_remembered
 def split(rule: Rule, dialect: Dialect) -> Sequence[Rule]:
     """One rule for each way to violate a simplified rule, unless there are too many."""
     if isinstance(rule, KeyRule) or not _has_alternatives(rule):
@@ -114,22 +116,23 @@ def _conjunction(
     groups: Sequence[Iterable[Term]], dialect: Dialect
 ) -> list[tuple[Term, ...]] | None:
     """Simplify the groups' conjuncts as one conjunction, and keep each in its group."""
-    current = [conjuncts(all_of([_alone(term, dialect) for term in group])) for group in groups]
+    current = [flat_conjuncts([_alone(term, dialect) for term in group]) for group in groups]
     while True:
         terms = [term for group in current for term in group]
         if FALSE in terms:
             return None
         if len(terms) < 2:
             return current
-        known = {atom: TRUE for term in terms for atom in _implied(term, dialect)[0]}
-        refuted = [atom for term in terms for atom in _implied(term, dialect)[1]]
+        implied = [_implied(term, dialect) for term in terms]
+        known = {atom: TRUE for atoms, _ in implied for atom in atoms}
+        refuted = [atom for _, atoms in implied for atom in atoms]
         if not known.keys().isdisjoint(refuted):
             return None
         known.update(dict.fromkeys(refuted, FALSE))
         reduced = {term: _reduced(term, known, dialect) for term in terms}
         if all(old == new for old, new in reduced.items()):
             return current
-        current = [conjuncts(all_of([reduced[term] for term in group])) for group in current]
+        current = [flat_conjuncts([reduced[term] for term in group]) for group in current]
 
 
 @_remembered

@@ -16,7 +16,7 @@ from dbt_bcp.propagation.cache.macros import MacroKeys
 from dbt_bcp.propagation.cache.results import digest
 from dbt_bcp.propagation.origin_goals import origins_by_node
 from dbt_bcp.propagation.propagator import Propagator
-from dbt_bcp.propagation.twins import same_table
+from dbt_bcp.propagation.twins import built_by, same_table
 from dbt_bcp.rules.render.dbt_test import overridden_in_tests
 
 _NOT_FOR_PROPAGATION = ("policies", "handlers", "migrations")
@@ -51,6 +51,7 @@ class CacheKeys:
         settings = project.name, project.adapter, project.dialect, project.dbt_version, project.vars
         throughout = (
             stored_tables(project).written_by_others,
+            built_by(project),
             sorted(map(str, overridden_in_tests(project))),
             any(node.catalog for node in project.nodes.values()),
         )

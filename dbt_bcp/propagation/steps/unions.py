@@ -30,8 +30,9 @@ def union_all(
     context: StepContext,
 ) -> Iterator[Step]:
     inputs = map(_Input, axiom.branches, on_branches)
-    live = [i for i in inputs if simplify(rule.map(i.given), context.dialect) is not None]
-    each = tuple(Branch(Goal(i.axiom, rule.map(i.given))) for i in live)
+    rules = {each: rule.map(each.given) for each in inputs}
+    live = [i for i, own in rules.items() if simplify(own, context.dialect) is not None]
+    each = tuple(Branch(Goal(i.axiom, rules[i])) for i in live)
     if isinstance(rule, RowRule) or len(live) < 2 or _are_labelled(live, rule, context):
         yield Step(each, note="no branch of the union can give a bad row")
         return

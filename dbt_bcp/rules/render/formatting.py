@@ -42,6 +42,9 @@ def spelled(term: Term, dialect: Dialect, special: Writer) -> str:
         match part:
             case Call(op="Not", args=(Call(op="IsNull" | "In" | "NullSafeEQ") as positive,)):
                 return _negated(to_tree(positive, dialect, write), dialect)
+            case Call(op="Extract", args=(*_, moment)) if unit := part.flag(SPELLING):
+                arguments = [verbatim(unit), to_tree(moment, dialect, write)]
+                return exp.Anonymous(this="date_part", expressions=arguments)
             case Call(op="RegexpLike", args=args) if operator := part.flag(SPELLING):
                 sides = [to_tree(arg, dialect, write) for arg in args]
                 left, right = (exp.Paren(this=s) if isinstance(s, exp.Binary) else s for s in sides)

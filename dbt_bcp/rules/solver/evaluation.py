@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from fractions import Fraction
 from typing import Any, Final
@@ -71,9 +71,9 @@ def _call(term: Call, row: Mapping[Column, Value], dialect: Dialect) -> Value:
             if condition := evaluate(when, row, dialect):
                 return OPEN if condition is OPEN else evaluate(then, row, dialect)
         return evaluate(term.args[-1], row, dialect)
-    values = [evaluate(arg, row, dialect) for arg in term.args]
     if op in ("And", "Or"):
-        return _connect(values, decisive=op == "Or")
+        return _connect((evaluate(arg, row, dialect) for arg in term.args), decisive=op == "Or")
+    values = [evaluate(arg, row, dialect) for arg in term.args]
     if op in COMPARISONS:
         if str in map(type, values) and "timestamp" in map(family_of, term.args):
             values = [_moment(value, with_time=True) or value for value in values]
@@ -100,7 +100,7 @@ def _call(term: Call, row: Mapping[Column, Value], dialect: Dialect) -> Value:
     return _function(term, values)
 
 
-def _connect(values: list[Value], decisive: bool) -> Value:
+def _connect(values: Iterable[Value], decisive: bool) -> Value:
     result: Value = not decisive
     for value in values:
         if value is None:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from dbt_bcp.project.jinja.cuts import SQL_COMMENT, SQL_STRING, Range, TextWithCuts
@@ -211,6 +212,7 @@ def _may_read_this(piece: Gap) -> bool:
     return isinstance(piece, Unknown) and bool(labels(piece.influences, "environment"))
 
 
+@lru_cache(maxsize=64)  # each reading of each run tries the same texts
 def _is_closed(text: str) -> bool:
     depth = 0
     for token in _NESTING.findall(text):
