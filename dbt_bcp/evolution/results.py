@@ -15,7 +15,7 @@ Effect = Literal[
     "changes",  # it runs, but its columns, values or rows differ
     "possible",
 ]
-ImpactCode = Literal[  # docs/schema-changes.md explains each
+ImpactCode = Literal[  # docs/reference/schema-changes.md explains each
     "event_target", "missing_column", "missing_table", "not_in_catalog", "ambiguous_column",
     "different_column", "duplicate_column", "ungrouped_column", "join_key_lost", "uneven_branches",
     "shifted_positions", "type_mismatch", "invalid_sql", "contract_mismatch", "constraint_lost",

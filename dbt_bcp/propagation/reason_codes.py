@@ -1,6 +1,6 @@
 """Why a rule stops or a test has its status: a code for programs, and words for people.
 
-The codes are part of the JSON reports, and `docs/propagate.md` says what each one means.
+The codes are part of the JSON reports, and `docs/reference/propagate.md` explains each.
 """
 
 from typing import Literal, NamedTuple

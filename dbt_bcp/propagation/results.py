@@ -19,7 +19,7 @@ Progress = Callable[[int, int], None]  # how many tests or rules are done, of ho
 
 
 class Options(Struct, frozen=True, kw_only=True):
-    """Which tests to propagate, and how. `docs/propagate.md` describes the flags of these names."""
+    """Which tests to propagate, and how: the flags that `docs/reference/propagate.md` describes."""
 
     selected: frozenset[str] | None = None  # unique_ids of the origins; None for all
     stop_at: StopAt = "sources"

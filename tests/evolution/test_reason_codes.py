@@ -43,5 +43,5 @@ def test_sql_that_does_not_parse_may_pass_the_column_on_and_may_filter_by_it():
 
 
 def test_the_manual_explains_every_code():
-    manual = (Path(__file__).parents[2] / "docs" / "schema-changes.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/schema-changes.md").read_text()
     assert [code for code in get_args(ImpactCode) if f"`{code}`" not in manual] == []

@@ -205,7 +205,7 @@ def test_the_code_of_a_status(settings, code):
 
 
 def test_the_manual_lists_every_code():
-    manual = (Path(__file__).parents[2] / "docs" / "propagate.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/propagate.md").read_text()
     section = manual.partition("### Reason codes")[2].partition("\n## ")[0]
     cells = (row.split("|")[1] for row in section.splitlines() if row.startswith("| `"))
     assert {code.strip("` ") for cell in cells for code in cell.split(",")} == {

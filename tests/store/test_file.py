@@ -67,7 +67,7 @@ def test_a_new_store_has_the_tables_of_a_migrated_one_and_all_are_documented(ver
     for path in (version_1, new):
         Store(path).save_scenario("x", "")
     assert query(new, columns) == query(version_1, columns)
-    manual = (HERE.parent.parent / "docs" / "store.md").read_text("utf-8")
+    manual = (HERE.parent.parent / "docs/reference/store.md").read_text("utf-8")
     names = {name for table, column, *_ in query(new, columns) for name in (table, column)}
     assert [name for name in names if f"`{name}`" not in manual] == []
 

@@ -16,7 +16,7 @@ def load(tmp_path, text, encoding="utf-8"):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_the_documented_example(tmp_path, encoding):
-    page = (Path(__file__).parents[3] / "docs/configuration.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/reference/configuration.md").read_text()
     example = re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1]
     config = load(tmp_path, example.replace("\n", "\r\n"), encoding)
     assert config.propagate.exclude == ("tag:experimental",)
