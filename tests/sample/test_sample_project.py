@@ -10,6 +10,7 @@ MART_TEST_BROKEN_BY = {
     "zero_quantity": "quantity_is_positive",
     "refund_above_total": "refund_is_within_order_total",
     "unknown_method": "payment_method_is_known",
+    "negative_payment": "daily_cash_is_not_negative",
     "low_salary": "dw_ic1_min_salary",
     "eid_at_both_sites": "dw_ic5_eid_unique",
 }

@@ -30,6 +30,10 @@
             'table': 'shop.payments',
             'row': [908, 107, 'voucher', 'settled', 850, '2024-02-04 09:00:00'],
         },
+        'negative_payment': {
+            'table': 'shop.payments',
+            'row': [909, 102, 'card', 'settled', -99000, '2024-02-04 10:00:00'],
+        },
         'low_salary': {
             'table': 'ds2.employee',
             'row': [907, 'Employee 907', 1, '2001-11-24', 349993],
