@@ -1,4 +1,4 @@
-"""action.yml, and the workflows that docs/reference/pull-requests.md offers for copying."""
+"""action.yml, and the workflows that the manual offers for copying."""
 
 import os
 import re
@@ -11,8 +11,9 @@ import yaml
 
 ROOT = Path(__file__).parents[2]
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text(encoding="utf-8"))
-PAGE = (ROOT / "docs/reference/pull-requests.md").read_text(encoding="utf-8")
-WORKFLOW, GITLAB, *FRAGMENTS = re.findall(r"^```yaml\n(.*?)^```", PAGE, re.S | re.M)
+GUIDE = (ROOT / "docs/guides/guard-pull-requests.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/reference/ci.md").read_text(encoding="utf-8")
+WORKFLOW, GITLAB, *FRAGMENTS = re.findall(r"^```yaml\n(.*?)^```", GUIDE + PAGE, re.S | re.M)
 MIGRATIONS = (ROOT / "docs/reference/migrations.md").read_text(encoding="utf-8")
 APPLICATION = re.search(r"^```yaml\n(name: .*?)^```", MIGRATIONS, re.S | re.M)[1]
 APPLICATION_STEPS = yaml.safe_load(APPLICATION)["jobs"]["migrations"]["steps"]
