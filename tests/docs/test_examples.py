@@ -1,6 +1,6 @@
 """The manual's examples print what it says they do.
 
-Each page starts from its own copy of the built sample project, as a reader's would, and its commands
+Each page starts from its own copy of the built sample project, as a reader does, and its commands
 run in order. Every start of dbt takes seconds, so an example should have as few as it can.
 """
 
