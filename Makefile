@@ -61,11 +61,13 @@ $(FLOORS)/.installed: pyproject.toml
 		filelock "httpx<0.28" hypothesis jsonschema markdown-it-py pytest pytest-xdist
 	@touch $@
 
-bench: $(VENV)/.has-duckdb $(VENV)/.has-dev build/colibri/bin/colibri ## Measure speed; PROJECTS names folders of artifacts
-	$(BIN)/python benchmarks/speed.py --colibri build/colibri/bin/colibri $(PROJECTS)
+bench: $(VENV)/.has-duckdb $(VENV)/.has-dev build/colibri/bin/colibri ## Measure speed; PROJECTS names folders of artifacts, ROWS some rows of the table
+	$(BIN)/python benchmarks/speed.py --colibri build/colibri/bin/colibri $(PROJECTS) $(if $(ROWS),--rows $(ROWS))
+ifndef ROWS
 	$(BIN)/python benchmarks/detection.py
 	$(BIN)/python benchmarks/why.py
 	$(BIN)/python benchmarks/service.py
+endif
 
 # The server alone: it runs on the machine's Java 17.
 build/trino/opt/trino-server:

@@ -27,7 +27,9 @@ from pathlib import Path
 
 import httpx
 import yaml
-from generate import DOMAIN, PACKAGE, realistic
+from generate import realistic
+from generated.artifacts import PACKAGE
+from generated.warehouse import DOMAIN
 
 SAMPLE = Path(__file__).resolve().parent.parent / "sample_project"
 BIN = Path(sys.executable).parent
@@ -43,6 +45,7 @@ def write_project(root: Path, models: int) -> list[dict]:
     """Returns scenarios in a random order: four changes for each source column."""
     project = realistic(models, 1)
     files = {"dbt_project.yml": f"name: {PACKAGE}\n"}
+    files |= {m["original_file_path"]: m["macro_sql"] for m in project.macros.values()}
     described: dict[str, dict] = {}
     for node in project.nodes.values():
         if node["resource_type"] == "model":

@@ -1,128 +1,177 @@
 """Times whole processes side by side with dbt-colibri, a tool that only draws lineage.
 
-    python benchmarks/speed.py --colibri PATH [FOLDER ...]
+    python benchmarks/speed.py --colibri PATH [FOLDER ...] [--rows cold,impact] [--models 0]
 
-Each FOLDER holds the manifest.json and catalog.json of a real project. A time is the best wall time
-of several runs, with bytecode compiled.
+Each FOLDER holds the manifest.json and catalog.json of a real project. A time is the best of the
+runs, on two cores, with bytecode compiled. Only the row `changed` starts with a cache, which is
+that of the project before the edit. A figure in bold misses its target.
 """
 
 import argparse
 import compileall
 import json
 import os
-import resource
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-import generate
+from changes import Changes
+from generate import realistic
+from generated import extremes
+from processes import HAS_PSS, measured
 
+COMMANDS = {
+    "cold": "`propagate --no-cache`",
+    "changed": "`propagate` after one model changed",
+    "simulate": "`simulate --drop` of a typical column",
+    "impact": "`impact` for one changed model",
+}
+ROWS = [*COMMANDS, "scaling", "extremes"]
+EXTREMES = {
+    "A chain 1,000 models deep": extremes.chain,
+    "30 stacked diamonds": extremes.diamonds,
+    "2,000 columns, each tested": extremes.wide,
+    "A union of 500 branches": extremes.union,
+}
 ARTIFACTS = ["--manifest", "target/manifest.json", "--catalog", "target/catalog.json"]
-PRODUCT = [sys.executable, "-m", "dbt_bcp"]
-PROPAGATE = [*PRODUCT, "propagate", *ARTIFACTS]
-ENVIRONMENT = {**os.environ, "DO_NOT_TRACK": "1", "PYTHONDONTWRITEBYTECODE": ""}
+LARGE = 500  # models
+MOST_TIMES, MOST_GIGABYTES = 11, 2  # for ten times the models
 
 
-def measured(command, folder):
-    """Seconds, and peak megabytes."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        command, cwd=folder, env=ENVIRONMENT, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+def product(folder, *words, memory=False):
+    command = [sys.executable, "-m", "dbt_bcp", *words, *ARTIFACTS]
+    return measured(command, folder, statuses=(0, 1), memory=memory)
+
+
+def target(row, models, is_generated):
+    """The share of colibri's time that a row may take, if there is a limit."""
+    if row != "cold":
+        return 0.15 if len(models) >= LARGE else None
+    if is_generated or len(models) < LARGE:
+        return 0.7
+    # colibri reads one branch of an incremental model, and proves nothing about its runs.
+    incremental = sum(model["config"]["materialized"] == "incremental" for model in models)
+    return 2.0 if incremental > len(models) / 2 else 1.0
+
+
+def compare(name, artifacts, options, is_generated=False):
+    manifest, catalog = (
+        json.loads((artifacts / f"{kind}.json").read_bytes()) for kind in ("manifest", "catalog")
     )
-    _, status, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(status) not in (0, 1):
-        sys.exit(f"{' '.join(map(str, command))} failed in {folder}")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    models = [node for node in manifest["nodes"].values() if node["resource_type"] == "model"]
+    changes, runs = Changes(manifest, catalog), options.runs or (3 if len(models) < LARGE else 1)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        (folder / "base").mkdir()
+        for file in ("manifest.json", "catalog.json"):
+            shutil.copyfile(artifacts / file, folder / "base" / file)
+
+        def start_from(state, is_edited=False):
+            shutil.rmtree(folder / "target", ignore_errors=True)
+            shutil.copytree(folder / state, folder / "target")
+            if is_edited:
+                (folder / "target/manifest.json").write_text(json.dumps(changes.edited_manifest()))
+
+        def once(row):
+            if row == "changed" and not (folder / "cached").exists():
+                start_from("base")
+                product(folder, "propagate")
+                (folder / "target").rename(folder / "cached")
+            start_from("cached" if row == "changed" else "base", row in ("changed", "impact"))
+            match row:
+                case "colibri":
+                    words = ["generate", "--disable-telemetry", *ARTIFACTS]
+                    return measured([options.colibri, *words], folder)
+                case "cold":
+                    return product(folder, "propagate", "--no-cache")
+                case "changed":
+                    return product(folder, "propagate")
+                case "simulate":
+                    return product(folder, "simulate", "--drop", changes.column())
+                case "impact":
+                    return product(folder, "impact", "--state", "base")
+
+        peer = min(once("colibri") for _ in range(runs))
+        show(f"{name}, {len(models):,} models", "colibri", *times(peer), "", "")
+        for row in (row for row in COMMANDS if row in options.rows):
+            cost = min(once(row) for _ in range(runs))
+            share, most = cost.seconds / peer.seconds, target(row, models, is_generated)
+            show("", COMMANDS[row], *times(cost), marked(share, most), most or "")
 
 
-def own_megabytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+def scaling(scratch, options):
+    heading("Generated models", "`propagate --no-cache`", "CPU", "Times", "Peak GB", "Target")
+    first = None
+    for models in (options.scale_from, 10 * options.scale_from):
+        folder = realistic(models).write(scratch / f"scaling_{models}/target").parent
+        runs = range(options.runs or 1)
+        cost = min(product(folder, "propagate", "--no-cache", memory=True) for _ in runs)
+        ratio = marked(cost.seconds / first.seconds, MOST_TIMES) if first else ""
+        goal = f"{MOST_TIMES} times, {MOST_GIGABYTES} GB" if first else ""
+        size, first = marked(cost.peak_bytes / 1e9, MOST_GIGABYTES), first or cost
+        show(f"{models:,}", *times(cost), ratio, size, goal)
+    print(f"\nMemory is the {'proportional' if HAS_PSS else 'resident'} set size of all processes.")
 
 
-def best(command, folder, runs, before=lambda run: None):
-    times = []
-    for run in range(runs):
-        before(run)
-        times.append(measured(command, folder)[0])
-    return min(times)
+def extreme_shapes(scratch):
+    heading("Generated project", COMMANDS["cold"], "`simulate --drop`")
+    for name, make in EXTREMES.items():
+        folder = make().write(scratch / make.__name__ / "target").parent
+        commands = (["propagate", "--no-cache"], ["simulate", "--drop", "raw.start.id"])
+        show(name, *(f"{product(folder, *words).seconds:.1f} s" for words in commands))
 
 
-def median_by_reach(manifest, candidates):
-    """The typical one: half the others have fewer descendants."""
-
-    def reach(uid):
-        found, frontier = set(), {uid}
-        while frontier:
-            frontier = {c for u in frontier for c in manifest["child_map"].get(u, ())} - found
-            found |= frontier
-        return len(found), uid
-
-    return sorted(candidates, key=reach)[len(candidates) // 2]
+def times(cost):
+    return f"{cost.seconds:.2f} s", f"{cost.cpu_seconds:.2f} s"
 
 
-def compare(name, folder, colibri, runs):
-    path = folder / "target/manifest.json"
-    manifest = json.loads(path.read_text())
-    catalog = json.loads((folder / "target/catalog.json").read_text())
-    models = [uid for uid, node in manifest["nodes"].items() if node["resource_type"] == "model"]
-    changed = manifest["nodes"][median_by_reach(manifest, models)]
-    source = median_by_reach(manifest, [*catalog["sources"].keys() & manifest["sources"].keys()])
-    column = ".".join([*source.split(".")[2:], next(iter(catalog["sources"][source]["columns"]))])
+def marked(figure, most):
+    return f"**{figure:.2f}**" if most and figure > most else f"{figure:.2f}"
 
-    def change_a_model(run):
-        changed["compiled_code"] += f"\n-- edit {run}"
-        path.write_text(json.dumps(manifest))
 
-    peer = best([colibri, "generate", "--disable-telemetry", *ARTIFACTS], folder, runs)
-    cold = best([*PROPAGATE, "--no-cache"], folder, runs)
-    simulate = best([*PRODUCT, "simulate", "--drop", column, *ARTIFACTS], folder, runs)
-    measured(PROPAGATE, folder)
-    warm = best(PROPAGATE, folder, runs, change_a_model)
-    cells = [f"{seconds:.2f} s ({seconds / peer:.2f})" for seconds in (cold, warm, simulate)]
-    print(f"| {name} | {len(models):,} | {peer:.2f} s | {' | '.join(cells)} |", flush=True)
+def show(*cells):
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def heading(*names):
+    print(f"\n| {' | '.join(names)} |\n{'|---' * len(names)}|")
+
+
+def parsed_options():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    add = parser.add_argument
+    add("folders", nargs="*", type=Path, metavar="FOLDER")
+    add("--colibri", type=lambda path: Path(path).absolute(), help="its program")
+    add("--rows", type=lambda text: text.split(","), default=ROWS, help=",".join(ROWS))
+    add("--models", type=int, default=2000, help="of the generated project; 0 leaves it out")
+    add("--scale-from", type=int, default=1000, help="models, against ten times as many")
+    add("--runs", type=int, help=f"default: 3, or 1 from {LARGE} models")
+    options = parser.parse_args()
+    if unknown := set(options.rows) - set(ROWS):
+        parser.error(f"there is no row {min(unknown)!r}; choose from {', '.join(ROWS)}")
+    if COMMANDS.keys() & options.rows and not options.colibri:
+        parser.error("these rows need --colibri")
+    return options
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("folders", nargs="*", type=Path, metavar="FOLDER")
-    parser.add_argument("--colibri", required=True, type=lambda path: Path(path).resolve())
-    parser.add_argument("--runs", type=int, default=3)
-    arguments = parser.parse_args()
+    options = parsed_options()
+    if hasattr(os, "sched_setaffinity"):  # children inherit it
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     compileall.compile_dir(Path(__file__).parents[1] / "dbt_bcp", quiet=1)
     with tempfile.TemporaryDirectory() as scratch:
-
-        def written(name, project):
-            return project.write(Path(scratch, name, "target")).parent
-
-        print("| Project | Models | colibri | propagate | one model changed | simulate |")
-        print("|---|---|---|---|---|---|")
-        for source in arguments.folders:
-            target = Path(scratch, source.name, "target")
-            target.mkdir(parents=True)
-            for name in ("manifest.json", "catalog.json"):
-                shutil.copyfile(source / name, target / name)
-            compare(source.name, target.parent, arguments.colibri, arguments.runs)
-        compare("generated", written("2000", generate.realistic(2000)), arguments.colibri, 1)
-
-        print("\n| Project | propagate | Memory | simulate |\n|---|---|---|---|")
-        for name, make, column in [
-            ("1,000 models", lambda: generate.realistic(1000), "table_0"),
-            ("10,000 models", lambda: generate.realistic(10_000), "table_0"),
-            ("a chain 1,000 models deep", generate.chain, "start"),
-            ("30 stacked diamonds", generate.diamonds, "start"),
-            ("2,000 columns, each tested", generate.wide, "start"),
-            ("a union of 500 branches", generate.union, "start"),
-        ]:
-            folder = written(name, make())
-            seconds, memory = measured([*PROPAGATE, "--no-cache"], folder)
-            drop = [*PRODUCT, "simulate", "--drop", f"raw.{column}.id", *ARTIFACTS]
-            simulate = measured(drop, folder)[0]
-            # A child's peak starts at this process's size, so a small one cannot be told.
-            size = f"{memory:,.0f} MB" if memory > own_megabytes() * 1.05 else "less"
-            print(f"| {name} | {seconds:.1f} s | {size} | {simulate:.1f} s |", flush=True)
+        if COMMANDS.keys() & options.rows:
+            heading("Project", "Command", "Wall time", "CPU", "Share of colibri's", "Target")
+            for folder in options.folders:
+                compare(folder.absolute().name, folder, options)
+            if options.models:
+                folder = realistic(options.models).write(Path(scratch, "generated"))
+                compare("generated", folder, options, is_generated=True)
+        if "scaling" in options.rows:
+            scaling(Path(scratch), options)
+        if "extremes" in options.rows:
+            extreme_shapes(Path(scratch))
 
 
 if __name__ == "__main__":

@@ -27,9 +27,9 @@ def address(project):
 
 @pytest.fixture(scope="session")
 def large_project(tmp_path_factory):
-    """The artifacts of 150 generated models, and no other files."""
+    """The artifacts of 50 generated models, with over 100 tests, and no other files."""
     root = tmp_path_factory.mktemp("large")
-    subprocess.run([sys.executable, GENERATOR, root, "--models", "150"], check=True)
+    subprocess.run([sys.executable, GENERATOR, root, "--models=50", "--seed=3"], check=True)
     return SimpleNamespace(root=root, store=root / "store.duckdb")
 
 

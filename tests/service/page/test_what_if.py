@@ -222,7 +222,7 @@ def test_escape_closes_the_suggestions_then_clears_then_leaves(page, address):
 
 
 def test_a_large_result_has_the_worst_first_and_a_filter_that_the_link_keeps(page, large_address):
-    events = [{"drop": "raw.table_9.id"}, {"drop": "raw.table_9.parent_id"}]
+    events = [{"drop": "raw.table_6.id"}, {"drop": "raw.table_6.parent_id"}]
     page.goto(what_if(large_address, {"events": events}))
     expect(page.locator(".drawer .more")).to_contain_text("Show more")
     rows = page.locator(".drawer tbody tr")

@@ -1,0 +1,1 @@
+"""Made-up dbt projects. Every model is valid DuckDB SQL."""
