@@ -5,6 +5,7 @@
 It serves a generated project, with its models' files, so that each answer includes the patch. No
 simulation is asked twice. Then clients read, simulate and save scenarios without a pause, while the
 real `dbt-bcp check` runs on the sample project and records its runs in the server's store.
+Simulations are heavy: they take turns at the graph. The other requests are light.
 """
 
 from __future__ import annotations
@@ -20,10 +21,12 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import httpx
 import yaml
@@ -38,7 +41,14 @@ ENVIRONMENT = {
     "PATH": os.pathsep.join([str(BIN), *os.get_exec_path()]),
     "DO_NOT_TRACK": "1",
 }
-READS = ["project", "runs", "history", "exceptions", "scenarios", "search?q=amount"]
+SEARCH = "search?q=amount"
+READS = ["project", "runs", "history", "exceptions", "scenarios", SEARCH]
+
+
+class Answer(NamedTuple):
+    kind: str
+    outcome: str  # its status, or the error that came in its place
+    seconds: float
 
 
 def write_project(root: Path, models: int) -> list[dict]:
@@ -97,7 +107,7 @@ def server(root: Path, store: Path) -> Iterator[str]:
 
 
 def connect(address: str) -> httpx.Client:
-    return httpx.Client(base_url=f"{address}api/", timeout=120, trust_env=False)
+    return httpx.Client(base_url=f"{address}api/", timeout=900, trust_env=False)
 
 
 def spread(seconds: list[float]) -> str:
@@ -121,69 +131,86 @@ def simulations(address: str, scenarios: list[dict]) -> None:
         print(f"  {name}: mean {statistics.mean(counts):.0f}, most {max(counts)}")
 
 
-def crowd(address: str, scenarios: list[dict], clients: int, check: list, checks: int) -> bool:
-    """Whether all went well."""
+def crowd(address: str, scenarios: list[dict], clients: int, meanwhile: Callable[[], None]) -> bool:
+    """Whether every request was answered."""
     done = threading.Event()
 
-    def browse(number: int) -> list[tuple[str, float]]:
+    def browse(number: int) -> list[Answer]:
         chance, log = random.Random(number), []
         with connect(address) as client:
             while not done.is_set():
                 scenario = chance.choice(scenarios)
-                requests = [("GET", path, None) for path in READS]
+                requests = [("light, reading", "GET", path, None) for path in READS]
                 requests += [
-                    ("POST", "simulation", scenario),
-                    ("PUT", f"scenarios/{number}", scenario),
+                    ("heavy, simulating", "POST", "simulation", scenario),
+                    ("light, saving", "PUT", f"scenarios/{number}", scenario),
                 ]
-                method, path, body = chance.choice(requests)
+                kind, method, path, body = chance.choice(requests)
                 began = time.perf_counter()
                 try:
                     outcome = str(client.request(method, path, json=body).status_code)
                 except httpx.TransportError as error:
                     outcome = type(error).__name__
-                log.append((outcome, time.perf_counter() - began))
+                log.append(Answer(kind, outcome, time.perf_counter() - began))
         return log
 
     with ThreadPoolExecutor(clients) as pool:
         logs = pool.map(browse, range(clients))
         try:
-            runs = [
-                subprocess.run(check, env=ENVIRONMENT, capture_output=True) for _ in range(checks)
-            ]
+            meanwhile()
         finally:
             done.set()
-        outcomes, seconds = zip(*(entry for log in logs for entry in log), strict=True)
+        answers = [answer for log in logs for answer in log]
+    errors = Counter(answer.outcome for answer in answers if answer.outcome != "200")
+    print(f"{clients} clients: {len(answers):,} requests, errors: {dict(errors) or 0}")
+    print(f"  all: {spread([answer.seconds for answer in answers])}")
+    for kind in sorted({answer.kind for answer in answers}):
+        seconds = [answer.seconds for answer in answers if answer.kind == kind]
+        print(f"  {len(seconds):,} {kind}: {spread(seconds)}")
+    return not errors
+
+
+def checker(sample: Path, store: Path, checks: int) -> Callable[[], None]:
+    """Builds the sample project with a bad row, and gives what checks it so many times."""
+    shutil.copytree(SAMPLE, sample, ignore=shutil.ignore_patterns("target", "*.duckdb"))
+    bad_row = ["run-operation", "load_bad_row", "--args", "{name: [negative_total]}"]
+    for words in (["run-operation", "load_sources"], bad_row, ["run"], ["compile"]):
+        subprocess.run([BIN / "dbt", "-q", *words], cwd=sample, env=ENVIRONMENT, check=True)
+    command = [BIN / "dbt-bcp", "check", "-q", "--project-dir", sample, "--store", store]
+
+    def check() -> None:
+        for _ in range(checks):
+            subprocess.run(command, env=ENVIRONMENT, stdout=subprocess.DEVNULL)
+
+    return check
+
+
+def timed(address: str, path: str) -> tuple[dict, float]:
     with connect(address) as client:
-        stored = client.get("runs").json()["total"]
-    errors = Counter(outcome for outcome in outcomes if outcome != "200")
-    print(f"{clients} clients: {len(outcomes):,} requests, errors: {dict(errors) or 0}")
-    print(f"  {spread(list(seconds))}")
-    print(f"  {stored} of {checks} checks were recorded meanwhile")
-    for run in runs:
-        sys.stderr.buffer.write(run.stderr)
-    return not errors and stored == checks
+        began = time.perf_counter()
+        return client.get(path).raise_for_status().json(), time.perf_counter() - began
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     for name, default in (("models", 2000), ("simulations", 300), ("clients", 20), ("checks", 5)):
         parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--seconds", type=float, default=10, help="of clients, with --checks 0")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         root, sample, store = (Path(folder, name) for name in ("large", "sample", "store.duckdb"))
-        scenarios = write_project(root, arguments.models)
+        scenarios, checks = write_project(root, arguments.models), arguments.checks
         began = time.perf_counter()
         with server(root, store) as address:
             print(f"{arguments.models:,} models, served after {time.perf_counter() - began:.1f} s")
             simulations(address, scenarios[: arguments.simulations])
-            if not arguments.checks:
-                return 0
-            shutil.copytree(SAMPLE, sample, ignore=shutil.ignore_patterns("target", "*.duckdb"))
-            bad_row = ["run-operation", "load_bad_row", "--args", "{name: [negative_total]}"]
-            for words in (["run-operation", "load_sources"], bad_row, ["run"], ["compile"]):
-                subprocess.run([BIN / "dbt", "-q", *words], cwd=sample, env=ENVIRONMENT, check=True)
-            check = [BIN / "dbt-bcp", "check", "-q", "--project-dir", sample, "--store", store]
-            return int(not crowd(address, scenarios, arguments.clients, check, arguments.checks))
+            print(f"The first search, which reads all SQL: {timed(address, SEARCH)[1]:.1f} s")
+            pause = partial(time.sleep, arguments.seconds)
+            meanwhile = checker(sample, store, checks) if checks else pause
+            is_answered = crowd(address, scenarios, arguments.clients, meanwhile)
+            stored = timed(address, "runs")[0]["total"]
+            print(f"  {stored} of {checks} checks were recorded meanwhile")
+            return int(not is_answered or stored != checks)
 
 
 if __name__ == "__main__":
