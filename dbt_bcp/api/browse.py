@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.caching import cached_on_argument
+from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.lineage import lineage
-from dbt_bcp.lineage import views
+from dbt_bcp.graph.schema import ANY
+from dbt_bcp.graph.type_inference import type_of
+from dbt_bcp.lineage.views import GraphLevel, model_view
 from dbt_bcp.project.config.settings import CONFIG_NAME
 from dbt_bcp.project.nodes import Node
+from dbt_bcp.project.project import Project
 from dbt_bcp.project.project_file import PROJECT_FILE
 
 _BUSY = 6  # a model with more parents or children than this is a poor place to start from
@@ -69,6 +73,101 @@ class Details(Struct, frozen=True, kw_only=True):
     sql: str | None = None  # compiled
 
 
+class _Table(Struct, frozen=True):
+    """What only a node's SQL tells."""
+
+    columns: tuple[ColumnDetails, ...] = ()
+    is_open: bool = False
+    opaque: str | None = None
+
+
+class Directory:
+    """Resources and columns by name. It never changes, so threads read it without taking turns."""
+
+    def __init__(self, project: Project, tables: Mapping[str, _Table]) -> None:
+        self._project, self._tables = project, tables
+        self._by_name = [
+            (".".join(filter(None, (match.label, match.column))).casefold(), match)
+            for match in self._everything()
+        ]
+
+    def search(self, text: str) -> list[Match]:
+        """What has all the words of `text` in its name. Whole names and short ones come first."""
+        wanted, found = text.casefold().strip(), self._by_name
+        for word in wanted.split():
+            found = [entry for entry in found if word in entry[0]]
+
+        def closeness(name: str, match: Match) -> tuple[object, ...]:
+            is_whole, is_source = f".{name}".endswith(f".{wanted}"), match.resource[:6] == "source"
+            return name != wanted, match.column is not None, not is_whole, not is_source, len(name)
+
+        return [match for _, match in sorted(found, key=lambda entry: closeness(*entry))]
+
+    def details(self, unique_id: str) -> Details | None:
+        found = self._project.by_id.get(unique_id)
+        if found is None:
+            return None
+        if not isinstance(found, Node):
+            return Details(
+                unique_id=unique_id,
+                kind=unique_id.partition(".")[0],
+                label=found.name,
+                package=found.package,
+                path=found.path,
+                tags=found.tags,
+            )
+        return Details(
+            unique_id=unique_id,
+            kind=found.resource_type,
+            label=found.label,
+            package=found.package,
+            path=found.path,
+            tags=found.tags,
+            materialized=found.materialized,
+            relation=found.relation_name,
+            sql=found.compiled_code,
+            **structs.asdict(self._tables.get(unique_id, _Table())),
+        )
+
+    def _everything(self) -> Iterator[Match]:
+        project = self._project
+        shown = {*project.nodes, *project.exposures, *project.semantic_models, *project.metrics}
+        for node in model_view(project, shown).nodes:
+            uid, label = node.id, node.label
+            yield Match(id=uid, kind=node.kind, resource=uid, label=label)
+            for each in self._tables.get(uid, _Table()).columns:
+                yield Match(id=each.id, kind="column", resource=uid, label=label, column=each.name)
+
+
+def directory_without_columns(analysis: Analysis) -> Directory:
+    """From the manifest alone."""
+    return Directory(analysis._project, {})
+
+
+def directory(analysis: Analysis) -> Directory:
+    """This reads all the project's SQL."""
+
+    def work(graph: Graph) -> dict[str, _Table]:
+        columns = lineage(graph).columns_and_fields
+        return {uid: _table(graph.relation(uid), names) for uid, names in columns.items()}
+
+    return Directory(analysis._project, analysis._run(work))
+
+
+def _table(relation: Relation, names: Iterable[str]) -> _Table:
+    def column(name: str) -> ColumnDetails:
+        kind = type_of(known[0]) if (known := relation.schema.known(name)) else None
+        place = f"{relation.id}::{name}"
+        return ColumnDetails(id=place, name=name, type=kind.name.lower() if kind else None)
+
+    columns = tuple(column(name) for name in names if name != ANY)
+    return _Table(columns, relation.schema.is_open, relation.opaque)
+
+
+def is_table(analysis: Analysis, unique_id: str) -> bool:
+    return unique_id in analysis._project.nodes
+
+
 def summary(analysis: Analysis) -> Summary:
     project, folded = analysis._project, analysis._graph.dialect.normalize("aA")
     kinds = (r.unique_id.partition(".")[0] for r in project.resources())
@@ -109,71 +208,16 @@ def upstream_of(analysis: Analysis, unique_ids: Iterable[str]) -> frozenset[str]
     return analysis._project.ancestors(*unique_ids)
 
 
-def search(analysis: Analysis, text: str) -> list[Match]:
-    """What has all the words of `text` in its name. Whole names and short ones come first."""
-    wanted = text.casefold().strip()
-    words = wanted.split()
+def analysis_for(analysis: Analysis, level: GraphLevel, around: str | None = None) -> Analysis:
+    """Whom to ask for a view of the graph, so that one of dbt's own graph waits for no other work.
 
-    def work(graph: Graph) -> list[Match]:
-        found = [entry for entry in _by_name(graph) if all(word in entry[0] for word in words)]
-        return [match for _, match in sorted(found, key=lambda entry: closeness(*entry))]
-
-    def closeness(name: str, match: Match) -> tuple[object, ...]:
-        is_whole = f".{name}".endswith(f".{wanted}")
-        is_column = match.column is not None
-        return name != wanted, is_column, not is_whole, match.resource[:6] != "source", len(name)
-
-    return analysis._run(work)
+    Such a view lowers no SQL. An analysis that is asked for no others shares only the project.
+    """
+    project = analysis._project
+    is_resource = around is None or around in project.by_id or project.has_node(around)
+    return _never_lowered(analysis) if level == "model" and is_resource else analysis
 
 
 @cached_on_argument
-def _by_name(graph: Graph) -> list[tuple[str, Match]]:
-    return [(".".join(filter(None, (m.label, m.column))).casefold(), m) for m in _everything(graph)]
-
-
-def _everything(graph: Graph) -> Iterator[Match]:
-    project = graph.project
-    shown = {*project.nodes, *project.exposures, *project.semantic_models, *project.metrics}
-    for node in views.model_view(project, shown).nodes:
-        yield Match(id=node.id, kind=node.kind, resource=node.id, label=node.label)
-        for name in lineage(graph).columns_and_fields.get(node.id, ()):
-            place = f"{node.id}::{name}"
-            yield Match(id=place, kind="column", resource=node.id, label=node.label, column=name)
-
-
-def details(analysis: Analysis, unique_id: str) -> Details | None:
-    def work(graph: Graph) -> Details | None:
-        found = next((r for r in graph.project.resources() if r.unique_id == unique_id), None)
-        if found is None:
-            return None
-        if not isinstance(found, Node):
-            return Details(
-                unique_id=unique_id,
-                kind=unique_id.partition(".")[0],
-                label=found.name,
-                package=found.package,
-                path=found.path,
-                tags=found.tags,
-            )
-        relation = graph.relation(unique_id)
-        parts = views.column_view(graph, views.places_of(graph, [unique_id])).nodes
-        return Details(
-            unique_id=unique_id,
-            kind=found.resource_type,
-            label=found.label,
-            package=found.package,
-            path=found.path,
-            tags=found.tags,
-            materialized=found.materialized,
-            relation=found.relation_name,
-            columns=tuple(
-                ColumnDetails(id=part.id, name=part.label, type=part.detail)
-                for part in parts
-                if part.kind == "column" and part.label != "*"
-            ),
-            is_open=relation.schema.is_open,
-            opaque=relation.opaque,
-            sql=found.compiled_code,
-        )
-
-    return analysis._run(work)
+def _never_lowered(analysis: Analysis) -> Analysis:
+    return Analysis(analysis._project)

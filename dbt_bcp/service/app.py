@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
 from typing import Any
 
+from anyio.to_thread import current_default_thread_limiter
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse
@@ -26,6 +28,9 @@ _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg
 
 class _App(FastAPI):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # A request that waits its turn at the graph keeps its thread. With a fixed number of them,
+        # enough such requests would leave none for the others.
+        current_default_thread_limiter().total_tokens = math.inf
         with for_the_page():
             await super().__call__(scope, receive, send)
 

@@ -4,18 +4,25 @@ from __future__ import annotations
 
 import json
 import threading
-from typing import Annotated, Any, TypeVar
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Concatenate, ParamSpec, TypeVar
 
 from fastapi import Depends, HTTPException, Request
 from msgspec import Struct, field
 from starlette.requests import ClientDisconnect
 
 from dbt_bcp.errors import BcpError
+from dbt_bcp.service.answers import Answers, file_stats
 from dbt_bcp.service.guard import Access
 from dbt_bcp.service.live import LiveProject, Snapshot
 from dbt_bcp.store.store import Store
 
+P = ParamSpec("P")
 T = TypeVar("T")
+
+_MOST_READS = 100
 
 
 class Service(Struct, frozen=True):
@@ -25,6 +32,26 @@ class Service(Struct, frozen=True):
     store: Store
     access: Access
     config_lock: threading.Lock = field(default_factory=threading.Lock)
+    _reads: Answers = field(default_factory=lambda: Answers(_MOST_READS))
+    _saving: threading.Lock = field(default_factory=threading.Lock)
+
+    def read(self, method: Callable[Concatenate[Store, P], T], *a: P.args, **k: P.kwargs) -> T:
+        """What a method of the store gives, kept until the file changes.
+
+        Each use of the store opens the file, which takes far longer than a query, and takes turns.
+        """
+        files = self.store.path, Path(f"{self.store.path}.wal")
+        key = method, a, *k.items()
+        return self._reads.get(key, lambda: method(self.store, *a, **k), lambda: file_stats(files))
+
+    @contextmanager
+    def saving(self) -> Iterator[Store]:
+        """For one writer at a time, so that a reader never queues behind several."""
+        with self._saving:
+            try:
+                yield self.store
+            finally:
+                self._reads.clear()  # a file's time may be too coarse to show the write
 
 
 async def _service(request: Request) -> Service:

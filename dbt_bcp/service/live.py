@@ -5,54 +5,53 @@ from __future__ import annotations
 import gc
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from datetime import datetime, timezone
-from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Concatenate, ParamSpec, TypeVar
 
 from dbt_bcp.api.analysis import Analysis
 from dbt_bcp.api.browse import input_files
 from dbt_bcp.api.last_run import run_results_files
 from dbt_bcp.api.reloading import Reloader
 from dbt_bcp.errors import BcpError
+from dbt_bcp.service.answers import Answers, FileStat, file_stats
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class _FileStat(NamedTuple):
-    path: Path
-    inode: int
-    size: int
-    modified: int
-    changed: int
+_MOST_PARTS = 200
 
 
 class Snapshot:
-    """One analysis, and the answers that are too costly to work out for each request."""
+    """One analysis, and the answers that are too costly to work out for each request.
+
+    Work on the graph takes turns. A request for an answer that is kept here takes none.
+    """
 
     def __init__(self, analysis: Analysis) -> None:
         self.analysis = analysis
         self.loaded_at = datetime.now(timezone.utc)
-        self._answers: dict[object, tuple[object, Any]] = {}
-        self._locks: dict[object, threading.Lock] = {}
+        self._wholes, self._parts = Answers(), Answers(_MOST_PARTS)
 
     def once(self, job: Callable[[Analysis], T]) -> T:
-        return self._answer(job, None, lambda: job(self.analysis))
+        return self._wholes.get(job, lambda: job(self.analysis))
+
+    def once_for(
+        self, job: Callable[Concatenate[Analysis, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """For a job with arguments from a request. Only the latest answers are kept."""
+        key = job, args, *kwargs.items()
+        return self._parts.get(key, lambda: job(self.analysis, *args, **kwargs))
 
     def once_from(self, job: Callable[[Snapshot], T]) -> T:
         """For a job that builds on other answers."""
-        return self._answer(job, None, lambda: job(self))
+        return self._wholes.get(job, lambda: job(self))
 
     def once_per_run(self, job: Callable[[Snapshot], T]) -> T:
         """For a job that reads `run_results.json`, which dbt writes after the manifest."""
-        version = tuple(_stats(run_results_files(self.analysis)))
-        return self._answer(job, version, lambda: job(self))
-
-    def _answer(self, job: object, version: object, work: Callable[[], T]) -> T:
-        with self._locks.setdefault(job, threading.Lock()):
-            if job not in self._answers or self._answers[job][0] != version:
-                self._answers[job] = version, work()
-            return cast(T, self._answers[job][1])
+        files = run_results_files(self.analysis)
+        return self._wholes.get(job, lambda: job(self), lambda: file_stats(files))
 
 
 class LiveProject:
@@ -78,7 +77,7 @@ class LiveProject:
 
     def _refresh(self) -> None:
         # Taken before reading, so that a write during it leads to one more reading.
-        stats = tuple(self._stats())
+        stats = self._stats()
         if stats == self._seen:
             return
         self._seen = stats
@@ -89,14 +88,5 @@ class LiveProject:
         else:
             gc.collect()  # the last analysis is large, and full of cycles
 
-    def _stats(self) -> Iterator[_FileStat]:
-        return _stats(input_files(self._snapshot.analysis))
-
-
-def _stats(paths: Iterable[Path]) -> Iterator[_FileStat]:
-    for path in paths:
-        try:
-            status = path.stat()
-        except OSError:
-            continue
-        yield _FileStat(path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    def _stats(self) -> tuple[FileStat, ...]:
+        return file_stats(input_files(self._snapshot.analysis))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import socket
+import sys
 from collections.abc import Callable
 from urllib.parse import quote
 
@@ -12,6 +13,9 @@ import uvicorn
 from dbt_bcp.errors import BcpError
 from dbt_bcp.service.app import create_app
 from dbt_bcp.service.context import Service
+
+# While another thread computes, a request waits this long after each of its many system calls.
+_SWITCH_SECONDS = 0.0005
 
 
 def serve(service: Service, host: str, port: int, announce: Callable[[str], None]) -> None:
@@ -25,6 +29,7 @@ def serve(service: Service, host: str, port: int, announce: Callable[[str], None
         lifespan="off",
         timeout_graceful_shutdown=3,
     )
+    sys.setswitchinterval(_SWITCH_SECONDS)
     with _listener(host, port) as listener:
         announce(page_address(host, listener.getsockname()[1], service.access.token))
         uvicorn.Server(config).run([listener])

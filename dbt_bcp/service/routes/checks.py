@@ -17,6 +17,7 @@ from dbt_bcp.service.live import Snapshot
 from dbt_bcp.service.openapi import returns
 from dbt_bcp.service.replies import Paging, reply
 from dbt_bcp.store.records import CountedRun, MarkedResult, Page, RuleState, Standing
+from dbt_bcp.store.store import Store
 
 router = APIRouter(tags=["health"])
 
@@ -40,7 +41,7 @@ class ExactRow(RecordedRow, frozen=True, kw_only=True):
 def list_targets(service: Served, window: Paging) -> Response:
     """Each target that has been checked, the worst first."""
     counts: dict[tuple[str, str], Counter[RuleState]] = defaultdict(Counter)
-    for rule in service.store.standings():
+    for rule in service.read(Store.standings):
         counts[rule.history.project, rule.history.target][rule.state] += 1
     targets = [
         Target(
@@ -49,7 +50,7 @@ def list_targets(service: Served, window: Paging) -> Response:
             states={state: counts[run.project, run.target][state] for state in get_args(RuleState)},
             last_run=run,
         )
-        for run in service.store.last_runs()
+        for run in service.read(Store.last_runs)
     ]
     targets.sort(key=lambda each: [not count for count in each.states.values()])
     return reply(window.of(targets))
@@ -66,7 +67,7 @@ def list_standings(
     """The rules that fail, are not known or have just recovered. `test` is one that they guard."""
     rules = [
         rule
-        for rule in service.store.standings()
+        for rule in service.read(Store.standings)
         if rule.state != "passing"
         and project in (None, rule.history.project)
         and target in (None, rule.history.target)
@@ -79,7 +80,7 @@ def list_standings(
 def list_runs(service: Served, window: Paging, target: str | None = None) -> Response:
     """The runs of `check`, the newest first."""
     limit, offset = window.limit, window.offset
-    return reply(service.store.counted_runs(target=target, limit=limit, offset=offset))
+    return reply(service.read(Store.counted_runs, target=target, limit=limit, offset=offset))
 
 
 @router.get("/runs/{run_id}/results", responses=returns(Page[MarkedResult]))
@@ -88,9 +89,9 @@ def list_results(
 ) -> Response:
     """How each rule fared in one run, the failures first."""
     limit, offset = window.limit, window.offset
-    page = service.store.marked_results(run_id, status=status, limit=limit, offset=offset)
+    page = service.read(Store.marked_results, run_id, status=status, limit=limit, offset=offset)
     if not page.total:
-        found(service.store.run(run_id), f"run {run_id}")
+        found(service.read(Store.run, run_id), f"run {run_id}")
     return reply(page)
 
 
@@ -101,7 +102,9 @@ def list_rule_histories(
     """Where each rule stands, and since when it has been failing."""
     limit, offset = window.limit, window.offset
     return reply(
-        service.store.rule_histories(target=target, failing=failing, limit=limit, offset=offset)
+        service.read(
+            Store.rule_histories, target=target, failing=failing, limit=limit, offset=offset
+        )
     )
 
 
@@ -111,7 +114,7 @@ def list_exceptions(
 ) -> Response:
     """The rows that were recorded for violated rules."""
     limit, offset = window.limit, window.offset
-    page = service.store.exceptions(run_id=run_id, name=rule, limit=limit, offset=offset)
+    page = service.read(Store.exceptions, run_id=run_id, name=rule, limit=limit, offset=offset)
     rows = (ExactRow(**structs.asdict(row), cells=cells(row.data)) for row in page.items)
     return reply(Page(tuple(rows), page.total, page.offset))
 
@@ -130,10 +133,10 @@ def list_failures(
     `test` gives those of a test, by name, and of the tests generated from it. `rule` gives those
     of a failing rule's own test and of the tests that it threatens, since the rule last passed.
     """
-    stored = service.store.failures(current.analysis.name)
+    stored = service.read(Store.failures, current.analysis.name)
     failures = [failure for failure in stored if target in (None, failure.target)]
     if rule is not None:
-        standings = [each for each in service.store.standings() if each.history.name == rule]
+        standings = [each for each in service.read(Store.standings) if each.history.name == rule]
         failures = [f for f in failures if any(bears_on(f, each) for each in standings)]
     placed = placed_failures(current.analysis, failures, current.once_per_run(_passes))
     return reply(window.of([p for p in placed if test in (None, p.failure.name, *p.origins)]))

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query, Response
 from msgspec import Struct, structs
 
 from dbt_bcp.api.analysis import Analysis
-from dbt_bcp.api.browse import summary
+from dbt_bcp.api.browse import analysis_for, summary
 from dbt_bcp.api.graph import GraphEdge, GraphNode, GraphView, graph_view
 from dbt_bcp.errors import BcpError
 from dbt_bcp.lineage.column_flow import Direction
@@ -57,7 +57,7 @@ def get_graph(
 ) -> Response:
     """As `dbt-bcp graph`. Each page of nodes comes with the edges that end at them."""
     view = graph_view(
-        current.analysis,
+        analysis_for(current.analysis, level, around),
         level,
         around=around,
         direction=direction,
@@ -76,7 +76,7 @@ def get_drawing(current: Current, data: Data) -> Response:
     sketch = typed(Sketch, data, "The request")
     if not 0 <= sketch.caption_room <= 100:
         raise BcpError("The request: caption_room is a number of letters, from 0 to 100.")
-    whole, level, most = current.once(graph_view), sketch.level, _MOST_NODES[sketch.level]
+    whole, level, most = current.once(_whole), sketch.level, _MOST_NODES[sketch.level]
     if sketch.nodes:
         view = part(whole, set(sketch.nodes))
     else:
@@ -92,8 +92,13 @@ def get_drawing(current: Current, data: Data) -> Response:
     return reply(structs.replace(drawing, omitted=len(view.nodes) - len(shown.nodes)))
 
 
+def _whole(analysis: Analysis) -> GraphView:
+    return graph_view(analysis_for(analysis, "model"))
+
+
 def _around(analysis: Analysis, sketch: Sketch, depth: int | None) -> GraphView:
     level, around, direction = sketch.level, sketch.around, sketch.direction
+    analysis = analysis_for(analysis, level, around)
     return graph_view(
         analysis, level, around=around, direction=direction, depth=depth, follow_rows=True
     )

@@ -20,13 +20,13 @@ router = APIRouter(tags=["health"])
 @router.get("/metrics/columns", responses=returns(Page[Score]))
 def rank_columns(current: Current, window: Paging) -> Response:
     """The source columns, those whose drop would reach furthest first."""
-    return reply(ranking_page(current.analysis, "columns", window.offset, window.limit))
+    return reply(current.once_for(ranking_page, "columns", window.offset, window.limit))
 
 
 @router.get("/metrics/models", responses=returns(Page[Score]))
 def rank_models(current: Current, window: Paging) -> Response:
     """The same for models."""
-    return reply(ranking_page(current.analysis, "models", window.offset, window.limit))
+    return reply(current.once_for(ranking_page, "models", window.offset, window.limit))
 
 
 @router.get("/metrics/unnamed", responses=returns(Page[UnnamedColumn]))

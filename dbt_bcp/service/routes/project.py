@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from dbt_bcp.api import browse
 from dbt_bcp.service.context import Current, Served, found
+from dbt_bcp.service.live import Snapshot
 from dbt_bcp.service.openapi import returns
 from dbt_bcp.service.replies import Paging, reply
 from dbt_bcp.store.records import Page
@@ -51,11 +52,16 @@ def search(
     kinds: Literal["all", "columns", "tables"] = "all",
 ) -> Response:
     """The resources and columns that have all these words in their names."""
-    matches = browse.search(current.analysis, q)
+    matches = _directory(current, has_columns=kinds != "tables").search(q)
     return reply(window.of([m for m in matches if kinds == "all" or m.kind in _KINDS[kinds]]))
 
 
 @router.get("/nodes/{unique_id:path}", responses=returns(browse.Details))
 def get_node(current: Current, unique_id: str) -> Response:
     """One resource, with its columns and its compiled SQL."""
-    return reply(found(browse.details(current.analysis, unique_id), f"node {unique_id!r}"))
+    directory = _directory(current, has_columns=browse.is_table(current.analysis, unique_id))
+    return reply(found(directory.details(unique_id), f"node {unique_id!r}"))
+
+
+def _directory(current: Snapshot, *, has_columns: bool) -> browse.Directory:
+    return current.once(browse.directory if has_columns else browse.directory_without_columns)

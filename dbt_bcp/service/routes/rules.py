@@ -89,7 +89,7 @@ def get_test(current: Current, unique_id: str) -> Response:
     """A test's derivation, and the text of the tests that would be written for it."""
     result, tests = current.once(propagate), current.once_from(_index).tests
     test = found(next((t for t in tests if t.unique_id == unique_id), None), "such test")
-    explanation = explain(current.analysis, unique_id)
+    explanation = current.once_for(explain, unique_id)
     steps = tuple(step for derivation in explanation.derivations for step in derivation.steps)
     generated = previews(result, test.caught_by)
     named, pending = {*test.nodes, *test.cites, *(stop.node for stop in test.stops)}, list(steps)

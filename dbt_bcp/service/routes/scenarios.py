@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from datetime import datetime
 from typing import Annotated
 
@@ -18,11 +17,11 @@ from dbt_bcp.service.openapi import returns, takes
 from dbt_bcp.service.replies import Paging, reply
 from dbt_bcp.service.scenario_files import GivenScenario, ScenarioData, read_scenario
 from dbt_bcp.store.records import Page
+from dbt_bcp.store.store import Store
 
 router = APIRouter(tags=["scenarios"])
 
 _YAML = "application/yaml"
-_SAVING = threading.Lock()
 
 ScenarioName = Annotated[str, Path(min_length=1, max_length=200)]
 
@@ -37,7 +36,7 @@ class Saved(Struct, frozen=True):
 @router.get("/scenarios", responses=returns(Page[Saved]))
 def list_scenarios(service: Served, window: Paging) -> Response:
     """The saved scenarios, by name."""
-    page = service.store.scenarios(limit=window.limit, offset=window.offset)
+    page = service.read(Store.scenarios, limit=window.limit, offset=window.offset)
     return reply(
         Page(tuple(Saved(s.name, s.saved_at) for s in page.items), page.total, page.offset)
     )
@@ -45,7 +44,7 @@ def list_scenarios(service: Served, window: Paging) -> Response:
 
 @router.get("/scenarios/{name:path}", responses=returns(ScenarioData))
 def get_scenario(service: Served, name: ScenarioName) -> Response:
-    saved = found(service.store.scenario(name), f"scenario {name!r}")
+    saved = found(service.read(Store.scenario, name), f"scenario {name!r}")
     return reply(scenario_data(read_scenario(saved.document.encode(), name)))
 
 
@@ -55,17 +54,18 @@ def save_scenario(
 ) -> Response:
     """Replaces one of the same name. With `replace=false`, that is refused with 409."""
     document = dump_scenario(structs.replace(scenario, name=name))
-    with _SAVING:
-        if not replace and service.store.scenario(name):
+    with service.saving() as store:
+        if not replace and store.scenario(name):
             raise HTTPException(409, f"One named {name} is saved already.")
-        saved = service.store.save_scenario(name, document)
+        saved = store.save_scenario(name, document)
     return reply(Saved(saved.name, saved.saved_at))
 
 
 @router.delete("/scenarios/{name:path}", responses=returns(Saved))
 def delete_scenario(service: Served, name: ScenarioName) -> Response:
-    saved = found(service.store.scenario(name), f"scenario {name!r}")
-    service.store.delete_scenario(name)
+    with service.saving() as store:
+        saved = found(store.scenario(name), f"scenario {name!r}")
+        store.delete_scenario(name)
     return reply(Saved(saved.name, saved.saved_at))
 
 
