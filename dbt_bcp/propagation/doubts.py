@@ -4,11 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
+from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.looked_up import looked_up
 from dbt_bcp.project.nodes import CatalogEntry
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation import reasons
 from dbt_bcp.propagation.results import OriginResult, Outcome, QuerySummary
+
+
+def summary_of(graph: Graph, unique_id: str) -> QuerySummary:
+    found = graph.relation(unique_id)
+    return QuerySummary(found.name, found.opaque, found.placeholders, found.variables)
+
+
+def with_vars(graph: Graph, crossed: Iterable[str]) -> tuple[QuerySummary, ...]:
+    return tuple(summary_of(graph, uid) for uid in crossed if graph.relation(uid).variables)
 
 
 def doubts(
@@ -20,7 +30,7 @@ def doubts(
 
 
 def _of_the_compile(
-    models: Iterable[QuerySummary], with_vars: Collection[QuerySummary]
+    models: Iterable[QuerySummary], crossed: Collection[QuerySummary]
 ) -> Iterator[str]:
     if filled := [model for model in models if model.placeholders]:
         count = sum(len(model.placeholders) for model in filled)
@@ -30,9 +40,9 @@ def _of_the_compile(
             f"in {reasons.abridged(model.name for model in filled)}. No rule passes through "
             "those. If the columns exist, compile against a schema that has them."
         )
-    if with_vars:
-        names = reasons.abridged(name for model in with_vars for name in model.variables)
-        through = reasons.abridged(model.name for model in with_vars)
+    if crossed:
+        names = reasons.abridged(name for model in crossed for name in model.variables)
+        through = reasons.abridged(model.name for model in crossed)
         yield (
             f"Results that pass through {through} hold for "
             f"this compile's value of the var {names}. Run propagate again when that changes."

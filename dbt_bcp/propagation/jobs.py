@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from dbt_bcp.graph.terms import nodes_searched, runs_read
 from dbt_bcp.propagation.cache.keys import CacheKeys
 from dbt_bcp.propagation.contradictions import Clashes, clashes
+from dbt_bcp.propagation.doubts import summary_of
 from dbt_bcp.propagation.merging import with_alternatives_merged
 from dbt_bcp.propagation.minimising import minimised
 from dbt_bcp.propagation.propagator import Propagator
@@ -55,7 +56,7 @@ class Summarise(Struct, frozen=True):
         return keys.of_sql(self.node)
 
     def run(self, propagator: Propagator) -> QuerySummary:
-        return propagator.summary(self.node)
+        return summary_of(propagator.graph, self.node)
 
 
 class FindClashesAt(Struct, frozen=True):

@@ -18,6 +18,7 @@ from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.incremental.full_runs import full_runs
 from dbt_bcp.graph.terms import Unknown, Variable, all_of, nodes_searched, walk
 from dbt_bcp.propagation import reasons
+from dbt_bcp.propagation.doubts import with_vars
 from dbt_bcp.propagation.earliest import OVER_BUDGET, Trace
 from dbt_bcp.propagation.minimising import with_guards_joined
 from dbt_bcp.propagation.origin_goals import OriginGoal
@@ -30,7 +31,6 @@ from dbt_bcp.propagation.results import (
     Options,
     OriginResult,
     Outcome,
-    QuerySummary,
     Status,
     stop_of,
 )
@@ -92,10 +92,6 @@ class Propagator:
     def verdict(self, key: Origin) -> KeyVerdict:
         self._walks.free_memory()
         return verdict(key, self._walks, self.by_id)
-
-    def summary(self, unique_id: str) -> QuerySummary:
-        found = self.graph.relation(unique_id)
-        return QuerySummary(found.name, found.opaque, found.placeholders, found.variables)
 
     def prove(self, goal: Goal) -> Proof | None:
         """Why a goal cannot be violated, given the SQL and the tests."""
@@ -182,7 +178,9 @@ class Propagator:
         where = node_of(proof.place) if proof.place else ""
         crossed = (where,) if where in self.project.nodes else ()
         outcome = _outcome(origin, status, reason, proof.cites)
-        return OriginResult(self._resting_on(outcome, proof.rests_on), (), self._with_vars(crossed))
+        return OriginResult(
+            self._resting_on(outcome, proof.rests_on), (), with_vars(self.graph, crossed)
+        )
 
     def _resting_on(self, outcome: Outcome, nodes: frozenset[str]) -> Outcome:
         """A test is not redundant while its last pass is part of the argument."""
@@ -233,10 +231,7 @@ class Propagator:
         passed = dict.fromkeys(node_of(trace.goal.place) for trace, _ in found if trace.upstream)
         own = [origin.unique_id] if self.origin_goals.of(origin).is_compiled else []
         crossed = (*own, *(uid for uid in passed if uid in self.project.nodes))
-        return OriginResult(outcome, rules, self._with_vars(crossed if rules else ()))
-
-    def _with_vars(self, crossed: Iterable[str]) -> tuple[QuerySummary, ...]:
-        return tuple(query for query in map(self.summary, crossed) if query.variables)
+        return OriginResult(outcome, rules, with_vars(self.graph, crossed if rules else ()))
 
     def _warning_that_states(self, origin: Origin, placed: Placement) -> str | None:
         """A test that only warns gives no facts, but a second warning would add nothing."""

@@ -4,12 +4,15 @@ import random
 
 import pytest
 
+from dbt_bcp.errors import RAISE_INTERNAL_ERRORS
+from dbt_bcp.graph.axioms import Filter
 from dbt_bcp.graph.graph import Graph
-from dbt_bcp.propagation import budget, walks
+from dbt_bcp.propagation import budget, pushdown, walks
 from dbt_bcp.propagation.cache.results import ResultCache
 from dbt_bcp.propagation.propagate import propagate
 from dbt_bcp.propagation.propagator import Propagator
 from dbt_bcp.propagation.results import Options
+from dbt_bcp.propagation.runner import Means
 from dbt_bcp.stack import with_deep_stack
 from tests.large_sql import QUERIES
 from tests.projects import generic, make_project, singular
@@ -65,9 +68,9 @@ def assert_independent(project, rng):
     for uid in rng.sample(sorted(full), min(len(full), 4)):
         alone = results(project, lambda found, uid=uid: [o for o in found if o.unique_id == uid])
         assert alone == {uid: full[uid]}
-        propagate(Graph(project), Options(selected=frozenset({uid})), cache)
+        propagate(Graph(project), Options(selected=frozenset({uid})), Means(cache))
     fresh = propagate(Graph(project), Options())
-    assert propagate(Graph(project), Options(), ResultCache(cache.used)) == fresh
+    assert propagate(Graph(project), Options(), Means(ResultCache(cache.used))) == fresh
     return full
 
 
@@ -92,3 +95,11 @@ def test_order_selection_and_cache_change_nothing_at_the_limits(monkeypatch):
             patch.setattr(walks, "_MOST_REMEMBERED_STEPS", rng.choice([10, 10_000]))
             limited += assert_independent(project, rng) != unlimited
     assert limited >= 10
+
+
+def test_a_bug_costs_only_the_test_that_meets_it(monkeypatch):
+    monkeypatch.delenv(RAISE_INTERNAL_ERRORS)
+    monkeypatch.setitem(pushdown._STEPS, Filter, lambda *_: int("a bug"))
+    models = {"odd": "select * from @t where a > 0", "plain": "select * from @t"}
+    project = make_project(models, {"t": None}, [generic("not_null", m, "b") for m in models])
+    assert [o.status for o in propagate(Graph(project), Options()).outcomes] == ["kept", "moved"]

@@ -6,7 +6,10 @@ import pytest
 from msgspec import structs
 
 from dbt_bcp.api.cache import result_cache
+from dbt_bcp.graph.axioms import Scan
 from dbt_bcp.graph.graph import Graph
+from dbt_bcp.project.nodes import CatalogEntry
+from dbt_bcp.project.resources import Macro
 from dbt_bcp.propagation.cache.results import ResultCache
 from dbt_bcp.propagation.propagate import propagate
 from dbt_bcp.propagation.results import Options
@@ -34,10 +37,10 @@ def test_a_changed_model_or_test(seed):
     assert run(project, ResultCache(first.used))[0] == run(project)[0]
 
 
-def shop(stg="select * from @orders", mart="select * from @stg"):
+def shop(stg="select * from @orders", mart="select * from @stg", more=(), **settings):
     tests = [generic("not_null", "mart", "id"), generic("unique", "other", "id")]
     models = {"stg": stg, "mart": mart, "other": "select * from @orders"}
-    return make_project(models, {"orders": None}, tests)
+    return make_project(models | dict(more), {"orders": None}, tests, **settings)
 
 
 def test_only_what_a_change_reaches_is_lowered():
@@ -71,3 +74,63 @@ def test_a_damaged_file_is_rebuilt(tmp_path, damage):
     file.write_bytes(damage(intact))
     assert cached() == expected
     assert file.read_bytes() == intact
+
+
+def lowered_again(before, after):
+    """The models that a run on `after` lowers, once `before` is in the cache."""
+    run(before, first := ResultCache({}))
+    result, graph = run(after, ResultCache(first.used))
+    assert result == run(after)[0]
+    return {after.label(uid) for uid in graph._relations if not after.nodes[uid].is_raw}
+
+
+def with_macros(project, **bodies):
+    macros = {
+        f"macro.shop.{name}": Macro(
+            unique_id=f"macro.shop.{name}",
+            name=name,
+            package="shop",
+            code=f"{{% macro {name}() %}}{body}{{% endmacro %}}",
+        )
+        for name, body in bodies.items()
+    }
+    return structs.replace(project, macros=macros)
+
+
+@pytest.mark.parametrize(
+    ("call", "edited", "again"),
+    [
+        ("outer()", "unused", set()),
+        ("outer()", "outer", {"stg", "mart"}),
+        ("outer()", "inner", {"stg", "mart"}),
+        ("context['out' ~ 'er']()", "unused", {"stg", "mart"}),
+        ("outer()", "ref", {"stg", "mart", "other"}),
+        ("outer()", "get_incremental_merge_sql", {"stg", "mart", "other"}),
+    ],
+)
+def test_a_macro_counts_only_where_it_may_be_called(call, edited, again):
+    project = shop(stg=(f"select {{{{ {call} }}}} from @orders", "select * from @orders"))
+    bodies = {"outer": "{{ inner() }}", "inner": "*"}
+    changed = with_macros(project, **bodies | {edited: "* "})
+    assert lowered_again(with_macros(project, **bodies), changed) == again
+
+
+@pytest.mark.parametrize(("rows", "again"), [(20, set()), (10**10, {"stg", "mart", "other"})])
+def test_a_size_counts_only_over_a_ceiling(rows, again):
+    def sized(rows):
+        return shop(overrides={"orders": {"catalog": CatalogEntry((("id", "int"),), rows)}})
+
+    assert lowered_again(sized(10), sized(rows)) == again
+
+
+def test_a_policy_or_a_new_model_changes_no_other_result():
+    assert lowered_again(shop(), shop(config={"policies": {"default": "block"}})) == set()
+    assert lowered_again(shop(), shop(more={"new": "select * from @orders"})) == {"new"}
+
+
+@pytest.mark.parametrize("first", ["stg", "mart"])
+def test_a_name_of_a_later_model_closes_no_cycle(first):
+    graph = Graph(shop(stg="select * from @orders where id not in (select id from main.mart)"))
+    graph.relation(f"model.shop.{first}")
+    scans = (a for a in graph.relation("model.shop.mart").axioms if isinstance(a, Scan))
+    assert [scan.relation.id for scan in scans] == ["model.shop.stg"]

@@ -112,6 +112,12 @@ def test_bigquery_stores_a_null_array_as_an_empty_one(value, columns, fields, ma
     )
 
 
+@pytest.mark.parametrize(("value", "status"), [("a > 0 and b > 0", "moved"), ("true", "proven")])
+def test_a_condition_is_no_array_on_bigquery(value, status):
+    models, test = {"mart": f"select {value} as v from @t"}, generic("not_null", "mart", "v")
+    assert status_of(test, models, dialect="bigquery", materialized={"mart": "table"}) == status
+
+
 @pytest.mark.parametrize(
     ("items", "status"), [("1, -2", "moved"), ("1, null", "kept"), ("1, b", "kept")]
 )

@@ -15,6 +15,7 @@ from dbt_bcp.project.nodes import DeclaredColumn
 from dbt_bcp.propagation.cache.results import ResultCache
 from dbt_bcp.propagation.propagate import propagate
 from dbt_bcp.propagation.results import Options
+from dbt_bcp.propagation.runner import Means
 from tests.projects import generic, make_project
 
 CASES = yaml.safe_load(Path(__file__).with_name("schema_tests.yml").read_text())
@@ -332,8 +333,8 @@ def test_equal_rules_merge_and_come_back_from_the_cache():
     project = make_project(
         {"m": "select * from @t"}, {"t": None}, [*tests, generic("not_null", "m", "a")]
     )
-    first = propagate(Graph(project), Options(), cache := ResultCache({}))
-    assert propagate(Graph(project), Options(), ResultCache(cache.used)) == first
+    first = propagate(Graph(project), Options(), Means(cache := ResultCache({})))
+    assert propagate(Graph(project), Options(), Means(ResultCache(cache.used))) == first
     rule, _ = generated_tests(project, first)
     assert (rule.name, rule.stamp.severity) == ("bcp_raw_t_a_columns_d9ff77", "error")
     assert len(rule.stamp.origins) == 2

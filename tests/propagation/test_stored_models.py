@@ -79,3 +79,14 @@ def test_relationships(child, parent, read):
 
 def test_strict_drops_the_guard_that_needs_a_model():
     assert ["orders"] in placed(joined("stg_orders", "newest"), strict=True)[1]
+
+
+@pytest.mark.parametrize("given", [[], [generic("not_null", "history", "amount")]])
+def test_a_source_that_names_a_models_table_is_neither_tested_nor_trusted(given):
+    models = {"built": "select * from @orders", "mart": "select amount from @history"}
+    names = {name: {"relation_name": "main.built"} for name in ("built", "history")}
+    sources = {"orders": None, "history": None}
+    project = make_project(models, sources, [NOT_NULL, *given], overrides=names)
+    result = propagate(Graph(project), Options())
+    assert (result.outcomes[0].status, result.outcomes[0].code) == ("kept", "not_rebuilt_yet")
+    assert not result.rules

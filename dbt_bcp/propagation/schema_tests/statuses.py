@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterable
 from msgspec.structs import replace
 
 from dbt_bcp.graph.graph import Graph
+from dbt_bcp.graph.incremental.full_runs import full_runs
 from dbt_bcp.graph.storage.tables import stored_tables
 from dbt_bcp.project.references import resolve_reference
 from dbt_bcp.propagation import reasons
+from dbt_bcp.propagation.doubts import with_vars
 from dbt_bcp.propagation.origin_goals import origins_by_node
 from dbt_bcp.propagation.reason_codes import Reason
 from dbt_bcp.propagation.results import DerivedRule, OriginResult, Outcome, Status, Stop, stop_of
@@ -40,7 +42,7 @@ class SchemaTests:
         self, graph: Graph, sites: TestSites, origins: tuple[Origin, ...], outcome: Outcomes
     ) -> None:
         self._project, self._sites, self._outcome = graph.project, sites, outcome
-        self._models = Models(graph)
+        self._graph, self._models = full_runs(graph), Models(graph)
         self._listings, self._types = Listings(self._models), ColumnTypes(self._models)
         self._on = origins_by_node(origins)
         self._names = {origin.unique_id: origin.name for origin in origins}
@@ -66,7 +68,7 @@ class SchemaTests:
             result = OriginResult(self._outcome(origin, "contradiction", reason, ()))
         else:
             result = self._answered(origin, verdict, history)
-        return replace(result, crossed=tuple(sorted(crossed)))
+        return replace(result, with_vars=with_vars(self._graph, sorted(crossed)))
 
     def _rule(self, origin: Origin) -> tuple[SchemaRule | Stop, frozenset[str]]:
         test, nodes = origin.test, self._project.nodes

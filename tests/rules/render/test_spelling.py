@@ -111,3 +111,24 @@ def test_a_rule_that_would_be_read_otherwise_is_not_written():
     project = make_project(sources={"t": None}, dialect="redshift")
     reason = why_not_writable("source.shop.raw.t", RowRule((term,)), project, None)
     assert reason.code == "unsupported_sql"
+
+
+@pytest.mark.parametrize(("dialect", "unit"), [("postgres", "'epoch'"), ("redshift", "epoch")])
+def test_date_part_is_a_float_where_extract_is_not(dialect, unit):
+    condition = f"date_part({unit}, a) = extract(epoch from b)"
+    assert guard(dialect, condition) == condition
+
+
+def test_date_part_is_still_known_as_extract():
+    def named(value):
+        project, result = propagated("postgres", f"{value} = x")
+        return name_for(project.find_node("t"), result.rules[0].rule)
+
+    assert named("date_part('year', a)") == named("extract(year from a)")
+    models = {"m": "select date_part('epoch', a) as v from @t where a is not null"}
+    tests = [generic("not_null", "m", "v")]
+    project = make_project(models, {"t": {"a": "timestamp"}}, tests, dialect="postgres")
+    written = {"m": models["m"].replace("date_part('epoch',", "extract(epoch from")}
+    other = make_project(written, {"t": {"a": "timestamp"}}, tests, dialect="postgres")
+    statuses = {propagate(Graph(p), Options()).outcomes[0].status for p in (project, other)}
+    assert len(statuses) == 1
