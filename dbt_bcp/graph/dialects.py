@@ -109,6 +109,23 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
         return self.name not in (*numbering, "materialize", "postgres", "redshift", "risingwave")
 
     @property
+    def names_casts_after_operands(self) -> bool | None:
+        """Whether `cast(a as date)`, without an alias, is a column `a`; None if not known."""
+        if self.name in ("databricks", "postgres", "redshift", "spark"):
+            return True
+        others = ("bigquery", "clickhouse", "duckdb", "mysql", "snowflake", "trino", "tsql")
+        return False if self.functions_of in others else None
+
+    def family_of_null(self, is_stored: bool) -> str | None:
+        """The type of a bare NULL from a subquery, or from a model: `any` if it still adapts."""
+        if self.types_unions_in_pairs:
+            return "text"
+        if self.name == "bigquery" or (self.name == "duckdb" and is_stored):
+            return "integer"
+        adapts = self.functions_of in ("duckdb", "snowflake", "spark", "trino")
+        return "any" if adapts and not is_stored else None
+
+    @property
     def numbers_namesakes(self) -> bool:
         """Whether a second column called `a` is allowed, and gets the name `a_1` or `a:1`."""
         return self.name in ("duckdb", "sqlite")

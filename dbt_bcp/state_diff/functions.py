@@ -36,6 +36,11 @@ def edited_functions(base: Project, head: Project, edits: CodeEdits) -> set[str]
     return edited
 
 
+def created_functions(project: Project) -> set[str]:
+    """Their names in lower case."""
+    return set(_definitions(project))
+
+
 def called_by(node: Node, functions: set[str]) -> list[str]:
     sql = (node.compiled_code or "").lower()
     is_suspect = any(name in sql for name in functions)

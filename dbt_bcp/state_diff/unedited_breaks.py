@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from dbt_bcp.evolution.results import Impact
+from dbt_bcp.state_diff.building.check import BuildCheck
 from dbt_bcp.state_diff.changes import NodeChange
 from dbt_bcp.state_diff.compare import Difference
 from dbt_bcp.state_diff.contract_case import recased_contracts
@@ -17,12 +18,14 @@ from dbt_bcp.state_diff.unit_test_inputs import missing_givens
 
 def with_unedited_breaks(difference: Difference) -> tuple[Difference, list[tuple[int, Impact]]]:
     """The difference with the changes that these show, and each impact with its change's index."""
-    found = [*_impacts(difference)]
+    build = BuildCheck(difference)
+    found = [*_impacts(difference), *build.breaks()]
     causes = (*(change for change, _ in found), *reordered_listings(difference))
     new = [change for change in dict.fromkeys(causes) if change not in difference.changes]
     changes = sorted((*difference.changes, *new), key=lambda change: change.part == "test")
     indexed = [(changes.index(change), impact) for change, impact in found]
-    return replace(difference, changes=tuple(changes)), indexed
+    unanalysed = (*build.doubts(), *difference.unanalysed)
+    return replace(difference, changes=tuple(changes), unanalysed=unanalysed), indexed
 
 
 def _impacts(difference: Difference) -> Iterator[tuple[NodeChange, Impact]]:

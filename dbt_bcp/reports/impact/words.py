@@ -256,6 +256,7 @@ _NOUNS = {
     "other target": "another target's code",
     "star": "a star",
     "qualifier": "a column's qualifier",
+    "wording": "the wording",
     "unused": "an unused part",
     "evaluation": "the rows that reach a cast or a call",
     "case": "the case of a name",

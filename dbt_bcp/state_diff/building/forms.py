@@ -1,0 +1,132 @@
+"""The forms that some SQL uses: whatever one warehouse may accept and another refuse.
+
+Lowering reads `ifnull` as `coalesce`, and a trailing comma as nothing. Here every word, sign and
+pair of them counts, so a spelling that nobody thought of is a form too.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+from sqlglot.tokenizer_core import Token, TokenType
+
+from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.keywords import CONTEXTUAL, DATE_PARTS
+from dbt_bcp.graph.parsing import parse
+from dbt_bcp.graph.reserved_words import is_reserved
+from dbt_bcp.graph.sqlglot_logging import quiet_sqlglot
+from dbt_bcp.state_diff.building.constructs import constructs, is_comma
+
+_VALUES = (TokenType.STRING, TokenType.NUMBER, TokenType.IDENTIFIER)
+_OPENING = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE)
+_CLOSING = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE)
+# Any word may stand before the start of an operand, or after its end.
+_OPERANDS = frozenset(("", "null", "true", "false", "*", "current_date", "current_timestamp"))
+_STARTS = _OPERANDS | {"(", "[", "-", "case", "not", "exists", "interval", "array"}
+_ENDS = _OPERANDS | {")", "]", "end", "asc", "desc", "first", "last", "all"}
+# A bracket after these opens no call.
+_CONNECTIVES = frozenset(
+    """all and any as between by case distinct else except exclude exists filter from group having
+    in intersect join lateral like not on or over qualify select then union using values when
+    where""".split()  # noqa: SIM905
+)
+_ARITIES = ("no argument", "one argument", "two arguments", "three arguments", "more arguments")
+
+
+def forms(sql: str, dialect: Dialect) -> frozenset[str] | None:
+    """Each form in the words of a report, or None if the SQL does not parse.
+
+    >>> from dbt_bcp.graph.dialects import dialect_named
+    >>> sorted(forms("select nvl(a, 0) as b,", dialect_named("duckdb")))
+    ['`,`', '`as`', '`nvl` with two arguments', '`select`', 'a comma at the end']
+    """
+    try:
+        with quiet_sqlglot():
+            tokens = dialect.sqlglot.tokenize(sql)
+            trees = parse(sql, dialect, tokens)
+    except SqlglotError:
+        return None
+    if len(trees) != 1:
+        return None
+    names = {name.meta.get("start"): name for name in trees[0].find_all(exp.Identifier)}
+    spelled = {name.name for name in names.values()}
+    words = [_word(token, token.start in names, token.text in spelled) for token in tokens]
+    found = {*_wording(tokens, words, dialect), *constructs(trees[0])}
+    for before, token in pairwise(tokens):
+        if (name := names.get(token.start)) and not name.quoted:
+            found.update(_keyword_as_name(name, before, dialect))
+    joins = (join for join in trees[0].find_all(exp.Join) if not is_comma(join))
+    if words.count("join") > len([*joins]):  # sqlglot reads such a join as a comma
+        found.add("a join without a condition")
+    return frozenset(found)
+
+
+def keyword_of(form: str) -> str:
+    """A word that any SQL with this form has, in lower case; or nothing."""
+    return form.split("`")[1].split()[-1] if "`" in form else ""
+
+
+def _word(token: Token, is_name: bool, is_like_a_name: bool) -> str:
+    """Nothing for a name or a plain literal."""
+    kind = token.token_type
+    if is_name or kind in _VALUES or (kind == TokenType.VAR and is_like_a_name):
+        return ""
+    if kind.name.endswith("_STRING"):
+        return kind.name.lower()
+    return " ".join(token.text.lower().split())
+
+
+def _wording(tokens: Sequence[Token], words: Sequence[str], dialect: Dialect) -> Iterator[str]:
+    types, previous = dialect.sqlglot.parser_class.TYPE_TOKENS, ""
+    for index, (token, word) in enumerate(zip(tokens, words, strict=True)):
+        is_call = word.isidentifier() and word not in _CONNECTIVES and _opens(tokens, index + 1)
+        if is_call:
+            yield f"`{word}` with {_arity(tokens, index + 1)}" + " after a dot" * (previous == ".")
+        elif word and word not in "().;":
+            yield f"`{word}`"
+        if is_call or (token.token_type in types and word != "null"):
+            word = ""
+        if previous not in _ENDS and word not in _STARTS and (word != ")" or previous == ","):
+            yield f"`{previous} {word}`"
+        elif word == "null" and previous == "not" and words[index - 2] != "is":
+            yield "`not null` without IS"
+        previous = word
+    if previous == ",":
+        yield "a comma at the end"
+    if words[0] not in ("select", "with", "("):
+        yield f"`{words[0]}` at the start"
+
+
+def _opens(tokens: Sequence[Token], index: int) -> bool:
+    return index < len(tokens) and tokens[index].token_type == TokenType.L_PAREN
+
+
+def _arity(tokens: Sequence[Token], opening: int) -> str:
+    depth = commas = 0
+    for index in range(opening, len(tokens)):
+        kind = tokens[index].token_type
+        depth += (kind in _OPENING) - (kind in _CLOSING)
+        commas += depth == 1 and kind == TokenType.COMMA
+        if not depth:
+            break
+    return _ARITIES[min(commas + 1, len(_ARITIES) - 1) if index > opening + 1 else 0]
+
+
+def _keyword_as_name(name: exp.Identifier, before: Token, dialect: Dialect) -> Iterator[str]:
+    word, reserved = name.name.lower(), is_reserved(name.name, dialect.name)
+    is_alias = isinstance(name.parent, exp.Alias) and name.arg_key == "alias"
+    if is_alias and before.token_type != TokenType.ALIAS:
+        known = (DATE_PARTS, CONTEXTUAL, dialect.sqlglot.tokenizer_class.KEYWORDS)
+        if reserved or (len(word) > 2 and any(word.upper() in each for each in known)):
+            yield f"`{word}` as an alias without AS"
+    elif reserved and (is_alias or before.token_type == TokenType.DOT):
+        yield f"`{word}` as a name after AS or a dot"
+    elif reserved:
+        is_of_a_table = isinstance(name.parent, (exp.Table, exp.TableAlias))
+        is_table = name.arg_key == "table" or (is_of_a_table and name.arg_key == "this")
+        yield f"`{word}` as the name of a {'table' if is_table else 'column'}"
+    if word[:1].isdigit():
+        yield "a name that starts with a digit"
