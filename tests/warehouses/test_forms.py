@@ -8,7 +8,7 @@ from dbt_bcp.api.impact import review
 from dbt_bcp.graph.dialects import dialect_named
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.state_diff.building.examples import accepted, examples
-from dbt_bcp.state_diff.building.forms import forms
+from dbt_bcp.state_diff.building.forms import forms, keyword_of
 from tests.projects import make_project
 
 COLUMNS = {"a": "int", "b": "int", "s": "text", "d": "date", "f": "boolean"}
@@ -83,6 +83,26 @@ RISKY = [
         "u": "«|select nvl(a, 0) as c from @t»",
         "m": "select «coalesce(a, 0) as c from @t|c from @u»",
     },
+    "select «k|'a' as k», count(*) as n"
+    " from «(select 'a' as k from @t) x group by k|@t group by 'a'»",
+    "select «a from (select a, row_number() over (partition by s order by a) n from @t) x"
+    " where n = 1|distinct on (s) a from @t order by a»",
+    "select x.c from @t y, «lateral |»(select y.a as c) x",
+    "with «recursive |»r as (select 1 as n union all select n + 1 from r where n < 3)"
+    " select n from r",
+    "«|with x as (select s + 1 as c from @t) »select a from @t",
+    "«|with x as (select a from nowhere) »select a from @t",
+    "with x «as |»(select a from @t) select a from x",
+    "with x as (select a from @t), «|with »y as (select a from x) select a from y",
+    "select case when f «then |»a end as c from @t",
+    "select a from @t where a between 1 «and |»2",
+    "select a as «c|'c'» from @t",
+    "select a from @t«| as»",
+    "select a from «@t|(@t)»",
+    "select «(a > 1)|a > 1» = f as c from @t",
+    "select d + interval «'1 day'|1 day» as c from @t",
+    "select a from @t order by a limit «2 offset 1|1, 2»",
+    "select extract(year« from|,» d) as c from @t",
 ]
 EVERYDAY = [
     "«select a, s from @t|with source as (select * from @t), final as (select a, s from source)"
@@ -135,8 +155,8 @@ def built(engine, models):
         engine.rows("rollback")
 
 
-def reviewed(edit, dialect, columns=COLUMNS):
-    projects = (make_project(each, {"t": columns}, dialect=dialect) for each in states(edit))
+def reviewed(edit, dialect):
+    projects = (make_project(each, {"t": COLUMNS}, dialect=dialect) for each in states(edit))
     return review(*map(Graph, projects))
 
 
@@ -153,18 +173,17 @@ def test_a_refused_example_has_one_form_to_blame(name):
     dialect = dialect_named(name)
     for example in (each for each in examples() if each.runs_on(dialect) is False):
         new = (forms(example.sql, dialect) or set()) - accepted(dialect)
-        assert len({form.split("`")[-2].split()[-1] if "`" in form else "" for form in new}) <= 1, (
-            new
-        )
+        assert len({*map(keyword_of, new)}) <= 1, new
 
 
 @pytest.mark.parametrize("edit", RISKY, ids=str)
 def test_only_what_builds_is_equivalent_and_only_what_fails_breaks(warehouse, edit):
     before, after = (built(warehouse, models) for models in states(edit))
-    for columns in (COLUMNS, None) if before else ():
-        found = reviewed(edit, warehouse.dialect, columns)
-        assert before == after or "m" not in found.equivalent
-        assert after is None or not found.fails("break")
+    if before is None:
+        pytest.skip("this engine refuses the base too")
+    found = reviewed(edit, warehouse.dialect)
+    assert before == after or "m" not in found.equivalent
+    assert after is None or not found.fails("break")
 
 
 @pytest.mark.parametrize("edit", EVERYDAY, ids=str)

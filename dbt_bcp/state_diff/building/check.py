@@ -82,6 +82,7 @@ class BuildCheck:
         before = [self._base.relation(old.unique_id) for old in earlier]
         if node.language == "sql" and not (now.opaque or any(each.opaque for each in before)):
             yield from self._new_forms(node, earlier)
+            yield from _new_tables(node, now, before)
             yield from self._new_clashes(node, now, before)
             yield from self._lost_names(node, now, before)
             yield from self._other_names(node)
@@ -118,9 +119,12 @@ class BuildCheck:
         word, nodes = keyword_of(form), self._base.project.nodes.values()
         if word in created_functions(self._head.project):
             return True
-        texts = (node.compiled_code or "" for node in nodes if node.language == "sql")
-        witnesses = islice((sql for sql in texts if sql and word in sql.lower()), _MOST_WITNESSES)
-        return any(form in (self._forms(sql) or ()) for sql in witnesses)
+        models = (n for n in nodes if n.compiled_code and word in n.compiled_code.lower())
+        return any(
+            form in (self._forms(model.compiled_code or "") or ())
+            for model in islice(models, _MOST_WITNESSES)
+            if not self._base.relation(model.unique_id).opaque
+        )
 
     def _new_clashes(
         self, node: Node, now: Relation, before: list[Relation]
@@ -163,6 +167,17 @@ class BuildCheck:
             if was_ungrouped and (name, renamed.get(table, table), is_certain) not in known:
                 reason = f"{name} is not grouped by, and no longer read from its key's table"
                 yield _Obstacle(node, reason, is_certain, "ungrouped_column")
+
+
+def _new_tables(node: Node, now: Relation, before: list[Relation]) -> Iterator[_Obstacle]:
+    """A table that dbt does not know may not exist, which matters even if no result reads it."""
+
+    def undeclared(relation: Relation) -> set[str]:
+        scans = (axiom for axiom in relation.axioms if isinstance(axiom, Scan))
+        return {scan.relation.name for scan in scans if scan.relation.kind == "external"}
+
+    for name in sorted(undeclared(now).difference(*map(undeclared, before))):
+        yield _Obstacle(node, f"nothing shows that there is a table {name}", False)
 
 
 def _ungrouped(relation: Relation, dialect: Dialect) -> Iterator[tuple[str, str, bool]]:

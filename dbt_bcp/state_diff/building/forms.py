@@ -18,7 +18,8 @@ from dbt_bcp.graph.keywords import CONTEXTUAL, DATE_PARTS
 from dbt_bcp.graph.parsing import parse
 from dbt_bcp.graph.reserved_words import is_reserved
 from dbt_bcp.graph.sqlglot_logging import quiet_sqlglot
-from dbt_bcp.state_diff.building.constructs import constructs, is_comma
+from dbt_bcp.state_diff.building.constructs import constructs
+from dbt_bcp.state_diff.building.slips import slips
 
 _VALUES = (TokenType.STRING, TokenType.NUMBER, TokenType.IDENTIFIER)
 _OPENING = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE)
@@ -41,27 +42,27 @@ def forms(sql: str, dialect: Dialect) -> frozenset[str] | None:
 
     >>> from dbt_bcp.graph.dialects import dialect_named
     >>> sorted(forms("select nvl(a, 0) as b,", dialect_named("duckdb")))
-    ['`,`', '`as`', '`nvl` with two arguments', '`select`', 'a comma at the end']
+    ['`,`', '`,` at the end', '`as`', '`nvl` with two arguments', '`select`']
     """
     try:
         with quiet_sqlglot():
             tokens = dialect.sqlglot.tokenize(sql)
             trees = parse(sql, dialect, tokens)
+            return frozenset(_of_query(tokens, trees[0], dialect)) if len(trees) == 1 else None
     except SqlglotError:
         return None
-    if len(trees) != 1:
-        return None
-    names = {name.meta.get("start"): name for name in trees[0].find_all(exp.Identifier)}
+
+
+def _of_query(tokens: Sequence[Token], tree: exp.Expr, dialect: Dialect) -> Iterator[str]:
+    names = {name.meta.get("start"): name for name in tree.find_all(exp.Identifier)}
     spelled = {name.name for name in names.values()}
     words = [_word(token, token.start in names, token.text in spelled) for token in tokens]
-    found = {*_wording(tokens, words, dialect), *constructs(trees[0])}
+    yield from _wording(tokens, words, dialect)
+    yield from slips(tokens, words, tree)
+    yield from constructs(tree)
     for before, token in pairwise(tokens):
         if (name := names.get(token.start)) and not name.quoted:
-            found.update(_keyword_as_name(name, before, dialect))
-    joins = (join for join in trees[0].find_all(exp.Join) if not is_comma(join))
-    if words.count("join") > len([*joins]):  # sqlglot reads such a join as a comma
-        found.add("a join without a condition")
-    return frozenset(found)
+            yield from _keyword_as_name(name, before, dialect)
 
 
 def keyword_of(form: str) -> str:
@@ -89,15 +90,13 @@ def _wording(tokens: Sequence[Token], words: Sequence[str], dialect: Dialect) ->
             yield f"`{word}`"
         if is_call or (token.token_type in types and word != "null"):
             word = ""
-        if previous not in _ENDS and word not in _STARTS and (word != ")" or previous == ","):
+        if (
+            previous not in _ENDS
+            and word not in _STARTS
+            and (word != ")" or previous in (",", "as"))
+        ):
             yield f"`{previous} {word}`"
-        elif word == "null" and previous == "not" and words[index - 2] != "is":
-            yield "`not null` without IS"
         previous = word
-    if previous == ",":
-        yield "a comma at the end"
-    if words[0] not in ("select", "with", "("):
-        yield f"`{words[0]}` at the start"
 
 
 def _opens(tokens: Sequence[Token], index: int) -> bool:
