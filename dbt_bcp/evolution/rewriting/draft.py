@@ -13,8 +13,9 @@ from dbt_bcp.evolution.rewriting.placement import Template
 from dbt_bcp.evolution.rewriting.splices import Obstacle, Splice, outermost, spliced
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.schema import is_unnamed
 from dbt_bcp.graph.sql_positions import Item, Select, Star
-from dbt_bcp.graph.terms import Column, Term
+from dbt_bcp.graph.terms import Column, Term, unknowns
 from dbt_bcp.graph.uses import Use
 from dbt_bcp.project.jinja.cuts import Range
 
@@ -110,7 +111,8 @@ class Draft:
     def select_list(self, select: Select) -> Listing | None:
         if select.is_restated:
             return None
-        places = [entry.start for entry in (*select.items, *select.stars)]  # type: ignore[attr-defined]
+        items = (item for item in select.items if not is_bare_subquery(item))
+        places = [entry.start for entry in (*items, *select.stars)]  # type: ignore[attr-defined]
         places += [use.start for use in self.relation.uses if use.query == select.id]
         anchor = next((place for place in places if place >= 0), None)
         clauses = self.lists.clauses(anchor) if anchor is not None else []
@@ -165,9 +167,15 @@ class Draft:
             return None
         for alias, schema in select.tables.items():
             owners = {unknown.owner for unknown in schema.unknown_columns}
-            if term.owner in owners or any(field.term == term for field in schema.fields):
+            is_listed = any(field.term == term for field in schema.fields)
+            if term.name == alias and not is_listed and self._is_expanded(term):
+                return None  # the `x` of `f(xs) as x` is the function's value, and not its column
+            if term.owner in owners or is_listed:
                 return self._qualifier(select, alias)
         return None
+
+    def _is_expanded(self, column: Column) -> bool:
+        return column.owner in self.relation.positions.expansions
 
     def _qualifier(self, select: Select, alias: str) -> str | None:
         """What `ref()` prints may differ at the next compile, so such a table gets an alias."""
@@ -192,6 +200,12 @@ class Draft:
         spelled = self.spelled(name)
         self.replace(places[0][1], places[0][1], f" {spelled}")
         return spelled
+
+
+def is_bare_subquery(item: Item) -> bool:
+    """Whether it has a subquery and no name, so that its place may be in another select list."""
+    has_subquery = item.term.has_subquery or bool(unknowns(item.term, "subquery"))
+    return has_subquery and is_unnamed(item.name)
 
 
 def _is_certainly(kind: EffectKind, effect: ColumnEffect | None) -> bool:

@@ -13,13 +13,16 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import TokenType
 
-from dbt_bcp.evolution.rewriting.draft import Draft
+from dbt_bcp.evolution.rewriting.draft import Draft, is_bare_subquery
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.parsing import parse
 from dbt_bcp.graph.schema import is_unnamed
-from dbt_bcp.graph.sql_positions import Item
+from dbt_bcp.graph.sql_positions import Item, Select
+from dbt_bcp.graph.uses import Use
 from dbt_bcp.project.jinja.cuts import Range
 
+_NAME_AFTER_AN_OPERAND = ("materialize", "postgres", "redshift", "risingwave")
+_GIVE_AN_ALIAS = "give this column an alias: its name comes from its text"
 _IGNORED = str.maketrans("", "", ' \t\r\n"`')
 
 
@@ -34,6 +37,8 @@ def names_shown(graph: Graph, uid: str) -> Iterator[str]:
 
 
 def keep_made_up_names(draft: Draft, shown: Callable[[], Iterable[str]]) -> None:
+    if draft.dialect.name in _NAME_AFTER_AN_OPERAND:
+        _keep_operands_names(draft)
     if not draft.dialect.names_items_by_text or not (splices := draft.splices()):
         return
     edited = [splice.start for splice in splices if splice.text and splice.start < splice.end]
@@ -42,7 +47,8 @@ def keep_made_up_names(draft: Draft, shown: Callable[[], Iterable[str]]) -> None
             if item.is_aliased or item.is_modifier or item in (*draft.removed, *draft.kept):
                 continue
             extent = draft.extent(select, item.index)
-            places = [use.start for use in draft.uses if use.query == select.id]
+            uses = (use for use in draft.uses if use.query == select.id or is_bare_subquery(item))
+            places = [use.start for use in uses]
             inside = [
                 at for at in edited if (extent[0] <= at < extent[1] if extent else at in places)
             ]
@@ -55,10 +61,68 @@ def keep_made_up_names(draft: Draft, shown: Callable[[], Iterable[str]]) -> None
                 draft.name_item(select, item, quoted)
                 draft.made_up.add(draft.dialect.normalize(name, quoted=True))
             else:
-                draft.give_up(inside[0], "give this column an alias: its name comes from its text")
+                draft.give_up(inside[0], _GIVE_AN_ALIAS)
     for start in _pivots_measures(draft):
         if start in edited:
             draft.give_up(start, "give this aggregate an alias: PIVOT names columns by its text")
+
+
+def _keep_operands_names(draft: Draft) -> None:
+    """PostgreSQL calls `case when a then b else status end` status."""
+    for select in draft.selects.values():
+        for item in select.items:
+            if not is_unnamed(item.name) or item in (*draft.removed, *draft.kept):
+                continue
+            if extent := draft.extent(select, item.index):
+                _keep_operands_name(draft, select, item, extent)
+            elif any(draft.flow_of("renamed", use) for use in _uses_in(draft, item)):
+                draft.give_up(item.start, _GIVE_AN_ALIAS)
+
+
+def _uses_in(draft: Draft, item: Item) -> list[Use]:
+    """Those that may stand in an item that cannot be found in the text."""
+    is_bare = is_bare_subquery(item) and _is_seen(draft, item)
+    return [use for use in draft.uses if is_bare or use.item == item.name]
+
+
+def _keep_operands_name(draft: Draft, select: Select, item: Item, extent: Range) -> None:
+    before, after = draft.sql[slice(*extent)], draft.edited(*extent)
+    if before == after or not _is_seen(draft, item):
+        return None
+    try:
+        old, new = (_naming(parse(f"select {sql}", draft.dialect)[0]) for sql in (before, after))
+    except (SqlglotError, RecursionError):
+        draft.give_up(extent[0], _GIVE_AN_ALIAS)
+        return
+    if old is None or old == new:
+        return None
+    name = draft.dialect.name_of(old)
+    sorting = (use for use in draft.uses if (use.query, use.clause) == (select.id, "order by"))
+    if any(use.name == name and not use.qualifier for use in sorting):  # it means the item
+        draft.give_up(extent[0], _GIVE_AN_ALIAS)
+    else:
+        draft.name_item(select, item, old.sql(draft.dialect.sqlglot))
+        draft.made_up.add(name)
+
+
+def _naming(node: exp.Expr | None) -> exp.Identifier | None:
+    """The identifier that PostgreSQL names an item after, if there is one."""
+    match node:
+        case exp.Identifier():
+            return node
+        case exp.Select():
+            return _naming(node.expressions[0])
+        case exp.Alias():
+            return _naming(node.args["alias"])
+        case exp.Case():
+            return _naming(node.args.get("default"))
+        case exp.Dot():
+            return _naming(node.expression)
+        case exp.Column() | exp.Paren() | exp.Cast() | exp.Bracket() | exp.Collate():
+            return _naming(node.this)
+        case exp.Subquery() | exp.SetOperation():
+            return _naming(node.this)
+    return None
 
 
 def _is_made_up(draft: Draft, item: Item, extent: Range | None) -> bool:

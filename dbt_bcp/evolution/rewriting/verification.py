@@ -73,6 +73,7 @@ def faults(
         elif use.name in arriving and (
             all((origins(new_finder, u) - expected) & arrived for u in now[start])
             or (found.binding == "column" and _is_computed_alias(before, use))
+            or (use.binding == found.binding and _makers(before, use) != _makers(after, found))
         ):
             yield Fault(use.start, found.name, f"{found.name} would mean the renamed column")
     yield from _unbound_in_edits(after, splices)
@@ -84,6 +85,12 @@ def faults(
     for name in sorted(arriving - repeated_columns(after)):
         if _selects_that_repeat(name, after) > _selects_that_repeat(name, before):
             yield Fault(-1, name, f"a CTE or a subquery would have two columns named {name}")
+
+
+def _makers(relation: Relation, use: Use) -> set[str]:
+    """The operations that define it. An array and its element have the same origins."""
+    owners = {column.owner for column in use.columns}
+    return {axiom.operation for axiom in relation.axioms if axiom.id in owners}
 
 
 def _is_computed_alias(relation: Relation, use: Use) -> bool:
