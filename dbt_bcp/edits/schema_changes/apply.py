@@ -15,6 +15,7 @@ from dbt_bcp.edits.schema_changes.revision import Revision
 from dbt_bcp.edits.schema_changes.seeds import edit_seeds
 from dbt_bcp.edits.schema_changes.stale_yaml import changed_yaml, new_files
 from dbt_bcp.edits.schema_changes.table_names import rename_table
+from dbt_bcp.edits.schema_changes.unbuilt_code import unbuilt_mentions
 from dbt_bcp.edits.schema_changes.unit_tests_and_semantics import resource_edits
 from dbt_bcp.edits.schema_changes.versions import version_edits
 from dbt_bcp.edits.workspace import NameTakenError, Workspace
@@ -60,6 +61,8 @@ def edit_files(
                     manual += rename_table(project, change, change in plan.keeps_name, workspace)
                 except NameTakenError as error:
                     conflicts.append(str(error))
+    unbuilt = [] if plan.happened else [*unbuilt_mentions(project, plan, workspace)]
+    manual += (edit for _, edit in unbuilt)
     edits = workspace.edits()
     if edits and not conflicts:
         changed = (*changed_files(project), *changed_yaml(project), *new_files(project))
@@ -76,6 +79,7 @@ def edit_files(
         simulation,
         impacts=tuple(map(located, simulation.impacts)),
         manual=tuple(dict.fromkeys([*placed, *manual])),
+        unanalysed=(*simulation.unanalysed, *{u.unique_id: u for u, _ in unbuilt}.values()),
         unmentioned=tuple(sorted(unmentioned)),
         conflicts=(*simulation.conflicts, *conflicts),
     )

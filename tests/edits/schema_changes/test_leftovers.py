@@ -157,3 +157,19 @@ def test_one_text_on_both_sides_of_a_test(patched, keys, edited):
     if edited:
         (written,) = yaml.safe_load(texts["schema.yml"])["models"][0]["tests"]
         assert [written["matches"][key] for key in keys] == edited
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "is_told"),
+    [
+        ("analyses/a.sql", "select id from {{ ref('stg') }}", True),
+        ("analyses/a.sql", "select {{ total('id') }} from raw.orders", True),
+        ("macros/fix.sql", "{% macro fix() %}select id from {{ ref('stg') }}{% endmacro %}", True),
+        ("analyses/a.sql", "select id from {{ source('raw', 'customers') }}", False),
+        ("analyses/a.sql", "select count(*) from {{ ref('stg') }} -- by id", False),
+    ],
+)
+def test_sql_that_no_build_runs(patched, file, text, is_told):
+    event = {"rename": "raw.orders.id", "to": "order_id"}
+    manual, _ = patched({"m": READ}, event, {file: text})
+    assert any("adapt it, if it reads" in instruction for instruction in manual) == is_told
