@@ -39,6 +39,7 @@ _EFFECT_KINDS: dict[type[ev.Event], EffectKind] = {
     ev.AddValues: "differs",
 }
 _NAME = re.compile(r'"[^"]+"|`[^`]+`|\[[^\]]+\]|[^.]+')
+_HAVE_CREATE_TYPE = ("duckdb", "materialize", "oracle", "postgres", "tsql")
 _ANY_FIELDS = Schema((UnknownColumns("", ""),))
 
 
@@ -176,6 +177,22 @@ def misspelling(graph: Graph, change: ResolvedEvent) -> str | None:
     return f"{change.node.label} lists no column {change.column!r}.{hint}" if hint else None
 
 
+def unknown_types(changes: Sequence[ResolvedEvent]) -> list[str]:
+    """A note on each new type that is taken for one of the user's, as it may be a slip."""
+    retypes = (c for c in changes if isinstance(c.event, ev.RetypeColumn) and not c.has_happened)
+    return [
+        f"{name} is no built-in type. It is taken for one of your own, of which nothing is known."
+        for name in dict.fromkeys(c.spelling for c in retypes if c.new_type is None)
+    ]
+
+
+def _may_be_own_type(text: str, dialect: Dialect) -> bool:
+    """Whether it may name an enum, a domain or an extension's type."""
+    parts = _NAME.findall(text.strip().removesuffix("[]"))
+    is_name = bool(parts) and all(part.isidentifier() or part[0] == '"' for part in parts)
+    return is_name and dialect.name in _HAVE_CREATE_TYPE
+
+
 def _listed(schema: Schema) -> list[str]:
     hints = sorted(hint for each in schema.unknown_columns for hint in each.hints - each.hidden)
     return list(dict.fromkeys([*(field.name for field in schema.fields), *hints]))
@@ -295,7 +312,8 @@ def _check(graph: Graph, change: ResolvedEvent, siblings: list[ResolvedEvent]) -
         return
     if not schema.candidates(change.column):
         raise unknown_column(graph, change, event.column)
-    if isinstance(event, ev.RetypeColumn) and change.new_type is None:
+    is_refused = change.new_type is None and not _may_be_own_type(change.spelling, graph.dialect)
+    if isinstance(event, ev.RetypeColumn) and is_refused:
         raise BcpError(f"{event}: {event.to!r} is not a type of {graph.dialect.name}. Correct it.")
     for rival in others:
         kinds = {event.kind, rival.event.kind}

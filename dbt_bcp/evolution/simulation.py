@@ -19,6 +19,7 @@ from dbt_bcp.evolution.event_resolution import (
     misspelling,
     resolve,
     unknown_column,
+    unknown_types,
     with_event_columns,
 )
 from dbt_bcp.evolution.field_events import unknown_field
@@ -91,7 +92,7 @@ def run(
         raise BcpError(f"The answer {unknown[0]!r} is to no decision. {advice}")
     plan = collector.plan(changes, happened)
     hints = filter(None, (misspelling(graph, changes[i]) for i in plan.simulation.unmentioned))
-    notes = (*plan.simulation.notes, *hints)
+    notes = (*plan.simulation.notes, *hints, *unknown_types(changes))
     return structs.replace(plan, simulation=structs.replace(plan.simulation, notes=notes))
 
 
