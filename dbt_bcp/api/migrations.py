@@ -103,5 +103,6 @@ def _may_break(simulation: Simulation) -> list[Unanalysed]:
     """The readers that may fail on a new type, so that the report cannot say "nothing breaks"."""
     listed = {i.unique_id for i in simulation.impacts if i.effect == "breaks"}
     listed |= {each.unique_id for each in simulation.unanalysed}
-    doubts = {i.unique_id: i for i in simulation.impacts if i.code == "type_mismatch"}
+    unmended = (i for i in simulation.impacts if i.status != "absorbed")
+    doubts = {i.unique_id: i for i in unmended if i.code == "type_mismatch"}
     return [Unanalysed(uid, i.name, i.reason) for uid, i in doubts.items() if uid not in listed]

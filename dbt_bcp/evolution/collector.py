@@ -12,6 +12,7 @@ from dbt_bcp.evolution.findings import Finding
 from dbt_bcp.evolution.messages import ColumnEffect, Message, ResolvedEvent
 from dbt_bcp.evolution.policies import AppliedPolicy
 from dbt_bcp.evolution.results import (
+    FAILURES,
     Decision,
     Impact,
     ImpactStatus,
@@ -83,6 +84,8 @@ class ImpactCollector:
                 instruction = f"adapt it: {finding.reason}"
             if not instruction and applied.policy == "block" and reaction.action == "propagate":
                 instruction = self._unshielded(change, resource, finding)
+            if not instruction and _is_open_doubt(change, finding, reaction):
+                instruction = f"check that it still runs: {finding.reason}"
             if instruction and is_installed and finding.needs_edit:
                 instruction += f" (it is in the installed package {resource.package})"
             status = _status(finding, applied, reaction, is_manual=bool(instruction))
@@ -132,6 +135,15 @@ class ImpactCollector:
         if is_doubt and step.unique_id != resource.unique_id and sent.certainly("added", "renamed"):
             return f"check that its output stays the same after `{change.event}`"
         return None
+
+    def not_analysed(self, resource: Node | DataTest, reason: str, asks: bool) -> None:
+        """With `asks`, a person is to check it, as nothing shows that it still runs."""
+        uid = resource.unique_id
+        self.unanalysed.append(Unanalysed(uid, resource.label, reason))
+        is_vetoed = any(i.unique_id == uid and i.status == "vetoed" for i in self.impacts)
+        if asks and not is_vetoed and all(edit.unique_id != uid for edit in self.manual):
+            advice = f"check that it still runs: {reason}"
+            self.manual.append(ManualEdit(unique_id=uid, file=resource.path, instruction=advice))
 
     def obstacle(self, resource: Node | DataTest, obstacle: Obstacle) -> None:
         line = Template.of(resource, self._project).line(obstacle.start)
@@ -203,6 +215,13 @@ def _reloads(changes: Sequence[ResolvedEvent]) -> list[str]:
     seeds = dict.fromkeys(c.node.name for c in reshaping if c.node.resource_type == "seed")
     command = f"dbt seed --full-refresh --select {' '.join(seeds)}"
     return [f"A seed's table keeps its old columns: afterwards, run `{command}`."] if seeds else []
+
+
+def _is_open_doubt(change: ResolvedEvent, finding: Finding, reaction: Reaction) -> bool:
+    """Whether the resource may fail, and no edit sees to that."""
+    may_fail = finding.effect == "possible" and finding.code in FAILURES
+    is_mended = finding.needs_edit or reaction.action == "absorb"
+    return may_fail and not (is_mended or change.has_happened)
 
 
 def _status(

@@ -60,7 +60,11 @@ def definition_findings(
             is_known = cause.kind in UNBOUND or (change.new_type is not None and cause.is_copy)
             found = replace(yaml_finding(cause, reason, name, "contract"), code="contract_mismatch")
             advice = f"state the type of {name} in the contract"
-            yield replace(found, instruction=advice) if cause.is_certain and not is_known else found
+            if not (cause.is_certain or cause.kind == "added" or change.has_happened):
+                yield replace(found, instruction=f"check {name} against the contract")
+            else:
+                is_asked = cause.is_certain and not is_known
+                yield replace(found, instruction=advice) if is_asked else found
         if cause.kind in UNBOUND:
             yield from _configs(node, change, name, cause, graph.project)
             stated = [(c.columns if c.columns[1:] else (), c.expression) for c in node.constraints]

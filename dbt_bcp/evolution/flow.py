@@ -10,6 +10,7 @@ from dbt_bcp.evolution.field_effects import at, holding, is_lenient, shared, tak
 from dbt_bcp.evolution.messages import UNBOUND, ColumnEffect, Message, ResolvedEvent, strongest
 from dbt_bcp.evolution.retyping import keeps_result, loses_values, only_widens
 from dbt_bcp.evolution.rewriting.placement import Generation
+from dbt_bcp.evolution.widening import gets_wider, scales_an_interval
 from dbt_bcp.graph.aggregates import measure_of
 from dbt_bcp.graph.axioms import (
     Aggregate,
@@ -454,7 +455,11 @@ class EffectFlow:
     def _called(self, call: Call, effect: ColumnEffect) -> ColumnEffect | None:
         if effect.kind == "null" and not self._stays_null(call):
             return effect.become("differs")
+        if effect.kind == "retyped" and self._is_harmless and scales_an_interval(call):
+            return strongest(e for e in map(self.term, call.args) if e and e.kind == "differs")
         if effect.kind != "retyped" or operator_of(call).keeps_type:
+            return effect.computed()
+        if self._is_harmless and gets_wider(call, [a for a in call.args if self.term(a)]):
             return effect.computed()
         is_cast_back = call.type is not None and fits(self.change.old_type, self.change.new_type)
         if (

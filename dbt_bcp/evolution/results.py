@@ -47,6 +47,11 @@ PolicyLevel = Literal[
 
 EFFECTS: tuple[Effect, ...] = get_args(Effect)  # the worst first
 STATUSES: tuple[ImpactStatus, ...] = get_args(ImpactStatus)  # the most urgent first
+# An impact with one of these codes is about an error, rather than about other data.
+FAILURES: tuple[ImpactCode, ...] = (
+    "missing_column", "missing_table", "ambiguous_column", "duplicate_column", "ungrouped_column",
+    "uneven_branches", "type_mismatch", "invalid_sql",
+)  # fmt: skip
 
 
 class PathStep(Struct, frozen=True):
@@ -161,6 +166,18 @@ class SimulationFindings(Struct, frozen=True, kw_only=True):
         return tuple(impact for impact in self.impacts if impact.status == "vetoed")
 
     @property
+    def may_break(self) -> tuple[Impact, ...]:
+        """The doubts that may be errors: by their code, or as a person must look into them."""
+        doubts = (impact for impact in self.impacts if impact.effect == "possible")
+        asked = {edit.unique_id for edit in self.manual}
+        return tuple(
+            impact
+            for impact in doubts
+            if impact.code in FAILURES
+            or (impact.unique_id in asked and impact.status != "accepted")
+        )
+
+    @property
     def verdict(self) -> SimulationVerdict:
         if self.vetoes:
             return "vetoed"
@@ -180,8 +197,8 @@ class SimulationFindings(Struct, frozen=True, kw_only=True):
 
     @property
     def is_complete(self) -> bool:
-        """Whether the patch is all that the events call for."""
-        return self.can_apply and not self.manual
+        """Whether the patch is known to be all that the events call for."""
+        return self.can_apply and not (self.manual or self.unanalysed)
 
     @property
     def has_findings(self) -> bool:

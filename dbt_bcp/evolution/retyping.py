@@ -8,9 +8,9 @@ from dbt_bcp.graph.aggregates import measure_of
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.equality import ignores_spelling
 from dbt_bcp.graph.operators import operator_of
-from dbt_bcp.graph.terms import NULL, Call, Literal, Term, Unknown
+from dbt_bcp.graph.terms import NULL, Call, Literal, Term
 from dbt_bcp.graph.type_inference import family_of, is_quoted, type_of
-from dbt_bcp.graph.types import INTERVAL, SqlType, fits
+from dbt_bcp.graph.types import INT, INTERVAL, SqlType, fits
 
 _NESTED = ("STRUCT", "ARRAY", "LIST", "MAP", "OBJECT", "NESTED")  # `fits` ignores their parts
 _BYTES = ("BINARY", "VARBINARY", "BLOB", "BIT")
@@ -20,12 +20,6 @@ _CHOOSE = ("Case", "Coalesce", "Nullif", "Greatest", "Least", *_PICK_A_ROW)
 _EQUATE = ("EQ", "NEQ", "NullSafeEQ", "In")
 _ORDER = ("LT", "LTE", "GT", "GTE", "Between")
 _SEALED = ("UUID", "JSON", "JSONB", "ENUM", "BOOLEAN")  # PostgreSQL casts none of them unasked
-# PostgreSQL has these for an integer, and not for a bigint: after the first argument, or anywhere.
-_COUNT_IN_INTEGERS = (
-    *("Substring", "Left", "Right", "Pad", "SplitPart", "Repeat", "Round", "Anonymous"),
-    *("Lag", "Lead", "NthValue"),
-)
-_BUILD_FROM_INTEGERS = ("Chr", "DateFromParts", "TimestampFromParts", "MakeInterval", "Ntile")
 # These see a value's bytes, as may any function that sqlglot does not know, such as `hash`.
 _SEE_BYTES = (
     *("Anonymous", "AnonymousAggFunc", "CityHash64", "FarmFingerprint", "HashAgg", "StandardHash"),
@@ -97,8 +91,10 @@ def takes(call: Call, retyped: Collection[Term], old: SqlType | None, new: SqlTy
         return is_alike and all(type_of(arg) == INTERVAL for arg in others)
     # PostgreSQL has no remainder of a float, and rounds one only to a whole number.
     is_exact_only = call.op == "Mod" or (call.op == "Round" and bool(others))
-    if shifts_a_date(call, retyped) or (new.family == "float" and is_exact_only):
+    if new.family == "float" and is_exact_only:
         return False
+    if call.op == "Round" and any(digits in retyped for digits in call.args[1:]):
+        return new.family == "integer" and fits(new, INT)
     return new.is_number and (is_alike or all(_group(type_of(a)) == "number" for a in others))
 
 
@@ -114,6 +110,8 @@ def accepts(
         return True
     if new is None:
         return False
+    if call.op == "Ordered":
+        return compares(new, in_order=True)
     if call.op not in (*_EQUATE, *_ORDER):
         if call.type:  # a cast, which may also fail on a value
             return stays_alike(new, call.type)
@@ -138,23 +136,8 @@ def compares(kind: SqlType | None, in_order: bool) -> bool:
     return kind is not None and (_group(kind) is not None or kind.name in plain)
 
 
-def needs_an_integer(call: Term, retyped: Collection[Term], dialect: Dialect) -> bool:
-    """Whether even a wider integer may be refused."""
-    if not isinstance(call, Call):
-        return dialect.name == "postgres" and isinstance(call, Unknown) and call.kind == "function"
-    counts = call.op in _COUNT_IN_INTEGERS and any(arg in retyped for arg in call.args[1:])
-    is_narrow = dialect.name == "postgres" and (counts or call.op in _BUILD_FROM_INTEGERS)
-    return is_narrow or shifts_a_date(call, retyped)
-
-
 def _conditions(call: Call) -> Sequence[Term]:
     return {"Case": call.args[:-1:2], "Filter": call.args[1:]}.get(call.op, ())
-
-
-def shifts_a_date(call: Call, retyped: Collection[Term]) -> bool:
-    """`a_date + n` takes an integer, and not even a bigint."""
-    dates = (arg for arg in call.args if arg not in retyped and family_of(arg) == "date")
-    return call.op in ("Add", "Sub") and any(dates)
 
 
 def stays_alike(old: SqlType | None, new: SqlType | None) -> bool:

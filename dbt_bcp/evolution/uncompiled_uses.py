@@ -22,6 +22,7 @@ from dbt_bcp.evolution.messages import (
 )
 from dbt_bcp.evolution.retyping import only_widens
 from dbt_bcp.evolution.rewriting.placement import Generation, Template, word
+from dbt_bcp.evolution.widening import may_be_too_wide
 from dbt_bcp.graph.axioms import Relation, Scan
 from dbt_bcp.graph.uses import Use
 from dbt_bcp.project.jinja.hidden_sql import Fragment, hidden_sql, names_in_hooks
@@ -135,12 +136,14 @@ def hidden_findings(
         parent = project.nodes[uid]
         hooks = names_in_hooks(resource, parent, project) if isinstance(resource, Node) else {}
         for name, cause in _by_words(sent).columns.items():
-            if _is_harmless(cause, flow.change):
+            if _is_harmless(cause, flow):
                 continue
             told = set(template.unseen(name)) if cause.kind in UNBOUND else set()
             lines = {each.line for each in fragments if name.casefold() in each.names} - told
             for line in sorted(lines):
                 yield _hidden(cause, name, flow, "SQL that this compile does not show", line)
+            if cause.kind == "retyped" and only_widens(flow.change.old_type, flow.change.new_type):
+                continue  # a hook indexes, masks or grants it, whatever its width
             for key in (key for key, names in hooks.items() if name.casefold() in names):
                 yield _hidden(cause, name, flow, f"its {key}", None)
         for name, cause in _arriving(sent, flow.change).items():
@@ -173,17 +176,19 @@ def _hidden_aliases(
     given_out = _by_words(flow.output).having(*UNBOUND)
     for name, found in causes.items():
         kinds = {sent[name].kind for sent in arriving if name in sent}
-        new = (c for c in found if c.kind not in kinds and not _is_harmless(c, flow.change))
+        new = (c for c in found if c.kind not in kinds and not _is_harmless(c, flow))
         if kinds.isdisjoint(UNBOUND) and (worst := strongest(new)):
             told = set(template.unseen(name)) if name in given_out else set()
             for line in sorted({f.line for f in fragments if name.casefold() in f.names} - told):
                 yield _hidden(worst, name, flow, "SQL that this compile does not show", line)
 
 
-def _is_harmless(cause: ColumnEffect, change: ResolvedEvent) -> bool:
-    """Whether SQL that names the column reads it as it did."""
-    is_widened = cause.kind == "retyped" and only_widens(change.old_type, change.new_type)
-    return cause.kind == "added" or is_widened
+def _is_harmless(cause: ColumnEffect, flow: EffectFlow) -> bool:
+    """Whether SQL that names the column reads it as it did, whatever it does with it."""
+    old, new = flow.change.old_type, flow.change.new_type
+    if cause.kind != "retyped" or not (new and only_widens(old, new)):
+        return cause.kind == "added"
+    return flow.change.has_happened or not may_be_too_wide(new, flow.dialect)
 
 
 def _by_words(sent: Message) -> Message:
@@ -196,6 +201,9 @@ def _hidden(
 ) -> Finding:
     is_gone = cause.kind in UNBOUND
     advice = f"check whether {name} in {where} is the column of `{flow.change.event}`"
+    if cause.kind == "retyped":
+        advice = f"check that {where} takes the new type of {name}"
+    is_asked = is_gone or (cause.kind == "retyped" and not flow.change.has_happened)
     return Finding(
         cause,
         "possible",
@@ -204,7 +212,7 @@ def _hidden(
         column=name,
         line=line,
         needs_edit=is_gone,
-        instruction=advice if is_gone else None,
+        instruction=advice if is_asked else None,
     )
 
 

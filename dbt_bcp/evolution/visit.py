@@ -35,7 +35,6 @@ from dbt_bcp.evolution.messages import (
 )
 from dbt_bcp.evolution.name_clashes import clashes_of_a_rename, clashes_of_an_add
 from dbt_bcp.evolution.namesakes import namesake_reads
-from dbt_bcp.evolution.results import Unanalysed
 from dbt_bcp.evolution.rewriting.draft import Draft
 from dbt_bcp.evolution.rewriting.made_up_names import names_shown
 from dbt_bcp.evolution.rewriting.placement import Template, word
@@ -43,7 +42,7 @@ from dbt_bcp.evolution.rewriting.rewrite import rewrite
 from dbt_bcp.evolution.rewriting.splices import Splice
 from dbt_bcp.evolution.stored_rows import other_stored_rows, with_rows_of
 from dbt_bcp.evolution.stray_uses import stray_findings
-from dbt_bcp.evolution.type_checks import with_type_check
+from dbt_bcp.evolution.type_checks import type_doubts, with_type_check
 from dbt_bcp.evolution.uncompiled_uses import (
     generated_uses,
     hidden_findings,
@@ -134,7 +133,7 @@ class Visit:
                 collector.mentioned.add(change)
         is_doubted = any(f.effect == "possible" for r in responses for f in r.findings)
         if is_doubted and (why := self._relation.opaque):
-            collector.unanalysed.append(Unanalysed(resource.unique_id, resource.label, why))
+            collector.not_analysed(resource, why, asks=not self._context.happened)
         return {r.flow.change: self._without_kept_names(r) for r in responses}, is_edited
 
     def _with_names_left(self, response: _Response, edits: Sequence[Splice]) -> _Response:
@@ -216,7 +215,7 @@ class Visit:
         findings += moved_columns(self._lists, flow, self._context.graph)
         if isinstance(resource, DataTest):
             findings = _of_a_test(resource, findings)
-            findings = findings if resource.generic else with_type_check(findings, flow, flows)
+            findings = _with_types_of_a_test(resource, findings, flow, flows)
             subject = self._project.nodes.get(resource.subject or "")
             reaction = resolver.follower(change, resource, subject, findings)
             return _Response(_absorbing(flow) if split else flow, findings, reaction, Message())
@@ -244,6 +243,10 @@ class Visit:
             # Until the patch is applied, a split column gives the readers other values.
             unpatched = Message(output.having("differs"), output.rows)
             passed = unpatched if split and still_runs else Message()
+            if doubts := type_doubts(findings, flow, flows):  # the cast back settles them
+                findings += (structs.replace(doubt, instruction=None) for doubt in doubts)
+                policies = resolver.reader(change, resource, findings).policies
+                reaction = reaction._replace(policies=policies)
             return self._absorb(_Response(flow, findings, reaction, passed), namesakes.keys())
         checked = [*with_type_check(findings, flow, flows), *declared]
         if len(checked) > len(reaction.policies):  # a doubt decides nothing, but has a policy
@@ -446,6 +449,15 @@ def _of_a_test(test: DataTest, findings: list[Finding]) -> list[Finding]:
             structs.replace(first, clause=None, column=column, changes_rows=False, in_yaml=True)
         ]
     return broken if test.is_generated else [_with_advice_to_remove(f) for f in broken]
+
+
+def _with_types_of_a_test(
+    test: DataTest, findings: list[Finding], flow: EffectFlow, flows: Sequence[EffectFlow]
+) -> list[Finding]:
+    if not test.generic:
+        return with_type_check(findings, flow, flows)
+    doubts = () if test.is_generated else type_doubts(findings, flow, flows)
+    return [structs.replace(f, clause=None, start=-1, in_yaml=True) for f in doubts] or findings
 
 
 def _with_advice_to_remove(finding: Finding) -> Finding:
