@@ -2,7 +2,11 @@
 
 import pytest
 
+from dbt_bcp.errors import BcpError
+from dbt_bcp.reports.impact.words import of_simulation, sentence
+from dbt_bcp.reports.simulate import with_report
 from tests.evolution.trial import Trial
+from tests.projects import generic
 
 
 def retyped(sql, to, **options):
@@ -42,7 +46,7 @@ def test_what_does_not_build_is_not_complete(value, to, catalog):
         ("case when id > 1 then amount end", "text"),
         ("coalesce(amount, id) * 2 + id", "smallint"),
         ("sum(case when id > 1 then amount else 0 end)", "decimal(6, 2)"),
-        ("amount + id", "bigint"),
+        ("(amount + id) * 2", "bigint"),
     ],
 )
 def test_what_is_known_to_take_the_type_is_complete(value, to):
@@ -56,6 +60,11 @@ def test_one_branch_of_a_union_gets_the_type(to, is_complete):
     sql = "select amount from @orders union all select amount from @legacy"
     trial = Trial({"m": sql}, {"retype": "raw.orders.amount", "to": to})
     assert trial.result.is_complete == is_complete
+
+
+def test_two_columns_of_a_union_get_the_type_in_one_branch_each():
+    sql = "select amount, id from @orders union all select id, amount from @orders"
+    assert Trial({"m": sql}, {"retype": "raw.orders.amount", "to": "date"}).result.may_break
 
 
 def test_block_does_not_claim_a_cast_that_it_did_not_make():
@@ -92,3 +101,48 @@ def test_a_model_that_blocks_a_column_still_passes_on_other_rows():
     scenario = {"policies": {"models": {"b": {"on_add": "block"}}}}
     trial = Trial(models, {"add": "raw.orders.note"}, scenario=scenario)
     assert {impact.code for impact in trial.impacts("c")} == {"rows_change"}
+
+
+def headline(trial):
+    return sentence(of_simulation(with_report(trial.result)))
+
+
+@pytest.mark.parametrize(("policy", "is_complete"), [("propagate", False), ("block", True)])
+def test_a_possible_failure_is_in_the_headline(policy, is_complete):
+    event = {"retype": "raw.orders.amount", "to": "smallint"}
+    trial = Trial({"m": "select amount, chr(amount) as c from @orders"}, event, policy=policy)
+    assert trial.result.is_complete == is_complete
+    assert is_complete or headline(trial) == "1 model may break."
+    assert "Nothing breaks" not in headline(trial)
+
+
+def test_a_type_of_the_users_own_is_simulated_as_unknown():
+    models = {"passes": "select status from @orders", "m": "select lower(status) as s from @passes"}
+    trial = Trial(models, {"retype": "raw.orders.status", "to": "app.state"}, dialect="postgres")
+    assert {impact.name for impact in trial.result.may_break} == {"m"}
+    assert "app.state is no built-in type" in trial.result.notes[0]
+    with pytest.raises(BcpError, match="not a type"):
+        Trial(models, {"retype": "raw.orders.status", "to": "state"}, dialect="bigquery")
+
+
+def test_a_column_that_may_be_the_retyped_one_is_checked_downstream():
+    models = {
+        "joined": "select amount from @orders o join @customers c on c.id = o.customer_id",
+        "m": "select current_date + amount as due from @joined",
+    }
+    event = {"retype": "raw.orders.amount", "to": "bigint", "was": "integer"}
+    assert [i.name for i in Trial(models, event, catalog=False).result.may_break] == ["m"]
+
+
+def test_a_generic_test_may_not_take_the_type():
+    test = generic("at_least", "orders", "amount", sql="select 1 from @orders where -amount > 0")
+    trial = Trial({}, {"retype": "raw.orders.amount", "to": "text"}, tests=[test])
+    assert trial.result.may_break
+    assert not trial.result.is_complete
+
+
+def test_a_skipped_branch_may_not_take_a_bigint():
+    sql = "select id from @orders"
+    raw = sql + "{% if var('recent', false) %} where current_date - amount > day{% endif %}"
+    trial = Trial({"m": (raw, sql)}, {"retype": "raw.orders.amount", "to": "bigint"})
+    assert not trial.result.is_complete

@@ -146,7 +146,7 @@ def verdict(review: Review) -> tuple[Mood, Words]:
         stale = ("; the generated tests are out of date",) * bool(review.stale_tests)
         return "doubtful" if stale else "good", (_all_is_well(review), *stale)
     is_known = not (review.unanalysed or simulation.unmentioned or review.lost_contracts)
-    start = [("nothing breaks",)] if is_known and not (grain or bad) else []
+    start = [("nothing breaks",)] if is_known and not (grain or bad or _may_break(review)) else []
     end = [(_equivalent(review),)] if review.equivalent and start else []
     words = [word for part in (*start, *grain, *bad, *doubts, *end) for word in ("; ", *part)]
     return "bad" if bad else "doubtful", tuple(words[1:])
@@ -176,6 +176,13 @@ def _equivalent(review: Review) -> str:
     return f"{counted(count, 'edited model')} {'is' if count == 1 else 'are'} equivalent"
 
 
+def _may_break(review: Review) -> list[Impact]:
+    """In a simulation, the possible errors. Those of unanalysed nodes have words of their own."""
+    unanalysed = {each.unique_id for each in review.unanalysed}
+    impacts = review.simulation.may_break if review.is_what_if else ()
+    return [impact for impact in impacts if impact.unique_id not in unanalysed]
+
+
 def _doubts(review: Review, is_bad: bool) -> Iterator[Words]:
     simulation = review.simulation
     if contracts := [(Code(name),) for name in review.lost_contracts]:
@@ -184,8 +191,11 @@ def _doubts(review: Review, is_bad: bool) -> Iterator[Words]:
         yield (f"{counted(len(review.lost_guarantees), 'guarantee')} lost",)
     if is_bad:
         return
-    certain = [i for i in simulation.impacts if i.effect == "changes"]
-    affected = {impact.unique_id for impact in certain}
+    if failing := _may_break(review):
+        yield (_nodes(failing, "may break", "may break"),)
+    told = {impact.unique_id for impact in failing}
+    certain = [i for i in simulation.impacts if i.effect == "changes" and i.unique_id not in told]
+    affected = told.union(impact.unique_id for impact in certain)
     if certain:
         yield (_nodes(certain, "is affected", "are affected"),)
     if possible := [i for i in simulation.impacts if i.unique_id not in affected]:
