@@ -27,8 +27,9 @@ def unbuilt_mentions(
     for kind, file in _files(project, workspace) if gone else ():
         text, stem = workspace.text(file), PurePosixPath(file).stem
         for node, column in gone:
-            if (start := _mention(text, node, column)) is not None:
-                uid, line = f"{kind}.{project.name}.{stem}", text.count("\n", 0, start) + 1
+            table = _call_of(node, text) or (_name_of(node, text) if kind == "analysis" else None)
+            if found := table and (_use_of(column, text) if column else table):
+                uid, line = f"{kind}.{project.name}.{stem}", text.count("\n", 0, found.start()) + 1
                 what = f"{node.label}.{column}" if column else node.label
                 reason = f"this {kind} may read {what}, which will be gone"
                 advice = f"adapt it, if it reads {what}"
@@ -54,12 +55,17 @@ def _files(project: Project, workspace: Workspace) -> Iterator[tuple[str, str]]:
             yield "macro", file
 
 
-def _mention(text: str, node: Node, column: str | None) -> int | None:
-    """Where it has the column, if it also has the node: in a `ref()`, a `source()` or a schema."""
-    name, identifier = re.escape(node.name), re.escape(node.identifier)
-    called = rf"""\b(?:ref|source)\s*\([^()]*['"]{name}['"]"""
-    table = re.search(rf"""(?i){called}|(?:\.|\b(?:from|join)\s+)["`]?{identifier}\b""", text)
-    if table is None or column is None:
-        return table.start() if table else None
-    in_jinja = re.finditer(rf"""(?i)\{{[{{%][^}}]*?['"]{re.escape(column)}['"]""", text)
-    return next((found.start() for found in (*in_code(word(column), text), *in_jinja)), None)
+def _call_of(node: Node, text: str) -> re.Match[str] | None:
+    return re.search(rf"""\b(?:ref|source)\s*\([^()]*['"]{re.escape(node.name)}['"]""", text)
+
+
+def _name_of(node: Node, text: str) -> re.Match[str] | None:
+    """A hard-coded name. In a macro, that is more often the DDL that makes the table."""
+    name = re.escape(node.identifier)
+    return re.search(rf"""(?i)\b(?:from|join)\s+(?:\S+\.)?["`]?{name}\b(?!\.)""", text)
+
+
+def _use_of(column: str, text: str) -> re.Match[str] | None:
+    """In the SQL, or as a string that Jinja may print."""
+    in_jinja = re.search(rf"""(?i)\{{[{{%][^}}]*?['"]{re.escape(column)}['"]""", text)
+    return next(iter(in_code(word(column), text)), in_jinja)

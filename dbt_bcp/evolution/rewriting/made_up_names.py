@@ -88,14 +88,14 @@ def _uses_in(draft: Draft, item: Item) -> list[Use]:
 def _keep_operands_name(draft: Draft, select: Select, item: Item, extent: Range) -> None:
     before, after = draft.sql[slice(*extent)], draft.edited(*extent)
     if before == after or not _is_seen(draft, item):
-        return None
+        return
     try:
         old, new = (_naming(parse(f"select {sql}", draft.dialect)[0]) for sql in (before, after))
     except (SqlglotError, RecursionError):
         draft.give_up(extent[0], _GIVE_AN_ALIAS)
         return
     if old is None or old == new:
-        return None
+        return
     name = draft.dialect.name_of(old)
     sorting = (use for use in draft.uses if (use.query, use.clause) == (select.id, "order by"))
     if any(use.name == name and not use.qualifier for use in sorting):  # it means the item
