@@ -124,7 +124,7 @@ def test_a_size_counts_only_over_a_ceiling(rows, again):
 
 
 def test_a_policy_or_a_new_model_changes_no_other_result():
-    assert lowered_again(shop(), shop(config={"policies": {"default": "block"}})) == set()
+    assert lowered_again(shop(), shop(config={"policies": {"on_drop": "block"}})) == set()
     assert lowered_again(shop(), shop(more={"new": "select * from @orders"})) == {"new"}
 
 

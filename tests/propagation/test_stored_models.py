@@ -88,5 +88,6 @@ def test_a_source_that_names_a_models_table_is_neither_tested_nor_trusted(given)
     sources = {"orders": None, "history": None}
     project = make_project(models, sources, [NOT_NULL, *given], overrides=names)
     result = propagate(Graph(project), Options())
-    assert (result.outcomes[0].status, result.outcomes[0].code) == ("kept", "not_rebuilt_yet")
+    (outcome,) = (outcome for outcome in result.outcomes if outcome.name == "origin")
+    assert (outcome.status, outcome.code) == ("kept", "not_rebuilt_yet")
     assert not result.rules

@@ -122,7 +122,7 @@ def test_date_part_is_a_float_where_extract_is_not(dialect, unit):
 def test_date_part_is_still_known_as_extract():
     def named(value):
         project, result = propagated("postgres", f"{value} = x")
-        return name_for(project.find_node("t"), result.rules[0].rule)
+        return name_for(project.find_node("raw.t"), result.rules[0].rule)
 
     assert named("date_part('year', a)") == named("extract(year from a)")
     models = {"m": "select date_part('epoch', a) as v from @t where a is not null"}
