@@ -3,6 +3,7 @@
 import gc
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from filelock import FileLock
@@ -13,6 +14,10 @@ from tests.dbt_runner import DbtProject, copy_sample
 
 # Subprocesses inherit it. Its name does not begin with DBT_, since tests hide those from them.
 os.environ[RAISE_INTERNAL_ERRORS] = "1"
+
+# These modules make the processes that tests start quicker.
+_PATHS = (Path(__file__).parent / "startup", os.getenv("PYTHONPATH"))
+os.environ["PYTHONPATH"] = os.pathsep.join(map(str, filter(None, _PATHS)))
 
 # Terms and syntax trees are many and small, so the default setting collects all the time.
 gc.set_threshold(50_000)

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["dbt.cli.main"])
+_FORKS.set_forkserver_preload(["preloaded_dbt"])
 
 
 def run_dbt(args, cwd, env) -> subprocess.CompletedProcess:
