@@ -23,6 +23,8 @@ from dbt_bcp.project.project import Project
 _READ = re.compile(
     rf"(?:from|join)\s+(?:\w+\s*\(\s*'|')?({RELATION}(?:\s*\.\s*{RELATION})*\*?)",
 )
+# The name is only looked at, since in `raw.raw.orders` it is the schema of the next.
+_AFTER_A_DOT = re.compile(r"""\.(?=\s*["`\[]?([\w$]*\*|[\w$]+))""")
 # In code that is not understood: a string with an alias, and Python's `from calendar import`.
 _NO_READ = re.compile(r"(?i)'[^'\n]*'\s+as\b|\bfrom [\w.]+ import\b")
 _TAKES_A_TABLE = (exp.Table, exp.TableFromRows, exp.DynamicIdentifier, exp.Anonymous)
@@ -42,9 +44,10 @@ class HardCodedTables:
         for node in project.nodes.values():
             if node.schema and node.materialized != "ephemeral":
                 self._tables.setdefault(_table(node), []).append(node)
-        schemas = "|".join(sorted({re.escape(schema) for schema, _ in self._tables}))
-        # The table is only looked at, since in `raw.raw.orders` it is the schema of the next.
-        self._qualified = re.compile(rf"""({schemas})["`\]]?\s*\.(?=\s*["`\[]?([\w$]*\*|[\w$]+))""")
+        self._schemas = {schema for schema, _ in self._tables}
+        self._lengths = sorted({*map(len, self._schemas)}, reverse=True)
+        self._identifiers = {identifier for _, identifier in self._tables}
+        self._wildcards = tuple(name[:-1] for name in self._identifiers if name.endswith("*"))
 
     def same_table(self, node: Node) -> list[Node]:
         """The nodes with its schema and identifier, itself included."""
@@ -96,11 +99,23 @@ class HardCodedTables:
     def _qualified_in(self, sql: str) -> tuple[list[list[str]], list[list[str]]]:
         """The nodes of each name that has its schema, and those that share a wildcard with one."""
         exact, patterns = list[list[str]](), list[list[str]]()
-        for schema, name in dict.fromkeys(self._qualified.findall(sql)):
+        for schema, name in dict.fromkeys(self._qualified_names(sql)):
             if nodes := self._tables.get((schema, name.rstrip("*"))):
                 exact.append([node.unique_id for node in nodes])
             patterns += ([n.unique_id] for n in sharing_a_wildcard(schema, name, self._project))
         return exact, patterns
+
+    def _qualified_names(self, sql: str) -> Iterator[tuple[str, str]]:
+        """Each name that may be a node's table, with the longest schema that ends before it."""
+        for found in _AFTER_A_DOT.finditer(sql):
+            name, end = found[1], found.start()
+            if name in self._identifiers or name.endswith("*") or name.startswith(self._wildcards):
+                while end and sql[end - 1].isspace():
+                    end -= 1
+                end -= sql.endswith(('"', "`", "]"), 0, end)
+                endings = (sql[end - length : end] for length in self._lengths if length <= end)
+                if schema := next(filter(self._schemas.__contains__, endings), None):
+                    yield schema, name
 
     def _namesakes(self, sql: str, declared: set[str]) -> Iterator[list[str]]:
         for name in dict.fromkeys(_READ.findall(sql)):
