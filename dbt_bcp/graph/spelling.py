@@ -7,8 +7,10 @@ escaped string is parsed and printed on its own, once for each outline such as
     a call      becomes a function of that name and those arguments, of which nothing is known
     a type      keeps its meaning, and is printed as it was written
     a JSON key  stays a string, rather than becoming a path
-    date_part   stays an `extract`, and is printed as it was written
     the rest    is marked as garbled, and no rule holds it
+
+`date_part` and `log10` keep their meanings, `extract` and `log(10, x)`, but have other types.
+So they too are printed as they were written.
 """
 
 from __future__ import annotations
@@ -108,6 +110,8 @@ class _Speller:
             _restore_tildes(root)
         if self._dialect.date_part_is_float and "date_part" in self._sql.lower():
             _restore_date_parts(root)
+        if "log10" in self._sql.lower():
+            _restore_logarithms(root, self._sql)
         restored: exp.Expr = root.this.pop()
         return restored
 
@@ -279,6 +283,15 @@ def _restore_date_parts(root: exp.Expr) -> None:
             written = unit.removeprefix(_DATE_PART)
             call.set("this", exp.var(written.strip("'\"")))
             call.set(SPELLING, written.lower())
+
+
+def _restore_logarithms(root: exp.Expr, sql: str) -> None:
+    for call in root.find_all(exp.Log):
+        if (
+            "start" in call.meta
+            and sql[call.meta["start"] : call.meta["end"] + 1].lower() == "log10"
+        ):
+            call.set(SPELLING, "log10")
 
 
 def _is_row_function(node: exp.Expr) -> bool:

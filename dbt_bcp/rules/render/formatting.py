@@ -8,6 +8,7 @@ from sqlglot.errors import ErrorLevel, TokenError
 
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.elements import is_element_test
+from dbt_bcp.graph.signatures import UNITS
 from dbt_bcp.graph.spelling import SPELLING
 from dbt_bcp.graph.syntax import Writer, to_tree
 from dbt_bcp.graph.terms import NULL, Call, Literal, Term, walk
@@ -18,6 +19,7 @@ _KEYWORDS = frozenset(
     WHERE""".split()  # noqa: SIM905
 )
 _NAMES = (exp.Identifier, exp.Anonymous, exp.JSONPathKey)
+_WHOLE_UNITS = (*UNITS, "millisecond", "microsecond")
 _UNSIZED_VARCHAR = 30  # the characters that SQL Server's cast keeps
 
 
@@ -45,6 +47,11 @@ def spelled(term: Term, dialect: Dialect, special: Writer) -> str:
             case Call(op="Extract", args=(*_, moment)) if unit := part.flag(SPELLING):
                 arguments = [verbatim(unit), to_tree(moment, dialect, write)]
                 return exp.Anonymous(this="date_part", expressions=arguments)
+            case Call(op="Log", args=(_, operand)) if name := part.flag(SPELLING):
+                return exp.Anonymous(this=name, expressions=[to_tree(operand, dialect, write)])
+            case Call(op="Interval", args=(Literal(),)) if unit := _short_unit(part, dialect):
+                amount = to_tree(part.args[0], dialect, write).sql(dialect.sqlglot).strip("'")
+                return verbatim(f"interval '{amount} {unit}'")
             case Call(op="RegexpLike", args=args) if operator := part.flag(SPELLING):
                 sides = [to_tree(arg, dialect, write) for arg in args]
                 left, right = (exp.Paren(this=s) if isinstance(s, exp.Binary) else s for s in sides)
@@ -70,6 +77,13 @@ def plainer(term: Term, dialect: Dialect) -> Term | None:
             if value == NULL and is_whole and len(text) <= _UNSIZED_VARCHAR:
                 return cast.with_parts(term.parts[1:])
     return None
+
+
+def _short_unit(interval: Call, dialect: Dialect) -> str | None:
+    """DuckDB takes `interval '15 min'`, but after the string only a whole word."""
+    word = interval.flag("unit") if dialect.functions_of == "duckdb" else None
+    unit = str(word.flag("this")).lower() if isinstance(word, Call) else ""
+    return None if unit.removesuffix("s") in _WHOLE_UNITS else unit or None
 
 
 def _like_lambdas(term: Term) -> set[Term]:

@@ -34,6 +34,8 @@ def guard(dialect, condition):
         ("duckdb", "(j ->> 'a.b')"),
         ("duckdb", "json_extract_string(j, 'a.b')"),
         ("duckdb", "date_trunc(unit, ts)"),
+        ("postgres", "log10(a)"),
+        ("bigquery", "log10(a)"),
         ("duckdb", "(lower(s) ~ 'B')"),
         ("trino", "cast(s as timestamp(9) with time zone)"),
         ("redshift", "to_date(s, f, true)"),
