@@ -222,7 +222,7 @@ class Visit:
         output = reduce(Message.joined, (passed for _, passed in unread), flow.output)
         output = reduce(lambda sent, passed: passed.joined(sent), namesakes.values(), output)
         deciding = [*strays, *(found for found in hidden if found.column and not found.needs_edit)]
-        if change.event.kind == "add" and not any(f.effect == "breaks" for f in findings):
+        if change.event.kind in ("add", "rename") and all(f.effect != "breaks" for f in findings):
             deciding += (f for f in findings if (f.effect, f.code) in _CAPTURED)
         deciding += (f for f in unplaced if f.code not in ("contract_mismatch", "stale_table"))
         if deciding:  # nobody knows what the name decides

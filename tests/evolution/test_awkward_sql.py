@@ -53,7 +53,10 @@ def test_a_rename_keeps_the_rows(sql, policy):
     before, after = trial.build()["m"], trial.build(RENAMED, rewritten=True)["m"]
     assert trial.result.is_complete
     assert after[1] == before[1]
-    assert (after[0] != before[0]) == ("below" in trial.effects)
+    is_rebound = any(impact.code == "different_column" for impact in trial.impacts("m"))
+    differs_unpatched = is_rebound and trial.build(RENAMED)["m"][1] != before[1]
+    is_reached = after[0] != before[0] or (differs_unpatched and policy == "propagate")
+    assert is_reached == ("below" in trial.effects)
     assert policy == "propagate" or after[0] == before[0]
 
 

@@ -194,3 +194,12 @@ def test_dropping_a_column_that_is_called_unused_breaks_nothing():
     trials = {c: Trial(models, {"drop": f"raw.orders.{c}"}, **options) for c in columns}
     harmless = {c for c, t in trials.items() if set(t.effects.values()) == {"changes"}}
     assert unused == harmless == {"spare"}
+
+
+def test_a_name_that_falls_to_the_outer_query_reaches_the_readers():
+    models = {
+        "m": "select id from @customers where id in (select id from @orders)",
+        "d": "select * from @m",
+    }
+    trial = Trial(models, {"rename": "raw.orders.id", "to": "order_id"})
+    assert trial.effects.items() >= {"m": "changes", "d": "possible"}.items()
