@@ -14,11 +14,15 @@ from sqlglot.tokenizer_core import TokenType
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.project.jinja.cuts import SQL_COMMENT, SQL_STRING
 from dbt_bcp.project.jinja.relation_names import redirected
-from dbt_bcp.project.nodes import DataTest, Node
+from dbt_bcp.project.nodes import CodeResource, DataTest, Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.resources import Macro, macro_closure
 
-_TOKEN = re.compile(rf'(?s:\{{#.*?#\}})|({SQL_COMMENT})|({SQL_STRING}|"[^"\n]*"|\w+|\S)')
+# Signs that are one operator only without a space between them. To PostgreSQL, `!=-` is one too.
+_OPERATOR = r"(?:!=|\|\||(?<!\{)[%^&|~])(?:\+|-(?!-))|[<>!]=|<>|\|\||::"
+_TOKEN = re.compile(
+    rf'(?s:\{{#.*?#\}})|({SQL_COMMENT})|({SQL_STRING}|"[^"\n]*"|\w+|{_OPERATOR}|\S)'
+)
 
 
 def tokens(code: str) -> tuple[str, ...]:
@@ -90,6 +94,13 @@ class CodeEdits:
         states = ((self._base, old), (self._head, new)) if self.macros else ()
         called = (m for project, node in states for m in macro_closure(project.macros, node.macros))
         return any(macro.unique_id in self.macros for macro in called)
+
+
+def written_code(resource: CodeResource, project: Project) -> str:
+    """Its template, and the macros that it calls, other than dbt's own."""
+    called = macro_closure(project.macros, resource.macros)
+    own = (macro.code for macro in called if not project.is_dbts_own(macro.package))
+    return " ".join((resource.raw_code, *own))
 
 
 def sql_words(sql: str, dialect: Dialect) -> list[str]:

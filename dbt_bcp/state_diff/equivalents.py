@@ -99,6 +99,8 @@ class Equivalents:
         self._questions += 1
         if self._questions > _MOST_QUESTIONS or max(one.size, other.size) > _LARGEST:
             return False
+        if _of_two_types(one, other) != _of_two_types(one):
+            return False
         return refute([call("Not", call("NullSafeEQ", one, other))], [], self.dialect) is not None
 
     def _abstract(self, term: Term) -> Term:
@@ -122,6 +124,21 @@ class Equivalents:
         atom = Column("", str(len(self._atoms)), self._types.get(term))
         self._atoms[atom] = term
         return atom
+
+
+def _of_two_types(*terms: Term) -> set[Term]:
+    """The atoms that serve both as a truth and as a number or text, as in `n` and `n <> 0`."""
+    truths, others = set[Term](), set[Term]()
+    for part in (part for term in terms for part in walk(term) if isinstance(part, Call)):
+        operands = results_of(part)
+        kinds = {each.kind for each in operands if isinstance(each, Literal)} - {"null"}
+        if part.op in ("And", "Or", "Not") or "boolean" in kinds:
+            truths.update(operands)
+        elif kinds:
+            others.update(operands)
+        if part.op == "Case":
+            truths.update(part.args[:-1:2])
+    return {term for term in truths & others if isinstance(term, Column)}
 
 
 def _result_kinds(term: Term, dialect: Dialect) -> frozenset[Hashable]:

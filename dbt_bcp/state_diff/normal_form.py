@@ -38,7 +38,7 @@ from dbt_bcp.rules.solver.values import coercion_of
 from dbt_bcp.state_diff.axiom_fields import other_fields
 from dbt_bcp.state_diff.canonical_terms import IN_CONTEXT
 from dbt_bcp.state_diff.equivalents import Equivalents
-from dbt_bcp.state_diff.row_sources import RowSource, has_free_order, restated
+from dbt_bcp.state_diff.row_sources import RowSource, has_free_order, may_cut_a_time, restated
 from dbt_bcp.state_diff.sides import Sides
 
 
@@ -368,7 +368,8 @@ class NormalForm:
             if len({type_of(mapping[name]) for mapping in union.mappings}) == 1
         }
         conditions = self._row_source(union.branches[port]).conditions
-        return {c: found for c in conditions if (found := restated(c, columns, self._terms))}
+        stated = {c: found for c in conditions if (found := restated(c, columns, self._terms))}
+        return {c: found for c, found in stated.items() if not may_cut_a_time(found, union)}
 
     def _sort_facets(self, sort: axioms.Sort) -> Iterator[Facet]:
         if sort.order:

@@ -7,14 +7,17 @@ The normal form keeps each as late as it can stand, so that a filter may move up
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from dbt_bcp.graph.axioms import SetOperation
 from dbt_bcp.graph.dialects import Dialect
-from dbt_bcp.graph.terms import NULL, Call, Literal, Term, Unknown
+from dbt_bcp.graph.terms import NULL, Call, Literal, Term, Unknown, walk
 from dbt_bcp.graph.type_inference import is_quoted, type_of
 from dbt_bcp.state_diff.canonical_terms import IN_CONTEXT, CanonicalTerms
+
+_TIME_OF_DAY = re.compile(r"\d[ T]\d\d?:\d\d")
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,16 @@ def restated(term: Term, values: Mapping[Term, Term], terms: CanonicalTerms) -> 
 def _is_constant(term: Term) -> bool:
     is_of_the_run = isinstance(term, Unknown) and term.kind == "environment" and not term.args
     return is_of_the_run or isinstance(term, Literal)
+
+
+def may_cut_a_time(condition: Term, union: SetOperation) -> bool:
+    """Whether it compares '2024-01-03 10:00' with a column of the union that may be a date.
+
+    In that branch the literal would be a date too, and after the union it may be a timestamp.
+    """
+    texts = (part.text for part in walk(condition) if isinstance(part, Literal))
+    given = (mapping[column.name] for column in condition.columns for mapping in union.mappings)
+    return any(map(_TIME_OF_DAY.search, texts)) and not all(map(type_of, given))
 
 
 def has_free_order(union: SetOperation, dialect: Dialect) -> bool:

@@ -100,6 +100,11 @@ RISKY = [
     "select a from @t«| as»",
     "select a from «@t|(@t)»",
     "select «(a > 1)|a > 1» = f as c from @t",
+    "select f = «(a > 1)|a > 1» as c from @t",
+    "select a from @t where a« != |!=»-1",
+    "select «(string_to_array(s, 'a'))|string_to_array(s, 'a')»[1] as c from @t",
+    "select coalesce(«e, 0) as c from (select unnest(array[a]) as e from @t) x"
+    "|unnest(array[a]), 0) as c from @t»",
     "select d + interval «'1 day'|1 day» as c from @t",
     "select a from @t order by a limit «2 offset 1|1, 2»",
     "select extract(year« from|,» d) as c from @t",

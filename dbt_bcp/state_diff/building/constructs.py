@@ -10,6 +10,7 @@ from dbt_bcp.state_diff.building.keys import alias_uses, unlisted_keys
 from dbt_bcp.state_diff.building.trees import (
     CLAUSES,
     bare_name,
+    gives_rows,
     is_query,
     keys_of,
     kind_of,
@@ -22,6 +23,7 @@ _TAKE_CONDITIONS = (exp.Where, exp.Having, exp.Qualify, exp.Connector, exp.Not)
 def constructs(tree: exp.Expr) -> Iterator[str]:
     for node in tree.walk():
         yield from _placement(node)
+        yield from _expansion(node)
         yield from _truth(node)
         if isinstance(node, (exp.Select, exp.SetOperation)):
             yield from _query(node)
@@ -43,6 +45,24 @@ def _placement(node: exp.Expr) -> Iterator[str]:
         node = parent
     if isinstance(parent, exp.Select) and (clause := CLAUSES.get(node.arg_key or "")):
         yield from () if (kind, clause) == ("a window", "QUALIFY") else [f"{kind} in {clause}"]
+
+
+def _expansion(node: exp.Expr) -> Iterator[str]:
+    """Where an unnest stands, if that is not simply among the calls of a select list."""
+    if not gives_rows(node):
+        return
+    while (parent := node.parent) and not isinstance(parent, (exp.Select, exp.SetOperation)):
+        if isinstance(parent, (exp.Table, exp.Lateral, exp.TableFromRows)):
+            return
+        if isinstance(parent, (exp.Case, exp.If, exp.Coalesce)):
+            yield "an unnest in CASE or COALESCE"
+        elif isinstance(parent, (exp.Connector, exp.Not, exp.In, exp.Between, exp.Nullif)):
+            yield "an unnest in a condition"
+        elif around := kind_of(parent) or ("an unnest" if gives_rows(parent) else None):
+            yield f"an unnest in {around}"
+        node = parent
+    if node.arg_key in CLAUSES.keys() - {"expressions", "from_"}:
+        yield f"an unnest in {CLAUSES[node.arg_key]}"
 
 
 def _truth(node: exp.Expr) -> Iterator[str]:

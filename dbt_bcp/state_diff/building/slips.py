@@ -15,17 +15,30 @@ from dbt_bcp.state_diff.building.constructs import is_comma
 
 _LITERALS = {TokenType.STRING: "a string", TokenType.NUMBER: "a number"}
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE)
+_TESTS = (exp.Is, exp.In, exp.Between, exp.Like, exp.ILike, exp.Not)
+# In PostgreSQL, an operator with one of these characters takes in a sign that follows it.
+_TAKE_A_SIGN = frozenset("~!@#%^&|?")
 
 
 def slips(tokens: Sequence[Token], words: Sequence[str], tree: exp.Expr) -> Iterator[str]:
     yield from _by_neighbours(tokens, words)
     yield from _by_counting(words, tree)
     for node in tree.walk():
-        if isinstance(node, _COMPARISONS) and isinstance(node.this, _COMPARISONS):
-            yield "a chain of comparisons"
+        yield from _without_brackets(node)
         is_table = isinstance(node, exp.Subquery) and isinstance(node.this, exp.Table)
         if is_table and not node.this.args.get("joins"):
             yield "a table's name in brackets"
+
+
+def _without_brackets(node: exp.Expr) -> Iterator[str]:
+    if isinstance(node, _COMPARISONS):
+        for operand in (node.this, node.expression):
+            if isinstance(operand, _COMPARISONS):
+                yield "a chain of comparisons"
+            elif isinstance(operand, _TESTS):
+                yield "a compared condition without brackets"
+    elif isinstance(node, (exp.Bracket, exp.Dot)) and isinstance(node.this, exp.Func):
+        yield f"a {'field' if isinstance(node, exp.Dot) else 'subscript'} straight after a call"
 
 
 def _by_neighbours(tokens: Sequence[Token], words: Sequence[str]) -> Iterator[str]:
@@ -45,6 +58,9 @@ def _by_neighbours(tokens: Sequence[Token], words: Sequence[str]) -> Iterator[st
             yield "`with` in the middle of a query"
         elif (before, word) == ("not", "null") and earlier != "is":
             yield "`not null` without IS"
+        elif word in ("-", "+") and not _TAKE_A_SIGN.isdisjoint(before):
+            if tokens[index - 1].end + 1 == tokens[index].start:
+                yield f"a sign straight after `{before}`"
         elif word == "," and earlier == "limit":
             yield "`limit` with a comma"
 

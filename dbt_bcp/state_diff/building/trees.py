@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from sqlglot import exp
 
 CLAUSES = {
@@ -16,6 +18,19 @@ CLAUSES = {
     "limit": "LIMIT",
     "offset": "OFFSET",
 }
+_GIVE_ROWS = (exp.Explode, exp.ExplodingGenerateSeries)
+_NAMES_THAT_GIVE_ROWS = re.compile(  # PostgreSQL's
+    r"jsonb?_(?:(?:array_elements|each)(?:_text)?|object_keys|path_query)"
+    r"|(?:regexp_split|string)_to_table|regexp_matches|generate_subscripts"
+)
+
+
+def gives_rows(node: exp.Expr) -> bool:
+    """Whether it is a call that makes several rows of one."""
+    is_named = isinstance(node, exp.Anonymous) and _NAMES_THAT_GIVE_ROWS.fullmatch(
+        node.name.lower()
+    )
+    return isinstance(node, _GIVE_ROWS) or bool(is_named)
 
 
 def kind_of(node: exp.Expr) -> str | None:
