@@ -67,10 +67,18 @@ class Difference(Struct, frozen=True, kw_only=True):
     branches: Mapping[str, Sequence[BranchPair]]  # of the edited ones, on each run and target
     # By model, the ancestors whose changes it makes up for, as when a filter moves upstream.
     absorbed: Mapping[str, frozenset[str]]
+    # The edited models that would give other results on other inputs, such as a unit test's.
+    leaning: frozenset[str]
     moves: Mapping[str, ColumnListChange]  # of every node, with those that a `select *` passes on
     # Where only one state's catalog has a source, the other has a copy of that entry.
     base: Graph
     head: Graph
+
+    def edit_of(self, uid: str) -> NodeChange:
+        """The change to blame for what a model's edit breaks. It may be to its wording alone."""
+        own = (c for c in self.changes if c.unique_id == uid and not (c.is_label or c.is_doubtful))
+        name = self.head.project.label(uid)
+        return next(own, NodeChange(unique_id=uid, name=name, action="change", part="wording"))
 
 
 def compare(base: Graph, head: Graph, renames: Sequence[RenameColumn] = ()) -> Difference:
@@ -101,6 +109,7 @@ class _Comparison:
         self._moves: dict[str, ColumnListChange] = {}
         self._reached_by: dict[str, frozenset[str]] = {}  # the changed nodes at or above each
         self._absorbed: dict[str, frozenset[str]] = {}
+        self._leaning: set[str] = set()
         self._compared: dict[str, ModelComparison] = {}
         self._branches: dict[str, Sequence[BranchPair]] = {}
         self._jinja = JinjaEdits(base.project, head.project, self._edits, self._successor)
@@ -147,6 +156,7 @@ class _Comparison:
             compared=self._compared,
             branches=self._branches,
             absorbed=self._absorbed,
+            leaning=frozenset(self._leaning),
             moves=self._moves,
             base=self._base,
             head=self._head,
@@ -347,8 +357,10 @@ class _Comparison:
         queries = query_of(self._base, old), query_of(self._head, new)
         edit = examine(*queries, upstream, self._stated.get(uid, {}), uncompiled)
         self._compared[uid] = edit.comparison
-        if edit.doubt is None:
-            edit = self._across_models(queries, uncompiled, edit) or edit
+        across = self._across_models(queries, uncompiled, edit) if edit.doubt is None else None
+        if edit.assumes or (across and any(c.event for c in edit.changes)):
+            self._leaning.add(uid)
+        edit = across or edit
         changes.found += edit.changes
         if tests := edit.assumes:
             self._notes.append(f"{new.label} keeps its rows if these pass: {', '.join(tests)}.")

@@ -51,12 +51,19 @@ def compare_configs(
         _compare_settings(old, changes, moves, is_edited, head, chosen)
     elif is_other_kind:
         changes.rows("config", *kinds)
+    if is_other_kind and len(changes.found) == told and _alters_otherwise(old, new, base, head):
+        changes.rows("config", *kinds, is_guess=True)
     if len(changes.found) == told:
         _compare_choices(old, changes, chosen, base, head)
     if is_other_kind and new.materialized == "ephemeral":
         changes.add("change", "location", before=kinds[0], after=kinds[1])
     elif "ephemeral" not in (old.materialized, new.materialized):
         compare_location(old, changes, is_edited, base, head)
+
+
+def _alters_otherwise(old: Node, new: Node, base: Project, head: Project) -> bool:
+    """Whether a hook or a setting that bears on its rows applies in one state only."""
+    return stored_tables(base).alteration(old) != stored_tables(head).alteration(new)
 
 
 def compare_location(

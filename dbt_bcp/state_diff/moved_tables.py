@@ -38,20 +38,26 @@ def lost_qualifiers(difference: Difference) -> Iterator[tuple[NodeChange, Impact
 
 def lost_histories(difference: Difference) -> Iterator[tuple[NodeChange, Impact]]:
     """dbt renames no table: it builds the new one from what the inputs hold today."""
-    for old, new, change in _moved(difference):
+    for old, new, change in _moved(difference, or_elsewhere=True):
         if old.keeps_history and new.keeps_history:
             reason = f"its history stays behind in the table {old.identifier}"
             found = impact_on(new, "stale_table", reason, difference.head.project)
             yield change, replace(found, effect="changes", clause="history")
 
 
-def _moved(difference: Difference) -> Iterator[tuple[Node, Node, NodeChange]]:
+def _moved(
+    difference: Difference, or_elsewhere: bool = False
+) -> Iterator[tuple[Node, Node, NodeChange]]:
     """Each with the change that shows it. Without one, it is the target that names the table."""
     before, after = difference.base.project.nodes, difference.head.project.nodes
     shown = (c for c in difference.changes if c.part in _MOVES and c.unique_id in after)
     for uid, change in {change.unique_id: change for change in shown}.items():
         old = before.get(difference.predecessors.get(uid, uid))
-        if old and _name_in_sql(old).lower() != _name_in_sql(after[uid]).lower():
+        if old is None:
+            continue
+        is_elsewhere = change.part == "location" and old.relation_name != after[uid].relation_name
+        is_renamed = _name_in_sql(old).lower() != _name_in_sql(after[uid]).lower()
+        if is_renamed or (or_elsewhere and is_elsewhere):
             yield old, after[uid], change
 
 

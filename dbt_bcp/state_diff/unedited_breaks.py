@@ -11,8 +11,10 @@ from dbt_bcp.state_diff.building.check import BuildCheck
 from dbt_bcp.state_diff.changes import NodeChange
 from dbt_bcp.state_diff.compare import Difference
 from dbt_bcp.state_diff.contract_case import recased_contracts
+from dbt_bcp.state_diff.fixtures import outdated_fixtures
 from dbt_bcp.state_diff.listed_order import reordered_listings
 from dbt_bcp.state_diff.moved_tables import lost_histories, lost_qualifiers
+from dbt_bcp.state_diff.storage_changes import storage_impacts
 from dbt_bcp.state_diff.unit_test_inputs import missing_givens
 
 
@@ -29,5 +31,6 @@ def with_unedited_breaks(difference: Difference) -> tuple[Difference, list[tuple
 
 
 def _impacts(difference: Difference) -> Iterator[tuple[NodeChange, Impact]]:
-    for check in (lost_qualifiers, lost_histories, missing_givens, recased_contracts):
+    of_tables = lost_qualifiers, lost_histories, recased_contracts, storage_impacts
+    for check in (*of_tables, missing_givens, outdated_fixtures):
         yield from check(difference)

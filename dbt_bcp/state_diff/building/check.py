@@ -52,15 +52,11 @@ class BuildCheck:
         }
 
     def breaks(self) -> Iterator[tuple[NodeChange, Impact]]:
-        project, causes = self._head.project, self._difference.changes
+        project = self._head.project
         for uid, obstacles in self._found.items():
-            own = (c for c in causes if c.unique_id == uid and not (c.is_label or c.is_doubtful))
-            name = project.label(uid)
-            wording = NodeChange(unique_id=uid, name=name, action="change", part="wording")
-            cause = next(own, wording) if obstacles else wording
             certain = (o for o in obstacles if o.is_certain)
             impacts = (impact_on(o.node, o.code, o.reason, project) for o in certain)
-            yield from ((cause, impact) for impact in dict.fromkeys(impacts))
+            yield from ((self._difference.edit_of(uid), each) for each in dict.fromkeys(impacts))
 
     def doubts(self) -> Iterator[Unanalysed]:
         """Of the models that would be equivalent, also by way of those unfolded into them."""

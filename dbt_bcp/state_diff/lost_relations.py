@@ -1,0 +1,82 @@
+"""What needs a model's relation where it was, and cannot follow it into a CTE or another place."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from dbt_bcp.graph.axioms import Scan
+from dbt_bcp.graph.graph import Graph
+from dbt_bcp.project.jinja.column_lookups import column_lookups
+from dbt_bcp.project.jinja.prefilters import INTROSPECTING_NAMES
+from dbt_bcp.project.nodes import CodeResource, Node
+from dbt_bcp.project.project import Project
+from dbt_bcp.project.resources import SemanticModel, UnitTest
+from dbt_bcp.propagation.twins import same_table
+from dbt_bcp.state_diff.code_edits import written_code
+from dbt_bcp.state_diff.hazards import Hazard, in_hook
+from dbt_bcp.state_diff.hook_statements import HookStatements
+
+_QUERIES = re.compile(r"\b(?:run_query|statement)\s*\(|\)\s*\.(?:database|schema|identifier)\b")
+_LOOKS_UP = re.compile(rf"\b(?:{INTROSPECTING_NAMES})\b")
+
+
+def hazards_of_a_cte(new: Node, project: Project, hooks: HookStatements) -> Iterator[Hazard]:
+    """dbt puts an ephemeral model into the SELECT of a reader, and nowhere else."""
+    gone = f"{new.label}, which is now ephemeral"
+    for owner, statement in hooks.naming(new):
+        if statement.refers_to(new):
+            problem, is_sure = f"refers to {gone}", statement.is_certain
+            yield in_hook(owner, new, statement, "missing_table", problem, is_sure)
+    for reader in map(project.by_id.__getitem__, project.dependents(new.unique_id)):
+        if isinstance(reader, SemanticModel):
+            yield Hazard(reader, "missing_table", f"it queries {gone}")
+        elif isinstance(reader, Node) and reader.language != "sql":
+            yield Hazard(reader, "missing_table", f"a Python model cannot read {gone}", True)
+        elif isinstance(reader, CodeResource) and _may_look_up(reader, new, project):
+            yield Hazard(reader, "missing_table", f"its Jinja may ask the warehouse for {gone}")
+    for test in project.unit_tests.values():
+        if _takes_types_from(test, new):
+            reason = f"its `given` needs `format: sql` for {gone}"
+            yield Hazard(test, "missing_table", reason, True, "given")
+
+
+def _takes_types_from(test: UnitTest, node: Node) -> bool:
+    return any(each.node == node.unique_id and each.format != "sql" for each in test.given)
+
+
+def _may_look_up(reader: CodeResource, node: Node, project: Project) -> bool:
+    code, lookups = written_code(reader, project), column_lookups(reader, project)
+    if _QUERIES.search(code):
+        return True
+    if lookups.stars and not lookups.has_others:
+        return any(star.parent == node.unique_id for star in lookups.stars.values())
+    return bool(_LOOKS_UP.search(code))
+
+
+def hazards_of_a_move(
+    old: Node, new: Node, base: Graph, head: Graph, hooks: HookStatements
+) -> Iterator[Hazard]:
+    """The old relation stays behind, so whatever spells out its name reads stale rows, or none."""
+    left = f"the table {old.identifier}, which dbt no longer builds there"
+    for owner, statement in hooks.naming(old):
+        if statement.spells_out(old):
+            yield in_hook(owner, new, statement, "missing_table", f"may name {left}")
+    nodes, name = head.project.nodes, old.identifier.lower()
+    for uid in same_table(old.unique_id, base.project):
+        if uid in nodes and uid not in same_table(new.unique_id, head.project):
+            yield Hazard(nodes[uid], "missing_table", f"it is {left}")
+    for uid, node in nodes.items():
+        if node is new or uid not in base.project.nodes:
+            continue
+        if name in node.raw_code.lower() and _reads_by_name(node, old, base, head):
+            yield Hazard(node, "missing_table", f"it names {left}", clause="from")
+
+
+def _reads_by_name(reader: Node, old: Node, base: Graph, head: Graph) -> bool:
+    was, now = (
+        [a.relation for a in graph.relation(reader.unique_id).axioms if isinstance(a, Scan)]
+        for graph in (base, head)
+    )
+    unknown = (each.name.lower().rpartition(".")[2] for each in now if each.kind == "external")
+    return any(each.id == old.unique_id for each in was) and old.identifier.lower() in unknown
