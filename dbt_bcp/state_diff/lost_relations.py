@@ -36,9 +36,9 @@ def hazards_of_a_cte(new: Node, project: Project, hooks: HookStatements) -> Iter
         elif isinstance(reader, CodeResource) and _may_look_up(reader, new, project):
             yield Hazard(reader, "missing_table", f"its Jinja may ask the warehouse for {gone}")
     for test in project.unit_tests.values():
-        if _takes_types_from(test, new):
+        if _takes_types_from(test, new):  # it runs only while the old table is left over
             reason = f"its `given` needs `format: sql` for {gone}"
-            yield Hazard(test, "missing_table", reason, True, "given")
+            yield Hazard(test, "missing_table", reason, clause="given")
 
 
 def _takes_types_from(test: UnitTest, node: Node) -> bool:

@@ -41,6 +41,12 @@ def test_a_unit_test_does_not_see_work_that_moves_into_an_input(s, m, effect):
     assert effects(base, head) == ({"u": effect} if effect else {})
 
 
+def test_the_verdict_does_not_say_that_nothing_breaks():
+    edit = {"s": "select id, x from @a«| where x > 1»", "m": "select id from @s« where x > 1|»"}
+    found = review(*(state(each, unit_tests=unit_test()) for each in states(edit)))
+    assert found.report().startswith("1 unit test may break.")
+
+
 @pytest.mark.parametrize(("sql", "effect"), [("1 as id", "possible"), ("1 as id, 2 as x", None)])
 def test_a_sql_fixture_needs_each_column_that_is_now_named(sql, effect):
     tests = unit_test(format="sql", sql=f"select {sql}")
@@ -119,7 +125,7 @@ ON_RUN_END = (Hook("on-run-end", "create index on main.s (id)"),)
         ("table view", {"m": READS}, {}),
         ("table view", {"run_hooks": ON_RUN_END}, {"s": "possible"}),
         ("view ephemeral", {}, {}),
-        ("view ephemeral", {"unit_tests": unit_test()}, {"u": "breaks"}),
+        ("view ephemeral", {"unit_tests": unit_test()}, {"u": "possible"}),
         ("view ephemeral", {"unit_tests": unit_test(format="sql", sql="select 1 as x")}, {}),
         ("view ephemeral", {"m": READS}, {"m": "breaks"}),
         ("view ephemeral", {"m": {"language": "python"}}, {"m": "breaks"}),

@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from dbt_bcp.evolution.events import ColumnEvent, Event, RenameColumn, RetypeColumn
-from dbt_bcp.evolution.results import Impact, SimulationVerdict, Stale, Unanalysed
+from dbt_bcp.evolution.results import FAILURES, Impact, SimulationVerdict, Stale, Unanalysed
 from dbt_bcp.reports.impact.grain import Words, grain_verdicts, some
 from dbt_bcp.reports.outline import Code, Format, known_format
 from dbt_bcp.reports.simulate import Linker, Simulation
@@ -177,10 +177,19 @@ def _equivalent(review: Review) -> str:
 
 
 def _may_break(review: Review) -> list[Impact]:
-    """In a simulation, the possible errors. Those of unanalysed nodes have words of their own."""
+    """The possible errors. Those of unanalysed nodes have words of their own."""
     unanalysed = {each.unique_id for each in review.unanalysed}
-    impacts = review.simulation.may_break if review.is_what_if else ()
+    impacts = review.simulation.may_break if review.is_what_if else _to_check(review)
     return [impact for impact in impacts if impact.unique_id not in unanalysed]
+
+
+def _to_check(review: Review) -> Iterator[Impact]:
+    """What may fail in a branch's build, so that someone must look at it."""
+    for impact in review.simulation.impacts:
+        is_open = (impact.effect, impact.status) == ("possible", "manual")
+        may_fail = impact.code in FAILURES or impact.resource_type == "unit_test"
+        if is_open and may_fail and impact.resource_type != "exposure":
+            yield impact
 
 
 def _doubts(review: Review, is_bad: bool) -> Iterator[Words]:
