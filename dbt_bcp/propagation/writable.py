@@ -6,8 +6,11 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 
 from dbt_bcp.caching import cached_on_argument
+from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.elements import element_tests
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.reason_codes import Reason
+from dbt_bcp.rules.evaluation_order import rule_in_order
 from dbt_bcp.rules.inversion import Invertible
 from dbt_bcp.rules.readable import polish
 from dbt_bcp.rules.render.correlation import can_run
@@ -46,7 +49,7 @@ def why_not_writable(
 ) -> Reason | None:
     if not can_run(rule, dialect_of(project)):
         return Reason("subquery", "this warehouse cannot run the subquery that its guard needs")
-    if not can_test_elements(rule.terms, dialect_of(project)):
+    if not _can_search_arrays(rule, dialect_of(project)):
         return Reason("table_function", "this warehouse cannot search the array as its guard needs")
     if table := read_unfiltered(project.nodes[unique_id], rule, project, window):
         words = f"{table.label} requires a partition filter, which the test would not have"
@@ -54,3 +57,11 @@ def why_not_writable(
     if sql := misprinted(rule.terms, dialect_of(project)):
         return Reason("unsupported_sql", f"SQL of the form {sql} would not mean what the rule does")
     return None
+
+
+def _can_search_arrays(rule: Rule, dialect: Dialect) -> bool:
+    """As it is written too, where a guard against errors may be repeated inside a subquery."""
+    if not any(element_tests(*rule.terms)):
+        return True
+    condition, key = rule_in_order(rule, dialect)
+    return can_test_elements(rule.terms, dialect) and can_test_elements((condition, *key), dialect)

@@ -197,3 +197,16 @@ def test_no_lambda_on_duckdb_reads_a_row_outside_its_subquery():
     array = "unnest(case when t.id > 1 then [u.id, t.id] end) e(n)"
     sql = f"select u.x from @u u join @t t on t.k = u.k, {array} where n <> t.k"
     assert outcome("duckdb", sql, NOT_NULL) == ["kept"]
+
+
+def test_no_guard_repeats_a_lambda_inside_a_subquery_on_duckdb():
+    """Before 2.0, DuckDB cannot bind the outer row there."""
+    models = {
+        "m": "select t.g from @t t join generate_series(1, 2) u(n) on u.n > 1 where u.n <> t.a",
+        "wide": "select l.g from @m l, @u x",
+    }
+    sql = "select 1 from @m c where not exists (select 1 from @wide p where p.g = c.g)"
+    columns = {"a": "integer", "g": "struct(x integer)"}
+    project = make_project(models, {"t": columns, "u": None}, [singular("matched", sql)])
+    (found,) = propagate(Graph(project), Options()).outcomes
+    assert "table_function" in {stop.code for stop in found.stops}
