@@ -144,7 +144,8 @@ def _lacks_sql(project: Project, propagation: Propagation, consequence: str) -> 
         return None
     return (
         f"{project.manifest_path} has no compiled SQL for {listed(sorted(missing), 3)}, so "
-        f"{consequence}. Run `dbt compile` without --select or --exclude."
+        f"{consequence}. Run `dbt compile` without --select or --exclude. That replaces "
+        "run_results.json, so pass a copy of it as --run-results."
     )
 
 

@@ -16,6 +16,7 @@ from dbt_bcp.state_diff.broken_references import impact_on
 from dbt_bcp.state_diff.changes import NodeChange
 from dbt_bcp.state_diff.compare import Difference
 from dbt_bcp.state_diff.config_choices import choices
+from dbt_bcp.state_diff.draws import draw_on_reading
 from dbt_bcp.state_diff.hazards import Hazard
 from dbt_bcp.state_diff.hook_statements import HookStatements
 from dbt_bcp.state_diff.lost_relations import hazards_of_a_cte, hazards_of_a_move
@@ -54,6 +55,9 @@ def _hazards(difference: Difference) -> Iterator[tuple[NodeChange, Hazard]]:
             found = [*hazards_of_a_kind(old, new, head.project, hooks, engine)]
             if new.materialized == "ephemeral":
                 found += hazards_of_a_cte(new, head.project, hooks)
+            if "table" in map(kind_of, (old, new)) and (draw := draw_on_reading(uid, head)):
+                reason = f"a table stores {draw} once, and a view gives each reader other values"
+                found.append(Hazard(new, "not_analysed", reason))
             cause = _setting(new, "materialized", old.materialized, new.materialized)
             cause = next((c for c in difference.changes if _says(c, cause)), cause)
             yield from ((cause, hazard) for hazard in found)

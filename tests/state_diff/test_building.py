@@ -75,3 +75,27 @@ def test_a_cast_that_loses_its_alias_breaks_those_that_name_it(dialect, readers)
         "r": "select total from @mid",
     }
     assert broken(reviewed(edit, dialect=dialect)).keys() == readers
+
+
+@pytest.mark.parametrize("call", ["random()", "gen_random_uuid()", "uuid_generate_v4()"])
+def test_a_draw_that_is_inlined_may_be_drawn_twice(call):
+    kept = f"select r as a, r as b from (select {call} as r from @orders) x"
+    inlined = f"select {call} as a, {call} as b from @orders"
+    reason = doubted(reviewed({"m": f"«{kept}|{inlined}»"}, dialect="postgres"))["m"]
+    assert reason.endswith("may now be evaluated more or less often")
+    assert reviewed({"m": kept.replace(") x", ") «x|y»")}, dialect="postgres").is_refactor
+
+
+@pytest.mark.parametrize(
+    ("condition", "form"),
+    [
+        ("«(s -> 'n')|s -> 'n'» is null", "a condition on `->` without brackets"),
+        (
+            "id > (select max(«p|o».id) from @payments p)",
+            "an aggregate of the outer query in WHERE",
+        ),
+    ],
+)
+def test_a_slip_in_a_condition(condition, form):
+    sql = f"select id from @orders o where {condition}"
+    assert broken(reviewed({"m": sql}, OPEN)) == {"m": f"duckdb does not accept {form}"}

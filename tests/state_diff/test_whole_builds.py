@@ -171,3 +171,9 @@ def test_another_schema_leaves_the_history_behind():
 )
 def test_without_a_catalog_no_type_is_taken_for_granted(sql):
     assert not reviewed({"m": sql}, OPEN, dialect="postgres").equivalent
+
+
+@pytest.mark.parametrize(("value", "effect"), [("uuid()", "possible"), ("current_date", None)])
+def test_a_view_draws_again_for_each_reader(value, effect):
+    models = {**CHAIN, "s": f"select id, {value} as x from @a"}
+    assert effects(*stored("table view", models)).get("s") == effect

@@ -23,6 +23,7 @@ from dbt_bcp.state_diff.building.made_up_names import bare_casts, made_up_names,
 from dbt_bcp.state_diff.building.settled_literals import clashes
 from dbt_bcp.state_diff.changes import NodeChange
 from dbt_bcp.state_diff.compare import Difference
+from dbt_bcp.state_diff.draws import moved_draw
 from dbt_bcp.state_diff.functions import created_functions
 
 _MOST_WITNESSES = 100  # models of the base to parse, in search of one form
@@ -83,6 +84,7 @@ class BuildCheck:
             yield from self._lost_names(node, now, before)
             yield from self._other_names(node)
             yield from self._lost_keys(node, now, before)
+            yield from self._moved_draws(node)
 
     def _earlier(self, uid: str) -> list[Node]:
         """The models of the base that its SQL may have come from."""
@@ -151,6 +153,11 @@ class BuildCheck:
         was, has = (made_up_names(query) for query in (compared.before, compared.after))
         for item in sorted(was ^ has):
             yield _Obstacle(node, f"without an alias, {item} may have another name", False)
+
+    def _moved_draws(self, node: Node) -> Iterator[_Obstacle]:
+        compared = self._difference.compared.get(node.unique_id)
+        if compared and (draw := moved_draw(compared.before, compared.after)):
+            yield _Obstacle(node, f"{draw} may now be evaluated more or less often", False)
 
     def _lost_keys(self, node: Node, now: Relation, before: list[Relation]) -> Iterator[_Obstacle]:
         """PostgreSQL lets a primary key stand for its table's columns, but in that table only."""

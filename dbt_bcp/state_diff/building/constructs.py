@@ -11,6 +11,7 @@ from dbt_bcp.state_diff.building.trees import (
     CLAUSES,
     bare_name,
     gives_rows,
+    is_aggregate,
     is_query,
     keys_of,
     kind_of,
@@ -25,6 +26,7 @@ def constructs(tree: exp.Expr) -> Iterator[str]:
         yield from _placement(node)
         yield from _expansion(node)
         yield from _truth(node)
+        yield from _outer_aggregate(node)
         if isinstance(node, (exp.Select, exp.SetOperation)):
             yield from _query(node)
         if isinstance(node, exp.Select):
@@ -63,6 +65,21 @@ def _expansion(node: exp.Expr) -> Iterator[str]:
         node = parent
     if node.arg_key in CLAUSES.keys() - {"expressions", "from_"}:
         yield f"an unnest in {CLAUSES[node.arg_key]}"
+
+
+def _outer_aggregate(node: exp.Expr) -> Iterator[str]:
+    """The `max(o.ts)` of `where o.ts > (select max(o.ts) from t)` is the outer query's."""
+    inner = node.parent_select if is_aggregate(node) else None
+    if inner and isinstance(inner.find_ancestor(exp.Where, exp.Select), exp.Where):
+        tables = {column.table.lower() for column in node.find_all(exp.Column)}
+        outer = inner.parent_select
+        if outer and tables and tables <= _table_names(outer) - _table_names(inner):
+            yield "an aggregate of the outer query in WHERE"
+
+
+def _table_names(select: exp.Select) -> set[str]:
+    parts = (select.args.get("from_"), *(select.args.get("joins") or ()))
+    return {part.this.alias_or_name.lower() for part in parts if part} - {""}
 
 
 def _truth(node: exp.Expr) -> Iterator[str]:

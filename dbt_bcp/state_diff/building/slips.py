@@ -31,6 +31,9 @@ def slips(tokens: Sequence[Token], words: Sequence[str], tree: exp.Expr) -> Iter
 
 
 def _without_brackets(node: exp.Expr) -> Iterator[str]:
+    is_arrow = isinstance(node, exp.JSONExtract) and "start" not in node.meta  # a call has a place
+    if is_arrow and isinstance(node.parent, (*_COMPARISONS, *_TESTS)):
+        yield "a condition on `->` without brackets"
     if isinstance(node, _COMPARISONS):
         for operand in (node.this, node.expression):
             if isinstance(operand, _COMPARISONS):
