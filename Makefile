@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+WORKERS ?= auto
 FLOORS := build/floors
 LOCK := requirements.lock
 TRINO_HOME ?= build/trino/opt/trino-server
@@ -12,7 +13,7 @@ export DO_NOT_TRACK := 1
 # Without bytecode, each start of dbt takes several times as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo lint test test-floors test-postgres test-spark test-trino test-clickhouse test-browser test-servers bench lock
+.PHONY: help demo lint install test test-floors test-postgres test-spark test-trino test-clickhouse test-browser test-servers bench lock
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
@@ -28,8 +29,10 @@ lint: $(VENV)/.has-dev ## Check style, types and layers
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-test: $(VENV)/.has-duckdb $(VENV)/.has-dev $(if $(SERVERS),$(VENV)/.has-postgres) ## Run the tests that need only Python; SERVERS=1 adds test-servers
-	$(PYTEST) -n auto --dist loadfile -m "$(if $(SERVERS),$(WITH_SERVERS),$(ONLY_PYTHON))"
+install: $(VENV)/.has-duckdb $(VENV)/.has-dev $(if $(SERVERS),$(VENV)/.has-postgres) ## Install what `make test` needs into .venv
+
+test: install ## Run the tests that need only Python; SERVERS=1 adds test-servers
+	$(PYTEST) -n $(WORKERS) --dist loadfile -m "$(if $(SERVERS),$(WITH_SERVERS),$(ONLY_PYTHON))"
 
 test-postgres: $(VENV)/.has-duckdb $(VENV)/.has-dev $(VENV)/.has-postgres ## Run the PostgreSQL tests
 	$(PYTEST) -n auto --dist loadfile -m postgres

@@ -25,7 +25,7 @@ _DIGEST_BYTES = 16
 
 @contextmanager
 def result_cache(
-    project: Project, is_enabled: bool, is_whole: bool
+    project: Project, is_enabled: bool, is_whole: bool, writes: bool = True
 ) -> Iterator[ResultCache | None]:
     """A run on the whole project drops the entries that it did not use."""
     folder = project.target_path
@@ -38,7 +38,7 @@ def result_cache(
     cache = ResultCache(earlier)
     yield cache
     entries = cache.used if is_whole else earlier | cache.used
-    if entries != earlier:
+    if writes and entries != earlier:
         try:
             _write(path, versions, entries)
         except OSError as error:

@@ -104,7 +104,7 @@ def check(
         options = options_for(
             project, selection(project), stop_at, severity, only_new, strict, unique_keys
         )
-        with means_for(project, cache, threads) as means:
+        with means_for(project, cache, threads, writes=False) as means:  # target/ stays as it is
             return plan_checks(graph, options, means, selected, excluded)
 
     plan = analysis._run(planned)

@@ -21,10 +21,11 @@ def means_for(
     progress: Progress = PLAINLY.progress,
     *,
     is_whole: bool = False,
+    writes: bool = True,
 ) -> Iterator[Means]:
     """`threads` is dbt's word. Python's threads share one core, so each is a process here."""
     if threads is not None and threads < 1:
         raise BcpError(f"threads must be 1 or more, not {threads}.")
     cores = usable_cores()
-    with result_cache(project, cache, is_whole) as results:
+    with result_cache(project, cache, is_whole, writes) as results:
         yield Means(results, min(threads or cores, cores), progress)

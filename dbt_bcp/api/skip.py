@@ -145,7 +145,7 @@ def _lacks_sql(project: Project, propagation: Propagation, consequence: str) -> 
     return (
         f"{project.manifest_path} has no compiled SQL for {listed(sorted(missing), 3)}, so "
         f"{consequence}. Run `dbt compile` without --select or --exclude. That replaces "
-        "run_results.json, so pass a copy of it as --run-results."
+        "run_results.json, so keep a copy of that for this command."
     )
 
 

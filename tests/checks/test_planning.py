@@ -16,6 +16,7 @@ from dbt_bcp.errors import BcpError
 from dbt_bcp.project.config.settings import parse_config
 from dbt_bcp.project.nodes import DeclaredColumn, Node
 from dbt_bcp.project.project import Project
+from dbt_bcp.propagation.runner import Means
 from tests.projects import make_project
 
 ORDERS = Node(
@@ -32,7 +33,7 @@ def planned(project, select=None, exclude=None):
     analysis = load(project.root)
     options = options_for(analysis._project, selection(analysis._project))
     chosen = words(select or ()), words(exclude or ())
-    plan = analysis._run(lambda graph: plan_checks(graph, options, *chosen))
+    plan = analysis._run(lambda graph: plan_checks(graph, options, Means(), *chosen))
     return plan, jobs_for(analysis._project, plan.checks)
 
 

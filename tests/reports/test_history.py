@@ -11,6 +11,7 @@ from dbt_bcp.propagation.cache.results import ResultCache
 from dbt_bcp.propagation.propagate import propagate
 from dbt_bcp.propagation.propagator import Propagator
 from dbt_bcp.propagation.results import Options
+from dbt_bcp.propagation.runner import Means
 from tests.history.models import configured
 from tests.history.pipelines import HistoryPipeline
 from tests.history.test_cases import CASES, pipeline_of
@@ -153,7 +154,7 @@ def test_the_option_propagates_the_keys_of_the_selected_models():
 def test_keys_are_cached_until_their_config_changes(monkeypatch):
     def run(code, cache):
         graph = Graph(HistoryPipeline({"mart": code}).project())
-        return propagate(graph, Options(unique_keys=True), cache, judges_keys=True)
+        return propagate(graph, Options(unique_keys=True), Means(cache), judges_keys=True)
 
     cache = ResultCache({})
     first, changed = run(model(where=NEWER), cache), model(where=NEWER, unique_key="b")
