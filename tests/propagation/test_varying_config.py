@@ -145,3 +145,26 @@ def test_jinja_in_a_schema_file(tmp_path, entry, status):
     (tmp_path / "models/schema.yml").write_text(text)
     project = project_with(fields={"yaml_path": "models/schema.yml", "yaml_package": "shop"})
     assert run(with_yaml_templates(structs.replace(project, root=tmp_path)))[0].status == status
+
+
+@pytest.mark.parametrize(
+    ("dialect", "compiled", "crosses"),
+    [
+        ("snowflake", ["day > 3"], True),
+        ("snowflake", [], False),  # another target's merge may be narrowed, and this one is not
+        ("databricks", ["day > 3"], False),  # another target's may have an `or`
+    ],
+)
+def test_the_predicates_of_a_merge_may_vary(dialect, compiled, crosses):
+    config = {
+        "incremental_strategy": "merge",
+        "unique_key": "k",
+        "incremental_predicates": compiled,
+    }
+    project = project_with(
+        call("incremental_predicates=['day > ' ~ env_var('DAYS')]"),
+        fields={"config": config},
+        materialized={"m": "incremental"},
+        dialect=dialect,
+    )
+    assert bool(run(project)[1]) == crosses

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from msgspec import structs
 
-from dbt_bcp.graph.storage.configs import altering_configs, is_inert
+from dbt_bcp.graph.storage.adapters import adapter_of
+from dbt_bcp.graph.storage.configs import altering_configs, is_inert, predicates_key
 from dbt_bcp.project.jinja.expressions import string
 from dbt_bcp.project.jinja.prefilters import tags_text
 from dbt_bcp.project.jinja.relation_names import template_code
@@ -16,7 +17,7 @@ from dbt_bcp.project.project import Project
 def varying_storage(node: Node, project: Project) -> str | None:
     """Why another target may build its table in a way that this compile does not show."""
     for key, varying in sorted(varying_config(node, project).items()):
-        if not may_vary(key, node, project):
+        if not (may_vary(key, node, project) or _only_narrows_a_merge(key, node, project)):
             return f"its config `{key}` depends on {varying.cause}, which differs between targets"
     return None
 
@@ -32,3 +33,11 @@ def may_vary(key: str, node: Node, project: Project) -> bool:
     if key == "meta":
         return "meta" not in tags_text(template_code(node, project))
     return key in project.config.harmless.configs or is_inert(key, node)
+
+
+def _only_narrows_a_merge(key: str, node: Node, project: Project) -> bool:
+    """What is said of a merge with predicates holds for any, if they stand in brackets."""
+    adapter = adapter_of(project)
+    if adapter is None or key != predicates_key(node) or not node.config.get(key):
+        return False
+    return adapter.brackets_merge_predicates and node.config.get("incremental_strategy") == "merge"
