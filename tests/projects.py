@@ -18,6 +18,7 @@ from msgspec import structs
 from dbt_bcp.project.config.settings import Config, parse_config
 from dbt_bcp.project.nodes import CatalogEntry, DataTest, Node
 from dbt_bcp.project.project import Project
+from dbt_bcp.project.resources import Macro
 
 PACKAGE = "shop"
 REFERENCE = re.compile(r"@(\w+)")
@@ -95,6 +96,19 @@ def make_project(
         config=config if isinstance(config, Config) else parse_config(config),
         **fields,
     )
+
+
+def plain_macros(bodies, parameters=""):
+    """The project's own macros by unique_id, from their bodies by name."""
+    return {
+        f"macro.{PACKAGE}.{name}": Macro(
+            unique_id=f"macro.{PACKAGE}.{name}",
+            name=name,
+            package=PACKAGE,
+            code=f"{{% macro {name}({parameters}) %}}{body}{{% endmacro %}}",
+        )
+        for name, body in bodies.items()
+    }
 
 
 def with_disabled(project, *names):

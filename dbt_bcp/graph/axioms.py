@@ -47,6 +47,11 @@ class Relation:
     positions: SqlPositions = field(default_factory=SqlPositions)
 
     @property
+    def scanned(self) -> list[Relation]:
+        """The tables, CTEs and subqueries that its SQL reads."""
+        return [axiom.relation for axiom in self.axioms if isinstance(axiom, Scan)]
+
+    @property
     def is_node(self) -> bool:
         """Whether it is a dbt node that `ref()` or `source()` can name."""
         return self.kind in ("source", "seed", "model", "snapshot")

@@ -19,9 +19,9 @@ HardCodedRead = tuple[str, NameParts]  # a reader's unique_id, and a table that 
 
 
 @cached_on_argument
-def hard_coded_reads(_: Project) -> list[HardCodedRead]:
-    """Those that lowering has met so far."""
-    return []
+def hard_coded_reads(_: Project) -> dict[HardCodedRead, None]:
+    """Those that lowering has met so far, in order. A server lowers a model again and again."""
+    return {}
 
 
 class TableNames:
@@ -42,7 +42,7 @@ class TableNames:
         if best or len(name) < 2:  # a bare name depends on the connection's search path
             return best
         reader_id = reader.unique_id if reader else ""
-        hard_coded_reads(self._project).append((reader_id, name))
+        hard_coded_reads(self._project)[reader_id, name] = None
         return self.hard_coded(name, reader_id)
 
     def hard_coded(self, name: NameParts, reader: str) -> Node | None:

@@ -101,4 +101,4 @@ def _do(job: Job[T], worker: _Worker) -> tuple[T, list[HardCodedRead]]:
     """Its result, and the hard-coded reads that this process has not yet told of."""
     result, reads = job.run(worker.propagator), hard_coded_reads(worker.propagator.project)
     told, worker.reads_told = worker.reads_told, len(reads)
-    return result, reads[told:]
+    return result, [*reads][told:] if len(reads) > told else []

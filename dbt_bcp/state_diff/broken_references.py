@@ -17,7 +17,7 @@ from dbt_bcp.evolution.events import AddColumn, ChangeRows, DropTable, RenameCol
 from dbt_bcp.evolution.policies import Policies
 from dbt_bcp.evolution.results import Impact, ImpactCode, ManualEdit, PathStep, SimulationFindings
 from dbt_bcp.evolution.rewriting.verification import repeated_columns
-from dbt_bcp.graph.axioms import Relation, Scan
+from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.column_inputs import InputFinder
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.lowering.invalid_sql import DOUBTFUL_SEMICOLON
@@ -148,10 +148,7 @@ def _unbound_elsewhere(
 
 def _lost_table_names(before: Relation, now: Relation, sql: str) -> list[str]:
     """Lowering takes a lost CTE for a hard-coded table, and the `o` of `o.id` for a struct."""
-    had, has = (
-        [axiom.relation for axiom in each.axioms if isinstance(axiom, Scan)]
-        for each in (before, now)
-    )
+    had, has = (each.scanned for each in (before, now))
     ctes = {table.name for table in had if table.is_inline}
     ctes -= {table.name for table in had if not table.is_inline}
     aliases = {use.qualifier for use in before.uses} - {use.name for use in before.uses}
@@ -235,8 +232,10 @@ def _table(base: Graph, head: Graph, old: Node, new: Node | None) -> Iterator[Im
         return
     for uid, node in project.nodes.items():
         if uid in base.project.nodes and name in (node.compiled_code or "").lower():
-            was_read = any(read.id == old.unique_id for read in _scanned(base, uid))
-            unknown = (read.name.lower() for read in _scanned(head, uid) if read.kind == "external")
+            was_read = any(read.id == old.unique_id for read in base.relation(uid).scanned)
+            unknown = (
+                read.name.lower() for read in head.relation(uid).scanned if read.kind == "external"
+            )
             if was_read and any(table.rpartition(".")[2] == name for table in unknown):
                 reason = f"it names the table {old.identifier}, which dbt no longer knows"
                 found = impact_on(node, "missing_table", reason, project)
@@ -276,7 +275,3 @@ def impact_on(resource: Resource, code: ImpactCode, reason: str, project: Projec
         status="manual",
         owners=owners(resource),
     )
-
-
-def _scanned(graph: Graph, uid: str) -> list[Relation]:
-    return [axiom.relation for axiom in graph.relation(uid).axioms if isinstance(axiom, Scan)]

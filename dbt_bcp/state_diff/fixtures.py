@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from dbt_bcp.evolution.contracts_and_configs import mentions
 from dbt_bcp.evolution.results import Impact, ImpactCode
-from dbt_bcp.graph.axioms import Relation, Scan
+from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.column_inputs import InputFinder
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
@@ -45,7 +45,7 @@ def _of_inputs(difference: Difference, test: UnitTest, old: Node, new: Node) -> 
         yield "test_may_differ", "given", reason
     project = difference.head.project
     was, now = difference.base.relation(old.unique_id), difference.head.relation(new.unique_id)
-    scanned = {axiom.relation.id for axiom in now.axioms if isinstance(axiom, Scan)}
+    scanned = {table.id for table in now.scanned}
     for uid in sorted(scanned.intersection(old.depends_on).difference(new.depends_on)):
         reason = f"it cannot mock {project.label(uid)}, whose name is now hard-coded"
         yield "test_may_differ", "given", reason

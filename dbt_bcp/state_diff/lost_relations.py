@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from dbt_bcp.graph.axioms import Scan
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.jinja.column_lookups import column_lookups
 from dbt_bcp.project.jinja.prefilters import INTROSPECTING_NAMES
@@ -74,9 +73,6 @@ def hazards_of_a_move(
 
 
 def _reads_by_name(reader: Node, old: Node, base: Graph, head: Graph) -> bool:
-    was, now = (
-        [a.relation for a in graph.relation(reader.unique_id).axioms if isinstance(a, Scan)]
-        for graph in (base, head)
-    )
+    was, now = (graph.relation(reader.unique_id).scanned for graph in (base, head))
     unknown = (each.name.lower().rpartition(".")[2] for each in now if each.kind == "external")
     return any(each.id == old.unique_id for each in was) and old.identifier.lower() in unknown

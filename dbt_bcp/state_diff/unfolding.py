@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeVar
 
 from msgspec import structs
 
-from dbt_bcp.graph.axioms import Axiom, Relation, Scan
+from dbt_bcp.graph.axioms import Axiom, Relation
 from dbt_bcp.graph.graph import AlteredGraph, Graph
 from dbt_bcp.graph.storage.tables import stored_tables
 from dbt_bcp.project.jinja.paired_branches import is_shaped_by_a_var
@@ -50,9 +50,8 @@ class Query(NamedTuple):
     def inputs(self) -> set[str]:
         """The nodes that it reads, other than those unfolded."""
         nodes = (self.node, *self.unfolded)
-        scanned = (a.relation for a in self.relation.axioms if isinstance(a, Scan))
         read = {parent for node in nodes for parent in self.graph.project.parents(node.unique_id)}
-        read.update(relation.id for relation in scanned if relation.is_node)
+        read.update(relation.id for relation in self.relation.scanned if relation.is_node)
         return read - {node.unique_id for node in nodes}
 
 

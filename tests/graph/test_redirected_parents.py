@@ -7,23 +7,14 @@ from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.terms import Literal
 from dbt_bcp.project.jinja.provenance import provenance
 from dbt_bcp.project.jinja.wrapped_inputs import is_compiled_empty, wrappers
-from dbt_bcp.project.resources import Macro
-from tests.projects import make_project
+from tests.projects import make_project, plain_macros
 
 MART = "model.shop.mart"
 SOURCES = {"orders": None, "people": None}
 
 
 def project_of(raw, compiled, dialect="duckdb", **macros):
-    defined = {
-        f"macro.shop.{name}": Macro(
-            unique_id=f"macro.shop.{name}",
-            name=name,
-            package="shop",
-            code=f"{{% macro {name}(r) %}}{body}{{% endmacro %}}",
-        )
-        for name, body in macros.items()
-    }
+    defined = plain_macros(macros, "r")
     models = {"stg": "select 1 as id", "mart": (raw, compiled)}
     overrides = {"mart": {"macros": tuple(defined)}, "orders": {"config": {"event_time": "at"}}}
     return make_project(models, SOURCES, dialect=dialect, macros=defined, overrides=overrides)

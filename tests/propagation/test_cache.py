@@ -9,12 +9,11 @@ from dbt_bcp.api.cache import result_cache
 from dbt_bcp.graph.axioms import Scan
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.nodes import CatalogEntry
-from dbt_bcp.project.resources import Macro
 from dbt_bcp.propagation.cache.results import ResultCache
 from dbt_bcp.propagation.propagate import propagate
 from dbt_bcp.propagation.results import Options
 from dbt_bcp.propagation.runner import Means
-from tests.projects import generic, make_project
+from tests.projects import generic, make_project, plain_macros
 from tests.propagation.pipelines import random_pipeline
 
 
@@ -85,15 +84,7 @@ def lowered_again(before, after):
 
 
 def with_macros(project, **bodies):
-    macros = {
-        f"macro.shop.{name}": Macro(
-            unique_id=f"macro.shop.{name}",
-            name=name,
-            package="shop",
-            code=f"{{% macro {name}() %}}{body}{{% endmacro %}}",
-        )
-        for name, body in bodies.items()
-    }
+    macros = plain_macros(bodies)
     return structs.replace(project, macros=macros)
 
 

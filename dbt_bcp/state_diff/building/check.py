@@ -176,8 +176,7 @@ def _new_tables(node: Node, now: Relation, before: list[Relation]) -> Iterator[_
     """A table that dbt does not know may not exist, which matters even if no result reads it."""
 
     def undeclared(relation: Relation) -> set[str]:
-        scans = (axiom for axiom in relation.axioms if isinstance(axiom, Scan))
-        return {scan.relation.name for scan in scans if scan.relation.kind == "external"}
+        return {table.name for table in relation.scanned if table.kind == "external"}
 
     for name in sorted(undeclared(now).difference(*map(undeclared, before))):
         yield _Obstacle(node, f"nothing shows that there is a table {name}", False)

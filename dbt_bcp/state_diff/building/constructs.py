@@ -73,13 +73,17 @@ def _outer_aggregate(node: exp.Expr) -> Iterator[str]:
     if inner and isinstance(inner.find_ancestor(exp.Where, exp.Select), exp.Where):
         tables = {column.table.lower() for column in node.find_all(exp.Column)}
         outer = inner.parent_select
-        if outer and tables and tables <= _table_names(outer) - _table_names(inner):
+        if outer and tables and tables <= {*_table_names(outer)} - {*_table_names(inner)}:
             yield "an aggregate of the outer query in WHERE"
 
 
-def _table_names(select: exp.Select) -> set[str]:
+def _from_items(select: exp.Select) -> list[exp.Expr]:
     parts = (select.args.get("from_"), *(select.args.get("joins") or ()))
-    return {part.this.alias_or_name.lower() for part in parts if part} - {""}
+    return [part.this for part in parts if part]
+
+
+def _table_names(select: exp.Select) -> list[str]:
+    return [table.alias_or_name.lower() for table in _from_items(select) if table.alias_or_name]
 
 
 def _truth(node: exp.Expr) -> Iterator[str]:
@@ -161,9 +165,7 @@ def _start(clause: exp.Expr | list[exp.Expr] | None) -> int | None:
 
 
 def _tables(select: exp.Select) -> Iterator[str]:
-    joins = select.args.get("joins") or []
-    tables = [part.this for part in (select.args.get("from_"), *joins) if part]
-    names = [table.alias_or_name.lower() for table in tables if table.alias_or_name]
+    tables, names = _from_items(select), _table_names(select)
     if len(set(names)) < len(names):
         yield "two tables of one name"
     if any(isinstance(t, exp.Subquery) and not t.alias and is_query(t.unnest()) for t in tables):
@@ -172,7 +174,7 @@ def _tables(select: exp.Select) -> Iterator[str]:
         own = {t.alias_or_name.lower() for t in table.find_all(exp.Table, exp.Subquery)}
         if {c.table.lower() for c in table.find_all(exp.Column)}.intersection(names) - own:
             yield "a subquery that reads its neighbour without LATERAL"
-    yield from _joins(joins)
+    yield from _joins(select.args.get("joins") or [])
 
 
 def _joins(joins: list[exp.Join]) -> Iterator[str]:
