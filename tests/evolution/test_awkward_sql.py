@@ -109,7 +109,7 @@ def test_a_model_fails_with_the_ephemeral_model_that_it_inlines(event, policy, e
 
 
 def test_a_name_that_may_be_an_alias_in_sql_that_is_not_understood_is_left_to_a_person():
-    sql = "select id, coalesce(amount, 0) as amount from @orders |> where amount = 0 |> drop id"
+    sql = "select id, coalesce(amount, 0) as amount from @orders |> where amount = 0 |> as t"
     assert not tried(sql, RENAME, policy="propagate").result.is_complete
 
 

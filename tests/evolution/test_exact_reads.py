@@ -132,6 +132,19 @@ def test_a_dropped_item_takes_no_pipe_operator_with_it(pipe, expected):
     assert trial.sql("m") == f"from @orders |> {expected or pipe}"
 
 
+@pytest.mark.parametrize(
+    ("pipe", "expected"),
+    [
+        ("set x = coalesce(y, 0) |> select x", {"a.y value m.x"}),
+        ("set x = y, id = 1 |> select x, id", {"a.y value m.x"}),
+        ("rename x as k, y j |> select k, j", {"a.x value m.k", "a.y value m.j"}),
+        ("select x, y, id |> limit 1 |> drop x, id", {"a.y value m.y"}),
+    ],
+)
+def test_set_drop_and_rename_in_a_pipe(pipe, expected):
+    assert links({"m": f"from @a |> {pipe}"}, dialect="bigquery") == expected
+
+
 def test_a_subquery_that_is_not_understood_has_the_lineage_of_its_outer_columns():
     found = links({"m": "select (select as struct x) as s from @a"})
     assert [link for link in found if link.startswith("a.x") and link.endswith("m.s")]

@@ -162,6 +162,23 @@ def test_what_is_not_understood_is_named_and_its_columns_are_uses(dialect, sql, 
     assert traced(sql, dialect=dialect) == ["kept"]
 
 
+@pytest.mark.parametrize(
+    ("pipe", "construct"),
+    [
+        ("set y = 1, k = y", "a |> SET that reads what it sets"),
+        ("drop s.y", "s . y in its pipe"),
+        ("drop y |> select t.x", "a qualified name after"),
+    ],
+)
+def test_a_pipe_that_is_no_plain_star_is_not_understood(pipe, construct):
+    assert lowered(f"from @t |> {pipe}", dialect="spark").opaque.startswith(construct)
+
+
+def test_a_rule_passes_set_drop_and_rename():
+    sql = "from @t |> set y = coalesce(y, 0) |> drop x |> rename k as x"
+    assert traced(sql, dialect="bigquery") == at("t: k")
+
+
 def test_a_left_join_keeps_the_rows_of_an_empty_flatten_only_if_that_is_outer():
     sql = "select t.x from @t left join lateral flatten(input => t.xs, outer => {}) f"
     assert traced(sql.format("true"), dialect="snowflake") == at("t: x")

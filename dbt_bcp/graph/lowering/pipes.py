@@ -2,12 +2,13 @@
 
 It merges each `|>` operator into the SELECT so far, whose clauses run in SQL's order rather than
 the pipe's: `from t |> limit 1 |> where x` comes out with the filter first. So it is given the
-tokens of `from (from t |> limit 1) |> where x`.
+tokens of `from (from t |> limit 1) |> where x`. It cannot read SET, DROP or RENAME, so for
+`|> drop a` it is given `|> select * except (a)`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
@@ -17,17 +18,21 @@ from sqlglot.tokenizer_core import TokenType as T
 from dbt_bcp.graph.lowering.context import NotUnderstoodError
 
 _JOINS = ("JOIN", "INNER", "LEFT", "RIGHT", "FULL", "CROSS")
+_STAR_MODIFIERS = {"SET": T.REPLACE, "DROP": T.EXCEPT, "RENAME": T.RENAME}
 _FROM, _WHERE, _DISTINCT, _ORDER, _LIMIT, _WHOLE = range(6)
 # For each operator: the last clause that the SELECT may have so far, and its last one after it.
 _OPERATORS = {
     **dict.fromkeys(_JOINS, (_FROM, _FROM)),
     "WHERE": (_WHERE, _WHERE),
-    **dict.fromkeys(("SELECT", "EXTEND", "AGGREGATE"), (_WHERE, _FROM)),  # these begin a new one
+    # These begin a new one.
+    **dict.fromkeys(("SELECT", "EXTEND", "AGGREGATE", *_STAR_MODIFIERS), (_WHERE, _FROM)),
     "DISTINCT": (_WHERE, _DISTINCT),
     "ORDER BY": (_DISTINCT, _ORDER),
     "LIMIT": (_ORDER, _LIMIT),
 }
-_TEXTS = {T.FROM: "FROM", T.L_PAREN: "(", T.R_PAREN: ")"}
+_TEXTS = {T.ALIAS: "AS", T.COMMA: ",", T.STAR: "*", T.L_PAREN: "(", T.R_PAREN: ")"}
+_AS: tuple[list[T], ...] = [], [T.ALIAS]
+_DEPTH = {T.L_PAREN: 1, T.L_BRACKET: 1, T.R_PAREN: -1, T.R_BRACKET: -1}
 _CLAUSES = (T.SELECT, T.WHERE, T.GROUP_BY, T.QUALIFY, T.ORDER_BY, T.LIMIT)
 # Of a SELECT it keeps only the items, and an ordinal in AGGREGATE counts the input's columns.
 _MISREAD = {(T.SELECT, T.DISTINCT), (T.SELECT, T.ALIAS), (T.GROUP_BY, T.NUMBER)}
@@ -57,7 +62,7 @@ def with_pipes_in_order(tokens: Sequence[Token]) -> list[Token]:
                 done[query.start : query.start] = _made(token, T.FROM, T.L_PAREN)
                 done += _made(token, T.R_PAREN)
         elif kind == T.DOT and query.has_lost_aliases and not _is_in_a_tables_name(done):
-            raise _misread("a qualified name after |> EXTEND or a late operator")
+            raise _misread("a qualified name after |> EXTEND, SET, DROP, RENAME or a late operator")
         elif not query.operator:
             if kind in (T.SELECT, T.FROM) and _begins_with_ctes(done, query):
                 query.start = len(done)  # later operators see them too
@@ -65,7 +70,57 @@ def with_pipes_in_order(tokens: Sequence[Token]) -> list[Token]:
         elif kind == T.WINDOW or (kind, following.token_type) in _MISREAD:
             raise _misread(f"{token.text} {following.text}".upper())
         done.append(token)
-    return [*done, *tokens[-1:]]
+    return _with_stars([*done, *tokens[-1:]])
+
+
+def _with_stars(tokens: list[Token]) -> list[Token]:
+    for at in reversed(range(1, len(tokens))):  # inner operators first
+        operator = tokens[at]
+        modifier = _STAR_MODIFIERS.get(operator.text.upper())
+        if modifier and tokens[at - 1].token_type == T.PIPE_GT:
+            items = _items(tokens[at + 1 :])
+            end = at + sum(len(item) + 1 for item in items)
+            listed = [
+                token
+                for item in _as_modifiers(items, modifier)
+                for token in (*_made(operator, T.COMMA), *item)
+            ]
+            opening = _made(operator, T.SELECT, T.STAR, modifier, T.L_PAREN)
+            tokens[at:end] = *opening, *listed[1:], *_made(tokens[end - 1], T.R_PAREN)
+    return tokens
+
+
+def _items(tokens: Sequence[Token]) -> list[list[Token]]:
+    """What stands between the commas, up to the end of an operator."""
+    items, depth = [list[Token]()], 0
+    for token in tokens:
+        kind = token.token_type
+        depth += _DEPTH.get(kind, 0)
+        if depth < 0 or (depth == 0 and kind in (T.PIPE_GT, T.SEMICOLON)):
+            break
+        if depth == 0 and kind == T.COMMA:
+            items.append([])
+        else:
+            items[-1].append(token)
+    return items
+
+
+def _as_modifiers(items: list[list[Token]], modifier: T) -> Iterator[list[Token]]:
+    assigned = set[str]()
+    for item in items:
+        match modifier, item:
+            case T.EXCEPT, [_]:
+                yield item
+            case T.RENAME, [old, *between, new] if [t.token_type for t in between] in _AS:
+                yield [old, *_made(old, T.ALIAS), new]
+            case T.REPLACE, [name, equals, *value] if equals.token_type == T.EQ:
+                # Spark reads the new value of an earlier item, and BigQuery the old one.
+                if assigned.intersection(token.text.lower() for token in (name, *value)):
+                    raise _misread("a |> SET that reads what it sets")
+                assigned.add(name.text.lower())
+                yield [*value, *_made(equals, T.ALIAS), name]
+            case _:
+                raise _misread(" ".join(token.text for token in item) or "an empty item")
 
 
 def _is_in_a_tables_name(done: Sequence[Token]) -> bool:
@@ -83,14 +138,15 @@ def _needs_a_new_select(query: _Query, operator: str) -> bool:
         raise _misread(f"|> {operator}")
     latest, after = _OPERATORS[operator]
     is_late = query.last_clause > latest
-    query.has_lost_aliases |= query.operator == "EXTEND" or (is_late and bool(query.operator))
+    is_after_a_star = query.operator in ("EXTEND", *_STAR_MODIFIERS)
+    query.has_lost_aliases |= is_after_a_star or (is_late and bool(query.operator))
     query.last_clause, query.operator = after, operator
     return is_late
 
 
 def _made(beside: Token, *kinds: T) -> list[Token]:
     place = beside.line, beside.col, beside.start, beside.end
-    return [Token(kind, _TEXTS[kind], *place) for kind in kinds]
+    return [Token(kind, _TEXTS.get(kind, kind.name), *place) for kind in kinds]
 
 
 def _misread(construct: str) -> NotUnderstoodError:
