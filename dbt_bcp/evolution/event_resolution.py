@@ -39,7 +39,6 @@ _EFFECT_KINDS: dict[type[ev.Event], EffectKind] = {
     ev.AddValues: "differs",
 }
 _NAME = re.compile(r'"[^"]+"|`[^`]+`|\[[^\]]+\]|[^.]+')
-_HAVE_CREATE_TYPE = ("duckdb", "materialize", "oracle", "postgres", "tsql")
 _ANY_FIELDS = Schema((UnknownColumns("", ""),))
 
 
@@ -190,7 +189,7 @@ def _may_be_own_type(text: str, dialect: Dialect) -> bool:
     """Whether it may name an enum, a domain or an extension's type."""
     parts = _NAME.findall(text.strip().removesuffix("[]"))
     is_name = bool(parts) and all(part.isidentifier() or part[0] == '"' for part in parts)
-    return is_name and dialect.name in _HAVE_CREATE_TYPE
+    return is_name and dialect.has_create_type
 
 
 def _listed(schema: Schema) -> list[str]:

@@ -19,7 +19,6 @@ def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_ONE_INTEGER_TYPE = ("bigquery", "oracle", "snowflake", "sqlite")
 # These take a number of any width, anywhere. `Add` and `Sub` do if their other operand is a number.
 _ANY_ARGUMENT = frozenset(COMPARISONS) | _names(
     """NullSafeEQ In Between IsNull And Or Not Any All Tuple Case If Coalesce Nullif Greatest Least
@@ -38,7 +37,7 @@ _FIRST_ARGUMENT = _names(
 _UP_TO_BIGINT = _names(
     "BitwiseAnd BitwiseOr BitwiseXor BitwiseNot GenerateSeries ExplodingGenerateSeries Hex"
 )
-_BIGINT_ON_DUCKDB = _names(
+_TAKE_A_COUNT = _names(
     """Substring Left Right SplitPart Repeat Lag Lead NthValue Ntile DateFromParts Bracket DPipe
     BitwiseLeftShift BitwiseRightShift"""
 )
@@ -55,13 +54,13 @@ def is_same_to_calls(old: SqlType, new: SqlType, dialect: Dialect) -> bool:
     if old == new or new.family == "text":
         return True
     if new.family == "integer":
-        return dialect.name in _ONE_INTEGER_TYPE
-    return dialect.name in ("postgres", *_ONE_INTEGER_TYPE) and new.family == "decimal"
+        return dialect.has_one_integer_type
+    return new.family == "decimal" and dialect.has_one_decimal_type
 
 
 def may_be_too_wide(new: SqlType, dialect: Dialect) -> bool:
     """Whether some built-in function asks for a narrower type of its kind."""
-    return new.family == "integer" and not fits(new, INT) and dialect.name not in _ONE_INTEGER_TYPE
+    return new.family == "integer" and not fits(new, INT) and not dialect.has_one_integer_type
 
 
 def takes_wider(
@@ -72,7 +71,7 @@ def takes_wider(
         return call.op not in ("Anonymous", "AnonymousAggFunc")
     if call.type:
         is_plain = call.type.is_number or call.type.family == "text"
-        return is_plain or (call.type.family == "boolean" and dialect.name != "postgres")
+        return is_plain or (call.type.family == "boolean" and dialect.casts_bigint_to_boolean)
     if call.op == "DPipe":  # of arrays, the elements must agree
         return not any(isinstance(arg, Call) and arg.op == "ArrayAgg" for arg in call.args)
     if call.op in _ANY_ARGUMENT:
@@ -80,8 +79,8 @@ def takes_wider(
     counts = call.args[1:2] if call.op in ("Lag", "Lead") else call.args[1:]
     if call.op in _FIRST_ARGUMENT and not any(count in widened for count in counts):
         return True
-    is_on_duckdb = dialect.name == "duckdb" and call.op in _BIGINT_ON_DUCKDB
-    return is_stored and new.name == "BIGINT" and (call.op in _UP_TO_BIGINT or is_on_duckdb)
+    is_a_count = dialect.counts_in_bigints and call.op in _TAKE_A_COUNT
+    return is_stored and new.name == "BIGINT" and (call.op in _UP_TO_BIGINT or is_a_count)
 
 
 def gets_wider(call: Call, widened: Collection[Term]) -> bool:

@@ -106,7 +106,12 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
     def names_items_by_text(self) -> bool:
         """Whether the name of `sum(amount)`, without an alias, may have `amount` in it."""
         numbering = ("athena", "bigquery", "fabric", "presto", "trino", "tsql")
-        return self.name not in (*numbering, "materialize", "postgres", "redshift", "risingwave")
+        return not (self.name in numbering or self.names_items_after_operands)
+
+    @property
+    def names_items_after_operands(self) -> bool:
+        """Whether `case when a then b else status end`, without an alias, is a column `status`."""
+        return self.name in ("materialize", "postgres", "redshift", "risingwave")
 
     @property
     def names_casts_after_operands(self) -> bool | None:
@@ -270,6 +275,30 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
     def tilde_varies(self) -> bool:
         """Whether `s ~ pattern` must match all of `s` in some versions, and a part in others."""
         return self.name == "duckdb"
+
+    @property
+    def has_one_integer_type(self) -> bool:
+        """Whether `int` and `bigint` are two names for it."""
+        return self.name in ("bigquery", "oracle", "snowflake", "sqlite")
+
+    @property
+    def has_one_decimal_type(self) -> bool:
+        """Whether a function takes and gives the same decimal, whatever a column's precision."""
+        return self.has_one_integer_type or self.name == "postgres"
+
+    @property
+    def casts_bigint_to_boolean(self) -> bool:
+        return self.name != "postgres"
+
+    @property
+    def counts_in_bigints(self) -> bool:
+        """Whether a length or a position, as in `left(s, n)`, can be a bigint."""
+        return self.name == "duckdb"
+
+    @property
+    def has_create_type(self) -> bool:
+        """Whether a type may be the user's own: an enum, a domain or an extension's."""
+        return self.name in ("duckdb", "materialize", "oracle", "postgres", "tsql")
 
     @property
     def has_float_literals(self) -> bool:

@@ -21,7 +21,6 @@ from dbt_bcp.graph.sql_positions import Item, Select
 from dbt_bcp.graph.uses import Use
 from dbt_bcp.project.jinja.cuts import Range
 
-_NAME_AFTER_AN_OPERAND = ("materialize", "postgres", "redshift", "risingwave")
 _GIVE_AN_ALIAS = "give this column an alias: its name comes from its text"
 _IGNORED = str.maketrans("", "", ' \t\r\n"`')
 
@@ -37,7 +36,7 @@ def names_shown(graph: Graph, uid: str) -> Iterator[str]:
 
 
 def keep_made_up_names(draft: Draft, shown: Callable[[], Iterable[str]]) -> None:
-    if draft.dialect.name in _NAME_AFTER_AN_OPERAND:
+    if draft.dialect.names_items_after_operands:
         _keep_operands_names(draft)
     if not draft.dialect.names_items_by_text or not (splices := draft.splices()):
         return
@@ -68,7 +67,6 @@ def keep_made_up_names(draft: Draft, shown: Callable[[], Iterable[str]]) -> None
 
 
 def _keep_operands_names(draft: Draft) -> None:
-    """PostgreSQL calls `case when a then b else status end` status."""
     for select in draft.selects.values():
         for item in select.items:
             if not is_unnamed(item.name) or item in (*draft.removed, *draft.kept):
