@@ -136,6 +136,7 @@ def _fixture(raw: Json, node: str | None) -> Fixture:
         node=node,
         format=format_,
         columns=distinct(columns),
+        rows=rows,
         sql=text(rows) if format_ == "sql" else None,
         file=text(raw.get("fixture")),
     )

@@ -90,6 +90,7 @@ class Fixture(Struct, frozen=True, kw_only=True):
     node: str | None  # unique_id of the relation that it stands for
     format: str = "dict"  # dict, csv or sql
     columns: tuple[str, ...] = ()  # empty for SQL
+    rows: Any = None  # as the manifest has them
     sql: str | None = None
     file: str | None = None  # the name of a fixture file, where the rows are not inline
 

@@ -41,6 +41,7 @@ from dbt_bcp.state_diff.parents import inherited, without_added
 from dbt_bcp.state_diff.source_columns import compare_source_columns
 from dbt_bcp.state_diff.tests_and_contracts import (
     changed_tests,
+    changed_unit_tests,
     compare_contracts,
     contract_order,
     paired_tests,
@@ -142,6 +143,7 @@ class _Comparison:
         upstream = UpstreamChanges(self._successor, self._moves)
         pairs = paired_tests(base, head, upstream)
         changes += changed_tests(pairs, head, self._edits, upstream)
+        changes += changed_unit_tests(base, head, upstream)
         changes = across_targets(changes, base, head, self._edits)
         self._unanalysed += unanalysed_elsewhere(changes)
         return Difference(

@@ -11,7 +11,7 @@ from dbt_bcp.project.jinja.prefilters import INTROSPECTING_NAMES
 from dbt_bcp.project.nodes import CodeResource, Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.resources import SemanticModel, UnitTest
-from dbt_bcp.propagation.twins import same_table
+from dbt_bcp.propagation.twins import built_by, same_table
 from dbt_bcp.state_diff.code_edits import written_code
 from dbt_bcp.state_diff.hazards import Hazard, in_hook
 from dbt_bcp.state_diff.hook_statements import HookStatements
@@ -62,14 +62,21 @@ def hazards_of_a_move(
         if statement.spells_out(old):
             yield in_hook(owner, new, statement, "missing_table", f"may name {left}")
     nodes, name = head.project.nodes, old.identifier.lower()
-    for uid in same_table(old.unique_id, base.project):
-        if uid in nodes and uid not in same_table(new.unique_id, head.project):
+    followed = _declaring(new, head.project)
+    for uid in _declaring(old, base.project):
+        if uid in nodes and uid not in followed:
             yield Hazard(nodes[uid], "missing_table", f"it is {left}")
     for uid, node in nodes.items():
         if node is new or uid not in base.project.nodes:
             continue
         if name in node.raw_code.lower() and _reads_by_name(node, old, base, head):
             yield Hazard(node, "missing_table", f"it names {left}", clause="from")
+
+
+def _declaring(node: Node, project: Project) -> list[str]:
+    """The sources that name the table of a model or a seed."""
+    built = (uid for uid, builder in built_by(project).items() if builder == node.unique_id)
+    return [uid for uid in (*same_table(node.unique_id, project), *built) if uid != node.unique_id]
 
 
 def _reads_by_name(reader: Node, old: Node, base: Graph, head: Graph) -> bool:

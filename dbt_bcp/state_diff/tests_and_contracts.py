@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from functools import partial
 from typing import NamedTuple, get_args
 
 from dbt_bcp.evolution.events import AddConstraint, ConstraintType, DropConstraint, Event
@@ -10,6 +11,7 @@ from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.columns import unquoted
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
+from dbt_bcp.project.resources import UnitTest
 from dbt_bcp.state_diff.changes import (
     ChangeAction,
     ColumnListChange,
@@ -103,6 +105,32 @@ def changed_tests(
         elif is_altered(old, new):
             yield change("change", new)
     yield from (change("add", test) for test in pairs.added)
+
+
+def changed_unit_tests(
+    base: Project, head: Project, upstream: UpstreamChanges
+) -> Iterator[NodeChange]:
+    """One that follows a changed column or table, or goes with its model, is no news."""
+    successor, moves = upstream
+    was = {(successor(test.model or ""), test.name): test for test in base.unit_tests.values()}
+    now = {(test.model or "", test.name): test for test in head.unit_tests.values()}
+    for model, name in was | now:
+        if model not in head.nodes:
+            continue
+        old, new = was.get((model, name)), now.get((model, name))
+        change = partial(NodeChange, unique_id=model, name=head.label(model), part="test")
+        if old is None:
+            yield change(action="add", after=name, evidence="yaml")
+        elif new is None:
+            yield change(action="drop", before=name, evidence="yaml")
+        elif _case(old) != _case(new) and not any(map(moves.get, (model, *head.parents(model)))):
+            yield change(action="change", before=name, evidence="yaml")
+
+
+def _case(test: UnitTest) -> object:
+    """What a unit test gives and expects, whatever its inputs are called."""
+    fixtures = (*test.given, test.expect)
+    return [(each.rows, each.file) for each in fixtures if each], test.overrides
 
 
 def compare_contracts(old: Node, changes: NodeChanges, moves: ColumnListChange) -> None:

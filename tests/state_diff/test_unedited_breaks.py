@@ -74,6 +74,38 @@ def test_a_new_alias_leaves_the_history_behind():
     assert effects(base, head) == {"s": "changes"}
 
 
+@pytest.mark.parametrize(("declared", "effect"), [("s", "possible"), ("t", None)])
+def test_a_new_alias_leaves_a_source_on_the_old_table_behind(declared, effect):
+    def built(alias, declared):
+        def named(name):
+            return {"identifier": name, "relation_name": f"main.{name}", "config": {"alias": name}}
+
+        overrides = {"s": named(alias), "b": named(declared)}
+        return state({"s": "select id from @a"}, overrides=overrides)
+
+    assert effects(built("s", "s"), built("t", declared)).get("raw.b") == effect
+
+
+@pytest.mark.parametrize(
+    ("was", "now", "actions"),
+    [(1, 1, []), (1, 2, ["change"]), (None, 1, ["add"]), (1, None, ["drop"])],
+)
+def test_an_edit_to_a_unit_test_alone_is_a_change(was, now, actions):
+    def expecting(value):
+        test = UnitTest(
+            unique_id="unit_test.shop.m.u",
+            name="u",
+            package="shop",
+            model="model.shop.m",
+            given=(Fixture(node="source.shop.raw.a"),),
+            expect=Fixture(node="model.shop.m", rows=[{"id": value}]),
+        )
+        return state({"m": "select id from @a"}, unit_tests={test.unique_id: test} if value else {})
+
+    changes = review(expecting(was), expecting(now)).changes
+    assert [(change.action, change.part) for change in changes] == [(a, "test") for a in actions]
+
+
 @pytest.mark.parametrize(("given", "effect"), [("a", "breaks"), ("ab", None)])
 def test_a_new_input_needs_a_given(given, effect):
     def tested(sql, tables):
