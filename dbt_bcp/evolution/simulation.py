@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from msgspec import structs
 
@@ -167,6 +167,8 @@ class _Walk:
             draft = Draft(relation, Template.of(test, self._project), dialect, flows)
             self._collector.new_names[test.unique_id] = new_names(draft)
         for change, inbox in arrived.items():
+            if found := [*_in_thresholds(test, change, inbox)]:
+                self._record_follower(change, test, test.subject, found)
             findings = self._without_sql(test, change, inbox)
             if findings is None:
                 inboxes[change] = inbox
@@ -303,6 +305,22 @@ class _Walk:
                     return [structs.replace(finding, needs_edit=True, instruction=advice)]
         cause = strongest([cause, *(m.rows or m.others for m in inbox.values())])
         return [result_may_differ(cause)] if cause and cause.kind != "added" else []
+
+
+def _in_thresholds(
+    test: DataTest, change: ResolvedEvent, inbox: Mapping[str, Message]
+) -> Iterator[Finding]:
+    """dbt puts these around the compiled SQL, where they can read its columns."""
+    stated = {"fail_calc": test.fail_calc}
+    stated |= {key: test.unrendered_config.get(key) for key in ("error_if", "warn_if")}
+    gone = (m.with_fields().having(*UNBOUND) for m in inbox.values() if test.has_threshold)
+    for name, cause in (each for found in gone for each in found.items()):
+        for key in (key for key, text in stated.items() if text and mentions(text, name)):
+            finding = yaml_finding(
+                cause.doubted(), f"{name} {describe_change(cause, change)}", name
+            )
+            advice = f"check the use of {name} in its `{key}`"
+            yield structs.replace(finding, needs_edit=True, instruction=advice)
 
 
 def _columns_named_by(test: DataTest) -> list[str]:

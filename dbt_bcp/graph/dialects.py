@@ -165,6 +165,26 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
         return self.name == "postgres"
 
     @property
+    def subqueries_are_lateral(self) -> bool:
+        """Whether a subquery in FROM can read the tables before it, without LATERAL."""
+        return self.name == "duckdb"
+
+    @property
+    def names_arguments_with_equals(self) -> bool:
+        """Whether `header = true` sets a table function's option."""
+        return self.name == "duckdb"
+
+    def column_of_values(self, position: int) -> str:
+        """What a column of VALUES is called without an alias. The first has position 0."""
+        prefix, first = _VALUES_COLUMNS.get(self.functions_of, ("column", 1))
+        return self.normalize(f"{prefix}{first + position}")
+
+    @property
+    def sorts_unions_by_branches(self) -> bool:
+        """Whether a union's ORDER BY can repeat an item of any branch."""
+        return self.name in ("duckdb", "sqlite")
+
+    @property
     def types_unions_in_pairs(self) -> bool:
         """Whether `select null union select null union select 1` fails, as text beside a number."""
         return self.name in ("materialize", "postgres", "redshift", "risingwave")
@@ -449,6 +469,8 @@ _SCALAR_FUNCTIONS = {
     "duckdb": "hash list_extract list_position strip_accents to_days",
     "postgres": "date_bin hashtext jsonb_build_object jsonb_extract_path_text jsonb_typeof",
 }
+
+_VALUES_COLUMNS = {"duckdb": ("col", 0), "spark": ("col", 1)}
 
 _ELEMENT_TESTS = {
     "bigquery": "subquery",

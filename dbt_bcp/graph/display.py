@@ -36,6 +36,8 @@ def phrase(term: Term, dialect: Dialect, table_of: Callable[[str], str] | None =
         if part.kind == "function":
             arguments = [to_tree(arg, dialect, special) for arg in part.args]
             return exp.Anonymous(this=part.text.removesuffix("()"), expressions=arguments)
+        if part.kind == "expansion":  # its key may end in a position
+            return exp.var(part.text.partition(":")[0])
         if part.kind == "window" and len(part.args) == 3:
             return exp.var(window(*part.args, part.text))
         return exp.var("(SELECT …)" if _is_subquery(part) else part.text)

@@ -93,6 +93,7 @@ def members(term: Term) -> dict[str, Term]:
         name: member.args[0]
         for member in term.args
         if isinstance(member, Call) and member.op == "PropertyEQ"
+        if member.args  # the variable of a lambda is none
         if (name := _word(member.flag("this")))
     }
     return found if len({name.lower() for name in found}) == len(term.args) else {}

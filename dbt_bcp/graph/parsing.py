@@ -7,12 +7,14 @@ would read no column. It reads `lower(((payload)) -> 'user')` rightly, and so is
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 from sqlglot import exp
 from sqlglot.errors import ParseError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from dbt_bcp.graph.dialects import Dialect
+from dbt_bcp.graph.round_trip import TRIPS
 from dbt_bcp.graph.spelling import as_written, with_date_parts_marked, with_plain_json_keys
 
 _OPENING = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE)
@@ -23,7 +25,8 @@ _BEFORE_AN_ARGUMENT = (TokenType.L_PAREN, TokenType.COMMA)
 def parse(sql: str, dialect: Dialect, tokens: list[Token] | None = None) -> list[exp.Expr]:
     """The statements of some SQL. Pass its `tokens` if they are at hand."""
     tokens = _prepared(sql, dialect, tokens)
-    trees = dialect.sqlglot.parser().parse(tokens, sql)
+    with _trips_as_errors():
+        trees = dialect.sqlglot.parser().parse(tokens, sql)
     found = [tree for tree in trees if tree is not None and not isinstance(tree, exp.Semicolon)]
     return [as_written(found[0], tokens, sql, dialect)] if len(found) == 1 else found
 
@@ -36,10 +39,19 @@ def parse_condition(sql: str, dialect: Dialect) -> exp.Expr:
     'jsonextract'
     """
     tokens = _prepared(sql, dialect)
-    trees = dialect.sqlglot.parser().parse_into(exp.Condition, tokens, sql)
+    with _trips_as_errors():
+        trees = dialect.sqlglot.parser().parse_into(exp.Condition, tokens, sql)
     if len(trees) != 1 or trees[0] is None:
         raise ParseError(f"not one expression: {sql}")
     return as_written(trees[0], tokens, sql, dialect)
+
+
+@contextmanager
+def _trips_as_errors() -> Iterator[None]:
+    try:
+        yield
+    except TRIPS as error:
+        raise ParseError(str(error)) from error
 
 
 def _prepared(sql: str, dialect: Dialect, tokens: list[Token] | None = None) -> list[Token]:

@@ -64,8 +64,9 @@ _NOT_SCALAR = (
 # What may follow a backslash. ClickHouse, like sqlglot, keeps one that starts no escape.
 _ESCAPES = r"""\\[\\'"nrt]"""
 _ESCAPES_IN = {"clickhouse": r"\\[^xbf0aveN/=`]", "mysql": rf"{_ESCAPES}|\\[%_]"}
-# sqlglot trips over some calls that have the wrong arguments.
-_FAILURES = (SqlglotError, AttributeError, IndexError, KeyError, TypeError, ValueError)
+# sqlglot trips over some SQL, such as a call with the wrong arguments.
+TRIPS = (AttributeError, IndexError, KeyError, TypeError, ValueError)
+_FAILURES = (SqlglotError, *TRIPS)
 _PUNCTUATION = (TokenType.L_PAREN, TokenType.R_PAREN, TokenType.COMMA)
 _NUMERIC_FORMAT = re.compile(r"(?i)([^a-z]|yy|mm|dd|hh|mi|ss|ff)+")
 _PLAIN_KEY = re.compile(r"\$\.([A-Za-z_]\w*)")
@@ -145,6 +146,8 @@ def survives_type(text: str, dialect: Dialect) -> bool:
     words = {*name.split(), *new_name.split()}
     groups = (*_SAME_TYPES, *_SAME_TYPES_IN.get(dialect.name, ()))
     if name.strip() != new_name and not any(words <= {*group.split()} for group in groups):
+        return False
+    if size and name.strip() == "float" != new_name:  # `real` takes no size
         return False
     if not size:
         return new_size in ("", _DEFAULT_SIZES.get(dialect.name))

@@ -139,6 +139,8 @@ class _Speller:
             return
         if words[length : length + 1] in (["with"], ["without"]) and "zone" in words[length:]:
             length = words.index("zone") + 1
+        while words[length : length + 2] == ["[", "]"]:
+            length += 2
         if words:
             self._types.add(self._slice(start, start + length).lower())
 

@@ -78,6 +78,7 @@ USER_DEFINED = SqlType("other", "USERDEFINED")  # an enum, a domain, citext, a p
 
 _BITS = {"TINYINT": 8, "SMALLINT": 16, "MEDIUMINT": 24, "INT": 32, "BIGINT": 64, "INT128": 128}
 _BIGINT_DIGITS = 19
+_BITS_OF_A_REAL = 24
 _UNLIMITED_TEXT = ("TEXT", "VARCHAR", "NVARCHAR", "MEDIUMTEXT", "LONGTEXT")
 _EXACT_DIGITS = {"FLOAT": 6, "DOUBLE": 15}  # of the whole numbers that a float holds exactly
 
@@ -91,6 +92,10 @@ def sql_type(data_type: exp.DataType) -> SqlType:
         )
     if fields := fields_of(data_type):
         return struct_type((name, _of_a_part(kind)) for name, kind in fields.items())
+    if data_type.this in exp.DataType.FLOAT_TYPES and len(parameters) == 1:  # `float(53)`, in bits
+        return SqlType(
+            "float", "DOUBLE" if parameters[0] > _BITS_OF_A_REAL else "FLOAT", parameters
+        )
     return SqlType(_family(data_type), data_type.this.name, parameters)
 
 

@@ -5,6 +5,7 @@ import pytest
 from dbt_bcp.errors import BcpError
 from dbt_bcp.project.nodes import DeclaredColumn
 from tests.evolution.trial import Trial, render
+from tests.projects import singular
 
 DROP = {"drop": "raw.orders.amount"}
 RENAME = {"rename": "raw.orders.amount", "to": "total"}
@@ -31,6 +32,7 @@ WITHOUT_CATALOG = [
     "select struct_pack(amount, id).amount as n from @orders",
     "select amount.abs() as a, o.amount.abs() as b, (amount + 1).abs() as c from @orders o",
     "select id from @legacy order by id limit (select count(amount) - 2 from @orders)",
+    "select id, n from @orders, (select unnest([amount, 1]) as n) order by all",
     "select {{ ['id', 'amount'] | join(', ') }} from @orders",
     "select {% for c in ['id', 'amount'] %}{{ c }}, {% endfor %}1 as one from @orders",
 ]
@@ -111,6 +113,24 @@ def test_a_model_fails_with_the_ephemeral_model_that_it_inlines(event, policy, e
 def test_a_name_that_may_be_an_alias_in_sql_that_is_not_understood_is_left_to_a_person():
     sql = "select id, coalesce(amount, 0) as amount from @orders |> where amount = 0 |> as t"
     assert not tried(sql, RENAME, policy="propagate").result.is_complete
+
+
+@pytest.mark.parametrize(
+    ("config", "is_complete"),
+    [
+        ({"fail_calc": "coalesce(sum(amount), 0)"}, False),
+        ({"unrendered_config": {"error_if": "> max(amount)"}}, False),
+        ({"fail_calc": "count(distinct id)"}, True),
+    ],
+)
+def test_a_threshold_can_name_a_column(config, is_complete):
+    test = singular("big", "select * from @m where id < 0", has_threshold=True, **config)
+    assert tried("select * from @orders", RENAME, tests=[test]).result.is_complete == is_complete
+
+
+def test_sql_that_trips_the_parser_is_not_understood():
+    (model,) = tried("select var_map(id) as v from @orders", DROP).result.unanalysed
+    assert "does not parse" in model.reason
 
 
 def test_a_shifted_ordinal_changes_the_rows_below():

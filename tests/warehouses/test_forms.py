@@ -108,6 +108,28 @@ RISKY = [
     "select d + interval «'1 day'|1 day» as c from @t",
     "select a from @t order by a limit «2 offset 1|1, 2»",
     "select extract(year« from|,» d) as c from @t",
+    "select «b, s, d, f|* exclude (a)» from @t",
+    "select x.a from @t x join @t y using «(a)|a»",
+    # The words of a refused form, where they are none.
+    "select a from @t«| using sample 100 percent»",
+    "«select a from @t|pivot @t on s in ('x') using sum(b) group by a»",
+    "select a from @t order by a«| using <»",
+    "select sum(a) over (order by b rows current row«| exclude ties») as c from @t",
+    "select «unnest(array[a])|nullif(unnest(array[a]), 0)» as c from @t",
+    "select unnest(array[a])«| in (1, 2)» as c from @t",
+    "select distinct «a|map {1: s}» as c from @t order by 1",
+    "select «a|map {1: s}» from @t",
+    "select «a|list_transform([a], x -> {'x': x})» as c from @t",
+    # Names that are no column of the query's own inputs.
+    "select «a from @t|n from repeat_row(1, num_rows = 2) x(n)»",
+    "select a from @t«|, repeat_row(1, num_rows = 2)»",
+    "select «a|e» from @t«|, (select unnest([a, b]) as e)»",
+    "select «a from @t|col0 from (values (1)) v»",
+    "select «a from @t|column1 from (values (1)) v»",
+    "select «a|pg_catalog.current_database()» as c from @t",
+    'select «a from @t|max_a from (select max(columns(*)) as "max_\\0" from @t)»',
+    "select a from @t union select b from @t«| order by b»",
+    "select x.a from @t x union select y.b from @t y«| order by x.a»",
 ]
 EVERYDAY = [
     "«select a, s from @t|with source as (select * from @t), final as (select a, s from source)"

@@ -57,6 +57,8 @@ SYNTAX = [
     *("extract(dow from e)", "extract(epoch from v)", "substring(s from 2 for 2)", "f ^ 2"),
     *("trim(both 'a' from s)", "position('b' in s)", "t at time zone 'UTC'", "i / 2", "n % 2"),
     *("s similar to 'a%'", "s ~ 'b'", "s !~ 'b'", "s ilike 'A%'", "i & 3", "i << 2", "e - 1"),
+    *(f"cast(n as {kind})" for kind in ("float", "float(24)", "float(53)", "dec(9, 2)", "float4")),
+    *("array[n]::float(24)[]", "array[n]::numeric(9)[]", "array[s]::varchar[]", "s::char(2)"),
 ]
 
 

@@ -12,6 +12,7 @@ from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.lowering.arrays import array_of, element_type, made_of
 from dbt_bcp.graph.lowering.context import Lowered
 from dbt_bcp.graph.lowering.expressions import Expressions
+from dbt_bcp.graph.lowering.shapes import reads_rows
 from dbt_bcp.graph.schema import Field, Schema, UnknownColumns
 from dbt_bcp.graph.series import series_of
 from dbt_bcp.graph.terms import Column
@@ -24,16 +25,16 @@ _DEFAULT_NAMES: dict[type[exp.Expr], tuple[str, ...]] = {
     exp.ExplodingGenerateSeries: ("generate_series",),
     exp.Anonymous: ("value",),
 }
-_NEVER_IN_A_SOURCE = (exp.Column, exp.Query, exp.GenerateSeries, exp.Explode, exp.Inline)
+_NEVER_IN_A_SOURCE = (exp.Query, exp.GenerateSeries, exp.Explode, exp.Inline)
 
 
-def expands(node: exp.Expr) -> bool:
+def expands(node: exp.Expr, dialect: Dialect) -> bool:
     if isinstance(node, exp.Lateral):
         return not isinstance(node.this, exp.Query)
     if isinstance(node, exp.Table):
         # A function of constants, such as read_csv('a.csv'), may be how a source is named.
         return isinstance(node.this, exp.Func) and bool(
-            node.args.get("ordinality") or node.this.find(*_NEVER_IN_A_SOURCE)
+            node.args.get("ordinality") or reads_rows(node.this, dialect, *_NEVER_IN_A_SOURCE)
         )
     return isinstance(node, (exp.Unnest, exp.TableFromRows))
 

@@ -108,6 +108,8 @@ class Expressions:
 
     def _special(self, node: exp.Expr) -> Term | None:
         if isinstance(node, exp.Column):
+            if shapes.names_an_argument(node, self.context.dialect):
+                return string(node.name)
             return self._labelled(node, self._column(node))
         if isinstance(node, TEXTS):
             return self._literal(node)

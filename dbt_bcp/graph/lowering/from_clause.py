@@ -9,6 +9,7 @@ from itertools import zip_longest
 from sqlglot import exp
 
 from dbt_bcp.graph.axioms import Axiom, Expand, Filter, Join, Relation, Values
+from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.lowering.accounting import TABLES, account_for
 from dbt_bcp.graph.lowering.context import (
     Ctes,
@@ -24,6 +25,7 @@ from dbt_bcp.graph.lowering.ordering import sampled
 from dbt_bcp.graph.lowering.pivots import lower_pivot
 from dbt_bcp.graph.lowering.row_patterns import lower_match
 from dbt_bcp.graph.lowering.scope import Scope
+from dbt_bcp.graph.lowering.shapes import reads_rows
 from dbt_bcp.graph.schema import Field, Schema, own_fields
 from dbt_bcp.graph.sql_positions import ColumnList, TableUse
 from dbt_bcp.graph.terms import TRUE, Term, Unknown
@@ -100,7 +102,7 @@ class FromClause:
         if isinstance(node, exp.Final):
             final = Unknown("construct", "FINAL", self.context.new_id())
             return self._other_rows(self.item(node.this), final, "FINAL may merge its rows")
-        if expands(node):
+        if expands(node, self.context.dialect):
             plan = lower_expansion(self.term, self.unit(), node, is_outer=False)
         else:
             plan = self._relation(node)
@@ -157,7 +159,7 @@ class FromClause:
     def _table(self, node: exp.Table) -> Lowered:
         if isinstance(node.this, exp.Values):  # `((values (1)) as v(a) join t ...)`
             return self.item(node.this)
-        if not _is_table_name(node.this):
+        if not _is_table_name(node.this, self.context.dialect):
             raise NotUnderstoodError(f"{node.this.key} in FROM")
         if node.this.args.get("temporary") or node.this.args.get("global_"):
             raise NotUnderstoodError("a temporary table")
@@ -176,7 +178,8 @@ class FromClause:
         """`tighter` are the joins that make its right side, with its own table."""
         self.scope.star = left.schema
         is_array = "ARRAY" in words_of(join) or self._unnests_a_column(join.this)
-        if (is_array or expands(join.this)) and _only_expands(join) and not tighter:
+        makes_rows = is_array or expands(join.this, self.context.dialect)
+        if makes_rows and _only_expands(join) and not tighter:
             return self._expanding_join(left, join)
         if is_array:
             raise NotUnderstoodError("this join of an array")
@@ -226,7 +229,7 @@ class FromClause:
     ) -> Lowered:
         if type(node) in TABLES:
             account_for(node, TABLES)
-        if isinstance(node, exp.Lateral) and not expands(node):
+        if isinstance(node, exp.Lateral) and not expands(node, self.context.dialect):
             raise NotUnderstoodError("a LATERAL subquery without a join")
         axiom, made = lower_expansion(self.term, left, node, is_outer, is_whole)
         kept = left.schema
@@ -243,10 +246,10 @@ class FromClause:
         return Lowered(axiom, Schema(kept.entries + made.entries))
 
 
-def _is_table_name(node: exp.Expr) -> bool:
+def _is_table_name(node: exp.Expr, dialect: Dialect) -> bool:
     """A name, a file, a stage or a function of constants: a source may be any of these."""
     spellings = (exp.Identifier, exp.Dot, exp.Literal, exp.Var, exp.Func)
-    return isinstance(node, spellings) and not node.find(exp.Column, exp.Query, exp.Table)
+    return isinstance(node, spellings) and not reads_rows(node, dialect, exp.Query, exp.Table)
 
 
 def _only_expands(join: exp.Join) -> bool:
@@ -261,7 +264,7 @@ def lower_values(term: Expressions, node: exp.Values) -> Lowered:
     if len(set(map(len, rows))) != 1:
         raise NotUnderstoodError("VALUES with rows of different widths")
     owner = term.context.new_id()
-    names = [term.context.dialect.normalize(f"column{n + 1}") for n in range(len(rows[0]))]
+    names = [*map(term.context.dialect.column_of_values, range(len(rows[0])))]
     values = tuple(dict(zip(names, map(term, row), strict=True)) for row in rows)
     return Lowered(term.context.add(Values(owner, values)), Schema(own_fields(owner, names)))
 

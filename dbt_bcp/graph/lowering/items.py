@@ -120,6 +120,8 @@ def _is_several_columns(item: exp.Expr) -> bool:
 
 def _has_columns(item: exp.Expr) -> bool:
     """DuckDB's `columns('regex')` makes one item of each column that it matches."""
+    if "\\" in item.alias:  # `as "max_\0"` is a pattern for their names
+        return bool(item.find(exp.Columns))
     return isinstance(item.unalias(), exp.Columns) or isinstance(item.args.get("this"), exp.Columns)
 
 

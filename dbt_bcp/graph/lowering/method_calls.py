@@ -10,6 +10,8 @@ from dbt_bcp.graph import lambdas
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.lowering.scope import Scope
 
+_OWN_SCHEMAS = ("main", "pg_catalog")
+
 
 def receiver_of(
     node: exp.Dot, scope: Scope, names: Collection[str], dialect: Dialect
@@ -28,7 +30,7 @@ def receiver_of(
     )
     is_column = bool(scope.star.known(head)) or head in names
     is_column |= scope.table(head) is not None if len(path) > 1 else is_built_in
-    if not dialect.method_calls or len(path) > 2 or not is_column or head == "main":
+    if not dialect.method_calls or len(path) > 2 or not is_column or head in _OWN_SCHEMAS:
         return None
     return _as_column(node.this.copy())
 

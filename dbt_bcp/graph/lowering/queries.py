@@ -15,6 +15,7 @@ from dbt_bcp.graph.lowering.pivots import lower_pivot
 from dbt_bcp.graph.lowering.scope import Scope
 from dbt_bcp.graph.lowering.select import lower_select
 from dbt_bcp.graph.lowering.set_operations import lower_set_operation
+from dbt_bcp.graph.schema import Schema
 
 
 def lower_query(
@@ -53,11 +54,23 @@ def _body(context: LoweringContext, query: exp.Expr, ctes: Ctes, outer: Scope | 
         scope.star = plan.schema
         plan = lower_pivot(term, plan, query)
     scope.star = plan.schema
+    if isinstance(query, exp.SetOperation) and context.dialect.sorts_unions_by_branches:
+        _refuse_branches_keys(context, query, plan.schema)
     order, by = sort_order(term, query, plan.schema), limit_keys(term, query, plan.schema)
     axiom = sorted_rows(term, plan.axiom, query, order, by)
     if sample := query.args.get("sample"):
         axiom = sampled(context, axiom, term(sample))
     return Lowered(axiom, plan.schema)
+
+
+def _refuse_branches_keys(context: LoweringContext, query: exp.Expr, schema: Schema) -> None:
+    """`order by o.id` means whichever column some branch selects in those words."""
+    for key in (
+        (key.this for key in query.args["order"].expressions) if query.args.get("order") else ()
+    ):
+        names = (context.dialect.name_of(column.parts[0]) for column in key.find_all(exp.Column))
+        if not all(map(schema.candidates, names)):
+            raise NotUnderstoodError("an ORDER BY in the words of a union's branch")
 
 
 def _with(context: LoweringContext, clause: exp.With, ctes: Ctes, outer: Scope | None) -> Ctes:

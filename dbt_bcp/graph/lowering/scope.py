@@ -82,7 +82,17 @@ class Scope:
                 if len(possible) == 1:
                     scope.attested.add(name)
                 return _among(possible)
-        return unlisted(self.star, name)
+        found = unlisted(self.star, name)
+        return (self._neighbour(name, found) if dialect.subqueries_are_lateral else None) or found
+
+    def _neighbour(self, name: str, otherwise: Resolution) -> Resolution | None:
+        """The `tags` of `from t, (select unnest(tags))`."""
+        for scope in (scope for scope in self.enclosing() if scope.is_qualified_only):
+            guessed = scope.star.candidates(name) if otherwise.binding == "missing" else ()
+            if candidates := scope.star.known(name) or guessed:
+                scope.was_read = True
+                return _among(candidates)
+        return None
 
     def _rivals(self, name: str, outer: list[Scope]) -> tuple[Term, ...]:
         """The outer columns that a name may mean, if this scope's open inputs lack it."""

@@ -57,6 +57,21 @@ def is_keyword(column: exp.Column, word: str) -> bool:
     return column.name.lower() == word and not column.table and not column.this.args.get("quoted")
 
 
+def names_an_argument(node: exp.Expr, dialect: Dialect) -> bool:
+    """Whether it is the `header` of `from read_csv('a.csv', header = true)`."""
+    pair = node.parent
+    if not (dialect.names_arguments_with_equals and isinstance(pair, exp.EQ)):
+        return False
+    is_name = node is pair.this and isinstance(node, exp.Column) and not node.table
+    return is_name and pair.parent is not None and isinstance(pair.parent.parent, exp.Table)
+
+
+def reads_rows(function: exp.Expr, dialect: Dialect, *kinds: type[exp.Expr]) -> bool:
+    """Whether a table function has a column among its arguments, or a node of these kinds."""
+    parts = function.find_all(exp.Column, *kinds)
+    return not all(names_an_argument(part, dialect) for part in parts)
+
+
 def only_filters(condition: exp.Expr) -> bool:
     """Whether all that matters is that it is TRUE, as in WHERE or in a test's own condition."""
     parent = condition.parent

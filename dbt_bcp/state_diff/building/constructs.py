@@ -58,8 +58,10 @@ def _expansion(node: exp.Expr) -> Iterator[str]:
             return
         if isinstance(parent, (exp.Case, exp.If, exp.Coalesce)):
             yield "an unnest in CASE or COALESCE"
-        elif isinstance(parent, (exp.Connector, exp.Not, exp.In, exp.Between, exp.Nullif)):
+        elif isinstance(parent, (exp.Connector, exp.Not, exp.Between)):
             yield "an unnest in a condition"
+        elif isinstance(parent, exp.In):  # PostgreSQL takes it before a list of constants
+            yield "an unnest in IN"
         elif around := kind_of(parent) or ("an unnest" if gives_rows(parent) else None):
             yield f"an unnest in {around}"
         node = parent

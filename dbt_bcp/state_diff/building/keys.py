@@ -40,8 +40,9 @@ def alias_uses(select: exp.Select) -> Iterator[str]:
                 yield f"an alias in an expression of {CLAUSES[key]}"
     if any(key.is_int for key in keys_of(select, "group")):
         yield "a position in GROUP BY"
-    if any(_is_constant(key) and not key.is_int for key in keys_of(select, "group")):
-        yield "a constant in GROUP BY"
+    for constant in (k for k in keys_of(select, "group") if _is_constant(k) and not k.is_int):
+        # PostgreSQL took `group by true` until version 15.
+        yield f"a {'Boolean' if isinstance(constant, exp.Boolean) else 'constant'} in GROUP BY"
     if any(_is_constant(key.this) and not key.this.is_int for key in keys_of(select, "order")):
         yield "a constant in ORDER BY"
 
@@ -81,7 +82,7 @@ def _columns(node: exp.Expr) -> Iterator[exp.Column]:
     return (part for part in node.walk(prune=is_query) if isinstance(part, exp.Column))
 
 
-def _unaggregated(node: exp.Expr, known: Collection[str]) -> Iterator[exp.Column]:
+def _unaggregated(node: exp.Expr, known: Collection[exp.Expr]) -> Iterator[exp.Column]:
     """The columns outside aggregates, subqueries and the `known` expressions."""
 
     def is_closed(part: exp.Expr) -> bool:
@@ -92,13 +93,14 @@ def _unaggregated(node: exp.Expr, known: Collection[str]) -> Iterator[exp.Column
     return (part for part in parts if isinstance(part, exp.Column) and not is_closed(part))
 
 
-def _plain(node: exp.Expr) -> str:
-    """Its text, without the qualifiers, quotes and letter case in which two mentions may differ."""
+def _plain(node: exp.Expr) -> exp.Expr:
+    """Without the qualifiers, quotes and letter case in which two mentions may differ."""
 
     def bare(part: exp.Expr) -> exp.Expr:
-        return exp.var(part.name or "*") if isinstance(part, exp.Column) else part
+        is_name = isinstance(part, (exp.Column, exp.Identifier))
+        return exp.var(part.name.lower() or "*") if is_name else part
 
-    return node.unnest().transform(bare).sql(comments=False).lower()
+    return node.unnest().transform(bare)
 
 
 def _is_constant(node: exp.Expr) -> bool:

@@ -50,7 +50,7 @@ def made_up_names(query: Query) -> set[str]:
     if relation.schema.unnamed_columns:
         with quiet_sqlglot():
             texts = (node.compiled_code or "" for node in (query.node, *query.unfolded))
-            found.update(*(_unnamed_items(parse(sql, dialect)[0]) for sql in texts))
+            found.update(*(_unnamed_items(parse(sql, dialect)[0], dialect) for sql in texts))
     return found
 
 
@@ -64,12 +64,14 @@ def _item(term: Term, origins: Origins) -> tuple[str, str] | None:
     return None
 
 
-def _unnamed_items(tree: exp.Expr) -> set[str]:
+def _unnamed_items(tree: exp.Expr, dialect: Dialect) -> set[str]:
     """The SQL of each item that has no name, in the select lists that name columns."""
     tables = (part.this for part in tree.find_all(exp.CTE, exp.From, exp.Join))
     queries = (query for query in (tree, *tables) if isinstance(query, exp.Query))
     items = (item for query in queries for item in query.selects)
-    return {f"`{item.sql(comments=False)}`" for item in items if not _is_named(item)}
+    return {
+        f"`{item.sql(dialect.sqlglot, comments=False)}`" for item in items if not _is_named(item)
+    }
 
 
 def _is_named(item: exp.Expr) -> bool:

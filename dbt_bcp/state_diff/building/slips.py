@@ -23,6 +23,7 @@ _TAKE_A_SIGN = frozenset("~!@#%^&|?")
 def slips(tokens: Sequence[Token], words: Sequence[str], tree: exp.Expr) -> Iterator[str]:
     yield from _by_neighbours(tokens, words)
     yield from _by_counting(words, tree)
+    yield from _bare_keys(tokens, tree)
     for node in tree.walk():
         yield from _without_brackets(node)
         is_table = isinstance(node, exp.Subquery) and isinstance(node.this, exp.Table)
@@ -33,7 +34,8 @@ def slips(tokens: Sequence[Token], words: Sequence[str], tree: exp.Expr) -> Iter
 def _without_brackets(node: exp.Expr) -> Iterator[str]:
     is_arrow = isinstance(node, exp.JSONExtract) and "start" not in node.meta  # a call has a place
     if is_arrow and isinstance(node.parent, (*_COMPARISONS, *_TESTS)):
-        yield "a condition on `->` without brackets"
+        is_subject = node.arg_key == "this" and not isinstance(node.parent, exp.Not)
+        yield f"a condition {'on' if is_subject else 'with'} `->` without brackets"
     if isinstance(node, _COMPARISONS):
         for operand in (node.this, node.expression):
             if isinstance(operand, _COMPARISONS):
@@ -55,8 +57,10 @@ def _by_neighbours(tokens: Sequence[Token], words: Sequence[str]) -> Iterator[st
             yield f"{literal} straight after a value"
         elif literal and before in ("as", "interval"):
             yield f"{literal} after `{before}`"
-        elif before in ("using", "in", "exists") and word != "(":
+        elif before in ("in", "exists") and word != "(":
             yield f"`{before}` without a bracket"
+        elif (before, word) == ("*", "exclude"):  # a window's frame has the word too
+            yield "a star with `exclude`"
         elif word == "with" and before != "(":
             yield "`with` in the middle of a query"
         elif (before, word) == ("not", "null") and earlier != "is":
@@ -66,6 +70,14 @@ def _by_neighbours(tokens: Sequence[Token], words: Sequence[str]) -> Iterator[st
                 yield f"a sign straight after `{before}`"
         elif word == "," and earlier == "limit":
             yield "`limit` with a comma"
+
+
+def _bare_keys(tokens: Sequence[Token], tree: exp.Expr) -> Iterator[str]:
+    """Only a join's USING needs a bracket: a pivot's and a sample's have none."""
+    places = {after.start for word, after in pairwise(tokens) if word.token_type == TokenType.USING}
+    keys = (key for join in tree.find_all(exp.Join) for key in join.args.get("using") or ())
+    if any(name.meta.get("start") in places for key in keys for name in key.walk()):
+        yield "`using` without a bracket"
 
 
 def _by_counting(words: Sequence[str], tree: exp.Expr) -> Iterator[str]:
