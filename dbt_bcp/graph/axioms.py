@@ -95,11 +95,11 @@ class Axiom:
 
     def reads(self, term: Term) -> bool:
         """Whether the term needs a column that this axiom puts out."""
-        return any(column.owner in self.owners for column in term.columns)
+        return not self.owners.isdisjoint(term.owners)
 
     def defines(self, term: Term) -> bool:
         """Whether the term needs a column that this very axiom defines."""
-        return any(column.owner == self.id for column in term.columns)
+        return self.id in term.owners
 
     def definition(self, column: Column) -> Term | None:
         """The term that one of its own columns stands for, over one row of its input.

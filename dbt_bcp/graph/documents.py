@@ -36,7 +36,7 @@ class Documents:
         """A term from the node's SQL, with `OF_DOCUMENT` on each cast of a document."""
 
         def marked(part: Term) -> Term | None:
-            if not _casts_untyped(part):
+            if not casts_untyped(part):
                 return part
             if not isinstance(part, Call) or part.type is None or part.flag(OF_DOCUMENT):
                 return None
@@ -45,7 +45,7 @@ class Documents:
             args = tuple(rewrite(arg, marked) for arg in part.args)
             return replace(part, args=args, form=(*part.form, (OF_DOCUMENT, "constant", True)))
 
-        return rewrite(term, marked) if _casts_untyped(term) and self.names(node) else term
+        return rewrite(term, marked) if casts_untyped(term) and self.names(node) else term
 
     def names(self, node: str) -> frozenset[str]:
         """Those of the node's documents and of its ancestors'."""
@@ -91,7 +91,7 @@ def _untyped_names(term: Term) -> set[str]:
 
 
 @lru_cache(maxsize=1 << 14)
-def _casts_untyped(term: Term) -> bool:
+def casts_untyped(term: Term) -> bool:
     if isinstance(term, Call) and term.type is not None:
         return bool(_untyped_names(term))
-    return any(map(_casts_untyped, term.parts))
+    return any(map(casts_untyped, term.parts))

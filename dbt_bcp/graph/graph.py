@@ -176,10 +176,10 @@ class Graph:
         if len(sql) > MAX_SQL_CHARACTERS:
             raise NotUnderstoodError(f"its SQL is over {MAX_SQL_CHARACTERS:,} characters long")
         try:
-            tokens = self.dialect.sqlglot.tokenize(sql)
+            context.tokens = tokens = self.dialect.sqlglot.tokenize(sql)
             if "|>" in sql:
                 tokens = with_pipes_in_order(tokens)
-            if len(tokens) > MAX_NESTING and _nesting(tokens) > MAX_NESTING:
+            if _is_too_deep(tokens, sql):
                 raise NotUnderstoodError(f"its SQL is nested over {MAX_NESTING} levels deep")
             spans = context.provenance.spans
             statements = parse(sql, self.dialect, with_placed_intervals(tokens, spans, sql))
@@ -272,9 +272,14 @@ class AlteredGraph(Graph):
         return structs.replace(found, spans=()) if resource.unique_id in self._sql else found
 
 
-def _nesting(tokens: list[Token]) -> int:
+def _is_too_deep(tokens: list[Token], sql: str) -> bool:
     """The compiled parser recurses in C, where too deep a query would end the process."""
-    return max(accumulate([_DEPTH_CHANGES.get(token.token_type, 0) for token in tokens]))
+    if sum(map(sql.lower().count, ("(", "[", "{", "case"))) <= MAX_NESTING:
+        return False
+    return (
+        max(accumulate([_DEPTH_CHANGES.get(t.token_type, 0) for t in tokens]), default=0)
+        > MAX_NESTING
+    )
 
 
 def _place(error: SqlglotError) -> str:

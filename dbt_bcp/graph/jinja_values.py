@@ -6,7 +6,9 @@ keeps no place for a boolean, a unit, a format, a JSON path, an operator or a ke
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
@@ -14,6 +16,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 from dbt_bcp.graph.lowering.context import place_of
 from dbt_bcp.graph.round_trip import is_unit
 from dbt_bcp.graph.syntax import TEXTS
+from dbt_bcp.project.jinja.cuts import Range
 from dbt_bcp.project.jinja.spans import Span
 
 _CONSTANTS = (TokenType.TRUE, TokenType.FALSE, TokenType.NULL)
@@ -50,27 +53,39 @@ def _amount_and_unit(token: Token, ends: dict[int, int], sql: str) -> tuple[Toke
 
 def overlooked(spans: Sequence[Span], tokens: Sequence[Token], tree: exp.Expr) -> Iterator[Span]:
     """The spans that hold SQL, but no literal or name by which lowering would know all of it."""
-    if not spans:
+    held = {span: _tokens_in(span, tokens) for span in spans if span.start < span.end}
+    if not any(held.values()):
         return
-    values, names = [], []
-    for node in tree.walk(prune=lambda part: isinstance(part, (exp.DataType, exp.JSONPath))):
-        if isinstance(node, TEXTS) or (isinstance(node, exp.Identifier) and _is_table(node)):
-            values.append(place_of(node))
-        elif isinstance(node, exp.Identifier) and isinstance(node.parent, exp.Column):
-            names.append(place_of(node))
-    words = [(token.start, token.end + 1) for token in tokens]
-    constants = [index for index, token in enumerate(tokens) if token.token_type in _CONSTANTS]
-    for span in spans:
+    values, names = _known_places(tree, min(s.start for s in held), max(s.end for s in held))
+    for span in (span for span in spans if held.get(span)):
         # A name from a `var()` is written as it stands, whereas one from the target stops a rule.
         known = values if span.kind == "variable" else values + names
-        has_bare = any(_is_bare(tokens, index, span, known) for index in constants)
-        if has_bare or (_meets(span, words) and not _meets(span, known)):
+        constants = (index for index in held[span] if tokens[index].token_type in _CONSTANTS)
+        if any(_is_bare(tokens, i, span, known) for i in constants) or not _meets(span, known):
             yield span
 
 
-def _is_bare(
-    tokens: Sequence[Token], index: int, span: Span, known: Sequence[tuple[int, int]]
-) -> bool:
+def _tokens_in(span: Span, tokens: Sequence[Token]) -> range:
+    """The indexes of those that it holds, in whole or in part."""
+    first = bisect_left(tokens, span.start, key=attrgetter("end"))
+    return range(first, bisect_left(tokens, span.end, key=attrgetter("start")))
+
+
+def _known_places(tree: exp.Expr, start: int, end: int) -> tuple[list[Range], list[Range]]:
+    """In a range of the SQL: where the literals and tables stand, and where the columns do."""
+    values, names = [], []
+    for node in tree.find_all(exp.Identifier, *TEXTS):
+        place = place_of(node)
+        if place[1] <= start or end <= place[0] or node.find_ancestor(exp.DataType, exp.JSONPath):
+            continue
+        if not isinstance(node, exp.Identifier) or isinstance(node.parent, exp.Table):
+            values.append(place)
+        elif isinstance(node.parent, exp.Column):
+            names.append(place)
+    return values, names
+
+
+def _is_bare(tokens: Sequence[Token], index: int, span: Span, known: Sequence[Range]) -> bool:
     """Whether the span holds this constant, but no `x` to account for it as in `x is null`."""
     if not span.start <= tokens[index].start < span.end:
         return False
@@ -81,9 +96,5 @@ def _is_bare(
     return subject.start < span.start or (subject.start, subject.end + 1) not in known
 
 
-def _meets(span: Span, places: Sequence[tuple[int, int]]) -> bool:
-    return span.start < span.end and any(span.start < b and a < span.end for a, b in places)
-
-
-def _is_table(name: exp.Identifier) -> bool:
-    return isinstance(name.parent, exp.Table)
+def _meets(span: Span, places: Sequence[Range]) -> bool:
+    return any(span.start < b and a < span.end for a, b in places)

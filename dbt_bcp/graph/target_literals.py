@@ -12,7 +12,7 @@ from itertools import pairwise
 
 from sqlglot.tokenizer_core import Token, TokenType
 
-from dbt_bcp.project.jinja.relation_names import redirected, relation_names, template_code
+from dbt_bcp.project.jinja.relation_names import has_name, redirected, relation_names, template_code
 from dbt_bcp.project.jinja.spans import Span
 from dbt_bcp.project.nodes import CodeResource, Node
 from dbt_bcp.project.project import Project
@@ -41,16 +41,18 @@ def target_literals(
         *others, table = (part.strip(_QUOTES) for part in name.lower().split("."))
         tables.add(table)
         places.update(others)
-    code = None
-    for token in strings:
-        text = token.text.lower()
+
+    def is_like_a_name(text: str) -> bool:
         is_qualified = "." in text or any(place in text for place in places)
-        if places.issuperset(part.strip(_QUOTES) for part in text.split(".")) or (
+        return places.issuperset(part.strip(_QUOTES) for part in text.split(".")) or (
             is_qualified and any(table in text for table in tables)
-        ):
-            code = code or _REFERENCE.sub("", template_code(resource, project))
-            if not re.search(rf"(?<!\w){re.escape(token.text)}(?!\w)", code):
-                yield Span(token.start, token.end + 1, "environment", "a relation's name")
+        )
+
+    alike = [text for text in {token.text for token in strings} if is_like_a_name(text.lower())]
+    code = _REFERENCE.sub("", template_code(resource, project)) if alike else ""
+    printed = {text for text in alike if not has_name(code, text)}
+    for token in (token for token in strings if token.text in printed):
+        yield Span(token.start, token.end + 1, "environment", "a relation's name")
 
 
 def _is_file(before: Token, token: Token, resource: CodeResource, project: Project) -> bool:

@@ -46,6 +46,11 @@ class Term(Struct, frozen=True, cache_hash=True, dict=True):
         return _NO_COLUMNS.union(*[part.columns for part in self.parts])
 
     @cached
+    def owners(self) -> frozenset[str]:
+        """Those of its `columns`."""
+        return frozenset([column.owner for column in self.columns])
+
+    @cached
     def size(self) -> int:
         return 1 + sum([part.size for part in self.parts])
 

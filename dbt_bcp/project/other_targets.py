@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
+from functools import lru_cache
 
 from dbt_bcp.caching import cached_on_argument
-from dbt_bcp.project.jinja.calls import Call, calls_by_target, target_cause
+from dbt_bcp.project.jinja.calls import Call, calls_by_target, own_code, target_cause, users_macros
 from dbt_bcp.project.jinja.expressions import alternatives, string, strings
 from dbt_bcp.project.jinja.parser import Tag, walk
 from dbt_bcp.project.jinja.relation_names import template_code
@@ -39,14 +40,21 @@ def read_elsewhere(
     resource: CodeResource, project: Project, nodes: Iterable[Node] | None = None
 ) -> list[str]:
     """Those of `nodes`, by default the project's, that only another target's `ref()` may name."""
-    known, key = _known(project), (resource.unique_id, resource.raw_code)
-    if key not in known:
-        known[key] = [_names(call) for call in _references_by_target(resource, project)]
-    wanted = known[key]
+    codes = own_code(resource), *(macro.code for macro in users_macros(resource.macros, project))
+    quoted = frozenset[str]().union(*map(_between_quotes, codes))
+    if nodes is None:
+        by_name = _by_name(project)
+        nodes = [node for name in sorted(quoted) for node in by_name.get(name, ())]
+    others = [
+        node
+        for node in nodes
+        if _may_name("source" if node.source_name else "ref", quoted, node)
+        if node.unique_id not in (resource.unique_id, *resource.depends_on)
+    ]
+    wanted = [*map(_names, _references_by_target(resource, project))] if others else []
     return [
         node.unique_id
-        for node in ((project.nodes.values() if nodes is None else nodes) if wanted else ())
-        if node.unique_id not in (resource.unique_id, *resource.depends_on)
+        for node in others
         if any(_may_name(function, names, node) for function, names in wanted)
     ]
 
@@ -62,9 +70,18 @@ def referring_elsewhere(gone: Node, project: Project) -> Iterator[Node | DataTes
             yield resource
 
 
+@lru_cache(maxsize=4096)
+def _between_quotes(code: str) -> frozenset[str]:
+    """Its strings and more, found without lexing it."""
+    return frozenset(code.replace('"', "'").split("'"))
+
+
 @cached_on_argument
-def _known(project: Project) -> dict[tuple[str, str], list[tuple[str, set[str]]]]:
-    return {}
+def _by_name(project: Project) -> Mapping[str, list[Node]]:
+    found: dict[str, list[Node]] = {}
+    for node in project.nodes.values():
+        found.setdefault(node.name, []).append(node)
+    return found
 
 
 def _references_by_target(resource: CodeResource, project: Project) -> list[Call]:
@@ -83,7 +100,7 @@ def _names(call: Call) -> tuple[str, set[str]]:
     return call.function, {s for each in (values if is_spelt_out else tags) for s in strings(each)}
 
 
-def _may_name(function: str, names: set[str], node: Node) -> bool:
+def _may_name(function: str, names: Set[str], node: Node) -> bool:
     if function == "source":
         return node.name in names and node.source_name in names
     return node.name in names and not node.source_name

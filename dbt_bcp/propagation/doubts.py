@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from dbt_bcp.graph.graph import Graph
-from dbt_bcp.graph.looked_up import looked_up
+from dbt_bcp.graph.looked_up import NOTHING, looked_up
 from dbt_bcp.project.nodes import CatalogEntry
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation import reasons
@@ -13,8 +13,14 @@ from dbt_bcp.propagation.results import OriginResult, Outcome, QuerySummary
 
 
 def summary_of(graph: Graph, unique_id: str) -> QuerySummary:
-    found = graph.relation(unique_id)
-    return QuerySummary(found.name, found.opaque, found.placeholders, found.variables)
+    found, lists = graph.relation(unique_id), _lists_columns(unique_id, graph.project)
+    return QuerySummary(found.name, found.opaque, found.placeholders, found.variables, lists)
+
+
+def _lists_columns(unique_id: str, project: Project) -> bool:
+    node = project.nodes.get(unique_id)
+    printed = looked_up(node, project) if node else NOTHING
+    return printed.is_any and not printed.decides_rows
 
 
 def with_vars(graph: Graph, crossed: Iterable[str]) -> tuple[QuerySummary, ...]:
@@ -22,10 +28,10 @@ def with_vars(graph: Graph, crossed: Iterable[str]) -> tuple[QuerySummary, ...]:
 
 
 def doubts(
-    project: Project, models: Iterable[QuerySummary], results: Sequence[OriginResult]
+    project: Project, models: Mapping[str, QuerySummary], results: Sequence[OriginResult]
 ) -> Iterator[str]:
-    yield from _of_the_compile(models, {query for r in results for query in r.with_vars})
-    yield from _with_todays_columns(project, (result.outcome for result in results))
+    yield from _of_the_compile(models.values(), {query for r in results for query in r.with_vars})
+    yield from _with_todays_columns(project, models, (result.outcome for result in results))
     yield from _ceilings_without_size(project, {rule.node for r in results for rule in r.rules})
 
 
@@ -49,11 +55,15 @@ def _of_the_compile(
         )
 
 
-def _with_todays_columns(project: Project, found: Iterable[Outcome]) -> Iterator[str]:
+def _with_todays_columns(
+    project: Project, models: Mapping[str, QuerySummary], found: Iterable[Outcome]
+) -> Iterator[str]:
     tested = {uid for o in found if o.status not in ("kept", "unsupported") for uid in o.nodes}
-    above = (project.nodes[uid] for uid in tested.union(*map(project.ancestors, tested)))
-    lookups = ((node, looked_up(node, project)) for node in above)
-    passed = (node.label for node, each in lookups if each.is_any and not each.decides_rows)
+    passed = (
+        project.label(uid)
+        for uid in tested.union(project.ancestors(*tested))
+        if (models[uid].lists_columns if uid in models else _lists_columns(uid, project))
+    )
     if through := reasons.abridged(passed):
         yield (
             f"Results that pass through {through} hold while the tables that macros look up there "

@@ -72,7 +72,7 @@ def propagate(
         opaque=tuple(sorted((uid, model.opaque) for uid, model in models.items() if model.opaque)),
         clashes={r.outcome.unique_id: r.clash_at for r in results if r.clash_at},
         unique_keys=tuple(unique_keys(verdicts, found, propagator.by_id, project)),
-        doubts=tuple(doubts(project, models.values(), results)),
+        doubts=tuple(doubts(project, models, results)),
     )
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from dbt_bcp.graph import axioms
 from dbt_bcp.graph.axioms import Axiom, Join, Relation, Scan, Values
 from dbt_bcp.graph.dialects import Dialect
-from dbt_bcp.graph.documents import Documents
+from dbt_bcp.graph.documents import Documents, casts_untyped
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.terms import (
     FALSE,
@@ -173,15 +173,15 @@ class Pushdown:
         `earlier` is the rule that it was made from.
         """
         branch = _no_larger_than(LARGEST_UNSIMPLIFIED, branch)
-        place, rule = branch.goal
-        if any(term.has_subquery for term in rule.terms):
+        rule = branch.goal.rule
+        if True in [term.has_subquery for term in rule.terms]:
             rule = rule.map(self._restated)
         simplified = simplify(rule, self.dialect)
         if simplified is None:
             return []
         rules = split(simplified, self.dialect)
         fails = partial(has_failing_constant, earlier=earlier.terms, dialect=self.dialect)
-        return [_bounded(branch._replace(goal=Goal(place, rule)), fails) for rule in rules]
+        return [_bounded(branch.with_rule(rule), fails) for rule in rules]
 
     def exists(self, axiom: Axiom, terms: Iterable[Term], at_least: int = 1) -> Term:
         return self._subqueries.get((axiom, tuple(terms), at_least))
@@ -228,13 +228,22 @@ class Pushdown:
     def _normal(self, step: Step, goal: Goal) -> Step:
         start, rule = goal
         node = start.node if isinstance(start, Axiom) else start.id
-        mark = partial(self._documents.with_casts_marked, node=node)
 
         def normal(branches: Iterable[Branch]) -> tuple[Branch, ...]:
-            marked = (b._replace(goal=Goal(b.goal.place, b.goal.rule.map(mark))) for b in branches)
-            return tuple(dict.fromkeys(each for b in marked for each in self.branches(b, rule)))
+            found: list[Branch] = []
+            for branch in branches:
+                found += self.branches(self._with_casts_marked(branch, node), rule)
+            return tuple(dict.fromkeys(found))
 
-        return step._replace(branches=normal(step.branches), premises=normal(step.premises))
+        if step.premises:
+            step = step._replace(premises=normal(step.premises))
+        return Step(normal(step.branches), *step[1:])
+
+    def _with_casts_marked(self, branch: Branch, node: str) -> Branch:
+        rule = branch.goal.rule
+        if not any(map(casts_untyped, rule.terms)):
+            return branch
+        return branch.with_rule(rule.map(partial(self._documents.with_casts_marked, node=node)))
 
     def _restated(self, term: Term) -> Term:
         """Replace each subquery over the model's own axioms by an EXISTS over dbt nodes."""
@@ -354,12 +363,12 @@ class UnguardedPushdown(Pushdown):
         return self._full.exists(axiom, terms, at_least)
 
     def branches(self, branch: Branch, earlier: Rule) -> list[Branch]:
-        place, rule = branch.goal
+        rule = branch.goal.rule
         if isinstance(rule, RowRule) and rule.guard and rule.violation:
             own = all_of(rule.violation)
             guard = (t for t in rule.guard if t.exists_count <= own.exists_count * 2)
             guard = (t for t in guard if not t.columns.isdisjoint(own.columns))
-            branch = branch._replace(goal=Goal(place, RowRule(rule.violation, tuple(guard))))
+            branch = branch.with_rule(RowRule(rule.violation, tuple(guard)))
         return super().branches(branch, earlier)
 
 

@@ -106,6 +106,7 @@ class QuerySummary(Struct, frozen=True):
     opaque: str | None
     placeholders: tuple[str, ...]
     variables: tuple[str, ...]
+    lists_columns: bool = False  # a macro printed some from the warehouse, and rules pass them
 
 
 class OriginResult(Struct, frozen=True):

@@ -17,6 +17,7 @@ _TIMES = (
 )
 CLOCK_WORDS = frozenset((*_DATES, *_TIMES))
 _CLOCKS = (exp.CurrentDate, exp.CurrentTimestamp, exp.CurrentDatetime, exp.Localtimestamp)
+MAY_BE_CLOCKS = (exp.Anonymous, *_CLOCKS)
 _NOW, _OTHER = Column(ROW, "now"), Column(ROW, "other")
 
 

@@ -10,10 +10,11 @@ from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import accumulate, product
+from operator import attrgetter
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
-from sqlglot.tokenizer_core import TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.incremental.clock import CLOCK_WORDS
@@ -34,17 +35,15 @@ _BEFORE_AN_OPERAND = (
 class Excerpts:
     """Finds the expressions of one query in its text."""
 
-    def __init__(self, sql: str, dialect: Dialect) -> None:
-        self._sql, self._dialect = sql, dialect
-        self._tokens = dialect.sqlglot.tokenize(sql)
-        self._starts = [token.start for token in self._tokens]
-        self._depths = [0, *accumulate(_DEPTHS.get(token.token_type, 0) for token in self._tokens)]
+    def __init__(self, sql: str, tokens: Sequence[Token], dialect: Dialect) -> None:
+        self._sql, self._tokens, self._dialect = sql, tokens, dialect
 
     def range_of(self, node: exp.Expr) -> Range | None:
         """Where an expression stands. A CTE's query is found with its brackets."""
         wanted = exp.Subquery(this=node.copy()) if isinstance(node.parent, exp.CTE) else node
         placed = [self._index(start) for start, _ in map(place_of, node.walk()) if start >= 0]
-        cores = [(min(placed), max(placed))] if placed else [(i, i) for i in self._clocks()]
+        clocks = () if placed else self._clocks(range(len(self._tokens)))
+        cores = [(min(placed), max(placed))] if placed else [(i, i) for i in clocks]
         for first, last in (found for core in cores for found in self._around(*core)):
             start, end = self._tokens[first].start, self._tokens[last].end + 1
             if _parsed(self._sql[start:end], self._dialect) == wanted:
@@ -54,7 +53,7 @@ class Excerpts:
     def clocks(self, place: Range) -> dict[Range, str]:
         """The calls of the clock in a range, each with its word."""
         found = {}
-        for index in self._clocks():
+        for index in self._clocks(range(self._index(place[0]), self._index(place[1]) + 1)):
             word, after = self._tokens[index], self._tokens[index + 1 : index + 3]
             has_brackets = [_DEPTHS.get(token.token_type) for token in after] == [1, -1]
             if place[0] <= word.start < place[1]:
@@ -85,11 +84,11 @@ class Excerpts:
         return token.start > before.end + 1 and not is_inside
 
     def _index(self, offset: int) -> int:
-        return bisect_right(self._starts, offset) - 1
+        return bisect_right(self._tokens, offset, key=attrgetter("start")) - 1
 
-    def _clocks(self) -> list[int]:
-        words = (self._sql[token.start : token.end + 1].lower() for token in self._tokens)
-        return [index for index, word in enumerate(words) if word in CLOCK_WORDS]
+    def _clocks(self, indexes: range) -> list[int]:
+        tokens = ((index, self._tokens[index]) for index in indexes)
+        return [i for i, t in tokens if self._sql[t.start : t.end + 1].lower() in CLOCK_WORDS]
 
     def _around(self, first: int, last: int) -> Iterator[tuple[int, int]]:
         """The runs of tokens that could be an operand holding these, shortest first."""
@@ -97,7 +96,9 @@ class Excerpts:
         starts = [i for i in starts if self._tokens[i - 1].token_type.name in _BEFORE_AN_OPERAND]
         ends = range(last, min(last + _REACH, len(self._tokens)))
         for start, end in sorted(product(starts, ends), key=lambda run: run[1] - run[0]):
-            if self._depths[start] == self._depths[end + 1] == min(self._depths[start : end + 2]):
+            run = self._tokens[start : end + 1]
+            depths = [*accumulate([_DEPTHS.get(token.token_type, 0) for token in run])]
+            if depths[-1] == 0 == min(depths):
                 yield start, end
 
 

@@ -9,12 +9,10 @@ a CTE, that CTE's query takes the place of its name.
 
 from __future__ import annotations
 
-from functools import cached_property
-
 from msgspec.structs import replace
 from sqlglot import exp
 
-from dbt_bcp.graph.incremental.clock import direction_in_time, is_clock, later
+from dbt_bcp.graph.incremental.clock import MAY_BE_CLOCKS, direction_in_time, is_clock, later
 from dbt_bcp.graph.incremental.excerpts import Excerpts, Range
 from dbt_bcp.graph.lowering.context import LoweringContext, place_of
 from dbt_bcp.graph.lowering.stand_ins import stand_in
@@ -48,12 +46,13 @@ def mark_watermarks(tree: exp.Expr, context: LoweringContext, own: Schema, hours
     `own` is the schema of the model's table. Its build starts within `hours` of a test.
     """
     finder = _Finder(tree, context, own, hours)
-    sources = [n for n in tree.walk() if is_clock(n) or is_this(n) or finder.cte_named(n)]
+    nodes = tree.find_all(exp.Table, *MAY_BE_CLOCKS)
+    sources = [n for n in nodes if is_clock(n) or is_this(n) or finder.cte_named(n)]
     operands = {id(found): found for node in sources if (found := finder.operand_around(node))}
     for operand, watermark in [(each, finder.watermark(each)) for each in operands.values()]:
         if watermark:
             operand.replace(stand_in(watermark))
-    read = [finder.cte_named(table) for table in tree.find_all(exp.Table)]
+    read = [finder.cte_named(table) for table in tree.find_all(exp.Table)] if finder.ctes else []
     for cte in [cte for cte in finder.ctes.values() if not any(cte is each for each in read)]:
         clause = cte.parent
         (clause if clause and len(clause.expressions) == 1 else cte).pop()
@@ -65,6 +64,7 @@ def mark_watermarks(tree: exp.Expr, context: LoweringContext, own: Schema, hours
 class _Finder:
     def __init__(self, tree: exp.Expr, context: LoweringContext, own: Schema, hours: int) -> None:
         self._context, self._dialect, self._own, self._hours = context, context.dialect, own, hours
+        self._excerpts = Excerpts(context.sql, context.tokens, context.dialect)
         self.accounted: set[Span] = set()
         for table in tree.find_all(exp.Table):
             if table.this and (span := context.span_at(table.this)) and prints_this(span):
@@ -78,10 +78,6 @@ class _Finder:
             for name, cte in zip(names, ctes, strict=True)
             if names.count(name) == 1 and self._is_about_this(cte)
         }
-
-    @cached_property
-    def _excerpts(self) -> Excerpts:
-        return Excerpts(self._context.sql, self._dialect)
 
     def cte_named(self, node: exp.Expr) -> exp.CTE | None:
         if not self.ctes or not isinstance(node, exp.Table) or node.db or not node.this:
@@ -142,8 +138,9 @@ class _Finder:
     def _is_about_this(self, cte: exp.CTE) -> bool:
         query = cte.this
         is_plain = isinstance(query, exp.Select) and not cte.args["alias"].columns
-        has_table = is_plain and query.find(exp.Table) and not any(map(is_clock, query.walk()))
-        return bool(has_table) and self._reads_no_row(query)
+        table = query.find(exp.Table) if is_plain else None
+        is_own = table is not None and is_this(table) and self._reads_no_row(query)
+        return is_own and not any(map(is_clock, query.walk()))
 
     def _reads_no_row(self, node: exp.Expr) -> bool:
         """Whether each table in it is `{{ this }}` or a CTE of that, and each column theirs."""

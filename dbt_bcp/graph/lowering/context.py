@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from sqlglot import exp
+from sqlglot.tokenizer_core import Token
 
 from dbt_bcp.graph.axioms import Axiom, Opaque, Relation, Scan
 from dbt_bcp.graph.dialects import Dialect
@@ -57,6 +58,7 @@ class LoweringContext:
     find_table: Callable[[exp.Table], Relation]
     find_ephemeral: Callable[[str], Relation | None]  # by the name of its injected CTE
     lower_query: Callable[[LoweringContext, exp.Expr, Ctes, Scope | None], Lowered]
+    tokens: Sequence[Token] = ()  # of `sql`, once it is parsed
     axioms: list[Axiom] = field(default_factory=list)
     uses: list[Use] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
@@ -129,5 +131,5 @@ class LoweringContext:
 
 def place_of(node: exp.Expr) -> tuple[int, int]:
     """Where a name, a star or a literal stands in the SQL."""
-    start, end = node.meta.get("start"), node.meta.get("end")
+    start, end = node.meta_get("start"), node.meta_get("end")
     return (-1, -1) if start is None or end is None else (start, end + 1)

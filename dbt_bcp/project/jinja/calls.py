@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from dbt_bcp.project.jinja import prefilters
@@ -16,9 +17,7 @@ from dbt_bcp.project.jinja.taint import (
     Influences,
     TaintAnalysis,
     is_of_own_table,
-    macro_body,
     macros_for,
-    parameters,
 )
 from dbt_bcp.project.jinja.variables import argument_templates
 from dbt_bcp.project.nodes import CodeResource
@@ -33,9 +32,12 @@ class Call(NamedTuple):
     arguments: list[Tokens]
     tag: Tag
     control: Influences  # of the conditions around it, in its callers too
-    parts: tuple[Part, ...]  # the template or the macro that has it
-    outer: Influences  # of the conditions around the call of that macro
-    taint: TaintAnalysis  # of those parts
+    outer: Influences  # of the conditions around the call of the macro that has it
+    taint: TaintAnalysis  # of that macro, or of the template
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return self.taint.parts
 
 
 def target_cause(influences: Influences) -> str | None:
@@ -45,18 +47,41 @@ def target_cause(influences: Influences) -> str | None:
 
 def calls_by_target(resource: CodeResource, project: Project, *functions: str) -> list[Call]:
     """The calls of these functions. None are listed if its code cannot tell targets apart."""
-    finder = _Finder(resource, project, functions)
-    own = " ".join([resource.raw_code, *argument_templates(getattr(resource, "arguments", {}))])
-    code = " ".join([own, *(m.code for m in finder.closure(resource.macros))])
-    if not finder.call.search(code) or not may_tell_targets_apart(code, resource, project):
+    finder, macros = _Finder(resource, project, functions), macros_for(resource, project)
+    own = own_code(resource)
+    codes = [own, *(macro.code for macro in users_macros(resource.macros, project))]
+    if not any(_makes_a_call(code, functions) for code in codes):
+        return []
+    if not any(may_tell_targets_apart(code, resource, project) for code in codes):
         return []
     parts = parse_template(TextWithCuts(own).text) or ()
-    return [*finder.calls(parts, resource.macros, NONE, {})]
+    return [*finder.calls(TaintAnalysis(parts, macros, resource.macros), resource.macros, NONE)]
+
+
+def own_code(resource: CodeResource) -> str:
+    """Its template, and those in its arguments."""
+    return " ".join([resource.raw_code, *argument_templates(getattr(resource, "arguments", {}))])
+
+
+def users_macros(unique_ids: Tokens, project: Project) -> list[Macro]:
+    """These and all that they call, but for dbt's own."""
+    found = macro_closure(project.macros, unique_ids)
+    return [macro for macro in found if not project.is_dbts_own(macro.package)]
 
 
 def may_tell_targets_apart(code: str, resource: CodeResource, project: Project) -> bool:
+    return _may_read_the_target(code) or macros_for(resource, project).is_unsteady(code)
+
+
+@lru_cache(maxsize=4096)
+def _may_read_the_target(code: str) -> bool:
     words = (match[0] for match in prefilters.MAY_READ_ENVIRONMENT.finditer(code))
-    return not all(map(is_of_own_table, words)) or macros_for(resource, project).is_unsteady(code)
+    return not all(map(is_of_own_table, words))
+
+
+@lru_cache(maxsize=4096)
+def _makes_a_call(code: str, functions: Tokens) -> bool:
+    return re.search(rf"\b(?:{'|'.join(functions)})\s*\(", code) is not None
 
 
 class _Finder:
@@ -64,35 +89,24 @@ class _Finder:
         self._project, self._functions = project, functions
         self._macros = macros_for(resource, project)
         self._seen: set[tuple[str, Influences, Influences]] = set()
-        self.call = re.compile(rf"\b(?:{'|'.join(functions)})\s*\(")
 
-    def closure(self, unique_ids: Tokens) -> list[Macro]:
-        found = macro_closure(self._project.macros, unique_ids)
-        return [macro for macro in found if not self._project.is_dbts_own(macro.package)]
-
-    def calls(
-        self,
-        parts: tuple[Part, ...],
-        known: Tokens,
-        outer: Influences,
-        names: Mapping[str, Influences],
-    ) -> Iterator[Call]:
-        taint = TaintAnalysis(parts, self._macros, known, names)
-        for tag in (part for part in walk(parts) if isinstance(part, Tag)):
+    def calls(self, taint: TaintAnalysis, known: Tokens, outer: Influences) -> Iterator[Call]:
+        for tag in (part for part in walk(taint.parts) if isinstance(part, Tag)):
             tokens, control = tag.tokens, outer | taint.control.get(tag, NONE)
+            if "(" not in tokens:
+                continue
             if "if" in tokens and tag.callee not in self._functions:
                 control |= taint.of(tokens[tokens.index("if") + 1 :])
             for index, name in enumerate(tokens[:-1]):
                 if name in self._functions and tokens[index + 1] == "(":
                     arguments = split(enclosed(tokens[index + 1 :]), ",")
-                    yield Call(name, arguments, tag, control, parts, outer, taint)
+                    yield Call(name, arguments, tag, control, outer, taint)
             for macro in self._macros.called(tokens, known):
-                if any(self.call.search(each.code) for each in self.closure((macro.unique_id,))):
+                below = users_macros((macro.unique_id,), self._project)
+                if any(_makes_a_call(each.code, self._functions) for each in below):
                     yield from self._in_macro(macro, control, taint.given(tag))
 
     def _in_macro(self, macro: Macro, control: Influences, given: Influences) -> Iterator[Call]:
         if (macro.unique_id, control, given) not in self._seen:
             self._seen.add((macro.unique_id, control, given))
-            body = macro_body(macro) or ()
-            names = dict.fromkeys(parameters(body), given)
-            yield from self.calls(body, macro.macros, control, names)
+            yield from self.calls(self._macros.analysis(macro, given), macro.macros, control)

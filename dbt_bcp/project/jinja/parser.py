@@ -74,7 +74,7 @@ class Block(Struct, frozen=True, eq=False):
 Part = Text | Tag | Block
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=2048)
 def parse_template(source: str) -> tuple[Part, ...] | None:
     """The parts of `source`, whose line ends are `\\n`. None if it is not valid Jinja."""
     from jinja2 import TemplateSyntaxError

@@ -139,6 +139,7 @@ class Macros:
         self._closures: dict[str, list[Macro]] = {}
         self._results: dict[str, Influences] = {}
         self._choices: dict[str, Influences] = {}
+        self._analyses: dict[tuple[str, Influences], TaintAnalysis] = {}
         self._open: list[str] = []
 
     def named(self, name: str) -> list[Macro]:
@@ -209,6 +210,15 @@ class Macros:
             self._results[key] = result
         return result
 
+    def analysis(self, macro: Macro, given: Influences) -> TaintAnalysis:
+        """Of a macro's body, for a call whose arguments have these influences."""
+        key = macro.unique_id, given
+        if key not in self._analyses:
+            body = macro_body(macro) or ()
+            names = dict.fromkeys(parameters(body), given)
+            self._analyses[key] = TaintAnalysis(body, self, macro.macros, names)
+        return self._analyses[key]
+
     def choices(self, macro: Macro) -> Influences:
         """What a macro chooses by its arguments, for a call that passes it the environment."""
         key = macro.unique_id
@@ -271,7 +281,7 @@ class TaintAnalysis:
         known: tuple[str, ...],
         names: Mapping[str, Influences] | None = None,
     ) -> None:
-        self._macros, self._known = macros, known
+        self.parts, self._macros, self._known = parts, macros, known
         self._names = dict(names or {})
         self._has_own_target = _binds(parts, "target")
         self._direct: dict[Tag, tuple[Influences, list[str]]] = {}

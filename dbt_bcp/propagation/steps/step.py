@@ -38,6 +38,9 @@ class Branch(NamedTuple):
     role: Role = "necessary"
     loss: Reason | None = None  # why it is not necessary
 
+    def with_rule(self, rule: Rule) -> Branch:
+        return Branch(Goal(self.goal.place, rule), self.role, self.loss)
+
     def weakened(self, role: Role, loss: Reason | None = None) -> Branch:
         if _WEAKER.index(role) <= _WEAKER.index(self.role):
             return self
@@ -115,16 +118,20 @@ def inlined(axiom: Axiom, term: Term) -> Term:
 
 def through(rule: Rule, owner: str, value_of: Callable[[Column], Term]) -> Rule:
     """Substitute what an axiom computes for the columns that it defines."""
-    return rule.map(lambda t: substitute(t, lambda c: value_of(c) if c.owner == owner else None))
+
+    def own_value(column: Column) -> Term | None:
+        return value_of(column) if column.owner == owner else None
+
+    return rule.map(lambda term: substitute(term, own_value) if owner in term.owners else term)
 
 
 def without(branch: Branch, is_lost: Callable[[Term], bool], loss: Reason) -> Branch:
     """Drop the terms that cannot go on. That asks more of the input, so it stays sufficient."""
-    place, rule = branch.goal
+    rule = branch.goal.rule
     core = core_of(rule)
     kept = tuple(term for term in core if not is_lost(term))
     guard = tuple(term for term in rule.guard if not is_lost(term))
     if len(kept) + len(guard) == len(rule.terms):
         return branch
-    weaker = Branch(Goal(place, type(rule)(kept, guard)), branch.role, branch.loss)
+    weaker = branch.with_rule(type(rule)(kept, guard))
     return weaker.weakened("sufficient" if len(kept) == len(core) else "proof", loss)

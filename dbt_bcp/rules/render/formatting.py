@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from sqlglot import exp
 from sqlglot.dialects.dialect import NormalizationStrategy
 from sqlglot.errors import ErrorLevel, TokenError
@@ -18,6 +20,7 @@ _KEYWORDS = frozenset(
     """AND AS CASE CAST ELSE END EXISTS FALSE FROM IN IS LIKE NOT NULL OR SELECT THEN TRUE WHEN
     WHERE""".split()  # noqa: SIM905
 )
+_WORD = re.compile(r"\w+")
 _NAMES = (exp.Identifier, exp.Anonymous, exp.JSONPathKey)
 _WHOLE_UNITS = (*UNITS, "millisecond", "microsecond")
 _UNSIZED_VARCHAR = 30  # the characters that SQL Server's cast keeps
@@ -105,13 +108,14 @@ def verbatim(text: str) -> exp.Expr:
 
 
 def _text(tree: exp.Expr, dialect: Dialect) -> str:
-    return _lower_case(_sql(tree, dialect), tree, dialect)
-
-
-def _sql(tree: exp.Expr, dialect: Dialect) -> str:
+    """The tree is spent."""
     for kind in [kind for kind in tree.find_all(exp.DataType) if kind.args.get(SPELLING)]:
         kind.replace(exp.DataType(this=exp.DType.USERDEFINED, kind=kind.args[SPELLING]))
-    return tree.sql(dialect.sqlglot, normalize_functions=False, unsupported_level=ErrorLevel.IGNORE)
+    kept, lenient = _spelled_words(tree), ErrorLevel.IGNORE
+    sql = tree.sql(
+        dialect.sqlglot, copy=False, normalize_functions=False, unsupported_level=lenient
+    )
+    return _lower_case(sql, kept, dialect)
 
 
 def _negated(tree: exp.Expr, dialect: Dialect) -> exp.Expr:
@@ -120,21 +124,25 @@ def _negated(tree: exp.Expr, dialect: Dialect) -> exp.Expr:
     if isinstance(tree, exp.Is):
         return exp.Is(this=tree.this, expression=verbatim("NOT NULL"))
     if isinstance(tree, exp.In) and tree.expressions:
-        subject = exp.Var(this=_text(tree.this, dialect) + " NOT")
+        subject = exp.Var(this=_text(tree.this.pop(), dialect) + " NOT")
         return exp.In(this=subject, expressions=tree.expressions)
     return exp.Not(this=exp.Paren(this=tree))
 
 
-def _lower_case(sql: str, tree: exp.Expr, dialect: Dialect) -> str:
+def _spelled_words(tree: exp.Expr) -> set[str]:
+    kept = {node.name for node in tree.find_all(*_NAMES)}
+    for text in (node.name for node in tree.find_all(exp.Var)):
+        if not text.isupper():
+            kept.update(word for word in _WORD.findall(text) if word not in _KEYWORDS)
+    return kept
+
+
+def _lower_case(sql: str, kept: set[str], dialect: Dialect) -> str:
     """Lower the keywords and functions that sqlglot capitalised, but not the user's names."""
     try:
         tokens = dialect.sqlglot.tokenize(sql)
     except TokenError:  # words for people need not be SQL
         return sql
-    kept = {node.name for node in tree.find_all(*_NAMES)}
-    for text in (node.name for node in tree.find_all(exp.Var)):
-        if not text.isupper():  # already spelled
-            kept.update(word for word in _words(text) if word not in _KEYWORDS)
     minds_case = dialect.sqlglot.normalization_strategy == NormalizationStrategy.CASE_SENSITIVE
     letters = list(sql)
     for token in tokens:
@@ -143,7 +151,3 @@ def _lower_case(sql: str, tree: exp.Expr, dialect: Dialect) -> str:
         if is_word and word not in kept and (word in _KEYWORDS or not minds_case):
             letters[token.start : token.end + 1] = word.lower()
     return "".join(letters)
-
-
-def _words(text: str) -> list[str]:
-    return "".join(letter if letter.isalnum() or letter == "_" else " " for letter in text).split()

@@ -1,11 +1,13 @@
 """An encoded problem put to z3.
 
-Each question gets a context of its own and a limit on steps rather than on time, so its answer
-depends on no other question, thread or machine.
+A proof comes from a context of its own, with a limit on steps rather than on time, so it depends on
+no other question, thread or machine. A context takes longer to make than most questions do. So a
+thread's shared one is asked first, and believed only if it finds a solution.
 """
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterable
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -16,13 +18,18 @@ from dbt_bcp.rules.solver.encoding import Problem
 from dbt_bcp.rules.solver.values import Number, number_in, simplest
 
 _STEPS = 300_000
+_OF_THREAD = threading.local()
 _RELATIONS = {"EQ": "=", "NEQ": "distinct", "LT": "<", "LTE": "<=", "GT": ">", "GTE": ">="}
 _OPERATORS = {"Add": "+", "Sub": "-", "Neg": "-", "Mul": "*", "Ratio": "/"}
 
 
 def unsatisfiable_core(problem: Problem) -> frozenset[int] | None:
     """A minimal set of facts that leaves no solution; None if there is one, or z3 cannot tell."""
-    solver, facts = _load(_Script(problem), len(problem.facts))
+    script = _Script(problem)
+    solver, facts = _load(script, len(problem.facts), _shared_context())
+    if str(solver.check(*facts)) == "sat":
+        return None
+    solver, facts = _load(script, len(problem.facts))
     if str(solver.check(*facts)) != "unsat":
         return None
     core = {fact.decl().name() for fact in solver.unsat_core()}
@@ -49,11 +56,19 @@ def solution(problem: Problem) -> dict[Column, Number]:
     }
 
 
-def _load(script: _Script, facts: int) -> tuple[Any, list[Any]]:
+def _shared_context() -> Any:
+    import z3
+
+    if not hasattr(_OF_THREAD, "context"):
+        _OF_THREAD.context = z3.Context()
+    return _OF_THREAD.context
+
+
+def _load(script: _Script, facts: int, context: Any = None) -> tuple[Any, list[Any]]:
     """A solver, and the switch that turns each fact on."""
     import z3
 
-    context = z3.Context()
+    context = context or z3.Context()
     solver = z3.SimpleSolver(ctx=context)
     solver.set("rlimit", _STEPS)
     solver.set("ctrl_c", False)  # z3 would take over the process's signal handler
