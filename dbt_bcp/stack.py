@@ -20,9 +20,13 @@ class _DeepThread(threading.Thread):
     usual_limit = 0
 
 
+def is_on_deep_stack() -> bool:
+    return isinstance(threading.current_thread(), _DeepThread)
+
+
 def with_deep_stack(work: Callable[[], T]) -> T:
     """Run `work` on a thread with a large stack. Only the pages that it touches cost memory."""
-    if isinstance(threading.current_thread(), _DeepThread):
+    if is_on_deep_stack():
         return work()
     results: list[T] = []
     errors: list[BaseException] = []

@@ -3,36 +3,32 @@
 The calling process works too, and helpers start only if the tasks last. A helper that fails is
 dropped and its tasks are done here, so the results and the errors are those of one process.
 
-Helpers are new interpreters on pipes. `multiprocessing` would import the user's script again in
-each, and its pools deal tasks in turn, whereas neighbours here share most of their work.
+A pool of `multiprocessing` deals tasks in turn, whereas neighbours here share most of their work.
 """
 
 from __future__ import annotations
 
 import os
 import pickle
-import subprocess
-import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from math import ceil
+from math import ceil, inf
 from pathlib import Path
-from queue import SimpleQueue
-from typing import IO, Any, Generic, TypeVar
+from time import monotonic
+from typing import Any, Generic, TypeVar
 
-from dbt_bcp.memory import collect_seldom
-from dbt_bcp.stack import with_deep_stack
+from dbt_bcp.helpers import Helper, can_fork, forked, spawned
 
 State = TypeVar("State")
 T = TypeVar("T")
 
-PATIENCE = 0.3  # seconds before helpers start
-TASKS_PER_HELPER = 200  # with fewer, its start would take longer than its work
+PATIENCE = 0.1  # seconds before helpers start
+# With fewer tasks left for each, a helper's start would take longer than its work.
+TASKS_PER_FORK, TASKS_PER_SPAWN = 40, 200
 _LARGEST_BATCH = 24
-_HELPER = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__}; {__name__}.serve()"
 
 
 def usable_cores() -> int:
@@ -57,20 +53,20 @@ class Workers(Generic[State]):
         self._tasks: Sequence[Callable[[State], Any]] = ()
         self._shares: list[deque[int]] = [deque()]  # what each has yet to do; ours is first
         self._finished: list[tuple[int, Any]] = []  # by helpers
-        self._helpers: list[subprocess.Popen[bytes]] = []
+        self._helpers: list[Helper] = []
         self._is_closed = False
 
     def results(self, tasks: Sequence[Callable[[State], T]]) -> Iterator[tuple[int, T]]:
         """Each task's index and result, in no fixed order."""
-        own, left = self._shares[0], len(tasks)
+        own, left, hire_at = self._shares[0], len(tasks), monotonic() + PATIENCE
         with self._changed:
             self._tasks = tasks
             own.extend(range(left))
             self._changed.notify_all()
-            while len(self._shares) <= min(self._most_helpers, left // TASKS_PER_HELPER):
-                self._shares.append(share := deque[int]())
-                threading.Thread(target=self._employ, args=(share,), daemon=True).start()
         while left:
+            if monotonic() >= hire_at:
+                hire_at = inf
+                self._hire(left)
             with self._changed:
                 self._changed.wait_for(lambda: self._finished or any(self._shares))
                 finished, self._finished = self._finished, []
@@ -84,8 +80,7 @@ class Workers(Generic[State]):
             self._is_closed = True
             self._changed.notify_all()
         for helper in self._helpers:
-            helper.kill()
-            helper.wait()
+            helper.stop()
 
     def _take(self, share: deque[int], most: int) -> list[int]:
         """The next tasks of a share. An empty one first gets the far half of the largest."""
@@ -94,39 +89,34 @@ class Workers(Generic[State]):
             share.extendleft([largest.pop() for _ in range(ceil(len(largest) / 2))])
         return [share.popleft() for _ in range(min(most, ceil(len(share) / 8)))]
 
-    def _employ(self, share: deque[int]) -> None:
-        """Start one helper and keep it busy. This runs on a thread that mostly waits."""
+    def _hire(self, left: int) -> None:
+        """All are started before any thread is, since a fork must come first."""
+        forks, known = can_fork(), len(self._helpers)
+        wanted = min(self._most_helpers, left // (TASKS_PER_FORK if forks else TASKS_PER_SPAWN))
+        with suppress(OSError):
+            while len(self._helpers) < wanted:
+                self._helpers.append(forked(self._state, self._helpers) if forks else spawned())
+        for helper in self._helpers[known:]:
+            self._shares.append(share := deque[int]())
+            threading.Thread(target=self._employ, args=(helper, share, forks), daemon=True).start()
+
+    def _employ(self, helper: Helper, share: deque[int], has_state: bool) -> None:
+        """Keep one helper busy. This runs on a thread that mostly waits."""
         batch: list[int] = []
         try:
-            with suppress(Exception), self._started() as helper:
-                assert helper.stdin is not None
-                assert helper.stdout is not None
-                _send(helper.stdin, self._pickled_rebuild)
-                pickle.load(helper.stdout)  # it takes no task before it is ready
+            with suppress(Exception):
+                helper.ask(pickle.dumps(None) if has_state else self._pickled_rebuild)
                 while batch := self._next_batch(share):
-                    _send(helper.stdin, pickle.dumps([self._tasks[index] for index in batch]))
-                    results = [*zip(batch, pickle.load(helper.stdout), strict=True)]
+                    answers = helper.ask(pickle.dumps([self._tasks[index] for index in batch]))
+                    results = [*zip(batch, answers, strict=True)]
                     with self._changed:
                         self._finished += results
                         self._changed.notify_all()
         finally:
+            helper.hang_up()
             with self._changed:
                 share.extendleft(reversed(batch))
                 self._changed.notify_all()
-
-    def _started(self) -> subprocess.Popen[bytes]:
-        with self._changed:
-            self._changed.wait_for(lambda: self._is_closed, PATIENCE)
-            self._changed.wait_for(lambda: self._is_closed or self._is_worth_a_helper())
-            if self._is_closed:
-                raise ChildProcessError("no helper is needed")
-            command, pipe = [sys.executable, "-c", _HELPER, *sys.path], subprocess.PIPE
-            helper = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
-            self._helpers.append(helper)
-            return helper
-
-    def _is_worth_a_helper(self) -> bool:
-        return sum(map(len, self._shares)) >= TASKS_PER_HELPER * (len(self._helpers) + 1)
 
     def _next_batch(self, share: deque[int]) -> list[int]:
         with self._changed:
@@ -136,34 +126,3 @@ class Workers(Generic[State]):
     @cached_property
     def _pickled_rebuild(self) -> bytes:
         return pickle.dumps(self._rebuild)
-
-
-def serve() -> None:
-    """A helper's life. It ends with its input, and so with its parent, however that is stopped."""
-    collect_seldom()
-    answers, sys.stdout = sys.stdout.buffer, sys.stderr
-    requests = SimpleQueue[Any]()
-
-    def answer() -> None:
-        state = requests.get()()
-        _send(answers, pickle.dumps("ready"))
-        while True:
-            _send(answers, pickle.dumps([task(state) for task in requests.get()]))
-
-    def listen() -> None:
-        try:
-            while True:
-                requests.put(pickle.load(sys.stdin.buffer))
-        finally:
-            os._exit(0)
-
-    threading.Thread(target=listen, daemon=True).start()
-    try:
-        with_deep_stack(answer)
-    finally:
-        os._exit(1)
-
-
-def _send(pipe: IO[bytes], message: bytes) -> None:
-    pipe.write(message)
-    pipe.flush()

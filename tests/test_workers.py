@@ -20,12 +20,13 @@ needs_signals = pytest.mark.skipif(sys.platform == "win32", reason="POSIX signal
 @pytest.fixture(autouse=True)
 def eager(monkeypatch):
     monkeypatch.setattr(workers, "PATIENCE", 0)
-    monkeypatch.setattr(workers, "TASKS_PER_HELPER", 1)
+    monkeypatch.setattr(workers, "TASKS_PER_SPAWN", 1)
+    monkeypatch.setattr(workers, "can_fork", bool)
 
 
-def square(number, folder, in_helper, state):
+def square(number, folder, in_helper, caller, state):
     """The caller waits until a helper has had a task, so that each run has one."""
-    if state == "helper":
+    if os.getpid() != caller:
         (folder / str(os.getpid())).touch()
         in_helper()
     while not any(folder.iterdir()):
@@ -34,7 +35,7 @@ def square(number, folder, in_helper, state):
 
 
 def squares(folder, in_helper=int):
-    tasks = [partial(square, number, folder, in_helper) for number in range(40)]
+    tasks = [partial(square, number, folder, in_helper, os.getpid()) for number in range(40)]
     with closing(Workers(2, "caller", partial(str, "helper"))) as pool:
         found = sorted(pool.results(tasks))
     assert [(index, value) for index, (value, _) in found] == [(n, n * n) for n in range(40)]
@@ -57,12 +58,15 @@ def test_a_helper_that_cannot_start_is_done_without(monkeypatch):
 
 
 @needs_signals
+@pytest.mark.parametrize("forks", [False, True])
 @pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])
-def test_a_busy_helper_ends_with_its_parent(tmp_path, stop):
+def test_a_busy_helper_ends_with_its_parent(tmp_path, stop, forks):
     """The helper holds a pipe open, whose reader therefore sees when it has ended."""
     os.mkfifo(pipe := tmp_path / "pipe")
     (folder := tmp_path / "marks").mkdir()
-    script = f"import {__name__} as test; test.work_forever({str(folder)!r}, {str(pipe)!r})"
+    script = (
+        f"import {__name__} as test; test.work_forever({str(folder)!r}, {str(pipe)!r}, {forks})"
+    )
     with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.DEVNULL) as parent:
         with pipe.open() as held:
             parent.send_signal(getattr(signal, stop))
@@ -70,9 +74,23 @@ def test_a_busy_helper_ends_with_its_parent(tmp_path, stop):
         assert parent.wait() != 0
 
 
-def work_forever(folder, pipe):
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+def test_only_a_process_without_other_threads_is_forked():
+    script = """
+import threading
+from dbt_bcp.helpers import can_fork
+from dbt_bcp.stack import with_deep_stack
+print(can_fork(), with_deep_stack(can_fork))
+threading.Thread(target=threading.Event().wait, daemon=True).start()
+print(can_fork(), with_deep_stack(can_fork))
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert printed.split() == ["True", "True", "False", "False"]
 
-    workers.PATIENCE, workers.TASKS_PER_HELPER = 0, 1
+
+def work_forever(folder, pipe, forks):
+    workers.PATIENCE, workers.TASKS_PER_SPAWN, workers.TASKS_PER_FORK = 0, 1, 1
+    workers.can_fork = lambda: forks
     signal.signal(signal.SIGINT, signal.default_int_handler)
     squares(Path(folder), partial(hold_open, pipe))
 

@@ -351,7 +351,8 @@ def walk(term: Term) -> Iterator[Term]:
     stack = [term]
     while stack:
         yield (top := stack.pop())
-        stack.extend(reversed(top.parts))
+        if parts := top.parts:
+            stack += parts[::-1]
 
 
 def unknowns(term: Term, *kinds: UnknownKind) -> list[Unknown]:
@@ -366,7 +367,11 @@ def is_unplaced(term: Term) -> bool:
 
 
 def subqueries(*terms: Term) -> Iterator[Exists]:
-    return (part for t in terms if t.exists_count for part in walk(t) if isinstance(part, Exists))
+    """Each EXISTS in them, parents first."""
+    for term in terms:
+        if term.exists_count:
+            yield from [term] if isinstance(term, Exists) else ()
+            yield from subqueries(*term.parts)
 
 
 def nodes_searched(*terms: Term) -> tuple[str, ...]:

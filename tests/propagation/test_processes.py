@@ -19,7 +19,8 @@ def by_a_helper(monkeypatch, project, cache=None):
 
     with monkeypatch.context() as patch:
         patch.setattr(workers, "PATIENCE", 0)
-        patch.setattr(workers, "TASKS_PER_HELPER", 1)
+        patch.setattr(workers, "TASKS_PER_SPAWN", 1)
+        patch.setattr(workers, "can_fork", bool)
         patch.setattr(workers.Workers, "_take", only_helpers)
         return propagate(Graph(project), Options(), Means(cache, processes=2), judges_keys=True)
 

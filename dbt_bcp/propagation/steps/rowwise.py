@@ -60,9 +60,9 @@ def mapped(start: Axiom | Relation, rule: Rule) -> Goal:
         definition = partial(_definition, place)
         values = {column: substitute(value, definition) for column, value in values.items()}
         place = below
-        if any(value.has_subquery for value in values.values()):
-            break  # its plan reads columns of this level, which substitution cannot reach
-        if any(value.size > LARGEST_UNSIMPLIFIED for value in values.values()):
+        computed = [value for value in values.values() if type(value) is not Column]
+        # A subquery's plan reads columns of this level, which substitution cannot reach.
+        if any(value.has_subquery or value.size > LARGEST_UNSIMPLIFIED for value in computed):
             break
     return Goal(place, rule.map(lambda term: substitute(term, values.get)))
 

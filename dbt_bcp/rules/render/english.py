@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
 from msgspec.structs import replace
 from sqlglot import exp
 
+from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.graph.elements import is_element_test, variable_of
 from dbt_bcp.graph.incremental.microbatch import bound_in_words
 from dbt_bcp.graph.terms import (
@@ -44,6 +45,7 @@ from dbt_bcp.rules.schema_rules import SchemaRule
 
 _HASHES = ("MD5", "MD5Digest", "SHA", "SHA2", "FarmFingerprint")
 SHORT = 200  # characters that a reader takes in at once
+_MOST_REMEMBERED = 1 << 15
 
 
 def describe(rule: Rule | SchemaRule, project: Project) -> str:
@@ -140,6 +142,12 @@ def _var(jinja: str) -> str:
     return inside if inside.startswith("var(") and inside.endswith(")") else jinja
 
 
+@cached_on_argument
+def _conditions(_: Project) -> dict[Hashable, str]:
+    """The rules that pass through a model share its joins and filters."""
+    return {}
+
+
 class _Words:
     def __init__(self, project: Project, scope: str = "", is_terse: bool = False) -> None:
         self._is_terse = is_terse
@@ -186,7 +194,12 @@ class _Words:
         return self._scope + ("" if condition == TRUE else f" where {self.condition(condition)}")
 
     def condition(self, term: Term) -> str:
-        return spelled(term, self._dialect, self._special)
+        known, key = _conditions(self._project), (term, self._is_terse, *self._tables.items())
+        if (words := known.get(key)) is None:
+            if len(known) > _MOST_REMEMBERED:
+                known.clear()
+            words = known[key] = spelled(term, self._dialect, self._special)
+        return words
 
     def _tuple(self, terms: Iterable[Term]) -> str:
         texts = [self.condition(term) for term in terms]
