@@ -6,6 +6,8 @@ Otherwise it is a new interpreter. `multiprocessing` would import the user's scr
 
 from __future__ import annotations
 
+import io
+import logging
 import os
 import pickle
 import signal
@@ -42,11 +44,16 @@ class Helper(NamedTuple):
                 pipe.close()
 
 
+class Bystander(threading.Thread):
+    """A thread that holds no lock which a task may need, and so is no obstacle to a fork."""
+
+
 def can_fork() -> bool:
     """Linux lists a library's threads too. The one that waits for a deep stack holds no lock."""
+    bystanders = sum(isinstance(thread, Bystander) for thread in threading.enumerate())
     with suppress(OSError):
         threads = len([*Path("/proc/self/task").iterdir()])
-        return sys.platform == "linux" and threads == 1 + is_on_deep_stack()
+        return sys.platform == "linux" and threads == 1 + is_on_deep_stack() + bystanders
     return False
 
 
@@ -62,11 +69,13 @@ def forked(state: object, others: Sequence[Helper]) -> Helper:
     helper = Helper(os.fdopen(requests_out, "wb"), os.fdopen(answers_in, "rb"), stop)
     with os.fdopen(requests_in, "rb") as requests, os.fdopen(answers_out, "wb") as answers:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DeprecationWarning)  # of the thread that waits
+            warnings.simplefilter("ignore", DeprecationWarning)  # of the threads that wait
             child = os.fork()
         if child == 0:
             for each in (helper, *others):  # or they would outlive the parent
                 each.hang_up()
+            sys.stdout = sys.stderr = io.StringIO()
+            logging.disable()
             _serve(requests, answers, lambda _: state)
     return helper
 

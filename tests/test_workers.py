@@ -78,8 +78,9 @@ def test_a_busy_helper_ends_with_its_parent(tmp_path, stop, forks):
 def test_only_a_process_without_other_threads_is_forked():
     script = """
 import threading
-from dbt_bcp.helpers import can_fork
+from dbt_bcp.helpers import Bystander, can_fork
 from dbt_bcp.stack import with_deep_stack
+Bystander(target=threading.Event().wait, daemon=True).start()
 print(can_fork(), with_deep_stack(can_fork))
 threading.Thread(target=threading.Event().wait, daemon=True).start()
 print(can_fork(), with_deep_stack(can_fork))

@@ -13,6 +13,7 @@ import time
 from contextlib import suppress
 
 from dbt_bcp.cli.terminal import takes_escapes, width_of
+from dbt_bcp.helpers import Bystander
 
 _PATIENCE, _INTERVAL = 1.0, 0.2  # seconds until it is first drawn, and then again
 _WIPE = "\r\x1b[K"
@@ -30,7 +31,7 @@ class ProgressLine:
 
     def __enter__(self) -> ProgressLine:
         if self.is_live:
-            threading.Thread(target=self._keep_drawing, daemon=True).start()
+            Bystander(target=self._keep_drawing, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -70,8 +70,18 @@ def definition_findings(
             stated = [(c.columns if c.columns[1:] else (), c.expression) for c in node.constraints]
             if node.contract_enforced and mentions(stated, name):
                 yield yaml_finding(cause, reason, name, "constraints")
-        if cause.is_certain and (history := _stale_table(node, name, cause, reason)):
+        is_sure = cause.is_certain and not (
+            cause.kind == "retyped" and _is_respelled(change, graph)
+        )
+        if is_sure and (history := _stale_table(node, name, cause, reason)):
             yield history
+
+
+def _is_respelled(change: ResolvedEvent, graph: Graph) -> bool:
+    """Whether the old type and the new are one to the warehouse."""
+    old, new = change.old_type, change.new_type
+    is_text = old is not None and new is not None and old.family == new.family == "text"
+    return is_text and graph.dialect.has_one_text_type
 
 
 def foreign_keys(

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 
 from dbt_bcp.evolution.findings import Finding, describe_change
 from dbt_bcp.evolution.messages import UNBOUND, Message, ResolvedEvent, effect_on, strongest
+from dbt_bcp.project.hooks import Hook
 from dbt_bcp.project.jinja.hidden_sql import statements_on
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
@@ -60,12 +61,18 @@ def _by_position(
 ) -> Iterator[Finding]:
     if not (cause := strongest(output.having("added", "dropped").values())):
         return
+    for hook in positional_inserts(node, project):
+        what = f"{change.column} {describe_change(cause, change)}"
+        reason = f"an insert in the {hook.key} goes by position, and {what}"
+        advice = f"check that the insert in the {hook.key} still lines up with {node.label}"
+        yield Finding(
+            cause, "possible", "shifted_positions", reason, clause=hook.key, instruction=advice
+        )
+
+
+def positional_inserts(node: Node, project: Project) -> Iterator[Hook]:
+    """The hooks that insert into its table, or from its star, without naming the columns."""
     for hook in (*node.hooks, *project.run_hooks):
         statements = statements_on(node, hook, project, is_own=hook in node.hooks)
         if any(statement.counts_columns for statement in statements):
-            what = f"{change.column} {describe_change(cause, change)}"
-            reason = f"an insert in the {hook.key} goes by position, and {what}"
-            advice = f"check that the insert in the {hook.key} still lines up with {node.label}"
-            yield Finding(
-                cause, "possible", "shifted_positions", reason, clause=hook.key, instruction=advice
-            )
+            yield hook

@@ -302,6 +302,11 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
         return self.name in ("bigquery", "oracle", "snowflake", "sqlite")
 
     @property
+    def has_one_text_type(self) -> bool:
+        """Whether `text` and `varchar(9)` are two names for it."""
+        return self.name == "duckdb"
+
+    @property
     def has_one_decimal_type(self) -> bool:
         """Whether a function takes and gives the same decimal, whatever a column's precision."""
         return self.has_one_integer_type or self.name == "postgres"

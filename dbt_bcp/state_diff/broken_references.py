@@ -32,6 +32,7 @@ from dbt_bcp.project.project import Project
 from dbt_bcp.project.resources import Resource
 from dbt_bcp.state_diff.compare import Difference
 from dbt_bcp.state_diff.missing_columns import faults_of_contract, faults_of_test
+from dbt_bcp.state_diff.stale_lists import unless_stale
 from dbt_bcp.state_diff.unfolding import query_of
 
 Causes = tuple[tuple[int, ...], ...]  # for each event, indexes into `Difference.changes`
@@ -103,7 +104,7 @@ def _dangling(difference: Difference) -> Iterator[tuple[int, Impact]]:
             found += _unbound(base, head, head.project.nodes[uid], before)
             if old:
                 found += _unbound_elsewhere(difference, old, head.project.nodes[uid], [*found])
-        yield from ((index, impact) for impact in found)
+        yield from ((index, impact) for impact in unless_stale(found, head))
 
 
 def _unbound(base: Graph, head: Graph, node: Node, before: Relation | None) -> Iterator[Impact]:

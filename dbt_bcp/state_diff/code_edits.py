@@ -62,7 +62,7 @@ class CodeEdits:
         """Whether its file, or a macro that it calls, was edited."""
         if isinstance(new, Node) and new.language == "python":
             return python_ast(old.raw_code) != python_ast(new.raw_code)
-        return differ(old.raw_code, new.raw_code) or self._calls_edited_macro(old, new)
+        return differ(old.raw_code, new.raw_code) or self.calls_edited_macro(old, new)
 
     def names_edited_macro(self, code: str, called: Iterable[str] = ()) -> bool:
         """Whether code, or a macro that it names or has `called`, names an edited macro.
@@ -90,7 +90,7 @@ class CodeEdits:
                     found.setdefault(name, []).append(macro)
         return found
 
-    def _calls_edited_macro(self, old: Node | DataTest, new: Node | DataTest) -> bool:
+    def calls_edited_macro(self, old: Node | DataTest, new: Node | DataTest) -> bool:
         states = ((self._base, old), (self._head, new)) if self.macros else ()
         called = (m for project, node in states for m in macro_closure(project.macros, node.macros))
         return any(macro.unique_id in self.macros for macro in called)

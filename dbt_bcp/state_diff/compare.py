@@ -25,6 +25,7 @@ from dbt_bcp.state_diff.code_edits import CodeEdits
 from dbt_bcp.state_diff.configs import (
     compare_configs,
     compare_location,
+    compare_seed_format,
     compare_seed_types,
     compare_source_location,
 )
@@ -238,6 +239,7 @@ class _Comparison:
                     )
                 if new.resource_type == "seed":
                     compare_seed_types(old, changes, head.project)
+                    compare_seed_format(old, changes)
                     compare_location(old, changes, False, base.project, head.project)
                     self._compare_hooks(old, changes)
                 self._compare_identifiers(old, new)

@@ -207,6 +207,15 @@ def compare_seed_types(old: Node, changes: NodeChanges, head: Project) -> None:
             changes.retyped(name, was, now, "yaml")
 
 
+def compare_seed_format(old: Node, changes: NodeChanges) -> None:
+    """The same file, read in another way. A new file shows its columns by its header."""
+    new = changes.node
+    for key, default in (("delimiter", ","), ("quote_columns", None)):
+        was, now = (node.config.get(key, default) for node in (old, new))
+        if was != now and old.checksum == new.checksum:
+            changes.rows("config", f"{key}: {was}", f"{key}: {now}", is_guess=True)
+
+
 def _are_texts(one: str, other: str, dialect: str) -> bool:
     """Whether both hold any text as it is."""
     kinds = (parse_type(each, dialect) for each in (one, other))

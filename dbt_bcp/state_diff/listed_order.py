@@ -1,4 +1,4 @@
-"""A new order of a table's columns, where a macro lists them and something goes by position.
+"""A new order of a table's columns, where a hook inserts by position, or a macro lists them.
 
     select {{ dbt_utils.star(ref('a')) }} from {{ ref('a') }} union all select id, x from b
 
@@ -7,15 +7,23 @@ Both states are compiled against the same stored table, so their SQL does not sh
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from msgspec.structs import replace
+
+from dbt_bcp.evolution.hook_uses import positional_inserts
 from dbt_bcp.evolution.listings import Listing, Reach, listings
 from dbt_bcp.evolution.readers import readers_in
+from dbt_bcp.evolution.results import Impact
 from dbt_bcp.evolution.rewriting.placement import Template
 from dbt_bcp.project.jinja.column_lookups import column_lookups
 from dbt_bcp.project.jinja.provenance import provenance
+from dbt_bcp.project.project import Project
+from dbt_bcp.state_diff.broken_references import impact_on
 from dbt_bcp.state_diff.changes import NodeChange, NodeChanges
 from dbt_bcp.state_diff.compare import Difference
+
+_FOR_A_HOOK = "column order"
 
 
 def reordered_listings(difference: Difference) -> Iterator[NodeChange]:
@@ -23,7 +31,7 @@ def reordered_listings(difference: Difference) -> Iterator[NodeChange]:
     head, project = difference.head, difference.head.project
     shown = {uid for uid, moves in difference.moves.items() if moves.is_reordered}
     unseen: set[str] = set()  # those that get another order from a macro
-    for uid in readers_in(project).in_order(sorted(shown)):
+    for uid in readers_in(project).in_order(sorted(shown)) if shown else ():
         if (node := project.nodes.get(uid)) is None or node.is_raw:
             continue
         lists, relation = list[Listing](), head.relation(uid)
@@ -38,4 +46,17 @@ def reordered_listings(difference: Difference) -> Iterator[NodeChange]:
             changes.rows("rows", is_guess=True)
         if reach.is_put_out:
             unseen.add(uid)
+        if (uid in shown or uid in unseen) and any(positional_inserts(node, project)):
+            changes.rows(_FOR_A_HOOK, is_guess=True)
         yield from changes.found
+
+
+def shifted_inserts(
+    changes: Iterable[NodeChange], project: Project
+) -> Iterator[tuple[NodeChange, Impact]]:
+    for change in (change for change in changes if change.part == _FOR_A_HOOK):
+        node = project.nodes[change.unique_id]
+        for hook in positional_inserts(node, project):
+            reason = f"an insert in the {hook.key} goes by position"
+            found = impact_on(node, "shifted_positions", reason, project)
+            yield change, replace(found, effect="possible", clause=hook.key)

@@ -26,14 +26,15 @@ def faults_of_contract(graph: Graph, node: Node) -> Iterator[str]:
 
 
 def faults_of_test(graph: Graph, test: DataTest) -> Iterator[str]:
-    if test.generic in ("not_null", "unique", "accepted_values", "relationships"):
+    is_built_in = test.generic in ("not_null", "unique", "accepted_values", "relationships")
+    if is_built_in and not test.overridden:
         name = test.column_name or ""
-        if test.subject and name.isidentifier() and not test.overridden:
+        if test.subject and name.isidentifier():
             subject = graph.relation(test.subject)
             names = {field.name.casefold() for field in subject.schema.fields}
             is_open = subject.schema.unknown_columns or subject.opaque or subject.placeholders
             if not is_open and name.casefold() not in names:
                 yield f"{subject.name} has no column {name}"
-    elif not test.generic:
+    elif test.compiled_code:
         uses = graph.relation(test.unique_id).uses
         yield from (f"no input has a column {use.name}" for use in uses if use.binding == "missing")

@@ -19,7 +19,7 @@ from dbt_bcp.state_diff.changes import (
     NodeChanges,
     UpstreamChanges,
 )
-from dbt_bcp.state_diff.code_edits import CodeEdits, tokens
+from dbt_bcp.state_diff.code_edits import CodeEdits, differ, tokens
 from dbt_bcp.state_diff.source_columns import is_same_type
 
 _CONSTRAINTS: dict[str | None, ConstraintType] = {
@@ -89,9 +89,13 @@ def changed_tests(
     def is_altered(old: DataTest, new: DataTest) -> bool:
         """Whether it was edited, other than to follow a changed column or table."""
         follows = any(moves.get(uid) or uid not in old.depends_on for uid in new.depends_on)
-        return not follows and (
-            _settings(old) != _settings(new) if new.generic else edits.is_edited(old, new)
+        if not new.generic:
+            return not follows and edits.is_edited(old, new)
+        was, now = old.compiled_code, new.compiled_code
+        is_rewritten = edits.calls_edited_macro(old, new) and not (
+            was and now and not differ(was, now)
         )
+        return is_rewritten or (not follows and _settings(old) != _settings(new))
 
     for test in pairs.removed:
         subject = successor(test.subject or "")

@@ -12,8 +12,9 @@ from dbt_bcp.state_diff.changes import NodeChange
 from dbt_bcp.state_diff.compare import Difference
 from dbt_bcp.state_diff.contract_case import recased_contracts
 from dbt_bcp.state_diff.fixtures import outdated_fixtures
-from dbt_bcp.state_diff.listed_order import reordered_listings
+from dbt_bcp.state_diff.listed_order import reordered_listings, shifted_inserts
 from dbt_bcp.state_diff.moved_tables import lost_histories, lost_qualifiers
+from dbt_bcp.state_diff.names_as_values import renamed_values
 from dbt_bcp.state_diff.storage_changes import storage_impacts
 from dbt_bcp.state_diff.unit_test_inputs import missing_givens
 
@@ -21,8 +22,10 @@ from dbt_bcp.state_diff.unit_test_inputs import missing_givens
 def with_unedited_breaks(difference: Difference) -> tuple[Difference, list[tuple[int, Impact]]]:
     """The difference with the changes that these show, and each impact with its change's index."""
     build = BuildCheck(difference)
+    doubted = [*reordered_listings(difference), *renamed_values(difference)]
     found = [*_impacts(difference), *build.breaks()]
-    causes = (*(change for change, _ in found), *reordered_listings(difference))
+    found += shifted_inserts(doubted, difference.head.project)
+    causes = (*(change for change, _ in found), *doubted)
     new = [change for change in dict.fromkeys(causes) if change not in difference.changes]
     changes = sorted((*difference.changes, *new), key=lambda change: change.part == "test")
     indexed = [(changes.index(change), impact) for change, impact in found]

@@ -128,6 +128,14 @@ def test_a_threshold_can_name_a_column(config, is_complete):
     assert tried("select * from @orders", RENAME, tests=[test]).result.is_complete == is_complete
 
 
+@pytest.mark.parametrize(("dialect", "effect"), [("duckdb", "changes"), ("postgres", "breaks")])
+def test_a_stored_table_minds_only_a_type_that_is_another(dialect, effect):
+    config = {"m": {"config": {"on_schema_change": "fail"}}}
+    event = {"retype": "raw.orders.status", "to": "varchar(99)"}
+    options = {"materialized": {"m": "incremental"}, "overrides": config, "dialect": dialect}
+    assert tried("select * from @orders", event, **options).effects["m"] == effect
+
+
 def test_sql_that_trips_the_parser_is_not_understood():
     (model,) = tried("select var_map(id) as v from @orders", DROP).result.unanalysed
     assert "does not parse" in model.reason

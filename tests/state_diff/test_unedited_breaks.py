@@ -7,8 +7,8 @@ from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.nodes import DeclaredColumn
 from dbt_bcp.project.resources import Fixture, UnitTest
 from tests.evolution.listing import listing, looking_up, union_of
-from tests.projects import make_project
-from tests.state_diff.test_unedited_sql import CATALOG, effects, state
+from tests.projects import generic, make_project
+from tests.state_diff.test_unedited_sql import CATALOG, effects, macros, state
 
 STAR = "{{ dbt_utils.star(ref('s')) }}"
 
@@ -32,6 +32,95 @@ def with_star(items, sql, reader="select 1 as one", jinja=STAR, printed="id, x")
 def test_a_new_order_above_a_macros_list(sql, reader, changed):
     base, head = (with_star(items, sql, reader) for items in ("id, x", "x, id"))
     assert [change.name for change in review(base, head).changes] == changed
+
+
+@pytest.mark.parametrize(
+    "reader",
+    [
+        "select note from @m",
+        "with m as (select * from @m) select note from m",
+        "select * from @m union all select id, x, 'a' from @b",
+    ],
+)
+def test_a_macros_list_may_yet_get_the_column_that_a_reader_needs(reader):
+    base, head = (
+        with_star("id, x", "select $ from @s"),
+        with_star("id, x, note", "select $ from @s", reader),
+    )
+    assert effects(base, head)["n"] == "possible"
+
+
+def test_a_list_that_a_macro_has_no_part_in_is_final():
+    sql = "select $ from @s"
+    assert effects(with_star("id, x", sql), with_star("id, x", sql, "select note from @s")) == {
+        "n": "breaks"
+    }
+
+
+@pytest.mark.parametrize(("columns", "expected"), [("", {"m": "possible"}), ("(id, x)", {})])
+def test_a_new_order_under_a_hook_that_inserts(columns, expected):
+    hook = {"sql": f"insert into {{{{ this }}}} {columns} values (-1, 0)"}
+    base, head = (
+        state(
+            {"s": f"select {items} from @a", "m": "select * from @s"},
+            materialized={"m": "table"},
+            overrides={"m": {"config": {"post-hook": [hook]}}},
+        )
+        for items in ("id, x", "x, id")
+    )
+    assert effects(base, head) == expected
+
+
+def test_a_new_alias_is_a_new_value_where_a_reader_prints_the_name():
+    def printing(alias):
+        fields = {"identifier": alias, "relation_name": f"main.{alias}", "config": {"alias": alias}}
+        reader = (
+            "select '{{ ref(\"us\") }}' as origin from @us",
+            f"select 'main.{alias}' as origin from main.{alias}",
+        )
+        models = {"us": "select id from @a", "m": reader, "n": "select origin from @m"}
+        return state(models, overrides={"us": fields})
+
+    assert effects(printing("us"), printing("america")) == {"n": "possible"}
+
+
+@pytest.mark.parametrize(("condition", "effect"), [("id < 1", None), ("is_deleted", "breaks")])
+def test_an_edit_to_a_generic_tests_macro(condition, effect):
+    def tested(condition):
+        sql = f"select * from @m where {condition}"
+        test = generic("positive", "m", "id", sql=sql, macros=("macro.shop.test_positive",))
+        return state({"m": "select id from @a"}, tests=[test], macros=macros(test_positive=sql))
+
+    base, head = tested("id <= 0"), tested(condition)
+    assert [change.before for change in review(base, head).changes] == ["positive_m_id"]
+    assert effects(base, head).get("positive_m_id") == effect
+
+
+@pytest.mark.parametrize(
+    ("how", "label", "changed"),
+    [("view", "'Cost'", ["s"]), ("snapshot", "1", ["s"]), ("view", "1", [])],
+)
+def test_letter_case_that_a_macro_prints_or_a_snapshot_stores(how, label, changed):
+    def cased(alias):
+        models = {
+            "s": f"select x as {alias} from @a",
+            "m": listing("select $ from @s", STAR, f"{label} as k, cost"),
+        }
+        return Graph(make_project(models, CATALOG, materialized={"m": how}, **looking_up(models)))
+
+    assert [change.name for change in review(cased("Cost"), cased("cost")).changes] == changed
+
+
+def test_a_seed_that_is_read_with_another_delimiter():
+    base, head = (
+        state(
+            {"m": "select id from @codes"},
+            seeds={"codes": None},
+            overrides={"codes": {"config": config}},
+        )
+        for config in ({}, {"delimiter": ";"})
+    )
+    assert effects(base, head) == {"m": "possible"}
 
 
 def test_a_macro_lists_an_added_column_beside_its_namesake():

@@ -29,7 +29,7 @@ def lower_set_operation(
 
     schema, columns = (_by_name if by_name else _by_position)(schemas, owner, type_of)
     if not by_name and len({len(s.fields) for s in schemas if not s.is_open}) > 1:
-        context.faults.append(f"the branches of a {query.key.upper()} differ in width")
+        context.faults.append(f"the branches of a {query.key.upper()} {_OF_WIDTH}")
     mappings = tuple(
         {c.name: terms[port] for c, terms in columns.items()} for port in range(len(plans))
     )
@@ -43,6 +43,11 @@ def lower_set_operation(
     return Lowered(axiom, schema)
 
 
+def is_of_width(fault: str) -> bool:
+    return fault.endswith(_OF_WIDTH)
+
+
+_OF_WIDTH = "differ in width"
 _KINDS: dict[type[exp.Expr], SetKind] = {
     exp.Union: "union",
     exp.Except: "except",

@@ -258,6 +258,8 @@ def event_words(event: Event) -> Words:
 
 
 _NOUNS = {
+    "column order": "the order of the columns",
+    "input name": "an input's name in the values",
     "where": "a filter",
     "having": "a filter",
     "qualify": "a filter",
