@@ -6,6 +6,7 @@ Otherwise it is a new interpreter. `multiprocessing` would import the user's scr
 
 from __future__ import annotations
 
+import gc
 import io
 import logging
 import os
@@ -76,6 +77,7 @@ def forked(state: object, others: Sequence[Helper]) -> Helper:
                 each.hang_up()
             sys.stdout = sys.stderr = io.StringIO()
             logging.disable()
+            gc.freeze()  # a collection would write to, and so copy, the pages that both share
             _serve(requests, answers, lambda _: state)
     return helper
 

@@ -51,7 +51,7 @@ _LOGIC = {
 _CHOICES = re.compile(r"\{(.*?)\}")
 
 
-@lru_cache(maxsize=1 << 16)
+@lru_cache(maxsize=1 << 15)
 def behaviour_of(term: Term, dialect: Dialect) -> Behaviour:
     """That of the term's outermost operator.
 

@@ -79,6 +79,10 @@ class Graph:
                 self._in_progress.discard(unique_id)
         return self._relations[unique_id]
 
+    @property
+    def lowered_models(self) -> set[str]:
+        return {uid for uid, relation in self._relations.items() if relation.kind == "model"}
+
     def expression(self, tree: exp.Expr, unique_id: str, reader: str) -> Term:
         """An expression that `reader`, such as a test, states over a node's columns."""
         context = self.context(reader, "", Provenance())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
@@ -12,7 +13,7 @@ from dbt_bcp.graph.table_names import HardCodedRead, hard_coded_reads
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.cache.keys import CacheKeys
 from dbt_bcp.propagation.cache.results import ResultCache, digest
-from dbt_bcp.propagation.jobs import Job
+from dbt_bcp.propagation.jobs import Job, Summarise
 from dbt_bcp.propagation.propagator import Propagator
 from dbt_bcp.propagation.results import Options, Progress
 from dbt_bcp.workers import Workers
@@ -20,6 +21,7 @@ from dbt_bcp.workers import Workers
 T = TypeVar("T")
 
 _READS = b"hard-coded reads"
+MOST_LOWERED = 600  # models, of which each takes about half a megabyte
 
 
 class Means(NamedTuple):
@@ -38,7 +40,7 @@ def running(graph: Graph, options: Options, means: Means) -> Iterator[Runner]:
     worker = _Worker(graph, options)
     processes = means.processes if type(graph) is Graph else 1  # an altered one is ours alone
     with closing(Workers(processes, worker, partial(_helper, graph.project, options))) as workers:
-        yield Runner(worker.propagator, workers, means.cache)
+        yield Runner(Propagator(graph, options), workers, means.cache)
 
 
 class Runner:
@@ -89,8 +91,21 @@ class _Worker:
     """What one process keeps between jobs."""
 
     def __init__(self, graph: Graph, options: Options) -> None:
-        self.propagator = Propagator(graph, options)
+        self._forgets = type(graph) is Graph and len(graph.project.nodes) > MOST_LOWERED
+        # The caller holds on to its graph, and so to all that is lowered in that.
+        self.propagator = Propagator(Graph(graph.project) if self._forgets else graph, options)
         self.reads_told = 0
+
+    def free_memory(self, node: str) -> None:
+        """Start afresh if many models are lowered, and few feed what this node feeds."""
+        project, options = self.propagator.project, self.propagator.options
+        lowered = self.propagator.graph.lowered_models
+        if not self._forgets or len(lowered) <= MOST_LOWERED:
+            return
+        needed = project.ancestors(node, *project.descendants(node))
+        if 2 * len(lowered & needed) < len(lowered):
+            self.propagator = Propagator(Graph(project), options)
+            gc.collect()
 
 
 def _helper(project: Project, options: Options) -> _Worker:
@@ -99,6 +114,8 @@ def _helper(project: Project, options: Options) -> _Worker:
 
 def _do(job: Job[T], worker: _Worker) -> tuple[T, list[HardCodedRead]]:
     """Its result, and the hard-coded reads that this process has not yet told of."""
+    if isinstance(job, Summarise):
+        worker.free_memory(job.node)
     result, reads = job.run(worker.propagator), hard_coded_reads(worker.propagator.project)
     told, worker.reads_told = worker.reads_told, len(reads)
     return result, [*reads][told:] if len(reads) > told else []

@@ -41,7 +41,7 @@ from dbt_bcp.rules.lengths import compared_length
 from dbt_bcp.rules.untyped import compared, is_null_constant, settled
 
 NEGATED = {"EQ": "NEQ", "NEQ": "EQ", "LT": "GTE", "GTE": "LT", "GT": "LTE", "LTE": "GT"}
-_remembered = lru_cache(maxsize=1 << 16)
+_remembered = lru_cache(maxsize=1 << 15)
 _LARGEST_EXPANSION = 5_000  # operators and operands; each level of nested CASEs can triple them
 
 

@@ -7,6 +7,7 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
+from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.graph.storage.by_target import varying_storage
 from dbt_bcp.graph.storage.strategy_config import keyed_strategy
 from dbt_bcp.project.config.lookup import key_names
@@ -38,6 +39,7 @@ class Origin(Struct, frozen=True, kw_only=True):
         return self.kind in ("test", "constraint")
 
 
+@cached_on_argument
 def origins(project: Project) -> tuple[Origin, ...]:
     """The project's origins, sorted by unique_id. Generated tests and keys are not among them."""
     found = [_of_test(test, project) for test in project.tests.values() if not test.is_generated]
@@ -48,6 +50,7 @@ def origins(project: Project) -> tuple[Origin, ...]:
     return tuple(sorted({o.unique_id: o for o in found}.values(), key=lambda o: o.unique_id))
 
 
+@cached_on_argument
 def key_origins(project: Project) -> tuple[Origin, ...]:
     """Two for each `unique_key` that a run matches by: in a batch it is unique, and not NULL."""
     return tuple(o for uid in sorted(project.nodes) for o in _of_key(project.nodes[uid], project))

@@ -34,7 +34,7 @@ from dbt_bcp.rules.nulls import non_null_when_true
 from dbt_bcp.rules.rule import KeyRule, RowRule, Rule
 
 _MOST_CASES, _MOST_RULES = 4, 64
-_remembered = lru_cache(maxsize=1 << 16)
+_remembered = lru_cache(maxsize=1 << 15)
 
 
 @_remembered

@@ -1,8 +1,12 @@
 """Several processes give what one does."""
 
+from functools import partial
+from itertools import count
+
 from dbt_bcp import workers
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.loading import load_project
+from dbt_bcp.propagation import runner
 from dbt_bcp.propagation.cache.results import ResultCache
 from dbt_bcp.propagation.propagate import propagate
 from dbt_bcp.propagation.results import Options
@@ -29,6 +33,15 @@ def test_the_sample_project(built_sample, monkeypatch):
     project = load_project(built_sample.root)
     alone = propagate(Graph(project), Options(), judges_keys=True)
     assert by_a_helper(monkeypatch, project) == alone
+
+
+def test_a_process_that_forgets_its_models(built_sample, monkeypatch):
+    project = load_project(built_sample.root)
+    remembering = propagate(Graph(project), Options(), judges_keys=True)
+    monkeypatch.setattr(runner, "MOST_LOWERED", 1)
+    monkeypatch.setattr(runner.gc, "collect", partial(next, restarts := count()))
+    assert propagate(Graph(project), Options(), judges_keys=True) == remembering
+    assert next(restarts) > 0
 
 
 def test_a_helper_tells_the_cache_of_a_hard_coded_name(monkeypatch):

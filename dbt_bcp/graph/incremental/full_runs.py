@@ -23,10 +23,13 @@ from dbt_bcp.project.project import Project
 @cached_on_argument
 def full_runs(graph: Graph) -> Graph:
     """Its places in the SQL are not those of the compiled code, so no edit may use them."""
-    project = graph.project
+    return _FullRuns(graph.project) if type(graph) is Graph and _branches(graph.project) else graph
+
+
+@cached_on_argument
+def _branches(project: Project) -> bool:
     resources: list[Node | DataTest] = [*project.nodes.values(), *project.tests.values()]
-    is_needed = type(graph) is Graph and any(_may_branch(each, project) for each in resources)
-    return _FullRuns(project) if is_needed else graph
+    return any(_may_branch(each, project) for each in resources)
 
 
 def _may_branch(resource: Node | DataTest, project: Project) -> bool:
