@@ -34,6 +34,13 @@ def test_a_moved_test_is_skipped_only_while_its_generated_test_is_intact(sample)
     assert "dbt_project.yml changed since the compile" in bcp(sample, "skip", "--write").err
 
 
+def test_a_generated_test_counts_though_others_would_need_more_macros(sample):
+    bcp(sample, "propagate", "--select", MOVED, "--write")
+    assert MOVED in {test["name"] for test in report(sample)["tests"]}
+    edit(sample, "macros/dbt_bcp_tests.sql", "select", "select 1 where false --")
+    assert MOVED in {test["name"] for test in report(sample)["held_back"]}
+
+
 def test_tags_that_were_set_by_hand(sample):
     bcp(sample, "skip", "--write")
     edit(sample, "dbt_project.yml", "    marts:\n      not_null_", "    marts:\n      gone_")

@@ -8,6 +8,7 @@ from typing import Any
 
 from dbt_bcp.edits.files import FileEdit
 from dbt_bcp.edits.generated_tests.folder_config import weakening
+from dbt_bcp.edits.generated_tests.macros import rewritten_macros
 from dbt_bcp.edits.generated_tests.rendered_test import RenderedTest, in_own_file
 from dbt_bcp.edits.generated_tests.singular import query_of
 from dbt_bcp.edits.generated_tests.written import singular_files, written_in
@@ -98,13 +99,14 @@ def _edited(tests: Sequence[RenderedTest], edits: Iterable[FileEdit], project: P
             found.update(name for name, entry in after.items() if before.get(name) != entry)
         elif edit.after and edit.path.stem in names:
             found.add(edit.path.stem)
-        elif edit.after:  # the macros
-            found.update(test.name for test in tests if _calls_macros(test, project))
+        elif edit.after:
+            macros = rewritten_macros(edit)
+            found.update(test.name for test in tests if _calls(test, macros, project))
     return found
 
 
-def _calls_macros(test: RenderedTest, project: Project) -> bool:
-    return "bcp_" in f"{test.kind} {query_of(test, project)}"
+def _calls(test: RenderedTest, macros: Iterable[str], project: Project) -> bool:
+    return any(map(f"{test.kind} {query_of(test, project)}".__contains__, macros))
 
 
 def _entries(file: YamlFile, project: Project) -> Iterator[tuple[str, Any]]:

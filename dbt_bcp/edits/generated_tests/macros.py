@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from dbt_bcp.edits.files import FileEdit
 from dbt_bcp.edits.generated_tests.written import yaml_files
 from dbt_bcp.edits.workspace import Workspace, macros_defined
 from dbt_bcp.errors import BcpError
@@ -43,6 +44,13 @@ def update_macros(files: Workspace, project: Project, may_rewrite: bool = True) 
 
 def installed_macros(files: Workspace, project: Project) -> list[str]:
     return [name for name in _macro_files(files, project) if _HEADER in files.text(name)]
+
+
+def rewritten_macros(edit: FileEdit) -> list[str]:
+    """The macros that the file lacks before this edit, or has in other words."""
+    before = (edit.before or b"").decode(errors="replace").replace("\r\n", "\n")
+    parts = (part for part in (MACROS, SCHEMA_MACRO, RUN_MACROS) if part.strip() not in before)
+    return [macro for part in parts for macro in macros_defined(part)]
 
 
 def has_broken_macros(files: Workspace, project: Project) -> bool:
