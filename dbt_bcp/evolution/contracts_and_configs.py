@@ -22,10 +22,14 @@ from dbt_bcp.evolution.rewriting.placement import Template, in_code, word
 from dbt_bcp.evolution.rewriting.splices import Splice
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.graph import Graph
+from dbt_bcp.graph.incremental.stored_reads import stored_reads
+from dbt_bcp.graph.storage.contracts import passes_for
 from dbt_bcp.graph.types import parse_type
 from dbt_bcp.project.columns import COLUMN_CONFIGS
 from dbt_bcp.project.hooks import HOOK_KEYS
 from dbt_bcp.project.jinja.hidden_sql import names_in_hooks
+from dbt_bcp.project.jinja.provenance import provenance
+from dbt_bcp.project.jinja.varying_config import full_refresh_of
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
 
@@ -73,7 +77,7 @@ def definition_findings(
         is_sure = cause.is_certain and not (
             cause.kind == "retyped" and _is_respelled(change, graph)
         )
-        if is_sure and (history := _stale_table(node, name, cause, reason)):
+        if is_sure and (history := _stale_table(node, name, cause, reason, graph)):
             yield history
 
 
@@ -109,7 +113,7 @@ def _violates_contract(
     if cause.kind != "retyped" or name not in declared:
         return name in declared
     stated = parse_type(declared[name].data_type or "", dialect.name)
-    return not (stated and change.new_type and stated.name == change.new_type.name)
+    return not (stated and change.new_type and passes_for(change.new_type, stated, dialect))
 
 
 def _configs(
@@ -148,9 +152,12 @@ def _left_behind(node: Node, change: ResolvedEvent) -> Finding:
     return Finding(cause, "changes", "stale_table", reason, clause="history", instruction=advice)
 
 
-def _stale_table(node: Node, name: str, cause: ColumnEffect, reason: str) -> Finding | None:
-    """The table of a snapshot or an incremental model outlives a run, with its old columns."""
+def _stale_table(
+    node: Node, name: str, cause: ColumnEffect, reason: str, graph: Graph
+) -> Finding | None:
+    """A snapshot, an incremental model or a materialized view outlives a run, with its columns."""
     effect: Effect
+    refresh = f"run `dbt build --select {node.name} --full-refresh` once"
     if node.resource_type == "snapshot" and cause.kind in UNBOUND:
         effect, is_silent = "changes", True
         reason += ", so the snapshot's new rows have NULL under the old name"
@@ -159,6 +166,17 @@ def _stale_table(node: Node, name: str, cause: ColumnEffect, reason: str) -> Fin
         effect, is_silent = "changes", False
         reason += ", but the snapshot's table keeps the old type"
         advice = f"change the type of {name} in the snapshot's table"
+    elif node.materialized in ("materialized_view", "dynamic_table"):
+        effect, is_silent = "changes", False
+        reason += (
+            f", but dbt does not give an existing {node.materialized.replace('_', ' ')} new SQL"
+        )
+        advice = refresh
+    elif node.materialized == "incremental" and _looks_for(node, name, cause, graph):
+        is_guarded = provenance(node, graph.project).introspects
+        effect, is_silent = "possible" if is_guarded else "breaks", False
+        reason += ", but the next incremental run looks for it in the table, which lacks it"
+        advice = refresh
     elif node.materialized == "incremental":
         setting = node.config.get("on_schema_change") or "ignore"
         outcome = _INCREMENTAL.get((setting, cause.kind)) or _INCREMENTAL.get((setting, None))
@@ -166,11 +184,17 @@ def _stale_table(node: Node, name: str, cause: ColumnEffect, reason: str) -> Fin
             return None
         effect, is_silent, what = outcome
         reason += f"; with on_schema_change: {setting}, {what}"
-        advice = f"run `dbt build --select {node.name} --full-refresh` once"
+        advice = refresh
     else:
         return None
     finding = Finding(cause, effect, "stale_table", reason, column=name, clause="history")
     return replace(finding, is_silent=is_silent, instruction=advice)
+
+
+def _looks_for(node: Node, name: str, cause: ColumnEffect, graph: Graph) -> bool:
+    """Whether it reads a new column from `{{ this }}`. dbt adds one only after the SELECT."""
+    is_rebuilt = full_refresh_of(node, graph.project) is True
+    return cause.kind == "added" and not is_rebuilt and name in stored_reads(node, graph)
 
 
 # By `on_schema_change` and kind: the effect, whether it is silent, and what happens.

@@ -137,10 +137,19 @@ def _compare_settings(
             changes.rows("config", _spelled(key, before), _spelled(key, after))
         elif any(_may_alter(node, key, project) for node in (old, new)):
             changes.rows("config", _spelled(key, before), _spelled(key, after), is_guess=True)
+        elif key == "indexes" and _unique_indexes(new) - _unique_indexes(
+            old
+        ):  # rows may refuse one
+            changes.add("add", "constraint", after="a unique index", evidence="yaml")
     masks = [{f"{c.mask}: {c.name}" for c in node.columns if c.mask} for node in (old, new)]
     if masks[0] != masks[1]:
         was, now = (", ".join(sorted(each - (masks[0] & masks[1]))) or None for each in masks)
         changes.rows("config", was, now, is_guess=True)
+
+
+def _unique_indexes(node: Node) -> set[str]:
+    indexes = (index for index in _values(node, "indexes") if isinstance(index, dict))
+    return {str(index.get("columns")) for index in indexes if index.get("unique")}
 
 
 def _compare_full_refresh(old: Node, changes: NodeChanges) -> None:

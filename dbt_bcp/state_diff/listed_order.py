@@ -1,4 +1,4 @@
-"""A new order of a table's columns, where a hook inserts by position, or a macro lists them.
+"""A new order of a table's columns, where a hook or a test goes by position, or a macro's list.
 
     select {{ dbt_utils.star(ref('a')) }} from {{ ref('a') }} union all select id, x from b
 
@@ -23,7 +23,7 @@ from dbt_bcp.state_diff.broken_references import impact_on
 from dbt_bcp.state_diff.changes import NodeChange, NodeChanges
 from dbt_bcp.state_diff.compare import Difference
 
-_FOR_A_HOOK = "column order"
+_ORDER = "column order"
 
 
 def reordered_listings(difference: Difference) -> Iterator[NodeChange]:
@@ -47,14 +47,27 @@ def reordered_listings(difference: Difference) -> Iterator[NodeChange]:
         if reach.is_put_out:
             unseen.add(uid)
         if (uid in shown or uid in unseen) and any(positional_inserts(node, project)):
-            changes.rows(_FOR_A_HOOK, is_guess=True)
+            changes.rows(_ORDER, is_guess=True)
         yield from changes.found
+
+
+def reordered_tests(difference: Difference) -> Iterator[tuple[NodeChange, Impact]]:
+    """Such as `select * from new except select * from old`."""
+    head, project = difference.head, difference.head.project
+    for uid in (uid for uid, moves in difference.moves.items() if moves.is_reordered):
+        change = NodeChange(unique_id=uid, name=project.label(uid), action="change", part=_ORDER)
+        for test in filter(None, map(project.tests.get, project.dependents(uid))):
+            is_read = test.compiled_code and not test.is_generated
+            if is_read and any(Reach(head.relation(test.unique_id), (), {uid}).counting_clauses()):
+                reason = f"it takes the columns of {change.name} by position"
+                found = impact_on(test, "shifted_positions", reason, project)
+                yield change, replace(found, effect="possible")
 
 
 def shifted_inserts(
     changes: Iterable[NodeChange], project: Project
 ) -> Iterator[tuple[NodeChange, Impact]]:
-    for change in (change for change in changes if change.part == _FOR_A_HOOK):
+    for change in (change for change in changes if change.part == _ORDER):
         node = project.nodes[change.unique_id]
         for hook in positional_inserts(node, project):
             reason = f"an insert in the {hook.key} goes by position"

@@ -73,6 +73,20 @@ def hazards_of_a_move(
             yield Hazard(node, "missing_table", f"it names {left}", clause="from")
 
 
+def lost_references(old: Node, new: Node, base: Graph, head: Graph) -> Iterator[Hazard]:
+    """A table's name in the place of its `ref()` reads the same rows, but not in every build."""
+    for uid in sorted(_spelled_out(new, head) - _spelled_out(old, base)):
+        reason = f"it names the table of {head.project.label(uid)} without a ref()"
+        reason += ", so dbt may build it too early, and every target reads the same table"
+        yield Hazard(new, "missing_table", reason, clause="from")
+
+
+def _spelled_out(reader: Node, graph: Graph) -> set[str]:
+    scanned = graph.relation(reader.unique_id).scanned
+    built = {table.id for table in scanned if table.is_node and table.kind != "source"}
+    return built.difference(reader.depends_on, reader.injected_ctes)
+
+
 def _declaring(node: Node, project: Project) -> list[str]:
     """The sources that name the table of a model or a seed."""
     built = (uid for uid, builder in built_by(project).items() if builder == node.unique_id)

@@ -16,10 +16,11 @@ from dbt_bcp.state_diff.broken_references import impact_on
 from dbt_bcp.state_diff.changes import NodeChange
 from dbt_bcp.state_diff.compare import Difference
 from dbt_bcp.state_diff.config_choices import choices
+from dbt_bcp.state_diff.configured_columns import missing_in_config
 from dbt_bcp.state_diff.draws import draw_on_reading
 from dbt_bcp.state_diff.hazards import Hazard
 from dbt_bcp.state_diff.hook_statements import HookStatements
-from dbt_bcp.state_diff.lost_relations import hazards_of_a_cte, hazards_of_a_move
+from dbt_bcp.state_diff.lost_relations import hazards_of_a_cte, hazards_of_a_move, lost_references
 from dbt_bcp.state_diff.materializations import hazards_of_a_kind, kind_of
 
 
@@ -45,6 +46,9 @@ def _hazards(difference: Difference) -> Iterator[tuple[NodeChange, Hazard]]:
     }
     for uid, new in head.project.nodes.items():
         old = base.project.nodes.get(difference.predecessors.get(uid, uid))
+        for key, hazard in missing_in_config(old, new, head):
+            was, now = old and old.config.get(key), new.config[key]
+            yield _setting(new, key, was, now) if old else difference.edit_of(uid), hazard
         if old is None or new.source_name:
             continue
         is_other_kind = kind_of(old) != kind_of(new)
@@ -63,6 +67,8 @@ def _hazards(difference: Difference) -> Iterator[tuple[NodeChange, Hazard]]:
             yield from ((cause, hazard) for hazard in found)
         if uid in moves and old.relation_name not in (None, new.relation_name):
             yield from ((moves[uid], h) for h in hazards_of_a_move(old, new, base, head, hooks))
+        if uid in difference.compared:
+            yield from ((difference.edit_of(uid), h) for h in lost_references(old, new, base, head))
         yield from _of_access(old, new)
         yield from _of_quoting(old, new, head.dialect)
 

@@ -12,7 +12,7 @@ from dbt_bcp.state_diff.changes import NodeChange
 from dbt_bcp.state_diff.compare import Difference
 from dbt_bcp.state_diff.contract_case import recased_contracts
 from dbt_bcp.state_diff.fixtures import outdated_fixtures
-from dbt_bcp.state_diff.listed_order import reordered_listings, shifted_inserts
+from dbt_bcp.state_diff.listed_order import reordered_listings, reordered_tests, shifted_inserts
 from dbt_bcp.state_diff.moved_tables import lost_histories, lost_qualifiers
 from dbt_bcp.state_diff.names_as_values import renamed_values
 from dbt_bcp.state_diff.storage_changes import storage_impacts
@@ -35,5 +35,5 @@ def with_unedited_breaks(difference: Difference) -> tuple[Difference, list[tuple
 
 def _impacts(difference: Difference) -> Iterator[tuple[NodeChange, Impact]]:
     of_tables = lost_qualifiers, lost_histories, recased_contracts, storage_impacts
-    for check in (*of_tables, missing_givens, outdated_fixtures):
+    for check in (*of_tables, missing_givens, outdated_fixtures, reordered_tests):
         yield from check(difference)

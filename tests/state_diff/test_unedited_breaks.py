@@ -7,7 +7,7 @@ from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.nodes import DeclaredColumn
 from dbt_bcp.project.resources import Fixture, UnitTest
 from tests.evolution.listing import listing, looking_up, union_of
-from tests.projects import generic, make_project
+from tests.projects import generic, make_project, singular
 from tests.state_diff.test_unedited_sql import CATALOG, effects, macros, state
 
 STAR = "{{ dbt_utils.star(ref('s')) }}"
@@ -109,6 +109,98 @@ def test_letter_case_that_a_macro_prints_or_a_snapshot_stores(how, label, change
         return Graph(make_project(models, CATALOG, materialized={"m": how}, **looking_up(models)))
 
     assert [change.name for change in review(cased("Cost"), cased("cost")).changes] == changed
+
+
+@pytest.mark.parametrize(
+    ("dialect", "declared", "kind", "effect"),
+    [
+        ("postgres", "text", "varchar(50)", None),
+        ("postgres", "numeric(10, 2)", "numeric(12, 2)", None),
+        ("postgres", "int", "smallint", None),
+        ("postgres", "int", "bigint", "breaks"),
+        ("duckdb", "numeric(10, 2)", "numeric(12, 2)", "breaks"),
+        ("duckdb", "int", "smallint", "breaks"),
+        ("snowflake", "int", "number(10, 0)", None),
+    ],
+)
+def test_the_types_that_a_contract_tells_apart(dialect, declared, kind, effect):
+    base, head = (contracted(f"cast(x as {each})", declared, dialect) for each in (declared, kind))
+    assert effects(base, head).get("m") == effect
+    assert review(base, head).fails("break") == bool(effect)
+
+
+def test_a_count_that_loses_its_cast_under_a_contract():
+    base, head = (contracted(item, "int", "duckdb") for item in ("count(*)::int", "count(*)"))
+    assert effects(base, head) == {"m": "possible"}
+
+
+def contracted(item, declared, dialect):
+    fields = {"contract_enforced": True, "columns": (DeclaredColumn("n", declared),)}
+    return state({"m": f"select {item} as n from @a"}, overrides={"m": fields}, dialect=dialect)
+
+
+def test_a_materialized_view_keeps_its_old_columns():
+    base, head = (
+        state({"m": f"select {items} from @a"}, materialized={"m": "materialized_view"})
+        for items in ("id", "id, x")
+    )
+    (edit,) = review(base, head).simulation.manual
+    assert "--full-refresh" in edit.instruction
+
+
+@pytest.mark.parametrize(("column", "effect"), [("x", "breaks"), ("id", None)])
+def test_a_watermark_on_a_column_that_the_table_lacks(column, effect):
+    def loading(items, column):
+        full = f"select {items} from @a"
+        later = f"where {column} > (select max({column}) from {{{{ this }}}})"
+        sql = f"{full}{{% if is_incremental() %}} {later}{{% endif %}}", full
+        config = {"m": {"config": {"on_schema_change": "append_new_columns"}}}
+        return state({"m": sql}, materialized={"m": "incremental"}, overrides=config)
+
+    assert effects(loading("id", "id"), loading("id, x", column)).get("m") == effect
+
+
+@pytest.mark.parametrize(("items", "effect"), [("*", "possible"), ("id, x", None)])
+def test_a_new_order_under_a_test_that_compares_by_position(items, effect):
+    test = singular("same", f"select {items} from @m except select {items} from @n")
+    base, head = (
+        state({"m": f"select {order} from @a", "n": "select id, x from @a"}, tests=[test])
+        for order in ("id, x", "x, id")
+    )
+    assert effects(base, head).get("same") == effect
+
+
+@pytest.mark.parametrize(("column", "effect"), [("order_id", "possible"), ("ID", None)])
+def test_a_new_index_on_a_missing_column(column, effect):
+    base, head = (
+        state(
+            {"m": "select id from @a"},
+            materialized={"m": "table"},
+            overrides={"m": {"config": config}},
+        )
+        for config in ({}, {"indexes": [{"columns": [column], "type": "hash"}]})
+    )
+    assert effects(base, head).get("m") == effect
+
+
+def test_a_unique_index_is_a_constraint():
+    base, head = (
+        state(
+            {"m": "select id from @a"},
+            materialized={"m": "table"},
+            overrides={"m": {"config": config}},
+        )
+        for config in ({"indexes": [{"columns": ["id"], "unique": u}]} for u in (False, True))
+    )
+    assert [(c.action, c.part) for c in review(base, head).changes] == [("add", "constraint")]
+
+
+def test_a_tables_name_in_the_place_of_its_ref():
+    base, head = (
+        state({"s": "select id from @a", "m": f"select id from {table}"})
+        for table in ("@s", "main.s")
+    )
+    assert effects(base, head) == {"m": "possible"}
 
 
 def test_a_seed_that_is_read_with_another_delimiter():

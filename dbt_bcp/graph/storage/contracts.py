@@ -18,6 +18,14 @@ from dbt_bcp.project.nodes import Node
 # Where a text that is too long is an error, or no length is kept. Others cut trailing spaces.
 _NEVER_CUTS_TEXT = ("snowflake", "bigquery", "duckdb")
 _BARE_DECIMAL_KEEPS_SCALE = ("postgres", "bigquery", "oracle")
+_TEXTS, _INTEGERS = "TEXT VARCHAR CHAR BPCHAR", "TINYINT SMALLINT INT BIGINT"
+# The types that an adapter reports under one name.
+_KINDS = {
+    "bigquery": (_TEXTS, _INTEGERS),
+    "duckdb": (_TEXTS,),
+    "postgres": (_TEXTS, "SMALLINT INT", "FLOAT DOUBLE"),
+    "snowflake": (_TEXTS, f"{_INTEGERS} DECIMAL", "FLOAT DOUBLE"),
+}
 
 
 def contract_casts(node: Node, dialect: Dialect) -> dict[str, SqlType]:
@@ -41,6 +49,15 @@ def in_contract_order(schema: Schema, node: Node, dialect: Dialect) -> Schema:
         return schema
     fields = sorted(schema.fields, key=lambda field: declared.index(field.name))
     return Schema((*fields, *(entry for entry in schema.entries if not isinstance(entry, Field))))
+
+
+def passes_for(actual: SqlType, declared: SqlType, dialect: Dialect) -> bool:
+    """Whether dbt's check of a contract takes a column of one type for the other."""
+    if dialect.name == "duckdb" and declared.family == "decimal":  # it alone compares the size
+        sizes = {(*(kind.parameters or (18, 3)), 0)[:2] for kind in (actual, declared)}
+        return actual.family == "decimal" and len(sizes) == 1
+    names = {actual.name, declared.name}
+    return len(names) == 1 or any(names <= {*each.split()} for each in _KINDS.get(dialect.name, ()))
 
 
 def _makes_its_table(node: Node) -> bool:
