@@ -287,12 +287,22 @@ class Visit:
         if flow.change.event.kind.endswith("_table") and (direct := [*self._table_findings(flow)]):
             return direct
         found = FindingSearch(flow, flows, self._generated, lambda: self._unedited, self._dialect)
-        findings = [*clashes_of_an_add(flow, self._before_events), *found]
+        findings = [*map(self._if_stored, clashes_of_an_add(flow, self._before_events)), *found]
         if not isinstance(self._resource, DataTest) or not self._resource.generic:
             findings += unseen_findings(self._resource, flow, self._template)
         return _with_manual_check(
             [self._if_filled_with_null(finding) for finding in findings], flow
         )
+
+    def _if_stored(self, finding: Finding) -> Finding:
+        """Most warehouses let a subquery repeat a name, and no table."""
+        own = self._resource
+        is_stored = (
+            own.stores_failures if isinstance(own, DataTest) else own.materialized != "ephemeral"
+        )
+        if is_stored or finding.code != "duplicate_column" or finding.needs_edit:
+            return finding
+        return structs.replace(finding, effect="possible", instruction=None)
 
     def _if_filled_with_null(self, finding: Finding) -> Finding:
         """A macro that prints NULL for a missing column has a list, which a person must edit."""

@@ -20,7 +20,7 @@ from dbt_bcp.evolution.rewriting.verification import repeated_columns
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.column_inputs import InputFinder
 from dbt_bcp.graph.graph import Graph
-from dbt_bcp.graph.lowering.invalid_sql import DOUBTFUL_SEMICOLON
+from dbt_bcp.graph.lowering.invalid_sql import DOUBTFUL
 from dbt_bcp.graph.uses import Use
 from dbt_bcp.project.config.settings import Config
 from dbt_bcp.project.jinja.paired_branches import STAND_IN
@@ -31,7 +31,7 @@ from dbt_bcp.project.paths import readable_path
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.resources import Resource
 from dbt_bcp.state_diff.compare import Difference
-from dbt_bcp.state_diff.missing_columns import faults_of_contract, faults_of_test
+from dbt_bcp.state_diff.missing_columns import faults_of_contract, faults_of_test, unstored_reads
 from dbt_bcp.state_diff.stale_lists import unless_stale
 from dbt_bcp.state_diff.unfolding import query_of
 
@@ -83,16 +83,19 @@ def _dangling(difference: Difference) -> Iterator[tuple[int, Impact]]:
             found += _table(base, head, old, head.project.nodes.get(uid))
         if old and change.part == "location":
             found += _outside_readers(head.project, old, head.project.nodes[uid])
-        if change.part in ("contract", "model") and (node := head.project.nodes.get(uid)):
+        if change.part in ("contract", "constraint", "model") and (
+            node := head.project.nodes.get(uid)
+        ):
             known = set(faults_of_contract(base, old)) if old else set()
             faults = (fault for fault in faults_of_contract(head, node) if fault not in known)
-            found += (impact_on(node, "contract_mismatch", f, head.project) for f in faults)
+            impacts = (impact_on(node, "contract_mismatch", f, head.project) for f in faults)
+            found += (impact for impact in impacts if impact not in told)
+            told.update(found)
         if change.part == "test" and change.action != "drop":
             for test in tests.get(change.before or change.after or "", ()):
                 earlier = base.project.tests.get(test.unique_id)
                 if not (earlier and any(faults_of_test(base, earlier))):
-                    missing = faults_of_test(head, test)
-                    found += (impact_on(test, "missing_column", f, head.project) for f in missing)
+                    found += (impact_on(test, *f, head.project) for f in faults_of_test(head, test))
         if isinstance(event, (AddColumn, RenameColumn)):
             name = event.to if isinstance(event, RenameColumn) else event.column
             clashes = _clashes(difference, uid, normalized(name, head.dialect))
@@ -102,6 +105,7 @@ def _dangling(difference: Difference) -> Iterator[tuple[int, Impact]]:
             unchecked.remove(uid)
             before = base.relation(old.unique_id) if old else None
             found += _unbound(base, head, head.project.nodes[uid], before)
+            found += _unstored(base, head, old, head.project.nodes[uid])
             if old:
                 found += _unbound_elsewhere(difference, old, head.project.nodes[uid], [*found])
         yield from ((index, impact) for impact in unless_stale(found, head))
@@ -128,7 +132,21 @@ def _unbound(base: Graph, head: Graph, node: Node, before: Relation | None) -> I
     for fault in now.faults:
         if before is None or fault not in before.faults:
             found = impact_on(node, "invalid_sql", fault, project)
-            yield replace(found, effect="possible") if fault == DOUBTFUL_SEMICOLON else found
+            yield replace(found, effect="possible") if fault in DOUBTFUL else found
+
+
+def _unstored(base: Graph, head: Graph, old: Node | None, new: Node) -> Iterator[Impact]:
+    """A build from scratch does not show these. Those of a dropped column are simulated."""
+    known = {*unstored_reads(base, old), *_columns(base, old)} if old else set()
+    for name in sorted({*unstored_reads(head, new)} - known):
+        reason = (
+            f"an incremental run looks for {name} in its own table, but it does not select that"
+        )
+        yield impact_on(new, "missing_column", reason, head.project)
+
+
+def _columns(graph: Graph, node: Node) -> list[str]:
+    return [field.name for field in graph.relation(node.unique_id).schema.fields]
 
 
 def _unbound_elsewhere(

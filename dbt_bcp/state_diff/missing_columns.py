@@ -1,12 +1,25 @@
-"""Columns that a new or edited test or contract names, and that its model lacks."""
+"""What keeps a new or edited test, contract or watermark from running: mostly a missing column."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from dbt_bcp.evolution.binding_faults import new_faults
+from dbt_bcp.evolution.results import ImpactCode
+from dbt_bcp.graph.axioms import Relation
+from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.graph import Graph
+from dbt_bcp.graph.incremental.full_runs import full_runs
+from dbt_bcp.graph.incremental.stored_reads import stored_reads
+from dbt_bcp.graph.lowering.invalid_sql import DOUBTFUL
+from dbt_bcp.graph.parsing import parse_condition
+from dbt_bcp.graph.pseudo_columns import is_pseudo_column
 from dbt_bcp.project.columns import unquoted
-from dbt_bcp.project.nodes import DataTest, Node
+from dbt_bcp.project.jinja.varying_config import full_refresh_of
+from dbt_bcp.project.nodes import Constraint, DataTest, Node
 
 
 def faults_of_contract(graph: Graph, node: Node) -> Iterator[str]:
@@ -23,18 +36,59 @@ def faults_of_contract(graph: Graph, node: Node) -> Iterator[str]:
         yield f"its contract lists {listed[key]}, which it does not select"
     for key in sorted(selected.keys() - listed.keys()):
         yield f"it selects {selected[key]}, which its contract does not list"
+    for constraint in (each for each in node.constraints if each.enforced):
+        for name in _named_by(constraint, graph.dialect):
+            if name.casefold().partition(".")[0] not in selected:
+                yield f"a {constraint.type} constraint names {name}, which it does not select"
 
 
-def faults_of_test(graph: Graph, test: DataTest) -> Iterator[str]:
-    is_built_in = test.generic in ("not_null", "unique", "accepted_values", "relationships")
-    if is_built_in and not test.overridden:
-        name = test.column_name or ""
-        if test.subject and name.isidentifier():
-            subject = graph.relation(test.subject)
-            names = {field.name.casefold() for field in subject.schema.fields}
-            is_open = subject.schema.unknown_columns or subject.opaque or subject.placeholders
-            if not is_open and name.casefold() not in names:
-                yield f"{subject.name} has no column {name}"
+def _named_by(constraint: Constraint, dialect: Dialect) -> list[str]:
+    if constraint.type != "check":
+        return [name for name in map(unquoted, constraint.columns) if name.isidentifier()]
+    try:
+        columns = parse_condition(constraint.expression or "true", dialect).find_all(exp.Column)
+    except SqlglotError:
+        return []
+    bare = (c for c in columns if not c.table and not c.find_ancestor(exp.Func))  # or a keyword
+    return [column.name for column in bare]
+
+
+def unstored_reads(graph: Graph, node: Node) -> list[str]:
+    """The names that an incremental model looks for in `{{ this }}`, and does not put there."""
+    if node.materialized != "incremental" or full_refresh_of(node, graph.project) is True:
+        return []
+    relation = full_runs(graph).relation(node.unique_id)
+    if relation.opaque or relation.schema.unnamed_columns:
+        return []
+    names = (name for name in stored_reads(node, graph) if not relation.schema.candidates(name))
+    return [name for name in names if not is_pseudo_column(name, graph.dialect.name)]
+
+
+def faults_of_test(graph: Graph, test: DataTest) -> Iterator[tuple[ImpactCode, str]]:
+    """What keeps it from running."""
+    if missing := _missing_column(graph, test):
+        yield "missing_column", missing
     elif test.compiled_code:
-        uses = graph.relation(test.unique_id).uses
-        yield from (f"no input has a column {use.name}" for use in uses if use.binding == "missing")
+        yield from dict.fromkeys(_faults_of_sql(graph.relation(test.unique_id), graph.dialect))
+
+
+def _missing_column(graph: Graph, test: DataTest) -> str | None:
+    """Of a built-in test, which need not be compiled."""
+    is_built_in = test.generic in ("not_null", "unique", "accepted_values", "relationships")
+    name = test.column_name or ""
+    if not (is_built_in and test.subject and name.isidentifier()) or test.overridden:
+        return None
+    subject = graph.relation(test.subject)
+    names = {field.name.casefold() for field in subject.schema.fields}
+    is_open = subject.schema.unknown_columns or subject.opaque or subject.placeholders
+    return None if is_open or name.casefold() in names else f"{subject.name} has no column {name}"
+
+
+def _faults_of_sql(query: Relation, dialect: Dialect) -> Iterator[tuple[ImpactCode, str]]:
+    for use in query.uses:
+        if use.binding == "missing" and not is_pseudo_column(use.name, dialect.name):
+            yield "missing_column", f"no input has a column {use.name}"
+        elif use.binding == "conflict":
+            yield "ambiguous_column", f"several inputs have a column {use.name}"
+    yield from ((f.code, f.problem) for f in new_faults(None, query, dialect) if f.is_certain)
+    yield from (("invalid_sql", fault) for fault in query.faults if fault not in DOUBTFUL)

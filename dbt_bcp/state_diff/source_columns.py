@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from dbt_bcp.project.columns import unquoted
 from dbt_bcp.project.nodes import CatalogEntry, DataTest, Node
 from dbt_bcp.state_diff import fields
 from dbt_bcp.state_diff.changes import ColumnListChange, Evidence, NodeChanges, reordered
-from dbt_bcp.state_diff.seeds import seed_header
+from dbt_bcp.state_diff.seeds import inferred_types, seed_header
 
 ColumnTypes = Mapping[str, str | None]  # types, by normalized name and in order
 StatedRenames = Mapping[str, str | None]  # new names; None for a column that is not renamed
@@ -88,6 +88,20 @@ def is_same_type(one: str, other: str, dialect: str) -> bool:
     )
 
 
+def _became_text(old: Node, new: Node, head: Graph) -> Iterator[str]:
+    """A seed's columns of numbers or dates that now hold a word, in lower case."""
+    inferred, declared = inferred_types(new, head.project) or {}, new.config.get("column_types")
+    texts = {
+        name.casefold()
+        for name in inferred.keys() - {*(declared or ())}
+        if inferred[name] == "text"
+    }
+    for name, stored in old.catalog.columns if old.catalog else ():
+        kind = parse_type(stored, head.dialect.name)
+        if name.casefold() in texts and kind and (kind.is_number or kind.is_time):
+            yield name.casefold()
+
+
 def _column_lists(
     base: Graph, head: Graph, old: Node, new: Node
 ) -> list[tuple[Evidence, ColumnTypes, ColumnTypes]]:
@@ -98,8 +112,10 @@ def _column_lists(
         known = _catalogued(base, old) or dict.fromkeys(lineage(base).columns[old.unique_id])
         folded = {name.casefold(): name for name in known}
         names = [folded.get(name.casefold()) or head.dialect.normalize(name) for name in header]
+        texts = dict.fromkeys(_became_text(old, new, head), "text")
         # Without a catalog, a column that nothing named may be as old as the seed.
-        found.append(("file", known, {n: None for n in names if old.catalog or n in known}))
+        listed = (name for name in names if old.catalog or name in known)
+        found.append(("file", known, {name: texts.get(name.casefold()) for name in listed}))
     elif old.catalog and new.catalog:
         found.append(("catalog", _catalogued(base, old), _catalogued(head, new)))
     before, after = _declared(base, old), _declared(head, new)

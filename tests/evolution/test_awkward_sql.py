@@ -136,6 +136,12 @@ def test_a_stored_table_minds_only_a_type_that_is_another(dialect, effect):
     assert tried("select * from @orders", event, **options).effects["m"] == effect
 
 
+def test_an_item_that_a_list_is_compared_with_is_left_to_a_person():
+    sql = "select id from @customers where (id, id) in (select id, amount from @orders)"
+    trial = tried(sql, DROP)
+    assert (trial.effects["m"], trial.result.is_complete) == ("breaks", False)
+
+
 def test_sql_that_trips_the_parser_is_not_understood():
     (model,) = tried("select var_map(id) as v from @orders", DROP).result.unanalysed
     assert "does not parse" in model.reason

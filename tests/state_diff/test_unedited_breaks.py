@@ -4,7 +4,7 @@ import pytest
 
 from dbt_bcp.api.impact import review
 from dbt_bcp.graph.graph import Graph
-from dbt_bcp.project.nodes import DeclaredColumn
+from dbt_bcp.project.nodes import Constraint, DeclaredColumn
 from dbt_bcp.project.resources import Fixture, UnitTest
 from tests.evolution.listing import listing, looking_up, union_of
 from tests.projects import generic, make_project, singular
@@ -181,6 +181,66 @@ def test_a_new_index_on_a_missing_column(column, effect):
         for config in ({}, {"indexes": [{"columns": [column], "type": "hash"}]})
     )
     assert effects(base, head).get("m") == effect
+
+
+@pytest.mark.parametrize(("column", "effect"), [("x", "breaks"), ("id", None)])
+def test_a_new_models_watermark_on_a_column_that_it_does_not_select(column, effect):
+    later = f"where {column} > (select max({column}) from {{{{ this }}}})"
+    sql = f"select id from @a{{% if is_incremental() %}} {later}{{% endif %}}", "select id from @a"
+    head = state({"m": sql}, materialized={"m": "incremental"})
+    assert effects(state({}), head).get("m") == effect
+
+
+@pytest.mark.parametrize(
+    ("test", "effect"),
+    [
+        (singular("t", "select id from @m where id < 0"), None),
+        (singular("t", "select id from @m;"), "breaks"),
+        (singular("t", "select id from @m a join @m b on a.id = b.id"), "breaks"),
+        (singular("t", "select id, count(*) from @m having count(*) > 1"), "breaks"),
+        (generic("not_null", "m", "id", name="t", sql="select id from @m where x > 0"), "breaks"),
+    ],
+)
+def test_a_new_test_that_cannot_run(test, effect):
+    models = {"m": "select id from @a"}
+    assert effects(state(models), state(models, tests=[test])).get("t") == effect
+
+
+@pytest.mark.parametrize(("stores", "effect"), [(False, "possible"), (True, "breaks")])
+def test_only_a_stored_query_needs_distinct_names(stores, effect):
+    test = singular("t", "select * from @m join @n using (id)", stores_failures=stores)
+    base, head = (
+        state({"m": f"select {items} from @a", "n": "select id, x from @a"}, tests=[test])
+        for items in ("id", "id, x")
+    )
+    assert effects(base, head)["t"] == effect
+
+
+@pytest.mark.parametrize(("check", "effect"), [("id > 0", None), ("cost > 0", "breaks")])
+def test_a_new_check_on_a_missing_column(check, effect):
+    def checked(*constraints):
+        fields = {
+            "contract_enforced": True,
+            "columns": (DeclaredColumn("id", "int"),),
+            "constraints": constraints,
+        }
+        return state(
+            {"m": "select id from @a"}, overrides={"m": fields}, materialized={"m": "table"}
+        )
+
+    added = Constraint(type="check", columns=(), expression=check, enforced=True)
+    assert effects(checked(), checked(added)).get("m") == effect
+
+
+def test_a_seeds_number_that_becomes_text(tmp_path):
+    (tmp_path / "seeds").mkdir()
+    (tmp_path / "seeds/codes.csv").write_text("id,zip\n1,K1A\n")
+    seeds = {"codes": {"id": "integer", "zip": "integer"}}
+    base, head = (
+        state({}, seeds=seeds, overrides={"codes": {"checksum": checksum}}, root=tmp_path)
+        for checksum in "ab"
+    )
+    assert ("retype", "zip") in [(c.action, c.column) for c in review(base, head).changes]
 
 
 def test_a_unique_index_is_a_constraint():

@@ -14,7 +14,7 @@ from dbt_bcp.project.nodes import Node
 
 
 def stored_reads(node: Node, graph: Graph) -> set[str]:
-    """The columns in the select list of each query that reads only that table."""
+    """The `x` of each `select max(x) from {{ this }}`. Outside a max, it may be an outer column."""
     if isinstance(found := branches(node, graph.project), str):
         return set()
     spans = [*filter(prints_this, found.incremental.provenance.spans)]
@@ -29,4 +29,6 @@ def stored_reads(node: Node, graph: Graph) -> set[str]:
 
     selects = (select for tree in trees for select in tree.find_all(exp.Select))
     items = (item for select in filter(reads_this, selects) for item in select.expressions)
-    return {graph.dialect.name_of(c.this) for item in items for c in item.find_all(exp.Column)}
+    extremes = (call for item in items for call in item.find_all(exp.Max, exp.Min))
+    columns = (call.this for call in extremes if isinstance(call.this, exp.Column))
+    return {graph.dialect.name_of(column.this) for column in columns if not column.table}

@@ -18,6 +18,7 @@ from dbt_bcp.graph.lowering.context import (
     NotUnderstoodError,
     place_of,
 )
+from dbt_bcp.graph.lowering.invalid_sql import UNEVEN_IN
 from dbt_bcp.graph.lowering.method_calls import receiver_of
 from dbt_bcp.graph.lowering.scope import Resolution, Scope, unlisted
 from dbt_bcp.graph.lowering.stand_ins import stood_for
@@ -368,6 +369,9 @@ class Expressions:
         values = [*map(self, subject.expressions if isinstance(subject, exp.Tuple) else [subject])]
         plan = self._subquery(query, is_correlated=False)
         is_aligned = not plan.schema.is_open and len(plan.schema.fields) == len(values)
+        is_struct = any(isinstance(i.unnest(), (exp.Tuple, exp.Struct)) for i in _items(query))
+        if len(values) > 1 and not (is_aligned or plan.schema.is_open or is_struct):
+            self.context.faults.append(UNEVEN_IN)
         if not is_aligned or self.context.dialect.in_skips_nulls:
             return self._value_of(plan, *values)
         pairs = list(zip(plan.schema.terms, values, strict=True))
@@ -393,6 +397,10 @@ def _quantified_query(node: exp.Expr) -> exp.Expr | None:
         return None
     is_in = isinstance(node.expression, exp.Any if isinstance(node, exp.EQ) else exp.All)
     return node.expression.this if is_in and isinstance(node.expression.this, exp.Query) else None
+
+
+def _items(query: exp.Expr) -> list[exp.Expr]:
+    return query.selects if isinstance(query, exp.Query) else []
 
 
 def _may_be_composite(term: Term) -> bool:

@@ -16,6 +16,8 @@ _BEFORE_AN_ITEM = (TokenType.SELECT, TokenType.COMMA)
 _ENDS_THE_STATEMENT = {"bigquery": ("view",), "databricks": ("table",), "spark": ("view", "table")}
 _IN_BRACKETS = ("duckdb", "postgres", "redshift", "snowflake", "bigquery", "clickhouse")
 DOUBTFUL_SEMICOLON = "it has a semicolon, which fails if the adapter puts its SQL in brackets"
+UNEVEN_IN = "a list before IN and its subquery differ in width"  # one struct may stand for a list
+DOUBTFUL = (DOUBTFUL_SEMICOLON, UNEVEN_IN)
 
 
 def stray_commas(tokens: Sequence[Token]) -> Iterator[str]:
