@@ -165,6 +165,11 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
         return self.name == "postgres"
 
     @property
+    def using_takes_keys_from_stars(self) -> bool:
+        """Whether `t.*` lacks the columns by which USING joined `t`."""
+        return self.functions_of in ("presto", "trino")
+
+    @property
     def subqueries_are_lateral(self) -> bool:
         """Whether a subquery in FROM can read the tables before it, without LATERAL."""
         return self.name == "duckdb"

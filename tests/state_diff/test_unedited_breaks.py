@@ -243,6 +243,21 @@ def test_a_seeds_number_that_becomes_text(tmp_path):
     assert ("retype", "zip") in [(c.action, c.column) for c in review(base, head).changes]
 
 
+@pytest.mark.parametrize(
+    ("dialect", "sql"),
+    [
+        ("bigquery", "select tags from (select [1] as tags), unnest(tags) as tags"),
+        (
+            "trino",
+            "select id from (select l.*, id from (select id, x from @a) l join @b using (id))",
+        ),
+        ("trino", "select if(id = 4, 0x) as bytes from (select id from @a)"),
+    ],
+)
+def test_a_new_model_whose_names_bind_on_its_own_warehouse(dialect, sql):
+    assert effects(state({}, dialect=dialect), state({"m": sql}, dialect=dialect)) == {}
+
+
 def test_a_unique_index_is_a_constraint():
     base, head = (
         state(

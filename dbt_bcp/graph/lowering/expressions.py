@@ -270,6 +270,8 @@ class Expressions:
                 return row
         is_item = isinstance(node.parent, (exp.Alias, exp.Select, exp.Ordered))
         found = self.scope.resolve(name, self.clause, self.aliases, is_item, dialect)
+        if found.binding == "missing" and name == "0x":  # no bytes, which sqlglot takes for a name
+            return Unknown("construct", name, self.context.new_id())
         return self._fields(self._bound(parts[0], name, found), parts[1:])
 
     def _row_named(self, node: exp.Column, name: str) -> Term | None:

@@ -243,6 +243,9 @@ class FromClause:
                         element.name, element.name, element.term
                     )
         self._name(node, made)
+        if self.context.dialect.tables_shadow_columns:  # as in `from t, unnest(tags) as tags`
+            aliases = {*map(self.context.dialect.normalize, node.alias_column_names)}
+            self.scope.elements |= {f.name: f.term for f in made.fields if f.name in aliases}
         return Lowered(axiom, Schema(kept.entries + made.entries))
 
 

@@ -173,7 +173,8 @@ def _star(term: Expressions, item: exp.Expr, position: int, written: Select) -> 
         table = dialect.name_of(item.args["table"])
         if (found := term.scope.table(table)) is None:
             return None
-        star, whole = item.this, found
+        keys = term.scope.keys_of.get(table)
+        star, whole = item.this, found.without(keys) if keys else found
     else:
         return None
     schema, pattern = whole, None

@@ -79,6 +79,8 @@ def lower_condition(
         conditions.append(call("EQ", *pair))
         value = call("Coalesce", *pair) if "FULL" in words else pair["RIGHT" in words]
         merged.append(Field(name, value))
+    for alias in term.scope.tables if names and dialect.using_takes_keys_from_stars else ():
+        term.scope.keys_of.setdefault(alias, []).extend(names)
     if merged:
         right = right.without(names)
         if dialect.using_first:

@@ -28,6 +28,8 @@ class Scope:
     outer: Scope | None = None
     tables: dict[str, Schema] = field(default_factory=dict)
     star: Schema = field(default_factory=Schema)  # every input column, USING's merged
+    keys_of: dict[str, list[str]] = field(default_factory=dict)  # what USING takes from `t.*`
+    elements: dict[str, Term] = field(default_factory=dict)  # aliases of unnests that hide a column
     # Names that have bound to an open input where no alias could have been meant.
     attested: set[str] = field(default_factory=set)
     qualified: set[Term] = field(default_factory=set)  # columns named with their table
@@ -72,6 +74,7 @@ class Scope:
         for depth, scope in enumerate([self, *outer]):
             if known := scope.star.known(name):
                 scope.was_read = True
+                known = (scope.elements[name],) if scope.elements.get(name) in known else known
                 return Resolution("column" if len(known) == 1 else "conflict", known)
             if possible := scope.star.possible(name):
                 scope.was_read = True
