@@ -14,7 +14,7 @@ from dbt_bcp.evolution.results import Effect
 from dbt_bcp.evolution.rewriting.rewrite import Today, captured
 from dbt_bcp.evolution.rewriting.taken_names import may_be_renamed, renames_of
 from dbt_bcp.evolution.rewriting.verification import faults, more_repeated, repeated_columns
-from dbt_bcp.graph.axioms import Relation
+from dbt_bcp.graph.axioms import Expand, Relation
 from dbt_bcp.graph.schema import Schema
 
 
@@ -97,6 +97,10 @@ def clashes_of_a_rename(flow: EffectFlow, unedited: Callable[[], Relation]) -> I
     cause = next(causes, None)
     if cause is None:
         return
+    if function := _made_by_a_function(flow):
+        reason = f"the name {new} is taken: {function}() may give a column of that name"
+        advice = f"check that {new} is not ambiguous beside {function}()"
+        yield Finding(cause, "possible", "ambiguous_column", reason, instruction=advice)
     natural = (use for use in flow.relation.uses if use.start < 0 and use.clause == "join")
     sharing = {s.id for s in flow.relation.positions.selects if s.schema.known(new or "")}
     stars = (use for use in flow.relation.uses if use.binding == "star" and use.query in sharing)
@@ -119,3 +123,13 @@ def clashes_of_a_rename(flow: EffectFlow, unedited: Callable[[], Relation]) -> I
             clause=read.clause,
             start=read.start,
         )
+
+
+def _made_by_a_function(flow: EffectFlow) -> str | None:
+    """A table function such as `jsonb_each`, which gives `key` and `value` of itself."""
+    change, relation = flow.change, flow.relation
+    is_bare = any(use.name == change.column and not use.qualifier for use in relation.uses)
+    if not is_bare or (change.new_name or "").lower() not in ("key", "value", "ordinality"):
+        return None
+    calls = (a for a in relation.axioms if isinstance(a, Expand) and not a.is_undeclared_function)
+    return next((call.name for call in calls if call.name.startswith("json")), None)

@@ -11,7 +11,7 @@ from dbt_bcp.evolution.flow import EffectFlow
 from dbt_bcp.evolution.messages import ColumnEffect, strongest
 from dbt_bcp.evolution.numbers import Numbers
 from dbt_bcp.evolution.retyping import accepts, compares, only_widens, stays_alike, takes
-from dbt_bcp.evolution.widening import is_same_to_calls, takes_wider
+from dbt_bcp.evolution.widening import is_same_to_calls, meets_another_array, takes_wider
 from dbt_bcp.graph.axioms import (
     Aggregate,
     Axiom,
@@ -120,6 +120,8 @@ class _TypeCheck:
 
     def _doubt(self, term: Call | Unknown) -> str | None:
         old, new = self._old, self._new
+        if old and new and meets_another_array(term, old, new, self._flow.dialect):
+            return "an operator on arrays"
         if self._widens and old and new and is_same_to_calls(old, new, self._flow.dialect):
             return None
         if isinstance(term, Unknown):

@@ -46,6 +46,7 @@ _AS_WIDE_AS_THE_FIRST = _names(
     """First Last Mode ArgMax ArgMin NthValue PercentileDisc Quantile ApproxQuantile Trunc Order
     RespectNulls BitwiseNot Bracket Explode Unnest Any All"""
 )
+_OF_TWO_ARRAYS = _names("ArrayContainsAll ArrayContainedBy ArrayOverlaps ArrayConcat")
 _AS_WIDE_AS_ANY = _names("BitwiseAnd BitwiseOr BitwiseXor GenerateSeries ExplodingGenerateSeries")
 
 
@@ -56,6 +57,16 @@ def is_same_to_calls(old: SqlType, new: SqlType, dialect: Dialect) -> bool:
     if new.family == "integer":
         return dialect.has_one_integer_type
     return new.family == "decimal" and dialect.has_one_decimal_type
+
+
+def meets_another_array(call: Term, old: SqlType, new: SqlType, dialect: Dialect) -> bool:
+    """`text[] @> varchar[]` fails where `text = varchar` does not."""
+    if dialect.casts_arrays or old.name == new.name or not isinstance(call, Call):
+        return False
+    kinds = (kind.name for kind in map(type_of, call.args) if kind)
+    is_literal = (isinstance(arg, Call) and arg.op == "Array" for arg in call.args)
+    has_array = "ARRAY" in kinds or any(is_literal)
+    return call.op in _OF_TWO_ARRAYS or (call.op in (*COMPARISONS, "DPipe") and has_array)
 
 
 def may_be_too_wide(new: SqlType, dialect: Dialect) -> bool:

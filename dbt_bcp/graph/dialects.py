@@ -317,6 +317,11 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
         return self.has_one_integer_type or self.name == "postgres"
 
     @property
+    def casts_arrays(self) -> bool:
+        """Whether two arrays can meet if their elements can."""
+        return self.name != "postgres"
+
+    @property
     def casts_bigint_to_boolean(self) -> bool:
         return self.name != "postgres"
 

@@ -44,6 +44,7 @@ from dbt_bcp.state_diff.tests_and_contracts import (
     changed_tests,
     changed_unit_tests,
     compare_contracts,
+    compare_rounding,
     contract_order,
     paired_tests,
     withdrawn_columns,
@@ -284,6 +285,7 @@ class _Comparison:
             compare_configs(old, changes, own, uid in self._edited, self._base.project, project)
             self._compare_hooks(old, changes)
             compare_contracts(old, changes, own)
+            compare_rounding(old, changes, self._head)
             self._notes += withdrawn_columns(old, changes, own)
         above = frozenset[str]().union(*(self._reached_by.get(parent, ()) for parent in moves))
         self._reached_by[uid] = above - self._absorbed.get(uid, frozenset())

@@ -6,8 +6,16 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import partial
 from typing import NamedTuple, get_args
 
-from dbt_bcp.evolution.events import AddConstraint, ConstraintType, DropConstraint, Event
+from dbt_bcp.evolution.events import (
+    AddConstraint,
+    ChangeValues,
+    ConstraintType,
+    DropConstraint,
+    Event,
+)
 from dbt_bcp.graph.graph import Graph
+from dbt_bcp.graph.storage.contracts import contract_casts, may_round
+from dbt_bcp.graph.type_inference import type_of
 from dbt_bcp.project.columns import unquoted
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
@@ -173,6 +181,24 @@ def compare_contracts(old: Node, changes: NodeChanges, moves: ColumnListChange) 
     for words in (words for words in after if words not in before):
         event = _constraint_event("add", new, *after[words])
         changes.add("add", "constraint", event, after=words, evidence="yaml")
+
+
+def compare_rounding(old: Node, changes: NodeChanges, head: Graph) -> None:
+    """A contract that comes or goes, and that stores fewer digits than the SELECT may give."""
+    new, dialect = changes.node, head.dialect
+    if old.contract_enforced == new.contract_enforced:
+        return
+    schema = head.relation(new.unique_id).schema
+    for name, kind in (contract_casts(old, dialect) | contract_casts(new, dialect)).items():
+        if schema.candidates(name) and may_round(type_of(schema.column(name)), kind, dialect):
+            event = ChangeValues(new.unique_id, changes.spelled(name))
+            was, now = (
+                "rounded by its contract" if n.contract_enforced else "not rounded"
+                for n in (old, new)
+            )
+            changes.add(
+                "change", "column", event, column=name, before=was, after=now, is_guess=True
+            )
 
 
 def contract_order(old: Node, new: Node, base: Graph, head: Graph) -> ColumnListChange:

@@ -142,6 +142,27 @@ def test_an_item_that_a_list_is_compared_with_is_left_to_a_person():
     assert (trial.effects["m"], trial.result.is_complete) == ("breaks", False)
 
 
+@pytest.mark.parametrize(
+    ("condition", "is_complete"), [("@> array['a']", False), ("is null", True)]
+)
+def test_an_array_of_varchar_is_none_of_text(condition, is_complete):
+    models = {
+        "m": "select array_agg(s) as all_s from @t",
+        "n": f"select 1 as one from @m where all_s {condition}",
+    }
+    event, sources = {"retype": "raw.t.s", "to": "varchar"}, {"t": {"s": "text"}}
+    assert (
+        Trial(models, event, sources=sources, dialect="postgres").result.is_complete == is_complete
+    )
+
+
+@pytest.mark.parametrize(("name", "is_complete"), [("value", False), ("total", True)])
+def test_a_new_name_that_a_json_function_gives_too(name, is_complete):
+    sql = "select amount, e ->> 'sku' as sku from @orders, jsonb_array_elements(status::jsonb) e"
+    trial = tried(sql, {**RENAME, "to": name}, dialect="postgres")
+    assert trial.result.is_complete == is_complete
+
+
 def test_sql_that_trips_the_parser_is_not_understood():
     (model,) = tried("select var_map(id) as v from @orders", DROP).result.unanalysed
     assert "does not parse" in model.reason

@@ -258,6 +258,25 @@ def test_a_new_model_whose_names_bind_on_its_own_warehouse(dialect, sql):
     assert effects(state({}, dialect=dialect), state({"m": sql}, dialect=dialect)) == {}
 
 
+@pytest.mark.parametrize(("scale", "expected"), [(2, {"n": "possible"}), (4, {})])
+def test_a_contract_that_comes_or_goes_may_round(scale, expected):
+    models = {
+        "m": "select cast(x as numeric(12, 4)) as x from @a",
+        "n": "select sum(x) as s from @m",
+    }
+    columns = (DeclaredColumn("x", f"numeric(12, {scale})"),)
+    without, enforced = (
+        state(
+            models,
+            dialect="postgres",
+            materialized={"m": "table"},
+            overrides={"m": {"contract_enforced": flag, "columns": columns}},
+        )
+        for flag in (False, True)
+    )
+    assert effects(without, enforced) == effects(enforced, without) == expected
+
+
 def test_a_unique_index_is_a_constraint():
     base, head = (
         state(

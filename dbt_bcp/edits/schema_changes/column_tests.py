@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from dbt_bcp.edits.schema_changes.custom_tests import names_left_to_the_macro
 from dbt_bcp.edits.schema_changes.revision import Revision, sql_in
 from dbt_bcp.edits.schema_changes.sql_names import as_compiled, with_new_names
 from dbt_bcp.edits.yaml.edit import Remove, Replace, YamlEdit
@@ -36,6 +37,9 @@ def remove_test(revision: Revision, test: DataTest, file: YamlFile) -> Iterator[
 
 
 def rename_in_test(revision: Revision, test: DataTest, file: YamlFile) -> Iterator[YamlEdit]:
+    for left in names_left_to_the_macro(revision, test):
+        advice = f"check what the macro of the test {test.generic} makes of {left}"
+        revision.add_manual(test.unique_id, file.name, advice)
     for path, body in _occurrences(revision, test, file):
         revision.note_line(test.unique_id, None, file, path)
         item = file.get(path)

@@ -12,7 +12,7 @@ from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.schema import Field, Schema
 from dbt_bcp.graph.syntax import cast
 from dbt_bcp.graph.terms import ROW, Column, Term, substitute
-from dbt_bcp.graph.types import SqlType, parse_type
+from dbt_bcp.graph.types import SqlType, fits, parse_type
 from dbt_bcp.project.nodes import Node
 
 # Where a text that is too long is an error, or no length is kept. Others cut trailing spaces.
@@ -58,6 +58,12 @@ def passes_for(actual: SqlType, declared: SqlType, dialect: Dialect) -> bool:
         return actual.family == "decimal" and len(sizes) == 1
     names = {actual.name, declared.name}
     return len(names) == 1 or any(names <= {*each.split()} for each in _KINDS.get(dialect.name, ()))
+
+
+def may_round(actual: SqlType | None, declared: SqlType, dialect: Dialect) -> bool:
+    """Whether a value that passes dbt's check may be stored with fewer digits."""
+    is_exact = dialect.name == "duckdb" or fits(actual, declared)
+    return declared.family in ("decimal", "float", "timestamp") and not is_exact
 
 
 def _makes_its_table(node: Node) -> bool:

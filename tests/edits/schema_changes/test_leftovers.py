@@ -173,3 +173,24 @@ def test_sql_that_no_build_runs(patched, file, text, is_told):
     event = {"rename": "raw.orders.id", "to": "order_id"}
     manual, _ = patched({"m": READ}, event, {file: text})
     assert any("adapt it, if it reads" in instruction for instruction in manual) == is_told
+
+
+@pytest.mark.parametrize(
+    ("macro", "is_left"),
+    [
+        ("select id from @m where $ < 0", False),
+        ("select amount from @m where $ < 0", True),
+        ("select $ from @m except select $ from @legacy", True),
+        ("select 1 from @m join @legacy using ($)", True),
+        ("select 1 from @m where $ < $_usd", True),
+    ],
+)
+def test_a_custom_tests_macro_may_need_more_than_a_new_argument(patched, macro, is_left):
+    sql = macro.replace("$", "amount")
+    test = generic("own", "m", "amount", sql=sql, macros=("macro.shop.own",))
+    entry = {"name": "m", "columns": [{"name": "amount", "tests": ["own"]}]}
+    files = {"models/schema.yml": yaml.safe_dump({"models": [entry]})}
+    models = {"m": "select id, amount, 1 as amount_usd from @orders"}
+    event, own = {"rename": "raw.orders.amount", "to": "cents"}, macro.replace("$", "{{ from }}")
+    manual, _ = patched(models, event, files, tests=[test], own=own)
+    assert any("the macro of the test own" in each for each in manual) == is_left
