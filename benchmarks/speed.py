@@ -2,9 +2,10 @@
 
     python benchmarks/speed.py --colibri PATH [FOLDER ...] [--rows cold,impact] [--models 0]
 
-Each FOLDER holds the manifest.json and catalog.json of a real project. A time is the best of the
-runs, on two cores, with bytecode compiled. Only the row `changed` starts with a cache, which is
-that of the project before the edit. A figure in bold misses its target.
+Each FOLDER holds the manifest.json and catalog.json of a real project, and its dbt_project.yml if
+that has vars. A time is the best of the runs, on two cores, with bytecode compiled. Only the row
+`changed` starts with a cache, which is that of the project before the edit. A figure in bold misses
+its target.
 """
 
 import argparse
@@ -66,6 +67,8 @@ def compare(name, artifacts, options, is_generated=False):
         (folder / "base").mkdir()
         for file in ("manifest.json", "catalog.json"):
             shutil.copyfile(artifacts / file, folder / "base" / file)
+        if (artifacts / "dbt_project.yml").exists():
+            shutil.copyfile(artifacts / "dbt_project.yml", folder / "dbt_project.yml")
 
         def start_from(state, is_edited=False):
             shutil.rmtree(folder / "target", ignore_errors=True)
