@@ -170,6 +170,11 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
         return self.functions_of in ("presto", "trino")
 
     @property
+    def binds_inputs_first(self) -> bool:
+        """Whether WHERE is known to refuse a name of two inputs, though one of them is selected."""
+        return self.name == "duckdb"
+
+    @property
     def subqueries_are_lateral(self) -> bool:
         """Whether a subquery in FROM can read the tables before it, without LATERAL."""
         return self.name == "duckdb"

@@ -23,6 +23,7 @@ from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.lowering.invalid_sql import DOUBTFUL
 from dbt_bcp.graph.uses import Use
 from dbt_bcp.project.config.settings import Config
+from dbt_bcp.project.jinja.branches import Branches, branches
 from dbt_bcp.project.jinja.paired_branches import STAND_IN
 from dbt_bcp.project.jinja.relation_names import align
 from dbt_bcp.project.nodes import DataTest, Node
@@ -31,11 +32,17 @@ from dbt_bcp.project.paths import readable_path
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.resources import Resource
 from dbt_bcp.state_diff.compare import Difference
-from dbt_bcp.state_diff.missing_columns import faults_of_contract, faults_of_test, unstored_reads
+from dbt_bcp.state_diff.missing_columns import (
+    faults_of_contract,
+    faults_of_test,
+    other_types,
+    unstored_reads,
+)
 from dbt_bcp.state_diff.stale_lists import unless_stale
 from dbt_bcp.state_diff.unfolding import query_of
 
 Causes = tuple[tuple[int, ...], ...]  # for each event, indexes into `Difference.changes`
+_LATER = "on an incremental run, "
 _CLASHES = ("ambiguous_column", "duplicate_column", "ungrouped_column")
 
 
@@ -88,7 +95,13 @@ def _dangling(difference: Difference) -> Iterator[tuple[int, Impact]]:
         ):
             known = set(faults_of_contract(base, old)) if old else set()
             faults = (fault for fault in faults_of_contract(head, node) if fault not in known)
-            impacts = (impact_on(node, "contract_mismatch", f, head.project) for f in faults)
+            impacts = [impact_on(node, "contract_mismatch", f, head.project) for f in faults]
+            if not (old and old.contract_enforced):  # or else a new type is simulated
+                doubts = (
+                    impact_on(node, "contract_mismatch", f, head.project)
+                    for f in other_types(head, node)
+                )
+                impacts += (replace(doubt, effect="possible") for doubt in doubts)
             found += (impact for impact in impacts if impact not in told)
             told.update(found)
         if change.part == "test" and change.action != "drop":
@@ -106,6 +119,8 @@ def _dangling(difference: Difference) -> Iterator[tuple[int, Impact]]:
             before = base.relation(old.unique_id) if old else None
             found += _unbound(base, head, head.project.nodes[uid], before)
             found += _unstored(base, head, old, head.project.nodes[uid])
+            if not (old and old.keeps_history):
+                found += _unbound_on_later_runs(head, head.project.nodes[uid], [*found])
             if old:
                 found += _unbound_elsewhere(difference, old, head.project.nodes[uid], [*found])
         yield from ((index, impact) for impact in unless_stale(found, head))
@@ -149,11 +164,23 @@ def _columns(graph: Graph, node: Node) -> list[str]:
     return [field.name for field in graph.relation(node.unique_id).schema.fields]
 
 
+def _unbound_on_later_runs(head: Graph, node: Node, told: Iterable[Impact]) -> Iterator[Impact]:
+    """A model's first build is a full one, so its second is the first to fail."""
+    runs = branches(node, head.project) if node.materialized == "incremental" else None
+    if not isinstance(runs, Branches) or runs.lacks_a_part or runs.incremental == runs.full:
+        return
+    reasons = {impact.reason for impact in told}
+    later = query_of(head, node).with_sql(runs.incremental.sql)
+    for impact in _unbound(later.graph, later.graph, later.node, head.relation(node.unique_id)):
+        if impact.reason not in reasons:
+            yield replace(impact, reason=_LATER + impact.reason)
+
+
 def _unbound_elsewhere(
     difference: Difference, old: Node, new: Node, told: Iterable[Impact]
 ) -> Iterator[Impact]:
     """What no longer binds in a branch that this compile skipped."""
-    reasons = {impact.reason for impact in told}
+    reasons = {impact.reason.removeprefix(_LATER) for impact in told}
     queries = query_of(difference.base, old), query_of(difference.head, new)
     for pair in sorted(difference.branches.get(new.unique_id, ()), key=lambda p: not p.is_sure):
         was, now = queries[0].with_sql(pair.before), queries[1].with_sql(pair.after)

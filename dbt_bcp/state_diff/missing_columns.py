@@ -17,6 +17,9 @@ from dbt_bcp.graph.incremental.stored_reads import stored_reads
 from dbt_bcp.graph.lowering.invalid_sql import DOUBTFUL
 from dbt_bcp.graph.parsing import parse_condition
 from dbt_bcp.graph.pseudo_columns import is_pseudo_column
+from dbt_bcp.graph.storage.contracts import passes_for
+from dbt_bcp.graph.type_inference import type_of
+from dbt_bcp.graph.types import BIGINT, INT, parse_type
 from dbt_bcp.project.columns import unquoted
 from dbt_bcp.project.jinja.varying_config import full_refresh_of
 from dbt_bcp.project.nodes import Constraint, DataTest, Node
@@ -40,6 +43,25 @@ def faults_of_contract(graph: Graph, node: Node) -> Iterator[str]:
         for name in _named_by(constraint, graph.dialect):
             if name.casefold().partition(".")[0] not in selected:
                 yield f"a {constraint.type} constraint names {name}, which it does not select"
+
+
+def other_types(graph: Graph, node: Node) -> Iterator[str]:
+    """Where the SQL seems to give another type than the contract has. Widths are inferred."""
+    dialect = graph.dialect
+    for column in node.columns if node.contract_enforced else ():
+        given = graph.relation(node.unique_id).schema.known(
+            dialect.normalize(column.name, column.quote)
+        )
+        actual = type_of(given[0]) if given else None
+        declared = parse_type(column.data_type or "", dialect.name)
+        if not (actual and declared) or passes_for(actual, declared, dialect):
+            continue
+        families = {actual.family, declared.family}
+        if (actual, declared) == (BIGINT, INT) or (
+            len(families) > 1 and families.isdisjoint(("other", "variant"))
+        ):
+            stated = f"its contract has {column.name} as {column.data_type}"
+            yield f"{stated}, and its SQL may give {actual.name.lower()}"
 
 
 def _named_by(constraint: Constraint, dialect: Dialect) -> list[str]:

@@ -277,6 +277,26 @@ def test_a_contract_that_comes_or_goes_may_round(scale, expected):
     assert effects(without, enforced) == effects(enforced, without) == expected
 
 
+@pytest.mark.parametrize("was", [None, "table"])
+@pytest.mark.parametrize(("name", "effect"), [("x", "breaks"), ("y", "breaks"), ("s.x", None)])
+def test_the_filter_of_a_model_that_has_had_no_incremental_run(was, name, effect):
+    full = "select s.x from @s s join @t t on t.id = s.id"
+    later = f"where {name} > (select max(x) from {{{{ this }}}})"
+    inputs = {"s": "select id, x from @a", "t": "select id, x from @b"}
+    sql = f"{full}{{% if is_incremental() %}} {later}{{% endif %}}", full
+    head = state({**inputs, "m": sql}, materialized={"m": "incremental"})
+    base = state({**inputs, "m": full} if was else inputs, materialized={"m": was})
+    assert effects(base, head).get("m") == effect
+
+
+@pytest.mark.parametrize(
+    ("declared", "effect"), [("int", "possible"), ("text", "possible"), ("bigint", None)]
+)
+def test_a_new_contract_of_another_type(declared, effect):
+    base = state({"m": "select count(*) as n from @a"})
+    assert effects(base, contracted("count(*)", declared, "duckdb")).get("m") == effect
+
+
 def test_a_unique_index_is_a_constraint():
     base, head = (
         state(

@@ -112,6 +112,8 @@ class Scope:
     ) -> Resolution | None:
         """The alias, if it wins over an input column of that name."""
         inputs = self.star.known(name) or self.star.possible(name)
+        if clause == "where" and len(self.star.known(name)) > 1 and dialect.binds_inputs_first:
+            return None
         if alias in inputs:
             return Resolution("column", (alias,))
         shadows = clause in dialect.aliases_shadow or (clause == "order by" and is_item)
