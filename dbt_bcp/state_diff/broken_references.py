@@ -90,18 +90,8 @@ def _dangling(difference: Difference) -> Iterator[tuple[int, Impact]]:
             found += _table(base, head, old, head.project.nodes.get(uid))
         if old and change.part == "location":
             found += _outside_readers(head.project, old, head.project.nodes[uid])
-        if change.part in ("contract", "constraint", "model") and (
-            node := head.project.nodes.get(uid)
-        ):
-            known = set(faults_of_contract(base, old)) if old else set()
-            faults = (fault for fault in faults_of_contract(head, node) if fault not in known)
-            impacts = [impact_on(node, "contract_mismatch", f, head.project) for f in faults]
-            if not (old and old.contract_enforced):  # or else a new type is simulated
-                doubts = (
-                    impact_on(node, "contract_mismatch", f, head.project)
-                    for f in other_types(head, node)
-                )
-                impacts += (replace(doubt, effect="possible") for doubt in doubts)
+        if change.part in ("contract", "constraint", "model") and uid in head.project.nodes:
+            impacts = _contract(difference, old, head.project.nodes[uid])
             found += (impact for impact in impacts if impact not in told)
             told.update(found)
         if change.part == "test" and change.action != "drop":
@@ -124,6 +114,18 @@ def _dangling(difference: Difference) -> Iterator[tuple[int, Impact]]:
             if old:
                 found += _unbound_elsewhere(difference, old, head.project.nodes[uid], [*found])
         yield from ((index, impact) for impact in unless_stale(found, head))
+
+
+def _contract(difference: Difference, old: Node | None, node: Node) -> Iterator[Impact]:
+    head = difference.head
+    known = set(faults_of_contract(difference.base, old)) if old else set()
+    for fault in faults_of_contract(head, node):
+        if fault not in known:
+            yield impact_on(node, "contract_mismatch", fault, head.project)
+    if not (old and old.contract_enforced):  # or else a new type is simulated
+        for doubt in other_types(head, node):
+            found = impact_on(node, "contract_mismatch", doubt, head.project)
+            yield replace(found, effect="possible")
 
 
 def _unbound(base: Graph, head: Graph, node: Node, before: Relation | None) -> Iterator[Impact]:

@@ -49,9 +49,8 @@ def other_types(graph: Graph, node: Node) -> Iterator[str]:
     """Where the SQL seems to give another type than the contract has. Widths are inferred."""
     dialect = graph.dialect
     for column in node.columns if node.contract_enforced else ():
-        given = graph.relation(node.unique_id).schema.known(
-            dialect.normalize(column.name, column.quote)
-        )
+        name = dialect.normalize(column.name, column.quote)
+        given = graph.relation(node.unique_id).schema.known(name)
         actual = type_of(given[0]) if given else None
         declared = parse_type(column.data_type or "", dialect.name)
         if not (actual and declared) or passes_for(actual, declared, dialect):
