@@ -171,7 +171,15 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
 
     @property
     def binds_inputs_first(self) -> bool:
-        """Whether WHERE is known to refuse a name of two inputs, though one of them is selected."""
+        """Whether it is known to refuse a name of two inputs, though one of them is selected.
+
+        An item of ORDER BY means the selected one in every dialect.
+        """
+        return self.name in ("duckdb", "postgres")
+
+    @property
+    def collates_aliases(self) -> bool:
+        """Whether the `a` of `order by a collate nocase` is found as that of `order by a` is."""
         return self.name == "duckdb"
 
     @property

@@ -151,3 +151,35 @@ def test_a_tables_new_name_may_be_that_of_a_cte(rest, is_complete):
     sql = f"with sales as (select 1 as id) {rest}"
     trial = Trial({"m": sql}, {"rename_table": "raw.orders", "to": "sales"})
     assert trial.result.is_complete == is_complete
+
+
+@any_catalog
+@pytest.mark.parametrize(
+    "sql",
+    [
+        f"select c.country, count(*) as n {JOIN} group by country",
+        f"select c.country, count(*) as n {JOIN} group by 1 having country = 'US'",
+        f"select c.country {JOIN} order by lower(country) limit 1",
+        f"select c.country, count(*) over (partition by country) as n {JOIN}",
+        f"select c.country, lower(country) as small {JOIN}",
+    ],
+)
+def test_a_name_becomes_ambiguous_though_the_select_list_qualifies_it(sql, catalog):
+    trial = Trial({"m": sql}, ADD, catalog=catalog)
+    assert trial.build(DDL)["m"] is None
+    assert codes(trial, "breaks") == {"ambiguous_column"}
+    assert trial.result.is_complete
+    assert trial.build(DDL, rewritten=True) == trial.build()
+
+
+@pytest.mark.parametrize("key", ["country", "(country)", "country collate nocase"])
+def test_an_item_of_order_by_means_the_selected_column(key):
+    trial = Trial({"m": f"select c.country {JOIN} order by {key} limit 1"}, ADD)
+    assert trial.build(DDL) == trial.build()
+    assert trial.effects == {}
+
+
+def test_a_rename_that_makes_a_group_key_ambiguous_is_not_complete():
+    sql = f"select o.status, count(*) as n {JOIN} group by status"
+    trial = Trial({"m": sql}, {"rename": "raw.orders.status", "to": "country"})
+    assert not trial.result.is_complete

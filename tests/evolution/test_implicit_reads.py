@@ -59,3 +59,10 @@ def test_a_subquery_of_another_width_breaks_a_comparison(test, event, change):
     tried = Trial({"m": f"select 1 as a where {test} (select * from @orders)"}, event)
     fails = tried.build(f"alter table raw.orders {change}")["m"] is None
     assert (tried.effects.get("m") == "breaks") == fails == (test != "exists")
+
+
+@pytest.mark.parametrize("row", ["o order by id", "o.*", "to_jsonb(o)"])
+def test_an_aggregate_that_is_not_known_takes_an_added_column_with_the_row(row):
+    sql = f"select status, jsonb_agg({row}) as orders from @orders o group by 1"
+    trial = Trial({"m": sql}, {"add": "raw.orders.card"}, dialect="postgres")
+    assert trial.effects == {"m": "changes"}

@@ -268,7 +268,7 @@ class Expressions:
                 )
             if row := self._row_named(node, name):
                 return row
-        is_item = isinstance(node.parent, (exp.Alias, exp.Select, exp.Ordered))
+        is_item = shapes.is_item(node, dialect)
         found = self.scope.resolve(name, self.clause, self.aliases, is_item, dialect)
         if found.binding == "missing" and name == "0x":  # no bytes, which sqlglot takes for a name
             return Unknown("construct", name, self.context.new_id())

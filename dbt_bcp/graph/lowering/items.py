@@ -12,11 +12,13 @@ from dbt_bcp.graph.axioms import Axiom, Expand, Spread
 from dbt_bcp.graph.lowering.context import LoweringContext, NotUnderstoodError, place_of
 from dbt_bcp.graph.lowering.expressions import Expressions
 from dbt_bcp.graph.lowering.shapes import parts_of
-from dbt_bcp.graph.schema import Field, Schema, UnknownColumns, own_fields, unnamed
+from dbt_bcp.graph.schema import Field, Schema, UnknownColumns, is_unnamed, own_fields, unnamed
 from dbt_bcp.graph.sql_positions import Item, Pattern, Select, Star
 from dbt_bcp.graph.syntax import field_of
 from dbt_bcp.graph.terms import NULL, Call, Column, Term, Unknown, call, is_null, string
 from dbt_bcp.graph.type_inference import type_of
+
+_KEEP_A_NAME = (exp.Paren, exp.Cast, exp.Window, exp.Filter, exp.WithinGroup, exp.Bracket)
 
 
 def lower_items(
@@ -69,6 +71,19 @@ def lower_items(
     for column in select.args.get("exclude") or ():
         schema = term.excluding(schema, column)
     return axiom, schema, aliases
+
+
+def implied_names(context: LoweringContext, select: exp.Select, written: Select) -> dict[str, Term]:
+    """The items that PostgreSQL names after their function: `count(*) ... order by count`."""
+    names: dict[str, Term] = {}
+    for item in written.items if context.dialect.names_items_after_operands else ():
+        node = select.expressions[item.index]
+        while isinstance(node, _KEEP_A_NAME):
+            node = node.this
+        if is_unnamed(item.name) and isinstance(node, exp.Func):
+            spelled = context.sql[slice(*place_of(node))] or node.sql_name()
+            names.setdefault(spelled.lower(), item.term)
+    return names
 
 
 def _naming(item: exp.Expr) -> exp.Expr | None:

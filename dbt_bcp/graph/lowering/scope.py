@@ -112,11 +112,11 @@ class Scope:
     ) -> Resolution | None:
         """The alias, if it wins over an input column of that name."""
         inputs = self.star.known(name) or self.star.possible(name)
-        if clause == "where" and len(self.star.known(name)) > 1 and dialect.binds_inputs_first:
+        shadows = clause in dialect.aliases_shadow or (clause == "order by" and is_item)
+        if not shadows and len(self.star.known(name)) > 1 and dialect.binds_inputs_first:
             return None
         if alias in inputs:
             return Resolution("column", (alias,))
-        shadows = clause in dialect.aliases_shadow or (clause == "order by" and is_item)
         if not inputs or shadows or (clause == "having" and unknowns(alias, "aggregate")):
             return Resolution("alias", (alias,))
         if self.surely_has(name):

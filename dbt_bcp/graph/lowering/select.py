@@ -19,7 +19,7 @@ from dbt_bcp.graph.lowering.from_clause import lower_from
 from dbt_bcp.graph.lowering.grouping import Grouping, lower_group
 from dbt_bcp.graph.lowering.hoisting import HoistedAliases, definitions_in
 from dbt_bcp.graph.lowering.invalid_sql import misplaced_calls
-from dbt_bcp.graph.lowering.items import lower_item, lower_items
+from dbt_bcp.graph.lowering.items import implied_names, lower_item, lower_items
 from dbt_bcp.graph.lowering.misleading import refuse_misleading
 from dbt_bcp.graph.lowering.ordering import key_of, limit_keys, sampled, sort_order, sorted_rows
 from dbt_bcp.graph.lowering.packed_rows import RESTATED
@@ -53,10 +53,12 @@ def lower_select(
     sample = base(select.args["sample"]) if select.args.get("sample") else None
     axiom = sampled(context, axiom, sample) if sample else axiom
     axiom, items, aliases = lower_items(base, select, axiom, written)
+    implied = implied_names(context, select, written)
 
     def reader(clause: Clause) -> Expressions:
         sees_aliases = clause in _SEE_ALIASES or clause in context.dialect.alias_clauses
-        return replace(base, clause=clause, aliases=aliases if sees_aliases else {})
+        named = implied | aliases if clause in ("group by", "order by") else aliases
+        return replace(base, clause=clause, aliases=named if sees_aliases else {})
 
     def condition(clause: Clause, *keys: str) -> Term:
         return all_of(reader(clause)(select.args[k].this) for k in keys if select.args.get(k))

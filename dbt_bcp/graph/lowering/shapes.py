@@ -106,6 +106,15 @@ def picks_a_column(node: exp.Expr) -> bool:
     return is_position or isinstance(node, (exp.PositionalColumn, exp.DynamicIdentifier))
 
 
+def is_item(node: exp.Expr, dialect: Dialect) -> bool:
+    """Whether it is a whole item of its clause, rather than an operand."""
+    around = (exp.Paren, exp.Collate) if dialect.collates_aliases else (exp.Paren,)
+    parent = node.parent
+    while parent and isinstance(parent, around):
+        parent = parent.parent
+    return isinstance(parent, (exp.Alias, exp.Select, exp.Ordered))
+
+
 def takes_a_row(parent: exp.Expr | None) -> bool:
     """Whether a bare table alias here is likelier the whole row than a column of that name."""
     row_functions = (exp.ArrayAgg, exp.Anonymous, exp.JSONFormat, exp.FarmFingerprint)

@@ -63,7 +63,8 @@ class Stages:
                 return self._columns[term]
             if isinstance(term, Unknown) and term.kind == "aggregate":
                 return define(measures, "measure:", term, term.args[0])
-            if isinstance(term, Column) and below.reads(term):
+            is_row = isinstance(term, Unknown) and term.kind == "row"
+            if (is_row or isinstance(term, Column)) and any(map(below.reads, term.columns)):
                 # Allowed where the keys determine it, or where any row's value will do.
                 return define(measures, "measure:", term, Call("AnyValue", (term,), _ONE))
             return None
