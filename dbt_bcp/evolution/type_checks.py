@@ -58,7 +58,7 @@ def with_type_check(
     change, cause = flow.change, _arriving(flow)
     if doubts := type_doubts(findings, flow, siblings):
         return [*findings, *doubts]
-    is_told = any(f.instruction for f in findings)
+    is_told = change.has_happened or any(f.instruction for f in findings)
     if not (cause and cause.is_certain) or is_told or only_widens(change.old_type, change.new_type):
         return findings
     doubts = [f for f in findings if f.effect == "possible" and f.code != "test_may_differ"]
@@ -81,13 +81,14 @@ def type_doubts(
         retyped = [use for use in uses if _is_retyped(flow.use(use))]
         use = min(retyped, key=lambda use: use.clause != clause, default=None)
         reason = f"{what} may not take the new type of {cause.path[-1]}"
-        found = Finding(cause, "possible", "type_mismatch", reason, instruction=_advice(cause))
+        advice = None if flow.change.has_happened else _advice(cause)  # a branch needs no patch
+        found = Finding(cause, "possible", "type_mismatch", reason, instruction=advice)
         return [replace(found, clause=use.clause, start=use.start) if use else found]
     return []
 
 
 def _arriving(flow: EffectFlow) -> ColumnEffect | None:
-    messages = () if flow.change.has_happened else flow.inbox.values()
+    messages = flow.inbox.values()
     return strongest(e for sent in messages for e in sent.with_fields().having("retyped").values())
 
 

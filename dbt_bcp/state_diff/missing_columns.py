@@ -70,8 +70,12 @@ def _named_by(constraint: Constraint, dialect: Dialect) -> list[str]:
         columns = parse_condition(constraint.expression or "true", dialect).find_all(exp.Column)
     except SqlglotError:
         return []
-    bare = (c for c in columns if not c.table and not c.find_ancestor(exp.Func))  # or a keyword
-    return [column.name for column in bare]
+    return [column.name for column in columns if not (column.table or _may_be_a_keyword(column))]
+
+
+def _may_be_a_keyword(column: exp.Column) -> bool:
+    """As the `day` of `datediff(day, a, b)` is. sqlglot counts AND and OR among the functions."""
+    return not isinstance(column.find_ancestor(exp.Func), (exp.Connector, type(None)))
 
 
 def unstored_reads(graph: Graph, node: Node) -> list[str]:

@@ -216,7 +216,10 @@ def test_only_a_stored_query_needs_distinct_names(stores, effect):
     assert effects(base, head)["t"] == effect
 
 
-@pytest.mark.parametrize(("check", "effect"), [("id > 0", None), ("cost > 0", "breaks")])
+@pytest.mark.parametrize(
+    ("check", "effect"),
+    [("id > 0", None), ("cost > 0", "breaks"), ("id > 0 and cost > 0", "breaks")],
+)
 def test_a_new_check_on_a_missing_column(check, effect):
     def checked(*constraints):
         fields = {
@@ -461,3 +464,25 @@ def test_a_new_type_above_a_macros_union():
         return Graph(make_project(models, CATALOG, **looking_up(models)))
 
     assert "n" in effects(typed("id"), typed("cast(id as text)"))
+
+
+@pytest.mark.parametrize(
+    ("cast", "reader", "is_doubted"),
+    [
+        ("flag::int as flag, n", "case when flag then 1 end", True),
+        ("flag, n::numeric(10, 2) as n", "day + n", True),
+        ("flag, n::numeric(10, 2) as n", "n * 2", False),
+    ],
+)
+def test_a_reader_that_may_not_take_a_new_type(cast, reader, is_doubted):
+    catalog = {"a": {"day": "date", "flag": "boolean", "n": "integer"}}
+    base, head = (
+        state(
+            {"s": f"select day, {items} from @a", "m": f"select {reader} as x from @s"},
+            catalog,
+            dialect="postgres",
+        )
+        for items in ("flag, n", cast)
+    )
+    found = {(impact.effect, impact.code) for impact in review(base, head).simulation.impacts}
+    assert (("possible", "type_mismatch") in found) == is_doubted
