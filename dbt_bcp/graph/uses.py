@@ -35,6 +35,7 @@ class Use(Struct, frozen=True):
     item: str | None = None  # the output column that it is part of, in the select list
     qualifier: str | None = None
     read: Term | None = None
+    is_sort_key: bool = False  # a bare name as a whole key, which prefers an output column
 
     @property
     def is_listed(self) -> bool:

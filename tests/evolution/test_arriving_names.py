@@ -183,3 +183,33 @@ def test_a_rename_that_makes_a_group_key_ambiguous_is_not_complete():
     sql = f"select o.status, count(*) as n {JOIN} group by status"
     trial = Trial({"m": sql}, {"rename": "raw.orders.status", "to": "country"})
     assert not trial.result.is_complete
+
+
+@any_catalog
+@pytest.mark.parametrize(
+    "sql",
+    [
+        f"select c.* {JOIN} order by country limit 1",
+        f"select distinct on (country) c.* {JOIN} order by country, o.id",
+    ],
+)
+def test_a_sort_key_means_the_column_of_a_star(sql, catalog):
+    trial = Trial({"m": sql}, ADD, catalog=catalog)
+    assert trial.build(DDL) == trial.build()
+    assert trial.effects == {}
+
+
+@any_catalog
+def test_a_column_that_a_star_gains_takes_over_a_sort_key(catalog):
+    trial = Trial({"m": f"select o.* {JOIN} order by country limit 1"}, ADD, catalog=catalog)
+    assert trial.build(DDL)["m"] is not None
+    assert "different_column" in codes(trial, "changes")
+    assert trial.sql("m").endswith("order by c.country limit 1")
+
+
+def test_a_new_join_leaves_the_sort_key_of_a_star():
+    base, head = (
+        Graph(make_project({"m": f"select o.* {tables} order by id"}, TABLES))
+        for tables in ("from @orders o", JOIN)
+    )
+    assert "breaks" not in {impact.effect for impact in review(base, head).simulation.impacts}

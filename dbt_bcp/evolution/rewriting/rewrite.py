@@ -133,8 +133,10 @@ def _is_in(relation: Relation, column: Column, flow: EffectFlow) -> bool:
 
 def _is_beside(flow: EffectFlow, use: Use, meant: Column) -> bool:
     """Whether the name meant a column of another input of the same select, which is open."""
-    selects = (select for select in flow.relation.positions.selects if select.id == use.query)
-    tables = (table for select in selects for table in select.tables.values())
+    selects = [select for select in flow.relation.positions.selects if select.id == use.query]
+    tables = [table for select in selects for table in select.tables.values()]
+    if use.is_sort_key and any(select.schema.known(use.name) for select in selects):
+        tables = [select.schema for select in selects]  # only another output is its rival
     owners = {unknown.owner for table in tables for unknown in table.unknown_columns}
     return meant.owner in owners - {column.owner for column in use.columns}
 

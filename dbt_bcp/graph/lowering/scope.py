@@ -18,6 +18,7 @@ class Resolution(NamedTuple):
 
     binding: Binding
     terms: tuple[Term, ...]
+    is_sort_key: bool = False
 
 
 @dataclass
@@ -28,6 +29,7 @@ class Scope:
     outer: Scope | None = None
     tables: dict[str, Schema] = field(default_factory=dict)
     star: Schema = field(default_factory=Schema)  # every input column, USING's merged
+    output: Schema = field(default_factory=Schema)  # the select list, once it is lowered
     keys_of: dict[str, list[str]] = field(default_factory=dict)  # what USING takes from `t.*`
     elements: dict[str, Term] = field(default_factory=dict)  # aliases of unnests that hide a column
     # Names that have bound to an open input where no alias could have been meant.
@@ -65,6 +67,31 @@ class Scope:
         dialect: Dialect,
     ) -> Resolution:
         """Resolve an unqualified name. `is_item` says that it is a whole item of its clause."""
+        found = self._resolved(name, clause, aliases, is_item, dialect)
+        if clause == "order by" and is_item:
+            return self._output_first(name, found)._replace(is_sort_key=True)
+        return found
+
+    def _output_first(self, name: str, found: Resolution) -> Resolution:
+        """In `select o.* from o join c on ... order by id`, the id of o wins, if it has one."""
+        if known := self.output.known(name):
+            is_settled = found.binding == "conflict" and len(known) == 1
+            return Resolution("column", known) if is_settled else found
+        possible = self.output.possible(name)
+        if attested := tuple(column for column in possible if column in self.qualified):
+            return _among(attested)
+        if set(possible) <= set(found.terms):
+            return found
+        return _among(tuple(dict.fromkeys((*possible, *found.terms))))
+
+    def _resolved(
+        self,
+        name: str,
+        clause: Clause,
+        aliases: Mapping[str, Term],
+        is_item: bool,
+        dialect: Dialect,
+    ) -> Resolution:
         alias = (
             self.hoisted.value(name) if self.hoisted and self.hoists(name) else aliases.get(name)
         )

@@ -53,7 +53,7 @@ def lower_select(
     sample = base(select.args["sample"]) if select.args.get("sample") else None
     axiom = sampled(context, axiom, sample) if sample else axiom
     axiom, items, aliases = lower_items(base, select, axiom, written)
-    implied = implied_names(context, select, written)
+    scope.output, implied = items, implied_names(context, select, written)
 
     def reader(clause: Clause) -> Expressions:
         sees_aliases = clause in _SEE_ALIASES or clause in context.dialect.alias_clauses
