@@ -10,6 +10,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -105,24 +106,29 @@ class Dbt:
         command += [str(word) for flag in flags.items() if flag[1] is not None for word in flag]
         inherited = {k: v for k, v in os.environ.items() if not _MISLEADING.fullmatch(k)}
         ours = {"DO_NOT_TRACK": "1", "PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8"}
+        start = partial(self._start, command, {**inherited, **ours, **environment})
+        with watched(start) as process:
+            yield _events(process, tells_of_nodes)
+
+    def _start(
+        self, command: list[str], environment: dict[str, str], **options: Any
+    ) -> subprocess.Popen[str]:
         try:
-            process = subprocess.Popen(
+            return subprocess.Popen(
                 command,
                 cwd=self._folder,
-                env={**inherited, **ours, **environment},
+                env=environment,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 encoding="utf-8",
                 errors="replace",
-                start_new_session=True,  # so that all it starts can be ended with it
+                **options,
             )
         except OSError as error:
             raise BcpError(
                 f"{self._executable} cannot be run: {error.strerror}. Pass another as --dbt."
             ) from None
-        with process, watched(process):
-            yield _events(process, tells_of_nodes)
 
 
 def script(name: str) -> str:

@@ -11,41 +11,50 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 _GRACE_SECONDS = 2  # for dbt to cancel its queries
 _DISMISSED = b"done"
 
 
 @contextmanager
-def watched(process: subprocess.Popen[str]) -> Iterator[None]:
-    """Wait for a process that leads its own session. End it if the block is left by an error."""
+def watched(start: Callable[..., subprocess.Popen[str]]) -> Iterator[subprocess.Popen[str]]:
+    """Start a process and wait for it. End it if the block is left by an error.
+
+    `start` takes further arguments for `Popen`.
+    """
     if sys.platform == "win32":
-        try:
-            yield
-        except BaseException:
-            process.terminate()
-            raise
+        with start() as process:
+            try:
+                yield process
+            except BaseException:
+                process.terminate()
+                raise
         return
-    command = [sys.executable, "-I", "-S", __file__, str(process.pid)]
-    try:
-        watchdog = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True
-        )
-    except BaseException:
-        os.killpg(process.pid, signal.SIGKILL)
-        raise
-    with watchdog:
+    with subprocess.Popen(
+        [sys.executable, "-I", "-S", __file__],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        start_new_session=True,
+    ) as watchdog:
         assert watchdog.stdin is not None
-        try:
-            yield
-            process.wait()
-            watchdog.stdin.write(_DISMISSED)
-        finally:
-            with suppress(BrokenPipeError):
-                watchdog.stdin.close()
-            process.wait()
+        # The process names itself before it runs, so that it is never without its watchdog.
+        announce = partial(_announce, watchdog.stdin.fileno())
+        with start(start_new_session=True, preexec_fn=announce) as process:
+            try:
+                yield process
+                process.wait()
+                watchdog.stdin.write(_DISMISSED)
+            finally:
+                with suppress(BrokenPipeError):
+                    watchdog.stdin.close()
+                process.wait()
+
+
+def _announce(pipe: int) -> None:
+    os.write(pipe, b"%d\n" % os.getpid())
 
 
 def _end(group: int) -> None:
@@ -58,5 +67,7 @@ def _end(group: int) -> None:
         os.killpg(group, signal.SIGKILL)
 
 
-if __name__ == "__main__" and sys.stdin.buffer.read() != _DISMISSED:
-    _end(int(sys.argv[1]))
+if __name__ == "__main__":
+    leader, verdict = sys.stdin.buffer.readline(), sys.stdin.buffer.read()
+    if leader and verdict != _DISMISSED:
+        _end(int(leader))

@@ -36,3 +36,23 @@ def test_a_killed_check_leaves_no_dbt_running(compiled, tmp_path, name):
         assert pipe.read() == ""
     if name != "SIGKILL":
         assert (check.returncode, [*scratch.iterdir()]) == (128 + number, [])
+
+
+KILLED_AT_ONCE = """
+import os, signal, subprocess
+from dbt_bcp.checks.watchdog import watched
+
+def start(**options):
+    subprocess.Popen(["sh", "-c", "sleep 30; echo survived"], **options)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+with watched(start):
+    pass
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_a_process_is_watched_from_its_start():
+    command = [sys.executable, "-c", KILLED_AT_ONCE]
+    ended = subprocess.run(command, stdout=subprocess.PIPE, check=False)
+    assert (ended.returncode, ended.stdout) == (-signal.SIGKILL, b"")
