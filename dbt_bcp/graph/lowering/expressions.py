@@ -271,6 +271,8 @@ class Expressions:
                 return row
         is_item = shapes.is_item(node, dialect)
         found = self.scope.resolve(name, self.clause, self.aliases, is_item, dialect)
+        if is_item and self.clause == "order by":
+            found = self.scope.output_first(name, found)._replace(is_sort_key=True)
         if found.binding == "missing" and name == "0x":  # no bytes, which sqlglot takes for a name
             return Unknown("construct", name, self.context.new_id())
         return self._fields(self._bound(parts[0], name, found), parts[1:])

@@ -67,31 +67,6 @@ class Scope:
         dialect: Dialect,
     ) -> Resolution:
         """Resolve an unqualified name. `is_item` says that it is a whole item of its clause."""
-        found = self._resolved(name, clause, aliases, is_item, dialect)
-        if clause == "order by" and is_item:
-            return self._output_first(name, found)._replace(is_sort_key=True)
-        return found
-
-    def _output_first(self, name: str, found: Resolution) -> Resolution:
-        """In `select o.* from o join c on ... order by id`, the id of o wins, if it has one."""
-        if known := self.output.known(name):
-            is_settled = found.binding == "conflict" and len(known) == 1
-            return Resolution("column", known) if is_settled else found
-        possible = self.output.possible(name)
-        if attested := tuple(column for column in possible if column in self.qualified):
-            return _among(attested)
-        if set(possible) <= set(found.terms):
-            return found
-        return _among(tuple(dict.fromkeys((*possible, *found.terms))))
-
-    def _resolved(
-        self,
-        name: str,
-        clause: Clause,
-        aliases: Mapping[str, Term],
-        is_item: bool,
-        dialect: Dialect,
-    ) -> Resolution:
         alias = (
             self.hoisted.value(name) if self.hoisted and self.hoists(name) else aliases.get(name)
         )
@@ -114,6 +89,18 @@ class Scope:
                 return _among(possible)
         found = unlisted(self.star, name)
         return (self._neighbour(name, found) if dialect.subqueries_are_lateral else None) or found
+
+    def output_first(self, name: str, found: Resolution) -> Resolution:
+        """In `select o.* from o join c on ... order by id`, the id of o wins, if it has one."""
+        if known := self.output.known(name):
+            is_settled = found.binding == "conflict" and len(known) == 1
+            return Resolution("column", known) if is_settled else found
+        possible = self.output.possible(name)
+        if attested := tuple(column for column in possible if column in self.qualified):
+            return _among(attested)
+        if set(possible) <= set(found.terms):
+            return found
+        return _among(tuple(dict.fromkeys((*possible, *found.terms))))
 
     def _neighbour(self, name: str, otherwise: Resolution) -> Resolution | None:
         """The `tags` of `from t, (select unnest(tags))`."""
