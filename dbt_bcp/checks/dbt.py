@@ -21,6 +21,7 @@ from dbt_bcp.checks.watchdog import watched
 from dbt_bcp.errors import BcpError
 from dbt_bcp.project.artifacts import mapping
 from dbt_bcp.project.project import Project
+from dbt_bcp.signals import signals_deferred
 
 _EVENT = "b:c:p:"  # as in jobs.sql
 
@@ -110,6 +111,7 @@ class Dbt:
         with watched(start) as process:
             yield _events(process, tells_of_nodes)
 
+    @signals_deferred()  # Python drops what a handler raises during the hooks of a fork
     def _start(
         self, command: list[str], environment: dict[str, str], **options: Any
     ) -> subprocess.Popen[str]:

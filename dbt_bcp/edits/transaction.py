@@ -10,9 +10,7 @@ from __future__ import annotations
 import hashlib
 import os
 import shutil
-import signal
 import sys
-import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -22,6 +20,7 @@ from msgspec import Struct
 
 from dbt_bcp.edits.files import FileEdit, inside, read
 from dbt_bcp.errors import BcpError
+from dbt_bcp.signals import signals_deferred
 
 JOURNAL = ".dbt-bcp-journal"
 
@@ -38,7 +37,7 @@ class _Entry(Struct, frozen=True):
 def apply_edits(edits: Iterable[FileEdit], root: Path) -> None:
     """Make all the edits or, if one cannot be made, none."""
     root = root.resolve()
-    with _locked(root), _signals_deferred():
+    with _locked(root), signals_deferred():
         _recover(root)
         if targets := _targets(edits, root):
             _write(targets, root)
@@ -230,20 +229,3 @@ def _locked(root: Path) -> Iterator[None]:
                 stack.callback(os.close, folder)
                 fcntl.flock(folder, fcntl.LOCK_EX)
         yield
-
-
-@contextmanager
-def _signals_deferred() -> Iterator[None]:
-    """A request to stop takes effect after the block. Python allows that in the main thread."""
-    received: list[int] = []
-    is_main = threading.current_thread() is threading.main_thread()
-    try:
-        with ExitStack() as stack:
-            for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT") if is_main else ():
-                if (number := getattr(signal, name, None)) and signal.getsignal(number) is not None:
-                    handler = signal.signal(number, lambda number, _: received.append(number))
-                    stack.callback(signal.signal, number, handler)
-            yield
-    finally:
-        for number in received:
-            signal.raise_signal(number)
