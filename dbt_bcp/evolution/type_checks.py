@@ -88,8 +88,8 @@ def type_doubts(
 
 
 def _arriving(flow: EffectFlow) -> ColumnEffect | None:
-    messages = flow.inbox.values()
-    return strongest(e for sent in messages for e in sent.with_fields().having("retyped").values())
+    retyped = (sent.with_fields().having("retyped") for sent in flow.inbox.values())
+    return strongest(effect for each in retyped for effect in each.values())
 
 
 def _advice(cause: ColumnEffect) -> str:

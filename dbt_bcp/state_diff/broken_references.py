@@ -196,7 +196,7 @@ def _unbound_elsewhere(
 
 def _lost_table_names(before: Relation, now: Relation, sql: str) -> list[str]:
     """Lowering takes a lost CTE for a hard-coded table, and the `o` of `o.id` for a struct."""
-    had, has = (each.scanned for each in (before, now))
+    had, has = before.scanned, now.scanned
     ctes = {table.name for table in had if table.is_inline}
     ctes -= {table.name for table in had if not table.is_inline}
     aliases = {use.qualifier for use in before.uses} - {use.name for use in before.uses}

@@ -137,9 +137,8 @@ def _compare_settings(
             changes.rows("config", _spelled(key, before), _spelled(key, after))
         elif any(_may_alter(node, key, project) for node in (old, new)):
             changes.rows("config", _spelled(key, before), _spelled(key, after), is_guess=True)
-        elif key == "indexes" and _unique_indexes(new) - _unique_indexes(
-            old
-        ):  # rows may refuse one
+        elif key == "indexes" and _unique_indexes(new) - _unique_indexes(old):
+            # Unlike another index, it fails on rows that repeat.
             changes.add("add", "constraint", after="a unique index", evidence="yaml")
     masks = [{f"{c.mask}: {c.name}" for c in node.columns if c.mask} for node in (old, new)]
     if masks[0] != masks[1]:

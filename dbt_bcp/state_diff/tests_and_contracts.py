@@ -100,8 +100,8 @@ def changed_tests(
         if not new.generic:
             return not follows and edits.is_edited(old, new)
         was, now = old.compiled_code, new.compiled_code
-        is_rewritten = edits.calls_edited_macro(old, new) and not (
-            was and now and not differ(was, now)
+        is_rewritten = edits.calls_edited_macro(old, new) and (
+            differ(was, now) if was and now else True
         )
         return is_rewritten or (not follows and _settings(old) != _settings(new))
 

@@ -65,11 +65,10 @@ def _body(context: LoweringContext, query: exp.Expr, ctes: Ctes, outer: Scope | 
 
 def _refuse_branches_keys(context: LoweringContext, query: exp.Expr, schema: Schema) -> None:
     """`order by o.id` means whichever column some branch selects in those words."""
-    for key in (
-        (key.this for key in query.args["order"].expressions) if query.args.get("order") else ()
-    ):
-        names = (context.dialect.name_of(column.parts[0]) for column in key.find_all(exp.Column))
-        if not all(map(schema.candidates, names)):
+    order = query.args.get("order")
+    for key in order.expressions if order else ():
+        columns = key.this.find_all(exp.Column)
+        if not all(schema.candidates(context.dialect.name_of(c.parts[0])) for c in columns):
             raise NotUnderstoodError("an ORDER BY in the words of a union's branch")
 
 
