@@ -7,8 +7,12 @@ import sys
 
 import pytest
 
-# A wrapper around a program that never ends. The pipe is open for as long as either of them lives.
-STUCK_DBT = '#!/bin/sh\nexec 3> "$ALIVE"\nsh -c "echo started >&3; sleep 600"\necho done\n'
+# A wrapper around a program that is stuck. The pipe is open for as long as either of them lives.
+STUCK_DBT = """#!/bin/sh
+exec 3> "$ALIVE"
+sh -c "echo started >&3; sleep 60; echo survived >&3"
+echo done
+"""
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
@@ -56,3 +60,21 @@ def test_a_process_is_watched_from_its_start():
     command = [sys.executable, "-c", KILLED_AT_ONCE]
     ended = subprocess.run(command, stdout=subprocess.PIPE, check=False)
     assert (ended.returncode, ended.stdout) == (-signal.SIGKILL, b"")
+
+
+SIGNALLED_IN_A_FORK = """
+import os, signal, sys
+from pathlib import Path
+from dbt_bcp.checks.dbt import Dbt, DbtOptions
+
+signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+os.register_at_fork(after_in_parent=lambda: signal.raise_signal(signal.SIGTERM))
+folder = Path(sys.argv[1])
+Dbt(DbtOptions(executable="true"), folder).run([], folder, folder, print, {})
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_a_signal_that_comes_while_dbt_is_forked_is_not_lost(tmp_path):
+    ended = subprocess.run([sys.executable, "-c", SIGNALLED_IN_A_FORK, tmp_path], check=False)
+    assert ended.returncode == 143
