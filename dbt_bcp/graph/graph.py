@@ -10,10 +10,11 @@ from itertools import accumulate
 from msgspec import structs
 from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
-from sqlglot.tokenizer_core import Token, TokenType
+from sqlglot.tokenizer_core import Token
 
 from dbt_bcp.errors import BUGS, raise_if_asked
 from dbt_bcp.graph.axioms import Filter, Opaque, Relation
+from dbt_bcp.graph.brackets import DEPTHS_WITH_CASE
 from dbt_bcp.graph.dialects import dialect_named
 from dbt_bcp.graph.functions import definitions
 from dbt_bcp.graph.jinja_values import overlooked, with_placed_intervals
@@ -48,10 +49,6 @@ from dbt_bcp.project.project import Project
 
 MAX_SQL_CHARACTERS = 5_000_000
 MAX_NESTING = 500
-_DEPTH_CHANGES = {
-    **dict.fromkeys((TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CASE), 1),
-    **dict.fromkeys((TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE, TokenType.END), -1),
-}
 
 
 class Graph:
@@ -281,7 +278,7 @@ def _is_too_deep(tokens: list[Token], sql: str) -> bool:
     if sum(map(sql.lower().count, ("(", "[", "{", "case"))) <= MAX_NESTING:
         return False
     return (
-        max(accumulate([_DEPTH_CHANGES.get(t.token_type, 0) for t in tokens]), default=0)
+        max(accumulate([DEPTHS_WITH_CASE.get(t.token_type, 0) for t in tokens]), default=0)
         > MAX_NESTING
     )
 

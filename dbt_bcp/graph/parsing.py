@@ -13,12 +13,11 @@ from sqlglot import exp
 from sqlglot.errors import ParseError
 from sqlglot.tokenizer_core import Token, TokenType
 
+from dbt_bcp.graph.brackets import CLOSING, OPENING
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.round_trip import TRIPS
 from dbt_bcp.graph.spelling import as_written, with_date_parts_marked, with_plain_json_keys
 
-_OPENING = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE)
-_CLOSING = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE)
 _BEFORE_AN_ARGUMENT = (TokenType.L_PAREN, TokenType.COMMA)
 
 
@@ -78,10 +77,10 @@ def _json_operands(tokens: list[Token], dialect: Dialect) -> Iterator[int]:
     calls = [("", 0)]  # for each open bracket, its function and the argument that it has reached
     for index, kind in enumerate(kinds[:-1]):
         function, argument = calls[-1]
-        if kind in _OPENING:
+        if kind in OPENING:
             is_method = index > 1 and kinds[index - 2] == TokenType.DOT
             calls.append((tokens[index - 1].text.lower() if index else "", int(is_method)))
-        elif kind in _CLOSING and len(calls) > 1:
+        elif kind in CLOSING and len(calls) > 1:
             calls.pop()
         elif kind == TokenType.COMMA:
             calls[-1] = function, argument + 1
@@ -97,7 +96,7 @@ def _parameter(kinds: list[TokenType], arrow: int) -> int | None:
     if arrow > 3 and (kinds[arrow - 3], kinds[arrow - 1]) == (TokenType.L_PAREN, TokenType.R_PAREN):
         return arrow - 2 if kinds[arrow - 4] in _BEFORE_AN_ARGUMENT else None
     is_first = arrow > 1 and kinds[arrow - 2] in _BEFORE_AN_ARGUMENT
-    return arrow - 1 if is_first and kinds[arrow - 1] not in _CLOSING else None
+    return arrow - 1 if is_first and kinds[arrow - 1] not in CLOSING else None
 
 
 def _bracketed(name: Token) -> tuple[Token, ...]:

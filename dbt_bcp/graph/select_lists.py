@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 from sqlglot.tokenizer_core import Token, TokenType
 
+from dbt_bcp.graph.brackets import DEPTHS
+
 SET_OPERATORS = (TokenType.UNION, TokenType.EXCEPT, TokenType.INTERSECT)
-_OPEN = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE)
-_CLOSE = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE)
 _END_A_LIST = (TokenType.FROM, TokenType.WHERE, TokenType.LIMIT, *SET_OPERATORS)
 
 
@@ -53,7 +53,7 @@ def select_lists(tokens: Sequence[Token]) -> list[SelectTokens]:
     depth, previous = 0, TokenType.SEMICOLON
     for token in tokens:
         kind = token.token_type
-        depth += (kind in _OPEN) - (kind in _CLOSE)
+        depth += DEPTHS.get(kind, 0)
         while open_ and open_[-1].depth + (kind == TokenType.SELECT) > depth:
             closed = open_.pop()
             closed.end = closed.end or token.start

@@ -24,6 +24,7 @@ from sqlglot.dialects.dialect import NormalizationStrategy
 from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
+from dbt_bcp.graph.brackets import CLOSING, OPENING
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.round_trip import (
     is_scalar,
@@ -38,12 +39,10 @@ from dbt_bcp.graph.round_trip import (
 SPELLING = "spelling"  # the argument of a type or an operator that holds its text
 BUILT_IN, GARBLED = "is_built_in", "is_garbled"  # in the `meta` of an `Anonymous`
 
-_OPENING = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE)
-_CLOSING = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE)
 _ARROWS = (TokenType.ARROW, TokenType.DARROW, TokenType.HASH_ARROW, TokenType.DHASH_ARROW)
 _SEPARATORS = (TokenType.COMMA, TokenType.FROM, TokenType.FOR, TokenType.IN, TokenType.ALIAS)
 _NAMES = (TokenType.VAR, TokenType.IDENTIFIER)
-_OF_NOTE = frozenset((*_OPENING, *_CLOSING, *_SEPARATORS, TokenType.DCOLON, TokenType.STRING))
+_OF_NOTE = frozenset((*OPENING, *CLOSING, *_SEPARATORS, TokenType.DCOLON, TokenType.STRING))
 _DATE_PART = "DATE_PART:"
 _CASTS = ("CAST", "TRY_CAST", "SAFE_CAST")
 
@@ -125,11 +124,11 @@ class _Speller:
                     self._strings.add(tokens[index].start)
             elif kind == TokenType.DCOLON:
                 self._note_type(index + 1)
-            elif kind in _OPENING:
+            elif kind in OPENING:
                 stack.append(_Call(index - 1 if kind == TokenType.L_PAREN else -1, [index]))
             else:
                 stack[-1].marks.append(index)
-                if kind in _CLOSING and len(stack) > 1:
+                if kind in CLOSING and len(stack) > 1:
                     self._note_call(stack.pop())
 
     def _note_type(self, start: int) -> None:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
+from dbt_bcp.graph.brackets import CLOSING, OPENING
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.lowering.context import place_of
 
@@ -34,8 +35,6 @@ _JOIN_WORDS = (
     *("asof", "any", "all", "global", "array", "positional", "paste"),
 )
 _CALL_SUFFIXES = ("filter", "within", "group", "ignore", "respect", "nulls")
-_OPENING = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE)
-_CLOSING = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE)
 _QUERY_STARTS = (TokenType.SELECT, TokenType.WITH)
 
 
@@ -96,9 +95,9 @@ class Clauses:
     def _brackets(self) -> Iterator[tuple[int, int]]:
         opened = []
         for index, token in enumerate(self._tokens):
-            if token.token_type in _OPENING:
+            if token.token_type in OPENING:
                 opened.append(index)
-            elif token.token_type in _CLOSING and opened:
+            elif token.token_type in CLOSING and opened:
                 yield opened.pop(), index
 
     def _clauses(self, opener: int, closer: int) -> Iterator[_Cut]:

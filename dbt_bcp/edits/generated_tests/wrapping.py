@@ -8,10 +8,10 @@ from itertools import pairwise
 from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import TokenType as T
 
+from dbt_bcp.graph.brackets import DEPTHS_WITH_CASE
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.project.jinja.parser import Text, parse_template, walk
 
-_DEPTHS = {T.L_PAREN: 1, T.L_BRACKET: 1, T.CASE: 1, T.R_PAREN: -1, T.R_BRACKET: -1, T.END: -1}
 _STARTS_A_LINE = (T.OR, T.AND, T.WHEN, T.THEN, T.ELSE, T.WHERE)
 
 # What a break costs for each bracket around it, and for not being between two phrases.
@@ -54,7 +54,7 @@ def _spaces(jinja: str, dialect: Dialect) -> Iterator[tuple[int, int]]:
         return
     depth = 0
     for before, after in pairwise(tokens):
-        depth += _DEPTHS.get(before.token_type, 0)
+        depth += DEPTHS_WITH_CASE.get(before.token_type, 0)
         if jinja[before.end + 1 : after.start] == " ":
             is_between = after.token_type in _STARTS_A_LINE or before.token_type == T.COMMA
             yield before.end + 1, depth * _IN_A_BRACKET + (0 if is_between else _IN_A_PHRASE)

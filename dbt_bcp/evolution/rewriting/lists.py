@@ -13,13 +13,12 @@ from typing import NamedTuple
 from sqlglot.tokenizer_core import Token, TokenType
 
 from dbt_bcp.evolution.rewriting.splices import Splice
+from dbt_bcp.graph.brackets import CLOSING, OPENING
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.project.jinja.cuts import Range
 
 T = TokenType
 
-_OPENING = (T.L_PAREN, T.L_BRACKET, T.L_BRACE)
-_CLOSING = (T.R_PAREN, T.R_BRACKET, T.R_BRACE)
 _CONDITIONS = {T.WHERE: "where", T.HAVING: "having", T.QUALIFY: "qualify"}
 _CLAUSES = {
     **_CONDITIONS,
@@ -148,10 +147,10 @@ class Lists:
         """The tokens before a place, without those in brackets that have closed."""
         depth = 0
         for index in range(self._at(offset), -1, -1):
-            if self._kind(index) in _CLOSING:
+            if self._kind(index) in CLOSING:
                 depth += 1
             elif depth:
-                depth -= self._kind(index) in _OPENING
+                depth -= self._kind(index) in OPENING
             else:
                 yield index
 
@@ -159,12 +158,12 @@ class Lists:
         """The tokens up to the end of the brackets, with inner brackets but not their content."""
         depth = 0
         for index in range(first, len(self.tokens)):
-            depth -= self._kind(index) in _CLOSING
+            depth -= self._kind(index) in CLOSING
             if depth < 0:
                 return
             if not depth:
                 yield index
-            depth += self._kind(index) in _OPENING
+            depth += self._kind(index) in OPENING
 
     def _read_clauses(self, select: int) -> Iterator[Listing]:
         body: list[int] = []

@@ -16,6 +16,7 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
+from dbt_bcp.graph.brackets import DEPTHS
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.incremental.clock import CLOCK_WORDS
 from dbt_bcp.graph.lowering.context import place_of
@@ -25,7 +26,6 @@ from dbt_bcp.graph.terms import Template, joined
 Range = tuple[int, int]  # of characters, half open
 
 _REACH = 24  # tokens to either side
-_DEPTHS = {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}
 _BEFORE_AN_OPERAND = (
     *("EQ", "NEQ", "LT", "LTE", "GT", "GTE", "BETWEEN", "AND", "OR", "NOT", "DASH"),
     *("WHERE", "ON", "HAVING", "QUALIFY", "L_PAREN", "COMMA", "ALIAS"),
@@ -55,7 +55,7 @@ class Excerpts:
         found = {}
         for index in self._clocks(range(self._index(place[0]), self._index(place[1]) + 1)):
             word, after = self._tokens[index], self._tokens[index + 1 : index + 3]
-            has_brackets = [_DEPTHS.get(token.token_type) for token in after] == [1, -1]
+            has_brackets = [token.text for token in after] == ["(", ")"]
             if place[0] <= word.start < place[1]:
                 found[word.start, (after[1] if has_brackets else word).end + 1] = word.text.lower()
         return found
@@ -97,7 +97,7 @@ class Excerpts:
         ends = range(last, min(last + _REACH, len(self._tokens)))
         for start, end in sorted(product(starts, ends), key=lambda run: run[1] - run[0]):
             run = self._tokens[start : end + 1]
-            depths = [*accumulate([_DEPTHS.get(token.token_type, 0) for token in run])]
+            depths = [*accumulate([DEPTHS.get(token.token_type, 0) for token in run])]
             if depths[-1] == 0 == min(depths):
                 yield start, end
 

@@ -15,6 +15,7 @@ from itertools import islice, pairwise
 from sqlglot.tokenizer_core import Token
 from sqlglot.tokenizer_core import TokenType as T
 
+from dbt_bcp.graph.brackets import DEPTHS
 from dbt_bcp.graph.lowering.context import NotUnderstoodError
 
 _JOINS = ("JOIN", "INNER", "LEFT", "RIGHT", "FULL", "CROSS")
@@ -32,7 +33,6 @@ _OPERATORS = {
 }
 _TEXTS = {T.ALIAS: "AS", T.COMMA: ",", T.STAR: "*", T.L_PAREN: "(", T.R_PAREN: ")"}
 _AS: tuple[list[T], ...] = [], [T.ALIAS]
-_DEPTH = {T.L_PAREN: 1, T.L_BRACKET: 1, T.R_PAREN: -1, T.R_BRACKET: -1}
 _CLAUSES = (T.SELECT, T.WHERE, T.GROUP_BY, T.QUALIFY, T.ORDER_BY, T.LIMIT)
 # Of a SELECT it keeps only the items, and an ordinal in AGGREGATE counts the input's columns.
 _MISREAD = {(T.SELECT, T.DISTINCT), (T.SELECT, T.ALIAS), (T.GROUP_BY, T.NUMBER)}
@@ -95,7 +95,7 @@ def _items(tokens: Sequence[Token]) -> list[list[Token]]:
     items, depth = [list[Token]()], 0
     for token in tokens:
         kind = token.token_type
-        depth += _DEPTH.get(kind, 0)
+        depth += DEPTHS.get(kind, 0)
         if depth < 0 or (depth == 0 and kind in (T.PIPE_GT, T.SEMICOLON)):
             break
         if depth == 0 and kind == T.COMMA:

@@ -13,6 +13,7 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
+from dbt_bcp.graph.brackets import DEPTHS
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.keywords import CONTEXTUAL, DATE_PARTS
 from dbt_bcp.graph.parsing import parse
@@ -22,8 +23,6 @@ from dbt_bcp.state_diff.building.constructs import constructs
 from dbt_bcp.state_diff.building.slips import slips
 
 _VALUES = (TokenType.STRING, TokenType.NUMBER, TokenType.IDENTIFIER)
-_OPENING = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE)
-_CLOSING = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE)
 # Any word may stand before the start of an operand, or after its end.
 _OPERANDS = frozenset(("", "null", "true", "false", "*", "current_date", "current_timestamp"))
 _STARTS = _OPERANDS | {"(", "[", "-", "case", "not", "exists", "interval", "array"}
@@ -107,7 +106,7 @@ def _arity(tokens: Sequence[Token], opening: int) -> str:
     depth = commas = 0
     for index in range(opening, len(tokens)):
         kind = tokens[index].token_type
-        depth += (kind in _OPENING) - (kind in _CLOSING)
+        depth += DEPTHS.get(kind, 0)
         commas += depth == 1 and kind == TokenType.COMMA
         if not depth:
             break
