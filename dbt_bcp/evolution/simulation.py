@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import product
 
 from msgspec import structs
 
@@ -313,12 +314,12 @@ def _in_thresholds(
     """dbt puts these around the compiled SQL, where they can read its columns."""
     stated = {"fail_calc": test.fail_calc}
     stated |= {key: test.unrendered_config.get(key) for key in ("error_if", "warn_if")}
-    gone = (m.with_fields().having(*UNBOUND) for m in inbox.values() if test.has_threshold)
-    for name, cause in (each for found in gone for each in found.items()):
-        for key in (key for key, text in stated.items() if text and mentions(text, name)):
-            finding = yaml_finding(
-                cause.doubted(), f"{name} {describe_change(cause, change)}", name
-            )
+    messages = inbox.values() if test.has_threshold else ()
+    gone = [each for sent in messages for each in sent.with_fields().having(*UNBOUND).items()]
+    for (name, cause), (key, text) in product(gone, stated.items()):
+        if text and mentions(text, name):
+            reason = f"{name} {describe_change(cause, change)}"
+            finding = yaml_finding(cause.doubted(), reason, name)
             advice = f"check the use of {name} in its `{key}`"
             yield structs.replace(finding, needs_edit=True, instruction=advice)
 

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from dbt_bcp.evolution.results import Impact
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.looked_up import looked_up
-from dbt_bcp.graph.lowering.set_operations import is_of_width
+from dbt_bcp.graph.lowering.invalid_sql import OF_WIDTH
 from dbt_bcp.graph.schema import ANY
 
 
@@ -35,9 +35,8 @@ def unless_stale(impacts: Iterable[Impact], head: Graph) -> list[Impact]:
         uid = impact.unique_id
         reader = project.nodes.get(uid) or project.tests.get(uid)
         is_of_columns = impact.code in ("missing_column", "contract_mismatch")
-        if not (
-            reader and impact.effect == "breaks" and (is_of_columns or is_of_width(impact.reason))
-        ):
+        is_of_width = impact.reason in OF_WIDTH
+        if not (reader and impact.effect == "breaks" and (is_of_columns or is_of_width)):
             return impact
         if looked_up(reader, project).is_any or any(map(may_have_others, project.parents(uid))):
             reason = f"{impact.reason}, unless a macro finds other columns when the branch is built"

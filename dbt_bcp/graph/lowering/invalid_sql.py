@@ -17,6 +17,11 @@ _ENDS_THE_STATEMENT = {"bigquery": ("view",), "databricks": ("table",), "spark":
 _IN_BRACKETS = ("duckdb", "postgres", "redshift", "snowflake", "bigquery", "clickhouse")
 DOUBTFUL_SEMICOLON = "it has a semicolon, which fails if the adapter puts its SQL in brackets"
 UNEVEN_IN = "a list before IN and its subquery differ in width"  # one struct may stand for a list
+UNEVEN_BRANCHES = {
+    kind: f"the branches of {article} {kind.upper()} differ in width"
+    for article, kind in (("a", "union"), ("an", "except"), ("an", "intersect"))
+}
+OF_WIDTH = (UNEVEN_IN, *UNEVEN_BRANCHES.values())
 DOUBTFUL = (DOUBTFUL_SEMICOLON, UNEVEN_IN)
 
 

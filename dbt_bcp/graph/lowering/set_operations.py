@@ -9,6 +9,7 @@ from sqlglot import exp
 from dbt_bcp.graph.axioms import Distinct, SetKind, SetOperation
 from dbt_bcp.graph.coercion import as_written, union_type
 from dbt_bcp.graph.lowering.context import Ctes, Lowered, LoweringContext
+from dbt_bcp.graph.lowering.invalid_sql import UNEVEN_BRANCHES
 from dbt_bcp.graph.lowering.scope import Scope
 from dbt_bcp.graph.schema import Field, Schema, UnknownColumns
 from dbt_bcp.graph.terms import NULL, Column, Term, Unknown
@@ -29,7 +30,7 @@ def lower_set_operation(
 
     schema, columns = (_by_name if by_name else _by_position)(schemas, owner, type_of)
     if not by_name and len({len(s.fields) for s in schemas if not s.is_open}) > 1:
-        context.faults.append(f"the branches of a {query.key.upper()} {_OF_WIDTH}")
+        context.faults.append(UNEVEN_BRANCHES[_KINDS[type(query)]])
     mappings = tuple(
         {c.name: terms[port] for c, terms in columns.items()} for port in range(len(plans))
     )
@@ -43,11 +44,6 @@ def lower_set_operation(
     return Lowered(axiom, schema)
 
 
-def is_of_width(fault: str) -> bool:
-    return fault.endswith(_OF_WIDTH)
-
-
-_OF_WIDTH = "differ in width"
 _KINDS: dict[type[exp.Expr], SetKind] = {
     exp.Union: "union",
     exp.Except: "except",
