@@ -31,6 +31,15 @@ class BindingFault(NamedTuple):
     is_certain: bool = True
 
 
+def unbound(use: Use) -> BindingFault | None:
+    """The fault of a name that matches no column, or several."""
+    if use.binding == "missing":
+        return BindingFault("missing_column", use, f"no input has a column {use.name}")
+    if use.binding == "conflict":
+        return BindingFault("ambiguous_column", use, f"several inputs have a column {use.name}")
+    return None
+
+
 def new_faults(before: Relation | None, after: Relation, dialect: Dialect) -> list[BindingFault]:
     """The faults of `after`, other than those that `before` has too."""
     found = list(_faults(after, dialect))
@@ -49,6 +58,9 @@ def _faults(relation: Relation, dialect: Dialect) -> Iterator[BindingFault]:
     for use in relation.uses:
         uses.setdefault(use.query, []).append(use)
     yield from _namesakes(relation, axioms, dialect)
+    for use in (use for use in relation.uses if use.is_contested):
+        problem = f"several inputs have a column {use.name}, though only one is selected"
+        yield BindingFault("ambiguous_column", use, problem, is_certain=False)
     unions = (a for a in relation.axioms if isinstance(a, SetOperation) and a.by_name)
     matched = {branch.id for union in unions for branch in union.branches}
     for select in relation.positions.selects:

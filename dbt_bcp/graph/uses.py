@@ -36,6 +36,7 @@ class Use(Struct, frozen=True):
     qualifier: str | None = None
     read: Term | None = None
     is_sort_key: bool = False  # a bare name as a whole key, which prefers an output column
+    is_contested: bool = False  # it is taken for a selected column, but several inputs have it
 
     @property
     def is_listed(self) -> bool:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from dbt_bcp.evolution.binding_faults import new_faults
+from dbt_bcp.evolution.binding_faults import new_faults, unbound
 from dbt_bcp.evolution.decisions import owners
 from dbt_bcp.evolution.event_resolution import normalized
 from dbt_bcp.evolution.events import AddColumn, ChangeRows, DropTable, RenameColumn, RenameTable
@@ -251,10 +251,8 @@ def _unresolved(graph: Graph, relation: Relation) -> Iterator[tuple[Use, ImpactC
     """The names that match no column or several, or that the catalog does not list."""
     finder = InputFinder(relation)
     for use in relation.uses:
-        if use.binding == "missing":
-            yield use, "missing_column", f"no input has a column {use.name}"
-        elif use.binding == "conflict":
-            yield use, "ambiguous_column", f"several inputs have a column {use.name}"
+        if fault := unbound(use):
+            yield use, fault.code, fault.problem
         elif use.binding in ("column", "ambiguous"):
             inputs = (i for i in finder.terms(use.columns) if i.column == use.name)
             schemas = [graph.relation(found.node).schema for found in inputs]

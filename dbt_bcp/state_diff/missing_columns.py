@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from dbt_bcp.evolution.binding_faults import new_faults
+from dbt_bcp.evolution.binding_faults import new_faults, unbound
 from dbt_bcp.evolution.results import ImpactCode
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.dialects import Dialect
@@ -110,10 +110,7 @@ def _missing_column(graph: Graph, test: DataTest) -> str | None:
 
 
 def _faults_of_sql(query: Relation, dialect: Dialect) -> Iterator[tuple[ImpactCode, str]]:
-    for use in query.uses:
-        if use.binding == "missing" and not is_pseudo_column(use.name, dialect.name):
-            yield "missing_column", f"no input has a column {use.name}"
-        elif use.binding == "conflict":
-            yield "ambiguous_column", f"several inputs have a column {use.name}"
-    yield from ((f.code, f.problem) for f in new_faults(None, query, dialect) if f.is_certain)
+    uses = (use for use in query.uses if not is_pseudo_column(use.name, dialect.name))
+    faults = (*filter(None, map(unbound, uses)), *new_faults(None, query, dialect))
+    yield from ((fault.code, fault.problem) for fault in faults if fault.is_certain)
     yield from (("invalid_sql", fault) for fault in query.faults if fault not in DOUBTFUL)

@@ -213,3 +213,12 @@ def test_a_new_join_leaves_the_sort_key_of_a_star():
         for tables in ("from @orders o", JOIN)
     )
     assert "breaks" not in {impact.effect for impact in review(base, head).simulation.impacts}
+
+
+@pytest.mark.parametrize("dialect", ["duckdb", "redshift", "trino", "spark", "bigquery"])
+@pytest.mark.parametrize("event", [ADD, {"rename": "raw.orders.status", "to": "country"}])
+def test_a_key_may_be_ambiguous_though_the_select_list_qualifies_it(event, dialect):
+    sql = f"select c.country, count(*) as n {JOIN} group by country"
+    trial = Trial({"m": sql}, event, dialect=dialect)
+    assert ("m" in trial.effects) == (dialect != "bigquery")  # where the selected one wins
+    assert "m" not in trial.effects or not trial.result.is_complete or trial.sql("m") != sql

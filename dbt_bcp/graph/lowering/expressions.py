@@ -76,8 +76,8 @@ class Expressions:
         """Note a use of `name`, which `node` spells."""
         columns = tuple(c for term in found.terms for c in sorted(term.columns, key=_column_order))
         place = self.clause, *place_of(node), self.scope.query, self.item
-        use = Use(name, found.binding, columns, *place, table, is_sort_key=found.is_sort_key)
-        self.context.uses.append(use)
+        marks = found.is_sort_key, found.is_contested
+        self.context.uses.append(Use(name, found.binding, columns, *place, table, None, *marks))
 
     def record_field(self, node: exp.Expr, term: Term) -> Term:
         """Note a use of a field, if the term reads one. `node` spells its name, or stands near."""

@@ -19,6 +19,7 @@ class Resolution(NamedTuple):
     binding: Binding
     terms: tuple[Term, ...]
     is_sort_key: bool = False
+    is_contested: bool = False
 
 
 @dataclass
@@ -127,10 +128,11 @@ class Scope:
         """The alias, if it wins over an input column of that name."""
         inputs = self.star.known(name) or self.star.possible(name)
         shadows = clause in dialect.aliases_shadow or (clause == "order by" and is_item)
-        if not shadows and len(self.star.known(name)) > 1 and dialect.binds_inputs_first:
+        is_contested = not shadows and len(self.star.known(name)) > 1
+        if is_contested and dialect.binds_inputs_first:
             return None
         if alias in inputs:
-            return Resolution("column", (alias,))
+            return Resolution("column", (alias,), is_contested=is_contested)
         if not inputs or shadows or (clause == "having" and unknowns(alias, "aggregate")):
             return Resolution("alias", (alias,))
         if self.surely_has(name):
