@@ -21,7 +21,7 @@ from dbt_bcp.propagation.results import Outcome
 from dbt_bcp.propagation.twins import same_table
 from dbt_bcp.rules.by_target import has_varying_severity
 from dbt_bcp.rules.origins import origins
-from dbt_bcp.skipping.induction import Induction, pass_tag
+from dbt_bcp.skipping.induction import Induction
 from dbt_bcp.skipping.results import Catcher, Decisions, MustRun, Skippable
 from dbt_bcp.skipping.selectors import Selectors
 
@@ -102,7 +102,7 @@ class _Decider:
             reason=outcome.reason,
             relies_on=tuple(relies_on),
             rests_on=tuple(sorted(rests_on)),
-            pass_tag=pass_tag(test, self._project) if outcome.rests_on else None,
+            pass_tag=self._induction.tag(test) if outcome.rests_on else None,
         )
 
     def _cites(self, uid: str) -> tuple[str, ...]:

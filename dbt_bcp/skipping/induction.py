@@ -3,7 +3,7 @@
 The proof is by induction. Its step, that no run lets a bad row in, is shown anew from the SQL and
 the tests that run. Its base, that the table holds no bad row, takes a run in which the test passed.
 Later runs leave the test out, so a tag records that pass, with a digest of the test and the model.
-The tag counts until either is edited, or a run is seen to load a batch that nothing tested.
+The tag counts until either changes, or a run is seen to load a batch that nothing tested.
 """
 
 from __future__ import annotations
@@ -14,22 +14,14 @@ from functools import cached_property
 
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.jinja.branches import branches
+from dbt_bcp.project.jinja.relation_names import portable_sql
 from dbt_bcp.project.nodes import PASS_TAG, DataTest, Node
-from dbt_bcp.project.project import Project
 from dbt_bcp.project.run_results import RunResults
 from dbt_bcp.propagation.propagator import Propagator
 from dbt_bcp.propagation.reasons import abridged
 from dbt_bcp.propagation.results import Options, Outcome
+from dbt_bcp.rules.known_tests import read_by_name
 from dbt_bcp.skipping.results import Catcher, MustRun
-
-
-def pass_tag(test: DataTest, project: Project) -> str:
-    """It is made from the raw code, so it is the same on every target."""
-    models = [project.nodes[uid] for uid in project.parents(test.unique_id)]
-    parts = [test.unique_id, test.where, None if test.generic else test.raw_code]
-    parts += [part for m in models for part in (m.raw_code, str(m.config.get("unique_key")))]
-    digest = hashlib.sha256("\0".join(map(_words, parts)).encode(errors="replace"))
-    return PASS_TAG + digest.hexdigest()[:8]
 
 
 class Induction:
@@ -39,6 +31,16 @@ class Induction:
     @cached_property
     def _propagator(self) -> Propagator:
         return Propagator(self._graph, Options())
+
+    def tag(self, test: DataTest) -> str:
+        """The same on every target. It changes with a var or a macro that shapes the rule."""
+        project = self._project
+        models = [project.nodes[uid] for uid in project.parents(test.unique_id)]
+        sql = None if read_by_name(test, self._graph) else portable_sql(test, project)
+        parts = [test.unique_id, test.where, sql]
+        parts += [part for m in models for part in (m.raw_code, str(m.config.get("unique_key")))]
+        digest = hashlib.sha256("\0".join(map(_words, parts)).encode(errors="replace"))
+        return PASS_TAG + digest.hexdigest()[:8]
 
     def objection(self, outcome: Outcome, relies_on: Sequence[Catcher]) -> MustRun | None:
         """Why the stored rows that the outcome rests on are not known to be clean, if so."""
@@ -53,7 +55,7 @@ class Induction:
             return None
         if (status := self._run.status(uid)) in ("fail", "warn", "error"):
             return MustRun("needs_a_pass", f"its last run ended in `{status}`")
-        if pass_tag(test, project) not in self._tags.get(uid, ()):
+        if self.tag(test) not in self._tags.get(uid, ()):
             words = f"it has not been seen to pass in a build of {label}, as the two are now"
             return MustRun("needs_a_pass", words)
         if untested := self._left_out(model, relies_on):

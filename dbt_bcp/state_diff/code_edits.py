@@ -13,7 +13,6 @@ from sqlglot.tokenizer_core import TokenType
 
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.project.jinja.cuts import SQL_COMMENT, SQL_STRING
-from dbt_bcp.project.jinja.relation_names import redirected
 from dbt_bcp.project.nodes import CodeResource, DataTest, Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.resources import Macro, macro_closure
@@ -120,19 +119,6 @@ def sql_words(sql: str, dialect: Dialect) -> list[str]:
         else dialect.normalize(token.text)
         for token in found
     ]
-
-
-def portable_sql(node: Node, project: Project) -> str:
-    """A node's compiled SQL, with unique_ids for the relation names, which depend on the target."""
-    sql = node.compiled_code or ""
-    parents = {p for uid in (node.unique_id, *node.injected_ctes) for p in project.parents(uid)}
-    relations = [node, *(project.nodes[uid] for uid in parents)]
-    names = {n.relation_name: n for n in reversed(relations) if n.relation_name}
-    for reader in (node, *(project.nodes[u] for u in node.injected_ctes if u in project.nodes)):
-        names.update(redirected(reader, project))
-    for name in sorted(names, key=len, reverse=True):
-        sql = sql.replace(name, names[name].unique_id)
-    return sql
 
 
 def differ(old: str, new: str) -> bool:

@@ -10,10 +10,11 @@ from collections.abc import Collection
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.jinja.provenance import provenance
+from dbt_bcp.project.jinja.relation_names import portable_sql
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.state_diff.changes import ColumnListChange
-from dbt_bcp.state_diff.code_edits import differ, portable_sql, tokens
+from dbt_bcp.state_diff.code_edits import differ, tokens
 
 
 def compiles_otherwise(old: Node, new: Node, base: Project, head: Project) -> bool:

@@ -18,7 +18,7 @@ from dbt_bcp.graph.schema import ANY, Field, Schema
 from dbt_bcp.graph.terms import Call, Column, Term, Unknown, all_of, columns_in_order, walk
 from dbt_bcp.graph.type_inference import type_of
 from dbt_bcp.graph.types import SqlType
-from dbt_bcp.project.jinja.relation_names import template_code
+from dbt_bcp.project.jinja.relation_names import portable_sql, template_code
 from dbt_bcp.state_diff import fields
 from dbt_bcp.state_diff.changes import (
     ColumnListChange,
@@ -27,7 +27,7 @@ from dbt_bcp.state_diff.changes import (
     action_of,
     reordered,
 )
-from dbt_bcp.state_diff.code_edits import portable_sql, python_ast, sql_words
+from dbt_bcp.state_diff.code_edits import python_ast, sql_words
 from dbt_bcp.state_diff.equivalents import Equivalents
 from dbt_bcp.state_diff.normal_form import Facet, Names, NormalForm
 from dbt_bcp.state_diff.parents import inherited

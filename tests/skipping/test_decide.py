@@ -175,6 +175,17 @@ def test_its_tag_lasts_until_an_edit_a_failure_or_an_untested_batch():
         assert verdicts(tagged(other, tags)) == {"t": "needs_a_pass"}
 
 
+def test_its_tag_ends_when_a_macro_or_a_var_gives_it_other_sql():
+    def state(limit):
+        project = incremental(singular=f"select 1 from @m where b < {limit}")
+        test = replace(project.tests["test.shop.t"], raw_code="{{ too_low(ref('m')) }}")
+        return replace(project, tests={**project.tests, test.unique_id: test})
+
+    tags = tags_for(decided(state(0), run_of(state(0))))
+    assert verdicts(tagged(state(0), tags)) == {"t": ["raw.t1"]}
+    assert verdicts(tagged(state(1), tags)) == {"t": "needs_a_pass"}
+
+
 @pytest.mark.parametrize(
     ("case", "code"),
     [

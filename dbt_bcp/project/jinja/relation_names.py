@@ -50,6 +50,21 @@ def redirected(resource: CodeResource, project: Project) -> Mapping[str, Node]:
     return known[key]
 
 
+def portable_sql(resource: CodeResource, project: Project) -> str:
+    """The compiled SQL, with unique_ids for the relation names, which depend on the target."""
+    sql, own = resource.compiled_code or "", resource.unique_id
+    inlined = [project.nodes[uid] for uid in resource.injected_ctes if uid in project.nodes]
+    parents = {p for uid in (own, *resource.injected_ctes) for p in project.parents(uid)}
+    relations = [resource] if isinstance(resource, Node) else []
+    relations += (project.nodes[uid] for uid in parents)
+    names = {n.relation_name: n for n in reversed(relations) if n.relation_name}
+    for reader in (resource, *inlined):
+        names.update(redirected(reader, project))
+    for name in sorted(names, key=len, reverse=True):
+        sql = sql.replace(name, names[name].unique_id)
+    return sql
+
+
 def printed_by_references(source_map: SourceMap) -> Iterator[tuple[str, int, int]]:
     """Each `ref()` or `source()` tag whose output is certain, and where that output stands."""
     for segment in source_map.segments:
