@@ -231,8 +231,11 @@ def test_a_key_that_only_the_models_own_macro_reads():
 
 
 @pytest.mark.parametrize(("dialect", "status"), [("postgres", "proven"), ("clickhouse", "kept")])
-def test_a_materialized_view(dialect, status):
-    assert run({}, dialect=dialect, materialized={"mart": "materialized_view"})[0].status == status
+def test_a_materialized_view_counts_only_if_it_is_said_to_have_its_present_sql(dialect, status):
+    options = {"dialect": dialect, "materialized": {"mart": "materialized_view"}}
+    assert run({}, **options)[0].status == "kept"
+    declared = {"harmless": {"configs": ["materialized_view"]}}
+    assert run({}, config=declared, **options)[0].status == status
 
 
 @pytest.mark.parametrize(

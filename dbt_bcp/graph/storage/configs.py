@@ -165,8 +165,7 @@ def altering_configs(node: Node) -> dict[str, str]:
 def unaccounted_configs(node: Node, project: Project) -> Iterator[str]:
     """Each reason why the node's config may make its table differ from its SELECT."""
     declared, altering = project.config.harmless.configs, altering_configs(node)
-    if node.materialized == "materialized_view" and project.adapter not in _CURRENT_VIEWS:
-        how = "sees one insert at a time" if project.adapter == "clickhouse" else "may lag"
+    if node.materialized == "materialized_view" and (how := _unlike_a_view(project)):
         yield f"with `materialized: materialized_view` it {how}"
     is_keyed = node.materialized == "table" and node.config.get("unique_key")
     if is_keyed and project.adapter == "doris" and "unique_key" not in declared:
@@ -184,6 +183,18 @@ def unaccounted_configs(node: Node, project: Project) -> Iterator[str]:
     for column in node.columns:
         if column.mask and column.mask not in declared:
             yield f"the `{column.mask}` of its column {column.name} {_HIDES}"
+
+
+def _unlike_a_view(project: Project) -> str | None:
+    """How a materialized view may hold other rows than its SELECT gives today."""
+    if project.adapter not in _CURRENT_VIEWS:
+        return "sees one insert at a time" if project.adapter == "clickhouse" else "may lag"
+    if "materialized_view" in project.config.harmless.configs:
+        return None
+    return (
+        "keeps its old SQL until a full refresh; if each edit gets one, "
+        "list `materialized_view` under `harmless` in dbt_bcp.yml"
+    )
 
 
 def settings_that_may_name_columns(node: Node) -> list[object]:
