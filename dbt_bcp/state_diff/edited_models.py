@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from dbt_bcp.evolution.binding_faults import new_faults
 from dbt_bcp.evolution.events import ChangeRows
 from dbt_bcp.state_diff.changes import ColumnListChange, NodeChange, NodeChanges, UpstreamChanges
 from dbt_bcp.state_diff.drift import stops_binding
@@ -89,7 +90,8 @@ def _record_risk(
 ) -> None:
     """An edit that leaves the result as it is may still keep the model from building."""
     relations = comparison.before.relation, comparison.after.relation
-    if stops_binding(*relations, upstream.names) or comparison.computes_more():
+    is_refused = new_faults(*relations, comparison.after.graph.dialect)
+    if is_refused or stops_binding(*relations, upstream.names) or comparison.computes_more():
         changes.add("change", "unused")
     elif names := comparison.unqualified():
         changes.add("drop", "qualifier", before=", ".join(names))

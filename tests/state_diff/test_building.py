@@ -40,6 +40,34 @@ def test_what_the_warehouse_refuses_breaks_the_model(sql, reason):
     assert found.fails("break") and not found.equivalent
 
 
+@pytest.mark.parametrize("more", ["c.id", "c.*"])
+def test_a_second_column_of_a_name_that_is_read_breaks_the_model(more):
+    joined = f"select o.*«|, {more}» from @orders o join @customers c on c.id = o.customer_id"
+    found = reviewed({"m": f"with j as ({joined}) select id, total from j"}, dialect="postgres")
+    assert broken(found) == {
+        "m": "it reads id from a CTE or a subquery with two columns of that name"
+    }
+
+
+@pytest.mark.parametrize("sources", [CATALOG, OPEN])
+@pytest.mark.parametrize("table", ["@orders", "@stg"])
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "with s as (select id, total«|, totl» from {}) select id, total from s",
+        "with s as (select «*|id, total, totl» from {}) select id, total from s",
+        "select id, total from {}«| order by totl»",
+    ],
+)
+def test_a_column_that_no_result_needs_must_still_exist(sql, table, sources):
+    edit = {"stg": "select * from @orders", "m": sql.format(table)}
+    assert doubted(reviewed(edit, sources)) == {
+        "m": "nothing shows that its inputs have a column totl"
+    }
+    edit["m"] = edit["m"].replace("totl", "total as again" if "with" in sql else "total")
+    assert reviewed(edit, sources).is_refactor
+
+
 def test_it_depends_on_the_dialect():
     assert reviewed({"m": NVL}, dialect="snowflake").is_refactor
     assert doubted(reviewed({"m": NVL}, dialect="mysql")) == {

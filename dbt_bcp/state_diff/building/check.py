@@ -17,6 +17,7 @@ from dbt_bcp.graph.axioms import Relation, Scan
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.state_diff.broken_references import impact_on
+from dbt_bcp.state_diff.building.assumed_columns import AssumedColumns
 from dbt_bcp.state_diff.building.examples import accepted, refused
 from dbt_bcp.state_diff.building.forms import forms, keyword_of
 from dbt_bcp.state_diff.building.made_up_names import bare_casts, made_up_names, reads
@@ -46,6 +47,7 @@ class BuildCheck:
         self._base, self._head = difference.base, difference.head
         self._forms = cache(partial(forms, dialect=self._dialect))
         self._is_proven = cache(self._has_evidence)
+        self._assumed = AssumedColumns(self._base), AssumedColumns(self._head)
         self._found = {
             uid: [*self._obstacles(node)]
             for uid, node in self._head.project.nodes.items()
@@ -80,6 +82,7 @@ class BuildCheck:
         if node.language == "sql" and not (now.opaque or any(each.opaque for each in before)):
             yield from self._new_forms(node, earlier)
             yield from _new_tables(node, now, before)
+            yield from self._new_reads(node, now, before)
             yield from self._new_clashes(node, now, before)
             yield from self._lost_names(node, now, before)
             yield from self._other_names(node)
@@ -123,6 +126,14 @@ class BuildCheck:
             for model in islice(models, _MOST_WITNESSES)
             if not self._base.relation(model.unique_id).opaque
         )
+
+    def _new_reads(self, node: Node, now: Relation, before: list[Relation]) -> Iterator[_Obstacle]:
+        """A column that the base did not read may not exist, even if no result needs it."""
+        (was, has), renamed = self._assumed, self._difference.predecessors
+        read = {c for old in before for _, ways in was.of(old) for way in ways for c in way}
+        for name, ways in has.of(now):
+            if not any({(renamed.get(uid, uid), c) for uid, c in way} <= read for way in ways):
+                yield _Obstacle(node, f"nothing shows that its inputs have a column {name}", False)
 
     def _new_clashes(
         self, node: Node, now: Relation, before: list[Relation]
