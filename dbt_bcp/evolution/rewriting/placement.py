@@ -228,6 +228,7 @@ class Template:
     def _instruction(self, splice: Splice) -> str:
         old = " ".join(self.compiled[splice.start : splice.end].split())[:80]
         new = " ".join(splice.text.split())[:80]
+        old, new = ("a comma" if text == "," else text for text in (old, new))
         action = (
             f"change {old} to {new}" if old and new else f"remove {old}" if old else f"add {new}"
         )
