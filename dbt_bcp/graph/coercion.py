@@ -45,9 +45,9 @@ def null_of(kind: SqlType | None) -> Term:
 
 
 def in_unknown_type(term: Term) -> Term:
-    """The term beside a value of unknown type. Two columns are assumed to agree."""
+    """The term beside a value of unknown type."""
     kind = type_of(term)
-    may_widen = kind is not None and (kind.is_number or kind.family == "date")
+    may_widen = (kind.is_number or kind.family == "date") if kind else _is_of_unknown_type(term)
     is_open = term == NULL or is_quoted(term) or isinstance(term, Variable)
     return untyped(term) if may_widen or is_open else term
 

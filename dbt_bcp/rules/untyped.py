@@ -78,7 +78,9 @@ def _compares_alike(loose: Term, other: Term, is_order: bool, is_text: bool) -> 
     if not is_quoted(loose):
         if family_of(other) != "text":
             return True
-        # '0.5' is rounded to the scale of the number that it meets.
+        # '0.5' is rounded to the scale of the number that it meets, and a date cuts off a time.
+        if type_of(loose) is None:
+            return not is_quoted(other) or _is_word(other) or _is_whole(other) or _is_day(other)
         return _is_whole(other) if _may_be_number(loose) else _is_day(other)
     if not is_quoted(other):  # the two sides of a comparison are assumed to agree in type
         kind = type_of(other)

@@ -80,6 +80,28 @@ a padded default is compared and added whatever its type:
   test: {holds: v >= 0}
   open: moved
   catalog: moved
+a date beside a padded timestamp is compared with the whole time:
+  columns: {x: timestamp, y: date}
+  t1: [[1, null, "2024-01-01"]]
+  mart: select coalesce(r.x, l.y) as v from @t1 l left join @t2 r on l.id = r.id
+  test: {holds: "v <> '2024-01-01 12:30:00'"}
+  open: partial
+  catalog: moved
+a column beside a padded one is compared with a word whatever its type:
+  columns: {x: varchar}
+  t1: [[1, a]]
+  mart: select coalesce(r.x, l.x) as v from @t1 l left join @t2 r on l.id = r.id
+  test: {holds: "v in ('a', 'b')"}
+  open: moved
+  catalog: moved
+text that equals a time is still sorted as text:
+  only: duckdb
+  columns: {x: varchar}
+  t1: [[1, "2024-01-02 00:00:00"]]
+  mart: select x as v from @t1 where x = timestamp '2024-01-02 00:00:00'
+  test: {holds: "v <= '2024-01-02'"}
+  open: moved
+  catalog: moved
 a padded word is text:
   columns: {x: varchar}
   t1: [[1, a]]

@@ -18,6 +18,7 @@ from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.equality import keeps_equality
 from dbt_bcp.graph.operators import COMPARISONS
 from dbt_bcp.graph.signatures import FAMILIES, MODIFIERS, type_name
+from dbt_bcp.graph.syntax import cast
 from dbt_bcp.graph.terms import (
     FALSE,
     NULL,
@@ -196,13 +197,24 @@ class _Encoder:
         return None
 
     def _comparison(self, term: Call) -> Term | None:
-        operands = self._alike(term.args)
+        operands = self._alike(self._as_times(term))
         if operands is None:
             return None
         if term.op == "NullSafeEQ" and {TRUE, FALSE} & set(operands):
             # IS TRUE reads a value of any type as a boolean.
             operands = [call("Not", call("Not", operand)) for operand in operands]
         return call(term.op, *operands)
+
+    def _as_times(self, term: Call) -> Sequence[Term]:
+        """A column that meets a time may be text. '2024-01-02 00:00' is then above '2024-01-02'."""
+        is_equality = term.op in ("EQ", "NEQ", "NullSafeEQ", "In")
+        if self.dialect.strict_types and not (self.dialect.equality_casts and is_equality):
+            return term.args
+        time = next((kind for kind in map(type_of, term.args) if kind and kind.is_time), None)
+        return [
+            cast(arg, time) if time and isinstance(arg, Column) and not arg.type else arg
+            for arg in term.args
+        ]
 
     def _arithmetic(self, term: Call) -> Term | None:
         op, args = term.op, term.args
