@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -154,10 +154,12 @@ class ImpactCollector:
         )
 
     def plan(self, changes: Sequence[ResolvedEvent], happened: bool) -> EditPlan:
-        impacts = [self._with_upstream_decision(impact) for impact in dict.fromkeys(self.impacts)]
+        impacts: list[Impact] = []
         behind: dict[str, dict[str, None]] = {key: {} for key in self._decisions}
-        for impact in impacts:
-            for key in self._decisions_on_path(impact):
+        for impact, keys in self._with_decisions_on_path(dict.fromkeys(self.impacts)):
+            is_behind_one = keys and not impact.decision
+            impacts.append(replace(impact, decision=keys[-1]) if is_behind_one else impact)
+            for key in keys:
                 behind[key][impact.unique_id] = None
         broken = [impact.unique_id for impact in impacts if impact.effect == "breaks"]
         tests = self._project.tests
@@ -188,17 +190,16 @@ class ImpactCollector:
             happened=happened,
         )
 
-    def _decisions_on_path(self, impact: Impact) -> list[str]:
-        on_path = {step.unique_id for step in impact.path}
-        return [
-            key
-            for key, each in self._decisions.items()
-            if each.event == impact.event and each.unique_id in on_path
-        ]
-
-    def _with_upstream_decision(self, impact: Impact) -> Impact:
-        keys = [] if impact.decision else self._decisions_on_path(impact)
-        return replace(impact, decision=keys[-1]) if keys else impact
+    def _with_decisions_on_path(
+        self, impacts: Iterable[Impact]
+    ) -> Iterator[tuple[Impact, list[str]]]:
+        """Each impact with the keys of those decisions, in the order in which they came up."""
+        at: dict[tuple[int, str], list[tuple[int, str]]] = {}
+        for order, (key, each) in enumerate(self._decisions.items()):
+            at.setdefault((each.event, each.unique_id), []).append((order, key))
+        for impact in impacts:
+            met = {d for step in impact.path for d in at.get((impact.event, step.unique_id), ())}
+            yield impact, [key for _, key in sorted(met)]
 
     def _place(self, resource: Resource, finding: Finding) -> tuple[str | None, int | None]:
         if not isinstance(resource, (Node, DataTest)):

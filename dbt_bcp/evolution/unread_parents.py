@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import cache, partial
 
 from dbt_bcp.evolution.findings import Finding, describe_change
 from dbt_bcp.evolution.flow import EffectFlow
@@ -38,6 +39,11 @@ def unread_parents(
     scanned = [axiom.relation for axiom in flow.relation.axioms if isinstance(axiom, Scan)]
     read = {relation.id for relation in scanned}
     has_unknown_table = scans_unknown_table(flow.relation) and not flow.relation.opaque
+    concealed = cache(partial(hard_coded_tables(project).concealed, resource, flow.relation))
+
+    def hard_coded(uid: str) -> str | None:
+        return "a hard-coded name" if uid in concealed() else None
+
     for uid, sent in flow.inbox.items():
         parent = project.nodes[uid]
         if uid == resource.unique_id or _is_only_a_key(parent, resource):
@@ -51,10 +57,10 @@ def unread_parents(
                 )
             continue
         if uid in read:  # it may be read a second time
-            how = _concealed(parent, resource, flow, project) if has_unknown_table else None
+            how = hard_coded(uid) if has_unknown_table else None
             cause = strongest(sent.effects)
         elif uid not in resource.depends_on:
-            how = _namesake(parent, scanned, project) or _concealed(parent, resource, flow, project)
+            how = _namesake(parent, scanned, project) or hard_coded(uid)
             cause = strongest(sent.effects)
         elif how := _way_to_read(resource, parent, scanned, project):
             cause = strongest(sent.effects)
@@ -69,13 +75,6 @@ def unread_parents(
 def _namesake(node: Node, scanned: list[Relation], project: Project) -> str | None:
     tables = (relation.name for relation in scanned if relation.kind == "external")
     return next((f"the table {name}" for name in tables if node in namesakes(name, project)), None)
-
-
-def _concealed(
-    node: Node, resource: Node | DataTest, flow: EffectFlow, project: Project
-) -> str | None:
-    concealed = hard_coded_tables(project).concealed(resource, flow.relation)
-    return "a hard-coded name" if node.unique_id in concealed else None
 
 
 def _is_only_a_key(parent: Node, resource: Node | DataTest) -> bool:
