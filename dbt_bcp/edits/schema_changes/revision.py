@@ -148,7 +148,7 @@ class Revision:
                 self.workspace.edit(name, _outermost(self.workspace.yaml(name), edits))
             except BcpError as error:
                 for uid in sorted({uid for _, uid in gathered.values()}):
-                    self.add_manual(uid, name, str(error))
+                    self.add_manual(uid, name, str(error).removeprefix(f"{name}: "))
 
     def add_manual(self, uid: str, file: str | None, instruction: str) -> None:
         """Leaves an edit to a person."""
