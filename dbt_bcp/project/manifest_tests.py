@@ -93,7 +93,7 @@ def read_test(
         subject=_subject(raw, model, parents) if generic else None,
         where=where,
         severity="warn" if str(config.get("severity")).strip().lower() == "warn" else "error",
-        has_threshold=_has_threshold(config),
+        has_threshold=has_threshold(config),
         fail_calc=None if config.get("fail_calc") == "count(*)" else text(config.get("fail_calc")),
         stores_failures=bool(config.get("store_failures"))
         or config.get("store_failures_as") in ("table", "view"),
@@ -109,7 +109,9 @@ def _subject(raw: RawNode, model: str | None, parents: list[Node]) -> str | None
     return parents[0].unique_id if len(parents) == 1 else None
 
 
-def _has_threshold(config: Json) -> bool:
+def has_threshold(config: Json) -> bool:
+    """Whether a test with this config may pass although it finds rows."""
+
     def setting(key: str, default: str) -> str:
         return "".join((text(config.get(key)) or default).lower().split())
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from dbt_bcp.errors import BcpError
-from dbt_bcp.project.artifacts import Json, decode, mapping, text
+from dbt_bcp.project.artifacts import Json, RawManifest, decode, mapping, text
+from dbt_bcp.project.manifest_tests import has_threshold
 from dbt_bcp.project.project import Project
 
 _REMEDY = "Pass the run_results.json of `dbt build`."
@@ -32,6 +33,7 @@ class RunResults(Struct, frozen=True, kw_only=True):
     path: Path | None = None
     results: Mapping[str, NodeResult] = {}
     options: Json = {}  # the command's, such as `target` and `vars`
+    invocation: str | None = None
 
     def status(self, unique_id: str) -> str | None:
         result = self.results.get(unique_id)
@@ -41,6 +43,7 @@ class RunResults(Struct, frozen=True, kw_only=True):
 class _RawResults(Struct):
     results: list[Json]
     args: Json | None = None
+    metadata: Json | None = None
 
 
 def default_path(project: Project) -> Path | None:
@@ -60,7 +63,20 @@ def load_run_results(project: Project, path: Path | str | None = None) -> RunRes
     if args.get("which") in _RUN_NOTHING or args.get("empty") or args.get("sample"):
         return RunResults(path=Path(path), options=args)
     results = {entry["unique_id"]: _result(entry) for entry in raw.results}
-    return RunResults(path=Path(path), results=results, options=args)
+    invocation = text(mapping(raw.metadata).get("invocation_id"))
+    return RunResults(path=Path(path), results=results, options=args, invocation=invocation)
+
+
+def tests_with_thresholds(run: RunResults) -> set[str]:
+    """As they were in that run. Only its own manifest shows that, if it lies beside the results."""
+    path = run.path and run.path.with_name("manifest.json")
+    if not (run.invocation and path and path.exists()):
+        return set()
+    manifest = decode(path, RawManifest, "Pass the artifacts of one `dbt build`.")
+    if mapping(manifest.metadata).get("invocation_id") != run.invocation:
+        return set()
+    nodes = manifest.nodes or {}
+    return {uid for uid, raw in nodes.items() if has_threshold(mapping(raw.config))}
 
 
 def _result(entry: Json) -> NodeResult:

@@ -16,7 +16,7 @@ from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.jinja.branches import branches
 from dbt_bcp.project.jinja.relation_names import portable_sql
 from dbt_bcp.project.nodes import PASS_TAG, DataTest, Node
-from dbt_bcp.project.run_results import RunResults
+from dbt_bcp.project.run_results import RunResults, tests_with_thresholds
 from dbt_bcp.propagation.propagator import Propagator
 from dbt_bcp.propagation.reasons import abridged
 from dbt_bcp.propagation.results import Options, Outcome
@@ -31,6 +31,10 @@ class Induction:
     @cached_property
     def _propagator(self) -> Propagator:
         return Propagator(self._graph, Options())
+
+    @cached_property
+    def _had_thresholds(self) -> set[str]:
+        return tests_with_thresholds(self._run)
 
     def tag(self, test: DataTest) -> str:
         """The same on every target. It changes with a var or a macro that shapes the rule."""
@@ -67,6 +71,8 @@ class Induction:
         """The SQL must be this compile's, which also names the same target's tables."""
         run = self._run
         if (run.status(test.unique_id), run.status(model.unique_id)) != ("pass", "success"):
+            return False
+        if test.unique_id in self._had_thresholds:
             return False
         tested, built = (_words(run.results[r.unique_id].compiled_code) for r in (test, model))
         forms = [model.compiled_code]

@@ -163,6 +163,23 @@ def test_an_induction_starts_from_a_pass_of_this_code():
         assert verdicts(state, run) == {"t": "needs_a_pass"}
 
 
+@pytest.mark.parametrize(
+    ("config", "invocation", "verdict"),
+    [
+        ({"warn_if": ">10", "error_if": ">100"}, "this", "needs_a_pass"),
+        ({"warn_if": ">10", "error_if": ">100"}, "another", ["raw.t1"]),
+        ({"error_if": "!= 0"}, "this", ["raw.t1"]),
+    ],
+)
+def test_a_pass_under_a_threshold_does_not_count(config, invocation, verdict, tmp_path):
+    nodes = {"test.shop.t": {"config": config}}
+    manifest = {"metadata": {"invocation_id": invocation}, "nodes": nodes}
+    (tmp_path / "manifest.json").write_text(json.dumps(manifest))
+    state = incremental()
+    run = replace(run_of(state), path=tmp_path / "run_results.json", invocation="this")
+    assert verdicts(state, run) == {"t": verdict}
+
+
 def test_its_tag_lasts_until_an_edit_a_failure_or_an_untested_batch():
     state = incremental()
     tags = tags_for(decided(state, run_of(state)))
