@@ -20,19 +20,24 @@ from dbt_bcp.project.resources import Macro, macro_closure
 # Signs that are one operator only without a space between them. To PostgreSQL, `!=-` is one too.
 _OPERATOR = r"(?:!=|\|\||(?<!\{)[%^&|~])(?:\+|-(?!-))|[<>!]=|<>|\|\||::"
 _TOKEN = re.compile(
-    rf'(?s:\{{#.*?#\}})|({SQL_COMMENT})|({SQL_STRING}|"[^"\n]*"|\w+|{_OPERATOR}|\S)'
+    rf'(?s:\{{#.*?#\}})|({SQL_COMMENT})|({SQL_STRING}|"[^"\n]*"|\w+|{_OPERATOR}|[^ \t-\r])'
 )
 
 
 def tokens(code: str) -> tuple[str, ...]:
     """Jinja SQL without white space and comments. A comment that holds Jinja is run, so it stays.
 
+    So does what only some warehouses skip: a non-breaking space, a BOM, a comment with `/*` in it.
+
     >>> tokens("a  -- b\\n+ 'c -- d' {# e #}")
     ('a', '+', "'c -- d'")
     """
-    found = _TOKEN.finditer(code.lstrip("\ufeff").replace("\r\n", "\n"))
-    kept = (match[2] or (match[1] if "{" in (match[1] or "") else "") for match in found)
-    return tuple(filter(None, kept))
+    found = _TOKEN.finditer(code.replace("\r\n", "\n"))
+    return tuple(match[0] for match in found if match[2] or _may_matter(match[1] or ""))
+
+
+def _may_matter(comment: str) -> bool:
+    return "{" in comment or (comment.startswith("/*") and "/*" in comment[2:])
 
 
 def folded(words: Iterable[str]) -> tuple[str, ...]:

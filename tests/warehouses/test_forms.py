@@ -110,6 +110,12 @@ RISKY = [
     "select extract(year« from|,» d) as c from @t",
     "select «b, s, d, f|* exclude (a)» from @t",
     "select x.a from @t x join @t y using «(a)|a»",
+    "select x.a from @t x join @t y «on x.a = y.a|using (x.a)»",
+    "select a from @t where f«| and 1»",
+    "select a,« |\N{NO-BREAK SPACE}»b from @t",
+    "select a, '«|\N{NO-BREAK SPACE}»' as c from @t«| /* \N{NO-BREAK SPACE} */»",
+    "«|\N{BYTE ORDER MARK}»select a from @t",
+    "«|/* from lake/*.csv */»select a from @t",
     # The words of a refused form, where they are none.
     "select a from @t«| using sample 100 percent»",
     "«select a from @t|pivot @t on s in ('x') using sum(b) group by a»",
@@ -210,6 +216,7 @@ def test_only_what_builds_is_equivalent_and_only_what_fails_breaks(warehouse, ed
         pytest.skip("this engine refuses the base too")
     found = reviewed(edit, warehouse.dialect)
     assert before == after or "m" not in found.equivalent
+    assert before == after or found.changes or found.unanalysed
     assert after is None or not found.fails("break")
 
 

@@ -100,10 +100,10 @@ def _truth(node: exp.Expr) -> Iterator[str]:
     )
     if isinstance(node, _CONDITIONS) and not is_tested:
         yield "a condition as a value"
-    elif is_tested and isinstance(node, (exp.Column, exp.Coalesce, exp.Case)):
+    elif is_tested and isinstance(node, (exp.Column, exp.Coalesce, exp.Case, exp.Literal)):
         case = place.parent.parent if isinstance(place.parent, exp.If) else None
         if not (isinstance(case, exp.Case) and case.this):
-            yield "a value as a condition"
+            yield f"a {'literal' if isinstance(node, exp.Literal) else 'value'} as a condition"
 
 
 def _query(query: exp.Select | exp.SetOperation) -> Iterator[str]:

@@ -19,6 +19,7 @@ from dbt_bcp.graph.keywords import CONTEXTUAL, DATE_PARTS
 from dbt_bcp.graph.parsing import parse
 from dbt_bcp.graph.reserved_words import is_reserved
 from dbt_bcp.graph.sqlglot_logging import quiet_sqlglot
+from dbt_bcp.state_diff import code_edits
 from dbt_bcp.state_diff.building.constructs import constructs
 from dbt_bcp.state_diff.building.slips import slips
 
@@ -47,9 +48,17 @@ def forms(sql: str, dialect: Dialect) -> frozenset[str] | None:
         with quiet_sqlglot():
             tokens = dialect.sqlglot.tokenize(sql)
             trees = parse(sql, dialect, tokens)
-            return frozenset(_of_query(tokens, trees[0], dialect)) if len(trees) == 1 else None
+            if len(trees) != 1:
+                return None
+            return frozenset((*_of_query(tokens, trees[0], dialect), *_of_layout(sql)))
     except SqlglotError:
         return None
+
+
+def _of_layout(sql: str) -> Iterator[str]:
+    """Text that is pasted from a web page often has one."""
+    if not sql.isascii() and any(word.isspace() for word in code_edits.tokens(sql)):
+        yield "a space outside ASCII, such as a non-breaking one"
 
 
 def _of_query(tokens: Sequence[Token], tree: exp.Expr, dialect: Dialect) -> Iterator[str]:

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
@@ -68,6 +68,8 @@ def _by_neighbours(tokens: Sequence[Token], words: Sequence[str]) -> Iterator[st
         elif word in ("-", "+") and not _TAKE_A_SIGN.isdisjoint(before):
             if tokens[index - 1].end + 1 == tokens[index].start:
                 yield f"a sign straight after `{before}`"
+        elif (before, word) == ("using", "(") and "." in takewhile(")".__ne__, words[index:]):
+            yield "a qualified name in `using`"
         elif word == "," and earlier == "limit":
             yield "`limit` with a comma"
 
