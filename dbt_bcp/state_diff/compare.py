@@ -38,6 +38,7 @@ from dbt_bcp.state_diff.microbatches import compare_event_times
 from dbt_bcp.state_diff.models import ModelComparison
 from dbt_bcp.state_diff.node_matching import renamed_nodes, vanished_sources
 from dbt_bcp.state_diff.other_targets import across_targets, unanalysed_elsewhere
+from dbt_bcp.state_diff.overrides import compare_generated_names, doubt_about, edited_overrides
 from dbt_bcp.state_diff.parents import inherited, without_added
 from dbt_bcp.state_diff.source_columns import compare_source_columns
 from dbt_bcp.state_diff.tests_and_contracts import (
@@ -132,7 +133,11 @@ class _Comparison:
         self._reached_by |= {u: frozenset((u,)) for u in self._moves if self._changes[u].found}
         for uid in head.nodes:
             self._visit(uid)
+        overrides = [*edited_overrides(base, head, self._edits)]
+        compare_generated_names(overrides, self._old, self._changes)
         changes = [change for uid in self._moves for change in self._changes[uid].found]
+        changes += overrides
+        self._unanalysed += map(doubt_about, overrides)
         for hook in edited_run_hooks(base, head, self._edits):
             changes.append(hook)
             self._unanalysed.append(Unanalysed(hook.unique_id, hook.name, "what it does"))

@@ -22,6 +22,7 @@ from dbt_bcp.state_diff.hazards import Hazard
 from dbt_bcp.state_diff.hook_statements import HookStatements
 from dbt_bcp.state_diff.lost_relations import hazards_of_a_cte, hazards_of_a_move, lost_references
 from dbt_bcp.state_diff.materializations import hazards_of_a_kind, kind_of
+from dbt_bcp.state_diff.refused_settings import refused_settings
 
 
 def storage_impacts(difference: Difference) -> Iterator[tuple[NodeChange, Impact]]:
@@ -49,6 +50,12 @@ def _hazards(difference: Difference) -> Iterator[tuple[NodeChange, Hazard]]:
         for key, hazard in missing_in_config(old, new, head):
             was, now = old and old.config.get(key), new.config[key]
             yield _setting(new, key, was, now) if old else difference.edit_of(uid), hazard
+        for hazard in refused_settings(old, new, head.project.adapter):
+            if old and hazard.clause:
+                was, now = (node.config.get(hazard.clause) for node in (old, new))
+                yield _setting(new, hazard.clause, was, now), hazard
+            else:
+                yield moves.get(uid) or difference.edit_of(uid), hazard
         if old is None or new.source_name:
             continue
         is_other_kind = kind_of(old) != kind_of(new)
