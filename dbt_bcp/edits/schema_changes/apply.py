@@ -123,7 +123,7 @@ def _edit_yaml(revision: Revision, plan: EditPlan) -> None:
         if node.version and node.name in versioned:
             revision.revise(node, version_edits)
     listed = {edit.unique_id for edit in plan.simulation.manual}
-    listed.update(edit.unique_id for edit in revision.manual if edit.unique_id in resources)
+    listed.update({edit.unique_id for edit in revision.manual} - project.nodes.keys())
     for impact in broken:  # what the SQL does not repair must have led to an edit here
         uid = impact.unique_id
         is_config = impact.clause in COLUMN_CONFIGS and not impact.line

@@ -8,6 +8,7 @@ from typing import Any
 from dbt_bcp.edits.schema_changes.custom_tests import names_left_to_the_macro
 from dbt_bcp.edits.schema_changes.revision import Revision, sql_in
 from dbt_bcp.edits.schema_changes.sql_names import as_compiled, with_new_names
+from dbt_bcp.edits.schema_changes.versions import uneven_changes
 from dbt_bcp.edits.yaml.edit import Remove, Replace, YamlEdit
 from dbt_bcp.edits.yaml.properties import flat, is_field, tests_of
 from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
@@ -31,17 +32,14 @@ def locate_test(revision: Revision, test: DataTest, file: YamlFile) -> Iterator[
 
 
 def remove_test(revision: Revision, test: DataTest, file: YamlFile) -> Iterator[YamlEdit]:
-    for path, _ in _occurrences(revision, test, file):
-        revision.note_line(test.unique_id, None, file, path)
-        yield Remove(path)
+    return (Remove(path) for path, _ in _editable(revision, test, file))
 
 
 def rename_in_test(revision: Revision, test: DataTest, file: YamlFile) -> Iterator[YamlEdit]:
     for left in names_left_to_the_macro(revision, test):
         advice = f"check what the macro of the test {test.generic} makes of {left}"
         revision.add_manual(test.unique_id, file.name, advice)
-    for path, body in _occurrences(revision, test, file):
-        revision.note_line(test.unique_id, None, file, path)
+    for path, body in _editable(revision, test, file):
         item = file.get(path)
         inner = path if not body or "test_name" in item else (*path, next(iter(item)))
         for place, text in sql_in(inner, body):
@@ -84,6 +82,33 @@ def _renamed_argument(revision: Revision, test: DataTest, keys: KeyPath, text: s
     renames = (revision.columns(side).renamed for side in sides)
     versions = {with_new_names(text, each, revision.dialect) for each in renames}
     return versions.pop() if len(versions) == 1 else None
+
+
+def _editable(
+    revision: Revision, test: DataTest, file: YamlFile
+) -> Iterator[tuple[KeyPath, dict[str, Any]]]:
+    """Its items, but for those that also test a version of the model which needs other edits."""
+    for path, body in _occurrences(revision, test, file):
+        revision.note_line(test.unique_id, None, file, path)
+        sharing = _tested_by(path, revision, test, file)
+        if revision.names_any([test.column_name, body], uneven_changes(revision, sharing)):
+            label = revision.project.label(test.subject or "")
+            advice = f"give {label} its own copy of this test, which other versions need as it is"
+            revision.add_manual(test.unique_id, file.name, advice)
+        else:
+            yield path, body
+
+
+def _tested_by(item: KeyPath, revision: Revision, test: DataTest, file: YamlFile) -> Iterator[str]:
+    """The versions of a test's model on which an item of a list of tests stands."""
+    project = revision.project
+    model = project.nodes[test.subject or ""]
+    versions = (n for n in project.nodes.values() if n.version and n.name == model.name)
+    for uid in (version.unique_id for version in versions) if model.version else ():
+        readers = filter(None, map(project.tests.get, project.dependents(uid)))
+        own = (other for other in readers if (other.subject, other.generic) == (uid, test.generic))
+        if any(path == item for other in own for path, _ in _occurrences(revision, other, file)):
+            yield uid
 
 
 def _occurrences(

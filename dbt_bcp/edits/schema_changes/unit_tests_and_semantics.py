@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 from dbt_bcp.edits.schema_changes.revision import Revision
 from dbt_bcp.edits.schema_changes.seeds import edited_csv
 from dbt_bcp.edits.schema_changes.sql_names import names_in, with_new_names
+from dbt_bcp.edits.schema_changes.versions import uneven_changes
 from dbt_bcp.edits.yaml.edit import Remove, Replace, YamlEdit, assignments
 from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
 from dbt_bcp.evolution.unit_tests import STAR, starred_table
@@ -22,7 +23,10 @@ def resource_edits(revision: Revision, resource: Resource, file: YamlFile) -> It
         if entry.get("name") != resource.name:
             continue
         revision.note_line(resource.unique_id, None, file, path)
-        if isinstance(resource, UnitTest):
+        if isinstance(resource, UnitTest) and _suits_only_some_versions(revision, resource):
+            advice = "split this test by version, as they no longer have the same columns"
+            revision.add_manual(resource.unique_id, file.name, advice)
+        elif isinstance(resource, UnitTest):
             places = [*(place for place, _ in file.entries((*path, "given"))), (*path, "expect")]
             for place, fixture in zip(places, (*resource.given, resource.expect), strict=False):
                 if fixture:
@@ -30,6 +34,15 @@ def resource_edits(revision: Revision, resource: Resource, file: YamlFile) -> It
             yield from _star(revision, resource, file, (*path, "overrides", "macros", STAR))
         elif isinstance(resource, SemanticModel):
             yield from _semantic(revision, resource, file, path)
+
+
+def _suits_only_some_versions(revision: Revision, test: UnitTest) -> bool:
+    """dbt makes one test for each version out of one entry, and so out of one `expect`."""
+    tests = revision.project.unit_tests.values()
+    twins = (other for other in tests if (other.name, other.path) == (test.name, test.path))
+    uneven = uneven_changes(revision, (twin.model for twin in twins))
+    stated = test.expect.columns if test.expect else ()
+    return revision.names_any([*stated], uneven) if stated else bool(uneven)
 
 
 def _fixture(

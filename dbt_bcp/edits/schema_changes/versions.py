@@ -1,14 +1,26 @@
-"""The columns that a model's versions share, and their `include` and `exclude` lists."""
+"""The columns and tests that a model's versions share, and their `include` and `exclude` lists."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from dbt_bcp.edits.schema_changes.revision import Revision
 from dbt_bcp.edits.yaml.edit import Remove, Replace, YamlEdit
 from dbt_bcp.edits.yaml.properties import entry_of
 from dbt_bcp.edits.yaml.tree import KeyPath, YamlFile
+from dbt_bcp.evolution.messages import ResolvedEvent
 from dbt_bcp.project.nodes import Node
+
+
+def uneven_changes(revision: Revision, versions: Iterable[str | None]) -> dict[str, ResolvedEvent]:
+    """The columns that only some of these nodes rename or drop. No one edit suits them all."""
+    changed = [{**each.renamed, **each.dropped} for each in map(revision.columns, versions)]
+    return {
+        name: change
+        for own in changed
+        for name, change in own.items()
+        if any(other.get(name) is not change for other in changed)
+    }
 
 
 def inherits(file: YamlFile, version: KeyPath, column: str) -> bool:

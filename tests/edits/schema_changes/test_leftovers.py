@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from dbt_bcp.edits.schema_changes.apply import edit_files
 from dbt_bcp.graph.dialects import dialect_named
-from dbt_bcp.project.resources import UnitTest
+from dbt_bcp.project.resources import Fixture, UnitTest
 from tests.evolution.listing import listing, looking_up
 from tests.evolution.trial import Trial
 from tests.projects import generic
@@ -194,3 +194,47 @@ def test_a_custom_tests_macro_may_need_more_than_a_new_argument(patched, macro, 
     event, own = {"rename": "raw.orders.amount", "to": "cents"}, macro.replace("$", "{{ from }}")
     manual, _ = patched(models, event, files, tests=[test], own=own)
     assert any("the macro of the test own" in each for each in manual) == is_left
+
+
+SHARED_TESTS = """\
+models:
+  - name: v
+    data_tests:
+      - unique: {column_name: amount}
+    versions: [{v: 1}, {v: 2}]
+unit_tests:
+  - name: sums
+    model: v
+    expect: {rows: [{amount: 1}]}
+"""
+
+
+@pytest.mark.parametrize(
+    "event", [{"drop": "raw.orders.amount"}, {"rename": "raw.orders.amount", "to": "gross"}]
+)
+@pytest.mark.parametrize(("first", "is_edited"), [("amount", True), ("1 as amount", False)])
+def test_what_versions_share_is_edited_only_for_all(patched, event, first, is_edited):
+    models = {"m": f"select id, {first} from @orders", "n": "select id, amount from @orders"}
+    described = {"name": "v", "yaml_path": "models/schema.yml", "yaml_package": "shop"}
+    unit_tests = {
+        (uid := f"unit_test.shop.v.sums_{name}"): UnitTest(
+            unique_id=uid,
+            name="sums",
+            package="shop",
+            path="models/schema.yml",
+            model=f"model.shop.{name}",
+            depends_on=(f"model.shop.{name}",),
+            expect=Fixture(node=f"model.shop.{name}", columns=("amount",), rows=[{"amount": 1}]),
+        )
+        for name in models
+    }
+    manual, texts = patched(
+        models,
+        event,
+        {"models/schema.yml": SHARED_TESTS},
+        tests=[generic("unique", name, "amount") for name in models],
+        overrides={name: {**described, "version": v} for name, v in zip(models, "12", strict=True)},
+        unit_tests=unit_tests,
+    )
+    assert ("schema.yml" in texts) == is_edited
+    assert sum("version" in instruction for instruction in manual) == (0 if is_edited else 2)
