@@ -28,6 +28,7 @@ from dbt_bcp.state_diff.configs import (
     compare_seed_format,
     compare_seed_types,
     compare_source_location,
+    is_moved_by_a_var,
 )
 from dbt_bcp.state_diff.drift import compiles_otherwise, is_only_drift, stops_binding
 from dbt_bcp.state_diff.edited_models import Edit, examine
@@ -251,6 +252,7 @@ class _Comparison:
                 self._compare_identifiers(old, new)
                 if new.source_name and not self._follows_its_table(old, new):
                     compare_source_location(old, changes)
+                    self._drift += [uid] if is_moved_by_a_var(old, new) else []
             elif not self._edits.is_edited(old, new):
                 catalogs[0][old.unique_id] = catalogs[1][uid] = new.catalog or old.catalog
         for node in vanished if is_complete else ():

@@ -194,6 +194,12 @@ def compare_source_location(old: Node, changes: NodeChanges) -> None:
             changes.rows("location", was, now, is_guess=True)
 
 
+def is_moved_by_a_var(old: Node, new: Node) -> bool:
+    """Whether a source's `schema: "{{ var('x') }}"`, or its database, comes out otherwise."""
+    keys = (key for key in ("database", "schema") if getattr(old, key) != getattr(new, key))
+    return any(re.search(r"\bvar\s*\(", str(new.location.get(key))) for key in keys)
+
+
 def compare_seed_types(old: Node, changes: NodeChanges, head: Project) -> None:
     """Where a state declares no type, dbt infers one from the file."""
     new, dialect = changes.node, changes.dialect

@@ -1,18 +1,21 @@
 """Drift: the same code compiles to other SQL, because a var, the target or the warehouse differs.
 
-It is left out of the report only if something in the code explains it, and no name stops binding.
+It is left out of the report only if something in the code explains it, no edit outside the code
+does, and no name stops binding.
 """
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 
 from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.jinja.provenance import provenance
-from dbt_bcp.project.jinja.relation_names import portable_sql
+from dbt_bcp.project.jinja.relation_names import portable_sql, template_code
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
+from dbt_bcp.project.resources import macro_closure
 from dbt_bcp.state_diff.changes import ColumnListChange
 from dbt_bcp.state_diff.code_edits import differ, tokens
 
@@ -31,6 +34,8 @@ def is_only_drift(
     uid = new.unique_id
     return (
         (_may_drift(old, base.project) or _may_drift(new, head.project))
+        and not _reads_an_edit(old, new, head.project)
+        and not _dispatches_otherwise(old, new, base.project, head.project)
         and not stops_binding(base.relation(old.unique_id), head.relation(uid), above)
         and not _is_named_below(head, uid, {*moves.dropped, *moves.renamed}.difference(above))
     )
@@ -40,6 +45,27 @@ def _may_drift(node: Node, project: Project) -> bool:
     """Whether its code reads a var, the run, the target or the warehouse."""
     origin = provenance(node, project)
     return bool(origin.spans or origin.variables or origin.introspects)
+
+
+def _reads_an_edit(old: Node, new: Node, project: Project) -> bool:
+    """Whether its Jinja may read what a YAML file says otherwise, as `config.get('meta')` does."""
+    code = template_code(new, project)
+    fields = (field for field in ("meta", "tags", "columns") if re.search(rf"\b{field}\b", code))
+    keys = re.findall(r"""\bconfig\.(?:get|require)\(\s*['"](\w+)""", code)
+    return any(getattr(old, field) != getattr(new, field) for field in fields) or any(
+        old.config.get(key) != new.config.get(key) for key in keys
+    )
+
+
+def _dispatches_otherwise(old: Node, new: Node, base: Project, head: Project) -> bool:
+    """Whether a call reaches another package's macro, as it may under a new `dispatch`."""
+
+    def packages(node: Node, project: Project) -> dict[str, str]:
+        called = macro_closure(project.macros, node.macros)
+        return {m.name.rpartition("__")[2]: m.package for m in called if "__" in m.name}
+
+    was, now = packages(old, base), packages(new, head)
+    return any(was[name] != now[name] for name in was.keys() & now.keys())
 
 
 def stops_binding(before: Relation, after: Relation, inherited: Collection[str]) -> bool:

@@ -108,6 +108,33 @@ def test_drift_hides_no_name_that_stops_binding():
     assert "apart from drift in 1 node" in format_review(found)
 
 
+def test_an_edited_meta_or_dispatch_is_no_drift_beside_a_var():
+    raw = "select {{ masked(config.get('meta')) }} as x from @a where id > {{ var('least') }}"
+    shims = {
+        (uid := f"macro.{package}.default__masked"): Macro(
+            unique_id=uid, name="default__masked", package=package
+        )
+        for package in ("utils", "shim")
+    }
+
+    def compiled(item, **fields):
+        models = {**CHAIN, "s": (raw, f"select {item} as x from @a where id > 1")}
+        fields = {"macros": ("macro.utils.default__masked",), **fields}
+        return state(models, macros=shims, overrides={"s": fields})
+
+    assert effects(compiled("x"), compiled("-x")) == {}
+    for edit in ({"meta": {"pii": True}}, {"macros": ("macro.shim.default__masked",)}):
+        assert effects(compiled("x"), compiled("-x", **edit)) == {"m": "changes"}
+
+
+@pytest.mark.parametrize(("written", "drift"), [("var('s')", ("raw.a",)), ("target.name", ())])
+def test_a_source_that_a_var_moves_is_drift(written, drift):
+    location = {"schema": f"{{{{ {written} }}}}"}
+    states = (state(overrides={"a": {"location": location, "schema": name}}) for name in "xy")
+    found = review(*states)
+    assert (found.changes, found.drift) == ((), drift)
+
+
 def test_other_sql_that_nothing_explains_is_no_drift():
     def compiled(number):
         return state(
