@@ -37,6 +37,7 @@ def project(models, sources, is_built):
         "this": "main.m",
         "target": {"name": "dev"},
         "var": lambda _, default: default,
+        "env_var": lambda _, default: default,
         "run_started_at": "2030-01-01",
     }
     macros = {
@@ -173,3 +174,36 @@ def test_a_table_that_is_incremental_on_another_target():
 def test_a_new_column_is_no_more_than_that(sources):
     found = reviewed(f"select id«|, total» from @orders {NEWER}", sources)
     assert [(change.action, change.part) for change in found.changes] == [("add", "column")]
+
+
+LOW, HIGH = "{{ env_var('LOW', '1') }}", "{{ env_var('HIGH', '9') }}"
+WINDOW = f"id >= {LOW} and id < {HIGH}"
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        f"select id from @orders where {WINDOW} and total «=|<>» 10",
+        f"select id from @orders where id <> {LOW} «or|and» id <> {HIGH}",
+        f"select {LOW} as «a|b», {HIGH} as «b|a» from @orders",
+        f"select «|'»{LOW}«|'» as a from @orders",
+        "select '{{ run_started_at }}«| 23:59:59»' as a from @orders",
+        "select '{{ var('y', 2030) }}-{{ var('m', 10) }}-«01|15»' as a from @orders",
+        f"select id from @orders order by total«| desc» limit {HIGH}",
+    ],
+)
+def test_a_value_from_the_run_hides_no_edit_beside_it(sql):
+    found = reviewed({"m": sql})
+    assert found.changes and not found.equivalent
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        f"select id from @orders where {WINDOW} and «total = 10|10 = total»",
+        f"with «a|b» as (select * from @orders) select id from «a|b» order by id limit {HIGH}",
+        "select «|o.»id, '{{ run_started_at }} 23:59:59' as a from @orders«| o»",
+    ],
+)
+def test_a_refactor_beside_a_value_from_the_run(sql):
+    assert reviewed({"m": sql}).is_refactor

@@ -29,7 +29,11 @@ class BranchPair(Struct, frozen=True):
 def paired_branches(
     old: Node, new: Node, base: Project, head: Project
 ) -> Sequence[BranchPair] | None:
-    """Empty if the model has only the compiled branch, and None if its branches cannot be told."""
+    """Empty if the compiled SQL shows all there is, and None if its branches cannot be told.
+
+    A model without a condition has one pair if Jinja prints values into it. Lowering makes one
+    unknown of `'{{ env_var('A') }}'` and `'{{ env_var('B') }} 23:59'`, but a pair tells them apart.
+    """
     states = (old, base), (new, head)
     if not all(node.compiled_code and node.language == "sql" for node, _ in states):
         return ()
@@ -45,7 +49,8 @@ def paired_branches(
         pairs = every_branch(_at_its_fullest(old, base), _at_its_fullest(new, head), base, head)
     except (NotRenderedError, RecursionError):
         return None if has_blocks else ()
-    return pairs if pairs[1:] else ()
+    has_values = any(provenance(node, project).spans for node, project in states)
+    return pairs if pairs[1:] or has_values else ()
 
 
 def is_shaped_by_a_var(node: Node, project: Project) -> bool:
