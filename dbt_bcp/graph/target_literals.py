@@ -13,7 +13,7 @@ from itertools import pairwise
 from sqlglot.tokenizer_core import Token, TokenType
 
 from dbt_bcp.project.jinja.relation_names import has_name, redirected, relation_names, template_code
-from dbt_bcp.project.jinja.spans import Span
+from dbt_bcp.project.jinja.spans import RELATION_NAME, Span
 from dbt_bcp.project.nodes import CodeResource, Node
 from dbt_bcp.project.project import Project
 
@@ -52,7 +52,7 @@ def target_literals(
     code = _REFERENCE.sub("", template_code(resource, project)) if alike else ""
     printed = {text for text in alike if not has_name(code, text)}
     for token in (token for token in strings if token.text in printed):
-        yield Span(token.start, token.end + 1, "environment", "a relation's name")
+        yield Span(token.start, token.end + 1, "environment", RELATION_NAME)
 
 
 def _is_file(before: Token, token: Token, resource: CodeResource, project: Project) -> bool:

@@ -122,3 +122,29 @@ def test_the_same_holds_in_an_incremental_model(optional, status):
 
 def test_a_parameter_that_is_called_target_is_not_the_target():
     assert result("select {{ upper('id::text') }} as s from @b", "not_null", "s") == "moved"
+
+
+KINDS = "{% for kind in (['a', 'b'] if target.name == 'prod' else ['a']) %}"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "select distinct id from @a {% if not loop.last %} union all {% endif %}",
+        "(select id from @a group by 1) {{ 'union all' if not loop.last }}",
+    ],
+)
+def test_one_round_of_a_loop_may_be_a_union_on_another_target(body):
+    assert result(f"{KINDS} {body} {{% endfor %}}", "unique", "id") == "kept"
+
+
+@pytest.mark.parametrize(
+    ("value", "status"),
+    [
+        ("{{ 1 if target.name == 'dev' else 'null' }}", "kept"),
+        ("'{{ target.name }}'", "proven"),
+        ("'{{ target.name }}-{{ target.name }}'", "proven"),
+    ],
+)
+def test_only_a_quoted_value_of_the_target_is_never_null(value, status):
+    assert result(f"select {value} as x from @a", "not_null", "x") == status

@@ -125,7 +125,7 @@ class LoweringContext:
         start, end = place_of(node)
         found = [s for s in self.provenance.spans if s.start < end and start < s.end > s.start]
         if len(found) > 1:
-            return Span(start, end, "environment", found[0].label, None)
+            return Span(found[0].start, found[-1].end, "environment", found[0].label, None)
         return found[0] if found else None
 
 

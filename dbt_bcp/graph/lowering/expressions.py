@@ -48,6 +48,7 @@ from dbt_bcp.graph.type_inference import results_of, type_of
 from dbt_bcp.graph.types import USER_DEFINED
 from dbt_bcp.graph.uses import Binding, Clause, Use
 from dbt_bcp.graph.volatility import always_has_value, is_unlisted, is_volatile, with_relative_dates
+from dbt_bcp.project.jinja.spans import RELATION_NAME
 
 _AGGREGATE_WRAPPERS = (exp.Filter, exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls)
 _EXPANSIONS = (exp.Explode, exp.Unnest, exp.ExplodingGenerateSeries, exp.Inline, exp.Stack)
@@ -237,7 +238,9 @@ class Expressions:
             around = self.context.sql[start : span.start], self.context.sql[span.end : end]
             if is_inside and isinstance(value, Literal) and "{" not in "".join(around):
                 return Variable(span.jinja.join(around), value)
-        return Unknown("environment", span.label, self.context.new_id(), never_null=True)
+        # Unless the quotes are the template's own, another run may print `null` here.
+        is_text = start < span.start or span.label == RELATION_NAME
+        return Unknown("environment", span.label, self.context.new_id(), never_null=is_text)
 
     def _column(self, node: exp.Column) -> Term:
         parts, dialect = shapes.parts_of(node), self.context.dialect

@@ -51,6 +51,10 @@ def opens_a_clause(sql: str) -> bool:
     return bool(words) and words[0] in _OPENS_A_CLAUSE and not is_function
 
 
+def reshapes_a_query(sql: str) -> bool:
+    return not _RESHAPING.isdisjoint(_outline(sql))
+
+
 def _keyword(words: list[str]) -> str:
     first = words[0]
     if not _is_one_piece(words):

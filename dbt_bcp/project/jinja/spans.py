@@ -9,8 +9,14 @@ from typing import Literal
 from msgspec import Struct
 
 from dbt_bcp.project.jinja.cuts import SQL_COMMENT, SQL_STRING, TextWithCuts
+from dbt_bcp.project.jinja.expressions import strings
 from dbt_bcp.project.jinja.matching import Segment
-from dbt_bcp.project.jinja.optional_sql import are_values, filter_keyword, opens_a_clause
+from dbt_bcp.project.jinja.optional_sql import (
+    are_values,
+    filter_keyword,
+    opens_a_clause,
+    reshapes_a_query,
+)
 from dbt_bcp.project.jinja.parser import Block, Part, Tag, Text, parse_template, walk
 from dbt_bcp.project.jinja.relation_names import relation_names
 from dbt_bcp.project.jinja.source_map import SourceMap
@@ -28,7 +34,7 @@ from dbt_bcp.project.jinja.taint import (
     labels,
     macros_for,
 )
-from dbt_bcp.project.jinja.variables import is_visible_to_root, plain_variables
+from dbt_bcp.project.jinja.variables import can_be_repeated, plain_variables
 from dbt_bcp.project.nodes import CodeResource
 from dbt_bcp.project.project import Project
 
@@ -39,6 +45,7 @@ _PLACES = frozenset(("database", "schema", "target.database", "target.schema"))
 _QUERY = re.compile(r"(?i)\bselect\b")
 
 OF_INPUTS = "from"  # the keyword of a filter that `ref()` or `source()` itself adds
+RELATION_NAME = "a relation's name"  # the label of a string that holds one
 
 
 class Span(Struct, frozen=True):
@@ -114,7 +121,7 @@ class SpanFinder:
         if segment.certain and text in self.relations and not cause_of(control | value):
             return  # a var that holds a `ref()`
         plain = self.plain.get(parts[0]) if segment.certain and parts else None
-        keep = plain and is_visible_to_root(plain.name, self.resource.package, self.project)
+        keep = plain and can_be_repeated(plain.name, self.resource.package, self.project)
         if plain and text and not cause_of(control if keep else control | value):
             self.variables.update(() if keep else (plain.name,))
             start, end = self.source_map.output.to_whole(segment.start, segment.end)
@@ -168,7 +175,7 @@ class SpanFinder:
             is_lacking = len(skipped) == len(block.branches) or any(map(_may_filter, skipped))
             # A block that was printed counts too, so that every target gives the same results.
             is_choice = block.tag.keyword == "if" and is_by_target(condition)
-            if is_lacking or (is_choice and not are_values(arms)):
+            if is_lacking or (is_choice and not are_values(arms)) or _repeats_queries(block, arms):
                 yield self._environment(at, at, label, filter_keyword(arms))
 
     def _written_literals(self) -> set[str]:
@@ -218,6 +225,13 @@ def cause_of(influences: Iterable[Influence]) -> str | None:
 def is_by_target(influences: Iterable[Influence]) -> bool:
     """Whether a value depends on more than the state of the model's own table."""
     return any(not is_of_own_table(label) for label in labels(influences, "environment"))
+
+
+def _repeats_queries(block: Block, arms: Iterable[str]) -> bool:
+    """Whether it is a loop that adds a branch or a join each time. One round shows no `union`."""
+    tags = (part for part in walk(block.branches[0].body) if isinstance(part, Tag))
+    texts = (*arms, *(text for tag in tags for text in strings(tag.tokens) if opens_a_clause(text)))
+    return block.tag.keyword == "for" and any(map(reshapes_a_query, texts))
 
 
 def _may_filter(parts: tuple[Part, ...]) -> bool:

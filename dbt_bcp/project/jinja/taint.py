@@ -134,13 +134,18 @@ class Macros:
             name
             for scope in scopes
             for name, value in scope.items()
-            if isinstance(value, (str, list)) and MAYBE in skim(str(value))
+            if isinstance(value, (str, list)) and self._may_vary(str(value))
         }
         self._closures: dict[str, list[Macro]] = {}
         self._results: dict[str, Influences] = {}
         self._choices: dict[str, Influences] = {}
         self._analyses: dict[tuple[str, Influences], TaintAnalysis] = {}
         self._open: list[str] = []
+
+    def _may_vary(self, value: str) -> bool:
+        """Whether a var's value reads the environment, or calls a macro, which may."""
+        called = re.findall(r"(\w+)\s*\(", prefilters.tags_text(value))
+        return MAYBE in skim(value) or any(self.named(n) for n in called if not _is_primitive(n))
 
     def named(self, name: str) -> list[Macro]:
         return self._named.get(name, [])

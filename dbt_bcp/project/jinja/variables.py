@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from dbt_bcp.project.artifacts import mapping, text
 from dbt_bcp.project.jinja.parser import Part, Tag, Text, walk
+from dbt_bcp.project.nodes import templates_in
 from dbt_bcp.project.project import Project
 
 _CONSTANTS = ("true", "false", "none", "default")
@@ -58,8 +59,14 @@ def plain_variables(parts: tuple[Part, ...]) -> dict[Text | Tag, VarCall]:
     return found
 
 
-def is_visible_to_root(name: str, package: str, project: Project) -> bool:
-    """Whether a var has the same value in the root project as in `package`."""
+def can_be_repeated(name: str, package: str, project: Project) -> bool:
+    """Whether a var gives a test of the root project what it gives a model of `package`.
+
+    dbt renders the Jinja in a var's value for a model, but not for a config such as `where`.
+    """
+    values = (scope.get(name) for scope in (mapping(project.vars.get(project.name)), project.vars))
+    if any(templates_in([*values])):
+        return False
     if not project.is_installed(package):
         return True
     scopes = (mapping(project.vars.get(scope)) for scope in (package, project.name))

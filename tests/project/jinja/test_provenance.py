@@ -7,7 +7,7 @@ from msgspec import structs
 
 from dbt_bcp.project.jinja.provenance import provenance
 from dbt_bcp.project.resources import Macro
-from tests.projects import PACKAGE, make_project
+from tests.projects import PACKAGE, make_project, plain_macros
 
 
 def found(project, name):
@@ -207,14 +207,19 @@ assert "jinja2" not in sys.modules
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
+@pytest.mark.parametrize("tag", ["var('n')", "var('n') | int"])
 @pytest.mark.parametrize(
-    ("tag", "kind"), [("var('n')", "variable"), ("var('n') | int", "environment")]
+    ("value", "kind"),
+    [("env_var('N')", "environment"), ("three()", "environment"), ("1 + 2", "variable")],
 )
-def test_a_var_set_from_the_environment_is_kept_or_stops_the_rule(tag, kind):
+def test_a_var_that_holds_jinja_is_not_repeated(tag, value, kind):
+    """dbt would leave that Jinja as it is in the `where` of a generated test."""
     code = ("select {{ " + tag + " }} as n", "select 3 as n")
-    project = make_project({"m": code}, vars={"n": "{{ env_var('N') }}"})
-    result, spanned = found(project, "m")
-    assert (result.spans[0].kind, spanned) == (kind, ["3"])
+    macros = plain_macros({"three": "3"})
+    project = make_project({"m": code}, vars={"n": "{{ " + value + " }}"}, macros=macros)
+    result, _ = found(project, "m")
+    assert not any(span.jinja for span in result.spans)
+    assert result.variables == ("n",) if kind == "variable" else result.spans[0].kind == kind
 
 
 def test_inlined_models_are_found_where_the_manifest_does_not_list_them():

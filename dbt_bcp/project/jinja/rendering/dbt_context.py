@@ -29,7 +29,7 @@ from dbt_bcp.project.jinja.rendering.pieces import (
 )
 from dbt_bcp.project.jinja.rendering.values import Values
 from dbt_bcp.project.jinja.taint import INTROSPECTION, NONE, Influence, labels, macros_of
-from dbt_bcp.project.jinja.variables import is_visible_to_root
+from dbt_bcp.project.jinja.variables import can_be_repeated
 from dbt_bcp.project.jinja.varying_config import full_refresh_of
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
@@ -323,9 +323,7 @@ class DbtContext:
             values.frozen.add(name)
             return value
         text = text if isinstance(value, Unknown) else str(value)
-        jinja = (
-            "{{ " + call + " }}" if call and is_visible_to_root(name, package, project) else None
-        )
+        jinja = "{{ " + call + " }}" if call and can_be_repeated(name, package, project) else None
         return Variable(values.key((name, call, value)), name, value, text, jinja)
 
 
