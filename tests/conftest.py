@@ -33,6 +33,14 @@ settings.register_profile(
 settings.load_profile("repeatable")
 
 
+def pytest_collection_finish():
+    gc.freeze()  # the modules and the tests stay to the end, so no collection need visit them
+
+
+def pytest_sessionfinish():
+    gc.freeze()  # pytest collects several times as it ends
+
+
 @pytest.fixture(scope="session")
 def built_sample(tmp_path_factory) -> DbtProject:
     """The sample project: loaded, built, compiled and with a catalog. Shared, so only read it."""
