@@ -9,7 +9,6 @@ from typing import Literal
 import sqlglot
 from msgspec import Struct
 from sqlglot import exp
-from sqlglot.dialects.dialect import NormalizationStrategy
 
 from dbt_bcp.errors import BcpError
 from dbt_bcp.graph.pseudo_columns import is_pseudo_column
@@ -397,7 +396,7 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
 
     @cached_property
     def _folding(self) -> tuple[Callable[[str], str], bool]:
-        return _FOLDING[self.sqlglot.normalization_strategy]
+        return _FOLDING[self.sqlglot.normalization_strategy.name]
 
     def name_of(self, identifier: exp.Expr) -> str:
         return self.normalize(identifier.name, bool(identifier.args.get("quoted")))
@@ -411,12 +410,14 @@ class Dialect(Struct, frozen=True, cache_hash=True, dict=True):
         return exp.Identifier(this=name, quoted=not is_plain or self.normalize(name) != name)
 
 
-_FOLDING: dict[NormalizationStrategy, tuple[Callable[[str], str], bool]] = {
-    NormalizationStrategy.LOWERCASE: (str.lower, False),
-    NormalizationStrategy.UPPERCASE: (str.upper, False),
-    NormalizationStrategy.CASE_SENSITIVE: (str, False),
-    NormalizationStrategy.CASE_INSENSITIVE: (str.lower, True),
-    NormalizationStrategy.CASE_INSENSITIVE_UPPERCASE: (str.upper, True),
+# How a name is folded, and whether a quoted one is too, by the name of sqlglot's strategy.
+_FOLDING: dict[str, tuple[Callable[[str], str], bool]] = {
+    "LOWERCASE": (str.lower, False),
+    "UPPERCASE": (str.upper, False),
+    "CASE_SENSITIVE": (str, False),
+    "CASE_INSENSITIVE": (str.lower, True),
+    "CASE_INSENSITIVE_EXCEPT_TABLES": (str.lower, True),  # BigQuery's, after sqlglot 30.30
+    "CASE_INSENSITIVE_UPPERCASE": (str.upper, True),
 }
 
 _ANYWHERE = ("select", "where", "join")

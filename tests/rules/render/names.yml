@@ -34,3 +34,10 @@ bcp_raw_orders_a_b_c_rule_4a9453: {dialect: bigquery, violation: "safe_divide(a,
 bcp_raw_orders_a_b_rule_d094a1: {dialect: bigquery, violation: "timestamp_diff(a, b, hour) > 24"}
 bcp_raw_orders_a_b_c_rule_c5edc9: {dialect: spark, violation: "substring(a, 1, 2) rlike 'x' and b <=> c"}
 bcp_raw_orders_a_b_rule_002102: {dialect: redshift, violation: "dateadd(day, 1, a) > b"}
+# sqlglot 30.35 reads most of these into other trees.
+bcp_raw_orders_a_b_rule_47dea1: {dialect: trino, violation: "date_trunc('day', a) > b"}
+bcp_raw_orders_a_b_rule_7650b0: {dialect: trino, violation: "format_datetime(a, 'yyyy') <> b"}
+bcp_raw_orders_a_rule_37eee5: {dialect: duckdb, violation: "a similar to '[0-9]+'"}
+bcp_raw_orders_a_b_c_rule_5df362: {dialect: postgres, violation: "make_date(a, b, 1) > c"}
+bcp_raw_orders_a_b_rule_ad343e: {dialect: spark, violation: "left(a, 2) <> b"}
+bcp_raw_orders_a_rule_3c0f68: {dialect: postgres, violation: "cardinality(a) = 0"}
