@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from dbt_bcp.evolution.events import DropTable, RenameTable
 from dbt_bcp.evolution.findings import Finding, describe_change
+from dbt_bcp.evolution.flow import EffectFlow
 from dbt_bcp.evolution.messages import (
     RESHAPED,
     UNBOUND,
@@ -20,7 +21,7 @@ from dbt_bcp.evolution.rewriting.placement import word
 from dbt_bcp.graph.storage.configs import settings_that_may_name_columns
 from dbt_bcp.project.jinja.cuts import SQL_COMMENT
 from dbt_bcp.project.nodes import DataTest, Node, templates_in
-from dbt_bcp.project.other_targets import only_elsewhere, read_elsewhere
+from dbt_bcp.project.other_targets import only_elsewhere, read_elsewhere, stand_ins
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.resources import macro_closure
 
@@ -59,6 +60,20 @@ def on_another_target(
     advice = f"check it against `{change.event}`, or compile for that target and run this again"
     instruction = advice if needs_check else None
     return Finding(cause, "possible", "not_analysed", reason, column, instruction=instruction)
+
+
+def unrenamed_stand_ins(
+    resource: Node | DataTest, flow: EffectFlow, project: Project
+) -> Iterator[Finding]:
+    """Where the target picks the table, a column's new name may be wrong for the other table."""
+    read = {use.name for use in flow.relation.uses if flow.use(use)} | {*flow.output.columns}
+    for uid, sent in flow.inbox.items():
+        for name, cause in sent.having("renamed").items():
+            for other in stand_ins(project.nodes[uid], resource, project) if name in read else ():
+                table = project.label(other)
+                reason = f"on another target it may read {name} from {table}"
+                advice = f"check that {table}, which another target reads, has the new name too"
+                yield Finding(cause, "possible", "not_analysed", reason, name, instruction=advice)
 
 
 def _met(resource: Node | DataTest, sent: Message, project: Project) -> ColumnEffect | None:

@@ -35,6 +35,7 @@ from dbt_bcp.evolution.messages import (
 )
 from dbt_bcp.evolution.name_clashes import clashes_of_a_rename, clashes_of_an_add
 from dbt_bcp.evolution.namesakes import namesake_reads
+from dbt_bcp.evolution.other_targets import unrenamed_stand_ins
 from dbt_bcp.evolution.rewriting.draft import Draft
 from dbt_bcp.evolution.rewriting.made_up_names import names_shown
 from dbt_bcp.evolution.rewriting.placement import Template, word
@@ -198,6 +199,7 @@ class Visit:
         if not self._context.happened:
             strays += clashes_of_a_rename(flow, lambda: self._unedited)
         hidden = list(hidden_findings(resource, flow, self._project))
+        hidden += unrenamed_stand_ins(resource, flow, self._project)
         unread = list(unread_parents(resource, flow, self._project))
         unread += period_findings(resource, flow, self._project)
         findings = [*self._in_sql(flow, flows), *strays, *hidden, *(found for found, _ in unread)]

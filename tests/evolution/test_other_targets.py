@@ -64,3 +64,5 @@ def test_a_reference_in_a_skipped_branch(table):
     assert reached(project, DROP) == {"m"}
     assert reached(project, RenameTable("raw.t", "t2")) == {"m"}
     assert reached(project, DropColumn("raw.t", "id")) == set()
+    assert reached(project, RenameColumn("raw.sample", "cents", "total")) == {"m"}
+    assert reached(project, RenameColumn("raw.sample", "id", "key")) == set()

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 
 from dbt_bcp.evolution.field_effects import is_editable
 from dbt_bcp.evolution.flow import EffectFlow
@@ -53,10 +54,8 @@ class Draft:
         return Lists(self.sql, self.dialect)
 
     def splices(self) -> list[Splice]:
-        cuts = (
-            s for listing, gone in self._removals.items() for s in listing.without(gone, self.sql)
-        )
-        return outermost([*self._splices, *cuts])
+        cuts = (cut for each, gone in self._removals.items() for cut in each.cuts(gone, self.sql))
+        return outermost([*self._splices, *(Splice(*cut, "") for cut in chain(*cuts))])
 
     def flow_with(self, kind: EffectKind, term: Term) -> EffectFlow | None:
         """The flow of the event that certainly has this kind of effect on a term."""
@@ -99,6 +98,19 @@ class Draft:
             for listing, gone in self._removals.items()
             if len(gone) == len(listing.elements) and not listing.keywords
         ]
+
+    def cuts_at_seams(self) -> Iterator[Obstacle]:
+        """The removals that suit this compile, but may leave another a comma or an AND too many."""
+        cuts = [splice for splice in self.splices() if not splice.text]
+        for listing, gone in self._removals.items():
+            for together in listing.cuts(gone, self.sql):
+                start, end = together[0][0], together[-1][1]
+                if listing.keywords and len(gone) == len(listing.elements):
+                    end = self.lists.past_next(end)  # Jinja may go on with the clause
+                if self.template.has_seam((start, end), cuts):
+                    element = next(each for each in together if each in listing.elements)
+                    text = " ".join(self.sql[slice(*element)].split())[:80]
+                    yield Obstacle(element[0], f"remove {text}, minding the Jinja beside it")
 
     def remove_item(self, select: Select, item: Item) -> None:
         listing = self.select_list(select)

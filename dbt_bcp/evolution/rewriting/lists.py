@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from sqlglot.tokenizer_core import Token, TokenType
 
-from dbt_bcp.evolution.rewriting.splices import Splice
 from dbt_bcp.graph.brackets import CLOSING, OPENING
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.project.jinja.cuts import Range
@@ -46,18 +45,15 @@ class Listing(NamedTuple):
     def index(self, offset: int) -> int | None:  # type: ignore[override]
         return next((i for i, (a, b) in enumerate(self.elements) if a <= offset < b), None)
 
-    def without(self, indexes: Collection[int], sql: str) -> list[Splice]:
-        """Each element goes with one separator: the one on its own line, given a choice."""
+    def cuts(self, indexes: Collection[int], sql: str) -> list[list[Range]]:
+        """What goes together: each element with a separator, the one on its line if it can."""
         kept = [index for index in range(len(self.elements)) if index not in indexes]
-        cuts = [self.elements[index] for index in indexes]
         if not kept:
-            return [Splice(*cut, "") for cut in (*cuts, *self.separators, *self.keywords)]
+            return [sorted((*self.elements, *self.separators, *self.keywords))]
         gaps = zip(self.elements, self.separators, strict=False)
         leads = any("\n" in sql[element[1] : separator[0]] for element, separator in gaps)
-        for index in indexes:
-            takes_previous = index > (kept[0] if leads else kept[-1])
-            cuts.append(self.separators[index - takes_previous])
-        return [Splice(*cut, "") for cut in cuts]
+        pivot = kept[0] if leads else kept[-1]  # those after it take the separator before them
+        return [sorted((self.elements[i], self.separators[i - (i > pivot)])) for i in indexes]
 
 
 class Lists:
@@ -106,6 +102,11 @@ class Lists:
     def following(self, end: int) -> TokenType | None:
         """The kind of the token after the one that ends at a place."""
         return self._kind(self._at(end - 1) + 1)
+
+    def past_next(self, end: int) -> int:
+        """Just inside the token after the one that ends at a place, or else beyond the SQL."""
+        index = self._at(end - 1) + 1
+        return (self.tokens[index].start if index < len(self.tokens) else len(self.sql)) + 1
 
     def tables_named(self, anchor: int, name: str) -> list[Range]:
         """Where the FROM of the SELECT around a place has a name, other than as a qualifier."""

@@ -123,6 +123,14 @@ def _add_condition(draft: Draft, condition: str) -> bool:
     if last is None or not last.elements:
         return False
     start, end = last.elements[-1]
+    # Another compile may have a WHERE where this one has none, or the reverse.
+    stretch = (
+        (clauses["from"].elements[-1][1] - 1, end)
+        if last.clause == "where" and "from" in clauses
+        else (end - 1, draft.lists.past_next(end))
+    )
+    if draft.template.has_seam(stretch):
+        return False
     if last.clause == "where" and not last.separators and _has_or(draft.lists.within(start, end)):
         draft.replace(start, start, "(")
         draft.replace(end, end, ")")

@@ -10,6 +10,7 @@ from typing import Literal
 
 from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.evolution.rewriting.arguments import prints_alike
+from dbt_bcp.evolution.rewriting.seams import has_seam
 from dbt_bcp.evolution.rewriting.splices import Obstacle, Splice, spliced, tidied
 from dbt_bcp.project.columns import unquoted
 from dbt_bcp.project.jinja.cuts import SQL_COMMENT, SQL_STRING, Range
@@ -88,6 +89,9 @@ class Template:
 
     def is_verbatim(self, start: int, end: int) -> bool:
         return start >= 0 and self._source_map.locate(start, end).kind == "verbatim"
+
+    def has_seam(self, stretch: Range, cuts: Sequence[Splice] = ()) -> bool:
+        return has_seam(self._source_map, stretch, cuts)
 
     def table_called(self, start: int, end: int) -> str | None:
         """The name in the `ref()` or `source()` that printed this."""

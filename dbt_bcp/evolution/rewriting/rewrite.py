@@ -88,6 +88,7 @@ def rewrite(
             before = today() if is_adding else draft.relation
             if before and (is_adding or not draft.generated):
                 obstacles += changed_meanings(draft, own, before, after)
+    obstacles += () if obstacles else draft.cuts_at_seams()
     if obstacles and not all(splice.stands_alone for splice in splices):
         return Rewrite((), obstacles, conflicts)
     placed, lost = draft.template.placed(splices) if splices else ([], [])
