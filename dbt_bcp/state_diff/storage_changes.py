@@ -23,6 +23,7 @@ from dbt_bcp.state_diff.hook_statements import HookStatements
 from dbt_bcp.state_diff.lost_relations import hazards_of_a_cte, hazards_of_a_move, lost_references
 from dbt_bcp.state_diff.materializations import hazards_of_a_kind, kind_of
 from dbt_bcp.state_diff.refused_settings import refused_settings
+from dbt_bcp.state_diff.stored_columns import hazards_of_a_kept_table
 
 
 def storage_impacts(difference: Difference) -> Iterator[tuple[NodeChange, Impact]]:
@@ -52,8 +53,7 @@ def _hazards(difference: Difference) -> Iterator[tuple[NodeChange, Hazard]]:
             yield _setting(new, key, was, now) if old else difference.edit_of(uid), hazard
         for hazard in refused_settings(old, new, head.project.adapter):
             if old and hazard.clause:
-                was, now = (node.config.get(hazard.clause) for node in (old, new))
-                yield _setting(new, hazard.clause, was, now), hazard
+                yield _edited_setting(old, new, hazard.clause), hazard
             else:
                 yield moves.get(uid) or difference.edit_of(uid), hazard
         if old is None or new.source_name:
@@ -76,6 +76,8 @@ def _hazards(difference: Difference) -> Iterator[tuple[NodeChange, Hazard]]:
             yield from ((moves[uid], h) for h in hazards_of_a_move(old, new, base, head, hooks))
         if uid in difference.compared:
             yield from ((difference.edit_of(uid), h) for h in lost_references(old, new, base, head))
+        for hazard in hazards_of_a_kept_table(old, new, base) if uid not in moves else ():
+            yield _edited_setting(old, new, hazard.clause or ""), hazard
         yield from _of_access(old, new)
         yield from _of_quoting(old, new, head.dialect)
 
@@ -98,6 +100,10 @@ def _of_quoting(old: Node, new: Node, dialect: Dialect) -> Iterator[tuple[NodeCh
         yield cause, Hazard(new, "invalid_sql", f"without quotes, {now} is a reserved word")
     elif len({dialect.normalize(new.identifier, each) for each in is_quoted}) > 1:
         yield cause, Hazard(new, "stale_table", f"{now} is another table than {was}")
+
+
+def _edited_setting(old: Node, new: Node, key: str) -> NodeChange:
+    return _setting(new, key, old.config.get(key), new.config.get(key))
 
 
 def _setting(node: Node, key: str, was: object, now: object) -> NodeChange:
