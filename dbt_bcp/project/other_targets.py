@@ -59,6 +59,14 @@ def read_elsewhere(
     ]
 
 
+def stand_ins(parent: Node, resource: CodeResource, project: Project) -> list[str]:
+    """The nodes that another target may read in place of a parent."""
+    if not (others := read_elsewhere(resource, project)):
+        return []
+    wanted = map(_names, _references_by_target(resource, project))
+    return others if any(_may_name(function, names, parent) for function, names in wanted) else []
+
+
 def referring_elsewhere(gone: Node, project: Project) -> Iterator[Node | DataTest]:
     """The resources that may, on another target, still name a node that the project lacks."""
     absent = only_elsewhere(project)

@@ -9,6 +9,12 @@ import pytest
 from tests.dbt_runner import write_project
 
 FILES = {
+    "dbt_project.yml": """
+        name: p
+        profile: p
+        flags: {send_anonymous_usage_stats: false}
+        vars: {huge: "{{ env_var('HUGE', '1000') }}"}
+    """,
     "models/sources.yml": """
         sources:
           - name: raw
@@ -42,6 +48,9 @@ FILES = {
         select id, approver from {{ source('raw', 'payments') }}
         where amount >= {{ var('large', 100) }}
     """,
+    "models/huge_payments.sql": """
+        select id, approver from {{ source('raw', 'payments') }} where amount > {{ var('huge') }}
+    """,
     "macros/filled.sql": """
         {% macro filled(relation, names) %}
           {% set present = adapter.get_columns_in_relation(relation) | map(attribute='name') | list
@@ -72,6 +81,10 @@ FILES = {
             columns:
               - name: approver
                 data_tests: [{not_null: {name: large_approver, config: {severity: warn}}}]
+          - name: huge_payments
+            columns:
+              - name: approver
+                data_tests: [{not_null: {name: huge_approver, config: {severity: warn}}}]
           - name: accounts
             columns:
               - name: id
@@ -128,7 +141,7 @@ def story(tmp_path_factory):
     project.sql(FIRST_DAY)
     first = project.dbt("build", "--warn-error")
     project.sql(SECOND_DAY)
-    second = project.dbt("build", "--vars", "{large: 10}")
+    second = project.dbt("build", "--vars", "{large: 10}", env={"HUGE": "20"})
     return SimpleNamespace(written=written, first=first, second=second, later=propagate())
 
 
@@ -169,13 +182,15 @@ def test_the_time_of_one_run_is_not_frozen_into_a_test(story):
     assert "run_started_at" in story.written.reason["due_carrier"]
 
 
-def test_a_var_stays_a_var(story):
-    (made,) = story.written.made["large_approver"]
-    both = {made["name"], "large_approver"}
+@pytest.mark.parametrize("origin", ["large_approver", "huge_approver"])
+def test_a_var_stays_a_var(story, origin):
+    """dbt would not render the `env_var()` of the second in a test's `where`."""
+    (made,) = story.written.made[origin]
+    both = {made["name"], origin}
     assert made["node"] == "source.p.raw.payments"
     assert both <= story.first.names("pass")
     assert both <= story.second.names("warn")
-    assert [test["name"] for test in story.later.made["large_approver"]] == [made["name"]]
+    assert [test["name"] for test in story.later.made[origin]] == [made["name"]]
 
 
 def test_nothing_is_concluded_from_placeholders_for_missing_columns(story):

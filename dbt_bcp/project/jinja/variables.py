@@ -10,9 +10,12 @@ from msgspec import Struct
 
 from dbt_bcp.project.artifacts import mapping, text
 from dbt_bcp.project.jinja.parser import Part, Tag, Text, walk
+from dbt_bcp.project.jinja.prefilters import tags_text
 from dbt_bcp.project.nodes import templates_in
 from dbt_bcp.project.project import Project
 
+_VAR = re.compile(r"""\bvar\s*\(\s*['"]([^'"]+)""")
+_READS_ITS_READER = re.compile(r"\b(?:this|model|config)\b|\b(?!env_var\b)\w+\s*\(")
 _CONSTANTS = ("true", "false", "none", "default")
 _BARE_CALL = re.compile(r"\s*(env_var|var)\s*\(.+\)\s*")
 
@@ -59,13 +62,22 @@ def plain_variables(parts: tuple[Part, ...]) -> dict[Text | Tag, VarCall]:
     return found
 
 
+def reads_templated_var(jinja: str, project: Project) -> bool:
+    """Whether it reads a var whose value holds Jinja, which dbt leaves as it is in a config."""
+    return any(_templates(name, project) for name in _VAR.findall(jinja))
+
+
+def _templates(name: str, project: Project) -> list[str]:
+    scopes = mapping(project.vars.get(project.name)), project.vars
+    return [*templates_in([scope.get(name) for scope in scopes])]
+
+
 def can_be_repeated(name: str, package: str, project: Project) -> bool:
     """Whether a var gives a test of the root project what it gives a model of `package`.
 
-    dbt renders the Jinja in a var's value for a model, but not for a config such as `where`.
+    dbt renders the Jinja in a var's value for each reader. `env_var()` gives all the same.
     """
-    values = (scope.get(name) for scope in (mapping(project.vars.get(project.name)), project.vars))
-    if any(templates_in([*values])):
+    if any(_READS_ITS_READER.search(tags_text(value)) for value in _templates(name, project)):
         return False
     if not project.is_installed(package):
         return True

@@ -11,6 +11,7 @@ from msgspec import Struct
 from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.graph.dialects import dialect_named
 from dbt_bcp.graph.terms import ROW, Column, Literal, Term, runs_read
+from dbt_bcp.project.jinja.variables import reads_templated_var
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.rules.evaluation_order import has_exists
@@ -93,13 +94,13 @@ def as_dbt_test(
         where = windowed(guard, window)
         is_rewritten = guard and _is_overridden(_WHERE_MACRO, project)
         is_hidden = where and reads_pseudo_column([test.column], project)
-        if _fits_config(where) and not is_rewritten and not is_hidden:
+        if _fits_config(where, project) and not is_rewritten and not is_hidden:
             arguments = _built_in_arguments(test, project)
             column = test.column.name
             return DbtTest(
                 kind=test.kind, column=column, arguments=arguments, where=where, query=query
             )
-    where = windowed(None, window) if _fits_config(window) else None
+    where = windowed(None, window) if _fits_config(window, project) else None
     kind, arguments = _own_test(node, rule, project, None if where else window)
     # The two macros read from `(select * ...)`, as does any test with a `where`.
     is_usable = not reads_pseudo_column(rule.terms, project)
@@ -150,9 +151,12 @@ def overridden_in_tests(project: Project) -> set[str | None]:
     return {test.generic for test in tests if not (test.where and has_own_where)}
 
 
-def _fits_config(where: str | None) -> bool:
+def _fits_config(where: str | None, project: Project) -> bool:
     """dbt pastes a `where` into a Jinja string unescaped, and renders it without `ref()`."""
-    return where is None or not re.search(r"\\|\{\{.*\b(ref|source)\s*\(", where, re.DOTALL)
+    if where is None:
+        return True
+    is_mangled = re.search(r"\\|\{\{.*\b(ref|source)\s*\(", where, re.DOTALL)
+    return not (is_mangled or reads_templated_var(where, project))
 
 
 def _built_in_arguments(test: BuiltIn, project: Project) -> dict[str, Any]:

@@ -146,7 +146,7 @@ def test_this_and_vars_keep_their_spans_through_macros():
     assert summary(result.incremental)[1] == [
         (THIS, "this"),
         ("2", "{{ var('days', 2) }}"),
-        ("3", "var('amount')"),  # dbt would not render its value in a test's `where`
+        ("3", "{{ var('amount') }}"),
         ("day", "{{ var('unit', 'day') }}"),
     ]
     assert result.incremental.provenance.variables == ()

@@ -207,19 +207,21 @@ assert "jinja2" not in sys.modules
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-@pytest.mark.parametrize("tag", ["var('n')", "var('n') | int"])
 @pytest.mark.parametrize(
-    ("value", "kind"),
-    [("env_var('N')", "environment"), ("three()", "environment"), ("1 + 2", "variable")],
+    ("tag", "value", "kind", "is_repeated"),
+    [
+        ("var('n')", "env_var('N', '3')", "variable", True),
+        ("var('n') | int", "env_var('N')", "environment", False),
+        ("var('n')", "three()", "environment", False),
+        ("var('n')", "env_var(this.name)", "environment", False),
+    ],
 )
-def test_a_var_that_holds_jinja_is_not_repeated(tag, value, kind):
-    """dbt would leave that Jinja as it is in the `where` of a generated test."""
+def test_a_var_that_holds_jinja(tag, value, kind, is_repeated):
     code = ("select {{ " + tag + " }} as n", "select 3 as n")
     macros = plain_macros({"three": "3"})
     project = make_project({"m": code}, vars={"n": "{{ " + value + " }}"}, macros=macros)
     result, _ = found(project, "m")
-    assert not any(span.jinja for span in result.spans)
-    assert result.variables == ("n",) if kind == "variable" else result.spans[0].kind == kind
+    assert (result.spans[0].kind, bool(result.spans[0].jinja)) == (kind, is_repeated)
 
 
 def test_inlined_models_are_found_where_the_manifest_does_not_list_them():
