@@ -9,9 +9,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from dbt_bcp.graph.graph import Graph
-from dbt_bcp.project.project import post_order
+from dbt_bcp.project.project import Project
 from dbt_bcp.propagation import reasons
 from dbt_bcp.propagation.doubts import doubts
+from dbt_bcp.propagation.job_order import turns
 from dbt_bcp.propagation.jobs import (
     FindClashesAmong,
     FindClashesAt,
@@ -47,7 +48,7 @@ def propagate(
 ) -> Propagation:
     """Push each selected origin to its earliest points.
 
-    Unless it `surveys` the project for `opaque` and `doubts`, it lowers only what the origins read.
+    Unless it `surveys` the models for `opaque` and `doubts`, it lowers only what the origins read.
     If it `judges_keys`, it says what guarantees each selected `unique_key`.
     """
     project = graph.project
@@ -58,7 +59,7 @@ def propagate(
         chosen += keys if options.unique_keys else []
         keyed = {origin.subjects for origin in keys if judges_keys}
         judged = [origin for origin in propagator.keys if origin.subjects in keyed]
-        surveyed = [uid for uid, node in project.nodes.items() if surveys and not node.is_raw]
+        surveyed = _surveyed(project, chosen, options) if surveys else []
         _run_node_by_node(runner, chosen, judged, surveyed, means.progress)
         results = _with_clashes(runner, chosen)
         forms = _fewest(runner, results)
@@ -91,6 +92,13 @@ def _is_selected(origin: Origin, options: Options) -> bool:
     return origin.kind != "test" and not options.selected.isdisjoint(origin.subjects)
 
 
+def _surveyed(project: Project, chosen: Iterable[Origin], options: Options) -> list[str]:
+    """The models that a report speaks of: all, or those that the selected origins rest on."""
+    tested = {uid for origin in chosen for uid in origin.subjects}
+    within = project.nodes if options.selected is None else tested | project.ancestors(*tested)
+    return [uid for uid, node in project.nodes.items() if uid in within and not node.is_raw]
+
+
 def _run_node_by_node(
     runner: Runner,
     chosen: Sequence[Origin],
@@ -111,10 +119,8 @@ def _run_node_by_node(
         if isinstance(job, (Propagate, JudgeKey)):
             progress(next(done), len(chosen) + len(judged))
 
-    last = sorted(at, key=lambda uid: (bool(project.children(uid)), uid))
-    runner.run(
-        [job for uid in post_order(last, project.parents) for job in at.get(uid, ())], on_done
-    )
+    in_turn = sorted(at, key=lambda uid: turns(project).get(uid, -1))
+    runner.run([job for uid in in_turn for job in at[uid]], on_done)
 
 
 def _with_clashes(runner: Runner, chosen: Sequence[Origin]) -> list[OriginResult]:

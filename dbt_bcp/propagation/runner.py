@@ -13,6 +13,7 @@ from dbt_bcp.graph.table_names import HardCodedRead, hard_coded_reads
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.cache.keys import CacheKeys
 from dbt_bcp.propagation.cache.results import ResultCache, digest
+from dbt_bcp.propagation.job_order import still_needed
 from dbt_bcp.propagation.jobs import Job, Summarise
 from dbt_bcp.propagation.propagator import Propagator
 from dbt_bcp.propagation.results import Options, Progress
@@ -97,13 +98,12 @@ class _Worker:
         self.reads_told = 0
 
     def free_memory(self, node: str) -> None:
-        """Start afresh if many models are lowered, and few feed what this node feeds."""
+        """Start afresh if many models are lowered, and few will be needed again."""
         project, options = self.propagator.project, self.propagator.options
         lowered = self.propagator.graph.lowered_models
         if not self._forgets or len(lowered) <= MOST_LOWERED:
             return
-        needed = project.ancestors(node, *project.descendants(node))
-        if 2 * len(lowered & needed) < len(lowered):
+        if 2 * len(still_needed(lowered, node, project)) < len(lowered):
             self.propagator = Propagator(Graph(project), options)
             gc.collect()
 
