@@ -13,7 +13,7 @@ from dbt_bcp.graph.table_names import HardCodedRead, hard_coded_reads
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.cache.keys import CacheKeys
 from dbt_bcp.propagation.cache.results import ResultCache, digest
-from dbt_bcp.propagation.job_order import still_needed
+from dbt_bcp.propagation.job_order import still_needed, turns
 from dbt_bcp.propagation.jobs import Job, Summarise
 from dbt_bcp.propagation.propagator import Propagator
 from dbt_bcp.propagation.results import Options, Progress
@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 _READS = b"hard-coded reads"
 MOST_LOWERED = 600  # models, of which each takes about half a megabyte
+_LOOK_EVERY = 16  # nodes, since a look goes through all that is lowered
 
 
 class Means(NamedTuple):
@@ -100,10 +101,10 @@ class _Worker:
     def free_memory(self, node: str) -> None:
         """Start afresh if many models are lowered, and few will be needed again."""
         project, options = self.propagator.project, self.propagator.options
-        lowered = self.propagator.graph.lowered_models
-        if not self._forgets or len(lowered) <= MOST_LOWERED:
+        if not self._forgets or turns(project)[node] % _LOOK_EVERY:
             return
-        if 2 * len(still_needed(lowered, node, project)) < len(lowered):
+        lowered = self.propagator.graph.lowered_models
+        if len(lowered) > max(MOST_LOWERED, 2 * len(still_needed(lowered, node, project))):
             self.propagator = Propagator(Graph(project), options)
             gc.collect()
 

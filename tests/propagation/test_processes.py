@@ -39,6 +39,7 @@ def test_a_process_that_forgets_its_models(built_sample, monkeypatch):
     project = load_project(built_sample.root)
     remembering = propagate(Graph(project), Options(), judges_keys=True)
     monkeypatch.setattr(runner, "MOST_LOWERED", 1)
+    monkeypatch.setattr(runner, "_LOOK_EVERY", 1)
     monkeypatch.setattr(runner.gc, "collect", partial(next, restarts := count()))
     assert propagate(Graph(project), Options(), judges_keys=True) == remembering
     assert next(restarts) > 0
