@@ -44,6 +44,8 @@ from dbt_bcp.graph.terms import Column, Term, Unknown
 from dbt_bcp.graph.types import catalog_type
 from dbt_bcp.project.jinja.cuts import CTE_PREFIX
 from dbt_bcp.project.jinja.provenance import Provenance, provenance
+from dbt_bcp.project.jinja.spans import Span
+from dbt_bcp.project.jinja.variables import reads_templated_var
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
 
@@ -147,7 +149,7 @@ class Graph:
                 plan = plan._replace(
                     axiom=context.add(Filter(context.new_id(), plan.axiom, unseen))
                 )
-        if labels := [span.label for span in context.overlooked if span.kind == "environment"]:
+        if labels := [span.label for span in context.overlooked if self._may_vary(span)]:
             plan = plan._replace(
                 axiom=context.barrier(plan.axiom, f"its SQL depends on {labels[0]}")
             )
@@ -166,6 +168,10 @@ class Graph:
             tuple(dict.fromkeys([*origin.variables, *flagged])),
             context.positions,
         )
+
+    def _may_vary(self, span: Span) -> bool:
+        """Whether a test must not freeze what it printed, as it may a `var()` with one value."""
+        return span.kind == "environment" or reads_templated_var(span.jinja or "", self.project)
 
     def parsed(self, resource: Node | DataTest, context: LoweringContext) -> exp.Expr:
         """The tree of the context's SQL. Also notes there what of it came from the target."""

@@ -28,16 +28,16 @@ PLACELESS = [
 ]
 
 
-def propagated(dialect, sql, jinja, value):
+def propagated(dialect, sql, jinja, value, **fields):
     model = sql.replace("?", jinja), sql.replace("?", value)
     tests = [generic("not_null", "mart", "a")]
-    project = make_project({"mart": model}, {"t": None}, tests, dialect=dialect)
+    project = make_project({"mart": model}, {"t": None}, tests, dialect=dialect, **fields)
     result = propagate(Graph(project), Options())
     return result, [predicate_sql(found.rule.guard, project) for found in result.rules]
 
 
-def filtered(dialect, condition, jinja, value):
-    return propagated(dialect, f"select a from @t where {condition}", jinja, value)
+def filtered(dialect, condition, jinja, value, **fields):
+    return propagated(dialect, f"select a from @t where {condition}", jinja, value, **fields)
 
 
 @pytest.mark.parametrize(("dialect", "condition", "guard"), INTERVALS)
@@ -58,6 +58,13 @@ def test_a_value_of_the_environment_stops_the_rule(dialect, condition, value):
 def test_a_var_that_cannot_be_kept_is_named(dialect, condition, value):
     result, _ = filtered(dialect, condition, "{{ var('grain') }}", value)
     assert "grain" in " ".join(result.doubts)
+
+
+@pytest.mark.parametrize(("dialect", "condition", "value"), [*PLACELESS, ("duckdb", "? > 0", "b")])
+def test_such_a_var_stops_the_rule_if_the_environment_sets_it(dialect, condition, value):
+    grain = {"grain": "{{ env_var('GRAIN') }}"}
+    result, guards = filtered(dialect, condition, "{{ var('grain') }}", value, vars=grain)
+    assert (result.outcomes[0].status, guards) == ("kept", [])
 
 
 def test_an_alias_does_not_account_for_its_value():
