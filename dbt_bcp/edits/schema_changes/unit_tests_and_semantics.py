@@ -75,11 +75,24 @@ def _fixture(
         yield from () if is_emptied(row) else columns.keys(place, row)
     folders = [f"{folder}/fixtures" for folder in revision.project.test_paths]
     is_due = fixture.file and (columns.renamed or columns.dropped)
+    if is_due and _serves_other_columns(revision, fixture):
+        advice = f"give it its own copy of the fixture {fixture.file}, which is needed as it is too"
+        revision.add_manual(uid, file.name, advice)
+        return
     for name in workspace.names(folders, f".{fixture.format}") if is_due else ():
         if name.rpartition("/")[2] == f"{fixture.file}.{fixture.format}":
             if name not in revision.edited:  # several tests may share it
                 workspace.rewrite(name, edited)
             revision.edited.update((uid, name))
+
+
+def _serves_other_columns(revision: Revision, fixture: Fixture) -> bool:
+    """Whether its file also stands for a table whose columns change in another way, or not."""
+    tests = revision.project.unit_tests.values()
+    fixtures = (each for test in tests for each in (*test.given, test.expect) if each)
+    sharing = (each.node for each in fixtures if each.file == fixture.file)
+    uneven = uneven_changes(revision, sharing)
+    return revision.names_any([*fixture.columns], uneven) if fixture.columns else bool(uneven)
 
 
 def _star(revision: Revision, test: UnitTest, file: YamlFile, path: KeyPath) -> Iterator[YamlEdit]:

@@ -238,3 +238,36 @@ def test_what_versions_share_is_edited_only_for_all(patched, event, first, is_ed
     )
     assert ("schema.yml" in texts) == is_edited
     assert sum("version" in instruction for instruction in manual) == (0 if is_edited else 2)
+
+
+@pytest.mark.parametrize(("other", "is_edited"), [("stg", False), ("copy", True)])
+def test_a_fixture_file_that_stands_for_two_tables(patched, tmp_path, other, is_edited):
+    """`stg` keeps the old name, whereas `copy` passes the new one on."""
+    inputs = {"m": "source.shop.raw.orders", "n": f"model.shop.{other}"}
+    tests = {
+        (uid := f"unit_test.shop.{name}.of_{name}"): UnitTest(
+            unique_id=uid,
+            name=f"of_{name}",
+            package="shop",
+            path="models/u.yml",
+            model=f"model.shop.{name}",
+            given=(Fixture(node=node, format="csv", columns=("id", "amount"), file="rows"),),
+        )
+        for name, node in inputs.items()
+    }
+    entries = [{"name": test.name, "given": [{"fixture": "rows"}]} for test in tests.values()]
+    (tmp_path / "tests").mkdir()
+    files = {
+        "models/u.yml": yaml.safe_dump({"unit_tests": entries}),
+        "tests/fixtures/rows.csv": "id,amount\n1,2\n",
+    }
+    models = {
+        "stg": "select id, amount + 0 as amount from @orders",
+        "copy": "select * from @orders",
+        "m": "select id from @orders",
+        "n": f"select id from @{other}",
+    }
+    event = {"rename": "raw.orders.amount", "to": "total"}
+    manual, texts = patched(models, event, files, unit_tests=tests)
+    assert texts.get("rows.csv") == ("id,total\n1,2\n" if is_edited else None)
+    assert bool(manual) != is_edited
