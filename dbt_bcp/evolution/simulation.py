@@ -38,6 +38,7 @@ from dbt_bcp.evolution.rewriting.placement import Template
 from dbt_bcp.evolution.scenario import Scenario
 from dbt_bcp.evolution.stored_rows import other_stored_rows, with_rows_of
 from dbt_bcp.evolution.visit import Inboxes, SimulationContext, Visit
+from dbt_bcp.evolution.yaml_readers import yaml_readers
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.phrases import Phrase
 from dbt_bcp.project.nodes import DataTest, Node
@@ -83,7 +84,7 @@ def run(
             walk.test(project.tests[uid])
     for change in changes:
         walk.dependents(change)
-        walk.other_targets(change)
+        walk.without_edges(change)
         if not (happened or change.is_attested or change in collector.mentioned):
             _refuse_if_unlisted(graph, change)
     asked = (project.nodes, project.tests, project.exposures, project.unit_tests)
@@ -195,9 +196,11 @@ class _Walk:
                 subject = last if findings[0].in_yaml else None
                 self._record_follower(change, resource, subject, findings)
 
-    def other_targets(self, change: ResolvedEvent) -> None:
+    def without_edges(self, change: ResolvedEvent) -> None:
+        """The readers that this compile's graph does not show."""
         sent = self._collector.sent.get(change, {})
-        for resource, finding in uncompiled_readers(self._project, change, sent):
+        in_yaml = yaml_readers(self._project, change, sent, change in self._collector.keeps_name)
+        for resource, finding in (*uncompiled_readers(self._project, change, sent), *in_yaml):
             reaction = Reaction("propagate", [DEFAULT_POLICY], resource)
             self._collector.record(change, resource, [finding], reaction)
             self._collector.mentioned.add(change)
