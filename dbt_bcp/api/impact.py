@@ -33,6 +33,7 @@ from dbt_bcp.reports.text import listed
 from dbt_bcp.state_diff.already_fixed import without_repaired
 from dbt_bcp.state_diff.broken_references import with_dangling
 from dbt_bcp.state_diff.compare import Difference, compare
+from dbt_bcp.state_diff.drift import changed_vars
 from dbt_bcp.state_diff.grain_changes import grain_changes
 from dbt_bcp.state_diff.guarantees import head_outcomes, without_proven, worsened
 from dbt_bcp.state_diff.old_repeats import may_repeat_more
@@ -104,9 +105,17 @@ def review(
         contradictions=tuple(test for test in tests if test.status == "contradiction"),
         stale_tests=tuple(_newly_stale(difference, means) if changes and not broken else ()),
         drift=tuple(map(project.label, difference.drift)),
+        changed_vars=tuple(sorted({*_changed_vars(difference)})),
         unanalysed=tuple(unanalysed.values()),
         notes=(*difference.notes, *simulation.conflicts, *simulation.notes, *restore_notes),
     )
+
+
+def _changed_vars(difference: Difference) -> Iterator[str]:
+    base, head = difference.base.project, difference.head.project
+    for uid in difference.drift:
+        old = base.nodes[difference.predecessors.get(uid, uid)]
+        yield from changed_vars(old, head.nodes[uid], base, head)
 
 
 def _simulated(

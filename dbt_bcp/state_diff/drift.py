@@ -13,11 +13,14 @@ from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.jinja.provenance import provenance
 from dbt_bcp.project.jinja.relation_names import portable_sql, template_code
+from dbt_bcp.project.jinja.variables import reads_templated_var
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project
 from dbt_bcp.project.resources import macro_closure
 from dbt_bcp.state_diff.changes import ColumnListChange
 from dbt_bcp.state_diff.code_edits import differ, tokens
+
+_OWN_NAME = re.compile(r"\b(?:this|model)\.(?:name|identifier|table|alias)\b")
 
 
 def compiles_otherwise(old: Node, new: Node, base: Project, head: Project) -> bool:
@@ -35,10 +38,31 @@ def is_only_drift(
     return (
         (_may_drift(old, base.project) or _may_drift(new, head.project))
         and not _reads_an_edit(old, new, head.project)
+        and not prints_a_new_name(old, new, head.project)
         and not _dispatches_otherwise(old, new, base.project, head.project)
         and not stops_binding(base.relation(old.unique_id), head.relation(uid), above)
         and not _is_named_below(head, uid, {*moves.dropped, *moves.renamed}.difference(above))
     )
+
+
+def changed_vars(old: Node, new: Node, base: Project, head: Project) -> set[str]:
+    """The vars that explain a model's drift, as far as that can be told from the target's part."""
+    was, now = provenance(old, base), provenance(new, head)
+    printed = (
+        {(s.label, (node.compiled_code or "")[s.start : s.end]) for s in origin.spans if s.jinja}
+        for node, origin in ((old, was), (new, now))
+    )
+    names = {name for name, _ in set.symmetric_difference(*printed)}
+    by_target = any(span.kind == "environment" for span in (*was.spans, *now.spans))
+    if not (names or by_target or was.introspects or now.introspects):
+        names = {*was.variables, *now.variables}
+    return {name for name in names if not reads_templated_var(f"var('{name}')", head)}
+
+
+def prints_a_new_name(old: Node, new: Node, project: Project) -> bool:
+    """Whether it has its own name as a value, and an edit gave it another."""
+    is_renamed = (old.name, old.config.get("alias")) != (new.name, new.config.get("alias"))
+    return is_renamed and bool(_OWN_NAME.search(template_code(new, project)))
 
 
 def _may_drift(node: Node, project: Project) -> bool:

@@ -1,4 +1,4 @@
-"""A table's new name, where a reader has it as a value, as `union_relations` does."""
+"""A table's new name, where it or a reader has that as a value, as `union_relations` does."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from dbt_bcp.project.jinja.relation_names import has_name
 from dbt_bcp.project.nodes import Node
 from dbt_bcp.state_diff.changes import NodeChange, NodeChanges
 from dbt_bcp.state_diff.compare import Difference
+from dbt_bcp.state_diff.drift import prints_a_new_name
 
 
 def renamed_values(difference: Difference) -> Iterator[NodeChange]:
@@ -22,6 +23,11 @@ def renamed_values(difference: Difference) -> Iterator[NodeChange]:
     def in_base(uid: str) -> Node | None:
         return base.project.nodes.get(difference.predecessors.get(uid, uid))
 
+    for uid, node in head.project.nodes.items():
+        if (was := in_base(uid)) and prints_a_new_name(was, node, head.project):
+            changes = NodeChanges(node, head.dialect)
+            changes.rows("input name", was.identifier, node.identifier, is_guess=True)
+            yield from changes.found
     for change in difference.changes:
         is_moved = isinstance(change.event, RenameTable) or change.part == "location"
         old, new = in_base(change.unique_id), head.project.nodes.get(change.unique_id)

@@ -105,7 +105,31 @@ def test_drift_hides_no_name_that_stops_binding():
     assert effects(by_var("x"), by_var("x, nothing"))["s"] == "breaks"
     found = review(by_var("id, x"), by_var("x"))
     assert (found.changes, found.drift) == ((), ("s",))
-    assert "apart from drift in 1 node" in format_review(found)
+    assert "results may differ with the new value of the var columns" in format_review(found)
+
+
+@pytest.mark.parametrize(
+    ("jinja", "words"),
+    [
+        ("var('rate')", "the var `rate`"),
+        ("var('scaled')", "apart from drift in 1 node"),
+        ("1 if target.name == 'prod' else 2", "apart from drift in 1 node"),
+    ],
+)
+def test_drift_is_green_only_if_the_environment_explains_it(jinja, words):
+    raw, known = f"select x * {{{{ {jinja} }}}} as x from @a", {"scaled": "{{ env_var('N') }}"}
+    states = (state({"m": (raw, f"select x * {n} as x from @a")}, vars=known) for n in "12")
+    comment = format_review(review(*states), "markdown")
+    assert words in comment and ("✅" in comment) == ("drift" in words)
+
+
+def test_a_model_that_selects_its_own_name_gets_another():
+    def aliased(alias):
+        own = "select '{{ this.name }}' as kind from @a", f"select '{alias}' as kind from @a"
+        named = {"config": {"alias": alias}, "identifier": alias, "relation_name": f"main.{alias}"}
+        return state({"s": own, "m": "select * from @s where kind = 'old'"}, overrides={"s": named})
+
+    assert effects(aliased("old"), aliased("new"))["m"] == "possible"
 
 
 def test_an_edited_meta_or_dispatch_is_no_drift_beside_a_var():

@@ -37,6 +37,7 @@ class Review(Struct, frozen=True, kw_only=True):
     stale_tests: tuple[str, ...] = ()  # names of the generated tests to write or to remove
     restore: tuple[NeededTest, ...] = ()  # tagged to be skipped, and now able to fail unseen
     drift: tuple[str, ...] = ()  # labels of the nodes that differ only by a var or the target
+    changed_vars: tuple[str, ...] = ()  # those of the drift that no target or environment sets
     unanalysed: tuple[Unanalysed, ...] = ()
     notes: tuple[str, ...] = ()
     is_what_if: bool = False  # it is of a simulation, and not of a branch
@@ -200,6 +201,8 @@ def _doubts(review: Review, is_bad: bool) -> Iterator[Words]:
         yield (f"{counted(len(review.lost_guarantees), 'guarantee')} lost",)
     if is_bad:
         return
+    if names := [(Code(name),) for name in review.changed_vars]:
+        yield "results may differ with the new value of the var ", *some(names, 2)
     if failing := _may_break(review):
         yield (_nodes(failing, "may break", "may break"),)
     told = {impact.unique_id for impact in failing}
