@@ -6,11 +6,15 @@ import re
 from collections.abc import Iterator
 
 from dbt_bcp.graph.graph import Graph
+from dbt_bcp.project.jinja.calls import calls
 from dbt_bcp.project.jinja.column_lookups import column_lookups
 from dbt_bcp.project.jinja.prefilters import INTROSPECTING_NAMES
+from dbt_bcp.project.jinja.taint import is_of_own_table
 from dbt_bcp.project.nodes import CodeResource, Node
 from dbt_bcp.project.project import Project
+from dbt_bcp.project.references import resolve_reference
 from dbt_bcp.project.resources import SemanticModel, UnitTest
+from dbt_bcp.project.yaml_sql import spelling_out
 from dbt_bcp.propagation.twins import built_by, same_table
 from dbt_bcp.state_diff.code_edits import written_code
 from dbt_bcp.state_diff.hazards import Hazard, in_hook
@@ -61,6 +65,9 @@ def hazards_of_a_move(
     for owner, statement in hooks.naming(old):
         if statement.spells_out(old):
             yield in_hook(owner, new, statement, "missing_table", f"may name {left}")
+    if old.identifier.lower() != new.identifier.lower():
+        for piece in spelling_out(old.identifier, head.project):
+            yield Hazard(piece.resource, "missing_table", f"its {piece.clause} may name {left}")
     nodes, name = head.project.nodes, old.identifier.lower()
     followed = _declaring(new, head.project)
     for uid in _declaring(old, base.project):
@@ -79,6 +86,32 @@ def lost_references(old: Node, new: Node, base: Graph, head: Graph) -> Iterator[
         reason = f"it names the table of {head.project.label(uid)} without a ref()"
         reason += ", so dbt may build it too early, and every target reads the same table"
         yield Hazard(new, "missing_table", reason, clause="from")
+
+
+def unrecorded_references(
+    old: Node | None, new: Node, base: Project, head: Project
+) -> Iterator[Hazard]:
+    """dbt parses a model as a full run, and then refuses a `ref()` that it did not see."""
+    if old and (old.raw_code, old.depends_on) == (new.raw_code, new.depends_on):
+        return
+    known = _only_in_later_runs(old, base) if old else {}
+    for uid, is_certain in _only_in_later_runs(new, head).items():
+        if uid not in known:
+            reason = f"only its incremental runs refer to {head.label(uid)}"
+            reason += ", and dbt refuses that without a `-- depends_on:` hint"
+            yield Hazard(new, "missing_table", reason, is_certain)
+
+
+def _only_in_later_runs(node: Node, project: Project) -> dict[str, bool]:
+    """Each such parent, and whether every incremental run asks for it."""
+    found: dict[str, bool] = {}
+    for call in calls(node, project, "ref") if node.materialized == "incremental" else ():
+        arguments = ", ".join(map("".join, call.arguments))
+        uid = resolve_reference(f"ref({arguments})", project.nodes.values())
+        of_the_run = [is_of_own_table(each.label) for each in call.control if each.label]
+        if uid and uid not in (node.unique_id, *node.depends_on) and any(of_the_run):
+            found[uid] = found.get(uid, False) or all(of_the_run)
+    return found
 
 
 def _spelled_out(reader: Node, graph: Graph) -> set[str]:

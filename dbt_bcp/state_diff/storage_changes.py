@@ -20,7 +20,12 @@ from dbt_bcp.state_diff.configured_columns import missing_in_config
 from dbt_bcp.state_diff.draws import draw_on_reading
 from dbt_bcp.state_diff.hazards import Hazard
 from dbt_bcp.state_diff.hook_statements import HookStatements
-from dbt_bcp.state_diff.lost_relations import hazards_of_a_cte, hazards_of_a_move, lost_references
+from dbt_bcp.state_diff.lost_relations import (
+    hazards_of_a_cte,
+    hazards_of_a_move,
+    lost_references,
+    unrecorded_references,
+)
 from dbt_bcp.state_diff.materializations import hazards_of_a_kind, kind_of
 from dbt_bcp.state_diff.refused_settings import refused_settings
 from dbt_bcp.state_diff.stored_columns import hazards_of_a_kept_table
@@ -56,6 +61,8 @@ def _hazards(difference: Difference) -> Iterator[tuple[NodeChange, Hazard]]:
                 yield _edited_setting(old, new, hazard.clause), hazard
             else:
                 yield moves.get(uid) or difference.edit_of(uid), hazard
+        unrecorded = unrecorded_references(old, new, base.project, head.project)
+        yield from ((difference.edit_of(uid), hazard) for hazard in unrecorded)
         if old is None or new.source_name:
             continue
         is_other_kind = kind_of(old) != kind_of(new)

@@ -12,11 +12,12 @@ from dbt_bcp.state_diff.changes import NodeChange
 from dbt_bcp.state_diff.compare import Difference
 from dbt_bcp.state_diff.contract_case import recased_contracts
 from dbt_bcp.state_diff.fixtures import outdated_fixtures
+from dbt_bcp.state_diff.foreign_keys import keyless_parents
 from dbt_bcp.state_diff.listed_order import reordered_listings, reordered_tests, shifted_inserts
 from dbt_bcp.state_diff.moved_tables import lost_histories, lost_qualifiers
 from dbt_bcp.state_diff.names_as_values import renamed_values
 from dbt_bcp.state_diff.storage_changes import storage_impacts
-from dbt_bcp.state_diff.unit_test_inputs import missing_givens
+from dbt_bcp.state_diff.unit_test_inputs import missing_givens, needed_tables
 
 
 def with_unedited_breaks(difference: Difference) -> tuple[Difference, list[tuple[int, Impact]]]:
@@ -35,5 +36,6 @@ def with_unedited_breaks(difference: Difference) -> tuple[Difference, list[tuple
 
 def _impacts(difference: Difference) -> Iterator[tuple[NodeChange, Impact]]:
     of_tables = lost_qualifiers, lost_histories, recased_contracts, storage_impacts
-    for check in (*of_tables, missing_givens, outdated_fixtures, reordered_tests):
+    of_tests = missing_givens, needed_tables, outdated_fixtures, reordered_tests
+    for check in (*of_tables, keyless_parents, *of_tests):
         yield from check(difference)

@@ -47,14 +47,17 @@ def target_cause(influences: Influences) -> str | None:
 
 def calls_by_target(resource: CodeResource, project: Project, *functions: str) -> list[Call]:
     """The calls of these functions. None are listed if its code cannot tell targets apart."""
-    finder, macros = _Finder(resource, project, functions), macros_for(resource, project)
-    own = own_code(resource)
-    codes = [own, *(macro.code for macro in users_macros(resource.macros, project))]
+    codes = [own_code(resource), *(macro.code for macro in users_macros(resource.macros, project))]
     if not any(_makes_a_call(code, functions) for code in codes):
         return []
     if not any(may_tell_targets_apart(code, resource, project) for code in codes):
         return []
-    parts = parse_template(TextWithCuts(own).text) or ()
+    return calls(resource, project, *functions)
+
+
+def calls(resource: CodeResource, project: Project, *functions: str) -> list[Call]:
+    finder, macros = _Finder(resource, project, functions), macros_for(resource, project)
+    parts = parse_template(TextWithCuts(own_code(resource)).text) or ()
     return [*finder.calls(TaintAnalysis(parts, macros, resource.macros), resource.macros, NONE)]
 
 
