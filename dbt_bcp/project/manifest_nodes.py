@@ -154,9 +154,9 @@ def _constraints(
 ) -> tuple[Constraint, ...]:
     if node.resource_type != "model":
         return ()
-    stated = [(entry, texts(entry.get("columns"))) for entry in mappings(raw.constraints)]
+    stated = [(entry, texts(entry.get("columns")), True) for entry in mappings(raw.constraints)]
     stated += [
-        (entry, (name,))
+        (entry, (name,), False)
         for name, column in _columns(raw)
         if column.constraints
         for entry in mappings(column.constraints)
@@ -168,14 +168,21 @@ def _constraints(
         Constraint(
             type=text(entry.get("type")) or "custom",
             columns=columns,
-            enforced=entry.get("type") in enforced,
+            enforced=entry.get("type") in enforced and _is_in_ddl(entry, is_of_model),
             name=text(entry.get("name")),
             expression=text(entry.get("expression")),
             to=_parent(text(entry.get("to")), node, nodes),
             to_columns=texts(entry.get("to_columns")),
         )
-        for entry, columns in stated
+        for entry, columns, is_of_model in stated
     )
+
+
+def _is_in_ddl(constraint: Json, is_of_model: bool) -> bool:
+    """dbt leaves out, without a word, a constraint that it has no way to spell."""
+    if constraint.get("type") == "foreign_key" and constraint.get("to"):
+        return bool(constraint.get("to_columns"))
+    return not (is_of_model and constraint.get("type") == "not_null")
 
 
 def _parent(to: str | None, child: Node, nodes: Mapping[str, Node]) -> str | None:

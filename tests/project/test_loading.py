@@ -62,6 +62,22 @@ def test_constraints(root, adapter, enforced):
     assert (key.columns, key.to, key.to_columns) == (("id",), "model.shop.plain", ("id",))
 
 
+@pytest.mark.parametrize(
+    ("constraint", "enforced"),
+    [
+        ({"type": "not_null", "columns": ["id"]}, False),
+        ({"type": "primary_key", "columns": ["id"]}, True),
+        ({"type": "foreign_key", "columns": ["id"], "to": "ref('plain')"}, False),
+    ],
+)
+def test_a_constraint_that_dbt_leaves_out_of_its_ddl(root, constraint, enforced):
+    def state(data):
+        data["nodes"]["model.shop.contracted"]["constraints"] = [constraint]
+
+    edit_manifest(root, state)
+    assert load_project(root).find_node("contracted").constraints[0].enforced == enforced
+
+
 def test_settings_merge_nearest_first(root):
     (root / "dbt_bcp.yml").write_text(
         "sources:\n  raw: {where: 'true', max_rows: 1e6}\n  raw.orders: {max_bytes: 1 KiB}\n"
