@@ -109,13 +109,12 @@ def _rename_everywhere(project: Project, node: Node, new: str, workspace: Worksp
     scope = rf"{quote}{re.escape(node.source_name or node.package)}{quote}\s*,\s*"
     callee = rf"source\s*\(\s*{scope}" if node.source_name else rf"ref\s*\(\s*(?:{scope})?"
     call = re.compile(rf"(\b{callee}{quote}){re.escape(node.name)}(?={quote}\s*,?\s*\))")
-    tested = re.compile(rf"(?m)^(\s*(?:- )?model: *['\"]?){re.escape(node.name)}\b(?!\.)")
     prefix = node.unique_id.removesuffix(node.name)  # tests of a batch name it by its unique_id
     looked_up = rf"\b(?:{'|'.join(RUN_MACRO_NAMES)})\(\s*{quote}{re.escape(prefix)}"
     batch = re.compile(rf"({looked_up}){re.escape(node.name)}(?={quote}\s*\))")
-    has_unit_tests = {t.path for t in project.unit_tests.values() if t.model == node.unique_id}
+    _rename_in_unit_tests(project, node, new, workspace)
     for name in workspace.names(workspace.folders, ".sql", ".py", ".yml", ".yaml"):
-        for pattern in (call, batch, tested) if name in has_unit_tests else (call, batch):
+        for pattern in (call, batch):
             workspace.rewrite(name, partial(pattern.sub, lambda found: found[1] + new))
     if not node.source_name:
         old = workspace.name(node.path)
@@ -125,3 +124,12 @@ def _rename_everywhere(project: Project, node: Node, new: str, workspace: Worksp
     hooks = workspace.text("dbt_project.yml")  # a hook or a variable may hold a `ref()`
     is_selected = word(node.name).search(workspace.text("selectors.yml"))
     return not (any(map(configured.search, settings)) or call.search(hooks) or is_selected)
+
+
+def _rename_in_unit_tests(project: Project, node: Node, new: str, workspace: Workspace) -> None:
+    tests = (test for test in project.unit_tests.values() if test.model == node.unique_id)
+    paths = {test.path for test in tests if not project.is_installed(test.package)}
+    for name in map(workspace.name, sorted(paths)):
+        entries = workspace.yaml(name).entries((0, "unit_tests"))
+        own = [path for path, entry in entries if entry.get("model") == node.name]
+        workspace.edit(name, [Replace((*path, "model"), new) for path in own])

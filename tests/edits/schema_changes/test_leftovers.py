@@ -271,3 +271,13 @@ def test_a_fixture_file_that_stands_for_two_tables(patched, tmp_path, other, is_
     manual, texts = patched(models, event, files, unit_tests=tests)
     assert texts.get("rows.csv") == ("id,total\n1,2\n" if is_edited else None)
     assert bool(manual) != is_edited
+
+
+@pytest.mark.parametrize("is_flow", [True, False])
+def test_a_unit_test_follows_its_renamed_model(patched, is_flow):
+    place = {"package": "shop", "path": "models/u.yml", "model": "model.shop.stg"}
+    test = UnitTest(unique_id="unit_test.shop.stg.u", name="u", **place)
+    entry = {"name": "u", "model": "stg", "expect": {"rows": [{"model": "stg"}]}}
+    files = {test.path: yaml.safe_dump({"unit_tests": [entry]}, default_flow_style=is_flow)}
+    _, texts = patched({"m": READ}, RENAME, files, unit_tests={test.unique_id: test})
+    assert yaml.safe_load(texts["u.yml"]) == {"unit_tests": [entry | {"model": "base"}]}
