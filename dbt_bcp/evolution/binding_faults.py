@@ -131,7 +131,7 @@ def _is_of(table: Schema, use: Use) -> bool:
 def _ungrouped(
     select: Select, uses: Collection[Use], axioms: Mapping[str, Axiom], dialect: Dialect
 ) -> Iterator[BindingFault]:
-    """The columns of a select list that are neither aggregated nor grouped by."""
+    """The columns that are neither aggregated nor grouped by. Only a select list's are certain."""
     group = axioms.get(select.project)
     while isinstance(group, Unary) and not isinstance(group, Aggregate):
         group = group.input
@@ -162,6 +162,14 @@ def _ungrouped(
                 problem = f"{column.name} is neither aggregated nor grouped by"
                 is_certain = not may_be_grouped(column, item.term)
                 yield BindingFault("ungrouped_column", use, problem, is_certain)
+    # Lowering reads such a column through an `any_value`.
+    picked = (m for m in group.measures.values() if isinstance(m, Call) and m.op == "AnyValue")
+    bare = {column for measure in picked for column in measure.columns}
+    bare -= {column for item in select.items for column in item.term.columns}
+    for use in (use for use in uses if use.clause in ("having", "order by")):
+        if use.binding == "column" and use.name not in aliases and bare.intersection(use.columns):
+            problem = f"{use.name} is neither aggregated nor grouped by"
+            yield BindingFault("ungrouped_column", use, problem, is_certain=False)
 
 
 def _outside(term: Term, keys: Collection[Term]) -> Iterator[Column]:

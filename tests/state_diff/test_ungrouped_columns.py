@@ -49,6 +49,18 @@ def test_some_warehouses_allow_it(dialect, effect):
     assert ungrouped(GROUPED.replace("total", "total, status"), dialect=dialect) == effect
 
 
+@pytest.mark.parametrize(
+    "tail",
+    [
+        *("order by status", "having status = 'paid'", "order by upper(status)"),
+        *("order by total", "order by max(status), customer_id + 1", "having min(id) > total"),
+    ],
+)
+def test_a_later_clause_is_in_doubt_where_duckdb_refuses_it(tail):
+    runs = Trial({"m": f"{GROUPED} {tail}"}, {"change_rows": "raw.orders"}).build()["m"]
+    assert ungrouped(f"{GROUPED} {tail}") == (None if runs else "possible")
+
+
 def test_a_subquery_has_no_primary_key():
     sql = "select id, status from (select * from @orders) o group by id"
     assert ungrouped(sql, dialect="postgres") == "breaks"
