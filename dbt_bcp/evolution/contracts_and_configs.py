@@ -69,6 +69,11 @@ def definition_findings(
             else:
                 is_asked = cause.is_certain and not is_known
                 yield replace(found, instruction=advice) if is_asked else found
+        elif node.contract_enforced and cause.kind == "retyped" and not cause.is_copy:
+            # PostgreSQL sums an integer to a bigint, and a bigint to a numeric.
+            doubt = f"{name} is computed from a column with a new type"
+            found = Finding(cause, "possible", "contract_mismatch", doubt, name, "contract")
+            yield replace(found, instruction=f"check {name} against the contract")
         if cause.kind in UNBOUND:
             yield from _configs(node, change, name, cause, graph.project)
             stated = [(c.columns if c.columns[1:] else (), c.expression) for c in node.constraints]

@@ -23,8 +23,9 @@ from dbt_bcp.graph.axioms import Relation
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.graph import AlteredGraph, Graph
 from dbt_bcp.graph.schema import Field, Schema, UnknownColumns, is_unnamed
-from dbt_bcp.graph.terms import Column
-from dbt_bcp.graph.types import parse_type
+from dbt_bcp.graph.terms import Call, Column, Unknown
+from dbt_bcp.graph.type_inference import type_of
+from dbt_bcp.graph.types import SqlType, parse_type
 from dbt_bcp.phrases import Phrase
 from dbt_bcp.project.columns import unquoted
 from dbt_bcp.project.nodes import DataTest, Node
@@ -38,6 +39,7 @@ _EFFECT_KINDS: dict[type[ev.Event], EffectKind] = {
     ev.ChangeValues: "differs",
     ev.AddValues: "differs",
 }
+_BUILD_ARRAYS = ("Array", "ArrayAgg", "StringToArray")
 _NAME = re.compile(r'"[^"]+"|`[^`]+`|\[[^\]]+\]|[^.]+')
 _ANY_FIELDS = Schema((UnknownColumns("", ""),))
 
@@ -197,6 +199,15 @@ def _listed(schema: Schema) -> list[str]:
     return list(dict.fromkeys([*(field.name for field in schema.fields), *hints]))
 
 
+def _selected_type(relation: Relation, name: str) -> SqlType | None:
+    """Of an array that the model builds, only that it is one is known."""
+    items = (item.term for s in relation.positions.selects for item in s.items if item.name == name)
+    calls = (c for term in items for c in (term.parts if isinstance(term, Unknown) else (term,)))
+    if any(isinstance(call, Call) and call.op in _BUILD_ARRAYS for call in calls):
+        return SqlType("other", "ARRAY")
+    return next(map(type_of, relation.schema.known(name)), None)
+
+
 def _node_of(graph: Graph, event: ev.Event) -> Node:
     try:
         return graph.project.find_node(event.node)
@@ -238,6 +249,8 @@ def _resolved(graph: Graph, change: ResolvedEvent) -> ResolvedEvent:
         return replace(change, new_name=new_name, spelling=spelling)
     if isinstance(event, ev.AddColumn):
         new_type = parse_type(event.type, dialect.name) if event.type else None
+        if change.has_happened and not (new_type or change.within):
+            new_type = _selected_type(graph.relation(change.node.unique_id), column)
         return replace(change, spelling=event.type or "", new_type=new_type, is_attested=True)
     if isinstance(event, ev.RetypeColumn):
         was = event.was or stored_type(change.node, ".".join(change.path), dialect)

@@ -56,7 +56,7 @@ def with_type_check(
     `siblings` are the flows of all events in the node.
     """
     change, cause = flow.change, _arriving(flow)
-    if doubts := type_doubts(findings, flow, siblings):
+    if doubts := type_doubts(findings, flow, siblings) or [*_uncomparable_additions(flow)][:1]:
         return [*findings, *doubts]
     is_told = change.has_happened or any(f.instruction for f in findings)
     if not (cause and cause.is_certain) or is_told or only_widens(change.old_type, change.new_type):
@@ -85,6 +85,17 @@ def type_doubts(
         found = Finding(cause, "possible", "type_mismatch", reason, instruction=advice)
         return [replace(found, clause=use.clause, start=use.start) if use else found]
     return []
+
+
+def _uncomparable_additions(flow: EffectFlow) -> Iterator[Finding]:
+    """`select distinct *` fails once its star has a column that does not compare."""
+    new = flow.change.new_type
+    for axiom in flow.relation.axioms if new and not compares(new, in_order=False) else ():
+        whole = (e for schema in compared_schemas(axiom) for e in flow.affected(schema).values())
+        for cause in (effect for effect in whole if effect.kind == "added"):
+            reason = f"its {clause_of(axiom)} may not be able to compare {cause.path[-1]}"
+            advice = f"check that its {clause_of(axiom)} takes the type of {cause.path[-1]}"
+            yield Finding(cause, "possible", "type_mismatch", reason, instruction=advice)
 
 
 def _arriving(flow: EffectFlow) -> ColumnEffect | None:

@@ -30,6 +30,7 @@ def unit_test_findings(
         clause = "expect" if fixture is test.expect else "given"
         yield from _by_name(fixture, clause, sent.get(fixture.node or "", Message()), change)
     yield from _too_narrow(test, change, sent)
+    yield from _unmockable(test, change, sent) if project.adapter == "postgres" else ()
     yield from _overrides(test, change, sent, project)
     if test.expect and test.model == change.node.unique_id:  # all that is above it is given
         own, stated = sent.get(test.model, Message()), [test.expect.columns, test.expect.sql]
@@ -87,6 +88,20 @@ def _too_narrow(
                 needs_edit=True,
                 instruction=f"add {name} to its SQL fixture",
             )
+
+
+def _unmockable(
+    test: UnitTest, change: ResolvedEvent, sent: Mapping[str, Message]
+) -> Iterator[Finding]:
+    """dbt-postgres knows an array's type only as `ARRAY`, and casts each mocked value to that."""
+    is_array = change.new_type is not None and change.new_type.name == "ARRAY"
+    for fixture in (each for each in test.given if is_array and each.format != "sql"):
+        for name, cause in (
+            sent.get(fixture.node or "", Message()).having("added", "retyped").items()
+        ):
+            reason = f"dbt cannot mock the array {cause.path[-1]} from a list of rows"
+            advice = "give that input as `format: sql`"
+            yield Finding(cause, "possible", "type_mismatch", reason, name, instruction=advice)
 
 
 def _overrides(

@@ -259,11 +259,13 @@ class ModelComparison:
         was, now = type_of(self._was.schema.column(name)), type_of(self._now.schema.column(to))
         if was and now and was.family != now.family and not (was.is_number and now.is_number):
             self._changes.retyped(to, _type_name(was), _type_name(now), "sql")
-        elif _casts(old) != _casts(new) and (not (was and now) or self._feeds_a_contract()):
+        elif _casts(old) != _casts(new) and (
+            not (was and now) or was.family != now.family == "float" or self._feeds_a_contract()
+        ):
             self._changes.maybe_retyped(to, _type_name(now) if now else None)
 
     def _feeds_a_contract(self) -> bool:
-        """Only a contract tells one kind of number from another."""
+        """Only a contract tells exact numbers apart, whereas `round` may refuse a float."""
         project, uid = self._head.project, self._new.unique_id
         return any(
             project.nodes[each].contract_enforced for each in (uid, *project.descendants(uid))

@@ -22,6 +22,12 @@ def _refused(node: Node, adapter: str) -> Iterator[Hazard]:
         return
     if (most := _LONGEST_NAMES.get(adapter)) and len(node.identifier) > most:
         yield Hazard(node, "invalid_sql", f"its table's name has over {most} characters", True)
+    strategy = (
+        node.config.get("incremental_strategy") if node.materialized == "incremental" else None
+    )
+    if (adapter, strategy) == ("postgres", "insert_overwrite"):
+        reason = f"dbt-{adapter} has no strategy {strategy}"
+        yield Hazard(node, "invalid_sql", reason, True, "incremental_strategy")
     indexes = node.config.get("indexes") if adapter == "postgres" else None
     if not indexes or node.materialized == "view":
         return

@@ -73,8 +73,8 @@ def _hazards(difference: Difference) -> Iterator[tuple[NodeChange, Hazard]]:
             found = [*hazards_of_a_kind(old, new, head.project, hooks, engine)]
             if new.materialized == "ephemeral":
                 found += hazards_of_a_cte(new, head.project, hooks)
-            if "table" in map(kind_of, (old, new)) and (draw := draw_on_reading(uid, head)):
-                reason = f"a table stores {draw} once, and a view gives each reader other values"
+            if draw := draw_on_reading(uid, head):
+                reason = f"a table or a CTE may draw {draw} once, whereas a view does on each read"
                 found.append(Hazard(new, "not_analysed", reason))
             cause = _setting(new, "materialized", old.materialized, new.materialized)
             cause = next((c for c in difference.changes if _says(c, cause)), cause)

@@ -3,6 +3,7 @@
 import pytest
 
 from dbt_bcp.errors import BcpError
+from dbt_bcp.project.nodes import DeclaredColumn
 from dbt_bcp.reports.impact.words import of_simulation, sentence
 from dbt_bcp.reports.simulate import with_report
 from tests.evolution.trial import Trial
@@ -146,3 +147,23 @@ def test_a_skipped_branch_may_not_take_a_bigint():
     raw = sql + "{% if var('recent', false) %} where current_date - amount > day{% endif %}"
     trial = Trial({"m": (raw, sql)}, {"retype": "raw.orders.amount", "to": "bigint"})
     assert not trial.result.is_complete
+
+
+@pytest.mark.parametrize(
+    "sql", ["select distinct * from @orders", "select * from @orders union select * from @orders"]
+)
+@pytest.mark.parametrize(("kind", "is_doubted"), [("json", True), ("jsonb", False), ("int", False)])
+def test_an_added_column_may_not_compare(sql, kind, is_doubted):
+    trial = Trial({"m": sql}, {"add": "raw.orders.payload", "type": kind}, dialect="postgres")
+    assert bool(trial.result.manual) == is_doubted
+
+
+@pytest.mark.parametrize(("value", "is_doubted"), [("sum(amount)", True), ("amount", False)])
+def test_a_computed_column_need_not_take_the_new_type(value, is_doubted):
+    """PostgreSQL sums a bigint to a numeric."""
+    fields = {"m": {"contract_enforced": True, "columns": (DeclaredColumn("v", "bigint"),)}}
+    event = {"retype": "raw.orders.amount", "to": "bigint"}
+    trial = Trial(
+        {"m": f"select {value} as v from @orders"}, event, dialect="postgres", overrides=fields
+    )
+    assert ("contract_mismatch" in {impact.code for impact in trial.impacts("m")}) == is_doubted

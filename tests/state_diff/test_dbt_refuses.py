@@ -32,7 +32,7 @@ def test_a_ref_in_a_skipped_branch_loses_its_hint(condition, effect):
     assert effects(loading(""), loading("")) == {}
 
 
-def unit_tested(sql, overrides=None):
+def unit_tested(sql, overrides=None, items="id", **options):
     test = UnitTest(
         unique_id="unit_test.shop.m.u",
         name="u",
@@ -41,8 +41,8 @@ def unit_tested(sql, overrides=None):
         given=(Fixture(node="model.shop.stg"),),
         overrides=overrides or {},
     )
-    models = {"stg": "select id from @a", "m": sql}
-    return state(models, **looking_up(models, unit_tests={test.unique_id: test}))
+    models = {"stg": f"select {items} from @a", "m": sql}
+    return state(models, **looking_up(models, unit_tests={test.unique_id: test}, **options))
 
 
 @pytest.mark.parametrize(
@@ -63,6 +63,41 @@ def test_a_fixture_has_no_columns_to_look_up(overrides):
     found = review(unit_tested("select id from @stg"), unit_tested(starred, overrides))
     reasons = [impact.reason for impact in found.simulation.impacts]
     assert any("looks up a table" in reason for reason in reasons) == (not overrides)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "added", "effect"),
+    [
+        ("postgres", "array[x]", "possible"),
+        ("postgres", "string_to_array(x::text, ',')", "possible"),
+        ("postgres", "array_agg(x) over ()", "possible"),
+        ("postgres", "x", None),
+        ("duckdb", "[x]", None),
+    ],
+)
+def test_postgres_cannot_mock_an_array(dialect, added, effect):
+    states = (
+        unit_tested("select id from @stg", items=items, dialect=dialect)
+        for items in ("id", f"id, {added} as more")
+    )
+    assert effects(*states).get("u") == effect
+
+
+def test_postgres_rounds_no_float_to_places():
+    def dividing(by):
+        models = {"s": f"select x / {by} as x from @a", "m": "select round(x, 2) as x from @s"}
+        return state(models, dialect="postgres")
+
+    impacts = review(dividing("100.0"), dividing("100::float")).simulation.impacts
+    assert "type_mismatch" in {impact.code for impact in impacts if impact.name == "m"}
+
+
+def test_postgres_has_no_insert_overwrite():
+    def loading(strategy):
+        fields = {"m": {"config": {"incremental_strategy": strategy}}}
+        return state(dialect="postgres", materialized={"m": "incremental"}, overrides=fields)
+
+    assert effects(loading("append"), loading("insert_overwrite"))["m"] == "breaks"
 
 
 BY_REF = Constraint("foreign_key", ("id",), True, to="model.shop.m", to_columns=("id",))
