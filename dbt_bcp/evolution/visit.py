@@ -245,7 +245,9 @@ class Visit:
             # Until the patch is applied, a split column gives the readers other values.
             unpatched = Message(output.having("differs"), output.rows)
             passed = unpatched if split and still_runs else Message()
-            if doubts := type_doubts(findings, flow, flows):  # the cast back settles them
+            doubts = type_doubts(findings, flow, flows)
+            doubts += _retyped_in_a_contract(declared)
+            if doubts:  # the cast back settles them
                 findings += (structs.replace(doubt, instruction=None) for doubt in doubts)
                 policies = resolver.reader(change, resource, findings).policies
                 reaction = reaction._replace(policies=policies)
@@ -437,6 +439,12 @@ def _with_manual_check(findings: list[Finding], flow: EffectFlow) -> list[Findin
         return findings
     advice = f"check what it makes of {gone[0].path[-1]}"
     return [structs.replace(f, instruction=advice) if f is doubt else f for f in findings]
+
+
+def _retyped_in_a_contract(declared: Sequence[Finding]) -> list[Finding]:
+    """The contract fails until the cast back is made. That edit is in the SQL, not in the YAML."""
+    found = (f for f in declared if (f.code, f.cause.kind) == ("contract_mismatch", "retyped"))
+    return [structs.replace(finding, in_yaml=False) for finding in found]
 
 
 def _absorbing(flow: EffectFlow) -> EffectFlow:

@@ -167,3 +167,14 @@ def test_a_computed_column_need_not_take_the_new_type(value, is_doubted):
         {"m": f"select {value} as v from @orders"}, event, dialect="postgres", overrides=fields
     )
     assert ("contract_mismatch" in {impact.code for impact in trial.impacts("m")}) == is_doubted
+
+
+@pytest.mark.parametrize(("value", "effect"), [("amount", "breaks"), ("sum(amount)", "possible")])
+def test_a_contract_is_at_risk_until_a_person_casts_the_column_back(value, effect):
+    fields = {"m": {"contract_enforced": True, "columns": (DeclaredColumn("v", "bigint"),)}}
+    event = {"retype": "raw.orders.amount", "to": "text" if effect == "breaks" else "bigint"}
+    trial = Trial(
+        {"m": f"select {value} as v from @orders"}, event, catalog=False, overrides=fields
+    )
+    (found,) = (impact for impact in trial.impacts("m") if impact.clause == "contract")
+    assert (found.effect, found.status) == (effect, "manual")

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from dbt_bcp.edits.schema_changes.apply import edit_files
 from dbt_bcp.graph.dialects import dialect_named
+from dbt_bcp.project.nodes import DeclaredColumn
 from dbt_bcp.project.resources import Fixture, UnitTest
 from tests.evolution.listing import listing, looking_up
 from tests.evolution.trial import Trial
@@ -281,3 +282,12 @@ def test_a_unit_test_follows_its_renamed_model(patched, is_flow):
     files = {test.path: yaml.safe_dump({"unit_tests": [entry]}, default_flow_style=is_flow)}
     _, texts = patched({"m": READ}, RENAME, files, unit_tests={test.unique_id: test})
     assert yaml.safe_load(texts["u.yml"]) == {"unit_tests": [entry | {"model": "base"}]}
+
+
+def test_a_cast_back_keeps_a_contract_without_an_edit_to_it(patched):
+    fields = {"contract_enforced": True, "columns": (DeclaredColumn("amount", "integer"),)}
+    fields["yaml_path"] = "models/m.yml"
+    files = {"models/m.yml": "models: [{name: m, columns: [{name: amount, data_type: integer}]}]\n"}
+    event = {"retype": "raw.orders.amount", "to": "smallint"}
+    manual, texts = patched({"m": "select amount from @orders"}, event, files, fields=fields)
+    assert (manual, [*texts]) == ([], ["m.sql"])
