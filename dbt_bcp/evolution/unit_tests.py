@@ -96,9 +96,8 @@ def _unmockable(
     """dbt-postgres knows an array's type only as `ARRAY`, and casts each mocked value to that."""
     is_array = change.new_type is not None and change.new_type.name == "ARRAY"
     for fixture in (each for each in test.given if is_array and each.format != "sql"):
-        for name, cause in (
-            sent.get(fixture.node or "", Message()).having("added", "retyped").items()
-        ):
+        message = sent.get(fixture.node or "", Message())
+        for name, cause in message.having("added", "retyped").items():
             reason = f"dbt cannot mock the array {cause.path[-1]} from a list of rows"
             advice = "give that input as `format: sql`"
             yield Finding(cause, "possible", "type_mismatch", reason, name, instruction=advice)

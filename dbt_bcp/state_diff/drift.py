@@ -61,8 +61,11 @@ def changed_vars(old: Node, new: Node, base: Project, head: Project) -> set[str]
 
 def prints_a_new_name(old: Node, new: Node, project: Project) -> bool:
     """Whether it has its own name as a value, and an edit gave it another."""
-    is_renamed = (old.name, old.config.get("alias")) != (new.name, new.config.get("alias"))
-    return is_renamed and bool(_OWN_NAME.search(template_code(new, project)))
+    if (old.name, old.config.get("alias")) == (new.name, new.config.get("alias")):
+        return False
+    sql = new.compiled_code or ""
+    is_in_a_string = f"{new.name}'" in sql or f"{new.identifier}'" in sql
+    return is_in_a_string and bool(_OWN_NAME.search(template_code(new, project)))
 
 
 def _may_drift(node: Node, project: Project) -> bool:

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.jinja.calls import calls
 from dbt_bcp.project.jinja.column_lookups import column_lookups
+from dbt_bcp.project.jinja.expressions import string
+from dbt_bcp.project.jinja.parser import Tag, walk
 from dbt_bcp.project.jinja.prefilters import INTROSPECTING_NAMES
 from dbt_bcp.project.jinja.taint import is_of_own_table
 from dbt_bcp.project.nodes import CodeResource, Node
@@ -21,6 +23,7 @@ from dbt_bcp.state_diff.hazards import Hazard, in_hook
 from dbt_bcp.state_diff.hook_statements import HookStatements
 
 _QUERIES = re.compile(r"\b(?:run_query|statement)\s*\(|\)\s*\.(?:database|schema|identifier)\b")
+_DECIDE = ("if", "elif", "for")
 _LOOKS_UP = re.compile(rf"\b(?:{INTROSPECTING_NAMES})\b")
 
 
@@ -106,11 +109,15 @@ def _only_in_later_runs(node: Node, project: Project) -> dict[str, bool]:
     """Each such parent, and whether every incremental run asks for it."""
     found: dict[str, bool] = {}
     for call in calls(node, project, "ref") if node.materialized == "incremental" else ():
+        if not (call.arguments and any(is_of_own_table(each.label) for each in call.control)):
+            continue
         arguments = ", ".join(map("".join, call.arguments))
         uid = resolve_reference(f"ref({arguments})", project.nodes.values())
-        of_the_run = [is_of_own_table(each.label) for each in call.control if each.label]
-        if uid and uid not in (node.unique_id, *node.depends_on) and any(of_the_run):
-            found[uid] = found.get(uid, False) or all(of_the_run)
+        if uid and uid not in (node.unique_id, *node.depends_on) and string(call.arguments[0]):
+            tags = (part for part in walk(call.parts) if isinstance(part, Tag))
+            conditions = {"".join(tag.tokens) for tag in tags if tag.keyword in _DECIDE}
+            is_plain = conditions == {"is_incremental()"} and arguments in node.raw_code
+            found[uid] = found.get(uid, False) or is_plain
     return found
 
 

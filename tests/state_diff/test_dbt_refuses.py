@@ -17,6 +17,7 @@ HINT = "-- depends_on: @stg\n"
     [
         ("is_incremental()", "breaks"),
         ("is_incremental() and var('x', false)", "possible"),
+        ("is_incremental() and 'a' == 'b'", "possible"),
         ("target.name == 'prod'", None),
     ],
 )
