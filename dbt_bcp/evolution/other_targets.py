@@ -66,6 +66,8 @@ def unrenamed_stand_ins(
     resource: Node | DataTest, flow: EffectFlow, project: Project
 ) -> Iterator[Finding]:
     """Where the target picks the table, a column's new name may be wrong for the other table."""
+    if not any(sent.having("renamed") for sent in flow.inbox.values()):
+        return
     read = {use.name for use in flow.relation.uses if flow.use(use)} | {*flow.output.columns}
     for uid, sent in flow.inbox.items():
         for name, cause in sent.having("renamed").items():

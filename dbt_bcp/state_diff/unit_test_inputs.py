@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -67,13 +68,16 @@ def _needs(test: UnitTest, graph: Graph) -> Iterator[str]:
 
 def _own_names_as_qualifiers(model: Node, graph: Graph) -> list[str]:
     """The `stg` of `select stg.id from {{ ref('stg') }}`."""
-    dialect, relation = graph.dialect, graph.relation(model.unique_id)
+    dialect, sql = graph.dialect, model.compiled_code or ""
     parents = (graph.project.nodes[uid] for uid in graph.project.parents(model.unique_id))
     names = {dialect.normalize(parent.identifier) for parent in parents}
+    if not any(re.search(rf'(?i){re.escape(name)}["`\]]?\s*(?:\.|/\*|--)', sql) for name in names):
+        return []  # which spares the lowering of each model that has a unit test
+    relation = graph.relation(model.unique_id)
     names &= {use.qualifier for use in relation.uses}
     if relation.opaque or not names:
         return []
-    trees = parse(model.compiled_code or "", dialect)
+    trees = parse(sql, dialect)
     tables = (table for tree in trees for table in tree.find_all(exp.Table))
     return sorted(
         {

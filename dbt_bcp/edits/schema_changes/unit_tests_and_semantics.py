@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from dbt_bcp.edits.schema_changes.revision import Revision
 from dbt_bcp.edits.schema_changes.seeds import edited_csv
@@ -40,9 +40,16 @@ def _suits_only_some_versions(revision: Revision, test: UnitTest) -> bool:
     """dbt makes one test for each version out of one entry, and so out of one `expect`."""
     tests = revision.project.unit_tests.values()
     twins = (other for other in tests if (other.name, other.path) == (test.name, test.path))
-    uneven = uneven_changes(revision, (twin.model for twin in twins))
     stated = test.expect.columns if test.expect else ()
-    return revision.names_any([*stated], uneven) if stated else bool(uneven)
+    return _suits_only_some(revision, stated, (twin.model for twin in twins))
+
+
+def _suits_only_some(
+    revision: Revision, columns: Collection[str], nodes: Iterable[str | None]
+) -> bool:
+    """Whether rows that stand for all these nodes need unlike edits. No `columns` may be any."""
+    uneven = uneven_changes(revision, nodes)
+    return revision.names_any([*columns], uneven) if columns else bool(uneven)
 
 
 def _fixture(
@@ -91,8 +98,7 @@ def _serves_other_columns(revision: Revision, fixture: Fixture) -> bool:
     tests = revision.project.unit_tests.values()
     fixtures = (each for test in tests for each in (*test.given, test.expect) if each)
     sharing = (each.node for each in fixtures if each.file == fixture.file)
-    uneven = uneven_changes(revision, sharing)
-    return revision.names_any([*fixture.columns], uneven) if fixture.columns else bool(uneven)
+    return _suits_only_some(revision, fixture.columns, sharing)
 
 
 def _star(revision: Revision, test: UnitTest, file: YamlFile, path: KeyPath) -> Iterator[YamlEdit]:

@@ -229,9 +229,11 @@ def is_by_target(influences: Iterable[Influence]) -> bool:
 
 def _repeats_queries(block: Block, arms: Iterable[str]) -> bool:
     """Whether it is a loop that adds a branch or a join each time. One round shows no `union`."""
+    if block.tag.keyword != "for":
+        return False
     tags = (part for part in walk(block.branches[0].body) if isinstance(part, Tag))
     texts = (*arms, *(text for tag in tags for text in strings(tag.tokens) if opens_a_clause(text)))
-    return block.tag.keyword == "for" and any(map(reshapes_a_query, texts))
+    return any(map(reshapes_a_query, texts))
 
 
 def _may_filter(parts: tuple[Part, ...]) -> bool:

@@ -220,8 +220,9 @@ def test_a_var_that_holds_jinja(tag, value, kind, is_repeated):
     code = ("select {{ " + tag + " }} as n", "select 3 as n")
     macros = plain_macros({"three": "3"})
     project = make_project({"m": code}, vars={"n": "{{ " + value + " }}"}, macros=macros)
-    result, _ = found(project, "m")
+    result, spanned = found(project, "m")
     assert (result.spans[0].kind, bool(result.spans[0].jinja)) == (kind, is_repeated)
+    assert spanned == ["3"]
 
 
 def test_inlined_models_are_found_where_the_manifest_does_not_list_them():
