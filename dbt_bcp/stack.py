@@ -12,6 +12,7 @@ T = TypeVar("T")
 
 _STACK_BYTES = 255 << 20  # Windows allows just under 256 MB
 _FRAMES = 150_000  # low enough that the limit comes before the stack ends
+_HUGE_FRAME = 1 << 19  # words
 
 
 class _DeepThread(threading.Thread):
@@ -33,7 +34,7 @@ def with_deep_stack(work: Callable[[], T]) -> T:
 
     def run() -> None:
         try:
-            results.append(work())
+            results.append(_in_one_chunk(work))
         except BaseException as error:
             errors.append(error)
         finally:
@@ -49,6 +50,19 @@ def with_deep_stack(work: Callable[[], T]) -> T:
     if errors:
         raise errors[0]
     return results[0]
+
+
+def _in_one_chunk(work: Callable[[], T]) -> T:
+    """From 3.11 on, CPython keeps frames in chunks of 16 KB, and unmaps each as it is left.
+
+    Recursion that hovers at a chunk's edge then makes two system calls for each of its own. A huge
+    frame gets a chunk of the next power of two, and all later frames fit into what it leaves.
+    """
+    return work()
+
+
+if sys.version_info >= (3, 11):
+    _in_one_chunk.__code__ = _in_one_chunk.__code__.replace(co_stacksize=_HUGE_FRAME)
 
 
 def _enter(thread: _DeepThread) -> None:

@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import PurePosixPath
 
+from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.errors import BcpError
 from dbt_bcp.project.nodes import DataTest, Node
 from dbt_bcp.project.project import Project, reach
@@ -49,22 +51,23 @@ def _select(project: Project, selector: str) -> set[str]:
             f"{selector!r} is not a selector. Write one as in dbt: orders, +orders, tag:daily."
         )
     method, value = parsed["method"] or _default_method(parsed["value"]), parsed["value"]
-    names = _method(method)
-    resources = project.by_id
+    named, resources = _index(project)(method), project.by_id
     pattern = value
     if method == "path":
         pattern = PurePosixPath(value.replace("\\", "/")).as_posix()
     elif (method, value) == ("package", "this"):
         pattern = project.name
+    is_glob = any(char in pattern for char in "*?[")
+    names = [name for name in named if fnmatchcase(name, pattern)] if is_glob else [pattern]
     matched = {
-        unique_id
-        for unique_id, resource in resources.items()
+        resource.unique_id
+        for name in names
+        for resource in named.get(name, ())
         if not (method == "path" and project.is_installed(resource.package))
-        and any(fnmatchcase(name, pattern) for name in names(resource))
     }
     if not matched:
         prefix = f"{method}:" if parsed["method"] else ""
-        known = {prefix + name for resource in resources.values() for name in names(resource)}
+        known = {prefix + name for name in named}
         known |= {f"source:{node.label}" for node in project.nodes.values() if node.source_name}
         hint = did_you_mean(prefix + value, known) or " Check it with `dbt ls --select`."
         raise BcpError(f"The selector {selector!r} matches nothing that is enabled.{hint}")
@@ -83,6 +86,21 @@ def _select(project: Project, selector: str) -> set[str]:
             matched, project.dependents, int(parsed["below"]) if parsed["below"] else None
         )
     return found | (reach(found, project.dependents, 1) & project.tests.keys())
+
+
+@cached_on_argument
+def _index(project: Project) -> Callable[[str], Mapping[str, list[Resource]]]:
+    """For a method, the resources under each name. A CI job may select hundreds of models."""
+
+    @lru_cache(maxsize=len(_METHODS))
+    def named(method: str) -> Mapping[str, list[Resource]]:
+        names, found = _method(method), dict[str, list[Resource]]()
+        for resource in project.by_id.values():
+            for name in names(resource):
+                found.setdefault(name, []).append(resource)
+        return found
+
+    return named
 
 
 def _default_method(value: str) -> str:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.table_names import HardCodedRead, hard_coded_reads
+from dbt_bcp.memory import collect_newest, look_again
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.cache.keys import CacheKeys
 from dbt_bcp.propagation.cache.results import ResultCache, digest
@@ -106,6 +107,7 @@ class _Worker:
         lowered = self.propagator.graph.lowered_models
         if len(lowered) > max(MOST_LOWERED, 2 * len(still_needed(lowered, node, project))):
             self.propagator = Propagator(Graph(project), options)
+            look_again()
             gc.collect()
 
 
@@ -118,5 +120,6 @@ def _do(job: Job[T], worker: _Worker) -> tuple[T, list[HardCodedRead]]:
     if isinstance(job, Summarise):
         worker.free_memory(job.node)
     result, reads = job.run(worker.propagator), hard_coded_reads(worker.propagator.project)
+    collect_newest()
     told, worker.reads_told = worker.reads_told, len(reads)
     return result, [*reads][told:] if len(reads) > told else []

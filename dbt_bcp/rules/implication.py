@@ -211,9 +211,19 @@ def _core(terms: Terms, facts: tuple[Terms, ...], dialect: Dialect) -> frozenset
 
 def _has_plain_solution(problem: Problem) -> bool:
     constants = {column: 1000 + 10 * index for index, column in enumerate(problem.constants)}
-    conditions = problem.conditions + problem.facts
+    conditions = [part for term in problem.conditions + problem.facts for part in _clauses(term)]
     effort = _EFFORT if "z3" in sys.modules else _EFFORT_BEFORE_Z3
     return search(conditions, _candidates, constants, effort, STANDARD) is not None
+
+
+def _clauses(condition: Term) -> list[Term]:
+    """`p or (a and b)` as `p or a` and `p or b`, so that a try evaluates only what reads it."""
+    match condition:
+        case Call("And", args):
+            return [part for arg in args for part in _clauses(arg)]
+        case Call("Or", (premise, Call("And") as conclusion)):
+            return [call("Or", premise, part) for part in _clauses(conclusion)]
+    return [condition]
 
 
 def _candidates(column: Column, readers: Sequence[Term], row: Assignment) -> Iterable[Value]:

@@ -25,7 +25,7 @@ def search(
     effort: int,
     dialect: Dialect,
 ) -> Assignment | None:
-    """None shows nothing: the search gives up after `effort` tries."""
+    """None shows nothing: the search gives up after `effort` values that do not work."""
     row = dict(given)
     readers: dict[Column, list[Term]] = {}
     for condition in conditions:
@@ -44,12 +44,11 @@ def search(
             return True
         column = order[index]
         for value in list(candidates(column, readers[column], row)):
-            effort -= 1
-            if effort < 0:
-                break
             row[column] = value
             if all(map(may_hold, readers[column])) and extend(index + 1):
                 return True
+            if (effort := effort - 1) < 0:
+                break
         row.pop(column, None)
         return False
 
