@@ -50,7 +50,8 @@ def result_cache(
 def _versions() -> bytes:
     """An install from git can change the code and keep the version, so the files count too."""
     root = Path(dbt_bcp.__file__).parent
-    files = sorted(path for layer in _LAYERS for path in (root / layer).rglob("*.py"))
+    files = sorted(path for layer in _LAYERS for path in (root / layer).rglob("*.*"))
+    files = [path for path in files if path.suffix in (".py", ".txt")]
     return digest(
         (VERSION, vars(sqlglot).get("__version__"), [path.read_bytes() for path in files])
     )

@@ -24,6 +24,7 @@ from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.config.policies import Policy
 from dbt_bcp.project.loading import load_project
 from dbt_bcp.project.project import Project
+from dbt_bcp.propagation.cache.results import ResultCache
 from dbt_bcp.propagation.propagate import propagate
 from dbt_bcp.propagation.runner import PLAINLY, Means
 from dbt_bcp.reports.impact.words import Review
@@ -72,6 +73,7 @@ def review(
     means: Means = PLAINLY,
 ) -> Review:
     """Turns the differences into events, and simulates those on the head."""
+    means = means._replace(cache=means.cache or ResultCache({}))  # the states have much in common
     difference, breaks = with_unedited_breaks(compare(base, head, renames))
     project, changes, causes = difference.head.project, difference.changes, _events(difference)
     doubts = {e for e, found in causes.items() if all(changes[i].is_doubtful for i in found)}

@@ -94,4 +94,4 @@ def _untyped_names(term: Term) -> set[str]:
 def casts_untyped(term: Term) -> bool:
     if isinstance(term, Call) and term.type is not None:
         return bool(_untyped_names(term))
-    return any(map(casts_untyped, term.parts))
+    return True in [casts_untyped(part) for part in term.parts if part.parts]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
@@ -15,6 +16,7 @@ from sqlglot.tokenizer_core import Token
 from dbt_bcp.errors import BUGS, raise_if_asked
 from dbt_bcp.graph.axioms import Filter, Opaque, Relation
 from dbt_bcp.graph.brackets import DEPTHS_WITH_CASE
+from dbt_bcp.graph.deferred import deferred
 from dbt_bcp.graph.dialects import dialect_named
 from dbt_bcp.graph.functions import definitions
 from dbt_bcp.graph.jinja_values import overlooked, with_placed_intervals
@@ -67,20 +69,39 @@ class Graph:
         self._tables = TableNames(project, self.dialect)
         self._relations: dict[str, Relation] = {}
         self._in_progress: set[str] = set()
+        self.lowered_models: list[Relation] = []  # in the order in which they were finished
+        # The models whose columns may be had without their SQL: see `deferred.py`.
+        self.known_schemas: dict[str, Callable[[], Schema | None]] = {}
 
     def relation(self, unique_id: str) -> Relation:
         """The relation of a source, seed, model or snapshot, or the query of a test."""
         if unique_id not in self._relations:
-            self._in_progress.add(unique_id)
-            try:
-                self._relations[unique_id] = self._lowered(unique_id)
-            finally:
-                self._in_progress.discard(unique_id)
+            self._relations[unique_id] = self._deferred(unique_id) or self._lower(unique_id)
         return self._relations[unique_id]
 
-    @property
-    def lowered_models(self) -> set[str]:
-        return {uid for uid, relation in self._relations.items() if relation.kind == "model"}
+    def _deferred(self, unique_id: str) -> Relation | None:
+        known, node = self.known_schemas.pop(unique_id, None), self.project.nodes.get(unique_id)
+        if known is None or node is None or node.is_raw:
+            return None
+        with self._working_on(unique_id):
+            schema = known()
+        return deferred(node, schema, partial(self._lower, unique_id)) if schema else None
+
+    def _lower(self, unique_id: str) -> Relation:
+        with self._working_on(unique_id):
+            relation = self._lowered(unique_id)
+        if relation.kind == "model":
+            self.lowered_models.append(relation)
+        return relation
+
+    @contextmanager
+    def _working_on(self, unique_id: str) -> Iterator[None]:
+        """Hard-coded names can form a cycle, which is cut where it meets a node in progress."""
+        self._in_progress.add(unique_id)
+        try:
+            yield
+        finally:
+            self._in_progress.discard(unique_id)
 
     def expression(self, tree: exp.Expr, unique_id: str, reader: str) -> Term:
         """An expression that `reader`, such as a test, states over a node's columns."""
@@ -263,6 +284,7 @@ class AlteredGraph(Graph):
         self.project, self.dialect = base.project, base.dialect
         self._functions, self._tables = base._functions, base._tables
         self._relations, self._in_progress = {}, set()
+        self.lowered_models, self.known_schemas = [], {}
         self._base, self._alter, self._again, self._sql = base, alter, again, sql or {}
 
     def _lowered(self, unique_id: str) -> Relation:

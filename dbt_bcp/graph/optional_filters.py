@@ -74,6 +74,8 @@ def _filled(run: BranchSql, dialect: Dialect) -> tuple[BranchSql, str | None]:
     """The SQL with its stand-ins, and what decides the first optional SQL that can have none."""
     spans = enumerate(run.provenance.spans)
     marks = [i for i, span in spans if span.marks_optional_sql and span.keyword != OF_INPUTS]
+    if len(marks) > 1 and (filled := _filled_at_once(run, marks, dialect)):
+        return filled, None
     for index in marks:
         mark = run.provenance.spans[index]  # each stand-in moves the spans after it
         is_tried = mark.keyword and len(marks) <= _MOST_MARKS
@@ -83,20 +85,41 @@ def _filled(run: BranchSql, dialect: Dialect) -> tuple[BranchSql, str | None]:
     return run, None
 
 
+def _filled_at_once(run: BranchSql, marks: list[int], dialect: Dialect) -> BranchSql | None:
+    """With one parse, if each mark takes the first of its `_clauses`, as most do."""
+    names = set()
+    for index in marks:
+        if not (mark := run.provenance.spans[index]).keyword or len(marks) > _MOST_MARKS:
+            return None
+        names.add(name := _next_name(run))
+        run = _inserted(run, mark, next(_clauses(mark.keyword, name)))
+    return run if _are_filters(names, run.sql, dialect) else None
+
+
 def _with_stand_in(run: BranchSql, mark: Span, dialect: Dialect) -> BranchSql | None:
     """None if the place takes no filter. This compile's own filter there is as good as one."""
     sql, spans, at = run.sql, run.provenance.spans, mark.start
-    name = f"{_STAND_IN}{len(spans)}"
+    name = _next_name(run)
     for clause in _clauses(mark.keyword, name):
-        if _is_a_filter(name, sql[:at] + clause + sql[at:], dialect):
-            start = at + clause.index(name)
-            moved = (_moved(span, at, len(clause)) for span in spans)
-            stand_in = Span(start, start + len(name), "environment", mark.label)
-            origin = replace(run.provenance, spans=(*moved, stand_in))
-            return BranchSql(sql[:at] + clause + sql[at:], origin)
+        if _are_filters({name}, (filled := _inserted(run, mark, clause)).sql, dialect):
+            return filled
     end = max(s.end for s in spans if s.kind == "environment" and not sql[at : s.start].strip())
     in_its_place = (sql[:at] + clause + sql[end:] for clause in _clauses(mark.keyword, name))
-    return run if any(_is_a_filter(name, text, dialect) for text in in_its_place) else None
+    return run if any(_are_filters({name}, text, dialect) for text in in_its_place) else None
+
+
+def _next_name(run: BranchSql) -> str:
+    return f"{_STAND_IN}{len(run.provenance.spans)}"
+
+
+def _inserted(run: BranchSql, mark: Span, clause: str) -> BranchSql:
+    sql, at, name = run.sql, mark.start, _next_name(run)
+    start = at + clause.index(name)
+    moved = (_moved(span, at, len(clause)) for span in run.provenance.spans)
+    stand_in = Span(start, start + len(name), "environment", mark.label)
+    return BranchSql(
+        sql[:at] + clause + sql[at:], replace(run.provenance, spans=(*moved, stand_in))
+    )
 
 
 def _clauses(keyword: str, name: str) -> Iterator[str]:
@@ -111,14 +134,18 @@ def _moved(span: Span, at: int, length: int) -> Span:
     return replace(span, start=start, end=end)
 
 
-def _is_a_filter(name: str, sql: str, dialect: Dialect) -> bool:
+def _are_filters(names: set[str], sql: str, dialect: Dialect) -> bool:
     try:
         with quiet_sqlglot():
             trees = parse(sql, dialect)
     except SqlglotError:
         return False
-    found = (column for tree in trees for column in tree.find_all(exp.Column))
-    clause = next((column.parent for column in found if column.name == name), None)
+    columns = (column for tree in trees for column in tree.find_all(exp.Column))
+    return names == {c.name for c in columns if c.name in names and _is_a_filter(c)}
+
+
+def _is_a_filter(column: exp.Column) -> bool:
+    clause = column.parent
     while isinstance(clause, _CONNECTIVES):
         clause = clause.parent
     return isinstance(clause, _FILTERS)

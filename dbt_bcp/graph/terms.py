@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 from typing import Literal as OneOf
 
@@ -41,8 +42,6 @@ class Term(Struct, frozen=True, cache_hash=True, dict=True):
     @cached
     def columns(self) -> frozenset[Column]:
         """The free columns that it reads."""
-        if isinstance(self, Column):
-            return frozenset((self,))
         return _NO_COLUMNS.union(*[part.columns for part in self.parts])
 
     @cached
@@ -77,7 +76,15 @@ class Term(Struct, frozen=True, cache_hash=True, dict=True):
         return bool(run_of(self)) or True in [part.reads_a_run for part in self.parts]
 
 
-class Column(Term, frozen=True, cache_hash=True):
+class _Leaf(Term, frozen=True, cache_hash=True):
+    """Most terms have no parts. With these constants, most never need a `__dict__`."""
+
+    if not TYPE_CHECKING:
+        parts, size, unknown, has_subquery, exists_count = (), 1, None, False, 0
+        columns, owners, reads_a_run = _NO_COLUMNS, frozenset(), False
+
+
+class Column(_Leaf, frozen=True, cache_hash=True):
     """A column's identity: the axiom that defines it, and its name there.
 
     Since that is a plain value, an open relation can give out a column that nobody listed.
@@ -87,15 +94,23 @@ class Column(Term, frozen=True, cache_hash=True):
     name: str  # normalized as the dialect would
     type: SqlType | None = None
 
+    @cached
+    def columns(self) -> frozenset[Column]:
+        return frozenset((self,))
 
-class Literal(Term, frozen=True, cache_hash=True):
+    @cached
+    def owners(self) -> frozenset[str]:
+        return frozenset((self.owner,))
+
+
+class Literal(_Leaf, frozen=True, cache_hash=True):
     """A constant."""
 
     kind: OneOf["null", "boolean", "number", "string"]
     text: str  # a number may be negative
 
 
-class Variable(Term, frozen=True, cache_hash=True):
+class Variable(_Leaf, frozen=True, cache_hash=True):
     """A literal that a `var()` produced. Nothing is concluded from its present value."""
 
     jinja: str  # the whole SQL literal as written, such as `'{{ var("start") }}'`
@@ -120,9 +135,8 @@ class Call(Term, frozen=True, cache_hash=True):
     form: tuple[tuple[str, str, Any], ...] = ()
     type: SqlType | None = None  # the target of a Cast or TryCast
 
-    @property
-    def parts(self) -> tuple[Term, ...]:
-        return self.args
+    if not TYPE_CHECKING:
+        parts = property(attrgetter("args"))  # which is read without a Python call
 
     def with_parts(self, parts: tuple[Term, ...]) -> Call:
         return Call(self.op, parts, self.form, self.type)
@@ -185,7 +199,7 @@ class Subquery(Term, frozen=True, cache_hash=True):
         return Subquery(self.plan, parts[0])
 
 
-class Bound(Term, frozen=True, cache_hash=True):
+class Bound(_Leaf, frozen=True, cache_hash=True):
     """A column of the row that an enclosing `Exists` ranges over; depth 0 is the innermost."""
 
     depth: int

@@ -2,29 +2,26 @@
 
 from __future__ import annotations
 
-import gc
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from dbt_bcp.graph.graph import Graph
-from dbt_bcp.graph.table_names import HardCodedRead, hard_coded_reads
-from dbt_bcp.memory import collect_newest, look_again
-from dbt_bcp.project.project import Project
+from dbt_bcp.graph.table_names import HardCodedRead
+from dbt_bcp.memory import setting_aside
 from dbt_bcp.propagation.cache.keys import CacheKeys
 from dbt_bcp.propagation.cache.results import ResultCache, digest
-from dbt_bcp.propagation.job_order import still_needed, turns
-from dbt_bcp.propagation.jobs import Job, Summarise
+from dbt_bcp.propagation.cache.schemas import PackedSchemas
+from dbt_bcp.propagation.jobs import Job
 from dbt_bcp.propagation.propagator import Propagator
 from dbt_bcp.propagation.results import Options, Progress
+from dbt_bcp.propagation.worker import Worker, do, worker_for
 from dbt_bcp.workers import Workers
 
 T = TypeVar("T")
 
 _READS = b"hard-coded reads"
-MOST_LOWERED = 600  # models, of which each takes about half a megabyte
-_LOOK_EVERY = 16  # nodes, since a look goes through all that is lowered
 
 
 class Means(NamedTuple):
@@ -40,10 +37,11 @@ PLAINLY = Means()
 
 @contextmanager
 def running(graph: Graph, options: Options, means: Means) -> Iterator[Runner]:
-    worker = _Worker(graph, options)
+    worker = Worker(graph, options, {} if means.cache else None)
     processes = means.processes if type(graph) is Graph else 1  # an altered one is ours alone
-    with closing(Workers(processes, worker, partial(_helper, graph.project, options))) as workers:
-        yield Runner(Propagator(graph, options), workers, means.cache)
+    rebuild = partial(worker_for, graph.project, options, worker.schemas)
+    with closing(Workers(processes, worker, rebuild)) as workers, setting_aside():
+        yield Runner(Propagator(graph, options), worker, workers, means.cache)
 
 
 class Runner:
@@ -53,73 +51,64 @@ class Runner:
     """
 
     def __init__(
-        self, propagator: Propagator, workers: Workers[_Worker], cache: ResultCache | None
+        self,
+        propagator: Propagator,
+        worker: Worker,
+        workers: Workers[Worker],
+        cache: ResultCache | None,
     ) -> None:
-        self.propagator, self._workers, self._cache = propagator, workers, cache
+        self.propagator, self._cache = propagator, cache
+        self._worker, self._workers = worker, workers
         self._reads: set[HardCodedRead] = set(cache.get(_READS) or () if cache else ())
         self._keys = CacheKeys(propagator, self._reads)
         self._known: dict[Job[Any], Any] = {}
+        self._schemas: PackedSchemas = {}
 
     def __getitem__(self, job: Job[T]) -> T:
         """The result of a job that was `run`."""
         return self._known[job]  # type: ignore[no-any-return]
 
+    def recall_schemas(self, nodes: Collection[str]) -> None:
+        """Those of the nodes and their ancestors. Call it before `run`, which starts helpers."""
+        if self._cache is None:
+            return
+        project = self.propagator.project
+        for uid in project.ancestors(*nodes).union(project.nodes.keys() & nodes):
+            if not project.nodes[uid].is_raw and (found := self._cache.get(self._of_schema(uid))):
+                self._schemas[uid] = found
+        if not self._keys.met_a_cycle:  # only lowering in order cuts one
+            self._worker.recall(self._schemas)
+
     def run(self, jobs: Sequence[Job[Any]], on_done: Callable[[Job[Any]], object] = id) -> None:
         """Neighbours should read the same models, since each process lowers those for itself."""
-        missing, cache, found = [], self._cache, set[HardCodedRead]()
+        missing, cache = [], self._cache
         for job in jobs:
             if cache and (result := cache.get(self._name(job))) is not None:
                 self._known[job] = result
                 on_done(job)
             else:
                 missing.append(job)
-        for index, (result, reads) in self._workers.results([partial(_do, j) for j in missing]):
-            self._known[missing[index]] = result
-            found.update(reads)
+        reads, schemas = set[HardCodedRead](), PackedSchemas()
+        for index, done in self._workers.results([partial(do, job) for job in missing]):
+            self._known[missing[index]] = done.result
+            reads.update(done.reads)
+            schemas |= done.schemas
             on_done(missing[index])
         if cache is None:
             return
-        if not found <= self._reads:
-            self._reads |= found
-            self._keys, missing = CacheKeys(self.propagator, self._reads), [*self._known]
+        self._schemas |= schemas
+        if not reads <= self._reads:
+            self._reads |= reads
+            self._keys = CacheKeys(self.propagator, self._reads)
+            missing, schemas = [*self._known], self._schemas
             cache.put(_READS, tuple(sorted(self._reads)))
         for job in missing:
             cache.put(self._name(job), self._known[job])
+        for uid, schema in schemas.items():
+            cache.put(self._of_schema(uid), schema)
 
     def _name(self, job: Job[Any]) -> bytes:
         return digest((type(job).__name__, job.key(self._keys)))
 
-
-class _Worker:
-    """What one process keeps between jobs."""
-
-    def __init__(self, graph: Graph, options: Options) -> None:
-        self._forgets = type(graph) is Graph and len(graph.project.nodes) > MOST_LOWERED
-        # The caller holds on to its graph, and so to all that is lowered in that.
-        self.propagator = Propagator(Graph(graph.project) if self._forgets else graph, options)
-        self.reads_told = 0
-
-    def free_memory(self, node: str) -> None:
-        """Start afresh if many models are lowered, and few will be needed again."""
-        project, options = self.propagator.project, self.propagator.options
-        if not self._forgets or turns(project)[node] % _LOOK_EVERY:
-            return
-        lowered = self.propagator.graph.lowered_models
-        if len(lowered) > max(MOST_LOWERED, 2 * len(still_needed(lowered, node, project))):
-            self.propagator = Propagator(Graph(project), options)
-            look_again()
-            gc.collect()
-
-
-def _helper(project: Project, options: Options) -> _Worker:
-    return _Worker(Graph(project), options)
-
-
-def _do(job: Job[T], worker: _Worker) -> tuple[T, list[HardCodedRead]]:
-    """Its result, and the hard-coded reads that this process has not yet told of."""
-    if isinstance(job, Summarise):
-        worker.free_memory(job.node)
-    result, reads = job.run(worker.propagator), hard_coded_reads(worker.propagator.project)
-    collect_newest()
-    told, worker.reads_told = worker.reads_told, len(reads)
-    return result, [*reads][told:] if len(reads) > told else []
+    def _of_schema(self, unique_id: str) -> bytes:
+        return digest((type(self.propagator.graph).__name__, self._keys.of_sql(unique_id)))

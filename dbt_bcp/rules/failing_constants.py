@@ -23,6 +23,7 @@ from dbt_bcp.graph.types import DATE, SqlType
 from dbt_bcp.rules.solver.evaluation import OPEN, Value, evaluate
 from dbt_bcp.rules.solver.values import moment_in, number_in
 
+_NONE = frozenset[Call]()
 _DIVISIONS = ("Div", "IntDiv", "Mod")
 _PARSE_TIMES = ("Date", "Datetime", "Timestamp", "StrToDate", "StrToTime", "TsOrDsToDate")
 _TIME_WORDS = ("epoch", "infinity", "-infinity")
@@ -53,13 +54,13 @@ def _is_new(constant: Call, earlier: Sequence[Term]) -> bool:
 
 @lru_cache(maxsize=1 << 15)
 def _calls_in(term: Term, op: str) -> frozenset[Call]:
-    below = frozenset[Call]().union(*[_calls_in(part, op) for part in term.parts])
+    below = _NONE.union(*[_calls_in(part, op) for part in term.parts])
     return below | {term} if isinstance(term, Call) and term.op == op else below
 
 
 @lru_cache(maxsize=1 << 14)
 def _doubtful_constants(term: Term, dialect: Dialect) -> frozenset[Call]:
-    below = frozenset[Call]().union(*[_doubtful_constants(part, dialect) for part in term.parts])
+    below = _NONE.union(*[_doubtful_constants(part, dialect) for part in term.parts if part.parts])
     if isinstance(term, Call) and _may_fold(term) and not _cannot_fail(term, dialect):
         return below | {term}
     return below

@@ -51,6 +51,7 @@ from dbt_bcp.state_diff.tests_and_contracts import (
     paired_tests,
     withdrawn_columns,
 )
+from dbt_bcp.state_diff.unchanged import lend_schemas, same_nodes
 from dbt_bcp.state_diff.unfolding import Query, is_its_sql, query_of, unfolded_pair
 
 # Changes to a table's rows that its SELECT does not show.
@@ -118,6 +119,7 @@ class _Comparison:
         self._compared: dict[str, ModelComparison] = {}
         self._branches: dict[str, Sequence[BranchPair]] = {}
         self._jinja = JinjaEdits(base.project, head.project, self._edits, self._successor)
+        self._same: set[str] = set()
         self._drift: list[str] = []
         self._rebound: list[NodeChange] = []
         self._edited = {uid for uid, node in head.project.nodes.items() if not node.is_raw}
@@ -126,6 +128,8 @@ class _Comparison:
     def run(self) -> Difference:
         self._compare_sources()
         base, head = self._base.project, self._head.project
+        self._same = same_nodes(base, head)
+        lend_schemas(self._head, self._base, self._same)
         compare_writers(base, head, self._changes)
         functions = edited_functions(base, head, self._edits)
         for uid in self._old:
@@ -289,7 +293,8 @@ class _Comparison:
             compare_event_times(old, changes, upstream, self._base.project, project)
             own += contract_order(old, changes.node, self._base, self._head)
             self._compare_identifiers(old, changes.node)
-            compare_configs(old, changes, own, uid in self._edited, self._base.project, project)
+            if (is_edited := uid in self._edited) or own or uid not in self._same:
+                compare_configs(old, changes, own, is_edited, self._base.project, project)
             self._compare_hooks(old, changes)
             compare_contracts(old, changes, own)
             compare_rounding(old, changes, self._head)

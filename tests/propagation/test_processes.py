@@ -6,7 +6,7 @@ from itertools import count
 from dbt_bcp import workers
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.loading import load_project
-from dbt_bcp.propagation import runner
+from dbt_bcp.propagation import worker
 from dbt_bcp.propagation.cache.results import ResultCache
 from dbt_bcp.propagation.propagate import propagate
 from dbt_bcp.propagation.results import Options
@@ -38,9 +38,9 @@ def test_the_sample_project(built_sample, monkeypatch):
 def test_a_process_that_forgets_its_models(built_sample, monkeypatch):
     project = load_project(built_sample.root)
     remembering = propagate(Graph(project), Options(), judges_keys=True)
-    monkeypatch.setattr(runner, "MOST_LOWERED", 1)
-    monkeypatch.setattr(runner, "_LOOK_EVERY", 1)
-    monkeypatch.setattr(runner.gc, "collect", partial(next, restarts := count()))
+    monkeypatch.setattr(worker, "MOST_LOWERED", 1)
+    monkeypatch.setattr(worker, "_LOOK_EVERY", 1)
+    monkeypatch.setattr(worker, "collect_all", partial(next, restarts := count()))
     assert propagate(Graph(project), Options(), judges_keys=True) == remembering
     assert next(restarts) > 0
 

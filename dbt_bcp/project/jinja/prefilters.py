@@ -6,6 +6,7 @@ Each is true wherever the full analysis would find something, and may be true el
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 INTROSPECTING_NAMES = (
     "get_columns_in_relation|get_columns_in_query|get_column_schema_from_query|get_missing_columns"
@@ -24,6 +25,8 @@ VAR_NAME = re.compile(r"""\bvar\s*\(\s*(?:name\s*=\s*)?['"]([^'"]+)""")
 MAY_PRINT_VAR = re.compile(r"(?:\{\{|\{%[-+]?\s*set\s+\w+\s*=)[-+]?\s*var\s*\(")
 
 _CONFIG = re.compile(r"\{\{-?\s*config\s*\(")
+_CALLS_CONFIG = re.compile(r"\bconfig\s*\(")
+_UNNAMED_SETTING = re.compile(r"\bconfig\s*\((?!\s*\w+\s*=(?!=))|,\s*\*")
 _TAG = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
 
 
@@ -38,3 +41,15 @@ def tags_text(code: str) -> str:
     if any(tag.count("'") % 2 or tag.count('"') % 2 or "{" + tag[1] in tag[2:] for tag in tags):
         return code
     return " ".join(tag for tag in tags if not _CONFIG.match(tag))
+
+
+@lru_cache(maxsize=4096)
+def may_configure(code: str, keys: tuple[str, ...]) -> bool:
+    """Whether a call of `config()` in it may set one of these keys.
+
+    >>> [may_configure(f"config({text})", ("enabled",)) for text in ("a=1", "a=1, **b", "b")]
+    [False, True, True]
+    """
+    if not _CALLS_CONFIG.search(code):
+        return False
+    return any(key in code for key in keys) or _UNNAMED_SETTING.search(code) is not None

@@ -14,10 +14,18 @@ from typing import NamedTuple
 
 from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.project.hooks import HOOK_KEYS, Hook, hooks_in
-from dbt_bcp.project.jinja.calls import Call, calls_by_target, may_tell_targets_apart, target_cause
+from dbt_bcp.project.jinja.calls import (
+    Call,
+    calls_by_target,
+    may_tell_targets_apart,
+    own_code,
+    target_cause,
+    users_macros,
+)
 from dbt_bcp.project.jinja.cuts import TextWithCuts
 from dbt_bcp.project.jinja.expressions import Tokens, alternatives, inside, split, string
 from dbt_bcp.project.jinja.parser import Block, Part, Tag, Text, parse_template
+from dbt_bcp.project.jinja.prefilters import may_configure
 from dbt_bcp.project.jinja.taint import TaintAnalysis, macros_for
 from dbt_bcp.project.nodes import CodeResource, Node, templates_in
 from dbt_bcp.project.project import Project
@@ -50,7 +58,10 @@ def varying_config(resource: CodeResource, project: Project) -> Mapping[str, Var
 
 def cause_of_any(resource: CodeResource, project: Project, *keys: str) -> str | None:
     """What the first of these keys to vary depends on."""
-    varying = varying_config(resource, project)
+    is_known = (resource.unique_id, resource.raw_code) in _known(project)
+    varying = (
+        varying_config(resource, project) if is_known or _may_set(resource, project, keys) else {}
+    )
     return next((varying[key].cause for key in (*keys, ANY_KEY) if key in varying), None)
 
 
@@ -75,6 +86,13 @@ def possible_hooks(node: Node, project: Project) -> tuple[Hook, ...]:
 @cached_on_argument
 def _known(project: Project) -> dict[tuple[str, str], dict[str, Varying]]:
     return {}
+
+
+def _may_set(resource: CodeResource, project: Project, keys: Tokens) -> bool:
+    """A quick look. Every model is asked about `enabled`, and few say anything of it."""
+    codes = own_code(resource), *(macro.code for macro in users_macros(resource.macros, project))
+    in_yaml = {*resource.unrendered_config, *resource.yaml_templates}
+    return not in_yaml.isdisjoint(keys) or any(may_configure(code, keys) for code in codes)
 
 
 def _in_yaml(resource: CodeResource, project: Project) -> Iterator[tuple[str, Varying]]:

@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct, structs
 from sqlglot import exp
 
+from dbt_bcp.graph.schema import Field, Schema, UnknownColumns
 from dbt_bcp.graph.terms import (
     Bound,
     Call,
@@ -40,10 +41,10 @@ from dbt_bcp.rules.schema_rules import SchemaRule
 _TYPES: tuple[type[Struct], ...] = (
     *(Column, Literal, Variable, Call, Bound, Exists, SqlType, RowRule, KeyRule),
     *(DerivedRule, Outcome, Stop, OriginResult, SchemaRule, IfIncremental, Watermark),
-    *(KeyVerdict, QuerySummary, LookupRule, RuleForms, DbtTest),
+    *(KeyVerdict, QuerySummary, LookupRule, RuleForms, DbtTest, Schema, Field, UnknownColumns),
 )
 _TAGS = {kind: tag for tag, kind in enumerate(_TYPES)}
-_TUPLE, _DATA_TYPE, _PLAIN = -1, -2, -3
+_TUPLE, _DATA_TYPE, _PLAIN, _NAMES = -1, -2, -3, -4
 _ENCODER = msgspec.msgpack.Encoder(enc_hook=repr)
 
 
@@ -56,16 +57,29 @@ class ResultCache:
 
     def get(self, name: bytes) -> Any:
         """None if there is no such entry."""
-        if stored := self.used.get(name) or self._earlier.get(name):
-            with suppress(msgspec.DecodeError, LookupError, TypeError, ValueError):
-                value = _decoded(msgspec.msgpack.decode(stored))
-                self.used[name] = stored
-                return value
-        return None
+        stored = self.used.get(name) or self._earlier.get(name)
+        if not stored or (value := unpacked(stored)) is None:
+            return None
+        self.used[name] = stored
+        return value
 
     def put(self, name: bytes, value: object) -> None:
-        with suppress(TypeError, UnicodeError):  # it holds something rare, and is worked out anew
-            self.used[name] = msgspec.msgpack.encode(_encoded(value))
+        if data := packed(value):
+            self.used[name] = data
+
+
+def packed(value: object) -> bytes | None:
+    """None if it holds something rare. It is then worked out anew each time."""
+    with suppress(TypeError, UnicodeError):
+        return msgspec.msgpack.encode(_encoded(value))
+    return None
+
+
+def unpacked(data: bytes) -> Any:
+    """None if `packed` did not make it."""
+    with suppress(msgspec.DecodeError, LookupError, TypeError, ValueError):
+        return _decoded(msgspec.msgpack.decode(data))
+    return None
 
 
 def digest(value: object) -> bytes:
@@ -77,7 +91,7 @@ def digest(value: object) -> bytes:
 
 
 def _encoded(value: object) -> Any:
-    if value is None or type(value) in (str, int, bool):
+    if value is None or type(value) in (str, int, bool, bytes):
         return value
     if isinstance(value, tuple):
         return [_TUPLE, *map(_encoded, value)]
@@ -87,6 +101,8 @@ def _encoded(value: object) -> Any:
         return [_DATA_TYPE, value.name]
     if isinstance(value, dict):  # a test's arguments, as they go into YAML
         return [_PLAIN, value]
+    if isinstance(value, frozenset):
+        return [_NAMES, *map(_encoded, sorted(value))]
     raise TypeError(type(value))
 
 
@@ -98,6 +114,8 @@ def _decoded(data: Any) -> object:
     tag, parts = data[0], [_decoded(p) if type(p) is list else p for p in data[1:]]
     if tag == _TUPLE:
         return tuple(parts)
+    if tag == _NAMES:
+        return frozenset(parts)
     if tag == _DATA_TYPE:
         return exp.DType[str(parts[0])]
     kind = _TYPES[tag]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
+from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.graph.axioms import Materialize, Relation
 from dbt_bcp.graph.dialects import Dialect
 from dbt_bcp.graph.graph import Graph
@@ -12,7 +13,7 @@ from dbt_bcp.graph.optional_filters import why_it_varies
 from dbt_bcp.graph.pseudo_columns import is_pseudo_column
 from dbt_bcp.graph.storage.contracts import as_stored, contract_casts
 from dbt_bcp.graph.storage.tables import stored_tables
-from dbt_bcp.graph.terms import ROW, Call, Term, all_of, columns_in_order
+from dbt_bcp.graph.terms import ROW, Call, Column, Term, all_of, columns_in_order
 from dbt_bcp.graph.type_inference import results_of, type_of
 from dbt_bcp.graph.types import parse_type
 from dbt_bcp.project.nodes import Node
@@ -66,15 +67,27 @@ def _emptied_array(node: Node, model: Relation, rule: Rule, dialect: Dialect) ->
     """A column of the rule that the SQL, the catalog or the YAML shows to be a stored array."""
     if not dialect.stores_null_arrays_empty or node.materialized in ("view", "ephemeral"):
         return None
-    stated = [(column.name, column.data_type) for column in node.columns]
-    stated += node.catalog.columns if node.catalog else ()
+    known = _known_arrays(model)
     for column in columns_in_order(*rule.terms):
-        texts = (text for name, text in stated if text and dialect.normalize(name) == column.name)
-        kinds = (parse_type(text, dialect.name) for text in texts)
-        value = all_of(mapped(model, RowRule((column,))).rule.terms)  # an AND comes in parts
-        if any(kind and kind.name == "ARRAY" for kind in kinds) or _is_array(value):
+        if column not in known:
+            known[column] = _holds_an_array(node, model, column, dialect)
+        if known[column]:
             return column.name
     return None
+
+
+@cached_on_argument
+def _known_arrays(_: Relation) -> dict[Column, bool]:
+    return {}
+
+
+def _holds_an_array(node: Node, model: Relation, column: Column, dialect: Dialect) -> bool:
+    stated = [(each.name, each.data_type) for each in node.columns]
+    stated += node.catalog.columns if node.catalog else ()
+    texts = (text for name, text in stated if text and dialect.normalize(name) == column.name)
+    kinds = (parse_type(text, dialect.name) for text in texts)
+    value = all_of(mapped(model, RowRule((column,))).rule.terms)  # an AND comes in parts
+    return any(kind and kind.name == "ARRAY" for kind in kinds) or _is_array(value)
 
 
 def _is_array(term: Term) -> bool:

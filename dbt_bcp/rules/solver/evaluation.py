@@ -32,7 +32,6 @@ _NUMBERS = (int, Fraction, bool)
 _ON_NUMBERS: Mapping[str, Callable[..., Value]] = {
     **ARITHMETIC,
     "Neg": operator.neg,
-    "Not": operator.not_,
     "Abs": abs,
     "Greatest": lambda *values: max(values),
     "Least": lambda *values: min(values),
@@ -66,6 +65,11 @@ def evaluate(term: Term, row: Mapping[Column, Value], dialect: Dialect = STANDAR
 
 def _call(term: Call, row: Mapping[Column, Value], dialect: Dialect) -> Value:
     op = term.op
+    if op in ("Not", "IsNull"):  # most of an encoded problem
+        value = evaluate(term.args[0], row, dialect)
+        if op == "IsNull":
+            return value if value is OPEN else value is None
+        return None if value is None else not value if type(value) in _NUMBERS else OPEN
     if op == "Case":
         for when, then in zip(term.args[:-1:2], term.args[1::2], strict=True):
             if condition := evaluate(when, row, dialect):
@@ -82,10 +86,8 @@ def _call(term: Call, row: Mapping[Column, Value], dialect: Dialect) -> Value:
         return _connect([_compare("EQ", values[0], value) for value in values[1:]], decisive=True)
     if op == "Coalesce":
         return next((value for value in values if value is not None), None)
-    if any(value is OPEN for value in values):
+    if OPEN in values:
         return OPEN
-    if op == "IsNull":
-        return values[0] is None
     if op == "NullSafeEQ":
         return values[0] is values[1] if None in values else _compare("EQ", *values)
     if op == "Nullif":

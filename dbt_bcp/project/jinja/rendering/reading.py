@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator
-from functools import lru_cache
 from typing import NamedTuple
 
 from dbt_bcp.project.jinja.cuts import SQL_COMMENT, SQL_STRING, Range, TextWithCuts
@@ -28,7 +27,7 @@ MAX_STEPS = 300_000
 MAX_VALUE_LENGTH = 200
 
 _SPARE_SPACE = re.compile(r"(?<=\s)\s+")
-_NESTING = re.compile(rf"""{SQL_COMMENT}|{SQL_STRING}|"[^"]*"|[()'"]""")
+_NESTING = re.compile(rf"""{SQL_COMMENT}|{SQL_STRING}|"[^"]*"|[()'"]|/\*""")
 _VALUE = re.compile(rf"(?:{SQL_STRING}|\([^()]*\)|[^\s'()])*")
 _RELATION = re.compile(RELATION)
 
@@ -74,6 +73,7 @@ class Reader:
         self._last_parts = {_last_part(name) for name in (*tables, this)}
         self._cut = TextWithCuts(compiled, (run.span() for run in _SPARE_SPACE.finditer(compiled)))
         self._text = re.sub(r"\s", " ", self._cut.text).rstrip() + " \0"
+        self._nested: dict[int, tuple[int, int]] = {}  # from a start: how far is read, how deep
         self._steps = 0
         self._is_greedy = False
 
@@ -188,7 +188,7 @@ class Reader:
         low = high - len(text)
         text = text.removesuffix(space) if text.endswith(space) else text.rstrip()
         able = [index for index, piece in enumerate(state.open) if _can_print(piece, text)]
-        if not able or not _is_closed(text):
+        if not able or not self._is_closed(low, low + len(text)):
             return None
         if has_name(text, self._this) and not any(map(_may_read_this, state.open)):
             return None  # it would hide a block of the other kind of run
@@ -198,6 +198,20 @@ class Reader:
                 return None
             facts = _Fact(piece, (low, low + len(text) * (index == taker)), facts)
         return state._replace(facts=facts)
+
+    def _is_closed(self, start: int, end: int) -> bool:
+        """Whether a range closes its brackets and quotes. Ever longer ones are asked about."""
+        at, depth = self._nested.get(start, (start, 0))
+        at, depth, is_settled = (at, depth, True) if at <= end else (start, 0, True)
+        for found in _NESTING.finditer(self._compiled, at, end):
+            token = found[0]
+            depth += (token == "(") - (token == ")")
+            if depth < 0 or token in ("'", '"'):
+                return False
+            is_settled &= token != "/*"  # in a longer range, what follows may be a comment
+            if is_settled and token in ("(", ")"):
+                self._nested[start] = found.end(), depth
+        return depth == 0
 
 
 def _can_print(piece: Gap, text: str) -> bool:
@@ -210,16 +224,6 @@ def _can_print(piece: Gap, text: str) -> bool:
 
 def _may_read_this(piece: Gap) -> bool:
     return isinstance(piece, Unknown) and bool(labels(piece.influences, "environment"))
-
-
-@lru_cache(maxsize=64)  # each reading of each run tries the same texts
-def _is_closed(text: str) -> bool:
-    depth = 0
-    for token in _NESTING.findall(text):
-        depth += (token == "(") - (token == ")")
-        if depth < 0 or token in ("'", '"'):
-            return False
-    return depth == 0
 
 
 def _is_in_word(text: str, at: int) -> bool:
