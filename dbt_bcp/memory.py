@@ -1,4 +1,7 @@
-"""How a process of dbt-bcp's own uses Python's garbage collector."""
+"""How a process of dbt-bcp's own uses Python's garbage collector.
+
+A run builds many small objects and frees few. Its only garbage in cycles is syntax trees.
+"""
 
 from __future__ import annotations
 
@@ -7,36 +10,38 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _SELDOM = 200_000, 50, 50
-_WORTH_A_LOOK = 2_000  # new objects
+_WORTH_A_LOOK, _FEW = 2_000, 1_000_000  # objects
 
 
 def collect_seldom() -> None:
-    """A run builds many small objects and frees few."""
     gc.set_threshold(*_SELDOM)
 
 
+class Sweeper:
+    """Collects between jobs, when no tree is in use, and sets aside for good what is left."""
+
+    def __init__(self) -> None:
+        self._seen = 0
+
+    def after_a_job(self) -> None:
+        if _is_ours() and (new := gc.get_count()[0]) > _WORTH_A_LOOK:
+            self._seen += new
+            if self._seen > _FEW:  # a small project is done before its garbage matters
+                gc.collect(1)
+            gc.freeze()
+
+    def everything(self) -> None:
+        _look_again()
+        gc.collect()
+
+
 @contextmanager
-def setting_aside() -> Iterator[None]:
-    """At its end, the collector sees again what `collect_newest` has set aside."""
+def sweeping() -> Iterator[None]:
+    """At its end the collector sees again what was set aside, as a server needs."""
     try:
         yield
     finally:
         _look_again()
-
-
-def collect_newest() -> None:
-    """Free the syntax trees of a finished job, and set aside what it leaves.
-
-    Just after a job none of them is in use, and they are still in the processor's cache.
-    """
-    if _is_ours() and gc.get_count()[0] > _WORTH_A_LOOK:
-        gc.collect(1)
-        gc.freeze()
-
-
-def collect_all() -> None:
-    _look_again()
-    gc.collect()
 
 
 def _look_again() -> None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.table_names import HardCodedRead
-from dbt_bcp.memory import setting_aside
+from dbt_bcp.memory import sweeping
 from dbt_bcp.propagation.cache.keys import CacheKeys
 from dbt_bcp.propagation.cache.results import ResultCache, digest
 from dbt_bcp.propagation.cache.schemas import PackedSchemas
@@ -40,7 +40,7 @@ def running(graph: Graph, options: Options, means: Means) -> Iterator[Runner]:
     worker = Worker(graph, options, {} if means.cache else None)
     processes = means.processes if type(graph) is Graph else 1  # an altered one is ours alone
     rebuild = partial(worker_for, graph.project, options, worker.schemas)
-    with closing(Workers(processes, worker, rebuild)) as workers, setting_aside():
+    with closing(Workers(processes, worker, rebuild)) as workers, sweeping():
         yield Runner(Propagator(graph, options), worker, workers, means.cache)
 
 

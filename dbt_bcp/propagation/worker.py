@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.table_names import HardCodedRead, hard_coded_reads
-from dbt_bcp.memory import collect_all, collect_newest
+from dbt_bcp.memory import Sweeper
 from dbt_bcp.project.project import Project
 from dbt_bcp.propagation.cache.schemas import PackedSchemas, lend, schemas_of
 from dbt_bcp.propagation.job_order import still_needed, turns
@@ -34,6 +34,7 @@ class Worker:
         self._project, self._options, self.schemas = graph.project, options, schemas
         self._forgets = type(graph) is Graph and len(graph.project.nodes) > MOST_LOWERED
         self._reads_told = self._models_told = 0
+        self.sweeper = Sweeper()
         # The caller holds on to its graph, and so to all that is lowered in that.
         self._start(Graph(graph.project) if self._forgets else graph)
 
@@ -58,7 +59,7 @@ class Worker:
         lowered = [relation.id for relation in self.propagator.graph.lowered_models]
         if len(lowered) > max(MOST_LOWERED, 2 * len(still_needed(lowered, node, self._project))):
             self._start(Graph(self._project))
-            collect_all()
+            self.sweeper.everything()
 
     def _start(self, graph: Graph) -> None:
         self.propagator, self._models_told = Propagator(graph, self._options), 0
@@ -73,5 +74,5 @@ def do(job: Job[Any], worker: Worker) -> Done:
     if isinstance(job, Summarise):
         worker.free_memory(job.node)
     done = worker.done(job.run(worker.propagator))
-    collect_newest()
+    worker.sweeper.after_a_job()
     return done

@@ -40,7 +40,7 @@ def test_a_process_that_forgets_its_models(built_sample, monkeypatch):
     remembering = propagate(Graph(project), Options(), judges_keys=True)
     monkeypatch.setattr(worker, "MOST_LOWERED", 1)
     monkeypatch.setattr(worker, "_LOOK_EVERY", 1)
-    monkeypatch.setattr(worker, "collect_all", partial(next, restarts := count()))
+    monkeypatch.setattr(worker.Sweeper, "everything", partial(next, restarts := count()))
     assert propagate(Graph(project), Options(), judges_keys=True) == remembering
     assert next(restarts) > 0
 
