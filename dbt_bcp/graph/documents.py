@@ -7,11 +7,12 @@ many for documents only leaves a cast in a rule.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 from msgspec.structs import replace
 
+from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.graph.axioms import Axiom, Projection
 from dbt_bcp.graph.behaviours import OF_DOCUMENT
 from dbt_bcp.graph.column_inputs import terms_of
@@ -25,12 +26,18 @@ PATHS = (
 )
 
 
+@cached_on_argument
+def documents_in(graph: Graph) -> Documents:
+    return Documents(graph)
+
+
 class Documents:
     """Reads a node's SQL and YAML once, when a rule first casts a column of unknown type there."""
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        self._names: dict[str, frozenset[str]] = {}
+        self.found: dict[str, frozenset[str]] = {}
+        self.known: dict[str, Callable[[], frozenset[str] | None]] = {}  # without any lowering
 
     def with_casts_marked(self, term: Term, node: str) -> Term:
         """A term from the node's SQL, with `OF_DOCUMENT` on each cast of a document."""
@@ -49,11 +56,12 @@ class Documents:
 
     def names(self, node: str) -> frozenset[str]:
         """Those of the node's documents and of its ancestors'."""
-        if node not in self._names:
-            self._names[node] = self._found(node)
-        return self._names[node]
+        if node not in self.found:
+            known = self.known[node]() if node in self.known else None
+            self.found[node] = self._read(node) if known is None else known
+        return self.found[node]
 
-    def _found(self, node: str) -> frozenset[str]:
+    def _read(self, node: str) -> frozenset[str]:
         project = self._graph.project
         if node not in project.nodes and node not in project.tests:
             return frozenset()

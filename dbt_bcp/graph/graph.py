@@ -69,6 +69,7 @@ class Graph:
         self._tables = TableNames(project, self.dialect)
         self._relations: dict[str, Relation] = {}
         self._in_progress: set[str] = set()
+        self.has_cut_a_cycle = False
         self.lowered_models: list[Relation] = []  # in the order in which they were finished
         # The models whose columns may be had without their SQL: see `deferred.py`.
         self.known_schemas: dict[str, Callable[[], Schema | None]] = {}
@@ -245,6 +246,7 @@ class Graph:
             node = self._tables.find(table, reader)
             if node is not None and node.unique_id not in self._in_progress:
                 return self.relation(node.unique_id)
+            self.has_cut_a_cycle |= node is not None and node.unique_id != unique_id
             name = ".".join(self._tables.name_of(table))
             uid = f"external.{name}"
             return Relation(uid, "external", name, Schema((UnknownColumns(uid, uid),)))
@@ -284,7 +286,7 @@ class AlteredGraph(Graph):
         self.project, self.dialect = base.project, base.dialect
         self._functions, self._tables = base._functions, base._tables
         self._relations, self._in_progress = {}, set()
-        self.lowered_models, self.known_schemas = [], {}
+        self.lowered_models, self.known_schemas, self.has_cut_a_cycle = [], {}, False
         self._base, self._alter, self._again, self._sql = base, alter, again, sql or {}
 
     def _lowered(self, unique_id: str) -> Relation:

@@ -120,7 +120,7 @@ def _run_node_by_node(
             progress(next(done), len(chosen) + len(judged))
 
     in_turn = sorted(at, key=lambda uid: turns(project).get(uid, -1))
-    runner.recall_schemas(at)
+    runner.recall_notes(at)
     runner.run([job for uid in in_turn for job in at[uid]], on_done)
 
 

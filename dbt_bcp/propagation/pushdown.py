@@ -11,7 +11,7 @@ from typing import Any
 from dbt_bcp.graph import axioms
 from dbt_bcp.graph.axioms import Axiom, Join, Relation, Scan, Values
 from dbt_bcp.graph.dialects import Dialect
-from dbt_bcp.graph.documents import Documents, casts_untyped
+from dbt_bcp.graph.documents import casts_untyped, documents_in
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.terms import (
     FALSE,
@@ -129,7 +129,7 @@ class Pushdown:
         self.graph, self.sites, self.dialect = graph, sites, graph.dialect
         self.functions = invertibles(graph.project.config.functions, graph.dialect)
         self.budget = budget
-        self._documents = Documents(graph)
+        self._documents = documents_in(graph)
         self._steps = Memo(self.budget, self._step, self._work_of_step)
         self._later_steps: dict[tuple[Goal, int], Iterator[Step]] = {}
         self._witnesses = Memo(self.budget, self._witness)
@@ -297,14 +297,18 @@ class Pushdown:
 
     def _obstacle(self, branches: Iterable[Branch]) -> str:
         """Why a match cannot be said in terms of dbt nodes."""
+        whole: Term = FALSE
         for branch in branches:
+            if whole.exists_count > _MOST_INNER_SUBQUERIES:
+                break
             if branch.role != "necessary":
                 return branch.loss.words if branch.loss else ""
             if isinstance(branch.goal.place, Relation):
                 return (self.sites.why_not_readable(branch.goal.place.id) or _TOO_LARGE).words
-            if self._witnesses.get(branch.goal) is None:
+            if (witness := self._witnesses.get(branch.goal)) is None:
                 step = next(self.steps(branch.goal))
                 return step.gap.words if step.gap else self._obstacle(step.branches)
+            whole = any_of([whole, witness])
         return _TOO_LARGE.words
 
     def _is_small(self, witness: Term) -> bool:

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
+from itertools import product
 from typing import Any, NamedTuple, TypeVar
 
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.table_names import HardCodedRead
 from dbt_bcp.memory import sweeping
 from dbt_bcp.propagation.cache.keys import CacheKeys
+from dbt_bcp.propagation.cache.notes import KINDS, Kind, Notes
 from dbt_bcp.propagation.cache.results import ResultCache, digest
-from dbt_bcp.propagation.cache.schemas import PackedSchemas
 from dbt_bcp.propagation.jobs import Job
 from dbt_bcp.propagation.propagator import Propagator
 from dbt_bcp.propagation.results import Options, Progress
@@ -39,7 +40,7 @@ PLAINLY = Means()
 def running(graph: Graph, options: Options, means: Means) -> Iterator[Runner]:
     worker = Worker(graph, options, {} if means.cache else None)
     processes = means.processes if type(graph) is Graph else 1  # an altered one is ours alone
-    rebuild = partial(worker_for, graph.project, options, worker.schemas)
+    rebuild = partial(worker_for, graph.project, options, worker.notes)
     with closing(Workers(processes, worker, rebuild)) as workers, sweeping():
         yield Runner(Propagator(graph, options), worker, workers, means.cache)
 
@@ -62,22 +63,22 @@ class Runner:
         self._reads: set[HardCodedRead] = set(cache.get(_READS) or () if cache else ())
         self._keys = CacheKeys(propagator, self._reads)
         self._known: dict[Job[Any], Any] = {}
-        self._schemas: PackedSchemas = {}
+        self._notes: Notes = {}
 
     def __getitem__(self, job: Job[T]) -> T:
         """The result of a job that was `run`."""
         return self._known[job]  # type: ignore[no-any-return]
 
-    def recall_schemas(self, nodes: Collection[str]) -> None:
-        """Those of the nodes and their ancestors. Call it before `run`, which starts helpers."""
+    def recall_notes(self, nodes: Collection[str]) -> None:
+        """Those on the nodes and their ancestors. Call it before `run`, which starts helpers."""
         if self._cache is None:
             return
         project = self.propagator.project
-        for uid in project.ancestors(*nodes).union(project.nodes.keys() & nodes):
-            if not project.nodes[uid].is_raw and (found := self._cache.get(self._of_schema(uid))):
-                self._schemas[uid] = found
-        if not self._keys.met_a_cycle:  # only lowering in order cuts one
-            self._worker.recall(self._schemas)
+        needed = project.ancestors(*nodes).union(project.nodes.keys() & nodes)
+        for key in product(KINDS, (uid for uid in needed if not project.nodes[uid].is_raw)):
+            if note := self._cache.get(self._name_of_note(*key)):
+                self._notes[key] = note
+        self._worker.recall(self._notes)
 
     def run(self, jobs: Sequence[Job[Any]], on_done: Callable[[Job[Any]], object] = id) -> None:
         """Neighbours should read the same models, since each process lowers those for itself."""
@@ -88,27 +89,27 @@ class Runner:
                 on_done(job)
             else:
                 missing.append(job)
-        reads, schemas = set[HardCodedRead](), PackedSchemas()
+        reads, notes = set[HardCodedRead](), Notes()
         for index, done in self._workers.results([partial(do, job) for job in missing]):
             self._known[missing[index]] = done.result
             reads.update(done.reads)
-            schemas |= done.schemas
+            notes |= done.notes
             on_done(missing[index])
         if cache is None:
             return
-        self._schemas |= schemas
+        self._notes |= notes
         if not reads <= self._reads:
             self._reads |= reads
             self._keys = CacheKeys(self.propagator, self._reads)
-            missing, schemas = [*self._known], self._schemas
+            missing, notes = [*self._known], self._notes
             cache.put(_READS, tuple(sorted(self._reads)))
         for job in missing:
             cache.put(self._name(job), self._known[job])
-        for uid, schema in schemas.items():
-            cache.put(self._of_schema(uid), schema)
+        for key, note in notes.items():
+            cache.put(self._name_of_note(*key), note)
 
     def _name(self, job: Job[Any]) -> bytes:
         return digest((type(job).__name__, job.key(self._keys)))
 
-    def _of_schema(self, unique_id: str) -> bytes:
-        return digest((type(self.propagator.graph).__name__, self._keys.of_sql(unique_id)))
+    def _name_of_note(self, kind: Kind, unique_id: str) -> bytes:
+        return digest((kind, type(self.propagator.graph).__name__, self._keys.of_sql(unique_id)))

@@ -9,7 +9,7 @@ from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.table_names import HardCodedRead, hard_coded_reads
 from dbt_bcp.memory import Sweeper
 from dbt_bcp.project.project import Project
-from dbt_bcp.propagation.cache.schemas import PackedSchemas, lend, schemas_of
+from dbt_bcp.propagation.cache.notes import Notebook, Notes
 from dbt_bcp.propagation.job_order import still_needed, turns
 from dbt_bcp.propagation.jobs import Job, Summarise
 from dbt_bcp.propagation.propagator import Propagator
@@ -24,33 +24,31 @@ class Done(NamedTuple):
 
     result: Any
     reads: list[HardCodedRead]
-    schemas: PackedSchemas
+    notes: Notes
 
 
 class Worker:
-    """`schemas` are those from the cache, or None if there is no cache."""
+    """`notes` are those from the cache, or None if there is no cache."""
 
-    def __init__(self, graph: Graph, options: Options, schemas: PackedSchemas | None) -> None:
-        self._project, self._options, self.schemas = graph.project, options, schemas
+    def __init__(self, graph: Graph, options: Options, notes: Notes | None) -> None:
+        self._project, self._options, self.notes = graph.project, options, notes
         self._forgets = type(graph) is Graph and len(graph.project.nodes) > MOST_LOWERED
-        self._reads_told = self._models_told = 0
+        self._reads_told = 0
         self.sweeper = Sweeper()
         # The caller holds on to its graph, and so to all that is lowered in that.
         self._start(Graph(graph.project) if self._forgets else graph)
 
-    def recall(self, schemas: PackedSchemas) -> None:
-        assert self.schemas is not None
-        self.schemas |= schemas
-        lend(schemas, self.propagator.graph)
+    def recall(self, notes: Notes) -> None:
+        assert self.notes is not None
+        self.notes |= notes
+        self._notebook.lend(notes)
 
     def done(self, result: object) -> Done:
-        if self.schemas is None:
+        if self.notes is None:
             return Done(result, [], {})
-        reads, models = hard_coded_reads(self._project), self.propagator.graph.lowered_models
-        new_reads = [*islice(reversed(reads), len(reads) - self._reads_told)]
-        new_models = (each for each in models[self._models_told :] if each.id not in self.schemas)
-        self._reads_told, self._models_told = len(reads), len(models)
-        return Done(result, new_reads, schemas_of(new_models))
+        reads, notes = hard_coded_reads(self._project), self._notebook.new_notes(self.notes)
+        told, self._reads_told = self._reads_told, len(reads)
+        return Done(result, [*islice(reversed(reads), len(reads) - told)], notes)
 
     def free_memory(self, node: str) -> None:
         """Start afresh if many models are lowered, and few will be needed again."""
@@ -62,12 +60,13 @@ class Worker:
             self.sweeper.everything()
 
     def _start(self, graph: Graph) -> None:
-        self.propagator, self._models_told = Propagator(graph, self._options), 0
-        lend(self.schemas or {}, self.propagator.graph)
+        self.propagator = Propagator(graph, self._options)
+        self._notebook = Notebook(self.propagator.graph)
+        self._notebook.lend(self.notes or {})
 
 
-def worker_for(project: Project, options: Options, schemas: PackedSchemas | None) -> Worker:
-    return Worker(Graph(project), options, schemas)
+def worker_for(project: Project, options: Options, notes: Notes | None) -> Worker:
+    return Worker(Graph(project), options, notes)
 
 
 def do(job: Job[Any], worker: Worker) -> Done:

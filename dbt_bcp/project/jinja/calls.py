@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from dbt_bcp.caching import cached_on_argument
 from dbt_bcp.project.jinja import prefilters
 from dbt_bcp.project.jinja.cuts import TextWithCuts
 from dbt_bcp.project.jinja.expressions import Tokens, enclosed, split
@@ -66,10 +67,17 @@ def own_code(resource: CodeResource) -> str:
     return " ".join([resource.raw_code, *argument_templates(getattr(resource, "arguments", {}))])
 
 
-def users_macros(unique_ids: Tokens, project: Project) -> list[Macro]:
+def users_macros(unique_ids: Tokens, project: Project) -> tuple[Macro, ...]:
     """These and all that they call, but for dbt's own."""
-    found = macro_closure(project.macros, unique_ids)
-    return [macro for macro in found if not project.is_dbts_own(macro.package)]
+    if unique_ids not in (known := _closures(project)):
+        found = macro_closure(project.macros, unique_ids)
+        known[unique_ids] = tuple(m for m in found if not project.is_dbts_own(m.package))
+    return known[unique_ids]
+
+
+@cached_on_argument
+def _closures(_: Project) -> dict[Tokens, tuple[Macro, ...]]:
+    return {}
 
 
 def may_tell_targets_apart(code: str, resource: CodeResource, project: Project) -> bool:

@@ -58,10 +58,7 @@ def varying_config(resource: CodeResource, project: Project) -> Mapping[str, Var
 
 def cause_of_any(resource: CodeResource, project: Project, *keys: str) -> str | None:
     """What the first of these keys to vary depends on."""
-    is_known = (resource.unique_id, resource.raw_code) in _known(project)
-    varying = (
-        varying_config(resource, project) if is_known or _may_set(resource, project, keys) else {}
-    )
+    varying = _with_keys(resource, project, keys)
     return next((varying[key].cause for key in (*keys, ANY_KEY) if key in varying), None)
 
 
@@ -72,7 +69,7 @@ def full_refresh_of(node: Node, project: Project) -> object:
 
 def possible_hooks(node: Node, project: Project) -> tuple[Hook, ...]:
     """Its hooks, and those that it has on another target."""
-    varying = {} if node.materialized == "ephemeral" else varying_config(node, project)
+    varying = {} if node.materialized == "ephemeral" else _with_keys(node, project, HOOK_KEYS)
     others = (
         Hook(key.replace("_hook", "-hook"), sql)
         for key in HOOK_KEYS
@@ -88,11 +85,17 @@ def _known(project: Project) -> dict[tuple[str, str], dict[str, Varying]]:
     return {}
 
 
-def _may_set(resource: CodeResource, project: Project, keys: Tokens) -> bool:
-    """A quick look. Every model is asked about `enabled`, and few say anything of it."""
+def _with_keys(resource: CodeResource, project: Project, keys: Tokens) -> Mapping[str, Varying]:
+    """`varying_config`, or nothing if a quick look shows that it has none of these keys."""
+    if (known := _known(project).get((resource.unique_id, resource.raw_code))) is not None:
+        return known
     codes = own_code(resource), *(macro.code for macro in users_macros(resource.macros, project))
-    in_yaml = {*resource.unrendered_config, *resource.yaml_templates}
-    return not in_yaml.isdisjoint(keys) or any(may_configure(code, keys) for code in codes)
+    stated = (key for key in keys if key not in HOOK_KEYS)  # as in `_in_yaml`
+    is_in_yaml = any(
+        k in resource.unrendered_config or k in resource.yaml_templates for k in stated
+    )
+    may_be_set = is_in_yaml or any(may_configure(code, keys) for code in codes)
+    return varying_config(resource, project) if may_be_set else {}
 
 
 def _in_yaml(resource: CodeResource, project: Project) -> Iterator[tuple[str, Varying]]:

@@ -37,7 +37,6 @@ class CacheKeys:
         self.of_sql = self._memoized(self._of_sql)
         self.of_tested_node = self._memoized(self._of_tested_node)
         self._of_test = cache(self._test_digest)
-        self.met_a_cycle = False  # of hard-coded names, in the keys so far
 
     def of_origin(self, unique_id: str) -> object:
         name, inputs = self._propagator.names[unique_id], self._inputs(unique_id)
@@ -96,8 +95,7 @@ class CacheKeys:
             if unique_id not in known:
                 known[unique_id] = b""
                 known[unique_id] = digest(content(unique_id))
-            self.met_a_cycle |= not known[unique_id]
-            return known[unique_id] or self._of_everything
+            return known[unique_id] or self._of_everything  # hard-coded names can form a cycle
 
         return key
 
