@@ -129,10 +129,11 @@ def _conjunction(
         if not known.keys().isdisjoint(refuted):
             return None
         known.update(dict.fromkeys(refuted, FALSE))
-        reduced = {term: _reduced(term, known, dialect) for term in terms}
+        open_terms = (term for term in terms if _may_be_reduced(term, known))
+        reduced = {term: _reduced(term, known, dialect) for term in open_terms}
         if all(old == new for old, new in reduced.items()):
             return current
-        current = [flat_conjuncts([reduced[term] for term in group]) for group in current]
+        current = [flat_conjuncts([reduced.get(t, t) for t in group]) for group in current]
 
 
 @_remembered
@@ -174,6 +175,16 @@ def _implied(conjunct: Term, dialect: Dialect) -> tuple[list[Term], list[Term]]:
     return [conjunct, *(call("Not", test) for test in present)], [opposite, *present]
 
 
+def _may_be_reduced(conjunct: Term, known: Mapping[Term, Term]) -> bool:
+    """A quick look, which most conjuncts fail."""
+    if type(conjunct) is Call and conjunct.op == "Or":
+        return True
+    for part, test in _null_sensitive(conjunct):
+        if (truth := known.get(test)) and (truth is TRUE or part == test):
+            return not _is_null_test_of_column(conjunct)
+    return False
+
+
 def _reduced(conjunct: Term, known: Mapping[Term, Term], dialect: Dialect) -> Term:
     """Apply what is known to its branches, and what is known of free columns at any depth."""
 
@@ -182,8 +193,6 @@ def _reduced(conjunct: Term, known: Mapping[Term, Term], dialect: Dialect) -> Te
             return (all_of if _is(term, "And") else any_of)(map(nested, term.parts))
         return known.get(term, term)
 
-    if _is_null_test_of_column(conjunct):
-        return conjunct
     reduced = nested(conjunct) if _is(conjunct, "Or") else conjunct
     decided = {
         part: truth if part == test else untyped(NULL)

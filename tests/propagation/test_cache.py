@@ -7,6 +7,7 @@ from msgspec import structs
 
 from dbt_bcp.api.cache import result_cache
 from dbt_bcp.graph.axioms import Scan
+from dbt_bcp.graph.documents import documents_in
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.project.nodes import CatalogEntry
 from dbt_bcp.propagation.cache.results import ResultCache
@@ -15,6 +16,8 @@ from dbt_bcp.propagation.results import Options
 from dbt_bcp.propagation.runner import Means
 from tests.projects import generic, make_project, plain_macros
 from tests.propagation.pipelines import random_pipeline
+
+MIDDLE = {"middle": "select * from @stg"}
 
 
 def run(project, cache=None):
@@ -48,6 +51,43 @@ def test_only_what_a_change_reaches_is_lowered():
     _, graph = run(shop(stg="select * from @orders where id > 0"), ResultCache(first.used))
     assert "model.shop.mart" in graph._relations
     assert "model.shop.other" not in graph._relations
+
+
+def lowered(graph):
+    return {relation.name for relation in graph.lowered_models}
+
+
+def test_a_parent_that_no_rule_enters_is_not_lowered_again():
+    def project(where):
+        mart = f"select stg.id from @stg left join @other on stg.id = other.id {where}"
+        return shop(mart=mart, more={"other": "select * from @far", "far": "select 1 as id"})
+
+    run(project(""), first := ResultCache({}))
+    result, graph = run(project("where stg.id > 0"), ResultCache(first.used))
+    assert lowered(graph) == {"mart"}
+    assert result == run(project("where stg.id > 0"))[0]
+
+
+def test_a_document_upstream_is_remembered():
+    def project(where):
+        stg = "select id, id ->> 'a' as a from @orders"
+        return shop(stg, f"select cast(id as text) as id from @middle {where}", MIDDLE)
+
+    run(project(""), first := ResultCache({}))
+    result, graph = run(project("-- edited"), ResultCache(first.used))
+    assert result == run(project("-- edited"))[0]
+    assert "id" in documents_in(graph).found["model.shop.mart"]
+
+
+def test_models_that_name_each_other_are_lowered_in_order():
+    def project(where):
+        more = {"other": "select * from main.stg"}
+        return shop("select * from main.other", f"select * from @stg {where}", more)
+
+    run(project(""), first := ResultCache({}))
+    result, graph = run(project("where id < 0 or id is null"), ResultCache(first.used))
+    assert lowered(graph) == {"mart", "stg", "other"}
+    assert result.outcomes[0].status == "kept"
 
 
 def test_a_change_behind_a_hard_coded_name():

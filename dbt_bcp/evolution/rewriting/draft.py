@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
 
@@ -124,9 +124,9 @@ class Draft:
         if select.is_restated:
             return None
         items = (item for item in select.items if not is_bare_subquery(item))
-        places = [entry.start for entry in (*items, *select.stars)]  # type: ignore[attr-defined]
-        places += [use.start for use in self.relation.uses if use.query == select.id]
-        anchor = next((place for place in places if place >= 0), None)
+        uses = (use for use in self.relation.uses if use.query == select.id)
+        entries: Iterable[Item | Star | Use] = chain(items, select.stars, uses)
+        anchor = next((entry.start for entry in entries if entry.start >= 0), None)
         clauses = self.lists.clauses(anchor) if anchor is not None else []
         return clauses[0] if clauses and len(clauses[0].elements) == select.width else None
 

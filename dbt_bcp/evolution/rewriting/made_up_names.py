@@ -47,7 +47,7 @@ def keep_made_up_names(draft: Draft, shown: Callable[[], Iterable[str]]) -> None
                 continue
             extent = draft.extent(select, item.index)
             uses = (use for use in draft.uses if use.query == select.id or is_bare_subquery(item))
-            places = [use.start for use in uses]
+            places = () if extent else [use.start for use in uses]
             inside = [
                 at for at in edited if (extent[0] <= at < extent[1] if extent else at in places)
             ]
