@@ -96,11 +96,19 @@ def compare(name, artifacts, options, is_generated=False):
                     return product(folder, "impact", "--state", "base")
 
         peer = min(once("colibri") for _ in range(runs))
-        show(f"{name}, {len(models):,} models", "colibri", *times(peer), "", "")
+        unread = len(models_that_colibri_gave_up(folder))
+        label = f"colibri, which fails on {unread:,} of them" if unread else "colibri"
+        show(f"{name}, {len(models):,} models", label, *times(peer), "", "")
         for row in (row for row in COMMANDS if row in options.rows):
             cost = min(once(row) for _ in range(runs))
             share, most = cost.seconds / peer.seconds, target(row, models, is_generated)
             show("", COMMANDS[row], *times(cost), marked(share, most), most or "")
+
+
+def models_that_colibri_gave_up(folder):
+    """It exits with 0 even so. A catalog with empty types makes it fail, and fast, on all."""
+    errors = folder / "dist/colibri-parsing-errors.json"
+    return {e["node_id"] for e in json.loads(errors.read_bytes())} if errors.exists() else set()
 
 
 def scaling(scratch, options):

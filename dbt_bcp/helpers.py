@@ -22,7 +22,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, Any, NamedTuple, NoReturn
 
-from dbt_bcp.memory import collect_seldom
+from dbt_bcp.memory import Sweeper, collect_seldom
 from dbt_bcp.stack import is_on_deep_stack, with_deep_stack
 
 _PROGRAM = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__}; {__name__}.serve()"
@@ -104,6 +104,7 @@ def serve() -> NoReturn:
 
 def _serve(requests: IO[bytes], answers: IO[bytes], state_from: Callable[[Any], Any]) -> NoReturn:
     """It ends with its input, and so with its parent, however that is stopped."""
+    Sweeper.is_on = True
     received = SimpleQueue[Any]()
 
     def answer() -> None:

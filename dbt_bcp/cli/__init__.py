@@ -18,7 +18,7 @@ from importlib import import_module
 from dbt_bcp.cli.common import notice
 from dbt_bcp.cli.failures import Terminated, bug_report, known_cause
 from dbt_bcp.errors import RAISE_INTERNAL_ERRORS
-from dbt_bcp.memory import collect_seldom
+from dbt_bcp.memory import Sweeper, collect_seldom
 from dbt_bcp.version import VERSION
 
 _COMMANDS = {
@@ -39,8 +39,10 @@ _COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 0 if fine, 1 for findings, 2 for bad input or any other failure."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    Sweeper.is_on = argv is None and words[:1] != ["serve"]
     try:
-        return _run(list(sys.argv[1:] if argv is None else argv))
+        return _run(words)
     except Terminated as stop:
         return 128 + stop.number
     except KeyboardInterrupt:

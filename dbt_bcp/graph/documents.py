@@ -37,7 +37,7 @@ class Documents:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self.found: dict[str, frozenset[str]] = {}
-        self.known: dict[str, Callable[[], frozenset[str] | None]] = {}  # without any lowering
+        self.lent: dict[str, Callable[[], frozenset[str] | None]] = {}  # by an earlier run
 
     def with_casts_marked(self, term: Term, node: str) -> Term:
         """A term from the node's SQL, with `OF_DOCUMENT` on each cast of a document."""
@@ -57,8 +57,8 @@ class Documents:
     def names(self, node: str) -> frozenset[str]:
         """Those of the node's documents and of its ancestors'."""
         if node not in self.found:
-            known = self.known[node]() if node in self.known else None
-            self.found[node] = self._read(node) if known is None else known
+            lent = self.lent[node]() if node in self.lent else None
+            self.found[node] = self._read(node) if lent is None else lent
         return self.found[node]
 
     def _read(self, node: str) -> frozenset[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 from itertools import product
@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, TypeVar
 
 from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.table_names import HardCodedRead
-from dbt_bcp.memory import sweeping
 from dbt_bcp.propagation.cache.keys import CacheKeys
 from dbt_bcp.propagation.cache.notes import KINDS, Kind, Notes
 from dbt_bcp.propagation.cache.results import ResultCache, digest
@@ -41,7 +40,7 @@ def running(graph: Graph, options: Options, means: Means) -> Iterator[Runner]:
     worker = Worker(graph, options, {} if means.cache else None)
     processes = means.processes if type(graph) is Graph else 1  # an altered one is ours alone
     rebuild = partial(worker_for, graph.project, options, worker.notes)
-    with closing(Workers(processes, worker, rebuild)) as workers, sweeping():
+    with closing(Workers(processes, worker, rebuild)) as workers:
         yield Runner(Propagator(graph, options), worker, workers, means.cache)
 
 
@@ -70,7 +69,7 @@ class Runner:
         return self._known[job]  # type: ignore[no-any-return]
 
     def recall_notes(self, nodes: Collection[str]) -> None:
-        """Those on the nodes and their ancestors. Call it before `run`, which starts helpers."""
+        """Those on the nodes and their ancestors. Helpers that have started get none."""
         if self._cache is None:
             return
         project = self.propagator.project
@@ -95,15 +94,19 @@ class Runner:
             reads.update(done.reads)
             notes |= done.notes
             on_done(missing[index])
-        if cache is None:
-            return
+        if cache:
+            self._store(cache, missing, notes, reads)
+
+    def _store(
+        self, cache: ResultCache, jobs: Iterable[Job[Any]], notes: Notes, reads: set[HardCodedRead]
+    ) -> None:
         self._notes |= notes
-        if not reads <= self._reads:
+        if not reads <= self._reads:  # keys change, so all that is known is stored again
             self._reads |= reads
             self._keys = CacheKeys(self.propagator, self._reads)
-            missing, notes = [*self._known], self._notes
+            jobs, notes = self._known, self._notes
             cache.put(_READS, tuple(sorted(self._reads)))
-        for job in missing:
+        for job in jobs:
             cache.put(self._name(job), self._known[job])
         for key, note in notes.items():
             cache.put(self._name_of_note(*key), note)
@@ -112,4 +115,5 @@ class Runner:
         return digest((type(job).__name__, job.key(self._keys)))
 
     def _name_of_note(self, kind: Kind, unique_id: str) -> bytes:
+        """The graph is that of full runs only if some model branches."""
         return digest((kind, type(self.propagator.graph).__name__, self._keys.of_sql(unique_id)))

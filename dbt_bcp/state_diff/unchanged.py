@@ -12,11 +12,14 @@ from dbt_bcp.graph.graph import Graph
 from dbt_bcp.graph.schema import Schema
 from dbt_bcp.graph.storage.tables import stored_tables
 from dbt_bcp.graph.table_names import hard_coded_reads
+from dbt_bcp.project.nodes import Node
 from dbt_bcp.project.project import Project
 
 _SETTINGS = attrgetter(
     "name", "adapter", "dialect", "dbt_version", "config", "vars", "macros", "run_hooks"
 )
+
+_TABLE = attrgetter("name", "database", "schema", "identifier", "relation_name", "materialized")
 
 
 def same_nodes(base: Project, head: Project) -> set[str]:
@@ -31,19 +34,26 @@ def unaffected(base: Project, head: Project) -> Set[str]:
     if stored_tables(base).written_by_others != stored_tables(head).written_by_others:
         return set()
     differing = (base.nodes.keys() | head.nodes.keys()) - same_nodes(base, head)
-    differing |= base.descendants(*differing)
     for uid in base.tests.keys() | head.tests.keys():
         if base.tests.get(uid) != head.tests.get(uid):
             differing.update(base.parents(uid), head.parents(uid))
+    if not all(_is_found_alike(base.nodes.get(uid), head.nodes.get(uid)) for uid in differing):
+        differing.update(readers_in(base).in_order(sorted(differing)))  # or the head has them all
     return head.nodes.keys() - readers_in(head).in_order(sorted(differing))
 
 
 def lend_schemas(head: Graph, base: Graph, same: Set[str]) -> None:
     """Spares the base the lowering of each model that has the same SQL over the same columns."""
-    base.known_schemas |= {uid: partial(_schema, uid, same, head, base) for uid in same}
+    base.known_schemas |= {uid: partial(_lent_schema, uid, same, head, base) for uid in same}
 
 
-def _schema(uid: str, same: Set[str], head: Graph, base: Graph) -> Schema | None:
+def _is_found_alike(old: Node | None, new: Node | None) -> bool:
+    """Whether it is the same table in both states, and so has the same readers and twins."""
+    return old is not None and new is not None and _TABLE(old) == _TABLE(new)
+
+
+def _lent_schema(uid: str, same: Set[str], head: Graph, base: Graph) -> Schema | None:
+    """The base then also gets the hard-coded names that lowering would have shown to the cache."""
     node, projects = head.project.nodes[uid], (base.project, head.project)
     inputs = {*base.project.parents(uid), *head.project.parents(uid), *node.injected_ctes}
     may_add = {stored_tables(project).may_add_columns(node) for project in projects}
@@ -51,7 +61,7 @@ def _schema(uid: str, same: Set[str], head: Graph, base: Graph) -> Schema | None
         return None
 
     def is_alike(read: Relation) -> bool:
-        if read.kind == "external":  # if in neither state it may be another node's table
+        if read.kind == "external":  # a node of that name may be this table in one state
             name = read.name.rpartition(".")[2]
             return all(other == node for each in projects for other in each.tables_named(name))
         if read.is_node:
@@ -62,5 +72,5 @@ def _schema(uid: str, same: Set[str], head: Graph, base: Graph) -> Schema | None
     if relation.opaque or not all(map(is_alike, relation.scanned)):  # it may scan less than it read
         return None
     if any(read.kind == "external" for read in relation.scanned):
-        hard_coded_reads(base.project).update(hard_coded_reads(head.project))  # for cache keys
+        hard_coded_reads(base.project).update(hard_coded_reads(head.project))
     return relation.schema

@@ -87,7 +87,7 @@ def test_models_that_name_each_other_are_lowered_in_order():
     run(project(""), first := ResultCache({}))
     result, graph = run(project("where id < 0 or id is null"), ResultCache(first.used))
     assert lowered(graph) == {"mart", "stg", "other"}
-    assert result.outcomes[0].status == "kept"
+    assert result == run(project("where id < 0 or id is null"))[0]
 
 
 def test_a_change_behind_a_hard_coded_name():

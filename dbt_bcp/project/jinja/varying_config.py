@@ -58,7 +58,7 @@ def varying_config(resource: CodeResource, project: Project) -> Mapping[str, Var
 
 def cause_of_any(resource: CodeResource, project: Project, *keys: str) -> str | None:
     """What the first of these keys to vary depends on."""
-    varying = _with_keys(resource, project, keys)
+    varying = _if_any_may_vary(resource, project, keys)
     return next((varying[key].cause for key in (*keys, ANY_KEY) if key in varying), None)
 
 
@@ -69,7 +69,7 @@ def full_refresh_of(node: Node, project: Project) -> object:
 
 def possible_hooks(node: Node, project: Project) -> tuple[Hook, ...]:
     """Its hooks, and those that it has on another target."""
-    varying = {} if node.materialized == "ephemeral" else _with_keys(node, project, HOOK_KEYS)
+    varying = {} if node.materialized == "ephemeral" else _if_any_may_vary(node, project, HOOK_KEYS)
     others = (
         Hook(key.replace("_hook", "-hook"), sql)
         for key in HOOK_KEYS
@@ -85,7 +85,9 @@ def _known(project: Project) -> dict[tuple[str, str], dict[str, Varying]]:
     return {}
 
 
-def _with_keys(resource: CodeResource, project: Project, keys: Tokens) -> Mapping[str, Varying]:
+def _if_any_may_vary(
+    resource: CodeResource, project: Project, keys: Tokens
+) -> Mapping[str, Varying]:
     """`varying_config`, or nothing if a quick look shows that it has none of these keys."""
     if (known := _known(project).get((resource.unique_id, resource.raw_code))) is not None:
         return known

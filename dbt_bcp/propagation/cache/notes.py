@@ -27,7 +27,7 @@ class Notebook:
 
     def lend(self, notes: Notes) -> None:
         for (kind, uid), note in notes.items():
-            known = self._graph.known_schemas if kind == "schema" else self._documents.known
+            known = self._graph.known_schemas if kind == "schema" else self._documents.lent
             known[uid] = partial(_opened, note)
 
     def new_notes(self, old: Notes) -> Notes:

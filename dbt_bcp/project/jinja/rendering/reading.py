@@ -202,7 +202,8 @@ class Reader:
     def _is_closed(self, start: int, end: int) -> bool:
         """Whether a range closes its brackets and quotes. Ever longer ones are asked about."""
         at, depth = self._nested.get(start, (start, 0))
-        at, depth, is_settled = (at, depth, True) if at <= end else (start, 0, True)
+        at, depth = (at, depth) if at <= end else (start, 0)
+        is_settled = True
         for found in _NESTING.finditer(self._compiled, at, end):
             token = found[0]
             depth += (token == "(") - (token == ")")
