@@ -97,7 +97,6 @@ def spawned() -> Helper:
 
 
 def serve() -> NoReturn:
-    collect_seldom()
     answers, sys.stdout = sys.stdout.buffer, sys.stderr
     _serve(sys.stdin.buffer, answers, lambda rebuild: rebuild())
 
@@ -105,6 +104,7 @@ def serve() -> NoReturn:
 def _serve(requests: IO[bytes], answers: IO[bytes], state_from: Callable[[Any], Any]) -> NoReturn:
     """It ends with its input, and so with its parent, however that is stopped."""
     Sweeper.is_on = True
+    collect_seldom()
     received = SimpleQueue[Any]()
 
     def answer() -> None:

@@ -8,8 +8,8 @@ _WORTH_A_LOOK, _FEW = 2_000, 1_000_000  # objects
 
 
 def collect_seldom() -> None:
-    """A run builds many small objects and frees few."""
-    gc.set_threshold(200_000, 50, 50)
+    """A run builds many small objects and frees few. A server should not pause for long."""
+    gc.set_threshold(_FEW if Sweeper.is_on else _FEW // 5, 50, 50)
 
 
 class Sweeper:

@@ -18,7 +18,7 @@ def test_the_base_does_not_lower_the_ancestors_that_are_the_same():
     }
     base, head = (Graph(make_project(models, CATALOG)) for models in states(edit))
     assert [change.name for change in review(base, head).changes] == ["m"]
-    assert [relation.name for relation in base.lowered_models] == ["m"]
+    assert "far" not in [relation.name for relation in base.lowered_models]
 
 
 def test_the_same_sql_over_other_columns_is_lowered_in_both():

@@ -25,8 +25,8 @@ VAR_NAME = re.compile(r"""\bvar\s*\(\s*(?:name\s*=\s*)?['"]([^'"]+)""")
 MAY_PRINT_VAR = re.compile(r"(?:\{\{|\{%[-+]?\s*set\s+\w+\s*=)[-+]?\s*var\s*\(")
 
 _CONFIG = re.compile(r"\{\{-?\s*config\s*\(")
-_CALLS_CONFIG = re.compile(r"\bconfig\s*\(")
-_UNNAMED_SETTING = re.compile(r"\bconfig\s*\((?!\s*\w+\s*=(?!=))|,\s*\*")
+_CALLS_CONFIG = re.compile(r"config\s*\(")
+_UNNAMED_SETTINGS = re.compile(r"config\s*\((?!\s*\w+\s*=(?!=))"), re.compile(r",\s*\*")
 _TAG = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
 
 
@@ -52,4 +52,4 @@ def may_configure(code: str, keys: tuple[str, ...]) -> bool:
     """
     if not _CALLS_CONFIG.search(code):
         return False
-    return any(key in code for key in keys) or _UNNAMED_SETTING.search(code) is not None
+    return any(key in code for key in keys) or any(form.search(code) for form in _UNNAMED_SETTINGS)
