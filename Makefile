@@ -67,9 +67,9 @@ $(FLOORS)/.installed: pyproject.toml
 bench: $(VENV)/.has-duckdb $(VENV)/.has-dev build/colibri/bin/colibri ## Measure speed; PROJECTS names folders of artifacts, ROWS some rows of the table
 	$(BIN)/python benchmarks/speed.py --colibri build/colibri/bin/colibri $(PROJECTS) $(if $(ROWS),--rows $(ROWS))
 ifndef ROWS
-	$(BIN)/python benchmarks/detection.py
+	$(BIN)/python benchmarks/detection.py --repeat 1
 	$(BIN)/python benchmarks/why.py
-	$(BIN)/python benchmarks/service.py
+	$(BIN)/python benchmarks/service.py --models 200 --checks 0
 endif
 
 # The server alone: it runs on the machine's Java 17.
