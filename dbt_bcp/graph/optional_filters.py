@@ -74,7 +74,7 @@ def _filled(run: BranchSql, dialect: Dialect) -> tuple[BranchSql, str | None]:
     """The SQL with its stand-ins, and what decides the first optional SQL that can have none."""
     spans = enumerate(run.provenance.spans)
     marks = [i for i, span in spans if span.marks_optional_sql and span.keyword != OF_INPUTS]
-    if len(marks) > 1 and (filled := _filled_at_once(run, marks, dialect)):
+    if 1 < len(marks) <= _MOST_MARKS and (filled := _filled_at_once(run, marks, dialect)):
         return filled, None
     for index in marks:
         mark = run.provenance.spans[index]  # each stand-in moves the spans after it
@@ -89,7 +89,7 @@ def _filled_at_once(run: BranchSql, marks: list[int], dialect: Dialect) -> Branc
     """With one parse, if each mark takes the first of its `_clauses`, as most do."""
     names = set()
     for index in marks:
-        if not (mark := run.provenance.spans[index]).keyword or len(marks) > _MOST_MARKS:
+        if not (mark := run.provenance.spans[index]).keyword:
             return None
         names.add(name := _next_name(run))
         run = _inserted(run, mark, next(_clauses(mark.keyword, name)))

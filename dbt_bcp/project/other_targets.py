@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Set
 from functools import lru_cache
 
 from dbt_bcp.caching import cached_on_argument
-from dbt_bcp.project.jinja.calls import Call, calls_by_target, own_code, target_cause, users_macros
+from dbt_bcp.project.jinja.calls import Call, calls_by_target, target_cause, users_code
 from dbt_bcp.project.jinja.expressions import alternatives, string, strings
 from dbt_bcp.project.jinja.parser import Tag, walk
 from dbt_bcp.project.jinja.relation_names import template_code
@@ -40,8 +40,7 @@ def read_elsewhere(
     resource: CodeResource, project: Project, nodes: Iterable[Node] | None = None
 ) -> list[str]:
     """Those of `nodes`, by default the project's, that only another target's `ref()` may name."""
-    codes = own_code(resource), *(macro.code for macro in users_macros(resource.macros, project))
-    quoted = frozenset[str]().union(*map(_between_quotes, codes))
+    quoted = frozenset[str]().union(*map(_between_quotes, users_code(resource, project)))
     if nodes is None:
         by_name = _by_name(project)
         nodes = [node for name in sorted(quoted) for node in by_name.get(name, ())]

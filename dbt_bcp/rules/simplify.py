@@ -177,7 +177,7 @@ def _implied(conjunct: Term, dialect: Dialect) -> tuple[list[Term], list[Term]]:
 
 def _may_be_reduced(conjunct: Term, known: Mapping[Term, Term]) -> bool:
     """A quick look, which most conjuncts fail."""
-    if type(conjunct) is Call and conjunct.op == "Or":
+    if _is(conjunct, "Or"):
         return True
     for part, test in _null_sensitive(conjunct):
         if (truth := known.get(test)) and (truth is TRUE or part == test):

@@ -48,7 +48,7 @@ def target_cause(influences: Influences) -> str | None:
 
 def calls_by_target(resource: CodeResource, project: Project, *functions: str) -> list[Call]:
     """The calls of these functions. None are listed if its code cannot tell targets apart."""
-    codes = [own_code(resource), *(macro.code for macro in users_macros(resource.macros, project))]
+    codes = users_code(resource, project)
     if not any(_makes_a_call(code, functions) for code in codes):
         return []
     if not any(may_tell_targets_apart(code, resource, project) for code in codes):
@@ -65,6 +65,11 @@ def calls(resource: CodeResource, project: Project, *functions: str) -> list[Cal
 def own_code(resource: CodeResource) -> str:
     """Its template, and those in its arguments."""
     return " ".join([resource.raw_code, *argument_templates(getattr(resource, "arguments", {}))])
+
+
+def users_code(resource: CodeResource, project: Project) -> tuple[str, ...]:
+    """Its `own_code`, and that of each of its `users_macros`."""
+    return own_code(resource), *(macro.code for macro in users_macros(resource.macros, project))
 
 
 def users_macros(unique_ids: Tokens, project: Project) -> tuple[Macro, ...]:

@@ -18,9 +18,8 @@ from dbt_bcp.project.jinja.calls import (
     Call,
     calls_by_target,
     may_tell_targets_apart,
-    own_code,
     target_cause,
-    users_macros,
+    users_code,
 )
 from dbt_bcp.project.jinja.cuts import TextWithCuts
 from dbt_bcp.project.jinja.expressions import Tokens, alternatives, inside, split, string
@@ -91,7 +90,7 @@ def _if_any_may_vary(
     """`varying_config`, or nothing if a quick look shows that it has none of these keys."""
     if (known := _known(project).get((resource.unique_id, resource.raw_code))) is not None:
         return known
-    codes = own_code(resource), *(macro.code for macro in users_macros(resource.macros, project))
+    codes = users_code(resource, project)
     stated = (key for key in keys if key not in HOOK_KEYS)  # as in `_in_yaml`
     is_in_yaml = any(
         k in resource.unrendered_config or k in resource.yaml_templates for k in stated
